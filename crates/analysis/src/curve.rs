@@ -1,0 +1,149 @@
+//! A curve's points taken together.
+
+use crate::estimate::Paired;
+use crate::stats::{Uncertainty, quantile};
+use crate::verdict;
+use model::finding::{Curve, CurveSummary};
+use model::plan::Role;
+use model::row::{Estimate, Interval};
+use model::units::Bytes;
+use model::variant::{Samples, Status, Variant};
+use std::collections::BTreeMap;
+
+/// What is kept of a variant while its curve is analysed.
+#[derive(Clone, Debug)]
+pub struct CurvePoint {
+    pub status: Status,
+    pub estimate: Estimate,
+    /// The baseline's frame, at which the variants of a point line up.
+    pub frame: Option<Bytes>,
+    /// The slower tenth of its layouts over the faster tenth, within a pass.
+    pub layout_spread: Option<f64>,
+    pub(crate) timed: Option<Timed>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Timed {
+    chunk: u32,
+    pilot_passes: usize,
+    pub ns: Reading,
+    pub pct: Reading,
+}
+
+/// An overhead, and how far each pass lay from it.
+#[derive(Clone, Debug)]
+pub(crate) struct Reading {
+    pub value: f64,
+    residuals: Vec<f32>,
+}
+
+impl Reading {
+    fn new(value: f64, residuals: Vec<f64>) -> Self {
+        Self { value, residuals: residuals.into_iter().map(|residual| residual as f32).collect() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unit {
+    Ns,
+    Pct,
+}
+
+impl Timed {
+    pub fn reading(&self, unit: Unit) -> &Reading {
+        match unit {
+            Unit::Ns => &self.ns,
+            Unit::Pct => &self.pct,
+        }
+    }
+}
+
+impl CurvePoint {
+    pub fn new(variant: &Variant, baseline: &Variant, role: Role, chunk: u32) -> Self {
+        let estimate = verdict::assess(variant, baseline.samples(), role);
+        let pair = estimate.overhead.and(variant.samples().zip(baseline.samples()));
+        let timed =
+            pair.and_then(|(own, baseline)| Paired::new(own, baseline)).map(|paired| Timed {
+                chunk,
+                pilot_passes: paired.pilot_passes,
+                ns: Reading::new(paired.difference, paired.ns_residuals()),
+                pct: Reading::new(paired.pct() - paired.pct_bias(), paired.pct_residuals()),
+            });
+        Self {
+            status: variant.status(),
+            estimate,
+            frame: baseline.frame.and_then(|frame| frame.bytes),
+            layout_spread: variant.samples().and_then(layout_spread),
+            timed,
+        }
+    }
+}
+
+/// Each time is taken over its pass's median, so that a host that changes speed adds nothing.
+fn layout_spread(samples: &Samples) -> Option<f64> {
+    let relative = |pass: &[f32]| {
+        let times: Vec<f64> = pass.iter().map(|&ns| f64::from(ns)).collect();
+        let typical = quantile(times.iter().copied(), 0.5).unwrap_or(f64::NAN);
+        times.into_iter().map(move |ns| ns / typical)
+    };
+    let all: Vec<f64> = samples.passes().flat_map(relative).collect();
+    Some(quantile(all.iter().copied(), 0.9)? / quantile(all, 0.1)?)
+        .filter(|spread| spread.is_finite())
+}
+
+/// A weighted sum of points' overheads.
+///
+/// The points of a chunk share each pass's layouts and moment, so their errors do not average out
+/// as independent ones would. The sum is therefore taken pass by pass, and its error from the passes.
+pub(crate) fn pool<'a>(
+    terms: impl IntoIterator<Item = (&'a Timed, f64)>,
+    unit: Unit,
+) -> Option<(f64, Uncertainty)> {
+    let (mut value, mut chunks) = (0.0, BTreeMap::<u32, (usize, Vec<f64>)>::new());
+    for (timed, weight) in terms {
+        let Reading { value: own, residuals } = timed.reading(unit);
+        let passes = residuals.len() as f64;
+        let (_, sums) = chunks.entry(timed.chunk).or_insert((timed.pilot_passes, Vec::new()));
+        sums.resize(sums.len().max(residuals.len()), 0.0);
+        for (sum, &residual) in sums.iter_mut().zip(residuals) {
+            *sum += weight * f64::from(residual) / (passes * (passes - 1.0)).sqrt();
+        }
+        value += weight * own;
+    }
+    let variances = chunks
+        .values()
+        .map(|(pilot, sums)| (sums.iter().map(|sum| sum * sum).sum::<f64>(), (pilot - 1) as f64));
+    let variance: f64 = variances.clone().map(|(variance, _)| variance).sum();
+    let fewest = variances.clone().map(|(_, freedom)| freedom).reduce(f64::min)?;
+    // Satterthwaite's degrees of freedom, for chunks that were not equally noisy.
+    let freedom = variance.powi(2)
+        / variances.map(|(variance, freedom)| variance.powi(2) / freedom).sum::<f64>();
+    Some((value, Uncertainty { error: variance.sqrt(), freedom: freedom.max(fewest).floor() }))
+}
+
+pub(crate) fn mean(points: &[&Timed], unit: Unit) -> Option<Interval> {
+    let weight = 1.0 / points.len() as f64;
+    let (value, uncertainty) = pool(points.iter().map(|&timed| (timed, weight)), unit)?;
+    Some(Interval::around(value, uncertainty.half_width()))
+}
+
+pub fn summarise(curve: Curve, points: &[CurvePoint]) -> CurveSummary {
+    let timed: Vec<&Timed> = points.iter().filter_map(|point| point.timed.as_ref()).collect();
+    let overheads = || points.iter().filter_map(|point| Some(point.estimate.overhead?.pct.value));
+    let mut summary = CurveSummary {
+        curve,
+        points: points.len() as u32,
+        mean_pct: mean(&timed, Unit::Pct),
+        mean_ns: mean(&timed, Unit::Ns),
+        range_pct: overheads().reduce(f64::min).zip(overheads().reduce(f64::max)).map(Into::into),
+        verdicts: BTreeMap::new(),
+        failures: BTreeMap::new(),
+    };
+    for point in points {
+        match point.estimate.verdict {
+            Some(verdict) => *summary.verdicts.entry(verdict).or_default() += 1,
+            None => *summary.failures.entry(point.status).or_default() += 1,
+        }
+    }
+    summary
+}

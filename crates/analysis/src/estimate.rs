@@ -1,0 +1,109 @@
+//! One variant against its baseline: means over layouts, and intervals from independent passes.
+
+use crate::stats::{Uncertainty, mean, variance};
+use model::row::{Estimate, Interval, Overhead};
+use model::variant::Samples;
+
+/// Means are arithmetic, because code that runs at two speeds costs its users the mean of them.
+pub fn mean_ns(samples: &Samples) -> Option<f64> {
+    Some(mean(samples.ns.iter().map(|&ns| f64::from(ns)))).filter(|mean| mean.is_finite())
+}
+
+/// The times and the overhead, without a verdict. Pass `None` as a baseline's baseline.
+pub fn estimate(own: Option<&Samples>, baseline: Option<&Samples>) -> Estimate {
+    Estimate {
+        ns: own.and_then(mean_ns),
+        baseline_ns: baseline.and_then(mean_ns),
+        overhead: own
+            .zip(baseline)
+            .and_then(|(own, baseline)| Paired::new(own, baseline))
+            .map(|paired| paired.overhead()),
+        verdict: None,
+    }
+}
+
+/// How many passes bring the interval's half-width down to `target_pct`, by Stein's rule.
+pub fn passes_needed(own: &Samples, baseline: &Samples, target_pct: f64) -> usize {
+    Paired::new(own, baseline).map_or(0, |pilot| {
+        let half_width = pilot.uncertainty(&pilot.pct_residuals()).half_width();
+        (pilot.differences.len() as f64 * (half_width / target_pct).powi(2)).ceil() as usize
+    })
+}
+
+/// The mean of each pass. Samples within a pass share layouts and a process; passes share nothing.
+pub(crate) struct Paired {
+    differences: Vec<f64>,
+    baselines: Vec<f64>,
+    pub pilot_passes: usize,
+    pub difference: f64,
+    pub baseline: f64,
+}
+
+impl Paired {
+    /// `None` where no interval can be had.
+    pub fn new(own: &Samples, baseline: &Samples) -> Option<Self> {
+        let pass_mean = |pass: &[f32]| mean(pass.iter().map(|&ns| f64::from(ns)));
+        let pairs = own.passes().map(pass_mean).zip(baseline.passes().map(pass_mean));
+        let (differences, baselines): (Vec<f64>, Vec<f64>) =
+            pairs.map(|(own, baseline)| (own - baseline, baseline)).unzip();
+        let (difference, baseline) =
+            (mean(differences.iter().copied()), mean(baselines.iter().copied()));
+        let pilot_passes = own.pilot_passes.min(differences.len());
+        let is_sound = pilot_passes >= 2 && difference.is_finite() && baseline > 0.0;
+        is_sound.then_some(Self { differences, baselines, pilot_passes, difference, baseline })
+    }
+
+    pub fn pct(&self) -> f64 {
+        100.0 * self.difference / self.baseline
+    }
+
+    pub fn ns_residuals(&self) -> Vec<f64> {
+        self.differences.iter().map(|difference| difference - self.difference).collect()
+    }
+
+    /// What each pass adds to the error of the ratio, to first order. This counts the baseline's
+    /// own uncertainty, which dividing the difference's interval by it would not.
+    pub fn pct_residuals(&self) -> Vec<f64> {
+        let passes = self.differences.iter().zip(&self.baselines);
+        passes
+            .map(|(difference, baseline)| {
+                (100.0 * difference - self.pct() * baseline) / self.baseline
+            })
+            .collect()
+    }
+
+    /// A ratio of noisy means is a little too high on average. That is nothing beside one point's
+    /// interval, but it does not shrink in the mean of a thousand points.
+    pub fn pct_bias(&self) -> f64 {
+        let products = self
+            .pct_residuals()
+            .into_iter()
+            .zip(&self.baselines)
+            .map(|(residual, baseline)| residual * baseline);
+        -mean(products) / self.baseline / (self.baselines.len() - 1) as f64
+    }
+
+    /// Stein's interval takes its spread from the pilot alone, since the pilot chose the number of
+    /// passes. Later passes may meet a slow layout that the pilot missed, so the ordinary
+    /// interval is used when it is the wider.
+    fn uncertainty(&self, residuals: &[f64]) -> Uncertainty {
+        let from = |part: &[f64]| Uncertainty {
+            error: (variance(part) / residuals.len() as f64).sqrt(),
+            freedom: (part.len() - 1) as f64,
+        };
+        let (pilot, all) = (from(&residuals[..self.pilot_passes]), from(residuals));
+        if all.half_width() > pilot.half_width() { all } else { pilot }
+    }
+
+    pub fn overhead(&self) -> Overhead {
+        let pct = self.uncertainty(&self.pct_residuals());
+        Overhead {
+            ns: Interval::around(
+                self.difference,
+                self.uncertainty(&self.ns_residuals()).half_width(),
+            ),
+            pct: Interval::around(self.pct(), pct.half_width()),
+            p_value: pct.p_value(self.pct()),
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Turns samples into estimates, verdicts, findings and warnings. Nothing here does I/O.
+
+pub mod curve;
+pub mod estimate;
+mod stats;
+pub mod verdict;
+pub mod warnings;
+
+/// Raise this with any change to what analysis concludes. Stored sweeps are then analysed again
+/// from their samples.
+pub const VERSION: u32 = 1;

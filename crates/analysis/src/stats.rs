@@ -1,0 +1,48 @@
+//! The few general statistics that the rest is built on.
+
+use distrs::StudentsT;
+
+pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
+    let (sum, count) =
+        values.into_iter().fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    sum / count
+}
+
+/// The sample variance of two or more values.
+pub fn variance(values: &[f64]) -> f64 {
+    let centre = mean(values.iter().copied());
+    values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / (values.len() - 1) as f64
+}
+
+/// The value below which `share` of the values lie; `None` if there are none.
+pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64> {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    let index = (values.len().checked_sub(1)? as f64 * share).round() as usize;
+    Some(*values.select_nth_unstable_by(index, f64::total_cmp).1)
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    quantile(values, 0.5)
+}
+
+/// A standard error, with the degrees of freedom that it was estimated from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Uncertainty {
+    pub error: f64,
+    pub freedom: f64,
+}
+
+impl Uncertainty {
+    /// Half of the 95% interval.
+    pub fn half_width(self) -> f64 {
+        StudentsT::ppf(0.975, self.freedom) * self.error
+    }
+
+    /// The two-sided chance of a value this far from zero, if the truth were zero.
+    pub fn p_value(self, value: f64) -> f64 {
+        match value == 0.0 {
+            true => 1.0,
+            false => 2.0 * StudentsT::cdf(-(value / self.error).abs(), self.freedom),
+        }
+    }
+}

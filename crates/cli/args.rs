@@ -1,0 +1,199 @@
+//! The commands and their flags.
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use model::input::InputError;
+use model::spec::Opt;
+use report::Format;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+/// Measures what stack protections and other hardening cost.
+#[derive(Parser)]
+#[command(version, after_help = "Start with: coalmine run --serve")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Everywhere")]
+pub struct Global {
+    /// The database [default: coalmine/coalmine.db in your data folder]
+    #[arg(long, global = true, env = "COALMINE_DB", value_name = "FILE")]
+    db: Option<PathBuf>,
+    /// How results are written [default: table; json for export]
+    #[arg(long, global = true, ignore_case = true)]
+    format: Option<FormatName>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FormatName {
+    Table,
+    Json,
+    Csv,
+    #[value(alias = "md")]
+    Markdown,
+}
+
+impl Global {
+    pub fn format_or(&self, default: Format) -> Format {
+        self.format.map_or(default, |name| match name {
+            FormatName::Table => Format::Table,
+            FormatName::Json => Format::Json,
+            FormatName::Csv => Format::Csv,
+            FormatName::Markdown => Format::Markdown,
+        })
+    }
+
+    pub fn format(&self) -> Format {
+        self.format_or(Format::Table)
+    }
+
+    pub fn database(&self) -> Result<PathBuf, InputError> {
+        let default = || Some(dirs::data_dir()?.join("coalmine/coalmine.db"));
+        self.db
+            .clone()
+            .or_else(default)
+            .ok_or_else(|| InputError::new("you have no data folder; name a database with --db"))
+    }
+
+    pub async fn engine(&self) -> anyhow::Result<engine::Engine> {
+        Ok(engine::Engine::open(&self.database()?).await?)
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Measure a sweep, store it and print what it found
+    Run(Run),
+    /// Say what a sweep would do, without measuring
+    Plan(SpecArgs),
+    /// Finish a sweep that was stopped
+    Resume { id: String },
+    /// List what is stored
+    List,
+    /// Print what a sweep found
+    Show {
+        id: String,
+        /// Every curve, finding and warning, however many
+        #[arg(long)]
+        all: bool,
+    },
+    /// Write every row of a sweep
+    Export {
+        id: String,
+        #[command(flatten)]
+        filter: FilterArgs,
+    },
+    /// Draw time and overhead against frame size
+    Chart(Chart),
+    /// Remove a sweep and its results
+    Delete { id: String },
+    /// Serve the dashboard
+    Serve(Serve),
+    /// List the built-in generators, or print one's C
+    Generators { name: Option<String> },
+    /// List the built-in profiles
+    Profiles,
+    /// List the built-in specs, or print one
+    Presets { name: Option<String> },
+    /// Describe this host and what its compilers support
+    Doctor,
+}
+
+/// Flags override what the spec says.
+#[derive(Args)]
+pub struct SpecArgs {
+    /// A TOML or JSON file, or a preset's name [default: the `overview` preset, unless --generator is given]
+    pub spec: Option<String>,
+    /// A built-in generator, or a C file of your own
+    #[arg(long)]
+    pub generator: Option<String>,
+    /// Values of a parameter: n=20, n=512..3499:10, n=1..4096:x2 or type=char,int
+    #[arg(long = "param", value_name = "NAME=VALUES")]
+    pub params: Vec<String>,
+    /// Profiles to compare with the baseline, such as ssp,ssp-strong+clash
+    #[arg(long, alias = "profile", value_name = "LIST")]
+    pub profiles: Vec<String>,
+    /// The profile that the others are compared with [default: none]
+    #[arg(long, value_name = "PROFILE")]
+    pub baseline: Option<String>,
+    /// Names or paths [default: the GCC and Clang found]
+    #[arg(long, alias = "compiler", value_name = "LIST")]
+    pub compilers: Vec<String>,
+    /// Optimisation levels, such as O0,O2 [default: O2]
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
+    pub opt: Vec<String>,
+    /// quick, normal or precise [default: normal]
+    #[arg(long)]
+    pub effort: Option<String>,
+    /// Repeats the deal of points and the layouts of an earlier sweep [default: random]
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    pub seed: Option<String>,
+    /// What to call the sweep
+    #[arg(long)]
+    pub name: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub spec: SpecArgs,
+    /// Serve the dashboard while measuring, and keep it up afterwards
+    #[arg(long)]
+    pub serve: bool,
+    #[command(flatten)]
+    pub server: Serve,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// Where the dashboard listens
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7878", value_parser = address)]
+    pub listen: SocketAddr,
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let numeric = text.replacen("localhost", "127.0.0.1", 1);
+    numeric.parse().map_err(|_| "give an address and a port, such as 127.0.0.1:7878".to_owned())
+}
+
+#[derive(Args)]
+pub struct FilterArgs {
+    /// Only these compilers
+    #[arg(long, alias = "compiler", value_name = "LIST", value_delimiter = ',')]
+    pub compilers: Vec<String>,
+    /// Only these optimisation levels
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = Opt::parse, allow_hyphen_values = true)]
+    pub opt: Vec<Opt>,
+    /// Only these profiles; name the baseline and `control` too, to keep them
+    #[arg(long, alias = "profile", value_name = "LIST", value_delimiter = ',')]
+    pub profiles: Vec<String>,
+    /// Only points with these values, such as type=char
+    #[arg(long, value_name = "NAME=VALUE", value_delimiter = ',')]
+    pub at: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Chart {
+    pub id: String,
+    /// The picture to write, ending in .svg or .png
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// A parameter for the x-axis [default: the frame size]
+    #[arg(long, value_name = "NAME")]
+    pub x: Option<String>,
+    /// The x-axis' scale [default: whichever suits the points]
+    #[arg(long, value_parser = ["linear", "log"])]
+    pub scale: Option<String>,
+    /// Draw overhead in nanoseconds, not percent
+    #[arg(long)]
+    pub ns: bool,
+    /// Light lines on a dark ground
+    #[arg(long)]
+    pub dark: bool,
+    #[command(flatten)]
+    pub filter: FilterArgs,
+}

@@ -1,0 +1,65 @@
+//! `generators`, `profiles` and `presets`.
+
+use crate::args::Global;
+use crate::exit::Exit;
+use crate::{output, source};
+use model::generator::Generator;
+use model::preset::{PRESETS, Preset};
+use model::profile::{BUILT_IN, BuiltIn};
+use report::table::Table;
+
+pub fn generators(global: &Global, name: Option<&str>) -> anyhow::Result<Exit> {
+    if let Some(name) = name {
+        let generator = Generator::named(name)?;
+        return output::json_or(global.format(), &generator, || generator.source.clone());
+    }
+    let row = |generator: &Generator| {
+        let params = generator
+            .params
+            .iter()
+            .filter_map(|(name, param)| Some(format!("{name}={}", param.default.as_ref()?)));
+        [
+            generator.name.clone(),
+            params.collect::<Vec<_>>().join(" "),
+            generator.about.clone().unwrap_or_default(),
+        ]
+    };
+    let all: Vec<Generator> = Generator::built_in().collect();
+    output::table(
+        global.format(),
+        &all,
+        Table::new(["name", "defaults", "about"], all.iter().map(row)),
+    )
+}
+
+pub fn profiles(global: &Global) -> anyhow::Result<Exit> {
+    let row = |profile: &BuiltIn| {
+        let members = profile.settings.iter().map(|(setting, level)| setting.describe(*level));
+        let members = format!(": {}", members.collect::<Vec<_>>().join(" "));
+        [
+            profile.name.clone(),
+            format!("{}{}", profile.about, if profile.bundle { &members } else { "" }),
+        ]
+    };
+    output::table(
+        global.format(),
+        &*BUILT_IN,
+        Table::new(["name", "about"], BUILT_IN.iter().map(row)),
+    )
+}
+
+pub fn presets(global: &Global, name: Option<&str>) -> anyhow::Result<Exit> {
+    if let Some(name) = name {
+        let preset = source::preset(name)?;
+        return output::json_or(global.format(), &preset.spec(), || preset.text.to_owned());
+    }
+    let all: Vec<_> = PRESETS.iter().map(Preset::describe).collect();
+    let rows = all.iter().map(|preset| {
+        [
+            preset.name.to_owned(),
+            preset.spec.generator.clone().unwrap_or_default(),
+            preset.about.clone(),
+        ]
+    });
+    output::table(global.format(), &all, Table::new(["name", "generator", "about"], rows))
+}

@@ -1,0 +1,53 @@
+//! `doctor`: what this host is, and what it can measure.
+
+use crate::args::Global;
+use crate::exit::Exit;
+use crate::output;
+use crate::signals::Stop;
+use engine::doctor;
+use model::build::Ability;
+use model::host::Host;
+use report::table::Table;
+use report::text;
+use serde::Serialize;
+
+#[derive(Serialize)]
+struct Diagnosis {
+    host: Host,
+    database: String,
+    compilers: Vec<Ability>,
+}
+
+pub async fn doctor(global: &Global) -> anyhow::Result<Exit> {
+    let cancel = Stop::on_signals()?.cancel;
+    let compilers = engine::blocking(move || doctor::abilities(&cancel)).await?;
+    let diagnosis = Diagnosis {
+        host: doctor::host(),
+        database: global.database()?.display().to_string(),
+        compilers,
+    };
+    output::table(global.format(), &diagnosis, Table::new(["doctor", ""], lines(&diagnosis)))?;
+    anyhow::ensure!(
+        !diagnosis.compilers.is_empty(),
+        "no C compiler was found on PATH; install GCC or Clang"
+    );
+    Ok(Exit::Done)
+}
+
+fn lines(diagnosis: &Diagnosis) -> Vec<[String; 2]> {
+    let mut lines: Vec<[String; 2]> =
+        diagnosis.host.facts().into_iter().map(|(name, fact)| [name.to_owned(), fact]).collect();
+    lines.push(["database".to_owned(), diagnosis.database.clone()]);
+    for Ability { compiler, unsupported, left_out } in &diagnosis.compilers {
+        lines.push([compiler.name.clone(), compiler.version.clone()]);
+        let lacking =
+            unsupported.iter().map(|(profile, reason)| format!("no `{profile}`: {reason}"));
+        let partial = left_out
+            .iter()
+            .map(|(bundle, members)| format!("`{bundle}` goes without {}", members.join(", ")));
+        lines.extend(
+            lacking.chain(partial).map(|line| [String::new(), text::shortened(&line, 140)]),
+        );
+    }
+    lines
+}

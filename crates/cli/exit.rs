@@ -1,0 +1,42 @@
+//! Exit codes, and which errors get which.
+
+use model::input::InputError;
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    /// It could not be done, or nothing could be measured.
+    NotDone = 1,
+    BadInput = 2,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+impl Exit {
+    /// Prints an error, and gives the code for it.
+    pub fn report(error: &anyhow::Error) -> Self {
+        // A reader such as `head` has all that it wants.
+        if error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+        {
+            return Self::Done;
+        }
+        let lines: Vec<String> = error.to_string().lines().map(report::text::plain).collect();
+        crate::output::say(format!("error: {}", lines.join("\n")));
+        match error.downcast_ref() {
+            Some(engine::Error::Input(_) | engine::Error::NotFound { .. }) => Self::BadInput,
+            Some(engine::Error::Store(store::Error::Foreign(_) | store::Error::Newer(_))) => {
+                Self::BadInput
+            }
+            _ if error.is::<InputError>() => Self::BadInput,
+            _ => Self::NotDone,
+        }
+    }
+}

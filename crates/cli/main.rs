@@ -1,0 +1,53 @@
+//! The `coalmine` command.
+
+mod args;
+mod catalogue;
+mod doctor;
+mod exit;
+mod measure;
+mod output;
+mod progress;
+mod serve;
+mod signals;
+mod source;
+mod stored;
+
+use args::{Cli, Command};
+use clap::Parser;
+use exit::Exit;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = match cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+        true => start(cli),
+        false => Err(anyhow::anyhow!("coalmine runs only on Linux on x86-64")),
+    };
+    outcome.unwrap_or_else(|error| Exit::report(&error)).into()
+}
+
+fn start(cli: Cli) -> anyhow::Result<Exit> {
+    // Threads inherit this. Only the one that times, and the tools that build, go back there.
+    lab::cores::leave_timing_core();
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    runtime.block_on(dispatch(cli))
+}
+
+async fn dispatch(Cli { command, global }: Cli) -> anyhow::Result<Exit> {
+    match command {
+        Command::Run(run) => measure::run(&global, run).await,
+        Command::Plan(spec) => measure::plan(&global, &spec).await,
+        Command::Resume { id } => measure::resume(&global, &id).await,
+        Command::List => stored::list(&global).await,
+        Command::Show { id, all } => stored::show(&global, &id, all).await,
+        Command::Export { id, filter } => stored::export(&global, &id, filter).await,
+        Command::Chart(chart) => stored::chart(&global, chart).await,
+        Command::Delete { id } => stored::delete(&global, &id).await,
+        Command::Serve(options) => serve::serve(&global, &options).await,
+        Command::Generators { name } => catalogue::generators(&global, name.as_deref()),
+        Command::Profiles => catalogue::profiles(&global),
+        Command::Presets { name } => catalogue::presets(&global, name.as_deref()),
+        Command::Doctor => doctor::doctor(&global).await,
+    }
+}

@@ -1,0 +1,131 @@
+//! `run`, `plan` and `resume`.
+
+use crate::args::{Global, Run, SpecArgs};
+use crate::exit::Exit;
+use crate::output::{self, say};
+use crate::progress::Bar;
+use crate::signals::Stop;
+use crate::{serve, source};
+use engine::{Cancel, Engine, prepare};
+use model::job::{Forecast, Job, State, Summary, Sweep};
+use model::units::{self, count, counted};
+use report::table::Table;
+use report::{Format, text};
+use store::Claim;
+
+async fn prepare(args: &SpecArgs, cancel: &Cancel) -> anyhow::Result<Sweep> {
+    let (source::Source { spec, document, base }, cancel) = (source::load(args)?, cancel.clone());
+    match engine::blocking(move || prepare::prepare(spec, &base, &cancel)).await {
+        Err(engine::Error::Input(error)) => Err(document.locate(error).into()),
+        prepared => Ok(prepared?),
+    }
+}
+
+pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
+    let stop = Stop::on_signals()?;
+    let sweep = prepare(&args.spec, &stop.cancel).await?;
+    let listener = if args.serve { Some(serve::bind(&args.server).await?) } else { None };
+    let engine = global.engine().await?;
+    let (job, claim) = engine.start(&sweep).await?;
+    let seconds = units::wait(prepare::forecast(&sweep).expected_seconds);
+    say(format!("Sweep {}: {}, about {seconds}.", job.id, counted(job.variants, "variant")));
+    let server = listener
+        .map(|listener| serve::start(listener, &engine, &format!("/sweeps/{}", job.id), &stop))
+        .transpose()?;
+    let exit = finish(global, &engine, &job, claim, &stop).await?;
+    if let Some(server) = server {
+        if stop.cancel.check().is_ok() {
+            say(format!("The charts are at {}; Ctrl-C stops serving them.", server.link));
+        }
+        server.finished().await?;
+    }
+    engine.close().await;
+    Ok(exit)
+}
+
+pub async fn resume(global: &Global, id: &str) -> anyhow::Result<Exit> {
+    let (stop, engine) = (Stop::on_signals()?, global.engine().await?);
+    let job = engine.job(id).await?;
+    let exit = if job.state == State::Done {
+        say(format!("Sweep {} is already done.", job.id));
+        present(global, &engine, &job).await?
+    } else {
+        let claim = engine.reopen(&job).await?;
+        say(format!(
+            "Sweep {}: {} of {} left.",
+            job.id,
+            count(job.variants - job.variants_done),
+            counted(job.variants, "variant")
+        ));
+        finish(global, &engine, &job, claim, &stop).await?
+    };
+    engine.close().await;
+    Ok(exit)
+}
+
+async fn finish(
+    global: &Global,
+    engine: &Engine,
+    job: &Job,
+    claim: Claim,
+    stop: &Stop,
+) -> anyhow::Result<Exit> {
+    let bar = Bar::new();
+    let state = engine.run(claim, &stop.cancel, bar.listener()).await;
+    drop(bar);
+    if !matches!(state, Ok(State::Done)) {
+        say(format!(
+            "Stopped. Finished chunks are kept, and `coalmine resume {}` does the rest.",
+            job.id
+        ));
+        return Ok(state.map(|_| Exit::NotDone)?);
+    }
+    present(global, engine, job).await
+}
+
+async fn present(global: &Global, engine: &Engine, job: &Job) -> anyhow::Result<Exit> {
+    let results = engine.results(&job.id).await?;
+    output::results(&results, global.format(), false).await?;
+    Ok(exit_for(&results.summary))
+}
+
+pub fn exit_for(summary: &Summary) -> Exit {
+    if summary.conclusions.has_results() {
+        return Exit::Done;
+    }
+    say("error: nothing could be measured; the warnings, and each row's `detail`, say why");
+    Exit::NotDone
+}
+
+pub async fn plan(global: &Global, args: &SpecArgs) -> anyhow::Result<Exit> {
+    let forecast = prepare::forecast(&prepare(args, &Stop::on_signals()?.cancel).await?);
+    output::json_or(global.format(), &forecast, || plan_text(&forecast, global.format()))
+}
+
+fn plan_text(forecast: &Forecast, format: Format) -> String {
+    let mut lines = vec![
+        ("name", forecast.name.clone()),
+        ("points", count(forecast.points.into())),
+        ("variants", count(forecast.variants)),
+        ("unsupported", count(forecast.unsupported_variants)),
+        ("chunks", count(forecast.chunks.into())),
+        (
+            "time",
+            format!(
+                "about {}; more if one call takes over 10 µs",
+                units::wait(forecast.expected_seconds)
+            ),
+        ),
+    ];
+    lines.extend(
+        forecast
+            .compilers
+            .iter()
+            .map(|compiler| ("compiler", format!("{}: {}", compiler.name, compiler.version))),
+    );
+    lines.extend(
+        forecast.warnings.iter().map(|warning| ("warning", text::shortened(&warning.text, 200))),
+    );
+    Table::new(["plan", ""], lines.into_iter().map(|(name, value)| [name.to_owned(), value]))
+        .render(format)
+}

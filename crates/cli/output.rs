@@ -1,0 +1,57 @@
+//! Results go to standard output, and everything else to standard error.
+
+use crate::exit::Exit;
+use engine::Results;
+use futures_util::TryStreamExt;
+use model::row::Filter;
+use report::export::Export;
+use report::table::Table;
+use report::{Format, summary};
+use serde::Serialize;
+use std::io::Write;
+
+/// Unlike `print!`, this does not panic when the reader has gone.
+pub fn write(text: &str) -> std::io::Result<()> {
+    let mut out = std::io::stdout().lock();
+    out.write_all(text.as_bytes()).and_then(|()| out.flush())
+}
+
+pub fn say(line: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// Writes data as JSON, or else the text that is made for the format.
+pub fn json_or(
+    format: Format,
+    data: &impl Serialize,
+    text: impl FnOnce() -> String,
+) -> anyhow::Result<Exit> {
+    match format {
+        Format::Json => write(&(serde_json::to_string_pretty(data)? + "\n"))?,
+        _ => write(&text())?,
+    }
+    Ok(Exit::Done)
+}
+
+pub fn table(format: Format, data: &impl Serialize, table: Table) -> anyhow::Result<Exit> {
+    json_or(format, data, || table.render(format))
+}
+
+/// A summary for people, and every row for programs.
+pub async fn results(results: &Results, format: Format, is_whole: bool) -> anyhow::Result<()> {
+    match format {
+        Format::Table if !is_whole => Ok(write(&summary::brief(&results.summary))?),
+        Format::Table | Format::Markdown => Ok(write(&summary::whole(&results.summary, format))?),
+        Format::Json | Format::Csv => rows(results, format, Filter::default()).await,
+    }
+}
+
+pub async fn rows(results: &Results, format: Format, filter: Filter) -> anyhow::Result<()> {
+    let (mut export, head) = Export::begin(&results.summary, format);
+    write(&head)?;
+    let mut pages = std::pin::pin!(results.rows(filter));
+    while let Some(rows) = pages.try_next().await? {
+        write(&export.rows(&rows))?;
+    }
+    Ok(write(export.end())?)
+}

@@ -1,0 +1,127 @@
+//! Makes a spec from a file or a preset, and the flags that override it.
+
+use crate::args::SpecArgs;
+use model::document::{Data, Document, Syntax};
+use model::generator::Generator;
+use model::input::{self, InputError};
+use model::limits;
+use model::param::Values;
+use model::preset::{PRESETS, Preset};
+use model::spec::Spec;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+pub struct Source {
+    /// With the C of a generator file inside it.
+    pub spec: Spec,
+    /// For finding the line of a field that turns out to be wrong.
+    pub document: Document,
+    /// Where the paths of its compilers start from.
+    pub base: PathBuf,
+}
+
+pub fn load(args: &SpecArgs) -> Result<Source, InputError> {
+    let (mut document, folder) = match (&args.spec, &args.generator) {
+        (Some(name), _) => open(name)?,
+        (None, Some(_)) => (Document::empty(), PathBuf::new()),
+        (None, None) => open_preset("overview")?,
+    };
+    apply(args, &mut document)?;
+    let mut spec = Spec::read(&document)?;
+    // A path on the command line starts from where the user is, and one in a spec from the spec.
+    let start = |is_flag: bool| if is_flag { PathBuf::new() } else { folder.clone() };
+    if let Some(name) = spec
+        .generator
+        .as_ref()
+        .filter(|name| Generator::is_path(name) && spec.generator_source.is_none())
+    {
+        let in_spec = |error: InputError| {
+            document.locate(InputError { field: Some("generator".into()), ..error })
+        };
+        spec.generator_source =
+            Some(read(&start(args.generator.is_some()).join(name)).map_err(in_spec)?);
+    }
+    Ok(Source { spec, base: start(!args.compilers.is_empty()), document })
+}
+
+fn open(name: &str) -> Result<(Document, PathBuf), InputError> {
+    let path = Path::new(name);
+    if !Generator::is_path(name) && !path.is_file() {
+        return open_preset(name);
+    }
+    if path.extension().is_some_and(|extension| extension == "c") {
+        return Err(InputError::new(format!(
+            "{name} is a generator, not a spec; pass it as --generator {name}"
+        )));
+    }
+    let text = read(path)?;
+    Ok((
+        Document::parse(name, &text, Syntax::of(&text))?,
+        path.parent().map(Path::to_owned).unwrap_or_default(),
+    ))
+}
+
+pub fn preset(name: &str) -> Result<Preset, InputError> {
+    Preset::named(name).ok_or_else(|| {
+        InputError::new(input::unknown("preset", name, PRESETS.iter().map(|preset| preset.name)))
+    })
+}
+
+fn open_preset(name: &str) -> Result<(Document, PathBuf), InputError> {
+    Ok((preset(name)?.document(), PathBuf::new()))
+}
+
+/// Reads no further than it takes to see that a file is past the limit.
+fn read(path: &Path) -> Result<String, InputError> {
+    let (name, mut bytes) = (path.display().to_string(), Vec::new());
+    let read = std::fs::File::open(path)
+        .and_then(|file| file.take(limits::SPEC.0 + 1).read_to_end(&mut bytes));
+    read.map_err(|error| InputError::new(format!("cannot read {name}: {error}; check the path")))?;
+    input::text(&name, &bytes)
+}
+
+fn apply(args: &SpecArgs, document: &mut Document) -> Result<(), InputError> {
+    if args.generator.is_some() {
+        document.remove("generator_source");
+    }
+    // A name that describes the spec's function or range would mislabel another.
+    if args.generator.is_some()
+        || (!args.params.is_empty() || !args.profiles.is_empty()) && document.is_preset()
+    {
+        document.remove("name");
+    }
+    let joined = |items: &[String]| (!items.is_empty()).then(|| items.join(","));
+    let flags = [
+        ("name", args.name.clone()),
+        ("generator", args.generator.clone()),
+        ("profiles", joined(&args.profiles)),
+        ("baseline", args.baseline.clone()),
+        ("compilers", joined(&args.compilers)),
+        ("opt", joined(&args.opt)),
+        ("effort", args.effort.clone()),
+        ("seed", args.seed.clone()),
+    ];
+    for (key, text) in flags.into_iter().filter_map(|(key, text)| Some((key, text?))) {
+        document.set(&[key], Data::Text(text));
+    }
+    let mut seen = Vec::new();
+    for flag in &args.params {
+        let (name, values) = assignment(flag)?;
+        if seen.contains(&name) {
+            return Err(InputError::new(format!(
+                "--param {name} is given twice; list its values once, as {name}=1,2"
+            )));
+        }
+        seen.push(name);
+        document.set(&["params", name], Values::from_flag(values));
+    }
+    Ok(())
+}
+
+/// Splits `name=value`.
+pub fn assignment(flag: &str) -> Result<(&str, &str), InputError> {
+    let (name, value) = flag
+        .split_once('=')
+        .ok_or_else(|| InputError::new(format!("`{flag}` has no `=`; write it as in n=100")))?;
+    Ok((name.trim(), value.trim()))
+}

@@ -1,0 +1,155 @@
+//! Analyses a sweep from its stored samples, one curve at a time.
+
+use crate::{Engine, Result};
+use analysis::curve::{self, CurvePoint};
+use analysis::verdict;
+use analysis::warnings::Warnings;
+use model::finding::{Conclusions, Curve};
+use model::job::{Job, Sweep};
+use model::param::describe;
+use model::plan::Role;
+use model::row::{Estimate, Verdict};
+use model::variant::Status;
+use std::sync::Arc;
+use store::{Claim, StoredVariant};
+
+/// The conclusions about the last running sweep that was read, with its key and how many variants
+/// it then had. Its many readers share one analysis for each chunk.
+pub type Provisional = Arc<tokio::sync::Mutex<Option<((i64, u64), Conclusions)>>>;
+
+/// Points read from the database at a time.
+const BATCH: u32 = 2000;
+
+/// The part of a curve that has been read so far.
+struct Gathered {
+    curve: Curve,
+    /// Each variant's number, and the verdict that is stored for it.
+    stored: Vec<(u32, Option<Verdict>)>,
+    points: Vec<CurvePoint>,
+}
+
+struct Analysis<'a> {
+    sweep: &'a Sweep,
+    /// Whether all stored estimates must be replaced, and not only changed verdicts.
+    is_outdated: bool,
+    gathered: Option<Gathered>,
+    conclusions: Conclusions,
+    warnings: Warnings,
+    updates: Vec<(u32, Estimate)>,
+}
+
+impl Engine {
+    pub(crate) async fn conclusions(&self, job: &Job, sweep: &Sweep) -> Result<Conclusions> {
+        if let Some(stored) = self.store.result(job.key, analysis::VERSION).await? {
+            return Ok(stored);
+        }
+        let mut cached = self.provisional.lock().await;
+        if !job.state.is_active()
+            && let Some(claim) = self.store.claim(job.key)?
+        {
+            return self.conclude(&claim, sweep).await;
+        }
+        let stage = (job.key, job.variants_done);
+        match &*cached {
+            Some((known, conclusions)) if *known == stage => Ok(conclusions.clone()),
+            _ => Ok(cached.insert((stage, self.analyse(job.key, sweep, None).await?)).1.clone()),
+        }
+    }
+
+    /// Makes the verdicts final for what is stored, and stores the conclusions.
+    pub(crate) async fn conclude(&self, claim: &Claim, sweep: &Sweep) -> Result<Conclusions> {
+        let conclusions = self.analyse(claim.key(), sweep, Some(claim)).await?;
+        self.store
+            .set_result(claim, &conclusions, conclusions.headline().as_deref(), analysis::VERSION)
+            .await?;
+        Ok(conclusions)
+    }
+
+    async fn analyse(&self, key: i64, sweep: &Sweep, claim: Option<&Claim>) -> Result<Conclusions> {
+        let mut analysis = Analysis {
+            sweep,
+            is_outdated: self.store.analysis_version(key).await? != analysis::VERSION,
+            gathered: None,
+            conclusions: Conclusions::default(),
+            warnings: Warnings::default(),
+            updates: Vec::new(),
+        };
+        for (index, build) in sweep.builds.iter().enumerate() {
+            for start in (0..sweep.points).step_by(BATCH as usize) {
+                // The baselines are read last: a chunk that is stored meanwhile can only add to them.
+                let variants = self.store.variants(key, sweep, index, start..start + BATCH).await?;
+                let baselines =
+                    self.store.variants(key, sweep, build.baseline, start..start + BATCH).await?;
+                let mut baselines = baselines.iter();
+                for own in &variants {
+                    let baseline =
+                        baselines.find(|baseline| baseline.variant.point == own.variant.point);
+                    analysis.add(own, baseline.expect("a point's variants are stored together"));
+                }
+            }
+            analysis.finish_curve();
+            let updates = std::mem::take(&mut analysis.updates);
+            if let Some(claim) = claim {
+                self.store.set_estimates(claim, &updates).await?;
+            }
+        }
+        Ok(Conclusions { warnings: analysis.warnings.finish(sweep), ..analysis.conclusions })
+    }
+}
+
+impl Analysis<'_> {
+    fn add(&mut self, own: &StoredVariant, baseline: &StoredVariant) {
+        let (sweep, variant) = (self.sweep, &own.variant);
+        let (build, number) =
+            (&sweep.builds[variant.build], sweep.variant_number(variant.point, variant.build));
+        if self.gathered.as_ref().is_some_and(|curve| {
+            curve.stored[0].0 / sweep.curve_points != number / sweep.curve_points
+        }) {
+            self.finish_curve();
+        }
+        let begin = || Gathered {
+            curve: sweep.curve(variant.build, &own.params),
+            stored: Vec::new(),
+            points: Vec::new(),
+        };
+        let gathered = self.gathered.get_or_insert_with(begin);
+        gathered.stored.push((number, own.verdict));
+        gathered.points.push(CurvePoint::new(variant, &baseline.variant, build.role, own.chunk));
+        if variant.status() != Status::Ok && build.recipe().is_some() {
+            let place = || {
+                format!(
+                    "{} -{} {} {}",
+                    gathered.curve.compiler,
+                    build.opt,
+                    build.profile,
+                    describe(&own.params)
+                )
+            };
+            self.warnings.add_failure(
+                variant.status(),
+                place,
+                variant.detail.as_deref().unwrap_or_default(),
+            );
+        }
+    }
+
+    fn finish_curve(&mut self) {
+        let Some(Gathered { curve, stored, mut points }) = self.gathered.take() else { return };
+        let role = self.sweep.builds[self.sweep.locate(stored[0].0).1].role;
+        verdict::judge(
+            points.iter_mut().map(|point| &mut point.estimate),
+            self.sweep.spec.margin_pct,
+        );
+        for ((number, verdict), point) in stored.into_iter().zip(&points) {
+            if self.is_outdated || verdict != point.estimate.verdict {
+                self.updates.push((number, point.estimate));
+            }
+        }
+        self.conclusions.has_times |= points.iter().any(|point| point.estimate.ns.is_some());
+        let summary = curve::summarise(curve, &points);
+        self.warnings.add_curve(&summary, &points, role);
+        if role != Role::Baseline {
+            self.conclusions.curves.push(summary);
+        }
+    }
+}

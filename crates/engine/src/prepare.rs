@@ -1,0 +1,181 @@
+//! Turns a spec into a sweep: finds compilers, probes profiles and checks limits. It stores nothing.
+
+use crate::{Error, Result};
+use lab::compile::{self, Tool};
+use lab::probe::Prober;
+use lab::process::Cancel;
+use lab::unit::{self, Source};
+use lab::workshop::Workshop;
+use lab::{compiler, cores};
+use model::build::{Build, Compiler, Support};
+use model::finding::Warning;
+use model::input::InputError;
+use model::job::{Forecast, Sweep};
+use model::limits;
+use model::method::Method;
+use model::param::describe;
+use model::plan::{self, Plan, Role};
+use model::seed::Seed;
+use model::spec::{Opt, Spec};
+use std::path::Path;
+
+/// Relative paths of compilers start from `base`. This blocks while compilers run.
+pub fn prepare(mut spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep> {
+    if spec.compilers.is_empty() {
+        spec.compilers = compiler::default_names();
+    }
+    spec.seed = spec.seed.or_else(|| Some(Seed(fastrand::u64(..Seed::LIMIT))));
+    let compilers = spec.compilers.len();
+    let plan = Plan::new(spec, compilers.max(1))?;
+    check_tools(compilers)?;
+    let workshop = Workshop::new(cancel)?;
+    let compilers = identify(&plan.spec.compilers, base, &workshop)?;
+    let builds = builds(&plan, &compilers, &workshop)?;
+    check_frames(&plan, &compilers, &builds, &workshop)?;
+    let Plan { mut spec, generator, grid, .. } = plan;
+    let points = grid.points() as u32;
+    let varied = grid
+        .values()
+        .iter()
+        .filter(|(name, values)| values.len() > 1 && Some(name.as_str()) != grid.swept());
+    spec.name.get_or_insert_with(|| generator.name.clone());
+    Ok(Sweep {
+        spec,
+        generator: generator.name,
+        generator_source: generator.source,
+        compilers,
+        points,
+        chunks: plan::chunk_count(points, builds.len()),
+        builds,
+        params: grid.values().keys().cloned().collect(),
+        swept: grid.swept().map(str::to_owned),
+        curve_points: grid.curve_points(),
+        varied: varied.map(|(name, _)| name.clone()).collect(),
+        harness: unit::harness(),
+    })
+}
+
+fn check_tools(compilers: usize) -> Result<()> {
+    match (compilers, compiler::locate("objcopy")) {
+        (0, _) => {
+            Err(Error::Refused("no C compiler was found on PATH; install GCC or Clang".into()))
+        }
+        (_, None) => {
+            Err(Error::Refused("`objcopy` was not found on PATH; install binutils".into()))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn identify(
+    names: &[String],
+    base: &Path,
+    workshop: &Workshop,
+) -> Result<Vec<Compiler>> {
+    let found = cores::map(names, |name| match compiler::command_of(name, base) {
+        Ok(command) => compiler::identify(name, command, workshop),
+        Err(message) => Ok(Err(message)),
+    });
+    let checked = |(index, found): (usize, lab::Result<_>)| -> Result<Compiler> {
+        Ok(Result::map_err(found?, |message: String| {
+            InputError::field(format!("compilers.{index}"), message)
+        })?)
+    };
+    found.into_iter().enumerate().map(checked).collect()
+}
+
+fn builds(plan: &Plan, compilers: &[Compiler], workshop: &Workshop) -> Result<Vec<Build>> {
+    let probers: Vec<Prober<'_>> =
+        compilers.iter().map(|compiler| Prober::new(compiler, workshop)).collect();
+    let panels: Vec<(usize, Opt)> =
+        (0..compilers.len()).flat_map(|c| plan.spec.opt.iter().map(move |&opt| (c, opt))).collect();
+    // Panel by panel within each entry, so that cores probe different compilers and do not wait.
+    let mut slots: Vec<(usize, usize)> = (0..plan.entries.len())
+        .flat_map(|entry| (0..panels.len()).map(move |panel| (panel, entry)))
+        .collect();
+    slots.sort_by_key(|&(panel, entry)| (panel % plan.spec.opt.len(), entry));
+    let mut built = cores::map(&slots, |&(panel, index)| {
+        let ((compiler, spec_opt), entry) = (panels[panel], &plan.entries[index]);
+        let opt = entry.profile.opt.unwrap_or(spec_opt);
+        let build = probers[compiler].support(&entry.profile, opt).map(|support| Build {
+            compiler,
+            spec_opt,
+            opt,
+            profile: entry.profile.name.clone(),
+            role: entry.role,
+            baseline: panel * plan.entries.len() + entry.baseline,
+            support,
+        });
+        ((panel, index), build)
+    });
+    built.sort_by_key(|(slot, _)| *slot);
+    Ok(built.into_iter().map(|(_, build)| build).collect::<lab::Result<_>>()?)
+}
+
+/// Refuses a sweep whose outermost points have a frame past the limit. Any other point that has
+/// one is caught when it is built.
+fn check_frames(
+    plan: &Plan,
+    compilers: &[Compiler],
+    builds: &[Build],
+    workshop: &Workshop,
+) -> Result<()> {
+    let Some((build, recipe)) = builds.iter().find_map(|build| Some((build, build.recipe()?)))
+    else {
+        return Ok(());
+    };
+    // Unoptimised, which is quick and removes nothing.
+    let mut recipe = recipe.clone();
+    recipe.cflags.push("-O0".to_owned());
+    let render = |number| Source::render(&plan.generator, number, &plan.grid.point(number));
+    let sources = plan.grid.corners().into_iter().map(render).collect::<Result<Vec<_>, _>>()?;
+    let tool = Tool { compiler: &compilers[build.compiler], recipe: &recipe, workshop };
+    let compiled = compile::compile_all(&[(tool, sources.iter().collect(), None)])?;
+    let frames = compiled[0]
+        .code
+        .iter()
+        .filter_map(|(point, code)| Some((code.as_ref().ok()?.frame.bytes?, *point)));
+    let Some((frame, point)) = frames.max().filter(|(frame, _)| limits::frame_is_too_large(*frame))
+    else {
+        return Ok(());
+    };
+    let point = describe(&plan.grid.point(point));
+    let message = format!(
+        "the frame at {point} is {frame}, and the limit is {}; use smaller values",
+        limits::FRAME
+    );
+    Err(InputError::field(format!("params.{}", plan.grid.swept().unwrap_or_default()), message)
+        .into())
+}
+
+/// What a sweep will do, and about how long it will take if a call is short.
+pub fn forecast(sweep: &Sweep) -> Forecast {
+    // Typical costs on a present-day server core.
+    const COMPILE_SECONDS: f64 = 2e-3;
+    const HAND_OVER_SECONDS: f64 = 15e-6;
+    const START_SECONDS: f64 = 0.06;
+    let method = Method::from(sweep.spec.effort);
+    let supported =
+        sweep.builds.iter().filter(|build| matches!(build.support, Support::Supported(_)));
+    let (timed, compiled) = (
+        supported.clone().count() as f64,
+        supported.filter(|build| build.role != Role::Control).count() as f64,
+    );
+    let passes = (method.pilot_passes as f64 * method.most_passes as f64).sqrt();
+    let turn = f64::from(method.samples + 1) * method.sample_ns / 1e9 + HAND_OVER_SECONDS;
+    let per_point = timed * passes * method.layouts_per_pass as f64 * turn
+        + compiled * COMPILE_SECONDS / cores::count() as f64;
+    let warnings: Vec<Warning> = analysis::warnings::of_builds(sweep);
+    Forecast {
+        name: sweep.name().to_owned(),
+        points: sweep.points,
+        variants: sweep.variants(),
+        unsupported_variants: (sweep.builds.len() as u64 - timed as u64) * u64::from(sweep.points),
+        chunks: sweep.chunks,
+        expected_seconds: per_point * f64::from(sweep.points)
+            + START_SECONDS * timed * f64::from(sweep.chunks),
+        compilers: sweep.compilers.clone(),
+        builds: sweep.builds.iter().map(|build| crate::read::commands(sweep, build)).collect(),
+        warnings,
+    }
+}

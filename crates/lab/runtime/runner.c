@@ -1,0 +1,172 @@
+/* The main program of a measured executable. It takes one request at a time from standard input
+   and answers on standard output, so it runs only while it has the turn. See runner.rs. */
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <signal.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+enum { PAGE = 4096, ANSWERS = 8 };
+enum operation { COUNT, CALIBRATE, SAMPLE, WATCH };
+
+struct request {
+    uint32_t operation, entry, stack_offset, calls, samples, code_offset;
+};
+
+/* Each field holds the distance from itself to a function. Without a set-up, `setup` leads to
+   the subject. */
+struct entry {
+    int32_t loop, subject, setup;
+};
+extern const struct entry __start_coalmine_entries[], __stop_coalmine_entries[];
+
+typedef void loop_function(unsigned long calls);
+
+/* For -mstack-protector-guard=global, which leaves the definition to the program. */
+__attribute__((weak)) uintptr_t __stack_chk_guard = 0x5bd1e900;
+
+#ifdef COALMINE_SAFE_STACK
+extern __thread char *__safestack_unsafe_stack_ptr;
+#endif
+
+static uintptr_t follow(const int32_t *field) {
+    return (uintptr_t)field + (uintptr_t)(intptr_t)*field;
+}
+
+static int64_t now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+/* What reading the clock adds to each sample. */
+static int64_t clock_ns;
+
+__attribute__((noinline)) static double time_calls(loop_function *loop, unsigned long calls) {
+    int64_t start = now();
+    loop(calls);
+    return (double)(now() - start - clock_ns);
+}
+
+static void measure_clock(void) {
+    clock_ns = INT64_MAX;
+    for (int i = 0; i < 200; i++) {
+        int64_t start = now(), took = now() - start;
+        clock_ns = took < clock_ns ? took : clock_ns;
+    }
+}
+
+/* A rough time for one call, from which the number of calls in a sample is chosen. */
+static double calibrate(loop_function *loop) {
+    double first = time_calls(loop, 1);
+    if (first > 50e6)
+        return first;
+    for (unsigned long calls = 1;; calls *= 4) {
+        double one = time_calls(loop, calls), other = time_calls(loop, calls);
+        double least = one < other ? one : other;
+        if (least > 2000 || calls > 1000000)
+            return least / (double)calls;
+    }
+}
+
+#ifdef __x86_64__
+enum { IP = REG_RIP, SP = REG_RSP, BP = REG_RBP };
+#else
+enum { IP = REG_EIP, SP = REG_ESP, BP = REG_EBP };
+#endif
+enum { BREAKPOINT = 0xcc, SINGLE_STEP = 0x100 };
+
+static volatile struct {
+    unsigned char *code, original;
+    uintptr_t hits, deepest;
+} watched;
+
+/* Steps over the watched instruction, then notes how far the stack pointer is below the frame
+   pointer. */
+static void on_trap(int number, siginfo_t *info, void *context) {
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    (void)number, (void)info;
+    if (*watched.code == BREAKPOINT) {
+        *watched.code = watched.original;
+        registers[IP] = (greg_t)(uintptr_t)watched.code;
+        registers[REG_EFL] |= SINGLE_STEP;
+        return;
+    }
+    uintptr_t depth = (uintptr_t)registers[BP] - (uintptr_t)registers[SP];
+    watched.deepest = depth > watched.deepest ? depth : watched.deepest;
+    watched.hits++;
+    *watched.code = BREAKPOINT;
+    registers[REG_EFL] &= ~SINGLE_STEP;
+}
+
+/* Runs one call with a breakpoint on an instruction, for frames that are sized at run time. */
+static void watch(loop_function *loop, uintptr_t address, double *answer) {
+    struct sigaction action = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO};
+    void *page = (void *)(address & -(uintptr_t)PAGE);
+    answer[0] = -1;
+    if (sigaction(SIGTRAP, &action, 0) || mprotect(page, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC))
+        return;
+    watched.code = (unsigned char *)address;
+    watched.original = *watched.code;
+    watched.hits = watched.deepest = 0;
+    *watched.code = BREAKPOINT;
+    loop(1);
+    *watched.code = watched.original;
+    answer[0] = (double)watched.hits;
+    answer[1] = (double)watched.deepest;
+}
+
+__attribute__((noinline)) static void serve(const struct request *request, double *answer) {
+    const struct entry *entry = &__start_coalmine_entries[request->entry];
+    loop_function *loop = (loop_function *)follow(&entry->loop);
+    if (follow(&entry->setup) != follow(&entry->subject))
+        ((void (*)(void))follow(&entry->setup))();
+    if (request->operation == CALIBRATE) {
+        answer[0] = calibrate(loop);
+    } else if (request->operation == WATCH) {
+        watch(loop, follow(&entry->subject) + request->code_offset, answer);
+    } else {
+        time_calls(loop, request->calls); /* warms caches and predictors, and faults pages in */
+        for (uint32_t i = 0; i < request->samples && i < ANSWERS; i++)
+            answer[i] = time_calls(loop, request->calls) / request->calls;
+    }
+}
+
+/* Serves a request at a given offset in a page of stack, wherever the kernel put the stack. */
+__attribute__((noinline)) static void serve_lower(const struct request *request, double *answer) {
+    uintptr_t in_page = (uintptr_t)__builtin_frame_address(0) % PAGE;
+    char *gap = __builtin_alloca(in_page + request->stack_offset);
+    __asm__ volatile("" : : "r"(gap) : "memory");
+#ifdef COALMINE_SAFE_STACK
+    __safestack_unsafe_stack_ptr -= request->stack_offset;
+#endif
+    serve(request, answer);
+#ifdef COALMINE_SAFE_STACK
+    __safestack_unsafe_stack_ptr += request->stack_offset;
+#endif
+    __asm__ volatile("" : : "r"(gap) : "memory");
+}
+
+int main(void) {
+    /* A subject that reads or prints must not reach the requests and answers. */
+    int requests = dup(0), answers = dup(1), nothing = open("/dev/null", O_RDWR);
+    if (dup2(nothing, 0) < 0 || dup2(nothing, 1) < 0)
+        return 1;
+    signal(SIGXFSZ, SIG_IGN);
+    measure_clock();
+
+    struct request request;
+    while (read(requests, &request, sizeof request) == sizeof request) {
+        double answer[ANSWERS] = {0};
+        if (request.operation == COUNT)
+            answer[0] = (double)(__stop_coalmine_entries - __start_coalmine_entries);
+        else
+            serve_lower(&request, answer);
+        if (write(answers, answer, sizeof answer) != sizeof answer)
+            break;
+    }
+    _exit(0);
+}

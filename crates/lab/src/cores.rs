@@ -1,0 +1,79 @@
+//! Which cores build and which one times.
+
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex};
+
+/// The cores that the process was started with, before any thread was pinned.
+static ALLOWED: LazyLock<Vec<usize>> = LazyLock::new(|| {
+    let allowed = sched_getaffinity(None).expect("a thread can read its own affinity");
+    (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect()
+});
+
+pub fn count() -> usize {
+    ALLOWED.len()
+}
+
+/// The last one, as the first tends to serve interrupts.
+pub fn timing_core() -> usize {
+    *ALLOWED.last().expect("this thread runs somewhere")
+}
+
+pub(crate) fn set_of(cores: &[usize]) -> CpuSet {
+    let mut set = CpuSet::new();
+    cores.iter().for_each(|&core| set.set(core));
+    set
+}
+
+pub(crate) fn all() -> CpuSet {
+    set_of(&ALLOWED)
+}
+
+/// Keeps this thread, and those that it starts, off the timing core if there is another.
+pub fn leave_timing_core() {
+    if let [others @ .., _] = &ALLOWED[..]
+        && !others.is_empty()
+    {
+        // Failing only makes the host a little noisier, which the control will show.
+        let _ = sched_setaffinity(None, &set_of(others));
+    }
+}
+
+/// Holds the current thread on some cores until it is dropped.
+pub(crate) struct Pin(CpuSet);
+
+impl Pin {
+    pub fn to(cores: &CpuSet) -> std::io::Result<Self> {
+        let before = sched_getaffinity(None)?;
+        sched_setaffinity(None, cores)?;
+        Ok(Self(before))
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        let _ = sched_setaffinity(None, &self.0);
+    }
+}
+
+/// Maps items on all cores, keeping their order.
+pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let (next, done) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let worker = || {
+        let _pin = Pin::to(&all());
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(item) = items.get(index) else { break };
+            let result = work(item);
+            done.lock().expect("no worker panics with the lock").push((index, result));
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..count().min(items.len()) {
+            scope.spawn(worker);
+        }
+    });
+    let mut done = done.into_inner().expect("no worker panics with the lock");
+    done.sort_by_key(|(index, _)| *index);
+    done.into_iter().map(|(_, result)| result).collect()
+}

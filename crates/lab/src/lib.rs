@@ -1,0 +1,46 @@
+//! Finds compilers, and builds, inspects and times variants. No SQL, no HTTP and no async.
+
+pub mod chunk;
+pub mod compile;
+pub mod compiler;
+pub mod cores;
+mod evidence;
+mod flags;
+pub mod host;
+pub mod inspect;
+mod layout;
+pub mod link;
+mod load;
+pub mod lock;
+mod panel;
+pub mod probe;
+pub mod process;
+mod reaper;
+mod runner;
+pub mod scratch;
+mod survival;
+mod timing;
+pub mod unit;
+pub mod workshop;
+
+/// coalmine itself could not go on. A variant's failure is data, and never one of these.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("stopped")]
+    Cancelled,
+    #[error("cannot {action}: {source}")]
+    Io { action: String, source: std::io::Error },
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+trait Doing<T> {
+    /// Names what was being done when I/O failed.
+    fn doing(self, action: impl std::fmt::Display) -> Result<T>;
+}
+
+impl<T, E: Into<std::io::Error>> Doing<T> for Result<T, E> {
+    fn doing(self, action: impl std::fmt::Display) -> Result<T> {
+        self.map_err(|source| Error::Io { action: action.to_string(), source: source.into() })
+    }
+}

@@ -1,0 +1,181 @@
+//! The variants of one compiler and level: which of them need timing, and what became of each.
+
+use crate::Result;
+use crate::chunk::Chunk;
+use crate::compile::{Compiled, Tool};
+use crate::inspect::Code;
+use crate::load::Load;
+use crate::workshop::Built;
+use crate::{process, survival, timing};
+use model::build::{Build, Support};
+use model::limits;
+use model::plan::Role;
+use model::units::Bytes;
+use model::variant::{Frame, Outcome, Samples, Status, Variant};
+use std::collections::HashSet;
+
+/// One profile of a panel.
+pub struct Member<'a> {
+    /// Its index among the sweep's builds.
+    pub index: usize,
+    pub build: &'a Build,
+    pub tool: Option<Tool<'a>>,
+    pub harness: Option<&'a Built<String>>,
+    pub compiled: Option<&'a Compiled>,
+    /// The points at which its baseline was optimised away.
+    pub lost: Option<&'a HashSet<u32>>,
+}
+
+/// One variant on its way through a panel.
+#[derive(Default)]
+pub struct Cell<'a> {
+    pub code: Option<&'a Code>,
+    pub frame: Option<Frame>,
+    pub failure: Option<(Status, String)>,
+    pub is_same_code: bool,
+    /// False for what failed, and for `same-code` that is nobody's baseline.
+    pub is_timed: bool,
+    pub call_ns: f64,
+    pub ns: Vec<f32>,
+}
+
+impl Cell<'_> {
+    pub fn fail(&mut self, status: Status, detail: String) {
+        (self.failure, self.is_timed) = (Some((status, detail)), false);
+    }
+}
+
+pub struct Panel<'a> {
+    pub chunk: &'a Chunk<'a>,
+    pub points: &'a [u32],
+    pub members: Vec<Member<'a>>,
+    /// By point, then by member.
+    pub cells: Vec<Vec<Cell<'a>>>,
+}
+
+/// Stack that the harness, libc and a signal may need beside the frame.
+const STACK_RESERVE: Bytes = Bytes(128 << 10);
+
+impl<'a> Panel<'a> {
+    pub fn new(chunk: &'a Chunk<'a>, points: &'a [u32], members: Vec<Member<'a>>) -> Self {
+        let mut panel = Self { chunk, points, members, cells: Vec::new() };
+        panel.cells = points.iter().map(|&point| panel.cells_of(point)).collect();
+        panel
+    }
+
+    /// Where a member's baseline stands among the members.
+    pub fn baseline_of(&self, member: usize) -> usize {
+        self.members[member].build.baseline - self.members[0].index
+    }
+
+    pub fn bytes_per_pass(&self) -> u64 {
+        let units = self
+            .members
+            .iter()
+            .filter_map(|member| member.compiled)
+            .flat_map(|compiled| &compiled.units);
+        units.map(|unit| unit.bytes).sum::<u64>() * self.chunk.method.layouts_per_pass as u64
+    }
+
+    fn cells_of(&self, point: u32) -> Vec<Cell<'a>> {
+        let mut cells: Vec<Cell<'a>> =
+            self.members.iter().map(|member| member.cell(point)).collect();
+        let identity = |cells: &[Cell<'_>], member: usize| {
+            let code = cells[member].code.filter(|_| cells[member].failure.is_none())?;
+            Some((code.fingerprint, &self.members[member].build.recipe()?.runtime))
+        };
+        for member in
+            (0..cells.len()).filter(|&member| self.members[member].build.role == Role::Compared)
+        {
+            let own = identity(&cells, member);
+            if own.is_some() && own == identity(&cells, self.baseline_of(member)) {
+                cells[member].is_same_code = true;
+                cells[member].is_timed =
+                    (0..cells.len()).any(|other| self.baseline_of(other) == member);
+            }
+        }
+        cells
+    }
+
+    pub fn measure(mut self, load: &mut Load, progress: &dyn Fn(f64)) -> Result<Vec<Variant>> {
+        timing::time(&mut self, load, progress)?;
+        let pairs = (0..self.points.len())
+            .flat_map(|row| (0..self.members.len()).map(move |member| (row, member)));
+        Ok(pairs.map(|(row, member)| self.variant(row, member)).collect())
+    }
+
+    pub fn samples(&self, cell: &Cell<'_>) -> Samples {
+        let method = self.chunk.method;
+        Samples {
+            layouts_per_pass: method.layouts_per_pass,
+            pilot_passes: method.pilot_passes,
+            ns: cell.ns.clone(),
+        }
+    }
+
+    fn variant(&self, row: usize, member: usize) -> Variant {
+        let (cell, baseline) =
+            (&self.cells[row][member], &self.cells[row][self.baseline_of(member)]);
+        // The baseline's very code fares as the baseline does, and has the frame that it was seen with.
+        let seen = if cell.is_same_code && !cell.is_timed { baseline } else { cell };
+        let (outcome, detail) = match &seen.failure {
+            Some((status, detail)) => (Outcome::Failed(*status), Some(detail.clone())),
+            None => {
+                let bulk = cell
+                    .code
+                    .and_then(|code| code.bulk_write)
+                    .map(|how| format!("the compiler writes with {how}"));
+                let alone = baseline.failure.as_ref().map(|(status, _)| {
+                    format!("its baseline is {status}, so there is nothing to compare it with")
+                });
+                let samples = cell.is_timed.then(|| self.samples(cell));
+                let outcome = match samples {
+                    Some(samples) if !cell.is_same_code => Outcome::Timed(samples),
+                    samples => Outcome::SameCode(samples),
+                };
+                (outcome, alone.or(bulk))
+            }
+        };
+        Variant {
+            point: self.points[row],
+            build: self.members[member].index,
+            outcome,
+            frame: seen.frame,
+            detail,
+        }
+    }
+}
+
+impl<'a> Member<'a> {
+    fn cell(&self, point: u32) -> Cell<'a> {
+        let mut cell = Cell { is_timed: true, ..Cell::default() };
+        match (&self.build.support, self.compiled.map(|compiled| &compiled.code[&point])) {
+            (Support::Unsupported(reason), _) => cell.fail(Status::Unsupported, reason.clone()),
+            (_, Some(Err(log))) => cell.fail(Status::BuildFailed, log.clone()),
+            (_, None) => unreachable!("a supported build is compiled"),
+            (_, Some(Ok(code))) => {
+                (cell.code, cell.frame) = (Some(code), Some(code.frame));
+                if self.lost.is_some_and(|lost| lost.contains(&point)) {
+                    cell.fail(Status::OptimizedAway, survival::HINT.to_owned());
+                } else if let Some(reason) = code.frame.bytes.and_then(refusal) {
+                    cell.fail(Status::Unsupported, reason);
+                }
+            }
+        }
+        cell
+    }
+}
+
+/// Why a frame of this size is not run.
+pub fn refusal(frame: Bytes) -> Option<String> {
+    let stack = process::stack_available(limits::STACK);
+    if limits::frame_is_too_large(frame) {
+        Some(format!("its frame of {frame} is past the limit of {}", limits::FRAME))
+    } else if frame.0 + STACK_RESERVE.0 > stack.0 {
+        Some(format!(
+            "its frame of {frame} does not fit the hard stack limit of {stack}; raise `ulimit -Hs`"
+        ))
+    } else {
+        None
+    }
+}

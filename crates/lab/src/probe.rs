@@ -1,0 +1,310 @@
+//! Finds out what a compiler can really do with a profile, and makes the recipe for it.
+
+use crate::compile::Tool;
+use crate::flags::{self, Flags};
+use crate::runner::{Failure, Runner};
+use crate::workshop::{Built, Workshop, excerpt};
+use crate::{Result, evidence, link, unit};
+use model::build::{Compiler, Recipe, Support};
+use model::generator::Generator;
+use model::param::Point;
+use model::profile::Profile;
+use model::setting::{Level, Setting, Settings};
+use model::spec::Opt;
+use std::collections::{BTreeMap, HashMap};
+use std::hash::Hash;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+/// Works out each answer once, however many threads ask.
+struct Memo<K, V>(Mutex<HashMap<K, Arc<Mutex<Option<V>>>>>);
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    fn get(&self, key: K, work: impl FnOnce() -> Result<V>) -> Result<V> {
+        let slot =
+            self.0.lock().expect("nothing panics with the lock").entry(key).or_default().clone();
+        let mut slot = slot.lock().expect("nothing panics with the lock");
+        match &*slot {
+            Some(known) => Ok(known.clone()),
+            None => Ok(slot.insert(work()?).clone()),
+        }
+    }
+}
+
+pub struct Prober<'a> {
+    compiler: &'a Compiler,
+    workshop: &'a Workshop,
+    probe: unit::Source,
+    /// What the compiler prints for an empty file, given some flags.
+    remarks: Memo<Vec<String>, Built<String>>,
+    shown: Memo<Vec<String>, Built<Settings>>,
+    harnesses: Memo<Vec<String>, Built<String>>,
+    /// The runtime and notes of a recipe that was built and run.
+    trials: Memo<Vec<String>, Built<Trial>>,
+}
+
+#[derive(Clone)]
+struct Trial {
+    linked: Settings,
+    is_static: bool,
+    linker_said: String,
+    has_shadow_stack: bool,
+}
+
+/// The compile flags of each setting, in the order of the settings.
+type Spelled = BTreeMap<Setting, Flags>;
+
+fn joined(spelled: &Spelled) -> Vec<String> {
+    spelled.values().flat_map(|flags| owned(flags)).collect()
+}
+
+fn owned(flags: Flags) -> Vec<String> {
+    flags.iter().map(|flag| (*flag).to_owned()).collect()
+}
+
+impl<'a> Prober<'a> {
+    pub fn new(compiler: &'a Compiler, workshop: &'a Workshop) -> Self {
+        let generator = Generator::parse("probe.c", include_str!("../runtime/probe.c"))
+            .expect("tested to parse");
+        Self {
+            compiler,
+            workshop,
+            probe: unit::Source::render(&generator, 0, &Point::new()).expect("tested to render"),
+            remarks: Memo::new(),
+            shown: Memo::new(),
+            harnesses: Memo::new(),
+            trials: Memo::new(),
+        }
+    }
+
+    pub fn support(&self, profile: &Profile, opt: Opt) -> Result<Support> {
+        Ok(match self.recipe(profile, opt)? {
+            Ok(recipe) => Support::Supported(recipe),
+            Err(reason) => Support::Unsupported(reason),
+        })
+    }
+
+    fn recipe(&self, profile: &Profile, opt: Opt) -> Result<Built<Recipe>> {
+        let (mut spelled, mut recipe) = (Spelled::new(), Recipe::default());
+        let mut levels = Settings::new();
+        for (setting, level) in Setting::all().filter_map(|s| Some((s, profile.level(s)?))) {
+            let (level, flags) = match self.member(setting, level)? {
+                Ok(flags) => (level, flags),
+                Err(why) if profile.bundled.contains(&setting) => {
+                    recipe.left_out.push(format!("{} ({why})", setting.describe(level)));
+                    (Level::Off, self.off()?[&setting])
+                }
+                Err(why) => {
+                    return Ok(Err(format!("cannot apply {}: {why}", setting.describe(level))));
+                }
+            };
+            spelled.insert(setting, flags);
+            levels.insert(setting, level);
+            recipe.ldflags.extend(owned(flags::for_linking(setting, level)));
+        }
+        // Our -Wp flags would overrule the user's own plain -D, wherever that stood.
+        if profile.cflags.iter().any(|flag| flag.contains("_FORTIFY_SOURCE")) {
+            spelled.insert(Setting::Fortify, &["-U_FORTIFY_SOURCE"]);
+        }
+        let cflags = |opt: Opt, spelled: &Spelled| {
+            let common = owned(flags::common(self.compiler.family));
+            [vec![format!("-{opt}")], common, joined(spelled), profile.cflags.clone()].concat()
+        };
+        for flags in [&profile.cflags, &vec![format!("-{opt}")]] {
+            if let Err(why) = self.accepts(flags)? {
+                return Ok(Err(format!("cannot apply {}: {why}", shell_words::join(flags))));
+            }
+        }
+        recipe.ldflags.extend(profile.ldflags.clone());
+        recipe.cflags = cflags(Opt::O2, &spelled);
+        if let Err(why) = self.try_whole(profile, &levels, &mut recipe)? {
+            return Ok(Err(why));
+        }
+        // Unoptimised code has a frame pointer wherever people build it, so it keeps it here.
+        if opt == Opt::O0 && !profile.has(Setting::FramePointer) {
+            spelled.remove(&Setting::FramePointer);
+        }
+        Ok(Ok(Recipe { cflags: cflags(opt, &spelled), ..recipe }))
+    }
+
+    /// Builds and runs the whole combination, as members that work alone may clash.
+    fn try_whole(
+        &self,
+        profile: &Profile,
+        levels: &Settings,
+        recipe: &mut Recipe,
+    ) -> Result<Built<()>> {
+        let shown = match self.shown(recipe.cflags.clone())? {
+            Ok(shown) => shown,
+            Err(log) => return Ok(Err(format!("the flags do not compile together: {log}"))),
+        };
+        let is_on = |setting| shown[&setting] != Level::Off;
+        recipe.harness_cflags =
+            link::harness_cflags(is_on(Setting::M32), is_on(Setting::SafeStack));
+        let key = [&recipe.cflags[..], &recipe.ldflags].concat();
+        let trial = match self.trials.get(key, || self.trial(recipe))? {
+            Ok(trial) => trial,
+            Err(why) => return Ok(Err(why)),
+        };
+        if !profile.ldflags.is_empty() && trial.linker_said.contains("ignored") {
+            return Ok(Err(format!("the linker dropped a flag: {}", excerpt(&trial.linker_said))));
+        }
+        // A user's own flags may change on purpose what the settings asked for.
+        let has_own_flags = !profile.cflags.is_empty() || !profile.ldflags.is_empty();
+        let is_wrong = |(setting, found): &(&Setting, &Level)| {
+            levels.get(setting).is_some_and(|asked| asked != *found)
+        };
+        if let Some((setting, found)) =
+            trial.linked.iter().find(is_wrong).filter(|_| !has_own_flags)
+        {
+            return Ok(Err(format!(
+                "cannot apply {}: the executable shows {setting}={found}",
+                setting.describe(levels[setting])
+            )));
+        }
+        let linked = trial.linked.iter().map(|(setting, level)| format!("{setting}={level}"));
+        let brought = [Setting::M32, Setting::SafeStack, Setting::Asan, Setting::Ubsan]
+            .into_iter()
+            .filter(|&s| is_on(s));
+        let own = profile
+            .cflags
+            .iter()
+            .filter(|flag| flag.starts_with("-fsanitize") || flag.starts_with("-Wl,"));
+        let runtime: Vec<String> = linked
+            .chain(brought.map(|setting| setting.to_string()))
+            .chain(trial.is_static.then(|| "static".to_owned()))
+            .chain(own.chain(&profile.ldflags).cloned())
+            .collect();
+        recipe.runtime = runtime.join(" ");
+        if is_on(Setting::Cet) {
+            recipe.notes.push(match trial.has_shadow_stack {
+                true => "CET's shadow stack was enforced while timing.".to_owned(),
+                false => {
+                    "This host does not enforce CET, so only its marker instructions were timed."
+                        .to_owned()
+                }
+            });
+        }
+        Ok(Ok(()))
+    }
+
+    fn trial(&self, recipe: &Recipe) -> Result<Built<Trial>> {
+        let tool = Tool { compiler: self.compiler, recipe, workshop: self.workshop };
+        let harness = self.harnesses.get(recipe.harness_cflags.clone(), || link::harness(&tool))?;
+        let objects = match (harness, tool.compile(&unit::text(&[&self.probe]))?) {
+            (Ok(harness), Ok(probe)) => [harness, probe],
+            (Err(log), _) | (_, Err(log)) => {
+                return Ok(Err(format!("a test program does not compile: {log}")));
+            }
+        };
+        let (executable, linker_said) = match tool.link(&objects)? {
+            Ok(linked) => linked,
+            Err(log) => return Ok(Err(format!("a test program does not link: {log}"))),
+        };
+        let mut runner =
+            Runner::new(self.workshop, &executable, 1, recipe, Duration::from_secs(30)).unpinned();
+        if let Err(Failure { detail, .. }) = runner.calibrate(0)? {
+            return Ok(Err(format!("a test program {detail}")));
+        }
+        let linkage =
+            self.workshop.read(&executable).and_then(|bytes| evidence::in_executable(&bytes));
+        Ok(linkage.map(|linkage| Trial {
+            linked: linkage.settings,
+            is_static: linkage.is_static,
+            linker_said,
+            has_shadow_stack: runner.has_shadow_stack(),
+        }))
+    }
+
+    /// The flags that give one setting alone its level, as the machine code confirms.
+    fn member(&self, setting: Setting, level: Level) -> Result<Built<Flags>> {
+        if setting == Setting::Lto && level != Level::Off {
+            return Ok(Err("it is for programs only, and a generator is one function".to_owned()));
+        }
+        let mut spelled = self.off()?;
+        if level != Level::Off {
+            match self.spelling(setting, level)? {
+                Ok(flags) => spelled.insert(setting, flags),
+                Err(why) => return Ok(Err(why)),
+            };
+            if setting == Setting::GlobalGuard {
+                let strong =
+                    flags::spellings(Setting::Protector, Level::Strong, self.compiler.family);
+                spelled.insert(Setting::Protector, strong[0]);
+            }
+        }
+        let shown = self.shown([vec!["-O2".to_owned()], joined(&spelled)].concat())?;
+        Ok(shown.and_then(|shown| match shown.get(&setting) {
+            Some(found) if *found != level => {
+                Err(format!("the machine code shows {setting}={found} whatever the flags say"))
+            }
+            _ => Ok(spelled[&setting]),
+        }))
+    }
+
+    fn spelling(&self, setting: Setting, level: Level) -> Result<Built<Flags>> {
+        let mut first_refusal = None;
+        for flags in flags::spellings(setting, level, self.compiler.family) {
+            match self.accepts(&owned(flags))? {
+                Ok(()) => return Ok(Ok(flags)),
+                Err(why) => first_refusal.get_or_insert(why),
+            };
+        }
+        Ok(Err(first_refusal.expect("every setting has a spelling")))
+    }
+
+    /// Flags that turn everything off. One that the compiler lacks is left out, since what it
+    /// would turn off cannot be on.
+    fn off(&self) -> Result<Spelled> {
+        let spelling =
+            |setting| (setting, flags::spellings(setting, Level::Off, self.compiler.family)[0]);
+        let mut spelled: Spelled = Setting::all().map(spelling).collect();
+        let Err(complaint) = self.accepts(&joined(&spelled))? else { return Ok(spelled) };
+        // Asking about each flag takes a compiler run, so try without those that it names first.
+        let is_named = |flags: Flags| flags.iter().any(|flag| complaint.contains(flag));
+        let fewer: Spelled =
+            spelled.iter().map(|(&s, &f)| (s, if is_named(f) { &[] } else { f })).collect();
+        if self.accepts(&joined(&fewer))?.is_ok() {
+            return Ok(fewer);
+        }
+        for flags in spelled.values_mut() {
+            if self.accepts(&owned(flags))?.is_err() {
+                *flags = &[];
+            }
+        }
+        Ok(spelled)
+    }
+
+    /// A flag that draws any remark was not taken as meant, even if the compiler exits 0.
+    fn accepts(&self, flags: &[String]) -> Result<Built<()>> {
+        let usual = self.remarks(&[])?.unwrap_or_default();
+        Ok(self.remarks(flags)?.and_then(|remarks| {
+            let new: Vec<&str> = remarks.lines().filter(|line| !usual.contains(line)).collect();
+            if new.is_empty() { Ok(()) } else { Err(excerpt(&new.join("\n"))) }
+        }))
+    }
+
+    fn remarks(&self, flags: &[String]) -> Result<Built<String>> {
+        self.remarks.get(flags.to_vec(), || {
+            let source = self.workshop.write("empty", ".c", "typedef int nothing;\n")?;
+            let files =
+                ["-c".to_owned(), source, "-o".to_owned(), self.workshop.name("empty", ".o")];
+            self.workshop.run(&[&self.compiler.command, flags, &files].concat())
+        })
+    }
+
+    fn shown(&self, cflags: Vec<String>) -> Result<Built<Settings>> {
+        self.shown.get(cflags.clone(), || {
+            let recipe = Recipe { cflags, ..Recipe::default() };
+            let tool = Tool { compiler: self.compiler, recipe: &recipe, workshop: self.workshop };
+            let object = tool.compile(&unit::text(&[&self.probe]))?;
+            Ok(object
+                .and_then(|name| self.workshop.read(&name))
+                .and_then(|bytes| evidence::in_object(&bytes)))
+        })
+    }
+}

@@ -1,0 +1,204 @@
+//! The one door to child processes: limits, a clean environment, and no survivors.
+
+use crate::{Doing, Error, Result, cores, reaper};
+use model::units::Bytes;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{self as os, Pid, Resource, Rlimit, Signal};
+use std::ffi::OsStr;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+/// Asks running work to stop. Clones share one flag.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.0.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+    }
+}
+
+/// How long a wait goes without looking at the cancel flag.
+pub(crate) const ATTENTION: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// `None` for sanitized programs, which reserve terabytes that they never touch.
+    pub memory: Option<Bytes>,
+    /// The largest file that it may write.
+    pub file: Bytes,
+    pub stack: Option<Bytes>,
+    /// Whether it runs on the timing core alone.
+    pub pinned: bool,
+}
+
+impl Limits {
+    pub const TOOL: Self =
+        Self { memory: Some(Bytes(8 << 30)), file: Bytes(2 << 30), stack: None, pinned: false };
+}
+
+/// What tools need to find their parts. Flags in the environment, such as `CFLAGS`, and secrets
+/// stay behind.
+fn is_passed_on(name: &OsStr) -> bool {
+    name.to_str().is_some_and(|name| {
+        ["PATH", "HOME", "LD_LIBRARY_PATH", "XDG_CACHE_HOME"].contains(&name)
+            || name.starts_with("CCACHE_")
+    })
+}
+
+/// The stack that a child can be given, which the hard limit may hold below the wanted size.
+pub fn stack_available(wanted: Bytes) -> Bytes {
+    os::getrlimit(Resource::Stack).maximum.map_or(wanted, |most| Bytes(most).min(wanted))
+}
+
+/// Prepares a child that runs in `folder` and keeps its temporary files there.
+pub(crate) fn command(argv: &[impl AsRef<OsStr>], folder: &Path, limits: Limits) -> Command {
+    #[expect(clippy::disallowed_methods, reason = "this is the door")]
+    let mut command = Command::new(&argv[0]);
+    command.args(&argv[1..]).current_dir(folder).process_group(0).env_clear();
+    command.envs(std::env::vars_os().filter(|(name, _)| is_passed_on(name)));
+    command.env("LC_ALL", "C").env("TMPDIR", folder);
+    let cores = if limits.pinned { cores::set_of(&[cores::timing_core()]) } else { cores::all() };
+    let confine = move || {
+        os::set_parent_process_death_signal(Some(Signal::KILL))?;
+        rustix::thread::sched_setaffinity(None, &cores)?;
+        let sizes = [
+            (Resource::Core, Some(Bytes(0))),
+            (Resource::Data, limits.memory),
+            (Resource::Fsize, Some(limits.file)),
+            (Resource::Stack, limits.stack),
+        ];
+        for (resource, size) in sizes {
+            let Some(Bytes(size)) = size else { continue };
+            let size = Some(os::getrlimit(resource).maximum.map_or(size, |most| most.min(size)));
+            os::setrlimit(resource, Rlimit { current: size, maximum: size })?;
+        }
+        Ok(())
+    };
+    // SAFETY: `confine` makes plain system calls, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(confine) };
+    command
+}
+
+/// A child and all that it starts. Dropping it kills them.
+pub(crate) struct Group {
+    pub child: Child,
+    ended: bool,
+}
+
+impl Group {
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        let group = Self { child: command.spawn()?, ended: false };
+        reaper::add(group.child.id())?;
+        Ok(group)
+    }
+
+    fn has_exited(&self) -> io::Result<bool> {
+        // Not reaped yet, so that its id cannot go to a stranger before the group is killed.
+        let options =
+            os::WaitIdOptions::EXITED | os::WaitIdOptions::NOHANG | os::WaitIdOptions::NOWAIT;
+        Ok(os::waitid(os::WaitId::Pid(Pid::from_child(&self.child)), options)?.is_some())
+    }
+
+    /// Gives the child until `deadline` to exit, then kills the group. `None` if it had not exited.
+    pub fn finish(&mut self, deadline: Instant, cancel: &Cancel) -> Result<Option<ExitStatus>> {
+        let mut pause = Duration::from_micros(50);
+        while !self.has_exited().doing("wait for a child")? {
+            cancel.check()?;
+            if Instant::now() > deadline {
+                return self.kill().map(|_| None).doing("stop a child");
+            }
+            std::thread::sleep(pause);
+            pause = (pause * 2).min(ATTENTION);
+        }
+        self.kill().map(Some).doing("wait for a child")
+    }
+
+    fn kill(&mut self) -> io::Result<ExitStatus> {
+        if !std::mem::replace(&mut self.ended, true) {
+            let _ = os::kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+            let _ = reaper::drop(self.child.id());
+        }
+        self.child.wait()
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        let _ = self.kill();
+    }
+}
+
+/// Waits until there is something to read. False if the deadline came first.
+pub(crate) fn readable(source: &impl AsFd, deadline: Instant, cancel: &Cancel) -> Result<bool> {
+    let slice = Timespec::try_from(ATTENTION).expect("a short time");
+    loop {
+        cancel.check()?;
+        match poll(&mut [PollFd::new(source, PollFlags::IN)], Some(&slice)) {
+            Ok(0) | Err(rustix::io::Errno::INTR) if Instant::now() < deadline => {}
+            Ok(0) | Err(rustix::io::Errno::INTR) => return Ok(false),
+            ready => return ready.map(|_| true).doing("wait for a child"),
+        }
+    }
+}
+
+/// Output past this is read and thrown away.
+const MOST_OUTPUT: usize = 64 << 10;
+
+#[derive(Debug)]
+pub struct Finished {
+    /// Standard output and standard error together.
+    pub output: String,
+    /// How it failed, if it did.
+    pub failure: Option<String>,
+}
+
+/// Runs a tool to its end.
+pub fn run(
+    argv: &[impl AsRef<OsStr>],
+    folder: &Path,
+    wall: Duration,
+    cancel: &Cancel,
+) -> Result<Finished> {
+    let starting = format!("run {}", argv[0].as_ref().display());
+    let (mut reader, writer) = io::pipe().doing(&starting)?;
+    let mut command = command(argv, folder, Limits::TOOL);
+    command.stdin(Stdio::null()).stdout(writer.try_clone().doing(&starting)?).stderr(writer);
+    let mut group = Group::spawn(command).doing(&starting)?;
+    let (deadline, mut output, mut block) = (Instant::now() + wall, Vec::new(), [0; 8192]);
+    while Instant::now() < deadline {
+        // Something that the tool left running may hold the pipe open after it has gone.
+        let has_exited = group.has_exited().doing(&starting)?;
+        if readable(&reader, Instant::now(), cancel)? {
+            match reader.read(&mut block).doing(&starting)? {
+                0 => break,
+                read => output.extend(block[..read].iter().take(MOST_OUTPUT - output.len())),
+            }
+        } else if has_exited {
+            break;
+        }
+    }
+    let failure = match group.finish(deadline, cancel)? {
+        Some(status) if status.success() => None,
+        Some(status) => Some(describe(status)),
+        None => Some(format!("did not finish in {} s", wall.as_secs())),
+    };
+    Ok(Finished { output: String::from_utf8_lossy(&output).into_owned(), failure })
+}
+
+pub(crate) fn describe(status: ExitStatus) -> String {
+    match (status.code(), status.signal()) {
+        (Some(code), _) => format!("exited with status {code}"),
+        _ => format!("was killed by {status}").replace("signal: ", "signal "),
+    }
+}

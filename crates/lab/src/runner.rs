@@ -1,0 +1,220 @@
+//! Drives one measured process, whose other half is `runtime/runner.c`.
+
+use crate::process::{self, Group, Limits};
+use crate::workshop::{Workshop, excerpt};
+use crate::{Doing, Result, load};
+use model::build::Recipe;
+use model::limits;
+use model::units::Bytes;
+use model::variant::Status;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+const ANSWERS: usize = 8;
+const MEMORY: Bytes = Bytes(4 << 30);
+/// Also the most that it can write to its log.
+const LARGEST_FILE: Bytes = Bytes(16 << 20);
+/// Allowed on top of a call's timeout, for a host that is slow to schedule the process.
+const GRACE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Default)]
+struct Request {
+    operation: u32,
+    entry: u32,
+    stack_offset: u32,
+    calls: u32,
+    samples: u32,
+    code_offset: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub status: Status,
+    /// Reads on from the name of what ran.
+    pub detail: String,
+}
+
+pub type Ran<T> = std::result::Result<T, Failure>;
+
+/// One turn: a warm-up, then samples of `calls` calls each.
+#[derive(Clone, Copy, Debug)]
+pub struct Turn {
+    pub calls: u32,
+    pub samples: u32,
+    pub stack_offset: u32,
+}
+
+/// How often a watched instruction ran, and how far below the frame pointer it left the stack.
+pub struct Watched {
+    pub hits: u32,
+    pub depth: u64,
+}
+
+/// Starts its process when first asked, and again after a failure.
+pub struct Runner<'a> {
+    workshop: &'a Workshop,
+    executable: &'a str,
+    entries: u32,
+    limits: Limits,
+    timeout: Duration,
+    log: String,
+    group: Option<Group>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(
+        workshop: &'a Workshop,
+        executable: &'a str,
+        entries: u32,
+        recipe: &Recipe,
+        timeout: Duration,
+    ) -> Self {
+        let is_sanitized = recipe.runtime.contains("san");
+        let memory = (!is_sanitized).then_some(MEMORY);
+        let limits =
+            Limits { memory, file: LARGEST_FILE, stack: Some(limits::STACK), pinned: true };
+        Self {
+            workshop,
+            executable,
+            entries,
+            limits,
+            timeout,
+            log: workshop.name("runner", ".log"),
+            group: None,
+        }
+    }
+
+    /// For a process that is not timed, and so must keep off a measurement's core.
+    pub fn unpinned(mut self) -> Self {
+        self.limits.pinned = false;
+        self
+    }
+
+    /// A rough time for one call, in nanoseconds.
+    pub fn calibrate(&mut self, entry: u32) -> Result<Ran<f64>> {
+        Ok(self.ask(Request { operation: 1, entry, ..Request::default() })?.map(|answer| answer[0]))
+    }
+
+    /// The median time for one call, in nanoseconds.
+    pub fn sample(&mut self, entry: u32, turn: Turn) -> Result<Ran<f64>> {
+        let Turn { calls, samples, stack_offset } = turn;
+        let answer = self.ask(Request {
+            operation: 2,
+            entry,
+            stack_offset,
+            calls,
+            samples,
+            code_offset: 0,
+        })?;
+        Ok(answer.map(|mut answer| {
+            let samples = &mut answer[..samples as usize];
+            *samples.select_nth_unstable_by(samples.len() / 2, f64::total_cmp).1
+        }))
+    }
+
+    /// `None` where the host does not let a process set a breakpoint in itself.
+    pub fn watch(&mut self, entry: u32, code_offset: u32) -> Result<Ran<Option<Watched>>> {
+        let answer =
+            self.ask(Request { operation: 3, entry, code_offset, ..Request::default() })?;
+        Ok(answer.map(|[hits, depth, ..]| {
+            (hits >= 0.0).then_some(Watched { hits: hits as u32, depth: depth as u64 })
+        }))
+    }
+
+    pub fn cpu_seconds(&self) -> f64 {
+        self.group.as_ref().map_or(0.0, |group| load::cpu_seconds(group.child.id()))
+    }
+
+    pub fn has_shadow_stack(&self) -> bool {
+        let status = self.group.as_ref().and_then(|group| {
+            std::fs::read_to_string(format!("/proc/{}/status", group.child.id())).ok()
+        });
+        status.is_some_and(|status| {
+            status
+                .lines()
+                .any(|line| line.starts_with("x86_Thread_features:") && line.contains("shstk"))
+        })
+    }
+
+    fn ask(&mut self, request: Request) -> Result<Ran<[f64; ANSWERS]>> {
+        if self.group.is_none()
+            && let Err(failure) = self.start()?
+        {
+            return Ok(Err(failure));
+        }
+        self.exchange(request, self.timeout * (request.samples + 1) + GRACE)
+    }
+
+    fn start(&mut self) -> Result<Ran<()>> {
+        let path = self.workshop.path(self.executable);
+        let action =
+            format!("run {} (if its file system forbids that, set TMPDIR)", path.display());
+        let mut command = process::command(&[path], self.workshop.folder(), self.limits);
+        let log = File::create(self.workshop.path(&self.log)).doing(&action)?;
+        // Copies of one object hold equal globals, which ASan would take for a mistake.
+        let options = format!(
+            "detect_odr_violation=0:detect_leaks=0:symbolize=0:hard_rss_limit_mb={}",
+            MEMORY.0 >> 20
+        );
+        command.env("ASAN_OPTIONS", options).env("UBSAN_OPTIONS", "halt_on_error=1");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log);
+        self.group = Some(Group::spawn(command).doing(&action)?);
+        let counted = self.exchange(Request::default(), Duration::from_secs(30))?;
+        Ok(counted.and_then(|[entries, ..]| {
+            if entries == f64::from(self.entries) {
+                return Ok(());
+            }
+            self.group = None;
+            let detail = format!("holds {entries} functions where {} were linked", self.entries);
+            Err(Failure { status: Status::BuildFailed, detail })
+        }))
+    }
+
+    fn exchange(&mut self, request: Request, patience: Duration) -> Result<Ran<[f64; ANSWERS]>> {
+        let Request { operation, entry, stack_offset, calls, samples, code_offset } = request;
+        let words =
+            [operation, entry, stack_offset, calls, samples, code_offset].map(u32::to_le_bytes);
+        let child = &mut self.group.as_mut().expect("started").child;
+        let (requests, answers) =
+            (child.stdin.as_mut().expect("piped"), child.stdout.as_mut().expect("piped"));
+        let mut answer = [[0; 8]; ANSWERS];
+        if requests.write_all(words.as_flattened()).is_ok() {
+            if !process::readable(answers, Instant::now() + patience, &self.workshop.cancel)? {
+                self.group = None;
+                let seconds = self.timeout.as_secs_f64();
+                let detail = format!(
+                    "did not return within {seconds} s; if it is only slow, raise `timeout` in the spec"
+                );
+                return Ok(Err(Failure { status: Status::TimedOut, detail }));
+            }
+            if answers.read_exact(answer.as_flattened_mut()).is_ok() {
+                return Ok(Ok(answer.map(f64::from_le_bytes)));
+            }
+        }
+        self.post_mortem().map(Err)
+    }
+
+    fn post_mortem(&mut self) -> Result<Failure> {
+        let mut group = self.group.take().expect("started");
+        let status = group.finish(Instant::now() + GRACE, &self.workshop.cancel)?;
+        let mut detail = status.map_or("stopped answering".to_owned(), process::describe);
+        if status.and_then(|status| status.signal()) == Some(libc::SIGSEGV) {
+            detail += &format!(" on a stack of {}", process::stack_available(limits::STACK));
+        }
+        let log = self.workshop.read(&self.log).unwrap_or_default();
+        let last_words = excerpt(&String::from_utf8_lossy(&log[log.len().saturating_sub(8192)..]));
+        if !last_words.is_empty() {
+            detail += &format!(": {last_words}");
+        }
+        Ok(Failure { status: Status::Crashed, detail })
+    }
+}
+
+impl Drop for Runner<'_> {
+    fn drop(&mut self) {
+        self.workshop.remove(&self.log);
+    }
+}

@@ -1,0 +1,255 @@
+//! Times a panel's variants against each other: paired, shuffled and pinned, over many layouts.
+
+use crate::chunk::LINK_BYTES;
+use crate::compile::Tool;
+use crate::cores::{self, Pin};
+use crate::link::{Copies, Executable};
+use crate::load::{self, Load, Watch};
+use crate::panel::{self, Cell, Panel};
+use crate::runner::{Failure, Ran, Runner, Turn};
+use crate::workshop::Built;
+use crate::{Doing, Result};
+use fastrand::Rng;
+use model::method::Method;
+use model::units::{Bytes, PAGE};
+use model::variant::Status;
+
+/// Keeps the linker's command line and memory small.
+const MOST_PASSES_PER_LINK: usize = 16;
+
+/// A member that has something to time.
+struct Contestant<'a> {
+    member: usize,
+    tool: Tool<'a>,
+    harness: &'a str,
+    copies: Copies,
+}
+
+/// A contestant with the executable for the next few passes.
+struct Linked<'a> {
+    contestant: &'a Contestant<'a>,
+    executable: Executable,
+}
+
+impl Linked<'_> {
+    fn runner(&self, panel: &Panel<'_>) -> Runner<'_> {
+        let Tool { workshop, recipe, .. } = self.contestant.tool;
+        Runner::new(
+            workshop,
+            &self.executable.name,
+            self.executable.entries,
+            recipe,
+            panel.chunk.timeout,
+        )
+    }
+}
+
+impl Drop for Linked<'_> {
+    fn drop(&mut self) {
+        self.contestant.tool.workshop.remove(&self.executable.name);
+    }
+}
+
+/// Fills in the samples, or the failure, of each cell that is to be timed.
+pub fn time(panel: &mut Panel<'_>, load: &mut Load, progress: &dyn Fn(f64)) -> Result<()> {
+    let method = panel.chunk.method;
+    let contestants = prepare(panel)?;
+    let seed = panel
+        .chunk
+        .seed
+        .derive(panel.members[0].index as u64)
+        .derive(panel.points.first().map_or(0, |&p| p.into()));
+    let mut rng = Rng::with_seed(seed.0);
+    let per_link =
+        ((LINK_BYTES / panel.bytes_per_pass().max(1)) as usize).clamp(1, MOST_PASSES_PER_LINK);
+    let (mut wanted, mut done) = (vec![method.pilot_passes; panel.points.len()], 0);
+    while let Some(left) = wanted.iter().max().map(|most| most - done).filter(|&left| left > 0) {
+        // Linking ends before timing starts, so that the two never share the machine.
+        let passes = left.min(per_link);
+        let linked = link(panel, &contestants, passes, &mut rng)?;
+        let _pin =
+            Pin::to(&cores::set_of(&[cores::timing_core()])).doing("pin the timing thread")?;
+        if done == 0 {
+            linked.iter().try_for_each(|linked| rehearse(panel, linked))?;
+        }
+        for pass in 0..passes {
+            let mut rows: Vec<usize> =
+                (0..wanted.len()).filter(|&row| wanted[row] > done).collect();
+            rng.shuffle(&mut rows);
+            run_pass(panel, &linked, &rows, pass, load, &mut rng)?;
+            done += 1;
+            let pilot = method.pilot_passes as f64;
+            progress(done as f64 / (done as f64 + pilot / 2.0).max(1.5 * pilot));
+        }
+        if done == method.pilot_passes {
+            wanted = (0..wanted.len()).map(|row| passes_for(panel, row)).collect();
+        }
+    }
+    Ok(())
+}
+
+/// The pilot alone decides. Stopping when an interval merely looks narrow would make it too narrow.
+fn passes_for(panel: &Panel<'_>, row: usize) -> usize {
+    let (cells, method) = (&panel.cells[row], panel.chunk.method);
+    let pairs = (0..cells.len()).map(|member| (&cells[member], &cells[panel.baseline_of(member)]));
+    let needed = pairs.filter(|(cell, baseline)| cell.is_timed && baseline.is_timed).map(
+        |(cell, baseline)| {
+            (panel.chunk.passes_needed)(&panel.samples(cell), &panel.samples(baseline))
+        },
+    );
+    needed.max().unwrap_or(0).clamp(method.pilot_passes, method.most_passes)
+}
+
+fn is_live(panel: &Panel<'_>, member: usize) -> bool {
+    panel.cells.iter().any(|cells| cells[member].is_timed)
+}
+
+/// Keeps what was built, and fails every timed cell of a member for which nothing was.
+fn keep<T>(panel: &mut Panel<'_>, member: usize, built: Built<T>) -> Option<T> {
+    let cells = panel.cells.iter_mut().map(|cells| &mut cells[member]).filter(|cell| cell.is_timed);
+    built.map_err(|log| cells.for_each(|cell| cell.fail(Status::BuildFailed, log.clone()))).ok()
+}
+
+fn prepare<'a>(panel: &mut Panel<'a>) -> Result<Vec<Contestant<'a>>> {
+    let live: Vec<usize> =
+        (0..panel.members.len()).filter(|&member| is_live(panel, member)).collect();
+    let prepared = cores::map(&live, |&member| {
+        let own = &panel.members[member];
+        let (tool, harness, compiled) = (own.tool, own.harness, own.compiled);
+        let ((tool, harness), compiled) =
+            tool.zip(harness).zip(compiled).expect("a timed cell was compiled");
+        let copies = Copies::prepare(&tool, &compiled.units)?;
+        Ok(copies.and_then(|copies| {
+            Ok(Contestant {
+                member,
+                tool,
+                harness: harness.as_ref().map_err(String::clone)?,
+                copies,
+            })
+        }))
+    });
+    let prepared = prepared.into_iter().collect::<Result<Vec<_>>>()?;
+    Ok(live
+        .into_iter()
+        .zip(prepared)
+        .filter_map(|(member, built)| keep(panel, member, built))
+        .collect())
+}
+
+fn link<'a>(
+    panel: &mut Panel<'_>,
+    contestants: &'a [Contestant<'a>],
+    passes: usize,
+    rng: &mut Rng,
+) -> Result<Vec<Linked<'a>>> {
+    // Each profile draws its own layouts. Shared ones would hide from the control how much they matter.
+    let live: Vec<_> =
+        contestants.iter().filter(|c| is_live(panel, c.member)).map(|c| (c, rng.u64(..))).collect();
+    let layouts = panel.chunk.method.layouts_per_pass;
+    let executables = cores::map(&live, |(c, seed)| {
+        c.copies.link(&c.tool, c.harness, passes, layouts, &mut Rng::with_seed(*seed))
+    });
+    let mut linked = Vec::new();
+    for ((contestant, _), executable) in live.into_iter().zip(executables) {
+        linked.extend(
+            keep(panel, contestant.member, executable?)
+                .map(|executable| Linked { contestant, executable }),
+        );
+    }
+    Ok(linked)
+}
+
+fn or_fail<T>(cell: &mut Cell<'_>, ran: Ran<T>) -> Option<T> {
+    ran.map_err(|Failure { status, detail }| cell.fail(status, format!("the function {detail}")))
+        .ok()
+}
+
+/// Runs each variant once, untimed, to learn its speed and any frame that is sized at run time.
+fn rehearse(panel: &mut Panel<'_>, linked: &Linked<'_>) -> Result<()> {
+    let mut runner = linked.runner(panel);
+    for (cells, &point) in panel.cells.iter_mut().zip(panel.points) {
+        let cell = &mut cells[linked.contestant.member];
+        if cell.is_timed {
+            let entry = linked.contestant.copies.entry(0, point);
+            if let Some(ns) = or_fail(cell, runner.calibrate(entry)?) {
+                cell.call_ns = ns;
+                observe_frame(cell, &mut runner, entry)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn observe_frame(cell: &mut Cell<'_>, runner: &mut Runner<'_>, entry: u32) -> Result<()> {
+    let Some((code, run_time)) = cell.code.and_then(|code| Some((code, code.run_time.as_ref()?)))
+    else {
+        return Ok(());
+    };
+    let (mut bytes, mut probes) = (run_time.fixed_bytes, run_time.fixed_probes);
+    for site in &run_time.sites {
+        let Some(Some(watched)) = or_fail(cell, runner.watch(entry, site.offset)?) else {
+            return Ok(());
+        };
+        if site.is_probe {
+            probes += watched.hits;
+        } else if watched.hits > 0 {
+            bytes = bytes.max(Bytes(site.above_frame_pointer + watched.depth));
+        }
+    }
+    cell.frame =
+        Some(model::variant::Frame { bytes: Some(bytes), probes: Some(probes), ..code.frame });
+    if let Some(reason) = panel::refusal(bytes) {
+        cell.fail(Status::Unsupported, reason);
+    }
+    Ok(())
+}
+
+/// One pass, in processes of its own, so that passes share no address, page or canary.
+fn run_pass(
+    panel: &mut Panel<'_>,
+    linked: &[Linked<'_>],
+    rows: &[usize],
+    pass: usize,
+    load: &mut Load,
+    rng: &mut Rng,
+) -> Result<()> {
+    let (method, watch) = (panel.chunk.method, Watch::start());
+    let mut runners: Vec<_> =
+        linked.iter().map(|linked| (linked.contestant, linked.runner(panel))).collect();
+    let mut references = Vec::new();
+    for &row in rows {
+        references.push(load::reference_ns());
+        for layout in 0..method.layouts_per_pass {
+            let stack_offset = 16 * rng.u32(..PAGE.0 as u32 / 16);
+            // Shuffled every round so that a warming CPU favours no profile.
+            rng.shuffle(&mut runners);
+            for (contestant, runner) in &mut runners {
+                let baseline_ns = panel.cells[row][panel.baseline_of(contestant.member)].call_ns;
+                let cell = &mut panel.cells[row][contestant.member];
+                if cell.is_timed {
+                    let entry = contestant
+                        .copies
+                        .entry(pass * method.layouts_per_pass + layout, panel.points[row]);
+                    let ran = runner
+                        .sample(entry, turn(method, cell.call_ns, baseline_ns, stack_offset))?;
+                    let ns = or_fail(cell, ran);
+                    cell.ns.extend(ns.map(|ns| ns as f32));
+                }
+            }
+        }
+    }
+    watch.stop(runners.iter().map(|(_, runner)| runner.cpu_seconds()).sum(), load);
+    references.sort_by(f64::total_cmp);
+    load.reference_ns.extend(references.get(references.len() / 2).map(|&ns| ns as f32));
+    Ok(())
+}
+
+fn turn(method: Method, own_ns: f64, baseline_ns: f64, stack_offset: u32) -> Turn {
+    // Profiles share one number of calls, so that what a sample costs besides them cancels. Where
+    // their speeds are far apart that hardly matters, and sharing would take far too long.
+    let is_comparable = (0.25..4.0).contains(&(own_ns / baseline_ns));
+    let call_ns = if is_comparable { baseline_ns } else { own_ns }.max(0.1);
+    // A call of milliseconds has met many interrupts, and a median of such calls rejects none.
+    let samples = if call_ns > 2e6 { 1 } else { method.samples };
+    Turn { calls: (method.sample_ns / call_ns).ceil() as u32, samples, stack_offset }
+}

@@ -1,0 +1,23 @@
+//! The words of coalmine as types: specs, generators, profiles, plans, samples and results.
+//! Nothing here does I/O.
+
+pub mod build;
+pub mod document;
+pub mod finding;
+pub mod generator;
+pub mod grid;
+pub mod host;
+pub mod input;
+pub mod job;
+pub mod limits;
+pub mod method;
+pub mod param;
+pub mod plan;
+pub mod preset;
+pub mod profile;
+pub mod row;
+pub mod seed;
+pub mod setting;
+pub mod spec;
+pub mod units;
+pub mod variant;

@@ -1,0 +1,17 @@
+//! The stated limits. Input past one is refused before anything is built or stored.
+
+use crate::units::Bytes;
+
+pub const VARIANTS: u64 = 1_000_000;
+pub const FRAME: Bytes = Bytes(64 << 20);
+/// Applies to a generator file too.
+pub const SPEC: Bytes = Bytes(1 << 20);
+/// The stack of a measured process: room for the largest frame with a sanitizer's padding, and
+/// for deep recursion.
+pub const STACK: Bytes = Bytes(256 << 20);
+
+/// Whether a frame is past the limit. A page is allowed on top for the return address, saved
+/// registers and padding, so that an array of exactly the limit still fits.
+pub fn frame_is_too_large(frame: Bytes) -> bool {
+    frame.0 > FRAME.0 + crate::units::PAGE.0
+}

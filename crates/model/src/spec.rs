@@ -1,0 +1,271 @@
+//! The description of a sweep, and how it is read from a document.
+
+use crate::document::{Data, Document, Field};
+use crate::input::{InputError, unknown};
+use crate::param::Values;
+use crate::seed::Seed;
+use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
+use utoipa::ToSchema;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Spec {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// A built-in generator's name. With `generator_source`, the name of the file it came from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generator: Option<String>,
+    /// The C of a generator of your own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generator_source: Option<String>,
+    /// By default, the GCC and Clang that are installed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub compilers: Vec<String>,
+    pub opt: Vec<Opt>,
+    pub profiles: Vec<String>,
+    pub baseline: String,
+    pub control: bool,
+    pub effort: Effort,
+    /// An overhead smaller than this is negligible.
+    pub margin_pct: f64,
+    /// Seconds after which one call counts as hung.
+    pub timeout: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<u64>, maximum = 9007199254740991u64)]
+    pub seed: Option<Seed>,
+    pub params: IndexMap<String, Values>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub profile: IndexMap<String, OwnProfile>,
+}
+
+/// A profile that a spec defines.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct OwnProfile {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extends: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opt: Option<Opt>,
+    pub cflags: Vec<String>,
+    pub ldflags: Vec<String>,
+}
+
+/// An optimisation level.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[strum(ascii_case_insensitive)]
+pub enum Opt {
+    O0,
+    O1,
+    O2,
+    O3,
+    Os,
+    Oz,
+    Og,
+    Ofast,
+}
+
+impl Opt {
+    /// Takes `O2`, `-O2`, `o2` and `2` alike.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let bare = text.trim().trim_start_matches('-');
+        bare.parse()
+            .or_else(|_| format!("O{bare}").parse())
+            .map_err(|_| unknown("optimisation level", bare, Self::VARIANTS.iter().copied()))
+    }
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Effort {
+    Quick,
+    Normal,
+    Precise,
+}
+
+impl Default for Spec {
+    fn default() -> Self {
+        Self {
+            name: None,
+            generator: None,
+            generator_source: None,
+            compilers: Vec::new(),
+            opt: vec![Opt::O2],
+            profiles: ["ssp", "ssp-strong", "ssp-all"].map(String::from).to_vec(),
+            baseline: "none".to_owned(),
+            control: true,
+            effort: Effort::Normal,
+            margin_pct: 0.5,
+            timeout: 5.0,
+            seed: None,
+            params: IndexMap::new(),
+            profile: IndexMap::new(),
+        }
+    }
+}
+
+const KEYS: &[&str] = &[
+    "name",
+    "generator",
+    "generator_source",
+    "compilers",
+    "opt",
+    "profiles",
+    "baseline",
+    "control",
+    "effort",
+    "margin_pct",
+    "timeout",
+    "seed",
+    "params",
+    "profile",
+];
+
+impl Spec {
+    pub fn read(document: &Document) -> Result<Self, InputError> {
+        Self::read_root(&document.root()).map_err(|error| document.locate(error))
+    }
+
+    fn read_root(root: &Field<'_>) -> Result<Self, InputError> {
+        root.only(KEYS)?;
+        let default = Self::default();
+        Ok(Self {
+            name: root.read("name", title)?,
+            generator: root.read("generator", name)?,
+            generator_source: root.read("generator_source", Field::text)?,
+            compilers: root.read("compilers", |f| list(f, compiler))?.unwrap_or_default(),
+            opt: root.read("opt", |f| list(f, opt))?.unwrap_or(default.opt),
+            profiles: root.read("profiles", |f| list(f, name))?.unwrap_or(default.profiles),
+            baseline: root.read("baseline", name)?.unwrap_or(default.baseline),
+            control: root.read("control", Field::boolean)?.unwrap_or(default.control),
+            effort: root.read("effort", effort)?.unwrap_or(default.effort),
+            margin_pct: root.read("margin_pct", margin)?.unwrap_or(default.margin_pct),
+            timeout: root.read("timeout", timeout)?.unwrap_or(default.timeout),
+            seed: root.read("seed", seed)?,
+            params: root.read("params", |f| f.entries(Values::read))?.unwrap_or_default(),
+            profile: root.read("profile", |f| f.entries(own_profile))?.unwrap_or_default(),
+        })
+    }
+
+    pub fn to_toml(&self) -> String {
+        toml::to_string(self).expect("a spec holds only what TOML can write")
+    }
+}
+
+/// A list without repeats. One string may stand for it, with commas between the items.
+fn list<T: Eq + std::hash::Hash>(
+    field: &Field<'_>,
+    reader: fn(&Field<'_>) -> Result<T, InputError>,
+) -> Result<Vec<T>, InputError> {
+    let items: Result<IndexSet<T>, _> = match &field.node.data {
+        Data::Text(text) => text
+            .split(',')
+            .filter(|item| !item.trim().is_empty())
+            .map(|item| reader(&field.holding(&Data::Text(item.to_owned()).into())))
+            .collect(),
+        _ => field.items().iter().map(reader).collect(),
+    };
+    match items? {
+        items if items.is_empty() => {
+            Err(field.error("the list is empty; name at least one, or remove the key"))
+        }
+        items => Ok(items.into_iter().collect()),
+    }
+}
+
+fn name(field: &Field<'_>) -> Result<String, InputError> {
+    match field.text()?.trim() {
+        text if text.is_empty() || text.len() > 1000 || text.contains(char::is_control) => {
+            Err(field.expected("one line of 1 to 1,000 characters"))
+        }
+        text => Ok(text.to_owned()),
+    }
+}
+
+fn title(field: &Field<'_>) -> Result<String, InputError> {
+    match field.node.data {
+        Data::Int(number) => Ok(number.to_string()),
+        _ => name(field),
+    }
+}
+
+fn compiler(field: &Field<'_>) -> Result<String, InputError> {
+    let typed = name(field)?;
+    let lower = typed.to_lowercase();
+    let family = lower.trim_end_matches(|c: char| c.is_ascii_digit() || "-.".contains(c));
+    Ok(if matches!(family, "gcc" | "clang" | "cc") { lower } else { typed })
+}
+
+fn opt(field: &Field<'_>) -> Result<Opt, InputError> {
+    Opt::parse(&title(field)?).map_err(|message| field.error(message))
+}
+
+fn effort(field: &Field<'_>) -> Result<Effort, InputError> {
+    let typed = name(field)?;
+    let known = Effort::VARIANTS.iter().copied();
+    typed.parse().map_err(|_| field.error(unknown("effort", &typed, known)))
+}
+
+fn margin(field: &Field<'_>) -> Result<f64, InputError> {
+    let margin = Some(field.number()?).filter(|margin| (0.0..=100.0).contains(margin));
+    margin.ok_or_else(|| field.expected("a percentage from 0 to 100"))
+}
+
+fn timeout(field: &Field<'_>) -> Result<f64, InputError> {
+    let seconds = Some(field.number()?).filter(|seconds| (0.1..=3600.0).contains(seconds));
+    seconds.ok_or_else(|| field.expected("from 0.1 to 3600 seconds"))
+}
+
+fn seed(field: &Field<'_>) -> Result<Seed, InputError> {
+    let seed = u64::try_from(field.integer()?).ok().filter(|&seed| seed < Seed::LIMIT);
+    seed.map(Seed).ok_or_else(|| field.expected("from 0 to 2^53 - 1"))
+}
+
+fn own_profile(field: &Field<'_>) -> Result<OwnProfile, InputError> {
+    field.only(&["extends", "baseline", "opt", "cflags", "ldflags"])?;
+    Ok(OwnProfile {
+        extends: field.read("extends", name)?,
+        baseline: field.read("baseline", name)?,
+        opt: field.read("opt", opt)?,
+        cflags: field.read("cflags", flags)?.unwrap_or_default(),
+        ldflags: field.read("ldflags", flags)?.unwrap_or_default(),
+    })
+}
+
+fn flags(field: &Field<'_>) -> Result<Vec<String>, InputError> {
+    match &field.node.data {
+        Data::List(_) => field.items().iter().map(Field::text).collect(),
+        _ => shell_words::split(&field.text()?).map_err(|_| {
+            field.error("a quote is not closed; close it, or give the flags as a list")
+        }),
+    }
+}

@@ -1,0 +1,209 @@
+//! One pair of axes, and the curves on it.
+
+use super::Theme;
+use super::canvas::{Align, At, Canvas};
+use super::scale::{Scale, Spacing};
+use model::row::Interval;
+use plotters::style::{Color, RGBColor};
+
+/// The room around the plotting area, for ticks and the axes' titles.
+const LEFT: f64 = 88.0;
+const BOTTOM: f64 = 44.0;
+const RIGHT: f64 = 26.0;
+const TOP: f64 = 16.0;
+
+/// Curves with no more points than this get a dot and a whisker at each.
+const SPARSE: usize = 12;
+
+pub struct Graph {
+    pub x: Scale,
+    pub y: Scale,
+    left: f64,
+    top: f64,
+    right: f64,
+    bottom: f64,
+    theme: Theme,
+}
+
+/// A point of a curve. `None` is a point with nothing to show, where the line breaks.
+pub type Sample = (f64, Option<Interval>);
+
+impl Graph {
+    /// Fills the box from `corner` that has this size, labels included.
+    pub fn new(corner: At, (width, height): (f64, f64), x: Scale, y: Scale, theme: Theme) -> Self {
+        let (right, bottom) = (corner.0 + width - RIGHT, corner.1 + height - BOTTOM);
+        Self { x, y, left: corner.0 + LEFT, top: corner.1 + TOP, right, bottom, theme }
+    }
+
+    pub fn at(&self, x: f64, y: f64) -> At {
+        (
+            self.left + self.x.share(x) * (self.right - self.left),
+            self.bottom - self.y.share(y) * (self.bottom - self.top),
+        )
+    }
+
+    pub fn axes(&self, canvas: &mut Canvas, x_title: &str, y_title: &str) {
+        let (font, grid) = (self.theme.label(), self.theme.grid());
+        for (value, label) in self.y.ticks((self.bottom - self.top) / 28.0) {
+            let (_, y) = self.at(self.x.low, value);
+            canvas.line([(self.left, y), (self.right, y)], grid, 0.5);
+            canvas.text(
+                &font.fitted(&label, LEFT - 22.0),
+                (self.left - 6.0, y),
+                Align::Right,
+                font,
+            );
+        }
+        let mut free_from = f64::MIN;
+        for (value, label) in self.x.ticks((self.right - self.left) / 62.0) {
+            let ((x, _), half) = (self.at(value, self.y.low), font.width(&label) / 2.0);
+            canvas.line([(x, self.top), (x, self.bottom + 4.0)], grid, 0.5);
+            if x - half > free_from && x + half < self.right + RIGHT {
+                canvas.text(&label, (x, self.bottom + 13.0), Align::Centre, font);
+                free_from = x + half + 6.0;
+            }
+        }
+        canvas.line([(self.left, self.bottom), (self.right, self.bottom)], self.theme.muted(), 0.5);
+        let titled = |title: &str, scale: &Scale, room: f64| {
+            font.fitted(
+                &format!(
+                    "{title}{}",
+                    if scale.spacing == Spacing::Linear { "" } else { " (log scale)" }
+                ),
+                room,
+            )
+        };
+        let (middle_x, middle_y) = ((self.left + self.right) / 2.0, (self.top + self.bottom) / 2.0);
+        canvas.text(
+            &titled(x_title, &self.x, self.right - self.left),
+            (middle_x, self.bottom + 31.0),
+            Align::Centre,
+            font,
+        );
+        canvas.text(
+            &titled(y_title, &self.y, self.bottom - self.top + 30.0),
+            (self.left - LEFT + 9.0, middle_y),
+            Align::Upright,
+            font,
+        );
+    }
+
+    pub fn zero_line(&self, canvas: &mut Canvas) {
+        canvas.line([self.at(self.x.low, 0.0), self.at(self.x.high, 0.0)], self.theme.ink(), 0.5);
+    }
+
+    /// Upright lines at sizes that matter. A label that has no room is left out.
+    pub fn landmarks(&self, canvas: &mut Canvas, landmarks: &[(f64, String)]) {
+        let font = super::canvas::Font { size: 9.5, ..self.theme.label() };
+        let mut taken: Vec<(f64, f64)> = Vec::new();
+        for (value, label) in landmarks.iter().filter(|(value, _)| self.x.holds(*value)) {
+            let ((x, _), half) = (self.at(*value, self.y.low), font.width(label) / 2.0 + 3.0);
+            canvas.dashed((x, self.top), (x, self.bottom), self.theme.muted());
+            if taken.iter().all(|(centre, other)| (centre - x).abs() > half + other)
+                && x + half < self.right + RIGHT
+            {
+                canvas.text(label, (x, self.top - 8.0), Align::Centre, font);
+                taken.push((x, half));
+            }
+        }
+    }
+
+    pub fn note(&self, canvas: &mut Canvas, text: &str) {
+        let (font, middle) =
+            (self.theme.label(), ((self.left + self.right) / 2.0, (self.top + self.bottom) / 2.0));
+        canvas.text(&font.fitted(text, self.right - self.left), middle, Align::Centre, font);
+    }
+
+    /// The intervals of a curve. `nudge` moves a lone point sideways, off those of other curves.
+    pub fn band(&self, canvas: &mut Canvas, curve: &[Sample], colour: RGBColor, nudge: f64) {
+        for run in self.runs(curve) {
+            let columns = self.columns(&run);
+            if run.len() > SPARSE && columns.len() > 1 {
+                let edge = |column: &&[(f64, Interval)],
+                            pick: fn(f64, f64) -> f64,
+                            end: fn(&Interval) -> f64| {
+                    self.at(
+                        column[0].0,
+                        column
+                            .iter()
+                            .map(|(_, interval)| end(interval))
+                            .reduce(pick)
+                            .unwrap_or_default(),
+                    )
+                };
+                let upper =
+                    columns.iter().map(|column| edge(column, f64::max, |interval| interval.high));
+                let lower = columns
+                    .iter()
+                    .rev()
+                    .map(|column| edge(column, f64::min, |interval| interval.low));
+                canvas.area(upper.chain(lower), colour.mix(0.2));
+                continue;
+            }
+            for (x, interval) in columns.iter().flat_map(|column| extremes(column)) {
+                let ends = [interval.low, interval.high].map(|y| self.at(x, y));
+                canvas.line(ends.map(|(x, y)| (x + nudge, y)), colour.mix(0.45), 3.0);
+            }
+        }
+    }
+
+    pub fn line(&self, canvas: &mut Canvas, curve: &[Sample], colour: RGBColor, nudge: f64) {
+        for run in self.runs(curve) {
+            let columns = self.columns(&run);
+            let places = columns
+                .iter()
+                .flat_map(|column| extremes(column))
+                .map(|(x, interval)| self.at(x, interval.value));
+            let places: Vec<At> = places.map(|(x, y)| (x + nudge, y)).collect();
+            if columns.len() > 1 {
+                canvas.line(places.iter().copied(), colour, 1.0);
+            }
+            if run.len() <= SPARSE || columns.len() == 1 {
+                places.into_iter().for_each(|place| canvas.dot(place, 2.5, colour));
+            }
+        }
+    }
+
+    /// The stretches of a curve between its gaps. A gap too narrow to see does not count.
+    fn runs(&self, curve: &[Sample]) -> Vec<Vec<(f64, Interval)>> {
+        let (mut runs, mut is_broken): (Vec<Vec<(f64, Interval)>>, bool) = (Vec::new(), true);
+        for &(x, interval) in curve.iter().filter(|(x, _)| self.x.holds(*x)) {
+            let Some(interval) = interval else {
+                is_broken = true;
+                continue;
+            };
+            match runs.last_mut() {
+                Some(run)
+                    if !is_broken || self.column(x) - self.column(run[run.len() - 1].0) <= 1 =>
+                {
+                    run.push((x, interval))
+                }
+                _ => runs.push(vec![(x, interval)]),
+            }
+            is_broken = false;
+        }
+        runs
+    }
+
+    fn column(&self, x: f64) -> i64 {
+        self.at(x, self.y.low).0 as i64
+    }
+
+    fn columns<'a>(&self, run: &'a [(f64, Interval)]) -> Vec<&'a [(f64, Interval)]> {
+        run.chunk_by(|a, b| self.column(a.0) == self.column(b.0)).collect()
+    }
+}
+
+/// The lowest and highest of the points that share a pixel column, in their order. Thinning a
+/// curve to these keeps every spike.
+fn extremes(column: &[(f64, Interval)]) -> Vec<(f64, Interval)> {
+    let by_value = |a: &usize, b: &usize| column[*a].1.value.total_cmp(&column[*b].1.value);
+    let mut kept: Vec<usize> = (0..column.len())
+        .min_by(by_value)
+        .into_iter()
+        .chain((0..column.len()).max_by(by_value))
+        .collect();
+    kept.sort();
+    kept.dedup();
+    kept.into_iter().map(|index| column[index]).collect()
+}

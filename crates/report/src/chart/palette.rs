@@ -1,0 +1,77 @@
+//! Colours that people with any common colour blindness can tell apart.
+
+use super::canvas::Font;
+use plotters::style::RGBColor;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Theme {
+    #[default]
+    Light,
+    Dark,
+}
+
+/// Okabe and Ito's palette, with its yellow darkened to show on white, and two of Paul Tol's.
+const SERIES: [[RGBColor; 2]; 9] = [
+    [RGBColor(0x00, 0x72, 0xb2), RGBColor(0x4d, 0xa3, 0xe0)],
+    [RGBColor(0xd5, 0x5e, 0x00), RGBColor(0xf0, 0x7f, 0x2e)],
+    [RGBColor(0x00, 0x9e, 0x73), RGBColor(0x21, 0xbf, 0x93)],
+    [RGBColor(0xcc, 0x79, 0xa7), RGBColor(0xdd, 0x94, 0xbd)],
+    [RGBColor(0xe6, 0x9f, 0x00), RGBColor(0xf2, 0xb6, 0x33)],
+    [RGBColor(0x56, 0xb4, 0xe9), RGBColor(0xa5, 0xdc, 0xfa)],
+    [RGBColor(0x33, 0x22, 0x88), RGBColor(0x9b, 0x8a, 0xf0)],
+    [RGBColor(0x99, 0x99, 0x33), RGBColor(0xf0, 0xe4, 0x42)],
+    [RGBColor(0x88, 0x22, 0x55), RGBColor(0xd0, 0x50, 0x8a)],
+];
+
+/// The profiles that are most often seen together, each at the index of its colour.
+const FAVOURED: [&str; 9] =
+    ["ssp-strong", "clash", "cet", "zero-init", "ssp-all", "ssp", "fortify3", "pie", "asan"];
+
+/// A colour's index for each profile. One keeps its colour from chart to chart, unless another in
+/// the same chart has a better claim to it.
+pub fn assign(profiles: &[&str]) -> Vec<usize> {
+    let favoured = |profile: &str| FAVOURED.iter().position(|known| *known == profile);
+    let mut taken: Vec<usize> = profiles.iter().filter_map(|profile| favoured(profile)).collect();
+    let mut pick = |profile: &str| {
+        let wish = profile.bytes().fold(0, |hash, byte| (hash * 31 + usize::from(byte)) % 10_007);
+        let mut choices = (0..SERIES.len()).map(|step| (wish + step) % SERIES.len());
+        let colour = choices.find(|colour| !taken.contains(colour)).unwrap_or(wish % SERIES.len());
+        taken.push(colour);
+        colour
+    };
+    profiles.iter().map(|profile| favoured(profile).unwrap_or_else(|| pick(profile))).collect()
+}
+
+impl Theme {
+    fn pick(self, [light, dark]: [RGBColor; 2]) -> RGBColor {
+        if self == Self::Light { light } else { dark }
+    }
+
+    pub(super) fn series(self, index: usize) -> RGBColor {
+        self.pick(SERIES[index])
+    }
+
+    pub(super) fn paper(self) -> RGBColor {
+        self.pick([RGBColor(0xff, 0xff, 0xff), RGBColor(0x1b, 0x1e, 0x24)])
+    }
+
+    pub(super) fn ink(self) -> RGBColor {
+        self.pick([RGBColor(0x1f, 0x23, 0x28), RGBColor(0xe6, 0xe8, 0xeb)])
+    }
+
+    pub(super) fn muted(self) -> RGBColor {
+        self.pick([RGBColor(0x62, 0x6a, 0x73), RGBColor(0x9c, 0xa4, 0xae)])
+    }
+
+    pub(super) fn grid(self) -> RGBColor {
+        self.pick([RGBColor(0xe8, 0xea, 0xed), RGBColor(0x2e, 0x33, 0x3b)])
+    }
+
+    pub(super) fn label(self) -> Font {
+        Font { size: 11.0, is_bold: false, colour: self.muted() }
+    }
+
+    pub(super) fn heading(self, size: f64) -> Font {
+        Font { size, is_bold: true, colour: self.ink() }
+    }
+}

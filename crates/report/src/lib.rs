@@ -1,0 +1,15 @@
+//! Charts, tables and exports. Nothing here does I/O.
+
+pub mod chart;
+pub mod export;
+pub mod summary;
+pub mod table;
+pub mod text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Table,
+    Json,
+    Csv,
+    Markdown,
+}

@@ -1,0 +1,28 @@
+//! Keeps users' text as text, wherever it is written.
+
+/// One line with nothing that a terminal would obey or XML would refuse.
+pub fn plain(text: &str) -> String {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
+    text.chars().map(|c| if is_unsafe(c) { ' ' } else { c }).collect()
+}
+
+/// At most `most` characters, ending in an ellipsis if some were cut.
+pub fn shortened(text: &str, most: usize) -> String {
+    match text.chars().count() > most {
+        true => text.chars().take(most.saturating_sub(1)).chain(['…']).collect(),
+        false => text.to_owned(),
+    }
+}
+
+pub fn markdown(text: &str) -> String {
+    let escaped = |c: char| "\\`*_[]<>|&~#@$".contains(c).then_some('\\').into_iter().chain([c]);
+    plain(text).chars().flat_map(escaped).collect()
+}
+
+/// A spreadsheet reads a cell that starts with one of these as a formula, unless `'` comes first.
+pub fn spreadsheet(text: &str) -> String {
+    match text.trim_start().starts_with(['=', '+', '-', '@']) {
+        true => format!("'{text}"),
+        false => text.to_owned(),
+    }
+}

@@ -1,0 +1,113 @@
+//! Stores a chunk whole or not at all, and tells which are done.
+
+use crate::variants::bind_estimate;
+use crate::{Claim, Result, Store};
+use model::host::Host;
+use model::param::Point;
+use model::row::Estimate;
+use model::units::Bytes;
+use model::variant::{Conditions, Outcome, Variant};
+use sqlx::SqliteConnection;
+use sqlx::types::Json;
+
+pub struct NewChunk<'a> {
+    pub number: u32,
+    pub host: &'a Host,
+    pub conditions: &'a Conditions,
+    pub points: &'a [(u32, Point)],
+    pub variants: &'a [NewVariant<'a>],
+}
+
+pub struct NewVariant<'a> {
+    pub number: u32,
+    pub variant: &'a Variant,
+    pub baseline_frame: Option<Bytes>,
+    pub estimate: Estimate,
+}
+
+impl Store {
+    /// Storing a chunk a second time changes nothing.
+    pub async fn add_chunk(&self, claim: &Claim, chunk: &NewChunk<'_>) -> Result<()> {
+        let (mut transaction, job) = (self.write().await?, claim.key());
+        let host = sqlx::query_scalar(
+            "INSERT INTO host (name, description) VALUES (?, ?) ON CONFLICT DO UPDATE SET name = name RETURNING key",
+        );
+        let host: i64 =
+            host.bind(&chunk.host.name).bind(Json(chunk.host)).fetch_one(&mut *transaction).await?;
+        let insert = sqlx::query(
+            "INSERT INTO chunk (job, number, host, conditions) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        );
+        let insert = insert.bind(job).bind(chunk.number).bind(host).bind(Json(chunk.conditions));
+        if insert.execute(&mut *transaction).await?.rows_affected() == 0 {
+            return Ok(());
+        }
+        for (number, params) in chunk.points {
+            let insert =
+                sqlx::query("INSERT INTO point (job, number, chunk, params) VALUES (?, ?, ?, ?)");
+            insert
+                .bind(job)
+                .bind(number)
+                .bind(chunk.number)
+                .bind(Json(params))
+                .execute(&mut *transaction)
+                .await?;
+        }
+        for variant in chunk.variants {
+            insert_variant(&mut transaction, job, variant).await?;
+        }
+        let count = sqlx::query("UPDATE job SET variants_done = variants_done + ? WHERE key = ?");
+        count.bind(chunk.variants.len() as i64).bind(job).execute(&mut *transaction).await?;
+        sqlx::query("UPDATE job_data SET result = NULL WHERE job = ?")
+            .bind(job)
+            .execute(&mut *transaction)
+            .await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// The number and conditions of each stored chunk, in the order in which they were measured.
+    pub async fn chunks(&self, key: i64) -> Result<Vec<(u32, Conditions)>> {
+        let select =
+            sqlx::query_as("SELECT number, conditions FROM chunk WHERE job = ? ORDER BY rowid");
+        let rows: Vec<(u32, Json<Conditions>)> = select.bind(key).fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().map(|(number, Json(conditions))| (number, conditions)).collect())
+    }
+
+    pub async fn hosts(&self, key: i64) -> Result<Vec<Host>> {
+        let select = sqlx::query_scalar(
+            "SELECT description FROM host WHERE key IN (SELECT host FROM chunk WHERE job = ?)",
+        );
+        let hosts: Vec<Json<Host>> = select.bind(key).fetch_all(&self.pool).await?;
+        Ok(hosts.into_iter().map(|Json(host)| host).collect())
+    }
+}
+
+async fn insert_variant(
+    connection: &mut SqliteConnection,
+    job: i64,
+    new: &NewVariant<'_>,
+) -> Result<()> {
+    let (variant, frame, samples) = (new.variant, new.variant.frame, new.variant.samples());
+    let size = |bytes: Bytes| bytes.0 as i64;
+    bind_estimate(sqlx::query(include_str!("sql/insert_variant.sql")), &new.estimate)
+        .bind(job)
+        .bind(new.number)
+        .bind(variant.point)
+        .bind(variant.status().to_string())
+        .bind(matches!(variant.outcome, Outcome::SameCode(_)))
+        .bind(frame.and_then(|frame| frame.bytes).map(size))
+        .bind(new.baseline_frame.map(size))
+        .bind(frame.map(|frame| frame.canary))
+        .bind(frame.and_then(|frame| frame.probes))
+        .bind(frame.map(|frame| size(frame.code_bytes)))
+        .bind(&variant.detail)
+        .bind(samples.map(|samples| samples.layouts_per_pass as i64))
+        .bind(samples.map(|samples| samples.pilot_passes as i64))
+        .bind(
+            samples.map(|samples| {
+                samples.ns.iter().flat_map(|ns| ns.to_le_bytes()).collect::<Vec<u8>>()
+            }),
+        )
+        .execute(connection)
+        .await?;
+    Ok(())
+}

@@ -1,0 +1,195 @@
+//! Jobs: their creation, state and result.
+
+use crate::claim::Locks;
+use crate::{Claim, Error, Result, Store, parse};
+use model::job::{Job, Kind, State};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::Row;
+use sqlx::sqlite::SqliteRow;
+
+pub struct NewJob<'a, Input> {
+    pub kind: Kind,
+    pub name: &'a str,
+    pub parent: Option<&'a str>,
+    pub variants: u64,
+    pub seconds: f64,
+    pub analysis_version: u32,
+    pub input: &'a Input,
+}
+
+fn job(row: &SqliteRow) -> Result<Job> {
+    let state: State = parse(row.try_get("state")?)?;
+    Ok(Job {
+        key: row.try_get("key")?,
+        id: row.try_get("id")?,
+        kind: parse(row.try_get("kind")?)?,
+        name: row.try_get("name")?,
+        state,
+        parent: row.try_get("parent")?,
+        created_at: row.try_get("created_at")?,
+        finished_at: row.try_get("finished_at")?,
+        error: row.try_get("error")?,
+        headline: row.try_get("headline")?,
+        variants: row.try_get("variants")?,
+        variants_done: row.try_get("variants_done")?,
+        progress: row.try_get("progress")?,
+        seconds_left: row.try_get::<Option<f64>, _>("seconds_left")?.filter(|_| state.is_active()),
+    })
+}
+
+/// Starts with a letter, and has no `e`, so that no spreadsheet or YAML file takes it for a number.
+fn new_id() -> String {
+    const LETTERS: &[u8] = b"bcdfghjkmnpqrstvwxyz";
+    const SYMBOLS: &[u8] = b"bcdfghjkmnpqrstvwxyz23456789";
+    let pick = |from: &[u8]| char::from(from[fastrand::usize(..from.len())]);
+    std::iter::once(LETTERS).chain([SYMBOLS; 7]).map(pick).collect()
+}
+
+impl Store {
+    /// Stores a job that this process goes on to run.
+    pub async fn start<Input: Serialize>(&self, new: &NewJob<'_, Input>) -> Result<(Job, Claim)> {
+        let mut transaction = self.write().await?;
+        let row = sqlx::query("INSERT INTO job (id, kind, name, state, parent, variants, seconds_left) VALUES (?, ?, ?, 'running', ?, ?, ?) RETURNING *")
+            .bind(new_id())
+            .bind(new.kind.to_string())
+            .bind(new.name)
+            .bind(new.parent)
+            .bind(new.variants as i64)
+            .bind(new.seconds)
+            .fetch_one(&mut *transaction)
+            .await?;
+        let job = job(&row)?;
+        let data =
+            sqlx::query("INSERT INTO job_data (job, analysis_version, input) VALUES (?, ?, ?)");
+        data.bind(job.key)
+            .bind(new.analysis_version)
+            .bind(serde_json::to_string(new.input)?)
+            .execute(&mut *transaction)
+            .await?;
+        // Claimed before it can be seen, or it would look as if its worker had died.
+        let claim = self
+            .claim(job.key)?
+            .ok_or_else(|| Error::Unreadable("a new job that is already locked".into()))?;
+        transaction.commit().await?;
+        Ok((job, claim))
+    }
+
+    pub async fn job(&self, id: &str) -> Result<Option<Job>> {
+        self.settle().await?;
+        let row = sqlx::query("SELECT * FROM job WHERE id = ?")
+            .bind(id)
+            .fetch_optional(&self.pool)
+            .await?;
+        row.as_ref().map(job).transpose()
+    }
+
+    /// The newest first.
+    pub async fn jobs(&self) -> Result<Vec<Job>> {
+        self.settle().await?;
+        sqlx::query("SELECT * FROM job ORDER BY key DESC")
+            .fetch_all(&self.pool)
+            .await?
+            .iter()
+            .map(job)
+            .collect()
+    }
+
+    /// Marks running jobs whose worker has died as interrupted.
+    async fn settle(&self) -> Result<()> {
+        let running =
+            || sqlx::query_scalar::<_, i64>("SELECT key FROM job WHERE state = 'running'");
+        let abandoned = |keys: Vec<i64>| -> Result<Vec<i64>> {
+            let is_abandoned =
+                |key| Locks::of(&self.path)?.is_held(key).map(|is_held| (!is_held).then_some(key));
+            keys.into_iter().filter_map(|key| is_abandoned(key).transpose()).collect()
+        };
+        if abandoned(running().fetch_all(&self.pool).await?)?.is_empty() {
+            return Ok(());
+        }
+        // Looked at again while no one else can write, as a worker may just have finished or begun.
+        let mut transaction = self.write().await?;
+        for key in abandoned(running().fetch_all(&mut *transaction).await?)? {
+            sqlx::query("UPDATE job SET state = 'interrupted' WHERE key = ?")
+                .bind(key)
+                .execute(&mut *transaction)
+                .await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn input<Input: DeserializeOwned>(&self, key: i64) -> Result<Input> {
+        let input = sqlx::query_scalar("SELECT input FROM job_data WHERE job = ?");
+        let text: String = input.bind(key).fetch_one(&self.pool).await?;
+        Ok(serde_json::from_str(&text)?)
+    }
+
+    /// The version of the analysis that made the job's estimates.
+    pub async fn analysis_version(&self, key: i64) -> Result<u32> {
+        let version = sqlx::query_scalar("SELECT analysis_version FROM job_data WHERE job = ?");
+        Ok(version.bind(key).fetch_one(&self.pool).await?)
+    }
+
+    /// The stored result, if that version of the analysis made it.
+    pub async fn result<T: DeserializeOwned>(
+        &self,
+        key: i64,
+        analysis_version: u32,
+    ) -> Result<Option<T>> {
+        let result = sqlx::query_scalar(
+            "SELECT result FROM job_data WHERE job = ? AND analysis_version = ? AND result IS NOT NULL",
+        );
+        let text: Option<String> =
+            result.bind(key).bind(analysis_version).fetch_optional(&self.pool).await?;
+        Ok(text.map(|text| serde_json::from_str(&text)).transpose()?)
+    }
+
+    pub async fn set_result<T: Serialize>(
+        &self,
+        claim: &Claim,
+        result: &T,
+        headline: Option<&str>,
+        analysis_version: u32,
+    ) -> Result<()> {
+        let mut transaction = self.write().await?;
+        let data =
+            sqlx::query("UPDATE job_data SET result = ?, analysis_version = ? WHERE job = ?");
+        data.bind(serde_json::to_string(result)?)
+            .bind(analysis_version)
+            .bind(claim.key())
+            .execute(&mut *transaction)
+            .await?;
+        sqlx::query("UPDATE job SET headline = ? WHERE key = ?")
+            .bind(headline)
+            .bind(claim.key())
+            .execute(&mut *transaction)
+            .await?;
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn set_state(&self, claim: &Claim, state: State, error: Option<&str>) -> Result<()> {
+        sqlx::query(include_str!("sql/set_state.sql"))
+            .bind(state.to_string())
+            .bind(error)
+            .bind(claim.key())
+            .execute(&self.pool)
+            .await?;
+        Ok(())
+    }
+
+    pub async fn set_progress(
+        &self,
+        claim: &Claim,
+        progress: f64,
+        seconds_left: f64,
+    ) -> Result<()> {
+        let update = sqlx::query("UPDATE job SET progress = ?, seconds_left = ? WHERE key = ?");
+        update.bind(progress).bind(seconds_left).bind(claim.key()).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    pub async fn delete(&self, claim: Claim) -> Result<()> {
+        sqlx::query("DELETE FROM job WHERE key = ?").bind(claim.key()).execute(&self.pool).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+//! Opens a database: refuses what is not ours, and migrates what is.
+
+use crate::claim::Locks;
+use crate::{Error, Result, Store};
+use sqlx::migrate::Migrator;
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, Connection};
+use std::path::Path;
+use std::time::Duration;
+
+static MIGRATOR: Migrator = sqlx::migrate!("../../migrations");
+
+/// "coal", in the header field that SQLite keeps for telling applications' files apart.
+const APPLICATION_ID: i64 = 0x636f_616c;
+const NOT_A_DATABASE: &str = "26";
+
+impl Store {
+    pub async fn open(path: &Path) -> Result<Self> {
+        let unusable = |source| Error::File { path: path.to_owned(), source };
+        let absolute = std::path::absolute(path).map_err(|error| unusable(error.into()))?;
+        if let Some(folder) = absolute.parent() {
+            std::fs::create_dir_all(folder).map_err(|error| unusable(error.into()))?;
+        }
+        let options = SqliteConnectOptions::new()
+            .filename(&absolute)
+            .create_if_missing(true)
+            .synchronous(SqliteSynchronous::Normal)
+            .busy_timeout(Duration::from_secs(60))
+            .disable_statement_logging();
+        let path = migrate(path, &options).await.map_err(|error| match error {
+            Error::Sql(sqlx::Error::Database(error))
+                if error.code().as_deref() == Some(NOT_A_DATABASE) =>
+            {
+                Error::Foreign(path.to_owned())
+            }
+            Error::Sql(error) => unusable(error.into()),
+            other => other,
+        })?;
+        Ok(Self {
+            pool: SqlitePoolOptions::new().max_connections(8).connect_lazy_with(options),
+            path,
+        })
+    }
+}
+
+/// Gives the file's real path, so that all names of one database share its locks.
+async fn migrate(path: &Path, options: &SqliteConnectOptions) -> Result<std::path::PathBuf> {
+    // SQLite takes a file of one byte for an empty database. Its smallest real one is a page.
+    if path.metadata().is_ok_and(|about| (1..512).contains(&about.len())) {
+        return Err(Error::Foreign(path.to_owned()));
+    }
+    let mut connection = options.connect().await?;
+    let (application, tables, has_versions): (i64, i64, bool) =
+        sqlx::query_as(include_str!("sql/identify.sql")).fetch_one(&mut connection).await?;
+    let version = match (application, tables, has_versions) {
+        (APPLICATION_ID, _, true) => {
+            sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations")
+                .fetch_one(&mut connection)
+                .await?
+        }
+        (APPLICATION_ID, ..) | (0, 0, _) => None,
+        _ => return Err(Error::Foreign(path.to_owned())),
+    };
+    let newest = MIGRATOR.iter().map(|migration| migration.version).max();
+    if version > newest {
+        return Err(Error::Newer(path.to_owned()));
+    }
+    let real = path
+        .canonicalize()
+        .map_err(|error| Error::File { path: path.to_owned(), source: error.into() })?;
+    if version < newest {
+        // sqlx's own migration lock does nothing on SQLite.
+        let _alone = Locks::of(&real)?.migration().await?;
+        let set_up = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA journal_mode = WAL");
+        retry_while_busy(&set_up, &mut connection).await?;
+        MIGRATOR.run_direct(&mut connection).await.map_err(sqlx::Error::from)?;
+    }
+    connection.close().await?;
+    Ok(real)
+}
+
+/// Changing the journal mode does not wait for another process that is reading.
+async fn retry_while_busy(sql: &str, connection: &mut sqlx::SqliteConnection) -> Result<()> {
+    const BUSY: &str = "5";
+    for _ in 0..500 {
+        match sqlx::query(sql).execute(&mut *connection).await {
+            Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(BUSY) => {}
+            done => return Ok(done.map(drop)?),
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    Ok(sqlx::query(sql).execute(connection).await.map(drop)?)
+}

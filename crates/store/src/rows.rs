@@ -1,0 +1,129 @@
+//! Result rows, filtered and a page at a time.
+
+use crate::{Result, Store, parse};
+use model::job::Sweep;
+use model::param::Point;
+use model::row::{Filter, Row};
+use model::units::Bytes;
+use model::variant::Status;
+use sqlx::sqlite::SqliteRow;
+use sqlx::types::Json;
+use sqlx::{QueryBuilder, Row as _, Sqlite};
+use std::ops::Range;
+
+impl Store {
+    /// Up to `limit` rows in the order of their ids, starting at the variant numbered `from`.
+    pub async fn rows(
+        &self,
+        key: i64,
+        sweep: &Sweep,
+        filter: &Filter,
+        from: u32,
+        limit: usize,
+    ) -> Result<Vec<Row>> {
+        let mut rows = Vec::new();
+        for build in (0..sweep.builds.len()).filter(|&build| is_wanted(sweep, build, filter)) {
+            let numbers =
+                sweep.variant_number(0, build).max(from)..sweep.variant_number(0, build + 1);
+            if !numbers.is_empty() && rows.len() < limit {
+                let found = select(key, numbers, filter, limit - rows.len())
+                    .build()
+                    .fetch_all(&self.pool)
+                    .await?;
+                let flags = sweep.builds[build].recipe().map(|recipe| recipe.flags());
+                for stored in &found {
+                    rows.push(row(stored, sweep, flags.clone())?);
+                }
+            }
+        }
+        Ok(rows)
+    }
+}
+
+fn is_wanted(sweep: &Sweep, build: usize, filter: &Filter) -> bool {
+    fn admits<T: PartialEq>(list: &[T], value: &T) -> bool {
+        list.is_empty() || list.contains(value)
+    }
+    let build = &sweep.builds[build];
+    admits(&filter.compilers, &sweep.compilers[build.compiler].name)
+        && (admits(&filter.opts, &build.opt) || admits(&filter.opts, &build.spec_opt))
+        && admits(&filter.profiles, &build.profile)
+}
+
+fn select(
+    key: i64,
+    numbers: Range<u32>,
+    filter: &Filter,
+    limit: usize,
+) -> QueryBuilder<'_, Sqlite> {
+    let mut query = QueryBuilder::new(include_str!("sql/select_rows.sql"));
+    query.push("WHERE variant.job = ").push_bind(key);
+    query
+        .push(" AND variant.number >= ")
+        .push_bind(numbers.start)
+        .push(" AND variant.number < ")
+        .push_bind(numbers.end);
+    let statuses: Vec<String> = filter.statuses.iter().map(ToString::to_string).collect();
+    let verdicts: Vec<String> = filter.verdicts.iter().map(ToString::to_string).collect();
+    for (column, values) in [("status", statuses), ("verdict", verdicts)] {
+        if !values.is_empty() {
+            let mut list = query.push(format!(" AND {column} IN (")).separated(", ");
+            values.into_iter().for_each(|value| _ = list.push_bind(value));
+            query.push(")");
+        }
+    }
+    for (name, value) in &filter.params {
+        query
+            .push(" AND EXISTS (SELECT 1 FROM json_each(point.params) WHERE key = ")
+            .push_bind(name);
+        query.push(" AND CAST(value AS TEXT) = ").push_bind(value.to_string()).push(")");
+    }
+    query.push(" ORDER BY variant.number LIMIT ").push_bind(limit as i64);
+    query
+}
+
+fn row(stored: &SqliteRow, sweep: &Sweep, flags: Option<String>) -> Result<Row> {
+    let number: u32 = stored.try_get("number")?;
+    let build = &sweep.builds[sweep.locate(number).1];
+    let size = |column: &str| stored.try_get::<Option<u64>, _>(column).map(|size| size.map(Bytes));
+    let status = parse(stored.try_get("status")?)?;
+    let left_out = build
+        .recipe()
+        .filter(|_| status == Status::Ok)
+        .into_iter()
+        .flat_map(|recipe| &recipe.left_out);
+    let left_out = left_out.map(|member| format!("without {member}"));
+    let details: Vec<String> =
+        stored.try_get::<Option<String>, _>("detail")?.into_iter().chain(left_out).collect();
+    Ok(Row {
+        id: number.to_string(),
+        host: stored.try_get("host")?,
+        params: stored.try_get::<Json<Point>, _>("params")?.0,
+        compiler: sweep.compilers[build.compiler].name.clone(),
+        opt: build.opt,
+        profile: build.profile.clone(),
+        baseline: sweep.builds[build.baseline].profile.clone(),
+        status,
+        detail: (!details.is_empty()).then(|| details.join("; ")),
+        flags,
+        frame_bytes: size("frame_bytes")?,
+        canary: stored.try_get("canary")?,
+        probes: stored.try_get("probes")?,
+        code_bytes: size("code_bytes")?,
+        metric: "time".to_owned(),
+        unit: "ns".to_owned(),
+        value: stored.try_get("ns")?,
+        ns: stored.try_get("ns")?,
+        baseline_ns: stored.try_get("baseline_ns")?,
+        overhead_ns: stored.try_get("overhead_ns")?,
+        low_ns: stored.try_get("low_ns")?,
+        high_ns: stored.try_get("high_ns")?,
+        overhead_pct: stored.try_get("overhead_pct")?,
+        low_pct: stored.try_get("low_pct")?,
+        high_pct: stored.try_get("high_pct")?,
+        verdict: stored.try_get::<Option<&str>, _>("verdict")?.map(parse).transpose()?,
+        baseline_frame_bytes: size("baseline_frame_bytes")?,
+        spec_opt: build.spec_opt,
+        passes: stored.try_get("passes")?,
+    })
+}
