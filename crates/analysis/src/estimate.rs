@@ -26,6 +26,8 @@ pub fn estimate(own: Option<&Samples>, baseline: Option<&Samples>) -> Estimate {
 pub fn passes_needed(own: &Samples, baseline: &Samples, target_pct: f64) -> usize {
     Paired::new(own, baseline).map_or(0, |pilot| {
         let half_width = pilot.uncertainty(&pilot.pct_residuals()).half_width();
+        // Ten times the baseline need not be known to a fraction of the baseline.
+        let target_pct = target_pct * (1.0 + pilot.pct() / 100.0).max(1.0);
         (pilot.differences.len() as f64 * (half_width / target_pct).powi(2)).ceil() as usize
     })
 }
@@ -85,14 +87,16 @@ impl Paired {
 
     /// Stein's interval takes its spread from the pilot alone, since the pilot chose the number of
     /// passes. Later passes may meet a slow layout that the pilot missed, so the ordinary
-    /// interval is used when it is the wider.
+    /// interval is used when it is the wider. It is also used once the pilot is no more than half of
+    /// the passes, where simulation shows that the choice no longer narrows it.
     fn uncertainty(&self, residuals: &[f64]) -> Uncertainty {
         let from = |part: &[f64]| Uncertainty {
             error: (variance(part) / residuals.len() as f64).sqrt(),
             freedom: (part.len() - 1) as f64,
         };
         let (pilot, all) = (from(&residuals[..self.pilot_passes]), from(residuals));
-        if all.half_width() > pilot.half_width() { all } else { pilot }
+        let is_mostly_fresh = residuals.len() >= 2 * self.pilot_passes;
+        if is_mostly_fresh || all.half_width() > pilot.half_width() { all } else { pilot }
     }
 
     pub fn overhead(&self) -> Overhead {

@@ -1,6 +1,6 @@
 //! The few general statistics that the rest is built on.
 
-use distrs::StudentsT;
+use statrs::distribution::{ContinuousCDF, StudentsT};
 
 pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     let (sum, count) =
@@ -33,16 +33,20 @@ pub struct Uncertainty {
 }
 
 impl Uncertainty {
+    fn student(self) -> StudentsT {
+        StudentsT::new(0.0, 1.0, self.freedom).expect("there were two passes or more")
+    }
+
     /// Half of the 95% interval.
     pub fn half_width(self) -> f64 {
-        StudentsT::ppf(0.975, self.freedom) * self.error
+        self.student().inverse_cdf(0.975) * self.error
     }
 
     /// The two-sided chance of a value this far from zero, if the truth were zero.
     pub fn p_value(self, value: f64) -> f64 {
         match value == 0.0 {
             true => 1.0,
-            false => 2.0 * StudentsT::cdf(-(value / self.error).abs(), self.freedom),
+            false => 2.0 * self.student().cdf(-(value / self.error).abs()),
         }
     }
 }

@@ -7,7 +7,7 @@ __asm__(".set @subject@_coalmine_call, @subject@");
 void @subject@_coalmine_loop(unsigned long coalmine_calls);
 COALMINE_LOOP void @subject@_coalmine_loop(unsigned long coalmine_calls) {
     /* Naming the functions keeps static ones. Aligning here gives the loop the same place in
-       every profile, however long the prologue. */
+       its section under every profile, however long the prologue; layouts then shift the section. */
     __asm__ volatile(".p2align 4" : : "r"(@subject@), "r"(@setup@));
 #define @subject@ @subject@_coalmine_call
     for (unsigned long coalmine_i = 0; coalmine_i < coalmine_calls; coalmine_i++) {

@@ -1,6 +1,8 @@
 //! Draws placements of code and data, and makes the padding objects that bring them about.
 
 use fastrand::Rng;
+use model::build::Family;
+use model::spec::Opt;
 use object::write::Object;
 use object::{Architecture, BinaryFormat, Endianness, FileFlags, SectionFlags, SectionKind, elf};
 
@@ -21,9 +23,28 @@ pub struct Layout {
     pub loops_first: bool,
 }
 
+/// The steps in which code may be placed.
+#[derive(Clone, Copy, Debug)]
+pub struct Alignment {
+    pub subjects: u64,
+    pub loops: u64,
+}
+
+/// What a compiler guarantees for the head of a loop, which is otherwise wherever the code before
+/// it ends. A calling loop that never crosses a cache line makes the baseline look too fast, and
+/// so overstates a canary by several points.
+pub fn loop_alignment(family: Family, opt: Opt) -> u64 {
+    match (family, opt) {
+        (Family::Gcc, Opt::O2 | Opt::O3 | Opt::Ofast) => 8,
+        (Family::Gcc, _) | (Family::Clang, Opt::O0 | Opt::Os | Opt::Oz) => 1,
+        (Family::Clang, _) => 16,
+    }
+}
+
 /// One pass: its layouts cover the offsets in a cache line evenly, for subjects and for loops.
-pub fn pass(layouts: usize, alignment: u64, rng: &mut Rng) -> Vec<Layout> {
-    let (subjects, loops) = (offsets(layouts, alignment, rng), offsets(layouts, 16, rng));
+pub fn pass(layouts: usize, alignment: Alignment, rng: &mut Rng) -> Vec<Layout> {
+    let (subjects, loops) =
+        (offsets(layouts, alignment.subjects, rng), offsets(layouts, alignment.loops, rng));
     let mut order: Vec<bool> = (0..layouts).map(|index| index % 2 == 0).collect();
     rng.shuffle(&mut order);
     let layout = |index: usize| Layout {
@@ -86,7 +107,10 @@ mod tests {
         let mut rng = Rng::with_seed(1);
         let mut in_line = |alignment| {
             let mut offsets: Vec<u64> =
-                pass(8, alignment, &mut rng).iter().map(|l| l.subjects % LINE).collect();
+                pass(8, Alignment { subjects: alignment, loops: 1 }, &mut rng)
+                    .iter()
+                    .map(|l| l.subjects % LINE)
+                    .collect();
             offsets.sort();
             offsets
         };

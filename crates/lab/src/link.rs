@@ -4,10 +4,11 @@
 //! placed by the real linker.
 
 use crate::compile::{Tool, Unit};
-use crate::layout::{self, Layout};
+use crate::layout::{self, Alignment, Layout};
 use crate::workshop::Built;
 use crate::{Result, unit};
 use fastrand::Rng;
+use model::spec::Opt;
 use std::collections::HashMap;
 
 /// The harness's own C is the same under every profile, but for the ABI.
@@ -28,7 +29,7 @@ pub struct Copies {
     objects: [Vec<String>; 2],
     /// Each point's place among the entries of one copy.
     slots: HashMap<u32, u32>,
-    alignment: u64,
+    alignment: Alignment,
 }
 
 pub struct Executable {
@@ -37,7 +38,8 @@ pub struct Executable {
 }
 
 impl Copies {
-    pub fn prepare(tool: &Tool<'_>, units: &[Unit]) -> Result<Built<Self>> {
+    pub fn prepare(tool: &Tool<'_>, units: &[Unit], opt: Opt) -> Result<Built<Self>> {
+        let unalign = format!("--set-section-alignment={}=1", layout::LOOPS_AFTER);
         let mut objects = [Vec::new(), Vec::new()];
         for (objects, section) in
             objects.iter_mut().zip([layout::LOOPS_AFTER, layout::LOOPS_BEFORE])
@@ -47,7 +49,8 @@ impl Copies {
                     tool.workshop.name("copy", ".o"),
                     format!("{}={section}", layout::LOOPS_AFTER),
                 );
-                // Local names let copies live side by side. The compiler's thunks are shared.
+                // Local names let copies live side by side, and few names link fast. The
+                // compiler's thunks are shared.
                 let argv = [
                     "objcopy",
                     "--wildcard",
@@ -55,6 +58,8 @@ impl Copies {
                     "--localize-symbol=!__llvm*",
                     "--localize-symbol=!DW.ref.*",
                     "--localize-symbol=*",
+                    "--strip-unneeded",
+                    &unalign,
                     "--rename-section",
                     &rename,
                     &unit.object,
@@ -69,7 +74,10 @@ impl Copies {
         Ok(Ok(Self {
             objects,
             slots: units.iter().flat_map(|unit| &unit.points).copied().zip(0..).collect(),
-            alignment: units.iter().map(|unit| unit.alignment).min().unwrap_or(1),
+            alignment: Alignment {
+                subjects: units.iter().map(|unit| unit.alignment).min().unwrap_or(1),
+                loops: layout::loop_alignment(tool.compiler.family, opt),
+            },
         }))
     }
 

@@ -72,7 +72,8 @@ impl<'a> Runner<'a> {
         recipe: &Recipe,
         timeout: Duration,
     ) -> Self {
-        let is_sanitized = recipe.runtime.contains("san");
+        let sanitizes = |flag: &String| flag.starts_with("-fsanitize=");
+        let is_sanitized = recipe.cflags.iter().chain(&recipe.ldflags).any(sanitizes);
         let memory = (!is_sanitized).then_some(MEMORY);
         let limits =
             Limits { memory, file: LARGEST_FILE, stack: Some(limits::STACK), pinned: true };

@@ -118,7 +118,7 @@ fn prepare<'a>(panel: &mut Panel<'a>) -> Result<Vec<Contestant<'a>>> {
         let (tool, harness, compiled) = (own.tool, own.harness, own.compiled);
         let ((tool, harness), compiled) =
             tool.zip(harness).zip(compiled).expect("a timed cell was compiled");
-        let copies = Copies::prepare(&tool, &compiled.units)?;
+        let copies = Copies::prepare(&tool, &compiled.units, own.build.opt)?;
         Ok(copies.and_then(|copies| {
             Ok(Contestant {
                 member,

@@ -8,7 +8,7 @@ pub struct Method {
     /// Passes that every point gets. Their spread decides how many more it needs.
     pub pilot_passes: usize,
     pub most_passes: usize,
-    /// The half-width of interval that further passes aim at, in percent of the baseline.
+    /// The half-width of interval that further passes aim at, in percent of the slower side.
     pub target_pct: f64,
     /// Samples in one turn, of which the median is kept.
     pub samples: u32,
@@ -21,10 +21,10 @@ impl From<Effort> for Method {
         let normal = Self {
             layouts_per_pass: 8,
             pilot_passes: 5,
-            most_passes: 12,
-            target_pct: 2.0,
+            most_passes: 10,
+            target_pct: 1.5,
             samples: 3,
-            sample_ns: 6_000.0,
+            sample_ns: 5_000.0,
         };
         match effort {
             Effort::Quick => {

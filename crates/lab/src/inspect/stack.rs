@@ -202,6 +202,8 @@ impl Tracer<'_> {
                 self.lowest = self.lowest.min(sp);
                 self.stack.probes += u32::from(is_probe);
             }
+            // A probe loop may overshoot, and then sets the stack pointer to where it belongs.
+            _ if lowers_by_a_page(instruction) => {}
             _ if writes_sp || is_probe => {
                 let offset = (instruction.ip() - self.instructions[0].ip()) as u32;
                 match (registers.get(Register::RBP), &mut self.stack.sites) {

@@ -44,7 +44,7 @@ impl Graph {
 
     pub fn axes(&self, canvas: &mut Canvas, x_title: &str, y_title: &str) {
         let (font, grid) = (self.theme.label(), self.theme.grid());
-        for (value, label) in self.y.ticks((self.bottom - self.top) / 28.0) {
+        for (value, label) in self.y.ticks((self.bottom - self.top) / 22.0) {
             let (_, y) = self.at(self.x.low, value);
             canvas.line([(self.left, y), (self.right, y)], grid, 0.5);
             canvas.text(

@@ -149,6 +149,7 @@ impl Scale {
             }
             Quantity::Bytes => Bytes(value as u64).to_string(),
             Quantity::Number => units::trimmed(value),
+            Quantity::Percent if value.abs() >= 1e6 => format!("{}M%", units::trimmed(value / 1e6)),
             Quantity::Percent => format!("{}%", units::trimmed(value + 0.0)),
             Quantity::Time => {
                 let units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")];

@@ -1,0 +1,39 @@
+//! coalmine's targets for truth, speed and size, each measured beside its reference in one run.
+//!
+//! `cargo bench` runs them all, and `cargo bench -- truth speed` some. They need GCC, Clang and
+//! an otherwise idle machine. docs/benchmarks.md has the method and the latest figures.
+
+#![expect(clippy::disallowed_methods, reason = "the references must not share coalmine's code")]
+
+mod scale;
+mod speed;
+mod support;
+mod truth;
+
+use std::process::ExitCode;
+
+/// Each prints its figures, and tells whether its targets were met.
+type Benchmark = fn() -> bool;
+
+const BENCHMARKS: &[(&str, Benchmark)] =
+    &[("truth", truth::run), ("speed", speed::run), ("scale", scale::run)];
+
+fn main() -> ExitCode {
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    if let Some(unknown) =
+        wanted.iter().find(|word| BENCHMARKS.iter().all(|(name, _)| name != word))
+    {
+        eprintln!("there is no benchmark `{unknown}`");
+        return ExitCode::FAILURE;
+    }
+    let mut all_met = true;
+    for (name, run) in BENCHMARKS
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name))
+    {
+        println!("\n## {name}");
+        all_met &= run();
+    }
+    if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

@@ -1,0 +1,180 @@
+//! Stopping, resuming, and sharing a machine.
+
+use crate::support::{Results, Running, Sandbox, eventually, text, whole};
+use std::collections::HashSet;
+
+/// Three chunks, of a generator that hangs while the file `gate` exists.
+pub fn gated_spec(sandbox: &Sandbox) -> String {
+    let source = std::fs::read_to_string(sandbox.path("fixtures/generators/stalls.c")).unwrap();
+    let spec = serde_json::json!({
+        "generator_source": source, "compilers": "gcc", "profiles": "ssp", "effort": "quick", "timeout": 600,
+        "params": {"n": {"from": 8, "to": 608}, "gate": sandbox.path("gate")},
+    });
+    spec.to_string()
+}
+
+/// Lets a chunk finish, then shuts the gate. Gives the ids of the processes that hang at it.
+pub fn hang_after_a_chunk(sandbox: &Sandbox) -> Vec<String> {
+    eventually("a chunk is stored", || {
+        sandbox.jobs().first().filter(|job| whole(&job["variants_done"]) > 0).map(drop)
+    });
+    sandbox.write("gate", "");
+    hanging(sandbox)
+}
+
+pub fn hanging(sandbox: &Sandbox) -> Vec<String> {
+    let ids = eventually("the subject hangs", || {
+        Some(sandbox.read("gate.pids")).filter(|ids| ids.ends_with('\n'))
+    });
+    ids.split_whitespace().map(str::to_owned).collect()
+}
+
+pub fn assert_all_end(ids: &[String]) {
+    let is_alive = |id: &String| {
+        std::fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+    };
+    eventually("every child is gone", || (!ids.iter().any(is_alive)).then_some(()));
+}
+
+pub fn assert_whole(results: &Results) {
+    let distinct: HashSet<String> =
+        results.rows().iter().map(|row| format!("{} {}", row["params"], row["profile"])).collect();
+    let variants = whole(&results.0["sweep"]["variants"]) as usize;
+    assert_eq!((results.rows().len(), distinct.len()), (variants, variants));
+    assert_eq!(results.0["sweep"]["state"], "done");
+    assert!(results.rows().iter().all(|row| row["status"] == "ok"));
+}
+
+fn stop_midway(sandbox: &Sandbox, arguments: &str, signal: i32) -> (Running, String) {
+    sandbox.write("spec.json", gated_spec(sandbox));
+    let run = sandbox.spawn("run", &format!("run spec.json {arguments}"));
+    let children = hang_after_a_chunk(sandbox);
+    run.signal(signal);
+    assert_all_end(&children);
+    std::fs::remove_file(sandbox.path("gate")).unwrap();
+    (run, text(&sandbox.jobs()[0]["id"]).to_owned())
+}
+
+#[test]
+fn after_kill_9_no_child_is_left_and_resume_finishes_the_rest() {
+    let sandbox = Sandbox::new();
+    let (mut run, id) = stop_midway(&sandbox, "", libc::SIGKILL);
+    assert_eq!(run.wait(), None);
+    let before = sandbox.export(&id);
+    assert_eq!(before.0["sweep"]["state"], "interrupted");
+    assert!((600..1803).contains(&before.rows().len()));
+    assert_eq!(sandbox.scratch_folders(), 1);
+
+    let after = Results(sandbox.run(&format!("resume {id} --format json")).json());
+    assert_whole(&after);
+    assert!(before.rows().iter().all(|old| {
+        after.rows().iter().any(|new| new["id"] == old["id"] && new["ns"] == old["ns"])
+    }));
+    assert_eq!(sandbox.scratch_folders(), 0);
+}
+
+#[test]
+fn ctrl_c_stops_cleanly_and_resume_refuses_a_changed_compiler() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("cp fixtures/compilers/protects-by-default mycc").ok();
+    let (mut run, id) = stop_midway(&sandbox, "--compilers ./mycc", libc::SIGINT);
+    assert_eq!(run.wait(), Some(1));
+    assert!(sandbox.read("run.err").contains(&format!("coalmine resume {id}")));
+    assert_eq!(sandbox.scratch_folders(), 0);
+
+    sandbox.sh("cp fixtures/compilers/drops-flags mycc").ok();
+    sandbox.run(&format!("resume {id}")).fails(1, "`./mycc` has changed");
+    assert_eq!(sandbox.jobs()[0]["state"], "interrupted");
+}
+
+#[test]
+fn a_second_measurement_waits_and_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox.write("spec.json", gated_spec(&sandbox));
+    sandbox.write("gate", "");
+    let first = sandbox.spawn("first", "run spec.json");
+    hanging(&sandbox);
+    let id = text(&sandbox.jobs()[0]["id"]).to_owned();
+    sandbox.run(&format!("resume {id}")).fails(1, "is running");
+    sandbox.run(&format!("delete {id}")).fails(1, "is running");
+
+    let mut second = sandbox
+        .spawn("second", "run --db other.db --generator leaf --compilers gcc --effort quick");
+    eventually("it says that it waits", || {
+        sandbox.read("second.err").contains("Waiting for another measurement").then_some(())
+    });
+    assert_eq!(sandbox.run("list --db other.db --format json").json()[0]["variants_done"], 0);
+    drop(first);
+    assert_eq!(second.wait(), Some(0));
+}
+
+#[test]
+fn a_file_that_is_not_our_database_is_refused_and_left_untouched() {
+    let sandbox = Sandbox::new();
+    sandbox.write("notes.db", "my notes\n".repeat(200));
+    sandbox.write("tiny.db", "x");
+    sandbox.run("list --db newer.db").ok();
+    execute(&sandbox, "other.db", "CREATE TABLE theirs (a)");
+    execute(&sandbox, "newer.db", "UPDATE _sqlx_migrations SET version = version + 1000");
+    for (file, words) in [
+        ("notes.db", "not a coalmine"),
+        ("tiny.db", "not a coalmine"),
+        ("other.db", "not a coalmine"),
+        ("newer.db", "newer coalmine"),
+    ] {
+        let before = std::fs::read(sandbox.path(file)).unwrap();
+        sandbox.run(&format!("list --db {file}")).fails(2, words);
+        assert!(std::fs::read(sandbox.path(file)).unwrap() == before, "{file} was changed");
+    }
+}
+
+#[test]
+fn many_processes_can_create_one_database_at_once() {
+    let sandbox = Sandbox::new();
+    for round in 0..5 {
+        let mut all: Vec<Running> = (0..6)
+            .map(|index| {
+                sandbox.spawn(&format!("list-{index}"), &format!("list --db new-{round}.db"))
+            })
+            .collect();
+        for (index, list) in all.iter_mut().enumerate() {
+            assert_eq!(list.wait(), Some(0), "{}", sandbox.read(&format!("list-{index}.err")));
+        }
+    }
+}
+
+#[test]
+fn estimates_of_an_older_analysis_are_made_again_from_the_samples() {
+    let sandbox = Sandbox::new();
+    let first = sandbox.sweep("--generator leaf --param n=1..5 --compilers gcc");
+    execute(
+        &sandbox,
+        "test.db",
+        "UPDATE job_data SET analysis_version = 0; UPDATE variant SET ns = 0, low_pct = 0, verdict = NULL",
+    );
+    assert_eq!(sandbox.export(first.id()).0, first.0);
+}
+
+#[test]
+fn resume_refuses_a_changed_harness() {
+    let sandbox = Sandbox::new();
+    let sweep = sandbox.sweep("--generator leaf --compilers gcc");
+    execute(
+        &sandbox,
+        "test.db",
+        "UPDATE job SET state = 'interrupted'; UPDATE job_data SET input = json_set(input, '$.harness.digest', 'old')",
+    );
+    sandbox.run(&format!("resume {}", sweep.id())).fails(1, "the harness has changed");
+}
+
+pub fn execute(sandbox: &Sandbox, file: &str, sql: &str) {
+    use sqlx::{ConnectOptions, Connection};
+    let options = sqlx::sqlite::SqliteConnectOptions::new()
+        .filename(sandbox.path(file))
+        .create_if_missing(true);
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let mut connection = options.connect().await.unwrap();
+        sqlx::raw_sql(sql).execute(&mut connection).await.unwrap();
+        connection.close().await.unwrap();
+    });
+}

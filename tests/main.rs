@@ -1,0 +1,15 @@
+//! Tests of the `coalmine` binary, with real compilers, SQLite and HTTP.
+
+#![expect(clippy::disallowed_methods, reason = "tests start programs as a user would")]
+
+mod bad_input;
+mod charts;
+mod compilers;
+mod exports;
+mod failures;
+mod generators;
+mod inspection;
+mod lifecycle;
+mod pages;
+mod support;
+mod sweeps;

@@ -1,0 +1,240 @@
+//! A private place in which to run coalmine, and ways to read what it said.
+
+use serde_json::Value;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+use tempfile::TempDir;
+
+/// Has its own database, scratch space and machine lock, so that tests can run side by side.
+pub struct Sandbox {
+    folder: TempDir,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let sandbox = Self { folder: tempfile::tempdir().unwrap() };
+        std::fs::create_dir(sandbox.path("tmp")).unwrap();
+        std::os::unix::fs::symlink(fixture(""), sandbox.path("fixtures")).unwrap();
+        sandbox
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    /// Runs a line of shell here, in which `coalmine` is the binary under test.
+    pub fn shell(&self, line: &str) -> Command {
+        let binary = Path::new(env!("CARGO_BIN_EXE_coalmine"));
+        let path =
+            format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let mut command = Command::new("sh");
+        command
+            .args(["-c", line])
+            .current_dir(self.folder.path())
+            .env("PATH", path)
+            .env_remove("COALMINE_TOKEN");
+        command.env("COALMINE_DB", self.path("test.db")).env("COALMINE_LOCK", self.path("lock"));
+        command.env("TMPDIR", self.path("tmp")).env("CCACHE_DIR", self.path("ccache"));
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Ran {
+        self.sh(&format!("coalmine {arguments}"))
+    }
+
+    pub fn sh(&self, line: &str) -> Ran {
+        Ran::from(self.shell(line).output().unwrap())
+    }
+
+    /// Starts coalmine with its output in `NAME.out` and `NAME.err`.
+    pub fn spawn(&self, name: &str, arguments: &str) -> Running {
+        let line = format!("exec coalmine {arguments} >{name}.out 2>{name}.err");
+        Running(self.shell(&line).stdin(Stdio::null()).spawn().unwrap())
+    }
+
+    /// A quick sweep that must succeed.
+    pub fn sweep(&self, arguments: &str) -> Results {
+        Results(self.run(&format!("run --format json --effort quick {arguments}")).json())
+    }
+
+    pub fn export(&self, id: &str) -> Results {
+        Results(self.run(&format!("export {id}")).json())
+    }
+
+    /// The newest first.
+    pub fn jobs(&self) -> Vec<Value> {
+        self.run("list --format json").json().as_array().unwrap().clone()
+    }
+
+    pub fn scratch_folders(&self) -> usize {
+        self.path("tmp").read_dir().unwrap().count()
+    }
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub out: String,
+    pub err: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(
+            self.code,
+            Some(0),
+            "{}\n{}",
+            self.err,
+            self.out.chars().take(3000).collect::<String>()
+        );
+        self.out
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.ok()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn fails(&self, code: i32, words: &str) {
+        assert!(
+            self.code == Some(code) && self.err.contains(words),
+            "wanted {code} and {words:?}, got {self:#?}"
+        );
+    }
+}
+
+/// Killed when dropped, so that a failing test leaves nothing running.
+pub struct Running(Child);
+
+impl Running {
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
+    pub fn signal(&self, signal: i32) {
+        // SAFETY: sending a signal touches no memory, and the child is not reaped yet.
+        assert_eq!(unsafe { libc::kill(self.id() as i32, signal) }, 0);
+    }
+
+    pub fn wait(&mut self) -> Option<i32> {
+        eventually("the process ends", || self.0.try_wait().unwrap()).code()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// A sweep's JSON.
+pub struct Results(pub Value);
+
+impl Results {
+    pub fn id(&self) -> &str {
+        text(&self.0["sweep"]["id"])
+    }
+
+    pub fn rows(&self) -> &[Value] {
+        self.0["results"].as_array().unwrap()
+    }
+
+    /// The rows of a profile; there must be some.
+    #[track_caller]
+    pub fn of(&self, profile: &str) -> Vec<&Value> {
+        let rows: Vec<&Value> =
+            self.rows().iter().filter(|row| row["profile"] == profile).collect();
+        assert!(!rows.is_empty(), "no row of {profile}");
+        rows
+    }
+
+    #[track_caller]
+    pub fn assert_all(&self, profile: &str, field: &str, expected: impl Into<Value>) {
+        let expected = expected.into();
+        self.of(profile)
+            .iter()
+            .for_each(|row| assert_eq!(row[field], expected, "{field} of {row:#}"));
+    }
+
+    pub fn warnings(&self) -> String {
+        self.0["warnings"].to_string()
+    }
+}
+
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+}
+
+#[track_caller]
+pub fn whole(value: &Value) -> i64 {
+    value.as_i64().unwrap_or_else(|| panic!("{value} is not a whole number"))
+}
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
+}
+
+/// Waits for something that must happen. The limit only ends a test that would hang.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(start.elapsed() < Duration::from_secs(240), "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// Whether an extra tool works. A missing one skips what needs it, and says so; in CI it fails.
+pub fn has(tool: &str) -> bool {
+    let compiles = |flags: &str| {
+        format!(
+            "echo '#include <stdio.h>\nint main(void) {{}}' | {flags} -x c - -o check && ./check"
+        )
+    };
+    let check = match tool {
+        "gcc-multilib" => compiles("gcc -m32"),
+        "gcc's sanitizers" => compiles("gcc -fsanitize=address,undefined"),
+        "clang's sanitizers" => compiles("clang -fsanitize=safe-stack"),
+        program => format!("command -v {program}"),
+    };
+    let is_there = Sandbox::new().sh(&check).code == Some(0);
+    if !is_there {
+        assert!(std::env::var("CI").as_deref() != Ok("true"), "{tool} is missing");
+        // Past the test harness, which hides what a passing test prints.
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        let _ = writeln!(
+            std::io::stderr(),
+            "skipped, in whole or in part, as {tool} is missing: {test}"
+        );
+    }
+    is_there
+}
+
+/// For `--compilers`.
+pub fn compilers() -> &'static str {
+    if has("clang") { "gcc,clang" } else { "gcc" }
+}
