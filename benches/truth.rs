@@ -150,18 +150,20 @@ impl<'a> Reference<'a> {
         object
     }
 
-    /// The median of three runs of each profile, taken in turn.
+    /// Of five pairs of runs, the one with the median ratio.
     fn time(&mut self, point: usize) -> [f64; 2] {
         let run = |profile: usize, calls: f64| -> f64 {
             let program = self.bench.path(&format!("program-{profile}-{point}"));
             output(self.bench.command(program).arg(format!("{calls:.0}"))).trim().parse().unwrap()
         };
-        let (calls, mut order, mut times) =
-            (RUN_NS / run(0, 5000.0), [0, 1], [Vec::new(), Vec::new()]);
-        for _ in 0..3 {
+        let (calls, mut order) =
+            (RUN_NS / run(0, 50_000.0_f64.min(RUN_NS / run(0, 100.0))), [0, 1]);
+        let mut pairs = [[0.0; 2]; 5];
+        for pair in &mut pairs {
             self.rng.shuffle(&mut order);
-            order.into_iter().for_each(|profile| times[profile].push(run(profile, calls)));
+            order.into_iter().for_each(|profile| pair[profile] = run(profile, calls));
         }
-        times.map(|mut times| *times.select_nth_unstable_by(1, f64::total_cmp).1)
+        pairs.sort_by(|a, b| (a[1] / a[0]).total_cmp(&(b[1] / b[0])));
+        pairs[2]
     }
 }

@@ -4,9 +4,12 @@ use crate::{Doing, Error, Result, cores, reaper};
 use model::units::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self as os, Pid, Resource, Rlimit, Signal};
+use rustix::time::{
+    Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, timerfd_create, timerfd_settime,
+};
 use std::ffi::OsStr;
 use std::io::{self, Read};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -139,15 +142,36 @@ impl Drop for Group {
     }
 }
 
-/// Waits until there is something to read. False if the deadline came first.
-pub(crate) fn readable(source: &impl AsFd, deadline: Instant, cancel: &Cancel) -> Result<bool> {
-    let slice = Timespec::try_from(ATTENTION).expect("a short time");
-    loop {
-        cancel.check()?;
-        match poll(&mut [PollFd::new(source, PollFlags::IN)], Some(&slice)) {
-            Ok(0) | Err(rustix::io::Errno::INTR) if Instant::now() < deadline => {}
-            Ok(0) | Err(rustix::io::Errno::INTR) => return Ok(false),
-            ready => return ready.map(|_| true).doing("wait for a child"),
+/// Waits for children's output, and wakes now and then to look at the time and the cancel flag.
+///
+/// It has one periodic timer. A timeout on each wait would set a timer for each turn, which was
+/// measured to raise a canary's overhead by over a point in a virtual machine.
+pub(crate) struct Waiter(OwnedFd);
+
+impl Waiter {
+    pub fn new() -> Result<Self> {
+        let period = Timespec::try_from(ATTENTION).expect("a short time");
+        let periodic = Itimerspec { it_interval: period, it_value: period };
+        let timer = timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC)
+            .doing("make a timer")?;
+        timerfd_settime(&timer, TimerfdTimerFlags::empty(), &periodic).doing("set a timer")?;
+        Ok(Self(timer))
+    }
+
+    /// False if the deadline came before there was something to read.
+    pub fn readable(&self, source: &impl AsFd, deadline: Instant, cancel: &Cancel) -> Result<bool> {
+        loop {
+            cancel.check()?;
+            let mut both =
+                [PollFd::new(source, PollFlags::IN), PollFd::new(&self.0, PollFlags::IN)];
+            rustix::io::retry_on_intr(|| poll(&mut both, None)).doing("wait for a child")?;
+            if !both[0].revents().is_empty() {
+                return Ok(true);
+            }
+            rustix::io::read(&self.0, &mut [0; 8]).doing("read a timer")?;
+            if Instant::now() >= deadline {
+                return Ok(false);
+            }
         }
     }
 }
@@ -176,10 +200,11 @@ pub fn run(
     command.stdin(Stdio::null()).stdout(writer.try_clone().doing(&starting)?).stderr(writer);
     let mut group = Group::spawn(command).doing(&starting)?;
     let (deadline, mut output, mut block) = (Instant::now() + wall, Vec::new(), [0; 8192]);
+    let waiter = Waiter::new()?;
     while Instant::now() < deadline {
         // Something that the tool left running may hold the pipe open after it has gone.
         let has_exited = group.has_exited().doing(&starting)?;
-        if readable(&reader, Instant::now(), cancel)? {
+        if waiter.readable(&reader, Instant::now(), cancel)? {
             match reader.read(&mut block).doing(&starting)? {
                 0 => break,
                 read => output.extend(block[..read].iter().take(MOST_OUTPUT - output.len())),

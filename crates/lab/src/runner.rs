@@ -1,6 +1,6 @@
 //! Drives one measured process, whose other half is `runtime/runner.c`.
 
-use crate::process::{self, Group, Limits};
+use crate::process::{self, Group, Limits, Waiter};
 use crate::workshop::{Workshop, excerpt};
 use crate::{Doing, Result, load};
 use model::build::Recipe;
@@ -61,7 +61,7 @@ pub struct Runner<'a> {
     limits: Limits,
     timeout: Duration,
     log: String,
-    group: Option<Group>,
+    running: Option<(Group, Waiter)>,
 }
 
 impl<'a> Runner<'a> {
@@ -84,7 +84,7 @@ impl<'a> Runner<'a> {
             limits,
             timeout,
             log: workshop.name("runner", ".log"),
-            group: None,
+            running: None,
         }
     }
 
@@ -126,11 +126,11 @@ impl<'a> Runner<'a> {
     }
 
     pub fn cpu_seconds(&self) -> f64 {
-        self.group.as_ref().map_or(0.0, |group| load::cpu_seconds(group.child.id()))
+        self.running.as_ref().map_or(0.0, |(group, _)| load::cpu_seconds(group.child.id()))
     }
 
     pub fn has_shadow_stack(&self) -> bool {
-        let status = self.group.as_ref().and_then(|group| {
+        let status = self.running.as_ref().and_then(|(group, _)| {
             std::fs::read_to_string(format!("/proc/{}/status", group.child.id())).ok()
         });
         status.is_some_and(|status| {
@@ -141,7 +141,7 @@ impl<'a> Runner<'a> {
     }
 
     fn ask(&mut self, request: Request) -> Result<Ran<[f64; ANSWERS]>> {
-        if self.group.is_none()
+        if self.running.is_none()
             && let Err(failure) = self.start()?
         {
             return Ok(Err(failure));
@@ -162,13 +162,13 @@ impl<'a> Runner<'a> {
         );
         command.env("ASAN_OPTIONS", options).env("UBSAN_OPTIONS", "halt_on_error=1");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log);
-        self.group = Some(Group::spawn(command).doing(&action)?);
+        self.running = Some((Group::spawn(command).doing(&action)?, Waiter::new()?));
         let counted = self.exchange(Request::default(), Duration::from_secs(30))?;
         Ok(counted.and_then(|[entries, ..]| {
             if entries == f64::from(self.entries) {
                 return Ok(());
             }
-            self.group = None;
+            self.running = None;
             let detail = format!("holds {entries} functions where {} were linked", self.entries);
             Err(Failure { status: Status::BuildFailed, detail })
         }))
@@ -178,13 +178,13 @@ impl<'a> Runner<'a> {
         let Request { operation, entry, stack_offset, calls, samples, code_offset } = request;
         let words =
             [operation, entry, stack_offset, calls, samples, code_offset].map(u32::to_le_bytes);
-        let child = &mut self.group.as_mut().expect("started").child;
+        let (Group { child, .. }, waiter) = self.running.as_mut().expect("started");
         let (requests, answers) =
             (child.stdin.as_mut().expect("piped"), child.stdout.as_mut().expect("piped"));
         let mut answer = [[0; 8]; ANSWERS];
         if requests.write_all(words.as_flattened()).is_ok() {
-            if !process::readable(answers, Instant::now() + patience, &self.workshop.cancel)? {
-                self.group = None;
+            if !waiter.readable(answers, Instant::now() + patience, &self.workshop.cancel)? {
+                self.running = None;
                 let seconds = self.timeout.as_secs_f64();
                 let detail = format!(
                     "did not return within {seconds} s; if it is only slow, raise `timeout` in the spec"
@@ -199,7 +199,7 @@ impl<'a> Runner<'a> {
     }
 
     fn post_mortem(&mut self) -> Result<Failure> {
-        let mut group = self.group.take().expect("started");
+        let (mut group, _) = self.running.take().expect("started");
         let status = group.finish(Instant::now() + GRACE, &self.workshop.cancel)?;
         let mut detail = status.map_or("stopped answering".to_owned(), process::describe);
         if status.and_then(|status| status.signal()) == Some(libc::SIGSEGV) {
