@@ -17,6 +17,8 @@ pub struct CurvePoint {
     pub estimate: Estimate,
     /// The baseline's frame, at which the variants of a point line up.
     pub frame: Option<Bytes>,
+    /// The value of the swept parameter.
+    pub swept: Option<i64>,
     /// The slower tenth of its layouts over the faster tenth, within a pass.
     pub layout_spread: Option<f64>,
     pub(crate) timed: Option<Timed>,
@@ -26,6 +28,7 @@ pub struct CurvePoint {
 pub(crate) struct Timed {
     chunk: u32,
     pilot_passes: usize,
+    pub baseline_ns: f64,
     pub ns: Reading,
     pub pct: Reading,
 }
@@ -38,6 +41,13 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
+    /// The squared standard error of the value.
+    pub fn variance(&self) -> f64 {
+        let passes = self.residuals.len() as f64;
+        self.residuals.iter().map(|&residual| f64::from(residual).powi(2)).sum::<f64>()
+            / (passes * (passes - 1.0))
+    }
+
     fn new(value: f64, residuals: Vec<f64>) -> Self {
         Self { value, residuals: residuals.into_iter().map(|residual| residual as f32).collect() }
     }
@@ -59,13 +69,20 @@ impl Timed {
 }
 
 impl CurvePoint {
-    pub fn new(variant: &Variant, baseline: &Variant, role: Role, chunk: u32) -> Self {
+    pub fn new(
+        variant: &Variant,
+        baseline: &Variant,
+        role: Role,
+        chunk: u32,
+        swept: Option<i64>,
+    ) -> Self {
         let estimate = verdict::assess(variant, baseline.samples(), role);
         let pair = estimate.overhead.and(variant.samples().zip(baseline.samples()));
         let timed =
             pair.and_then(|(own, baseline)| Paired::new(own, baseline)).map(|paired| Timed {
                 chunk,
                 pilot_passes: paired.pilot_passes,
+                baseline_ns: paired.baseline,
                 ns: Reading::new(paired.difference, paired.ns_residuals()),
                 pct: Reading::new(paired.pct() - paired.pct_bias(), paired.pct_residuals()),
             });
@@ -73,6 +90,7 @@ impl CurvePoint {
             status: variant.status(),
             estimate,
             frame: baseline.frame.and_then(|frame| frame.bytes),
+            swept,
             layout_spread: variant.samples().and_then(layout_spread),
             timed,
         }
@@ -121,10 +139,12 @@ pub(crate) fn pool<'a>(
     Some((value, Uncertainty { error: variance.sqrt(), freedom: freedom.max(fewest).floor() }))
 }
 
+pub(crate) fn pooled_mean(points: &[&Timed], unit: Unit) -> Option<(f64, Uncertainty)> {
+    pool(points.iter().map(|&timed| (timed, 1.0 / points.len() as f64)), unit)
+}
+
 pub(crate) fn mean(points: &[&Timed], unit: Unit) -> Option<Interval> {
-    let weight = 1.0 / points.len() as f64;
-    let (value, uncertainty) = pool(points.iter().map(|&timed| (timed, weight)), unit)?;
-    Some(Interval::around(value, uncertainty.half_width()))
+    pooled_mean(points, unit).map(|(value, uncertainty)| uncertainty.around(value))
 }
 
 pub fn summarise(curve: Curve, points: &[CurvePoint]) -> CurveSummary {

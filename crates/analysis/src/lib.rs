@@ -2,7 +2,11 @@
 
 pub mod curve;
 pub mod estimate;
+pub mod explain;
+pub mod findings;
+mod shape;
 mod stats;
+pub mod study;
 pub mod verdict;
 pub mod warnings;
 

@@ -1,5 +1,6 @@
 //! The few general statistics that the rest is built on.
 
+use model::row::Interval;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
@@ -40,6 +41,27 @@ impl Uncertainty {
     /// Half of the 95% interval.
     pub fn half_width(self) -> f64 {
         self.student().inverse_cdf(0.975) * self.error
+    }
+
+    pub fn around(self, value: f64) -> Interval {
+        Interval::around(value, self.half_width())
+    }
+
+    /// What a 95% interval over this many passes was made from.
+    pub fn of(interval: Interval, passes: u32) -> Self {
+        let unit = Self { error: 1.0, freedom: f64::from(passes - 1) };
+        Self { error: interval.half_width() / unit.half_width(), ..unit }
+    }
+
+    /// Of a sum or difference of independent values.
+    pub fn combined(parts: &[Self]) -> Self {
+        let error = parts.iter().map(|part| part.error.powi(2)).sum::<f64>().sqrt();
+        Self { error, freedom: parts.iter().map(|part| part.freedom).fold(f64::INFINITY, f64::min) }
+    }
+
+    /// An interval that holds, at 95%, for all of `count` values at once (Bonferroni).
+    pub fn around_one_of(self, value: f64, count: usize) -> Interval {
+        Interval::around(value, self.student().inverse_cdf(1.0 - 0.025 / count as f64) * self.error)
     }
 
     /// The two-sided chance of a value this far from zero, if the truth were zero.

@@ -1,17 +1,17 @@
 //! What a reader must know before quoting a sweep's numbers, each with its remedy.
 
 use crate::curve::CurvePoint;
-use crate::stats::median;
+use crate::stats::{median, quantile};
 use indexmap::{IndexMap, IndexSet};
 use model::build::Support;
-use model::finding::{CurveSummary, Warning, WarningKind};
+use model::finding::{CurveSummary, Finding, Warning, WarningKind};
 use model::job::Sweep;
 use model::plan::Role;
+use model::row::Verdict;
 use model::units::counted;
-use model::variant::Status;
+use model::variant::{Conditions, Status};
 
-/// Layouts this far apart in speed are the ones for which the harness and stand-alone programs
-/// have been seen to part by several points.
+/// Where layouts lie this far apart in speed, the mean hangs on how many of each kind there are.
 const TWO_SPEED_SPREAD: f64 = 1.25;
 
 /// Gathers the evidence curve by curve, so that a sweep need not be in memory at once.
@@ -20,6 +20,7 @@ pub struct Warnings {
     /// Each kind of failure: how many, and the first of them.
     failures: IndexMap<Status, (u64, String)>,
     two_speed: IndexSet<String>,
+    failing_controls: IndexSet<String>,
 }
 
 impl Warnings {
@@ -29,15 +30,24 @@ impl Warnings {
         self.failures.entry(status).or_insert_with(first).0 += 1;
     }
 
-    pub fn add_curve(&mut self, summary: &CurveSummary, points: &[CurvePoint], role: Role) {
+    pub fn add_curve(
+        &mut self,
+        summary: &CurveSummary,
+        points: &[CurvePoint],
+        findings: &[Finding],
+        role: Role,
+    ) {
+        let panel = format!("{} -{}", summary.curve.compiler, summary.curve.opt);
         let spread = median(points.iter().filter_map(|point| point.layout_spread));
         if role != Role::Control && spread.is_some_and(|spread| spread > TWO_SPEED_SPREAD) {
-            self.two_speed.insert(format!("{} -{}", summary.curve.compiler, summary.curve.opt));
+            self.two_speed.insert(panel);
+        } else if role == Role::Control && control_fails(points, findings) {
+            self.failing_controls.insert(panel);
         }
     }
 
-    pub fn finish(self, sweep: &Sweep) -> Vec<Warning> {
-        let mut warnings = of_builds(sweep);
+    pub fn finish(self, sweep: &Sweep, conditions: &[Conditions]) -> Vec<Warning> {
+        let mut warnings = [of_builds(sweep), of_host(conditions)].concat();
         let mut warn = |kind, text| warnings.push(Warning { kind, text });
         for (status, (count, first)) in self.failures {
             warn(
@@ -45,19 +55,80 @@ impl Warnings {
                 format!("{} {status}, first {first}", counted(count, "variant")),
             );
         }
+        if !self.failing_controls.is_empty() {
+            let panels = Vec::from_iter(self.failing_controls).join(", ");
+            warn(
+                WarningKind::FailingControl,
+                format!(
+                    "With {panels} the control differs from its own baseline, so distrust differences of \
+                 that size. Run again on an idle host, or with --effort precise."
+                ),
+            );
+        }
         if !self.two_speed.is_empty() {
             let panels = Vec::from_iter(self.two_speed).join(", ");
             warn(
                 WarningKind::TwoSpeed,
                 format!(
-                    "With {panels} the same code runs at two speeds, depending on where it lies. Figures are \
-                 means over layouts, and a stand-alone program can differ from them by several points."
+                    "With {panels} equal code runs at two speeds, by where it lies. These are means, and \
+                 stand-alone programs can differ by several points: check with `coalmine explain`."
                 ),
             );
         }
         warnings.sort_by_key(|warning| warning.kind);
         warnings
     }
+}
+
+/// A control's true overhead is zero everywhere. The limits are wide enough that chance alone
+/// rarely passes them, though its points share their errors.
+fn control_fails(points: &[CurvePoint], findings: &[Finding]) -> bool {
+    let judged: Vec<_> = points
+        .iter()
+        .filter_map(|point| Some((point.estimate.overhead?.pct, point.estimate.verdict?)))
+        .collect();
+    let called = judged
+        .iter()
+        .filter(|(_, verdict)| matches!(verdict, Verdict::Slower | Verdict::Faster))
+        .count();
+    let missed = judged.iter().filter(|(pct, _)| !pct.holds(0.0)).count();
+    called > 1 + judged.len() / 100
+        || missed > 3 + judged.len() / 5
+        || findings.iter().any(|finding| finding.kind.is_a_difference())
+}
+
+/// What the host did to the timing.
+pub fn of_host(conditions: &[Conditions]) -> Vec<Warning> {
+    /// The kernel counts idle time in hundredths of a second, so shorter stretches tell nothing.
+    const SHORTEST_SECONDS: f64 = 0.5;
+    let mut warnings = Vec::new();
+    let seconds: f64 = conditions.iter().map(|chunk| chunk.timing_seconds).sum();
+    let mean = |part: fn(&Conditions) -> f64| {
+        conditions.iter().map(|chunk| part(chunk) * chunk.timing_seconds).sum::<f64>() / seconds
+    };
+    let (contended, other_load) = (mean(|chunk| chunk.contended), mean(|chunk| chunk.other_load));
+    if seconds > SHORTEST_SECONDS && (contended > 0.1 || other_load > 0.5) {
+        let text = format!(
+            "The host was busy: other work took {:.0}% of the timing core and {other_load:.1} other cores. \
+             Stop that work and run again for narrower intervals.",
+            100.0 * contended
+        );
+        warnings.push(Warning { kind: WarningKind::BusyHost, text });
+    }
+    let references =
+        || conditions.iter().flat_map(|chunk| &chunk.reference_ns).map(|&ns| f64::from(ns));
+    let change = quantile(references(), 0.9)
+        .zip(quantile(references(), 0.1))
+        .map(|(slow, fast)| slow / fast - 1.0);
+    if let Some(change) = change.filter(|&change| change > 0.1) {
+        let text = format!(
+            "The host's speed drifted by {:.0}%. Pairing protects the overheads, but not times in ns; \
+             for those, fix the CPU's frequency or use a dedicated host.",
+            100.0 * change
+        );
+        warnings.push(Warning { kind: WarningKind::Drift, text });
+    }
+    warnings
 }
 
 /// What is known before anything is measured.

@@ -2,8 +2,8 @@
 
 use crate::{Engine, Result};
 use analysis::curve::{self, CurvePoint};
-use analysis::verdict;
 use analysis::warnings::Warnings;
+use analysis::{findings, verdict};
 use model::finding::{Conclusions, Curve};
 use model::job::{Job, Sweep};
 use model::param::describe;
@@ -93,7 +93,12 @@ impl Engine {
                 self.store.set_estimates(claim, &updates).await?;
             }
         }
-        Ok(Conclusions { warnings: analysis.warnings.finish(sweep), ..analysis.conclusions })
+        let conditions: Vec<_> =
+            self.store.chunks(key).await?.into_iter().map(|(_, conditions)| conditions).collect();
+        Ok(Conclusions {
+            warnings: analysis.warnings.finish(sweep, &conditions),
+            ..analysis.conclusions
+        })
     }
 }
 
@@ -113,8 +118,15 @@ impl Analysis<'_> {
             points: Vec::new(),
         };
         let gathered = self.gathered.get_or_insert_with(begin);
+        let swept = sweep.swept.as_ref().and_then(|name| own.params.get(name)?.as_int());
         gathered.stored.push((number, own.verdict));
-        gathered.points.push(CurvePoint::new(variant, &baseline.variant, build.role, own.chunk));
+        gathered.points.push(CurvePoint::new(
+            variant,
+            &baseline.variant,
+            build.role,
+            own.chunk,
+            swept,
+        ));
         if variant.status() != Status::Ok && build.recipe().is_some() {
             let place = || {
                 format!(
@@ -147,7 +159,16 @@ impl Analysis<'_> {
         }
         self.conclusions.has_times |= points.iter().any(|point| point.estimate.ns.is_some());
         let summary = curve::summarise(curve, &points);
-        self.warnings.add_curve(&summary, &points, role);
+        let findings = findings::of(
+            &summary,
+            &points,
+            self.sweep.swept.as_deref(),
+            self.sweep.spec.margin_pct,
+        );
+        self.warnings.add_curve(&summary, &points, &findings, role);
+        if role == Role::Compared {
+            self.conclusions.findings.extend(findings);
+        }
         if role != Role::Baseline {
             self.conclusions.curves.push(summary);
         }

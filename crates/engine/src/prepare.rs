@@ -152,9 +152,9 @@ fn check_frames(
 pub fn forecast(sweep: &Sweep) -> Forecast {
     // Typical costs on a present-day server core.
     const COMPILE_SECONDS: f64 = 2e-3;
-    const HAND_OVER_SECONDS: f64 = 15e-6;
+    const LAYOUT_SECONDS: f64 = 12e-6;
     const START_SECONDS: f64 = 0.06;
-    let method = Method::from(sweep.spec.effort);
+    let method = Method::of(&sweep.spec);
     let supported =
         sweep.builds.iter().filter(|build| matches!(build.support, Support::Supported(_)));
     let (timed, compiled) = (
@@ -162,7 +162,7 @@ pub fn forecast(sweep: &Sweep) -> Forecast {
         supported.filter(|build| build.role != Role::Control).count() as f64,
     );
     let passes = (method.pilot_passes as f64 * method.most_passes as f64).sqrt();
-    let turn = f64::from(method.samples + 1) * method.sample_ns / 1e9 + HAND_OVER_SECONDS;
+    let turn = f64::from(method.samples + 1) * method.sample_ns / 1e9 + LAYOUT_SECONDS;
     let per_point = timed * passes * method.layouts_per_pass as f64 * turn
         + compiled * COMPILE_SECONDS / cores::count() as f64;
     let warnings: Vec<Warning> = analysis::warnings::of_builds(sweep);

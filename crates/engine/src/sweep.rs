@@ -175,7 +175,7 @@ impl Work {
         cancel: &Cancel,
         progress: &dyn Fn(Progress),
     ) -> lab::Result<Measured> {
-        let (sweep, method) = (&self.sweep, Method::from(self.sweep.spec.effort));
+        let (sweep, method) = (&self.sweep, Method::of(&self.sweep.spec));
         let chunk = Chunk {
             generator: &self.generator,
             points,

@@ -2,18 +2,22 @@
    and answers on standard output, so it runs only while it has the turn. See runner.rs. */
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, ANSWERS = 8 };
-enum operation { COUNT, CALIBRATE, SAMPLE, WATCH };
+enum { PAGE = 4096, MOST_LAYOUTS = 16, MOST_SAMPLES = 8 };
+enum operation { COUNT, CALIBRATE, SAMPLE, WATCH, TAMPER, EVENTS };
 
+/* The operation is done in each layout: at every `stride`th entry from `entry` on. */
 struct request {
-    uint32_t operation, entry, stack_offset, calls, samples, code_offset;
+    uint32_t operation, entry, stride, layouts, calls, samples, code_offset;
+    uint32_t stack_offsets[MOST_LAYOUTS];
 };
 
 /* Each field holds the distance from itself to a function. Without a set-up, `setup` leads to
@@ -57,6 +61,20 @@ static void measure_clock(void) {
         int64_t start = now(), took = now() - start;
         clock_ns = took < clock_ns ? took : clock_ns;
     }
+}
+
+/* The median time for one call. */
+static double median_sample(loop_function *loop, unsigned long calls, uint32_t samples) {
+    double sorted[MOST_SAMPLES];
+    time_calls(loop, calls); /* warms caches and predictors, and faults pages in */
+    for (uint32_t taken = 0; taken < samples; taken++) {
+        double sample = time_calls(loop, calls);
+        uint32_t place = taken;
+        for (; place > 0 && sorted[place - 1] > sample; place--)
+            sorted[place] = sorted[place - 1];
+        sorted[place] = sample;
+    }
+    return sorted[samples / 2] / (double)calls;
 }
 
 /* A rough time for one call, from which the number of calls in a sample is chosen. */
@@ -119,8 +137,65 @@ static void watch(loop_function *loop, uintptr_t address, double *answer) {
     answer[1] = (double)watched.deepest;
 }
 
-__attribute__((noinline)) static void serve(const struct request *request, double *answer) {
-    const struct entry *entry = &__start_coalmine_entries[request->entry];
+static volatile sig_atomic_t steps_left;
+extern char etext;
+
+/* Changes both kinds of guard after each instruction of the generator's own code. Changing them
+   inside libc would trip its canaries too, and libc lies beyond the end of this program's code. */
+static void on_step(int number, siginfo_t *info, void *context) {
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    (void)number, (void)info;
+    registers[REG_EFL] &= ~SINGLE_STEP;
+    if (steps_left-- <= 0)
+        return;
+    registers[REG_EFL] |= SINGLE_STEP;
+    if ((uintptr_t)registers[IP] > (uintptr_t)&etext)
+        return;
+    __stack_chk_guard += 256;
+#ifdef __x86_64__
+    __asm__ volatile("addq $256, %fs:0x28");
+#else
+    __asm__ volatile("addl $256, %gs:0x14");
+#endif
+}
+
+/* Runs one call while the guard keeps changing. The steps cover the probes of the largest frame. */
+static void tamper(loop_function *loop) {
+    struct sigaction action = {.sa_sigaction = on_step, .sa_flags = SA_SIGINFO};
+    sigaction(SIGTRAP, &action, 0);
+    steps_left = 100000;
+    __asm__ volatile("int3");
+    loop(1);
+    steps_left = 0;
+}
+
+/* Counts hardware events for one call. Where the host has no such counter, the answer is -1. */
+static void count_events(loop_function *loop, unsigned long calls, double *answer) {
+    const uint64_t l1_misses = PERF_COUNT_HW_CACHE_L1D | PERF_COUNT_HW_CACHE_OP_READ << 8 |
+                               PERF_COUNT_HW_CACHE_RESULT_MISS << 16;
+    const struct perf_event_attr events[] = {
+        {.type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_INSTRUCTIONS},
+        {.type = PERF_TYPE_HW_CACHE, .config = l1_misses},
+        {.type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_CACHE_MISSES},
+    };
+    for (int i = 0; i < 3; i++) {
+        struct perf_event_attr event = events[i];
+        event.size = sizeof event;
+        event.exclude_kernel = event.exclude_hv = 1;
+        int counter = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, 0);
+        uint64_t before, after;
+        loop(calls);
+        int counts = read(counter, &before, sizeof before) == sizeof before;
+        loop(calls);
+        counts &= read(counter, &after, sizeof after) == sizeof after;
+        answer[i] = counts ? (double)(after - before) / (double)calls : -1;
+        close(counter);
+    }
+}
+
+__attribute__((noinline)) static void serve(const struct request *request, uint32_t layout,
+                                            double *answer) {
+    const struct entry *entry = &__start_coalmine_entries[request->entry + layout * request->stride];
     loop_function *loop = (loop_function *)follow(&entry->loop);
     if (follow(&entry->setup) != follow(&entry->subject))
         ((void (*)(void))follow(&entry->setup))();
@@ -128,24 +203,27 @@ __attribute__((noinline)) static void serve(const struct request *request, doubl
         answer[0] = calibrate(loop);
     } else if (request->operation == WATCH) {
         watch(loop, follow(&entry->subject) + request->code_offset, answer);
+    } else if (request->operation == TAMPER) {
+        tamper(loop);
+    } else if (request->operation == EVENTS) {
+        count_events(loop, request->calls, answer);
     } else {
-        time_calls(loop, request->calls); /* warms caches and predictors, and faults pages in */
-        for (uint32_t i = 0; i < request->samples && i < ANSWERS; i++)
-            answer[i] = time_calls(loop, request->calls) / request->calls;
+        answer[layout] = median_sample(loop, request->calls, request->samples);
     }
 }
 
 /* Serves a request at a given offset in a page of stack, wherever the kernel put the stack. */
-__attribute__((noinline)) static void serve_lower(const struct request *request, double *answer) {
+__attribute__((noinline)) static void serve_lower(const struct request *request, uint32_t layout,
+                                                  double *answer) {
     uintptr_t in_page = (uintptr_t)__builtin_frame_address(0) % PAGE;
-    char *gap = __builtin_alloca(in_page + request->stack_offset);
+    char *gap = __builtin_alloca(in_page + request->stack_offsets[layout]);
     __asm__ volatile("" : : "r"(gap) : "memory");
 #ifdef COALMINE_SAFE_STACK
-    __safestack_unsafe_stack_ptr -= request->stack_offset;
+    __safestack_unsafe_stack_ptr -= request->stack_offsets[layout];
 #endif
-    serve(request, answer);
+    serve(request, layout, answer);
 #ifdef COALMINE_SAFE_STACK
-    __safestack_unsafe_stack_ptr += request->stack_offset;
+    __safestack_unsafe_stack_ptr += request->stack_offsets[layout];
 #endif
     __asm__ volatile("" : : "r"(gap) : "memory");
 }
@@ -160,11 +238,12 @@ int main(void) {
 
     struct request request;
     while (read(requests, &request, sizeof request) == sizeof request) {
-        double answer[ANSWERS] = {0};
+        double answer[MOST_LAYOUTS] = {0};
         if (request.operation == COUNT)
             answer[0] = (double)(__stop_coalmine_entries - __start_coalmine_entries);
         else
-            serve_lower(&request, answer);
+            for (uint32_t layout = 0; layout < request.layouts; layout++)
+                serve_lower(&request, layout, answer);
         if (write(answers, answer, sizeof answer) != sizeof answer)
             break;
     }

@@ -15,7 +15,7 @@ pub const LOOPS_AFTER: &str = "coalmine_loops";
 pub const LOOPS_BEFORE: &str = ".text.startup";
 
 /// The padding in front of one copy of a chunk's code, in bytes past a cache line's start.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Layout {
     pub subjects: u64,
     pub loops: u64,
@@ -54,6 +54,21 @@ pub fn pass(layouts: usize, alignment: Alignment, rng: &mut Rng) -> Vec<Layout> 
         loops_first: order[index],
     };
     (0..layouts).map(layout).collect()
+}
+
+/// How far down a page to move the stack, in the steps that the ABI allows.
+pub fn stack_offset(rng: &mut Rng) -> u32 {
+    16 * rng.u32(..PAGE as u32 / 16)
+}
+
+/// Moves the layouts' subjects so that they take each offset in a cache line in turn.
+pub fn at_each_offset(layouts: Vec<Layout>, alignment: u64) -> Vec<Layout> {
+    let offsets = (0..LINE).step_by(alignment as usize).cycle();
+    let moved = |(layout, offset): (Layout, u64)| Layout {
+        subjects: layout.subjects / LINE * LINE + offset,
+        ..layout
+    };
+    layouts.into_iter().zip(offsets).map(moved).collect()
 }
 
 /// Evenly spaced from a random start, so that each is uniform over what the alignment allows.

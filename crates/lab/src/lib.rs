@@ -5,6 +5,7 @@ pub mod compile;
 pub mod compiler;
 pub mod cores;
 mod evidence;
+pub mod explain;
 mod flags;
 pub mod host;
 pub mod inspect;
@@ -28,6 +29,9 @@ pub mod workshop;
 pub enum Error {
     #[error("stopped")]
     Cancelled,
+    /// A variant that was measured once cannot be built or run again.
+    #[error("{0}")]
+    Variant(String),
     #[error("cannot {action}: {source}")]
     Io { action: String, source: std::io::Error },
 }

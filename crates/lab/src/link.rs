@@ -83,22 +83,26 @@ impl Copies {
 
     /// The entry that runs a point in the `copy`th layout of an executable.
     pub fn entry(&self, copy: usize, point: u32) -> u32 {
-        (copy * self.slots.len()) as u32 + self.slots[&point]
+        copy as u32 * self.stride() + self.slots[&point]
+    }
+
+    pub fn stride(&self) -> u32 {
+        self.slots.len() as u32
+    }
+
+    pub fn draw(&self, passes: usize, layouts_per_pass: usize, rng: &mut Rng) -> Vec<Layout> {
+        (0..passes).flat_map(|_| layout::pass(layouts_per_pass, self.alignment, rng)).collect()
     }
 
     pub fn link(
         &self,
         tool: &Tool<'_>,
         harness: &str,
-        passes: usize,
-        layouts_per_pass: usize,
-        rng: &mut Rng,
+        layouts: &[Layout],
     ) -> Result<Built<Executable>> {
-        let layouts: Vec<Layout> =
-            (0..passes).flat_map(|_| layout::pass(layouts_per_pass, self.alignment, rng)).collect();
         let is_32_bit = tool.recipe.harness_cflags.iter().any(|flag| flag == "-m32");
         let (mut inputs, mut paddings) = (vec![harness.to_owned()], Vec::new());
-        for layout in &layouts {
+        for layout in layouts {
             let padding = tool.workshop.write("padding", ".o", layout.padding_object(is_32_bit))?;
             inputs.push(padding.clone());
             inputs.extend(self.objects[usize::from(layout.loops_first)].iter().cloned());

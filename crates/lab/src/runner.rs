@@ -13,7 +13,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-const ANSWERS: usize = 8;
+const MOST_LAYOUTS: usize = 16;
 const MEMORY: Bytes = Bytes(4 << 30);
 /// Also the most that it can write to its log.
 const LARGEST_FILE: Bytes = Bytes(16 << 20);
@@ -21,13 +21,25 @@ const LARGEST_FILE: Bytes = Bytes(16 << 20);
 const GRACE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Default)]
-struct Request {
-    operation: u32,
+enum Operation {
+    #[default]
+    Count,
+    Calibrate,
+    Sample,
+    Watch,
+    Tamper,
+    Events,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Request<'a> {
+    operation: Operation,
     entry: u32,
-    stack_offset: u32,
+    stride: u32,
     calls: u32,
     samples: u32,
     code_offset: u32,
+    stack_offsets: &'a [u32],
 }
 
 #[derive(Clone, Debug)]
@@ -39,12 +51,15 @@ pub struct Failure {
 
 pub type Ran<T> = std::result::Result<T, Failure>;
 
-/// One turn: a warm-up, then samples of `calls` calls each.
+/// One turn: in each layout a warm-up, then samples of `calls` calls each.
 #[derive(Clone, Copy, Debug)]
-pub struct Turn {
+pub struct Turn<'a> {
+    /// How many entries lie between one layout of a point and the next.
+    pub stride: u32,
     pub calls: u32,
     pub samples: u32,
-    pub stack_offset: u32,
+    /// One for each layout.
+    pub stack_offsets: &'a [u32],
 }
 
 /// How often a watched instruction ran, and how far below the frame pointer it left the stack.
@@ -61,6 +76,8 @@ pub struct Runner<'a> {
     limits: Limits,
     timeout: Duration,
     log: String,
+    /// A program that runs the executable, with its options.
+    launcher: Vec<String>,
     running: Option<(Group, Waiter)>,
 }
 
@@ -84,6 +101,7 @@ impl<'a> Runner<'a> {
             limits,
             timeout,
             log: workshop.name("runner", ".log"),
+            launcher: Vec::new(),
             running: None,
         }
     }
@@ -94,32 +112,70 @@ impl<'a> Runner<'a> {
         self
     }
 
-    /// A rough time for one call, in nanoseconds.
-    pub fn calibrate(&mut self, entry: u32) -> Result<Ran<f64>> {
-        Ok(self.ask(Request { operation: 1, entry, ..Request::default() })?.map(|answer| answer[0]))
+    /// Runs it under a simulator, which takes far more time and address space.
+    pub fn under<'b>(mut self, launcher: impl IntoIterator<Item = &'b str>) -> Self {
+        self.launcher = launcher.into_iter().map(String::from).collect();
+        (self.timeout, self.limits.memory) = (self.timeout * 20, None);
+        self
     }
 
-    /// The median time for one call, in nanoseconds.
-    pub fn sample(&mut self, entry: u32, turn: Turn) -> Result<Ran<f64>> {
-        let Turn { calls, samples, stack_offset } = turn;
+    /// Lets the process end by itself, as a launcher needs for writing its results.
+    pub fn finish(&mut self) -> Result<()> {
+        let Some((mut group, _)) = self.running.take() else { return Ok(()) };
+        drop(group.child.stdin.take());
+        group.finish(Instant::now() + self.timeout, &self.workshop.cancel).map(drop)
+    }
+
+    /// Makes one call while the stack guard keeps changing, which a working canary cannot survive.
+    pub fn tamper(&mut self, entry: u32) -> Result<Ran<()>> {
+        Ok(self
+            .ask(Request { operation: Operation::Tamper, entry, samples: 3, ..Request::default() })?
+            .map(drop))
+    }
+
+    /// Instructions, first-level data misses and last-level misses for one call, where the
+    /// hardware counts them.
+    pub fn events(&mut self, entry: u32, calls: u32) -> Result<Ran<[Option<f64>; 3]>> {
         let answer = self.ask(Request {
-            operation: 2,
+            operation: Operation::Events,
             entry,
-            stack_offset,
+            calls,
+            samples: 3,
+            ..Request::default()
+        })?;
+        Ok(answer.map(|[a, b, c, ..]| [a, b, c].map(|count| (count >= 0.0).then_some(count))))
+    }
+
+    /// A rough time for one call, in nanoseconds.
+    pub fn calibrate(&mut self, entry: u32) -> Result<Ran<f64>> {
+        Ok(self
+            .ask(Request { operation: Operation::Calibrate, entry, ..Request::default() })?
+            .map(|answer| answer[0]))
+    }
+
+    /// The median time for one call in each layout of a turn, in nanoseconds.
+    pub fn sample(&mut self, entry: u32, turn: Turn<'_>) -> Result<Ran<Vec<f64>>> {
+        let Turn { stride, calls, samples, stack_offsets } = turn;
+        let request = Request {
+            operation: Operation::Sample,
+            entry,
+            stride,
             calls,
             samples,
             code_offset: 0,
-        })?;
-        Ok(answer.map(|mut answer| {
-            let samples = &mut answer[..samples as usize];
-            *samples.select_nth_unstable_by(samples.len() / 2, f64::total_cmp).1
-        }))
+            stack_offsets,
+        };
+        Ok(self.ask(request)?.map(|answer| answer[..stack_offsets.len()].to_vec()))
     }
 
     /// `None` where the host does not let a process set a breakpoint in itself.
     pub fn watch(&mut self, entry: u32, code_offset: u32) -> Result<Ran<Option<Watched>>> {
-        let answer =
-            self.ask(Request { operation: 3, entry, code_offset, ..Request::default() })?;
+        let answer = self.ask(Request {
+            operation: Operation::Watch,
+            entry,
+            code_offset,
+            ..Request::default()
+        })?;
         Ok(answer.map(|[hits, depth, ..]| {
             (hits >= 0.0).then_some(Watched { hits: hits as u32, depth: depth as u64 })
         }))
@@ -140,20 +196,22 @@ impl<'a> Runner<'a> {
         })
     }
 
-    fn ask(&mut self, request: Request) -> Result<Ran<[f64; ANSWERS]>> {
+    fn ask(&mut self, request: Request<'_>) -> Result<Ran<[f64; MOST_LAYOUTS]>> {
         if self.running.is_none()
             && let Err(failure) = self.start()?
         {
             return Ok(Err(failure));
         }
-        self.exchange(request, self.timeout * (request.samples + 1) + GRACE)
+        let runs = (request.samples + 1) * request.stack_offsets.len().max(1) as u32;
+        self.exchange(request, self.timeout * runs + GRACE)
     }
 
     fn start(&mut self) -> Result<Ran<()>> {
         let path = self.workshop.path(self.executable);
         let action =
             format!("run {} (if its file system forbids that, set TMPDIR)", path.display());
-        let mut command = process::command(&[path], self.workshop.folder(), self.limits);
+        let argv: Vec<_> = self.launcher.iter().map(Into::into).chain([path]).collect();
+        let mut command = process::command(&argv, self.workshop.folder(), self.limits);
         let log = File::create(self.workshop.path(&self.log)).doing(&action)?;
         // Copies of one object hold equal globals, which ASan would take for a mistake.
         let options = format!(
@@ -174,14 +232,28 @@ impl<'a> Runner<'a> {
         }))
     }
 
-    fn exchange(&mut self, request: Request, patience: Duration) -> Result<Ran<[f64; ANSWERS]>> {
-        let Request { operation, entry, stack_offset, calls, samples, code_offset } = request;
-        let words =
-            [operation, entry, stack_offset, calls, samples, code_offset].map(u32::to_le_bytes);
+    fn exchange(
+        &mut self,
+        request: Request<'_>,
+        patience: Duration,
+    ) -> Result<Ran<[f64; MOST_LAYOUTS]>> {
+        let Request { operation, entry, stride, calls, samples, code_offset, stack_offsets } =
+            request;
+        let mut words = vec![
+            operation as u32,
+            entry,
+            stride,
+            stack_offsets.len().max(1) as u32,
+            calls,
+            samples,
+            code_offset,
+        ];
+        words.extend(stack_offsets.iter().copied().chain(std::iter::repeat(0)).take(MOST_LAYOUTS));
+        let words: Vec<[u8; 4]> = words.into_iter().map(u32::to_le_bytes).collect();
         let (Group { child, .. }, waiter) = self.running.as_mut().expect("started");
         let (requests, answers) =
             (child.stdin.as_mut().expect("piped"), child.stdout.as_mut().expect("piped"));
-        let mut answer = [[0; 8]; ANSWERS];
+        let mut answer = [[0; 8]; MOST_LAYOUTS];
         if requests.write_all(words.as_flattened()).is_ok() {
             if !waiter.readable(answers, Instant::now() + patience, &self.workshop.cancel)? {
                 self.running = None;

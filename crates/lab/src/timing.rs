@@ -3,6 +3,7 @@
 use crate::chunk::LINK_BYTES;
 use crate::compile::Tool;
 use crate::cores::{self, Pin};
+use crate::layout;
 use crate::link::{Copies, Executable};
 use crate::load::{self, Load, Watch};
 use crate::panel::{self, Cell, Panel};
@@ -11,7 +12,7 @@ use crate::workshop::Built;
 use crate::{Doing, Result};
 use fastrand::Rng;
 use model::method::Method;
-use model::units::{Bytes, PAGE};
+use model::units::Bytes;
 use model::variant::Status;
 
 /// Keeps the linker's command line and memory small.
@@ -143,12 +144,11 @@ fn link<'a>(
     rng: &mut Rng,
 ) -> Result<Vec<Linked<'a>>> {
     // Each profile draws its own layouts. Shared ones would hide from the control how much they matter.
-    let live: Vec<_> =
-        contestants.iter().filter(|c| is_live(panel, c.member)).map(|c| (c, rng.u64(..))).collect();
-    let layouts = panel.chunk.method.layouts_per_pass;
-    let executables = cores::map(&live, |(c, seed)| {
-        c.copies.link(&c.tool, c.harness, passes, layouts, &mut Rng::with_seed(*seed))
-    });
+    let live = contestants.iter().filter(|contestant| is_live(panel, contestant.member));
+    let live: Vec<_> = live
+        .map(|c| (c, c.copies.draw(passes, panel.chunk.method.layouts_per_pass, rng)))
+        .collect();
+    let executables = cores::map(&live, |(c, layouts)| c.copies.link(&c.tool, c.harness, layouts));
     let mut linked = Vec::new();
     for ((contestant, _), executable) in live.into_iter().zip(executables) {
         linked.extend(
@@ -219,22 +219,26 @@ fn run_pass(
     let mut references = Vec::new();
     for &row in rows {
         references.push(load::reference_ns());
-        for layout in 0..method.layouts_per_pass {
-            let stack_offset = 16 * rng.u32(..PAGE.0 as u32 / 16);
-            // Shuffled every round so that a warming CPU favours no profile.
-            rng.shuffle(&mut runners);
-            for (contestant, runner) in &mut runners {
-                let baseline_ns = panel.cells[row][panel.baseline_of(contestant.member)].call_ns;
-                let cell = &mut panel.cells[row][contestant.member];
-                if cell.is_timed {
-                    let entry = contestant
-                        .copies
-                        .entry(pass * method.layouts_per_pass + layout, panel.points[row]);
-                    let ran = runner
-                        .sample(entry, turn(method, cell.call_ns, baseline_ns, stack_offset))?;
-                    let ns = or_fail(cell, ran);
-                    cell.ns.extend(ns.map(|ns| ns as f32));
-                }
+        let stack_offsets: Vec<u32> =
+            (0..method.layouts_per_pass).map(|_| layout::stack_offset(rng)).collect();
+        // Shuffled every round so that a warming CPU favours no profile.
+        rng.shuffle(&mut runners);
+        for (Contestant { member, copies, .. }, runner) in &mut runners {
+            let baseline_ns = panel.cells[row][panel.baseline_of(*member)].call_ns;
+            let cell = &mut panel.cells[row][*member];
+            if cell.is_timed {
+                // All of the pass's layouts go in one turn. A processor that changes process every
+                // 10 to 50 µs was measured to slow busy code far more than idle code, which
+                // overstated a canary by up to 12 points.
+                let (calls, samples) = sampling(method, cell.call_ns, baseline_ns);
+                let turn =
+                    Turn { stride: copies.stride(), calls, samples, stack_offsets: &stack_offsets };
+                let ran = runner.sample(
+                    copies.entry(pass * method.layouts_per_pass, panel.points[row]),
+                    turn,
+                )?;
+                let ns = or_fail(cell, ran);
+                cell.ns.extend(ns.into_iter().flatten().map(|ns| ns as f32));
             }
         }
     }
@@ -244,12 +248,13 @@ fn run_pass(
     Ok(())
 }
 
-fn turn(method: Method, own_ns: f64, baseline_ns: f64, stack_offset: u32) -> Turn {
+/// The calls in a sample, and the samples in a layout.
+fn sampling(method: Method, own_ns: f64, baseline_ns: f64) -> (u32, u32) {
     // Profiles share one number of calls, so that what a sample costs besides them cancels. Where
     // their speeds are far apart that hardly matters, and sharing would take far too long.
     let is_comparable = (0.25..4.0).contains(&(own_ns / baseline_ns));
     let call_ns = if is_comparable { baseline_ns } else { own_ns }.max(0.1);
     // A call of milliseconds has met many interrupts, and a median of such calls rejects none.
     let samples = if call_ns > 2e6 { 1 } else { method.samples };
-    Turn { calls: (method.sample_ns / call_ns).ceil() as u32, samples, stack_offset }
+    ((method.sample_ns / call_ns).ceil() as u32, samples)
 }

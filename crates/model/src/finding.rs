@@ -64,8 +64,10 @@ pub struct Finding {
     /// Its size, in `unit`.
     pub estimate: Option<Interval>,
     pub unit: Option<String>,
-    /// Where a step lies, or how long a period is, in bytes of frame.
-    pub frame_bytes: Option<Interval>,
+    /// Where a step lies, or how long a period is, along `axis`.
+    pub place: Option<Interval>,
+    /// `frame_bytes`, or the swept parameter where the frame does not change.
+    pub axis: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -78,6 +80,23 @@ pub enum FindingKind {
     Slope,
     Step,
     Period,
+}
+
+impl FindingKind {
+    /// Whether it says that the profile changes the time.
+    pub fn is_a_difference(self) -> bool {
+        !matches!(self, Self::SameCode | Self::NoDifference)
+    }
+
+    /// Where there is room for only some findings, the lower ranks come first.
+    pub fn rank(self) -> u8 {
+        match self {
+            Self::Flat | Self::Mean | Self::Slope => 0,
+            Self::Period | Self::Step => 1,
+            Self::NoDifference => 2,
+            Self::SameCode => 3,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -129,13 +148,22 @@ impl Conclusions {
         }
     }
 
+    /// The findings, with the most telling first. Curves of one profile are spread out, so that
+    /// the first few cover every profile.
+    pub fn ranked_findings(&self) -> Vec<&Finding> {
+        let mut seen: BTreeMap<(u8, &str), u32> = BTreeMap::new();
+        let mut ranked = Vec::new();
+        for finding in &self.findings {
+            let earlier = seen.entry((finding.kind.rank(), &finding.curve.profile)).or_default();
+            *earlier += 1;
+            ranked.push(((finding.kind.rank(), *earlier), finding));
+        }
+        ranked.sort_by_key(|(place, _)| *place);
+        ranked.into_iter().map(|(_, finding)| finding).collect()
+    }
+
     /// The one line that stands for a sweep in a list.
     pub fn headline(&self) -> Option<String> {
-        let compared =
-            self.curves.iter().filter(|summary| summary.curve.profile != crate::profile::CONTROL);
-        let means = compared.filter_map(|summary| Some((&summary.curve, summary.mean_pct?)));
-        let (curve, mean) =
-            means.max_by(|(_, a), (_, b)| a.value.abs().total_cmp(&b.value.abs()))?;
-        Some(format!("{curve}: {}", mean.describe("%")))
+        self.ranked_findings().first().map(|finding| format!("{}: {}", finding.curve, finding.text))
     }
 }

@@ -27,6 +27,7 @@ const BUILT_IN: &[(&str, &str)] = embed![
     "args",
     "recursion",
     "alloca",
+    "factors",
 ];
 
 #[derive(Clone, Debug, Serialize, ToSchema)]

@@ -21,6 +21,8 @@ pub const FORMAT_VERSION: u32 = 1;
 #[strum(serialize_all = "lowercase")]
 pub enum Kind {
     Sweep,
+    Explain,
+    Study,
 }
 
 #[derive(

@@ -3,6 +3,7 @@
 
 pub mod build;
 pub mod document;
+pub mod explanation;
 pub mod finding;
 pub mod generator;
 pub mod grid;
@@ -19,5 +20,6 @@ pub mod row;
 pub mod seed;
 pub mod setting;
 pub mod spec;
+pub mod study;
 pub mod units;
 pub mod variant;

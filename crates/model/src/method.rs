@@ -1,6 +1,6 @@
 //! How much timing each effort stands for.
 
-use crate::spec::Effort;
+use crate::spec::{Effort, Spec};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Method {
@@ -10,7 +10,7 @@ pub struct Method {
     pub most_passes: usize,
     /// The half-width of interval that further passes aim at, in percent of the slower side.
     pub target_pct: f64,
-    /// Samples in one turn, of which the median is kept.
+    /// Samples in one layout, of which the median is kept.
     pub samples: u32,
     pub sample_ns: f64,
 }
@@ -24,11 +24,11 @@ impl From<Effort> for Method {
             most_passes: 10,
             target_pct: 1.5,
             samples: 3,
-            sample_ns: 5_000.0,
+            sample_ns: 7_000.0,
         };
         match effort {
             Effort::Quick => {
-                Self { layouts_per_pass: 4, pilot_passes: 4, most_passes: 4, ..normal }
+                Self { pilot_passes: 4, most_passes: 4, samples: 1, sample_ns: 10_000.0, ..normal }
             }
             Effort::Normal => normal,
             Effort::Precise => Self {
@@ -40,5 +40,13 @@ impl From<Effort> for Method {
                 sample_ns: 10_000.0,
             },
         }
+    }
+}
+
+impl Method {
+    pub fn of(spec: &Spec) -> Self {
+        let method = Self::from(spec.effort);
+        let most_passes = spec.max_passes.unwrap_or(method.most_passes);
+        Self { most_passes, pilot_passes: method.pilot_passes.min(most_passes), ..method }
     }
 }

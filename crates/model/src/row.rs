@@ -57,6 +57,19 @@ impl Interval {
         (self.low..=self.high).contains(&value)
     }
 
+    pub fn times(&self, factor: f64) -> Self {
+        Self { value: self.value * factor, low: self.low * factor, high: self.high * factor }
+    }
+
+    /// Nanoseconds, in the unit that suits them.
+    pub fn describe_time(&self) -> String {
+        match self.value.abs() {
+            1e6.. => self.times(1e-6).describe(" ms"),
+            1e3.. => self.times(1e-3).describe(" µs"),
+            _ => self.describe(" ns"),
+        }
+    }
+
     /// As `+1.20 ns [+1.10, +1.30]`; `unit` brings its own space.
     pub fn describe(&self, unit: &str) -> String {
         format!("{}{unit} [{}, {}]", signed(self.value), signed(self.low), signed(self.high))

@@ -28,6 +28,9 @@ pub struct Spec {
     pub baseline: String,
     pub control: bool,
     pub effort: Effort,
+    /// Replaces the effort's cap on the passes of a noisy point.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_passes: Option<usize>,
     /// An overhead smaller than this is negligible.
     pub margin_pct: f64,
     /// Seconds after which one call counts as hung.
@@ -124,6 +127,7 @@ impl Default for Spec {
             baseline: "none".to_owned(),
             control: true,
             effort: Effort::Normal,
+            max_passes: None,
             margin_pct: 0.5,
             timeout: 5.0,
             seed: None,
@@ -143,6 +147,7 @@ const KEYS: &[&str] = &[
     "baseline",
     "control",
     "effort",
+    "max_passes",
     "margin_pct",
     "timeout",
     "seed",
@@ -168,6 +173,7 @@ impl Spec {
             baseline: root.read("baseline", name)?.unwrap_or(default.baseline),
             control: root.read("control", Field::boolean)?.unwrap_or(default.control),
             effort: root.read("effort", effort)?.unwrap_or(default.effort),
+            max_passes: root.read("max_passes", passes)?,
             margin_pct: root.read("margin_pct", margin)?.unwrap_or(default.margin_pct),
             timeout: root.read("timeout", timeout)?.unwrap_or(default.timeout),
             seed: root.read("seed", seed)?,
@@ -233,6 +239,12 @@ fn effort(field: &Field<'_>) -> Result<Effort, InputError> {
     let typed = name(field)?;
     let known = Effort::VARIANTS.iter().copied();
     typed.parse().map_err(|_| field.error(unknown("effort", &typed, known)))
+}
+
+fn passes(field: &Field<'_>) -> Result<usize, InputError> {
+    let passes =
+        usize::try_from(field.integer()?).ok().filter(|passes| (4..=1000).contains(passes));
+    passes.ok_or_else(|| field.expected("from 4 to 1000"))
 }
 
 fn margin(field: &Field<'_>) -> Result<f64, InputError> {

@@ -21,7 +21,7 @@ struct Room {
 /// At most 40 lines, whatever the sweep's size.
 pub fn brief(summary: &Summary) -> String {
     let (text, is_cut) =
-        write(summary, Format::Table, Room { curves: 16, findings: 7, warnings: 7 });
+        write(summary, Format::Table, Room { curves: 16, findings: 10, warnings: 5 });
     let more =
         format!("`coalmine show {} --all` has what was left out here.\n", summary.sweep.job.id);
     if is_cut { text + &more } else { text }
@@ -37,8 +37,12 @@ fn write(summary: &Summary, format: Format, room: Room) -> (String, bool) {
     let conclusions = &summary.conclusions;
     let (controls, compared): (Vec<_>, Vec<_>) =
         conclusions.curves.iter().partition(|summary| summary.curve.profile == CONTROL);
+    let findings = match room.findings {
+        usize::MAX => conclusions.findings.iter().collect(),
+        _ => conclusions.ranked_findings(),
+    };
     let findings =
-        conclusions.findings.iter().map(|finding| format!("{}: {}", finding.curve, finding.text));
+        findings.into_iter().map(|finding| format!("{}: {}", finding.curve, finding.text));
     let warnings = conclusions.warnings.iter().map(|warning| format!("Warning: {}", warning.text));
     let (findings, findings_cut) = list(findings, format, room.findings);
     let (warnings, warnings_cut) = list(warnings, format, room.warnings);

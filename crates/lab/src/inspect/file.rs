@@ -135,6 +135,11 @@ impl<'a> ObjectFile<'a> {
         self.places.get(name).map(|place| &self.functions[place])
     }
 
+    /// Every function but the timing loops.
+    pub(super) fn subjects_functions(&self) -> impl Iterator<Item = &Function<'a>> {
+        self.functions.values().filter(|function| !function.name.ends_with("_coalmine_loop"))
+    }
+
     /// A subject's helpers, set-up and timing loop.
     pub(super) fn companions(&self, subject: &str) -> Vec<&Function<'a>> {
         let prefix = format!("{subject}_");

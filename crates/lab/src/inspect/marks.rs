@@ -70,7 +70,7 @@ pub fn reads_guard(instruction: &Instruction) -> bool {
         && instruction.memory_base() == Register::None
 }
 
-fn is_landing_pad(instruction: &Instruction) -> bool {
+pub fn is_landing_pad(instruction: &Instruction) -> bool {
     matches!(instruction.mnemonic(), Mnemonic::Endbr64 | Mnemonic::Endbr32)
 }
 

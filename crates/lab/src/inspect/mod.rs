@@ -3,11 +3,15 @@
 mod file;
 mod fingerprint;
 mod marks;
+pub mod placebo;
+mod protection;
 mod stack;
+mod view;
 
 pub use file::ObjectFile;
 pub use marks::Marks;
 pub use stack::Site;
+pub use view::side;
 
 use crate::workshop::Built;
 use model::units::Bytes;
@@ -44,7 +48,7 @@ impl Code {
         let references: Vec<String> =
             function.references.iter().map(|reference| reference.name.clone()).collect();
         let refers_to = |name: &str| references.iter().any(|other| other.starts_with(name));
-        let marks = Marks::of(&instructions, stack.has_locals);
+        let marks = Marks::of(&instructions, stack.has_locals(object.bitness));
         let cold_bytes =
             object.function(&format!("{name}.cold")).map_or(0, |cold| cold.bytes.len());
         let is_fixed = stack.sites.as_ref().is_some_and(Vec::is_empty);

@@ -13,9 +13,30 @@ pub struct Stack {
     /// The part of the frame that the code alone decides.
     pub bytes: Bytes,
     pub probes: u32,
-    pub has_locals: bool,
+    /// By their index.
+    pub probe_instructions: Vec<usize>,
+    pub accesses: Vec<Access>,
     /// Instructions to watch for the rest. `None` when watching would not tell.
     pub sites: Option<Vec<Site>>,
+}
+
+/// An instruction's use of a known place on the stack.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub instruction: usize,
+    /// From the caller's stack pointer.
+    pub at: i64,
+    pub bytes: i64,
+    pub how: Use,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Use {
+    Saved,
+    /// Its address is taken, or is the base of an index.
+    Address,
+    Read,
+    Written,
 }
 
 /// An instruction that lowers or probes the stack by an amount known only at run time.
@@ -90,12 +111,27 @@ struct Tracer<'a> {
     stack: Stack,
 }
 
+impl Stack {
+    /// Whether the function keeps anything in its frame besides saved registers.
+    pub fn has_locals(&self, bitness: u32) -> bool {
+        self.accesses
+            .iter()
+            .any(|access| access.how != Use::Saved && access.at < -i64::from(bitness / 8))
+    }
+}
+
 pub fn trace(instructions: &[Instruction], bitness: u32) -> Stack {
     let word = i64::from(bitness / 8);
     let calls = instructions
         .iter()
         .any(|i| matches!(i.flow_control(), FlowControl::Call | FlowControl::IndirectCall));
-    let stack = Stack { bytes: Bytes(0), probes: 0, has_locals: false, sites: Some(Vec::new()) };
+    let stack = Stack {
+        bytes: Bytes(0),
+        probes: 0,
+        probe_instructions: Vec::new(),
+        accesses: Vec::new(),
+        sites: Some(Vec::new()),
+    };
     let info = InstructionInfoFactory::new();
     let mut tracer = Tracer {
         instructions,
@@ -195,7 +231,8 @@ impl Tracer<'_> {
     fn step(&mut self, index: usize, registers: &mut Registers) {
         let instruction = &self.instructions[index];
         let (before, is_probe) = (*registers, self.is_probe(index));
-        self.note_memory(instruction, &before);
+        self.note_memory(index, &before);
+        self.stack.probe_instructions.extend(is_probe.then_some(index));
         let writes_sp = self.execute(instruction, registers);
         match registers.sp() {
             Address(sp) => {
@@ -296,24 +333,44 @@ impl Tracer<'_> {
         registers.get(instruction.memory_base()).plus(index).plus(self.displacement(instruction))
     }
 
-    fn note_memory(&mut self, instruction: &Instruction, registers: &Registers) {
+    fn note_memory(&mut self, index: usize, registers: &Registers) {
+        let instruction = &self.instructions[index];
         let (first, second) = (instruction.op0_register(), instruction.op1_register());
         let is_frame =
             |register: Register| is_sp(register) || register.full_register() == Register::RBP;
-        let takes_address =
-            instruction.mnemonic() == Mnemonic::Mov && is_sp(second) && !is_frame(first);
-        self.stack.has_locals |= takes_address;
-        if !instruction.op_kinds().any(|kind| kind == OpKind::Memory) || is_sp(first) {
-            return;
-        }
-        let without_index =
-            registers.get(instruction.memory_base()).plus(self.displacement(instruction));
-        let ((Address(at), _) | (_, Address(at))) =
-            (self.address(instruction, registers), without_index)
-        else {
-            return;
+        let mut bytes = instruction.memory_size().size() as i64;
+        let (place, how) = match instruction.mnemonic() {
+            Mnemonic::Mov if is_sp(second) && !is_frame(first) => (registers.sp(), Use::Address),
+            Mnemonic::Push if instruction.op0_kind() == OpKind::Register => {
+                bytes = self.word;
+                (registers.sp().plus(Constant(-self.word)), Use::Saved)
+            }
+            _ if !instruction.op_kinds().any(|kind| kind == OpKind::Memory) || is_sp(first) => {
+                return;
+            }
+            mnemonic => {
+                let is_indexed = instruction.memory_index() != Register::None
+                    || !is_frame(instruction.memory_base());
+                let is_store = instruction.op0_kind() == OpKind::Memory
+                    && self.info.info(instruction).op0_access() == OpAccess::Write;
+                let how = match (is_indexed || mnemonic == Mnemonic::Lea, is_store) {
+                    (true, _) => Use::Address,
+                    (false, true) => Use::Written,
+                    (false, false) => Use::Read,
+                };
+                match self.address(instruction, registers) {
+                    Unknown => (
+                        registers
+                            .get(instruction.memory_base())
+                            .plus(self.displacement(instruction)),
+                        how,
+                    ),
+                    exact => (exact, how),
+                }
+            }
         };
-        self.stack.has_locals |= at < -self.word;
+        let Address(at) = place else { return };
+        self.stack.accesses.push(Access { instruction: index, at, bytes, how });
         if let (true, Address(sp)) = (self.has_red_zone, registers.sp()) {
             self.lowest = self.lowest.min(at.max(sp - RED_ZONE));
         }

@@ -1,0 +1,111 @@
+//! Splits one variant's overhead with its placebo, and names the cause.
+
+use crate::estimate::Paired;
+use crate::stats::{Uncertainty, variance};
+use model::explanation::{Cause, Evidence, Part, SlotKind, Split};
+use model::row::Interval;
+use model::variant::Samples;
+
+/// `own − other`, over the baseline. All three parts share that denominator, so they add up.
+fn part(own: &Samples, other: &Samples, baseline: &Samples) -> Option<Part> {
+    let (own, other) = (Paired::new(own, baseline)?, Paired::new(other, baseline)?);
+    let between = |own: Vec<f64>, other: Vec<f64>| {
+        let residuals: Vec<f64> = own.iter().zip(other).map(|(own, other)| own - other).collect();
+        let passes = residuals.len() as f64;
+        Uncertainty { error: (variance(&residuals) / passes).sqrt(), freedom: passes - 1.0 }
+    };
+    let pct = between(own.pct_residuals(), other.pct_residuals()).around(own.pct() - other.pct());
+    let ns =
+        between(own.ns_residuals(), other.ns_residuals()).around(own.difference - other.difference);
+    Some(Part::new(pct, ns))
+}
+
+pub fn split(baseline: &Samples, protected: &Samples, placebo: Option<&Samples>) -> Option<Split> {
+    Some(Split {
+        total: part(protected, baseline, baseline)?,
+        check: placebo.and_then(|placebo| part(protected, placebo, baseline)),
+        rest: placebo.and_then(|placebo| part(placebo, baseline, baseline)),
+    })
+}
+
+/// The cause, and one sentence that names it.
+pub fn cause(split: &Split, evidence: &Evidence, margin_pct: f64) -> (Cause, String) {
+    let total = split.total.pct();
+    let size = format!(
+        "{} ({})",
+        if total.value < 0.0 { "faster" } else { "slower" },
+        total.describe("%")
+    );
+    if -margin_pct < total.low && total.high < margin_pct {
+        return (
+            Cause::Negligible,
+            format!(
+                "There is nothing to explain: stand-alone programs differ by only {}.",
+                total.describe("%")
+            ),
+        );
+    }
+    if total.holds(0.0) {
+        return (
+            Cause::Unclear,
+            format!(
+                "It is unclear: stand-alone programs confirm no difference ({}).",
+                total.describe("%")
+            ),
+        );
+    }
+    let Some((check, rest)) =
+        split.check.zip(split.rest).map(|(check, rest)| (check.pct(), rest.pct()))
+    else {
+        return (
+            Cause::Unclear,
+            format!("It is really {size}, but the cause is unclear, as no placebo could be made."),
+        );
+    };
+    // A part is a cause when it surely pushes the way that the total goes, and by a fair share of it.
+    let is_cause = |part: Interval| !part.holds(0.0) && part.value / total.value > 0.25;
+    let (work, others) = (
+        format!("the check's own instructions ({})", check.describe("%")),
+        format!("{} ({})", side_effects(evidence), rest.describe("%")),
+    );
+    match (is_cause(check), is_cause(rest)) {
+        (true, false) => (Cause::Check, format!("It is {size} because of {work}.")),
+        (false, true) => (
+            Cause::Rest,
+            format!(
+                "It is {size} because of {others}, and not the check ({}).",
+                check.describe("%")
+            ),
+        ),
+        (true, true) => (Cause::Both, format!("It is {size} because of both {work} and {others}.")),
+        (false, false) => (
+            Cause::Unclear,
+            format!("It is really {size}, but it is unclear which part is the cause."),
+        ),
+    }
+}
+
+/// What else the placebo has that the baseline has not. The placebo cannot tell these apart.
+fn side_effects(evidence: &Evidence) -> String {
+    let order = |slots: &[model::explanation::Slot]| {
+        let mut kinds: Vec<SlotKind> = slots
+            .iter()
+            .map(|slot| slot.kind)
+            .filter(|kind| matches!(kind, SlotKind::Array | SlotKind::Value))
+            .collect();
+        kinds.dedup();
+        kinds
+    };
+    let (baseline, protected) = (&evidence.baseline, &evidence.protected);
+    let (before, after) = (order(&baseline.slots), order(&protected.slots));
+    let growth = protected.code_bytes.0 as i64 - baseline.code_bytes.0 as i64;
+    let code = format!(
+        "code that is {} bytes {}",
+        growth.abs(),
+        if growth < 0 { "shorter" } else { "longer" }
+    );
+    match before != after && before.len() > 1 && after.len() > 1 {
+        true => format!("its reordered locals and {code}"),
+        false => format!("its changed frame and {code}"),
+    }
+}

@@ -1,0 +1,170 @@
+//! Times the sides of an explanation: as stand-alone programs, and at each offset.
+
+use super::{Subject, ran};
+use crate::cores::{self, Pin};
+use crate::layout::{self, Layout};
+use crate::load::{self, Load, Watch};
+use crate::runner::{Runner, Turn};
+use crate::{Doing, Result};
+use fastrand::Rng;
+use model::explanation::AtOffset;
+use model::units::PAGE;
+use model::variant::Samples;
+
+const PASSES: usize = 16;
+const LAYOUTS_PER_PASS: usize = 8;
+/// A stand-alone program runs for four such samples, the first of them a warm-up.
+const PROGRAM_SAMPLE_NS: f64 = 1e6;
+const PROGRAM_RUNS: usize = 3;
+const OFFSET_SAMPLE_NS: f64 = 5e4;
+const OFFSET_ROUNDS: usize = 7;
+const LINE: u32 = 64;
+
+fn pin() -> Result<Pin> {
+    Pin::to(&cores::set_of(&[cores::timing_core()])).doing("pin the timing thread")
+}
+
+/// The time for one call in one layout.
+fn time(
+    runner: &mut Runner<'_>,
+    copy: usize,
+    call_ns: f64,
+    sample_ns: f64,
+    stack_offset: u32,
+) -> Result<f64> {
+    let (calls, samples) =
+        ((sample_ns / call_ns.max(0.1)).ceil() as u32, if call_ns > 2e6 { 1 } else { 3 });
+    Ok(ran(runner.sample(
+        copy as u32,
+        Turn { stride: 1, calls, samples, stack_offsets: &[stack_offset] },
+    )?)?[0])
+}
+
+pub fn calibrate(subjects: &[Subject<'_>]) -> Result<Vec<f64>> {
+    subjects.iter().map(|subject| ran(subject.runner(&subject.program()?).calibrate(0)?)).collect()
+}
+
+/// Each layout is a program of its own, which runs alone for milliseconds and then ends.
+pub fn stand_alone(
+    subjects: &[Subject<'_>],
+    call_ns: &[f64],
+    load: &mut Load,
+    rng: &mut Rng,
+    progress: &dyn Fn(f64),
+) -> Result<Vec<Samples>> {
+    let mut samples =
+        vec![
+            Samples { layouts_per_pass: LAYOUTS_PER_PASS, pilot_passes: PASSES, ns: Vec::new() };
+            subjects.len()
+        ];
+    let runs = if call_ns.iter().any(|&ns| ns > PROGRAM_SAMPLE_NS) { 1 } else { PROGRAM_RUNS };
+    for pass in 0..PASSES {
+        // The placebo takes the protected code's layouts, so that the two differ in nothing else.
+        let layouts = [0, 1].map(|side| subjects[side].copies.draw(1, LAYOUTS_PER_PASS, rng));
+        let wanted: Vec<(usize, Layout)> = (0..LAYOUTS_PER_PASS)
+            .flat_map(|index| (0..subjects.len()).map(move |side| (side, index)))
+            .map(|(side, index)| (side, layouts[side.min(1)][index]))
+            .collect();
+        let programs = cores::map(&wanted, |(side, layout)| subjects[*side].link(&[*layout]))
+            .into_iter()
+            .collect::<Result<Vec<_>>>()?;
+        let (_pin, watch, mut cpu_seconds) = (pin()?, Watch::start(), 0.0);
+        for programs in programs.chunks(subjects.len()) {
+            let (stack_offset, mut order) =
+                (layout::stack_offset(rng), Vec::from_iter(0..subjects.len()));
+            let mut rounds = vec![vec![0.0; subjects.len()]; runs];
+            for round in &mut rounds {
+                rng.shuffle(&mut order);
+                for &side in &order {
+                    let mut runner = subjects[side].runner(&programs[side]);
+                    round[side] =
+                        time(&mut runner, 0, call_ns[side], PROGRAM_SAMPLE_NS, stack_offset)?;
+                    cpu_seconds += runner.cpu_seconds();
+                }
+            }
+            // A host's speed can change between two runs, so a round is kept or dropped whole.
+            let typical = most_typical(&rounds);
+            samples.iter_mut().zip(typical).for_each(|(samples, &ns)| samples.ns.push(ns as f32));
+        }
+        load.reference_ns.push(load::reference_ns() as f32);
+        watch.stop(cpu_seconds, load);
+        programs.iter().for_each(|program| subjects[0].tool.workshop.remove(&program.name));
+        progress((pass + 1) as f64 / PASSES as f64);
+    }
+    Ok(samples)
+}
+
+/// The round whose ratios between the sides are nearest to those of the other rounds.
+fn most_typical(rounds: &[Vec<f64>]) -> &[f64] {
+    let distance = |a: &[f64], b: &[f64]| {
+        let shifts: Vec<f64> = a.iter().zip(b).map(|(a, b)| (a / b).ln()).collect();
+        shifts.iter().flat_map(|x| shifts.iter().map(move |y| (x - y).abs())).sum::<f64>()
+    };
+    let oddness =
+        |round: &&Vec<f64>| rounds.iter().map(|other| distance(round, other)).sum::<f64>();
+    rounds.iter().min_by(|a, b| oddness(a).total_cmp(&oddness(b))).expect("there is a round")
+}
+
+/// Fills in each side's time against its code offset, and against the stack offset.
+pub fn offsets(subjects: &mut [Subject<'_>], call_ns: &[f64], rng: &mut Rng) -> Result<()> {
+    // Two layouts for each offset that any alignment allows, so that the calling loop varies too.
+    let spread = |subject: &Subject<'_>, rng: &mut Rng| {
+        layout::at_each_offset(subject.copies.draw(16, 8, rng), subject.unit.alignment)
+    };
+    let layouts: Vec<Vec<Layout>> = subjects.iter().map(|subject| spread(subject, rng)).collect();
+    let programs = subjects
+        .iter()
+        .zip(&layouts)
+        .map(|(subject, layouts)| subject.link(layouts))
+        .collect::<Result<Vec<_>>>()?;
+    let (_pin, count) = (pin()?, layouts[0].len());
+    let rounds = if call_ns.iter().any(|&ns| ns > 1e5) { 1 } else { OFFSET_ROUNDS };
+    let mut runners: Vec<_> =
+        subjects.iter().zip(&programs).map(|(subject, program)| subject.runner(program)).collect();
+    let (mut by_code, mut by_stack) =
+        (vec![Times::new(); subjects.len()], vec![Times::new(); subjects.len()]);
+    let stack_steps = PAGE.0 as u32 / LINE;
+    for _ in 0..rounds {
+        let mut order = Vec::from_iter(0..count);
+        rng.shuffle(&mut order);
+        for index in order {
+            // Every stack offset is tried on the same two layouts, so that it alone changes.
+            let (random, fixed) = (layout::stack_offset(rng), index as u32 % stack_steps * LINE);
+            for (side, runner) in runners.iter_mut().enumerate() {
+                let mut time = |copy: usize, offset| {
+                    time(runner, copy, call_ns[side], OFFSET_SAMPLE_NS, offset)
+                };
+                by_code[side]
+                    .entry((layouts[side][index].subjects as u32 % LINE, index))
+                    .or_default()
+                    .push(time(index, random)?);
+                by_stack[side]
+                    .entry((fixed, index))
+                    .or_default()
+                    .push(time(index / stack_steps as usize, fixed)?);
+            }
+        }
+    }
+    drop(runners);
+    for ((subject, by_code), by_stack) in subjects.iter_mut().zip(by_code).zip(by_stack) {
+        (subject.side.by_code_offset, subject.side.by_stack_offset) =
+            (profile(by_code), profile(by_stack));
+    }
+    Ok(())
+}
+
+/// The rounds' times, by offset and layout.
+type Times = std::collections::BTreeMap<(u32, usize), Vec<f64>>;
+
+/// For each offset, the mean over its layouts of the least disturbed round.
+fn profile(times: Times) -> Vec<AtOffset> {
+    let least: Vec<(u32, f64)> = times
+        .into_iter()
+        .map(|((offset, _), rounds)| (offset, rounds.into_iter().fold(f64::INFINITY, f64::min)))
+        .collect();
+    let mean = |group: &[(u32, f64)]| AtOffset {
+        offset: group[0].0,
+        ns: group.iter().map(|(_, ns)| ns).sum::<f64>() / group.len() as f64,
+    };
+    least.chunk_by(|a, b| a.0 == b.0).map(mean).collect()
+}
