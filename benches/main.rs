@@ -1,10 +1,11 @@
 //! coalmine's targets for truth, speed and size, each measured beside its reference in one run.
 //!
-//! `cargo bench` runs them all, and `cargo bench -- truth speed` some. They need GCC, Clang and
+//! `cargo bench` runs them all, and `cargo bench -- truth speed` some. They need GCC, Clang, Google Benchmark and
 //! an otherwise idle machine. docs/benchmarks.md has the method and the latest figures.
 
 #![expect(clippy::disallowed_methods, reason = "the references must not share coalmine's code")]
 
+mod accuracy;
 mod scale;
 mod speed;
 mod support;
@@ -15,8 +16,14 @@ use std::process::ExitCode;
 /// Each prints its figures, and tells whether its targets were met.
 type Benchmark = fn() -> bool;
 
-const BENCHMARKS: &[(&str, Benchmark)] =
-    &[("truth", truth::run), ("speed", speed::run), ("scale", scale::run)];
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("truth", truth::run),
+    ("speed", speed::run),
+    ("scale", scale::run),
+    ("coverage", accuracy::coverage),
+    ("google", accuracy::google),
+    ("planted", accuracy::planted),
+];
 
 fn main() -> ExitCode {
     let wanted: Vec<String> =

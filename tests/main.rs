@@ -5,6 +5,7 @@
 mod bad_input;
 mod charts;
 mod compilers;
+mod explain;
 mod exports;
 mod failures;
 mod generators;

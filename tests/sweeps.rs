@@ -102,7 +102,7 @@ fn what_the_catalogue_prints_can_be_used_as_it_is() {
 }
 
 #[test]
-fn doctor_says_what_each_compiler_lacks() {
+fn doctor_says_what_each_compiler_lacks_and_what_the_host_resolves() {
     let sandbox = Sandbox::new();
     // GCC alone, as on a fresh machine.
     sandbox.sh("mkdir bin && for tool in coalmine gcc as ld objcopy; do ln -s $(command -v $tool) bin/; done").ok();
@@ -110,5 +110,10 @@ fn doctor_says_what_each_compiler_lacks() {
     assert_eq!(diagnosis["compilers"].as_array().unwrap().len(), 1);
     let unsupported = &diagnosis["compilers"][0]["unsupported"];
     assert!(unsupported["safe-stack"].is_string() && unsupported["ssp-strong"].is_null());
+    let resolution = diagnosis["resolution"].as_array().unwrap();
+    assert!(
+        resolution.len() == 4
+            && resolution.iter().all(|found| found["point_pct"].as_f64() > Some(0.0))
+    );
     sandbox.sh("rm bin/gcc && PATH=$PWD/bin coalmine run").fails(1, "install GCC or Clang");
 }

@@ -70,7 +70,17 @@ pub enum Command {
     Run(Run),
     /// Say what a sweep would do, without measuring
     Plan(SpecArgs),
-    /// Finish a sweep that was stopped
+    /// Find out why one variant of a sweep is slower or faster
+    Explain(Explain),
+    /// Test the hypotheses about speed-ups on this machine, and write a report
+    Study(Study),
+    /// Write a job's result as one self-contained HTML file
+    Report {
+        id: String,
+        #[arg(short, long, value_name = "FILE.html")]
+        output: PathBuf,
+    },
+    /// Finish a job that was stopped
     Resume { id: String },
     /// List what is stored
     List,
@@ -99,12 +109,12 @@ pub enum Command {
     Profiles,
     /// List the built-in specs, or print one
     Presets { name: Option<String> },
-    /// Describe this host and what its compilers support
+    /// Describe this host and its compilers, and measure how small a difference it can resolve
     Doctor,
 }
 
 /// Flags override what the spec says.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct SpecArgs {
     /// A TOML or JSON file, or a preset's name [default: the `overview` preset, unless --generator is given]
     pub spec: Option<String>,
@@ -163,17 +173,41 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 #[derive(Args)]
 pub struct FilterArgs {
     /// Only these compilers
-    #[arg(long, alias = "compiler", value_name = "LIST", value_delimiter = ',')]
+    #[arg(long, visible_alias = "compiler", value_name = "LIST", value_delimiter = ',')]
     pub compilers: Vec<String>,
     /// Only these optimisation levels
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = Opt::parse, allow_hyphen_values = true)]
     pub opt: Vec<Opt>,
-    /// Only these profiles; name the baseline and `control` too, to keep them
-    #[arg(long, alias = "profile", value_name = "LIST", value_delimiter = ',')]
+    /// Only these profiles
+    #[arg(long, visible_alias = "profile", value_name = "LIST", value_delimiter = ',')]
     pub profiles: Vec<String>,
     /// Only points with these values, such as type=char
     #[arg(long, value_name = "NAME=VALUE", value_delimiter = ',')]
     pub at: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// The sweep
+    pub id: String,
+    #[command(flatten)]
+    pub variant: FilterArgs,
+}
+
+#[derive(Args)]
+pub struct Study {
+    /// The report to write [default: study-ID.html]
+    #[arg(short, long, value_name = "FILE.html")]
+    pub output: Option<PathBuf>,
+    /// Names or paths [default: the GCC and Clang found]
+    #[arg(long, alias = "compiler", value_name = "LIST")]
+    pub compilers: Vec<String>,
+    /// quick, normal or precise
+    #[arg(long, default_value = "precise")]
+    pub effort: String,
+    /// Repeats the layouts of an earlier study [default: random]
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    pub seed: Option<String>,
 }
 
 #[derive(Args)]

@@ -6,6 +6,7 @@ use crate::output;
 use crate::signals::Stop;
 use engine::doctor;
 use model::build::Ability;
+use model::finding::Warning;
 use model::host::Host;
 use report::table::Table;
 use report::text;
@@ -16,15 +17,26 @@ struct Diagnosis {
     host: Host,
     database: String,
     compilers: Vec<Ability>,
+    resolution: Vec<doctor::Resolution>,
+    warnings: Vec<Warning>,
 }
 
 pub async fn doctor(global: &Global) -> anyhow::Result<Exit> {
     let cancel = Stop::on_signals()?.cancel;
-    let compilers = engine::blocking(move || doctor::abilities(&cancel)).await?;
+    let examine = move || {
+        let compilers = doctor::abilities(&cancel)?;
+        let measured = (!compilers.is_empty())
+            .then(|| doctor::resolution(&cancel, &|| output::say(crate::progress::WAITING)));
+        anyhow::Ok((compilers, measured.transpose()?.unwrap_or_default()))
+    };
+    output::say("Trying each compiler, and timing controls, takes some seconds.");
+    let (compilers, (resolution, warnings)) = engine::blocking(examine).await?;
     let diagnosis = Diagnosis {
         host: doctor::host(),
         database: global.database()?.display().to_string(),
         compilers,
+        resolution,
+        warnings,
     };
     output::table(global.format(), &diagnosis, Table::new(["doctor", ""], lines(&diagnosis)))?;
     anyhow::ensure!(
@@ -49,5 +61,17 @@ fn lines(diagnosis: &Diagnosis) -> Vec<[String; 2]> {
             lacking.chain(partial).map(|line| [String::new(), text::shortened(&line, 140)]),
         );
     }
+    for doctor::Resolution { generator, opt, point_pct, curve_pct, points } in &diagnosis.resolution
+    {
+        let sizes =
+            format!("{point_pct:.1}% at one point, and {curve_pct:.1}% in the mean of {points}");
+        lines.push([
+            "resolves".to_owned(),
+            format!("{generator} -{opt}: differences above {sizes}, at normal effort"),
+        ]);
+    }
+    lines.extend(
+        diagnosis.warnings.iter().map(|warning| ["warning".to_owned(), warning.text.clone()]),
+    );
     lines
 }

@@ -38,6 +38,11 @@ async fn dispatch(Cli { command, global }: Cli) -> anyhow::Result<Exit> {
     match command {
         Command::Run(run) => measure::run(&global, run).await,
         Command::Plan(spec) => measure::plan(&global, &spec).await,
+        Command::Explain(explain) => measure::explain(&global, explain).await,
+        Command::Study(study) => measure::study(&global, study).await,
+        Command::Report { id, output } => {
+            stored::report(&global.engine().await?, &id, &output).await
+        }
         Command::Resume { id } => measure::resume(&global, &id).await,
         Command::List => stored::list(&global).await,
         Command::Show { id, all } => stored::show(&global, &id, all).await,

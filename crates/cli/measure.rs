@@ -1,12 +1,12 @@
-//! `run`, `plan` and `resume`.
+//! The commands that measure, and `plan`.
 
-use crate::args::{Global, Run, SpecArgs};
+use crate::args::{Explain, Global, Run, SpecArgs, Study};
 use crate::exit::Exit;
 use crate::output::{self, say};
 use crate::progress::Bar;
 use crate::signals::Stop;
-use crate::{serve, source};
-use engine::{Cancel, Engine, prepare};
+use crate::{serve, source, stored};
+use engine::{Cancel, Engine, Product, prepare};
 use model::job::{Forecast, Job, State, Summary, Sweep};
 use model::units::{self, count, counted};
 use report::table::Table;
@@ -43,20 +43,55 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
     Ok(exit)
 }
 
+pub async fn explain(global: &Global, args: Explain) -> anyhow::Result<Exit> {
+    let (stop, engine) = (Stop::on_signals()?, global.engine().await?);
+    let (job, claim) =
+        engine.start(&engine.question(&args.id, args.variant.filter()?).await?).await?;
+    say(format!("Explanation {}: {}.", job.id, text::plain(&job.name)));
+    finish(global, &engine, &job, claim, &stop).await
+}
+
+pub async fn study(
+    global: &Global,
+    Study { output, compilers, effort, seed }: Study,
+) -> anyhow::Result<Exit> {
+    let stop = Stop::on_signals()?;
+    output.as_deref().map(stored::check_folder).transpose()?;
+    let flags = SpecArgs {
+        generator: Some("factors".to_owned()),
+        compilers,
+        effort: Some(effort),
+        seed,
+        ..SpecArgs::default()
+    };
+    let (source, cancel) = (source::load(&flags)?, stop.cancel.clone());
+    let design =
+        engine::blocking(move || engine::study::design(source.spec, &source.base, &cancel)).await?;
+    let engine = global.engine().await?;
+    let (job, claim) = engine.start(&design).await?;
+    say(format!("Study {}: about {}.", job.id, units::wait(job.seconds_left.unwrap_or_default())));
+    match finish(global, &engine, &job, claim, &stop).await? {
+        Exit::Done => {
+            stored::report(
+                &engine,
+                &job.id,
+                &output.unwrap_or_else(|| format!("study-{}.html", job.id).into()),
+            )
+            .await
+        }
+        stopped => Ok(stopped),
+    }
+}
+
 pub async fn resume(global: &Global, id: &str) -> anyhow::Result<Exit> {
     let (stop, engine) = (Stop::on_signals()?, global.engine().await?);
     let job = engine.job(id).await?;
     let exit = if job.state == State::Done {
-        say(format!("Sweep {} is already done.", job.id));
+        say(format!("{} is already done.", job.id));
         present(global, &engine, &job).await?
     } else {
         let claim = engine.reopen(&job).await?;
-        say(format!(
-            "Sweep {}: {} of {} left.",
-            job.id,
-            count(job.variants - job.variants_done),
-            counted(job.variants, "variant")
-        ));
+        say(format!("Resuming {} {} at {:.0}%.", job.kind, job.id, 100.0 * job.progress));
         finish(global, &engine, &job, claim, &stop).await?
     };
     engine.close().await;
@@ -71,7 +106,7 @@ async fn finish(
     stop: &Stop,
 ) -> anyhow::Result<Exit> {
     let bar = Bar::new();
-    let state = engine.run(claim, &stop.cancel, bar.listener()).await;
+    let state = engine.run(job, claim, &stop.cancel, bar.listener()).await;
     drop(bar);
     if !matches!(state, Ok(State::Done)) {
         say(format!(
@@ -84,9 +119,9 @@ async fn finish(
 }
 
 async fn present(global: &Global, engine: &Engine, job: &Job) -> anyhow::Result<Exit> {
-    let results = engine.results(&job.id).await?;
-    output::results(&results, global.format(), false).await?;
-    Ok(exit_for(&results.summary))
+    let product = stored::product(engine, &job.id).await?;
+    output::product(job, &product, global.format(), false).await?;
+    Ok(if let Product::Sweep(results) = product { exit_for(&results.summary) } else { Exit::Done })
 }
 
 pub fn exit_for(summary: &Summary) -> Exit {

@@ -1,8 +1,9 @@
 //! Results go to standard output, and everything else to standard error.
 
 use crate::exit::Exit;
-use engine::Results;
+use engine::{Product, Results};
 use futures_util::TryStreamExt;
+use model::job::{Job, Labelled};
 use model::row::Filter;
 use report::export::Export;
 use report::table::Table;
@@ -37,8 +38,26 @@ pub fn table(format: Format, data: &impl Serialize, table: Table) -> anyhow::Res
     json_or(format, data, || table.render(format))
 }
 
+pub async fn product(
+    job: &Job,
+    product: &Product,
+    format: Format,
+    is_whole: bool,
+) -> anyhow::Result<()> {
+    match product {
+        Product::Sweep(sweep) => return results(sweep, format, is_whole).await,
+        Product::Explanation(found) => json_or(format, &Labelled::new(job, found), || {
+            report::explanation::text(found, format, is_whole)
+        })?,
+        Product::Study(found) => {
+            json_or(format, &Labelled::new(job, found), || report::study::text(found, format))?
+        }
+    };
+    Ok(())
+}
+
 /// A summary for people, and every row for programs.
-pub async fn results(results: &Results, format: Format, is_whole: bool) -> anyhow::Result<()> {
+async fn results(results: &Results, format: Format, is_whole: bool) -> anyhow::Result<()> {
     match format {
         Format::Table if !is_whole => Ok(write(&summary::brief(&results.summary))?),
         Format::Table | Format::Markdown => Ok(write(&summary::whole(&results.summary, format))?),

@@ -7,6 +7,7 @@ use model::units;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+pub const WAITING: &str = "Waiting for another measurement on this machine to finish.";
 const STEPS: u64 = 1000;
 
 /// Clears itself from the terminal when dropped.
@@ -41,9 +42,7 @@ impl Shared {
         match event {
             Event::Waiting => {
                 if !self.has_waited.swap(true, Ordering::Relaxed) {
-                    self.bar.suspend(|| {
-                        say("Waiting for another measurement on this machine to finish.")
-                    });
+                    self.bar.suspend(|| say(WAITING));
                 }
                 self.bar.set_message("waiting for another measurement");
             }

@@ -1,18 +1,21 @@
-//! `list`, `show`, `export`, `chart` and `delete`.
+//! `list`, `show`, `export`, `chart`, `report` and `delete`.
 
 use crate::args::{Chart, FilterArgs, Global};
 use crate::exit::Exit;
 use crate::output::{self, say};
 use crate::source::assignment;
+use engine::{Engine, Product, Results};
 use futures_util::TryStreamExt;
 use model::input::InputError;
 use model::job::Job;
 use model::param::Value;
 use model::row::Filter;
 use model::units::count;
-use report::chart::{self, Plot, Theme, View};
+use report::chart::{self, Drawing, Plot, Theme, View};
+use report::html;
 use report::table::Table;
 use report::{Format, text};
+use std::path::Path;
 
 pub async fn list(global: &Global) -> anyhow::Result<Exit> {
     let (jobs, format) = (global.engine().await?.jobs().await?, global.format());
@@ -44,41 +47,107 @@ pub async fn list(global: &Global) -> anyhow::Result<Exit> {
     )
 }
 
+pub async fn product(engine: &Engine, id: &str) -> anyhow::Result<Product> {
+    let job = engine.job(id).await?;
+    let reason = job.error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
+    engine.product(&job).await?.ok_or_else(|| {
+        anyhow::anyhow!("{} {} is {}{reason}, and has no result yet", job.kind, job.id, job.state)
+    })
+}
+
 pub async fn show(global: &Global, id: &str, is_whole: bool) -> anyhow::Result<Exit> {
-    output::results(&global.engine().await?.results(id).await?, global.format(), is_whole).await?;
+    let engine = global.engine().await?;
+    output::product(
+        &engine.job(id).await?,
+        &product(&engine, id).await?,
+        global.format(),
+        is_whole,
+    )
+    .await?;
     Ok(Exit::Done)
 }
 
 pub async fn export(global: &Global, id: &str, filter: FilterArgs) -> anyhow::Result<Exit> {
-    let results = global.engine().await?.results(id).await?;
-    output::rows(&results, global.format_or(Format::Json), filter.checked(&results)?).await?;
+    let (engine, format) = (global.engine().await?, global.format_or(Format::Json));
+    match product(&engine, id).await? {
+        Product::Sweep(results) => {
+            output::rows(&results, format, filter.checked(&results)?).await?
+        }
+        other => output::product(&engine.job(id).await?, &other, format, true).await?,
+    }
     Ok(Exit::Done)
 }
 
-pub async fn chart(global: &Global, args: Chart) -> anyhow::Result<Exit> {
-    let file = args.output.display();
-    let is_png = match args.output.extension().map(|extension| extension.to_ascii_lowercase()) {
-        Some(extension) if extension == "png" || extension == "svg" => extension == "png",
-        _ => {
-            return Err(InputError::new(format!(
-                "cannot tell what to write to {file}; end its name in .svg or .png"
-            ))
-            .into());
-        }
-    };
-    let results = global.engine().await?.results(&args.id).await?;
-    let theme = if args.dark { Theme::Dark } else { Theme::Light };
-    let view =
-        View { x: args.x, log_x: args.scale.map(|scale| scale == "log"), in_ns: args.ns, theme };
-    let mut plot = Plot::new(&results.summary, view)?;
-    let mut pages = std::pin::pin!(results.rows(args.filter.checked(&results)?));
+async fn plot(results: &Results, view: View, filter: Filter) -> anyhow::Result<Plot> {
+    let (mut plot, mut pages) =
+        (Plot::new(&results.summary, view)?, std::pin::pin!(results.rows(filter)));
     while let Some(rows) = pages.try_next().await? {
         rows.iter().for_each(|row| plot.add(row));
     }
-    let picture = if is_png { chart::png(&plot)? } else { chart::svg(&plot)?.into_bytes() };
-    std::fs::write(&args.output, picture)
-        .map_err(|error| anyhow::anyhow!("cannot write {file}: {error}"))?;
-    say(format!("Wrote {file}."));
+    Ok(plot)
+}
+
+pub async fn chart(global: &Global, args: Chart) -> anyhow::Result<Exit> {
+    let is_png = match args.output.extension().map(|extension| extension.to_ascii_lowercase()) {
+        Some(extension) if extension == "png" || extension == "svg" => extension == "png",
+        _ => {
+            let message = format!(
+                "cannot tell what to write to {}; end its name in .svg or .png",
+                args.output.display()
+            );
+            return Err(InputError::new(message).into());
+        }
+    };
+    let theme = if args.dark { Theme::Dark } else { Theme::Light };
+    let drawing: Box<dyn Drawing> = match product(&global.engine().await?, &args.id).await? {
+        Product::Sweep(results) => {
+            let view = View {
+                x: args.x,
+                log_x: args.scale.map(|scale| scale == "log"),
+                in_ns: args.ns,
+                theme,
+            };
+            Box::new(plot(&results, view, args.filter.checked(&results)?).await?)
+        }
+        Product::Explanation(explanation) => {
+            Box::new(report::explanation::figure(&explanation, theme))
+        }
+        Product::Study(study) => Box::new(report::study::figure(&study.hypotheses, theme)),
+    };
+    save(
+        &args.output,
+        if is_png { chart::png(&*drawing)? } else { chart::svg(&*drawing)?.into_bytes() },
+    )
+}
+
+pub async fn report(engine: &Engine, id: &str, file: &Path) -> anyhow::Result<Exit> {
+    let page = match product(engine, id).await? {
+        Product::Sweep(results) => html::sweep(
+            &results.summary,
+            &plot(&results, View::default(), Filter::default()).await?,
+        ),
+        Product::Explanation(explanation) => html::explanation(&explanation),
+        Product::Study(study) => html::study(&study),
+    };
+    save(file, page?.into_bytes())
+}
+
+/// So that a mistyped folder is noticed before minutes of measuring, and not after.
+pub fn check_folder(file: &Path) -> Result<(), InputError> {
+    match file.parent().filter(|folder| !folder.as_os_str().is_empty() && !folder.is_dir()) {
+        Some(folder) => Err(InputError::new(format!(
+            "there is no folder {}; create it, or choose another",
+            folder.display()
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn save(file: &Path, contents: Vec<u8>) -> anyhow::Result<Exit> {
+    check_folder(file)?;
+    std::fs::write(file, contents)
+        .map_err(|error| anyhow::anyhow!("cannot write {}: {error}", file.display()))?;
+    say(format!("Wrote {}.", file.display()));
     Ok(Exit::Done)
 }
 
@@ -89,18 +158,22 @@ pub async fn delete(global: &Global, id: &str) -> anyhow::Result<Exit> {
 }
 
 impl FilterArgs {
-    fn checked(self, results: &engine::Results) -> Result<Filter, InputError> {
+    pub fn filter(self) -> Result<Filter, InputError> {
         let value = |flag: &String| {
             assignment(flag).map(|(name, value)| (name.to_owned(), Value::Text(value.to_owned())))
         };
         let params = self.at.iter().map(value).collect::<Result<_, _>>()?;
-        let filter = Filter {
+        Ok(Filter {
             compilers: self.compilers,
             opts: self.opt,
             profiles: self.profiles,
             params,
             ..Filter::default()
-        };
+        })
+    }
+
+    fn checked(self, results: &Results) -> Result<Filter, InputError> {
+        let filter = self.filter()?;
         filter.check(&results.sweep).map(|()| filter)
     }
 }

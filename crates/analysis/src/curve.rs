@@ -167,3 +167,10 @@ pub fn summarise(curve: Curve, points: &[CurvePoint]) -> CurveSummary {
     }
     summary
 }
+
+/// Half the width of a typical point's interval, and of the interval of the curve's mean, in percent.
+pub fn resolution(points: &[CurvePoint]) -> Option<(f64, f64)> {
+    let widths = points.iter().filter_map(|point| Some(point.estimate.overhead?.pct.half_width()));
+    let timed: Vec<&Timed> = points.iter().filter_map(|point| point.timed.as_ref()).collect();
+    Some((quantile(widths, 0.5)?, mean(&timed, Unit::Pct)?.half_width()))
+}

@@ -46,8 +46,8 @@ impl Warnings {
         }
     }
 
-    pub fn finish(self, sweep: &Sweep, conditions: &[Conditions]) -> Vec<Warning> {
-        let mut warnings = [of_builds(sweep), of_host(conditions)].concat();
+    pub fn finish(self) -> Vec<Warning> {
+        let mut warnings = Vec::new();
         let mut warn = |kind, text| warnings.push(Warning { kind, text });
         for (status, (count, first)) in self.failures {
             warn(
@@ -75,7 +75,6 @@ impl Warnings {
                 ),
             );
         }
-        warnings.sort_by_key(|warning| warning.kind);
         warnings
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{Engine, Result};
 use analysis::curve::{self, CurvePoint};
-use analysis::warnings::Warnings;
+use analysis::warnings::{self, Warnings};
 use analysis::{findings, verdict};
 use model::finding::{Conclusions, Curve};
 use model::job::{Job, Sweep};
@@ -40,7 +40,7 @@ struct Analysis<'a> {
 
 impl Engine {
     pub(crate) async fn conclusions(&self, job: &Job, sweep: &Sweep) -> Result<Conclusions> {
-        if let Some(stored) = self.store.result(job.key, analysis::VERSION).await? {
+        if let Some(stored) = self.store.result(job.key, Some(analysis::VERSION)).await? {
             return Ok(stored);
         }
         let mut cached = self.provisional.lock().await;
@@ -95,10 +95,14 @@ impl Engine {
         }
         let conditions: Vec<_> =
             self.store.chunks(key).await?.into_iter().map(|(_, conditions)| conditions).collect();
-        Ok(Conclusions {
-            warnings: analysis.warnings.finish(sweep, &conditions),
-            ..analysis.conclusions
-        })
+        let mut warnings = [
+            warnings::of_builds(sweep),
+            warnings::of_host(&conditions),
+            analysis.warnings.finish(),
+        ]
+        .concat();
+        warnings.sort_by_key(|warning| warning.kind);
+        Ok(Conclusions { warnings, ..analysis.conclusions })
     }
 }
 

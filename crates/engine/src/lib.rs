@@ -2,14 +2,18 @@
 
 mod conclude;
 pub mod doctor;
+pub mod explain;
 mod pace;
 pub mod prepare;
 mod read;
+mod run;
+pub mod study;
 mod sweep;
 
 pub use lab::process::Cancel;
 pub use pace::{Event, Listener};
-pub use read::Results;
+pub use read::{Product, Results};
+pub use run::Input;
 
 use model::input::InputError;
 use model::job::Job;
@@ -49,7 +53,7 @@ impl Engine {
 
     pub async fn job(&self, id: &str) -> Result<Job> {
         let job = self.store.job(&id.trim().to_lowercase()).await?;
-        job.ok_or_else(|| Error::NotFound { kind: "sweep", id: id.to_owned() })
+        job.ok_or_else(|| Error::NotFound { kind: "sweep or job", id: id.to_owned() })
     }
 
     /// The newest first.

@@ -1,11 +1,13 @@
 //! Reads a sweep's results.
 
-use crate::{Engine, Result};
+use crate::{Engine, Error, Result};
 use futures_util::{Stream, stream};
 use lab::compile::{compile_command, link_command};
 use model::build::{Build, Support};
-use model::job::{Commands, FORMAT_VERSION, Summary, Sweep, SweepInfo};
+use model::explanation::Explanation;
+use model::job::{Commands, FORMAT_VERSION, Job, Kind, Summary, Sweep, SweepInfo};
 use model::row::{Filter, Row};
+use model::study::Study;
 use std::sync::Arc;
 use store::Store;
 
@@ -19,10 +21,33 @@ pub struct Results {
     store: Store,
 }
 
+pub enum Product {
+    Sweep(Box<Results>),
+    Explanation(Box<Explanation>),
+    Study(Box<Study>),
+}
+
 impl Engine {
-    pub async fn results(&self, id: &str) -> Result<Results> {
+    pub async fn sweep(&self, id: &str) -> Result<(Job, Sweep)> {
         let job = self.job(id).await?;
-        let sweep: Sweep = self.store.input(job.key).await?;
+        if job.kind != Kind::Sweep {
+            return Err(Error::NotFound { kind: "sweep", id: id.to_owned() });
+        }
+        let sweep = self.store.input(job.key).await?;
+        Ok((job, sweep))
+    }
+
+    /// What a job has made so far. Only a sweep has anything before it is done.
+    pub async fn product(&self, job: &Job) -> Result<Option<Product>> {
+        Ok(match job.kind {
+            Kind::Sweep => Some(Product::Sweep(self.results(&job.id).await?.into())),
+            Kind::Explain => self.store.result(job.key, None).await?.map(Product::Explanation),
+            Kind::Study => self.store.result(job.key, None).await?.map(Product::Study),
+        })
+    }
+
+    pub async fn results(&self, id: &str) -> Result<Results> {
+        let (job, sweep) = self.sweep(id).await?;
         let (hosts, conclusions) =
             (self.store.hosts(job.key).await?, self.conclusions(&job, &sweep).await?);
         let info = SweepInfo {

@@ -1,6 +1,7 @@
 //! Measures a sweep chunk by chunk, from its start or from where it stopped.
 
-use crate::pace::{Event, Listener, Pace};
+use crate::pace::Pace;
+use crate::run::{Input, Run};
 use crate::{Cancel, Engine, Error, Result, blocking, prepare};
 use analysis::{estimate, verdict};
 use lab::chunk::{self, Chunk, Measured, Progress};
@@ -8,103 +9,73 @@ use lab::workshop::Workshop;
 use model::generator::Generator;
 use model::grid::Grid;
 use model::host::Host;
-use model::job::{Job, Kind, State, Sweep};
+use model::job::{Job, Kind, Sweep};
 use model::method::Method;
 use model::param::Point;
 use model::plan;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
-use store::{Claim, NewChunk, NewJob, NewVariant};
+use store::{Claim, NewChunk, NewVariant};
 
 /// A sweep, with what is derived from it for measuring.
-struct Work {
+pub(crate) struct Work {
     sweep: Sweep,
     generator: Generator,
     grid: Grid,
     host: Host,
 }
 
-impl Engine {
-    /// Stores a sweep, which the caller then passes to [`Engine::run`].
-    pub async fn start(&self, sweep: &Sweep) -> Result<(Job, Claim)> {
-        let seconds = prepare::forecast(sweep).expected_seconds;
-        let job = NewJob {
-            kind: Kind::Sweep,
-            name: sweep.name(),
-            parent: None,
-            variants: sweep.variants(),
-            seconds,
-            analysis_version: analysis::VERSION,
-            input: sweep,
-        };
-        Ok(self.store.start(&job).await?)
+impl Input for Sweep {
+    const KIND: Kind = Kind::Sweep;
+
+    fn name(&self) -> String {
+        Sweep::name(self).to_owned()
     }
 
-    /// Takes up a sweep that stopped, which the caller then passes to [`Engine::run`].
-    pub async fn reopen(&self, job: &Job) -> Result<Claim> {
-        let claim = self.claim(job)?;
-        let (sweep, hosts) = (self.store.input(job.key).await?, self.store.hosts(job.key).await?);
-        blocking(move || check_unchanged(&sweep, &hosts)).await?;
-        self.store.set_state(&claim, State::Running, None).await?;
-        Ok(claim)
+    fn expected_seconds(&self) -> f64 {
+        prepare::forecast(self).expected_seconds
     }
 
-    /// Measures what is left, and records how that ended. Finished chunks are always kept.
-    pub async fn run(&self, claim: Claim, cancel: &Cancel, listener: Listener) -> Result<State> {
-        let outcome = self.measure(&claim, cancel, listener).await;
-        let (state, reason) = match &outcome {
-            Ok(()) => (State::Done, None),
-            Err(Error::Lab(lab::Error::Cancelled)) => (State::Interrupted, None),
-            Err(error) => (State::Failed, Some(error.to_string())),
-        };
-        let recorded = self.store.set_state(&claim, state, reason.as_deref()).await;
-        if state == State::Failed {
-            outcome?;
-        }
-        Ok(recorded.map(|()| state)?)
+    fn variants(&self) -> u64 {
+        Sweep::variants(self)
     }
+}
 
-    async fn measure(&self, claim: &Claim, cancel: &Cancel, listener: Listener) -> Result<()> {
-        let sweep: Sweep = self.store.input(claim.key()).await?;
+impl Run<'_> {
+    pub(crate) async fn sweep(&self) -> Result<()> {
+        let (engine, key) = (self.engine, self.job.key);
+        let sweep: Sweep = engine.store.input(key).await?;
         let work = Arc::new(blocking(move || Work::new(sweep)).await?);
         let sweep = &work.sweep;
         let stored: HashSet<u32> =
-            self.store.chunks(claim.key()).await?.into_iter().map(|(number, _)| number).collect();
+            engine.store.chunks(key).await?.into_iter().map(|(number, _)| number).collect();
         let share = |chunks: f64| chunks / f64::from(sweep.chunks);
-        let mut pace =
-            Pace::new(prepare::forecast(sweep).expected_seconds, share(stored.len() as f64));
+        let mut pace = Pace::new(sweep.expected_seconds(), share(stored.len() as f64));
         let dealt = (0..).zip(plan::deal(sweep.points, sweep.chunks, sweep.seed()));
         for (done, (number, points)) in
             (stored.len()..).zip(dealt.filter(|(number, _)| !stored.contains(number)))
         {
-            let points: Arc<[(u32, Point)]> =
-                points.into_iter().map(|point| (point, work.grid.point(point))).collect();
-            let (sender, mut reports) = tokio::sync::mpsc::unbounded_channel();
-            let execution = blocking({
-                let (work, points, cancel) = (work.clone(), points.clone(), cancel.clone());
-                move || {
-                    work.execute(number, &points, &cancel, &|progress| _ = sender.send(progress))
-                }
-            });
-            let reporting = async {
-                while let Some(progress) = reports.recv().await {
-                    let Progress::Working(part) = progress else {
-                        pace.wait();
-                        listener(Event::Waiting);
-                        continue;
-                    };
-                    let share = share(done as f64 + part);
-                    let seconds_left = pace.seconds_left(share);
-                    listener(Event::Progress { share, seconds_left });
-                    // Only a hint for other readers, and no reason to abandon a chunk.
-                    let _ = self.store.set_progress(claim, share, seconds_left).await;
-                }
+            let (points, own) = (work.points(points), work.clone());
+            let execute = move |cancel: &Cancel, progress: &dyn Fn(Progress)| {
+                Ok((own.execute(number, &points, cancel, progress)?, points))
             };
-            let (measured, ()) = tokio::join!(execution, reporting);
-            self.keep(claim, &work, number, &points, &measured?).await?;
+            let (measured, points) =
+                self.in_lab(&mut pace, |part| share(done as f64 + part), execute).await?;
+            engine.keep(self.claim, &work, number, &points, &measured).await?;
         }
-        self.conclude(claim, sweep).await.map(drop)
+        engine.conclude(self.claim, sweep).await.map(drop)
+    }
+}
+
+impl Engine {
+    /// One curve must not mix chunks from different compilers, harnesses or processors.
+    pub(crate) async fn check_can_resume(&self, job: &Job) -> Result<()> {
+        if job.kind != Kind::Sweep {
+            return Ok(());
+        }
+        let (sweep, hosts) = (self.store.input(job.key).await?, self.store.hosts(job.key).await?);
+        blocking(move || check_unchanged(&sweep, &hosts)).await
     }
 
     /// Stores a chunk, with verdicts that are provisional until the whole curve is known.
@@ -157,7 +128,7 @@ impl Engine {
 }
 
 impl Work {
-    fn new(sweep: Sweep) -> Result<Self> {
+    pub fn new(sweep: Sweep) -> Result<Self> {
         lab::scratch::clear_abandoned();
         let generator = Generator::parse(&sweep.generator, &sweep.generator_source)?;
         Ok(Self {
@@ -168,7 +139,11 @@ impl Work {
         })
     }
 
-    fn execute(
+    pub fn points(&self, numbers: impl IntoIterator<Item = u32>) -> Vec<(u32, Point)> {
+        numbers.into_iter().map(|number| (number, self.grid.point(number))).collect()
+    }
+
+    pub fn execute(
         &self,
         number: u32,
         points: &[(u32, Point)],
@@ -193,13 +168,13 @@ impl Work {
     }
 }
 
-/// One curve must not mix chunks from different compilers, harnesses or processors.
+fn refuse(change: String) -> Result<()> {
+    Err(Error::Refused(format!(
+        "{change}, so new results would not match the stored ones; run the spec afresh"
+    )))
+}
+
 fn check_unchanged(sweep: &Sweep, hosts: &[Host]) -> Result<()> {
-    let refuse = |change: String| {
-        Err(Error::Refused(format!(
-            "{change}, so new results would not match the stored ones; run the spec afresh"
-        )))
-    };
     if sweep.harness.digest != lab::unit::harness().digest {
         return refuse(format!(
             "the harness has changed since coalmine {} began this sweep",
@@ -210,6 +185,10 @@ fn check_unchanged(sweep: &Sweep, hosts: &[Host]) -> Result<()> {
     if let Some(host) = hosts.iter().find(|host| host.cpu != cpu) {
         return refuse(format!("this sweep began on {}, and this is {cpu}", host.cpu));
     }
+    check_compilers(sweep)
+}
+
+pub(crate) fn check_compilers(sweep: &Sweep) -> Result<()> {
     let workshop = Workshop::new(&Cancel::default())?;
     for then in &sweep.compilers {
         match lab::compiler::identify(&then.name, then.command.clone(), &workshop) {

@@ -197,3 +197,19 @@ pub struct Summary {
     #[serde(flatten)]
     pub conclusions: Conclusions,
 }
+
+/// The result of a job other than a sweep, with what every result has.
+#[derive(Clone, Debug, Serialize)]
+pub struct Labelled<'a, T> {
+    format_version: u32,
+    id: &'a str,
+    kind: Kind,
+    #[serde(flatten)]
+    result: &'a T,
+}
+
+impl<'a, T> Labelled<'a, T> {
+    pub fn new(job: &'a Job, result: &'a T) -> Self {
+        Self { format_version: FORMAT_VERSION, id: &job.id, kind: job.kind, result }
+    }
+}

@@ -28,7 +28,7 @@ impl From<Effort> for Method {
         };
         match effort {
             Effort::Quick => {
-                Self { pilot_passes: 4, most_passes: 4, samples: 1, sample_ns: 10_000.0, ..normal }
+                Self { pilot_passes: 4, most_passes: 4, samples: 1, sample_ns: 15_000.0, ..normal }
             }
             Effort::Normal => normal,
             Effort::Precise => Self {

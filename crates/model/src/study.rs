@@ -24,6 +24,7 @@ pub struct Study {
     /// Each compiler's version.
     pub compilers: Vec<String>,
     pub command: String,
+    pub headline: String,
     pub hypotheses: Vec<Experiment>,
     /// The supported factors, two at a time.
     pub pairs: Vec<Experiment>,
@@ -167,7 +168,7 @@ impl Factor {
     /// A level's name in a report.
     pub fn label(&self, value: &Value) -> String {
         match (self.param, value.as_int()) {
-            ("dummy", Some(ints)) => format!("{} untouched", Bytes(4 * ints as u64)),
+            ("dummy", Some(ints)) => Bytes(4 * ints as u64).to_string(),
             ("lines", Some(lines)) => Bytes(lines as u64 * LINE).to_string(),
             (param, _) => format!("{param} {value}"),
         }

@@ -1,7 +1,10 @@
 //! Charts, tables and exports. Nothing here does I/O.
 
 pub mod chart;
+pub mod explanation;
 pub mod export;
+pub mod html;
+pub mod study;
 pub mod summary;
 pub mod table;
 pub mod text;

@@ -10,7 +10,7 @@ use sqlx::sqlite::SqliteRow;
 
 pub struct NewJob<'a, Input> {
     pub kind: Kind,
-    pub name: &'a str,
+    pub name: String,
     pub parent: Option<&'a str>,
     pub variants: u64,
     pub seconds: f64,
@@ -53,7 +53,7 @@ impl Store {
         let row = sqlx::query("INSERT INTO job (id, kind, name, state, parent, variants, seconds_left) VALUES (?, ?, ?, 'running', ?, ?, ?) RETURNING *")
             .bind(new_id())
             .bind(new.kind.to_string())
-            .bind(new.name)
+            .bind(&new.name)
             .bind(new.parent)
             .bind(new.variants as i64)
             .bind(new.seconds)
@@ -130,14 +130,14 @@ impl Store {
         Ok(version.bind(key).fetch_one(&self.pool).await?)
     }
 
-    /// The stored result, if that version of the analysis made it.
+    /// The stored result, if that version of the analysis made it, or whichever did.
     pub async fn result<T: DeserializeOwned>(
         &self,
         key: i64,
-        analysis_version: u32,
+        analysis_version: Option<u32>,
     ) -> Result<Option<T>> {
         let result = sqlx::query_scalar(
-            "SELECT result FROM job_data WHERE job = ? AND analysis_version = ? AND result IS NOT NULL",
+            "SELECT result FROM job_data WHERE job = ? AND analysis_version = coalesce(?, analysis_version) AND result IS NOT NULL",
         );
         let text: Option<String> =
             result.bind(key).bind(analysis_version).fetch_optional(&self.pool).await?;

@@ -125,7 +125,7 @@ impl Canvas {
 
     pub(super) fn paint<Backend: DrawingBackend>(
         area: DrawingArea<Backend, Shift>,
-        drawing: &impl Drawing,
+        drawing: &dyn Drawing,
     ) -> Result<(), Error> {
         let mut canvas = Self::default();
         drawing.draw(&mut canvas);

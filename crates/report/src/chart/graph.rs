@@ -88,6 +88,28 @@ impl Graph {
         );
     }
 
+    /// Names for the whole numbers along the x-axis, where it holds levels and not a quantity.
+    pub fn level_labels(&self, canvas: &mut Canvas, labels: &[String]) {
+        let (font, each) = (self.theme.label(), (self.right - self.left) / labels.len() as f64);
+        let widest = labels
+            .iter()
+            .flat_map(|label| label.split(", "))
+            .map(|line| font.width(line))
+            .fold(0.0, f64::max);
+        let stride = ((widest + 6.0) / each).ceil().clamp(1.0, 4.0);
+        for (index, label) in labels.iter().enumerate().step_by(stride as usize) {
+            let (x, _) = self.at(index as f64, self.y.low);
+            for (line, down) in label.split(", ").zip([13.0, 27.0]) {
+                canvas.text(
+                    &font.fitted(line, each * stride - 4.0),
+                    (x, self.bottom + down),
+                    Align::Centre,
+                    font,
+                );
+            }
+        }
+    }
+
     pub fn zero_line(&self, canvas: &mut Canvas) {
         canvas.line([self.at(self.x.low, 0.0), self.at(self.x.high, 0.0)], self.theme.ink(), 0.5);
     }

@@ -1,6 +1,7 @@
 //! Charts of time and overhead against frame size, as SVG or PNG.
 
 mod canvas;
+mod figure;
 mod graph;
 mod palette;
 mod plot;
@@ -10,7 +11,11 @@ mod sheet;
 pub use palette::Theme;
 pub use plot::Plot;
 
-use canvas::{Canvas, Drawing};
+pub use canvas::Drawing;
+pub use figure::{Figure, Pane, Series};
+pub use scale::Quantity;
+
+use canvas::Canvas;
 use plotters::prelude::{BitMapBackend, IntoDrawingArea, SVGBackend};
 
 /// What to draw of a sweep.
@@ -33,7 +38,7 @@ fn failed(error: impl std::fmt::Display) -> Error {
     Error(error.to_string())
 }
 
-pub fn svg(drawing: &impl Drawing) -> Result<String, Error> {
+pub fn svg(drawing: &dyn Drawing) -> Result<String, Error> {
     let ((width, height), mut svg) = (canvas::pixels(drawing.size()), String::new());
     Canvas::paint(SVGBackend::with_string(&mut svg, (width, height)).into_drawing_area(), drawing)?;
     // Drawn at the resolution of the PNG, and shown at its natural size.
@@ -42,7 +47,7 @@ pub fn svg(drawing: &impl Drawing) -> Result<String, Error> {
     Ok(svg.replacen(&format!("width=\"{width}\" height=\"{height}\""), &shown, 1))
 }
 
-pub fn png(drawing: &impl Drawing) -> Result<Vec<u8>, Error> {
+pub fn png(drawing: &dyn Drawing) -> Result<Vec<u8>, Error> {
     let (width, height) = canvas::pixels(drawing.size());
     let (mut pixels, mut file) = (vec![0; width as usize * height as usize * 3], Vec::new());
     Canvas::paint(

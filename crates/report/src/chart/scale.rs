@@ -14,6 +14,8 @@ pub enum Spacing {
 pub enum Quantity {
     Bytes,
     Number,
+    /// Places for named levels, which have no ticks.
+    Levels,
     Time,
     Percent,
 }
@@ -81,6 +83,9 @@ impl Scale {
 
     /// At most about `most` round values, with their labels.
     pub fn ticks(&self, most: f64) -> Vec<(f64, String)> {
+        if self.quantity == Quantity::Levels {
+            return Vec::new();
+        }
         let mut values = match self.spacing {
             Spacing::Linear => self.even(most),
             Spacing::Log | Spacing::SignedLog(_) => self.powers(most),
@@ -148,7 +153,7 @@ impl Scale {
                 format!("{} B", units::count(value as u64))
             }
             Quantity::Bytes => Bytes(value as u64).to_string(),
-            Quantity::Number => units::trimmed(value),
+            Quantity::Number | Quantity::Levels => units::trimmed(value),
             Quantity::Percent if value.abs() >= 1e6 => format!("{}M%", units::trimmed(value / 1e6)),
             Quantity::Percent => format!("{}%", units::trimmed(value + 0.0)),
             Quantity::Time => {

@@ -1,0 +1,330 @@
+//! The statistics on simulated clocks, and the detectors on curves whose shape is known.
+
+use coalmine_analysis::curve::{CurvePoint, summarise};
+use coalmine_analysis::estimate::passes_needed;
+use coalmine_analysis::{findings, verdict, warnings};
+use fastrand::Rng;
+use model::finding::{Curve, Finding, FindingKind, WarningKind};
+use model::method::Method;
+use model::plan::Role;
+use model::row::Verdict;
+use model::spec::{Effort, Opt};
+use model::units::Bytes;
+use model::variant::{Conditions, Frame, Outcome, Samples, Variant};
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Clock {
+    /// The spread of one layout's time, as a share of it.
+    jitter: f64,
+    /// By how much the machine slows with every turn.
+    drift: f64,
+    /// The chance that a layout's time is tripled.
+    spikes: f64,
+    /// The chance that a layout runs at the slower of two speeds.
+    slow: f64,
+    /// The spread of an error that all points share within a pass.
+    shared: f64,
+}
+
+const QUIET: Clock = Clock { jitter: 0.01, drift: 0.0, spikes: 0.0, slow: 0.0, shared: 0.0 };
+const NOISY: Clock = Clock { jitter: 0.05, ..QUIET };
+const CLOCKS: [Clock; 6] = [
+    QUIET,
+    Clock { jitter: 0.03, ..QUIET },
+    Clock { drift: 0.002, ..QUIET },
+    Clock { spikes: 0.01, ..NOISY },
+    Clock { slow: 0.2, ..QUIET },
+    Clock { shared: 0.02, ..NOISY },
+];
+
+fn normal(rng: &mut Rng) -> f64 {
+    (0..12).map(|_| rng.f64()).sum::<f64>() - 6.0
+}
+
+/// Measures a curve as the lab does: a pilot, then more passes where it asks for them. The
+/// baseline takes 100 ns, and `cost` gives the true overhead in ns at a frame size.
+fn measure(
+    clock: Clock,
+    effort: Effort,
+    points: u64,
+    seed: u64,
+    cost: impl Fn(f64) -> f64,
+) -> Vec<CurvePoint> {
+    let (method, mut rng) = (Method::from(effort), Rng::with_seed(seed));
+    let shared: Vec<[f64; 2]> = (0..method.most_passes)
+        .map(|_| [(); 2].map(|()| clock.shared * normal(&mut rng)))
+        .collect();
+    let mut curve: Vec<CurvePoint> = (0..points)
+        .map(|index| {
+            let frame = 2048 + index * 12_288 / points;
+            let mut sides = [(); 2].map(|()| Samples {
+                layouts_per_pass: method.layouts_per_pass,
+                pilot_passes: method.pilot_passes,
+                ns: Vec::new(),
+            });
+            let (mut pass, mut wanted, mut speed) = (0, method.pilot_passes, 1.0);
+            while pass < wanted {
+                for side in if rng.bool() { [0, 1] } else { [1, 0] } {
+                    speed *= 1.0 + clock.drift;
+                    for _ in 0..method.layouts_per_pass {
+                        let luck = [(clock.spikes, 3.0), (clock.slow, 1.6)]
+                            .map(|(chance, factor)| if rng.f64() < chance { factor } else { 1.0 });
+                        let ns = (100.0 + side as f64 * cost(frame as f64))
+                            * (1.0 + clock.jitter * normal(&mut rng) + shared[pass][side]);
+                        sides[side].ns.push((ns * speed * luck[0] * luck[1]) as f32);
+                    }
+                }
+                pass += 1;
+                if pass == method.pilot_passes {
+                    wanted = passes_needed(&sides[1], &sides[0], method.target_pct)
+                        .clamp(pass, method.most_passes);
+                }
+            }
+            point(frame, sides)
+        })
+        .collect();
+    verdict::judge(curve.iter_mut().map(|point| &mut point.estimate), 0.5);
+    curve
+}
+
+fn point(frame: u64, sides: [Samples; 2]) -> CurvePoint {
+    let frame = Some(Frame {
+        bytes: Some(Bytes(frame)),
+        canary: false,
+        probes: Some(0),
+        code_bytes: Bytes(1),
+    });
+    let [baseline, own] = sides.map(|samples| Variant {
+        point: 0,
+        build: 0,
+        outcome: Outcome::Timed(samples),
+        frame,
+        detail: None,
+    });
+    CurvePoint::new(&own, &baseline, Role::Compared, 0, None)
+}
+
+fn found(points: &[CurvePoint]) -> Vec<Finding> {
+    let curve = Curve {
+        compiler: "gcc".into(),
+        opt: Opt::O2,
+        profile: "ssp".into(),
+        baseline: "none".into(),
+        params: Default::default(),
+    };
+    findings::of(&summarise(curve, points), points, None, 0.5)
+}
+
+fn kinds(findings: &[Finding]) -> Vec<FindingKind> {
+    findings.iter().map(|finding| finding.kind).collect()
+}
+
+fn share(points: &[CurvePoint], test: impl Fn(&CurvePoint) -> bool) -> f64 {
+    points.iter().filter(|point| test(point)).count() as f64 / points.len() as f64
+}
+
+fn holds(value: f64) -> impl Fn(&CurvePoint) -> bool {
+    move |point| point.estimate.overhead.unwrap().pct.holds(value)
+}
+
+#[test]
+fn on_every_clock_intervals_are_honest_and_equal_profiles_are_not_called_different() {
+    for clock in CLOCKS {
+        let over_seeds = |cost: f64| {
+            (0..60)
+                .flat_map(|seed| measure(clock, Effort::Normal, 30, seed, |_| cost))
+                .collect::<Vec<_>>()
+        };
+        let (control, costly) = (over_seeds(0.0), over_seeds(5.0));
+        let called = share(&control, |point| {
+            matches!(point.estimate.verdict, Some(Verdict::Slower | Verdict::Faster))
+        });
+        let coverage = [share(&control, holds(0.0)), share(&costly, holds(5.0))];
+        assert!(
+            coverage.iter().all(|&coverage| coverage >= 0.93) && called <= 0.01,
+            "{clock:?}: {coverage:?}, {called}"
+        );
+    }
+}
+
+#[test]
+fn a_curves_mean_is_honest_when_its_points_share_their_errors() {
+    let holds_zero = |seed: &u64| {
+        found(&measure(CLOCKS[5], Effort::Normal, 20, *seed, |_| 0.0))[0]
+            .estimate
+            .unwrap()
+            .holds(0.0)
+    };
+    assert!((0..200).filter(holds_zero).count() >= 184);
+}
+
+#[test]
+fn a_planted_one_percent_is_found() {
+    let curve =
+        measure(Clock { jitter: 0.003, drift: 0.0002, ..QUIET }, Effort::Normal, 300, 1, |_| 1.0);
+    assert!(share(&curve, |point| point.estimate.verdict == Some(Verdict::Slower)) > 0.99);
+    assert!(
+        share(&curve, |point| (point.estimate.overhead.unwrap().pct.value - 1.0).abs() < 0.3)
+            > 0.99
+    );
+}
+
+#[test]
+fn precise_gives_noisy_points_the_passes_for_a_fifth_of_a_percent() {
+    let passes = |pilot_ns: [f32; 4]| {
+        let samples =
+            |ns: &[f32]| Samples { layouts_per_pass: 1, pilot_passes: 4, ns: ns.to_vec() };
+        passes_needed(&samples(&pilot_ns), &samples(&[100.0; 4]), 0.2)
+    };
+    // The spread is 1.155 and t(3) is 3.182, so (3.182 × 1.155 / 0.2)² passes are needed.
+    assert_eq!((passes([99.0, 101.0, 99.0, 101.0]), passes([100.0; 4])), (338, 0));
+    let curve = measure(Clock { jitter: 0.025, ..QUIET }, Effort::Precise, 300, 1, |_| 0.0);
+    // A pilot guesses the spread too low as often as too high, so the aim is met in the median.
+    assert!(share(&curve, |point| point.estimate.overhead.unwrap().pct.half_width() <= 0.2) > 0.5);
+    assert!(share(&curve, holds(0.0)) >= 0.92);
+}
+
+#[test]
+fn the_detectors_are_silent_on_pure_noise() {
+    for (clock, seed) in CLOCKS.into_iter().flat_map(|clock| (0..8).map(move |seed| (clock, seed)))
+    {
+        let findings = found(&measure(
+            clock,
+            Effort::Normal,
+            [12, 60, 200, 400][seed as usize % 4],
+            seed,
+            |_| 0.0,
+        ));
+        assert_eq!(
+            kinds(&findings),
+            [FindingKind::NoDifference],
+            "{clock:?}, {seed}: {findings:#?}"
+        );
+    }
+}
+
+#[test]
+fn the_detectors_are_silent_on_real_controls() {
+    let recorded: serde_json::Value =
+        serde_json::from_str(include_str!("../../../fixtures/controls.json")).unwrap();
+    for curve in recorded["curves"].as_array().unwrap() {
+        let points: Vec<(u64, [Vec<f32>; 2])> =
+            serde_json::from_value(curve["points"].clone()).unwrap();
+        let samples = |ns| Samples { layouts_per_pass: 1, pilot_passes: 5, ns };
+        let findings = found(
+            &points
+                .into_iter()
+                .map(|(frame, sides)| point(frame, sides.map(samples)))
+                .collect::<Vec<_>>(),
+        );
+        assert_eq!(
+            kinds(&findings),
+            [FindingKind::NoDifference],
+            "{}: {findings:#?}",
+            curve["name"]
+        );
+    }
+}
+
+#[test]
+fn a_flat_cost_is_called_flat() {
+    let findings = found(&measure(NOISY, Effort::Normal, 300, 1, |_| 3.0));
+    assert_eq!(kinds(&findings), [FindingKind::Flat]);
+    assert!(
+        findings[0].estimate.unwrap().holds(3.0) && findings[0].text.starts_with("costs a flat +")
+    );
+}
+
+#[test]
+fn a_slope_is_given_per_page_and_a_bend_is_no_step() {
+    let straight = found(&measure(NOISY, Effort::Normal, 300, 1, |frame| 2.0 * frame / 4096.0));
+    let bent = found(&measure(NOISY, Effort::Normal, 300, 1, |frame| {
+        20.0 * (frame - 8000.0).max(0.0) / 4096.0
+    }));
+    for (findings, slope) in [(straight, 2.0), (bent, 20.0)] {
+        assert_eq!(kinds(&findings), [FindingKind::Slope]);
+        assert!(findings[0].estimate.unwrap().holds(slope), "{findings:#?}");
+    }
+}
+
+#[test]
+fn planted_steps_are_found_with_their_sizes_and_places() {
+    let mut intervals_hold = 0;
+    for seed in 0..10 {
+        let findings = found(&measure(NOISY, Effort::Normal, 300, seed, |frame| {
+            5.0 * f64::from(frame > 4096.0) - 9.0 * f64::from(frame > 11_000.0)
+        }));
+        assert_eq!(
+            kinds(&findings),
+            [FindingKind::Flat, FindingKind::Step, FindingKind::Step],
+            "{findings:#?}"
+        );
+        for (step, (size, place)) in findings[1..].iter().zip([(5.0, 4096.0), (-9.0, 11_000.0)]) {
+            assert!((step.place.unwrap().value - place).abs() < 100.0, "{step:#?}");
+            intervals_hold +=
+                usize::from(step.estimate.unwrap().holds(size) && step.place.unwrap().holds(place));
+        }
+    }
+    assert!(intervals_hold >= 17, "{intervals_hold} of 20");
+}
+
+#[test]
+fn a_planted_period_is_found_whatever_its_form() {
+    let forms: [fn(f64) -> f64; 3] = [
+        |turn| (turn * std::f64::consts::TAU).sin(),
+        |turn| 2.0 * turn,
+        |turn| 2.0 * f64::from(turn < 0.3),
+    ];
+    for (form, length) in forms.into_iter().flat_map(|form| [(form, 4096.0), (form, 700.0)]) {
+        let findings = found(&measure(NOISY, Effort::Normal, 300, 1, |frame| {
+            2.0 * form((frame / length).fract())
+        }));
+        let period = findings.iter().find(|finding| finding.kind == FindingKind::Period);
+        assert!(
+            period.is_some_and(|period| period.place.unwrap().holds(length)),
+            "{length}: {findings:#?}"
+        );
+        assert!(!kinds(&findings).contains(&FindingKind::Step));
+    }
+}
+
+#[test]
+fn each_trouble_of_the_host_has_its_warning_and_remedy() {
+    let calm = Conditions {
+        timing_seconds: 5.0,
+        contended: 0.01,
+        other_load: 0.05,
+        reference_ns: vec![100.0, 101.0, 102.0],
+    };
+    let warned = |conditions: Conditions| {
+        warnings::of_host(&[conditions]).iter().map(|warning| warning.kind).collect::<Vec<_>>()
+    };
+    assert_eq!(warned(calm.clone()), []);
+    assert_eq!(warned(Conditions { contended: 0.4, ..calm.clone() }), [WarningKind::BusyHost]);
+    assert_eq!(warned(Conditions { other_load: 0.9, ..calm.clone() }), [WarningKind::BusyHost]);
+    assert_eq!(
+        warned(Conditions { reference_ns: (100..130).map(|ns| ns as f32).collect(), ..calm }),
+        [WarningKind::Drift]
+    );
+}
+
+#[test]
+fn a_biased_control_and_two_speeds_are_warned_of() {
+    let warned = |clock, role, cost: f64| {
+        let points = measure(clock, Effort::Normal, 100, 1, |_| cost);
+        let (findings, mut warnings) = (found(&points), warnings::Warnings::default());
+        warnings.add_curve(
+            &summarise(findings[0].curve.clone(), &points),
+            &points,
+            &findings,
+            role,
+        );
+        warnings.finish().iter().map(|warning| warning.kind).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        (warned(NOISY, Role::Control, 0.0), warned(NOISY, Role::Compared, 3.0)),
+        (vec![], vec![])
+    );
+    assert_eq!(warned(NOISY, Role::Control, 1.0), [WarningKind::FailingControl]);
+    assert_eq!(warned(CLOCKS[4], Role::Compared, 0.0), [WarningKind::TwoSpeed]);
+}

@@ -1,0 +1,116 @@
+//! Small charts side by side, for explanations and studies.
+
+use super::Theme;
+use super::canvas::{Align, Canvas, Drawing, Font};
+use super::graph::{Graph, Sample};
+use super::scale::{Quantity, Scale, Spacing, extent};
+use indexmap::IndexSet;
+use model::row::Interval;
+
+const PANE: (f64, f64) = (544.0, 250.0);
+const MARGIN: f64 = 16.0;
+const LEGEND: f64 = 32.0;
+const TITLE: f64 = 26.0;
+
+pub struct Figure {
+    pub panes: Vec<Pane>,
+    pub theme: Theme,
+}
+
+pub struct Pane {
+    pub title: String,
+    pub x_title: String,
+    /// When there are any, x counts these levels from 0.
+    pub levels: Vec<String>,
+    pub y_title: String,
+    pub y: Quantity,
+    pub series: Vec<Series>,
+}
+
+pub struct Series {
+    pub name: String,
+    pub points: Vec<(f64, Interval)>,
+}
+
+impl Figure {
+    fn columns(&self) -> usize {
+        self.panes.len().clamp(1, 2)
+    }
+}
+
+impl Drawing for Figure {
+    fn size(&self) -> (f64, f64) {
+        let rows = self.panes.len().div_ceil(self.columns()) as f64;
+        (
+            2.0 * MARGIN + self.columns() as f64 * PANE.0,
+            LEGEND + rows * (TITLE + PANE.1) + MARGIN / 2.0,
+        )
+    }
+
+    fn draw(&self, canvas: &mut Canvas) {
+        let theme = self.theme;
+        canvas.rectangle((0.0, 0.0), self.size(), theme.paper());
+        let names: IndexSet<&str> =
+            self.panes.iter().flat_map(|pane| &pane.series).map(|series| &*series.name).collect();
+        let colour = |name: &str| theme.series(names.get_index_of(name).unwrap_or_default() % 9);
+        let (font, mut x) = (Font { size: 12.0, is_bold: false, colour: theme.ink() }, MARGIN);
+        for name in &names {
+            let label = font.fitted(name, (self.size().0 - MARGIN) / names.len() as f64 - 32.0);
+            canvas.dot((x + 4.0, 18.0), 4.0, colour(name));
+            canvas.text(&label, (x + 14.0, 18.0), Align::Left, font);
+            x += font.width(&label) + 32.0;
+        }
+        for (index, pane) in self.panes.iter().enumerate() {
+            let (left, top) = (
+                MARGIN + (index % self.columns()) as f64 * PANE.0,
+                LEGEND + (index / self.columns()) as f64 * (TITLE + PANE.1),
+            );
+            canvas.text(
+                &theme.heading(13.0).fitted(&pane.title, PANE.0),
+                (left, top + 16.0),
+                Align::Left,
+                theme.heading(13.0),
+            );
+            let (x, y) = pane.scales();
+            let graph = Graph::new((left, top + TITLE), PANE, x, y, theme);
+            graph.axes(canvas, &pane.x_title, &pane.y_title);
+            graph.level_labels(canvas, &pane.levels);
+            if pane.y == Quantity::Percent {
+                graph.zero_line(canvas);
+            }
+            for (place, series) in pane.series.iter().enumerate() {
+                let samples: Vec<Sample> =
+                    series.points.iter().map(|&(x, y)| (x, Some(y))).collect();
+                if pane.levels.is_empty() {
+                    graph.line(canvas, &samples, colour(&series.name), 0.0);
+                    continue;
+                }
+                // Levels are not points on a line, so each stands alone with its interval.
+                let nudge = (place as f64 - (pane.series.len() - 1) as f64 / 2.0) * 7.0;
+                for sample in samples.chunks(1) {
+                    graph.band(canvas, sample, colour(&series.name), nudge);
+                    graph.line(canvas, sample, colour(&series.name), nudge);
+                }
+            }
+        }
+    }
+}
+
+impl Pane {
+    fn scales(&self) -> (Scale, Scale) {
+        let points = || self.series.iter().flat_map(|series| &series.points);
+        let x = match self.levels.len() {
+            0 => Scale::covering(
+                extent(points().map(|(x, _)| *x)).unwrap_or_default(),
+                0.02,
+                Spacing::Linear,
+                Quantity::Number,
+            ),
+            levels => {
+                Scale::covering((-0.5, levels as f64 - 0.5), 0.0, Spacing::Linear, Quantity::Levels)
+            }
+        };
+        let ends = points().flat_map(|(_, y)| [y.low, y.high]).chain([0.0]);
+        (x, Scale::covering(extent(ends).unwrap_or_default(), 0.08, Spacing::Linear, self.y))
+    }
+}

@@ -1,0 +1,224 @@
+//! `explain`, its placebo, and `study`.
+
+use crate::inspection::{disassemble, rebuild};
+use crate::support::{Sandbox, compilers, has, text};
+use lab::inspect::placebo;
+use serde_json::Value;
+
+#[test]
+fn an_explanation_adds_up_and_shows_its_evidence() {
+    let sandbox = Sandbox::new();
+    let sweep = sandbox.sweep(
+        "--generator fill --param n=99,100 --opt O0,O2 --profiles ssp-strong --compilers gcc",
+    );
+    let found = sandbox
+        .run(&format!(
+            "explain {} --at n=100 --profile ssp-strong --opt O0 --format json",
+            sweep.id()
+        ))
+        .json();
+    let pct = |part: &str, field: &str| found[part][field].as_f64().unwrap();
+    assert!(
+        (pct("check", "overhead_pct") + pct("rest", "overhead_pct") - pct("total", "overhead_pct"))
+            .abs()
+            < 1e-9
+    );
+    for part in ["total", "check", "rest"] {
+        assert!(
+            pct(part, "low_pct") < pct(part, "overhead_pct")
+                && pct(part, "overhead_pct") < pct(part, "high_pct")
+        );
+    }
+    assert!(
+        text(&found["placebo_note"]).contains("where the protected code aborts"),
+        "{}",
+        found["placebo_note"]
+    );
+    let list = |side: &str, field: &str| found[side][field].as_array().unwrap().clone();
+    assert_eq!(
+        (list("protected", "by_code_offset").len(), list("placebo", "by_stack_offset").len()),
+        (64, 64)
+    );
+    // The protector moves the loop counter from above the array to below it.
+    let order = |side| {
+        Vec::from_iter(
+            list(side, "slots")
+                .iter()
+                .map(|slot| text(&slot["kind"]).to_owned())
+                .filter(|kind| kind != "other"),
+        )
+    };
+    assert_eq!(order("baseline"), ["return-address", "saved-register", "value", "array"]);
+    assert_eq!(
+        order("protected"),
+        ["return-address", "saved-register", "canary", "array", "value"]
+    );
+    if has("valgrind") {
+        // Five guard instructions and a cleared register; GCC also swaps `pop` for `leave`.
+        let count = |side: &str| found[side]["counts"]["instructions"].as_f64().unwrap();
+        assert!(
+            (count("protected") - count("baseline") - 6.0).abs() <= 1.5,
+            "{} against {}",
+            count("protected"),
+            count("baseline")
+        );
+        assert!(
+            found["baseline"]["counts"]["simulated"]
+                == text(&found["counts_note"]).contains("simulated")
+        );
+    }
+
+    let id = text(&found["id"]);
+    let shown = sandbox.run(&format!("show {id}")).ok();
+    assert!(
+        shown
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
+            .ends_with(text(&found["conclusion"]))
+            && shown.contains("%fs:0x28"),
+        "{shown}"
+    );
+    sandbox.sh(&format!("coalmine delete {} && coalmine chart {id} -o chart.svg && coalmine report {id} -o report.html", sweep.id())).ok();
+    assert!(
+        sandbox.read("chart.svg").contains("code offset")
+            && sandbox.read("report.html").contains("marked guard")
+    );
+}
+
+#[test]
+fn explain_refuses_what_it_cannot_explain_and_says_how_to_choose() {
+    let sandbox = Sandbox::new();
+    let sweep = sandbox.sweep("--generator leaf --param n=10,20 --opt O0,O2 --profiles ssp,ssp-strong,lto --compilers gcc");
+    for (flags, words) in [
+        ("--at n=10 --profile ssp-strong", "--opt O0 or --opt O2"),
+        ("--at n=11 --profile ssp-strong", "its points are n=10,20"),
+        ("--at m=10", "did you mean `n`?"),
+        ("--at n=10 --opt O2 --profile ssp", "leaves the code as the baseline's"),
+        ("--at n=10 --opt O2 --profile none", "is the baseline"),
+        ("--at n=10 --opt O2 --profile lto", "is unsupported"),
+    ] {
+        sandbox.run(&format!("explain {} {flags}", sweep.id())).fails(2, words);
+    }
+    assert_eq!(sandbox.jobs().len(), 1);
+}
+
+#[test]
+fn every_form_of_guard_and_probe_is_disarmed_and_nothing_else_is() {
+    let sandbox = Sandbox::new();
+    let narrow = if has("gcc-multilib") { ",m32+ssp-strong+clash,m32+pie+ssp-strong" } else { "" };
+    sandbox.write("spec.toml", "control = false");
+    let profiles = format!("ssp-strong,ssp-global,pie+ssp-global,ssp-strong+clash+cet{narrow}");
+    let results = sandbox.sweep(&format!("spec.toml --generator fill-read --param n=3000 --opt O0,O2 --profiles {profiles} --compilers {}", compilers()));
+    for row in results.rows().iter().filter(|row| row["canary"] == true) {
+        rebuild(&sandbox, &results, row);
+        let before = disassemble(&sandbox, ".text");
+        let made = placebo::make(&std::fs::read(sandbox.path("unit.o")).unwrap(), &[])
+            .unwrap_or_else(|why| panic!("{why}: {row:#}\n{before}"));
+        sandbox.write("unit.o", &made.bytes);
+        let after = disassemble(&sandbox, ".text");
+        assert!(
+            ["%fs:", "%gs:", "__stack_chk_guard", "endbr", "orq    $0x0", "orl    $0x0"]
+                .iter()
+                .all(|word| !after.contains(word)),
+            "{after}"
+        );
+        let code = |listing: &str| {
+            Vec::from_iter(
+                listing
+                    .lines()
+                    .filter(|line| line.contains(":\t") && !line.contains("R_"))
+                    .map(str::to_owned),
+            )
+        };
+        let changed: Vec<(String, String)> = code(&before)
+            .into_iter()
+            .zip(code(&after))
+            .filter(|(before, after)| before != after)
+            .collect();
+        assert!(
+            (4..=10).contains(&changed.len())
+                && changed.iter().all(|(_, after)| ["nop", "xchg   %ax,%ax", "jmp"]
+                    .iter()
+                    .any(|inert| after.contains(inert))),
+            "{changed:#?}"
+        );
+        // It still computes slots[1500] + slots[2999], with a guard that is not what the frame holds.
+        let abi = if text(&row["flags"]).contains("-m32") { "-m32" } else { "-m64" };
+        sandbox.write("main.c", "long __stack_chk_guard = 7; int subject_0(void); int main(void) { return subject_0() != 4499; }");
+        sandbox.sh(&format!("gcc {abi} -no-pie main.c unit.o -o program && ./program")).ok();
+    }
+}
+
+#[test]
+fn a_study_judges_seven_hypotheses_from_sweeps_of_its_own() {
+    let sandbox = Sandbox::new();
+    sandbox.run("study -o nowhere/study.html").fails(2, "there is no folder nowhere");
+    let study =
+        sandbox.run("study --compilers gcc --effort quick -o study.html --format json").json();
+    let hypotheses = study["hypotheses"].as_array().unwrap();
+    let names: Vec<&str> = hypotheses.iter().map(|hypothesis| text(&hypothesis["name"])).collect();
+    assert_eq!(
+        names,
+        [
+            "paging",
+            "alignment",
+            "argument passing",
+            "inlining",
+            "caching",
+            "code placement",
+            "order of locals"
+        ]
+    );
+    for hypothesis in hypotheses {
+        assert!(["supported", "not-supported", "unclear"].contains(&text(&hypothesis["outcome"])));
+        assert!(
+            sandbox
+                .export(text(&hypothesis["sweep"]))
+                .rows()
+                .iter()
+                .all(|row| row["status"] == "ok"),
+            "{hypothesis:#}"
+        );
+    }
+    let supported =
+        hypotheses.iter().filter(|hypothesis| hypothesis["outcome"] == "supported").count();
+    assert_eq!(
+        study["pairs"].as_array().unwrap().len(),
+        supported * supported.saturating_sub(1) / 2
+    );
+    let paging = sandbox.export(text(&hypotheses[0]["sweep"]));
+    assert!(paging.of("ssp-strong-with-probes").iter().any(|row| row["probes"].as_i64() > Some(0)));
+    assert!(sandbox.read("study.html").matches("<svg").count() >= 14);
+    sandbox.run(&format!("delete {}", study["id"])).ok();
+    assert_eq!(sandbox.jobs(), Vec::<Value>::new());
+}
+
+#[test]
+fn each_factor_changes_what_it_names() {
+    let sandbox = Sandbox::new();
+    let listing = |param: &str| -> Vec<String> {
+        let results = sandbox.sweep(&format!(
+            "--generator factors --param {param} --opt O0 --profiles ssp-strong --compilers {}",
+            compilers()
+        ));
+        let list = |row: &&Value| {
+            assert_eq!(
+                row["canary"] == true,
+                row["profile"] != "none" && !param.ends_with("never"),
+                "{row:#}"
+            );
+            rebuild(&sandbox, &results, row);
+            disassemble(&sandbox, ".text") + &sandbox.sh("objdump -h unit.o | grep ' .text'").ok()
+        };
+        results.of("none").iter().chain(&results.of("ssp-strong")).map(list).collect()
+    };
+    assert!(
+        listing("offset=20")
+            .iter()
+            .all(|code| code.contains("014 <subject_0>:") && code.contains("2**6"))
+    );
+    assert!(listing("shift=4").iter().all(|code| code.contains("and    $0xffffffffffffffc0,%rsp")));
+    assert!(listing("inlining=never").iter().all(|code| code.contains("<subject_0_work>")));
+    assert!(listing("inlining=always").iter().all(|code| !code.contains("<subject_0_work>")));
+}
