@@ -1,6 +1,6 @@
 //! A curve's points taken together.
 
-use crate::estimate::Paired;
+use crate::estimate::{HARNESS_ERROR_PCT, Paired};
 use crate::stats::{Uncertainty, quantile};
 use crate::verdict;
 use model::finding::{Curve, CurveSummary};
@@ -140,7 +140,13 @@ pub(crate) fn pool<'a>(
 }
 
 pub(crate) fn pooled_mean(points: &[&Timed], unit: Unit) -> Option<(f64, Uncertainty)> {
-    pool(points.iter().map(|&timed| (timed, 1.0 / points.len() as f64)), unit)
+    let (value, uncertainty) =
+        pool(points.iter().map(|&timed| (timed, 1.0 / points.len() as f64)), unit)?;
+    let percent = match unit {
+        Unit::Ns => crate::stats::mean(points.iter().map(|timed| timed.baseline_ns)) / 100.0,
+        Unit::Pct => 1.0,
+    };
+    Some((value, uncertainty.and(HARNESS_ERROR_PCT * percent)))
 }
 
 pub(crate) fn mean(points: &[&Timed], unit: Unit) -> Option<Interval> {

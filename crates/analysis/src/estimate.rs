@@ -1,8 +1,12 @@
 //! One variant against its baseline: means over layouts, and intervals from independent passes.
 
 use crate::stats::{Uncertainty, mean, variance};
-use model::row::{Estimate, Interval, Overhead};
+use model::row::{Estimate, Overhead};
 use model::variant::Samples;
+
+/// What a sample costs besides its calls differs by a few nanoseconds between executables, in every
+/// pass alike, so passes cannot show it. On very quiet code, controls put it at about this much.
+pub(crate) const HARNESS_ERROR_PCT: f64 = 0.025;
 
 /// Means are arithmetic, because code that runs at two speeds costs its users the mean of them.
 pub fn mean_ns(samples: &Samples) -> Option<f64> {
@@ -100,13 +104,12 @@ impl Paired {
     }
 
     pub fn overhead(&self) -> Overhead {
-        let pct = self.uncertainty(&self.pct_residuals());
+        let pct = self.uncertainty(&self.pct_residuals()).and(HARNESS_ERROR_PCT);
+        let ns =
+            self.uncertainty(&self.ns_residuals()).and(HARNESS_ERROR_PCT / 100.0 * self.baseline);
         Overhead {
-            ns: Interval::around(
-                self.difference,
-                self.uncertainty(&self.ns_residuals()).half_width(),
-            ),
-            pct: Interval::around(self.pct(), pct.half_width()),
+            ns: ns.around(self.difference),
+            pct: pct.around(self.pct()),
             p_value: pct.p_value(self.pct()),
         }
     }

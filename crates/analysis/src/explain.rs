@@ -64,13 +64,17 @@ pub fn cause(split: &Split, evidence: &Evidence, margin_pct: f64) -> (Cause, Str
     };
     // A part is a cause when it surely pushes the way that the total goes, and by a fair share of it.
     let is_cause = |part: Interval| !part.holds(0.0) && part.value / total.value > 0.25;
+    // The other part is ruled out only when it surely makes less than half.
+    let is_minor = |part: Interval| (part.low / total.value).max(part.high / total.value) < 0.5;
     let (work, others) = (
         format!("the check's own instructions ({})", check.describe("%")),
         format!("{} ({})", side_effects(evidence), rest.describe("%")),
     );
     match (is_cause(check), is_cause(rest)) {
-        (true, false) => (Cause::Check, format!("It is {size} because of {work}.")),
-        (false, true) => (
+        (true, false) if is_minor(rest) => {
+            (Cause::Check, format!("It is {size} because of {work}."))
+        }
+        (false, true) if is_minor(check) => (
             Cause::Rest,
             format!(
                 "It is {size} because of {others}, and not the check ({}).",
@@ -78,9 +82,11 @@ pub fn cause(split: &Split, evidence: &Evidence, margin_pct: f64) -> (Cause, Str
             ),
         ),
         (true, true) => (Cause::Both, format!("It is {size} because of both {work} and {others}.")),
-        (false, false) => (
+        _ => (
             Cause::Unclear,
-            format!("It is really {size}, but it is unclear which part is the cause."),
+            format!(
+                "It is really {size}, but it is unclear how that divides between {work} and {others}."
+            ),
         ),
     }
 }

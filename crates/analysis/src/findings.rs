@@ -84,7 +84,10 @@ impl Teller<'_> {
         let stretches = borders.windows(2).map(|ends| &bins[ends[0]..ends[1]]);
         let length = |part: &&[Bin<'_>]| part[part.len() - 1].x - part[0].x;
         let longest = stretches.max_by(|a, b| length(a).total_cmp(&length(b))).unwrap_or(bins);
-        let mut findings = vec![self.level(longest, longest.len() < bins.len(), period.is_some())];
+        let mut findings = self.slopes(longest);
+        if findings.is_empty() {
+            findings.push(self.level(longest, longest.len() < bins.len(), period.is_some()));
+        }
         if let Some(period) = period {
             let length =
                 [period.length.value, period.length.low, period.length.high].map(|x| self.at(x));
@@ -116,9 +119,11 @@ impl Teller<'_> {
         findings
     }
 
-    /// The slope or the mean of a stretch without steps.
-    fn level(&self, bins: &[Bin<'_>], is_part: bool, has_period: bool) -> Finding {
-        if let Some(slope) = shape::slope(bins, self.margin_pct) {
+    /// The slope of a stretch's upper end, and of what lies below any bend.
+    fn slopes(&self, bins: &[Bin<'_>]) -> Vec<Finding> {
+        let straight =
+            |end: usize| shape::slope(&bins[..end], self.margin_pct).map(|slope| (slope, end));
+        let told = |(slope, end): (shape::Slope, usize)| {
             let (ns, each) = match self.param {
                 Some(name) => (slope.ns, format!("unit of {name}")),
                 None => (slope.ns.times(PAGE.0 as f64), "page".to_owned()),
@@ -126,15 +131,18 @@ impl Teller<'_> {
             let text = format!(
                 "changes by {} per {each}, {}.",
                 ns.describe_time(),
-                self.span(&bins[slope.from..])
+                self.span(&bins[slope.from..end])
             );
-            return self.finding(
-                FindingKind::Slope,
-                text,
-                Some((ns, &format!("ns per {each}"))),
-                None,
-            );
-        }
+            self.finding(FindingKind::Slope, text, Some((ns, &format!("ns per {each}"))), None)
+        };
+        std::iter::successors(straight(bins.len()), |(above, _)| straight(above.from))
+            .take(2)
+            .map(told)
+            .collect()
+    }
+
+    /// The mean of a stretch that has no step or slope.
+    fn level(&self, bins: &[Bin<'_>], is_part: bool, has_period: bool) -> Finding {
         let points: Vec<&Timed> = bins.iter().flat_map(|bin| &bin.points).copied().collect();
         let pooled = |unit| curve::pooled_mean(&points, unit).expect("a bin holds a point");
         let ((ns, ns_error), (pct, pct_error)) = (pooled(Unit::Ns), pooled(Unit::Pct));

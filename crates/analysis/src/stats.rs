@@ -53,6 +53,11 @@ impl Uncertainty {
         Self { error: interval.half_width() / unit.half_width(), ..unit }
     }
 
+    /// With an independent error added, which no number of passes reduces.
+    pub fn and(self, error: f64) -> Self {
+        Self { error: self.error.hypot(error), ..self }
+    }
+
     /// Of a sum or difference of independent values.
     pub fn combined(parts: &[Self]) -> Self {
         let error = parts.iter().map(|part| part.error.powi(2)).sum::<f64>().sqrt();

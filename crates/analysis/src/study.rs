@@ -19,8 +19,9 @@ pub fn extremes(arm: &Arm) -> Option<[&Level; 2]> {
         .filter(|_| arm.levels.len() > 1)
 }
 
-/// A factor is supported as a cause of speed-ups when changing it alone moves the overhead, and
-/// at one of its levels the protected code is faster. Intervals allow for every comparison made.
+/// A factor is supported as a cause of speed-ups when changing it alone switches one on and off.
+/// One that only changes the size of a speed-up that is there anyway is not its cause. Intervals
+/// allow for every comparison made.
 pub fn judge(arms: &[Arm]) -> Judgement {
     let levels = arms.iter().map(|arm| arm.levels.len());
     let (singles, pairs): (usize, usize) =
@@ -30,15 +31,18 @@ pub fn judge(arms: &[Arm]) -> Judgement {
         let effect = Uncertainty::combined(&[uncertainty(low), uncertainty(high)]).around_one_of(high.pct.value - low.pct.value, pairs);
         let lowest = uncertainty(low).around_one_of(low.pct.value, singles);
         let never_faster = arm.levels.iter().all(|level| level.pct.low > -SMALLEST_EFFECT);
+        let always_faster = uncertainty(high).around_one_of(high.pct.value, singles).high < 0.0;
+        let can_vanish = !always_faster && high.pct.value > low.pct.value / 4.0;
         let moves = effect.low > 0.0 && effect.value >= SMALLEST_EFFECT;
         let outcome = match () {
-            () if moves && lowest.high < 0.0 && lowest.value <= -SMALLEST_EFFECT => Outcome::Supported,
-            () if effect.high < SMALLEST_EFFECT || never_faster => Outcome::NotSupported,
+            () if moves && can_vanish && lowest.high < 0.0 && lowest.value <= -SMALLEST_EFFECT => Outcome::Supported,
+            () if effect.high < SMALLEST_EFFECT || never_faster || always_faster => Outcome::NotSupported,
             () => Outcome::Unclear,
         };
         let (name, range) = (&arm.name, format!("from {} at {} to {} at {}", low.pct.describe("%"), low.label, high.pct.describe("%"), high.label));
         let text = match (outcome, moves) {
             (Outcome::Supported, _) => format!("With {name} it alone takes the overhead {range}."),
+            (Outcome::NotSupported, _) if always_faster => format!("The speed-up is there at every level: with {name} the overhead goes {range}."),
             (Outcome::NotSupported, true) => format!("It moves the overhead, with {name} {range}, but at no level is protected code 1% faster."),
             (Outcome::NotSupported, false) => format!("It brings no speed-up: with {name} the overhead stays {range}."),
             (Outcome::Unclear, _) => format!("With {name} the overhead goes {range}, which is too uncertain to tell."),

@@ -38,8 +38,11 @@ fn odd_samples_give_a_finite_answer_or_none() {
         overhead(&samples(1, &[10.0, 10.0, 10.0, 10.0, 1.0]), &samples(1, &[10.0; 5])).unwrap();
     assert!(found.pct.value == -18.0 && found.pct.holds(0.0));
     let equal = overhead(&samples(1, &[10.0; 5]), &samples(1, &[10.0; 5])).unwrap();
-    assert_eq!((equal.pct, equal.p_value), (Interval::around(0.0, 0.0), 1.0));
-    assert_eq!(overhead(&samples(1, &[11.0; 5]), &samples(1, &[10.0; 5])).unwrap().p_value, 0.0);
+    // No interval is narrower than the harness's own error of 0.025%, times t(4).
+    assert!(
+        (equal.pct.value, equal.p_value) == (0.0, 1.0) && (equal.pct.high - 0.0694).abs() < 1e-4
+    );
+    assert!(overhead(&samples(1, &[11.0; 5]), &samples(1, &[10.0; 5])).unwrap().p_value < 1e-9);
     assert_eq!(overhead(&samples(1, &[10.0]), &samples(1, &[9.0])), None);
     assert_eq!(overhead(&samples(1, &[1.0; 5]), &samples(1, &[0.0; 5])), None);
     assert_eq!(estimate(Some(&samples(1, &[])), None), Estimate::default());
@@ -73,7 +76,7 @@ proptest! {
         let found = overhead(&samples(2, &own), &samples(2, &baseline)).unwrap();
         prop_assert!(found.pct.holds(found.pct.value) && found.pct.value > -100.0 && (0.0..=1.0).contains(&found.p_value));
         let swapped = overhead(&samples(2, &baseline), &samples(2, &own)).unwrap();
-        prop_assert_eq!((swapped.ns.value, swapped.ns.low), (-found.ns.value, -found.ns.high));
+        prop_assert_eq!(swapped.ns.value, -found.ns.value);
         let halved = |ns: &[f32]| samples(2, &ns.iter().map(|ns| ns / 2.0).collect::<Vec<_>>());
         prop_assert_eq!(overhead(&halved(&own), &halved(&baseline)).unwrap().pct, found.pct);
     }

@@ -17,7 +17,7 @@ fn arm(overheads: &[f64], half_width: f64) -> Arm {
 }
 
 #[test]
-fn a_factor_is_supported_only_when_it_brings_a_speed_up() {
+fn a_factor_is_supported_only_when_it_switches_a_speed_up_on_and_off() {
     let outcome = |arms: &[Arm]| study::judge(arms).outcome;
     assert_eq!(outcome(&[arm(&[2.0, -5.0], 0.3)]), Outcome::Supported);
     assert_eq!(outcome(&[arm(&[2.0, 9.0], 0.3)]), Outcome::NotSupported);
@@ -25,6 +25,7 @@ fn a_factor_is_supported_only_when_it_brings_a_speed_up() {
     assert_eq!(outcome(&[arm(&[2.0, -5.0], 6.0)]), Outcome::Unclear);
     assert_eq!(outcome(&[arm(&[2.0, 2.0], 0.3), arm(&[2.0, -5.0], 0.3)]), Outcome::Supported);
     assert_eq!(outcome(&[arm(&[2.0, 2.0], 0.3), arm(&[2.0, -5.0], 6.0)]), Outcome::Unclear);
+    assert_eq!(outcome(&[arm(&[-4.0, -12.0], 0.3)]), Outcome::NotSupported);
     assert_eq!(outcome(&[]), Outcome::Unclear);
 }
 

@@ -207,6 +207,7 @@ fn the_detectors_are_silent_on_pure_noise() {
 fn the_detectors_are_silent_on_real_controls() {
     let recorded: serde_json::Value =
         serde_json::from_str(include_str!("../../../fixtures/controls.json")).unwrap();
+    assert_eq!(recorded["curves"].as_array().unwrap().len(), 8);
     for curve in recorded["curves"].as_array().unwrap() {
         let points: Vec<(u64, [Vec<f32>; 2])> =
             serde_json::from_value(curve["points"].clone()).unwrap();

@@ -153,10 +153,13 @@ impl Conclusions {
     pub fn ranked_findings(&self) -> Vec<&Finding> {
         let mut seen: BTreeMap<(u8, &str), u32> = BTreeMap::new();
         let mut ranked = Vec::new();
-        for finding in &self.findings {
-            let earlier = seen.entry((finding.kind.rank(), &finding.curve.profile)).or_default();
-            *earlier += 1;
-            ranked.push(((finding.kind.rank(), *earlier), finding));
+        for of_one_curve in self.findings.chunk_by(|a, b| a.curve == b.curve) {
+            for (index, finding) in of_one_curve.iter().enumerate() {
+                let rank = finding.kind.rank().max(u8::from(index > 0));
+                let earlier = seen.entry((rank, &finding.curve.profile)).or_default();
+                *earlier += 1;
+                ranked.push(((rank, *earlier), finding));
+            }
         }
         ranked.sort_by_key(|(place, _)| *place);
         ranked.into_iter().map(|(_, finding)| finding).collect()

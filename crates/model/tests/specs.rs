@@ -90,7 +90,7 @@ fn presets_cover_their_published_ranges() {
         ("dummy-200", "dummy", 2, 1509, 1508),
         ("dummy-fixed", "n", 5, 1000, 996),
         ("args", "n", 1, 256, 256),
-        ("overview", "n", 1, 1 << 20, 144),
+        ("overview", "n", 1, 1 << 20, 271),
     ] {
         let values = numbers(&Preset::named(name).unwrap().spec().params[param]);
         assert_eq!(

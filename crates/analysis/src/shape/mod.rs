@@ -94,18 +94,22 @@ pub fn slope(bins: &[Bin<'_>], margin_pct: f64) -> Option<Slope> {
         let fit = Fit::of(bins, |x| vec![1.0, x - bins[0].x])?;
         Some((fit.coefficients[1], fit.uncertainty(1), confirmed(bins, &fit, 1, 1.0)))
     };
-    let mut from = 0;
-    while bins.len() - from >= 2 * FEWEST_FOR_A_SLOPE {
-        let middle = from + (bins.len() - from) / 2;
+    let bends_at = |from: usize, split: usize| {
         let ((lower, lower_error, _), (upper, upper_error, is_real)) =
-            (line(&bins[from..middle])?, line(&bins[middle..])?);
+            (line(&bins[from..split])?, line(&bins[split..])?);
         let differ =
             Uncertainty::combined(&[lower_error, upper_error]).p_value(upper - lower) < FALSE_ALARM;
-        if !(differ && is_real.is_some() && (upper - lower).abs() > 0.3 * upper.abs()) {
-            break;
-        }
-        from = middle;
-    }
+        (differ && is_real.is_some() && (upper - lower).abs() > 0.3 * upper.abs()).then_some(split)
+    };
+    // The last few points count for little in a fit, yet may span most of a logarithmic range.
+    let bend = |from: usize| {
+        let uppers =
+            std::iter::successors(Some((bins.len() - from) / 2), |length| Some(length / 2));
+        uppers
+            .take_while(|&length| length >= FEWEST_FOR_A_SLOPE)
+            .find_map(|length| bends_at(from, bins.len() - length))
+    };
+    let from = std::iter::successors(Some(0), |&from| bend(from)).last()?;
     let part = bins.get(from..).filter(|part| part.len() >= FEWEST_FOR_A_SLOPE)?;
     let ns = line(part)?.2?;
     let (rise, typical) = (

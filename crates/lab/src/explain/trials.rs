@@ -14,8 +14,8 @@ use model::variant::Samples;
 const PASSES: usize = 16;
 const LAYOUTS_PER_PASS: usize = 8;
 /// A stand-alone program runs for four such samples, the first of them a warm-up.
-const PROGRAM_SAMPLE_NS: f64 = 1e6;
-const PROGRAM_RUNS: usize = 3;
+const PROGRAM_SAMPLE_NS: f64 = 4e5;
+const PROGRAM_RUNS: usize = 7;
 const OFFSET_SAMPLE_NS: f64 = 5e4;
 const OFFSET_ROUNDS: usize = 7;
 const LINE: u32 = 64;
@@ -24,20 +24,20 @@ fn pin() -> Result<Pin> {
     Pin::to(&cores::set_of(&[cores::timing_core()])).doing("pin the timing thread")
 }
 
-/// The time for one call in one layout.
+/// The time for one call in a layout for each stack offset, from the `first` on.
 fn time(
     runner: &mut Runner<'_>,
-    copy: usize,
+    first: usize,
     call_ns: f64,
     sample_ns: f64,
-    stack_offset: u32,
-) -> Result<f64> {
+    stack_offsets: &[u32],
+) -> Result<Vec<f64>> {
+    /// Layouts that take each code offset in turn are spread evenly over a line at this stride,
+    /// whatever the alignment.
+    const STRIDE: u32 = 9;
     let (calls, samples) =
         ((sample_ns / call_ns.max(0.1)).ceil() as u32, if call_ns > 2e6 { 1 } else { 3 });
-    Ok(ran(runner.sample(
-        copy as u32,
-        Turn { stride: 1, calls, samples, stack_offsets: &[stack_offset] },
-    )?)?[0])
+    ran(runner.sample(first as u32, Turn { stride: STRIDE, calls, samples, stack_offsets })?)
 }
 
 pub fn calibrate(subjects: &[Subject<'_>]) -> Result<Vec<f64>> {
@@ -78,7 +78,7 @@ pub fn stand_alone(
                 for &side in &order {
                     let mut runner = subjects[side].runner(&programs[side]);
                     round[side] =
-                        time(&mut runner, 0, call_ns[side], PROGRAM_SAMPLE_NS, stack_offset)?;
+                        time(&mut runner, 0, call_ns[side], PROGRAM_SAMPLE_NS, &[stack_offset])?[0];
                     cpu_seconds += runner.cpu_seconds();
                 }
             }
@@ -123,25 +123,24 @@ pub fn offsets(subjects: &mut [Subject<'_>], call_ns: &[f64], rng: &mut Rng) -> 
         subjects.iter().zip(&programs).map(|(subject, program)| subject.runner(program)).collect();
     let (mut by_code, mut by_stack) =
         (vec![Times::new(); subjects.len()], vec![Times::new(); subjects.len()]);
-    let stack_steps = PAGE.0 as u32 / LINE;
     for _ in 0..rounds {
         let mut order = Vec::from_iter(0..count);
         rng.shuffle(&mut order);
         for index in order {
-            // Every stack offset is tried on the same two layouts, so that it alone changes.
-            let (random, fixed) = (layout::stack_offset(rng), index as u32 % stack_steps * LINE);
+            let random = layout::stack_offset(rng);
             for (side, runner) in runners.iter_mut().enumerate() {
-                let mut time = |copy: usize, offset| {
-                    time(runner, copy, call_ns[side], OFFSET_SAMPLE_NS, offset)
-                };
-                by_code[side]
-                    .entry((layouts[side][index].subjects as u32 % LINE, index))
-                    .or_default()
-                    .push(time(index, random)?);
-                by_stack[side]
-                    .entry((fixed, index))
-                    .or_default()
-                    .push(time(index / stack_steps as usize, fixed)?);
+                let in_line = layouts[side][index].subjects as u32 % LINE;
+                let ns = time(runner, index, call_ns[side], OFFSET_SAMPLE_NS, &[random])?;
+                by_code[side].entry((in_line, index)).or_default().extend(ns);
+                // Every stack offset is tried on the same eight layouts, so that it alone changes.
+                let offset = index as u32 * LINE;
+                if offset < PAGE.0 as u32 {
+                    let times =
+                        time(runner, 0, call_ns[side], OFFSET_SAMPLE_NS / 4.0, &[offset; 8])?;
+                    times.into_iter().enumerate().for_each(|(layout, ns)| {
+                        by_stack[side].entry((offset, layout)).or_default().push(ns)
+                    });
+                }
             }
         }
     }
