@@ -6,6 +6,7 @@
 #![expect(clippy::disallowed_methods, reason = "the references must not share coalmine's code")]
 
 mod accuracy;
+mod daemon;
 mod scale;
 mod speed;
 mod support;
@@ -23,6 +24,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("coverage", accuracy::coverage),
     ("google", accuracy::google),
     ("planted", accuracy::planted),
+    ("latency", daemon::latency),
+    ("dashboards", daemon::dashboards),
 ];
 
 fn main() -> ExitCode {

@@ -13,11 +13,46 @@ CREATE TABLE job (
     variants         INTEGER NOT NULL,
     variants_done    INTEGER NOT NULL DEFAULT 0,
     progress         REAL NOT NULL DEFAULT 0,
-    seconds_left     REAL
+    seconds_left     REAL,
+    ticket           INTEGER,                    -- its place in the daemon's queue, if it was put there
+    starts           INTEGER NOT NULL DEFAULT 0, -- by the daemon, since it last stored a chunk
+    cancel_requested INTEGER NOT NULL DEFAULT 0,
+    idempotency_key  TEXT UNIQUE,
+    request_digest   TEXT
 ) STRICT;
 
 CREATE INDEX job_by_state ON job (state);
 CREATE INDEX job_by_parent ON job (parent);
+
+-- What a job's watchers are told. Triggers write it, so no change can be stored without its event.
+CREATE TABLE event (
+    job    INTEGER NOT NULL REFERENCES job (key) ON DELETE CASCADE,
+    number INTEGER NOT NULL, -- from 1, without gaps
+    kind   TEXT NOT NULL,
+    data   TEXT NOT NULL,    -- JSON
+    PRIMARY KEY (job, number)
+) STRICT, WITHOUT ROWID;
+
+CREATE VIEW next_event AS
+SELECT key AS job,
+       (SELECT coalesce(max(number), 0) + 1 FROM event WHERE event.job = job.key) AS number,
+       json_object('state', state, 'progress', progress, 'variants', variants,
+                   'variants_done', variants_done, 'error', error,
+                   'seconds_left', iif(state IN ('queued', 'running'), seconds_left, NULL)) AS data
+FROM job;
+
+CREATE TRIGGER job_created AFTER INSERT ON job BEGIN
+    INSERT INTO event SELECT job, number, 'state', data FROM next_event WHERE job = new.key;
+END;
+
+CREATE TRIGGER job_changed AFTER UPDATE ON job
+WHEN new.state <> old.state OR new.variants_done <> old.variants_done
+  OR round(100 * new.progress) <> round(100 * old.progress)
+BEGIN
+    INSERT INTO event
+    SELECT job, number, iif(new.state <> old.state, 'state', 'progress'), data
+    FROM next_event WHERE job = new.key;
+END;
 
 -- A job's large parts, as JSON, kept apart so that lists and progress never touch them.
 CREATE TABLE job_data (

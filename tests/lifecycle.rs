@@ -3,25 +3,19 @@
 use crate::support::{Results, Running, Sandbox, eventually, text, whole};
 use std::collections::HashSet;
 
-/// Three chunks, of a generator that hangs while the file `gate` exists.
+/// Three chunks. The second hangs until the file `gate`, which this makes, is removed.
 pub fn gated_spec(sandbox: &Sandbox) -> String {
-    let source = std::fs::read_to_string(sandbox.path("fixtures/generators/stalls.c")).unwrap();
+    sandbox.write("gate", "");
+    let in_second_chunk = 8 + model::plan::deal(601, 3, model::seed::Seed(1))[1][0];
     let spec = serde_json::json!({
-        "generator_source": source, "compilers": "gcc", "profiles": "ssp", "effort": "quick", "timeout": 600,
-        "params": {"n": {"from": 8, "to": 608}, "gate": sandbox.path("gate")},
+        "generator_source": sandbox.read("fixtures/generators/stalls.c"),
+        "compilers": "gcc", "profiles": "ssp", "effort": "quick", "timeout": 600, "seed": 1,
+        "params": {"n": {"from": 8, "to": 608}, "at": in_second_chunk, "gate": sandbox.path("gate")},
     });
     spec.to_string()
 }
 
-/// Lets a chunk finish, then shuts the gate. Gives the ids of the processes that hang at it.
-pub fn hang_after_a_chunk(sandbox: &Sandbox) -> Vec<String> {
-    eventually("a chunk is stored", || {
-        sandbox.jobs().first().filter(|job| whole(&job["variants_done"]) > 0).map(drop)
-    });
-    sandbox.write("gate", "");
-    hanging(sandbox)
-}
-
+/// Waits for the second chunk to hang, and gives the ids of the processes that do.
 pub fn hanging(sandbox: &Sandbox) -> Vec<String> {
     let ids = eventually("the subject hangs", || {
         Some(sandbox.read("gate.pids")).filter(|ids| ids.ends_with('\n'))
@@ -48,7 +42,7 @@ pub fn assert_whole(results: &Results) {
 fn stop_midway(sandbox: &Sandbox, arguments: &str, signal: i32) -> (Running, String) {
     sandbox.write("spec.json", gated_spec(sandbox));
     let run = sandbox.spawn("run", &format!("run spec.json {arguments}"));
-    let children = hang_after_a_chunk(sandbox);
+    let children = hanging(sandbox);
     run.signal(signal);
     assert_all_end(&children);
     std::fs::remove_file(sandbox.path("gate")).unwrap();
@@ -62,7 +56,7 @@ fn after_kill_9_no_child_is_left_and_resume_finishes_the_rest() {
     assert_eq!(run.wait(), None);
     let before = sandbox.export(&id);
     assert_eq!(before.0["sweep"]["state"], "interrupted");
-    assert!((600..1803).contains(&before.rows().len()));
+    assert_eq!(before.rows().len(), 201 * 3);
     assert_eq!(sandbox.scratch_folders(), 1);
 
     let after = Results(sandbox.run(&format!("resume {id} --format json")).json());
@@ -91,7 +85,6 @@ fn ctrl_c_stops_cleanly_and_resume_refuses_a_changed_compiler() {
 fn a_second_measurement_waits_and_says_so() {
     let sandbox = Sandbox::new();
     sandbox.write("spec.json", gated_spec(&sandbox));
-    sandbox.write("gate", "");
     let first = sandbox.spawn("first", "run spec.json");
     hanging(&sandbox);
     let id = text(&sandbox.jobs()[0]["id"]).to_owned();

@@ -2,9 +2,13 @@
 
 #![expect(clippy::disallowed_methods, reason = "tests start programs as a user would")]
 
+mod access;
+mod api;
 mod bad_input;
 mod charts;
 mod compilers;
+mod daemon;
+mod durability;
 mod explain;
 mod exports;
 mod failures;
@@ -12,5 +16,6 @@ mod generators;
 mod inspection;
 mod lifecycle;
 mod pages;
+mod submit;
 mod support;
 mod sweeps;

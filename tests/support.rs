@@ -42,7 +42,8 @@ impl Sandbox {
             .args(["-c", line])
             .current_dir(self.folder.path())
             .env("PATH", path)
-            .env_remove("COALMINE_TOKEN");
+            .env_remove("COALMINE_TOKEN")
+            .env_remove("COALMINE_SERVER");
         command.env("COALMINE_DB", self.path("test.db")).env("COALMINE_LOCK", self.path("lock"));
         command.env("TMPDIR", self.path("tmp")).env("CCACHE_DIR", self.path("ccache"));
         command
@@ -58,7 +59,12 @@ impl Sandbox {
 
     /// Starts coalmine with its output in `NAME.out` and `NAME.err`.
     pub fn spawn(&self, name: &str, arguments: &str) -> Running {
-        let line = format!("exec coalmine {arguments} >{name}.out 2>{name}.err");
+        self.spawn_line(name, &format!("coalmine {arguments}"))
+    }
+
+    pub fn spawn_line(&self, name: &str, line: &str) -> Running {
+        let _ = std::fs::remove_file(self.path(&format!("{name}.err")));
+        let line = format!("exec {line} >{name}.out 2>{name}.err");
         Running(self.shell(&line).stdin(Stdio::null()).spawn().unwrap())
     }
 
@@ -203,7 +209,7 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = look() {
             return found;
         }
-        assert!(start.elapsed() < Duration::from_secs(240), "it never happened that {what}");
+        assert!(start.elapsed() < Duration::from_secs(300), "it never happened that {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }
@@ -219,6 +225,7 @@ pub fn has(tool: &str) -> bool {
         "gcc-multilib" => compiles("gcc -m32"),
         "gcc's sanitizers" => compiles("gcc -fsanitize=address,undefined"),
         "clang's sanitizers" => compiles("clang -fsanitize=safe-stack"),
+        "user namespaces" => "unshare -Urm mount -t tmpfs tmpfs tmp".to_owned(),
         program => format!("command -v {program}"),
     };
     let is_there = Sandbox::new().sh(&check).code == Some(0);

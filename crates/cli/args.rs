@@ -101,8 +101,17 @@ pub enum Command {
     Chart(Chart),
     /// Remove a sweep and its results
     Delete { id: String },
-    /// Serve the dashboard
+    /// Run the daemon: the dashboard, the REST API and the queue
     Serve(Serve),
+    /// Queue a sweep on a daemon
+    Submit(Submit),
+    /// Stop a job, and keep what it has finished
+    Cancel {
+        id: String,
+        /// The daemon that has it [default: whoever runs it from the database]
+        #[arg(long, env = "COALMINE_SERVER", value_name = "URL")]
+        server: Option<String>,
+    },
     /// List the built-in generators, or print one's C
     Generators { name: Option<String> },
     /// List the built-in profiles
@@ -160,9 +169,33 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Serve {
-    /// Where the dashboard listens
+    /// Where the daemon listens
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7878", value_parser = address)]
     pub listen: SocketAddr,
+    /// Take C, flags and compiler commands from requests. Anyone with the token can then run code as you
+    #[arg(long)]
+    pub allow_code: bool,
+    /// Let anyone who can reach the address read, without the token
+    #[arg(long)]
+    pub public_read: bool,
+    /// Also answer to this host name, as behind a proxy
+    #[arg(long, value_name = "NAME")]
+    pub allow_host: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Submit {
+    #[command(flatten)]
+    pub spec: SpecArgs,
+    /// The daemon [default: http://127.0.0.1:7878]
+    #[arg(long, env = "COALMINE_SERVER", value_name = "URL")]
+    pub server: Option<String>,
+    /// Wait for the sweep, then print and exit as `run` does
+    #[arg(long)]
+    pub wait: bool,
+    /// Submitting the same spec under the same key again gives the same sweep
+    #[arg(long = "idempotency-key", value_name = "KEY")]
+    pub key: Option<String>,
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {

@@ -3,7 +3,7 @@
 use crate::args::Global;
 use crate::exit::Exit;
 use crate::output;
-use crate::signals::Stop;
+use crate::signals;
 use engine::doctor;
 use model::build::Ability;
 use model::finding::Warning;
@@ -22,7 +22,7 @@ struct Diagnosis {
 }
 
 pub async fn doctor(global: &Global) -> anyhow::Result<Exit> {
-    let cancel = Stop::on_signals()?.cancel;
+    let cancel = signals::stop()?;
     let examine = move || {
         let compilers = doctor::abilities(&cancel)?;
         let measured = (!compilers.is_empty())

@@ -2,11 +2,13 @@
 
 mod args;
 mod catalogue;
+mod client;
 mod doctor;
 mod exit;
 mod measure;
 mod output;
 mod progress;
+mod remote;
 mod serve;
 mod signals;
 mod source;
@@ -49,7 +51,9 @@ async fn dispatch(Cli { command, global }: Cli) -> anyhow::Result<Exit> {
         Command::Export { id, filter } => stored::export(&global, &id, filter).await,
         Command::Chart(chart) => stored::chart(&global, chart).await,
         Command::Delete { id } => stored::delete(&global, &id).await,
-        Command::Serve(options) => serve::serve(&global, &options).await,
+        Command::Serve(options) => serve::serve(&global, options).await,
+        Command::Submit(submit) => remote::submit(&global, &submit),
+        Command::Cancel { id, server } => remote::cancel(&global, &id, server.as_deref()).await,
         Command::Generators { name } => catalogue::generators(&global, name.as_deref()),
         Command::Profiles => catalogue::profiles(&global),
         Command::Presets { name } => catalogue::presets(&global, name.as_deref()),

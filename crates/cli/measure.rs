@@ -4,7 +4,7 @@ use crate::args::{Explain, Global, Run, SpecArgs, Study};
 use crate::exit::Exit;
 use crate::output::{self, say};
 use crate::progress::Bar;
-use crate::signals::Stop;
+use crate::signals;
 use crate::{serve, source, stored};
 use engine::{Cancel, Engine, Product, prepare};
 use model::job::{Forecast, Job, State, Summary, Sweep};
@@ -22,20 +22,19 @@ async fn prepare(args: &SpecArgs, cancel: &Cancel) -> anyhow::Result<Sweep> {
 }
 
 pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
-    let stop = Stop::on_signals()?;
-    let sweep = prepare(&args.spec, &stop.cancel).await?;
-    let listener = if args.serve { Some(serve::bind(&args.server).await?) } else { None };
+    let stop = signals::stop()?;
+    let sweep = prepare(&args.spec, &stop).await?;
     let engine = global.engine().await?;
+    let daemon = if args.serve { Some(serve::prepare(args.server, &engine).await?) } else { None };
     let (job, claim) = engine.start(&sweep).await?;
     let seconds = units::wait(prepare::forecast(&sweep).expected_seconds);
     say(format!("Sweep {}: {}, about {seconds}.", job.id, counted(job.variants, "variant")));
-    let server = listener
-        .map(|listener| serve::start(listener, &engine, &format!("/sweeps/{}", job.id), &stop))
-        .transpose()?;
+    let server =
+        daemon.map(|daemon| daemon.start(&engine, &format!("/sweeps/{}", job.id), "warn", &stop));
     let exit = finish(global, &engine, &job, claim, &stop).await?;
     if let Some(server) = server {
-        if stop.cancel.check().is_ok() {
-            say(format!("The charts are at {}; Ctrl-C stops serving them.", server.link));
+        if stop.check().is_ok() {
+            say(format!("Ctrl-C stops serving the charts, which are at {}", server.link));
         }
         server.finished().await?;
     }
@@ -44,7 +43,7 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
 }
 
 pub async fn explain(global: &Global, args: Explain) -> anyhow::Result<Exit> {
-    let (stop, engine) = (Stop::on_signals()?, global.engine().await?);
+    let (stop, engine) = (signals::stop()?, global.engine().await?);
     let (job, claim) =
         engine.start(&engine.question(&args.id, args.variant.filter()?).await?).await?;
     say(format!("Explanation {}: {}.", job.id, text::plain(&job.name)));
@@ -55,7 +54,7 @@ pub async fn study(
     global: &Global,
     Study { output, compilers, effort, seed }: Study,
 ) -> anyhow::Result<Exit> {
-    let stop = Stop::on_signals()?;
+    let stop = signals::stop()?;
     output.as_deref().map(stored::check_folder).transpose()?;
     let flags = SpecArgs {
         generator: Some("factors".to_owned()),
@@ -64,7 +63,7 @@ pub async fn study(
         seed,
         ..SpecArgs::default()
     };
-    let (source, cancel) = (source::load(&flags)?, stop.cancel.clone());
+    let (source, cancel) = (source::load(&flags)?, stop.clone());
     let design =
         engine::blocking(move || engine::study::design(source.spec, &source.base, &cancel)).await?;
     let engine = global.engine().await?;
@@ -84,7 +83,7 @@ pub async fn study(
 }
 
 pub async fn resume(global: &Global, id: &str) -> anyhow::Result<Exit> {
-    let (stop, engine) = (Stop::on_signals()?, global.engine().await?);
+    let (stop, engine) = (signals::stop()?, global.engine().await?);
     let job = engine.job(id).await?;
     let exit = if job.state == State::Done {
         say(format!("{} is already done.", job.id));
@@ -103,10 +102,10 @@ async fn finish(
     engine: &Engine,
     job: &Job,
     claim: Claim,
-    stop: &Stop,
+    stop: &Cancel,
 ) -> anyhow::Result<Exit> {
     let bar = Bar::new();
-    let state = engine.run(job, claim, &stop.cancel, bar.listener()).await;
+    let state = engine.run(job, claim, stop, bar.listener()).await;
     drop(bar);
     if !matches!(state, Ok(State::Done)) {
         say(format!(
@@ -133,7 +132,7 @@ pub fn exit_for(summary: &Summary) -> Exit {
 }
 
 pub async fn plan(global: &Global, args: &SpecArgs) -> anyhow::Result<Exit> {
-    let forecast = prepare::forecast(&prepare(args, &Stop::on_signals()?.cancel).await?);
+    let forecast = prepare::forecast(&prepare(args, &signals::stop()?).await?);
     output::json_or(global.format(), &forecast, || plan_text(&forecast, global.format()))
 }
 

@@ -68,7 +68,7 @@ async fn results(results: &Results, format: Format, is_whole: bool) -> anyhow::R
 pub async fn rows(results: &Results, format: Format, filter: Filter) -> anyhow::Result<()> {
     let (mut export, head) = Export::begin(&results.summary, format);
     write(&head)?;
-    let mut pages = std::pin::pin!(results.rows(filter));
+    let mut pages = std::pin::pin!(results.rows_from(filter, 0));
     while let Some(rows) = pages.try_next().await? {
         write(&export.rows(&rows))?;
     }

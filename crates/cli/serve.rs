@@ -1,45 +1,75 @@
-//! `serve`, and the dashboard of `run --serve`.
+//! `serve`, and the daemon behind `run --serve`.
 
 use crate::args::{Global, Serve};
 use crate::exit::Exit;
 use crate::output::say;
-use crate::signals::Stop;
-use engine::Engine;
-use model::input::InputError;
+use crate::signals;
+use engine::{Cancel, Engine};
+use server::Settings;
+use server::token::{self, Token};
+use std::net::{Ipv4Addr, SocketAddr};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
+use tracing_subscriber::EnvFilter;
+
+/// A daemon that has its port and its token, and can no longer fail to start.
+pub struct Ready {
+    listener: TcpListener,
+    address: SocketAddr,
+    settings: Settings,
+}
 
 pub struct Server {
     pub link: String,
     task: JoinHandle<std::io::Result<()>>,
 }
 
-pub async fn bind(args: &Serve) -> anyhow::Result<TcpListener> {
-    let address = args.listen;
-    if !address.ip().is_loopback() {
-        return Err(
-            InputError::new(format!("{address} is not a loopback address; use 127.0.0.1")).into()
+pub async fn prepare(args: Serve, engine: &Engine) -> anyhow::Result<Ready> {
+    let Serve { listen, allow_code, public_read, allow_host: mut hosts } = args;
+    let listener = TcpListener::bind(listen).await;
+    let listener = listener.map_err(|error| {
+        anyhow::anyhow!("cannot listen on {listen}: {error}; choose another port with --listen")
+    })?;
+    let file = token::file_for(engine.database());
+    let token = Token::from_environment().map_or_else(|| Token::read_or_create(&file), Ok);
+    let token = token.map_err(|error| {
+        anyhow::anyhow!("cannot use the token file {}: {error}", file.display())
+    })?;
+    let mut address = listener.local_addr()?;
+    if !listen.ip().is_loopback() {
+        say(
+            "Warning: other machines can reach this address, and the token travels unencrypted. Prefer an SSH tunnel or a TLS proxy.",
         );
+        hosts.push(engine::doctor::host().name);
     }
-    let listener = TcpListener::bind(address).await;
-    listener.map_err(|error| {
-        anyhow::anyhow!("cannot listen on {address}: {error}; choose another port with --listen")
-    })
+    if listen.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    Ok(Ready { listener, address, settings: Settings { token, allow_code, public_read, hosts } })
 }
 
-/// Serves in the background until asked to stop. `page` is where the printed link leads.
-pub fn start(
-    listener: TcpListener,
-    engine: &Engine,
-    page: &str,
-    stop: &Stop,
-) -> anyhow::Result<Server> {
-    let link = format!("http://{}{page}", listener.local_addr()?);
-    say(format!("Dashboard: {link}"));
-    Ok(Server {
-        link,
-        task: tokio::spawn(server::serve(listener, engine.clone(), stop.clone().asked())),
-    })
+impl Ready {
+    /// Serves in the background until asked to stop. `page` is where the sign-in link leads, and
+    /// `log` is the level of logging unless `RUST_LOG` gives one.
+    pub fn start(self, engine: &Engine, page: &str, log: &str, stop: &Cancel) -> Server {
+        let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(log));
+        tracing_subscriber::fmt()
+            .with_env_filter(filter)
+            .with_target(false)
+            .with_writer(std::io::stderr)
+            .init();
+        let link = format!("http://{}{page}?{}", self.address, self.settings.token.query());
+        say(format!("Sign in at {link}"));
+        Server {
+            link,
+            task: tokio::spawn(server::serve(
+                self.listener,
+                engine.clone(),
+                self.settings,
+                stop.clone(),
+            )),
+        }
+    }
 }
 
 impl Server {
@@ -48,9 +78,9 @@ impl Server {
     }
 }
 
-pub async fn serve(global: &Global, args: &Serve) -> anyhow::Result<Exit> {
-    let (stop, listener, engine) = (Stop::on_signals()?, bind(args).await?, global.engine().await?);
-    start(listener, &engine, "/", &stop)?.finished().await?;
+pub async fn serve(global: &Global, args: Serve) -> anyhow::Result<Exit> {
+    let (stop, engine) = (signals::stop()?, global.engine().await?);
+    prepare(args, &engine).await?.start(&engine, "/", "info", &stop).finished().await?;
     engine.close().await;
     Ok(Exit::Done)
 }

@@ -5,7 +5,6 @@ use crate::exit::Exit;
 use crate::output::{self, say};
 use crate::source::assignment;
 use engine::{Engine, Product, Results};
-use futures_util::TryStreamExt;
 use model::input::InputError;
 use model::job::Job;
 use model::param::Value;
@@ -79,12 +78,7 @@ pub async fn export(global: &Global, id: &str, filter: FilterArgs) -> anyhow::Re
 }
 
 async fn plot(results: &Results, view: View, filter: Filter) -> anyhow::Result<Plot> {
-    let (mut plot, mut pages) =
-        (Plot::new(&results.summary, view)?, std::pin::pin!(results.rows(filter)));
-    while let Some(rows) = pages.try_next().await? {
-        rows.iter().for_each(|row| plot.add(row));
-    }
-    Ok(plot)
+    Ok(results.fold(filter, Plot::new(&results.summary, view)?, Plot::add).await?)
 }
 
 pub async fn chart(global: &Global, args: Chart) -> anyhow::Result<Exit> {

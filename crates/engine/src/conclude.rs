@@ -10,12 +10,21 @@ use model::param::describe;
 use model::plan::Role;
 use model::row::{Estimate, Verdict};
 use model::variant::Status;
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 use store::{Claim, StoredVariant};
 
-/// The conclusions about the last running sweep that was read, with its key and how many variants
-/// it then had. Its many readers share one analysis for each chunk.
-pub type Provisional = Arc<tokio::sync::Mutex<Option<((i64, u64), Conclusions)>>>;
+/// The latest conclusions about each sweep that is under way, by its key. Its readers share them.
+pub type Provisional = Arc<tokio::sync::Mutex<HashMap<i64, Draft>>>;
+
+pub struct Draft {
+    variants_done: u64,
+    /// Until then it is served even if more chunks are stored, so that readers of a large sweep
+    /// keep a core busy for at most a tenth of the time.
+    good_until: Instant,
+    conclusions: Conclusions,
+}
 
 /// Points read from the database at a time.
 const BATCH: u32 = 2000;
@@ -43,17 +52,35 @@ impl Engine {
         if let Some(stored) = self.store.result(job.key, Some(analysis::VERSION)).await? {
             return Ok(stored);
         }
-        let mut cached = self.provisional.lock().await;
+        let mut drafts = self.provisional.lock().await;
         if !job.state.is_active()
             && let Some(claim) = self.store.claim(job.key)?
         {
-            return self.conclude(&claim, sweep).await;
+            drafts.remove(&job.key);
+            return match self.store.result(job.key, Some(analysis::VERSION)).await? {
+                Some(stored_meanwhile) => Ok(stored_meanwhile),
+                None => self.conclude(&claim, sweep).await,
+            };
         }
-        let stage = (job.key, job.variants_done);
-        match &*cached {
-            Some((known, conclusions)) if *known == stage => Ok(conclusions.clone()),
-            _ => Ok(cached.insert((stage, self.analyse(job.key, sweep, None).await?)).1.clone()),
+        drafts.retain(|key, draft| {
+            Instant::now() < draft.good_until
+                || (*key, draft.variants_done) == (job.key, job.variants_done)
+        });
+        if let Some(draft) = drafts.get(&job.key) {
+            return Ok(draft.conclusions.clone());
         }
+        let start = Instant::now();
+        let conclusions = self.analyse(job.key, sweep, None).await?;
+        let good_until = start + 10 * start.elapsed();
+        drafts.insert(
+            job.key,
+            Draft {
+                variants_done: job.variants_done,
+                good_until,
+                conclusions: conclusions.clone(),
+            },
+        );
+        Ok(conclusions)
     }
 
     /// Makes the verdicts final for what is stored, and stores the conclusions.

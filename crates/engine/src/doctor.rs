@@ -19,13 +19,21 @@ use std::path::Path;
 
 pub use lab::host::describe as host;
 
+/// The names of the compilers that are found on `PATH`, the default ones first.
+pub fn compiler_names() -> Vec<String> {
+    let mut names = compiler::default_names();
+    let others: Vec<String> =
+        compiler::installed_names().into_iter().filter(|name| !names.contains(name)).collect();
+    names.extend(others);
+    names
+}
+
 /// Every GCC and Clang on `PATH` that works, with what each makes of the built-in profiles.
 /// This blocks for some seconds.
 pub fn abilities(cancel: &Cancel) -> Result<Vec<Ability>> {
-    let workshop = Workshop::new(cancel)?;
+    let (workshop, _cores) = (Workshop::new(cancel)?, lab::lock::all_cores_if_idle());
     let mut compilers: Vec<Compiler> = Vec::new();
-    let names = [compiler::default_names(), compiler::installed_names()].concat();
-    for name in names {
+    for name in compiler_names() {
         let Ok(command) = compiler::command_of(&name, Path::new("/")) else { continue };
         // `gcc` and `gcc-12` are usually one compiler.
         let found = compiler::identify(&name, command, &workshop)?.ok();

@@ -44,8 +44,11 @@ impl Engine {
             .iter()
             .filter(|build| build.role == Role::Compared)
             .map(|build| build.profile.clone());
-        let profiles =
-            if filter.profiles.is_empty() { compared.collect() } else { filter.profiles.clone() };
+        let profiles = if filter.profiles.is_empty() && filter.variant.is_none() {
+            compared.collect()
+        } else {
+            filter.profiles.clone()
+        };
         let rows = self.store.rows(job.key, &sweep, &Filter { profiles, ..filter }, 0, 200).await?;
         let row = match <[Row; 1]>::try_from(rows) {
             Ok([row]) => row,

@@ -5,6 +5,7 @@ pub mod doctor;
 pub mod explain;
 mod pace;
 pub mod prepare;
+mod queue;
 mod read;
 mod run;
 pub mod study;
@@ -12,7 +13,8 @@ mod sweep;
 
 pub use lab::process::Cancel;
 pub use pace::{Event, Listener};
-pub use read::{Product, Results};
+pub use queue::POLL;
+pub use read::{Detail, Product, Results, describe};
 pub use run::Input;
 
 use model::input::InputError;
@@ -34,6 +36,13 @@ pub enum Error {
     /// The request is sound, but the job or the host is in no state for it.
     #[error("{0}")]
     Refused(String),
+    #[error(
+        "the queue holds {} jobs, which is the limit; try again when some are done",
+        model::limits::QUEUE
+    )]
+    QueueFull,
+    #[error("this Idempotency-Key came with another request before; use a new one")]
+    KeyReused,
     #[error(transparent)]
     Lab(#[from] lab::Error),
     #[error(transparent)]
@@ -45,6 +54,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 impl Engine {
     pub async fn open(database: &std::path::Path) -> Result<Self> {
         Ok(Self { store: Store::open(database).await?, provisional: Default::default() })
+    }
+
+    pub fn database(&self) -> &std::path::Path {
+        self.store.path()
     }
 
     pub async fn close(&self) {
@@ -63,6 +76,11 @@ impl Engine {
 
     pub async fn delete(&self, id: &str) -> Result<Job> {
         let job = self.job(id).await?;
+        // A study that is under way still needs its sweeps.
+        let _parent = match &job.parent {
+            Some(parent) => Some(self.claim(&self.job(parent).await?)?),
+            None => None,
+        };
         self.store.delete(self.claim(&job)?).await?;
         Ok(job)
     }

@@ -28,7 +28,7 @@ pub fn prepare(mut spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep> {
     let compilers = spec.compilers.len();
     let plan = Plan::new(spec, compilers.max(1))?;
     check_tools(compilers)?;
-    let workshop = Workshop::new(cancel)?;
+    let (workshop, _cores) = (Workshop::new(cancel)?, lab::lock::all_cores_if_idle());
     let compilers = identify(&plan.spec.compilers, base, &workshop)?;
     let builds = builds(&plan, &compilers, &workshop)?;
     check_frames(&plan, &compilers, &builds, &workshop)?;
@@ -48,6 +48,7 @@ pub fn prepare(mut spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep> {
         chunks: plan::chunk_count(points, builds.len()),
         builds,
         params: grid.values().keys().cloned().collect(),
+        numeric: grid.numeric().cloned().collect(),
         swept: grid.swept().map(str::to_owned),
         curve_points: grid.curve_points(),
         varied: varied.map(|(name, _)| name.clone()).collect(),

@@ -1,18 +1,22 @@
 //! Reads a sweep's results.
 
 use crate::{Engine, Error, Result};
-use futures_util::{Stream, stream};
+use futures_util::{Stream, TryStreamExt, stream};
 use lab::compile::{compile_command, link_command};
 use model::build::{Build, Support};
 use model::explanation::Explanation;
+use model::generator::Generator;
 use model::job::{Commands, FORMAT_VERSION, Job, Kind, Summary, Sweep, SweepInfo};
 use model::row::{Filter, Row};
 use model::study::Study;
+use model::variant::Samples;
+use serde::Serialize;
 use std::sync::Arc;
 use store::Store;
+use utoipa::ToSchema;
 
 /// Rows held in memory at a time.
-const PAGE: usize = 1000;
+const PAGE: usize = 500;
 
 /// A sweep's summary, and the way to its rows.
 pub struct Results {
@@ -50,31 +54,103 @@ impl Engine {
         let (job, sweep) = self.sweep(id).await?;
         let (hosts, conclusions) =
             (self.store.hosts(job.key).await?, self.conclusions(&job, &sweep).await?);
-        let info = SweepInfo {
-            job,
-            seed: sweep.seed().0,
-            spec: sweep.spec.clone(),
-            generator_source: sweep.generator_source.clone(),
-            params: sweep.params.clone(),
-            swept: sweep.swept.clone(),
-            varied: sweep.varied.clone(),
-            compilers: sweep.compilers.clone(),
-            builds: sweep.builds.iter().map(|build| commands(&sweep, build)).collect(),
-            coalmine_version: sweep.harness.coalmine_version.clone(),
-            harness_digest: sweep.harness.digest.clone(),
+        let summary = Summary {
+            format_version: FORMAT_VERSION,
+            sweep: describe(job, &sweep),
+            hosts,
+            conclusions,
         };
-        let summary = Summary { format_version: FORMAT_VERSION, sweep: info, hosts, conclusions };
         Ok(Results { summary, sweep: Arc::new(sweep), store: self.store.clone() })
+    }
+
+    pub async fn variant(&self, id: &str, variant: &str) -> Result<Detail> {
+        let (job, sweep) = self.sweep(id).await?;
+        let missing = || Error::NotFound { kind: "variant", id: variant.to_owned() };
+        let number = variant.parse().map_err(|_| missing())?;
+        let filter = Filter { variant: Some(number), ..Filter::default() };
+        let row = self
+            .store
+            .rows(job.key, &sweep, &filter, number, 1)
+            .await?
+            .pop()
+            .ok_or_else(missing)?;
+        let (point, build) = sweep.locate(number);
+        let samples = async |build: usize| -> Result<Option<Samples>> {
+            let stored = self.store.variants(job.key, &sweep, build, point..point + 1).await?;
+            Ok(stored.first().and_then(|stored| stored.variant.samples().cloned()))
+        };
+        let generator = Generator::parse(&sweep.generator, &sweep.generator_source);
+        Ok(Detail {
+            source: generator
+                .and_then(|generator| generator.render(&row.params, "subject"))
+                .ok()
+                .map(|rendered| rendered.body),
+            commands: commands(&sweep, &sweep.builds[build]),
+            samples: samples(build).await?,
+            baseline_samples: samples(sweep.builds[build].baseline).await?,
+            row,
+        })
+    }
+}
+
+/// A row, with what lies behind it.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Variant)]
+pub struct Detail {
+    #[serde(flatten)]
+    row: Row,
+    /// The generator's C at this point.
+    source: Option<String>,
+    commands: Commands,
+    samples: Option<Samples>,
+    baseline_samples: Option<Samples>,
+}
+
+pub fn describe(job: Job, sweep: &Sweep) -> SweepInfo {
+    SweepInfo {
+        job,
+        seed: sweep.seed().0,
+        spec: sweep.spec.clone(),
+        generator_source: sweep.generator_source.clone(),
+        params: sweep.params.clone(),
+        numeric: sweep.numeric.clone(),
+        swept: sweep.swept.clone(),
+        varied: sweep.varied.clone(),
+        compilers: sweep.compilers.clone(),
+        builds: sweep.builds.iter().map(|build| commands(sweep, build)).collect(),
+        coalmine_version: sweep.harness.coalmine_version.clone(),
+        harness_digest: sweep.harness.digest.clone(),
     }
 }
 
 impl Results {
-    /// All matching rows, a page at a time. No connection is held between pages, so a slow reader
-    /// blocks nothing.
-    pub fn rows(&self, filter: Filter) -> impl Stream<Item = Result<Vec<Row>>> + Send + use<> {
+    /// Up to `limit` rows from the variant numbered `from`, and the id of the last if more follow.
+    pub async fn page(
+        &self,
+        filter: &Filter,
+        from: u32,
+        limit: usize,
+    ) -> Result<(Vec<Row>, Option<String>)> {
+        let mut rows = self
+            .store
+            .rows(self.summary.sweep.job.key, &self.sweep, filter, from, limit + 1)
+            .await?;
+        let has_more = rows.len() > limit;
+        rows.truncate(limit);
+        let last = rows.last().filter(|_| has_more).map(|row| row.id.clone());
+        Ok((rows, last))
+    }
+
+    /// All matching rows from the variant numbered `from`, a page at a time. No connection is held
+    /// between pages, so a slow reader blocks nothing.
+    pub fn rows_from(
+        &self,
+        filter: Filter,
+        from: u32,
+    ) -> impl Stream<Item = Result<Vec<Row>>> + Send + use<> {
         let source =
             Arc::new((self.store.clone(), self.summary.sweep.job.key, self.sweep.clone(), filter));
-        stream::try_unfold(Some(0), move |from: Option<u32>| {
+        stream::try_unfold(Some(from), move |from: Option<u32>| {
             let source = source.clone();
             async move {
                 let ((store, key, sweep, filter), Some(from)) = (&*source, from) else {
@@ -85,6 +161,20 @@ impl Results {
                 Ok(Some((rows, next)))
             }
         })
+    }
+
+    /// Shows every matching row to `into`.
+    pub async fn fold<T>(
+        &self,
+        filter: Filter,
+        mut into: T,
+        add: impl Fn(&mut T, &Row),
+    ) -> Result<T> {
+        let mut pages = std::pin::pin!(self.rows_from(filter, 0));
+        while let Some(rows) = pages.try_next().await? {
+            rows.iter().for_each(|row| add(&mut into, row));
+        }
+        Ok(into)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::pace::{Event, Listener, Pace};
 use crate::{Cancel, Engine, Error, Result, blocking};
+use futures_util::future::BoxFuture;
 use lab::chunk::Progress;
 use model::job::{Job, Kind, State};
 use serde::Serialize;
@@ -49,7 +50,7 @@ impl Engine {
     pub async fn reopen(&self, job: &Job) -> Result<Claim> {
         let claim = self.claim(job)?;
         self.check_can_resume(job).await?;
-        self.store.set_state(&claim, State::Running, None).await?;
+        self.store.reopen(&claim, false).await?;
         Ok(claim)
     }
 
@@ -58,39 +59,46 @@ impl Engine {
         &self,
         job: &Job,
         claim: Claim,
-        cancel: &Cancel,
+        stop: &Cancel,
         listener: Listener,
     ) -> Result<State> {
-        let outcome = Run { engine: self, job, claim: &claim, cancel, listener }.work().await;
-        self.record(&claim, outcome).await
-    }
-
-    /// Runs a sweep that is part of another job. If it stops, so does that job.
-    pub(crate) async fn run_child(
-        &self,
-        job: &Job,
-        claim: Claim,
-        cancel: &Cancel,
-        listener: Listener,
-    ) -> Result<()> {
-        let outcome = Run { engine: self, job, claim: &claim, cancel, listener }.sweep().await;
-        match self.record(&claim, outcome).await? {
-            State::Done => Ok(()),
-            _ => Err(lab::Error::Cancelled.into()),
+        let outcome = self.attempt(job, &claim, stop, listener).await;
+        match (self.record(&claim, &outcome).await, outcome) {
+            (recorded, Ok(()) | Err(Error::Lab(lab::Error::Cancelled))) => recorded,
+            (_, Err(error)) => Err(error),
         }
     }
 
-    async fn record(&self, claim: &Claim, outcome: Result<()>) -> Result<State> {
-        let (state, reason) = match &outcome {
+    /// Works on a job until it is done or fails, `stop` is cancelled, or any process cancels it.
+    pub(crate) fn attempt<'a>(
+        &'a self,
+        job: &'a Job,
+        claim: &'a Claim,
+        stop: &'a Cancel,
+        listener: Listener,
+    ) -> BoxFuture<'a, Result<()>> {
+        // Boxed, because a study runs its sweeps through here too.
+        Box::pin(async move {
+            let cancel = stop.child();
+            let run = Run { engine: self, job, claim, cancel: &cancel, listener };
+            let watch = async {
+                while !self.store.is_cancel_requested(job.key).await.unwrap_or(false) {
+                    tokio::time::sleep(crate::POLL).await;
+                }
+                cancel.cancel();
+                std::future::pending().await
+            };
+            tokio::select! { outcome = run.work() => outcome, never = watch => never }
+        })
+    }
+
+    pub(crate) async fn record(&self, claim: &Claim, outcome: &Result<()>) -> Result<State> {
+        let (state, reason) = match outcome {
             Ok(()) => (State::Done, None),
             Err(Error::Lab(lab::Error::Cancelled)) => (State::Interrupted, None),
             Err(error) => (State::Failed, Some(error.to_string())),
         };
-        let recorded = self.store.set_state(claim, state, reason.as_deref()).await;
-        if state == State::Failed {
-            outcome?;
-        }
-        Ok(recorded.map(|()| state)?)
+        Ok(self.store.set_state(claim, state, reason.as_deref()).await?)
     }
 }
 

@@ -170,7 +170,7 @@ impl Conduct<'_> {
         let name = factors.iter().map(|factor| factor.name).collect::<Vec<_>>().join(" × ");
         let child = self.child(self.design.spec(&format!("study: {name}"), factors), share).await?;
         let results = self.run.engine.results(&child.id).await?;
-        let rows: Vec<Row> = results.rows(Default::default()).try_concat().await?;
+        let rows: Vec<Row> = results.rows_from(Default::default(), 0).try_concat().await?;
         self.summaries.push(results.summary);
         let arms = arms(&rows, factors);
         Ok(Experiment {
@@ -200,12 +200,8 @@ impl Conduct<'_> {
             }
         };
         let (sender, mut events) = tokio::sync::mpsc::unbounded_channel();
-        let measuring = engine.run_child(
-            &job,
-            claim,
-            self.run.cancel,
-            Arc::new(move |event| _ = sender.send(event)),
-        );
+        let measuring =
+            engine.run(&job, claim, self.run.cancel, Arc::new(move |event| _ = sender.send(event)));
         let reporting = async {
             while let Some(event) = events.recv().await {
                 match event {
@@ -216,7 +212,13 @@ impl Conduct<'_> {
                 }
             }
         };
-        tokio::join!(measuring, reporting).0.map(|()| job)
+        match tokio::join!(measuring, reporting).0? {
+            State::Done => return Ok(job),
+            // Cancelling one of its sweeps cancels the study, which cannot go on without it.
+            State::Cancelled => engine.store.request_cancel(self.run.job.key).await?,
+            _ => {}
+        }
+        Err(lab::Error::Cancelled.into())
     }
 }
 

@@ -40,10 +40,10 @@ pub fn leave_timing_core() {
 }
 
 /// Holds the current thread on some cores until it is dropped.
-pub(crate) struct Pin(CpuSet);
+pub struct Pin(CpuSet);
 
 impl Pin {
-    pub fn to(cores: &CpuSet) -> std::io::Result<Self> {
+    pub(crate) fn to(cores: &CpuSet) -> std::io::Result<Self> {
         let before = sched_getaffinity(None)?;
         sched_setaffinity(None, cores)?;
         Ok(Self(before))
@@ -56,11 +56,10 @@ impl Drop for Pin {
     }
 }
 
-/// Maps items on all cores, keeping their order.
+/// Maps items on the cores that this thread may use, keeping their order.
 pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let (next, done) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
     let worker = || {
-        let _pin = Pin::to(&all());
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
             let Some(item) = items.get(index) else { break };
@@ -69,7 +68,7 @@ pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<
         }
     };
     std::thread::scope(|scope| {
-        for _ in 0..count().min(items.len()) {
+        for _ in 0..sched_getaffinity(None).map_or(1, |own| own.count() as usize).min(items.len()) {
             scope.spawn(worker);
         }
     });

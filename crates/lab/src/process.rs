@@ -19,15 +19,26 @@ use std::time::{Duration, Instant};
 
 /// Asks running work to stop. Clones share one flag.
 #[derive(Clone, Debug, Default)]
-pub struct Cancel(Arc<AtomicBool>);
+pub struct Cancel {
+    own: Arc<AtomicBool>,
+    parent: Option<Arc<Cancel>>,
+}
 
 impl Cancel {
     pub fn cancel(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.own.store(true, Ordering::Relaxed);
+    }
+
+    /// A flag that is cancelled with this one, and can also be cancelled alone.
+    pub fn child(&self) -> Self {
+        Self { own: Arc::default(), parent: Some(Arc::new(self.clone())) }
     }
 
     pub fn check(&self) -> Result<()> {
-        if self.0.load(Ordering::Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
+        match self.own.load(Ordering::Relaxed) {
+            true => Err(Error::Cancelled),
+            false => self.parent.as_deref().map_or(Ok(()), Self::check),
+        }
     }
 }
 
@@ -41,7 +52,7 @@ pub struct Limits {
     /// The largest file that it may write.
     pub file: Bytes,
     pub stack: Option<Bytes>,
-    /// Whether it runs on the timing core alone.
+    /// Whether it runs on the timing core alone, and not on the cores of the thread that starts it.
     pub pinned: bool,
 }
 
@@ -71,10 +82,10 @@ pub(crate) fn command(argv: &[impl AsRef<OsStr>], folder: &Path, limits: Limits)
     command.args(&argv[1..]).current_dir(folder).process_group(0).env_clear();
     command.envs(std::env::vars_os().filter(|(name, _)| is_passed_on(name)));
     command.env("LC_ALL", "C").env("TMPDIR", folder);
-    let cores = if limits.pinned { cores::set_of(&[cores::timing_core()]) } else { cores::all() };
+    let core = limits.pinned.then(|| cores::set_of(&[cores::timing_core()]));
     let confine = move || {
         os::set_parent_process_death_signal(Some(Signal::KILL))?;
-        rustix::thread::sched_setaffinity(None, &cores)?;
+        core.iter().try_for_each(|core| rustix::thread::sched_setaffinity(None, core))?;
         let sizes = [
             (Resource::Core, Some(Bytes(0))),
             (Resource::Data, limits.memory),

@@ -73,6 +73,12 @@ impl Generator {
         let wanted = name.replace('_', "-");
         match BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(&wanted)) {
             Some((name, source)) => Self::parse(name, source),
+            None if Self::is_path(name) => {
+                let message = format!(
+                    "the daemon reads no file such as {name}; send its C as `generator_source`"
+                );
+                Err(InputError::field("generator", message))
+            }
             None => {
                 let message = unknown("generator", name, BUILT_IN.iter().map(|(known, _)| *known));
                 Err(InputError::field("generator", message))

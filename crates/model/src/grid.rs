@@ -62,6 +62,10 @@ impl Grid {
         self.swept.map_or(1, |index| self.values[index].len() as u32)
     }
 
+    pub fn numeric(&self) -> impl Iterator<Item = &String> {
+        self.values.iter().filter(|(_, values)| is_numeric(values)).map(|(name, _)| name)
+    }
+
     pub fn values(&self) -> &IndexMap<String, Vec<Value>> {
         &self.values
     }

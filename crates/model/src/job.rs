@@ -6,6 +6,7 @@ use crate::host::Host;
 use crate::param::Point;
 use crate::seed::Seed;
 use crate::spec::Spec;
+use crate::units;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
@@ -67,8 +68,37 @@ pub struct Job {
     pub variants_done: u64,
     /// From 0 to 1, counting the chunk in progress.
     pub progress: f64,
+    /// While it is queued: 1 if it is next.
+    pub position: Option<u32>,
     /// While it is queued or running: a forecast of the time until it is done.
     pub seconds_left: Option<f64>,
+}
+
+impl Job {
+    /// Its state in a few words, with its place or its progress.
+    pub fn standing(&self) -> String {
+        let left = self
+            .seconds_left
+            .map(|seconds| format!(", about {} left", units::wait(seconds)))
+            .unwrap_or_default();
+        match (self.state, self.position) {
+            (State::Done, _) => self.state.to_string(),
+            (state, Some(position)) => format!("{state} as number {position}{left}"),
+            (state, None) => format!("{state} at {:.0}%{left}", 100.0 * self.progress),
+        }
+    }
+}
+
+/// A job's standing at a moment when it changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct JobEvent {
+    pub state: State,
+    pub progress: f64,
+    pub variants: u64,
+    pub variants_done: u64,
+    /// For its own work, without the wait for jobs ahead of it.
+    pub seconds_left: Option<f64>,
+    pub error: Option<String>,
 }
 
 /// All that was decided before the first chunk, and enough to finish or repeat a sweep.
@@ -83,6 +113,8 @@ pub struct Sweep {
     pub points: u32,
     pub chunks: u32,
     pub params: Vec<String>,
+    /// Those of them whose values are numbers.
+    pub numeric: Vec<String>,
     /// The parameter that curves run along, and how many values it has.
     pub swept: Option<String>,
     pub curve_points: u32,
@@ -148,6 +180,8 @@ pub struct SweepInfo {
     pub generator_source: String,
     /// The names of the generator's parameters.
     pub params: Vec<String>,
+    /// Those of them whose values are numbers.
+    pub numeric: Vec<String>,
     /// The parameter that curves run along.
     pub swept: Option<String>,
     /// The other parameters that take several values.

@@ -16,6 +16,7 @@ pub mod param;
 pub mod plan;
 pub mod preset;
 pub mod profile;
+pub mod request;
 pub mod row;
 pub mod seed;
 pub mod setting;

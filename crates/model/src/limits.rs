@@ -6,6 +6,10 @@ pub const VARIANTS: u64 = 1_000_000;
 pub const FRAME: Bytes = Bytes(64 << 20);
 /// Applies to a generator file too.
 pub const SPEC: Bytes = Bytes(1 << 20);
+/// Jobs that wait in the daemon's queue.
+pub const QUEUE: u32 = 100;
+/// Streams of events or of rows that the daemon keeps open.
+pub const STREAMS: usize = 64;
 /// The stack of a measured process: room for the largest frame with a sanitizer's padding, and
 /// for deep recursion.
 pub const STACK: Bytes = Bytes(256 << 20);

@@ -111,10 +111,6 @@ impl Values {
         self.walk().collect()
     }
 
-    pub fn is_numeric(&self) -> bool {
-        !matches!(self, Self::List(values) if values.iter().any(|value| value.as_int().is_none()))
-    }
-
     pub fn is_varied(&self) -> bool {
         self.walk().nth(1).is_some()
     }

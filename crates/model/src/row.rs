@@ -154,6 +154,8 @@ pub struct Filter {
     pub profiles: Vec<String>,
     pub statuses: Vec<Status>,
     pub verdicts: Vec<Verdict>,
+    /// The one row with this id.
+    pub variant: Option<u32>,
     /// Values that parameters must have.
     pub params: Point,
 }
@@ -169,7 +171,7 @@ impl Filter {
             let known: indexmap::IndexSet<String> = known.collect();
             match wanted.into_iter().find(|name| !known.contains(*name)) {
                 Some(name) => Err(InputError::field(
-                    kind,
+                    kind.replace("parameter", "at"),
                     unknown(kind, name, known.iter().map(String::as_str)),
                 )),
                 None => Ok(()),

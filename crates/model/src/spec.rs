@@ -160,14 +160,14 @@ impl Spec {
         Self::read_root(&document.root()).map_err(|error| document.locate(error))
     }
 
-    fn read_root(root: &Field<'_>) -> Result<Self, InputError> {
+    pub(crate) fn read_root(root: &Field<'_>) -> Result<Self, InputError> {
         root.only(KEYS)?;
         let default = Self::default();
         Ok(Self {
             name: root.read("name", title)?,
             generator: root.read("generator", name)?,
             generator_source: root.read("generator_source", Field::text)?,
-            compilers: root.read("compilers", |f| list(f, compiler))?.unwrap_or_default(),
+            compilers: root.read("compilers", compilers)?.unwrap_or_default(),
             opt: root.read("opt", |f| list(f, opt))?.unwrap_or(default.opt),
             profiles: root.read("profiles", |f| list(f, name))?.unwrap_or(default.profiles),
             baseline: root.read("baseline", name)?.unwrap_or(default.baseline),
@@ -224,6 +224,10 @@ fn title(field: &Field<'_>) -> Result<String, InputError> {
     }
 }
 
+pub(crate) fn compilers(field: &Field<'_>) -> Result<Vec<String>, InputError> {
+    list(field, compiler)
+}
+
 fn compiler(field: &Field<'_>) -> Result<String, InputError> {
     let typed = name(field)?;
     let lower = typed.to_lowercase();
@@ -231,11 +235,11 @@ fn compiler(field: &Field<'_>) -> Result<String, InputError> {
     Ok(if matches!(family, "gcc" | "clang" | "cc") { lower } else { typed })
 }
 
-fn opt(field: &Field<'_>) -> Result<Opt, InputError> {
+pub(crate) fn opt(field: &Field<'_>) -> Result<Opt, InputError> {
     Opt::parse(&title(field)?).map_err(|message| field.error(message))
 }
 
-fn effort(field: &Field<'_>) -> Result<Effort, InputError> {
+pub(crate) fn effort(field: &Field<'_>) -> Result<Effort, InputError> {
     let typed = name(field)?;
     let known = Effort::VARIANTS.iter().copied();
     typed.parse().map_err(|_| field.error(unknown("effort", &typed, known)))
@@ -257,7 +261,7 @@ fn timeout(field: &Field<'_>) -> Result<f64, InputError> {
     seconds.ok_or_else(|| field.expected("from 0.1 to 3600 seconds"))
 }
 
-fn seed(field: &Field<'_>) -> Result<Seed, InputError> {
+pub(crate) fn seed(field: &Field<'_>) -> Result<Seed, InputError> {
     let seed = u64::try_from(field.integer()?).ok().filter(|&seed| seed < Seed::LIMIT);
     seed.map(Seed).ok_or_else(|| field.expected("from 0 to 2^53 - 1"))
 }

@@ -43,7 +43,7 @@ pub struct Frame {
 }
 
 /// The median time of one call in each layout, in nanoseconds, pass after pass.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Samples {
     pub layouts_per_pass: usize,
     /// How many of the passes decided the number of the rest.

@@ -94,6 +94,15 @@ impl Export {
         if self.format == Format::Json { "\n]}\n" } else { "" }
     }
 
+    /// The end of one page of rows, with where the next begins.
+    pub fn end_page(&self, next: Option<&str>) -> String {
+        if self.format == Format::Json {
+            format!("\n],\"next\":{}}}\n", Value::from(next))
+        } else {
+            String::new()
+        }
+    }
+
     fn json(&mut self, row: &Row) -> String {
         let comma = if std::mem::replace(&mut self.has_rows, true) { "," } else { "" };
         format!("{comma}\n{}", serde_json::to_string(row).expect("a row is JSON"))

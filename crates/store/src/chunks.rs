@@ -55,7 +55,9 @@ impl Store {
         for variant in chunk.variants {
             insert_variant(&mut transaction, job, variant).await?;
         }
-        let count = sqlx::query("UPDATE job SET variants_done = variants_done + ? WHERE key = ?");
+        let count = sqlx::query(
+            "UPDATE job SET variants_done = variants_done + ?, starts = 0 WHERE key = ?",
+        );
         count.bind(chunk.variants.len() as i64).bind(job).execute(&mut *transaction).await?;
         sqlx::query("UPDATE job_data SET result = NULL WHERE job = ?")
             .bind(job)

@@ -5,8 +5,8 @@ use crate::{Claim, Error, Result, Store, parse};
 use model::job::{Job, Kind, State};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::Row;
 use sqlx::sqlite::SqliteRow;
+use sqlx::{Row, SqliteConnection};
 
 pub struct NewJob<'a, Input> {
     pub kind: Kind,
@@ -34,7 +34,10 @@ fn job(row: &SqliteRow) -> Result<Job> {
         variants: row.try_get("variants")?,
         variants_done: row.try_get("variants_done")?,
         progress: row.try_get("progress")?,
-        seconds_left: row.try_get::<Option<f64>, _>("seconds_left")?.filter(|_| state.is_active()),
+        position: row.try_get("position")?,
+        seconds_left: row
+            .try_get::<Option<f64>, _>("seconds_until_done")?
+            .filter(|_| state.is_active()),
     })
 }
 
@@ -46,57 +49,65 @@ fn new_id() -> String {
     std::iter::once(LETTERS).chain([SYMBOLS; 7]).map(pick).collect()
 }
 
+/// Gives the new job's key and id.
+pub(crate) async fn insert<Input: Serialize>(
+    connection: &mut SqliteConnection,
+    new: &NewJob<'_, Input>,
+    in_queue: bool,
+) -> Result<(i64, String)> {
+    let (id, insert) = (new_id(), sqlx::query(include_str!("sql/insert_job.sql")));
+    let insert =
+        insert.bind(in_queue).bind(&id).bind(new.kind.to_string()).bind(&new.name).bind(new.parent);
+    let key = insert
+        .bind(new.variants as i64)
+        .bind(new.seconds)
+        .execute(&mut *connection)
+        .await?
+        .last_insert_rowid();
+    let data = sqlx::query("INSERT INTO job_data (job, analysis_version, input) VALUES (?, ?, ?)");
+    data.bind(key)
+        .bind(new.analysis_version)
+        .bind(serde_json::to_string(new.input)?)
+        .execute(connection)
+        .await?;
+    Ok((key, id))
+}
+
+const BY_ID: &str = concat!(include_str!("sql/select_jobs.sql"), "WHERE id = ?");
+const NEWEST_FIRST: &str = concat!(include_str!("sql/select_jobs.sql"), "ORDER BY key DESC");
+
 impl Store {
     /// Stores a job that this process goes on to run.
     pub async fn start<Input: Serialize>(&self, new: &NewJob<'_, Input>) -> Result<(Job, Claim)> {
         let mut transaction = self.write().await?;
-        let row = sqlx::query("INSERT INTO job (id, kind, name, state, parent, variants, seconds_left) VALUES (?, ?, ?, 'running', ?, ?, ?) RETURNING *")
-            .bind(new_id())
-            .bind(new.kind.to_string())
-            .bind(&new.name)
-            .bind(new.parent)
-            .bind(new.variants as i64)
-            .bind(new.seconds)
-            .fetch_one(&mut *transaction)
-            .await?;
-        let job = job(&row)?;
-        let data =
-            sqlx::query("INSERT INTO job_data (job, analysis_version, input) VALUES (?, ?, ?)");
-        data.bind(job.key)
-            .bind(new.analysis_version)
-            .bind(serde_json::to_string(new.input)?)
-            .execute(&mut *transaction)
-            .await?;
+        let (key, id) = insert(&mut transaction, new, false).await?;
+        let job = job(&sqlx::query(BY_ID).bind(id).fetch_one(&mut *transaction).await?)?;
         // Claimed before it can be seen, or it would look as if its worker had died.
         let claim = self
-            .claim(job.key)?
+            .claim(key)?
             .ok_or_else(|| Error::Unreadable("a new job that is already locked".into()))?;
         transaction.commit().await?;
         Ok((job, claim))
     }
 
     pub async fn job(&self, id: &str) -> Result<Option<Job>> {
-        self.settle().await?;
-        let row = sqlx::query("SELECT * FROM job WHERE id = ?")
-            .bind(id)
-            .fetch_optional(&self.pool)
-            .await?;
-        row.as_ref().map(job).transpose()
+        self.settle_for_reading().await?;
+        sqlx::query(BY_ID).bind(id).fetch_optional(&self.pool).await?.as_ref().map(job).transpose()
     }
 
     /// The newest first.
     pub async fn jobs(&self) -> Result<Vec<Job>> {
-        self.settle().await?;
-        sqlx::query("SELECT * FROM job ORDER BY key DESC")
-            .fetch_all(&self.pool)
-            .await?
-            .iter()
-            .map(job)
-            .collect()
+        self.settle_for_reading().await?;
+        sqlx::query(NEWEST_FIRST).fetch_all(&self.pool).await?.iter().map(job).collect()
     }
 
-    /// Marks running jobs whose worker has died as interrupted.
-    async fn settle(&self) -> Result<()> {
+    /// A full disk must not stop what is stored from being read.
+    async fn settle_for_reading(&self) -> Result<()> {
+        self.settle().await.or_else(|error| if error.is_full_disk() { Ok(()) } else { Err(error) })
+    }
+
+    /// Interrupts running jobs whose worker has died, which returns the daemon's to the queue.
+    pub(crate) async fn settle(&self) -> Result<()> {
         let running =
             || sqlx::query_scalar::<_, i64>("SELECT key FROM job WHERE state = 'running'");
         let abandoned = |keys: Vec<i64>| -> Result<Vec<i64>> {
@@ -110,10 +121,7 @@ impl Store {
         // Looked at again while no one else can write, as a worker may just have finished or begun.
         let mut transaction = self.write().await?;
         for key in abandoned(running().fetch_all(&mut *transaction).await?)? {
-            sqlx::query("UPDATE job SET state = 'interrupted' WHERE key = ?")
-                .bind(key)
-                .execute(&mut *transaction)
-                .await?;
+            set_state(&mut transaction, key, State::Interrupted, None).await?;
         }
         Ok(transaction.commit().await?)
     }
@@ -167,14 +175,17 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    pub async fn set_state(&self, claim: &Claim, state: State, error: Option<&str>) -> Result<()> {
-        sqlx::query(include_str!("sql/set_state.sql"))
-            .bind(state.to_string())
-            .bind(error)
-            .bind(claim.key())
-            .execute(&self.pool)
-            .await?;
-        Ok(())
+    /// Gives the state that the job ends up in, which for an interrupted one may be another.
+    pub async fn set_state(
+        &self,
+        claim: &Claim,
+        state: State,
+        error: Option<&str>,
+    ) -> Result<State> {
+        let mut transaction = self.write().await?;
+        let state = set_state(&mut transaction, claim.key(), state, error).await?;
+        transaction.commit().await?;
+        Ok(state)
     }
 
     pub async fn set_progress(
@@ -192,4 +203,18 @@ impl Store {
         sqlx::query("DELETE FROM job WHERE key = ?").bind(claim.key()).execute(&self.pool).await?;
         Ok(())
     }
+}
+
+async fn set_state(
+    connection: &mut SqliteConnection,
+    key: i64,
+    state: State,
+    error: Option<&str>,
+) -> Result<State> {
+    let update = sqlx::query_scalar(include_str!("sql/set_state.sql"))
+        .bind(state.to_string())
+        .bind(error)
+        .bind(key);
+    let state: String = update.fetch_one(connection).await?;
+    parse(&state)
 }

@@ -4,12 +4,14 @@ mod chunks;
 mod claim;
 mod jobs;
 mod open;
+mod queue;
 mod rows;
 mod variants;
 
 pub use chunks::{NewChunk, NewVariant};
 pub use claim::Claim;
 pub use jobs::NewJob;
+pub use queue::{Idempotency, Obstacle};
 pub use variants::StoredVariant;
 
 use std::path::PathBuf;
@@ -35,6 +37,13 @@ pub enum Error {
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub fn is_full_disk(&self) -> bool {
+        // SQLITE_FULL, and the I/O errors that a write and growing the log's index give.
+        matches!(self, Self::Sql(sqlx::Error::Database(error)) if matches!(error.code().as_deref(), Some("13" | "778" | "4874")))
+    }
+}
 
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {

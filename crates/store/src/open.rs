@@ -36,10 +36,14 @@ impl Store {
             Error::Sql(error) => unusable(error.into()),
             other => other,
         })?;
-        Ok(Self {
-            pool: SqlitePoolOptions::new().max_connections(8).connect_lazy_with(options),
-            path,
-        })
+        // When the disk is full SQLite rolls back by itself. sqlx then counts that connection as
+        // being in a transaction for ever, so it must not be used again.
+        let pool = SqlitePoolOptions::new().max_connections(8).after_release(|connection, _| {
+            Box::pin(
+                async move { connection.ping().await.map(|()| !connection.is_in_transaction()) },
+            )
+        });
+        Ok(Self { pool: pool.connect_lazy_with(options), path })
     }
 }
 

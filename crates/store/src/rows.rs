@@ -72,6 +72,9 @@ fn select(
             query.push(")");
         }
     }
+    if let Some(number) = filter.variant {
+        query.push(" AND variant.number = ").push_bind(number);
+    }
     for (name, value) in &filter.params {
         query
             .push(" AND EXISTS (SELECT 1 FROM json_each(point.params) WHERE key = ")

@@ -53,10 +53,7 @@ pub struct Plot {
 impl Plot {
     pub fn new(summary: &Summary, view: View) -> Result<Self, InputError> {
         let (sweep, host) = (&summary.sweep, summary.hosts.first());
-        let is_numeric =
-            |name: &&String| sweep.spec.params.get(*name).is_none_or(|values| values.is_numeric());
-        let numeric: Vec<&str> =
-            sweep.params.iter().filter(is_numeric).map(String::as_str).collect();
+        let numeric: Vec<&str> = sweep.numeric.iter().map(String::as_str).collect();
         if let Some(name) = view.x.as_ref().filter(|name| !numeric.contains(&name.as_str())) {
             return Err(InputError::field("x", unknown("numeric parameter", name, numeric)));
         }

@@ -1,0 +1,136 @@
+//! `submit` and `cancel`.
+
+use crate::args::{Global, Submit};
+use crate::client::{Client, DEFAULT_SERVER};
+use crate::exit::Exit;
+use crate::output::{self, say};
+use crate::progress::Bar;
+use crate::{measure, source};
+use engine::Event;
+use model::input::InputError;
+use model::job::{Job, JobEvent, State, Summary};
+use model::units::{self, counted};
+use report::{Format, summary};
+use std::io::{BufRead, BufReader};
+
+pub fn submit(global: &Global, args: &Submit) -> anyhow::Result<Exit> {
+    let source::Source { spec, document, .. } = source::load(&args.spec)?;
+    let mut client = Client::new(global, args.server.as_deref().unwrap_or(DEFAULT_SERVER))?;
+    // Once the daemon has answered, a request that is cut off is sent again, under the same key.
+    client.send("/profiles", &[], None)?;
+    let key = args.key.clone().map_or_else(server::token::random, Ok)?;
+    let sent =
+        client.send("/sweeps", &[("Idempotency-Key", &key)], Some(&serde_json::to_string(&spec)?));
+    let job: Job = sent
+        .map_err(|error| {
+            error
+                .downcast::<InputError>()
+                .map_or_else(|other| other, |error| document.locate(error).into())
+        })?
+        .read_json()?;
+    let place = job
+        .position
+        .map(|position| format!(", number {position} in the queue"))
+        .unwrap_or_default();
+    let left = job
+        .seconds_left
+        .map(|seconds| format!(", done in about {}", units::wait(seconds)))
+        .unwrap_or_default();
+    say(format!(
+        "Sweep {}: {}{place}{left}. {}/sweeps/{}",
+        job.id,
+        counted(job.variants, "variant"),
+        client.server,
+        job.id
+    ));
+    if !args.wait {
+        return output::json_or(global.format(), &job, || format!("{}\n", job.id));
+    }
+    follow(&mut client, &job.id)?;
+    let summary: Summary = client
+        .send(&format!("/sweeps/{}/results?limit=0", job.id), &[], None)?
+        .with_config()
+        .limit(u64::MAX)
+        .read_json()?;
+    let Job { state, error, .. } = &summary.sweep.job;
+    anyhow::ensure!(
+        *state == State::Done,
+        "sweep {} is {state}{}",
+        job.id,
+        error.as_ref().map(|error| format!(": {error}")).unwrap_or_default()
+    );
+    match global.format() {
+        Format::Table => output::write(&summary::brief(&summary))?,
+        Format::Markdown => output::write(&summary::whole(&summary, Format::Markdown))?,
+        format => {
+            let rows = client.send(
+                &format!(
+                    "/sweeps/{}/results{}",
+                    job.id,
+                    if format == Format::Csv { ".csv" } else { "" }
+                ),
+                &[],
+                None,
+            )?;
+            std::io::copy(&mut rows.into_reader(), &mut std::io::stdout().lock())?;
+        }
+    }
+    Ok(measure::exit_for(&summary))
+}
+
+/// Shows a job's progress until it ends, reconnecting whenever the stream breaks.
+fn follow(client: &mut Client, id: &str) -> anyhow::Result<()> {
+    let (bar, mut last) = (Bar::new(), "0".to_owned());
+    let show = bar.listener();
+    loop {
+        let stream =
+            client.send(&format!("/jobs/{id}/events"), &[("Last-Event-ID", &last)], None)?;
+        for line in BufReader::new(stream.into_reader()).lines().map_while(Result::ok) {
+            match line.split_once(':').map(|(field, value)| (field, value.trim())) {
+                Some(("id", number)) => number.clone_into(&mut last),
+                Some(("data", json)) => {
+                    let event = serde_json::from_str::<JobEvent>(json)
+                        .ok()
+                        .filter(|event| event.state == State::Running);
+                    event.into_iter().for_each(|event| {
+                        show(Event::Progress {
+                            share: event.progress,
+                            seconds_left: event.seconds_left.unwrap_or_default(),
+                        })
+                    });
+                }
+                _ => {}
+            }
+        }
+        if !client.send(&format!("/jobs/{id}"), &[], None)?.read_json::<Job>()?.state.is_active() {
+            return Ok(());
+        }
+        std::thread::sleep(engine::POLL);
+    }
+}
+
+/// With no daemon named, the database is enough: whoever runs the job sees the request there.
+pub async fn cancel(global: &Global, id: &str, server: Option<&str>) -> anyhow::Result<Exit> {
+    let remotely = |server: &str| -> anyhow::Result<Job> {
+        anyhow::ensure!(
+            id.chars().all(|c| c.is_ascii_alphanumeric()),
+            InputError::new(format!("`{id}` is not a job's id"))
+        );
+        Ok(Client::new(global, server)?
+            .send(&format!("/jobs/{id}/cancel"), &[], Some(""))?
+            .read_json()?)
+    };
+    let job = match server {
+        Some(server) => remotely(server)?,
+        None => match global.engine().await?.cancel(id).await {
+            // `submit` may have sent it to a daemon that keeps another database.
+            Err(missing @ engine::Error::NotFound { .. }) => {
+                remotely(DEFAULT_SERVER).map_err(|_| missing)?
+            }
+            cancelled => cancelled?,
+        },
+    };
+    output::json_or(global.format(), &job, || {
+        format!("{} {} is {}.\n", job.kind, job.id, job.state)
+    })
+}

@@ -1,0 +1,217 @@
+//! Query parameters: which rows, which page of them, and how to draw them.
+
+use crate::problem::Problem;
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use model::input::{InputError, unknown};
+use model::param::Value;
+use model::row::{Filter, Verdict};
+use model::spec::Opt;
+use model::variant::Status;
+use report::chart::{Theme, View};
+use std::str::FromStr;
+use strum::VariantNames;
+use utoipa::IntoParams;
+use utoipa::openapi::path::ParameterIn;
+
+const LARGEST_PAGE: usize = 10_000;
+
+/// Each takes several values, with commas between them or by being repeated.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Which {
+    /// Only these compilers
+    compiler: Option<Vec<String>>,
+    /// Only these optimisation levels
+    #[param(inline)]
+    opt: Option<Vec<Opt>>,
+    /// Only these profiles
+    profile: Option<Vec<String>>,
+    /// Only rows with one of these statuses
+    #[param(inline)]
+    status: Option<Vec<Status>>,
+    /// Only rows with one of these verdicts
+    #[param(inline)]
+    verdict: Option<Vec<Verdict>>,
+    /// Only points with these values, each as NAME=VALUE
+    #[param(value_type = Option<Vec<String>>)]
+    at: Option<Vec<(String, Value)>>,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Page {
+    /// The most rows to give. Without it, all of them are streamed.
+    #[param(maximum = 10000)]
+    pub limit: Option<usize>,
+    /// Start after the row with this id, as `next` gives it
+    #[param(maximum = 1000000)]
+    pub after: Option<u32>,
+}
+
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Look {
+    /// A numeric parameter for the x-axis, in place of the frame size
+    x: Option<String>,
+    /// The x-axis' scale: `linear` or `log`
+    #[param(value_type = Option<String>, pattern = "^(linear|log)$")]
+    scale: Option<bool>,
+    /// The unit of overhead: `pct` or `ns`
+    #[param(value_type = Option<String>, pattern = "^(pct|ns)$")]
+    unit: Option<bool>,
+    /// `light` or `dark`
+    #[param(value_type = Option<String>, pattern = "^(light|dark)$")]
+    theme: Option<bool>,
+}
+
+struct Pairs(Vec<(String, String)>);
+
+impl Pairs {
+    fn list<T>(
+        &self,
+        name: &str,
+        read: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<Option<Vec<T>>, InputError> {
+        let words =
+            self.0.iter().filter(|(key, _)| key == name).flat_map(|(_, value)| value.split(','));
+        let values: Result<Vec<T>, String> = words.map(|word| read(word.trim())).collect();
+        Ok(Some(values.map_err(|message| InputError::field(name, message))?)
+            .filter(|values| !values.is_empty()))
+    }
+
+    fn one<T>(
+        &self,
+        name: &str,
+        read: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<Option<T>, InputError> {
+        match self.list(name, read)? {
+            Some(values) if values.len() > 1 => {
+                Err(InputError::field(name, format!("`{name}` takes one value")))
+            }
+            values => Ok(values.and_then(|mut values| values.pop())),
+        }
+    }
+
+    fn words<T: FromStr + VariantNames>(&self, name: &str) -> Result<Option<Vec<T>>, InputError> {
+        self.list(name, |word| {
+            word.parse().map_err(|_| unknown(name, word, T::VARIANTS.iter().copied()))
+        })
+    }
+
+    /// Whether it is the second of two words.
+    fn switch(&self, name: &str, words: [&str; 2]) -> Result<Option<bool>, InputError> {
+        self.one(name, |word| {
+            words
+                .contains(&word)
+                .then(|| word == words[1])
+                .ok_or_else(|| unknown(name, word, words))
+        })
+    }
+
+    fn number<T: FromStr + PartialOrd + std::fmt::Display>(
+        &self,
+        name: &str,
+        most: T,
+    ) -> Result<Option<T>, InputError> {
+        let refusal = || format!("`{name}` must be a whole number from 0 to {most}");
+        self.one(name, |word| {
+            word.parse().ok().filter(|number| *number <= most).ok_or_else(refusal)
+        })
+    }
+}
+
+/// The parameters that a route takes besides the filters.
+trait Extra: IntoParams + Sized {
+    fn read(pairs: &Pairs) -> Result<Self, InputError>;
+}
+
+impl Extra for Page {
+    fn read(pairs: &Pairs) -> Result<Self, InputError> {
+        Ok(Self {
+            limit: pairs.number("limit", LARGEST_PAGE)?,
+            after: pairs.number("after", model::limits::VARIANTS as u32)?,
+        })
+    }
+}
+
+impl Extra for Look {
+    fn read(pairs: &Pairs) -> Result<Self, InputError> {
+        Ok(Self {
+            x: pairs.one("x", |word| Ok(word.to_owned()))?,
+            scale: pairs.switch("scale", ["linear", "log"])?,
+            unit: pairs.switch("unit", ["pct", "ns"])?,
+            theme: pairs.switch("theme", ["light", "dark"])?,
+        })
+    }
+}
+
+impl From<Look> for View {
+    fn from(look: Look) -> Self {
+        let theme = if look.theme == Some(true) { Theme::Dark } else { Theme::Light };
+        Self { x: look.x, log_x: look.scale, in_ns: look.unit == Some(true), theme }
+    }
+}
+
+impl Which {
+    fn read(pairs: &Pairs) -> Result<Self, InputError> {
+        let assignment = |word: &str| {
+            let (name, value) = word
+                .split_once('=')
+                .ok_or_else(|| format!("`{word}` has no `=`; write it as in n=100"))?;
+            Ok((name.to_owned(), Value::Text(value.to_owned())))
+        };
+        Ok(Self {
+            compiler: pairs.list("compiler", |word| Ok(word.to_owned()))?,
+            opt: pairs.list("opt", Opt::parse)?,
+            profile: pairs.list("profile", |word| Ok(word.to_owned()))?,
+            status: pairs.words("status")?,
+            verdict: pairs.words("verdict")?,
+            at: pairs.list("at", assignment)?,
+        })
+    }
+}
+
+/// The whole query. A misspelt filter is refused, since it would let every row through.
+pub struct Query<T>(pub Filter, pub T);
+
+#[expect(private_bounds, reason = "only this file knows what can be in a query")]
+impl<T: Extra> Query<T> {
+    fn read(query: &str) -> Result<Self, InputError> {
+        // `+` joins profiles here, so it is not read as a space.
+        let pairs = Pairs(
+            form_urlencoded::parse(query.replace('+', "%2B").as_bytes()).into_owned().collect(),
+        );
+        let place = || Some(ParameterIn::Query);
+        let known: Vec<String> = Which::into_params(place)
+            .into_iter()
+            .chain(T::into_params(place))
+            .map(|param| param.name)
+            .collect();
+        if let Some((name, _)) = pairs.0.iter().find(|(name, _)| !known.contains(name)) {
+            return Err(InputError::field(
+                name,
+                unknown("query parameter", name, known.iter().map(String::as_str)),
+            ));
+        }
+        let Which { compiler, opt, profile, status, verdict, at } = Which::read(&pairs)?;
+        let filter = Filter {
+            compilers: compiler.unwrap_or_default(),
+            opts: opt.unwrap_or_default(),
+            profiles: profile.unwrap_or_default(),
+            statuses: status.unwrap_or_default(),
+            verdicts: verdict.unwrap_or_default(),
+            params: at.into_iter().flatten().collect(),
+            variant: None,
+        };
+        Ok(Self(filter, T::read(&pairs)?))
+    }
+}
+
+impl<S: Sync, T: Extra> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        Self::read(parts.uri.query().unwrap_or_default()).map_err(Problem::of_query)
+    }
+}

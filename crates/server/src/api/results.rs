@@ -1,0 +1,143 @@
+//! A sweep's rows and charts, which can be read while it runs.
+
+use super::query::{Look, Page, Query, Which};
+use crate::app::App;
+use crate::problem::Problem;
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{AppendHeaders, IntoResponse, Response};
+use engine::{Detail, Results};
+use futures_util::{StreamExt, TryStreamExt, future, stream};
+use model::job::Summary;
+use model::row::{Filter, Row};
+use report::Format;
+use report::chart::{self, Plot};
+use report::export::Export;
+use utoipa::ToSchema;
+
+/// What `Export` writes a part at a time.
+#[derive(ToSchema)]
+#[schema(as = Results)]
+#[expect(dead_code, reason = "it only describes the answer")]
+struct ResultsBody {
+    #[serde(flatten)]
+    summary: Summary,
+    results: Vec<Row>,
+    /// With `limit`: the `after` of the next page, or null on the last.
+    next: Option<String>,
+}
+
+async fn open(app: &App, id: &str, filter: &Filter) -> Result<Results, Problem> {
+    let results = app.engine.results(id).await?;
+    filter.check(&results.sweep).map_err(Problem::of_query)?;
+    Ok(results)
+}
+
+async fn export(
+    app: &App,
+    id: &str,
+    Query(filter, page): Query<Page>,
+    format: Format,
+    media_type: &'static str,
+) -> Result<Response, Problem> {
+    let (results, from) = (open(app, id, &filter).await?, page.after.map_or(0, |after| after + 1));
+    let (mut export, head) = Export::begin(&results.summary, format);
+    if let Some(limit) = page.limit {
+        let (rows, next) = results.page(&filter, from, limit).await?;
+        let body = head + &export.rows(&rows) + &export.end_page(next.as_deref());
+        return Ok((
+            [(CONTENT_TYPE, media_type)],
+            AppendHeaders(next.map(|next| ("next-after", next))),
+            body,
+        )
+            .into_response());
+    }
+    let (permit, end) = (app.open_stream()?, export.end());
+    let rows = results.rows_from(filter, from).map_ok(move |rows| (export.rows(&rows), &permit).0);
+    let once = |text: String| stream::once(future::ok(text));
+    Ok((
+        [(CONTENT_TYPE, media_type)],
+        Body::from_stream(once(head).chain(rows).chain(once(end.to_owned()))),
+    )
+        .into_response())
+}
+
+/// Gives a sweep's findings, warnings and rows. Verdicts are provisional until it is done.
+#[utoipa::path(
+    get, path = "/sweeps/{id}/results", params(("id" = String, Path), Which, Page),
+    responses((status = 200, body = ResultsBody, description = "The rows, in the order of their ids"), (status = 429, description = "Too many streams are open"))
+)]
+pub async fn results(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    query: Query<Page>,
+) -> Result<Response, Problem> {
+    export(&app, &id, query, Format::Json, "application/json").await
+}
+
+/// Gives the rows as CSV. The header `Next-After` names the next page, if there is one.
+#[utoipa::path(
+    get, path = "/sweeps/{id}/results.csv", params(("id" = String, Path), Which, Page),
+    responses((status = 200, body = String, content_type = "text/csv", description = "The rows"), (status = 429, description = "Too many streams are open"))
+)]
+pub async fn results_csv(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    query: Query<Page>,
+) -> Result<Response, Problem> {
+    export(&app, &id, query, Format::Csv, "text/csv; charset=utf-8").await
+}
+
+/// Gives one row with its C, its commands and its time in each layout.
+#[utoipa::path(
+    get, path = "/sweeps/{id}/variants/{variant}", params(("id" = String, Path), ("variant" = String, Path, description = "A row's id")),
+    responses((status = 200, body = Detail, description = "The variant"))
+)]
+pub async fn variant(
+    State(app): State<App>,
+    Path((id, variant)): Path<(String, String)>,
+) -> Result<Json<Detail>, Problem> {
+    Ok(Json(app.engine.variant(&id, &variant).await?))
+}
+
+async fn draw(
+    app: &App,
+    id: &str,
+    Query(filter, look): Query<Look>,
+    render: fn(&Plot) -> Result<Vec<u8>, chart::Error>,
+) -> Result<Vec<u8>, Problem> {
+    let (results, _turn) = (open(app, id, &filter).await?, app.turn().await);
+    let plot = Plot::new(&results.summary, look.into()).map_err(Problem::of_query)?;
+    let plot = results.fold(filter, plot, Plot::add).await?;
+    Ok(engine::blocking(move || render(&plot)).await.map_err(report::html::Error::from)?)
+}
+
+/// Draws time and overhead against frame size, as SVG.
+#[utoipa::path(
+    get, path = "/sweeps/{id}/chart.svg", params(("id" = String, Path), Which, Look),
+    responses((status = 200, content_type = "image/svg+xml", description = "The chart"))
+)]
+pub async fn chart_svg(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    query: Query<Look>,
+) -> Result<Response, Problem> {
+    let svg = draw(&app, &id, query, |plot| chart::svg(plot).map(String::into_bytes)).await?;
+    Ok(([(CONTENT_TYPE, "image/svg+xml")], svg).into_response())
+}
+
+/// Draws the same as PNG.
+#[utoipa::path(
+    get, path = "/sweeps/{id}/chart.png", params(("id" = String, Path), Which, Look),
+    responses((status = 200, content_type = "image/png", description = "The chart"))
+)]
+pub async fn chart_png(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    query: Query<Look>,
+) -> Result<Response, Problem> {
+    Ok(([(CONTENT_TYPE, "image/png")], draw(&app, &id, query, |plot| chart::png(plot)).await?)
+        .into_response())
+}

@@ -1,0 +1,88 @@
+//! What every request can reach.
+
+use crate::problem::Problem;
+use crate::token::Token;
+use axum::http::StatusCode;
+use engine::{Cancel, Engine};
+use model::build::Ability;
+use model::limits;
+use std::sync::Arc;
+use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
+
+pub struct Settings {
+    pub token: Token,
+    /// Whether requests may bring C, flags and commands, and so run code as this user.
+    pub allow_code: bool,
+    pub public_read: bool,
+    /// Names, besides `localhost`, by which the daemon may be reached.
+    pub hosts: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct App(Arc<Shared>);
+
+pub struct Shared {
+    pub engine: Engine,
+    pub settings: Settings,
+    pub stop: Cancel,
+    streams: Arc<Semaphore>,
+    heavy: Arc<Semaphore>,
+    abilities: OnceCell<Vec<Ability>>,
+}
+
+impl std::ops::Deref for App {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+/// Requests that may run compilers or draw charts at once, which bounds the daemon's memory.
+const HEAVY_AT_ONCE: usize = 2;
+
+impl App {
+    pub fn new(engine: Engine, settings: Settings, stop: Cancel) -> Self {
+        let [streams, heavy] =
+            [limits::STREAMS, HEAVY_AT_ONCE].map(|permits| Arc::new(Semaphore::new(permits)));
+        Self(Arc::new(Shared {
+            engine,
+            settings,
+            stop,
+            streams,
+            heavy,
+            abilities: OnceCell::new(),
+        }))
+    }
+
+    /// The right to keep one stream open.
+    pub fn open_stream(&self) -> Result<OwnedSemaphorePermit, Problem> {
+        let detail = format!(
+            "{} streams are open, which is the limit; close one, or try again later",
+            limits::STREAMS
+        );
+        self.streams
+            .clone()
+            .try_acquire_owned()
+            .map_err(|_| Problem::new(StatusCode::TOO_MANY_REQUESTS, detail))
+    }
+
+    pub async fn turn(&self) -> OwnedSemaphorePermit {
+        self.heavy.clone().acquire_owned().await.expect("it is never closed")
+    }
+
+    /// Runs compilers when it is this request's turn. The turn lasts as long as they do, even if
+    /// the client leaves.
+    pub async fn with_compilers<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Cancel) -> engine::Result<T> + Send + 'static,
+    ) -> engine::Result<T> {
+        let (turn, stop) = (self.turn().await, self.stop.clone());
+        engine::blocking(move || (work(&stop), turn).0).await
+    }
+
+    /// Probed once, when first asked for.
+    pub async fn abilities(&self) -> engine::Result<&Vec<Ability>> {
+        self.abilities.get_or_try_init(|| self.with_compilers(engine::doctor::abilities)).await
+    }
+}

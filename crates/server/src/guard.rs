@@ -1,0 +1,204 @@
+//! What every request passes on its way in, and every response on its way out.
+
+use crate::app::App;
+use crate::problem::{BODY, Problem};
+use axum::extract::{Request, State};
+use axum::http::header::{self, HeaderName};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use model::limits;
+use std::net::IpAddr;
+
+const PROTECTIONS: [(HeaderName, &str); 4] = [
+    (
+        header::CONTENT_SECURITY_POLICY,
+        "default-src 'none'; style-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+    ),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::REFERRER_POLICY, "same-origin"),
+    (header::CACHE_CONTROL, "no-store"),
+];
+
+fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+pub async fn admit(
+    State(app): State<App>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Problem> {
+    let host = check_host(&app, request.headers())?;
+    let path = request.uri().path();
+    if path == "/healthz" || path.starts_with("/static/") {
+        return Ok(next.run(request).await);
+    }
+    let only_reads = matches!(*request.method(), Method::GET | Method::HEAD);
+    if let Some(offered) =
+        sign_in_token(&request).filter(|_| only_reads && !path.starts_with("/api/"))
+    {
+        return sign_in(&app, &host, path, &offered);
+    }
+    check_origin(&host, request.headers())?;
+    check_token(&app, &host, request.headers(), only_reads)?;
+    // Refused before any of it is read.
+    let length = text(request.headers(), header::CONTENT_LENGTH)
+        .and_then(|length| length.parse::<u64>().ok());
+    if length > Some(limits::SPEC.0) {
+        return Err(too_large());
+    }
+    Ok(next.run(request).await)
+}
+
+fn too_large() -> Problem {
+    Problem::field(
+        StatusCode::PAYLOAD_TOO_LARGE,
+        BODY,
+        format!("the body is larger than the limit of {}", limits::SPEC),
+    )
+}
+
+/// Any web page can point a name of its own at this address. It cannot pose as an address.
+fn check_host(app: &App, headers: &HeaderMap) -> Result<Authority, Problem> {
+    let is_ours = |authority: &Authority| {
+        let name = authority.host();
+        let mut known = app.settings.hosts.iter().map(String::as_str).chain(["localhost"]);
+        let is_known = name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || known.any(|known| known.eq_ignore_ascii_case(name));
+        is_known && !authority.as_str().contains('@')
+    };
+    let detail = "the daemon does not answer to this name; use its address, or start it with --allow-host NAME";
+    let host = text(headers, header::HOST).and_then(|host| host.parse().ok());
+    host.filter(is_ours).ok_or_else(|| Problem::field(StatusCode::FORBIDDEN, "Host", detail))
+}
+
+fn check_origin(host: &Authority, headers: &HeaderMap) -> Result<(), Problem> {
+    match text(headers, header::ORIGIN).map(|origin| origin.split_once("://")) {
+        None => Ok(()),
+        Some(Some(("http" | "https", authority))) if host == authority => Ok(()),
+        Some(_) => Err(Problem::field(
+            StatusCode::FORBIDDEN,
+            "Origin",
+            "requests from the pages of other sites are refused",
+        )),
+    }
+}
+
+/// Named for the port, so that two daemons on one host do not sign each other's users out.
+fn cookie_name(host: &Authority) -> String {
+    format!("coalmine-{}", host.port_u16().unwrap_or(80))
+}
+
+fn unauthorised(field: &str, what: &str) -> Problem {
+    let detail = format!(
+        "{what}; open the sign-in link that `coalmine serve` printed, or send `Authorization: Bearer TOKEN`"
+    );
+    Problem::field(StatusCode::UNAUTHORIZED, field, detail)
+}
+
+fn check_token(
+    app: &App,
+    host: &Authority,
+    headers: &HeaderMap,
+    only_reads: bool,
+) -> Result<(), Problem> {
+    let token = &app.settings.token;
+    if let Some(credentials) = text(headers, header::AUTHORIZATION) {
+        let is_right = |(scheme, offered): (&str, &str)| {
+            scheme.eq_ignore_ascii_case("bearer") && token.is(offered.trim())
+        };
+        return credentials
+            .split_once(' ')
+            .is_some_and(is_right)
+            .then_some(())
+            .ok_or_else(|| unauthorised("Authorization", "the token is wrong"));
+    }
+    let mut cookies = text(headers, header::COOKIE)
+        .unwrap_or_default()
+        .split(';')
+        .filter_map(|pair| pair.trim().split_once('='));
+    match (
+        cookies.any(|(name, value)| name == cookie_name(host) && token.is_cookie(value)),
+        only_reads,
+    ) {
+        // A browser sends its cookie for any page, so a change must also show that it comes from ours.
+        (true, false) if !headers.contains_key(header::ORIGIN) => Err(Problem::field(
+            StatusCode::FORBIDDEN,
+            "Origin",
+            "a change that relies on the cookie needs an Origin header",
+        )),
+        (true, _) => Ok(()),
+        (false, true) if app.settings.public_read => Ok(()),
+        (false, _) => Err(unauthorised("Authorization", "a token is needed")),
+    }
+}
+
+fn sign_in_token(request: &Request) -> Option<String> {
+    let mut pairs = form_urlencoded::parse(request.uri().query()?.as_bytes());
+    pairs.find(|(name, _)| name == "token").map(|(_, token)| token.into_owned())
+}
+
+/// Sets the cookie, and moves on to the same page without the token in its address.
+fn sign_in(app: &App, host: &Authority, path: &str, offered: &str) -> Result<Response, Problem> {
+    if !app.settings.token.is(offered) {
+        return Err(unauthorised("token", "the token in this link is wrong"));
+    }
+    // Lax, as a strict cookie is withheld when the link is followed from a chat or a mail.
+    let cookie = format!(
+        "{}={}; HttpOnly; SameSite=Lax; Path=/",
+        cookie_name(host),
+        app.settings.token.cookie()
+    );
+    // Two slashes at the start would lead to another host.
+    let page = format!("/{}", path.trim_start_matches(['/', '\\']));
+    Ok(([(header::SET_COOKIE, cookie)], Redirect::to(&page)).into_response())
+}
+
+/// Makes every error a problem document or a page, adds the protective headers, and logs.
+pub async fn finish(request: Request, next: Next) -> Response {
+    // The query is left out of the log, as a sign-in link has the token there.
+    let (method, path, start) =
+        (request.method().clone(), request.uri().path().to_owned(), std::time::Instant::now());
+    let wants_page = !path.starts_with("/api/")
+        && text(request.headers(), header::ACCEPT)
+            .is_some_and(|accept| accept.contains("text/html"));
+    let mut response = next.run(request).await;
+    let status = response.status();
+    if status.is_client_error() || status.is_server_error() {
+        let problem =
+            response.extensions_mut().remove::<Problem>().unwrap_or_else(|| from_axum(status));
+        if status.is_server_error() {
+            tracing::error!(%method, path, detail = &*problem.detail);
+        }
+        let allow = response.headers().get(header::ALLOW).cloned();
+        response = if wants_page {
+            (status, crate::pages::problem(&problem)).into_response()
+        } else {
+            problem.into_response()
+        };
+        response.headers_mut().extend(allow.map(|methods| (header::ALLOW, methods)));
+    }
+    response
+        .headers_mut()
+        .extend(PROTECTIONS.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    tracing::info!(%method, path, status = status.as_u16(), ms = start.elapsed().as_millis() as u64);
+    response
+}
+
+/// The errors that arise before a handler runs.
+fn from_axum(status: StatusCode) -> Problem {
+    match status {
+        StatusCode::PAYLOAD_TOO_LARGE => too_large(),
+        StatusCode::NOT_FOUND => {
+            Problem::field(status, "path", "there is no such route; /api lists them")
+        }
+        StatusCode::METHOD_NOT_ALLOWED => Problem::field(
+            status,
+            "method",
+            "this route takes other methods; the Allow header names them",
+        ),
+        _ => Problem::field(status, "path", "the request cannot be read"),
+    }
+}

@@ -1,0 +1,157 @@
+//! What the daemon has accepted is never lost.
+
+use crate::daemon::{Daemon, SMALL};
+use crate::lifecycle::{assert_all_end, assert_whole, gated_spec, hanging};
+use crate::support::{Results, Sandbox, eventually, has, text, whole};
+use std::time::Duration;
+
+/// Five chunks.
+const LONG: &str = r#"{"generator": "leaf", "compilers": "gcc", "profiles": "ssp-strong", "control": false, "effort": "quick", "params": {"n": {"from": 1, "to": 1201}}}"#;
+
+#[test]
+fn accepted_sweeps_survive_kills_at_many_moments() {
+    let (sandbox, mut rng) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    // Some kills fall on the very first start.
+    for _ in 0..4 {
+        let _killed = sandbox.spawn("early", "serve --listen 127.0.0.1:0");
+        std::thread::sleep(Duration::from_millis(rng.u64(..60)));
+    }
+    let (mut accepted, mut seen): (Vec<String>, Vec<Results>) = (Vec::new(), Vec::new());
+    for round in 0..16 {
+        let daemon = Daemon::start(&sandbox, "");
+        let pause = Duration::from_millis(rng.u64(..if round % 2 == 0 { 600 } else { 2500 }));
+        seen.extend(accepted.first().map(|id| daemon.results(id, "")));
+        // A request that the kill cuts off is sent again, under its key, to the next daemon.
+        let (key, spec) =
+            (accepted.len().to_string(), if accepted.is_empty() { LONG } else { SMALL });
+        std::thread::scope(|scope| {
+            let request = (accepted.len() < 4).then(|| {
+                scope
+                    .spawn(|| daemon.try_api("POST", "/sweeps", &[("Idempotency-Key", &key)], spec))
+            });
+            std::thread::sleep(pause);
+            daemon.process.signal(libc::SIGKILL);
+            accepted.extend(
+                request
+                    .and_then(|request| request.join().unwrap().ok())
+                    .map(|answer| text(&answer.json(201)["id"]).to_owned()),
+            );
+        });
+    }
+    let daemon = Daemon::start(&sandbox, "");
+    let spec = if accepted.is_empty() { LONG } else { SMALL };
+    accepted.push(
+        text(
+            &daemon
+                .api("POST", "/sweeps", &[("Idempotency-Key", &accepted.len().to_string())], spec)
+                .json(201)["id"],
+        )
+        .to_owned(),
+    );
+    assert_eq!(daemon.get("/sweeps").json(200).as_array().unwrap().len(), accepted.len());
+    for id in &accepted {
+        daemon.ended(id);
+        assert_whole(&daemon.results(id, ""));
+    }
+    let last = daemon.results(&accepted[0], "");
+    assert!(
+        seen.iter()
+            .flat_map(Results::rows)
+            .all(|row| last.rows()[text(&row["id"]).parse::<usize>().unwrap()]["ns"] == row["ns"])
+    );
+    assert_eq!(sandbox.scratch_folders(), 0);
+}
+
+#[test]
+fn sigterm_stops_cleanly_and_the_sweep_keeps_its_place() {
+    let sandbox = Sandbox::new();
+    let mut daemon = Daemon::start(&sandbox, "--allow-code");
+    let [first, second] = [daemon.submit(&gated_spec(&sandbox)), daemon.submit(SMALL)];
+    let children = hanging(&sandbox);
+    let _watcher = daemon.open(&format!("GET /api/v1/sweeps/{first}/events"), "");
+    daemon.process.signal(libc::SIGTERM);
+    assert_eq!(daemon.process.wait(), Some(0));
+    assert_all_end(&children);
+    assert_eq!(sandbox.scratch_folders(), 0);
+    let places: Vec<_> = sandbox
+        .jobs()
+        .iter()
+        .map(|job| (text(&job["id"]).to_owned(), whole(&job["position"])))
+        .collect();
+    assert_eq!(places, [(second, 2), (first.clone(), 1)]);
+
+    std::fs::remove_file(sandbox.path("gate")).unwrap();
+    let daemon = Daemon::start(&sandbox, "--allow-code");
+    daemon.ended(&first);
+    assert_whole(&daemon.results(&first, ""));
+}
+
+#[test]
+fn a_sweep_that_keeps_failing_is_marked_failed_and_the_queue_moves_on() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("cp fixtures/compilers/protects-by-default mycc").ok();
+    let daemon = Daemon::start(&sandbox, "--allow-code");
+    let blocker = daemon.submit(&gated_spec(&sandbox));
+    hanging(&sandbox);
+    // One compiler vanishes before its sweep starts. The other takes away the room to build in.
+    sandbox.write("filler", format!("#!/bin/sh\ncase \"$*\" in *-c*) [ -e {} ] && echo 'No space left on device' && exit 1;; esac\nexec gcc \"$@\"\n", sandbox.path("full").display()));
+    sandbox.sh("chmod +x filler").ok();
+    let [gone, full, sound] = ["./mycc", "./filler", "gcc"]
+        .map(|compiler| daemon.submit(&SMALL.replace("gcc", compiler)));
+    sandbox.sh("rm mycc && touch full").ok();
+    daemon.post(&format!("/sweeps/{blocker}/cancel"), "").json(200);
+    assert_eq!(daemon.ended(&sound)["state"], "done");
+    for (id, reason) in [(&gone, "no longer runs"), (&full, "set TMPDIR")] {
+        let job = daemon.job(id);
+        assert!(job["state"] == "failed" && text(&job["error"]).contains(reason), "{job:#}");
+    }
+    assert_eq!(sandbox.read("daemon.err").matches("trying again").count(), 2);
+    sandbox.sh("rm full").ok();
+    daemon.post(&format!("/sweeps/{full}/resume"), "").json(200);
+    assert_eq!(daemon.ended(&full)["state"], "done");
+}
+
+#[test]
+fn a_full_disk_loses_nothing_and_the_sweep_goes_on_when_there_is_room() {
+    if !has("user namespaces") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    // A small file system that only this daemon sees, and that goes away with it.
+    let line = "unshare -Urm sh -c 'mkdir disk && mount -t tmpfs -o size=16m tmpfs disk && exec coalmine serve --allow-code --db disk/small.db --listen 127.0.0.1:0'";
+    let daemon = Daemon::adopt(&sandbox, "daemon", sandbox.spawn_line("daemon", line));
+    let id = daemon.submit(&gated_spec(&sandbox));
+    hanging(&sandbox);
+    let ballast = format!("/proc/{}/cwd/disk/ballast", daemon.process.id());
+    assert!(std::fs::write(&ballast, vec![1; 20 << 20]).is_err());
+    std::fs::remove_file(sandbox.path("gate")).unwrap();
+    eventually("it meets the full disk", || {
+        sandbox.read("daemon.err").contains("waiting for disk space").then_some(())
+    });
+    assert_eq!(daemon.results(&id, "").0["sweep"]["state"], "running");
+    let large = serde_json::json!({"generator_source": format!("void ${{subject}}(void) {{}} //{}", "x".repeat(900_000)), "compilers": "gcc", "profiles": "none"});
+    daemon.post("/sweeps", &large.to_string()).is_problem(507, ());
+
+    std::fs::remove_file(ballast).unwrap();
+    daemon.ended(&id);
+    assert_whole(&daemon.results(&id, ""));
+    assert_eq!(daemon.get("/sweeps").json(200).as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn the_cli_and_two_daemons_share_one_database_from_its_first_moment() {
+    let sandbox = Sandbox::new();
+    sandbox.write("long.json", LONG.replace("1201", "601"));
+    let starting =
+        ["one", "two"].map(|name| (name, sandbox.spawn(name, "serve --listen 127.0.0.1:0")));
+    let mut run = sandbox.spawn("run", "run long.json --format json");
+    let daemons = starting.map(|(name, process)| Daemon::adopt(&sandbox, name, process));
+    assert_eq!(daemons[0].token, daemons[1].token);
+    let ids = [0, 1].map(|index| daemons[index].submit(SMALL));
+    assert_eq!(run.wait(), Some(0), "{}", sandbox.read("run.err"));
+    let own = Results(serde_json::from_str(&sandbox.read("run.out")).unwrap());
+    for id in [own.id(), &ids[0], &ids[1]] {
+        daemons[1].ended(id);
+        assert_whole(&daemons[0].results(id, ""));
+    }
+}
