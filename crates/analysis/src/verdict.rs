@@ -45,10 +45,12 @@ pub fn judge<'a>(curve: impl IntoIterator<Item = &'a mut Estimate>, margin_pct: 
     }
 }
 
-/// The largest p-value that the Benjamini-Hochberg procedure accepts.
+/// The largest p-value that the Benjamini-Yekutieli procedure accepts. Points share layouts and so
+/// err together; under the laxer Benjamini-Hochberg, one unlucky pass has dozens called at once.
 fn discovery_threshold(mut p_values: Vec<f64>) -> Option<f64> {
     p_values.sort_by(f64::total_cmp);
-    let count = p_values.len() as f64;
+    let harmonic: f64 = (1..=p_values.len()).map(|rank| 1.0 / rank as f64).sum();
+    let count = p_values.len() as f64 * harmonic;
     let ranked = p_values.into_iter().enumerate().rev();
     ranked
         .filter(|(index, p)| *p <= FALSE_DISCOVERY_RATE * (index + 1) as f64 / count)

@@ -121,8 +121,8 @@ pub fn of_host(conditions: &[Conditions]) -> Vec<Warning> {
         .map(|(slow, fast)| slow / fast - 1.0);
     if let Some(change) = change.filter(|&change| change > 0.1) {
         let text = format!(
-            "The host's speed drifted by {:.0}%. Pairing protects the overheads, but not times in ns; \
-             for those, fix the CPU's frequency or use a dedicated host.",
+            "The host's speed drifted by {:.0}%. Pairing cancels that, but another run may differ by \
+             more than the intervals. Fix the CPU's frequency, or use a dedicated host.",
             100.0 * change
         );
         warnings.push(Warning { kind: WarningKind::Drift, text });

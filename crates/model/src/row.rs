@@ -164,14 +164,14 @@ impl Filter {
     /// Refuses a name that the sweep does not have, which would only ever match nothing.
     pub fn check(&self, sweep: &Sweep) -> Result<(), InputError> {
         fn among<'a>(
-            kind: &str,
+            (field, kind): (&str, &str),
             wanted: impl IntoIterator<Item = &'a String>,
             known: impl Iterator<Item = String>,
         ) -> Result<(), InputError> {
             let known: indexmap::IndexSet<String> = known.collect();
             match wanted.into_iter().find(|name| !known.contains(*name)) {
                 Some(name) => Err(InputError::field(
-                    kind.replace("parameter", "at"),
+                    field,
                     unknown(kind, name, known.iter().map(String::as_str)),
                 )),
                 None => Ok(()),
@@ -179,12 +179,12 @@ impl Filter {
         }
         let opts: Vec<String> = self.opts.iter().map(Opt::to_string).collect();
         among(
-            "compiler",
+            ("compiler", "compiler"),
             &self.compilers,
             sweep.compilers.iter().map(|compiler| compiler.name.clone()),
         )?;
         among(
-            "opt",
+            ("opt", "level"),
             &opts,
             sweep
                 .builds
@@ -192,7 +192,11 @@ impl Filter {
                 .flat_map(|build| [build.opt, build.spec_opt])
                 .map(|opt| opt.to_string()),
         )?;
-        among("profile", &self.profiles, sweep.builds.iter().map(|build| build.profile.clone()))?;
-        among("parameter", self.params.keys(), sweep.params.iter().cloned())
+        among(
+            ("profile", "profile"),
+            &self.profiles,
+            sweep.builds.iter().map(|build| build.profile.clone()),
+        )?;
+        among(("at", "parameter"), self.params.keys(), sweep.params.iter().cloned())
     }
 }

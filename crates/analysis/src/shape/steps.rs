@@ -73,7 +73,7 @@ fn clearest(bins: &[Bin<'_>], searched: f64, margin_pct: f64) -> Option<Step> {
 
 /// The border that fits one fixed window best, with all those that fit nearly as well.
 fn locate(bins: &[Bin<'_>], near: usize, reach: usize) -> Option<(usize, Interval)> {
-    /// The 95% point of the likelihood ratio for the place of a change (Siegmund, 1988).
+    /// The 95% point of the likelihood ratio for the place of a change.
     const NEARLY: f64 = 7.35;
     let around = window(bins, near, reach);
     let tried = near.saturating_sub(reach / 2).max(FEWEST_ON_A_SIDE)
