@@ -10,14 +10,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 /// On loopback. It is killed when dropped.
-struct Daemon {
+pub struct Daemon {
     child: Child,
-    origin: String,
+    pub origin: String,
     agent: ureq::Agent,
 }
 
 impl Daemon {
-    fn start(bench: &Bench) -> Self {
+    pub fn start(bench: &Bench) -> Self {
         let mut command = bench.coalmine("serve --listen 127.0.0.1:0 --public-read");
         let mut child = command
             .env("COALMINE_TOKEN", "bench")
@@ -31,7 +31,7 @@ impl Daemon {
     }
 
     /// Reads an answer to its end, and gives its size and the milliseconds that it took.
-    fn fetch(&self, path: &str) -> (u64, f64) {
+    pub fn fetch(&self, path: &str) -> (u64, f64) {
         let start = Instant::now();
         let body = self.agent.get(format!("{}{path}", self.origin)).call().unwrap().into_body();
         (
@@ -56,15 +56,21 @@ impl Drop for Daemon {
     }
 }
 
-pub fn latency() -> bool {
-    let bench = Bench::new();
-    let (sweep, _) = bench.sweep("--generator leaf --param n=1..125 --profiles ssp-strong,ssp-all --opt O0,O2 --compilers gcc");
+/// Makes the one stored sweep so many times as long.
+pub fn stretch(bench: &Bench, copies: u32) {
+    let sql = include_str!("stretch.sql").replace("@copies@", &copies.to_string());
     let options = sqlx::sqlite::SqliteConnectOptions::new().filename(bench.path("bench.db"));
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let mut connection = options.connect().await.unwrap();
-        sqlx::raw_sql(include_str!("million.sql")).execute(&mut connection).await.unwrap();
+        sqlx::raw_sql(&sql).execute(&mut connection).await.unwrap();
         connection.close().await.unwrap();
     });
+}
+
+pub fn latency() -> bool {
+    let bench = Bench::new();
+    let (sweep, _) = bench.sweep("--generator leaf --param n=1..125 --profiles ssp-strong,ssp-all --opt O0,O2 --compilers gcc");
+    stretch(&bench, 1000);
     let (daemon, mut rng, mut all_met) = (Daemon::start(&bench), fastrand::Rng::with_seed(1), true);
     let rows = format!("/api/v1/sweeps/{}/results", sweep["sweep"]["id"].as_str().unwrap());
     println!(

@@ -1,12 +1,13 @@
 //! coalmine's targets for truth, speed and size, each measured beside its reference in one run.
 //!
-//! `cargo bench` runs them all, and `cargo bench -- truth speed` some. They need GCC, Clang, Google Benchmark and
-//! an otherwise idle machine. docs/benchmarks.md has the method and the latest figures.
+//! `cargo bench` runs them all, and `cargo bench -- truth speed` some. They need GCC, Clang,
+//! Google Benchmark, Chromium and an otherwise idle machine. docs/benchmarks.md has the method and the latest figures.
 
 #![expect(clippy::disallowed_methods, reason = "the references must not share coalmine's code")]
 
 mod accuracy;
 mod daemon;
+mod pages;
 mod scale;
 mod speed;
 mod support;
@@ -26,6 +27,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("planted", accuracy::planted),
     ("latency", daemon::latency),
     ("dashboards", daemon::dashboards),
+    ("pages", pages::run),
 ];
 
 fn main() -> ExitCode {

@@ -77,7 +77,7 @@ fn bad_flags_are_refused_with_the_way_out() {
         ("run --generator leaf --effort quik", "did you mean `quick`?"),
         ("run --generator leaf --seed -1", "2^53"),
         ("run --generator leaf --compilers true", "not a working GCC or Clang"),
-        ("show nothing", "there is no sweep `nothing`"),
+        ("show nothing", "there is no sweep or job `nothing`"),
         ("chart nothing -o chart.gif", ".svg or .png"),
     ] {
         sandbox.run(arguments).fails(2, words);

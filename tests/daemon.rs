@@ -126,6 +126,11 @@ impl Daemon {
         self.api("GET", path, &[], "")
     }
 
+    /// A page, or anything else outside the API, with the token.
+    pub fn page(&self, path: &str) -> Answer {
+        self.bare("GET", path, &[("Authorization", &format!("Bearer {}", self.token))])
+    }
+
     pub fn post(&self, path: &str, body: &str) -> Answer {
         self.api("POST", path, &[], body)
     }

@@ -5,9 +5,11 @@
 mod access;
 mod api;
 mod bad_input;
+mod browser;
 mod charts;
 mod compilers;
 mod daemon;
+mod dashboard;
 mod durability;
 mod explain;
 mod exports;

@@ -255,6 +255,18 @@ pub struct Chart {
     /// The x-axis' scale [default: whichever suits the points]
     #[arg(long, value_parser = ["linear", "log"])]
     pub scale: Option<String>,
+    /// Curves, or heat maps of two parameters [default: heat maps where two are swept]
+    #[arg(long, value_parser = ["curves", "heat"])]
+    pub kind: Option<String>,
+    /// The parameter up the side of a heat map
+    #[arg(long, value_name = "NAME")]
+    pub y: Option<String>,
+    /// Where the x-axis starts
+    #[arg(long, value_name = "X")]
+    pub from: Option<f64>,
+    /// Where the x-axis ends
+    #[arg(long, value_name = "X")]
+    pub to: Option<f64>,
     /// Draw overhead in nanoseconds, not percent
     #[arg(long)]
     pub ns: bool,

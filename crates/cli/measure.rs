@@ -6,7 +6,7 @@ use crate::output::{self, say};
 use crate::progress::Bar;
 use crate::signals;
 use crate::{serve, source, stored};
-use engine::{Cancel, Engine, Product, prepare};
+use engine::{Cancel, Engine, Product, forecast, prepare};
 use model::job::{Forecast, Job, State, Summary, Sweep};
 use model::units::{self, count, counted};
 use report::table::Table;
@@ -27,7 +27,7 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
     let engine = global.engine().await?;
     let daemon = if args.serve { Some(serve::prepare(args.server, &engine).await?) } else { None };
     let (job, claim) = engine.start(&sweep).await?;
-    let seconds = units::wait(prepare::forecast(&sweep).expected_seconds);
+    let seconds = units::wait(forecast::of(&sweep).expected_seconds);
     say(format!("Sweep {}: {}, about {seconds}.", job.id, counted(job.variants, "variant")));
     let server =
         daemon.map(|daemon| daemon.start(&engine, &format!("/sweeps/{}", job.id), "warn", &stop));
@@ -132,7 +132,7 @@ pub fn exit_for(summary: &Summary) -> Exit {
 }
 
 pub async fn plan(global: &Global, args: &SpecArgs) -> anyhow::Result<Exit> {
-    let forecast = prepare::forecast(&prepare(args, &signals::stop()?).await?);
+    let forecast = forecast::of(&prepare(args, &signals::stop()?).await?);
     output::json_or(global.format(), &forecast, || plan_text(&forecast, global.format()))
 }
 

@@ -10,8 +10,7 @@ use model::job::Job;
 use model::param::Value;
 use model::row::Filter;
 use model::units::count;
-use report::chart::{self, Drawing, Plot, Theme, View};
-use report::html;
+use report::chart::{self, Drawing, Theme, View};
 use report::table::Table;
 use report::{Format, text};
 use std::path::Path;
@@ -47,11 +46,7 @@ pub async fn list(global: &Global) -> anyhow::Result<Exit> {
 }
 
 pub async fn product(engine: &Engine, id: &str) -> anyhow::Result<Product> {
-    let job = engine.job(id).await?;
-    let reason = job.error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
-    engine.product(&job).await?.ok_or_else(|| {
-        anyhow::anyhow!("{} {} is {}{reason}, and has no result yet", job.kind, job.id, job.state)
-    })
+    Ok(engine.finished_product(&engine.job(id).await?).await?)
 }
 
 pub async fn show(global: &Global, id: &str, is_whole: bool) -> anyhow::Result<Exit> {
@@ -77,10 +72,6 @@ pub async fn export(global: &Global, id: &str, filter: FilterArgs) -> anyhow::Re
     Ok(Exit::Done)
 }
 
-async fn plot(results: &Results, view: View, filter: Filter) -> anyhow::Result<Plot> {
-    Ok(results.fold(filter, Plot::new(&results.summary, view)?, Plot::add).await?)
-}
-
 pub async fn chart(global: &Global, args: Chart) -> anyhow::Result<Exit> {
     let is_png = match args.output.extension().map(|extension| extension.to_ascii_lowercase()) {
         Some(extension) if extension == "png" || extension == "svg" => extension == "png",
@@ -100,8 +91,13 @@ pub async fn chart(global: &Global, args: Chart) -> anyhow::Result<Exit> {
                 log_x: args.scale.map(|scale| scale == "log"),
                 in_ns: args.ns,
                 theme,
+                is_heat: args.kind.map(|kind| kind == "heat"),
+                y: args.y,
+                from: args.from,
+                to: args.to,
+                ..View::default()
             };
-            Box::new(plot(&results, view, args.filter.checked(&results)?).await?)
+            Box::new(results.plot(view, &args.filter.checked(&results)?).await?)
         }
         Product::Explanation(explanation) => {
             Box::new(report::explanation::figure(&explanation, theme))
@@ -115,15 +111,7 @@ pub async fn chart(global: &Global, args: Chart) -> anyhow::Result<Exit> {
 }
 
 pub async fn report(engine: &Engine, id: &str, file: &Path) -> anyhow::Result<Exit> {
-    let page = match product(engine, id).await? {
-        Product::Sweep(results) => html::sweep(
-            &results.summary,
-            &plot(&results, View::default(), Filter::default()).await?,
-        ),
-        Product::Explanation(explanation) => html::explanation(&explanation),
-        Product::Study(study) => html::study(&study),
-    };
-    save(file, page?.into_bytes())
+    save(file, product(engine, id).await?.report().await?.into_bytes())
 }
 
 /// So that a mistyped folder is noticed before minutes of measuring, and not after.

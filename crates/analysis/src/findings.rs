@@ -151,8 +151,12 @@ impl Teller<'_> {
         let span = if is_part { format!(", {}", self.span(bins)) } else { String::new() };
         let is_negligible = -self.margin_pct < pct.low && pct.high < self.margin_pct;
         if is_negligible || !is_real {
-            let size = if is_negligible { "a negligible" } else { "no clear" };
-            let text = format!("makes {size} difference: {}{span}.", pct.describe("%"));
+            let size = format!("{}{span}", pct.describe("%"));
+            let text = match (is_negligible, pct.holds(0.0)) {
+                (true, _) => format!("makes a negligible difference: {size}."),
+                (false, true) => format!("makes no clear difference: {size}."),
+                (false, false) => format!("may differ, by {size}; more effort would tell."),
+            };
             return self.finding(FindingKind::NoDifference, text, Some((pct, "%")), None);
         }
         // Flat is a claim too, and needs enough points to have shown a slope.

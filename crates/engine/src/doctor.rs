@@ -17,6 +17,7 @@ use model::spec::{Opt, Spec};
 use serde::Serialize;
 use std::path::Path;
 
+pub use lab::compiler::default_names as default_compiler_names;
 pub use lab::host::describe as host;
 
 /// The names of the compilers that are found on `PATH`, the default ones first.

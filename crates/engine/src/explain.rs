@@ -9,7 +9,7 @@ use lab::unit::Source;
 use model::explanation::{Explanation, Question, Side};
 use model::generator::Generator;
 use model::input::InputError;
-use model::job::Kind;
+use model::job::{Job, Kind};
 use model::param::describe;
 use model::plan::Role;
 use model::row::{Filter, Row, Verdict};
@@ -35,6 +35,11 @@ impl Input for Question {
 }
 
 impl Engine {
+    /// The newest job that was asked to explain a row.
+    pub async fn explanation_of(&self, sweep: &str, row: &Row) -> Result<Option<Job>> {
+        Ok(self.store.explanation_of(sweep, &row.id).await?)
+    }
+
     /// The question about the one variant of a sweep that a filter picks out.
     pub async fn question(&self, id: &str, filter: Filter) -> Result<Question> {
         let (job, sweep) = self.sweep(id).await?;

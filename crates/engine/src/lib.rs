@@ -3,8 +3,10 @@
 mod conclude;
 pub mod doctor;
 pub mod explain;
+pub mod forecast;
 mod pace;
 pub mod prepare;
+mod present;
 mod queue;
 mod read;
 mod run;
@@ -47,6 +49,8 @@ pub enum Error {
     Lab(#[from] lab::Error),
     #[error(transparent)]
     Store(#[from] store::Error),
+    #[error(transparent)]
+    Report(#[from] report::html::Error),
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

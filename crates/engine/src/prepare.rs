@@ -7,14 +7,14 @@ use lab::process::Cancel;
 use lab::unit::{self, Source};
 use lab::workshop::Workshop;
 use lab::{compiler, cores};
-use model::build::{Build, Compiler, Support};
-use model::finding::Warning;
+use model::build::{Build, Compiler};
+
 use model::input::InputError;
-use model::job::{Forecast, Sweep};
+use model::job::Sweep;
 use model::limits;
-use model::method::Method;
+
 use model::param::describe;
-use model::plan::{self, Plan, Role};
+use model::plan::{self, Plan};
 use model::seed::Seed;
 use model::spec::{Opt, Spec};
 use std::path::Path;
@@ -147,36 +147,4 @@ fn check_frames(
     );
     Err(InputError::field(format!("params.{}", plan.grid.swept().unwrap_or_default()), message)
         .into())
-}
-
-/// What a sweep will do, and about how long it will take if a call is short.
-pub fn forecast(sweep: &Sweep) -> Forecast {
-    // Typical costs on a present-day server core.
-    const COMPILE_SECONDS: f64 = 2e-3;
-    const LAYOUT_SECONDS: f64 = 12e-6;
-    const START_SECONDS: f64 = 0.06;
-    let method = Method::of(&sweep.spec);
-    let supported =
-        sweep.builds.iter().filter(|build| matches!(build.support, Support::Supported(_)));
-    let (timed, compiled) = (
-        supported.clone().count() as f64,
-        supported.filter(|build| build.role != Role::Control).count() as f64,
-    );
-    let passes = (method.pilot_passes as f64 * method.most_passes as f64).sqrt();
-    let turn = f64::from(method.samples + 1) * method.sample_ns / 1e9 + LAYOUT_SECONDS;
-    let per_point = timed * passes * method.layouts_per_pass as f64 * turn
-        + compiled * COMPILE_SECONDS / cores::count() as f64;
-    let warnings: Vec<Warning> = analysis::warnings::of_builds(sweep);
-    Forecast {
-        name: sweep.name().to_owned(),
-        points: sweep.points,
-        variants: sweep.variants(),
-        unsupported_variants: (sweep.builds.len() as u64 - timed as u64) * u64::from(sweep.points),
-        chunks: sweep.chunks,
-        expected_seconds: per_point * f64::from(sweep.points)
-            + START_SECONDS * timed * f64::from(sweep.chunks),
-        compilers: sweep.compilers.clone(),
-        builds: sweep.builds.iter().map(|build| crate::read::commands(sweep, build)).collect(),
-        warnings,
-    }
 }

@@ -1,14 +1,16 @@
 //! Reads a sweep's results.
 
 use crate::{Engine, Error, Result};
-use futures_util::{Stream, TryStreamExt, stream};
+use futures_util::{Stream, stream};
 use lab::compile::{compile_command, link_command};
 use model::build::{Build, Support};
-use model::explanation::Explanation;
+use model::explanation::{Explanation, Question};
 use model::generator::Generator;
 use model::job::{Commands, FORMAT_VERSION, Job, Kind, Summary, Sweep, SweepInfo};
-use model::row::{Filter, Row};
-use model::study::Study;
+use model::param::Point;
+use model::row::{Filter, Order, Plotted, Row};
+use model::spec::Spec;
+use model::study::{Design, Study};
 use model::variant::Samples;
 use serde::Serialize;
 use std::sync::Arc;
@@ -41,6 +43,18 @@ impl Engine {
         Ok((job, sweep))
     }
 
+    /// What a job builds and runs, as a spec, for deciding who may ask for that.
+    pub async fn spec_of(&self, job: &Job) -> Result<Spec> {
+        Ok(match job.kind {
+            Kind::Sweep => self.store.input::<Sweep>(job.key).await?.spec,
+            Kind::Explain => self.store.input::<Question>(job.key).await?.sweep.spec,
+            Kind::Study => Spec {
+                compilers: self.store.input::<Design>(job.key).await?.compilers,
+                ..Spec::default()
+            },
+        })
+    }
+
     /// What a job has made so far. Only a sweep has anything before it is done.
     pub async fn product(&self, job: &Job) -> Result<Option<Product>> {
         Ok(match job.kind {
@@ -48,6 +62,18 @@ impl Engine {
             Kind::Explain => self.store.result(job.key, None).await?.map(Product::Explanation),
             Kind::Study => self.store.result(job.key, None).await?.map(Product::Study),
         })
+    }
+
+    /// The same, for those who cannot do without it.
+    pub async fn finished_product(&self, job: &Job) -> Result<Product> {
+        let reason = job.error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
+        let refusal = || {
+            Error::Refused(format!(
+                "{} {} is {}{reason}, and has no result yet",
+                job.kind, job.id, job.state
+            ))
+        };
+        self.product(job).await?.ok_or_else(refusal)
     }
 
     pub async fn results(&self, id: &str) -> Result<Results> {
@@ -98,12 +124,12 @@ impl Engine {
 #[schema(as = Variant)]
 pub struct Detail {
     #[serde(flatten)]
-    row: Row,
+    pub row: Row,
     /// The generator's C at this point.
-    source: Option<String>,
-    commands: Commands,
-    samples: Option<Samples>,
-    baseline_samples: Option<Samples>,
+    pub source: Option<String>,
+    pub commands: Commands,
+    pub samples: Option<Samples>,
+    pub baseline_samples: Option<Samples>,
 }
 
 pub fn describe(job: Job, sweep: &Sweep) -> SweepInfo {
@@ -163,18 +189,40 @@ impl Results {
         })
     }
 
-    /// Shows every matching row to `into`.
-    pub async fn fold<T>(
+    /// Up to `limit` matching rows after the first `skip` in some order, and how many match in all.
+    pub async fn sorted(
         &self,
-        filter: Filter,
-        mut into: T,
-        add: impl Fn(&mut T, &Row),
-    ) -> Result<T> {
-        let mut pages = std::pin::pin!(self.rows_from(filter, 0));
-        while let Some(rows) = pages.try_next().await? {
-            rows.iter().for_each(|row| add(&mut into, row));
-        }
-        Ok(into)
+        filter: &Filter,
+        order: Order,
+        skip: u32,
+        limit: u32,
+    ) -> Result<(Vec<Row>, u32)> {
+        Ok(self
+            .store
+            .sorted_rows(self.summary.sweep.job.key, &self.sweep, filter, order, skip, limit)
+            .await?)
+    }
+
+    /// Shows each matching point to `each`, with its number.
+    pub(crate) async fn each_point(
+        &self,
+        filter: &Filter,
+        each: impl FnMut(u32, Point),
+    ) -> Result<()> {
+        Ok(self.store.each_point(self.summary.sweep.job.key, filter, each).await?)
+    }
+
+    /// Shows `each` what a chart needs of the rows that match, whatever their points.
+    pub(crate) async fn each_plotted(
+        &self,
+        filter: &Filter,
+        in_ns: bool,
+        each: impl FnMut(Plotted),
+    ) -> Result<()> {
+        Ok(self
+            .store
+            .each_plotted(self.summary.sweep.job.key, &self.sweep, filter, in_ns, each)
+            .await?)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::pace::Pace;
 use crate::run::{Input, Run};
-use crate::{Cancel, Engine, Error, Result, blocking, prepare};
+use crate::{Cancel, Engine, Error, Result, blocking, forecast};
 use analysis::{estimate, verdict};
 use lab::chunk::{self, Chunk, Measured, Progress};
 use lab::workshop::Workshop;
@@ -34,7 +34,7 @@ impl Input for Sweep {
     }
 
     fn expected_seconds(&self) -> f64 {
-        prepare::forecast(self).expected_seconds
+        forecast::of(self).expected_seconds
     }
 
     fn variants(&self) -> u64 {

@@ -54,6 +54,21 @@ pub struct CurveSummary {
     pub failures: BTreeMap<Status, u32>,
 }
 
+impl CurveSummary {
+    /// As "120 slower, 3 unclear", the commonest first.
+    pub fn tally(&self) -> String {
+        let verdicts = self.verdicts.iter().map(|(verdict, count)| (*count, verdict.to_string()));
+        let mut all: Vec<_> = verdicts
+            .chain(self.failures.iter().map(|(status, count)| (*count, status.to_string())))
+            .collect();
+        all.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
+        all.iter()
+            .map(|(number, word)| format!("{} {word}", crate::units::count((*number).into())))
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Finding {
     pub kind: FindingKind,

@@ -161,6 +161,13 @@ impl Generator {
         self.source.lines().position(uses).map(|index| index + 1)
     }
 
+    /// Its source without the header.
+    pub fn body(&self) -> String {
+        split_header(&self.name, &self.source)
+            .map(|(_, body)| body.trim().to_owned())
+            .unwrap_or_default()
+    }
+
     /// Whether each line of the rendered C has the number that it has in the source.
     pub fn keeps_lines(&self) -> bool {
         !self.source.contains("//%")

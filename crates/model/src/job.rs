@@ -147,8 +147,25 @@ impl Sweep {
         (number % self.points, (number / self.points) as usize)
     }
 
+    /// The number and profile of each variant that has a variant's point, compiler and level.
+    pub fn siblings(&self, number: u32) -> Vec<(u32, &str)> {
+        let (point, own) = self.locate(number);
+        let alike = self
+            .builds
+            .iter()
+            .enumerate()
+            .filter(|(_, build)| build.panel() == self.builds[own].panel());
+        alike.map(|(index, build)| (self.variant_number(point, index), &*build.profile)).collect()
+    }
+
     pub fn name(&self) -> &str {
         self.spec.name.as_deref().unwrap_or(&self.generator)
+    }
+
+    /// The parameters that take several values.
+    pub fn changing(&self) -> Vec<String> {
+        let swept = self.swept.iter().filter(|_| self.curve_points > 1);
+        swept.chain(&self.varied).cloned().collect()
     }
 
     pub fn seed(&self) -> Seed {

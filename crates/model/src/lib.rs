@@ -2,6 +2,7 @@
 //! Nothing here does I/O.
 
 pub mod build;
+mod command;
 pub mod document;
 pub mod explanation;
 pub mod finding;

@@ -30,7 +30,7 @@ pub struct ExplainRequest {
     opt: Option<Opt>,
 }
 
-#[derive(Clone, Debug, ToSchema)]
+#[derive(Clone, Debug, Default, ToSchema)]
 pub struct StudyRequest {
     compilers: Option<Vec<String>>,
     /// By default, `precise`.

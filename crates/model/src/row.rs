@@ -200,3 +200,35 @@ impl Filter {
         among(("at", "parameter"), self.params.keys(), sweep.params.iter().cloned())
     }
 }
+
+/// What rows can be sorted by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Column {
+    Point,
+    Compiler,
+    Opt,
+    Profile,
+    Frame,
+    Time,
+    Overhead,
+    Verdict,
+}
+
+/// Rows that lack the value come last, either way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Order {
+    pub by: Column,
+    pub is_descending: bool,
+}
+
+/// The little that a chart needs of a row.
+#[derive(Clone, Copy, Debug)]
+pub struct Plotted {
+    pub number: u32,
+    /// The baseline's frame, at which the variants of a point line up.
+    pub frame: Option<Bytes>,
+    pub ns: Option<f64>,
+    /// In percent or in nanoseconds, as was asked for.
+    pub overhead: Option<Interval>,
+}

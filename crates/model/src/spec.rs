@@ -182,6 +182,13 @@ impl Spec {
         })
     }
 
+    /// Only the tables that no flag stands for.
+    pub fn tables_toml(&self) -> String {
+        let mut table = toml::Table::try_from(self).expect("a spec holds only what TOML can write");
+        table.retain(|key, _| key == "profile");
+        table.to_string()
+    }
+
     pub fn to_toml(&self) -> String {
         toml::to_string(self).expect("a spec holds only what TOML can write")
     }

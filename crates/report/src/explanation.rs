@@ -211,6 +211,7 @@ pub fn figure(explanation: &Explanation, theme: Theme) -> Figure {
                 &side.by_stack_offset
             }),
         ],
+        baseline: Some(explanation.variant.baseline.clone()),
         theme,
     }
 }

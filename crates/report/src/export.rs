@@ -124,7 +124,8 @@ impl Export {
     }
 }
 
-fn readable(row: &Row) -> [String; 9] {
+/// A row as people read it: point, compiler, level, profile, frame, time, overhead, verdict and detail.
+pub fn readable(row: &Row) -> [String; 9] {
     [
         describe(&row.params),
         row.compiler.clone(),

@@ -1,12 +1,15 @@
 //! Results as HTML: parts that the dashboard shows, and whole reports that need no other file.
 
-use crate::chart::{self, Drawing, Plot, Theme};
+use crate::chart::{self, Drawing, Figure, Plot, Theme};
 use askama::Template;
-use model::explanation::{Explanation, Side, Slot, SlotKind};
+use model::explanation::{Explanation, Line, Side, Slot, SlotKind};
 use model::job::Summary;
 use model::study::{Experiment, Study};
+use std::sync::LazyLock;
 
-pub const STYLE: &str = include_str!("../../../templates/static/style.css");
+pub static STYLE: LazyLock<String> = LazyLock::new(|| {
+    include_str!("../../../templates/static/style.css").to_owned() + &chart::style_sheet()
+});
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -27,21 +30,31 @@ struct Report<'a> {
 #[template(path = "report/sweep.html")]
 struct SweepPart<'a> {
     summary: &'a Summary,
-    chart: String,
+    plot: &'a Plot,
+    /// Each has its title and its SVG.
+    tiles: Vec<(String, String)>,
 }
 
 #[derive(Template)]
 #[template(path = "report/explanation.html")]
 struct ExplanationPart<'a> {
     explanation: &'a Explanation,
-    chart: String,
+    cause: String,
     code: String,
+}
+
+#[derive(Template)]
+#[template(path = "report/cause.html")]
+struct CausePart<'a> {
+    explanation: &'a Explanation,
+    chart: String,
 }
 
 #[derive(Template)]
 #[template(path = "report/code.html")]
 struct CodePart<'a> {
-    sides: [(&'a str, &'a Side); 2],
+    sides: &'a [(&'a str, &'a Side)],
+    listing: Vec<[Option<&'a Line>; 2]>,
 }
 
 #[derive(Template)]
@@ -53,12 +66,23 @@ struct StudyPart<'a> {
     pairs: Vec<(&'a Experiment, String)>,
 }
 
-/// A chart in both themes, of which the style sheet shows one.
-fn themed<D: Drawing>(draw: impl Fn(Theme) -> D) -> Result<String, Error> {
-    let [light, dark] = [Theme::Light, Theme::Dark].map(|theme| chart::svg(&draw(theme)));
+/// A chart as a part of a page. The style sheet turns it dark where the page is.
+pub fn picture(drawing: &dyn Drawing) -> Result<String, Error> {
+    Ok(format!(r#"<div class="chart">{}</div>"#, chart::svg(drawing)?))
+}
+
+/// Each pane as a chart of its own, so that they stack on a narrow screen.
+pub fn pictures(figure: Figure) -> Result<String, Error> {
+    let one = |pane| {
+        picture(&Figure {
+            panes: vec![pane],
+            baseline: figure.baseline.clone(),
+            theme: Theme::Light,
+        })
+    };
     Ok(format!(
-        r#"<div class="chart light">{}</div><div class="chart dark">{}</div>"#,
-        light?, dark?
+        r#"<div class="pair">{}</div>"#,
+        figure.panes.into_iter().map(one).collect::<Result<String, _>>()?
     ))
 }
 
@@ -73,21 +97,29 @@ fn slot_class(slot: &Slot) -> &'static str {
     }
 }
 
-/// Two frames and two listings, side by side.
-pub fn code_part(sides: [(&str, &Side); 2]) -> Result<String, Error> {
-    Ok(CodePart { sides }.render()?)
+/// The frames and listings of one side, or of two beside each other.
+pub fn code_part(sides: &[(&str, &Side)]) -> Result<String, Error> {
+    let listing =
+        crate::explanation::aligned(&sides[0].1.assembly, &sides[sides.len() - 1].1.assembly);
+    Ok(CodePart { sides, listing }.render()?)
+}
+
+/// An explanation without the frames and listings, which a variant's page has already.
+pub fn cause_part(explanation: &Explanation) -> Result<String, Error> {
+    let chart = pictures(crate::explanation::figure(explanation, Theme::Light))?;
+    Ok(CausePart { explanation, chart }.render()?)
 }
 
 pub fn explanation_part(explanation: &Explanation) -> Result<String, Error> {
-    let sides = crate::explanation::sides(explanation);
-    let chart = themed(|theme| crate::explanation::figure(explanation, theme))?;
-    Ok(ExplanationPart { explanation, chart, code: code_part([sides[0], sides[1]])? }.render()?)
+    let (cause, code) =
+        (cause_part(explanation)?, code_part(&crate::explanation::sides(explanation)[..2])?);
+    Ok(ExplanationPart { explanation, cause, code }.render()?)
 }
 
 pub fn study_part(study: &Study) -> Result<String, Error> {
     fn charted(experiments: &[Experiment]) -> Result<Vec<(&Experiment, String)>, Error> {
         let chart = |experiment| {
-            themed(|theme| crate::study::figure(std::slice::from_ref(experiment), theme))
+            picture(&crate::study::figure(std::slice::from_ref(experiment), Theme::Light))
         };
         experiments.iter().map(|experiment| Ok((experiment, chart(experiment)?))).collect()
     }
@@ -96,7 +128,11 @@ pub fn study_part(study: &Study) -> Result<String, Error> {
 }
 
 pub fn sweep(summary: &Summary, plot: &Plot) -> Result<String, Error> {
-    let body = SweepPart { summary, chart: chart::svg(plot)? }.render()?;
+    let tiles = plot
+        .tiles(chart::TILE_WIDTH)
+        .into_iter()
+        .map(|tile| Ok((tile.title(), chart::svg(&tile)?)));
+    let body = SweepPart { summary, plot, tiles: tiles.collect::<Result<_, Error>>()? }.render()?;
     Ok(Report { title: &summary.sweep.job.name, body }.render()?)
 }
 

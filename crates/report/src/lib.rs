@@ -4,6 +4,7 @@ pub mod chart;
 pub mod explanation;
 pub mod export;
 pub mod html;
+pub mod samples;
 pub mod study;
 pub mod summary;
 pub mod table;

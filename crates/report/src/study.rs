@@ -62,5 +62,5 @@ pub fn figure(experiments: &[Experiment], theme: Theme) -> Figure {
             levels: levels.iter().map(|&label| label.clone()).collect(),
         }
     };
-    Figure { panes: experiments.iter().map(pane).collect(), theme }
+    Figure { panes: experiments.iter().map(pane).collect(), baseline: None, theme }
 }

@@ -98,7 +98,7 @@ fn curves(curves: Vec<&CurveSummary>) -> Table {
             text::shortened(&summary.curve.to_string(), 44),
             summary.mean_pct.map(|mean| mean.describe("%")).unwrap_or_default(),
             summary.mean_ns.map(|mean| signed_time(mean.value)).unwrap_or_default(),
-            tally(summary),
+            summary.tally(),
         ]
     };
     Table::new(["curve", "mean overhead [95%]", "a call", "points"], curves.into_iter().map(row))
@@ -106,19 +106,6 @@ fn curves(curves: Vec<&CurveSummary>) -> Table {
 
 pub fn signed_time(ns: f64) -> String {
     format!("{}{}", if ns < 0.0 { "-" } else { "+" }, units::time(ns.abs()))
-}
-
-/// As "120 slower, 3 unclear", the commonest first.
-pub fn tally(summary: &CurveSummary) -> String {
-    let verdicts = summary.verdicts.iter().map(|(verdict, count)| (*count, verdict.to_string()));
-    let mut all: Vec<_> = verdicts
-        .chain(summary.failures.iter().map(|(status, count)| (*count, status.to_string())))
-        .collect();
-    all.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
-    all.iter()
-        .map(|(number, word)| format!("{} {word}", count((*number).into())))
-        .collect::<Vec<_>>()
-        .join(", ")
 }
 
 /// How the controls fared, whose true overhead is zero.

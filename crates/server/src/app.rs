@@ -26,7 +26,8 @@ pub struct Shared {
     pub settings: Settings,
     pub stop: Cancel,
     streams: Arc<Semaphore>,
-    heavy: Arc<Semaphore>,
+    compiling: Arc<Semaphore>,
+    drawing: Arc<Semaphore>,
     abilities: OnceCell<Vec<Ability>>,
 }
 
@@ -38,19 +39,21 @@ impl std::ops::Deref for App {
     }
 }
 
-/// Requests that may run compilers or draw charts at once, which bounds the daemon's memory.
+/// Requests that may run compilers at once, and those that may draw charts. This bounds the
+/// daemon's memory.
 const HEAVY_AT_ONCE: usize = 2;
 
 impl App {
     pub fn new(engine: Engine, settings: Settings, stop: Cancel) -> Self {
-        let [streams, heavy] =
-            [limits::STREAMS, HEAVY_AT_ONCE].map(|permits| Arc::new(Semaphore::new(permits)));
+        let [streams, compiling, drawing] = [limits::STREAMS, HEAVY_AT_ONCE, HEAVY_AT_ONCE]
+            .map(|permits| Arc::new(Semaphore::new(permits)));
         Self(Arc::new(Shared {
             engine,
             settings,
             stop,
             streams,
-            heavy,
+            compiling,
+            drawing,
             abilities: OnceCell::new(),
         }))
     }
@@ -67,8 +70,8 @@ impl App {
             .map_err(|_| Problem::new(StatusCode::TOO_MANY_REQUESTS, detail))
     }
 
-    pub async fn turn(&self) -> OwnedSemaphorePermit {
-        self.heavy.clone().acquire_owned().await.expect("it is never closed")
+    pub async fn chart_turn(&self) -> OwnedSemaphorePermit {
+        self.drawing.clone().acquire_owned().await.expect("it is never closed")
     }
 
     /// Runs compilers when it is this request's turn. The turn lasts as long as they do, even if
@@ -77,8 +80,17 @@ impl App {
         &self,
         work: impl FnOnce(&Cancel) -> engine::Result<T> + Send + 'static,
     ) -> engine::Result<T> {
-        let (turn, stop) = (self.turn().await, self.stop.clone());
+        let (turn, stop) = (self.compiling.clone().acquire_owned().await, self.stop.clone());
         engine::blocking(move || (work(&stop), turn).0).await
+    }
+
+    /// `None` until they have been probed, which this sets off. No page waits for that.
+    pub fn abilities_so_far(&self) -> Option<&Vec<Ability>> {
+        if !self.abilities.initialized() {
+            let app = self.clone();
+            tokio::spawn(async move { app.abilities().await.map(drop) });
+        }
+        self.abilities.get()
     }
 
     /// Probed once, when first asked for.

@@ -14,12 +14,23 @@ use std::net::IpAddr;
 const PROTECTIONS: [(HeaderName, &str); 4] = [
     (
         header::CONTENT_SECURITY_POLICY,
-        "default-src 'none'; style-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
+        "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     ),
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     (header::REFERRER_POLICY, "same-origin"),
     (header::CACHE_CONTROL, "no-store"),
 ];
+
+/// What a request that was let in may do.
+#[derive(Clone, Copy)]
+pub struct Access {
+    /// False for a reader without the token.
+    pub may_change: bool,
+}
+
+/// Marks a page that tells of its own error, and must not be replaced by the usual one.
+#[derive(Clone, Copy)]
+pub struct Explained;
 
 fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
@@ -27,7 +38,7 @@ fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
 
 pub async fn admit(
     State(app): State<App>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
     let host = check_host(&app, request.headers())?;
@@ -42,7 +53,8 @@ pub async fn admit(
         return sign_in(&app, &host, path, &offered);
     }
     check_origin(&host, request.headers())?;
-    check_token(&app, &host, request.headers(), only_reads)?;
+    let access = check_token(&app, &host, request.headers(), only_reads)?;
+    request.extensions_mut().insert(access);
     // Refused before any of it is read.
     let length = text(request.headers(), header::CONTENT_LENGTH)
         .and_then(|length| length.parse::<u64>().ok());
@@ -103,7 +115,7 @@ fn check_token(
     host: &Authority,
     headers: &HeaderMap,
     only_reads: bool,
-) -> Result<(), Problem> {
+) -> Result<Access, Problem> {
     let token = &app.settings.token;
     if let Some(credentials) = text(headers, header::AUTHORIZATION) {
         let is_right = |(scheme, offered): (&str, &str)| {
@@ -112,7 +124,7 @@ fn check_token(
         return credentials
             .split_once(' ')
             .is_some_and(is_right)
-            .then_some(())
+            .then_some(Access { may_change: true })
             .ok_or_else(|| unauthorised("Authorization", "the token is wrong"));
     }
     let mut cookies = text(headers, header::COOKIE)
@@ -129,8 +141,8 @@ fn check_token(
             "Origin",
             "a change that relies on the cookie needs an Origin header",
         )),
-        (true, _) => Ok(()),
-        (false, true) if app.settings.public_read => Ok(()),
+        (true, _) => Ok(Access { may_change: true }),
+        (false, true) if app.settings.public_read => Ok(Access { may_change: false }),
         (false, _) => Err(unauthorised("Authorization", "a token is needed")),
     }
 }
@@ -166,7 +178,9 @@ pub async fn finish(request: Request, next: Next) -> Response {
             .is_some_and(|accept| accept.contains("text/html"));
     let mut response = next.run(request).await;
     let status = response.status();
-    if status.is_client_error() || status.is_server_error() {
+    if (status.is_client_error() || status.is_server_error())
+        && response.extensions().get::<Explained>().is_none()
+    {
         let problem =
             response.extensions_mut().remove::<Problem>().unwrap_or_else(|| from_axum(status));
         if status.is_server_error() {

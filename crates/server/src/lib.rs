@@ -2,8 +2,10 @@
 
 mod api;
 mod app;
+mod assets;
 mod guard;
 mod pages;
+mod pairs;
 mod policy;
 mod problem;
 mod reference;
@@ -14,7 +16,7 @@ pub use problem::Problem;
 
 use app::App;
 use axum::extract::DefaultBodyLimit;
-use axum::http::header::CONTENT_TYPE;
+
 use axum::routing::get;
 use axum::{Router, middleware};
 use engine::{Cancel, Engine};
@@ -30,7 +32,7 @@ fn router(app: App) -> Router {
         .nest("/api/v1", api)
         .merge(reference::routes(description))
         .merge(pages::routes())
-        .route("/static/style.css", get(([(CONTENT_TYPE, "text/css")], report::html::STYLE)))
+        .merge(assets::routes())
         .route("/healthz", get("ok\n"))
         .layer(DefaultBodyLimit::max(model::limits::SPEC.0 as usize))
         .layer(middleware::from_fn_with_state(app.clone(), guard::admit))

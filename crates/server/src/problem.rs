@@ -51,6 +51,16 @@ impl Problem {
     }
 }
 
+impl Problem {
+    /// For work whose only input is the query.
+    pub(crate) fn in_query(error: engine::Error) -> Self {
+        match error {
+            engine::Error::Input(error) => Self::of_query(error),
+            other => other.into(),
+        }
+    }
+}
+
 impl From<InputError> for Problem {
     fn from(InputError { file, line, field, message }: InputError) -> Self {
         let field = field.filter(|field| !field.is_empty()).unwrap_or_else(|| BODY.to_owned());
@@ -79,6 +89,7 @@ impl From<engine::Error> for Problem {
             Store(error) if error.is_full_disk() => {
                 Self::new(StatusCode::INSUFFICIENT_STORAGE, detail)
             }
+            Report(error) => error.into(),
             Lab(_) | Store(_) => Self::new(StatusCode::SERVICE_UNAVAILABLE, detail),
         }
     }

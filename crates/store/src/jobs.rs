@@ -101,6 +101,15 @@ impl Store {
         sqlx::query(NEWEST_FIRST).fetch_all(&self.pool).await?.iter().map(job).collect()
     }
 
+    /// The newest `explain` job about a row of a sweep.
+    pub async fn explanation_of(&self, sweep: &str, row: &str) -> Result<Option<Job>> {
+        let select = sqlx::query_scalar(include_str!("sql/select_explanation.sql"));
+        match select.bind(sweep).bind(row).fetch_optional(&self.pool).await? {
+            Some::<String>(id) => self.job(&id).await,
+            None => Ok(None),
+        }
+    }
+
     /// A full disk must not stop what is stored from being read.
     async fn settle_for_reading(&self) -> Result<()> {
         self.settle().await.or_else(|error| if error.is_full_disk() { Ok(()) } else { Err(error) })

@@ -4,8 +4,10 @@ mod chunks;
 mod claim;
 mod jobs;
 mod open;
+mod plotted;
 mod queue;
 mod rows;
+mod sorted;
 mod variants;
 
 pub use chunks::{NewChunk, NewVariant};

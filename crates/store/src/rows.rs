@@ -40,7 +40,7 @@ impl Store {
     }
 }
 
-fn is_wanted(sweep: &Sweep, build: usize, filter: &Filter) -> bool {
+pub(crate) fn is_wanted(sweep: &Sweep, build: usize, filter: &Filter) -> bool {
     fn admits<T: PartialEq>(list: &[T], value: &T) -> bool {
         list.is_empty() || list.contains(value)
     }
@@ -63,6 +63,14 @@ fn select(
         .push_bind(numbers.start)
         .push(" AND variant.number < ")
         .push_bind(numbers.end);
+    only_variants(&mut query, filter);
+    only_points(&mut query, filter);
+    query.push(" ORDER BY variant.number LIMIT ").push_bind(limit as i64);
+    query
+}
+
+/// Adds the filter's conditions on the table `variant`.
+pub(crate) fn only_variants(query: &mut QueryBuilder<'_, Sqlite>, filter: &Filter) {
     let statuses: Vec<String> = filter.statuses.iter().map(ToString::to_string).collect();
     let verdicts: Vec<String> = filter.verdicts.iter().map(ToString::to_string).collect();
     for (column, values) in [("status", statuses), ("verdict", verdicts)] {
@@ -75,14 +83,16 @@ fn select(
     if let Some(number) = filter.variant {
         query.push(" AND variant.number = ").push_bind(number);
     }
+}
+
+/// Adds the filter's conditions on the table `point`.
+pub(crate) fn only_points(query: &mut QueryBuilder<'_, Sqlite>, filter: &Filter) {
     for (name, value) in &filter.params {
         query
             .push(" AND EXISTS (SELECT 1 FROM json_each(point.params) WHERE key = ")
-            .push_bind(name);
+            .push_bind(name.clone());
         query.push(" AND CAST(value AS TEXT) = ").push_bind(value.to_string()).push(")");
     }
-    query.push(" ORDER BY variant.number LIMIT ").push_bind(limit as i64);
-    query
 }
 
 fn row(stored: &SqliteRow, sweep: &Sweep, flags: Option<String>) -> Result<Row> {

@@ -1,10 +1,10 @@
 //! Small charts side by side, for explanations and studies.
 
-use super::Theme;
 use super::canvas::{Align, Canvas, Drawing, Font};
 use super::graph::{Graph, Sample};
 use super::scale::{Quantity, Scale, Spacing, extent};
-use indexmap::IndexSet;
+use super::{Theme, palette};
+use indexmap::{IndexMap, IndexSet};
 use model::row::Interval;
 
 const PANE: (f64, f64) = (544.0, 250.0);
@@ -14,6 +14,8 @@ const TITLE: f64 = 26.0;
 
 pub struct Figure {
     pub panes: Vec<Pane>,
+    /// The series that is drawn in ink, and not in a colour.
+    pub baseline: Option<String>,
     pub theme: Theme,
 }
 
@@ -52,10 +54,18 @@ impl Drawing for Figure {
         canvas.rectangle((0.0, 0.0), self.size(), theme.paper());
         let names: IndexSet<&str> =
             self.panes.iter().flat_map(|pane| &pane.series).map(|series| &*series.name).collect();
-        let colour = |name: &str| theme.series(names.get_index_of(name).unwrap_or_default() % 9);
+        let coloured: Vec<&str> =
+            names.iter().copied().filter(|&name| Some(name) != self.baseline.as_deref()).collect();
+        let colours: IndexMap<&str, usize> =
+            coloured.iter().copied().zip(palette::assign(&coloured)).collect();
+        let colour =
+            |name: &str| colours.get(name).map_or(theme.ink(), |&index| theme.series(index));
         let (font, mut x) = (Font { size: 12.0, is_bold: false, colour: theme.ink() }, MARGIN);
+        let all_fit = names.iter().map(|name| font.width(name) + 32.0).sum::<f64>() < self.size().0;
+        let room =
+            if all_fit { f64::MAX } else { (self.size().0 - MARGIN) / names.len() as f64 - 32.0 };
         for name in &names {
-            let label = font.fitted(name, (self.size().0 - MARGIN) / names.len() as f64 - 32.0);
+            let label = font.fitted(name, room);
             canvas.dot((x + 4.0, 18.0), 4.0, colour(name));
             canvas.text(&label, (x + 14.0, 18.0), Align::Left, font);
             x += font.width(&label) + 32.0;

@@ -7,9 +7,9 @@ use model::row::Interval;
 use plotters::style::{Color, RGBColor};
 
 /// The room around the plotting area, for ticks and the axes' titles.
-const LEFT: f64 = 88.0;
+const LEFT: f64 = 82.0;
 const BOTTOM: f64 = 44.0;
-const RIGHT: f64 = 26.0;
+const RIGHT: f64 = 22.0;
 const TOP: f64 = 16.0;
 
 /// Curves with no more points than this get a dot and a whisker at each.
@@ -18,21 +18,26 @@ const SPARSE: usize = 12;
 pub struct Graph {
     pub x: Scale,
     pub y: Scale,
-    left: f64,
-    top: f64,
-    right: f64,
-    bottom: f64,
+    pub left: f64,
+    pub top: f64,
+    pub right: f64,
+    pub bottom: f64,
+    /// A dense curve is thinned to two points in each column of this width.
+    pub column: f64,
     theme: Theme,
 }
 
 /// A point of a curve. `None` is a point with nothing to show, where the line breaks.
 pub type Sample = (f64, Option<Interval>);
 
+/// A sample that has something to show, with its index in its curve.
+type Spot = (f64, Interval, usize);
+
 impl Graph {
     /// Fills the box from `corner` that has this size, labels included.
     pub fn new(corner: At, (width, height): (f64, f64), x: Scale, y: Scale, theme: Theme) -> Self {
         let (right, bottom) = (corner.0 + width - RIGHT, corner.1 + height - BOTTOM);
-        Self { x, y, left: corner.0 + LEFT, top: corner.1 + TOP, right, bottom, theme }
+        Self { x, y, left: corner.0 + LEFT, top: corner.1 + TOP, right, bottom, column: 1.0, theme }
     }
 
     pub fn at(&self, x: f64, y: f64) -> At {
@@ -44,8 +49,16 @@ impl Graph {
 
     pub fn axes(&self, canvas: &mut Canvas, x_title: &str, y_title: &str) {
         let (font, grid) = (self.theme.label(), self.theme.grid());
+        let (_, zero) = self.at(self.x.low, 0.0);
         for (value, label) in self.y.ticks((self.bottom - self.top) / 22.0) {
             let (_, y) = self.at(self.x.low, value);
+            // Around zero a signed logarithmic scale crowds its ticks.
+            if matches!(self.y.spacing, Spacing::SignedLog(_))
+                && value != 0.0
+                && (y - zero).abs() < 12.0
+            {
+                continue;
+            }
             canvas.line([(self.left, y), (self.right, y)], grid, 0.5);
             canvas.text(
                 &font.fitted(&label, LEFT - 22.0),
@@ -110,6 +123,16 @@ impl Graph {
         }
     }
 
+    /// Names for the rows of a heat map, from the bottom up; as many as have room.
+    pub fn row_labels(&self, canvas: &mut Canvas, labels: &[String]) {
+        let (font, each) =
+            (self.theme.label(), (self.bottom - self.top) / labels.len().max(1) as f64);
+        for (index, label) in labels.iter().enumerate().step_by((15.0 / each).ceil() as usize) {
+            let (_, y) = self.at(self.x.low, index as f64 + 0.5);
+            canvas.text(&font.fitted(label, LEFT - 22.0), (self.left - 6.0, y), Align::Right, font);
+        }
+    }
+
     pub fn zero_line(&self, canvas: &mut Canvas) {
         canvas.line([self.at(self.x.low, 0.0), self.at(self.x.high, 0.0)], self.theme.ink(), 0.5);
     }
@@ -141,18 +164,17 @@ impl Graph {
         for run in self.runs(curve) {
             let columns = self.columns(&run);
             if run.len() > SPARSE && columns.len() > 1 {
-                let edge = |column: &&[(f64, Interval)],
-                            pick: fn(f64, f64) -> f64,
-                            end: fn(&Interval) -> f64| {
-                    self.at(
-                        column[0].0,
-                        column
-                            .iter()
-                            .map(|(_, interval)| end(interval))
-                            .reduce(pick)
-                            .unwrap_or_default(),
-                    )
-                };
+                let edge =
+                    |column: &&[Spot], pick: fn(f64, f64) -> f64, end: fn(&Interval) -> f64| {
+                        self.at(
+                            column[0].0,
+                            column
+                                .iter()
+                                .map(|(_, interval, _)| end(interval))
+                                .reduce(pick)
+                                .unwrap_or_default(),
+                        )
+                    };
                 let upper =
                     columns.iter().map(|column| edge(column, f64::max, |interval| interval.high));
                 let lower = columns
@@ -162,21 +184,28 @@ impl Graph {
                 canvas.area(upper.chain(lower), colour.mix(0.2));
                 continue;
             }
-            for (x, interval) in columns.iter().flat_map(|column| extremes(column)) {
+            for (x, interval, _) in columns.iter().flat_map(|column| extremes(column)) {
                 let ends = [interval.low, interval.high].map(|y| self.at(x, y));
                 canvas.line(ends.map(|(x, y)| (x + nudge, y)), colour.mix(0.45), 3.0);
             }
         }
     }
 
-    pub fn line(&self, canvas: &mut Canvas, curve: &[Sample], colour: RGBColor, nudge: f64) {
+    /// Gives the index and place of each sample that was drawn.
+    pub fn line(
+        &self,
+        canvas: &mut Canvas,
+        curve: &[Sample],
+        colour: RGBColor,
+        nudge: f64,
+    ) -> Vec<(usize, At)> {
+        let mut drawn = Vec::new();
         for run in self.runs(curve) {
             let columns = self.columns(&run);
-            let places = columns
-                .iter()
-                .flat_map(|column| extremes(column))
-                .map(|(x, interval)| self.at(x, interval.value));
+            let kept: Vec<Spot> = columns.iter().flat_map(|column| extremes(column)).collect();
+            let places = kept.iter().map(|(x, interval, _)| self.at(*x, interval.value));
             let places: Vec<At> = places.map(|(x, y)| (x + nudge, y)).collect();
+            drawn.extend(kept.iter().map(|(.., index)| *index).zip(places.iter().copied()));
             if columns.len() > 1 {
                 canvas.line(places.iter().copied(), colour, 1.0);
             }
@@ -184,12 +213,15 @@ impl Graph {
                 places.into_iter().for_each(|place| canvas.dot(place, 2.5, colour));
             }
         }
+        drawn
     }
 
     /// The stretches of a curve between its gaps. A gap too narrow to see does not count.
-    fn runs(&self, curve: &[Sample]) -> Vec<Vec<(f64, Interval)>> {
-        let (mut runs, mut is_broken): (Vec<Vec<(f64, Interval)>>, bool) = (Vec::new(), true);
-        for &(x, interval) in curve.iter().filter(|(x, _)| self.x.holds(*x)) {
+    fn runs(&self, curve: &[Sample]) -> Vec<Vec<Spot>> {
+        let (mut runs, mut is_broken): (Vec<Vec<Spot>>, bool) = (Vec::new(), true);
+        for (index, &(x, interval)) in
+            curve.iter().enumerate().filter(|(_, (x, _))| self.x.holds(*x))
+        {
             let Some(interval) = interval else {
                 is_broken = true;
                 continue;
@@ -198,9 +230,9 @@ impl Graph {
                 Some(run)
                     if !is_broken || self.column(x) - self.column(run[run.len() - 1].0) <= 1 =>
                 {
-                    run.push((x, interval))
+                    run.push((x, interval, index))
                 }
-                _ => runs.push(vec![(x, interval)]),
+                _ => runs.push(vec![(x, interval, index)]),
             }
             is_broken = false;
         }
@@ -208,17 +240,17 @@ impl Graph {
     }
 
     fn column(&self, x: f64) -> i64 {
-        self.at(x, self.y.low).0 as i64
+        (self.at(x, self.y.low).0 / self.column) as i64
     }
 
-    fn columns<'a>(&self, run: &'a [(f64, Interval)]) -> Vec<&'a [(f64, Interval)]> {
+    fn columns<'a>(&self, run: &'a [Spot]) -> Vec<&'a [Spot]> {
         run.chunk_by(|a, b| self.column(a.0) == self.column(b.0)).collect()
     }
 }
 
-/// The lowest and highest of the points that share a pixel column, in their order. Thinning a
+/// The lowest and highest of the points that share a column, in their order. Thinning a
 /// curve to these keeps every spike.
-fn extremes(column: &[(f64, Interval)]) -> Vec<(f64, Interval)> {
+fn extremes(column: &[Spot]) -> Vec<Spot> {
     let by_value = |a: &usize, b: &usize| column[*a].1.value.total_cmp(&column[*b].1.value);
     let mut kept: Vec<usize> = (0..column.len())
         .min_by(by_value)

@@ -1,15 +1,24 @@
 //! Charts of time and overhead against frame size, as SVG or PNG.
 
 mod canvas;
+mod curves;
 mod figure;
+mod gather;
 mod graph;
+mod heat;
+mod legend;
 mod palette;
 mod plot;
 mod scale;
 mod sheet;
+mod tile;
 
+pub use gather::Gathering;
+pub use legend::Key;
 pub use palette::Theme;
+pub use palette::style_sheet;
 pub use plot::Plot;
+pub use tile::{Hit, Tile, WIDTH as TILE_WIDTH, Zoom};
 
 pub use canvas::Drawing;
 pub use figure::{Figure, Pane, Series};
@@ -28,6 +37,17 @@ pub struct View {
     /// Overhead in nanoseconds, in place of percent.
     pub in_ns: bool,
     pub theme: Theme,
+    /// By default, two swept parameters give heat maps, unless the second is only a few words.
+    pub is_heat: Option<bool>,
+    /// The parameter up the side of a heat map.
+    pub y: Option<String>,
+    /// The part of the x-axis to show.
+    pub from: Option<f64>,
+    pub to: Option<f64>,
+    /// Profiles that keep their place in the legend, and are not drawn.
+    pub hidden: Vec<String>,
+    /// Which screenful of panels to draw, from 0.
+    pub screen: usize,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -23,6 +23,28 @@ const SERIES: [[RGBColor; 2]; 9] = [
     [RGBColor(0x88, 0x22, 0x55), RGBColor(0xd0, 0x50, 0x8a)],
 ];
 
+const PAPER: [RGBColor; 2] = [RGBColor(0xff, 0xff, 0xff), RGBColor(0x1b, 0x1e, 0x24)];
+const INK: [RGBColor; 2] = [RGBColor(0x1f, 0x23, 0x28), RGBColor(0xe6, 0xe8, 0xeb)];
+const MUTED: [RGBColor; 2] = [RGBColor(0x62, 0x6a, 0x73), RGBColor(0x9c, 0xa4, 0xae)];
+const GRID: [RGBColor; 2] = [RGBColor(0xe8, 0xea, 0xed), RGBColor(0x2e, 0x33, 0x3b)];
+
+/// Rules that turn a light chart in a page dark along with the page, so that one copy serves both.
+pub fn style_sheet() -> String {
+    let rule = |&[light, dark]: &[RGBColor; 2]| {
+        let (light, dark) = (hex(light), hex(dark));
+        ["fill", "stroke"]
+            .map(|part| format!("svg [{part}=\"{light}\"] {{ {part}: {dark}; }}\n"))
+            .concat()
+    };
+    let rules: String = SERIES.iter().chain(&[PAPER, INK, MUTED, GRID]).map(rule).collect();
+    format!("@media (prefers-color-scheme: dark) {{\n{rules}}}\n")
+}
+
+/// As plotters writes it.
+pub(super) fn hex(RGBColor(red, green, blue): RGBColor) -> String {
+    format!("#{red:02X}{green:02X}{blue:02X}")
+}
+
 /// The profiles that are most often seen together, each at the index of its colour.
 const FAVOURED: [&str; 9] =
     ["ssp-strong", "clash", "cet", "zero-init", "ssp-all", "ssp", "fortify3", "pie", "asan"];
@@ -52,19 +74,19 @@ impl Theme {
     }
 
     pub(super) fn paper(self) -> RGBColor {
-        self.pick([RGBColor(0xff, 0xff, 0xff), RGBColor(0x1b, 0x1e, 0x24)])
+        self.pick(PAPER)
     }
 
     pub(super) fn ink(self) -> RGBColor {
-        self.pick([RGBColor(0x1f, 0x23, 0x28), RGBColor(0xe6, 0xe8, 0xeb)])
+        self.pick(INK)
     }
 
     pub(super) fn muted(self) -> RGBColor {
-        self.pick([RGBColor(0x62, 0x6a, 0x73), RGBColor(0x9c, 0xa4, 0xae)])
+        self.pick(MUTED)
     }
 
     pub(super) fn grid(self) -> RGBColor {
-        self.pick([RGBColor(0xe8, 0xea, 0xed), RGBColor(0x2e, 0x33, 0x3b)])
+        self.pick(GRID)
     }
 
     pub(super) fn label(self) -> Font {

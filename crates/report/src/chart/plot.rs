@@ -1,101 +1,113 @@
-//! Gathers a sweep's rows into panels and series.
+//! A sweep's chart, ready to be drawn: as one sheet, or as tiles in a page.
 
 use super::View;
-use indexmap::IndexMap;
-use model::input::{InputError, unknown};
-use model::job::Summary;
-use model::param::{Value, describe};
-use model::profile::CONTROL;
-use model::row::{Interval, Row};
-use model::units::Bytes;
+use super::legend::Key;
+use super::scale::Scale;
+use model::row::{Interval, Plotted};
+use model::units::{self, Bytes};
 
-/// More would make a picture that nobody can read.
-const MOST_PANELS: usize = 12;
+/// An axis whose ends are further apart than this factor is logarithmic.
+pub const WIDE: f64 = 40.0;
 
+/// One variant.
 #[derive(Clone, Copy, Debug)]
 pub struct Mark {
+    pub number: u32,
+    /// Its row in a heat map.
+    pub level: u32,
     pub x: f64,
-    pub ns: Option<f64>,
-    pub overhead: Option<Interval>,
+    /// The value of the parameter that its curve runs along.
+    pub along: i64,
+    /// The time, the overhead and its half-width, with NaN for what is unknown. There may be a
+    /// million marks, so they are kept small.
+    figures: [f32; 3],
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Name {
-    pub profile: String,
-    pub baseline: String,
-}
-
-impl Name {
-    pub fn is_control(&self) -> bool {
-        self.profile == CONTROL
+impl Mark {
+    pub fn new(row: Plotted, level: u32, x: f64, along: i64) -> Self {
+        let figures = [
+            row.ns,
+            row.overhead.map(|overhead| overhead.value),
+            row.overhead.map(|overhead| overhead.half_width()),
+        ];
+        Self {
+            number: row.number,
+            level,
+            x,
+            along,
+            figures: figures.map(|figure| figure.unwrap_or(f64::NAN) as f32),
+        }
     }
 
-    pub fn is_baseline(&self) -> bool {
-        self.profile == self.baseline
+    pub fn ns(&self) -> Option<f64> {
+        Some(f64::from(self.figures[0])).filter(|ns| !ns.is_nan())
+    }
+
+    pub fn overhead(&self) -> Option<Interval> {
+        let [_, value, half_width] = self.figures.map(f64::from);
+        (!value.is_nan()).then(|| Interval::around(value, half_width))
     }
 }
 
-/// One compiler and level, and one value of each parameter that is not on the x-axis.
-pub type Panel = IndexMap<Name, Vec<Mark>>;
+/// One compiler and level, and one value of each parameter that is on no axis. A heat map's panel
+/// also has only one profile.
+pub struct Panel {
+    pub title: String,
+    /// Each has the index of its key in the legend, and its marks in the order of x.
+    pub curves: Vec<(usize, Vec<Mark>)>,
+}
 
-/// A sweep's chart. Give it the rows, then draw it.
+/// The parameter up the side of heat maps.
+pub struct Across {
+    pub name: String,
+    pub levels: Vec<String>,
+}
+
 pub struct Plot {
+    pub legend: Vec<Key>,
+    /// How many screenfuls its panels fill. Only the view's is drawn.
+    pub screens: usize,
     pub(super) title: String,
     pub(super) subtitle: String,
     pub(super) view: View,
     pub(super) caches: Vec<Bytes>,
-    pub(super) panels: IndexMap<String, Panel>,
-    pub(super) has_more_panels: bool,
-    /// The parameters that tell panels apart.
-    apart: Vec<String>,
+    pub(super) panels: Vec<Panel>,
+    /// One scale for all panels, so that they can be read against each other.
+    pub(super) x: Scale,
+    pub(super) is_by_frame: bool,
+    /// The parameter that curves run along.
+    pub(super) along: Option<String>,
+    pub(super) across: Option<Across>,
 }
 
 impl Plot {
-    pub fn new(summary: &Summary, view: View) -> Result<Self, InputError> {
-        let (sweep, host) = (&summary.sweep, summary.hosts.first());
-        let numeric: Vec<&str> = sweep.numeric.iter().map(String::as_str).collect();
-        if let Some(name) = view.x.as_ref().filter(|name| !numeric.contains(&name.as_str())) {
-            return Err(InputError::field("x", unknown("numeric parameter", name, numeric)));
-        }
-        let along = view.x.as_ref().or(sweep.swept.as_ref());
-        let is_varied =
-            |name: &&String| sweep.spec.params.get(*name).is_some_and(|values| values.is_varied());
-        let cpu = host.map(|host| format!(" on {}", host.cpu)).unwrap_or_default();
-        Ok(Self {
-            title: sweep.job.name.clone(),
-            subtitle: format!(
-                "Sweep {} ({}){cpu}. Bands are 95% intervals.",
-                sweep.job.id, sweep.job.state
-            ),
-            apart: sweep
-                .params
-                .iter()
-                .filter(is_varied)
-                .filter(|name| Some(*name) != along)
-                .cloned()
-                .collect(),
-            caches: host.map(|host| host.caches.clone()).unwrap_or_default(),
-            view,
-            panels: IndexMap::new(),
-            has_more_panels: false,
-        })
+    pub fn is_heat(&self) -> bool {
+        self.across.is_some()
     }
 
-    pub fn add(&mut self, row: &Row) {
-        let others = row.params.iter().filter(|(name, _)| self.apart.contains(name));
-        let others = describe(&others.map(|(name, value)| (name.clone(), value.clone())).collect());
-        let title = format!("{} -{} {others}", row.compiler, row.spec_opt).trim_end().to_owned();
-        if self.panels.len() == MOST_PANELS && !self.panels.contains_key(&title) {
-            self.has_more_panels = true;
-            return;
-        }
-        let name = Name { profile: row.profile.clone(), baseline: row.baseline.clone() };
-        let marks = self.panels.entry(title).or_default().entry(name).or_default();
-        let x = match &self.view.x {
-            Some(name) => row.params.get(name).and_then(Value::as_int).map(|value| value as f64),
-            None => row.baseline_frame_bytes.or(row.frame_bytes).map(|bytes| bytes.0 as f64),
+    pub(super) fn x_title(&self) -> &str {
+        self.along.as_deref().filter(|_| !self.is_by_frame).unwrap_or("baseline's frame size")
+    }
+
+    /// A mark's values, a line each.
+    pub(super) fn describe(&self, mark: &Mark) -> Vec<String> {
+        let place = [
+            self.along.as_ref().map(|name| format!("{name}={}", mark.along)),
+            self.across
+                .as_ref()
+                .map(|across| format!("{}={}", across.name, across.levels[mark.level as usize])),
+            self.is_by_frame.then(|| format!("frame {} B", units::count(mark.x as u64))),
+        ];
+        let overhead = |overhead: Interval| {
+            if self.view.in_ns { overhead.describe_time() } else { overhead.describe("%") }
         };
-        let overhead = if self.view.in_ns { row.difference() } else { row.pct() };
-        marks.extend(x.map(|x| Mark { x, ns: row.ns, overhead }));
+        let lines = [
+            Some(place.into_iter().flatten().collect::<Vec<_>>().join(", ")),
+            Some(
+                mark.ns().map_or("not timed".to_owned(), |ns| format!("time {}", units::time(ns))),
+            ),
+            mark.overhead().map(|interval| format!("overhead {}", overhead(interval))),
+        ];
+        lines.into_iter().flatten().collect()
     }
 }

@@ -3,7 +3,7 @@
 mod catalogue;
 mod events;
 mod jobs;
-mod query;
+pub mod query;
 mod results;
 mod submission;
 mod sweeps;
@@ -30,6 +30,8 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(sweeps::resume_sweep))
         .routes(routes!(results::results))
         .routes(routes!(results::results_csv))
+        .routes(routes!(results::results_markdown))
+        .routes(routes!(results::report))
         .routes(routes!(results::variant))
         .routes(routes!(results::chart_svg))
         .routes(routes!(results::chart_png))

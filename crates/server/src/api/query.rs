@@ -1,5 +1,6 @@
 //! Query parameters: which rows, which page of them, and how to draw them.
 
+use crate::pairs::Pairs;
 use crate::problem::Problem;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
@@ -9,8 +10,7 @@ use model::row::{Filter, Verdict};
 use model::spec::Opt;
 use model::variant::Status;
 use report::chart::{Theme, View};
-use std::str::FromStr;
-use strum::VariantNames;
+
 use utoipa::IntoParams;
 use utoipa::openapi::path::ParameterIn;
 
@@ -63,66 +63,24 @@ pub struct Look {
     /// `light` or `dark`
     #[param(value_type = Option<String>, pattern = "^(light|dark)$")]
     theme: Option<bool>,
-}
-
-struct Pairs(Vec<(String, String)>);
-
-impl Pairs {
-    fn list<T>(
-        &self,
-        name: &str,
-        read: impl Fn(&str) -> Result<T, String>,
-    ) -> Result<Option<Vec<T>>, InputError> {
-        let words =
-            self.0.iter().filter(|(key, _)| key == name).flat_map(|(_, value)| value.split(','));
-        let values: Result<Vec<T>, String> = words.map(|word| read(word.trim())).collect();
-        Ok(Some(values.map_err(|message| InputError::field(name, message))?)
-            .filter(|values| !values.is_empty()))
-    }
-
-    fn one<T>(
-        &self,
-        name: &str,
-        read: impl Fn(&str) -> Result<T, String>,
-    ) -> Result<Option<T>, InputError> {
-        match self.list(name, read)? {
-            Some(values) if values.len() > 1 => {
-                Err(InputError::field(name, format!("`{name}` takes one value")))
-            }
-            values => Ok(values.and_then(|mut values| values.pop())),
-        }
-    }
-
-    fn words<T: FromStr + VariantNames>(&self, name: &str) -> Result<Option<Vec<T>>, InputError> {
-        self.list(name, |word| {
-            word.parse().map_err(|_| unknown(name, word, T::VARIANTS.iter().copied()))
-        })
-    }
-
-    /// Whether it is the second of two words.
-    fn switch(&self, name: &str, words: [&str; 2]) -> Result<Option<bool>, InputError> {
-        self.one(name, |word| {
-            words
-                .contains(&word)
-                .then(|| word == words[1])
-                .ok_or_else(|| unknown(name, word, words))
-        })
-    }
-
-    fn number<T: FromStr + PartialOrd + std::fmt::Display>(
-        &self,
-        name: &str,
-        most: T,
-    ) -> Result<Option<T>, InputError> {
-        let refusal = || format!("`{name}` must be a whole number from 0 to {most}");
-        self.one(name, |word| {
-            word.parse().ok().filter(|number| *number <= most).ok_or_else(refusal)
-        })
-    }
+    /// `curves`, or `heat` for maps of two parameters
+    #[param(value_type = Option<String>, pattern = "^(curves|heat)$")]
+    kind: Option<bool>,
+    /// The parameter up the side of a heat map
+    y: Option<String>,
+    /// Where the x-axis starts
+    from: Option<f64>,
+    /// Where the x-axis ends
+    to: Option<f64>,
+    /// Profiles to leave undrawn
+    hide: Option<Vec<String>>,
+    /// Which screenful of panels to draw, from 0
+    #[param(maximum = 1000000)]
+    screen: Option<usize>,
 }
 
 /// The parameters that a route takes besides the filters.
-trait Extra: IntoParams + Sized {
+pub trait Extra: IntoParams + Sized {
     fn read(pairs: &Pairs) -> Result<Self, InputError>;
 }
 
@@ -142,6 +100,12 @@ impl Extra for Look {
             scale: pairs.switch("scale", ["linear", "log"])?,
             unit: pairs.switch("unit", ["pct", "ns"])?,
             theme: pairs.switch("theme", ["light", "dark"])?,
+            kind: pairs.switch("kind", ["curves", "heat"])?,
+            y: pairs.one("y", |word| Ok(word.to_owned()))?,
+            from: pairs.finite("from")?,
+            to: pairs.finite("to")?,
+            hide: pairs.list("hide", |word| Ok(word.to_owned()))?,
+            screen: pairs.number("screen", model::limits::VARIANTS as usize)?,
         })
     }
 }
@@ -149,7 +113,18 @@ impl Extra for Look {
 impl From<Look> for View {
     fn from(look: Look) -> Self {
         let theme = if look.theme == Some(true) { Theme::Dark } else { Theme::Light };
-        Self { x: look.x, log_x: look.scale, in_ns: look.unit == Some(true), theme }
+        Self {
+            x: look.x,
+            log_x: look.scale,
+            in_ns: look.unit == Some(true),
+            theme,
+            is_heat: look.kind,
+            y: look.y,
+            from: look.from,
+            to: look.to,
+            hidden: look.hide.unwrap_or_default(),
+            screen: look.screen.unwrap_or_default(),
+        }
     }
 }
 
@@ -175,9 +150,8 @@ impl Which {
 /// The whole query. A misspelt filter is refused, since it would let every row through.
 pub struct Query<T>(pub Filter, pub T);
 
-#[expect(private_bounds, reason = "only this file knows what can be in a query")]
 impl<T: Extra> Query<T> {
-    fn read(query: &str) -> Result<Self, InputError> {
+    pub fn read(query: &str) -> Result<Self, InputError> {
         // `+` joins profiles here, so it is not read as a space.
         let pairs = Pairs(
             form_urlencoded::parse(query.replace('+', "%2B").as_bytes()).into_owned().collect(),

@@ -6,8 +6,8 @@ use crate::problem::Problem;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::header::CONTENT_TYPE;
-use axum::response::{AppendHeaders, IntoResponse, Response};
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::response::{AppendHeaders, Html, IntoResponse, Response};
 use engine::{Detail, Results};
 use futures_util::{StreamExt, TryStreamExt, future, stream};
 use model::job::Summary;
@@ -90,6 +90,32 @@ pub async fn results_csv(
     export(&app, &id, query, Format::Csv, "text/csv; charset=utf-8").await
 }
 
+/// Gives the findings and the rows as Markdown.
+#[utoipa::path(
+    get, path = "/sweeps/{id}/results.md", params(("id" = String, Path), Which, Page),
+    responses((status = 200, body = String, content_type = "text/markdown", description = "The findings and rows"), (status = 429, description = "Too many streams are open"))
+)]
+pub async fn results_markdown(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    query: Query<Page>,
+) -> Result<Response, Problem> {
+    export(&app, &id, query, Format::Markdown, "text/markdown; charset=utf-8").await
+}
+
+/// Gives a job's result as one HTML file that needs no other.
+#[utoipa::path(
+    get, path = "/jobs/{id}/report.html", params(("id" = String, Path)),
+    responses((status = 200, body = String, content_type = "text/html", description = "The report"), (status = 409, description = "The job has no result yet"))
+)]
+pub async fn report(State(app): State<App>, Path(id): Path<String>) -> Result<Response, Problem> {
+    let (job, _turn) = (app.engine.job(&id).await?, app.chart_turn().await);
+    let page = app.engine.finished_product(&job).await?.report().await?;
+    // As a page of ours it could not use its own style sheet.
+    let saved = format!("attachment; filename=\"{}-{}.html\"", job.kind, job.id);
+    Ok(([(CONTENT_DISPOSITION, saved)], Html(page)).into_response())
+}
+
 /// Gives one row with its C, its commands and its time in each layout.
 #[utoipa::path(
     get, path = "/sweeps/{id}/variants/{variant}", params(("id" = String, Path), ("variant" = String, Path, description = "A row's id")),
@@ -108,9 +134,8 @@ async fn draw(
     Query(filter, look): Query<Look>,
     render: fn(&Plot) -> Result<Vec<u8>, chart::Error>,
 ) -> Result<Vec<u8>, Problem> {
-    let (results, _turn) = (open(app, id, &filter).await?, app.turn().await);
-    let plot = Plot::new(&results.summary, look.into()).map_err(Problem::of_query)?;
-    let plot = results.fold(filter, plot, Plot::add).await?;
+    let (results, _turn) = (open(app, id, &filter).await?, app.chart_turn().await);
+    let plot = results.plot(look.into(), &filter).await.map_err(Problem::in_query)?;
     Ok(engine::blocking(move || render(&plot)).await.map_err(report::html::Error::from)?)
 }
 

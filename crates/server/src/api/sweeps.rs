@@ -45,7 +45,7 @@ pub async fn plan(
     State(app): State<App>,
     submission: Submission,
 ) -> Result<Json<Forecast>, Problem> {
-    Ok(Json(engine::prepare::forecast(
+    Ok(Json(engine::forecast::of(
         &submission.sweep(&app, Spec::read(&submission.document)?, "").await?,
     )))
 }

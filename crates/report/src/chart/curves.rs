@@ -1,0 +1,128 @@
+//! Draws a panel's curves: their times, or their overheads with intervals.
+
+use super::canvas::Canvas;
+use super::graph::{Graph, Sample};
+use super::legend::Key;
+use super::plot::{Mark, Panel, Plot, WIDE};
+use super::scale::{Quantity, Scale, Spacing, extent};
+use super::tile::{Hit, Place};
+use model::row::Interval;
+use model::units::{PAGE, counted};
+
+/// The columns that all curves of a chart are thinned to together, which bounds its size.
+const COLUMNS: usize = 8000;
+
+impl Plot {
+    pub(super) fn draw_curves(
+        &self,
+        canvas: &mut Canvas,
+        panel: &Panel,
+        place: Place,
+        shows_overhead: bool,
+    ) -> Vec<Hit> {
+        let sample = |mark: &Mark| {
+            (
+                mark.x,
+                if shows_overhead {
+                    mark.overhead()
+                } else {
+                    mark.ns().map(|ns| Interval::around(ns, 0.0))
+                },
+            )
+        };
+        let curves: Vec<(&Key, &[Mark], Vec<Sample>)> = panel
+            .curves
+            .iter()
+            .map(|(key, marks)| {
+                (&self.legend[*key], &marks[..], marks.iter().map(sample).collect::<Vec<_>>())
+            })
+            .filter(|(key, _, curve)| {
+                (shows_overhead || !key.is_control) && curve.iter().any(|(_, y)| y.is_some())
+            })
+            .collect();
+        let intervals: Vec<Interval> =
+            curves.iter().flat_map(|(.., curve)| curve).filter_map(|(_, y)| *y).collect();
+        let (y, y_title) = match (shows_overhead, self.view.in_ns) {
+            (false, _) => (time_scale(&intervals), "time per call"),
+            (true, false) => (overhead_scale(&intervals, 10.0, Quantity::Percent), "overhead"),
+            (true, true) => (overhead_scale(&intervals, 1.0, Quantity::Time), "overhead per call"),
+        };
+        let mut graph = Graph::new(place.corner, place.size, self.x, y, self.view.theme);
+        let all_curves: usize = self.panels.iter().map(|panel| panel.curves.len()).sum();
+        graph.column = ((graph.right - graph.left) * all_curves as f64 / COLUMNS as f64).max(1.0);
+        graph.axes(canvas, self.x_title(), y_title);
+        graph.landmarks(canvas, &self.landmarks(&self.x));
+        if curves.is_empty() {
+            graph.note(
+                canvas,
+                if shows_overhead { "no point has an overhead" } else { "no point was timed" },
+            );
+            return Vec::new();
+        }
+        let nudge = |index: usize| match curves[index].2.len() {
+            1 => {
+                (index as f64 - (curves.len() - 1) as f64 / 2.0)
+                    * 10f64.min(200.0 / curves.len() as f64)
+            }
+            _ => 0.0,
+        };
+        if shows_overhead {
+            for (index, (key, _, curve)) in curves.iter().enumerate() {
+                graph.band(canvas, curve, key.colour, nudge(index));
+            }
+            graph.zero_line(canvas);
+        }
+        let mut hits = Vec::new();
+        for (index, (key, marks, curve)) in
+            curves.iter().enumerate().filter(|(_, (key, ..))| !key.is_control)
+        {
+            let drawn = graph.line(canvas, curve, key.colour, nudge(index));
+            hits.extend(
+                drawn.into_iter().map(|(index, at)| Hit::new(at, key.label.clone(), marks[index])),
+            );
+        }
+        hits
+    }
+
+    /// Cache sizes, and page boundaries: all of them where they are few, or else the first.
+    fn landmarks(&self, x: &Scale) -> Vec<(f64, String)> {
+        if !self.is_by_frame {
+            return Vec::new();
+        }
+        let page = PAGE.0 as f64;
+        let are_few = x.spacing == Spacing::Linear && x.high - x.low < 12.0 * page;
+        let pages =
+            if are_few { (x.low / page).max(1.0) as u64..=(x.high / page) as u64 } else { 1..=1 };
+        let caches =
+            (1..).zip(&self.caches).map(|(level, size)| (size.0 as f64, format!("L{level}")));
+        caches.chain(pages.map(|count| (count as f64 * page, counted(count, "page")))).collect()
+    }
+}
+
+fn time_scale(times: &[Interval]) -> Scale {
+    match extent(times.iter().map(|time| time.value)) {
+        Some((low, high)) if low > 0.0 && high / low > 5.0 * WIDE => {
+            Scale::covering((low, high), 0.05, Spacing::Log, Quantity::Time)
+        }
+        range => Scale::covering(
+            (0.0, range.map_or(1.0, |(_, high)| high)),
+            0.08,
+            Spacing::Linear,
+            Quantity::Time,
+        ),
+    }
+}
+
+/// Covers zero and every value. The widest few intervals may run off it, or they would flatten the rest.
+fn overhead_scale(overheads: &[Interval], knee: f64, quantity: Quantity) -> Scale {
+    let mut widths: Vec<f64> = overheads.iter().map(Interval::half_width).collect();
+    widths.sort_by(f64::total_cmp);
+    let reach = widths.get(widths.len() * 9 / 10).copied().unwrap_or_default();
+    let ends = overheads.iter().flat_map(|overhead| {
+        [overhead.low.max(overhead.value - reach), overhead.high.min(overhead.value + reach)]
+    });
+    let (low, high) = extent(ends.chain([0.0])).unwrap_or_default();
+    let spacing =
+        if high.max(-low) > WIDE * knee { Spacing::SignedLog(knee) } else { Spacing::Linear };
+    Scale::covering((low, high), 0.06, spacing, quantity)
+}

@@ -1,0 +1,58 @@
+//! The names and colours of a sweep's series.
+
+use super::{View, palette};
+use indexmap::{IndexMap, IndexSet};
+use model::job::Sweep;
+use model::profile::CONTROL;
+use plotters::style::RGBColor;
+
+pub struct Key {
+    pub profile: String,
+    pub label: String,
+    pub is_control: bool,
+    pub is_hidden: bool,
+    pub is_baseline: bool,
+    pub(super) colour: RGBColor,
+}
+
+impl Key {
+    pub fn hex(&self) -> String {
+        palette::hex(self.colour)
+    }
+}
+
+/// The keys, and the index of each build's. Colours are dealt over the whole sweep, so that no
+/// filter changes them.
+pub fn of(sweep: &Sweep, view: &View) -> (Vec<Key>, Vec<usize>) {
+    let pairs =
+        sweep.builds.iter().map(|build| (&*build.profile, &*sweep.builds[build.baseline].profile));
+    let mut names: IndexSet<(&str, &str)> = IndexSet::new();
+    let indices = pairs.map(|name| names.insert_full(name).0).collect();
+    let baselines = names.iter().filter(|(profile, baseline)| profile == baseline).count();
+    let coloured: Vec<&str> = names
+        .iter()
+        .skip(1)
+        .map(|(profile, _)| *profile)
+        .filter(|&profile| profile != CONTROL)
+        .collect();
+    let colours: IndexMap<&str, usize> =
+        coloured.iter().copied().zip(palette::assign(&coloured)).collect();
+    let key = |&(profile, baseline): &(&str, &str)| {
+        let (is_control, is_baseline) = (profile == CONTROL, profile == baseline);
+        let plain = if is_control { view.theme.muted() } else { view.theme.ink() };
+        Key {
+            profile: profile.to_owned(),
+            label: match () {
+                () if is_control && baselines > 1 => format!("control of {baseline}"),
+                () if is_control => "control (noise)".to_owned(),
+                () if is_baseline => format!("{profile} (baseline)"),
+                () => profile.to_owned(),
+            },
+            is_control,
+            is_baseline,
+            is_hidden: view.hidden.iter().any(|hidden| hidden == profile),
+            colour: colours.get(profile).map_or(plain, |&index| view.theme.series(index)),
+        }
+    };
+    (names.iter().map(key).collect(), indices)
+}

@@ -1,0 +1,21 @@
+//! The style sheets and scripts, which the binary embeds.
+
+use crate::app::App;
+use axum::Router;
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::get;
+
+macro_rules! embed {
+    ($($name:literal),*) => {
+        [$(($name, include_str!(concat!("../../../templates/static/", $name)))),*]
+    };
+}
+
+pub fn routes() -> Router<App> {
+    let own = embed!["dashboard.css", "main.js", "charts.js", "form.js", "morph.js", "page.js"];
+    let files = own.into_iter().chain([("style.css", report::html::STYLE.as_str())]);
+    files.fold(Router::new(), |router, (name, text)| {
+        let media_type = if name.ends_with(".js") { "text/javascript" } else { "text/css" };
+        router.route(&format!("/static/{name}"), get(([(CONTENT_TYPE, media_type)], text)))
+    })
+}

@@ -1,0 +1,71 @@
+//! What the pages' buttons do. Each leads on to a page.
+
+use super::link;
+use crate::app::App;
+use crate::policy;
+use crate::problem::Problem;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::response::Redirect;
+use engine::prepare::prepare;
+use model::job::Kind;
+use model::preset::Preset;
+use model::request::StudyRequest;
+use model::row::Filter;
+
+type Done = Result<Redirect, Problem>;
+
+/// To the page with the button, so that its view is kept.
+fn back(headers: &HeaderMap, otherwise: &str) -> Redirect {
+    let from =
+        headers.get(header::REFERER).and_then(|from| from.to_str().ok()?.parse::<Uri>().ok());
+    let page = from.as_ref().and_then(Uri::path_and_query).map_or(otherwise, |page| page.as_str());
+    // Two slashes at the start would lead to another host.
+    Redirect::to(&format!("/{}", page.trim_start_matches(['/', '\\'])))
+}
+
+pub async fn preset(State(app): State<App>, Path(name): Path<String>) -> Done {
+    let missing =
+        || Problem::field(StatusCode::NOT_FOUND, "name", format!("there is no preset `{name}`"));
+    let spec = Preset::named(&name).ok_or_else(missing)?.spec();
+    policy::check(&app, &spec)?;
+    app.engine.admit(None).await?;
+    let sweep = app.with_compilers(move |stop| prepare(spec, "".as_ref(), stop)).await?;
+    Ok(Redirect::to(&link(&app.engine.enqueue(&sweep, None).await?)))
+}
+
+pub async fn study(State(app): State<App>) -> Done {
+    app.engine.admit(None).await?;
+    let spec = StudyRequest::default().spec();
+    let design =
+        app.with_compilers(move |stop| engine::study::design(spec, "".as_ref(), stop)).await?;
+    Ok(Redirect::to(&link(&app.engine.enqueue(&design, None).await?)))
+}
+
+pub async fn explain(State(app): State<App>, Path((id, variant)): Path<(String, String)>) -> Done {
+    let row = app.engine.variant(&id, &variant).await?.row;
+    let question =
+        app.engine.question(&id, Filter { variant: row.number(), ..Filter::default() }).await?;
+    policy::check(&app, &question.sweep.spec)?;
+    let earlier = app.engine.explanation_of(&question.sweep_id, &row).await?;
+    if earlier.is_none_or(|job| !job.state.is_active()) {
+        app.engine.enqueue(&question, None).await?;
+    }
+    Ok(Redirect::to(&format!("/sweeps/{}/variants/{}", question.sweep_id, row.id)))
+}
+
+pub async fn cancel(State(app): State<App>, Path(id): Path<String>, headers: HeaderMap) -> Done {
+    Ok(back(&headers, &link(&app.engine.cancel(&id).await?)))
+}
+
+pub async fn resume(State(app): State<App>, Path(id): Path<String>, headers: HeaderMap) -> Done {
+    let job = app.engine.job(&id).await?;
+    policy::check(&app, &app.engine.spec_of(&job).await?)?;
+    Ok(back(&headers, &link(&app.engine.requeue(&job).await?)))
+}
+
+pub async fn delete(State(app): State<App>, Path(id): Path<String>) -> Done {
+    let job = app.engine.delete(&id).await?;
+    let parent = job.parent.filter(|_| job.kind == Kind::Sweep);
+    Ok(Redirect::to(&parent.map_or("/".to_owned(), |parent| format!("/jobs/{parent}"))))
+}

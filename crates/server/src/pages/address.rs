@@ -1,0 +1,127 @@
+//! The view of a sweep's page, which lives in its address.
+
+use crate::api::query::{Look, Query};
+use crate::pairs::Pairs;
+use model::input::InputError;
+use model::param::Value;
+use model::row::{Column, Filter, Order};
+use report::chart::View;
+
+/// What the API's chart routes take too.
+const LOOK: &[&str] = &["x", "scale", "unit", "kind", "y", "from", "to", "hide", "screen"];
+/// These filter the charts and the table alike, as does each `at.NAME`.
+const PANELS: &[&str] = &["compiler", "opt"];
+const ROWS: &[&str] = &["profile", "status", "verdict"];
+const AT: &str = "at.";
+
+pub struct Address {
+    pub pairs: Pairs,
+    pub view: View,
+    pub filter: Filter,
+    pub order: Order,
+    /// The table's page, from 0.
+    pub page: u32,
+}
+
+impl Address {
+    pub fn read(query: Option<String>) -> Result<Self, InputError> {
+        let pairs = Pairs::of_form(query.unwrap_or_default().as_bytes());
+        let named = pairs
+            .0
+            .iter()
+            .filter(|(name, _)| [LOOK, PANELS, ROWS].concat().contains(&name.as_str()));
+        let Query::<Look>(mut filter, look) =
+            Query::read(&Pairs(named.cloned().collect()).encoded())?;
+        let value = |(name, value): &(String, String)| {
+            Some((name.strip_prefix(AT)?.to_owned(), Value::Text(value.trim().to_owned())))
+        };
+        filter.params = pairs.0.iter().filter_map(value).collect();
+        let by = pairs.words::<Column>("sort")?.and_then(|columns| columns.first().copied());
+        let order =
+            Order { by: by.unwrap_or(Column::Point), is_descending: pairs.get("order") == "desc" };
+        let page = pairs.number("page", model::limits::VARIANTS as u32)?.unwrap_or(0);
+        Ok(Self { pairs, view: look.into(), filter, order, page })
+    }
+
+    /// Charts keep every profile, which the legend toggles, and the whole of their x-axis.
+    pub fn chart_filter(&self, swept: Option<&String>) -> Filter {
+        let Filter { compilers, opts, mut params, .. } = self.filter.clone();
+        params.retain(|name, _| Some(name) != self.view.x.as_ref().or(swept));
+        Filter { compilers, opts, params, ..Filter::default() }
+    }
+
+    /// This address with some values changed. An empty one is removed.
+    pub fn with(&self, changes: &[(&str, &str)]) -> String {
+        let mut pairs = self.pairs.clone();
+        pairs.0.retain(|(name, _)| changes.iter().all(|(changed, _)| changed != name));
+        changes
+            .iter()
+            .filter(|(_, value)| !value.is_empty())
+            .for_each(|(name, value)| pairs.push(name, value));
+        format!("?{}", pairs.encoded())
+    }
+
+    pub fn at(&self, name: &str, number: impl ToString) -> String {
+        self.with(&[(name, &number.to_string())])
+    }
+
+    pub fn unzoomed(&self) -> String {
+        self.with(&[("from", ""), ("to", "")])
+    }
+
+    pub fn only_failures(&self, status: impl ToString) -> String {
+        self.with(&[
+            ("status", &status.to_string()),
+            ("verdict", ""),
+            ("profile", ""),
+            ("page", ""),
+        ])
+    }
+
+    pub fn toggling(&self, profile: &str) -> String {
+        let mut hidden = self.view.hidden.clone();
+        match hidden.iter().position(|known| known == profile) {
+            Some(index) => drop(hidden.remove(index)),
+            None => hidden.push(profile.to_owned()),
+        }
+        self.with(&[("hide", &hidden.join(","))])
+    }
+
+    /// `ascending` or `descending`, if the table is sorted by this column.
+    pub fn direction(&self, column: &Column) -> Option<&'static str> {
+        let order = Some(self.order).filter(|order| order.by == *column)?;
+        Some(if order.is_descending { "descending" } else { "ascending" })
+    }
+
+    pub fn sorting(&self, column: &Column) -> String {
+        let order = if self.direction(column) == Some("ascending") { "desc" } else { "" };
+        self.with(&[("sort", &column.to_string()), ("order", order), ("page", "")])
+    }
+
+    /// The query with which the API gives the table's rows.
+    pub fn rows_query(&self) -> String {
+        self.api_query(&[PANELS, ROWS].concat(), &self.filter)
+    }
+
+    /// The query with which the API draws these charts.
+    pub fn chart_query(&self, swept: Option<&String>) -> String {
+        self.api_query(&[PANELS, LOOK].concat(), &self.chart_filter(swept))
+    }
+
+    fn api_query(&self, names: &[&str], filter: &Filter) -> String {
+        let mut pairs = self.pairs.clone();
+        pairs.0.retain(|(name, _)| names.contains(&name.as_str()));
+        filter.params.iter().for_each(|(name, value)| pairs.push("at", format!("{name}={value}")));
+        pairs.encoded()
+    }
+
+    /// What one of the page's two forms must carry along of the other's.
+    pub fn carried(&self, is_for_table: bool) -> Vec<&(String, String)> {
+        let is_carried = |name: &str| match name {
+            "page" | "screen" => false,
+            "hide" | "sort" | "order" => true,
+            _ => ROWS.contains(&name) != is_for_table,
+        };
+        self.pairs.0.iter().filter(|(name, _)| is_carried(name)).collect()
+    }
+}

@@ -1,0 +1,56 @@
+//! The queue, and all that is stored.
+
+use super::{Page, link, minute};
+use crate::app::App;
+use crate::guard::Access;
+use crate::pairs::Pairs;
+use askama::Template;
+use axum::Extension;
+use axum::extract::{RawQuery, State};
+use axum::response::Html;
+use model::job::Job;
+use model::preset::{Described, PRESETS, Preset};
+
+const SHOWN: usize = 50;
+
+#[derive(Template)]
+#[template(path = "pages/home.html")]
+struct Home<'a> {
+    may_change: bool,
+    search: &'a str,
+    /// What is running, then what waits, in its order.
+    queue: Vec<&'a Job>,
+    jobs: Vec<&'a Job>,
+    /// The query of the next page, if there is one.
+    older: Option<String>,
+    /// Offered only while nothing is stored.
+    presets: Vec<Described>,
+}
+
+fn matches(job: &Job, search: &str) -> bool {
+    let Job { id, kind, name, state, headline, .. } = job;
+    let text = format!("{id} {kind} {name} {state} {}", headline.as_deref().unwrap_or_default())
+        .to_lowercase();
+    search.to_lowercase().split_whitespace().all(|word| text.contains(word))
+}
+
+pub async fn page(
+    State(app): State<App>,
+    Extension(access): Extension<Access>,
+    RawQuery(query): RawQuery,
+) -> Page {
+    let (query, all) =
+        (Pairs::of_form(query.unwrap_or_default().as_bytes()), app.engine.jobs().await?);
+    let (search, skip) = (query.get("q"), query.get("skip").parse().unwrap_or(0));
+    let whole = || all.iter().filter(|job| job.parent.is_none());
+    let mut queue: Vec<&Job> = whole().filter(|job| job.state.is_active()).collect();
+    queue.sort_by_key(|job| job.position);
+    let mut found = whole().filter(|job| matches(job, search)).skip(skip);
+    let jobs = found.by_ref().take(SHOWN).collect();
+    let older = found.next().map(|_| {
+        Pairs(vec![("q".into(), search.into()), ("skip".into(), (skip + SHOWN).to_string())])
+            .encoded()
+    });
+    let presets = PRESETS.iter().filter(|_| all.is_empty()).map(Preset::describe).collect();
+    Ok(Html(Home { may_change: access.may_change, search, queue, jobs, older, presets }.render()?))
+}

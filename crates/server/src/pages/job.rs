@@ -1,0 +1,65 @@
+//! The page of any job but a sweep, and the strip that shows how any job stands.
+
+use super::{Page, link, minute};
+use crate::app::App;
+use crate::guard::Access;
+use crate::problem::Problem;
+use askama::Template;
+use axum::Extension;
+use axum::extract::{Path, State};
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use engine::Product;
+use model::job::{Job, Kind, State as JobState};
+
+#[derive(Template)]
+#[template(path = "pages/status.html")]
+pub struct Status<'a> {
+    pub job: &'a Job,
+    pub may_change: bool,
+}
+
+#[derive(Template)]
+#[template(path = "pages/job.html")]
+struct JobPage<'a> {
+    job: &'a Job,
+    status: Status<'a>,
+    /// As HTML.
+    result: Option<String>,
+    /// The page of the variant that it explains.
+    variant: Option<String>,
+    children: Vec<&'a Job>,
+}
+
+pub async fn status(
+    State(app): State<App>,
+    Extension(Access { may_change }): Extension<Access>,
+    Path(id): Path<String>,
+) -> Page {
+    Ok(Html(Status { job: &app.engine.job(&id).await?, may_change }.render()?))
+}
+
+pub async fn page(
+    State(app): State<App>,
+    Extension(Access { may_change }): Extension<Access>,
+    Path(id): Path<String>,
+) -> Result<Response, Problem> {
+    let job = app.engine.job(&id).await?;
+    if job.kind == Kind::Sweep {
+        return Ok(Redirect::to(&link(&job)).into_response());
+    }
+    let (product, all) = (app.engine.product(&job).await?, app.engine.jobs().await?);
+    let variant = match &product {
+        Some(Product::Explanation(found)) if all.iter().any(|other| other.id == found.sweep) => {
+            Some(format!("/sweeps/{}/variants/{}", found.sweep, found.variant.id))
+        }
+        _ => None,
+    };
+    let page = JobPage {
+        job: &job,
+        status: Status { job: &job, may_change },
+        result: product.map(|product| product.part()).transpose()?,
+        variant,
+        children: all.iter().rev().filter(|child| child.parent.as_ref() == Some(&job.id)).collect(),
+    };
+    Ok(Html(page.render()?).into_response())
+}

@@ -1,0 +1,58 @@
+//! The dashboard. Every page is rendered here and works without its script.
+
+mod actions;
+mod address;
+mod form;
+mod home;
+mod host;
+mod job;
+mod new;
+mod sweep;
+mod variant;
+
+use crate::app::App;
+use crate::problem::Problem;
+use askama::Template;
+use axum::Router;
+use axum::response::Html;
+use axum::routing::{get, post};
+use model::job::{Job, Kind};
+
+type Page = Result<Html<String>, Problem>;
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/", get(home::page))
+        .route("/host", get(host::page))
+        .route("/sweeps/new", get(new::page).post(new::submit))
+        .route("/sweeps/{id}", get(sweep::page))
+        .route("/sweeps/{id}/tiles/{tile}", get(sweep::hits))
+        .route("/sweeps/{id}/variants/{variant}", get(variant::page))
+        .route("/sweeps/{id}/variants/{variant}/explain", post(actions::explain))
+        .route("/presets/{name}", post(actions::preset))
+        .route("/study", post(actions::study))
+        .route("/jobs/{id}", get(job::page))
+        .route("/jobs/{id}/status", get(job::status))
+        .route("/jobs/{id}/cancel", post(actions::cancel))
+        .route("/jobs/{id}/resume", post(actions::resume))
+        .route("/jobs/{id}/delete", post(actions::delete))
+}
+
+fn link(job: &Job) -> String {
+    format!("/{}/{}", if job.kind == Kind::Sweep { "sweeps" } else { "jobs" }, job.id)
+}
+
+/// A stored time, to the minute.
+fn minute(time: &str) -> String {
+    format!("{} UTC", time.get(..16).unwrap_or(time).replace('T', " "))
+}
+
+#[derive(Template)]
+#[template(path = "problem.html")]
+struct ProblemPage<'a> {
+    problem: &'a Problem,
+}
+
+pub fn problem(problem: &Problem) -> Html<String> {
+    Html(ProblemPage { problem }.render().unwrap_or_default())
+}

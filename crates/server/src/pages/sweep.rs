@@ -1,0 +1,212 @@
+//! A sweep's page: findings, charts and rows.
+
+use super::Page;
+use super::address::Address;
+use super::job::Status;
+use crate::app::App;
+use crate::guard::Access;
+use crate::problem::Problem;
+use askama::Template;
+use axum::extract::{Path, RawQuery, State};
+use axum::http::HeaderMap;
+use axum::response::Html;
+use axum::{Extension, Json};
+use engine::Results;
+use model::job::{Summary, Sweep};
+use model::row::{Column, Row, Verdict};
+use model::units;
+use report::chart::{self, Hit, Plot, Zoom};
+use std::collections::{BTreeMap, BTreeSet};
+use strum::VariantNames;
+
+const ROWS: u32 = 50;
+/// Past this many variants the page comes first, and its script asks for the charts.
+const CHARTED_AT_ONCE: u64 = 150_000;
+/// The script sends `narrow` or `wide` in this header.
+const SCREEN: &str = "coalmine-screen";
+
+const COLUMNS: [(Column, &str); 8] = [
+    (Column::Point, "Point"),
+    (Column::Compiler, "Compiler"),
+    (Column::Opt, "Level"),
+    (Column::Profile, "Profile"),
+    (Column::Frame, "Frame"),
+    (Column::Time, "Time"),
+    (Column::Overhead, "Overhead [95%]"),
+    (Column::Verdict, "Verdict"),
+];
+
+#[derive(Template)]
+#[template(path = "pages/sweep.html")]
+struct SweepPage<'a> {
+    summary: &'a Summary,
+    sweep: &'a Sweep,
+    status: Status<'a>,
+    address: &'a Address,
+    charts: Option<Charts>,
+    rows: Vec<Row>,
+    matching: u32,
+}
+
+struct Charts {
+    plot: Plot,
+    /// Each has its title, its SVG and its x-axis.
+    tiles: Vec<(String, String, Zoom)>,
+}
+
+impl SweepPage<'_> {
+    fn names(&self, name: fn(&model::job::Commands) -> String) -> Vec<String> {
+        let mut seen = BTreeSet::new();
+        self.summary
+            .sweep
+            .builds
+            .iter()
+            .map(name)
+            .filter(|name| seen.insert(name.clone()))
+            .collect()
+    }
+
+    fn compilers(&self) -> Vec<String> {
+        self.names(|build| build.compiler.clone())
+    }
+
+    fn levels(&self) -> Vec<String> {
+        self.names(|build| build.opt.to_string())
+    }
+
+    fn profiles(&self) -> Vec<String> {
+        self.names(|build| build.profile.clone())
+    }
+
+    /// What is on the x-axis when nothing is chosen.
+    fn x_default(&self) -> &str {
+        let is_heat = self.charts.as_ref().is_some_and(|charts| charts.plot.is_heat());
+        if is_heat { "as suits" } else { "frame size" }
+    }
+
+    /// The parameters that could go up the side of a heat map.
+    fn sides(&self) -> Vec<String> {
+        let along = self.address.view.x.as_ref().or(self.sweep.swept.as_ref());
+        self.sweep.changing().into_iter().filter(|name| Some(name) != along).collect()
+    }
+
+    /// The first few values of a parameter, to suggest.
+    fn values(&self, name: &str) -> Vec<model::param::Value> {
+        self.sweep
+            .spec
+            .params
+            .get(name)
+            .into_iter()
+            .flat_map(|values| values.expand())
+            .take(50)
+            .collect()
+    }
+
+    fn failures(&self) -> BTreeMap<model::variant::Status, u64> {
+        let mut all = BTreeMap::new();
+        for (status, count) in
+            self.summary.conclusions.curves.iter().flat_map(|curve| &curve.failures)
+        {
+            *all.entry(*status).or_default() += u64::from(*count);
+        }
+        all
+    }
+
+    fn shown_rows(&self) -> String {
+        let first = u64::from(self.address.page * ROWS);
+        let [from, to, all] =
+            [first + 1, first + self.rows.len() as u64, self.matching.into()].map(units::count);
+        if self.rows.is_empty() { "No rows".to_owned() } else { format!("{from} to {to} of {all}") }
+    }
+
+    fn has_more_rows(&self) -> bool {
+        (self.address.page + 1) * ROWS < self.matching
+    }
+}
+
+fn tile_width(headers: &HeaderMap) -> f64 {
+    if headers.get(SCREEN).is_some_and(|screen| screen == "narrow") {
+        350.0
+    } else {
+        chart::TILE_WIDTH
+    }
+}
+
+async fn open(app: &App, id: &str, query: Option<String>) -> Result<(Results, Address), Problem> {
+    let (results, address) =
+        (app.engine.results(id).await?, Address::read(query).map_err(Problem::of_query)?);
+    address.filter.check(&results.sweep).map_err(Problem::of_query)?;
+    Ok((results, address))
+}
+
+async fn plot(results: &Results, address: &Address) -> Result<Plot, Problem> {
+    let filter = address.chart_filter(results.sweep.swept.as_ref());
+    results.plot(address.view.clone(), &filter).await.map_err(Problem::in_query)
+}
+
+async fn charts(
+    app: &App,
+    results: &Results,
+    address: &Address,
+    width: f64,
+) -> Result<Charts, Problem> {
+    let _turn = app.chart_turn().await;
+    let plot = plot(results, address).await?;
+    let draw = move || {
+        let tiles = plot
+            .tiles(width)
+            .into_iter()
+            .map(|tile| Ok((tile.title(), chart::svg(&tile)?, tile.zoom())));
+        Ok::<_, report::html::Error>(Charts {
+            tiles: tiles.collect::<Result<_, chart::Error>>()?,
+            plot,
+        })
+    };
+    Ok(engine::blocking(draw).await?)
+}
+
+pub async fn page(
+    State(app): State<App>,
+    Extension(Access { may_change }): Extension<Access>,
+    Path(id): Path<String>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+) -> Page {
+    let (results, address) = open(&app, &id, query).await?;
+    let (summary, job) = (&results.summary, &results.summary.sweep.job);
+    let charts = match job.variants_done <= CHARTED_AT_ONCE || headers.contains_key(SCREEN) {
+        true => Some(charts(&app, &results, &address, tile_width(&headers)).await?),
+        false => None,
+    };
+    let (rows, matching) =
+        results.sorted(&address.filter, address.order, address.page * ROWS, ROWS).await?;
+    let status = Status { job, may_change };
+    Ok(Html(
+        SweepPage {
+            summary,
+            sweep: &results.sweep,
+            status,
+            address: &address,
+            charts,
+            rows,
+            matching,
+        }
+        .render()?,
+    ))
+}
+
+/// Where each variant was drawn in one tile of the page, and its values.
+pub async fn hits(
+    State(app): State<App>,
+    Path((id, tile)): Path<(String, usize)>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+) -> Result<Json<Vec<Hit>>, Problem> {
+    let ((results, address), _turn) = (open(&app, &id, query).await?, app.chart_turn().await);
+    let (plot, width) = (plot(&results, &address).await?, tile_width(&headers));
+    Ok(Json(
+        engine::blocking(move || plot.tiles(width).get(tile).map(|tile| tile.hits()))
+            .await
+            .unwrap_or_default(),
+    ))
+}

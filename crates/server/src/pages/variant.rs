@@ -1,0 +1,112 @@
+//! One variant: its C, commands, assembly, frame and samples, and its explanation.
+
+use super::Page;
+use super::job::Status;
+use crate::app::App;
+use crate::guard::Access;
+use crate::policy;
+use crate::problem::Problem;
+use askama::Template;
+use axum::Extension;
+use axum::extract::{Path, State};
+use axum::response::Html;
+use engine::{Detail, Product};
+use model::job::{Job, Sweep};
+use model::row::{Filter, Row};
+use report::html;
+
+#[derive(Template)]
+#[template(path = "pages/variant.html")]
+struct VariantPage<'a> {
+    may_change: bool,
+    job: &'a Job,
+    detail: &'a Detail,
+    row: &'a Row,
+    /// The same point under the other profiles.
+    siblings: Vec<(u32, &'a str)>,
+    /// As HTML, or why there is none.
+    code: Result<String, String>,
+    samples: Option<String>,
+    /// Why it cannot be explained.
+    obstacle: Option<String>,
+    explaining: Option<Status<'a>>,
+    explanation: Option<String>,
+}
+
+impl VariantPage<'_> {
+    fn is_explaining(&self) -> bool {
+        self.explaining.as_ref().is_some_and(|status| status.job.state.is_active())
+    }
+}
+
+/// The assembly is not stored, so the variant is compiled again.
+async fn code(
+    app: &App,
+    access: Access,
+    sweep: &Sweep,
+    row: &Row,
+) -> Result<Result<String, String>, Problem> {
+    if !access.may_change && policy::check(app, &sweep.spec).is_err() {
+        return Ok(Err(
+            "This sweep has code of its own, which is compiled only for those who are signed in."
+                .to_owned(),
+        ));
+    }
+    let (sweep, asked) = (sweep.clone(), row.clone());
+    let [baseline, own] =
+        match app.with_compilers(move |_| engine::explain::look(&sweep, &asked)).await {
+            Ok(sides) => sides,
+            Err(error) => return Ok(Err(format!("There is no assembly to show: {error}"))),
+        };
+    let sides = [(&*row.baseline, &baseline), (&*row.profile, &own)];
+    Ok(Ok(html::code_part(&sides[usize::from(row.profile == row.baseline)..])?))
+}
+
+fn samples(detail: &Detail) -> Result<Option<String>, Problem> {
+    let Detail { row, samples, baseline_samples, .. } = detail;
+    let baseline = baseline_samples.as_ref().filter(|_| row.profile != row.baseline);
+    let Some(own) = samples else { return Ok(None) };
+    let sides: Vec<_> = baseline
+        .map(|samples| (&*row.baseline, samples))
+        .into_iter()
+        .chain([(&*row.profile, own)])
+        .collect();
+    Ok(Some(html::pictures(report::samples::figure(&sides, &row.baseline))?))
+}
+
+pub async fn page(
+    State(app): State<App>,
+    Extension(access): Extension<Access>,
+    Path((id, variant)): Path<(String, String)>,
+) -> Page {
+    let ((job, sweep), detail) =
+        (app.engine.sweep(&id).await?, app.engine.variant(&id, &variant).await?);
+    let (row, may_change) = (&detail.row, access.may_change);
+    let obstacle =
+        match app.engine.question(&id, Filter { variant: row.number(), ..Filter::default() }).await
+        {
+            Ok(_) => policy::check(&app, &sweep.spec).err().map(|problem| problem.detail.into()),
+            Err(error) => Some(error.to_string()),
+        };
+    let explaining = app.engine.explanation_of(&job.id, row).await?;
+    let explanation = match &explaining {
+        Some(job) => app.engine.product(job).await?,
+        None => None,
+    };
+    let page = VariantPage {
+        may_change,
+        job: &job,
+        detail: &detail,
+        row,
+        siblings: sweep.siblings(row.number().unwrap_or_default()),
+        code: code(&app, access, &sweep, row).await?,
+        samples: samples(&detail)?,
+        obstacle,
+        explaining: explaining.as_ref().map(|job| Status { job, may_change }),
+        explanation: match explanation {
+            Some(Product::Explanation(found)) => Some(html::cause_part(&found)?),
+            _ => None,
+        },
+    };
+    Ok(Html(page.render()?))
+}

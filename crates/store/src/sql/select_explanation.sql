@@ -1,0 +1,3 @@
+SELECT id FROM job JOIN job_data ON job_data.job = job.key
+WHERE kind = 'explain' AND input ->> '$.sweep_id' = ? AND input ->> '$.row.id' = ?
+ORDER BY key DESC LIMIT 1

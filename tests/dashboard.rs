@@ -1,0 +1,221 @@
+//! The dashboard, in a real browser. Any error in its console fails a test.
+
+use crate::browser::{Browser, ENTER, RIGHT};
+use crate::daemon::{Daemon, SMALL};
+use crate::exports::odd_sweep;
+use crate::support::{Sandbox, eventually, has, text};
+use serde_json::json;
+
+const OVERHEAD: &str = "[data-tile='1'] > svg";
+
+fn start(sandbox: &Sandbox, flags: &str, width: u32) -> Option<(Browser, Daemon)> {
+    let daemon = Browser::is_installed().then(|| Daemon::start(sandbox, flags))?;
+    Some((Browser::start(sandbox, &daemon, width), daemon))
+}
+
+/// Holds the machine's lock, so that a job waits for as long as a test needs it to.
+fn hold_machine(sandbox: &Sandbox) -> std::fs::File {
+    let file = std::fs::File::create(sandbox.path("lock")).unwrap();
+    file.lock().unwrap();
+    file
+}
+
+#[test]
+fn a_newcomer_starts_a_sweep_watches_it_clicks_a_point_and_learns_why() {
+    let sandbox = Sandbox::new();
+    let Some((browser, _daemon)) = &start(&sandbox, "", 1280) else { return };
+    browser.click("a[href='/sweeps/new']");
+    browser.choose("generator", "fill");
+    browser.until_text("#code", "for (");
+    if has("clang") {
+        browser.click("#compilers-clang");
+    }
+    browser.click("#profiles-clash");
+    browser.click("#effort-quick");
+    browser.until("$('#profiles-safe-stack').disabled");
+    assert!(browser.text(".unsupported").contains("gcc: cannot apply safe-stack"));
+
+    browser.fill("[id='params.n']", "90..10");
+    browser.until_text("[id='error-params.n']", "reversed");
+    assert_eq!(
+        browser.eval("[document.activeElement.id, document.activeElement.value]"),
+        json!(["params.n", "90..10"])
+    );
+    browser.fill("[id='params.n']", "10..200:10");
+    browser.until_text("#count", "60 variants at 20 points, about");
+    let command = browser.text("#command");
+    sandbox.write("spec.toml", browser.text("#spec"));
+    for line in [command.replace(" run ", " plan "), "coalmine plan spec.toml".to_owned()] {
+        assert_eq!(sandbox.sh(&format!("{line} --format json")).json()["variants"], 60);
+    }
+
+    let machine = hold_machine(&sandbox);
+    browser.click("#start");
+    browser.until_text("#status", "running");
+    browser.click("#cancel");
+    browser.until_text("#status", "cancelled");
+    browser.click("#resume");
+    browser.until_text("#charts", "The curves appear");
+    browser.until_text("#status", "running");
+    browser.eval("window.isSamePage = true");
+    drop(machine);
+    browser.until("$('.badge.done') && $('#findings li') && $$('[data-tile]').length == 2 && window.isSamePage");
+
+    browser.press("[data-tile='1']", RIGHT);
+    browser.until_text("#tip", "ssp-strong\nn=10, frame");
+    browser.press("[data-tile='1']", RIGHT);
+    browser.until_text("#tip", "n=20,");
+    browser.press("[data-tile='1']", ENTER);
+    browser.until_text("h1", "gcc -O2 ssp-strong n=20");
+    assert!(
+        browser.text("#source").contains("[20]")
+            && browser.text("#commands").contains("-fstack-protector-strong")
+    );
+    assert!(
+        browser.text(".marked.guard").contains("%fs:0x28")
+            && browser.text(".frame .canary").contains("canary")
+    );
+    browser.click("#explain");
+    browser.until("$('#why .lead') && $('#why').textContent.includes('stand-alone programs')");
+    browser.open("/");
+    browser.click("#jobs a");
+    browser.until("$('.lead') && $('.assembly')");
+}
+
+#[test]
+fn charts_and_rows_answer_the_mouse_and_keep_their_view_in_the_address() {
+    let sandbox = Sandbox::new();
+    let Some((browser, daemon)) = &start(&sandbox, "", 1280) else { return };
+    let sweep = sandbox.sweep(
+        "--generator leaf --param n=100..4000:100 --compilers gcc --profiles ssp-strong,safe-stack",
+    );
+    browser.open(&format!("/sweeps/{}", sweep.id()));
+    assert!(
+        browser.text(OVERHEAD).contains("1 page")
+            && browser.text("#rows .pager").contains("1 to 50 of 160")
+    );
+    let hits = daemon.page(&format!("/sweeps/{}/tiles/1", sweep.id())).json(200);
+    let (x, y) = (hits[9]["x"].as_f64().unwrap() / 544.0, hits[9]["y"].as_f64().unwrap() / 250.0);
+    browser.mouse(OVERHEAD, &[(x, y), (x, y)], false);
+    browser.until("!$('#tip').hidden && /n=1000,[^]*overhead [-+]/.test($('#tip').textContent)");
+    browser.mouse(OVERHEAD, &[(x, y)], true);
+    browser.until_text("h1", "ssp-strong n=1000");
+    browser.eval("history.back()");
+
+    browser.until("$('[data-tile]')");
+    browser.mouse(OVERHEAD, &[(0.5, 0.5), (0.6, 0.5), (0.7, 0.5)], true);
+    browser
+        .until("$('#unzoom') && $('#from').value > 5000 && $('[data-tile]').dataset.high < 13000");
+    browser.click("#key-3");
+    browser.until(
+        "location.search.includes('hide=ssp-strong') && !$('[data-tile] [stroke=\"#0072B2\"]')",
+    );
+    browser.choose("unit", "ns");
+    browser.until_text(OVERHEAD, "overhead per call");
+    browser.choose("profile", "ssp-strong");
+    browser.until_text("#rows .pager", "1 to 40 of 40");
+    for direction in ["ascending", "descending"] {
+        browser.click("#sort-frame");
+        browser.until(&format!("$('[aria-sort={direction}]')"));
+    }
+    assert!(browser.text(".rows td").starts_with("n=4000"));
+
+    let everything = "[$('main').innerText, $$('svg').map((svg) => svg.innerHTML).join().length]";
+    let seen = browser.eval(everything);
+    browser.open(text(&browser.eval("location.pathname + location.search")));
+    assert_eq!(browser.eval(everything), seen);
+    browser.choose("x", "n");
+    browser.until("!$('#unzoom') && $('[data-tile]').dataset.high < 4200");
+    browser.click("#rows a.failed");
+    browser.until_text(".reason", "cannot apply safe-stack");
+
+    let downloads = browser.eval("$$('.menu a').map((a) => a.getAttribute('href'))");
+    let starts = ["<!doctype html>", "id,host,", "{", "## ", "<svg", "\u{fffd}PNG"];
+    for (index, start) in starts.into_iter().enumerate() {
+        assert!(
+            daemon.page(text(&downloads[index])).body.starts_with(start),
+            "{}",
+            downloads[index]
+        );
+    }
+    browser.click("#again");
+    browser.until_text("#command", "--param n=100..4000:100 --param type=int --profiles ssp-strong,safe-stack --compilers gcc --opt O2 --effort quick");
+}
+
+#[test]
+fn an_empty_home_offers_presets_and_a_full_one_has_a_queue_and_a_search() {
+    let sandbox = Sandbox::new();
+    let Some((browser, daemon)) = &start(&sandbox, "", 1280) else { return };
+    let machine = hold_machine(&sandbox);
+    browser.click("[action='/presets/cookie'] button");
+    browser.until_text("#status", "running");
+    let waiting = daemon.submit(SMALL);
+    browser.open("/host");
+    browser.until_text("#compilers", "no safe-stack");
+    browser.click("#study");
+    browser.until_text("#status", "queued as number 2");
+    browser.click("#cancel");
+    browser.click("#delete");
+    browser.click(".danger");
+    browser.until("$$('#queue li').length == 2 && $$('#jobs li').length == 2");
+    browser.click("#queue button");
+    drop(machine);
+    browser.until("$('#queue').hidden && $('#jobs .done')");
+    browser.fill("#q", "SSP-strong done");
+    browser.until("$$('#jobs li').length == 1 && document.activeElement.id == 'q'");
+    assert!(browser.text("#jobs").contains(&waiting));
+}
+
+#[test]
+fn every_page_fits_a_phone_and_keeps_odd_names_as_text() {
+    let sandbox = Sandbox::new();
+    let Some((browser, daemon)) = &start(&sandbox, "--allow-code", 375) else { return };
+    let odd = odd_sweep(&sandbox).id().to_owned();
+    let two = sandbox.sweep(
+        "--generator dummy --param dummy=1..6 --param n=1..4 --compilers gcc --profiles ssp-strong",
+    );
+
+    let pages = [
+        format!("/sweeps/{odd}"),
+        format!("/sweeps/{odd}/variants/5"),
+        format!("/sweeps/new?from={odd}"),
+        "/".into(),
+        "/host".into(),
+        "/api".into(),
+        format!("/sweeps/{}", two.id()),
+    ];
+    for (index, page) in pages.iter().enumerate() {
+        browser.open(page);
+        browser.until("$$('[data-tile] > svg').every((svg) => svg.getAttribute('width') == 350)");
+        assert_eq!(
+            browser
+                .eval("[document.documentElement.scrollWidth <= innerWidth, $$('script').length]"),
+            json!([true, 1]),
+            "{page}"
+        );
+        assert!(index > 3 || browser.text("main").contains("alert(1)"), "{page}");
+    }
+    assert_eq!(
+        browser.eval("$$('[data-tile] figcaption').map((c) => c.textContent)"),
+        json!(["gcc -O2 ssp-strong: overhead", "gcc -O2 control (noise): overhead"])
+    );
+    browser.press("[data-tile='0']", RIGHT);
+    browser.until_text("#tip", "dummy=1, n=1");
+
+    browser.open(&pages[2]);
+    browser.click("#start");
+    let again = eventually("it is queued", || {
+        sandbox.jobs().into_iter().next().filter(|job| job["id"] != two.id())
+    });
+    let spec = |id: &str| daemon.get(&format!("/sweeps/{id}")).json(200)["spec"].take();
+    assert_eq!(spec(text(&again["id"]))["profile"], spec(&odd)["profile"]);
+}
+
+#[test]
+fn an_error_in_the_console_is_noticed() {
+    let sandbox = Sandbox::new();
+    let Some((browser, _daemon)) = &start(&sandbox, "", 1280) else { return };
+    browser.eval("document.body.append(Object.assign(document.createElement('script'), {textContent: 'window.ran = 1'}))");
+    assert!(browser.console_errors().to_string().contains("Content Security Policy"));
+    assert!(browser.eval("window.ran").is_null());
+}
