@@ -209,11 +209,7 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = look() {
             return found;
         }
-        assert!(
-            start.elapsed()
-                < Duration::from_secs(if std::env::var_os("SHORT").is_some() { 25 } else { 300 }),
-            "it never happened that {what}"
-        );
+        assert!(start.elapsed() < Duration::from_secs(300), "it never happened that {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }

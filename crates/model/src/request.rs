@@ -32,6 +32,7 @@ pub struct ExplainRequest {
 
 #[derive(Clone, Debug, Default, ToSchema)]
 pub struct StudyRequest {
+    #[schema(min_items = 1)]
     compilers: Option<Vec<String>>,
     /// By default, `precise`.
     effort: Option<Effort>,

@@ -22,18 +22,24 @@ pub struct Spec {
     pub generator_source: Option<String>,
     /// By default, the GCC and Clang that are installed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(min_items = 1)]
     pub compilers: Vec<String>,
+    #[schema(min_items = 1)]
     pub opt: Vec<Opt>,
+    #[schema(min_items = 1)]
     pub profiles: Vec<String>,
     pub baseline: String,
     pub control: bool,
     pub effort: Effort,
     /// Replaces the effort's cap on the passes of a noisy point.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(minimum = 4, maximum = 1000)]
     pub max_passes: Option<usize>,
     /// An overhead smaller than this is negligible.
+    #[schema(minimum = 0, maximum = 100)]
     pub margin_pct: f64,
     /// Seconds after which one call counts as hung.
+    #[schema(minimum = 0.1, maximum = 3600)]
     pub timeout: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<u64>, maximum = 9007199254740991u64)]

@@ -34,7 +34,7 @@ pub struct Which {
     #[param(inline)]
     verdict: Option<Vec<Verdict>>,
     /// Only points with these values, each as NAME=VALUE
-    #[param(value_type = Option<Vec<String>>)]
+    #[param(value_type = Option<Vec<String>>, pattern = "=")]
     at: Option<Vec<(String, Value)>>,
 }
 
@@ -153,9 +153,7 @@ pub struct Query<T>(pub Filter, pub T);
 impl<T: Extra> Query<T> {
     pub fn read(query: &str) -> Result<Self, InputError> {
         // `+` joins profiles here, so it is not read as a space.
-        let pairs = Pairs(
-            form_urlencoded::parse(query.replace('+', "%2B").as_bytes()).into_owned().collect(),
-        );
+        let pairs = Pairs::of_form(query.replace('+', "%2B").as_bytes());
         let place = || Some(ParameterIn::Query);
         let known: Vec<String> = Which::into_params(place)
             .into_iter()
