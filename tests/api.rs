@@ -265,7 +265,8 @@ fn the_description_covers_every_route_and_its_page_needs_no_network() {
     for path in per_sweep.chain(others.map(String::from)) {
         assert!(description["paths"][&path].is_object() && page.contains(&path), "{path}");
     }
-    assert!(!page.contains("://") && !page.contains("<script"));
+    assert!(!page.contains("://") && !page.contains("=\"//"));
+    assert_eq!(page.matches(" src=").count(), page.matches(" src=\"/static/").count());
     for name in description
         .to_string()
         .split("#/components/schemas/")

@@ -189,7 +189,8 @@ fn a_study_judges_seven_hypotheses_from_sweeps_of_its_own() {
     );
     let paging = sandbox.export(text(&hypotheses[0]["sweep"]));
     assert!(paging.of("ssp-strong-with-probes").iter().any(|row| row["probes"].as_i64() > Some(0)));
-    assert!(sandbox.read("study.html").matches("<svg").count() >= 14);
+    let experiments = hypotheses.len() + study["pairs"].as_array().unwrap().len();
+    assert_eq!(sandbox.read("study.html").matches("<svg").count(), experiments);
     sandbox.run(&format!("delete {}", study["id"])).ok();
     assert_eq!(sandbox.jobs(), Vec::<Value>::new());
 }
