@@ -1,12 +1,13 @@
 //! coalmine's targets for truth, speed and size, each measured beside its reference in one run.
 //!
 //! `cargo bench` runs them all, and `cargo bench -- truth speed` some. They need GCC, Clang,
-//! Google Benchmark, Chromium and an otherwise idle machine. docs/benchmarks.md has the method and the latest figures.
+//! Google Benchmark, hyperfine, Chromium and an otherwise idle machine. docs/benchmarks.md has the method and the latest figures.
 
 #![expect(clippy::disallowed_methods, reason = "the references must not share coalmine's code")]
 
 mod accuracy;
 mod daemon;
+mod hyperfine;
 mod pages;
 mod scale;
 mod speed;
@@ -28,6 +29,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("latency", daemon::latency),
     ("dashboards", daemon::dashboards),
     ("pages", pages::run),
+    ("hyperfine", hyperfine::placements),
+    ("planted-program", hyperfine::planted),
 ];
 
 fn main() -> ExitCode {

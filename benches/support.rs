@@ -38,6 +38,7 @@ impl Bench {
         command
             .args(arguments.split_whitespace())
             .env("COALMINE_DB", self.path("bench.db"))
+            .env("COALMINE_CACHE", self.path("cache"))
             .stderr(Stdio::null());
         command
     }

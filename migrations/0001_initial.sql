@@ -74,6 +74,7 @@ CREATE TABLE chunk (
     number     INTEGER NOT NULL,
     host       INTEGER NOT NULL REFERENCES host (key),
     conditions TEXT NOT NULL, -- JSON
+    runs       TEXT,          -- JSON: every run of a program's pass
     PRIMARY KEY (job, number)
 ) STRICT;
 
@@ -110,6 +111,7 @@ CREATE TABLE variant (
     layouts_per_pass     INTEGER,
     pilot_passes         INTEGER,
     samples              BLOB, -- each layout's median in ns, as little-endian 32-bit floats
+    program              TEXT, -- JSON. It names the cost that the samples and the _ns columns hold
     UNIQUE (job, number)
 ) STRICT;
 

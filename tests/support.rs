@@ -45,6 +45,7 @@ impl Sandbox {
             .env_remove("COALMINE_TOKEN")
             .env_remove("COALMINE_SERVER");
         command.env("COALMINE_DB", self.path("test.db")).env("COALMINE_LOCK", self.path("lock"));
+        command.env("COALMINE_CACHE", self.path("cache"));
         command.env("TMPDIR", self.path("tmp")).env("CCACHE_DIR", self.path("ccache"));
         command
     }

@@ -69,9 +69,12 @@ pub enum Command {
     /// Measure a sweep, store it and print what it found
     Run(Run),
     /// Say what a sweep would do, without measuring
+    #[command(mut_arg("profiles", |arg| arg.alias("profile")))]
     Plan(SpecArgs),
-    /// Find out why one variant of a sweep is slower or faster
+    /// Find out why one variant is slower or faster, or which of a program's functions pay
     Explain(Explain),
+    /// Measure each member of a bundle alone and left out, and choose those that fit a budget
+    Split(Split),
     /// Test the hypotheses about speed-ups on this machine, and write a report
     Study(Study),
     /// Write a job's result as one self-contained HTML file
@@ -90,6 +93,8 @@ pub enum Command {
         /// Every curve, finding and warning, however many
         #[arg(long)]
         all: bool,
+        #[command(flatten)]
+        gate: GateArgs,
     },
     /// Write every row of a sweep
     Export {
@@ -97,7 +102,7 @@ pub enum Command {
         #[command(flatten)]
         filter: FilterArgs,
     },
-    /// Draw time and overhead against frame size
+    /// Draw overhead against frame size, or a program's forest plot and heat maps
     Chart(Chart),
     /// Remove a sweep and its results
     Delete { id: String },
@@ -133,8 +138,17 @@ pub struct SpecArgs {
     /// Values of a parameter: n=20, n=512..3499:10, n=1..4096:x2 or type=char,int
     #[arg(long = "param", value_name = "NAME=VALUES")]
     pub params: Vec<String>,
+    /// The folder of a program's source
+    #[arg(long, value_name = "DIR")]
+    pub source: Option<String>,
+    /// Only these of a program's benchmarks
+    #[arg(long, alias = "benchmark", value_name = "LIST", value_delimiter = ',')]
+    pub benchmarks: Vec<String>,
+    /// How long a program's timed passes may take in all [default: by the effort]
+    #[arg(long, value_name = "N")]
+    pub seconds: Option<String>,
     /// Profiles to compare with the baseline, such as ssp,ssp-strong+clash
-    #[arg(long, alias = "profile", value_name = "LIST")]
+    #[arg(long, value_name = "LIST")]
     pub profiles: Vec<String>,
     /// The profile that the others are compared with [default: none]
     #[arg(long, value_name = "PROFILE")]
@@ -142,7 +156,7 @@ pub struct SpecArgs {
     /// Names or paths [default: the GCC and Clang found]
     #[arg(long, alias = "compiler", value_name = "LIST")]
     pub compilers: Vec<String>,
-    /// Optimisation levels, such as O0,O2 [default: O2]
+    /// Optimisation levels, such as O0,O2 [default: O2, or a program's own]
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     pub opt: Vec<String>,
     /// quick, normal or precise [default: normal]
@@ -156,10 +170,39 @@ pub struct SpecArgs {
     pub name: Option<String>,
 }
 
+#[derive(Args, Clone, Copy, Default)]
+pub struct GateArgs {
+    /// Exit 0 only if every overhead lies below this; 3 if one lies above, 4 if that is unclear, 1 if one is missing
+    #[arg(long, value_name = "PCT", value_parser = percentage, allow_hyphen_values = true)]
+    pub max_overhead: Option<f64>,
+}
+
+fn percentage(text: &str) -> Result<f64, String> {
+    let number =
+        text.trim().trim_end_matches('%').trim().parse().ok().filter(|pct: &f64| pct.is_finite());
+    number.ok_or_else(|| "give a percentage, such as 2 or 0.5%".to_owned())
+}
+
 #[derive(Args)]
+#[command(mut_arg("profiles", |arg| arg.long("profile").alias("profiles").required(true).value_name("BUNDLE").help("The bundle, or profiles joined by +")))]
+pub struct Split {
+    #[command(flatten)]
+    pub spec: SpecArgs,
+    /// Take members while their costs fit into this percentage, and measure them together
+    #[arg(long, value_name = "PCT", value_parser = percentage)]
+    pub budget: Option<f64>,
+    /// The members to take first [default: as the bundle is written]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
+    pub priority: Vec<String>,
+}
+
+#[derive(Args)]
+#[command(mut_arg("profiles", |arg| arg.alias("profile")))]
 pub struct Run {
     #[command(flatten)]
     pub spec: SpecArgs,
+    #[command(flatten)]
+    pub gate: GateArgs,
     /// Serve the dashboard while measuring, and keep it up afterwards
     #[arg(long)]
     pub serve: bool,
@@ -184,6 +227,7 @@ pub struct Serve {
 }
 
 #[derive(Args)]
+#[command(mut_arg("profiles", |arg| arg.alias("profile")))]
 pub struct Submit {
     #[command(flatten)]
     pub spec: SpecArgs,
@@ -193,6 +237,8 @@ pub struct Submit {
     /// Wait for the sweep, then print and exit as `run` does
     #[arg(long)]
     pub wait: bool,
+    #[command(flatten)]
+    pub gate: GateArgs,
     /// Submitting the same spec under the same key again gives the same sweep
     #[arg(long = "idempotency-key", value_name = "KEY")]
     pub key: Option<String>,

@@ -10,6 +10,8 @@ pub enum Exit {
     /// It could not be done, or nothing could be measured.
     NotDone = 1,
     BadInput = 2,
+    GateFailed = 3,
+    GateCannotTell = 4,
 }
 
 impl From<Exit> for ExitCode {

@@ -5,6 +5,7 @@ mod catalogue;
 mod client;
 mod doctor;
 mod exit;
+mod gate;
 mod measure;
 mod output;
 mod progress;
@@ -20,6 +21,9 @@ use exit::Exit;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|first| first == lab::program::wrapper::ARGUMENT) {
+        return ExitCode::from(lab::program::wrapper::main(std::env::args_os().skip(2)) as u8);
+    }
     let cli = Cli::parse();
     let outcome = match cfg!(all(target_os = "linux", target_arch = "x86_64")) {
         true => start(cli),
@@ -47,7 +51,8 @@ async fn dispatch(Cli { command, global }: Cli) -> anyhow::Result<Exit> {
         }
         Command::Resume { id } => measure::resume(&global, &id).await,
         Command::List => stored::list(&global).await,
-        Command::Show { id, all } => stored::show(&global, &id, all).await,
+        Command::Show { id, all, gate } => stored::show(&global, &id, all, gate).await,
+        Command::Split(split) => measure::split(&global, split).await,
         Command::Export { id, filter } => stored::export(&global, &id, filter).await,
         Command::Chart(chart) => stored::chart(&global, chart).await,
         Command::Delete { id } => stored::delete(&global, &id).await,

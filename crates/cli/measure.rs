@@ -28,10 +28,18 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
     let daemon = if args.serve { Some(serve::prepare(args.server, &engine).await?) } else { None };
     let (job, claim) = engine.start(&sweep).await?;
     let seconds = units::wait(forecast::of(&sweep).expected_seconds);
-    say(format!("Sweep {}: {}, about {seconds}.", job.id, counted(job.variants, "variant")));
+    let builds = if sweep.spec.program.is_some() { " once they are built" } else { "" };
+    say(format!(
+        "Sweep {}: {}, about {seconds}{builds}.",
+        job.id,
+        counted(job.variants, "variant")
+    ));
     let server =
         daemon.map(|daemon| daemon.start(&engine, &format!("/sweeps/{}", job.id), "warn", &stop));
-    let exit = finish(global, &engine, &job, claim, &stop).await?;
+    let mut exit = finish(global, &engine, &job, claim, &stop).await?;
+    if let Some(limit) = args.gate.max_overhead {
+        exit = crate::gate::judge(&engine.results(&job.id).await?, limit).await?;
+    }
     if let Some(server) = server {
         if stop.check().is_ok() {
             say(format!("Ctrl-C stops serving the charts, which are at {}", server.link));
@@ -82,6 +90,33 @@ pub async fn study(
     }
 }
 
+pub async fn split(global: &Global, args: crate::args::Split) -> anyhow::Result<Exit> {
+    let (stop, mut flags) = (signals::stop()?, args.spec);
+    let profile = std::mem::take(&mut flags.profiles).join("+").replace(',', "+");
+    let (source::Source { spec, document, base }, cancel) = (source::load(&flags)?, stop.clone());
+    let asked = model::request::SplitRequest {
+        spec: spec.into(),
+        profile,
+        budget: args.budget,
+        priority: Some(args.priority),
+    };
+    let division =
+        match engine::blocking(move || engine::split::divide(asked, &base, &cancel)).await {
+            Err(engine::Error::Input(error)) if error.field.as_deref() != Some("profile") => {
+                return Err(document.locate(error).into());
+            }
+            division => division?,
+        };
+    let engine = global.engine().await?;
+    let (job, claim) = engine.start(&division).await?;
+    say(format!(
+        "Split {}: about {}, and its builds.",
+        job.id,
+        units::wait(job.seconds_left.unwrap_or_default())
+    ));
+    finish(global, &engine, &job, claim, &stop).await
+}
+
 pub async fn resume(global: &Global, id: &str) -> anyhow::Result<Exit> {
     let (stop, engine) = (signals::stop()?, global.engine().await?);
     let job = engine.job(id).await?;
@@ -120,7 +155,13 @@ async fn finish(
 async fn present(global: &Global, engine: &Engine, job: &Job) -> anyhow::Result<Exit> {
     let product = stored::product(engine, &job.id).await?;
     output::product(job, &product, global.format(), false).await?;
-    Ok(if let Product::Sweep(results) = product { exit_for(&results.summary) } else { Exit::Done })
+    Ok(match product {
+        Product::Sweep(results) => exit_for(&results.summary),
+        Product::Split(split) if split.panels.iter().all(|panel| panel.whole.failure.is_some()) => {
+            Exit::NotDone
+        }
+        _ => Exit::Done,
+    })
 }
 
 pub fn exit_for(summary: &Summary) -> Exit {
@@ -132,24 +173,25 @@ pub fn exit_for(summary: &Summary) -> Exit {
 }
 
 pub async fn plan(global: &Global, args: &SpecArgs) -> anyhow::Result<Exit> {
-    let forecast = forecast::of(&prepare(args, &signals::stop()?).await?);
-    output::json_or(global.format(), &forecast, || plan_text(&forecast, global.format()))
+    let sweep = prepare(args, &signals::stop()?).await?;
+    let (forecast, caveat) = (
+        forecast::of(&sweep),
+        match sweep.spec.program {
+            Some(_) => "builds come on top, and so do runs that take seconds",
+            None => "more if one call takes over 10 µs",
+        },
+    );
+    output::json_or(global.format(), &forecast, || plan_text(&forecast, caveat, global.format()))
 }
 
-fn plan_text(forecast: &Forecast, format: Format) -> String {
+fn plan_text(forecast: &Forecast, caveat: &str, format: Format) -> String {
     let mut lines = vec![
         ("name", forecast.name.clone()),
         ("points", count(forecast.points.into())),
         ("variants", count(forecast.variants)),
         ("unsupported", count(forecast.unsupported_variants)),
         ("chunks", count(forecast.chunks.into())),
-        (
-            "time",
-            format!(
-                "about {}; more if one call takes over 10 µs",
-                units::wait(forecast.expected_seconds)
-            ),
-        ),
+        ("time", format!("about {}; {caveat}", units::wait(forecast.expected_seconds))),
     ];
     lines.extend(
         forecast

@@ -3,7 +3,7 @@
 use crate::exit::Exit;
 use engine::{Product, Results};
 use futures_util::TryStreamExt;
-use model::job::{Job, Labelled};
+use model::job::Job;
 use model::row::Filter;
 use report::export::Export;
 use report::table::Table;
@@ -45,20 +45,18 @@ pub async fn product(
     is_whole: bool,
 ) -> anyhow::Result<()> {
     match product {
-        Product::Sweep(sweep) => return results(sweep, format, is_whole).await,
-        Product::Explanation(found) => json_or(format, &Labelled::new(job, found), || {
-            report::explanation::text(found, format, is_whole)
-        })?,
-        Product::Study(found) => {
-            json_or(format, &Labelled::new(job, found), || report::study::text(found, format))?
-        }
-    };
-    Ok(())
+        Product::Sweep(sweep) => results(sweep, format, is_whole).await,
+        other => Ok(write(&other.text(job, format, is_whole))?),
+    }
 }
 
 /// A summary for people, and every row for programs.
 async fn results(results: &Results, format: Format, is_whole: bool) -> anyhow::Result<()> {
     match format {
+        Format::Table | Format::Markdown if results.is_program() => {
+            let rows = results.all_rows(Filter::default()).await?;
+            Ok(write(&report::program::article(&results.summary, &rows).text(format, is_whole))?)
+        }
         Format::Table if !is_whole => Ok(write(&summary::brief(&results.summary))?),
         Format::Table | Format::Markdown => Ok(write(&summary::whole(&results.summary, format))?),
         Format::Json | Format::Csv => rows(results, format, Filter::default()).await,

@@ -9,6 +9,7 @@ use crate::{measure, source};
 use engine::Event;
 use model::input::InputError;
 use model::job::{Job, JobEvent, State, Summary};
+use model::row::Row;
 use model::units::{self, counted};
 use report::{Format, summary};
 use std::io::{BufRead, BufReader};
@@ -43,7 +44,7 @@ pub fn submit(global: &Global, args: &Submit) -> anyhow::Result<Exit> {
         client.server,
         job.id
     ));
-    if !args.wait {
+    if !args.wait && args.gate.max_overhead.is_none() {
         return output::json_or(global.format(), &job, || format!("{}\n", job.id));
     }
     follow(&mut client, &job.id)?;
@@ -59,7 +60,21 @@ pub fn submit(global: &Global, args: &Submit) -> anyhow::Result<Exit> {
         job.id,
         error.as_ref().map(|error| format!(": {error}")).unwrap_or_default()
     );
+    let (mut gate, mut rows) = (
+        args.gate.max_overhead.map(|limit| analysis::gate::Gate::new(&summary, limit)),
+        Vec::new(),
+    );
+    let is_program = summary.sweep.spec.program.is_some();
+    if is_program || gate.is_some() {
+        each_row(&mut client, &job.id, |row| {
+            gate.iter_mut().for_each(|gate| gate.add(&row));
+            rows.extend(is_program.then_some(row));
+        })?;
+    }
     match global.format() {
+        format @ (Format::Table | Format::Markdown) if is_program => {
+            output::write(&report::program::article(&summary, &rows).text(format, false))?
+        }
         Format::Table => output::write(&summary::brief(&summary))?,
         Format::Markdown => output::write(&summary::whole(&summary, Format::Markdown))?,
         format => {
@@ -75,7 +90,26 @@ pub fn submit(global: &Global, args: &Submit) -> anyhow::Result<Exit> {
             std::io::copy(&mut rows.into_reader(), &mut std::io::stdout().lock())?;
         }
     }
-    Ok(measure::exit_for(&summary))
+    Ok(gate.map_or_else(|| measure::exit_for(&summary), crate::gate::announce))
+}
+
+fn each_row(client: &mut Client, id: &str, mut each: impl FnMut(Row)) -> anyhow::Result<()> {
+    #[derive(serde::Deserialize)]
+    struct Page {
+        results: Vec<Row>,
+        next: Option<String>,
+    }
+    let mut after = Some(String::new());
+    while let Some(last) = after {
+        let page: Page = client
+            .send(&format!("/sweeps/{id}/results?limit=1000&after={last}"), &[], None)?
+            .with_config()
+            .limit(u64::MAX)
+            .read_json()?;
+        page.results.into_iter().for_each(&mut each);
+        after = page.next;
+    }
+    Ok(())
 }
 
 /// Shows a job's progress until it ends, reconnecting whenever the stream breaks.

@@ -41,6 +41,24 @@ pub fn load(args: &SpecArgs) -> Result<Source, InputError> {
         spec.generator_source =
             Some(read(&start(args.generator.is_some()).join(name)).map_err(in_spec)?);
     }
+    if let Some(program) = &mut spec.program {
+        if let Some(source) = &mut program.source {
+            let home =
+                source.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest)));
+            let path = home.unwrap_or(start(args.source.is_some()).join(&source));
+            *source = std::path::absolute(&path).unwrap_or(path).to_string_lossy().into_owned();
+        }
+        let names = || program.benchmark.iter().map(|benchmark| benchmark.name.as_str());
+        if let Some(name) =
+            args.benchmarks.iter().find(|name| !names().any(|known| known == name.trim()))
+        {
+            return Err(InputError::new(input::unknown("benchmark", name, names())));
+        }
+        program.benchmark.retain(|benchmark| {
+            args.benchmarks.is_empty()
+                || args.benchmarks.iter().any(|name| name.trim() == benchmark.name)
+        });
+    }
     Ok(Source { spec, base: start(!args.compilers.is_empty()), document })
 }
 
@@ -86,7 +104,9 @@ fn apply(args: &SpecArgs, document: &mut Document) -> Result<(), InputError> {
     }
     // A name that describes the spec's function or range would mislabel another.
     if args.generator.is_some()
-        || (!args.params.is_empty() || !args.profiles.is_empty()) && document.is_preset()
+        || (!args.params.is_empty() || !args.profiles.is_empty())
+            && document.is_preset()
+            && args.source.is_none()
     {
         document.remove("name");
     }
@@ -103,6 +123,16 @@ fn apply(args: &SpecArgs, document: &mut Document) -> Result<(), InputError> {
     ];
     for (key, text) in flags.into_iter().filter_map(|(key, text)| Some((key, text?))) {
         document.set(&[key], Data::Text(text));
+    }
+    if document.root().get("program").is_none()
+        && (args.source.is_some() || args.seconds.is_some() || !args.benchmarks.is_empty())
+    {
+        return Err(InputError::new(
+            "--source, --benchmarks and --seconds are for a program; name a spec with [program], or a preset such as `lua`",
+        ));
+    }
+    for (key, text) in [("source", &args.source), ("seconds", &args.seconds)] {
+        text.iter().for_each(|text| document.set(&["program", key], Data::Text(text.clone())));
     }
     let mut seen = Vec::new();
     for flag in &args.params {

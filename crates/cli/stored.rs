@@ -10,7 +10,7 @@ use model::job::Job;
 use model::param::Value;
 use model::row::Filter;
 use model::units::count;
-use report::chart::{self, Drawing, Theme, View};
+use report::chart::{self, Theme, View};
 use report::table::Table;
 use report::{Format, text};
 use std::path::Path;
@@ -49,7 +49,12 @@ pub async fn product(engine: &Engine, id: &str) -> anyhow::Result<Product> {
     Ok(engine.finished_product(&engine.job(id).await?).await?)
 }
 
-pub async fn show(global: &Global, id: &str, is_whole: bool) -> anyhow::Result<Exit> {
+pub async fn show(
+    global: &Global,
+    id: &str,
+    is_whole: bool,
+    gate: crate::args::GateArgs,
+) -> anyhow::Result<Exit> {
     let engine = global.engine().await?;
     output::product(
         &engine.job(id).await?,
@@ -58,7 +63,10 @@ pub async fn show(global: &Global, id: &str, is_whole: bool) -> anyhow::Result<E
         is_whole,
     )
     .await?;
-    Ok(Exit::Done)
+    match gate.max_overhead {
+        Some(limit) => crate::gate::judge(&engine.results(id).await?, limit).await,
+        None => Ok(Exit::Done),
+    }
 }
 
 pub async fn export(global: &Global, id: &str, filter: FilterArgs) -> anyhow::Result<Exit> {
@@ -84,26 +92,21 @@ pub async fn chart(global: &Global, args: Chart) -> anyhow::Result<Exit> {
         }
     };
     let theme = if args.dark { Theme::Dark } else { Theme::Light };
-    let drawing: Box<dyn Drawing> = match product(&global.engine().await?, &args.id).await? {
-        Product::Sweep(results) => {
-            let view = View {
-                x: args.x,
-                log_x: args.scale.map(|scale| scale == "log"),
-                in_ns: args.ns,
-                theme,
-                is_heat: args.kind.map(|kind| kind == "heat"),
-                y: args.y,
-                from: args.from,
-                to: args.to,
-                ..View::default()
-            };
-            Box::new(results.plot(view, &args.filter.checked(&results)?).await?)
-        }
-        Product::Explanation(explanation) => {
-            Box::new(report::explanation::figure(&explanation, theme))
-        }
-        Product::Study(study) => Box::new(report::study::figure(&study.hypotheses, theme)),
+    let view = View {
+        x: args.x,
+        log_x: args.scale.map(|scale| scale == "log"),
+        in_ns: args.ns,
+        theme,
+        is_heat: args.kind.map(|kind| kind == "heat"),
+        y: args.y,
+        from: args.from,
+        to: args.to,
+        ..View::default()
     };
+    let drawing = product(&global.engine().await?, &args.id)
+        .await?
+        .drawing(view, &args.filter.filter()?)
+        .await?;
     save(
         &args.output,
         if is_png { chart::png(&*drawing)? } else { chart::svg(&*drawing)?.into_bytes() },

@@ -1,10 +1,14 @@
 //! Turns samples into estimates, verdicts, findings and warnings. Nothing here does I/O.
 
+pub mod attribution;
 pub mod curve;
 pub mod estimate;
 pub mod explain;
 pub mod findings;
+pub mod gate;
+pub mod program;
 mod shape;
+pub mod split;
 mod stats;
 pub mod study;
 pub mod verdict;

@@ -37,7 +37,7 @@ impl Warnings {
         findings: &[Finding],
         role: Role,
     ) {
-        let panel = format!("{} -{}", summary.curve.compiler, summary.curve.opt);
+        let panel = summary.curve.opt.with(&summary.curve.compiler);
         let spread = median(points.iter().filter_map(|point| point.layout_spread));
         if role != Role::Control && spread.is_some_and(|spread| spread > TWO_SPEED_SPREAD) {
             self.two_speed.insert(panel);

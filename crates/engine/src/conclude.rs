@@ -62,6 +62,10 @@ impl Engine {
                 None => self.conclude(&claim, sweep).await,
             };
         }
+        // A pass changes every row, and a program has few.
+        if sweep.spec.program.is_some() {
+            return self.analyse(job.key, sweep, None).await;
+        }
         drafts.retain(|key, draft| {
             Instant::now() < draft.good_until
                 || (*key, draft.variants_done) == (job.key, job.variants_done)
@@ -161,9 +165,8 @@ impl Analysis<'_> {
         if variant.status() != Status::Ok && build.recipe().is_some() {
             let place = || {
                 format!(
-                    "{} -{} {} {}",
-                    gathered.curve.compiler,
-                    build.opt,
+                    "{} {} {}",
+                    build.opt.with(&gathered.curve.compiler),
                     build.profile,
                     describe(&own.params)
                 )
@@ -189,13 +192,15 @@ impl Analysis<'_> {
             }
         }
         self.conclusions.has_times |= points.iter().any(|point| point.estimate.ns.is_some());
-        let summary = curve::summarise(curve, &points);
-        let findings = findings::of(
-            &summary,
-            &points,
-            self.sweep.swept.as_deref(),
-            self.sweep.spec.margin_pct,
-        );
+        let (mut summary, margin_pct) =
+            (curve::summarise(curve, &points), self.sweep.spec.margin_pct);
+        let findings = if self.sweep.spec.program.is_some() {
+            // A program's layouts differ mostly by the noise of its runs.
+            points.iter_mut().for_each(|point| point.layout_spread = None);
+            analysis::program::conclude(&mut summary, &points, role, margin_pct)
+        } else {
+            findings::of(&summary, &points, self.sweep.swept.as_deref(), margin_pct)
+        };
         self.warnings.add_curve(&summary, &points, &findings, role);
         if role == Role::Compared {
             self.conclusions.findings.extend(findings);

@@ -21,9 +21,8 @@ impl Input for Question {
 
     fn name(&self) -> String {
         format!(
-            "{} -{} {} at {}",
-            self.row.compiler,
-            self.row.opt,
+            "{} {} at {}",
+            self.row.opt.with(&self.row.compiler),
             self.row.profile,
             describe(&self.row.params)
         )
@@ -58,11 +57,18 @@ impl Engine {
         let row = match <[Row; 1]>::try_from(rows) {
             Ok([row]) => row,
             Err(rows) if rows.is_empty() => {
+                let benchmarks = sweep
+                    .spec
+                    .program
+                    .iter()
+                    .flat_map(|program| &program.benchmark)
+                    .map(|benchmark| format!("benchmark={}", benchmark.name));
                 let ranges: Vec<String> = sweep
                     .spec
                     .params
                     .iter()
                     .map(|(name, values)| format!("{name}={values}"))
+                    .chain(benchmarks)
                     .collect();
                 let message = format!(
                     "sweep {} has no such variant; its points are {}",
@@ -76,6 +82,9 @@ impl Engine {
         let nothing = |why: String| {
             Err(InputError::field("profile", format!("there is nothing to explain: {why}")).into())
         };
+        if let Some(why) = row.program.as_ref().and_then(|_| crate::attribute::obstacle(&row)) {
+            return nothing(why);
+        }
         match (row.status, row.verdict) {
             (_, Some(Verdict::Baseline)) => nothing(format!(
                 "`{}` is the baseline; name a profile that is compared with it",
@@ -146,6 +155,9 @@ impl Run<'_> {
         let question: Question = self.engine.store.input(self.job.key).await?;
         let (mut pace, asked) = (Pace::new(question.expected_seconds(), 0.0), question.clone());
         let asked = blocking(move || check_compilers(&asked.sweep).map(|()| asked)).await?;
+        if asked.sweep.spec.program.is_some() {
+            return self.attribute(asked).await;
+        }
         let gather = move |cancel: &Cancel, progress: &dyn Fn(_)| {
             let gathered = with_case(&asked.sweep, &asked.row, |case| {
                 lab::explain::gather(case, cancel, progress)

@@ -5,6 +5,7 @@ use model::input::InputError;
 use model::job::{Forecast, Sweep};
 use model::method::Method;
 use model::plan::{self, Plan, Role};
+use model::program::Schedule;
 use model::spec::Spec;
 
 /// A spec's size, before any compiler is asked what it supports.
@@ -22,6 +23,17 @@ pub fn sketch(spec: Spec) -> Result<Sketch, InputError> {
     } else {
         spec.compilers.len()
     };
+    if let Some(program) = &spec.program {
+        let (points, builds) = (
+            program.benchmark.len(),
+            compilers.max(1) * spec.opt.len() * crate::prepare::check_program(&spec)?.len(),
+        );
+        return Ok(Sketch {
+            points: points as u64,
+            variants: (points * builds) as u64,
+            expected_seconds: Schedule::budget(&spec, points * builds),
+        });
+    }
     let plan = Plan::new(spec, compilers.max(1))?;
     let (points, panels) = (plan.grid.points(), compilers.max(1) * plan.spec.opt.len());
     let roles: Vec<Role> =
@@ -52,6 +64,9 @@ pub fn of(sweep: &Sweep) -> Forecast {
 
 /// `roles` has one entry for each build that will be timed.
 fn seconds(spec: &Spec, points: u32, chunks: u32, roles: &[Role]) -> f64 {
+    if spec.program.is_some() {
+        return Schedule::budget(spec, points as usize * roles.len());
+    }
     // Typical costs on a present-day server core.
     const COMPILE_SECONDS: f64 = 2e-3;
     const LAYOUT_SECONDS: f64 = 12e-6;

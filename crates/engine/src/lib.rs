@@ -1,5 +1,7 @@
 //! The one pipeline that the CLI and the daemon share: prepare, measure, store, analyse, read.
 
+mod attribute;
+mod children;
 mod conclude;
 pub mod doctor;
 pub mod explain;
@@ -7,9 +9,11 @@ pub mod forecast;
 mod pace;
 pub mod prepare;
 mod present;
+mod program;
 mod queue;
 mod read;
 mod run;
+pub mod split;
 pub mod study;
 mod sweep;
 
@@ -80,7 +84,7 @@ impl Engine {
 
     pub async fn delete(&self, id: &str) -> Result<Job> {
         let job = self.job(id).await?;
-        // A study that is under way still needs its sweeps.
+        // A job that is under way still needs its sweeps.
         let _parent = match &job.parent {
             Some(parent) => Some(self.claim(&self.job(parent).await?)?),
             None => None,

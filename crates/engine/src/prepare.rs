@@ -14,7 +14,7 @@ use model::job::Sweep;
 use model::limits;
 
 use model::param::describe;
-use model::plan::{self, Plan};
+use model::plan::{self, Entry, Plan};
 use model::seed::Seed;
 use model::spec::{Opt, Spec};
 use std::path::Path;
@@ -25,12 +25,15 @@ pub fn prepare(mut spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep> {
         spec.compilers = compiler::default_names();
     }
     spec.seed = spec.seed.or_else(|| Some(Seed(fastrand::u64(..Seed::LIMIT))));
+    if spec.program.is_some() {
+        return prepare_program(spec, base, cancel);
+    }
     let compilers = spec.compilers.len();
     let plan = Plan::new(spec, compilers.max(1))?;
     check_tools(compilers)?;
     let (workshop, _cores) = (Workshop::new(cancel)?, lab::lock::all_cores_if_idle());
     let compilers = identify(&plan.spec.compilers, base, &workshop)?;
-    let builds = builds(&plan, &compilers, &workshop)?;
+    let builds = builds(&plan.spec, &plan.entries, &compilers, &workshop)?;
     check_frames(&plan, &compilers, &builds, &workshop)?;
     let Plan { mut spec, generator, grid, .. } = plan;
     let points = grid.points() as u32;
@@ -53,7 +56,75 @@ pub fn prepare(mut spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep> {
         curve_points: grid.curve_points(),
         varied: varied.map(|(name, _)| name.clone()).collect(),
         harness: unit::harness(),
+        snapshot: None,
+        survey: None,
     })
+}
+
+fn prepare_program(mut spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep> {
+    let (entries, program) =
+        (check_program(&spec)?, spec.program.as_mut().expect("it is a program's"));
+    let source =
+        lab::program::snapshot::check(program.source.as_deref().unwrap_or_default().as_ref());
+    let source = source.map_err(|message| InputError::field("program.source", message))?;
+    program.source = Some(source.to_string_lossy().into_owned());
+    let points = program.benchmark.len() as u32;
+    spec.name.get_or_insert_with(|| {
+        source.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    });
+    check_tools(spec.compilers.len())?;
+    let (workshop, _cores) = (Workshop::new(cancel)?, lab::lock::all_cores_if_idle());
+    let compilers = identify(&spec.compilers, base, &workshop)?;
+    Ok(Sweep {
+        builds: builds(&spec, &entries, &compilers, &workshop)?,
+        spec,
+        generator: String::new(),
+        generator_source: String::new(),
+        compilers,
+        points,
+        chunks: 1,
+        params: vec![model::program::BENCHMARK.to_owned()],
+        numeric: Vec::new(),
+        swept: None,
+        curve_points: points,
+        varied: Vec::new(),
+        harness: lab::program::harness(),
+        snapshot: None,
+        survey: None,
+    })
+}
+
+/// All that can be checked of a program's spec without reading its source or running a compiler.
+pub(crate) fn check_program(spec: &Spec) -> Result<Vec<Entry>, InputError> {
+    let program = spec.program.as_ref().expect("it is a program's");
+    let refuse = |field: &str, message: &str| Err(InputError::field(field, message));
+    if spec.generator.is_some() || spec.generator_source.is_some() {
+        return refuse("generator", "both a generator and a program are given; keep one");
+    }
+    if !spec.params.is_empty() {
+        return refuse(
+            "params",
+            "a program has benchmarks, not parameters; choose among them with --benchmarks",
+        );
+    }
+    if program.source.is_none() {
+        return refuse(
+            "program",
+            "the program has no source; pass --source DIR, or add `source` to [program]",
+        );
+    }
+    if let Some(index) =
+        program.benchmark.iter().position(|benchmark| benchmark.cpus > cores::count())
+    {
+        return refuse(
+            &format!("program.benchmark.{index}.cpus"),
+            &format!(
+                "only {} can be used here; lower `cpus`",
+                model::units::counted(cores::count() as u64, "core")
+            ),
+        );
+    }
+    plan::entries(spec)
 }
 
 fn check_tools(compilers: usize) -> Result<()> {
@@ -85,18 +156,25 @@ pub(crate) fn identify(
     found.into_iter().enumerate().map(checked).collect()
 }
 
-fn builds(plan: &Plan, compilers: &[Compiler], workshop: &Workshop) -> Result<Vec<Build>> {
-    let probers: Vec<Prober<'_>> =
-        compilers.iter().map(|compiler| Prober::new(compiler, workshop)).collect();
+fn builds(
+    spec: &Spec,
+    entries: &[Entry],
+    compilers: &[Compiler],
+    workshop: &Workshop,
+) -> Result<Vec<Build>> {
+    let probers: Vec<Prober<'_>> = compilers
+        .iter()
+        .map(|compiler| Prober::new(compiler, workshop).for_program(spec.program.is_some()))
+        .collect();
     let panels: Vec<(usize, Opt)> =
-        (0..compilers.len()).flat_map(|c| plan.spec.opt.iter().map(move |&opt| (c, opt))).collect();
+        (0..compilers.len()).flat_map(|c| spec.opt.iter().map(move |&opt| (c, opt))).collect();
     // Panel by panel within each entry, so that cores probe different compilers and do not wait.
-    let mut slots: Vec<(usize, usize)> = (0..plan.entries.len())
+    let mut slots: Vec<(usize, usize)> = (0..entries.len())
         .flat_map(|entry| (0..panels.len()).map(move |panel| (panel, entry)))
         .collect();
-    slots.sort_by_key(|&(panel, entry)| (panel % plan.spec.opt.len(), entry));
+    slots.sort_by_key(|&(panel, entry)| (panel % spec.opt.len(), entry));
     let mut built = cores::map(&slots, |&(panel, index)| {
-        let ((compiler, spec_opt), entry) = (panels[panel], &plan.entries[index]);
+        let ((compiler, spec_opt), entry) = (panels[panel], &entries[index]);
         let opt = entry.profile.opt.unwrap_or(spec_opt);
         let build = probers[compiler].support(&entry.profile, opt).map(|support| Build {
             compiler,
@@ -104,7 +182,7 @@ fn builds(plan: &Plan, compilers: &[Compiler], workshop: &Workshop) -> Result<Ve
             opt,
             profile: entry.profile.name.clone(),
             role: entry.role,
-            baseline: panel * plan.entries.len() + entry.baseline,
+            baseline: panel * entries.len() + entry.baseline,
             support,
         });
         ((panel, index), build)

@@ -1,8 +1,10 @@
 //! Reads a sweep's results.
 
 use crate::{Engine, Error, Result};
+use futures_util::TryStreamExt;
 use futures_util::{Stream, stream};
 use lab::compile::{compile_command, link_command};
+use model::attribution::Attribution;
 use model::build::{Build, Support};
 use model::explanation::{Explanation, Question};
 use model::generator::Generator;
@@ -10,6 +12,7 @@ use model::job::{Commands, FORMAT_VERSION, Job, Kind, Summary, Sweep, SweepInfo}
 use model::param::Point;
 use model::row::{Filter, Order, Plotted, Row};
 use model::spec::Spec;
+use model::split::{Division, Split};
 use model::study::{Design, Study};
 use model::variant::Samples;
 use serde::Serialize;
@@ -27,10 +30,16 @@ pub struct Results {
     store: Store,
 }
 
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+#[schema(as = JobResult)]
 pub enum Product {
+    #[serde(skip)]
     Sweep(Box<Results>),
     Explanation(Box<Explanation>),
     Study(Box<Study>),
+    Attribution(Box<Attribution>),
+    Split(Box<Split>),
 }
 
 impl Engine {
@@ -48,6 +57,7 @@ impl Engine {
         Ok(match job.kind {
             Kind::Sweep => self.store.input::<Sweep>(job.key).await?.spec,
             Kind::Explain => self.store.input::<Question>(job.key).await?.sweep.spec,
+            Kind::Split => self.store.input::<Division>(job.key).await?.spec,
             Kind::Study => Spec {
                 compilers: self.store.input::<Design>(job.key).await?.compilers,
                 ..Spec::default()
@@ -59,6 +69,10 @@ impl Engine {
     pub async fn product(&self, job: &Job) -> Result<Option<Product>> {
         Ok(match job.kind {
             Kind::Sweep => Some(Product::Sweep(self.results(&job.id).await?.into())),
+            Kind::Split => self.store.result(job.key, None).await?.map(Product::Split),
+            Kind::Explain if self.spec_of(job).await?.program.is_some() => {
+                self.store.result(job.key, None).await?.map(Product::Attribution)
+            }
             Kind::Explain => self.store.result(job.key, None).await?.map(Product::Explanation),
             Kind::Study => self.store.result(job.key, None).await?.map(Product::Study),
         })
@@ -110,7 +124,9 @@ impl Engine {
             source: generator
                 .and_then(|generator| generator.render(&row.params, "subject"))
                 .ok()
+                .filter(|_| sweep.spec.program.is_none())
                 .map(|rendered| rendered.body),
+
             commands: commands(&sweep, &sweep.builds[build]),
             samples: samples(build).await?,
             baseline_samples: samples(sweep.builds[build].baseline).await?,
@@ -146,6 +162,7 @@ pub fn describe(job: Job, sweep: &Sweep) -> SweepInfo {
         builds: sweep.builds.iter().map(|build| commands(sweep, build)).collect(),
         coalmine_version: sweep.harness.coalmine_version.clone(),
         harness_digest: sweep.harness.digest.clone(),
+        source_digest: sweep.snapshot.clone(),
     }
 }
 
@@ -189,6 +206,11 @@ impl Results {
         })
     }
 
+    /// For sweeps that are known to be small, as a program's is.
+    pub async fn all_rows(&self, filter: Filter) -> Result<Vec<Row>> {
+        self.rows_from(filter, 0).try_concat().await
+    }
+
     /// Up to `limit` matching rows after the first `skip` in some order, and how many match in all.
     pub async fn sorted(
         &self,
@@ -229,6 +251,10 @@ impl Results {
 pub(crate) fn commands(sweep: &Sweep, build: &Build) -> Commands {
     let (compiler, recipe) = (&sweep.compilers[build.compiler], build.recipe());
     let objects = ["runner.o", "padding.o", "unit.o"].map(String::from);
+    // The wrapper adds a program's flags to whatever its build asks for.
+    let after_own =
+        |flags: String| format!("{} \"$@\" {flags}", shell_words::join(&compiler.command));
+    let is_program = sweep.spec.program.is_some();
     Commands {
         compiler: compiler.name.clone(),
         opt: build.opt,
@@ -239,9 +265,14 @@ pub(crate) fn commands(sweep: &Sweep, build: &Build) -> Commands {
             Support::Supported(_) => None,
         },
         compile: recipe.map(|recipe| {
+            if is_program {
+                return after_own(shell_words::join(&recipe.cflags));
+            }
             shell_words::join(compile_command(compiler, &recipe.cflags, "unit.c", "unit.o"))
         }),
-        link: recipe
-            .map(|recipe| shell_words::join(link_command(compiler, recipe, &objects, "variants"))),
+        link: recipe.map(|recipe| match is_program {
+            true => after_own(recipe.flags()),
+            false => shell_words::join(link_command(compiler, recipe, &objects, "variants")),
+        }),
     }
 }

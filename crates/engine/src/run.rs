@@ -108,6 +108,7 @@ impl Run<'_> {
             Kind::Sweep => self.sweep().await,
             Kind::Explain => self.explain().await,
             Kind::Study => self.study().await,
+            Kind::Split => self.split().await,
         }
     }
 

@@ -1,11 +1,9 @@
 //! The `study` job: a sweep for each hypothesis about speed-ups, then one for each pair that holds.
 
-use crate::pace::{Event, Pace};
-use crate::run::{Input, Run, new_job};
+use crate::children::{Children, lasting_name};
+use crate::run::{Input, Run};
 use crate::{Cancel, Result, blocking, prepare};
-use futures_util::TryStreamExt;
-use model::finding::WarningKind;
-use model::job::{Job, Kind, State, Summary};
+use model::job::Kind;
 use model::row::Row;
 use model::seed::Seed;
 use model::spec::{Effort, Spec};
@@ -13,7 +11,6 @@ use model::study::{
     Arm, Design, Experiment, Factor, Judgement, Level, Outcome, Study, WITH_PROBES,
 };
 use std::path::Path;
-use std::sync::Arc;
 
 /// The share of a study's time that its pairs are expected to take.
 const PAIRS: f64 = 0.2;
@@ -41,27 +38,18 @@ pub fn design(spec: Spec, base: &Path, cancel: &Cancel) -> Result<Design> {
         base,
         cancel,
     )?;
-    // A relative path would mean nothing to whoever resumes the study.
-    let name = |compiler: &model::build::Compiler| {
-        if compiler.name.contains('/') {
-            shell_words::join(&compiler.command)
-        } else {
-            compiler.name.clone()
-        }
-    };
     Ok(Design {
-        compilers: sweep.compilers.iter().map(name).collect(),
+        compilers: sweep.compilers.iter().map(lasting_name).collect(),
         effort: sweep.spec.effort,
         seed: sweep.seed(),
     })
 }
 
 struct Conduct<'a> {
-    run: &'a Run<'a>,
+    children: Children<'a>,
     design: Design,
-    pace: Pace,
-    done: f64,
-    summaries: Vec<Summary>,
+    /// Of the compilers.
+    versions: Vec<String>,
 }
 
 impl Run<'_> {
@@ -74,11 +62,9 @@ impl Run<'_> {
             compilers.join(",")
         );
         let mut conduct = Conduct {
-            run: self,
-            pace: Pace::new(design.expected_seconds(), 0.0),
+            children: Children::new(self, design.expected_seconds()),
             design,
-            done: 0.0,
-            summaries: Vec::new(),
+            versions: Vec::new(),
         };
         let (factors, mut hypotheses, mut pairs) =
             (Factor::all(&host.caches), Vec::new(), Vec::new());
@@ -110,29 +96,7 @@ impl Run<'_> {
                     .await?,
             );
         }
-        let mut warnings: Vec<_> = conduct
-            .summaries
-            .iter()
-            .flat_map(|summary| summary.conclusions.warnings.clone())
-            .collect();
-        // The rest are about single sweeps, and a study finds two speeds on purpose.
-        warnings.retain(|warning| {
-            matches!(
-                warning.kind,
-                WarningKind::Unsupported
-                    | WarningKind::Failed
-                    | WarningKind::BusyHost
-                    | WarningKind::FailingControl
-            )
-        });
-        warnings.sort_by_key(|warning| warning.kind);
-        warnings.dedup_by_key(|warning| warning.kind);
-        let compilers = conduct.summaries[0]
-            .sweep
-            .compilers
-            .iter()
-            .map(|compiler| compiler.version.clone())
-            .collect();
+        let (compilers, warnings) = (conduct.versions, conduct.children.warnings());
         let headline = analysis::study::headline(&hypotheses);
         self.finish(
             &Study {
@@ -168,57 +132,21 @@ impl Conduct<'_> {
         share: f64,
     ) -> Result<Experiment> {
         let name = factors.iter().map(|factor| factor.name).collect::<Vec<_>>().join(" × ");
-        let child = self.child(self.design.spec(&format!("study: {name}"), factors), share).await?;
-        let results = self.run.engine.results(&child.id).await?;
-        let rows: Vec<Row> = results.rows_from(Default::default(), 0).try_concat().await?;
-        self.summaries.push(results.summary);
+        let results = self
+            .children
+            .measure(self.design.spec(&format!("study: {name}"), factors), share)
+            .await?;
+        let rows = results.all_rows(Default::default()).await?;
+        self.versions =
+            results.sweep.compilers.iter().map(|compiler| compiler.version.clone()).collect();
         let arms = arms(&rows, factors);
         Ok(Experiment {
             name,
             about: about.to_owned(),
-            sweep: child.id,
+            sweep: results.summary.sweep.job.id,
             judgement: judge(&arms),
             arms,
         })
-    }
-
-    /// Measures a sweep as a child of the study, or finishes the one that an earlier run began.
-    async fn child(&mut self, spec: Spec, share: f64) -> Result<Job> {
-        let (engine, parent, before) = (self.run.engine, &self.run.job.id, self.done);
-        self.done += share;
-        let earlier = engine.jobs().await?.into_iter().find(|job| {
-            job.parent.as_ref() == Some(parent) && Some(&job.name) == spec.name.as_ref()
-        });
-        let (job, claim) = match earlier {
-            Some(job) if job.state == State::Done => return Ok(job),
-            Some(job) => (job.clone(), engine.reopen(&job).await?),
-            None => {
-                let cancel = self.run.cancel.clone();
-                let sweep =
-                    blocking(move || prepare::prepare(spec, Path::new("/"), &cancel)).await?;
-                engine.store.start(&new_job(&sweep, Some(parent))).await?
-            }
-        };
-        let (sender, mut events) = tokio::sync::mpsc::unbounded_channel();
-        let measuring =
-            engine.run(&job, claim, self.run.cancel, Arc::new(move |event| _ = sender.send(event)));
-        let reporting = async {
-            while let Some(event) = events.recv().await {
-                match event {
-                    Event::Waiting => (self.run.listener)(event),
-                    Event::Progress { share: part, .. } => {
-                        self.run.report(before + part * share, &mut self.pace).await
-                    }
-                }
-            }
-        };
-        match tokio::join!(measuring, reporting).0? {
-            State::Done => return Ok(job),
-            // Cancelling one of its sweeps cancels the study, which cannot go on without it.
-            State::Cancelled => engine.store.request_cancel(self.run.job.key).await?,
-            _ => {}
-        }
-        Err(lab::Error::Cancelled.into())
     }
 }
 

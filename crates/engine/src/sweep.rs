@@ -13,10 +13,11 @@ use model::job::{Job, Kind, Sweep};
 use model::method::Method;
 use model::param::Point;
 use model::plan;
+use model::variant::Variant;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
-use store::{Claim, NewChunk, NewVariant};
+use store::{NewChunk, NewVariant};
 
 /// A sweep, with what is derived from it for measuring.
 pub(crate) struct Work {
@@ -46,6 +47,9 @@ impl Run<'_> {
     pub(crate) async fn sweep(&self) -> Result<()> {
         let (engine, key) = (self.engine, self.job.key);
         let sweep: Sweep = engine.store.input(key).await?;
+        if sweep.spec.program.is_some() {
+            return self.program(sweep).await;
+        }
         let work = Arc::new(blocking(move || Work::new(sweep)).await?);
         let sweep = &work.sweep;
         let stored: HashSet<u32> =
@@ -62,7 +66,16 @@ impl Run<'_> {
             };
             let (measured, points) =
                 self.in_lab(&mut pace, |part| share(done as f64 + part), execute).await?;
-            engine.keep(self.claim, &work, number, &points, &measured).await?;
+            let variants = assessed(sweep, measured.variants.iter());
+            let chunk = NewChunk {
+                number,
+                host: &work.host,
+                conditions: &measured.conditions,
+                points: &points,
+                variants: &variants,
+                pass: None,
+            };
+            engine.store.add_chunk(self.claim, &chunk).await?;
         }
         engine.conclude(self.claim, sweep).await.map(drop)
     }
@@ -77,54 +90,38 @@ impl Engine {
         let (sweep, hosts) = (self.store.input(job.key).await?, self.store.hosts(job.key).await?);
         blocking(move || check_unchanged(&sweep, &hosts)).await
     }
+}
 
-    /// Stores a chunk, with verdicts that are provisional until the whole curve is known.
-    async fn keep(
-        &self,
-        claim: &Claim,
-        work: &Work,
-        number: u32,
-        points: &[(u32, Point)],
-        measured: &Measured,
-    ) -> Result<()> {
-        let sweep = &work.sweep;
-        let by_place: HashMap<_, _> = measured
-            .variants
-            .iter()
-            .map(|variant| ((variant.point, variant.build), variant))
-            .collect();
-        let mut variants: Vec<NewVariant<'_>> = measured
-            .variants
-            .iter()
-            .map(|variant| {
-                let build = &sweep.builds[variant.build];
-                let baseline = by_place[&(variant.point, build.baseline)];
-                NewVariant {
-                    number: sweep.variant_number(variant.point, variant.build),
-                    variant,
-                    baseline_frame: baseline.frame.and_then(|frame| frame.bytes),
-                    estimate: verdict::assess(variant, baseline.samples(), build.role),
-                }
-            })
-            .collect();
-        variants.sort_by_key(|variant| variant.number);
-        for curve in variants
-            .chunk_by_mut(|a, b| a.number / sweep.curve_points == b.number / sweep.curve_points)
-        {
-            verdict::judge(
-                curve.iter_mut().map(|variant| &mut variant.estimate),
-                sweep.spec.margin_pct,
-            );
-        }
-        let chunk = NewChunk {
-            number,
-            host: &work.host,
-            conditions: &measured.conditions,
-            points,
-            variants: &variants,
-        };
-        Ok(self.store.add_chunk(claim, &chunk).await?)
+/// Variants as they are stored, with verdicts that are provisional until the whole curve is known.
+pub(crate) fn assessed<'a>(
+    sweep: &Sweep,
+    measured: impl Iterator<Item = &'a Variant> + Clone,
+) -> Vec<NewVariant<'a>> {
+    let by_place: HashMap<_, _> =
+        measured.clone().map(|variant| ((variant.point, variant.build), variant)).collect();
+    let mut variants: Vec<NewVariant<'_>> = measured
+        .map(|variant| {
+            let build = &sweep.builds[variant.build];
+            let baseline = by_place[&(variant.point, build.baseline)];
+            NewVariant {
+                number: sweep.variant_number(variant.point, variant.build),
+                variant,
+                baseline_frame: baseline.frame.and_then(|frame| frame.bytes),
+                estimate: verdict::assess(variant, baseline.samples(), build.role),
+                particulars: None,
+            }
+        })
+        .collect();
+    variants.sort_by_key(|variant| variant.number);
+    for curve in
+        variants.chunk_by_mut(|a, b| a.number / sweep.curve_points == b.number / sweep.curve_points)
+    {
+        verdict::judge(
+            curve.iter_mut().map(|variant| &mut variant.estimate),
+            sweep.spec.margin_pct,
+        );
     }
+    variants
 }
 
 impl Work {
@@ -175,7 +172,9 @@ fn refuse(change: String) -> Result<()> {
 }
 
 fn check_unchanged(sweep: &Sweep, hosts: &[Host]) -> Result<()> {
-    if sweep.harness.digest != lab::unit::harness().digest {
+    let harness =
+        if sweep.spec.program.is_some() { lab::program::harness() } else { lab::unit::harness() };
+    if sweep.harness.digest != harness.digest {
         return refuse(format!(
             "the harness has changed since coalmine {} began this sweep",
             sweep.harness.coalmine_version

@@ -25,6 +25,11 @@ pub(crate) fn set_of(cores: &[usize]) -> CpuSet {
     set
 }
 
+/// The timing core, and as many more as are wanted.
+pub(crate) fn for_timing(count: usize) -> CpuSet {
+    set_of(&ALLOWED[ALLOWED.len().saturating_sub(count)..])
+}
+
 pub(crate) fn all() -> CpuSet {
     set_of(&ALLOWED)
 }

@@ -16,6 +16,7 @@ pub mod lock;
 mod panel;
 pub mod probe;
 pub mod process;
+pub mod program;
 mod reaper;
 mod runner;
 pub mod scratch;

@@ -39,6 +39,7 @@ pub struct Prober<'a> {
     compiler: &'a Compiler,
     workshop: &'a Workshop,
     probe: unit::Source,
+    is_for_program: bool,
     /// What the compiler prints for an empty file, given some flags.
     remarks: Memo<Vec<String>, Built<String>>,
     shown: Memo<Vec<String>, Built<Settings>>,
@@ -74,11 +75,16 @@ impl<'a> Prober<'a> {
             compiler,
             workshop,
             probe: unit::Source::render(&generator, 0, &Point::new()).expect("tested to render"),
+            is_for_program: false,
             remarks: Memo::new(),
             shown: Memo::new(),
             harnesses: Memo::new(),
             trials: Memo::new(),
         }
+    }
+
+    pub fn for_program(self, is_for_program: bool) -> Self {
+        Self { is_for_program, ..self }
     }
 
     pub fn support(&self, profile: &Profile, opt: Opt) -> Result<Support> {
@@ -111,16 +117,25 @@ impl<'a> Prober<'a> {
             spelled.insert(Setting::Fortify, &["-U_FORTIFY_SOURCE"]);
         }
         let cflags = |opt: Opt, spelled: &Spelled| {
-            let common = owned(flags::common(self.compiler.family));
-            [vec![format!("-{opt}")], common, joined(spelled), profile.cflags.clone()].concat()
+            let common =
+                owned(if self.is_for_program { &[] } else { flags::common(self.compiler.family) });
+            [Vec::from_iter(opt.flag()), common, joined(spelled), profile.cflags.clone()].concat()
         };
-        for flags in [&profile.cflags, &vec![format!("-{opt}")]] {
+        for flags in [&profile.cflags, &Vec::from_iter(opt.flag())] {
             if let Err(why) = self.accepts(flags)? {
                 return Ok(Err(format!("cannot apply {}: {why}", shell_words::join(flags))));
             }
         }
         recipe.ldflags.extend(profile.ldflags.clone());
-        recipe.cflags = cflags(Opt::O2, &spelled);
+        // With -flto an object holds no machine code to check the other settings in.
+        let without_lto = spelled
+            .iter()
+            .filter(|(setting, _)| **setting != Setting::Lto || !profile.has(Setting::Lto));
+        recipe.cflags =
+            cflags(Opt::O2, &without_lto.map(|(setting, flags)| (*setting, *flags)).collect());
+        if profile.cflags.is_empty() && profile.ldflags.is_empty() {
+            recipe.expected = levels.clone();
+        }
         if let Err(why) = self.try_whole(profile, &levels, &mut recipe)? {
             return Ok(Err(why));
         }
@@ -223,7 +238,12 @@ impl<'a> Prober<'a> {
     /// The flags that give one setting alone its level, as the machine code confirms.
     fn member(&self, setting: Setting, level: Level) -> Result<Built<Flags>> {
         if setting == Setting::Lto && level != Level::Off {
-            return Ok(Err("it is for programs only, and a generator is one function".to_owned()));
+            return match self.is_for_program {
+                true => self.spelling(setting, level),
+                false => {
+                    Ok(Err("it is for programs only, and a generator is one function".to_owned()))
+                }
+            };
         }
         let mut spelled = self.off()?;
         if level != Level::Off {

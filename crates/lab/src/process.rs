@@ -1,6 +1,6 @@
 //! The one door to child processes: limits, a clean environment, and no survivors.
 
-use crate::{Doing, Error, Result, cores, reaper};
+use crate::{Doing, Error, Result, reaper};
 use model::units::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self as os, Pid, Resource, Rlimit, Signal};
@@ -52,20 +52,20 @@ pub struct Limits {
     /// The largest file that it may write.
     pub file: Bytes,
     pub stack: Option<Bytes>,
-    /// Whether it runs on the timing core alone, and not on the cores of the thread that starts it.
-    pub pinned: bool,
+    /// Where it runs, if not on the cores of the thread that starts it.
+    pub cores: Option<rustix::thread::CpuSet>,
 }
 
 impl Limits {
     pub const TOOL: Self =
-        Self { memory: Some(Bytes(8 << 30)), file: Bytes(2 << 30), stack: None, pinned: false };
+        Self { memory: Some(Bytes(8 << 30)), file: Bytes(2 << 30), stack: None, cores: None };
 }
 
 /// What tools need to find their parts. Flags in the environment, such as `CFLAGS`, and secrets
 /// stay behind.
 fn is_passed_on(name: &OsStr) -> bool {
     name.to_str().is_some_and(|name| {
-        ["PATH", "HOME", "LD_LIBRARY_PATH", "XDG_CACHE_HOME"].contains(&name)
+        ["PATH", "HOME", "LD_LIBRARY_PATH", "PKG_CONFIG_PATH", "XDG_CACHE_HOME"].contains(&name)
             || name.starts_with("CCACHE_")
     })
 }
@@ -82,10 +82,9 @@ pub(crate) fn command(argv: &[impl AsRef<OsStr>], folder: &Path, limits: Limits)
     command.args(&argv[1..]).current_dir(folder).process_group(0).env_clear();
     command.envs(std::env::vars_os().filter(|(name, _)| is_passed_on(name)));
     command.env("LC_ALL", "C").env("TMPDIR", folder);
-    let core = limits.pinned.then(|| cores::set_of(&[cores::timing_core()]));
     let confine = move || {
         os::set_parent_process_death_signal(Some(Signal::KILL))?;
-        core.iter().try_for_each(|core| rustix::thread::sched_setaffinity(None, core))?;
+        limits.cores.iter().try_for_each(|core| rustix::thread::sched_setaffinity(None, core))?;
         let sizes = [
             (Resource::Core, Some(Bytes(0))),
             (Resource::Data, limits.memory),
@@ -117,7 +116,10 @@ impl Group {
         Ok(group)
     }
 
-    fn has_exited(&self) -> io::Result<bool> {
+    pub fn has_exited(&self) -> io::Result<bool> {
+        if self.ended {
+            return Ok(true);
+        }
         // Not reaped yet, so that its id cannot go to a stranger before the group is killed.
         let options =
             os::WaitIdOptions::EXITED | os::WaitIdOptions::NOHANG | os::WaitIdOptions::NOWAIT;

@@ -92,8 +92,12 @@ impl<'a> Runner<'a> {
         let sanitizes = |flag: &String| flag.starts_with("-fsanitize=");
         let is_sanitized = recipe.cflags.iter().chain(&recipe.ldflags).any(sanitizes);
         let memory = (!is_sanitized).then_some(MEMORY);
-        let limits =
-            Limits { memory, file: LARGEST_FILE, stack: Some(limits::STACK), pinned: true };
+        let limits = Limits {
+            memory,
+            file: LARGEST_FILE,
+            stack: Some(limits::STACK),
+            cores: Some(crate::cores::for_timing(1)),
+        };
         Self {
             workshop,
             executable,
@@ -108,7 +112,7 @@ impl<'a> Runner<'a> {
 
     /// For a process that is not timed, and so must keep off a measurement's core.
     pub fn unpinned(mut self) -> Self {
-        self.limits.pinned = false;
+        self.limits.cores = None;
         self
     }
 

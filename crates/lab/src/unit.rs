@@ -15,8 +15,11 @@ pub(crate) const RUNNER: &str = include_str!("../runtime/runner.c");
 const METHOD_VERSION: u32 = 1;
 
 pub fn harness() -> Harness {
-    let sources = [("prelude.h", PRELUDE), ("loop.c", LOOP), ("runner.c", RUNNER)];
-    let digest = Sha256::digest(format!("{METHOD_VERSION}{sources:?}"));
+    harness_of(METHOD_VERSION, &[("prelude.h", PRELUDE), ("loop.c", LOOP), ("runner.c", RUNNER)])
+}
+
+pub(crate) fn harness_of(method_version: u32, sources: &[(&str, &str)]) -> Harness {
+    let digest = Sha256::digest(format!("{method_version}{sources:?}"));
     Harness {
         coalmine_version: env!("CARGO_PKG_VERSION").to_owned(),
         digest: format!("{digest:.16x}"),

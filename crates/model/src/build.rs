@@ -75,6 +75,9 @@ pub struct Recipe {
     pub left_out: Vec<String>,
     /// What a reader of the results must know, such as that CET was not enforced.
     pub notes: Vec<String>,
+    /// What a program's binaries must show. It is empty where a user's own flags may change that.
+    #[serde(default)]
+    pub expected: crate::setting::Settings,
 }
 
 impl Build {

@@ -33,7 +33,7 @@ impl Curve {
 
 impl fmt::Display for Curve {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} -{} {}", self.compiler, self.opt, self.comparison())?;
+        write!(f, "{} {}", self.opt.with(&self.compiler), self.comparison())?;
         self.params.iter().try_for_each(|(name, value)| write!(f, " {name}={value}"))
     }
 }

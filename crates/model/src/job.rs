@@ -24,6 +24,7 @@ pub enum Kind {
     Sweep,
     Explain,
     Study,
+    Split,
 }
 
 #[derive(
@@ -121,6 +122,12 @@ pub struct Sweep {
     /// The other parameters that take several values.
     pub varied: Vec<String>,
     pub harness: Harness,
+    /// The digest of a program's source, once it has been copied.
+    #[serde(default)]
+    pub snapshot: Option<String>,
+    /// What a program's first chunk found. Until then each benchmark counts as one point.
+    #[serde(default)]
+    pub survey: Option<crate::program::runs::Survey>,
 }
 
 /// The code that did the timing.
@@ -156,6 +163,10 @@ impl Sweep {
             .enumerate()
             .filter(|(_, build)| build.panel() == self.builds[own].panel());
         alike.map(|(index, build)| (self.variant_number(point, index), &*build.profile)).collect()
+    }
+
+    pub fn is_baseline(&self, build: usize) -> bool {
+        self.builds.iter().any(|other| other.baseline == build)
     }
 
     pub fn name(&self) -> &str {
@@ -207,6 +218,8 @@ pub struct SweepInfo {
     pub builds: Vec<Commands>,
     pub coalmine_version: String,
     pub harness_digest: String,
+    /// A hash of the copy of a program's source that was built.
+    pub source_digest: Option<String>,
 }
 
 /// The exact command lines of one build, quoted as for a shell.
@@ -232,7 +245,7 @@ pub struct Forecast {
     pub variants: u64,
     pub unsupported_variants: u64,
     pub chunks: u32,
-    /// Assumes that one call takes microseconds at most.
+    /// Assumes that one call takes microseconds at most. A program's builds come on top.
     pub expected_seconds: f64,
     pub compilers: Vec<Compiler>,
     pub builds: Vec<Commands>,

@@ -1,6 +1,7 @@
 //! The words of coalmine as types: specs, generators, profiles, plans, samples and results.
 //! Nothing here does I/O.
 
+pub mod attribution;
 pub mod build;
 mod command;
 pub mod document;
@@ -17,11 +18,13 @@ pub mod param;
 pub mod plan;
 pub mod preset;
 pub mod profile;
+pub mod program;
 pub mod request;
 pub mod row;
 pub mod seed;
 pub mod setting;
 pub mod spec;
+pub mod split;
 pub mod study;
 pub mod units;
 pub mod variant;

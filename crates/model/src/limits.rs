@@ -19,3 +19,9 @@ pub const STACK: Bytes = Bytes(256 << 20);
 pub fn frame_is_too_large(frame: Bytes) -> bool {
     frame.0 > FRAME.0 + crate::units::PAGE.0
 }
+
+/// A program's source, which is copied for each build.
+pub const SOURCE: Bytes = Bytes(2 << 30);
+pub const SOURCE_FILES: u64 = 200_000;
+/// Figures that a program's benchmarks may report.
+pub const FIGURES: usize = 1000;

@@ -6,7 +6,7 @@ use crate::input::InputError;
 use crate::profile::{CONTROL, Catalogue, Profile};
 use crate::seed::Seed;
 use crate::setting::Setting;
-use crate::spec::Spec;
+use crate::spec::{Opt, Spec};
 use crate::{limits, units};
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,6 @@ pub struct Plan {
     pub spec: Spec,
     pub generator: Generator,
     pub grid: Grid,
-    /// What is built for each compiler and level. A baseline comes before its control.
     pub entries: Vec<Entry>,
 }
 
@@ -39,6 +38,14 @@ impl Plan {
     /// `compilers` is how many the sweep will use, which only the host knows when the spec names none.
     pub fn new(spec: Spec, compilers: usize) -> Result<Self, InputError> {
         let generator = generator_of(&spec)?;
+        if spec.opt.contains(&Opt::Own)
+            || spec.profile.values().any(|own| own.opt == Some(Opt::Own))
+        {
+            return Err(InputError::field(
+                "opt",
+                "only a program has a level of its own; name one, such as O2",
+            ));
+        }
         let entries = entries(&spec)?;
         let builds = (compilers * spec.opt.len() * entries.len()) as u64;
         // Counted before the grid is made, which would take long for a spec far past the limit.
@@ -69,14 +76,17 @@ pub fn generator_of(spec: &Spec) -> Result<Generator, InputError> {
             refuse("both `generator` and `generator_source` are given; keep one")
         }
         (name, Some(source)) => Generator::parse(name.unwrap_or("generator_source"), source),
-        (None, None) => refuse("nothing to measure; add a line such as generator = \"fill\""),
+        (None, None) => {
+            refuse("nothing to measure; add a line such as generator = \"fill\", or a [program]")
+        }
     }
 }
 
 /// Each process of a panel stays open while it is timed, so their number is bounded.
 const MOST_PROFILES: usize = 100;
 
-fn entries(spec: &Spec) -> Result<Vec<Entry>, InputError> {
+/// What is built for each compiler and level. A baseline comes before its control.
+pub fn entries(spec: &Spec) -> Result<Vec<Entry>, InputError> {
     if spec.profiles.len() > MOST_PROFILES {
         let message = format!("a sweep takes at most {MOST_PROFILES} profiles; split it");
         return Err(InputError::field("profiles", message));

@@ -44,6 +44,10 @@ pub const PRESETS: &[Preset] = embed![
     "dummy-200",
     "dummy-fixed",
     "args",
+    "lua",
+    "zlib",
+    "openssl",
+    "boringssl"
 ];
 
 impl Preset {

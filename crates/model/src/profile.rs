@@ -141,6 +141,7 @@ impl Catalogue {
         let mut profile =
             extended.map_err(|message| error(".extends", message))?.unwrap_or_default();
         profile.merge(Profile {
+            settings: own.settings.clone(),
             cflags: own.cflags.clone(),
             ldflags: own.ldflags.clone(),
             opt: own.opt,

@@ -15,6 +15,19 @@ pub enum Request {
     Sweep { spec: Box<Spec> },
     Explain(ExplainRequest),
     Study(StudyRequest),
+    Split(SplitRequest),
+}
+
+/// Takes a bundle apart on a spec's benchmarks.
+#[derive(Clone, Debug, ToSchema)]
+pub struct SplitRequest {
+    pub spec: Box<Spec>,
+    pub profile: String,
+    /// In percent.
+    #[schema(minimum = 0)]
+    pub budget: Option<f64>,
+    /// Members to take first.
+    pub priority: Option<Vec<String>>,
 }
 
 /// Picks one variant of a sweep: by its row's id, or by as many of the rest as that takes.
@@ -79,9 +92,25 @@ impl Request {
                     seed: root.read("seed", spec::seed)?,
                 }))
             }
+            "split" => {
+                root.only(&["kind", "spec", "profile", "budget", "priority"])?;
+                Ok(Self::Split(SplitRequest {
+                    spec: root
+                        .read("spec", Spec::read_root)?
+                        .ok_or_else(|| missing("spec"))?
+                        .into(),
+                    profile: root
+                        .read("profile", Field::text)?
+                        .ok_or_else(|| missing("profile"))?,
+                    budget: root.read("budget", Field::number)?,
+                    priority: root.read("priority", |field| {
+                        field.items().iter().map(Field::text).collect()
+                    })?,
+                }))
+            }
             other => Err(InputError::field(
                 "kind",
-                unknown("kind of job", other, ["sweep", "explain", "study"]),
+                unknown("kind of job", other, ["sweep", "explain", "study", "split"]),
             )),
         }
     }

@@ -129,6 +129,8 @@ pub struct Row {
     /// The spec's level; `opt` differs from it only where a profile pins its own.
     pub spec_opt: Opt,
     pub passes: Option<u32>,
+    #[serde(flatten)]
+    pub program: Option<crate::program::runs::ProgramFields>,
 }
 
 impl Row {

@@ -70,6 +70,16 @@ impl Setting {
         <Self as strum::IntoEnumIterator>::iter()
     }
 
+    pub fn levels(self) -> &'static [Level] {
+        use Level::*;
+        match self {
+            Self::Protector => &[Off, On, Strong, All, Explicit],
+            Self::Fortify => &[Off, Two, Three],
+            Self::Relro => &[Off, Partial, Full],
+            _ => &[Off, On],
+        }
+    }
+
     /// As `clash` or `protector=strong`.
     pub fn describe(self, level: Level) -> String {
         match level {

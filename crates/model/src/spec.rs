@@ -3,7 +3,9 @@
 use crate::document::{Data, Document, Field};
 use crate::input::{InputError, unknown};
 use crate::param::Values;
+use crate::program::{self, Program};
 use crate::seed::Seed;
+use crate::setting::{Level, Setting, Settings};
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
@@ -47,6 +49,9 @@ pub struct Spec {
     pub params: IndexMap<String, Values>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub profile: IndexMap<String, OwnProfile>,
+    /// A real code base, in place of a generator.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<Program>,
 }
 
 /// A profile that a spec defines.
@@ -59,6 +64,9 @@ pub struct OwnProfile {
     pub baseline: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub opt: Option<Opt>,
+    #[serde(skip_serializing_if = "Settings::is_empty")]
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub settings: Settings,
     pub cflags: Vec<String>,
     pub ldflags: Vec<String>,
 }
@@ -88,9 +96,22 @@ pub enum Opt {
     Oz,
     Og,
     Ofast,
+    /// Whatever a program's build asks for.
+    #[serde(rename = "own")]
+    #[strum(serialize = "own")]
+    Own,
 }
 
 impl Opt {
+    pub fn flag(self) -> Option<String> {
+        (self != Self::Own).then(|| format!("-{self}"))
+    }
+
+    /// A compiler at this level, as in `gcc -O2`.
+    pub fn with(self, compiler: &str) -> String {
+        self.flag().map_or(compiler.to_owned(), |flag| format!("{compiler} {flag}"))
+    }
+
     /// Takes `O2`, `-O2`, `o2` and `2` alike.
     pub fn parse(text: &str) -> Result<Self, String> {
         let bare = text.trim().trim_start_matches('-');
@@ -139,6 +160,7 @@ impl Default for Spec {
             seed: None,
             params: IndexMap::new(),
             profile: IndexMap::new(),
+            program: None,
         }
     }
 }
@@ -159,6 +181,7 @@ const KEYS: &[&str] = &[
     "seed",
     "params",
     "profile",
+    "program",
 ];
 
 impl Spec {
@@ -168,8 +191,13 @@ impl Spec {
 
     pub(crate) fn read_root(root: &Field<'_>) -> Result<Self, InputError> {
         root.only(KEYS)?;
-        let default = Self::default();
+        let program = root.read("program", program::read)?;
+        let default = Self {
+            opt: vec![if program.is_some() { Opt::Own } else { Opt::O2 }],
+            ..Self::default()
+        };
         Ok(Self {
+            program,
             name: root.read("name", title)?,
             generator: root.read("generator", name)?,
             generator_source: root.read("generator_source", Field::text)?,
@@ -191,7 +219,7 @@ impl Spec {
     /// Only the tables that no flag stands for.
     pub fn tables_toml(&self) -> String {
         let mut table = toml::Table::try_from(self).expect("a spec holds only what TOML can write");
-        table.retain(|key, _| key == "profile");
+        table.retain(|key, _| key == "profile" || key == "program");
         table.to_string()
     }
 
@@ -221,7 +249,7 @@ fn list<T: Eq + std::hash::Hash>(
     }
 }
 
-fn name(field: &Field<'_>) -> Result<String, InputError> {
+pub(crate) fn name(field: &Field<'_>) -> Result<String, InputError> {
     match field.text()?.trim() {
         text if text.is_empty() || text.len() > 1000 || text.contains(char::is_control) => {
             Err(field.expected("one line of 1 to 1,000 characters"))
@@ -230,7 +258,7 @@ fn name(field: &Field<'_>) -> Result<String, InputError> {
     }
 }
 
-fn title(field: &Field<'_>) -> Result<String, InputError> {
+pub(crate) fn title(field: &Field<'_>) -> Result<String, InputError> {
     match field.node.data {
         Data::Int(number) => Ok(number.to_string()),
         _ => name(field),
@@ -280,14 +308,32 @@ pub(crate) fn seed(field: &Field<'_>) -> Result<Seed, InputError> {
 }
 
 fn own_profile(field: &Field<'_>) -> Result<OwnProfile, InputError> {
-    field.only(&["extends", "baseline", "opt", "cflags", "ldflags"])?;
+    field.only(&["extends", "baseline", "opt", "settings", "cflags", "ldflags"])?;
     Ok(OwnProfile {
         extends: field.read("extends", name)?,
         baseline: field.read("baseline", name)?,
         opt: field.read("opt", opt)?,
+        settings: field.read("settings", settings)?.unwrap_or_default(),
         cflags: field.read("cflags", flags)?.unwrap_or_default(),
         ldflags: field.read("ldflags", flags)?.unwrap_or_default(),
     })
+}
+
+fn settings(field: &Field<'_>) -> Result<Settings, InputError> {
+    let names: Vec<String> = Setting::all().map(|setting| setting.to_string()).collect();
+    field.only(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
+    let given =
+        Setting::all().filter_map(|setting| Some((setting, field.get(&setting.to_string())?)));
+    given
+        .map(|(setting, field)| {
+            let (typed, levels) = (title(&field)?.to_lowercase(), setting.levels());
+            let known: Vec<String> = levels.iter().map(Level::to_string).collect();
+            let place = known.iter().position(|level| *level == typed);
+            place.map(|place| (setting, levels[place])).ok_or_else(|| {
+                field.error(unknown("level", &typed, known.iter().map(String::as_str)))
+            })
+        })
+        .collect()
 }
 
 fn flags(field: &Field<'_>) -> Result<Vec<String>, InputError> {

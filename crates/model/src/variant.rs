@@ -30,6 +30,7 @@ pub enum Status {
     OptimizedAway,
     Crashed,
     TimedOut,
+    WrongOutput,
 }
 
 /// What the subject's machine code shows.

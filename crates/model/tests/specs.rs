@@ -104,7 +104,11 @@ fn presets_cover_their_published_ranges() {
 #[test]
 fn every_preset_is_a_plan_and_reads_back_from_what_it_is_written_as() {
     for preset in PRESETS {
-        let written = Plan::new(preset.spec(), 2).unwrap().spec;
+        let written = preset.spec();
+        match written.program {
+            Some(_) => drop(plan::entries(&written).unwrap()),
+            None => drop(Plan::new(written.clone(), 2).unwrap()),
+        }
         assert_eq!(spec(&written.to_toml()).unwrap(), written);
         assert_eq!(spec(&serde_json::to_string(&written).unwrap()).unwrap(), written);
     }

@@ -5,7 +5,6 @@ use crate::{Format, summary, text};
 use model::job::Summary;
 use model::param::describe;
 use model::row::Row;
-use model::units;
 use serde_json::Value;
 
 /// The fields of a row that follow its parameters in CSV.
@@ -38,6 +37,20 @@ const COLUMNS: &[&str] = &[
     "passes",
 ];
 
+/// These follow for a program.
+const PROGRAM_COLUMNS: &[&str] = &[
+    "direction",
+    "baseline_value",
+    "wall_ns",
+    "cpu_ns",
+    "peak_bytes",
+    "instructions",
+    "functions",
+    "canary_pct",
+    "fortifiable_calls",
+    "fortified_pct",
+];
+
 /// The columns that people read, with their widths in a terminal.
 const READABLE: [(&str, usize); 9] = [
     ("point", 22),
@@ -54,6 +67,7 @@ const READABLE: [(&str, usize); 9] = [
 pub struct Export {
     format: Format,
     params: Vec<String>,
+    columns: Vec<&'static str>,
     has_rows: bool,
 }
 
@@ -61,6 +75,9 @@ impl Export {
     /// Also gives what comes before the rows.
     pub fn begin(summary: &Summary, format: Format) -> (Self, String) {
         let params = summary.sweep.params.clone();
+        let columns =
+            [COLUMNS, if summary.sweep.spec.program.is_some() { PROGRAM_COLUMNS } else { &[] }]
+                .concat();
         let names = READABLE.map(|(name, _)| name.to_owned());
         let head = match format {
             Format::Json => {
@@ -71,14 +88,14 @@ impl Export {
                 let own = params.iter().map(|name| format!("params.{name}"));
                 let fixed =
                     |names: &[&str]| Vec::from_iter(names.iter().map(|name| (*name).to_owned()));
-                csv_lines([[fixed(&["id", "host"]), own.collect(), fixed(COLUMNS)].concat()])
+                csv_lines([[fixed(&["id", "host"]), own.collect(), fixed(&columns)].concat()])
             }
             Format::Markdown => {
                 format!("{}\n{}", summary::whole(summary, format), markdown_header(&names))
             }
             Format::Table => aligned(&names),
         };
-        (Self { format, params, has_rows: false }, head)
+        (Self { format, params, columns, has_rows: false }, head)
     }
 
     pub fn rows(&mut self, rows: &[Row]) -> String {
@@ -114,7 +131,7 @@ impl Export {
         let cells = [&row["id"], &row["host"]]
             .into_iter()
             .chain(params)
-            .chain(COLUMNS.iter().map(|name| &row[name]));
+            .chain(self.columns.iter().map(|name| &row[name]));
         let written = |cell: &Value| match cell {
             Value::Null => String::new(),
             Value::String(text) => text::spreadsheet(text),
@@ -132,7 +149,7 @@ pub fn readable(row: &Row) -> [String; 9] {
         row.opt.to_string(),
         row.profile.clone(),
         row.frame_bytes.map(|bytes| bytes.to_string()).unwrap_or_default(),
-        row.ns.map(units::time).unwrap_or_default(),
+        crate::program::quantity(row.value, &row.unit),
         row.pct().map(|pct| pct.describe("%")).unwrap_or_default(),
         row.verdict.map_or(row.status.to_string(), |verdict| verdict.to_string()),
         row.detail.clone().unwrap_or_default(),

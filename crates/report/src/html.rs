@@ -1,6 +1,7 @@
 //! Results as HTML: parts that the dashboard shows, and whole reports that need no other file.
 
-use crate::chart::{self, Drawing, Figure, Plot, Theme};
+use crate::article::{Article, Block};
+use crate::chart::{self, Chart, Drawing, Figure, Plot, Theme, View};
 use askama::Template;
 use model::explanation::{Explanation, Line, Side, Slot, SlotKind};
 use model::job::Summary;
@@ -64,6 +65,47 @@ struct StudyPart<'a> {
     /// Each with its chart.
     hypotheses: Vec<(&'a Experiment, String)>,
     pairs: Vec<(&'a Experiment, String)>,
+}
+
+#[derive(Template)]
+#[template(path = "report/article.html")]
+struct ArticlePart<'a> {
+    blocks: &'a [Block],
+}
+
+#[derive(Template)]
+#[template(path = "report/program.html")]
+struct ProgramPart<'a> {
+    summary: &'a Summary,
+    body: String,
+}
+
+/// Of one table in an article.
+const MOST_ROWS: usize = 500;
+
+fn svg(chart: &Chart) -> Result<String, chart::Error> {
+    chart::svg(&**chart)
+}
+
+pub fn blocks(blocks: &[Block]) -> Result<String, Error> {
+    Ok(ArticlePart { blocks }.render()?)
+}
+
+pub fn article_part(article: &Article) -> Result<String, Error> {
+    blocks(&article.blocks)
+}
+
+pub fn article(article: &Article) -> Result<String, Error> {
+    Ok(Report { title: &article.title, body: article_part(article)? }.render()?)
+}
+
+pub fn program(summary: &Summary, rows: &[model::row::Row]) -> Result<String, Error> {
+    let charts =
+        crate::program::charts(summary, rows, &View::default()).into_iter().map(Block::Chart);
+    let body =
+        blocks(&charts.chain(crate::program::article(summary, rows).blocks).collect::<Vec<_>>())?;
+    Ok(Report { title: &summary.sweep.job.name, body: ProgramPart { summary, body }.render()? }
+        .render()?)
 }
 
 /// A chart as a part of a page. The style sheet turns it dark where the page is.

@@ -1,10 +1,14 @@
 //! Charts, tables and exports. Nothing here does I/O.
 
+pub mod article;
+pub mod attribution;
 pub mod chart;
 pub mod explanation;
 pub mod export;
 pub mod html;
+pub mod program;
 pub mod samples;
+pub mod split;
 pub mod study;
 pub mod summary;
 pub mod table;

@@ -58,7 +58,8 @@ fn write(summary: &Summary, format: Format, room: Room) -> (String, bool) {
     (parts.join("\n"), compared.len() > room.curves || findings_cut || warnings_cut)
 }
 
-fn heading(summary: &Summary, format: Format) -> String {
+/// Which sweep it is, how far it has come, and where it ran.
+pub(crate) fn facts(summary: &Summary) -> String {
     let (sweep, job) = (&summary.sweep, &summary.sweep.job);
     let variants = match job.state {
         State::Done => counted(job.variants, "variant"),
@@ -69,7 +70,11 @@ fn heading(summary: &Summary, format: Format) -> String {
         ),
     };
     let host = summary.hosts.first().map(|host| format!(", on {}", host.cpu)).unwrap_or_default();
-    let facts = format!("Sweep {}: {variants}, seed {}{host}", job.id, sweep.seed);
+    format!("Sweep {}: {variants}, seed {}{host}", job.id, sweep.seed)
+}
+
+fn heading(summary: &Summary, format: Format) -> String {
+    let (job, facts) = (&summary.sweep.job, facts(summary));
     match format {
         Format::Markdown => {
             format!("## {}\n\n{}\n", text::markdown(&job.name), text::markdown(&facts))

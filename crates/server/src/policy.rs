@@ -18,6 +18,9 @@ pub fn check(app: &App, spec: &Spec) -> Result<(), Problem> {
         );
         Err(Problem::field(StatusCode::FORBIDDEN, field, detail))
     };
+    if spec.program.is_some() {
+        return refuse("program", "a program");
+    }
     if spec.generator_source.is_some() {
         return refuse("generator_source", "C of your own");
     }

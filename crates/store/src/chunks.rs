@@ -4,6 +4,7 @@ use crate::variants::bind_estimate;
 use crate::{Claim, Result, Store};
 use model::host::Host;
 use model::param::Point;
+use model::program::runs::{Particulars, Series};
 use model::row::Estimate;
 use model::units::Bytes;
 use model::variant::{Conditions, Outcome, Variant};
@@ -16,6 +17,16 @@ pub struct NewChunk<'a> {
     pub conditions: &'a Conditions,
     pub points: &'a [(u32, Point)],
     pub variants: &'a [NewVariant<'a>],
+    pub pass: Option<NewPass<'a>>,
+}
+
+/// A program's chunk. Its variants rest on all passes so far, and replace those that are stored.
+pub struct NewPass<'a> {
+    /// The survey changes it.
+    pub sweep: &'a model::job::Sweep,
+    pub runs: &'a [Series],
+    /// The share of the variants that counts as done.
+    pub variants_done: u64,
 }
 
 pub struct NewVariant<'a> {
@@ -23,6 +34,7 @@ pub struct NewVariant<'a> {
     pub variant: &'a Variant,
     pub baseline_frame: Option<Bytes>,
     pub estimate: Estimate,
+    pub particulars: Option<&'a Particulars>,
 }
 
 impl Store {
@@ -35,11 +47,29 @@ impl Store {
         let host: i64 =
             host.bind(&chunk.host.name).bind(Json(chunk.host)).fetch_one(&mut *transaction).await?;
         let insert = sqlx::query(
-            "INSERT INTO chunk (job, number, host, conditions) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            "INSERT INTO chunk (job, number, host, conditions, runs) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
         );
-        let insert = insert.bind(job).bind(chunk.number).bind(host).bind(Json(chunk.conditions));
+        let insert = insert
+            .bind(job)
+            .bind(chunk.number)
+            .bind(host)
+            .bind(Json(chunk.conditions))
+            .bind(chunk.pass.as_ref().map(|pass| Json(pass.runs)));
         if insert.execute(&mut *transaction).await?.rows_affected() == 0 {
             return Ok(());
+        }
+        if let Some(pass) = &chunk.pass {
+            sqlx::query("DELETE FROM variant WHERE job = ?")
+                .bind(job)
+                .execute(&mut *transaction)
+                .await?;
+            if chunk.number == 0 {
+                sqlx::query("UPDATE job_data SET input = ? WHERE job = ?")
+                    .bind(Json(pass.sweep))
+                    .bind(job)
+                    .execute(&mut *transaction)
+                    .await?;
+            }
         }
         for (number, params) in chunk.points {
             let insert =
@@ -56,9 +86,15 @@ impl Store {
             insert_variant(&mut transaction, job, variant).await?;
         }
         let count = sqlx::query(
-            "UPDATE job SET variants_done = variants_done + ?, starts = 0 WHERE key = ?",
+            "UPDATE job SET variants = coalesce(?, variants), variants_done = coalesce(?, variants_done + ?), starts = 0 WHERE key = ?",
         );
-        count.bind(chunk.variants.len() as i64).bind(job).execute(&mut *transaction).await?;
+        count
+            .bind(chunk.pass.as_ref().map(|pass| pass.sweep.variants() as i64))
+            .bind(chunk.pass.as_ref().map(|pass| pass.variants_done as i64))
+            .bind(chunk.variants.len() as i64)
+            .bind(job)
+            .execute(&mut *transaction)
+            .await?;
         sqlx::query("UPDATE job_data SET result = NULL WHERE job = ?")
             .bind(job)
             .execute(&mut *transaction)
@@ -72,6 +108,15 @@ impl Store {
             sqlx::query_as("SELECT number, conditions FROM chunk WHERE job = ? ORDER BY rowid");
         let rows: Vec<(u32, Json<Conditions>)> = select.bind(key).fetch_all(&self.pool).await?;
         Ok(rows.into_iter().map(|(number, Json(conditions))| (number, conditions)).collect())
+    }
+
+    /// The runs of each stored pass of a program, in order.
+    pub async fn passes(&self, key: i64) -> Result<Vec<Vec<Series>>> {
+        let select = sqlx::query_scalar(
+            "SELECT runs FROM chunk WHERE job = ? AND number > 0 ORDER BY number",
+        );
+        let passes: Vec<Json<Vec<Series>>> = select.bind(key).fetch_all(&self.pool).await?;
+        Ok(passes.into_iter().map(|Json(runs)| runs).collect())
     }
 
     pub async fn hosts(&self, key: i64) -> Result<Vec<Host>> {
@@ -109,6 +154,7 @@ async fn insert_variant(
                 samples.ns.iter().flat_map(|ns| ns.to_le_bytes()).collect::<Vec<u8>>()
             }),
         )
+        .bind(new.particulars.map(Json))
         .execute(connection)
         .await?;
     Ok(())

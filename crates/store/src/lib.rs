@@ -10,7 +10,7 @@ mod rows;
 mod sorted;
 mod variants;
 
-pub use chunks::{NewChunk, NewVariant};
+pub use chunks::{NewChunk, NewPass, NewVariant};
 pub use claim::Claim;
 pub use jobs::NewJob;
 pub use queue::{Idempotency, Obstacle};

@@ -108,7 +108,9 @@ fn row(stored: &SqliteRow, sweep: &Sweep, flags: Option<String>) -> Result<Row> 
     let left_out = left_out.map(|member| format!("without {member}"));
     let details: Vec<String> =
         stored.try_get::<Option<String>, _>("detail")?.into_iter().chain(left_out).collect();
-    Ok(Row {
+    let particulars: Option<Json<model::program::runs::Particulars>> = stored.try_get("program")?;
+    let row = Row {
+        program: None,
         id: number.to_string(),
         host: stored.try_get("host")?,
         params: stored.try_get::<Json<Point>, _>("params")?.0,
@@ -138,5 +140,9 @@ fn row(stored: &SqliteRow, sweep: &Sweep, flags: Option<String>) -> Result<Row> 
         baseline_frame_bytes: size("baseline_frame_bytes")?,
         spec_opt: build.spec_opt,
         passes: stored.try_get("passes")?,
+    };
+    Ok(match particulars {
+        Some(Json(particulars)) => particulars.complete(row),
+        None => row,
     })
 }

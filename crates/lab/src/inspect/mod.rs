@@ -2,6 +2,7 @@
 
 mod file;
 mod fingerprint;
+pub mod image;
 mod marks;
 pub mod placebo;
 mod protection;

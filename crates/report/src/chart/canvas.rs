@@ -123,6 +123,19 @@ impl Canvas {
         self.shapes.push(Shape::Text(text::plain(text), at, align, font));
     }
 
+    /// Draws something else, with its corner at `corner`.
+    pub fn include(&mut self, drawing: &dyn Drawing, corner: At) {
+        let start = self.shapes.len();
+        drawing.draw(self);
+        for shape in &mut self.shapes[start..] {
+            let points = match shape {
+                Shape::Line(points, ..) | Shape::Area(points, _) => &mut points[..],
+                Shape::Dot(at, ..) | Shape::Text(_, at, ..) => std::slice::from_mut(at),
+            };
+            points.iter_mut().for_each(|at| *at = (at.0 + corner.0, at.1 + corner.1));
+        }
+    }
+
     pub(super) fn paint<Backend: DrawingBackend>(
         area: DrawingArea<Backend, Shift>,
         drawing: &dyn Drawing,

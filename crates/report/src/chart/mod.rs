@@ -3,14 +3,18 @@
 mod canvas;
 mod curves;
 mod figure;
+mod forest;
 mod gather;
 mod graph;
 mod heat;
 mod legend;
+mod matrix;
 mod palette;
 mod plot;
 mod scale;
 mod sheet;
+mod spread;
+mod stack;
 mod tile;
 
 pub use gather::Gathering;
@@ -22,7 +26,11 @@ pub use tile::{Hit, Tile, WIDTH as TILE_WIDTH, Zoom};
 
 pub use canvas::Drawing;
 pub use figure::{Figure, Pane, Series};
+pub use forest::{Forest, Tree};
+pub use matrix::{Matrix, Square};
 pub use scale::Quantity;
+pub use spread::{Histogram, Spread};
+pub use stack::{Chart, Stack};
 
 use canvas::Canvas;
 use plotters::prelude::{BitMapBackend, IntoDrawingArea, SVGBackend};

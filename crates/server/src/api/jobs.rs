@@ -9,10 +9,8 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::Response;
 use engine::Product;
-use model::explanation::Explanation;
 use model::job::{Job, Kind};
 use model::request::Request;
-use model::study::Study;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -21,17 +19,10 @@ pub struct JobWithResult {
     #[serde(flatten)]
     job: Job,
     /// Null until the job is done, and for a sweep, whose results have routes of their own.
-    result: Option<JobResult>,
+    result: Option<Product>,
 }
 
-#[derive(Serialize, ToSchema)]
-#[serde(untagged)]
-enum JobResult {
-    Explanation(Box<Explanation>),
-    Study(Box<Study>),
-}
-
-/// Puts a sweep, an explanation or a study at the back of the queue.
+/// Puts a job of any kind at the back of the queue.
 #[utoipa::path(
     post, path = "/jobs",
     params(("Idempotency-Key" = Option<String>, Header, min_length = 1, max_length = 200, description = "Makes a repeat of this request give the same job")),
@@ -62,6 +53,23 @@ pub async fn submit_job(
             policy::check(&app, &question.sweep.spec)?;
             engine.enqueue(&question, once).await?
         }
+        Request::Split(asked) => {
+            policy::check(&app, &asked.spec)?;
+            let division = app
+                .with_compilers(move |stop| {
+                    engine::split::divide(asked, std::path::Path::new(""), stop)
+                })
+                .await;
+            let is_own_field = |error: &engine::Error| matches!(error, engine::Error::Input(error) if matches!(error.field.as_deref(), Some("profile" | "budget" | "priority")));
+            engine
+                .enqueue(
+                    &division.map_err(|error| {
+                        submission.locate(if is_own_field(&error) { "" } else { "spec." }, error)
+                    })?,
+                    once,
+                )
+                .await?
+        }
         Request::Study(asked) => {
             let spec = asked.spec();
             policy::check(&app, &spec)?;
@@ -89,12 +97,7 @@ pub async fn get_job(
     Path(id): Path<String>,
 ) -> Result<Json<JobWithResult>, Problem> {
     let job = app.engine.job(&id).await?;
-    let result = match if job.kind == Kind::Sweep { None } else { app.engine.product(&job).await? }
-    {
-        Some(Product::Explanation(explanation)) => Some(JobResult::Explanation(explanation)),
-        Some(Product::Study(study)) => Some(JobResult::Study(study)),
-        Some(Product::Sweep(_)) | None => None,
-    };
+    let result = if job.kind == Kind::Sweep { None } else { app.engine.product(&job).await? };
     Ok(Json(JobWithResult { job, result }))
 }
 

@@ -13,7 +13,7 @@ use futures_util::{StreamExt, TryStreamExt, future, stream};
 use model::job::Summary;
 use model::row::{Filter, Row};
 use report::Format;
-use report::chart::{self, Plot};
+use report::chart::{self, Drawing};
 use report::export::Export;
 use utoipa::ToSchema;
 
@@ -132,11 +132,11 @@ async fn draw(
     app: &App,
     id: &str,
     Query(filter, look): Query<Look>,
-    render: fn(&Plot) -> Result<Vec<u8>, chart::Error>,
+    render: fn(&dyn Drawing) -> Result<Vec<u8>, chart::Error>,
 ) -> Result<Vec<u8>, Problem> {
     let (results, _turn) = (open(app, id, &filter).await?, app.chart_turn().await);
-    let plot = results.plot(look.into(), &filter).await.map_err(Problem::in_query)?;
-    Ok(engine::blocking(move || render(&plot)).await.map_err(report::html::Error::from)?)
+    let plot = results.drawing(look.into(), &filter).await.map_err(Problem::in_query)?;
+    Ok(engine::blocking(move || render(&*plot)).await.map_err(report::html::Error::from)?)
 }
 
 /// Draws time and overhead against frame size, as SVG.
@@ -163,6 +163,5 @@ pub async fn chart_png(
     Path(id): Path<String>,
     query: Query<Look>,
 ) -> Result<Response, Problem> {
-    Ok(([(CONTENT_TYPE, "image/png")], draw(&app, &id, query, |plot| chart::png(plot)).await?)
-        .into_response())
+    Ok(([(CONTENT_TYPE, "image/png")], draw(&app, &id, query, chart::png).await?).into_response())
 }

@@ -10,6 +10,8 @@ use model::spec::Spec;
 
 /// The choice of generator that stands for the C in the field `source`.
 pub const OWN: &str = "own";
+/// The choice that stands for the `[program]` in the field `more`.
+pub const PROGRAM: &str = "program";
 const PLAIN: [&str; 7] =
     ["name", "baseline", "effort", "seed", "margin_pct", "timeout", "max_passes"];
 
@@ -23,7 +25,7 @@ impl Form {
             Some(source) => [("generator", OWN), ("source", source)]
                 .iter()
                 .for_each(|(name, value)| pairs.push(name, value)),
-            None => pairs.push("generator", spec.generator.as_deref().unwrap_or_default()),
+            None => pairs.push("generator", spec.generator.as_deref().unwrap_or(PROGRAM)),
         }
         for (name, values) in &spec.params {
             match values {
@@ -54,6 +56,7 @@ impl Form {
             ("max_passes", spec.max_passes.map(|passes| passes.to_string())),
             ("control", spec.control.then(|| "on".to_owned())),
             ("more", Some(spec.tables_toml())),
+            ("folder", spec.program.as_ref().and_then(|program| program.source.clone())),
         ];
         fields
             .into_iter()
@@ -90,10 +93,28 @@ impl Form {
         let text = |text: &str| Data::Text(text.to_owned());
         match self.0.get("generator") {
             OWN => document.set(&["generator_source"], Data::Text(self.text("source")?)),
-            name => document.set(&["generator"], text(name)),
+            PROGRAM if document.root().get("program").is_none() => {
+                return Err(InputError::field(
+                    "more",
+                    "describe the program here, in a [program] table",
+                ));
+            }
+            PROGRAM if !self.0.get("folder").is_empty() => {
+                document.set(&["program", "source"], text(self.0.get("folder")))
+            }
+            PROGRAM => {}
+            name => {
+                document.remove("program");
+                document.set(&["generator"], text(name));
+            }
         }
         // Fields that are left over from another generator are no mistake.
-        for (name, parameter) in &self.generator()?.params {
+        let params = if self.0.has("generator", PROGRAM) {
+            Default::default()
+        } else {
+            self.generator()?.params
+        };
+        for (name, parameter) in &params {
             let values = self.values(name, parameter);
             if !values.is_empty() {
                 document.set(&["params", name], Values::from_flag(&values.join(",")));
@@ -134,6 +155,9 @@ impl Form {
                     .is_ok_and(|index: usize| index >= self.0.all("profiles").count()) =>
             {
                 "combinations".to_owned()
+            }
+            ("program", None | Some("source")) if self.0.has("generator", PROGRAM) => {
+                "folder".to_owned()
             }
             ("generator" | "generator_source", _) => "generator".to_owned(),
             (name @ ("params" | "compilers" | "opt" | "profiles"), _) => name.to_owned(),

@@ -51,6 +51,11 @@ pub async fn page(
         Pairs(vec![("q".into(), search.into()), ("skip".into(), (skip + SHOWN).to_string())])
             .encoded()
     });
-    let presets = PRESETS.iter().filter(|_| all.is_empty()).map(Preset::describe).collect();
+    let presets = PRESETS
+        .iter()
+        .filter(|_| all.is_empty())
+        .map(Preset::describe)
+        .filter(|preset| preset.spec.program.is_none())
+        .collect();
     Ok(Html(Home { may_change: access.may_change, search, queue, jobs, older, presets }.render()?))
 }

@@ -48,12 +48,14 @@ pub async fn page(
         return Ok(Redirect::to(&link(&job)).into_response());
     }
     let (product, all) = (app.engine.product(&job).await?, app.engine.jobs().await?);
-    let variant = match &product {
-        Some(Product::Explanation(found)) if all.iter().any(|other| other.id == found.sweep) => {
-            Some(format!("/sweeps/{}/variants/{}", found.sweep, found.variant.id))
-        }
+    let subject = match &product {
+        Some(Product::Explanation(found)) => Some((&found.sweep, &found.variant)),
+        Some(Product::Attribution(found)) => Some((&found.sweep, &found.variant)),
         _ => None,
     };
+    let variant = subject
+        .filter(|(sweep, _)| all.iter().any(|other| other.id == **sweep))
+        .map(|(sweep, row)| format!("/sweeps/{sweep}/variants/{}", row.id));
     let page = JobPage {
         job: &job,
         status: Status { job: &job, may_change },

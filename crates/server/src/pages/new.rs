@@ -1,6 +1,6 @@
 //! The page on which a sweep is put together. Its script posts it at each change, for a preview.
 
-use super::form::{Form, OWN};
+use super::form::{Form, OWN, PROGRAM};
 use super::link;
 use crate::app::App;
 use crate::guard::{Access, Explained};
@@ -54,6 +54,10 @@ impl NewPage<'_> {
     }
 
     fn standing(&self, profile: &BuiltIn) -> Standing {
+        // Abilities are tried on generators, which `lto` is not for.
+        if profile.name == "lto" && self.form.0.has("generator", PROGRAM) {
+            return Standing::default();
+        }
         let ticked = self
             .abilities
             .into_iter()

@@ -15,6 +15,7 @@ use engine::Results;
 use model::job::{Summary, Sweep};
 use model::row::{Column, Row, Verdict};
 use model::units;
+use report::article::Block;
 use report::chart::{self, Hit, Plot, Zoom};
 use std::collections::{BTreeMap, BTreeSet};
 use strum::VariantNames;
@@ -44,6 +45,8 @@ struct SweepPage<'a> {
     status: Status<'a>,
     address: &'a Address,
     charts: Option<Charts>,
+    /// A program's charts and means, as HTML.
+    program: Option<String>,
     rows: Vec<Row>,
     matching: u32,
 }
@@ -55,6 +58,21 @@ struct Charts {
 }
 
 impl SweepPage<'_> {
+    /// A program's rows have no frame, and need not hold a time.
+    fn columns(&self) -> Vec<(Column, &str)> {
+        let of_program = |(column, label)| match column {
+            Column::Frame => None,
+            Column::Time => Some((column, "Measured")),
+            _ => Some((column, label)),
+        };
+        COLUMNS
+            .into_iter()
+            .filter_map(
+                |column| if self.program.is_some() { of_program(column) } else { Some(column) },
+            )
+            .collect()
+    }
+
     fn names(&self, name: fn(&model::job::Commands) -> String) -> Vec<String> {
         let mut seen = BTreeSet::new();
         self.summary
@@ -165,6 +183,18 @@ async fn charts(
     Ok(engine::blocking(draw).await?)
 }
 
+async fn program(app: &App, results: &Results, address: &Address) -> Result<String, Problem> {
+    let (_turn, rows) = (app.chart_turn().await, results.all_rows(Default::default()).await?);
+    let (summary, view) = (results.summary.clone(), address.view.clone());
+    let draw = move || {
+        let charts = report::program::charts(&summary, &rows, &view).into_iter().map(Block::Chart);
+        let means =
+            (!rows.is_empty()).then(|| Block::Table(report::program::means(&summary, &rows)));
+        report::html::blocks(&charts.chain(means).collect::<Vec<_>>())
+    };
+    Ok(engine::blocking(draw).await?)
+}
+
 pub async fn page(
     State(app): State<App>,
     Extension(Access { may_change }): Extension<Access>,
@@ -174,12 +204,20 @@ pub async fn page(
 ) -> Page {
     let (results, address) = open(&app, &id, query).await?;
     let (summary, job) = (&results.summary, &results.summary.sweep.job);
-    let charts = match job.variants_done <= CHARTED_AT_ONCE || headers.contains_key(SCREEN) {
-        true => Some(charts(&app, &results, &address, tile_width(&headers)).await?),
-        false => None,
+    let drawing = async {
+        Ok::<_, Problem>(
+            match job.variants_done <= CHARTED_AT_ONCE || headers.contains_key(SCREEN) {
+                _ if results.is_program() => (None, Some(program(&app, &results, &address).await?)),
+                true => (Some(charts(&app, &results, &address, tile_width(&headers)).await?), None),
+                false => (None, None),
+            },
+        )
     };
-    let (rows, matching) =
-        results.sorted(&address.filter, address.order, address.page * ROWS, ROWS).await?;
+    let (drawn, sorted) = tokio::join!(
+        drawing,
+        results.sorted(&address.filter, address.order, address.page * ROWS, ROWS)
+    );
+    let ((charts, program), (rows, matching)) = (drawn?, sorted?);
     let status = Status { job, may_change };
     Ok(Html(
         SweepPage {
@@ -188,6 +226,7 @@ pub async fn page(
             status,
             address: &address,
             charts,
+            program,
             rows,
             matching,
         }

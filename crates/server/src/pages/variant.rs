@@ -14,6 +14,7 @@ use engine::{Detail, Product};
 use model::job::{Job, Sweep};
 use model::row::{Filter, Row};
 use report::html;
+use report::program::quantity;
 
 #[derive(Template)]
 #[template(path = "pages/variant.html")]
@@ -25,7 +26,7 @@ struct VariantPage<'a> {
     /// The same point under the other profiles.
     siblings: Vec<(u32, &'a str)>,
     /// As HTML, or why there is none.
-    code: Result<String, String>,
+    code: Option<Result<String, String>>,
     samples: Option<String>,
     /// Why it cannot be explained.
     obstacle: Option<String>,
@@ -34,6 +35,22 @@ struct VariantPage<'a> {
 }
 
 impl VariantPage<'_> {
+    /// What only a program's row has, by name.
+    fn particulars(&self) -> Vec<(&str, String)> {
+        let (row, Some(fields)) = (self.row, &self.row.program) else { return Vec::new() };
+        let share = |pct: Option<f64>| pct.map(|pct| format!("{pct:.0}%")).unwrap_or_default();
+        let all = [
+            (&*row.metric, quantity(row.value.filter(|_| row.unit != "ns"), &row.unit)),
+            ("baseline", quantity(fields.baseline_value, &row.unit)),
+            ("CPU time", quantity(fields.cpu_ns, "ns")),
+            ("peak memory", fields.peak_bytes.map(|bytes| bytes.to_string()).unwrap_or_default()),
+            ("instructions", fields.instructions.map(model::units::rounded).unwrap_or_default()),
+            ("functions with a canary", share(fields.canary_pct)),
+            ("calls fortified", share(fields.fortified_pct)),
+        ];
+        all.into_iter().filter(|(_, value)| !value.is_empty()).collect()
+    }
+
     fn is_explaining(&self) -> bool {
         self.explaining.as_ref().is_some_and(|status| status.job.state.is_active())
     }
@@ -65,7 +82,7 @@ async fn code(
 fn samples(detail: &Detail) -> Result<Option<String>, Problem> {
     let Detail { row, samples, baseline_samples, .. } = detail;
     let baseline = baseline_samples.as_ref().filter(|_| row.profile != row.baseline);
-    let Some(own) = samples else { return Ok(None) };
+    let Some(own) = samples.as_ref().filter(|_| row.unit == "ns") else { return Ok(None) };
     let sides: Vec<_> = baseline
         .map(|samples| (&*row.baseline, samples))
         .into_iter()
@@ -99,13 +116,18 @@ pub async fn page(
         detail: &detail,
         row,
         siblings: sweep.siblings(row.number().unwrap_or_default()),
-        code: code(&app, access, &sweep, row).await?,
+        code: if row.program.is_some() {
+            None
+        } else {
+            Some(code(&app, access, &sweep, row).await?)
+        },
         samples: samples(&detail)?,
         obstacle,
         explaining: explaining.as_ref().map(|job| Status { job, may_change }),
         explanation: match explanation {
             Some(Product::Explanation(found)) => Some(html::cause_part(&found)?),
-            _ => None,
+            Some(other) => Some(other.part()?),
+            None => None,
         },
     };
     Ok(Html(page.render()?))

@@ -1,6 +1,6 @@
 SELECT variant.number, host.name AS host, point.params, status, detail, frame_bytes,
        baseline_frame_bytes, canary, probes, code_bytes, verdict, ns, baseline_ns, overhead_ns,
-       low_ns, high_ns, overhead_pct, low_pct, high_pct,
+       low_ns, high_ns, overhead_pct, low_pct, high_pct, program,
        length(samples) / 4 / layouts_per_pass AS passes
 FROM variant
 CROSS JOIN point ON point.job = variant.job AND point.number = variant.point

@@ -1,0 +1,203 @@
+//! A program's first chunk: builds it, runs each benchmark untimed, and checks the binaries.
+
+use super::copy::Copy;
+use super::run::{Ran, Trial};
+use super::snapshot::Compiled;
+use super::verify::{Verified, verify};
+use super::watch::Watch;
+use super::{Session, Task, Tried};
+use crate::Result;
+use crate::chunk::Progress;
+use crate::process::Cancel;
+use model::param::{Value, describe};
+use model::plan::Role;
+use model::program::runs::{Cell, Failure, Figure, Run, Survey};
+use model::program::{BENCHMARK, Schedule};
+use model::variant::Status;
+use std::collections::HashMap;
+use std::time::Instant;
+
+pub struct Surveyed {
+    pub survey: Survey,
+    pub snapshot: String,
+    /// What a reader must know, each about one build.
+    pub notes: Vec<(usize, String)>,
+}
+
+/// One benchmark in one copy.
+#[derive(Clone)]
+struct Sighting {
+    ran: Ran,
+    verified: Verified,
+    seconds: f64,
+}
+
+/// The share of a survey that building is taken to be.
+const BUILDING: f64 = 0.8;
+
+pub fn survey(task: Task<'_>, cancel: &Cancel, progress: &dyn Fn(Progress)) -> Result<Surveyed> {
+    let (session, builds) = (Session::open(task, cancel, progress)?, &task.sweep.builds);
+    let all: Vec<usize> = (0..builds.len()).collect();
+    let copies = session.copies(&all, &|share| progress(Progress::Working(BUILDING * share)))?;
+    let (mut figures, mut cells, mut notes) =
+        (Vec::new(), vec![Vec::new(); builds.len()], Vec::new());
+    let (mut round, mut variants, mut linking, mut checked) =
+        (0.0, 0, HashMap::new(), HashMap::new());
+    for (index, benchmark) in session.program.benchmark.iter().enumerate() {
+        let (mut by_copy, mut sightings) = (HashMap::new(), Vec::<Tried<Sighting>>::new());
+        for (build, copy) in copies.iter().enumerate() {
+            if let Ok(copy) = copy
+                && !by_copy.contains_key(&copy.key)
+            {
+                by_copy.insert(&copy.key, session.sight(copy, build, index, &mut checked)?);
+            }
+            sightings.push(
+                copy.as_ref().map_err(Failure::clone).and_then(|copy| by_copy[&copy.key].clone()),
+            );
+            let done = (index * builds.len() + build + 1) as f64
+                / (session.program.benchmark.len() * builds.len()) as f64;
+            progress(Progress::Working(BUILDING + (1.0 - BUILDING) * done));
+        }
+        // Every build must report what the first sound one does.
+        let own: Vec<Figure> = match sightings.iter().flatten().next() {
+            Some(first) => first
+                .ran
+                .readings
+                .iter()
+                .map(|reading| Figure {
+                    benchmark: index,
+                    params: reading.params.clone(),
+                    gauge: reading.gauge.clone(),
+                })
+                .collect(),
+            None => vec![Figure {
+                benchmark: index,
+                params: [(BENCHMARK.to_owned(), Value::Text(benchmark.name.clone()))].into(),
+                gauge: benchmark.metric.into(),
+            }],
+        };
+        for (number, (build, sighting)) in builds.iter().zip(&sightings).enumerate() {
+            let cell = match sighting {
+                Ok(sighting) => {
+                    notes.extend(sighting.verified.notes.iter().map(|note| (number, note.clone())));
+                    cell(
+                        sighting,
+                        sightings[build.baseline].as_ref().ok(),
+                        build.role,
+                        benchmark.check_output,
+                        &own,
+                    )
+                }
+                Err(failure) => Cell { failure: Some(failure.clone()), ..Cell::default() },
+            };
+            if let Ok(sighting) = sighting
+                && cell.is_timed(task.sweep, number)
+            {
+                (round, variants) = (round + sighting.seconds, variants + 1);
+                linking.insert((number, cell.binaries.clone()), sighting.verified.link_seconds);
+            }
+            cells[number].push(cell);
+        }
+        figures.extend(own);
+    }
+    let mut schedule = Schedule::new(
+        &task.sweep.spec,
+        variants,
+        round,
+        linking.values().sum::<f64>() / crate::cores::count().min(linking.len().max(1)) as f64,
+    );
+    if variants == 0 {
+        schedule.passes = 0;
+    }
+    Ok(Surveyed { survey: Survey { figures, cells, schedule }, snapshot: session.snapshot, notes })
+}
+
+fn cell(
+    own: &Sighting,
+    baseline: Option<&Sighting>,
+    role: Role,
+    checks_output: bool,
+    figures: &[Figure],
+) -> Cell {
+    let is_same_code = role == Role::Compared
+        && baseline
+            .is_some_and(|baseline| baseline.verified.fingerprint == own.verified.fingerprint);
+    let cell = Cell {
+        failure: None,
+        is_same_code,
+        is_optimised: own.verified.is_optimised,
+        binaries: own.verified.binaries.clone(),
+        coverage: Some(own.verified.coverage),
+        output: checks_output.then(|| baseline.unwrap_or(own).ran.output.clone()),
+    };
+    Cell {
+        failure: accept(&own.ran, &cell, role, &figures.iter().collect::<Vec<_>>()).err(),
+        ..cell
+    }
+}
+
+const UNSTEADY: &str =
+    "its output changes from run to run; make it steady, or set check_output = false";
+
+/// A run's figures in the order of the survey's, if its output is as it must be.
+pub(super) fn accept(ran: &Ran, cell: &Cell, role: Role, figures: &[&Figure]) -> Tried<Run> {
+    let wrong = |why: &str| Failure::new(Status::WrongOutput, why);
+    if cell.output.as_ref().is_some_and(|output| *output != ran.output) {
+        return Err(wrong(match role {
+            Role::Compared => {
+                "its output differs from the baseline's; if that is expected, set check_output = false"
+            }
+            _ => UNSTEADY,
+        }));
+    }
+    let value = |figure: &&Figure| {
+        let found = ran
+            .readings
+            .iter()
+            .find(|reading| reading.params == figure.params && reading.gauge == figure.gauge);
+        found.map(|reading| reading.value).ok_or_else(|| {
+            wrong(&format!(
+                "the figure for {} is missing from its output",
+                describe(&figure.params)
+            ))
+        })
+    };
+    Ok(Run { usage: ran.usage, values: figures.iter().map(value).collect::<Tried<_>>()? })
+}
+
+impl Session<'_> {
+    /// `checked` remembers verdicts on binaries, which benchmarks mostly share.
+    fn sight(
+        &self,
+        copy: &Copy,
+        build: usize,
+        index: usize,
+        checked: &mut HashMap<(String, Vec<String>), Tried<Verified>>,
+    ) -> Result<Tried<Sighting>> {
+        if let Some(failure) = &copy.setups[index] {
+            return Ok(Err(failure.clone()));
+        }
+        let benchmark = &self.program.benchmark[index];
+        let (watch, mut last) =
+            (Watch::start(&copy.tree, copy.compiled(Compiled::Linked))?, None::<(Ran, f64)>);
+        for _ in 0..=benchmark.warmup {
+            let start = Instant::now();
+            match (Trial { shell: &self.shell, copy, benchmark, environment: Vec::new() }).run()? {
+                Ok(ran)
+                    if benchmark.check_output
+                        && last.as_ref().is_some_and(|(last, _)| last.output != ran.output) =>
+                {
+                    return Ok(Err(Failure::new(Status::WrongOutput, UNSTEADY)));
+                }
+                Ok(ran) => last = Some((ran, start.elapsed().as_secs_f64())),
+                Err(failure) => return Ok(Err(failure)),
+            }
+        }
+        let (key, (ran, seconds)) = ((copy.key.clone(), watch.opened()), last.expect("it ran"));
+        if !checked.contains_key(&key) {
+            let recipe = self.task.sweep.builds[build].recipe().expect("it was built");
+            checked.insert(key.clone(), verify(copy, recipe, &key.1, &self.shell.workshop)?);
+        }
+        Ok(checked[&key].clone().map(|verified| Sighting { ran, verified, seconds }))
+    }
+}

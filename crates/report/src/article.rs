@@ -1,0 +1,77 @@
+//! A result laid out once, for the terminal, Markdown and HTML alike.
+
+use crate::chart::Chart;
+use crate::table::Table;
+use crate::{Format, text};
+use model::finding::Warning;
+
+/// Rows of a table that the terminal shows without `--all`.
+const BRIEF_ROWS: usize = 24;
+
+pub struct Article {
+    pub title: String,
+    pub blocks: Vec<Block>,
+}
+
+pub enum Block {
+    Lead(String),
+    Heading(String),
+    Text(String),
+    Warning(String),
+    /// Shown as it is, line by line.
+    Log(String),
+    Table(Table),
+    Chart(Chart),
+}
+
+pub fn warnings(warnings: &[Warning]) -> impl Iterator<Item = Block> {
+    warnings.iter().map(|warning| Block::Warning(warning.text.clone()))
+}
+
+impl Article {
+    /// As CSV it is the first table alone.
+    pub fn text(&self, format: Format, is_whole: bool) -> String {
+        if format == Format::Csv {
+            let first = self
+                .blocks
+                .iter()
+                .find_map(|block| if let Block::Table(table) = block { Some(table) } else { None });
+            return first.map(|table| table.render(format)).unwrap_or_default();
+        }
+        let is_markdown = format == Format::Markdown;
+        let prose = |mark: &str, words: &str| match is_markdown {
+            true => format!("{mark}{}\n", text::markdown(words)),
+            false => textwrap::fill(&text::plain(words), 100) + "\n",
+        };
+        let block = |block: &Block| match block {
+            Block::Lead(words) | Block::Text(words) => Some(prose("", words)),
+            Block::Heading(words) => Some(prose("### ", words)),
+            Block::Warning(words) => Some(prose("- ", &format!("Warning: {words}"))),
+            Block::Log(log) => {
+                Some(log.lines().map(|line| format!("    {}\n", text::plain(line))).collect())
+            }
+            Block::Table(table) if !is_whole && !is_markdown && table.rows.len() > BRIEF_ROWS => {
+                let shown =
+                    Table { header: table.header.clone(), rows: table.rows[..BRIEF_ROWS].to_vec() };
+                Some(format!(
+                    "{}… and {} more, which `coalmine show ID --all` prints.\n",
+                    shown.render(format),
+                    table.rows.len() - BRIEF_ROWS
+                ))
+            }
+            Block::Table(table) => Some(table.render(format)),
+            Block::Chart(_) => None,
+        };
+        std::iter::once(prose("## ", &self.title))
+            .chain(self.blocks.iter().filter_map(block))
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    pub fn into_charts(self) -> Vec<Chart> {
+        self.blocks
+            .into_iter()
+            .filter_map(|block| if let Block::Chart(chart) = block { Some(chart) } else { None })
+            .collect()
+    }
+}

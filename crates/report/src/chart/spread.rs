@@ -1,0 +1,114 @@
+//! How something is spread over frame sizes, with a curve of cost above it where there is one.
+
+use super::canvas::{Align, Canvas, Drawing};
+use super::graph::Graph;
+use super::palette::Theme;
+use super::scale::{Quantity, Scale, Spacing, extent};
+use model::attribution::Toll;
+use model::units::Bytes;
+use plotters::style::Color;
+
+const WIDTH: f64 = 880.0;
+const MARGIN: f64 = 16.0;
+const PANE: f64 = 210.0;
+const TITLE: f64 = 30.0;
+
+pub struct Spread {
+    /// With its title.
+    pub curve: Option<(String, Vec<Toll>)>,
+    pub histograms: Vec<Histogram>,
+    pub theme: Theme,
+}
+
+pub struct Histogram {
+    pub title: String,
+    pub y_title: String,
+    pub y: Quantity,
+    /// Each runs from its size to twice that. It has its whole height, and the part to colour.
+    pub bars: Vec<(Bytes, f64, f64)>,
+}
+
+impl Drawing for Spread {
+    fn size(&self) -> (f64, f64) {
+        (
+            WIDTH,
+            (self.curve.iter().len() + self.histograms.len()) as f64 * (TITLE + PANE)
+                + MARGIN / 2.0,
+        )
+    }
+
+    fn draw(&self, canvas: &mut Canvas) {
+        let theme = self.theme;
+        canvas.rectangle((0.0, 0.0), self.size(), theme.paper());
+        let bars = self
+            .histograms
+            .iter()
+            .flat_map(|histogram| &histogram.bars)
+            .flat_map(|(size, ..)| [size.0, 2 * size.0]);
+        let sizes = bars
+            .chain(self.curve.iter().flat_map(|(_, tolls)| tolls).map(|toll| toll.frame_bytes.0));
+        let x = Scale::covering(
+            extent(sizes.map(|size| size as f64)).unwrap_or((8.0, 4096.0)),
+            0.01,
+            Spacing::Log,
+            Quantity::Bytes,
+        );
+        let mut top = 0.0;
+        let mut pane = |canvas: &mut Canvas, title: &str, y_title: &str, y: Scale| {
+            canvas.text(
+                &theme.heading(13.0).fitted(title, WIDTH - 2.0 * MARGIN),
+                (MARGIN, top + 20.0),
+                Align::Left,
+                theme.heading(13.0),
+            );
+            let graph =
+                Graph::new((MARGIN, top + TITLE), (WIDTH - 2.0 * MARGIN, PANE), x, y, theme);
+            graph.axes(canvas, "frame size", y_title);
+            top += TITLE + PANE;
+            graph
+        };
+        if let Some((title, tolls)) = &self.curve {
+            let ends = tolls.iter().flat_map(|toll| [toll.ns.low, toll.ns.high]).chain([0.0]);
+            let graph = pane(
+                canvas,
+                title,
+                "added to a call",
+                Scale::covering(
+                    extent(ends).unwrap_or_default(),
+                    0.08,
+                    Spacing::Linear,
+                    Quantity::Time,
+                ),
+            );
+            let samples: Vec<_> =
+                tolls.iter().map(|toll| (toll.frame_bytes.0 as f64, Some(toll.ns))).collect();
+            graph.zero_line(canvas);
+            graph.band(canvas, &samples, theme.series(0), 0.0);
+            graph.line(canvas, &samples, theme.series(0), 0.0);
+        }
+        for Histogram { title, y_title, y, bars } in &self.histograms {
+            let highest = bars.iter().map(|(_, all, _)| *all).fold(1.0, f64::max);
+            let graph = pane(
+                canvas,
+                title,
+                y_title,
+                Scale { spacing: Spacing::Linear, quantity: *y, low: 0.0, high: 1.08 * highest },
+            );
+            for &(Bytes(size), all, part) in bars {
+                for (height, colour) in
+                    [(all, theme.muted().mix(0.35)), (part, theme.series(0).to_rgba())]
+                {
+                    let (from, to) =
+                        (graph.at(size as f64, height), graph.at(2.0 * size as f64, 0.0));
+                    if height > 0.0 {
+                        canvas.rectangle(
+                            (from.0 + 1.0, from.1.min(to.1 - 1.0)),
+                            (to.0 - 1.0, to.1),
+                            colour,
+                        );
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! A program's sweep as tables and charts.
+
+use crate::article::{self, Article, Block};
+use crate::chart::{Chart, Forest, Matrix, Square, Tree, View};
+use crate::table::Table;
+use crate::{summary, text};
+use indexmap::{IndexMap, IndexSet};
+use model::finding::CurveSummary;
+use model::job::Summary;
+use model::param::Value;
+use model::profile::CONTROL;
+use model::program::BENCHMARK;
+use model::row::{Interval, Row, Verdict};
+use model::units::{self, Bytes, signed};
+use model::variant::Status;
+
+/// Lines of one forest plot. Past this, only the means are drawn.
+const MOST_TREES: usize = 160;
+const MOST_CHARTS: usize = 16;
+
+/// A point by its benchmark and its other values, without saying anything twice.
+pub fn label(row: &Row) -> String {
+    let has_algorithm = row.params.contains_key("algorithm");
+    let word = |(name, value): (&String, &Value)| match (name.as_str(), value) {
+        (BENCHMARK, _) if has_algorithm => None,
+        ("bytes", Value::Int(bytes)) => Some(size(*bytes)),
+        (_, Value::Text(text)) => Some(text.clone()),
+        _ => Some(format!("{name}={value}")),
+    };
+    row.params.iter().filter_map(word).collect::<Vec<_>>().join(" ")
+}
+
+fn size(bytes: i64) -> String {
+    if bytes > 0 && bytes % 1024 == 0 {
+        Bytes(bytes as u64).to_string()
+    } else {
+        format!("{bytes} B")
+    }
+}
+
+/// A value in its unit.
+pub fn quantity(value: Option<f64>, unit: &str) -> String {
+    value.map_or(String::new(), |value| match unit {
+        "ns" => units::time(value),
+        "bytes" => Bytes(value as u64).to_string(),
+        _ => format!("{} {unit}", units::rounded(value)),
+    })
+}
+
+fn outcome(row: &Row) -> String {
+    row.verdict.map_or(row.status.to_string(), |verdict| verdict.to_string())
+}
+
+fn is_of(row: &Row, summary: &CurveSummary) -> bool {
+    let curve = &summary.curve;
+    (&row.compiler, row.opt, &row.profile, &row.baseline)
+        == (&curve.compiler, curve.opt, &curve.profile, &curve.baseline)
+}
+
+fn mean(summary: &CurveSummary) -> Result<Interval, String> {
+    summary.mean_pct.ok_or_else(|| summary.tally())
+}
+
+/// Each build's geometric mean, beside what the profile did to the first benchmark's binaries.
+pub fn means(summary: &Summary, rows: &[Row]) -> Table {
+    let line = |curve: &CurveSummary| {
+        let own = rows.iter().find(|row| is_of(row, curve) && row.code_bytes.is_some());
+        let is_baseline = |own: &Row, row: &&Row| {
+            (&row.compiler, row.spec_opt, &row.profile, &row.params)
+                == (&own.compiler, own.spec_opt, &own.baseline, &own.params)
+        };
+        let growth = own.and_then(|own| {
+            Some(
+                own.code_bytes?.0 as f64
+                    / rows.iter().find(|row| is_baseline(own, row))?.code_bytes?.0 as f64,
+            )
+        });
+        let fields = own.and_then(|own| own.program.as_ref());
+        let share = |pct: Option<f64>, all: Option<u32>| {
+            pct.zip(all).map_or(String::new(), |(pct, all)| {
+                format!("{pct:.0}% of {}", units::count(all.into()))
+            })
+        };
+        [
+            text::shortened(&curve.curve.to_string(), 60),
+            curve.mean_pct.map(|mean| mean.describe("%")).unwrap_or_default(),
+            fields.map(|fields| share(fields.canary_pct, fields.functions)).unwrap_or_default(),
+            fields
+                .map(|fields| share(fields.fortified_pct, fields.fortifiable_calls))
+                .unwrap_or_default(),
+            growth.map(|growth| format!("{:+.1}%", 100.0 * (growth - 1.0))).unwrap_or_default(),
+            curve.tally(),
+        ]
+    };
+    Table::new(
+        ["build", "geometric mean [95%]", "canaries", "fortified", "code", "verdicts"],
+        summary.conclusions.curves.iter().map(line),
+    )
+}
+
+pub fn article(summary: &Summary, rows: &[Row]) -> Article {
+    let compared =
+        rows.iter().filter(|row| row.profile != CONTROL && row.verdict != Some(Verdict::Baseline));
+    let line = |row: &Row| {
+        [
+            label(row),
+            format!("{} {}", row.opt.with(&row.compiler), row.profile),
+            quantity(row.program.as_ref().and_then(|fields| fields.baseline_value), &row.unit),
+            quantity(row.value, &row.unit),
+            row.pct().map(|pct| pct.describe("%")).unwrap_or_default(),
+            outcome(row),
+        ]
+    };
+    let mut blocks = vec![
+        Block::Text(summary::facts(summary)),
+        Block::Table(Table::new(["benchmark", "build", "baseline", "measured", "overhead [95%]", "verdict"], compared.map(line))),
+        Block::Table(means(summary, rows)),
+        Block::Text("Positive is worse. Canaries are counted in functions, and fortified calls among those that can be.".to_owned()),
+    ];
+    blocks.extend(article::warnings(&summary.conclusions.warnings));
+    let mut shown = IndexSet::new();
+    let logs = rows
+        .iter()
+        .filter(|row| row.status != Status::Ok)
+        .filter_map(|row| Some((row, row.detail.as_ref().filter(|log| log.contains('\n'))?)));
+    for (row, log) in
+        logs.filter(|(row, log)| shown.insert((row.status, log.lines().next()))).take(3)
+    {
+        blocks.extend([
+            Block::Text(format!(
+                "{} {}, {}:",
+                row.opt.with(&row.compiler),
+                row.profile,
+                label(row)
+            )),
+            Block::Log(log.clone()),
+        ]);
+    }
+    Article { title: summary.sweep.job.name.clone(), blocks }
+}
+
+/// An algorithm and a block size, where a row has both.
+fn square(row: &Row) -> Option<(String, i64)> {
+    Some((row.params.get("algorithm")?.to_string(), row.params.get("bytes")?.as_int()?))
+}
+
+/// For each compiler and level a forest plot, and heat maps of algorithm × block size.
+pub fn charts(summary: &Summary, rows: &[Row], view: &View) -> Vec<Chart> {
+    let mut panels = IndexMap::<String, Vec<&Row>>::new();
+    for row in
+        rows.iter().filter(|row| row.profile != row.baseline && !view.hidden.contains(&row.profile))
+    {
+        panels.entry(row.spec_opt.with(&row.compiler)).or_default().push(row);
+    }
+    let mut charts: Vec<Chart> = Vec::new();
+    for (panel, rows) in panels {
+        let curves: Vec<&CurveSummary> = summary
+            .conclusions
+            .curves
+            .iter()
+            .filter(|curve| rows.iter().any(|row| is_of(row, curve)))
+            .collect();
+        let sizes: std::collections::BTreeSet<i64> =
+            rows.iter().filter_map(|row| Some(square(row)?.1)).collect();
+        let has_heat = view.is_heat.unwrap_or(sizes.len() > 1) && !sizes.is_empty();
+        if view.is_heat != Some(true) || !has_heat {
+            let plain: Vec<&Row> =
+                rows.iter().copied().filter(|row| !has_heat || square(row).is_none()).collect();
+            charts.push(Box::new(forest(
+                format!("{}, {panel}", summary.sweep.job.name),
+                &plain,
+                &curves,
+                view,
+            )));
+        }
+        let maps = curves.iter().filter(|curve| has_heat && curve.curve.profile != CONTROL);
+        charts.extend(maps.map(|curve| {
+            Box::new(heat(curve, &rows, &Vec::from_iter(sizes.iter().copied().take(12)), view))
+                as Chart
+        }));
+    }
+    charts.truncate(MOST_CHARTS);
+    charts
+}
+
+fn forest(title: String, rows: &[&Row], curves: &[&CurveSummary], view: &View) -> Forest {
+    let has_one_baseline =
+        curves.iter().all(|curve| curve.curve.baseline == curves[0].curve.baseline);
+    let tree = |curve: &CurveSummary, pct| Tree {
+        label: if has_one_baseline {
+            curve.curve.profile.clone()
+        } else {
+            curve.curve.comparison()
+        },
+        series: curve.curve.profile.clone(),
+        pct,
+    };
+    let mut groups = IndexMap::<String, (String, Vec<Tree>)>::new();
+    for row in rows.iter().filter(|_| rows.len() <= MOST_TREES) {
+        let own = curves
+            .iter()
+            .find(|curve| is_of(row, curve))
+            .map(|curve| tree(curve, row.pct().ok_or_else(|| outcome(row))));
+        groups
+            .entry(model::param::describe(&row.params))
+            .or_insert((label(row), Vec::new()))
+            .1
+            .extend(own);
+    }
+    let mut groups: Vec<_> = groups.into_values().collect();
+    if groups.len() != 1 || curves.iter().any(|curve| curve.points > 1) {
+        groups.push((
+            "geometric mean".to_owned(),
+            curves.iter().map(|curve| tree(curve, mean(curve))).collect(),
+        ));
+    }
+    let baseline = curves
+        .first()
+        .filter(|_| has_one_baseline)
+        .map_or("its baseline", |curve| &curve.curve.baseline);
+    Forest {
+        title,
+        x_title: format!("overhead over {baseline}, with 95% intervals"),
+        groups,
+        limit: None,
+        theme: view.theme,
+    }
+}
+
+fn heat(curve: &CurveSummary, rows: &[&Row], sizes: &[i64], view: &View) -> Matrix {
+    let is_called = |row: &Row| matches!(row.verdict, Some(Verdict::Slower | Verdict::Faster));
+    let own =
+        || rows.iter().filter(|row| is_of(row, curve)).filter_map(|row| Some((square(row)?, *row)));
+    let strongest = own()
+        .filter(|(_, row)| is_called(row))
+        .filter_map(|(_, row)| row.overhead_pct)
+        .fold(1.0, |most: f64, pct| most.max(pct.abs()));
+    let mut lines = IndexMap::<String, Vec<Option<Square>>>::new();
+    for ((algorithm, bytes), row) in own() {
+        let text = row.pct().map_or_else(
+            || outcome(row),
+            |pct| format!("{}% ±{}", signed(pct.value), units::rounded(pct.half_width())),
+        );
+        let shade = row
+            .overhead_pct
+            .filter(|_| is_called(row))
+            .map(|pct| (usize::from(pct > 0.0), (pct.abs() / strongest).sqrt()));
+        let line = lines.entry(algorithm).or_insert_with(|| sizes.iter().map(|_| None).collect());
+        if let Ok(column) = sizes.binary_search(&bytes) {
+            line[column] = Some(Square { text, shade });
+        }
+    }
+    Matrix {
+        title: format!("{}: overhead by block size", curve.curve),
+        caption: "Orange is slower, blue is faster, and grey is neither. ± is the 95% interval."
+            .to_owned(),
+        columns: sizes.iter().copied().map(size).collect(),
+        rows: lines.into_iter().take(100).collect(),
+        theme: view.theme,
+    }
+}

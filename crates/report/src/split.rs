@@ -1,0 +1,85 @@
+//! A split as an article.
+
+use crate::article::{self, Article, Block};
+use crate::chart::{Forest, Theme, Tree};
+use crate::table::Table;
+use model::split::{Cost, MemberCost, Split, SplitPanel};
+
+pub fn article(split: &Split, theme: Theme) -> Article {
+    let line = |panel: &SplitPanel, member: &MemberCost| {
+        let taken = panel
+            .choice
+            .as_ref()
+            .map_or("", |choice| if choice.members.contains(&member.name) { "yes" } else { "no" });
+        [
+            panel.opt.with(&panel.compiler),
+            member.name.clone(),
+            member.alone.describe(),
+            member.left_out.describe(),
+            taken.to_owned(),
+        ]
+    };
+    let lines = split
+        .panels
+        .iter()
+        .flat_map(|panel| panel.members.iter().map(|member| line(panel, member)));
+    let mut table =
+        Table::new(["compiler", "member", "added alone [95%]", "left out [95%]", "taken"], lines);
+    if split.budget_pct.is_none() {
+        std::iter::once(&mut table.header).chain(&mut table.rows).for_each(|line| drop(line.pop()));
+    }
+    let mut blocks = vec![Block::Lead(split.headline.clone())];
+    blocks.extend(
+        split.panels.iter().map(|panel| Block::Chart(Box::new(forest(split, panel, theme)))),
+    );
+    blocks.push(Block::Table(table));
+    blocks.push(Block::Text("Added alone is over the baseline. Left out is the rest over the whole bundle, so a saving is negative. Each interval holds on its own, not all at once.".to_owned()));
+    for panel in &split.panels {
+        let compiler = panel.opt.with(&panel.compiler);
+        blocks.push(Block::Text(format!(
+            "Sweep {} has each benchmark with {compiler}.",
+            panel.sweep
+        )));
+        if let Some(flags) = panel.choice.as_ref().and_then(|choice| choice.flags.clone()) {
+            blocks.extend([
+                Block::Text(format!("The flags of the members taken, for {compiler}:")),
+                Block::Log(flags),
+            ]);
+        }
+    }
+    blocks.extend(article::warnings(&split.warnings));
+    Article { title: format!("{}, member by member", split.profile), blocks }
+}
+
+fn forest(split: &Split, panel: &SplitPanel, theme: Theme) -> Forest {
+    let tree = |label: &str, cost: &Cost| Tree {
+        label: label.to_owned(),
+        series: label.to_owned(),
+        pct: cost.pct.ok_or_else(|| cost.describe()),
+    };
+    let each = |cost: fn(&MemberCost) -> &Cost| {
+        panel.members.iter().map(|member| tree(&member.name, cost(member))).collect()
+    };
+    let taken = panel
+        .choice
+        .iter()
+        .filter(|choice| !choice.members.is_empty())
+        .map(|choice| tree("those taken", &choice.measured));
+    Forest {
+        title: format!("{} with {}", split.profile, panel.opt.with(&panel.compiler)),
+        x_title: format!(
+            "mean overhead, with 95% intervals{}",
+            if split.budget_pct.is_some() { "; the budget is dashed" } else { "" }
+        ),
+        groups: vec![
+            (
+                "together".to_owned(),
+                std::iter::once(tree("all members", &panel.whole)).chain(taken).collect(),
+            ),
+            ("added alone".to_owned(), each(|member| &member.alone)),
+            ("left out".to_owned(), each(|member| &member.left_out)),
+        ],
+        limit: split.budget_pct,
+        theme,
+    }
+}

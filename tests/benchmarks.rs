@@ -1,0 +1,243 @@
+//! A program's benchmarks: their figures, and the ways in which they go wrong.
+
+use crate::support::{Results, Sandbox, has, text};
+use serde_json::json;
+
+const TOP: &str = "profiles = 'ssp-all'\ncontrol = false";
+
+fn printing(read: &str, output: &str) -> String {
+    format!("command = \"\"\"./app quiet; cat <<'END'\n{output}\nEND\"\"\"\nread = {read}")
+}
+
+fn figures(results: &Results) -> Vec<String> {
+    let line = |row: &&serde_json::Value| {
+        let params: Vec<String> = row["params"]
+            .as_object()
+            .unwrap()
+            .values()
+            .map(|value| value.to_string().replace('"', ""))
+            .collect();
+        format!(
+            "{}: {:.1} {} {}",
+            params.join("|"),
+            row["value"].as_f64().unwrap_or_else(|| panic!("{row:#}")),
+            text(&row["unit"]),
+            text(&row["direction"])
+        )
+    };
+    results.of("none").iter().map(line).collect()
+}
+
+#[test]
+fn each_reader_gives_figures_with_their_keys_and_units() {
+    let sandbox = Sandbox::with_program();
+    let openssl = "+H:16:8192\n+F:2:md4:5000000.00:900000000.00\n+F2:2:2048:1500.5:50000.0\n+F5:3:256:12000.0:0.00008";
+    let bssl = r#"[{"description": "SHA-1 (16 bytes)", "numCalls": 1000, "microseconds": 500, "bytesPerCall": 16}]"#;
+    let google = r#"{"benchmarks": [{"name": "sort/8", "real_time": 1.5, "time_unit": "us"}, {"name": "sort/8", "real_time": 2.5, "time_unit": "us"},
+        {"name": "sort/8_stddev", "run_name": "sort/8", "aggregate_name": "stddev", "real_time": 9, "time_unit": "us"}]}"#;
+    let benchmarks = [
+        ("o", printing("'openssl'", openssl)),
+        ("b", printing("'bssl'", bssl)),
+        (
+            "t",
+            printing("'bssl'", "Did 300 RSA 2048 signing operations in 1500000us (200.0 ops/sec)"),
+        ),
+        ("g", printing("'google-benchmark'", google)),
+        (
+            "r",
+            printing(
+                r"{ regex = '^(?<size>\d+): ([\d,.]+)$', unit = 'rows/s', direction = 'higher' }",
+                "1: 1,200.5\n2: 7",
+            ),
+        ),
+    ];
+    sandbox.describe(TOP, "make", &benchmarks.each_ref().map(|(name, lines)| (*name, &**lines)));
+    let results = sandbox.measure("");
+    let expected = [
+        "o|md4|16: 5.0 MB/s higher",
+        "o|md4|8192: 900.0 MB/s higher",
+        "o|rsa2048|sign: 1500.5 op/s higher",
+        "o|rsa2048|verify: 50000.0 op/s higher",
+        "o|ecdh256|exchange: 12000.0 op/s higher",
+        "b|SHA-1|16: 32.0 MB/s higher",
+        "t|RSA 2048 signing: 200.0 op/s higher",
+        "g|sort/8: 2000.0 ns lower",
+        "r|1: 1200.5 rows/s higher",
+        "r|2: 7.0 rows/s higher",
+    ];
+    assert_eq!(figures(&results), expected);
+    sandbox.run(&format!("chart {} -o chart.svg", results.id())).ok();
+    assert!(
+        ["by block size", "8 KiB", "rsa2048 verify"]
+            .iter()
+            .all(|words| sandbox.read("chart.svg").contains(words))
+    );
+    let csv = sandbox.run(&format!("export {} --format csv", results.id())).ok();
+    assert_eq!(csv::Reader::from_reader(csv.as_bytes()).records().map(Result::unwrap).count(), 20);
+    assert!(csv.contains("params.algorithm") && csv.contains("canary_pct"));
+}
+
+#[test]
+fn less_throughput_is_a_positive_overhead_and_the_mean_is_geometric() {
+    let sandbox = Sandbox::with_program();
+    let read = |direction: &str| {
+        format!(
+            "command = './app cost'\nread = {{ regex = 'cost (\\d+)', unit = 'x', direction = '{direction}' }}"
+        )
+    };
+    sandbox.describe(
+        "profiles = 'less'\n[profile.less]\ncflags = '-DCOST=25'",
+        "make",
+        &[("rate", &read("higher")), ("again", &read("higher")), ("cost", &read("lower"))],
+    );
+    let results = sandbox.measure("");
+    let near = |value: &serde_json::Value, expected: f64| {
+        assert!((value.as_f64().unwrap() - expected).abs() < 1e-3, "{value} is not {expected}")
+    };
+    near(&results.row("less", "rate")["overhead_pct"], 300.0);
+    near(&results.row("less", "rate")["value"], 25.0);
+    near(&results.row("less", "cost")["overhead_pct"], -75.0);
+    assert_eq!(
+        [&results.row("less", "rate")["verdict"], &results.row("less", "rate")["overhead_ns"]],
+        [&json!("slower"), &json!(null)]
+    );
+    near(&results.0["curves"][1]["mean_pct"]["value"], 100.0 * (4f64.cbrt() - 1.0));
+}
+
+#[test]
+fn a_benchmark_that_goes_wrong_is_reported_and_never_timed() {
+    let sandbox = Sandbox::with_program();
+    let regex = r"{ regex = 'took (\S+)', unit = 's', direction = 'lower' }";
+    let cases = [
+        (
+            "flaky",
+            "command = './app; echo >> runs; test $(($(wc -l < runs) % 4)) != 0'".to_owned(),
+            "crashed",
+            "exited with status 1",
+        ),
+        (
+            "flood",
+            "command = './app; yes noise | head -c 50000000 >&2; exit 3'".to_owned(),
+            "crashed",
+            "noise",
+        ),
+        ("hang", "command = './app; sleep 600'\ntimeout = 0.3".to_owned(), "timed-out", "0.3 s"),
+        (
+            "unsteady",
+            "command = './app; echo $$'".to_owned(),
+            "wrong-output",
+            "changes from run to run",
+        ),
+        (
+            "zero",
+            printing("'openssl'", "+H:16\n+F:2:md4:0.00"),
+            "wrong-output",
+            "md4 bytes=16 reported 0 MB/s",
+        ),
+        ("missing", printing(regex, "nothing"), "wrong-output", "the figure is missing"),
+        ("twice", printing(regex, "took 1\ntook 2"), "wrong-output", "more than once"),
+        ("nan", printing(regex, "took nan"), "wrong-output", "no measurement"),
+        (
+            "refused",
+            printing("'ab'", "Non-2xx responses: 5\nRequests per second: 9"),
+            "wrong-output",
+            "Non-2xx",
+        ),
+        (
+            "setup",
+            "command = './app'\nsetup = 'echo no corpus; false'".to_owned(),
+            "crashed",
+            "no corpus",
+        ),
+        ("input", "command = './app'\nstdin = 'absent'".to_owned(), "crashed", "absent"),
+        (
+            "server",
+            "command = './app'\nserver = 'echo no config >&2'".to_owned(),
+            "crashed",
+            "no config",
+        ),
+    ];
+    sandbox.describe(TOP, "make", &cases.each_ref().map(|(name, lines, ..)| (*name, &**lines)));
+    let results = sandbox.measure_in_vain("");
+    for (name, _, status, words) in &cases {
+        ["none", "ssp-all"]
+            .iter()
+            .for_each(|profile| results.assert_failed(profile, name, status, words));
+    }
+}
+
+#[test]
+fn output_must_be_the_baselines_unless_that_is_waived() {
+    let sandbox = Sandbox::with_program();
+    let benchmarks =
+        [("checked", "command = './app'"), ("waived", "command = './app'\ncheck_output = false")];
+    sandbox.describe(
+        "profiles = 'wrong'\n[profile.wrong]\ncflags = '-DANSWER=1'",
+        "make",
+        &benchmarks,
+    );
+    let results = sandbox.measure("");
+    results.assert_failed("wrong", "checked", "wrong-output", "differs from the baseline's");
+    assert_eq!(results.row("wrong", "waived")["status"], "ok");
+    assert!(text(&results.0["findings"][0]["text"]).contains("only 1 of 2"));
+}
+
+#[test]
+fn a_run_has_its_input_and_its_cores_and_leaves_nothing_behind() {
+    let sandbox = Sandbox::with_program();
+    let here = sandbox.path("").display().to_string();
+    let stubborn = format!(
+        "command = \"\"\"./app; trap '' TERM; sleep 600 & echo $! >> {here}/left; setsid sleep 600 & echo $! >> {here}/left\"\"\""
+    );
+    let benchmarks = [
+        ("stubborn", &*stubborn),
+        (
+            "input",
+            "setup = 'echo 7 > seven'\nstdin = 'seven'\nprepare = 'touch fresh'\ncommand = './app; rm fresh && test $(cat) = 7 -a $(nproc) = 1'",
+        ),
+        (
+            "memory",
+            "command = './app; head -c 30000000 /dev/zero | tail -n 1 > /dev/null'\nmetric = 'memory'",
+        ),
+    ];
+    sandbox.describe(TOP, "make", &benchmarks);
+    let results = sandbox.measure("");
+    results.assert_all("ssp-all", "status", "ok");
+    assert!(
+        sandbox.read("left").lines().all(|id| !std::path::Path::new("/proc").join(id).exists())
+    );
+    let memory = results.row("ssp-all", "memory");
+    assert!(
+        memory["unit"] == "bytes" && (30e6..70e6).contains(&memory["value"].as_f64().unwrap()),
+        "{memory:#}"
+    );
+}
+
+#[test]
+fn a_server_is_started_awaited_loaded_and_stopped() {
+    if !has("ab") {
+        return;
+    }
+    let (sandbox, taken) =
+        (Sandbox::with_program(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let load = "command = 'ab -n 50 http://127.0.0.1:$PORT/'\nread = 'ab'";
+    let own = format!(
+        "{load}\nserver = 'echo $$ >> {}; exec ./server'",
+        sandbox.path("servers").display()
+    );
+    let stranger = format!(
+        "{load}\nserver = {{ command = './server', port = {} }}",
+        taken.local_addr().unwrap().port()
+    );
+    sandbox.describe(TOP, "cc -O2 server.c -o server", &[("own", &own), ("stranger", &stranger)]);
+    let results = sandbox.measure("");
+    let row = results.row("ssp-all", "own");
+    assert!(
+        row["unit"] == "requests/s" && row["overhead_pct"].is_f64() && row["canary"] == true,
+        "{row:#}"
+    );
+    results.assert_failed("none", "stranger", "crashed", "cannot have its port");
+    assert!(
+        sandbox.read("servers").lines().all(|id| !std::path::Path::new("/proc").join(id).exists())
+    );
+}

@@ -1,0 +1,57 @@
+//! Specs for the small program in `fixtures/program`.
+
+use crate::support::{Ran, Results, Sandbox, fixture};
+
+/// What a benchmark needs to report `./app cost` as its figure, which no machine's speed changes.
+pub const COST: &str =
+    "command = './app cost'\nread = { regex = 'cost (\\d+)', unit = 'ms', direction = 'lower' }";
+
+impl Sandbox {
+    /// With a copy of the program in `source`.
+    pub fn with_program() -> Self {
+        let sandbox = Self::new();
+        sandbox.sh(&format!("cp -r '{}' source", fixture("program").display())).ok();
+        sandbox
+    }
+
+    /// Writes `spec.toml`. Each benchmark is its name and its other lines.
+    pub fn describe(&self, top: &str, build: &str, benchmarks: &[(&str, &str)]) {
+        let tables: String = benchmarks
+            .iter()
+            .map(|(name, lines)| format!("[[program.benchmark]]\nname = '{name}'\n{lines}\n"))
+            .collect();
+        let head = "effort = 'quick'\nmax_passes = 4\ncompilers = 'gcc'";
+        self.write("spec.toml", format!("{head}\n{top}\n[program]\nsource = 'source'\nseconds = 1\nbuild = '''{build}'''\n{tables}"));
+    }
+
+    pub fn measure(&self, flags: &str) -> Results {
+        Results(self.run(&format!("run spec.toml --format json {flags}")).json())
+    }
+
+    /// For a sweep in which nothing can be compared.
+    pub fn measure_in_vain(&self, flags: &str) -> Results {
+        let ran: Ran = self.run(&format!("run spec.toml --format json {flags}"));
+        ran.fails(1, "nothing could be measured");
+        Results(serde_json::from_str(&ran.out).unwrap())
+    }
+}
+
+impl Results {
+    pub fn row(&self, profile: &str, benchmark: &str) -> &serde_json::Value {
+        self.of(profile)
+            .into_iter()
+            .find(|row| row["params"]["benchmark"] == benchmark)
+            .unwrap_or_else(|| panic!("no {profile} in {benchmark}"))
+    }
+
+    pub fn assert_failed(&self, profile: &str, benchmark: &str, status: &str, words: &str) {
+        let row = self.row(profile, benchmark);
+        assert!(row["status"] == status && row["value"].is_null(), "{row:#}");
+        assert!(
+            row["detail"]
+                .as_str()
+                .is_some_and(|detail| detail.contains(words) && detail.len() < 5000),
+            "{row:#}"
+        );
+    }
+}
