@@ -8,6 +8,7 @@
 mod accuracy;
 mod daemon;
 mod hyperfine;
+mod launch;
 mod pages;
 mod scale;
 mod speed;
@@ -29,6 +30,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("latency", daemon::latency),
     ("dashboards", daemon::dashboards),
     ("pages", pages::run),
+    ("renew", launch::renew),
+    ("permute", launch::permute),
     ("hyperfine", hyperfine::placements),
     ("planted-program", hyperfine::planted),
 ];

@@ -200,19 +200,7 @@ fn a_stopped_sweep_resumes_with_the_source_that_it_began_with() {
 #[test]
 fn lua_is_built_from_its_source_crate_and_measured() {
     let sandbox = Sandbox::new();
-    let mut cargo = std::process::Command::new(env!("CARGO"));
-    let metadata = cargo
-        .args(["metadata", "--format-version=1", "--filter-platform=x86_64-unknown-linux-gnu"])
-        .output()
-        .unwrap();
-    let metadata: serde_json::Value = serde_json::from_slice(&metadata.stdout).unwrap();
-    let lua = metadata["packages"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|package| package["name"] == "lua-src")
-        .unwrap();
-    let source = text(&lua["manifest_path"]).trim_end_matches("Cargo.toml");
+    let source = crate::program::lua_source();
     let results = sandbox
         .sweep(&format!("lua --source '{source}' --compilers gcc --profiles openssf --seconds 1"));
     assert_eq!(results.of("openssf").len(), 4);

@@ -55,3 +55,20 @@ impl Results {
         );
     }
 }
+
+/// The folder of the `lua-src` crate.
+pub fn lua_source() -> String {
+    let mut cargo = std::process::Command::new(env!("CARGO"));
+    let metadata = cargo
+        .args(["metadata", "--format-version=1", "--filter-platform=x86_64-unknown-linux-gnu"])
+        .output()
+        .unwrap();
+    let metadata: serde_json::Value = serde_json::from_slice(&metadata.stdout).unwrap();
+    let lua = metadata["packages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|package| package["name"] == "lua-src")
+        .unwrap();
+    crate::support::text(&lua["manifest_path"]).trim_end_matches("Cargo.toml").to_owned()
+}

@@ -117,6 +117,8 @@ pub enum Command {
         #[arg(long, env = "COALMINE_SERVER", value_name = "URL")]
         server: Option<String>,
     },
+    /// Run a command under renew-canary, aslr-off or permute
+    Exec(Exec),
     /// List the built-in generators, or print one's C
     Generators { name: Option<String> },
     /// List the built-in profiles
@@ -208,6 +210,16 @@ pub struct Run {
     pub serve: bool,
     #[command(flatten)]
     pub server: Serve,
+}
+
+#[derive(Args)]
+pub struct Exec {
+    /// One profile, or several joined by +
+    #[arg(long, alias = "profiles", required = true)]
+    pub profile: Vec<String>,
+    /// The command, with its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    pub command: Vec<std::ffi::OsString>,
 }
 
 #[derive(Args)]

@@ -4,6 +4,7 @@ mod args;
 mod catalogue;
 mod client;
 mod doctor;
+mod exec;
 mod exit;
 mod gate;
 mod measure;
@@ -25,11 +26,15 @@ fn main() -> ExitCode {
         return ExitCode::from(lab::program::wrapper::main(std::env::args_os().skip(2)) as u8);
     }
     let cli = Cli::parse();
-    let outcome = match cfg!(all(target_os = "linux", target_arch = "x86_64")) {
-        true => start(cli),
-        false => Err(anyhow::anyhow!("coalmine runs only on Linux on x86-64")),
+    let outcome = match cli.command {
+        _ if !cfg!(all(target_os = "linux", target_arch = "x86_64")) => {
+            Err(anyhow::anyhow!("coalmine runs only on Linux on x86-64"))
+        }
+        // Before anything that the command would inherit, such as the choice of cores.
+        Command::Exec(exec) => exec::exec(exec),
+        _ => start(cli).map(ExitCode::from),
     };
-    outcome.unwrap_or_else(|error| Exit::report(&error)).into()
+    outcome.unwrap_or_else(|error| Exit::report(&error).into())
 }
 
 fn start(cli: Cli) -> anyhow::Result<Exit> {
@@ -62,6 +67,7 @@ async fn dispatch(Cli { command, global }: Cli) -> anyhow::Result<Exit> {
         Command::Generators { name } => catalogue::generators(&global, name.as_deref()),
         Command::Profiles => catalogue::profiles(&global),
         Command::Presets { name } => catalogue::presets(&global, name.as_deref()),
+        Command::Exec(_) => unreachable!("it needs no runtime"),
         Command::Doctor => doctor::doctor(&global).await,
     }
 }

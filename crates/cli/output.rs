@@ -53,7 +53,7 @@ pub async fn product(
 /// A summary for people, and every row for programs.
 async fn results(results: &Results, format: Format, is_whole: bool) -> anyhow::Result<()> {
     match format {
-        Format::Table | Format::Markdown if results.is_program() => {
+        Format::Table | Format::Markdown if results.is_forest() => {
             let rows = results.all_rows(Filter::default()).await?;
             Ok(write(&report::program::article(&results.summary, &rows).text(format, is_whole))?)
         }

@@ -20,12 +20,15 @@ const COUNTING: f64 = 0.6;
 
 /// Why a row's calls cannot be counted, if they cannot.
 pub(crate) fn obstacle(row: &Row) -> Option<String> {
-    let flag = ["-m32", "-flto"].into_iter().find(|flag| {
+    let flag = ["-m32", "-flto", "-pg"].into_iter().find(|flag| {
         row.flags.iter().flat_map(|flags| flags.split(' ')).any(|word| word.starts_with(flag))
     });
     let memory = (row.metric == "memory" || row.metric == "instructions")
         .then(|| format!("it measures {}, and calls explain only time", row.metric));
-    flag.map(|flag| format!("calls cannot be counted under {flag}")).or(memory)
+    flag.map(|flag| format!("calls cannot be counted under {flag}")).or(memory).or(row
+        .code_bytes
+        .is_none()
+        .then(|| "calls are counted only in a program that is built".to_owned()))
 }
 
 impl Run<'_> {

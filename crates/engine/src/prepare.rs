@@ -64,14 +64,25 @@ pub fn prepare(mut spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep> {
 fn prepare_program(mut spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep> {
     let (entries, program) =
         (check_program(&spec)?, spec.program.as_mut().expect("it is a program's"));
-    let source =
-        lab::program::snapshot::check(program.source.as_deref().unwrap_or_default().as_ref());
+    let source = program
+        .source
+        .as_ref()
+        .map(|source| lab::program::snapshot::check(source.as_ref()))
+        .transpose();
     let source = source.map_err(|message| InputError::field("program.source", message))?;
-    program.source = Some(source.to_string_lossy().into_owned());
-    let points = program.benchmark.len() as u32;
-    spec.name.get_or_insert_with(|| {
-        source.file_name().unwrap_or_default().to_string_lossy().into_owned()
-    });
+    program.source = source.as_ref().map(|source| source.to_string_lossy().into_owned());
+    let (points, name) = (
+        program.benchmark.len() as u32,
+        source
+            .as_ref()
+            .and_then(|source| source.file_name())
+            .map_or(program.benchmark[0].name.clone(), |name| name.to_string_lossy().into_owned()),
+    );
+    if program.build.is_none() {
+        // No compiler has a part in an installed program.
+        spec.compilers.truncate(1);
+    }
+    spec.name.get_or_insert(name);
     check_tools(spec.compilers.len())?;
     let (workshop, _cores) = (Workshop::new(cancel)?, lab::lock::all_cores_if_idle());
     let compilers = identify(&spec.compilers, base, &workshop)?;
@@ -107,7 +118,13 @@ pub(crate) fn check_program(spec: &Spec) -> Result<Vec<Entry>, InputError> {
             "a program has benchmarks, not parameters; choose among them with --benchmarks",
         );
     }
-    if program.source.is_none() {
+    if program.standalone && program.source.is_some() {
+        return refuse(
+            "program.source",
+            "this program brings its own files, and takes no source; for yours, use a preset such as `lua` with --profiles",
+        );
+    }
+    if program.source.is_none() && program.build.is_some() && !program.standalone {
         return refuse(
             "program",
             "the program has no source; pass --source DIR, or add `source` to [program]",
@@ -176,7 +193,15 @@ fn builds(
     let mut built = cores::map(&slots, |&(panel, index)| {
         let ((compiler, spec_opt), entry) = (panels[panel], &entries[index]);
         let opt = entry.profile.opt.unwrap_or(spec_opt);
-        let build = probers[compiler].support(&entry.profile, opt).map(|support| Build {
+        let support = match spec.program.as_ref().is_some_and(|program| program.build.is_none())
+            && entry.profile.needs_a_build()
+        {
+            true => Ok(model::build::Support::Unsupported(
+                "it needs a rebuild, and the program has no `build`".to_owned(),
+            )),
+            false => probers[compiler].support(&entry.profile, opt),
+        };
+        let build = support.map(|support| Build {
             compiler,
             spec_opt,
             opt,

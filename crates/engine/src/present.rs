@@ -12,6 +12,12 @@ impl Results {
         self.sweep.spec.program.is_some()
     }
 
+    /// Whether it is drawn as a forest plot: a program's sweep, or one whose points are a list of
+    /// names that no curve joins.
+    pub fn is_forest(&self) -> bool {
+        self.is_program() || self.sweep.curve_points == 1 && (7..=100).contains(&self.sweep.points)
+    }
+
     /// The curves of a generator's sweep.
     pub async fn plot(&self, view: View, filter: &Filter) -> Result<Plot> {
         let (in_ns, mut gathering) =
@@ -23,7 +29,7 @@ impl Results {
 
     /// The chart of any sweep, as one picture.
     pub async fn drawing(&self, view: View, filter: &Filter) -> Result<Box<dyn Drawing + Send>> {
-        Ok(match self.is_program() {
+        Ok(match self.is_forest() {
             true => Box::new(Stack::new(
                 report::program::charts(
                     &self.summary,
@@ -50,7 +56,7 @@ impl Product {
     /// One HTML file that needs no other.
     pub async fn report(&self) -> Result<String> {
         Ok(match self {
-            Self::Sweep(results) if results.is_program() => {
+            Self::Sweep(results) if results.is_forest() => {
                 html::program(&results.summary, &results.all_rows(Filter::default()).await?)
             }
             Self::Sweep(results) => html::sweep(

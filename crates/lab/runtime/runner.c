@@ -27,7 +27,14 @@ struct entry {
 };
 extern const struct entry __start_coalmine_entries[], __stop_coalmine_entries[];
 
-typedef void loop_function(unsigned long calls);
+#ifdef COALMINE_WINDOWS
+#define UNIT_ABI __attribute__((ms_abi))
+extern __attribute__((visibility("hidden"))) uint64_t __security_cookie;
+#else
+#define UNIT_ABI
+#endif
+typedef UNIT_ABI void loop_function(unsigned long calls);
+typedef UNIT_ABI void setup_function(void);
 
 /* For -mstack-protector-guard=global, which leaves the definition to the program. */
 __attribute__((weak)) uintptr_t __stack_chk_guard = 0x5bd1e900;
@@ -152,6 +159,9 @@ static void on_step(int number, siginfo_t *info, void *context) {
     if ((uintptr_t)registers[IP] > (uintptr_t)&etext)
         return;
     __stack_chk_guard += 256;
+#ifdef COALMINE_WINDOWS
+    __security_cookie += 256;
+#endif
 #ifdef __x86_64__
     __asm__ volatile("addq $256, %fs:0x28");
 #else
@@ -198,7 +208,7 @@ __attribute__((noinline)) static void serve(const struct request *request, uint3
     const struct entry *entry = &__start_coalmine_entries[request->entry + layout * request->stride];
     loop_function *loop = (loop_function *)follow(&entry->loop);
     if (follow(&entry->setup) != follow(&entry->subject))
-        ((void (*)(void))follow(&entry->setup))();
+        ((setup_function *)follow(&entry->setup))();
     if (request->operation == CALIBRATE) {
         answer[0] = calibrate(loop);
     } else if (request->operation == WATCH) {

@@ -1,4 +1,4 @@
-/* stopwatch REPORT SECONDS COMMAND: runs a shell command, times it, and leaves nothing running.
+/* stopwatch REPORT SECONDS COMMAND…: runs a command, times it, and leaves nothing running.
  *
  * It is a program of its own because a process inherits its parent's peak memory, and this
  * parent has next to none. On SIGTERM it stops the command, as a server is stopped. */
@@ -61,7 +61,7 @@ static long long nanoseconds(struct timeval time) {
 }
 
 int main(int count, char **arguments) {
-    if (count != 4) return 2;
+    if (count < 4) return 2;
     sigset_t before;
     sigemptyset(&awaited);
     sigaddset(&awaited, SIGCHLD);
@@ -75,7 +75,7 @@ int main(int count, char **arguments) {
     if (child < 0) return perror("fork"), 1;
     if (child == 0) {
         sigprocmask(SIG_SETMASK, &before, NULL);
-        execl("/bin/sh", "sh", "-c", arguments[3], (char *)NULL);
+        execv(arguments[3], arguments + 3);
         _exit(127);
     }
     enum ending ending = await(child, start + (long long)(atof(arguments[2]) * SECOND), &status);

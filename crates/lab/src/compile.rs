@@ -1,6 +1,7 @@
 //! Compiles many points at once, and narrows a failure down to the points that cause it.
 
 use crate::inspect::{Code, ObjectFile};
+use crate::pieces;
 use crate::unit::{self, Source};
 use crate::workshop::{Built, Workshop};
 use crate::{Result, cores};
@@ -33,13 +34,22 @@ pub fn link_command(
     let quiet =
         Vec::from_iter((compiler.family == Family::Clang).then(|| "-Qunused-arguments".to_owned()));
     let output = ["-o", executable].map(String::from);
-    [&compiler.command, &recipe.cflags, &quiet, objects, &recipe.ldflags, &output].concat()
+    let cflags: Vec<String> =
+        recipe.cflags.iter().filter(|flag| !pieces::is_only_for_compiling(flag)).cloned().collect();
+    [&compiler.command, &cflags, &quiet, objects, &recipe.ldflags, &output].concat()
 }
 
 impl Tool<'_> {
     /// Gives the name of the object file.
     pub fn compile(&self, text: &str) -> Result<Built<String>> {
-        self.compile_with(&self.recipe.cflags, text)
+        if !self.recipe.added.contains_key(&model::setting::Setting::WindowsAbi) {
+            return self.compile_with(&self.recipe.cflags, text);
+        }
+        pieces::write_windows_headers(self.workshop)?;
+        match self.compile_with(&self.recipe.cflags, text)? {
+            Ok(object) => Ok(pieces::bridge(&object, self.workshop)?.map(|()| object)),
+            failed => Ok(failed),
+        }
     }
 
     pub fn compile_with(&self, cflags: &[String], text: &str) -> Result<Built<String>> {
@@ -53,9 +63,15 @@ impl Tool<'_> {
 
     /// Gives the name of the executable, and what the linker said.
     pub fn link(&self, objects: &[String]) -> Result<Built<(String, String)>> {
-        let executable = self.workshop.name("variants", "");
+        let (executable, mut objects) = (self.workshop.name("variants", ""), objects.to_vec());
+        for piece in pieces::of(self.recipe) {
+            match pieces::object(piece, self.compiler, self.recipe, self.workshop)? {
+                Ok(object) => objects.push(object),
+                Err(log) => return Ok(Err(log)),
+            }
+        }
         let linked =
-            self.workshop.run(&link_command(self.compiler, self.recipe, objects, &executable))?;
+            self.workshop.run(&link_command(self.compiler, self.recipe, &objects, &executable))?;
         Ok(linked.map(|said| (executable, said)))
     }
 }

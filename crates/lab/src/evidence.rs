@@ -32,6 +32,10 @@ pub fn in_object(bytes: &[u8]) -> Built<Settings> {
         (Setting::ZeroRegs, plain.marks.clears_register),
         (Setting::FramePointer, copy.marks.frame_pointer),
         (Setting::SafeStack, ints.refers_to("__safestack")),
+        (
+            Setting::ReturnGuard,
+            plain.refers_to("__fentry__") && plain.refers_to("__x86_return_thunk"),
+        ),
         (Setting::Asan, plain.refers_to("__asan")),
         (Setting::Ubsan, plain.refers_to("__ubsan")),
     ];

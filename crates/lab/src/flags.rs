@@ -50,7 +50,18 @@ pub fn spellings(setting: Setting, level: Level, family: Family) -> &'static [Fl
         (Lto, _) => &[&["-flto"]],
         // No compiler has these on unless it is asked to.
         (M32 | GlobalGuard | Native | NoPlt | Exceptions | StrictFlexArrays | KeepChecks, Off)
-        | (Relro, _) => &[&[]],
+        | (ReturnGuard, Off)
+        | (Relro | WindowsAbi | RenewCanary | Addresses, _) => &[&[]],
+        // A tail call would leave without the thunk. An unwinder must stop at a frame whose return
+        // address it cannot read, and it stops where there are no tables.
+        (ReturnGuard, _) => &[&[
+            "-pg",
+            "-mfentry",
+            "-mfunction-return=thunk-extern",
+            "-fno-optimize-sibling-calls",
+            "-fno-asynchronous-unwind-tables",
+            "-fno-unwind-tables",
+        ]],
         (M32, _) => &[&["-m32"]],
         (GlobalGuard, _) => &[&["-mstack-protector-guard=global"]],
         (Native, _) => &[&["-march=native"]],
@@ -81,4 +92,52 @@ pub fn common(family: Family) -> Flags {
         Family::Gcc => &["-pipe", "-fno-ipa-icf"],
         Family::Clang => &[],
     }
+}
+
+/// Why two of a profile's settings cannot go together, if they cannot.
+pub fn conflict(profile: &model::profile::Profile) -> Option<String> {
+    use Setting::*;
+    let is_permuted = profile.level(Addresses) == Some(Level::Random);
+    let beside = |others: &[Setting]| others.iter().copied().find(|&other| profile.has(other));
+    let for_gs = |other: &Setting| {
+        !matches!(other, WindowsAbi | Protector | Pie | Relro) && !other.is_for_launch()
+    };
+    let rules = [
+        (
+            profile.has(WindowsAbi),
+            Setting::all().filter(for_gs).collect(),
+            "the Windows ABI is given only with a protector",
+        ),
+        (profile.has(ReturnGuard), vec![M32], "the return-address guards are for x86-64"),
+        (
+            profile.has(ReturnGuard),
+            vec![Exceptions],
+            "no exception can unwind past a guarded return address",
+        ),
+        (
+            profile.has(ReturnGuard),
+            vec![Lto],
+            "the hooks are lost when code is generated at the link",
+        ),
+        (profile.has(RenewCanary), vec![M32], "the library that renews the canary is for x86-64"),
+        (
+            profile.has(RenewCanary),
+            vec![GlobalGuard],
+            "only the canary in thread-local storage is renewed",
+        ),
+        (
+            profile.has(RenewCanary),
+            vec![Asan],
+            "AddressSanitizer must be the first library, and the renewing one is preloaded",
+        ),
+        (is_permuted, vec![M32], "the launcher that permutes addresses is for x86-64"),
+        (
+            is_permuted,
+            vec![Asan],
+            "AddressSanitizer needs fixed ranges of addresses, which permuting fills",
+        ),
+    ];
+    rules.into_iter().find_map(|(applies, others, why)| {
+        Some(format!("cannot apply {}: {why}", beside(&others).filter(|_| applies)?))
+    })
 }

@@ -1,5 +1,6 @@
 //! Finds compilers, and builds, inspects and times variants. No SQL, no HTTP and no async.
 
+mod cache;
 pub mod chunk;
 pub mod compile;
 pub mod compiler;
@@ -9,11 +10,14 @@ pub mod explain;
 mod flags;
 pub mod host;
 pub mod inspect;
+pub mod launch;
 mod layout;
 pub mod link;
 mod load;
 pub mod lock;
+mod memo;
 mod panel;
+mod pieces;
 pub mod probe;
 pub mod process;
 pub mod program;

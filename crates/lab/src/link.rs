@@ -12,9 +12,13 @@ use model::spec::Opt;
 use std::collections::HashMap;
 
 /// The harness's own C is the same under every profile, but for the ABI.
-pub fn harness_cflags(is_32_bit: bool, has_safe_stack: bool) -> Vec<String> {
+pub fn harness_cflags(is_32_bit: bool, has_safe_stack: bool, is_windows: bool) -> Vec<String> {
     let always = ["-O1", "-fPIE", "-fno-stack-protector"];
-    let optional = [is_32_bit.then_some("-m32"), has_safe_stack.then_some("-DCOALMINE_SAFE_STACK")];
+    let optional = [
+        is_32_bit.then_some("-m32"),
+        has_safe_stack.then_some("-DCOALMINE_SAFE_STACK"),
+        is_windows.then_some("-DCOALMINE_WINDOWS"),
+    ];
     always.into_iter().chain(optional.into_iter().flatten()).map(String::from).collect()
 }
 

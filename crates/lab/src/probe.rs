@@ -2,6 +2,8 @@
 
 use crate::compile::Tool;
 use crate::flags::{self, Flags};
+use crate::memo::Memo;
+use crate::pieces;
 use crate::runner::{Failure, Runner};
 use crate::workshop::{Built, Workshop, excerpt};
 use crate::{Result, evidence, link, unit};
@@ -11,29 +13,8 @@ use model::param::Point;
 use model::profile::Profile;
 use model::setting::{Level, Setting, Settings};
 use model::spec::Opt;
-use std::collections::{BTreeMap, HashMap};
-use std::hash::Hash;
-use std::sync::{Arc, Mutex};
+use std::collections::BTreeMap;
 use std::time::Duration;
-
-/// Works out each answer once, however many threads ask.
-struct Memo<K, V>(Mutex<HashMap<K, Arc<Mutex<Option<V>>>>>);
-
-impl<K: Eq + Hash, V: Clone> Memo<K, V> {
-    fn new() -> Self {
-        Self(Mutex::default())
-    }
-
-    fn get(&self, key: K, work: impl FnOnce() -> Result<V>) -> Result<V> {
-        let slot =
-            self.0.lock().expect("nothing panics with the lock").entry(key).or_default().clone();
-        let mut slot = slot.lock().expect("nothing panics with the lock");
-        match &*slot {
-            Some(known) => Ok(known.clone()),
-            None => Ok(slot.insert(work()?).clone()),
-        }
-    }
-}
 
 pub struct Prober<'a> {
     compiler: &'a Compiler,
@@ -61,6 +42,11 @@ type Spelled = BTreeMap<Setting, Flags>;
 
 fn joined(spelled: &Spelled) -> Vec<String> {
     spelled.values().flat_map(|flags| owned(flags)).collect()
+}
+
+/// GCC refuses -fomit-frame-pointer beside -pg, though optimised code omits the pointer all the same.
+fn without_frame_pointer_flag(spelled: &mut Spelled) {
+    spelled.remove(&Setting::FramePointer);
 }
 
 fn owned(flags: Flags) -> Vec<String> {
@@ -95,7 +81,19 @@ impl<'a> Prober<'a> {
     }
 
     fn recipe(&self, profile: &Profile, opt: Opt) -> Result<Built<Recipe>> {
-        let (mut spelled, mut recipe) = (Spelled::new(), Recipe::default());
+        let (mut spelled, mut recipe) =
+            (Spelled::new(), Recipe { added: profile.added(), ..Recipe::default() });
+        if let Some(why) = flags::conflict(profile) {
+            return Ok(Err(why));
+        }
+        if profile.level(Setting::Addresses) == Some(Level::Fixed)
+            && let Err(error) = crate::launch::can_fix_addresses()
+        {
+            return Ok(Err(format!("this host does not let a process turn ASLR off: {error}")));
+        }
+        if profile.has(Setting::WindowsAbi) {
+            return self.windows_recipe(profile, opt, recipe);
+        }
         let mut levels = Settings::new();
         for (setting, level) in Setting::all().filter_map(|s| Some((s, profile.level(s)?))) {
             let (level, flags) = match self.member(setting, level)? {
@@ -111,6 +109,9 @@ impl<'a> Prober<'a> {
             spelled.insert(setting, flags);
             levels.insert(setting, level);
             recipe.ldflags.extend(owned(flags::for_linking(setting, level)));
+        }
+        if profile.has(Setting::ReturnGuard) && !profile.has(Setting::FramePointer) {
+            without_frame_pointer_flag(&mut spelled);
         }
         // Our -Wp flags would overrule the user's own plain -D, wherever that stood.
         if profile.cflags.iter().any(|flag| flag.contains("_FORTIFY_SOURCE")) {
@@ -146,6 +147,54 @@ impl<'a> Prober<'a> {
         Ok(Ok(Recipe { cflags: cflags(opt, &spelled), ..recipe }))
     }
 
+    /// That target takes few of the usual flags, and has none of the usual protections on.
+    fn windows_recipe(
+        &self,
+        profile: &Profile,
+        opt: Opt,
+        mut recipe: Recipe,
+    ) -> Result<Built<Recipe>> {
+        if self.is_for_program {
+            return Ok(Err(
+                "it is for generators only, as a program would need a Windows libc".to_owned()
+            ));
+        }
+        if self.compiler.family != model::build::Family::Clang {
+            return Ok(Err("only Clang builds for the Windows ABI here".to_owned()));
+        }
+        let level = |setting| (setting, profile.level(setting).unwrap_or(Level::Off));
+        let (levels, (_, protector)) =
+            (Settings::from([Setting::Pie, Setting::Relro].map(level)), level(Setting::Protector));
+        let target = [pieces::WINDOWS_TARGET.to_owned(), format!("-I{}", pieces::WINDOWS_HEADERS)];
+        let cflags = |opt: Opt| {
+            [
+                &Vec::from_iter(opt.flag()),
+                &target[..],
+                &owned(flags::spellings(Setting::Protector, protector, self.compiler.family)[0]),
+                &profile.cflags,
+            ]
+            .concat()
+        };
+        recipe.ldflags = levels
+            .iter()
+            .flat_map(|(setting, level)| owned(flags::for_linking(*setting, *level)))
+            .chain(profile.ldflags.clone())
+            .collect();
+        recipe.cflags = cflags(Opt::O2);
+        if let Ok(shown) = self.shown(&recipe)?
+            && shown[&Setting::Protector] != protector
+            && profile.cflags.is_empty()
+        {
+            return Ok(Err(format!(
+                "the machine code shows protector={} whatever the flags say",
+                shown[&Setting::Protector]
+            )));
+        }
+        Ok(self
+            .try_whole(profile, &levels, &mut recipe)?
+            .map(|()| Recipe { cflags: cflags(opt), ..recipe }))
+    }
+
     /// Builds and runs the whole combination, as members that work alone may clash.
     fn try_whole(
         &self,
@@ -153,14 +202,19 @@ impl<'a> Prober<'a> {
         levels: &Settings,
         recipe: &mut Recipe,
     ) -> Result<Built<()>> {
-        let shown = match self.shown(recipe.cflags.clone())? {
+        let shown = match self.shown(recipe)? {
             Ok(shown) => shown,
             Err(log) => return Ok(Err(format!("the flags do not compile together: {log}"))),
         };
         let is_on = |setting| shown[&setting] != Level::Off;
-        recipe.harness_cflags =
-            link::harness_cflags(is_on(Setting::M32), is_on(Setting::SafeStack));
-        let key = [&recipe.cflags[..], &recipe.ldflags].concat();
+        recipe.harness_cflags = link::harness_cflags(
+            is_on(Setting::M32),
+            is_on(Setting::SafeStack),
+            profile.has(Setting::WindowsAbi),
+        );
+        let added: Vec<String> =
+            recipe.added.iter().map(|(setting, level)| setting.describe(*level)).collect();
+        let key = [&recipe.cflags[..], &recipe.ldflags, &added].concat();
         let trial = match self.trials.get(key, || self.trial(recipe))? {
             Ok(trial) => trial,
             Err(why) => return Ok(Err(why)),
@@ -181,6 +235,12 @@ impl<'a> Prober<'a> {
                 setting.describe(levels[setting])
             )));
         }
+        if trial.is_static && profile.has(Setting::RenewCanary) {
+            return Ok(Err(
+                "a static executable preloads no library, so its canary cannot be renewed"
+                    .to_owned(),
+            ));
+        }
         let linked = trial.linked.iter().map(|(setting, level)| format!("{setting}={level}"));
         let brought = [Setting::M32, Setting::SafeStack, Setting::Asan, Setting::Ubsan]
             .into_iter()
@@ -191,6 +251,7 @@ impl<'a> Prober<'a> {
             .filter(|flag| flag.starts_with("-fsanitize") || flag.starts_with("-Wl,"));
         let runtime: Vec<String> = linked
             .chain(brought.map(|setting| setting.to_string()))
+            .chain(added)
             .chain(trial.is_static.then(|| "static".to_owned()))
             .chain(own.chain(&profile.ldflags).cloned())
             .collect();
@@ -251,13 +312,22 @@ impl<'a> Prober<'a> {
                 Ok(flags) => spelled.insert(setting, flags),
                 Err(why) => return Ok(Err(why)),
             };
+            if setting == Setting::ReturnGuard {
+                without_frame_pointer_flag(&mut spelled);
+            }
             if setting == Setting::GlobalGuard {
                 let strong =
                     flags::spellings(Setting::Protector, Level::Strong, self.compiler.family);
                 spelled.insert(Setting::Protector, strong[0]);
             }
         }
-        let shown = self.shown([vec!["-O2".to_owned()], joined(&spelled)].concat())?;
+        let shown = self.shown(&Recipe {
+            cflags: [vec!["-O2".to_owned()], joined(&spelled)].concat(),
+            ..Recipe::default()
+        })?;
+        // The four guards differ only in their runtime pieces.
+        let level =
+            if setting == Setting::ReturnGuard && level != Level::Off { Level::On } else { level };
         Ok(shown.and_then(|shown| match shown.get(&setting) {
             Some(found) if *found != level => {
                 Err(format!("the machine code shows {setting}={found} whatever the flags say"))
@@ -317,10 +387,9 @@ impl<'a> Prober<'a> {
         })
     }
 
-    fn shown(&self, cflags: Vec<String>) -> Result<Built<Settings>> {
-        self.shown.get(cflags.clone(), || {
-            let recipe = Recipe { cflags, ..Recipe::default() };
-            let tool = Tool { compiler: self.compiler, recipe: &recipe, workshop: self.workshop };
+    fn shown(&self, recipe: &Recipe) -> Result<Built<Settings>> {
+        self.shown.get(recipe.cflags.clone(), || {
+            let tool = Tool { compiler: self.compiler, recipe, workshop: self.workshop };
             let object = tool.compile(&unit::text(&[&self.probe]))?;
             Ok(object
                 .and_then(|name| self.workshop.read(&name))

@@ -78,6 +78,7 @@ pub struct Runner<'a> {
     log: String,
     /// A program that runs the executable, with its options.
     launcher: Vec<String>,
+    added: model::setting::Settings,
     running: Option<(Group, Waiter)>,
 }
 
@@ -106,6 +107,7 @@ impl<'a> Runner<'a> {
             timeout,
             log: workshop.name("runner", ".log"),
             launcher: Vec::new(),
+            added: recipe.added.clone(),
             running: None,
         }
     }
@@ -119,6 +121,8 @@ impl<'a> Runner<'a> {
     /// Runs it under a simulator, which takes far more time and address space.
     pub fn under<'b>(mut self, launcher: impl IntoIterator<Item = &'b str>) -> Self {
         self.launcher = launcher.into_iter().map(String::from).collect();
+        // A simulator places everything itself.
+        self.added.clear();
         (self.timeout, self.limits.memory) = (self.timeout * 20, None);
         self
     }
@@ -214,8 +218,14 @@ impl<'a> Runner<'a> {
         let path = self.workshop.path(self.executable);
         let action =
             format!("run {} (if its file system forbids that, set TMPDIR)", path.display());
-        let argv: Vec<_> = self.launcher.iter().map(Into::into).chain([path]).collect();
+        let launch = crate::launch::Launch::of(&self.added)?;
+        let argv: Vec<_> = launch
+            .prefix()
+            .chain(self.launcher.iter().map(Into::into))
+            .chain([path.into()])
+            .collect();
         let mut command = process::command(&argv, self.workshop.folder(), self.limits);
+        launch.apply(&mut command, None);
         let log = File::create(self.workshop.path(&self.log)).doing(&action)?;
         // Copies of one object hold equal globals, which ASan would take for a mistake.
         let options = format!(

@@ -193,7 +193,11 @@ fn observe_frame(cell: &mut Cell<'_>, runner: &mut Runner<'_>, entry: u32) -> Re
         if site.is_probe {
             probes += watched.hits;
         } else if watched.hits > 0 {
-            bytes = bytes.max(Bytes(site.above_frame_pointer + watched.depth));
+            let lowest = site.above_frame_pointer + watched.depth;
+            if site.is_probed {
+                probes += lowest.saturating_sub(bytes.0).div_ceil(model::units::PAGE.0) as u32;
+            }
+            bytes = bytes.max(Bytes(lowest));
         }
     }
     cell.frame =

@@ -19,6 +19,7 @@ pub fn harness() -> Harness {
 }
 
 pub(crate) fn harness_of(method_version: u32, sources: &[(&str, &str)]) -> Harness {
+    let sources = [sources, &crate::pieces::all()].concat();
     let digest = Sha256::digest(format!("{method_version}{sources:?}"));
     Harness {
         coalmine_version: env!("CARGO_PKG_VERSION").to_owned(),

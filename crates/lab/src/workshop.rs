@@ -13,6 +13,7 @@ pub struct Workshop {
     scratch: Scratch,
     pub cancel: Cancel,
     files: AtomicUsize,
+    made: crate::memo::Memo<String, Built<String>>,
 }
 
 /// What a tool made, or its log.
@@ -23,7 +24,12 @@ const TOOL_TIME: Duration = Duration::from_secs(180);
 
 impl Workshop {
     pub fn new(cancel: &Cancel) -> Result<Self> {
-        Ok(Self { scratch: Scratch::new()?, cancel: cancel.clone(), files: AtomicUsize::new(0) })
+        Ok(Self {
+            scratch: Scratch::new()?,
+            cancel: cancel.clone(),
+            files: AtomicUsize::new(0),
+            made: crate::memo::Memo::new(),
+        })
     }
 
     pub fn folder(&self) -> &Path {
@@ -43,6 +49,23 @@ impl Workshop {
         let name = self.name(stem, extension);
         std::fs::write(self.path(&name), contents).doing(self.writing())?;
         Ok(name)
+    }
+
+    /// Writes files under their own names, in a folder of the workshop.
+    pub(crate) fn lay_out(&self, folder: &str, files: &[(&str, &str)]) -> Result<()> {
+        std::fs::create_dir_all(self.path(folder)).doing(self.writing())?;
+        files.iter().try_for_each(|(name, text)| {
+            std::fs::write(self.path(folder).join(name), text).doing(self.writing())
+        })
+    }
+
+    /// Makes a file the first time that its key is asked for.
+    pub(crate) fn once(
+        &self,
+        key: String,
+        make: impl FnOnce() -> Result<Built<String>>,
+    ) -> Result<Built<String>> {
+        self.made.get(key, make)
     }
 
     pub fn read(&self, name: &str) -> Built<Vec<u8>> {

@@ -78,6 +78,9 @@ pub struct Recipe {
     /// What a program's binaries must show. It is empty where a user's own flags may change that.
     #[serde(default)]
     pub expected: crate::setting::Settings,
+    /// The settings that need a runtime piece or a launcher.
+    #[serde(default)]
+    pub added: crate::setting::Settings,
 }
 
 impl Build {

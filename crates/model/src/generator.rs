@@ -28,6 +28,7 @@ const BUILT_IN: &[(&str, &str)] = embed![
     "recursion",
     "alloca",
     "factors",
+    "os"
 ];
 
 #[derive(Clone, Debug, Serialize, ToSchema)]

@@ -103,9 +103,18 @@ pub fn entries(spec: &Spec) -> Result<Vec<Entry>, InputError> {
         let baseline = match &profile.baseline {
             Some(own) => resolve(own, &field)?,
             None if profile.name == common.name => common.clone(),
-            None if !profile.has(Setting::M32) || common.has(Setting::M32) => common.clone(),
-            None if common.name == "none" => resolve("m32", &field)?,
-            None => resolve(&format!("m32+{}", common.name), &field)?,
+            None => {
+                let is_new =
+                    |(setting, _): &(Setting, &str)| profile.has(*setting) && !common.has(*setting);
+                match [(Setting::WindowsAbi, "gs-off"), (Setting::M32, "m32")]
+                    .into_iter()
+                    .find(is_new)
+                {
+                    None => common.clone(),
+                    Some((_, abi)) if common.name == "none" => resolve(abi, &field)?,
+                    Some((_, abi)) => resolve(&format!("{abi}+{}", common.name), &field)?,
+                }
+            }
         };
         pairs.push((profile, baseline));
     }

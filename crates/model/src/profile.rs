@@ -62,6 +62,23 @@ impl Profile {
         self.level(setting).is_some_and(|level| level != Level::Off)
     }
 
+    /// Whether it asks for anything of the compiler or the linker.
+    pub fn needs_a_build(&self) -> bool {
+        Setting::all().any(|setting| self.has(setting) && !setting.is_for_launch())
+            || !self.cflags.is_empty()
+            || !self.ldflags.is_empty()
+            || self.opt.is_some()
+    }
+
+    /// Those of its settings that are on and that no compiler flag alone gives.
+    pub fn added(&self) -> Settings {
+        self.settings
+            .iter()
+            .filter(|(setting, _)| setting.is_added() && self.has(**setting))
+            .map(|(setting, level)| (*setting, *level))
+            .collect()
+    }
+
     /// The right side wins.
     fn merge(&mut self, right: Self) {
         self.bundled.retain(|setting| !right.settings.contains_key(setting));

@@ -42,6 +42,12 @@ pub enum Setting {
     StrictFlexArrays,
     /// Overflow wraps, pointers may alias, and null checks stay.
     KeepChecks,
+    /// Microsoft's calling convention, with its cookie and `__chkstk`.
+    WindowsAbi,
+    ReturnGuard,
+    RenewCanary,
+    /// Where the stack, the heap and mappings lie, if not where the kernel puts them.
+    Addresses,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
@@ -61,6 +67,10 @@ pub enum Level {
     Three,
     Partial,
     Full,
+    Fixed,
+    Random,
+    Crypt,
+    Table,
 }
 
 pub type Settings = BTreeMap<Setting, Level>;
@@ -70,12 +80,29 @@ impl Setting {
         <Self as strum::IntoEnumIterator>::iter()
     }
 
+    /// Whether it is applied when a program starts, and needs no rebuild.
+    pub fn is_for_launch(self) -> bool {
+        matches!(self, Self::RenewCanary | Self::Addresses)
+    }
+
+    /// Whether it needs a runtime piece of coalmine's own.
+    pub fn is_added(self) -> bool {
+        self.is_for_launch() || matches!(self, Self::WindowsAbi | Self::ReturnGuard)
+    }
+
+    /// Whether code with it can only be compared with other such code.
+    pub fn changes_abi(self) -> bool {
+        matches!(self, Self::M32 | Self::WindowsAbi)
+    }
+
     pub fn levels(self) -> &'static [Level] {
         use Level::*;
         match self {
             Self::Protector => &[Off, On, Strong, All, Explicit],
             Self::Fortify => &[Off, Two, Three],
             Self::Relro => &[Off, Partial, Full],
+            Self::ReturnGuard => &[Off, Fixed, Random, Crypt, Table],
+            Self::Addresses => &[Off, Fixed, Random],
             _ => &[Off, On],
         }
     }

@@ -114,7 +114,7 @@ impl Division {
         }
         let wanted = settings.into_iter().map(|setting| (setting, whole.settings[&setting]));
         let mut members: Vec<Member> = wanted
-            .filter(|&(setting, level)| level != Level::Off && setting != Setting::M32)
+            .filter(|&(setting, level)| level != Level::Off && !setting.changes_abi())
             .map(Member::of_setting)
             .collect();
         members.extend(
@@ -153,7 +153,7 @@ impl Division {
             settings: whole
                 .settings
                 .iter()
-                .filter(|(setting, _)| **setting == Setting::M32)
+                .filter(|(setting, _)| setting.changes_abi())
                 .map(|(setting, level)| (*setting, *level))
                 .collect(),
             ..OwnProfile::default()

@@ -15,7 +15,7 @@ use model::units::{self, Bytes, signed};
 use model::variant::Status;
 
 /// Lines of one forest plot. Past this, only the means are drawn.
-const MOST_TREES: usize = 160;
+const MOST_TREES: usize = 300;
 const MOST_CHARTS: usize = 16;
 
 /// A point by its benchmark and its other values, without saying anything twice.
@@ -23,6 +23,7 @@ pub fn label(row: &Row) -> String {
     let has_algorithm = row.params.contains_key("algorithm");
     let word = |(name, value): (&String, &Value)| match (name.as_str(), value) {
         (BENCHMARK, _) if has_algorithm => None,
+        ("stack", Value::Int(0)) => None,
         ("bytes", Value::Int(bytes)) => Some(size(*bytes)),
         (_, Value::Text(text)) => Some(text.clone()),
         _ => Some(format!("{name}={value}")),
@@ -55,6 +56,7 @@ fn is_of(row: &Row, summary: &CurveSummary) -> bool {
     let curve = &summary.curve;
     (&row.compiler, row.opt, &row.profile, &row.baseline)
         == (&curve.compiler, curve.opt, &curve.profile, &curve.baseline)
+        && curve.params.iter().all(|(name, value)| row.params.get(name) == Some(value))
 }
 
 fn mean(summary: &CurveSummary) -> Result<Interval, String> {
@@ -105,7 +107,10 @@ pub fn article(summary: &Summary, rows: &[Row]) -> Article {
         [
             label(row),
             format!("{} {}", row.opt.with(&row.compiler), row.profile),
-            quantity(row.program.as_ref().and_then(|fields| fields.baseline_value), &row.unit),
+            quantity(
+                row.program.as_ref().map_or(row.baseline_ns, |fields| fields.baseline_value),
+                &row.unit,
+            ),
             quantity(row.value, &row.unit),
             row.pct().map(|pct| pct.describe("%")).unwrap_or_default(),
             outcome(row),
@@ -113,10 +118,14 @@ pub fn article(summary: &Summary, rows: &[Row]) -> Article {
     };
     let mut blocks = vec![
         Block::Text(summary::facts(summary)),
-        Block::Table(Table::new(["benchmark", "build", "baseline", "measured", "overhead [95%]", "verdict"], compared.map(line))),
-        Block::Table(means(summary, rows)),
-        Block::Text("Positive is worse. Canaries are counted in functions, and fortified calls among those that can be.".to_owned()),
+        Block::Table(Table::new(
+            ["benchmark", "build", "baseline", "measured", "overhead [95%]", "verdict"],
+            compared.map(line),
+        )),
     ];
+    if summary.sweep.spec.program.is_some() {
+        blocks.extend([Block::Table(means(summary, rows)), Block::Text("Positive is worse. Canaries are counted in functions, and fortified calls among those that can be.".to_owned())]);
+    }
     blocks.extend(article::warnings(&summary.conclusions.warnings));
     let mut shown = IndexSet::new();
     let logs = rows
@@ -208,7 +217,7 @@ fn forest(title: String, rows: &[&Row], curves: &[&CurveSummary], view: &View) -
             .extend(own);
     }
     let mut groups: Vec<_> = groups.into_values().collect();
-    if groups.len() != 1 || curves.iter().any(|curve| curve.points > 1) {
+    if groups.is_empty() || curves.iter().any(|curve| curve.points > 1) {
         groups.push((
             "geometric mean".to_owned(),
             curves.iter().map(|curve| tree(curve, mean(curve))).collect(),

@@ -57,7 +57,9 @@ impl Code {
         Ok(Self {
             frame: Frame {
                 bytes: is_fixed.then_some(stack.bytes),
-                canary: marks.reads_guard || refers_to("__stack_chk_"),
+                canary: marks.reads_guard
+                    || refers_to("__stack_chk_")
+                    || refers_to("__security_cookie"),
                 probes: is_fixed.then_some(stack.probes),
                 code_bytes: Bytes((function.bytes.len() + cold_bytes) as u64),
             },

@@ -127,7 +127,7 @@ fn verify(
         && changed.iter().all(|i| matches!(i.mnemonic(), Mnemonic::Nop | Mnemonic::Jmp));
     let mut references = placebo.subjects_functions().flat_map(|function| &function.references);
     let reads_guard = after.iter().any(marks::reads_guard)
-        || references.any(|reference| reference.name == "__stack_chk_guard");
+        || references.any(|reference| super::protection::is_guard_variable(&reference.name));
     match is_in_place && is_inert && !(had_guard && reads_guard) {
         true => Ok(()),
         false => {

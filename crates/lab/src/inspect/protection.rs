@@ -22,6 +22,10 @@ pub struct Protection {
     pub canary_store: Option<usize>,
 }
 
+pub fn is_guard_variable(name: &str) -> bool {
+    name == "__stack_chk_guard" || name == "__security_cookie"
+}
+
 impl Listing<'_> {
     pub fn symbol(&self, index: usize) -> Option<&str> {
         let instruction = &self.instructions[index];
@@ -35,7 +39,7 @@ impl Listing<'_> {
 
     fn reads_guard(&self, index: usize) -> bool {
         marks::reads_guard(&self.instructions[index])
-            || self.symbol(index) == Some("__stack_chk_guard")
+            || self.symbol(index).is_some_and(is_guard_variable)
     }
 
     /// The call of `__stack_chk_fail` that `index` leads straight to.
@@ -84,8 +88,36 @@ impl Listing<'_> {
             guard.push(index);
             guard.extend(self.comparison_before(index));
         }
+        guard.extend(self.cookie_steps());
         found.marks.extend(guard.into_iter().map(|index| (index, Mark::Guard)));
         found
+    }
+
+    /// What /GS does besides loading and storing its cookie: it mixes the frame's address in, and
+    /// later loads the cookie, takes the address out and calls the check.
+    fn cookie_steps(&self) -> Vec<usize> {
+        let named = |name| {
+            (0..self.instructions.len()).filter(move |&index| self.symbol(index) == Some(name))
+        };
+        let mixes = |index: &usize| {
+            self.instructions[*index].mnemonic() == Mnemonic::Xor
+                && matches!(self.instructions[*index].op1_register(), Register::RSP | Register::RBP)
+                && self.instructions[*index].op0_register()
+                    != self.instructions[*index].op1_register()
+        };
+        let mut steps: Vec<usize> = named("__security_cookie")
+            .filter_map(|load| (load..self.instructions.len()).take(8).find(mixes))
+            .collect();
+        for call in named("__security_check_cookie") {
+            let mix = (0..call).rev().take(8).find(mixes);
+            let load = mix.and_then(|mix| {
+                (0..mix).rev().take(8).find(|&index| {
+                    self.instructions[index].op0_register() == self.instructions[mix].op0_register()
+                })
+            });
+            steps.extend([Some(call), mix, load].into_iter().flatten());
+        }
+        steps
     }
 
     /// From the guard's load to its store, by way of any load through its address.

@@ -45,6 +45,8 @@ pub struct Site {
     /// From the function's start.
     pub offset: u32,
     pub is_probe: bool,
+    /// `__chkstk` has just probed what this takes.
+    pub is_probed: bool,
     /// The bytes of the frame that lie above the frame pointer.
     pub above_frame_pointer: u64,
 }
@@ -122,8 +124,12 @@ impl Stack {
 
 pub fn trace(instructions: &[Instruction], bitness: u32) -> Stack {
     let word = i64::from(bitness / 8);
+    // A call before the prologue is a hook, which leaves a leaf function its red zone.
+    let hook =
+        1 + instructions.iter().take(1).filter(|first| super::marks::is_landing_pad(first)).count();
     let calls = instructions
         .iter()
+        .skip(hook)
         .any(|i| matches!(i.flow_control(), FlowControl::Call | FlowControl::IndirectCall));
     let stack = Stack {
         bytes: Bytes(0),
@@ -230,7 +236,16 @@ impl Tracer<'_> {
 
     fn step(&mut self, index: usize, registers: &mut Registers) {
         let instruction = &self.instructions[index];
+        if self.is_chkstk(index) {
+            self.stack.probe_instructions.push(index);
+            if let Constant(size) = registers.get(Register::RAX) {
+                self.stack.probes =
+                    self.stack.probes.saturating_add(size.unsigned_abs().div_ceil(PAGE.0) as u32);
+            }
+            return;
+        }
         let (before, is_probe) = (*registers, self.is_probe(index));
+        let is_probed = index.checked_sub(1).is_some_and(|call| self.is_chkstk(call));
         self.note_memory(index, &before);
         self.stack.probe_instructions.extend(is_probe.then_some(index));
         let writes_sp = self.execute(instruction, registers);
@@ -247,6 +262,7 @@ impl Tracer<'_> {
                     (Address(bp), Some(sites)) => sites.push(Site {
                         offset,
                         is_probe,
+                        is_probed,
                         above_frame_pointer: bp.unsigned_abs(),
                     }),
                     // The frame is being taken down, and has no more to tell.
@@ -374,6 +390,23 @@ impl Tracer<'_> {
         if let (true, Address(sp)) = (self.has_red_zone, registers.sp()) {
             self.lowest = self.lowest.min(at.max(sp - RED_ZONE));
         }
+    }
+
+    /// The Windows ABI's call that probes the bytes in `rax`, and keeps every register.
+    fn is_chkstk(&self, index: usize) -> bool {
+        let takes_them = |next: &Instruction| {
+            next.mnemonic() == Mnemonic::Sub
+                && is_sp(next.op0_register())
+                && next.op1_register() == Register::RAX
+        };
+        let is_given_a_size = || {
+            self.instructions[index.saturating_sub(4)..index]
+                .iter()
+                .any(|before| before.op0_register().full_register() == Register::RAX)
+        };
+        self.instructions[index].flow_control() == FlowControl::Call
+            && self.instructions.get(index + 1).is_some_and(takes_them)
+            && is_given_a_size()
     }
 
     fn is_probe(&self, index: usize) -> bool {

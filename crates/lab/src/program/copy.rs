@@ -3,8 +3,9 @@
 
 use super::shell::{Order, Shell};
 use super::wrapper::{self, Record, Wrapper};
-use super::{METHOD_VERSION, Tried, cache, snapshot};
-use crate::{Doing, Error, Result};
+use super::{METHOD_VERSION, Tried, snapshot};
+use crate::pieces::{self, Piece, piece};
+use crate::{Doing, Error, Result, cache};
 use model::build::{Compiler, Recipe};
 use model::program::Program;
 use model::program::runs::Failure;
@@ -26,15 +27,15 @@ pub struct Blueprint<'a> {
 }
 
 impl Blueprint<'_> {
-    /// The names and sources of the runtime pieces that it needs.
-    fn pieces(&self) -> Vec<(&'static str, &'static str)> {
+    /// The runtime pieces that it needs.
+    fn pieces(&self) -> Vec<Piece> {
         let has_global_guard =
             self.recipe.cflags.iter().any(|flag| flag == "-mstack-protector-guard=global");
-        let guard = has_global_guard.then_some(("guard", include_str!("../../runtime/guard.c")));
-        guard
-            .into_iter()
-            .chain(self.counts_calls.then_some(("count", include_str!("../../runtime/count.c"))))
-            .collect()
+        let own = [
+            has_global_guard.then_some(piece!("", "guard.c")),
+            self.counts_calls.then_some(piece!("", "count.c")),
+        ];
+        own.into_iter().flatten().chain(pieces::of(self.recipe)).collect()
     }
 
     /// Changes with anything that could change what is built.
@@ -96,27 +97,11 @@ impl Copy {
         }
         wrapper.install(&tools)?;
         if !is_cached {
-            for ((name, text), object) in blueprint.pieces().into_iter().zip(&wrapper.pieces) {
-                let files = [
-                    "-fPIC",
-                    "-fcf-protection",
-                    "-c",
-                    &shell.workshop.write(name, ".c", text)?,
-                    "-o",
-                    object,
-                ]
-                .map(String::from);
-                shell
-                    .workshop
-                    .run(
-                        &[
-                            &blueprint.compiler.command[..],
-                            &blueprint.recipe.harness_cflags,
-                            &files,
-                        ]
-                        .concat(),
-                    )?
-                    .map_err(Error::Variant)?;
+            for (piece, place) in blueprint.pieces().into_iter().zip(&wrapper.pieces) {
+                let object =
+                    pieces::object(piece, blueprint.compiler, blueprint.recipe, &shell.workshop)?
+                        .map_err(Error::Variant)?;
+                fs::copy(shell.workshop.path(&object), place).doing("write in the cache")?;
             }
             if let Some(failure) = copy.build(blueprint, shell)? {
                 return Ok(Err(failure));
@@ -151,7 +136,15 @@ impl Copy {
             ("CXX", "c++".into()),
             ("CCACHE_DISABLE", "1".into()),
         ];
-        Order { command, folder: &self.tree, environment, seconds, cpus: None, stdin: None }
+        Order {
+            command,
+            folder: &self.tree,
+            environment,
+            seconds,
+            cpus: None,
+            stdin: None,
+            launch: Default::default(),
+        }
     }
 
     fn build(&self, blueprint: &Blueprint<'_>, shell: &Shell) -> Result<Option<Failure>> {
@@ -162,7 +155,7 @@ impl Copy {
                 .and_then(|()| fs::write(&path, text));
             written.doing(format!("write {name} in the copy of the source"))?;
         }
-        let script = format!("exec 2>&1; {}", blueprint.program.build);
+        let script = format!("exec 2>&1; {}", blueprint.program.build.as_deref().unwrap_or("true"));
         let mut order = self.order(&script, BUILD_SECONDS);
         order.environment.extend(self.flag_variables(blueprint.recipe));
         // Tools that a build makes and runs often leak, and that is no reason to fail it.

@@ -53,7 +53,10 @@ pub fn count(
         timeout: 10.0 * session.program.benchmark[benchmark].timeout,
         ..session.program.benchmark[benchmark].clone()
     };
-    sound(Trial { shell, copy: &copy, benchmark: &slower, environment }.run()?)?;
+    sound(
+        Trial { shell, copy: &copy, benchmark: &slower, environment, launch: &Default::default() }
+            .run()?,
+    )?;
     let mut calls = HashMap::new();
     each_image(&copy, binaries, &shell.workshop, |binary, image| {
         calls.extend(read_counts(binary, image, folder)?);

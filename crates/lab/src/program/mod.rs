@@ -1,6 +1,5 @@
 //! Builds and times real programs. A sweep's first chunk is its survey, and each later one a pass.
 
-mod cache;
 mod copy;
 pub mod count;
 mod figures;
@@ -37,7 +36,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 const METHOD_VERSION: u32 = 1;
 
 pub fn harness() -> Harness {
-    crate::unit::harness_of(METHOD_VERSION, &[("stopwatch.c", shell::STOPWATCH)])
+    crate::unit::harness_of(METHOD_VERSION, shell::STOPWATCH.sources)
 }
 
 /// A sweep of a program, as the lab needs it.
@@ -67,10 +66,12 @@ impl<'a> Session<'a> {
         let machine = MachineLock::take(cancel, || progress(Progress::Waiting))?;
         progress(Progress::Working(0.0));
         let program = task.sweep.spec.program.as_ref().expect("the sweep of a program");
-        let source = Path::new(program.source.as_deref().expect("checked with the spec"));
+        let workshop = Workshop::new(cancel)?;
+        // A program without a source starts from an empty folder, as the workshop still is.
+        let source = program.source.as_deref().map_or(workshop.folder(), Path::new);
         let snapshot =
             snapshot::take(source, task.database, task.sweep.snapshot.as_deref(), cancel)?;
-        let shell = Shell::new(Workshop::new(cancel)?, &task.sweep.compilers[0])?;
+        let shell = Shell::new(workshop)?;
         Ok(Self { task, program, snapshot, shell, _machine: machine })
     }
 

@@ -6,6 +6,7 @@ use super::run::Trial;
 use super::survey::accept;
 use super::{Session, Task, Tried};
 use crate::chunk::Progress;
+use crate::launch::Launch;
 use crate::load::{self, Load, Watch};
 use crate::process::Cancel;
 use crate::{Result, cores};
@@ -20,6 +21,7 @@ use std::sync::Arc;
 /// A build, ready to run in each layout of the pass.
 struct Linked {
     copy: Arc<Copy>,
+    launch: Launch,
     layouts: Vec<Layout>,
 }
 
@@ -46,7 +48,7 @@ pub fn pass(
     let copies: Vec<_> = builds.iter().copied().zip(session.copies(&builds, &|_| {})?).collect();
     let workshop = &session.shell.workshop;
     let linked = cores::map(&copies, |(build, copy)| match copy {
-        Ok(copy) => link(copy, *build, survey, seed.derive(*build as u64), workshop),
+        Ok(copy) => link(copy, *build, task, seed.derive(*build as u64), workshop),
         Err(failure) => Ok(Err(failure.clone())),
     });
     let linked: BTreeMap<usize, Tried<Linked>> =
@@ -97,10 +99,14 @@ pub fn pass(
 fn link(
     copy: &Arc<Copy>,
     build: usize,
-    survey: &Survey,
+    task: Task<'_>,
     seed: Seed,
     workshop: &crate::workshop::Workshop,
 ) -> Result<Tried<Linked>> {
+    let (survey, recipe) = (
+        task.sweep.survey.as_ref().expect("it comes first"),
+        task.sweep.builds[build].recipe().expect("it was built"),
+    );
     let (linker, folder, mut rng) =
         (Linker::of(copy), copy.layouts(build)?, Rng::with_seed(seed.0));
     let binaries: BTreeSet<&String> =
@@ -129,7 +135,7 @@ fn link(
             padding: "x".repeat(crate::layout::stack_offset(&mut rng) as usize),
         });
     }
-    Ok(Ok(Linked { copy: copy.clone(), layouts }))
+    Ok(Ok(Linked { copy: copy.clone(), launch: Launch::of(&recipe.added)?, layouts }))
 }
 
 impl Session<'_> {
@@ -147,6 +153,7 @@ impl Session<'_> {
         let trial = Trial {
             shell: &self.shell,
             copy: &linked.copy,
+            launch: &linked.launch,
             benchmark: &self.program.benchmark[series.benchmark],
             environment: vec![("COALMINE_PADDING", padding.clone())],
         };

@@ -1,9 +1,9 @@
 //! Links a program's binaries again, from the objects that its build made, with their code moved.
 
-use super::cache;
 use super::copy::Copy;
 use super::wrapper::{Link, Record};
 use crate::Result;
+use crate::cache;
 use crate::layout::Layout;
 use crate::process;
 use crate::workshop::{Built, Workshop, excerpt};

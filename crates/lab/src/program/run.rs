@@ -4,6 +4,7 @@ use super::Tried;
 use super::copy::Copy;
 use super::figures::{self, Reading};
 use super::shell::{Order, Running, Shell};
+use crate::launch::Launch;
 use crate::{Doing, Result};
 use model::program::runs::{Failure, Usage};
 use model::program::{Benchmark, Server};
@@ -17,6 +18,8 @@ pub struct Trial<'a> {
     pub copy: &'a Copy,
     pub benchmark: &'a Benchmark,
     pub environment: Vec<(&'static str, String)>,
+    /// It applies to the server if there is one, and else to the command.
+    pub launch: &'a Launch,
 }
 
 #[derive(Clone)]
@@ -54,7 +57,8 @@ impl Trial<'_> {
             Ok(server) => server,
             Err(failure) => return Ok(Err(failure)),
         };
-        let ended = self.shell.run(Order { stdin, ..self.order(&benchmark.command) })?;
+        let launch = if server.is_some() { Launch::default() } else { self.launch.clone() };
+        let ended = self.shell.run(Order { stdin, launch, ..self.order(&benchmark.command) })?;
         let mut usage = ended.usage;
         if let Some(mut server) = server {
             let has_died = server.has_ended();
@@ -104,6 +108,7 @@ impl Trial<'_> {
         let (cancel, patience) = (&self.shell.workshop.cancel, self.benchmark.timeout.min(30.0));
         let mut running = self.shell.start(Order {
             seconds: patience + self.benchmark.timeout + 1.0,
+            launch: self.launch.clone(),
             ..self.order(&server.command)
         })?;
         let deadline = Instant::now() + Duration::from_secs_f64(patience);

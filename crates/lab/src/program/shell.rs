@@ -1,10 +1,9 @@
 //! Runs a program's shell commands under `runtime/stopwatch.c`, and takes in what they print.
 
-use super::cache;
+use crate::launch::{Helper, Launch};
 use crate::process::{self, ATTENTION, Cancel, Group, Limits};
 use crate::workshop::Workshop;
-use crate::{Doing, Error, Result, cores};
-use model::build::Compiler;
+use crate::{Doing, Result, cores};
 use model::program::runs::{Failure, Usage};
 use model::units::Bytes;
 use model::variant::Status;
@@ -18,7 +17,11 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-pub const STOPWATCH: &str = include_str!("../../runtime/stopwatch.c");
+pub const STOPWATCH: Helper = Helper {
+    name: "stopwatch",
+    sources: &[("stopwatch.c", include_str!("../../runtime/stopwatch.c"))],
+    flags: &[],
+};
 
 /// So much of the end of each stream is kept.
 const KEPT: usize = 4 << 20;
@@ -38,6 +41,7 @@ pub struct Order<'a> {
     /// Pins it to so many cores.
     pub cpus: Option<usize>,
     pub stdin: Option<File>,
+    pub launch: Launch,
 }
 
 pub struct Running {
@@ -63,35 +67,19 @@ pub struct Ended {
 }
 
 impl Shell {
-    pub fn new(workshop: Workshop, compiler: &Compiler) -> Result<Self> {
-        let folder = cache::entry(&cache::key(format!("{STOPWATCH}{}", compiler.digest)))?;
-        let stopwatch = folder.join("stopwatch");
-        if !stopwatch.exists() {
-            let (source, partial) =
-                (workshop.write("stopwatch", ".c", STOPWATCH)?, folder.join("partial"));
-            std::fs::create_dir_all(&folder).doing("write in the cache")?;
-            let arguments = ["-O1", &source, "-o", &partial.to_string_lossy()].map(String::from);
-            let built = workshop.run(&[&compiler.command[..], &arguments].concat())?;
-            built.map_err(|log| {
-                Error::Variant(format!(
-                    "`{}` cannot build coalmine's stopwatch: {log}",
-                    compiler.name
-                ))
-            })?;
-            std::fs::rename(partial, &stopwatch).doing("write in the cache")?;
-        }
-        Ok(Self { workshop, stopwatch })
+    pub fn new(workshop: Workshop) -> Result<Self> {
+        Ok(Self { workshop, stopwatch: STOPWATCH.path()? })
     }
 
     pub fn start(&self, order: Order<'_>) -> Result<Running> {
         let report = self.workshop.path(&self.workshop.name("report", ""));
         let seconds = order.seconds.to_string();
-        let argv = [
-            self.stopwatch.as_os_str(),
-            report.as_os_str(),
-            seconds.as_ref(),
-            order.command.as_ref(),
-        ];
+        let timing = [self.stopwatch.clone().into(), report.clone().into(), seconds.into()];
+        let argv: Vec<_> = timing
+            .into_iter()
+            .chain(order.launch.prefix())
+            .chain(["/bin/sh", "-c", order.command].map(Into::into))
+            .collect();
         let limits = Limits {
             memory: None,
             file: Bytes(16 << 30),
@@ -100,6 +88,7 @@ impl Shell {
         };
         let mut command = process::command(&argv, order.folder, limits);
         command.env("TMPDIR", self.workshop.folder()).envs(order.environment);
+        order.launch.apply(&mut command, None);
         let start = || {
             let ((out, out_end), (err, err_end)) = (io::pipe()?, io::pipe()?);
             // A small pipe would make the benchmark wait for us.

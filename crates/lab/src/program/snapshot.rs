@@ -1,6 +1,6 @@
 //! Copies a program's source into the cache, under a digest of its contents.
 
-use super::cache;
+use crate::cache;
 use crate::process::Cancel;
 use crate::workshop::Built;
 use crate::{Doing, Error, Result};

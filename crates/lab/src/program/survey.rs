@@ -3,16 +3,17 @@
 use super::copy::Copy;
 use super::run::{Ran, Trial};
 use super::snapshot::Compiled;
-use super::verify::{Verified, verify};
+use super::verify::{self, Verified};
 use super::watch::Watch;
 use super::{Session, Task, Tried};
 use crate::Result;
 use crate::chunk::Progress;
+use crate::launch::Launch;
 use crate::process::Cancel;
 use model::param::{Value, describe};
 use model::plan::Role;
 use model::program::runs::{Cell, Failure, Figure, Run, Survey};
-use model::program::{BENCHMARK, Schedule};
+use model::program::{BENCHMARK, Benchmark, Schedule};
 use model::variant::Status;
 use std::collections::HashMap;
 use std::time::Instant;
@@ -46,13 +47,20 @@ pub fn survey(task: Task<'_>, cancel: &Cancel, progress: &dyn Fn(Progress)) -> R
     for (index, benchmark) in session.program.benchmark.iter().enumerate() {
         let (mut by_copy, mut sightings) = (HashMap::new(), Vec::<Tried<Sighting>>::new());
         for (build, copy) in copies.iter().enumerate() {
+            // Builds that share a copy may still be launched differently.
+            let key = |copy: &Copy| {
+                (
+                    copy.key.clone(),
+                    builds[build].recipe().map(|recipe| format!("{:?}", recipe.added)),
+                )
+            };
             if let Ok(copy) = copy
-                && !by_copy.contains_key(&copy.key)
+                && !by_copy.contains_key(&key(copy))
             {
-                by_copy.insert(&copy.key, session.sight(copy, build, index, &mut checked)?);
+                by_copy.insert(key(copy), session.sight(copy, build, index, &mut checked)?);
             }
             sightings.push(
-                copy.as_ref().map_err(Failure::clone).and_then(|copy| by_copy[&copy.key].clone()),
+                copy.as_ref().map_err(Failure::clone).and_then(|copy| by_copy[&key(copy)].clone()),
             );
             let done = (index * builds.len() + build + 1) as f64
                 / (session.program.benchmark.len() * builds.len()) as f64;
@@ -127,7 +135,7 @@ fn cell(
         is_same_code,
         is_optimised: own.verified.is_optimised,
         binaries: own.verified.binaries.clone(),
-        coverage: Some(own.verified.coverage),
+        coverage: (!own.verified.binaries.is_empty()).then_some(own.verified.coverage),
         output: checks_output.then(|| baseline.unwrap_or(own).ran.output.clone()),
     };
     Cell {
@@ -177,12 +185,46 @@ impl Session<'_> {
         if let Some(failure) = &copy.setups[index] {
             return Ok(Err(failure.clone()));
         }
-        let benchmark = &self.program.benchmark[index];
-        let (watch, mut last) =
-            (Watch::start(&copy.tree, copy.compiled(Compiled::Linked))?, None::<(Ran, f64)>);
+        let (benchmark, recipe) = (
+            &self.program.benchmark[index],
+            self.task.sweep.builds[build].recipe().expect("it was built"),
+        );
+        let watch = Watch::start(&copy.tree, copy.compiled(Compiled::Linked))?;
+        let (warmed, key) = (
+            self.warm_up(copy, benchmark, &Launch::of(&recipe.added)?)?,
+            (copy.key.clone(), watch.opened()),
+        );
+        // That explains a crash better than the crash does.
+        let (ran, seconds) = match verify::obstacle(copy, recipe, &key.1).map_or(warmed, Err) {
+            Ok(warmed) => warmed,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        if !checked.contains_key(&key) {
+            let verified = match self.program.build {
+                Some(_) => verify::verify(copy, recipe, &key.1, &self.shell.workshop)?,
+                None => Ok(Verified::default()),
+            };
+            checked.insert(key.clone(), verified);
+        }
+        Ok(checked[&key].clone().map(|mut verified| {
+            verified.fingerprint += &format!("{:?}", recipe.added);
+            Sighting { ran, verified, seconds }
+        }))
+    }
+
+    /// Gives the last of the untimed runs, and the seconds that it took in all.
+    fn warm_up(
+        &self,
+        copy: &Copy,
+        benchmark: &Benchmark,
+        launch: &Launch,
+    ) -> Result<Tried<(Ran, f64)>> {
+        let mut last = None::<(Ran, f64)>;
         for _ in 0..=benchmark.warmup {
             let start = Instant::now();
-            match (Trial { shell: &self.shell, copy, benchmark, environment: Vec::new() }).run()? {
+            match (Trial { shell: &self.shell, copy, benchmark, environment: Vec::new(), launch })
+                .run()?
+            {
                 Ok(ran)
                     if benchmark.check_output
                         && last.as_ref().is_some_and(|(last, _)| last.output != ran.output) =>
@@ -193,11 +235,6 @@ impl Session<'_> {
                 Err(failure) => return Ok(Err(failure)),
             }
         }
-        let (key, (ran, seconds)) = ((copy.key.clone(), watch.opened()), last.expect("it ran"));
-        if !checked.contains_key(&key) {
-            let recipe = self.task.sweep.builds[build].recipe().expect("it was built");
-            checked.insert(key.clone(), verify(copy, recipe, &key.1, &self.shell.workshop)?);
-        }
-        Ok(checked[&key].clone().map(|verified| Sighting { ran, verified, seconds }))
+        Ok(Ok(last.expect("it ran")))
     }
 }

@@ -160,7 +160,10 @@ impl Wrapper {
         if is_cxx && self.cxx.is_none() {
             ldflags.extend(["-lstdc++", "-lm"].map(String::from));
         }
-        arguments.extend(self.pieces.iter().chain(&cflags).chain(&ldflags).cloned());
+        let linking = cflags
+            .iter()
+            .filter(|flag| !asked.can_be_split() || !crate::pieces::is_only_for_compiling(flag));
+        arguments.extend(self.pieces.iter().chain(linking).chain(&ldflags).cloned());
         let output = asked.output().unwrap_or("a.out");
         let status =
             self.run(compiler, &[&arguments[..], &["-o".to_owned(), output.to_owned()]].concat())?;
@@ -173,6 +176,10 @@ impl Wrapper {
             }))?;
         }
         Ok(status)
+    }
+
+    fn guards_returns(&self) -> bool {
+        self.cflags.iter().any(|flag| flag == "-pg")
     }
 
     /// The profile's flags, which go last so that they win, less those that would break this call.
@@ -205,9 +212,13 @@ impl Wrapper {
             cflags.retain(|flag| flag != "-fomit-frame-pointer");
         }
         // GCC refuses it beside -pg, though an optimised build omits the pointer all the same.
-        if self.counts_calls {
+        if self.counts_calls || self.guards_returns() {
             asked.0.retain(|(_, word)| word != "-fomit-frame-pointer");
             cflags.retain(|flag| flag != "-fomit-frame-pointer");
+        }
+        // It would bring back the unwind tables. C does without it, and C++ is refused later.
+        if self.guards_returns() {
+            asked.0.retain(|(_, word)| word != "-fexceptions");
         }
         if self.family == Family::Clang {
             cflags.push("-Qunused-arguments".to_owned());

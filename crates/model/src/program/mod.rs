@@ -21,8 +21,13 @@ pub struct Program {
     /// The folder of the source. It is copied, and never written to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
-    /// Run by `sh` in a copy of the source.
-    pub build: String,
+    /// Run by `sh` in a copy of the source. Without it the program is one that is installed, and
+    /// only profiles that need no rebuild apply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
+    /// Whether `files` are all the source that there is.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub standalone: bool,
     /// How long the passes may take in all. By default this follows from the effort.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<f64>,

@@ -11,7 +11,7 @@ use strum::VariantNames;
 const MOST_BENCHMARKS: usize = 200;
 
 pub fn program(field: &Field<'_>) -> Result<Program, InputError> {
-    field.only(&["source", "build", "seconds", "files", "benchmark"])?;
+    field.only(&["source", "standalone", "build", "seconds", "files", "benchmark"])?;
     let files = field.read("files", |files| files.entries(Field::text))?.unwrap_or_default();
     if let Some(path) = files.keys().find(|path| !is_inside(path)) {
         let message =
@@ -25,7 +25,8 @@ pub fn program(field: &Field<'_>) -> Result<Program, InputError> {
     };
     Ok(Program {
         source: field.read("source", name)?,
-        build: required(field, "build", command)?,
+        build: field.read("build", command)?,
+        standalone: field.read("standalone", Field::boolean)?.unwrap_or_default(),
         seconds: field.read("seconds", |field| seconds(field, 1.0))?,
         files,
         benchmark: field

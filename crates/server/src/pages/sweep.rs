@@ -45,7 +45,7 @@ struct SweepPage<'a> {
     status: Status<'a>,
     address: &'a Address,
     charts: Option<Charts>,
-    /// A program's charts and means, as HTML.
+    /// The forest plots and means that stand in for curves, as HTML.
     program: Option<String>,
     rows: Vec<Row>,
     matching: u32,
@@ -188,8 +188,8 @@ async fn program(app: &App, results: &Results, address: &Address) -> Result<Stri
     let (summary, view) = (results.summary.clone(), address.view.clone());
     let draw = move || {
         let charts = report::program::charts(&summary, &rows, &view).into_iter().map(Block::Chart);
-        let means =
-            (!rows.is_empty()).then(|| Block::Table(report::program::means(&summary, &rows)));
+        let means = (!rows.is_empty() && summary.sweep.spec.program.is_some())
+            .then(|| Block::Table(report::program::means(&summary, &rows)));
         report::html::blocks(&charts.chain(means).collect::<Vec<_>>())
     };
     Ok(engine::blocking(draw).await?)
@@ -207,7 +207,7 @@ pub async fn page(
     let drawing = async {
         Ok::<_, Problem>(
             match job.variants_done <= CHARTED_AT_ONCE || headers.contains_key(SCREEN) {
-                _ if results.is_program() => (None, Some(program(&app, &results, &address).await?)),
+                _ if results.is_forest() => (None, Some(program(&app, &results, &address).await?)),
                 true => (Some(charts(&app, &results, &address, tile_width(&headers)).await?), None),
                 false => (None, None),
             },

@@ -79,13 +79,14 @@ fn is_a_sanitizers(name: &str) -> bool {
 }
 
 fn is_the_toolchains(name: &str) -> bool {
-    const NAMES: [&str; 6] = [
+    const NAMES: [&str; 7] = [
         "_init",
         "_fini",
         "_dl_relocate_static_pie",
         "__stack_chk_fail_local",
         "atexit",
         "__fentry__",
+        "__x86_return_thunk",
     ];
     const PARTS: [&str; 4] = ["__x86.get_pc_thunk", "__libc_csu", "san.module_", "coalmine_"];
     NAMES.contains(&name) || PARTS.iter().any(|part| name.contains(part))

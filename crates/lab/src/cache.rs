@@ -1,4 +1,4 @@
-//! Where snapshots and builds are kept between sweeps. Anything in it can be made again.
+//! Where snapshots, builds and helpers are kept between sweeps. Anything in it can be made again.
 
 use crate::{Doing, Result};
 use sha2::{Digest, Sha256};

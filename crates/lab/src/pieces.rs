@@ -1,0 +1,102 @@
+//! The runtime pieces that are linked in for protections that flags alone do not give.
+
+use crate::Result;
+use crate::workshop::{Built, Workshop};
+use model::build::{Compiler, Recipe};
+use model::setting::{Level, Setting};
+
+/// A file's name, and its text.
+pub type Piece = (&'static str, &'static str);
+
+macro_rules! piece {
+    ($folder:literal, $name:literal) => {
+        ($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/runtime/", $folder, $name)))
+    };
+}
+pub(crate) use piece;
+
+const WINDOWS_LIBC: &str = include_str!("../runtime/windows/libc.h");
+const HEADERS: [Piece; 2] = [piece!("returns/", "hooks.h"), ("libc.h", WINDOWS_LIBC)];
+const SECRETS: Piece = piece!("", "secrets.c");
+const WINDOWS: [Piece; 3] =
+    [piece!("windows/", "checks.S"), piece!("windows/", "bridges.c"), SECRETS];
+const RETURNS: [(Level, Piece); 4] = [
+    (Level::Fixed, piece!("returns/", "fixed.S")),
+    (Level::Random, piece!("returns/", "xor.S")),
+    (Level::Crypt, piece!("returns/", "crypt.S")),
+    (Level::Table, piece!("returns/", "table.S")),
+];
+
+pub const WINDOWS_TARGET: &str = "--target=x86_64-pc-windows-msvc-elf";
+/// The folder, in a workshop, of the headers for that target.
+pub const WINDOWS_HEADERS: &str = "windows";
+
+pub fn of(recipe: &Recipe) -> Vec<Piece> {
+    let guard =
+        RETURNS.iter().filter(|(level, _)| recipe.added.get(&Setting::ReturnGuard) == Some(level));
+    let windows = WINDOWS.into_iter().filter(|_| recipe.added.contains_key(&Setting::WindowsAbi));
+    guard.flat_map(|&(_, hooks)| [hooks, SECRETS]).chain(windows).collect()
+}
+
+/// Everything that a profile may add to what is timed.
+pub fn all() -> Vec<Piece> {
+    let launchers = [crate::launch::RENEW.sources, crate::launch::PERMUTE.sources].concat();
+    [&HEADERS[..], &WINDOWS, &RETURNS.map(|(_, piece)| piece), &launchers].concat()
+}
+
+/// Whether a flag must be left out when linking: -pg would bring in the profiler.
+pub fn is_only_for_compiling(flag: &str) -> bool {
+    flag == "-pg" || flag == WINDOWS_TARGET
+}
+
+/// Gives the name of a piece's object file, which is compiled when first asked for.
+pub fn object(
+    piece: Piece,
+    compiler: &Compiler,
+    recipe: &Recipe,
+    workshop: &Workshop,
+) -> Result<Built<String>> {
+    workshop.once(format!("{} {:?} {:?}", piece.0, compiler.command, recipe.harness_cflags), || {
+        let folder = workshop.name("piece", "");
+        workshop.lay_out(&folder, &[&HEADERS[..], &[piece]].concat())?;
+        let (source, object) = (format!("{folder}/{}", piece.0), format!("{folder}.o"));
+        let own = ["-fPIC", "-fcf-protection", "-U_FORTIFY_SOURCE", "-c", &source, "-o", &object]
+            .map(String::from);
+        Ok(workshop
+            .run(&[&compiler.command[..], &recipe.harness_cflags, &own].concat())?
+            .map(|_| object))
+    })
+}
+
+pub fn write_windows_headers(workshop: &Workshop) -> Result<()> {
+    let write = || {
+        workshop
+            .lay_out(WINDOWS_HEADERS, &[("string.h", WINDOWS_LIBC), ("stdlib.h", WINDOWS_LIBC)])
+            .map(|()| Ok(String::new()))
+    };
+    workshop.once(WINDOWS_HEADERS.to_owned(), write).map(drop)
+}
+
+/// Sends the calls that an object for the Windows ABI makes of libc to `runtime/windows/bridges.c`.
+pub fn bridge(object: &str, workshop: &Workshop) -> Result<Built<()>> {
+    use object::{Object, ObjectSymbol};
+    let bytes = workshop.read(object).unwrap_or_default();
+    let Ok(file) = object::File::parse(&*bytes) else { return Ok(Ok(())) };
+    let foreign = file
+        .symbols()
+        .filter(|symbol| symbol.is_undefined())
+        .filter_map(|symbol| symbol.name().ok());
+    let foreign = foreign.filter(|name| {
+        !name.is_empty()
+            && !name.starts_with("__security_")
+            && !["__chkstk", "_GLOBAL_OFFSET_TABLE_"].contains(name)
+    });
+    let renames: Vec<String> =
+        foreign.map(|name| format!("--redefine-sym={name}={name}.ms_abi")).collect();
+    match renames.is_empty() {
+        true => Ok(Ok(())),
+        false => Ok(workshop
+            .run(&[vec!["objcopy".to_owned(), object.to_owned()], renames].concat())?
+            .map(drop)),
+    }
+}
