@@ -10,6 +10,7 @@ mod daemon;
 mod hyperfine;
 mod launch;
 mod pages;
+mod protection;
 mod scale;
 mod speed;
 mod support;
@@ -34,6 +35,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("permute", launch::permute),
     ("hyperfine", hyperfine::placements),
     ("planted-program", hyperfine::planted),
+    ("checksec", protection::checksec),
+    ("paxtest", protection::paxtest),
 ];
 
 fn main() -> ExitCode {

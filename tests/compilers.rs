@@ -132,7 +132,8 @@ fn a_users_own_fortify_level_is_not_undone() {
 #[test]
 fn a_profile_that_changes_the_abi_brings_its_own_baseline_and_control() {
     if has("gcc-multilib") {
-        let results = Sandbox::new().sweep("cookie --compilers gcc");
+        let results =
+            Sandbox::new().sweep("cookie --compilers gcc --profiles ssp-strong,m32+ssp-strong");
         results.assert_all("m32+ssp-strong", "baseline", "m32");
         results.assert_all("m32+ssp-strong", "canary", true);
         results.assert_all("m32", "verdict", "baseline");
@@ -151,14 +152,14 @@ fn every_built_in_profile_is_measured_or_says_why_not() {
     let listed = sandbox.run("profiles --format json").json();
     let names: Vec<&str> =
         listed.as_array().unwrap().iter().map(|profile| text(&profile["name"])).collect();
-    assert_eq!(names.len(), 29);
+    assert_eq!(names.len(), 38);
     let results = sandbox.sweep(&format!(
         "--generator strcpy --param n=16,9000 --compilers gcc,clang --profiles {},m32+pie+ssp",
         names.join(",")
     ));
     for row in results.rows() {
         let may_lack: &[&str] = match text(&row["compiler"]) {
-            "gcc" => &["lto", "safe-stack"],
+            "gcc" => &["lto", "safe-stack", "gs", "gs-off"],
             _ => &["lto", "ssp-explicit", "zero-regs"],
         };
         let is_excused = row["status"] == "unsupported"

@@ -4,6 +4,7 @@
 
 mod access;
 mod api;
+mod audit;
 mod bad_input;
 mod benchmarks;
 mod browser;
@@ -23,6 +24,7 @@ mod launch;
 mod lifecycle;
 mod pages;
 mod program;
+mod protection;
 mod returns;
 mod submit;
 mod support;

@@ -95,7 +95,7 @@ fn gs_is_unsupported_by_gcc_and_for_programs_and_calls_no_libc_in_the_wrong_abi(
     sandbox.describe("profiles = 'gs'", "make", &[("sum", "command = './app'")]);
     sandbox.measure_in_vain("").assert_failed("gs", "sum", "unsupported", "generators only");
     if has("clang") {
-        sandbox.write("calls.c", "int puts(const char *);\nvoid ${subject}(void) { puts(\"\"); }");
+        sandbox.write("calls.c", "int puts(const char *);\nvoid ${subject}(void) { puts(\"a\"); }");
         let results = sandbox.sweep("--generator calls.c --compilers clang --profiles gs,ssp-all");
         assert!(text(&results.of("gs")[0]["detail"]).contains("puts.ms_abi"));
     }

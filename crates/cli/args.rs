@@ -119,6 +119,14 @@ pub enum Command {
     },
     /// Run a command under renew-canary, aslr-off or permute
     Exec(Exec),
+    /// Read the protections out of ELF files and archives, without running them
+    Audit(crate::inquire::Audit),
+    /// Run small bugs under each profile, and see which it stops
+    Detect(crate::inquire::Detect),
+    /// Measure how random the layout of a process is
+    Entropy(crate::inquire::Entropy),
+    /// Work out how many guesses a canary and an address withstand
+    Odds(crate::inquire::Odds),
     /// List the built-in generators, or print one's C
     Generators { name: Option<String> },
     /// List the built-in profiles

@@ -7,6 +7,7 @@ mod doctor;
 mod exec;
 mod exit;
 mod gate;
+mod inquire;
 mod measure;
 mod output;
 mod progress;
@@ -65,6 +66,10 @@ async fn dispatch(Cli { command, global }: Cli) -> anyhow::Result<Exit> {
         Command::Submit(submit) => remote::submit(&global, &submit),
         Command::Cancel { id, server } => remote::cancel(&global, &id, server.as_deref()).await,
         Command::Generators { name } => catalogue::generators(&global, name.as_deref()),
+        Command::Audit(audit) => inquire::audit(&global, audit).await,
+        Command::Detect(detect) => inquire::detect(&global, detect).await,
+        Command::Entropy(entropy) => inquire::entropy(&global, entropy).await,
+        Command::Odds(odds) => inquire::odds(&global, odds).await,
         Command::Profiles => catalogue::profiles(&global),
         Command::Presets { name } => catalogue::presets(&global, name.as_deref()),
         Command::Exec(_) => unreachable!("it needs no runtime"),

@@ -132,7 +132,7 @@ pub async fn resume(global: &Global, id: &str) -> anyhow::Result<Exit> {
     Ok(exit)
 }
 
-async fn finish(
+pub async fn finish(
     global: &Global,
     engine: &Engine,
     job: &Job,
@@ -158,6 +158,10 @@ async fn present(global: &Global, engine: &Engine, job: &Job) -> anyhow::Result<
     Ok(match product {
         Product::Sweep(results) => exit_for(&results.summary),
         Product::Split(split) if split.panels.iter().all(|panel| panel.whole.failure.is_some()) => {
+            Exit::NotDone
+        }
+        Product::Audit(found) => crate::inquire::exit_for(&found),
+        Product::Detection(found) if found.cells.iter().all(|cell| cell.outcome.is_none()) => {
             Exit::NotDone
         }
         _ => Exit::Done,

@@ -2,15 +2,18 @@
 
 pub mod attribution;
 pub mod curve;
+pub mod entropy;
 pub mod estimate;
 pub mod explain;
 pub mod findings;
 pub mod gate;
+pub mod odds;
 pub mod program;
 mod shape;
 pub mod split;
 mod stats;
 pub mod study;
+pub mod tradeoff;
 pub mod verdict;
 pub mod warnings;
 

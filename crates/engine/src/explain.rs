@@ -17,7 +17,9 @@ use model::variant::Status;
 use std::time::Duration;
 
 impl Input for Question {
-    const KIND: Kind = Kind::Explain;
+    fn kind(&self) -> Kind {
+        Kind::Explain
+    }
 
     fn name(&self) -> String {
         format!(

@@ -6,6 +6,7 @@ mod conclude;
 pub mod doctor;
 pub mod explain;
 pub mod forecast;
+mod inquire;
 mod pace;
 pub mod prepare;
 mod present;
@@ -17,6 +18,7 @@ pub mod split;
 pub mod study;
 mod sweep;
 
+pub use inquire::Examination;
 pub use lab::process::Cancel;
 pub use pace::{Event, Listener};
 pub use queue::POLL;

@@ -144,7 +144,7 @@ pub(crate) fn check_program(spec: &Spec) -> Result<Vec<Entry>, InputError> {
     plan::entries(spec)
 }
 
-fn check_tools(compilers: usize) -> Result<()> {
+pub(crate) fn check_tools(compilers: usize) -> Result<()> {
     match (compilers, compiler::locate("objcopy")) {
         (0, _) => {
             Err(Error::Refused("no C compiler was found on PATH; install GCC or Clang".into()))

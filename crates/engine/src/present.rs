@@ -49,6 +49,10 @@ impl Product {
         match self {
             Self::Attribution(found) => Some(report::attribution::article(found, theme)),
             Self::Split(split) => Some(report::split::article(split, theme)),
+            Self::Audit(found) => Some(report::audit::article(found, theme)),
+            Self::Detection(found) => Some(report::detection::article(found, theme)),
+            Self::Entropy(found) => Some(report::entropy::article(found, theme)),
+            Self::Odds(found) => Some(report::odds::article(found, theme)),
             Self::Sweep(_) | Self::Explanation(_) | Self::Study(_) => None,
         }
     }
@@ -90,6 +94,10 @@ impl Product {
                 Box::new(report::explanation::figure(explanation, view.theme))
             }
             Self::Study(study) => Box::new(report::study::figure(&study.hypotheses, view.theme)),
+            Self::Detection(found) => Box::new(Stack::new(
+                report::detection::picture(found, view.theme).into_charts(),
+                view.theme,
+            )),
             other => Box::new(Stack::new(
                 other.article(view.theme).map(Article::into_charts).unwrap_or_default(),
                 view.theme,
@@ -103,6 +111,9 @@ impl Product {
             _ if format == Format::Json => {
                 serde_json::to_string_pretty(&Labelled::new(job, self)).expect("a result is JSON")
                     + "\n"
+            }
+            Self::Detection(found) if format == Format::Csv => {
+                report::detection::cells(found).render(format)
             }
             Self::Explanation(found) => report::explanation::text(found, format, is_whole),
             Self::Study(found) => report::study::text(found, format),

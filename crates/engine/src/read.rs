@@ -1,6 +1,6 @@
 //! Reads a sweep's results.
 
-use crate::{Engine, Error, Result};
+use crate::{Engine, Error, Examination, Result};
 use futures_util::TryStreamExt;
 use futures_util::{Stream, stream};
 use lab::compile::{compile_command, link_command};
@@ -10,6 +10,7 @@ use model::explanation::{Explanation, Question};
 use model::generator::Generator;
 use model::job::{Commands, FORMAT_VERSION, Job, Kind, Summary, Sweep, SweepInfo};
 use model::param::Point;
+use model::protection::{audit::Audit, detection::Detection, entropy::Entropy, odds::Odds};
 use model::row::{Filter, Order, Plotted, Row};
 use model::spec::Spec;
 use model::split::{Division, Split};
@@ -40,6 +41,10 @@ pub enum Product {
     Study(Box<Study>),
     Attribution(Box<Attribution>),
     Split(Box<Split>),
+    Audit(Box<Audit>),
+    Detection(Box<Detection>),
+    Entropy(Box<Entropy>),
+    Odds(Box<Odds>),
 }
 
 impl Engine {
@@ -58,6 +63,9 @@ impl Engine {
             Kind::Sweep => self.store.input::<Sweep>(job.key).await?.spec,
             Kind::Explain => self.store.input::<Question>(job.key).await?.sweep.spec,
             Kind::Split => self.store.input::<Division>(job.key).await?.spec,
+            Kind::Audit | Kind::Detect | Kind::Entropy | Kind::Odds => {
+                self.store.input::<Examination>(job.key).await?.spec()
+            }
             Kind::Study => Spec {
                 compilers: self.store.input::<Design>(job.key).await?.compilers,
                 ..Spec::default()
@@ -75,6 +83,10 @@ impl Engine {
             }
             Kind::Explain => self.store.result(job.key, None).await?.map(Product::Explanation),
             Kind::Study => self.store.result(job.key, None).await?.map(Product::Study),
+            Kind::Audit => self.store.result(job.key, None).await?.map(Product::Audit),
+            Kind::Detect => self.store.result(job.key, None).await?.map(Product::Detection),
+            Kind::Entropy => self.store.result(job.key, None).await?.map(Product::Entropy),
+            Kind::Odds => self.store.result(job.key, None).await?.map(Product::Odds),
         })
     }
 

@@ -19,7 +19,7 @@ pub(crate) struct Run<'a> {
 
 /// What is needed to store a job.
 pub trait Input: Serialize + Sync {
-    const KIND: Kind;
+    fn kind(&self) -> Kind;
     fn name(&self) -> String;
     fn expected_seconds(&self) -> f64;
     fn variants(&self) -> u64 {
@@ -30,7 +30,7 @@ pub trait Input: Serialize + Sync {
 pub(crate) fn new_job<'a, I: Input>(input: &'a I, parent: Option<&'a str>) -> NewJob<'a, I> {
     let (name, variants, seconds) = (input.name(), input.variants(), input.expected_seconds());
     NewJob {
-        kind: I::KIND,
+        kind: input.kind(),
         name,
         parent,
         variants,
@@ -109,6 +109,7 @@ impl Run<'_> {
             Kind::Explain => self.explain().await,
             Kind::Study => self.study().await,
             Kind::Split => self.split().await,
+            Kind::Audit | Kind::Detect | Kind::Entropy | Kind::Odds => self.inquire().await,
         }
     }
 

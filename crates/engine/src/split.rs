@@ -16,7 +16,9 @@ const WHOLE: &str = "whole bundle";
 const CHOSEN: &str = "chosen members";
 
 impl Input for Division {
-    const KIND: Kind = Kind::Split;
+    fn kind(&self) -> Kind {
+        Kind::Split
+    }
 
     fn name(&self) -> String {
         format!(

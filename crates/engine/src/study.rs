@@ -16,7 +16,9 @@ use std::path::Path;
 const PAIRS: f64 = 0.2;
 
 impl Input for Design {
-    const KIND: Kind = Kind::Study;
+    fn kind(&self) -> Kind {
+        Kind::Study
+    }
 
     fn name(&self) -> String {
         "Why protected code can be faster".to_owned()

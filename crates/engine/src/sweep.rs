@@ -28,7 +28,9 @@ pub(crate) struct Work {
 }
 
 impl Input for Sweep {
-    const KIND: Kind = Kind::Sweep;
+    fn kind(&self) -> Kind {
+        Kind::Sweep
+    }
 
     fn name(&self) -> String {
         Sweep::name(self).to_owned()

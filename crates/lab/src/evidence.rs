@@ -1,11 +1,10 @@
 //! Reads from the compiled probe which settings really took effect. A flag proves nothing.
 
+use crate::inspect::headers::Headers;
 use crate::inspect::{Code, ObjectFile};
 use crate::workshop::Built;
+use model::protection::audit::Relro;
 use model::setting::{Level, Setting, Settings};
-use object::elf;
-use object::read::elf::{Dyn, FileHeader, ProgramHeader};
-use object::{Endianness, FileKind};
 
 /// The level of each setting that leaves a mark in `runtime/probe.c`'s object file.
 pub fn in_object(bytes: &[u8]) -> Built<Settings> {
@@ -53,35 +52,16 @@ pub struct Linkage {
 }
 
 pub fn in_executable(bytes: &[u8]) -> Built<Linkage> {
-    let linkage = match FileKind::parse(bytes) {
-        Ok(FileKind::Elf32) => linkage::<elf::FileHeader32<Endianness>>(bytes),
-        _ => linkage::<elf::FileHeader64<Endianness>>(bytes),
+    let headers =
+        Headers::read(bytes).map_err(|why| format!("the linker made no ELF executable: {why}"))?;
+    let relro = match (headers.relro, headers.binds_now) {
+        (Relro::None, _) => Level::Off,
+        (_, false) => Level::Partial,
+        (_, true) => Level::Full,
     };
-    linkage.map_err(|error| format!("the linker made no ELF executable: {error}"))
-}
-
-fn linkage<Header: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> object::Result<Linkage> {
-    let header = Header::parse(bytes)?;
-    let endian = header.endian()?;
-    let segments = header.program_headers(endian, bytes)?;
-    let has = |kind| segments.iter().any(|segment| segment.p_type(endian) == kind);
-    let is_static = !has(elf::PT_INTERP);
-    let mut binds_now = false;
-    for segment in segments {
-        binds_now |= segment.dynamic(endian, bytes)?.unwrap_or_default().iter().any(|entry| {
-            let value = entry.val32(endian).unwrap_or(0);
-            match entry.tag32(endian) {
-                Some(elf::DT_FLAGS) => value & elf::DF_BIND_NOW != 0,
-                Some(elf::DT_FLAGS_1) => value & elf::DF_1_NOW != 0,
-                tag => tag == Some(elf::DT_BIND_NOW),
-            }
-        });
-    }
-    let relro = match (has(elf::PT_GNU_RELRO), binds_now) {
-        (false, _) => Level::Off,
-        (true, false) => Level::Partial,
-        (true, true) => Level::Full,
-    };
-    let pie = if header.e_type(endian) == elf::ET_DYN { Level::On } else { Level::Off };
-    Ok(Linkage { settings: [(Setting::Pie, pie), (Setting::Relro, relro)].into(), is_static })
+    let pie = if headers.is_movable { Level::On } else { Level::Off };
+    Ok(Linkage {
+        settings: [(Setting::Pie, pie), (Setting::Relro, relro)].into(),
+        is_static: headers.is_static,
+    })
 }

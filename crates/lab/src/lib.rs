@@ -16,6 +16,7 @@ pub mod link;
 mod load;
 pub mod lock;
 mod memo;
+pub mod observe;
 mod panel;
 mod pieces;
 pub mod probe;

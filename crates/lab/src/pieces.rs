@@ -17,6 +17,7 @@ pub(crate) use piece;
 
 const WINDOWS_LIBC: &str = include_str!("../runtime/windows/libc.h");
 const HEADERS: [Piece; 2] = [piece!("returns/", "hooks.h"), ("libc.h", WINDOWS_LIBC)];
+pub const GLOBAL_GUARD: Piece = piece!("", "guard.c");
 const SECRETS: Piece = piece!("", "secrets.c");
 const WINDOWS: [Piece; 3] =
     [piece!("windows/", "checks.S"), piece!("windows/", "bridges.c"), SECRETS];

@@ -198,6 +198,8 @@ pub struct Finished {
     pub output: String,
     /// How it failed, if it did.
     pub failure: Option<String>,
+    /// `None` if it ran out of time.
+    pub status: Option<ExitStatus>,
 }
 
 /// Runs a tool to its end.
@@ -207,9 +209,17 @@ pub fn run(
     wall: Duration,
     cancel: &Cancel,
 ) -> Result<Finished> {
-    let starting = format!("run {}", argv[0].as_ref().display());
+    to_its_end(command(argv, folder, Limits::TOOL), wall, cancel)
+}
+
+pub(crate) fn to_its_end(
+    mut command: Command,
+    wall: Duration,
+    cancel: &Cancel,
+) -> Result<Finished> {
+    let starting = format!("run {}", command.get_program().display());
     let (mut reader, writer) = io::pipe().doing(&starting)?;
-    let mut command = command(argv, folder, Limits::TOOL);
+
     command.stdin(Stdio::null()).stdout(writer.try_clone().doing(&starting)?).stderr(writer);
     let mut group = Group::spawn(command).doing(&starting)?;
     let (deadline, mut output, mut block) = (Instant::now() + wall, Vec::new(), [0; 8192]);
@@ -226,12 +236,13 @@ pub fn run(
             break;
         }
     }
-    let failure = match group.finish(deadline, cancel)? {
+    let status = group.finish(deadline, cancel)?;
+    let failure = match status {
         Some(status) if status.success() => None,
         Some(status) => Some(describe(status)),
         None => Some(format!("did not finish in {} s", wall.as_secs())),
     };
-    Ok(Finished { output: String::from_utf8_lossy(&output).into_owned(), failure })
+    Ok(Finished { output: String::from_utf8_lossy(&output).into_owned(), failure, status })
 }
 
 pub(crate) fn describe(status: ExitStatus) -> String {

@@ -16,7 +16,17 @@ use utoipa::ToSchema;
 pub const FORMAT_VERSION: u32 = 1;
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, Display, EnumString,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    Display,
+    EnumString,
+    strum::VariantNames,
 )]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -25,6 +35,17 @@ pub enum Kind {
     Explain,
     Study,
     Split,
+    Audit,
+    Detect,
+    Entropy,
+    Odds,
+}
+
+impl Kind {
+    /// Whether it asks what a protection buys, and not what it costs.
+    pub fn is_inquiry(self) -> bool {
+        matches!(self, Self::Audit | Self::Detect | Self::Entropy | Self::Odds)
+    }
 }
 
 #[derive(

@@ -19,6 +19,7 @@ pub mod plan;
 pub mod preset;
 pub mod profile;
 pub mod program;
+pub mod protection;
 pub mod request;
 pub mod row;
 pub mod seed;

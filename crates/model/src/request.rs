@@ -1,8 +1,9 @@
 //! A request for a job of any kind.
 
-use crate::document::{Document, Field};
+use crate::document::{Data, Document, Field};
 use crate::input::{InputError, unknown};
 use crate::param::{Point, Value};
+use crate::protection::{AuditRequest, DetectRequest, EntropyRequest, OddsRequest};
 use crate::row::Filter;
 use crate::seed::Seed;
 use crate::spec::{self, Effort, Opt, Spec};
@@ -16,6 +17,10 @@ pub enum Request {
     Explain(ExplainRequest),
     Study(StudyRequest),
     Split(SplitRequest),
+    Audit(AuditRequest),
+    Detect(DetectRequest),
+    Entropy(EntropyRequest),
+    Odds(OddsRequest),
 }
 
 /// Takes a bundle apart on a spec's benchmarks.
@@ -56,6 +61,17 @@ pub struct StudyRequest {
 impl Request {
     pub fn read(document: &Document) -> Result<Self, InputError> {
         Self::read_root(&document.root()).map_err(|error| document.locate(error))
+    }
+
+    /// From flags or a form, whose values are all text.
+    pub fn of_fields<'a>(
+        fields: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Self, InputError> {
+        let mut document = Document::empty();
+        fields
+            .into_iter()
+            .for_each(|(key, text)| document.set(&[key], Data::Text(text.to_owned())));
+        Self::read(&document)
     }
 
     fn read_root(root: &Field<'_>) -> Result<Self, InputError> {
@@ -108,9 +124,17 @@ impl Request {
                     })?,
                 }))
             }
+            "audit" => AuditRequest::read(root).map(Self::Audit),
+            "detect" => DetectRequest::read(root).map(Self::Detect),
+            "entropy" => EntropyRequest::read(root).map(Self::Entropy),
+            "odds" => OddsRequest::read(root).map(Self::Odds),
             other => Err(InputError::field(
                 "kind",
-                unknown("kind of job", other, ["sweep", "explain", "study", "split"]),
+                unknown(
+                    "kind of job",
+                    other,
+                    <crate::job::Kind as strum::VariantNames>::VARIANTS.iter().copied(),
+                ),
             )),
         }
     }

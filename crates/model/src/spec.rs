@@ -229,7 +229,7 @@ impl Spec {
 }
 
 /// A list without repeats. One string may stand for it, with commas between the items.
-fn list<T: Eq + std::hash::Hash>(
+pub(crate) fn list<T: Eq + std::hash::Hash>(
     field: &Field<'_>,
     reader: fn(&Field<'_>) -> Result<T, InputError>,
 ) -> Result<Vec<T>, InputError> {

@@ -1,6 +1,6 @@
 //! A result laid out once, for the terminal, Markdown and HTML alike.
 
-use crate::chart::Chart;
+use crate::chart::{Chart, Matrix};
 use crate::table::Table;
 use crate::{Format, text};
 use model::finding::Warning;
@@ -22,6 +22,8 @@ pub enum Block {
     Log(String),
     Table(Table),
     Chart(Chart),
+    /// A chart on a page, and a table in text.
+    Matrix(Matrix),
 }
 
 pub fn warnings(warnings: &[Warning]) -> impl Iterator<Item = Block> {
@@ -60,6 +62,12 @@ impl Article {
                 ))
             }
             Block::Table(table) => Some(table.render(format)),
+            Block::Matrix(matrix) => Some(format!(
+                "{}\n{}\n{}",
+                prose("", &matrix.title),
+                matrix.table().render(format),
+                prose("", &matrix.caption)
+            )),
             Block::Chart(_) => None,
         };
         std::iter::once(prose("## ", &self.title))
@@ -71,7 +79,11 @@ impl Article {
     pub fn into_charts(self) -> Vec<Chart> {
         self.blocks
             .into_iter()
-            .filter_map(|block| if let Block::Chart(chart) = block { Some(chart) } else { None })
+            .filter_map(|block| match block {
+                Block::Chart(chart) => Some(chart),
+                Block::Matrix(matrix) => Some(Box::new(matrix) as Chart),
+                _ => None,
+            })
             .collect()
     }
 }

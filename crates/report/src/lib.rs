@@ -2,10 +2,14 @@
 
 pub mod article;
 pub mod attribution;
+pub mod audit;
 pub mod chart;
+pub mod detection;
+pub mod entropy;
 pub mod explanation;
 pub mod export;
 pub mod html;
+pub mod odds;
 pub mod program;
 pub mod samples;
 pub mod split;

@@ -4,6 +4,7 @@ use crate::app::App;
 use crate::problem::Problem;
 use axum::http::StatusCode;
 use model::generator::Generator;
+use model::job::Kind;
 use model::spec::Spec;
 
 /// Parameters need no check here. Each one of a built-in generator is a bounded number or one of a
@@ -38,4 +39,13 @@ pub fn check(app: &App, spec: &Spec) -> Result<(), Problem> {
         ),
         None => Ok(()),
     }
+}
+
+/// As [`check`], for a job of any kind.
+pub fn check_job(app: &App, kind: Kind, spec: &Spec) -> Result<(), Problem> {
+    if kind == Kind::Audit && !app.settings.allow_code {
+        let detail = "an audit reads files as the daemon's user, so it needs a daemon that was started with --allow-code";
+        return Err(Problem::field(StatusCode::FORBIDDEN, "files", detail));
+    }
+    check(app, spec)
 }

@@ -21,6 +21,10 @@ pub struct ObjectFile<'a> {
     pub needs_libraries: bool,
     /// A hash of all its data.
     pub(super) data_digest: [u8; 32],
+    /// All the machine code, within functions or not.
+    pub(super) code_bytes: u64,
+    /// It holds only what `-flto` leaves for the linker.
+    pub(super) awaits_lto: bool,
     functions: BTreeMap<Place, Function<'a>>,
     places: BTreeMap<&'a str, Place>,
 }
@@ -62,11 +66,11 @@ impl<'a> ObjectFile<'a> {
         })
     }
 
-    fn read(bytes: &'a [u8]) -> object::Result<Self> {
+    pub(super) fn read(bytes: &'a [u8]) -> object::Result<Self> {
         let file = object::File::parse(bytes)?;
-        let (mut size_in_memory, mut data, mut code) = (0, Sha256::new(), HashMap::new());
+        let (mut size_in_memory, mut data, mut code) = (0u64, Sha256::new(), HashMap::new());
         for section in file.sections().filter(is_loaded) {
-            size_in_memory += section.size();
+            size_in_memory = section.size().saturating_add(size_in_memory);
             if section.kind() == SectionKind::Text {
                 code.insert(
                     section.index(),
@@ -126,9 +130,15 @@ impl<'a> ObjectFile<'a> {
                 .symbols()
                 .any(|symbol| symbol.is_undefined() && symbol.name().is_ok_and(is_foreign)),
             data_digest: data.finalize().into(),
+            code_bytes: code.values().map(|(bytes, ..)| bytes.len() as u64).sum(),
+            awaits_lto: file.symbol_by_name("__gnu_lto_slim").is_some(),
             functions,
             places,
         })
+    }
+
+    pub(super) fn functions(&self) -> impl Iterator<Item = &Function<'a>> {
+        self.functions.values()
     }
 
     pub fn function(&self, name: &str) -> Option<&Function<'a>> {

@@ -1,7 +1,9 @@
 //! Reads frame size, guards and identity out of compiled functions.
 
+pub mod audit;
 mod file;
 mod fingerprint;
+pub(crate) mod headers;
 pub mod image;
 mod marks;
 pub mod placebo;

@@ -159,9 +159,13 @@ impl Tracer<'_> {
     fn walk(&mut self, entry: Registers) {
         let mut visited = vec![false; self.instructions.len()];
         let (mut waiting, mut at_switch) = (VecDeque::from([(0, entry)]), None);
+        let mut unseen = 0..visited.len();
         loop {
             // What nothing else reaches is a case of a jump table.
-            let unreached = || Some((visited.iter().position(|visited| !visited)?, at_switch?));
+            let unreached = || {
+                let registers = at_switch?;
+                Some((unseen.find(|&index| !visited[index])?, registers))
+            };
             let Some((index, mut registers)) = waiting.pop_front().or_else(unreached) else {
                 return;
             };
@@ -439,7 +443,7 @@ impl Tracer<'_> {
     }
 }
 
-fn is_sp(register: Register) -> bool {
+pub fn is_sp(register: Register) -> bool {
     matches!(register, Register::RSP | Register::ESP)
 }
 

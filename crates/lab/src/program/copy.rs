@@ -32,7 +32,7 @@ impl Blueprint<'_> {
         let has_global_guard =
             self.recipe.cflags.iter().any(|flag| flag == "-mstack-protector-guard=global");
         let own = [
-            has_global_guard.then_some(piece!("", "guard.c")),
+            has_global_guard.then_some(crate::pieces::GLOBAL_GUARD),
             self.counts_calls.then_some(piece!("", "count.c")),
         ];
         own.into_iter().flatten().chain(pieces::of(self.recipe)).collect()

@@ -2,6 +2,7 @@
 
 use super::canvas::{Align, Canvas, Drawing, Font};
 use super::palette::Theme;
+use crate::table::Table;
 use plotters::style::Color;
 
 const MARGIN: f64 = 16.0;
@@ -25,6 +26,19 @@ pub struct Square {
 }
 
 impl Matrix {
+    pub(crate) fn table(&self) -> Table {
+        let text = |square: &Option<Square>| {
+            square.as_ref().map(|square| square.text.clone()).unwrap_or_default()
+        };
+        let row = |(name, squares): &(String, Vec<_>)| {
+            std::iter::once(name.clone()).chain(squares.iter().map(text)).collect()
+        };
+        Table {
+            header: [&[String::new()], &self.columns[..]].concat(),
+            rows: self.rows.iter().map(row).collect(),
+        }
+    }
+
     fn font(&self) -> Font {
         Font { size: 11.0, is_bold: false, colour: self.theme.ink() }
     }

@@ -80,6 +80,12 @@ pub async fn submit_job(
                 .await;
             engine.enqueue(&design.map_err(|error| submission.locate("", error))?, once).await?
         }
+        inquiry => {
+            let examination =
+                engine.examination(inquiry).await.map_err(|error| submission.locate("", error))?;
+            policy::check_job(&app, engine::Input::kind(&examination), &examination.spec())?;
+            engine.enqueue(&examination, once).await?
+        }
     };
     Ok(created(job))
 }

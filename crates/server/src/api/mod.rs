@@ -1,6 +1,7 @@
 //! The routes under `/api/v1`. Their OpenAPI description is made from these same handlers.
 
 mod catalogue;
+mod charts;
 mod events;
 mod jobs;
 pub mod query;
@@ -33,12 +34,14 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(results::results_markdown))
         .routes(routes!(results::report))
         .routes(routes!(results::variant))
-        .routes(routes!(results::chart_svg))
-        .routes(routes!(results::chart_png))
+        .routes(routes!(charts::chart_svg))
+        .routes(routes!(charts::chart_png))
         .routes(routes!(events::sweep_events))
         .routes(routes!(jobs::submit_job, jobs::list_jobs))
         .routes(routes!(jobs::get_job, jobs::delete_job))
         .routes(routes!(jobs::cancel_job))
+        .routes(routes!(charts::job_chart_svg))
+        .routes(routes!(charts::job_chart_png))
         .routes(routes!(events::job_events))
         .routes(routes!(catalogue::generators))
         .routes(routes!(catalogue::profiles))

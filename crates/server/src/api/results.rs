@@ -1,6 +1,6 @@
-//! A sweep's rows and charts, which can be read while it runs.
+//! A sweep's rows, which can be read while it runs.
 
-use super::query::{Look, Page, Query, Which};
+use super::query::{Page, Query, Which};
 use crate::app::App;
 use crate::problem::Problem;
 use axum::Json;
@@ -13,7 +13,6 @@ use futures_util::{StreamExt, TryStreamExt, future, stream};
 use model::job::Summary;
 use model::row::{Filter, Row};
 use report::Format;
-use report::chart::{self, Drawing};
 use report::export::Export;
 use utoipa::ToSchema;
 
@@ -126,42 +125,4 @@ pub async fn variant(
     Path((id, variant)): Path<(String, String)>,
 ) -> Result<Json<Detail>, Problem> {
     Ok(Json(app.engine.variant(&id, &variant).await?))
-}
-
-async fn draw(
-    app: &App,
-    id: &str,
-    Query(filter, look): Query<Look>,
-    render: fn(&dyn Drawing) -> Result<Vec<u8>, chart::Error>,
-) -> Result<Vec<u8>, Problem> {
-    let (results, _turn) = (open(app, id, &filter).await?, app.chart_turn().await);
-    let plot = results.drawing(look.into(), &filter).await.map_err(Problem::in_query)?;
-    Ok(engine::blocking(move || render(&*plot)).await.map_err(report::html::Error::from)?)
-}
-
-/// Draws time and overhead against frame size, as SVG.
-#[utoipa::path(
-    get, path = "/sweeps/{id}/chart.svg", params(("id" = String, Path), Which, Look),
-    responses((status = 200, content_type = "image/svg+xml", description = "The chart"))
-)]
-pub async fn chart_svg(
-    State(app): State<App>,
-    Path(id): Path<String>,
-    query: Query<Look>,
-) -> Result<Response, Problem> {
-    let svg = draw(&app, &id, query, |plot| chart::svg(plot).map(String::into_bytes)).await?;
-    Ok(([(CONTENT_TYPE, "image/svg+xml")], svg).into_response())
-}
-
-/// Draws the same as PNG.
-#[utoipa::path(
-    get, path = "/sweeps/{id}/chart.png", params(("id" = String, Path), Which, Look),
-    responses((status = 200, content_type = "image/png", description = "The chart"))
-)]
-pub async fn chart_png(
-    State(app): State<App>,
-    Path(id): Path<String>,
-    query: Query<Look>,
-) -> Result<Response, Problem> {
-    Ok(([(CONTENT_TYPE, "image/png")], draw(&app, &id, query, chart::png).await?).into_response())
 }

@@ -60,7 +60,7 @@ pub async fn cancel(State(app): State<App>, Path(id): Path<String>, headers: Hea
 
 pub async fn resume(State(app): State<App>, Path(id): Path<String>, headers: HeaderMap) -> Done {
     let job = app.engine.job(&id).await?;
-    policy::check(&app, &app.engine.spec_of(&job).await?)?;
+    policy::check_job(&app, job.kind, &app.engine.spec_of(&job).await?)?;
     Ok(back(&headers, &link(&app.engine.requeue(&job).await?)))
 }
 

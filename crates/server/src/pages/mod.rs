@@ -7,6 +7,7 @@ mod home;
 mod host;
 mod job;
 mod new;
+mod protection;
 mod sweep;
 mod variant;
 
@@ -24,6 +25,7 @@ pub fn routes() -> Router<App> {
     Router::new()
         .route("/", get(home::page))
         .route("/host", get(host::page))
+        .route("/protection", get(protection::page).post(protection::submit))
         .route("/sweeps/new", get(new::page).post(new::submit))
         .route("/sweeps/{id}", get(sweep::page))
         .route("/sweeps/{id}/tiles/{tile}", get(sweep::hits))

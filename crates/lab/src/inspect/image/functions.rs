@@ -1,16 +1,19 @@
 //! Finds functions by their symbols, or by the unwind tables that stripping leaves.
 
 use super::{Function, code_at};
-use gimli::{BaseAddresses, CieOrFde, EhFrame, LittleEndian, UnwindSection};
+use gimli::{BaseAddresses, CallFrameInstruction, CieOrFde, EhFrame, LittleEndian, UnwindSection};
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Bound;
 
 pub fn of<'a>(file: &object::File<'a>) -> Vec<Function<'a>> {
     let mut found: BTreeMap<u64, (u64, Option<&str>)> = BTreeMap::new();
+    let mut parts = HashSet::new();
     if file.symbol_table().is_none() {
-        found.extend(
-            unwound(file).into_iter().flatten().map(|(address, size)| (address, (size, None))),
-        );
+        for Unwound { address, size, starts_in_a_frame } in unwound(file).into_iter().flatten() {
+            found.insert(address, (size, None));
+            parts.extend(starts_in_a_frame.then_some(address));
+        }
     }
     let symbols = || {
         file.symbols()
@@ -23,23 +26,10 @@ pub fn of<'a>(file: &object::File<'a>) -> Vec<Function<'a>> {
         *name = name.iter().copied().chain(symbol.name().ok()).min_by_key(|name| name.len());
         *size = symbol.size();
     }
-    // A static libc is linked after the program, starting with the code that calls `main`.
-    let address_of = |name: &str| {
-        symbols().find(|symbol| symbol.name() == Ok(name)).map(|symbol| symbol.address())
-    };
-    let in_its_file = file
-        .symbols()
-        .skip_while(|symbol| symbol.name() != Ok("libc-start.o"))
-        .skip(1)
-        .take_while(|symbol| symbol.kind() != SymbolKind::File);
-    let start = address_of("frame_dummy").unwrap_or(0);
-    let libc = in_its_file
-        .filter(|symbol| symbol.kind() == SymbolKind::Text)
-        .map(|symbol| symbol.address())
-        .chain(address_of("__libc_start_main"))
-        .filter(|&address| address > start)
-        .min();
-    let own = libc.map_or(0..u64::MAX, |libc| start..libc);
+    let sizes: BTreeMap<u64, u64> =
+        found.iter().map(|(&address, &(size, _))| (address, size)).collect();
+    let (own, main) = super::libc::borders(file, &sizes)
+        .map_or((0..u64::MAX, None), |found| (found.own, found.main));
     // Clang links a sanitizer's runtime in as one stretch, with helpers that have ordinary names.
     let runtime = || {
         symbols()
@@ -51,15 +41,23 @@ pub fn of<'a>(file: &object::File<'a>) -> Vec<Function<'a>> {
         |address| runtime.is_some_and(|(first, last)| (first..=last).contains(&address));
     let function = |(address, (size, name)): (u64, (u64, Option<&'a str>))| {
         let is_own = name == Some("main")
+            || Some(address) == main
             || own.contains(&address)
                 && !is_runtime(address)
                 && address != file.entry()
                 && !name.is_some_and(is_the_toolchains);
+        // Functions that claim to overlap would have the same bytes read again and again.
+        let size = sizes
+            .range((Bound::Excluded(address), Bound::Unbounded))
+            .next()
+            .map_or(size, |(next, _)| size.min(next - address));
+        let is_part = parts.contains(&address) || name.is_some_and(|name| name.contains(".cold"));
         Some(Function {
             name,
             address,
             bytes: code_at(file, address)?.get(..size as usize)?,
             is_own,
+            is_part,
         })
     };
     found.into_iter().filter_map(function).collect()
@@ -93,7 +91,7 @@ fn is_the_toolchains(name: &str) -> bool {
 }
 
 /// The address and size of each function that `.eh_frame` describes, without the linker's stubs.
-fn unwound(file: &object::File<'_>) -> Option<Vec<(u64, u64)>> {
+fn unwound(file: &object::File<'_>) -> Option<Vec<Unwound>> {
     let section = file.section_by_name(".eh_frame")?;
     let mut table = EhFrame::new(section.data().ok()?, LittleEndian);
     table.set_address_size(if file.is_64() { 8 } else { 4 });
@@ -107,8 +105,27 @@ fn unwound(file: &object::File<'_>) -> Option<Vec<(u64, u64)>> {
             && let Ok(function) = partial.parse(EhFrame::cie_from_offset)
             && !stubs.contains(&function.initial_address())
         {
-            found.push((function.initial_address(), function.len()));
+            let first = function.instructions(&table, &bases).next();
+            let starts_in_a_frame = matches!(
+                first,
+                Ok(Some(
+                    CallFrameInstruction::DefCfa { .. }
+                        | CallFrameInstruction::DefCfaOffset { .. }
+                        | CallFrameInstruction::DefCfaExpression { .. }
+                ))
+            );
+            found.push(Unwound {
+                address: function.initial_address(),
+                size: function.len(),
+                starts_in_a_frame,
+            });
         }
     }
     Some(found)
+}
+
+struct Unwound {
+    address: u64,
+    size: u64,
+    starts_in_a_frame: bool,
 }

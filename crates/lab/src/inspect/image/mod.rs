@@ -2,6 +2,9 @@
 
 mod callees;
 mod functions;
+mod libc;
+
+pub(super) use callees::is_fortified;
 
 use super::{marks, stack};
 use crate::workshop::Built;
@@ -27,6 +30,8 @@ pub struct Function<'a> {
     pub bytes: &'a [u8],
     /// False for what the toolchain adds: start-up code, a sanitizer's runtime, a static libc.
     pub is_own: bool,
+    /// It is the cold part of another function, and has that one's frame.
+    pub is_part: bool,
 }
 
 impl<'a> Image<'a> {
@@ -35,6 +40,20 @@ impl<'a> Image<'a> {
             .map_err(|error| format!("it is not a sound ELF file: {error}"))?;
         let (bitness, functions) = (if file.is_64() { 64 } else { 32 }, functions::of(&file));
         Ok(Self { callees: Callees::of(&file, &functions, bitness), file, bitness, functions })
+    }
+
+    pub(super) fn callee(&self, call: &Instruction) -> Option<&'a str> {
+        self.callees.of_call(call)
+    }
+
+    /// Whether the functions that were found hold at least half of the code. A file with next to
+    /// no code holds only the toolchain's start-up routines.
+    pub(super) fn is_mostly_known(&self) -> bool {
+        const START_UP: u64 = 256;
+        let text =
+            self.file.section_by_name(".text").map(|text| text.size().saturating_sub(START_UP));
+        let known: u64 = self.functions.iter().map(|function| function.bytes.len() as u64).sum();
+        text.is_some_and(|text| 2 * known >= text)
     }
 
     pub fn own_functions(&self) -> impl Iterator<Item = &Function<'a>> {
@@ -52,13 +71,13 @@ impl<'a> Image<'a> {
         symbols.any(|symbol| symbol.name().is_ok_and(|name| name.starts_with(prefix)))
     }
 
-    fn decode(&self, function: &Function<'_>) -> Vec<Instruction> {
+    pub(super) fn decode(&self, function: &Function<'_>) -> Vec<Instruction> {
         Decoder::with_ip(self.bitness, function.bytes, function.address, DecoderOptions::NONE)
             .into_iter()
             .collect()
     }
 
-    fn has_canary(&self, code: &[Instruction]) -> bool {
+    pub(super) fn has_canary(&self, code: &[Instruction]) -> bool {
         let fails = |name: &str| name.starts_with("__stack_chk_fail");
         code.iter().any(|instruction| {
             marks::reads_guard(instruction) || self.callees.of_call(instruction).is_some_and(fails)
@@ -88,13 +107,11 @@ impl<'a> Image<'a> {
             let code = self.decode(function);
             coverage.code_bytes.0 += function.bytes.len() as u64;
             // A function's cold part has calls of its own, but no frame.
-            if !function.name.is_some_and(|name| name.contains(".cold")) {
+            if !function.is_part {
                 coverage.functions += 1;
                 coverage.with_canary += u32::from(self.has_canary(&code));
             }
-            for is_checked in
-                code.iter().filter_map(|call| callees::is_fortified(self.callees.of_call(call)?))
-            {
+            for is_checked in code.iter().filter_map(|call| is_fortified(self.callee(call)?)) {
                 coverage.fortifiable += 1;
                 coverage.fortified += u32::from(is_checked);
             }

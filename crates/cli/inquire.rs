@@ -1,0 +1,168 @@
+//! `audit`, `detect`, `entropy` and `odds`.
+
+use crate::args::Global;
+use crate::exit::Exit;
+use crate::measure::finish;
+use crate::output::say;
+use clap::Args;
+use engine::Product;
+use model::job::Job;
+use model::protection::AuditRequest;
+use model::protection::audit::{Audit as Audited, Requirement};
+use model::request::Request;
+
+#[derive(Args)]
+pub struct Audit {
+    /// ELF executables, libraries, objects and archives
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<String>,
+    /// Exit 3 unless every file has these: canary, pie, nx, relro, partial-relro, fortify, probes, cet, no-rpath
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = Requirement::parse)]
+    require: Vec<Requirement>,
+}
+
+#[derive(Args)]
+pub struct Detect {
+    /// Profiles to run the bugs under, beside their baselines [default: every protection]
+    #[arg(long, alias = "profile", value_name = "LIST")]
+    profiles: Vec<String>,
+    /// Names or paths [default: the GCC and Clang found]
+    #[arg(long, alias = "compiler", value_name = "LIST")]
+    compilers: Vec<String>,
+    /// Optimisation levels [default: O2]
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
+    opt: Vec<String>,
+    /// Take all three from this sweep, and set its costs against the bugs stopped
+    #[arg(long, value_name = "ID")]
+    cost: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Entropy {
+    /// [default: pie]
+    #[arg(long)]
+    profile: Option<String>,
+    /// [default: the first found]
+    #[arg(long)]
+    compiler: Option<String>,
+    /// How often the probe is started [default: 2000]
+    #[arg(long, value_name = "N")]
+    starts: Option<String>,
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct Odds {
+    /// Random bits of the canary [default: measured here]
+    #[arg(long, value_name = "N")]
+    canary_bits: Option<String>,
+    /// Random bits of the address [default: those of libc's, measured here]
+    #[arg(long, value_name = "N")]
+    address_bits: Option<String>,
+    /// Guesses a second [default: 151.7]
+    #[arg(long, value_name = "N")]
+    rate: Option<String>,
+    /// The size that a doubling population is to reach [default: 500000]
+    #[arg(long, value_name = "N")]
+    hosts: Option<String>,
+    /// The profile to measure under [default: pie]
+    #[arg(long)]
+    profile: Option<String>,
+    /// For the simulation [default: 1]
+    #[arg(long, value_name = "N")]
+    seed: Option<String>,
+}
+
+/// Flags are read just as the API's fields are.
+async fn ask(
+    global: &Global,
+    kind: &str,
+    flags: &[(&str, Option<String>)],
+) -> anyhow::Result<Exit> {
+    let fields = flags.iter().filter_map(|(key, text)| Some((*key, text.as_deref()?)));
+    Ok(run(global, Request::of_fields(fields.chain([("kind", kind)]))?).await?.1)
+}
+
+async fn run(global: &Global, request: Request) -> anyhow::Result<(Job, Exit)> {
+    let (stop, engine) = (crate::signals::stop()?, global.engine().await?);
+    let (job, claim) = engine.start(&engine.examination(request).await?).await?;
+    let exit = finish(global, &engine, &job, claim, &stop).await?;
+    if exit == Exit::Done {
+        say(format!("Stored as {0}. `coalmine chart {0} -o FILE.svg` draws it.", job.id));
+    }
+    Ok((job, exit))
+}
+
+pub async fn detect(global: &Global, args: Detect) -> anyhow::Result<Exit> {
+    let list = |items: Vec<String>| (!items.is_empty()).then(|| items.join(","));
+    let flags = [
+        ("profiles", list(args.profiles)),
+        ("compilers", list(args.compilers)),
+        ("opt", list(args.opt)),
+        ("cost", args.cost),
+    ];
+    ask(global, "detect", &flags).await
+}
+
+pub async fn entropy(global: &Global, args: Entropy) -> anyhow::Result<Exit> {
+    ask(
+        global,
+        "entropy",
+        &[("profile", args.profile), ("compiler", args.compiler), ("starts", args.starts)],
+    )
+    .await
+}
+
+pub async fn odds(global: &Global, args: Odds) -> anyhow::Result<Exit> {
+    let flags = [
+        ("canary_bits", args.canary_bits),
+        ("address_bits", args.address_bits),
+        ("rate", args.rate),
+        ("hosts", args.hosts),
+        ("profile", args.profile),
+        ("seed", args.seed),
+    ];
+    ask(global, "odds", &flags).await
+}
+
+pub async fn audit(global: &Global, args: Audit) -> anyhow::Result<Exit> {
+    let (job, exit) = run(global, Request::Audit(AuditRequest::new(args.files)?)).await?;
+    if args.require.is_empty() {
+        return Ok(exit);
+    }
+    Ok(match global.engine().await?.product(&job).await? {
+        Some(Product::Audit(found)) => gate(&found, &args.require, exit),
+        _ => exit,
+    })
+}
+
+/// Names the files that could not be read.
+pub fn exit_for(found: &Audited) -> Exit {
+    for error in &found.errors {
+        say(report::text::plain(&format!("error: {}: {}", error.path, error.message)));
+    }
+    if found.errors.is_empty() { Exit::Done } else { Exit::BadInput }
+}
+
+fn gate(found: &Audited, required: &[Requirement], otherwise: Exit) -> Exit {
+    let any = |answer: Option<bool>, words: &str| {
+        let mut is_found = false;
+        for file in &found.files {
+            let names = required
+                .iter()
+                .filter(|wanted| wanted.is_met_by(file) == answer)
+                .map(ToString::to_string);
+            let names = Vec::from_iter(names).join(", ");
+            if !names.is_empty() {
+                say(report::text::plain(&format!("{}: {words} {names}", file.path)));
+                is_found = true;
+            }
+        }
+        is_found
+    };
+    match (any(Some(false), "fails"), any(None, "cannot tell about")) {
+        (true, _) => Exit::GateFailed,
+        (false, true) if otherwise == Exit::Done => Exit::GateCannotTell,
+        _ => otherwise,
+    }
+}

@@ -1,0 +1,253 @@
+//! The matrix of bugs and profiles, the trade-off and the protectors' thresholds, as an article.
+
+use crate::article::{Article, Block};
+use crate::chart::{Dot, Matrix, Scatter, Square, Theme};
+use crate::table::Table;
+use indexmap::IndexSet;
+use model::protection::detection::{Cell, CostSource, Detection, Fate, Score, Threshold};
+use model::spec::Opt;
+
+type Panel<'a> = (&'a str, Opt);
+
+/// Profiles side by side in one table or picture.
+const MOST_COLUMNS: usize = 8;
+
+fn title((compiler, opt): Panel<'_>) -> String {
+    opt.with(compiler)
+}
+
+pub fn headline(found: &Detection) -> String {
+    let names = |scores: &mut dyn Iterator<Item = &Score>| {
+        Vec::from_iter(IndexSet::<&str>::from_iter(scores.map(|score| &*score.profile))).join(", ")
+    };
+    let best = names(&mut found.profiles.iter().filter(|score| score.best));
+    let most = found.profiles.iter().filter_map(|score| score.stopped).max();
+    match most {
+        _ if !best.is_empty() => {
+            format!("The best trade-offs of cost against bugs stopped: {best}.")
+        }
+        Some(stopped) => format!(
+            "The most that a profile stops is {stopped} of {} bugs: {}.",
+            found.bugs.len(),
+            names(&mut found.profiles.iter().filter(|score| score.stopped == most))
+        ),
+        None => "No profile is supported.".to_owned(),
+    }
+}
+
+fn words(cell: &Cell) -> String {
+    match (cell.outcome, &cell.by) {
+        (Some(Fate::Detected), Some(by)) => format!("detected: {by}"),
+        (Some(outcome), _) => outcome.to_string(),
+        (None, _) => "unknown".to_owned(),
+    }
+}
+
+fn square(cell: &Cell) -> Square {
+    let colour = match cell.outcome {
+        Some(Fate::Detected) => 0,
+        Some(Fate::Neutralised) => 2,
+        _ => 4,
+    };
+    Square { text: words(cell), shade: cell.stopped.then_some((colour, 0.6)) }
+}
+
+fn matrix(found: &Detection, panel: Panel<'_>, scores: &[&Score], theme: Theme) -> Block {
+    let cells =
+        |score: &Score| {
+            Vec::from_iter(found.cells.iter().filter(|cell| {
+                (&*cell.compiler, cell.opt) == panel && cell.profile == score.profile
+            }))
+        };
+    let columns: Vec<Vec<&Cell>> = scores.iter().map(|score| cells(score)).collect();
+    let row = |(index, bug): (usize, &model::protection::detection::Bug)| {
+        (
+            bug.name.clone(),
+            columns.iter().map(|cells| cells.get(index).map(|cell| square(cell))).collect(),
+        )
+    };
+    let total = |score: &&Score| Some(Square { text: score.stopped?.to_string(), shade: None });
+    Block::Matrix(Matrix {
+        title: format!("What became of each bug, with {}", title(panel)),
+        caption: "A crash counts as stopped, but for bugs whose harm is the crash itself."
+            .to_owned(),
+        columns: scores.iter().map(|score| score.profile.clone()).collect(),
+        rows: found
+            .bugs
+            .iter()
+            .enumerate()
+            .map(row)
+            .chain([("stopped".to_owned(), scores.iter().map(total).collect())])
+            .collect(),
+        theme,
+    })
+}
+
+fn cost_words(score: &Score) -> String {
+    match score.cost.as_ref().map(|cost| (cost.overhead_pct, &cost.baseline)) {
+        Some((Some(pct), baseline)) => format!("{} over {baseline}", pct.describe("%")),
+        Some((None, baseline)) if *baseline == score.profile => "baseline".to_owned(),
+        Some((None, _)) => "same code".to_owned(),
+        None => "not measured".to_owned(),
+    }
+}
+
+fn tradeoff(
+    found: &Detection,
+    source: &CostSource,
+    panel: Panel<'_>,
+    scores: &[&Score],
+    theme: Theme,
+) -> [Block; 2] {
+    let dot = |score: &&Score| {
+        let cost = score.cost.as_ref()?;
+        let remark = match cost.overhead_pct {
+            _ if cost.baseline == score.profile => " (baseline)".to_owned(),
+            _ if cost.baseline != source.baseline => format!(" (over {})", cost.baseline),
+            None => " (same code)".to_owned(),
+            Some(_) => String::new(),
+        };
+        Some(Dot {
+            label: format!("{}{remark}", score.profile),
+            pct: score.price()?,
+            height: score.stopped?,
+            is_best: score.best,
+        })
+    };
+    let row = |score: &&Score| {
+        [
+            score.profile.clone(),
+            score.stopped.unwrap_or_default().to_string(),
+            cost_words(score),
+            if score.best { "best" } else { "" }.to_owned(),
+        ]
+    };
+    let scatter = Scatter {
+        title: format!("What each profile costs and stops: {}, {}", source.name, title(panel)),
+        caption: format!(
+            "Coloured: the best trade-offs. Bars: 95% intervals. Costs on {}. The bugs are examples, not a measure of risk.",
+            source.cpu
+        ),
+        x_title: format!("mean overhead over {}", source.baseline),
+        y_title: format!("bugs stopped, of {}", found.bugs.len()),
+        dots: scores.iter().filter_map(dot).collect(),
+        theme,
+    };
+    [
+        Block::Chart(Box::new(scatter)),
+        Block::Table(Table::new(
+            ["profile", "stopped", "cost", "trade-off"],
+            scores.iter().map(row),
+        )),
+    ]
+}
+
+fn thresholds(all: &[Threshold], panel: Panel<'_>, theme: Theme) -> Block {
+    let own = || all.iter().filter(|threshold| (&*threshold.compiler, threshold.opt) == panel);
+    let square = |threshold: &Threshold| match threshold.from_elements.zip(threshold.from_bytes) {
+        Some((1, _)) => Square { text: "any size".to_owned(), shade: Some((0, 0.8)) },
+        Some((elements, bytes)) => {
+            Square { text: format!("from [{elements}], {bytes}"), shade: Some((0, 0.2)) }
+        }
+        None => Square { text: "never".to_owned(), shade: None },
+    };
+    let row = |element: &String| {
+        (
+            element.clone(),
+            own()
+                .filter(|threshold| threshold.element == *element)
+                .map(|threshold| Some(square(threshold)))
+                .collect(),
+        )
+    };
+    Block::Matrix(Matrix {
+        title: format!("The local arrays that get a canary, with {}", title(panel)),
+        caption: "Read from the machine code, for arrays of 1 to 4,096 elements.".to_owned(),
+        columns: IndexSet::<String>::from_iter(own().map(|threshold| threshold.profile.clone()))
+            .into_iter()
+            .collect(),
+        rows: IndexSet::<&String>::from_iter(own().map(|threshold| &threshold.element))
+            .into_iter()
+            .map(row)
+            .collect(),
+        theme,
+    })
+}
+
+fn panels(found: &Detection) -> impl Iterator<Item = (Panel<'_>, Vec<&Score>)> {
+    let chunks = found.profiles.chunk_by(|a, b| a.panel() == b.panel());
+    chunks.map(|scores| {
+        (scores[0].panel(), scores.iter().filter(|score| score.stopped.is_some()).collect())
+    })
+}
+
+fn tradeoffs(found: &Detection, theme: Theme) -> Vec<Block> {
+    let Some(source) = &found.cost else { return Vec::new() };
+    let section = |(panel, scores): (Panel<'_>, Vec<&Score>)| {
+        [Block::Heading(format!("Cost on sweep {}, with {}", source.sweep, title(panel)))]
+            .into_iter()
+            .chain(tradeoff(found, source, panel, &scores, theme))
+    };
+    panels(found).flat_map(section).collect()
+}
+
+/// The part that is worth a picture of its own: the trade-off, where there are costs.
+pub fn picture(found: &Detection, theme: Theme) -> Article {
+    match found.cost {
+        Some(_) => Article { title: String::new(), blocks: tradeoffs(found, theme) },
+        None => article(found, theme),
+    }
+}
+
+pub fn cells(found: &Detection) -> Table {
+    let row = |cell: &Cell| {
+        let outcome = cell.outcome.map(|outcome| outcome.to_string());
+        [
+            cell.bug.clone(),
+            cell.profile.clone(),
+            cell.compiler.clone(),
+            cell.opt.to_string(),
+            outcome.unwrap_or_default(),
+            cell.by.clone().unwrap_or_default(),
+            cell.stopped.to_string(),
+        ]
+    };
+    Table::new(
+        ["bug", "profile", "compiler", "opt", "outcome", "by", "stopped"],
+        found.cells.iter().map(row),
+    )
+}
+
+pub fn article(found: &Detection, theme: Theme) -> Article {
+    let mut blocks = vec![Block::Lead(headline(found))];
+    blocks.extend(tradeoffs(found, theme));
+    for (panel, scores) in panels(found) {
+        blocks.push(Block::Heading(title(panel)));
+        let columns = scores.len().div_ceil(scores.len().div_ceil(MOST_COLUMNS).max(1)).max(1);
+        blocks.extend(scores.chunks(columns).map(|scores| matrix(found, panel, scores, theme)));
+        blocks.push(thresholds(&found.thresholds, panel, theme));
+    }
+    blocks.extend(found.profiles.iter().filter_map(|score| {
+        let why = crate::text::shortened(score.unsupported.as_ref()?, 200);
+        Some(Block::Warning(format!(
+            "{} is unsupported with {}: {why}",
+            score.profile,
+            title(score.panel())
+        )))
+    }));
+    blocks.extend(found.cells.iter().filter_map(|cell| {
+        Some(Block::Warning(format!(
+            "{} under {} with {}: {}",
+            cell.bug,
+            cell.profile,
+            title((&cell.compiler, cell.opt)),
+            cell.detail.as_ref()?
+        )))
+    }));
+    let about = found.bugs.iter().map(|bug| [bug.name.clone(), bug.about.clone()]);
+    blocks.extend([
+        Block::Heading("The bugs".to_owned()),
+        Block::Table(Table::new(["bug", "what it does"], about)),
+    ]);
+    Article { title: "What each profile stops".to_owned(), blocks }
+}

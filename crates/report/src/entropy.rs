@@ -1,0 +1,65 @@
+//! The randomness of a process's regions, as an article.
+
+use crate::article::{Article, Block};
+use crate::chart::{Maps, Matrix, Square, Theme};
+use crate::table::Table;
+use model::protection::entropy::Entropy;
+
+pub fn headline(found: &Entropy) -> String {
+    let main = ["stack", "heap", "mmap", "library", "executable"];
+    let bits = main
+        .iter()
+        .filter_map(|name| Some(format!("{name} {:.1}", found.regions.get(*name)?.bits)));
+    format!("Random bits: {}.", Vec::from_iter(bits).join(", "))
+}
+
+fn distances(found: &Entropy, theme: Theme) -> Matrix {
+    let names: Vec<&String> = found.regions.keys().collect();
+    let square = |from: &str, to: &str| {
+        let bits = found
+            .distances
+            .iter()
+            .find(|distance| distance.from == from && distance.to == to)?
+            .bits;
+        Some(Square { text: format!("{bits:.1}"), shade: (bits > 0.0).then_some((0, bits / 44.0)) })
+    };
+    let (columns, rows) = (&names[..names.len() - 1], &names[1..]);
+    Matrix {
+        title: "Random bits of the distance between two regions".to_owned(),
+        caption: "Where it is 0, one address gives the other away.".to_owned(),
+        columns: columns.iter().map(|name| name.replace('_', " ")).collect(),
+        rows: rows
+            .iter()
+            .map(|to| (to.replace('_', " "), columns.iter().map(|from| square(from, to)).collect()))
+            .collect(),
+        theme,
+    }
+}
+
+pub fn article(found: &Entropy, theme: Theme) -> Article {
+    let regions = found.regions.iter().map(|(name, region)| (name.replace('_', " "), region.bits));
+    let rows = regions
+        .chain([("canary".to_owned(), found.canary.bits)])
+        .map(|(name, bits)| [name, format!("{bits:.1}")]);
+    let share = |is_shared| if is_shared { "share" } else { "do not share" };
+    let blocks = vec![
+        Block::Lead(headline(found)),
+        Block::Text(format!(
+            "From {} under {}, built by {}, on kernel {}. Forked children {} their canary, and {} their layout.",
+            model::units::counted(found.starts.into(), "start"),
+            found.profile,
+            found.compiler,
+            found.host.kernel,
+            share(found.fork.shares_canary),
+            share(found.fork.shares_layout),
+        )),
+        Block::Table(Table::new(["region", "bits"], rows)),
+        Block::Chart(Box::new(Maps {
+            title: format!("Memory maps under {}", found.profile),
+            maps: found.maps.clone(),
+            theme,
+        })),
+        Block::Matrix(distances(found, theme)),
+    ];
+    Article { title: "Randomness".to_owned(), blocks }
+}
