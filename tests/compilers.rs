@@ -159,11 +159,20 @@ fn every_built_in_profile_is_measured_or_says_why_not() {
     ));
     for row in results.rows() {
         let may_lack: &[&str] = match text(&row["compiler"]) {
-            "gcc" => &["lto", "safe-stack", "gs", "gs-off"],
-            _ => &["lto", "ssp-explicit", "zero-regs"],
+            "gcc" => &["lto", "safe-stack", "gs", "gs-off", "control"],
+            _ => &[
+                "lto",
+                "ssp-explicit",
+                "zero-regs",
+                "ret-xor-fixed",
+                "ret-xor",
+                "ret-crypt",
+                "ret-stack",
+            ],
         };
         let is_excused = row["status"] == "unsupported"
             && may_lack.contains(&text(&row["profile"]))
+            && (row["profile"] != "control" || row["baseline"] == "gs-off")
             && row["detail"].is_string();
         assert!(row["status"] == "ok" || is_excused, "{row:#}");
     }

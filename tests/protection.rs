@@ -78,7 +78,9 @@ fn the_trade_off_takes_its_costs_from_a_sweep() {
     assert_eq!((&strong["best"], &weak["cost"]["overhead_pct"]), (&json!(true), &Value::Null));
     sandbox.run(&format!("chart {} -o both.svg", text(&found["id"]))).ok();
     let chart = sandbox.read("both.svg");
-    assert!(chart.contains("ssp-strong") && chart.contains("get a canary"));
+    assert!(chart.contains("ssp-strong"));
+    sandbox.run(&format!("report {} -o both.html", text(&found["id"]))).ok();
+    assert!(sandbox.read("both.html").contains("get a canary"));
     sandbox
         .run(&format!("detect --cost {} --profiles ssp", sweep.id()))
         .fails(2, "leave those out");

@@ -232,10 +232,14 @@ impl Tracer<'_> {
             .get(index + 1)
             .and_then(|_| self.target(index + 1))
             .filter(|_| to <= from)?;
-        self.stack.probes += from.abs_diff(to).div_ceil(PAGE.0) as u32;
+        self.count_probes(from.abs_diff(to).div_ceil(PAGE.0));
         registers.set(Register::RSP, Address(to));
         self.lowest = self.lowest.min(to);
         Some(if target > index { target } else { index + 2 })
+    }
+
+    fn count_probes(&mut self, pages: u64) {
+        self.stack.probes = self.stack.probes.saturating_add(pages.try_into().unwrap_or(u32::MAX));
     }
 
     fn step(&mut self, index: usize, registers: &mut Registers) {
@@ -243,8 +247,7 @@ impl Tracer<'_> {
         if self.is_chkstk(index) {
             self.stack.probe_instructions.push(index);
             if let Constant(size) = registers.get(Register::RAX) {
-                self.stack.probes =
-                    self.stack.probes.saturating_add(size.unsigned_abs().div_ceil(PAGE.0) as u32);
+                self.count_probes(size.unsigned_abs().div_ceil(PAGE.0));
             }
             return;
         }
@@ -256,12 +259,12 @@ impl Tracer<'_> {
         match registers.sp() {
             Address(sp) => {
                 self.lowest = self.lowest.min(sp);
-                self.stack.probes += u32::from(is_probe);
+                self.count_probes(is_probe.into());
             }
             // A probe loop may overshoot, and then sets the stack pointer to where it belongs.
             _ if lowers_by_a_page(instruction) => {}
             _ if writes_sp || is_probe => {
-                let offset = (instruction.ip() - self.instructions[0].ip()) as u32;
+                let offset = instruction.ip().wrapping_sub(self.instructions[0].ip()) as u32;
                 match (registers.get(Register::RBP), &mut self.stack.sites) {
                     (Address(bp), Some(sites)) => sites.push(Site {
                         offset,
@@ -334,7 +337,8 @@ impl Tracer<'_> {
             }
             // The caller's stack is aligned to 16 bytes. Aligning further is counted at its worst.
             (Mnemonic::And, Address(at), Constant(mask @ -4096..0)) => {
-                registers.set(first, Address((at & mask.max(-16)) + (mask + 16).min(0)));
+                registers
+                    .set(first, Address((at & mask.max(-16)).wrapping_add((mask + 16).min(0))));
             }
             _ => {}
         }
@@ -392,7 +396,7 @@ impl Tracer<'_> {
         let Address(at) = place else { return };
         self.stack.accesses.push(Access { instruction: index, at, bytes, how });
         if let (true, Address(sp)) = (self.has_red_zone, registers.sp()) {
-            self.lowest = self.lowest.min(at.max(sp - RED_ZONE));
+            self.lowest = self.lowest.min(at.max(sp.saturating_sub(RED_ZONE)));
         }
     }
 

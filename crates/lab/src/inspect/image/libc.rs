@@ -52,6 +52,7 @@ pub fn borders(file: &object::File<'_>, sizes: &BTreeMap<u64, u64>) -> Option<Bo
     let first = helpers
         .filter(|address| *address > entry && sizes.get(address).is_some_and(|&size| size > 16))
         .fold(start_main, u64::min);
-    (first > entry)
-        .then(|| Borders { own: entry..first, main: start[..halt].iter().rev().find_map(named) })
+    let main =
+        start[..halt].iter().rev().filter(|instruction| !is_call(instruction)).find_map(named);
+    (first > entry).then_some(Borders { own: entry..first, main })
 }

@@ -9,7 +9,7 @@ pub(super) use callees::is_fortified;
 use super::{marks, stack};
 use crate::workshop::Built;
 use callees::Callees;
-use iced_x86::{Decoder, DecoderOptions, Instruction};
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction};
 use model::program::runs::Coverage;
 use model::units::Bytes;
 use model::variant::Frame;
@@ -79,8 +79,11 @@ impl<'a> Image<'a> {
 
     pub(super) fn has_canary(&self, code: &[Instruction]) -> bool {
         let fails = |name: &str| name.starts_with("__stack_chk_fail");
+        // A stub that only passes the failure on compares nothing.
+        let compares = || code.iter().any(|i| i.flow_control() == FlowControl::ConditionalBranch);
         code.iter().any(|instruction| {
-            marks::reads_guard(instruction) || self.callees.of_call(instruction).is_some_and(fails)
+            marks::reads_guard(instruction)
+                || self.callees.of_call(instruction).is_some_and(fails) && compares()
         })
     }
 
