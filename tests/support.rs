@@ -45,7 +45,9 @@ impl Sandbox {
             .env_remove("COALMINE_TOKEN")
             .env_remove("COALMINE_SERVER");
         command.env("COALMINE_DB", self.path("test.db")).env("COALMINE_LOCK", self.path("lock"));
-        command.env("COALMINE_CACHE", self.path("cache"));
+        command
+            .env("COALMINE_CACHE", self.path("cache"))
+            .env("SLURM_CONF", self.path("cluster/slurm.conf"));
         command.env("TMPDIR", self.path("tmp")).env("CCACHE_DIR", self.path("ccache"));
         command
     }

@@ -1,5 +1,6 @@
 //! The commands and their flags.
 
+use crate::backend::{Backend, NodeTypes};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use model::input::InputError;
 use model::spec::Opt;
@@ -101,7 +102,14 @@ pub enum Command {
         id: String,
         #[command(flatten)]
         filter: FilterArgs,
+        /// Write the whole sweep, with its samples and provenance, for `import`
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["compilers", "opt", "profiles", "at"])]
+        archive: Option<PathBuf>,
     },
+    /// Store the sweep in an archive. Nothing in it is ever run
+    Import { file: PathBuf },
+    /// Set two sweeps side by side, with B's overheads less A's
+    Compare { a: String, b: String },
     /// Draw overhead against frame size, or a program's forest plot and heat maps
     Chart(Chart),
     /// Remove a sweep and its results
@@ -135,6 +143,14 @@ pub enum Command {
     Presets { name: Option<String> },
     /// Describe this host and its compilers, and measure how small a difference it can resolve
     Doctor,
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    Man { folder: PathBuf },
+    /// Measure one chunk, as a task of Slurm's
+    #[command(hide = true)]
+    Task { folder: PathBuf, chunk: u32 },
 }
 
 /// Flags override what the spec says.
@@ -218,6 +234,8 @@ pub struct Run {
     pub serve: bool,
     #[command(flatten)]
     pub server: Serve,
+    #[command(flatten)]
+    pub node_types: NodeTypes,
 }
 
 #[derive(Args)]
@@ -244,6 +262,8 @@ pub struct Serve {
     /// Also answer to this host name, as behind a proxy
     #[arg(long, value_name = "NAME")]
     pub allow_host: Vec<String>,
+    #[command(flatten)]
+    pub backend: Backend,
 }
 
 #[derive(Args)]
@@ -262,6 +282,8 @@ pub struct Submit {
     /// Submitting the same spec under the same key again gives the same sweep
     #[arg(long = "idempotency-key", value_name = "KEY")]
     pub key: Option<String>,
+    #[command(flatten)]
+    pub node_types: NodeTypes,
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {

@@ -21,6 +21,14 @@ impl From<Exit> for ExitCode {
 }
 
 impl Exit {
+    /// Of two sweeps' codes, the one that a gate gives first.
+    pub fn worse(self, other: Self) -> Self {
+        [Self::GateFailed, Self::BadInput, Self::NotDone, Self::GateCannotTell]
+            .into_iter()
+            .find(|exit| [self, other].contains(exit))
+            .unwrap_or(Self::Done)
+    }
+
     /// Prints an error, and gives the code for it.
     pub fn report(error: &anyhow::Error) -> Self {
         // A reader such as `head` has all that it wants.

@@ -1,6 +1,7 @@
 //! The `coalmine` command.
 
 mod args;
+mod backend;
 mod catalogue;
 mod client;
 mod doctor;
@@ -8,11 +9,13 @@ mod exec;
 mod exit;
 mod gate;
 mod inquire;
+mod manual;
 mod measure;
 mod output;
 mod progress;
 mod remote;
 mod serve;
+mod sharing;
 mod signals;
 mod source;
 mod stored;
@@ -59,7 +62,19 @@ async fn dispatch(Cli { command, global }: Cli) -> anyhow::Result<Exit> {
         Command::List => stored::list(&global).await,
         Command::Show { id, all, gate } => stored::show(&global, &id, all, gate).await,
         Command::Split(split) => measure::split(&global, split).await,
-        Command::Export { id, filter } => stored::export(&global, &id, filter).await,
+        Command::Export { id, archive: Some(file), .. } => {
+            sharing::archive(&global, &id, &file).await
+        }
+        Command::Export { id, filter, .. } => stored::export(&global, &id, filter).await,
+        Command::Import { file } => sharing::import(&global, &file).await,
+        Command::Compare { a, b } => sharing::compare(&global, &a, &b).await,
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man { folder } => manual::pages(&folder),
+        Command::Task { folder, chunk } => {
+            Ok(engine::blocking(move || engine::cluster::task::run(&folder, chunk))
+                .await
+                .map(|()| Exit::Done)?)
+        }
         Command::Chart(chart) => stored::chart(&global, chart).await,
         Command::Delete { id } => stored::delete(&global, &id).await,
         Command::Serve(options) => serve::serve(&global, options).await,

@@ -22,23 +22,43 @@ async fn prepare(args: &SpecArgs, cancel: &Cancel) -> anyhow::Result<Sweep> {
 }
 
 pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
-    let stop = signals::stop()?;
-    let sweep = prepare(&args.spec, &stop).await?;
+    let (stop, slurm) = (signals::stop()?, args.server.backend.clone().slurm(&global.database()?)?);
+    let prepared = prepare(&args.spec, &stop).await?;
+    let place = |spec| engine::cluster::place(Sweep { spec, ..prepared.clone() }, slurm.as_ref());
+    let sweeps = args
+        .node_types
+        .repeat(prepared.spec.clone())
+        .into_iter()
+        .map(place)
+        .collect::<Result<Vec<_>, _>>()?;
     let engine = global.engine().await?;
-    let daemon = if args.serve { Some(serve::prepare(args.server, &engine).await?) } else { None };
-    let (job, claim) = engine.start(&sweep).await?;
-    let seconds = units::wait(forecast::of(&sweep).expected_seconds);
-    let builds = if sweep.spec.program.is_some() { " once they are built" } else { "" };
-    say(format!(
-        "Sweep {}: {}, about {seconds}{builds}.",
-        job.id,
-        counted(job.variants, "variant")
-    ));
-    let server =
-        daemon.map(|daemon| daemon.start(&engine, &format!("/sweeps/{}", job.id), "warn", &stop));
-    let mut exit = finish(global, &engine, &job, claim, &stop).await?;
-    if let Some(limit) = args.gate.max_overhead {
-        exit = crate::gate::judge(&engine.results(&job.id).await?, limit).await?;
+    let mut daemon =
+        if args.serve { Some(serve::prepare(args.server, &engine).await?) } else { None };
+    let (mut server, mut exit, mut ids) = (None, Exit::Done, Vec::new());
+    for sweep in sweeps.iter().take_while(|_| stop.check().is_ok()) {
+        let (job, claim) = engine.start(sweep).await?;
+        let seconds = units::wait(forecast::of(sweep).expected_seconds);
+        let nodes = if sweep.slurm.is_some() { " on one node" } else { "" };
+        let builds = if sweep.spec.program.is_some() { " once they are built" } else { "" };
+        say(format!(
+            "Sweep {}: {}, about {seconds}{nodes}{builds}.",
+            job.id,
+            counted(job.variants, "variant")
+        ));
+        server = server.or(daemon
+            .take()
+            .map(|daemon| daemon.start(&engine, &format!("/sweeps/{}", job.id), "warn", &stop)));
+        let finished = finish(global, &engine, &job, claim, &stop).await?;
+        exit = exit.worse(match args.gate.max_overhead {
+            Some(limit) => crate::gate::judge(&engine.results(&job.id).await?, limit).await?,
+            None => finished,
+        });
+        ids.push(job.id);
+    }
+    if ids.len() < sweeps.len() {
+        exit = exit.worse(Exit::NotDone);
+    } else if let [a, b, ..] = &ids[..] {
+        say(format!("`coalmine compare {a} {b}` sets two of them side by side."));
     }
     if let Some(server) = server {
         if stop.check().is_ok() {
@@ -147,6 +167,15 @@ pub async fn finish(
             "Stopped. Finished chunks are kept, and `coalmine resume {}` does the rest.",
             job.id
         ));
+        if matches!(state, Ok(State::Interrupted)) && engine.is_on_cluster(job).await? {
+            match signals::was_ctrl_c() {
+                true => engine.withdraw(job).await?,
+                false => say(format!(
+                    "Its tasks go on in Slurm, unless you run `coalmine cancel {}`.",
+                    job.id
+                )),
+            }
+        }
         return Ok(state.map(|_| Exit::NotDone)?);
     }
     present(global, engine, job).await

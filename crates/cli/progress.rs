@@ -46,6 +46,7 @@ impl Shared {
                 }
                 self.bar.set_message("waiting for another measurement");
             }
+            Event::Notice(text) => self.bar.suspend(|| say(report::text::plain(&text))),
             Event::Progress { share, seconds_left } => {
                 let (left, tenths) =
                     (format!("about {} left", units::wait(seconds_left)), (share * 10.0) as u64);

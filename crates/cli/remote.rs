@@ -7,9 +7,11 @@ use crate::output::{self, say};
 use crate::progress::Bar;
 use crate::{measure, source};
 use engine::Event;
+use model::document::Document;
 use model::input::InputError;
 use model::job::{Job, JobEvent, State, Summary};
 use model::row::Row;
+use model::spec::Spec;
 use model::units::{self, counted};
 use report::{Format, summary};
 use std::io::{BufRead, BufReader};
@@ -20,8 +22,24 @@ pub fn submit(global: &Global, args: &Submit) -> anyhow::Result<Exit> {
     // Once the daemon has answered, a request that is cut off is sent again, under the same key.
     client.send("/profiles", &[], None)?;
     let key = args.key.clone().map_or_else(server::token::random, Ok)?;
+    let mut jobs = Vec::new();
+    for spec in args.node_types.repeat(spec) {
+        let key =
+            spec.node_type.iter().fold(key.clone(), |key, node_type| format!("{key} {node_type}"));
+        jobs.push(enqueue(&mut client, &spec, &document, &key)?);
+    }
+    jobs.iter()
+        .try_fold(Exit::Done, |exit, job| Ok(exit.worse(present(global, args, &mut client, job)?)))
+}
+
+fn enqueue(
+    client: &mut Client,
+    spec: &Spec,
+    document: &Document,
+    key: &str,
+) -> anyhow::Result<Job> {
     let sent =
-        client.send("/sweeps", &[("Idempotency-Key", &key)], Some(&serde_json::to_string(&spec)?));
+        client.send("/sweeps", &[("Idempotency-Key", key)], Some(&serde_json::to_string(spec)?));
     let job: Job = sent
         .map_err(|error| {
             error
@@ -44,10 +62,15 @@ pub fn submit(global: &Global, args: &Submit) -> anyhow::Result<Exit> {
         client.server,
         job.id
     ));
+    Ok(job)
+}
+
+/// Prints a queued sweep's id, or waits for it and prints what it found.
+fn present(global: &Global, args: &Submit, client: &mut Client, job: &Job) -> anyhow::Result<Exit> {
     if !args.wait && args.gate.max_overhead.is_none() {
         return output::json_or(global.format(), &job, || format!("{}\n", job.id));
     }
-    follow(&mut client, &job.id)?;
+    follow(client, &job.id)?;
     let summary: Summary = client
         .send(&format!("/sweeps/{}/results?limit=0", job.id), &[], None)?
         .with_config()
@@ -66,7 +89,7 @@ pub fn submit(global: &Global, args: &Submit) -> anyhow::Result<Exit> {
     );
     let is_program = summary.sweep.spec.program.is_some();
     if is_program || gate.is_some() {
-        each_row(&mut client, &job.id, |row| {
+        each_row(client, &job.id, |row| {
             gate.iter_mut().for_each(|gate| gate.add(&row));
             rows.extend(is_program.then_some(row));
         })?;

@@ -25,7 +25,8 @@ pub struct Server {
 }
 
 pub async fn prepare(args: Serve, engine: &Engine) -> anyhow::Result<Ready> {
-    let Serve { listen, allow_code, public_read, allow_host: mut hosts } = args;
+    let Serve { listen, allow_code, public_read, allow_host: mut hosts, backend } = args;
+    let slurm = backend.slurm(engine.database())?;
     let listener = TcpListener::bind(listen).await;
     let listener = listener.map_err(|error| {
         anyhow::anyhow!("cannot listen on {listen}: {error}; choose another port with --listen")
@@ -45,7 +46,11 @@ pub async fn prepare(args: Serve, engine: &Engine) -> anyhow::Result<Ready> {
     if listen.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
-    Ok(Ready { listener, address, settings: Settings { token, allow_code, public_read, hosts } })
+    Ok(Ready {
+        listener,
+        address,
+        settings: Settings { token, allow_code, public_read, hosts, slurm },
+    })
 }
 
 impl Ready {

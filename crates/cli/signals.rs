@@ -2,7 +2,14 @@
 
 use crate::exit::Exit;
 use engine::Cancel;
+use std::sync::atomic::{AtomicBool, Ordering};
 use tokio::signal::unix::{SignalKind, signal};
+
+static WAS_CTRL_C: AtomicBool = AtomicBool::new(false);
+
+pub fn was_ctrl_c() -> bool {
+    WAS_CTRL_C.load(Ordering::Relaxed)
+}
 
 /// Cancelled by the first signal. A second one ends the process at once.
 pub fn stop() -> std::io::Result<Cancel> {
@@ -12,7 +19,7 @@ pub fn stop() -> std::io::Result<Cancel> {
     let asked = stop.clone();
     tokio::spawn(async move {
         for _ in 0..2 {
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            tokio::select! { _ = interrupt.recv() => WAS_CTRL_C.store(true, Ordering::Relaxed), _ = terminate.recv() => {} }
             asked.cancel();
         }
         std::process::exit(Exit::NotDone as i32);

@@ -1,6 +1,7 @@
 //! Turns samples into estimates, verdicts, findings and warnings. Nothing here does I/O.
 
 pub mod attribution;
+pub mod compare;
 pub mod curve;
 pub mod entropy;
 pub mod estimate;

@@ -155,5 +155,6 @@ pub fn of_builds(sweep: &Sweep) -> Vec<Warning> {
             }
         }
     }
+    texts.extend(sweep.notes.iter().map(|note| (WarningKind::Note, note.clone())));
     texts.into_iter().map(|(kind, text)| Warning { kind, text }).collect()
 }

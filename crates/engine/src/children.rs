@@ -92,7 +92,7 @@ impl<'a> Children<'a> {
         let reporting = async {
             while let Some(event) = events.recv().await {
                 match event {
-                    Event::Waiting => (self.run.listener)(event),
+                    Event::Waiting | Event::Notice(_) => (self.run.listener)(event),
                     Event::Progress { share: part, .. } => {
                         self.run.report(before + part * share, &mut self.pace).await
                     }

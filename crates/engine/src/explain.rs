@@ -44,6 +44,7 @@ impl Engine {
     /// The question about the one variant of a sweep that a filter picks out.
     pub async fn question(&self, id: &str, filter: Filter) -> Result<Question> {
         let (job, sweep) = self.sweep(id).await?;
+        sweep.check_may_run()?;
         filter.check(&sweep)?;
         let compared = sweep
             .builds
@@ -95,7 +96,17 @@ impl Engine {
             (_, Some(Verdict::SameCode)) => {
                 nothing(format!("`{}` leaves the code as the baseline's here", row.profile))
             }
-            (Status::Ok, _) if row.pct().is_some() => Ok(Question { sweep, sweep_id: job.id, row }),
+            (Status::Ok, _) if row.pct().is_some() => {
+                let (theirs, ours) =
+                    (self.store.hosts(job.key).await?, blocking(lab::host::describe).await);
+                match theirs.into_iter().find(|host| host.cpu != ours.cpu) {
+                    Some(host) => Err(Error::Refused(format!(
+                        "this sweep ran on {}, and this is {}; explain it on a machine like {}",
+                        host.cpu, ours.cpu, host.name
+                    ))),
+                    None => Ok(Question { sweep, sweep_id: job.id, row }),
+                }
+            }
             (status, _) => {
                 nothing(format!("this variant is {status}: {}", row.detail.unwrap_or_default()))
             }

@@ -1,7 +1,10 @@
 //! The one pipeline that the CLI and the daemon share: prepare, measure, store, analyse, read.
 
+mod archive;
 mod attribute;
 mod children;
+pub mod cluster;
+mod compare;
 mod conclude;
 pub mod doctor;
 pub mod explain;
@@ -18,6 +21,7 @@ pub mod split;
 pub mod study;
 mod sweep;
 
+pub use archive::Imported;
 pub use inquire::Examination;
 pub use lab::process::Cancel;
 pub use pace::{Event, Listener};
@@ -91,7 +95,9 @@ impl Engine {
             Some(parent) => Some(self.claim(&self.job(parent).await?)?),
             None => None,
         };
-        self.store.delete(self.claim(&job)?).await?;
+        let claim = self.claim(&job)?;
+        self.leave_cluster(&job).await?;
+        self.store.delete(claim).await?;
         Ok(job)
     }
 

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     /// Another measurement holds the machine.
     Waiting,
+    /// Something about the cluster that its user would want to know.
+    Notice(String),
     Progress {
         share: f64,
         seconds_left: f64,

@@ -58,6 +58,9 @@ pub fn prepare(mut spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep> {
         harness: unit::harness(),
         snapshot: None,
         survey: None,
+        slurm: None,
+        notes: Vec::new(),
+        imported: false,
     })
 }
 
@@ -102,6 +105,9 @@ fn prepare_program(mut spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep
         harness: lab::program::harness(),
         snapshot: None,
         survey: None,
+        slurm: None,
+        notes: Vec::new(),
+        imported: false,
     })
 }
 
@@ -173,7 +179,7 @@ pub(crate) fn identify(
     found.into_iter().enumerate().map(checked).collect()
 }
 
-fn builds(
+pub(crate) fn builds(
     spec: &Spec,
     entries: &[Entry],
     compilers: &[Compiler],

@@ -50,7 +50,7 @@ impl Run<'_> {
                 )
                 .await?;
             sweep = Arc::new(completed(Sweep::clone(&sweep), surveyed)?);
-            self.keep(&sweep, &host, &Conditions::default(), &[]).await?;
+            self.keep_pass(&sweep, &host, &Conditions::default(), &[]).await?;
         }
         let (survey, mut passes) = (
             sweep.survey.as_ref().expect("made above"),
@@ -71,13 +71,13 @@ impl Run<'_> {
                 .with_task((&sweep, &self.job.id), &mut pace, |part| share(done + part), pass)
                 .await?;
             passes.push(runs);
-            self.keep(&sweep, &host, &conditions, &passes).await?;
+            self.keep_pass(&sweep, &host, &conditions, &passes).await?;
         }
         self.engine.conclude(self.claim, &sweep).await.map(drop)
     }
 
     /// Stores the last of the passes, or the survey if there are none.
-    async fn keep(
+    pub(crate) async fn keep_pass(
         &self,
         sweep: &Sweep,
         host: &Host,
@@ -126,7 +126,7 @@ impl Run<'_> {
 }
 
 /// The build and benchmark of each variant that the next pass times; `None` if there is no next.
-fn cells_left(
+pub(crate) fn cells_left(
     sweep: &Sweep,
     survey: &Survey,
     passes: &[Vec<Series>],
@@ -149,7 +149,10 @@ fn cells_left(
     (!cells.is_empty() && passes.len() < survey.schedule.passes as usize).then_some(cells)
 }
 
-fn completed(mut sweep: Sweep, Surveyed { survey, snapshot, notes }: Surveyed) -> Result<Sweep> {
+pub(crate) fn completed(
+    mut sweep: Sweep,
+    Surveyed { survey, snapshot, notes }: Surveyed,
+) -> Result<Sweep> {
     let figures = &survey.figures;
     if figures.len() > limits::FIGURES {
         return Err(Error::Refused(format!(

@@ -65,6 +65,7 @@ impl Engine {
             )));
         }
         self.store.request_cancel(job.key).await?;
+        self.withdraw(&job).await?;
         for _ in 0..40 {
             if self.job(id).await?.state != State::Running {
                 break;
@@ -134,7 +135,17 @@ impl Engine {
     async fn try_once(&self, job: &Job, claim: &Claim, stop: &Cancel) -> Result<()> {
         let work = async {
             self.check_can_resume(job).await?;
-            self.attempt(job, claim, stop, Arc::new(|_| {})).await
+            self.attempt(
+                job,
+                claim,
+                stop,
+                Arc::new(|event| {
+                    if let crate::Event::Notice(text) = event {
+                        tracing::info!("{text}")
+                    }
+                }),
+            )
+            .await
         };
         let caught =
             futures_util::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(work)).await;

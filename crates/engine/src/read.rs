@@ -131,7 +131,9 @@ impl Engine {
             let stored = self.store.variants(job.key, &sweep, build, point..point + 1).await?;
             Ok(stored.first().and_then(|stored| stored.variant.samples().cloned()))
         };
-        let generator = Generator::parse(&sweep.generator, &sweep.generator_source);
+        let generator = sweep
+            .check_may_run()
+            .and_then(|()| Generator::parse(&sweep.generator, &sweep.generator_source));
         Ok(Detail {
             source: generator
                 .and_then(|generator| generator.render(&row.params, "subject"))
@@ -175,6 +177,7 @@ pub fn describe(job: Job, sweep: &Sweep) -> SweepInfo {
         coalmine_version: sweep.harness.coalmine_version.clone(),
         harness_digest: sweep.harness.digest.clone(),
         source_digest: sweep.snapshot.clone(),
+        imported: sweep.imported,
     }
 }
 

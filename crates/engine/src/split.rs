@@ -41,6 +41,13 @@ impl Input for Division {
 
 /// Checks a request as far as can be done without measuring. This blocks.
 pub fn divide(asked: SplitRequest, base: &Path, cancel: &Cancel) -> Result<Division> {
+    if asked.spec.node_type.is_some() {
+        return Err(InputError::field(
+            "node_type",
+            "a split runs on this machine; remove `node_type`",
+        )
+        .into());
+    }
     let mut division = Division::new(
         *asked.spec,
         &asked.profile,

@@ -49,6 +49,9 @@ impl Run<'_> {
     pub(crate) async fn sweep(&self) -> Result<()> {
         let (engine, key) = (self.engine, self.job.key);
         let sweep: Sweep = engine.store.input(key).await?;
+        if let Some(settings) = sweep.slurm.clone() {
+            return self.on_cluster(sweep, settings).await;
+        }
         if sweep.spec.program.is_some() {
             return self.program(sweep).await;
         }
@@ -68,18 +71,29 @@ impl Run<'_> {
             };
             let (measured, points) =
                 self.in_lab(&mut pace, |part| share(done as f64 + part), execute).await?;
-            let variants = assessed(sweep, measured.variants.iter());
-            let chunk = NewChunk {
-                number,
-                host: &work.host,
-                conditions: &measured.conditions,
-                points: &points,
-                variants: &variants,
-                pass: None,
-            };
-            engine.store.add_chunk(self.claim, &chunk).await?;
+            self.keep_chunk(sweep, number, &work.host, &points, &measured).await?;
         }
         engine.conclude(self.claim, sweep).await.map(drop)
+    }
+
+    pub(crate) async fn keep_chunk(
+        &self,
+        sweep: &Sweep,
+        number: u32,
+        host: &Host,
+        points: &[(u32, Point)],
+        measured: &Measured,
+    ) -> Result<()> {
+        let variants = assessed(sweep, measured.variants.iter());
+        let chunk = NewChunk {
+            number,
+            host,
+            conditions: &measured.conditions,
+            points,
+            variants: &variants,
+            pass: None,
+        };
+        Ok(self.engine.store.add_chunk(self.claim, &chunk).await?)
     }
 }
 
@@ -182,6 +196,10 @@ fn check_unchanged(sweep: &Sweep, hosts: &[Host]) -> Result<()> {
             sweep.harness.coalmine_version
         ));
     }
+    // On a cluster, each node checks itself.
+    if sweep.slurm.is_some() {
+        return Ok(());
+    }
     let cpu = lab::host::describe().cpu;
     if let Some(host) = hosts.iter().find(|host| host.cpu != cpu) {
         return refuse(format!("this sweep began on {}, and this is {cpu}", host.cpu));
@@ -190,6 +208,7 @@ fn check_unchanged(sweep: &Sweep, hosts: &[Host]) -> Result<()> {
 }
 
 pub(crate) fn check_compilers(sweep: &Sweep) -> Result<()> {
+    sweep.check_may_run()?;
     let workshop = Workshop::new(&Cancel::default())?;
     for then in &sweep.compilers {
         match lab::compiler::identify(&then.name, then.command.clone(), &workshop) {

@@ -32,6 +32,7 @@ pub struct Chunk<'a> {
     pub passes_needed: &'a (dyn Fn(&Samples, &Samples) -> usize + Sync),
 }
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Measured {
     pub variants: Vec<Variant>,
     pub conditions: Conditions,

@@ -1,6 +1,6 @@
 //! Finds compilers, and builds, inspects and times variants. No SQL, no HTTP and no async.
 
-mod cache;
+pub mod cache;
 pub mod chunk;
 pub mod compile;
 pub mod compiler;
@@ -25,6 +25,7 @@ pub mod program;
 mod reaper;
 mod runner;
 pub mod scratch;
+pub mod slurm;
 mod survival;
 mod timing;
 pub mod unit;

@@ -212,7 +212,13 @@ pub fn run(
     to_its_end(command(argv, folder, Limits::TOOL), wall, cancel)
 }
 
-pub(crate) fn to_its_end(
+pub(crate) fn to_its_end(command: Command, wall: Duration, cancel: &Cancel) -> Result<Finished> {
+    keeping(MOST_OUTPUT, command, wall, cancel)
+}
+
+/// Output past `most` bytes is dropped.
+pub(crate) fn keeping(
+    most: usize,
     mut command: Command,
     wall: Duration,
     cancel: &Cancel,
@@ -230,7 +236,7 @@ pub(crate) fn to_its_end(
         if waiter.readable(&reader, Instant::now(), cancel)? {
             match reader.read(&mut block).doing(&starting)? {
                 0 => break,
-                read => output.extend(block[..read].iter().take(MOST_OUTPUT - output.len())),
+                read => output.extend(block[..read].iter().take(most - output.len())),
             }
         } else if has_exited {
             break;

@@ -149,6 +149,15 @@ pub struct Sweep {
     /// What a program's first chunk found. Until then each benchmark counts as one point.
     #[serde(default)]
     pub survey: Option<crate::program::runs::Survey>,
+    /// `None` when its chunks run on this machine.
+    #[serde(default)]
+    pub slurm: Option<crate::slurm::Slurm>,
+    /// What a reader must know about where it ran.
+    #[serde(default)]
+    pub notes: Vec<String>,
+    /// It came from an archive, so its C, flags and commands are a stranger's.
+    #[serde(default)]
+    pub imported: bool,
 }
 
 /// The code that did the timing.
@@ -161,6 +170,12 @@ pub struct Harness {
 }
 
 impl Sweep {
+    /// Whatever would run a part of a stored sweep asks this first.
+    pub fn check_may_run(&self) -> Result<(), crate::input::InputError> {
+        let refusal = "this sweep was imported, and nothing in an archive is ever run; read its spec, and run that yourself";
+        if self.imported { Err(crate::input::InputError::field("sweep", refusal)) } else { Ok(()) }
+    }
+
     pub fn variants(&self) -> u64 {
         u64::from(self.points) * self.builds.len() as u64
     }
@@ -241,6 +256,9 @@ pub struct SweepInfo {
     pub harness_digest: String,
     /// A hash of the copy of a program's source that was built.
     pub source_digest: Option<String>,
+    /// Whether it came from an archive.
+    #[serde(default)]
+    pub imported: bool,
 }
 
 /// The exact command lines of one build, quoted as for a shell.

@@ -1,9 +1,11 @@
 //! The words of coalmine as types: specs, generators, profiles, plans, samples and results.
 //! Nothing here does I/O.
 
+pub mod archive;
 pub mod attribution;
 pub mod build;
 mod command;
+pub mod comparison;
 pub mod document;
 pub mod explanation;
 pub mod finding;
@@ -24,6 +26,7 @@ pub mod request;
 pub mod row;
 pub mod seed;
 pub mod setting;
+pub mod slurm;
 pub mod spec;
 pub mod split;
 pub mod study;

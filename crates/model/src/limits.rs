@@ -25,3 +25,9 @@ pub const SOURCE: Bytes = Bytes(2 << 30);
 pub const SOURCE_FILES: u64 = 200_000;
 /// Figures that a program's benchmarks may report.
 pub const FIGURES: usize = 1000;
+
+/// The variants of each of two sweeps that are compared.
+pub const COMPARED: u64 = 250_000;
+
+/// One line of an archive, unpacked.
+pub const ARCHIVE_LINE: Bytes = Bytes(64 << 20);

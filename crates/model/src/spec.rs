@@ -46,6 +46,9 @@ pub struct Spec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<u64>, maximum = 9007199254740991u64)]
     pub seed: Option<Seed>,
+    /// On a cluster, the Slurm feature that its nodes must have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node_type: Option<String>,
     pub params: IndexMap<String, Values>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub profile: IndexMap<String, OwnProfile>,
@@ -158,6 +161,7 @@ impl Default for Spec {
             margin_pct: 0.5,
             timeout: 5.0,
             seed: None,
+            node_type: None,
             params: IndexMap::new(),
             profile: IndexMap::new(),
             program: None,
@@ -179,6 +183,7 @@ const KEYS: &[&str] = &[
     "margin_pct",
     "timeout",
     "seed",
+    "node_type",
     "params",
     "profile",
     "program",
@@ -211,6 +216,7 @@ impl Spec {
             margin_pct: root.read("margin_pct", margin)?.unwrap_or(default.margin_pct),
             timeout: root.read("timeout", timeout)?.unwrap_or(default.timeout),
             seed: root.read("seed", seed)?,
+            node_type: root.read("node_type", node_type)?,
             params: root.read("params", |f| f.entries(Values::read))?.unwrap_or_default(),
             profile: root.read("profile", |f| f.entries(own_profile))?.unwrap_or_default(),
         })
@@ -219,7 +225,7 @@ impl Spec {
     /// Only the tables that no flag stands for.
     pub fn tables_toml(&self) -> String {
         let mut table = toml::Table::try_from(self).expect("a spec holds only what TOML can write");
-        table.retain(|key, _| key == "profile" || key == "program");
+        table.retain(|key, _| ["node_type", "profile", "program"].contains(&key));
         table.to_string()
     }
 
@@ -305,6 +311,10 @@ fn timeout(field: &Field<'_>) -> Result<f64, InputError> {
 pub(crate) fn seed(field: &Field<'_>) -> Result<Seed, InputError> {
     let seed = u64::try_from(field.integer()?).ok().filter(|&seed| seed < Seed::LIMIT);
     seed.map(Seed).ok_or_else(|| field.expected("from 0 to 2^53 - 1"))
+}
+
+fn node_type(field: &Field<'_>) -> Result<String, InputError> {
+    crate::slurm::node_type(&title(field)?).map_err(|message| field.error(message))
 }
 
 fn own_profile(field: &Field<'_>) -> Result<OwnProfile, InputError> {

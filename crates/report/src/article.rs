@@ -56,7 +56,7 @@ impl Article {
                 let shown =
                     Table { header: table.header.clone(), rows: table.rows[..BRIEF_ROWS].to_vec() };
                 Some(format!(
-                    "{}… and {} more, which `coalmine show ID --all` prints.\n",
+                    "{}… and {} more, which `--format markdown` prints.\n",
                     shown.render(format),
                     table.rows.len() - BRIEF_ROWS
                 ))

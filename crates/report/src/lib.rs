@@ -4,6 +4,7 @@ pub mod article;
 pub mod attribution;
 pub mod audit;
 pub mod chart;
+pub mod comparison;
 pub mod detection;
 pub mod entropy;
 pub mod explanation;

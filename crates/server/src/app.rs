@@ -5,7 +5,9 @@ use crate::token::Token;
 use axum::http::StatusCode;
 use engine::{Cancel, Engine};
 use model::build::Ability;
+use model::job::Sweep;
 use model::limits;
+use model::spec::Spec;
 use std::sync::Arc;
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
@@ -16,6 +18,8 @@ pub struct Settings {
     pub public_read: bool,
     /// Names, besides `localhost`, by which the daemon may be reached.
     pub hosts: Vec<String>,
+    /// Where new sweeps run, if not here.
+    pub slurm: Option<model::slurm::Slurm>,
 }
 
 #[derive(Clone)]
@@ -72,6 +76,13 @@ impl App {
 
     pub async fn chart_turn(&self) -> OwnedSemaphorePermit {
         self.drawing.clone().acquire_owned().await.expect("it is never closed")
+    }
+
+    pub async fn prepare(&self, spec: Spec) -> engine::Result<Sweep> {
+        let sweep = self
+            .with_compilers(move |stop| engine::prepare::prepare(spec, "".as_ref(), stop))
+            .await?;
+        engine::cluster::place(sweep, self.settings.slurm.as_ref())
     }
 
     /// Runs compilers when it is this request's turn. The turn lasts as long as they do, even if

@@ -38,24 +38,18 @@ pub struct NewVariant<'a> {
 }
 
 impl Store {
+    /// Keeps what a sweep has learnt about its nodes.
+    pub async fn set_sweep(&self, claim: &Claim, sweep: &model::job::Sweep) -> Result<()> {
+        set_sweep(&mut *self.pool.acquire().await?, claim.key(), sweep).await
+    }
+
     /// Storing a chunk a second time changes nothing.
     pub async fn add_chunk(&self, claim: &Claim, chunk: &NewChunk<'_>) -> Result<()> {
         let (mut transaction, job) = (self.write().await?, claim.key());
-        let host = sqlx::query_scalar(
-            "INSERT INTO host (name, description) VALUES (?, ?) ON CONFLICT DO UPDATE SET name = name RETURNING key",
-        );
-        let host: i64 =
-            host.bind(&chunk.host.name).bind(Json(chunk.host)).fetch_one(&mut *transaction).await?;
-        let insert = sqlx::query(
-            "INSERT INTO chunk (job, number, host, conditions, runs) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        );
-        let insert = insert
-            .bind(job)
-            .bind(chunk.number)
-            .bind(host)
-            .bind(Json(chunk.conditions))
-            .bind(chunk.pass.as_ref().map(|pass| Json(pass.runs)));
-        if insert.execute(&mut *transaction).await?.rows_affected() == 0 {
+        let runs = chunk.pass.as_ref().map(|pass| pass.runs);
+        if !insert_chunk(&mut transaction, job, chunk.number, chunk.host, chunk.conditions, runs)
+            .await?
+        {
             return Ok(());
         }
         if let Some(pass) = &chunk.pass {
@@ -64,23 +58,11 @@ impl Store {
                 .execute(&mut *transaction)
                 .await?;
             if chunk.number == 0 {
-                sqlx::query("UPDATE job_data SET input = ? WHERE job = ?")
-                    .bind(Json(pass.sweep))
-                    .bind(job)
-                    .execute(&mut *transaction)
-                    .await?;
+                set_sweep(&mut transaction, job, pass.sweep).await?;
             }
         }
         for (number, params) in chunk.points {
-            let insert =
-                sqlx::query("INSERT INTO point (job, number, chunk, params) VALUES (?, ?, ?, ?)");
-            insert
-                .bind(job)
-                .bind(number)
-                .bind(chunk.number)
-                .bind(Json(params))
-                .execute(&mut *transaction)
-                .await?;
+            insert_point(&mut transaction, job, *number, chunk.number, params).await?;
         }
         for variant in chunk.variants {
             insert_variant(&mut transaction, job, variant).await?;
@@ -128,7 +110,50 @@ impl Store {
     }
 }
 
-async fn insert_variant(
+async fn set_sweep(
+    connection: &mut SqliteConnection,
+    job: i64,
+    sweep: &model::job::Sweep,
+) -> Result<()> {
+    let update = sqlx::query("UPDATE job_data SET input = ?, result = NULL WHERE job = ?");
+    update.bind(Json(sweep)).bind(job).execute(connection).await?;
+    Ok(())
+}
+
+/// False if the chunk was there already.
+pub(crate) async fn insert_chunk(
+    connection: &mut SqliteConnection,
+    job: i64,
+    number: u32,
+    host: &Host,
+    conditions: &Conditions,
+    runs: Option<&[Series]>,
+) -> Result<bool> {
+    let known = sqlx::query_scalar(
+        "INSERT INTO host (name, description) VALUES (?, ?) ON CONFLICT DO UPDATE SET name = name RETURNING key",
+    );
+    let host: i64 = known.bind(&host.name).bind(Json(host)).fetch_one(&mut *connection).await?;
+    let insert = sqlx::query(
+        "INSERT INTO chunk (job, number, host, conditions, runs) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+    );
+    let insert =
+        insert.bind(job).bind(number).bind(host).bind(Json(conditions)).bind(runs.map(Json));
+    Ok(insert.execute(connection).await?.rows_affected() > 0)
+}
+
+pub(crate) async fn insert_point(
+    connection: &mut SqliteConnection,
+    job: i64,
+    number: u32,
+    chunk: u32,
+    params: &Point,
+) -> Result<()> {
+    let insert = sqlx::query("INSERT INTO point (job, number, chunk, params) VALUES (?, ?, ?, ?)");
+    insert.bind(job).bind(number).bind(chunk).bind(Json(params)).execute(connection).await?;
+    Ok(())
+}
+
+pub(crate) async fn insert_variant(
     connection: &mut SqliteConnection,
     job: i64,
     new: &NewVariant<'_>,

@@ -1,5 +1,6 @@
 //! All SQL: jobs, chunks, variants and their estimates, in one SQLite file.
 
+mod archive;
 mod chunks;
 mod claim;
 mod jobs;
@@ -10,6 +11,7 @@ mod rows;
 mod sorted;
 mod variants;
 
+pub use archive::Import;
 pub use chunks::{NewChunk, NewPass, NewVariant};
 pub use claim::Claim;
 pub use jobs::NewJob;

@@ -3,6 +3,7 @@
 use crate::{Claim, Result, Store, parse};
 use model::job::Sweep;
 use model::param::Point;
+use model::program::runs::Particulars;
 use model::row::{Estimate, Verdict};
 use model::units::Bytes;
 use model::variant::{Frame, Outcome, Samples, Status, Variant};
@@ -18,6 +19,7 @@ pub struct StoredVariant {
     pub chunk: u32,
     pub params: Point,
     pub verdict: Option<Verdict>,
+    pub particulars: Option<Particulars>,
 }
 
 impl Store {
@@ -98,6 +100,7 @@ fn stored_variant(row: &SqliteRow, sweep: &Sweep) -> Result<StoredVariant> {
     Ok(StoredVariant {
         variant: Variant { point, build, outcome, frame, detail: row.try_get("detail")? },
         chunk: row.try_get("chunk")?,
+        particulars: row.try_get::<Option<Json<Particulars>>, _>("program")?.map(|json| json.0),
         params: row.try_get::<Json<Point>, _>("params")?.0,
         verdict: row.try_get::<Option<&str>, _>("verdict")?.map(parse).transpose()?,
     })

@@ -64,6 +64,7 @@ impl Engine {
     async fn grid_of_sweep(&self, id: &str) -> Result<Grid> {
         let results = self.results(id).await?;
         let (sweep, summary) = (&results.sweep, &results.summary);
+        sweep.check_may_run()?;
         if summary.sweep.job.state != model::job::State::Done {
             return Err(Error::Refused(format!(
                 "sweep {id} is {}, so its costs are not final",

@@ -18,6 +18,7 @@ use model::variant::Status;
 use std::collections::HashMap;
 use std::time::Instant;
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Surveyed {
     pub survey: Survey,
     pub snapshot: String,

@@ -92,6 +92,9 @@ impl Drawing for Figure {
                 let samples: Vec<Sample> =
                     series.points.iter().map(|&(x, y)| (x, Some(y))).collect();
                 if pane.levels.is_empty() {
+                    if series.points.iter().any(|(_, y)| y.half_width() > 0.0) {
+                        graph.band(canvas, &samples, colour(&series.name), 0.0);
+                    }
                     graph.line(canvas, &samples, colour(&series.name), 0.0);
                     continue;
                 }
@@ -110,12 +113,16 @@ impl Pane {
     fn scales(&self) -> (Scale, Scale) {
         let points = || self.series.iter().flat_map(|series| &series.points);
         let x = match self.levels.len() {
-            0 => Scale::covering(
-                extent(points().map(|(x, _)| *x)).unwrap_or_default(),
-                0.02,
-                Spacing::Linear,
-                Quantity::Number,
-            ),
+            0 => {
+                let (low, high) = extent(points().map(|(x, _)| *x)).unwrap_or_default();
+                let crowded = points().filter(|(x, _)| *x < high / 10.0).count();
+                let spacing = if low > 0.0 && 2 * crowded > points().count() {
+                    Spacing::Log
+                } else {
+                    Spacing::Linear
+                };
+                Scale::covering((low, high), 0.02, spacing, Quantity::Number)
+            }
             levels => {
                 Scale::covering((-0.5, levels as f64 - 0.5), 0.0, Spacing::Linear, Quantity::Levels)
             }

@@ -34,6 +34,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(results::results_markdown))
         .routes(routes!(results::report))
         .routes(routes!(results::variant))
+        .routes(routes!(results::compare))
         .routes(routes!(charts::chart_svg))
         .routes(routes!(charts::chart_png))
         .routes(routes!(events::sweep_events))

@@ -10,6 +10,7 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{AppendHeaders, Html, IntoResponse, Response};
 use engine::{Detail, Results};
 use futures_util::{StreamExt, TryStreamExt, future, stream};
+use model::comparison::Comparison;
 use model::job::Summary;
 use model::row::{Filter, Row};
 use report::Format;
@@ -125,4 +126,21 @@ pub async fn variant(
     Path((id, variant)): Path<(String, String)>,
 ) -> Result<Json<Detail>, Problem> {
     Ok(Json(app.engine.variant(&id, &variant).await?))
+}
+
+/// Set two sweeps side by side.
+#[utoipa::path(
+    get, path = "/sweeps/{id}/compare/{other}",
+    params(("id" = String, Path, description = "Sweep A"), ("other" = String, Path, description = "Sweep B")),
+    responses(
+        (status = 200, body = Comparison, description = "B's overheads less A's"),
+        (status = 422, description = "They have no row in common, or one is too large"),
+    )
+)]
+pub async fn compare(
+    State(app): State<App>,
+    Path((id, other)): Path<(String, String)>,
+) -> Result<Json<Comparison>, Problem> {
+    let _turn = app.chart_turn().await;
+    Ok(Json(app.engine.compare(&id, &other).await?))
 }

@@ -13,7 +13,6 @@ use model::input::{self, InputError};
 use model::job::{Job, Kind, Sweep};
 use model::spec::Spec;
 use sha2::{Digest, Sha256};
-use std::path::Path;
 use store::Idempotency;
 
 const KEY: &str = "Idempotency-Key";
@@ -85,10 +84,7 @@ impl Submission {
             field: problem.field.as_ref().map(|field| format!("{prefix}{field}")),
             ..problem
         })?;
-        let prepared = app
-            .with_compilers(move |stop| engine::prepare::prepare(spec, Path::new(""), stop))
-            .await;
-        prepared.map_err(|error| self.locate(prefix, error))
+        app.prepare(spec).await.map_err(|error| self.locate(prefix, error))
     }
 }
 

@@ -7,7 +7,6 @@ use crate::problem::Problem;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::Redirect;
-use engine::prepare::prepare;
 use model::job::Kind;
 use model::preset::Preset;
 use model::request::StudyRequest;
@@ -30,7 +29,7 @@ pub async fn preset(State(app): State<App>, Path(name): Path<String>) -> Done {
     let spec = Preset::named(&name).ok_or_else(missing)?.spec();
     policy::check(&app, &spec)?;
     app.engine.admit(None).await?;
-    let sweep = app.with_compilers(move |stop| prepare(spec, "".as_ref(), stop)).await?;
+    let sweep = app.prepare(spec).await?;
     Ok(Redirect::to(&link(&app.engine.enqueue(&sweep, None).await?)))
 }
 

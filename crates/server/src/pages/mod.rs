@@ -2,6 +2,7 @@
 
 mod actions;
 mod address;
+mod compare;
 mod form;
 mod home;
 mod host;
@@ -24,6 +25,7 @@ type Page = Result<Html<String>, Problem>;
 pub fn routes() -> Router<App> {
     Router::new()
         .route("/", get(home::page))
+        .route("/compare", get(compare::page))
         .route("/host", get(host::page))
         .route("/protection", get(protection::page).post(protection::submit))
         .route("/sweeps/new", get(new::page).post(new::submit))

@@ -152,7 +152,10 @@ pub async fn page(
             params: [("n".to_owned(), Values::Stepped { from: 10, to: 4000, step: 10 })].into(),
             ..Spec::default()
         },
-        (id, _) => app.engine.sweep(id).await?.1.spec,
+        (id, _) => {
+            let (_, sweep) = app.engine.sweep(id).await?;
+            sweep.check_may_run().map(|()| sweep.spec)?
+        }
     };
     if spec.compilers.is_empty() {
         spec.compilers = engine::doctor::default_compiler_names();
@@ -169,8 +172,7 @@ async fn enqueue(app: &App, form: &Form, body: &[u8]) -> Result<Job, Problem> {
         return Ok(earlier);
     }
     let (spec, _) = preview(app, form).await?;
-    let sweep =
-        app.with_compilers(move |stop| engine::prepare::prepare(spec, "".as_ref(), stop)).await?;
+    let sweep = app.prepare(spec).await?;
     Ok(app.engine.enqueue(&sweep, once.as_ref()).await?)
 }
 

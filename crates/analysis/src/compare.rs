@@ -1,0 +1,199 @@
+//! Matches the rows of two sweeps, and gives the differences of their overheads.
+
+use crate::stats::Uncertainty;
+use crate::verdict;
+use indexmap::IndexMap;
+use model::comparison::{ComparedRow, ComparedSweep, Comparison, CurvePair, RowPair};
+use model::finding::{Curve, CurveSummary, Warning, WarningKind};
+use model::job::{FORMAT_VERSION, State, Summary};
+use model::profile::CONTROL;
+use model::row::{Estimate, Interval, Overhead, Row, Verdict};
+use model::spec::Opt;
+use std::collections::{BTreeMap, HashMap};
+
+pub type Side<'a> = (&'a Summary, &'a [Row]);
+
+#[derive(PartialEq, Eq, Hash)]
+struct Key<'a> {
+    params: BTreeMap<&'a str, String>,
+    profile: &'a str,
+    levels: [Opt; 2],
+    metric: &'a str,
+    compiler: Option<&'a str>,
+    /// A sweep has a control for each of its baselines.
+    control_of: Option<&'a str>,
+}
+
+fn key(row: &Row, by_compiler: bool) -> Key<'_> {
+    Key {
+        params: row.params.iter().map(|(name, value)| (name.as_str(), value.to_string())).collect(),
+        profile: &row.profile,
+        levels: [row.opt, row.spec_opt],
+        metric: &row.metric,
+        compiler: by_compiler.then_some(&row.compiler),
+        control_of: (row.profile == CONTROL).then_some(&row.baseline),
+    }
+}
+
+fn compared(rows: &[Row]) -> impl Iterator<Item = &Row> {
+    rows.iter().filter(|row| row.profile != row.baseline)
+}
+
+pub fn compare((a, a_rows): Side<'_>, (b, b_rows): Side<'_>) -> Comparison {
+    let by_compiler = a.sweep.compilers.len() > 1 || b.sweep.compilers.len() > 1;
+    let mut others: HashMap<Key<'_>, &Row> =
+        compared(b_rows).map(|row| (key(row, by_compiler), row)).collect();
+    let mut groups: IndexMap<(String, Opt), Vec<[&Row; 2]>> = IndexMap::new();
+    for row in compared(a_rows) {
+        if let Some(other) = others.remove(&key(row, by_compiler)) {
+            let mut curve = curve_of(row, a);
+            if other.compiler != row.compiler {
+                curve.compiler = format!("{} | {}", row.compiler, other.compiler);
+            }
+            groups.entry((curve.to_string(), row.spec_opt)).or_default().push([row, other]);
+        }
+    }
+    let (mut curves, mut results) = (Vec::new(), Vec::new());
+    let margin_pct = a.sweep.spec.margin_pct.min(b.sweep.spec.margin_pct);
+    for ((label, _), pairs) in groups {
+        let mut estimates: Vec<Estimate> = pairs
+            .iter()
+            .map(|&pair| Estimate { overhead: difference(pair), ..Estimate::default() })
+            .collect();
+        verdict::judge(&mut estimates, margin_pct);
+        let mut verdicts = BTreeMap::new();
+        for (&[a, b], estimate) in pairs.iter().zip(estimates) {
+            let is_same = [a, b].iter().all(|row| row.verdict == Some(Verdict::SameCode));
+            let (pct, verdict) = (
+                estimate.overhead.map(|found| found.pct),
+                estimate.verdict.or(is_same.then_some(Verdict::SameCode)),
+            );
+            verdict.into_iter().for_each(|verdict| *verdicts.entry(verdict).or_default() += 1);
+            results.push(RowPair {
+                curve: curves.len(),
+                params: a.params.clone(),
+                opt: a.opt,
+                profile: a.profile.clone(),
+                a: brief(a),
+                b: brief(b),
+                difference_pct: pct.map(|pct| pct.value),
+                low_pct: pct.map(|pct| pct.low),
+                high_pct: pct.map(|pct| pct.high),
+                verdict,
+            });
+        }
+        let means = means([a, b], &pairs);
+        curves.push(CurvePair {
+            label,
+            profile: pairs[0][0].profile.clone(),
+            points: pairs.len() as u32,
+            a_pct: means.map(|[a, _]| a),
+            b_pct: means.map(|[_, b]| b),
+            // Adding half-widths in quadrature covers at least 95%, whatever the two freedoms.
+            difference_pct: means.map(|[a, b]| {
+                Interval::around(b.value - a.value, a.half_width().hypot(b.half_width()))
+            }),
+            verdicts,
+        });
+    }
+    let side = |summary: &Summary, rows| ComparedSweep {
+        id: summary.sweep.job.id.clone(),
+        name: summary.sweep.job.name.clone(),
+        swept: summary.sweep.swept.clone(),
+        hosts: summary.hosts.clone(),
+        compilers: summary.sweep.compilers.clone(),
+        unmatched: (compared(rows).count() - results.len()) as u64,
+    };
+    Comparison {
+        format_version: FORMAT_VERSION,
+        a: side(a, a_rows),
+        b: side(b, b_rows),
+        warnings: warnings(a, b, &results),
+        curves,
+        results,
+    }
+}
+
+/// The sweeps share no passes, so their errors are independent and add in quadrature.
+fn difference([a, b]: [&Row; 2]) -> Option<Overhead> {
+    let uncertainty =
+        |row: &Row| Some(Uncertainty::of(row.pct()?, row.passes.filter(|&passes| passes > 1)?));
+    let (both, value) = (
+        Uncertainty::combined(&[uncertainty(a)?, uncertainty(b)?]),
+        b.overhead_pct? - a.overhead_pct?,
+    );
+    let pct = both.around(value);
+    Some(Overhead { ns: pct, pct, p_value: both.p_value(value) })
+}
+
+fn curve_of(row: &Row, summary: &Summary) -> Curve {
+    let varied = row.params.iter().filter(|(name, _)| summary.sweep.varied.contains(name));
+    Curve {
+        compiler: row.compiler.clone(),
+        opt: row.opt,
+        profile: row.profile.clone(),
+        baseline: row.baseline.clone(),
+        params: varied.map(|(name, value)| (name.clone(), value.clone())).collect(),
+    }
+}
+
+/// The stored means of two curves, if they are of the same kind and over the same points.
+fn means(sweeps: [&Summary; 2], pairs: &[[&Row; 2]]) -> Option<[Interval; 2]> {
+    let mean = |side: usize| {
+        let curve = curve_of(pairs[0][side], sweeps[side]);
+        let alike = sweeps[side].conclusions.curves.iter().filter(|summary| summary.curve == curve);
+        let [summary] = <[&CurveSummary; 1]>::try_from(Vec::from_iter(alike)).ok()?;
+        let is_whole = summary.points as usize == pairs.len()
+            && pairs.iter().all(|pair| curve_of(pair[side], sweeps[side]) == curve);
+        summary.mean_pct.filter(|_| is_whole)
+    };
+    let are_alike =
+        pairs.iter().all(|[a, b]| a.pct().is_some() == b.pct().is_some() && a.status == b.status);
+    are_alike.then_some([mean(0)?, mean(1)?])
+}
+
+fn brief(row: &Row) -> ComparedRow {
+    let Row { status, verdict, overhead_pct, low_pct, high_pct, .. } = *row;
+    let [id, compiler, baseline] = [&row.id, &row.compiler, &row.baseline].map(String::clone);
+    ComparedRow { id, compiler, baseline, status, verdict, overhead_pct, low_pct, high_pct }
+}
+
+fn warnings(a: &Summary, b: &Summary, results: &[RowPair]) -> Vec<Warning> {
+    let (one, other) = (&a.sweep, &b.sweep);
+    let is_redefined = |name: &String| one.spec.profile.get(name) != other.spec.profile.get(name);
+    let differences = [
+        (one.generator_source != other.generator_source, "The sweeps have different generators."),
+        (one.source_digest != other.source_digest, "The sweeps built different sources."),
+        (
+            results.iter().any(|pair| pair.a.baseline != pair.b.baseline),
+            "Some overheads are over different baselines.",
+        ),
+        (
+            results
+                .iter()
+                .any(|pair| is_redefined(&pair.profile) || is_redefined(&pair.a.baseline)),
+            "The specs define a profile of one name differently.",
+        ),
+        (
+            one.harness_digest != other.harness_digest,
+            "The sweeps were timed by different harnesses.",
+        ),
+        (
+            [one, other].iter().any(|sweep| sweep.job.state != State::Done),
+            "A sweep is not done, so the verdicts are provisional.",
+        ),
+    ];
+    let notes = differences
+        .into_iter()
+        .filter(|(holds, _)| *holds)
+        .map(|(_, text)| Warning { kind: WarningKind::Note, text: text.to_owned() });
+    let own = [("A", a), ("B", b)].into_iter().flat_map(|(letter, summary)| {
+        let bears =
+            |warning: &&Warning| !matches!(warning.kind, WarningKind::TwoSpeed | WarningKind::Note);
+        summary.conclusions.warnings.iter().filter(bears).map(move |warning| Warning {
+            kind: warning.kind,
+            text: format!("{letter}: {}", warning.text),
+        })
+    });
+    notes.chain(own).collect()
+}

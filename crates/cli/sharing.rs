@@ -1,0 +1,61 @@
+//! Archives, and comparing two sweeps.
+
+use crate::args::Global;
+use crate::exit::Exit;
+use crate::output::{self, say};
+use crate::stored::check_folder;
+use engine::Imported;
+use model::input::InputError;
+use model::units::counted;
+use report::Format;
+use report::chart::Theme;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+/// The file is replaced only once the archive is whole.
+pub async fn archive(global: &Global, id: &str, file: &Path) -> anyhow::Result<Exit> {
+    check_folder(file)?;
+    let engine = global.engine().await?;
+    let is_database = file.canonicalize().is_ok_and(|real| real == engine.database());
+    let is_special = file.metadata().is_ok_and(|about| !about.is_file());
+    anyhow::ensure!(
+        !is_database && !is_special,
+        InputError::new(format!(
+            "{} must not be replaced; name a file such as sweep.coalmine",
+            file.display()
+        ))
+    );
+    let unwritable =
+        |error: std::io::Error| anyhow::anyhow!("cannot write {}: {error}", file.display());
+    let mut builder = tempfile::Builder::new();
+    let draft = builder
+        .permissions(PermissionsExt::from_mode(0o666))
+        .tempfile_in(file.parent().unwrap_or(Path::new(".")))
+        .map_err(unwritable)?;
+    engine.archive(id, draft.as_file()).await?;
+    draft.as_file().sync_all().and_then(|()| Ok(draft.persist(file)?)).map_err(unwritable)?;
+    say(format!("Wrote {}.", file.display()));
+    Ok(Exit::Done)
+}
+
+pub async fn import(global: &Global, file: &Path) -> anyhow::Result<Exit> {
+    let name = file.display().to_string();
+    let source = std::fs::File::open(file)
+        .map_err(|error| InputError::new(format!("cannot read {name}: {error}; check the path")))?;
+    let engine = global.engine().await?;
+    let (job, news) = match engine.import(&name, source).await? {
+        Imported::New(job) => (job, "is imported"),
+        Imported::AlreadyThere(job) => (job, "was here already"),
+    };
+    engine.close().await;
+    say(format!("Sweep {}, with {}, {news}.", job.id, counted(job.variants, "variant")));
+    output::json_or(global.format(), &job, || format!("{}\n", job.id))
+}
+
+pub async fn compare(global: &Global, a: &str, b: &str) -> anyhow::Result<Exit> {
+    let found = global.engine().await?.compare(a, b).await?;
+    output::json_or(global.format(), &found, || match global.format() {
+        Format::Csv => report::comparison::csv(&found),
+        format => report::comparison::article(&found, Theme::Light).text(format, false),
+    })
+}

@@ -1,0 +1,40 @@
+//! The page that sets two sweeps side by side.
+
+use super::{Page, minute};
+use crate::app::App;
+use crate::pairs::Pairs;
+use askama::Template;
+use axum::extract::{RawQuery, State};
+use axum::response::Html;
+use model::job::{Job, Kind};
+use report::chart::Theme;
+
+#[derive(Template)]
+#[template(path = "pages/compare.html")]
+struct ComparePage<'a> {
+    sweeps: Vec<Job>,
+    query: &'a Pairs,
+    /// The comparison, or why there is none.
+    outcome: Option<Result<String, String>>,
+}
+
+pub async fn page(State(app): State<App>, RawQuery(query): RawQuery) -> Page {
+    let query = Pairs::of_form(query.unwrap_or_default().as_bytes());
+    let outcome = match (query.get("a"), query.get("b")) {
+        ("", _) | (_, "") => None,
+        (a, b) => {
+            let _turn = app.chart_turn().await;
+            let draw = |found| {
+                report::html::article_part(&report::comparison::article(&found, Theme::Light))
+            };
+            Some(match app.engine.compare(a, b).await {
+                Ok(found) => Ok(engine::blocking(move || draw(found)).await?),
+                Err(engine::Error::Input(error)) => Err(error.message),
+                Err(error) => return Err(error.into()),
+            })
+        }
+    };
+    let sweeps =
+        app.engine.jobs().await?.into_iter().filter(|job| job.kind == Kind::Sweep).collect();
+    Ok(Html(ComparePage { sweeps, query: &query, outcome }.render()?))
+}

@@ -1,0 +1,217 @@
+//! Sweeps on a real Slurm.
+
+use crate::daemon::{Daemon, SMALL};
+use crate::lifecycle::{assert_all_end, assert_whole, gated_spec, hanging};
+use crate::program::COST;
+use crate::slurm::Cluster;
+use crate::support::{Results, Running, Sandbox, eventually, text};
+use std::collections::BTreeSet;
+
+const RUN: &str = "run spec.json --backend slurm --format json";
+
+/// Runs three chunks, until only the one that waits at the gate is left.
+fn stall(sandbox: &Sandbox, cluster: &Cluster<'_>, flags: &str) -> (Running, String) {
+    sandbox.write("spec.json", gated_spec(sandbox));
+    let run = sandbox.spawn("run", &format!("{RUN} {flags}"));
+    hanging(sandbox);
+    (run, cluster.last_task())
+}
+
+/// Ends the stalled task by a command, and waits until none of its processes is left.
+fn end_task(sandbox: &Sandbox, command: &str) {
+    let children = hanging(sandbox);
+    std::fs::remove_file(sandbox.path("gate.pids")).unwrap();
+    sandbox.sh(command).ok();
+    assert_all_end(&children);
+}
+
+fn open_gate(sandbox: &Sandbox) {
+    std::fs::remove_file(sandbox.path("gate")).unwrap();
+}
+
+fn printed(sandbox: &Sandbox, mut run: Running) -> Results {
+    assert_eq!(run.wait(), Some(0), "{}", sandbox.read("run.err"));
+    Results(serde_json::from_str(&sandbox.read("run.out")).unwrap())
+}
+
+fn hosts(results: &Results) -> Vec<&str> {
+    Vec::from_iter(BTreeSet::from_iter(results.rows().iter().map(|row| text(&row["host"]))))
+}
+
+#[test]
+fn a_task_that_is_requeued_and_then_killed_is_tried_again_with_nothing_lost_or_doubled() {
+    let sandbox = Sandbox::new();
+    let Some(cluster) = Cluster::start(&sandbox) else { return };
+    let (run, task) = stall(&sandbox, &cluster, "--partition short --account lab --time 4");
+    end_task(&sandbox, &format!("scontrol requeue {task}"));
+    end_task(&sandbox, &format!("scancel --signal KILL --full {task}"));
+    open_gate(&sandbox);
+
+    let results = printed(&sandbox, run);
+    assert_whole(&results);
+    assert!(sandbox.read("run.err").contains("Chunk 1 is tried again"));
+    assert_eq!(hosts(&results), ["one", "two"]);
+    assert!(!results.warnings().contains("--exclusive"));
+    for point in results.rows().chunk_by(|a, b| a["params"] == b["params"]) {
+        assert!(point.iter().all(|row| row["host"] == point[0]["host"]));
+    }
+    // Three chunks need two arrays, and the retry is a third. Each task had both cores of its node.
+    assert_eq!(BTreeSet::from_iter(cluster.history("%F")).len(), 3);
+    assert_eq!(cluster.history("%P %a %l %C"), ["short lab 4:00 2"; 4]);
+    assert_eq!(sandbox.path("test.db-slurm").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_chunk_that_keeps_dying_fails_the_sweep_and_resume_finishes_it() {
+    let sandbox = Sandbox::new();
+    let Some(cluster) = Cluster::start(&sandbox) else { return };
+    let (mut run, _) = stall(&sandbox, &cluster, "");
+    for _ in 0..2 {
+        hanging(&sandbox);
+        end_task(&sandbox, &format!("scancel {}", cluster.last_task()));
+    }
+    hanging(&sandbox);
+    end_task(&sandbox, &format!("scontrol update JobId={} EndTime=now", cluster.last_task()));
+    assert_eq!(run.wait(), Some(1));
+    let said = sandbox.read("run.err");
+    assert!(said.contains("chunk 1 failed 3 times") && said.contains("TIME LIMIT"), "{said}");
+
+    open_gate(&sandbox);
+    let id = text(&sandbox.jobs()[0]["id"]).to_owned();
+    assert_eq!(sandbox.export(&id).rows().len(), 401 * 3);
+    assert_whole(&Results(sandbox.run(&format!("resume {id} --format json")).json()));
+}
+
+#[test]
+fn a_restarted_daemon_picks_up_the_tasks_in_flight_and_cancel_reaches_slurm() {
+    let sandbox = Sandbox::new();
+    let Some(cluster) = Cluster::start(&sandbox) else { return };
+    let flags = "--backend slurm --allow-code --partition crowded --shared-dir \"it's shared\"";
+    let daemon = Daemon::start(&sandbox, flags);
+    let id = daemon.submit(&gated_spec(&sandbox));
+    let children = hanging(&sandbox);
+    drop(daemon);
+    let task = cluster.last_task();
+
+    let daemon = Daemon::start(&sandbox, flags);
+    eventually("it takes in what came meanwhile", || {
+        (daemon.results(&id, "").rows().len() == 401 * 3).then_some(())
+    });
+    eventually("it warns of the partition", || {
+        daemon.results(&id, "").warnings().contains("overrules --exclusive").then_some(())
+    });
+    assert_eq!((cluster.last_task(), cluster.history("%i").len()), (task, 3));
+
+    daemon.post(&format!("/sweeps/{id}/cancel"), "").json(200);
+    assert_eq!(daemon.ended(&id)["state"], "cancelled");
+    assert_all_end(&children);
+    cluster.until_empty();
+
+    open_gate(&sandbox);
+    daemon.post(&format!("/sweeps/{id}/resume"), "").json(200);
+    daemon.ended(&id);
+    assert_whole(&daemon.results(&id, ""));
+}
+
+#[test]
+fn ctrl_c_takes_the_tasks_off_the_cluster_and_so_does_cancel_after_a_kill() {
+    let sandbox = Sandbox::new();
+    let Some(cluster) = Cluster::start(&sandbox) else { return };
+    let (mut run, _) = stall(&sandbox, &cluster, "");
+    end_task(&sandbox, &format!("kill -INT {}", run.id()));
+    assert_eq!(run.wait(), Some(1));
+    cluster.until_empty();
+
+    let id = text(&sandbox.jobs()[0]["id"]).to_owned();
+    let resumed = sandbox.spawn("run", &format!("resume {id}"));
+    hanging(&sandbox);
+    drop(resumed);
+    end_task(&sandbox, &format!("coalmine cancel {id}"));
+    cluster.until_empty();
+    sandbox.run(&format!("delete {id}")).ok();
+    assert_eq!(sandbox.path("test.db-slurm").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_refusal_shows_slurms_reason() {
+    let sandbox = Sandbox::new();
+    let Some(cluster) = Cluster::start(&sandbox) else { return };
+    sandbox.write("spec.json", SMALL);
+    for (flags, reason) in [
+        ("--partition nowhere", "invalid partition"),
+        ("--constraint gold", "Invalid feature"),
+        ("--time soon", "Invalid --time"),
+        ("--partition short --time 10", "PartitionTimeLimit"),
+        ("--partition '$(touch ran)'", "invalid partition"),
+    ] {
+        sandbox.run(&format!("{RUN} {flags}")).fails(1, reason);
+    }
+    cluster.until_empty();
+    assert!(sandbox.jobs().iter().all(|job| job["state"] == "failed"));
+    assert!(!sandbox.path("ran").exists());
+}
+
+#[test]
+fn cluster_flags_without_a_cluster_are_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.run("run cookie --partition main").fails(2, "need --backend slurm");
+    sandbox.run("run cookie --node-types old").fails(2, "needs a cluster");
+    sandbox.run("run cookie --node-types 'a|b'").fails(2, "one Slurm feature");
+    sandbox
+        .sh("PATH=/nowhere $(command -v coalmine) run cookie --backend slurm")
+        .fails(1, "`sbatch` was not found");
+    assert!(sandbox.jobs().is_empty());
+}
+
+#[test]
+fn a_node_with_another_compiler_is_left_out_but_can_have_a_sweep_of_its_own() {
+    let sandbox = Sandbox::new();
+    let Some(_cluster) = Cluster::start(&sandbox) else { return };
+    let node = r"$(tr '\0' '\n' </proc/$PPID/environ | sed -n 's/^SLURMD_NODENAME=//p')";
+    sandbox.write(
+        "mycc",
+        format!(
+            "#!/bin/sh\n[ \"$1\" = --version ] && echo \"gcc on {node}\" && exit\nexec gcc \"$@\"\n"
+        ),
+    );
+    sandbox.sh("chmod +x mycc").ok();
+    let spec = "--backend slurm --generator leaf --compilers ./mycc --profiles ssp-strong";
+
+    let results = sandbox.sweep(&format!("{spec} --param n=1..301"));
+    assert_whole(&results);
+    let [host] = hosts(&results)[..] else { panic!("two compilers were pooled") };
+    assert_eq!(results.0["sweep"]["compilers"][0]["version"], format!("gcc on {host}"));
+    assert!(results.warnings().contains("was left out"), "{}", results.warnings());
+
+    sandbox.run(&format!("run {spec} --param n=1,2 --effort quick --node-types old,new,old")).ok();
+    let jobs = sandbox.jobs();
+    assert_eq!(jobs.len(), 3);
+    let [new, old] = [0, 1].map(|place| sandbox.export(text(&jobs[place]["id"])));
+    assert_eq!((hosts(&old), hosts(&new)), (vec!["one"], vec!["two"]));
+    assert_eq!(new.0["sweep"]["name"], "leaf on new");
+    assert_eq!(
+        sandbox.run(&format!("compare {} {} --format json", old.id(), new.id())).json()["results"]
+            .as_array()
+            .unwrap()
+            .len(),
+        4
+    );
+}
+
+#[test]
+fn a_program_is_built_and_timed_on_one_node() {
+    let sandbox = Sandbox::with_program();
+    let Some(_cluster) = Cluster::start(&sandbox) else { return };
+    sandbox.describe(
+        "profiles = 'dear'\n[profile.dear]\ncflags = '-DCOST=103'",
+        "make",
+        &[("cost", COST)],
+    );
+    let results = sandbox.measure("--backend slurm --constraint new");
+    let row = results.row("dear", "cost");
+    assert!(
+        (row["overhead_pct"].as_f64().unwrap() - 3.0).abs() < 1e-6 && row["passes"] == 4,
+        "{row:#}"
+    );
+    assert_eq!(hosts(&results), ["two"]);
+}
