@@ -8,6 +8,7 @@
 mod accuracy;
 mod daemon;
 mod hyperfine;
+mod intake;
 mod launch;
 mod pages;
 mod protection;
@@ -31,6 +32,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("latency", daemon::latency),
     ("dashboards", daemon::dashboards),
     ("pages", pages::run),
+    ("intake", intake::run),
     ("renew", launch::renew),
     ("permute", launch::permute),
     ("hyperfine", hyperfine::placements),

@@ -27,6 +27,7 @@ mod lifecycle;
 mod pages;
 mod program;
 mod protection;
+mod released;
 mod returns;
 mod sharing;
 mod shipping;

@@ -164,7 +164,7 @@ fn imported_text_is_never_run() {
     std::fs::remove_file(maker.path("ran")).unwrap();
 
     sandbox.run("import sweep").ok();
-    sandbox.run(&format!("explain {id} --profiles ssp-strong")).fails(1, "imported");
+    sandbox.run(&format!("explain {id} --profiles ssp-strong")).fails(2, "imported");
     sandbox.run(&format!("resume {id}"));
     sandbox.run(&format!("report {id} -o report.html")).ok();
     let daemon = Daemon::start(&sandbox, "--allow-code");
@@ -180,6 +180,6 @@ fn imported_text_is_never_run() {
     daemon.get(&format!("/sweeps/{id}/variants/1")).json(200);
     let explain =
         daemon.post("/jobs", &json!({"kind": "explain", "sweep": id, "variant": "1"}).to_string());
-    assert!(explain.status == 409 && explain.body.contains("imported"), "{explain:?}");
+    assert!(explain.status == 422 && explain.body.contains("imported"), "{explain:?}");
     assert!(!maker.path("ran").exists());
 }

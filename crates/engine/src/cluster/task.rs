@@ -71,6 +71,7 @@ fn conform(folder: &Folder, host: &Host, sweep: &Sweep) -> Result<Built<Standard
 
 fn measure(Order { id, sweep, database }: Order, chunk: u32) -> Result<Load> {
     let cancel = Cancel::default();
+    lab::scratch::clear_abandoned();
     if sweep.spec.program.is_none() {
         let dealt =
             plan::deal(sweep.points, sweep.chunks, sweep.seed()).into_iter().nth(chunk as usize);
@@ -80,7 +81,7 @@ fn measure(Order { id, sweep, database }: Order, chunk: u32) -> Result<Load> {
         let measured = work.execute(chunk, &points, &cancel, &|_| {})?;
         return Ok(Load::Chunk(points, measured));
     }
-    lab::scratch::clear_abandoned();
+
     let task = Task { sweep: &sweep, owner: &id, database: &database };
     let Some((survey, pass)) = sweep.survey.as_ref().zip(chunk.checked_sub(1)) else {
         return Ok(Load::Survey(lab::program::survey(task, &cancel, &|_| {})?));
