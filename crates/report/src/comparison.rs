@@ -67,6 +67,9 @@ fn curves(found: &Comparison) -> Table {
             .verdicts
             .iter()
             .map(|(verdict, rows)| format!("{} {}", count((*rows).into()), words(*verdict)));
+        let rest = curve.points - curve.verdicts.values().sum::<u32>();
+        let tally =
+            tally.chain((rest > 0).then(|| format!("{} not comparable", count(rest.into()))));
         [
             curve.label.clone(),
             figure(curve.a_pct, "%"),
