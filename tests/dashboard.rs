@@ -182,6 +182,8 @@ fn every_page_fits_a_phone_and_keeps_odd_names_as_text() {
         "/".into(),
         "/host".into(),
         "/api".into(),
+        "/protection".into(),
+        format!("/compare?a={0}&b={0}", two.id()),
         format!("/sweeps/{}", two.id()),
     ];
     for (index, page) in pages.iter().enumerate() {

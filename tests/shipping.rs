@@ -11,7 +11,7 @@ fn the_package_runs_the_default_sweep_and_the_dashboard_without_the_checkout() {
     let (sandbox, checkout) = (Sandbox::new(), env!("CARGO_MANIFEST_DIR"));
     let package =
         sandbox.sh(&format!("'{checkout}/packaging/deb' \"$(command -v coalmine)\" .")).ok();
-    let install = "PATH=$PATH:/usr/sbin:/sbin dpkg --root=root --log=dpkg.log --force-not-root --force-depends --force-script-chrootless --install";
+    let install = "PATH=$PATH:/usr/sbin:/sbin dpkg --root=$PWD/root --log=dpkg.log --force-not-root --force-depends --force-script-chrootless --install";
     sandbox.sh(&format!("mkdir -p root/var/lib/dpkg/info root/var/lib/dpkg/updates home empty && {install} {package}")).ok();
 
     assert!(

@@ -39,6 +39,8 @@ impl<'a> Cluster<'a> {
 
     /// The id and the state of every task in the queue.
     pub fn queue(&self) -> Vec<String> {
+        // Waits ask this over and over, and would take the cores from the tasks.
+        std::thread::sleep(std::time::Duration::from_millis(200));
         self.sandbox.sh("squeue -h -r -o '%i %t'").ok().lines().map(str::to_owned).collect()
     }
 

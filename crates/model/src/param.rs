@@ -111,10 +111,6 @@ impl Values {
         self.walk().collect()
     }
 
-    pub fn is_varied(&self) -> bool {
-        self.walk().nth(1).is_some()
-    }
-
     fn walk(&self) -> Box<dyn Iterator<Item = Value> + '_> {
         match *self {
             Self::List(ref values) => {
