@@ -5,8 +5,23 @@ use model::variant::Conditions;
 use std::hint::black_box;
 use std::time::Instant;
 
+const TICKS_A_SECOND: f64 = 100.0;
+
+/// The seconds that a process, and the children that it has waited for, have spent on a core.
+pub fn family_seconds(process: u32) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
+    cpu_seconds(process) + childrens_seconds(&stat)
+}
+
+/// Fields 16 and 17. The second field is a name in brackets, which may hold anything.
+fn childrens_seconds(stat: &str) -> f64 {
+    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    fields.skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>()
+        / TICKS_A_SECOND
+}
+
 /// The seconds that a process or thread has spent on a core.
-pub fn cpu_seconds(process: impl std::fmt::Display) -> f64 {
+fn cpu_seconds(process: impl std::fmt::Display) -> f64 {
     let text = std::fs::read_to_string(format!("/proc/{process}/schedstat")).unwrap_or_default();
     text.split(' ').next().and_then(|ns| ns.parse::<f64>().ok()).unwrap_or(f64::NAN) / 1e9
 }
@@ -64,7 +79,6 @@ impl From<Load> for Conditions {
 }
 
 fn ticks() -> Ticks {
-    const PER_SECOND: f64 = 100.0;
     let mut ticks = Ticks::default();
     for line in std::fs::read_to_string("/proc/stat").unwrap_or_default().lines() {
         let mut words = line.split_whitespace();
@@ -74,7 +88,7 @@ fn ticks() -> Ticks {
             continue;
         };
         let seconds: Vec<f64> =
-            words.filter_map(|word| word.parse::<f64>().ok()).map(|t| t / PER_SECOND).collect();
+            words.filter_map(|word| word.parse::<f64>().ok()).map(|t| t / TICKS_A_SECOND).collect();
         let [user, nice, system, idle, waiting, ..] = seconds[..] else { continue };
         if core == cores::timing_core() {
             ticks.idle_here = idle + waiting;
@@ -94,4 +108,13 @@ pub fn reference_ns() -> f64 {
     }
     black_box(value);
     start.elapsed().as_nanos() as f64
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_time_of_forked_children_is_the_subjects_own() {
+        let stat = "7 (a) b) S 1 7 7 0 -1 4194304 90 800 0 0 11 12 100 50 20 0 1 0 4242";
+        assert_eq!(super::childrens_seconds(stat), 1.5);
+    }
 }

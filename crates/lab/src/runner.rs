@@ -190,7 +190,7 @@ impl<'a> Runner<'a> {
     }
 
     pub fn cpu_seconds(&self) -> f64 {
-        self.running.as_ref().map_or(0.0, |(group, _)| load::cpu_seconds(group.child.id()))
+        self.running.as_ref().map_or(0.0, |(group, _)| load::family_seconds(group.child.id()))
     }
 
     pub fn has_shadow_stack(&self) -> bool {
