@@ -1,7 +1,7 @@
 //! coalmine's targets for truth, speed and size, each measured beside its reference in one run.
 //!
-//! `cargo bench` runs them all, and `cargo bench -- truth speed` some. They need GCC, Clang,
-//! Google Benchmark, hyperfine, Chromium and an otherwise idle machine. docs/benchmarks.md has the method and the latest figures.
+//! `cargo bench` runs them all, and `cargo bench -- truth speed` some. They need an otherwise idle
+//! machine. docs/benchmarks.md lists their tools, and has the method and the latest figures.
 
 #![expect(clippy::disallowed_methods, reason = "the references must not share coalmine's code")]
 

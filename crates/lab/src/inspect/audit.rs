@@ -1,8 +1,9 @@
 //! Reads the protections out of anyone's ELF file or archive. Nothing in it is ever run.
 
 use super::headers::{Headers, damaged};
-use super::image::{Image, is_fortified};
+use super::image::{Function, Image, is_fortified};
 use super::{ObjectFile, marks, protection, stack};
+use crate::cores;
 use crate::workshop::Built;
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 use model::protection::audit::{AuditedFile, AuditedFunction, Cet, FileType, FrameSizes};
@@ -80,14 +81,22 @@ fn elf(bytes: &[u8]) -> Built<AuditedFile> {
 /// False if most of the code lies in no function that was found.
 fn read_image(bytes: &[u8], file: &mut AuditedFile) -> Built<bool> {
     let image = Image::parse(bytes)?;
-    for function in image.own_functions() {
+    let read = |function: &&Function<'_>| {
         let code = image.decode(function);
-        count_calls(code.iter().filter_map(|call| image.callee(call)), file);
-        if !function.is_part {
-            let name =
-                function.name.map_or_else(|| format!("{:#x}", function.address), str::to_owned);
-            file.functions.push(judge(name, &code, image.bitness, image.has_canary(&code)));
-        }
+        let calls =
+            Vec::from_iter(code.iter().filter_map(|call| is_fortified(image.callee(call)?)));
+        let name = function.name.map_or_else(|| format!("{:#x}", function.address), str::to_owned);
+        let judged = || judge(name, &code, image.bitness, image.has_canary(&code));
+        (calls, (!function.is_part).then(judged))
+    };
+    // One large library can hold more code than all the other files together.
+    let functions = Vec::from_iter(image.own_functions());
+    let batches = Vec::from_iter(functions.chunks(4096));
+    for (calls, judged) in
+        cores::map(&batches, |batch| Vec::from_iter(batch.iter().map(read))).into_iter().flatten()
+    {
+        count_calls(calls, file);
+        file.functions.extend(judged);
     }
     Ok(image.is_mostly_known())
 }
@@ -98,7 +107,7 @@ fn read_object(bytes: &[u8], file: &mut AuditedFile) -> Built<bool> {
     for function in object.functions().filter(|function| !function.bytes.is_empty()) {
         known_bytes += function.bytes.len() as u64;
         let names = || function.references.iter().map(|reference| reference.name.as_str());
-        count_calls(names(), file);
+        count_calls(names().filter_map(is_fortified), file);
         if !function.name.contains(".cold") && !function.name.starts_with("__x86.get_pc_thunk") {
             let code = function.decode(object.bitness);
             let canary = code.iter().any(marks::reads_guard)
@@ -116,8 +125,8 @@ fn read_object(bytes: &[u8], file: &mut AuditedFile) -> Built<bool> {
     Ok(2 * known_bytes >= object.code_bytes)
 }
 
-fn count_calls<'a>(callees: impl Iterator<Item = &'a str>, file: &mut AuditedFile) {
-    for is_checked in callees.filter_map(is_fortified) {
+fn count_calls(fortifiable: impl IntoIterator<Item = bool>, file: &mut AuditedFile) {
+    for is_checked in fortifiable {
         file.fortifiable += 1;
         file.fortified += u32::from(is_checked);
     }

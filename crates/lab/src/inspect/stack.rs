@@ -1,7 +1,8 @@
 //! Follows the stack pointer along every path of a function, for its frame size and its probes.
 
 use iced_x86::{
-    FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
+    FlowControl, Instruction, InstructionInfoFactory, InstructionInfoOptions, Mnemonic, OpAccess,
+    OpKind, Register,
 };
 use model::units::{Bytes, PAGE};
 use std::collections::VecDeque;
@@ -304,7 +305,7 @@ impl Tracer<'_> {
         let mut writes_sp = false;
         for used in self
             .info
-            .info(instruction)
+            .info_options(instruction, InstructionInfoOptions::NO_MEMORY_USAGE)
             .used_registers()
             .iter()
             .filter(|used| is_write(used.access()))
@@ -373,6 +374,14 @@ impl Tracer<'_> {
                 return;
             }
             mnemonic => {
+                let place = match self.address(instruction, registers) {
+                    Unknown => registers
+                        .get(instruction.memory_base())
+                        .plus(self.displacement(instruction)),
+                    exact => exact,
+                };
+                // Most operands are not on the stack, and asking how one is used is slow.
+                let Address(_) = place else { return };
                 let is_indexed = instruction.memory_index() != Register::None
                     || !is_frame(instruction.memory_base());
                 let is_store = instruction.op0_kind() == OpKind::Memory
@@ -382,15 +391,7 @@ impl Tracer<'_> {
                     (false, true) => Use::Written,
                     (false, false) => Use::Read,
                 };
-                match self.address(instruction, registers) {
-                    Unknown => (
-                        registers
-                            .get(instruction.memory_base())
-                            .plus(self.displacement(instruction)),
-                        how,
-                    ),
-                    exact => (exact, how),
-                }
+                (place, how)
             }
         };
         let Address(at) = place else { return };

@@ -124,15 +124,21 @@ pub fn verify(
 /// Why a protection that is added at run time cannot work on these binaries, if it cannot.
 pub fn obstacle(copy: &Copy, recipe: &Recipe, used: &[String]) -> Option<Failure> {
     let has = |setting| recipe.added.contains_key(&setting);
-    let why = used.iter().filter(|_| has(Setting::ReturnGuard) || has(Setting::RenewCanary)).find_map(|name| {
-    let bytes = std::fs::read(copy.original(name)).ok()?;
-    let (image, linkage) = (Image::parse(&bytes).ok()?, evidence::in_executable(&bytes).ok()?);
-    match () {
-      _ if has(Setting::ReturnGuard) && (image.mentions("__gxx_personality") || image.mentions("__cxa_throw")) => Some(format!("{name} uses C++ exceptions, which cannot unwind past a guarded return address")),
-      _ if has(Setting::RenewCanary) && linkage.is_static && !name.contains(".so") => Some(format!("{name} is static, so no library can be preloaded to renew its canary")),
-      _ => None,
-    }
-  });
+    let in_binary = |name: &String| {
+        let bytes = std::fs::read(copy.original(name)).ok()?;
+        let (image, linkage) = (Image::parse(&bytes).ok()?, evidence::in_executable(&bytes).ok()?);
+        let throws = image.mentions("__gxx_personality") || image.mentions("__cxa_throw");
+        let why = if has(Setting::ReturnGuard) && throws {
+            "uses C++ exceptions, which cannot unwind past a guarded return address"
+        } else if has(Setting::RenewCanary) && linkage.is_static && !name.contains(".so") {
+            "is static, so no library can be preloaded to renew its canary"
+        } else {
+            return None;
+        };
+        Some(format!("{name} {why}"))
+    };
+    let is_added = has(Setting::ReturnGuard) || has(Setting::RenewCanary);
+    let why = used.iter().filter(|_| is_added).find_map(in_binary);
     why.map(|why| Failure::new(Status::Unsupported, why))
 }
 
