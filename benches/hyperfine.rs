@@ -4,9 +4,11 @@ use crate::support::{Bench, items, judge, median, number, output, pinned, source
 use serde_json::Value;
 
 const SECONDS: f64 = 12.0;
+const TURNS: f64 = 2500.0;
 
-fn spec(bench: &Bench, top: &str) {
-    let (source, build) = (source("program"), "$CC -O2 machine.c -o machine");
+fn spec(bench: &Bench, turns: f64, top: &str) {
+    let (source, build) =
+        (source("program"), format!("$CC -O2 -DTURNS={turns:.0} machine.c -o machine"));
     let benchmark = "[[program.benchmark]]\nname = 'machine'\ncommand = './machine'";
     let text = format!(
         "compilers = 'gcc'\n{top}\n[program]\nsource = {source:?}\nbuild = '{build}'\n{benchmark}"
@@ -26,6 +28,7 @@ fn by_hyperfine(bench: &Bench, rng: &mut fastrand::Rng, runs: u32) -> f64 {
         output(
             bench
                 .command("gcc")
+                .arg(format!("-DTURNS={TURNS}"))
                 .args(["-O2", "-fno-pie", "-no-pie", "padding.s", "-o", name])
                 .arg(source("program/machine.c")),
         );
@@ -39,7 +42,7 @@ fn by_hyperfine(bench: &Bench, rng: &mut fastrand::Rng, runs: u32) -> f64 {
 
 pub fn placements() -> bool {
     let (bench, mut rng, mut errors) = (Bench::new(), fastrand::Rng::with_seed(1), Vec::new());
-    spec(&bench, "profiles = 'none'");
+    spec(&bench, TURNS, "profiles = 'none'");
     for _ in 0..15 {
         let (sweep, seconds) = bench.sweep(&format!("spec.toml --seconds {SECONDS}"));
         let control = row(&sweep, "control");
@@ -61,7 +64,14 @@ pub fn placements() -> bool {
 
 pub fn planted() -> bool {
     let bench = Bench::new();
-    spec(&bench, "profiles = 'planted'\n[profile.planted]\ncflags = '-DPERCENT=102'");
+    // The target is for runs of 20 to 50 ms, on any host.
+    spec(&bench, TURNS, "profiles = 'none'");
+    let ns = number(&row(&bench.sweep("spec.toml --effort quick").0, "control")["wall_ns"]);
+    spec(
+        &bench,
+        TURNS * 30e6 / ns,
+        "profiles = 'planted'\n[profile.planted]\ncflags = '-DPERCENT=102'",
+    );
     let rows: Vec<Value> =
         (0..10).map(|_| row(&bench.sweep("spec.toml --seconds 60").0, "planted").clone()).collect();
     let found = rows.iter().filter(|row| row["verdict"] == "slower").count();

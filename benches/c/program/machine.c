@@ -21,7 +21,7 @@ int main(void) {
     unsigned char code[64];
     unsigned value = 1;
     for (int at = 0; at < 64; at++) code[at] = (value = value * 1664525 + 1013904223) >> 30;
-    for (unsigned turns = 2500 * percent; turns--;)
+    for (unsigned turns = TURNS * percent; turns--;)
         for (int at = 0; at < 64; at++) switch (code[at]) {
             case 0: value = add(cells, value); break;
             case 1: value = store(cells, value); break;
