@@ -73,9 +73,11 @@ fn controls(host: &str) -> bool {
 /// Two copies of one function, as coalmine and Google Benchmark see them.
 pub fn google() -> bool {
     const SIZES: [usize; 6] = [512, 1100, 1700, 2300, 2900, 3499];
-    let (bench, mut all_met) = (Bench::new(), true);
+    let bench = Bench::new();
+    let mut all_met = true;
     for opt in ["O0", "O2"] {
-        let (mut objects, mut list) = (Vec::new(), String::new());
+        let mut objects = Vec::new();
+        let mut list = String::new();
         for (compiler, generator, n) in ["gcc", "clang"]
             .into_iter()
             .flat_map(|c| ["LEAF", "FILL"].into_iter().flat_map(move |g| SIZES.map(|n| (c, g, n))))
@@ -149,7 +151,8 @@ pub fn google() -> bool {
 
 /// A planted cost of 1%, the agreement of two seeds, and what `precise` achieves.
 pub fn planted() -> bool {
-    let (bench, mut verdicts) = (Bench::new(), Vec::new());
+    let bench = Bench::new();
+    let mut verdicts = Vec::new();
     std::fs::write(
         bench.path("chain.toml"),
         format!(
@@ -162,10 +165,8 @@ pub fn planted() -> bool {
         bench.sweep(&format!("chain.toml --param n=1..50 --seed {seed} {PANEL_FLAGS}")).0
     });
     let more = chains.iter().flat_map(|sweep| rows(sweep, "more"));
-    let (close, found) = (
-        percent(more.clone(), |row| (number(&row["overhead_pct"]) - 1.0).abs() <= 0.3),
-        percent(more.clone(), |row| row["verdict"] == "slower"),
-    );
+    let close = percent(more.clone(), |row| (number(&row["overhead_pct"]) - 1.0).abs() <= 0.3);
+    let found = percent(more.clone(), |row| row["verdict"] == "slower");
     let measured = mean(more.map(|row| number(&row["overhead_pct"])));
     let figures = format!(
         "measured as {measured:.3}%, within 0.3 points at {close:.0}% of points, found at {found:.0}%"

@@ -71,7 +71,9 @@ pub fn latency() -> bool {
     let bench = Bench::new();
     let (sweep, _) = bench.sweep("--generator leaf --param n=1..125 --profiles ssp-strong,ssp-all --opt O0,O2 --compilers gcc");
     stretch(&bench, 1000);
-    let (daemon, mut rng, mut all_met) = (Daemon::start(&bench), fastrand::Rng::with_seed(1), true);
+    let daemon = Daemon::start(&bench);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut all_met = true;
     let rows = format!("/api/v1/sweeps/{}/results", sweep["sweep"]["id"].as_str().unwrap());
     println!(
         "       analysing all 1,000,000 rows again, once: {:.0} s",
@@ -116,14 +118,13 @@ pub fn latency() -> bool {
 pub fn dashboards() -> bool {
     const SPEC: &str = "generator = 'fill'\ncompilers = 'gcc'\nprofiles = 'none'\nopt = ['O0', 'O2']\nparams.n = { from = 512, to = 3499, step = 9 }";
     let bench = Bench::new();
-    let (daemon, mut controls) = (Daemon::start(&bench), [Vec::new(), Vec::new()]);
+    let daemon = Daemon::start(&bench);
+    let mut controls = [Vec::new(), Vec::new()];
     // The readers stand for browsers on other machines.
     lab::cores::leave_timing_core();
     for readers in [0, 10, 10, 0, 0, 10, 10, 0] {
-        let (id, is_running) = (
-            daemon.post("/sweeps", SPEC)["id"].as_str().unwrap().to_owned(),
-            AtomicBool::new(true),
-        );
+        let id = daemon.post("/sweeps", SPEC)["id"].as_str().unwrap().to_owned();
+        let is_running = AtomicBool::new(true);
         let api = format!("/api/v1/sweeps/{id}");
         let reload = || {
             for _ in (0..300).take_while(|_| is_running.load(Ordering::Relaxed)) {
@@ -181,10 +182,8 @@ pub fn dashboards() -> bool {
     let cancel = |pause: u64| {
         std::thread::sleep(Duration::from_millis(pause));
         let start = Instant::now();
-        let (state, seconds) = (
-            daemon.post(&format!("/sweeps/{id}/cancel"), "")["state"].clone(),
-            start.elapsed().as_secs_f64(),
-        );
+        let state = daemon.post(&format!("/sweeps/{id}/cancel"), "")["state"].clone();
+        let seconds = start.elapsed().as_secs_f64();
         daemon.post(&format!("/sweeps/{id}/resume"), "");
         if state == "cancelled" { seconds } else { f64::INFINITY }
     };

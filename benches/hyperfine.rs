@@ -7,8 +7,8 @@ const SECONDS: f64 = 12.0;
 const TURNS: f64 = 2500.0;
 
 fn spec(bench: &Bench, turns: f64, top: &str) {
-    let (source, build) =
-        (source("program"), format!("$CC -O2 -DTURNS={turns:.0} machine.c -o machine"));
+    let source = source("program");
+    let build = format!("$CC -O2 -DTURNS={turns:.0} machine.c -o machine");
     let benchmark = "[[program.benchmark]]\nname = 'machine'\ncommand = './machine'";
     let text = format!(
         "compilers = 'gcc'\n{top}\n[program]\nsource = {source:?}\nbuild = '{build}'\n{benchmark}"
@@ -41,7 +41,9 @@ fn by_hyperfine(bench: &Bench, rng: &mut fastrand::Rng, runs: u32) -> f64 {
 }
 
 pub fn placements() -> bool {
-    let (bench, mut rng, mut errors) = (Bench::new(), fastrand::Rng::with_seed(1), Vec::new());
+    let bench = Bench::new();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut errors = Vec::new();
     spec(&bench, TURNS, "profiles = 'none'");
     for _ in 0..15 {
         let (sweep, seconds) = bench.sweep(&format!("spec.toml --seconds {SECONDS}"));

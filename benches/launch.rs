@@ -22,7 +22,8 @@ fn describe(row: &Value) -> String {
 
 pub fn renew() -> bool {
     let judged = |row: &Value| {
-        let (stack, figure) = (number(&row["params"]["stack"]), describe(row));
+        let stack = number(&row["params"]["stack"]);
+        let figure = describe(row);
         let figure = format!("fork, exit and wait under {stack} KiB of guarded frames: {figure}");
         if stack > 4.0 {
             println!("       {figure}");

@@ -57,8 +57,8 @@ pub fn run() -> bool {
         ("a new sweep", "/sweeps/new".to_owned()),
     ];
     let measure = |(name, path): (&str, String)| {
-        let (bytes, served) =
-            (daemon.fetch(&path).0, median((0..5).map(|_| daemon.fetch(&path).1)));
+        let bytes = daemon.fetch(&path).0;
+        let served = median((0..5).map(|_| daemon.fetch(&path).1));
         let shown = in_browser(&bench, &format!("{}{path}", daemon.origin)) - empty;
         let figures = format!(
             "{name}: {:.2} MB, served in {served:.0} ms, painted in {shown:.0} ms",

@@ -40,9 +40,12 @@ fn checksecs_error(bench: &Bench, file: &Value, field: &str) -> Option<&'static 
 }
 
 pub fn checksec() -> bool {
-    let (bench, paths, start) = (Bench::new(), system_binaries(200), Instant::now());
+    let bench = Bench::new();
+    let paths = system_binaries(200);
+    let start = Instant::now();
     let ours = output(bench.coalmine("audit --format json").args(&paths));
-    let (our_seconds, start) = (start.elapsed().as_secs_f64(), Instant::now());
+    let our_seconds = start.elapsed().as_secs_f64();
+    let start = Instant::now();
     let ask = |path: &PathBuf| {
         output(
             bench

@@ -13,7 +13,8 @@ struct Cost {
 }
 
 pub fn run() -> bool {
-    let (small, large) = (measure(10_000), measure(100_000));
+    let small = measure(10_000);
+    let large = measure(100_000);
     let growth = large.seconds / small.seconds;
     let verdicts = [
         judge(
@@ -56,7 +57,9 @@ fn measure(variants: u32) -> Cost {
         "run --format json --generator leaf --param n=1..{} --profiles ssp-strong,ssp-all --compilers gcc",
         variants / 4
     );
-    let (start, mut memory, mut scratch) = (Instant::now(), 0.0_f64, 0.0_f64);
+    let start = Instant::now();
+    let mut memory = 0.0_f64;
+    let mut scratch = 0.0_f64;
     let mut child = bench
         .coalmine(&arguments)
         .env("TMPDIR", bench.path("scratch"))

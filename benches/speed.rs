@@ -18,7 +18,8 @@ pub fn run() -> bool {
     let timed = items(&results["results"])
         .filter(|row| row["status"] == "ok" && row["verdict"] != "same-code")
         .count();
-    let (ours, theirs) = (timed as f64 / seconds, (before.0 + after.0) / (before.1 + after.1));
+    let ours = timed as f64 / seconds;
+    let theirs = (before.0 + after.0) / (before.1 + after.1);
     println!(
         "coalmine: {timed} variants in {seconds:.0} s; the script: {} in {:.0} s",
         before.0 + after.0,
@@ -36,7 +37,8 @@ pub fn run() -> bool {
 /// How many variants the script did, and in how many seconds. It takes an even sample of the
 /// range, as the whole would take it an hour.
 fn script(bench: &Bench, first: usize) -> (f64, f64) {
-    let (start, mut variants) = (Instant::now(), 0.0);
+    let start = Instant::now();
+    let mut variants = 0.0;
     for n in (first..=3499).step_by(300) {
         for ((compiler, opt), profile) in
             PANELS.into_iter().flat_map(|panel| PROFILES.map(|profile| (panel, profile)))

@@ -81,7 +81,8 @@ pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
 
 /// Half of the 95% interval of the values' mean.
 pub fn half_width(values: &[f64]) -> f64 {
-    let (centre, freedom) = (mean(values.iter().copied()), (values.len() - 1) as f64);
+    let centre = mean(values.iter().copied());
+    let freedom = (values.len() - 1) as f64;
     let variance = mean(values.iter().map(|value| (value - centre).powi(2))) / freedom;
     StudentsT::new(0.0, 1.0, freedom).unwrap().inverse_cdf(0.975) * variance.sqrt()
 }

@@ -31,8 +31,9 @@ fn compare(generator: &str, compiler: &str, opt: &str) -> bool {
     let sweep = format!(
         "--generator {generator} --param {range} --profiles ssp-strong --opt {opt} --compilers {compiler}"
     );
-    let (mut reference, mut passes, mut sweeps) =
-        (Reference::new(&bench, generator, compiler, opt), Vec::new(), Vec::new());
+    let mut reference = Reference::new(&bench, generator, compiler, opt);
+    let mut passes = Vec::new();
+    let mut sweeps = Vec::new();
     let alone = loop {
         let (results, _) = bench.sweep(&sweep);
         let curve =
@@ -44,8 +45,10 @@ fn compare(generator: &str, compiler: &str, opt: &str) -> bool {
             break alone;
         }
     };
-    let (ours, theirs) = (mean(sweeps.iter().copied()), mean(alone.iter().copied()));
-    let (half, gap) = (half_width(&alone), ours - theirs);
+    let ours = mean(sweeps.iter().copied());
+    let theirs = mean(alone.iter().copied());
+    let half = half_width(&alone);
+    let gap = ours - theirs;
     let figures = format!(
         "harness {ours:+.1}% ± {:.1}, stand-alone {theirs:+.1}% ± {half:.1}",
         half_width(&sweeps)
@@ -156,8 +159,8 @@ impl<'a> Reference<'a> {
             let program = self.bench.path(&format!("program-{profile}-{point}"));
             output(self.bench.command(program).arg(format!("{calls:.0}"))).trim().parse().unwrap()
         };
-        let (calls, mut order) =
-            (RUN_NS / run(0, 50_000.0_f64.min(RUN_NS / run(0, 100.0))), [0, 1]);
+        let calls = RUN_NS / run(0, 50_000.0_f64.min(RUN_NS / run(0, 100.0)));
+        let mut order = [0, 1];
         let mut pairs = [[0.0; 2]; 5];
         for pair in &mut pairs {
             self.rng.shuffle(&mut order);

@@ -31,7 +31,8 @@ fn a_submitted_sweep_gives_what_the_cli_gives() {
     );
     assert_eq!(daemon.get(&format!("/sweeps/{id}/chart.png")).header("content-type"), "image/png");
 
-    let (mut paged, mut after) = (Vec::new(), String::new());
+    let mut paged = Vec::new();
+    let mut after = String::new();
     loop {
         let page = daemon.results(&id, &format!("?limit=150{after}"));
         paged.extend_from_slice(page.rows());

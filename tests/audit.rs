@@ -161,7 +161,8 @@ fn require_is_a_gate() {
 /// `COALMINE_FUZZ_ROUNDS` makes it longer.
 #[test]
 fn damaged_files_never_make_the_reader_panic() {
-    let (sandbox, mut samples) = (Sandbox::new(), Vec::new());
+    let sandbox = Sandbox::new();
+    let mut samples = Vec::new();
     for cc in toolchains() {
         for kind in ["-c", "-pie", "-pie -s"] {
             sandbox.sh(&format!("{cc} {HARD} {kind} fixtures/audited.c -o out")).ok();
@@ -199,7 +200,8 @@ fn damaged_files_never_make_the_reader_panic() {
         let mut bytes = samples[rng.usize(..samples.len())].clone();
         let used = Vec::from_iter((0..bytes.len()).filter(|&at| bytes[at] != 0));
         for _ in 0..rng.usize(1..12) {
-            let (at, noise) = (used[rng.usize(..used.len())], [rng.u8(..)]);
+            let at = used[rng.usize(..used.len())];
+            let noise = [rng.u8(..)];
             let patch = if rng.bool() { &noise } else { splinters[rng.usize(..splinters.len())] };
             bytes[at..].iter_mut().zip(patch).for_each(|(byte, new)| *byte = *new);
         }

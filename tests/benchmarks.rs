@@ -218,8 +218,8 @@ fn a_server_is_started_awaited_loaded_and_stopped() {
     if !has("ab") {
         return;
     }
-    let (sandbox, taken) =
-        (Sandbox::with_program(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let sandbox = Sandbox::with_program();
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let load = "command = 'ab -n 50 http://127.0.0.1:$PORT/'\nread = 'ab'";
     let own = format!(
         "{load}\nserver = 'echo $$ >> {}; exec ./server'",

@@ -38,8 +38,8 @@ impl Browser {
         });
         let agent =
             ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
-        let (driver, origin) =
-            (format!("http://127.0.0.1:{port}/session"), format!("http://{}", daemon.address));
+        let driver = format!("http://127.0.0.1:{port}/session");
+        let origin = format!("http://{}", daemon.address);
         let mut browser = Self { agent, driver, origin, _process: process };
         let flags = [
             "--headless",

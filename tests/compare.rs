@@ -39,7 +39,8 @@ fn rows_match_by_point_profile_and_level_and_the_interval_is_unpaired() {
         let own = |results: &Results, side: &str| {
             results.rows().iter().find(|row| row["id"] == pair[side]["id"]).unwrap().clone()
         };
-        let (a, b) = (own(&a, "a"), own(&b, "b"));
+        let a = own(&a, "a");
+        let b = own(&b, "b");
         assert!(a["params"] == pair["params"] && b["params"] == pair["params"]);
         assert!(
             (number(&pair["difference_pct"])

@@ -61,8 +61,8 @@ impl Daemon {
             assert!(!said.contains("error: "), "{said}");
             Some(said.split_once("Sign in at http://")?.1.split_once('\n')?.0.to_owned())
         });
-        let (address, token) =
-            (link.split_once('/').unwrap().0, link.split_once("?token=").unwrap().1);
+        let address = link.split_once('/').unwrap().0;
+        let token = link.split_once("?token=").unwrap().1;
         Self { process, address: address.to_owned(), token: token.to_owned() }
     }
 
@@ -106,10 +106,9 @@ impl Daemon {
         headers: &[(&str, &str)],
         body: &str,
     ) -> Result<Answer, ureq::Error> {
-        let (bearer, media_type) = (
-            format!("Bearer {}", self.token),
-            if body.starts_with('{') { "application/json" } else { "application/toml" },
-        );
+        let bearer = format!("Bearer {}", self.token);
+        let media_type =
+            if body.starts_with('{') { "application/json" } else { "application/toml" };
         self.try_bare(
             method,
             &format!("/api/v1{path}"),

@@ -95,7 +95,8 @@ fn charts_and_rows_answer_the_mouse_and_keep_their_view_in_the_address() {
             && browser.text("#rows .pager").contains("1 to 50 of 160")
     );
     let hits = daemon.page(&format!("/sweeps/{}/tiles/1", sweep.id())).json(200);
-    let (x, y) = (hits[9]["x"].as_f64().unwrap() / 544.0, hits[9]["y"].as_f64().unwrap() / 250.0);
+    let x = hits[9]["x"].as_f64().unwrap() / 544.0;
+    let y = hits[9]["y"].as_f64().unwrap() / 250.0;
     browser.mouse(OVERHEAD, &[(x, y), (x, y)], false);
     browser.until("!$('#tip').hidden && /n=1000,[^]*overhead [-+]/.test($('#tip').textContent)");
     browser.mouse(OVERHEAD, &[(x, y)], true);

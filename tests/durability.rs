@@ -10,7 +10,8 @@ const LONG: &str = r#"{"generator": "leaf", "compilers": "gcc", "profiles": "ssp
 
 #[test]
 fn accepted_sweeps_survive_kills_at_many_moments() {
-    let (sandbox, mut rng) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let sandbox = Sandbox::new();
+    let mut rng = fastrand::Rng::with_seed(1);
     // Some kills fall on the very first start.
     for _ in 0..4 {
         let _killed = sandbox.spawn("early", "serve --listen 127.0.0.1:0");
@@ -22,8 +23,8 @@ fn accepted_sweeps_survive_kills_at_many_moments() {
         let pause = Duration::from_millis(rng.u64(..if round % 2 == 0 { 600 } else { 2500 }));
         seen.extend(accepted.first().map(|id| daemon.results(id, "")));
         // A request that the kill cuts off is sent again, under its key, to the next daemon.
-        let (key, spec) =
-            (accepted.len().to_string(), if accepted.is_empty() { LONG } else { SMALL });
+        let key = accepted.len().to_string();
+        let spec = if accepted.is_empty() { LONG } else { SMALL };
         std::thread::scope(|scope| {
             let request = (accepted.len() < 4).then(|| {
                 scope

@@ -49,8 +49,8 @@ fn survives(arguments: &str, check: impl Fn(&Listing) -> bool) {
     for row in results.of("none").into_iter().chain(results.of("ssp-all")) {
         assert_eq!(row["status"], "ok", "{row:#}");
         rebuild(&sandbox, &results, row);
-        let (subject, timing_loop) =
-            (disassemble(&sandbox, ".text"), disassemble(&sandbox, "coalmine_loops"));
+        let subject = disassemble(&sandbox, ".text");
+        let timing_loop = disassemble(&sandbox, "coalmine_loops");
         let listing = Listing { subject, timing_loop, frame: whole(&row["frame_bytes"]) };
         assert!(check(&listing), "{row:#}\n{}", listing.subject);
         assert!(

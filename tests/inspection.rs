@@ -103,7 +103,8 @@ fn probes_agree_with_the_pages_that_are_touched() {
             "clash",
             |sandbox, row| {
                 // The store and the return address touch the top page. Below it only probes do.
-                let (probes, pages) = (whole(&row["probes"]), paint(sandbox, row).1);
+                let probes = whole(&row["probes"]);
+                let pages = paint(sandbox, row).1;
                 match text(&row["profile"]).ends_with("clash") {
                     true => assert!(
                         probes >= 2 && (probes - (pages - 1)).abs() <= 1,
@@ -124,8 +125,8 @@ fn keep_adds_no_work_that_grows_with_the_object() {
         .sweep(&format!("{arguments} --opt O0,O2 --profiles none --compilers {}", compilers()))
         .of("none")
     {
-        let (n, frame) =
-            (whole(&row["params"]["n"]), row["frame_bytes"].as_i64().unwrap_or_default());
+        let n = whole(&row["params"]["n"]);
+        let frame = row["frame_bytes"].as_i64().unwrap_or_default();
         assert!(
             (n..n + 64).contains(&frame)
                 && whole(&row["code_bytes"]) < 48

@@ -25,7 +25,8 @@ fn each_child_gets_a_canary_of_its_own_and_is_still_protected() {
                 .map(str::to_owned),
         )
     };
-    let (inherited, renewed) = (canaries("none"), canaries("renew-canary"));
+    let inherited = canaries("none");
+    let renewed = canaries("renew-canary");
     assert_eq!((inherited.len(), BTreeSet::from_iter(&inherited).len()), (7, 1), "{inherited:?}");
     // The parent reports first and last.
     assert_eq!(

@@ -86,8 +86,8 @@ fn a_reader_without_the_token_gets_no_buttons_and_has_nothing_of_a_user_compiled
     let sandbox = Sandbox::new();
     let sweep = sandbox.sweep("--generator fixtures/generators/minimal.c --param n=8 --param type=int --compilers gcc --profiles ssp-strong");
     let daemon = Daemon::start(&sandbox, "--public-read");
-    let (page, variant) =
-        (format!("/sweeps/{}", sweep.id()), format!("/sweeps/{}/variants/2", sweep.id()));
+    let page = format!("/sweeps/{}", sweep.id());
+    let variant = format!("/sweeps/{}/variants/2", sweep.id());
     assert!(
         !daemon.bare("GET", &page, &[]).body.contains("/delete")
             && daemon.page(&page).body.contains("/delete")

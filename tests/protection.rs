@@ -73,7 +73,8 @@ fn the_trade_off_takes_its_costs_from_a_sweep() {
     let of = |list, profile: &'static str| {
         items(list).find(|one| one["profile"] == profile && one["compiler"] == "gcc").unwrap()
     };
-    let (strong, weak) = (of(&found["profiles"], "ssp-strong"), of(&found["profiles"], "ssp"));
+    let strong = of(&found["profiles"], "ssp-strong");
+    let weak = of(&found["profiles"], "ssp");
     assert_eq!(strong["cost"]["overhead_pct"], of(&sweep.0["curves"], "ssp-strong")["mean_pct"]);
     assert_eq!((&strong["best"], &weak["cost"]["overhead_pct"]), (&json!(true), &Value::Null));
     sandbox.run(&format!("chart {} -o both.svg", text(&found["id"]))).ok();
@@ -94,8 +95,10 @@ fn entropy_follows_the_profile() {
         sandbox.run(&format!("entropy --starts 200 --format json --profile {profile}")).json()
     };
     let bits = |found: &Value, region: &str| found["regions"][region]["bits"].as_f64().unwrap();
-    let (usual, off, permuted, renewed) =
-        (under("pie"), under("aslr-off"), under("permute"), under("renew-canary"));
+    let usual = under("pie");
+    let off = under("aslr-off");
+    let permuted = under("permute");
+    let renewed = under("renew-canary");
     for region in ["stack", "heap", "mmap", "library", "executable", "vdso"] {
         assert!(bits(&usual, region) > 8.0, "{region}");
         assert_eq!(bits(&off, region), 0.0, "{region}");
@@ -161,7 +164,8 @@ fn the_dashboard_leads_from_a_cost_to_what_it_buys() {
         return;
     }
     let daemon = Daemon::start(&sandbox, "");
-    let (browser, id) = (Browser::start(&sandbox, &daemon, 1280), daemon.submit(SMALL));
+    let browser = Browser::start(&sandbox, &daemon, 1280);
+    let id = daemon.submit(SMALL);
     daemon.ended(&id);
     browser.open(&format!("/sweeps/{id}"));
     browser.click("#buys");

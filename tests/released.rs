@@ -51,7 +51,8 @@ fn every_released_database_opens_whole() {
             ))
             .ok();
         let printed: Vec<Value> = serde_json::from_str(&sandbox.read("jobs.json")).unwrap();
-        let (jobs, daemon) = (sandbox.jobs(), Daemon::start(&sandbox, ""));
+        let jobs = sandbox.jobs();
+        let daemon = Daemon::start(&sandbox, "");
         assert_eq!(jobs.len(), printed.len());
         for (job, old) in jobs.iter().zip(&printed) {
             let id = text(&job["id"]);

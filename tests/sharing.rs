@@ -23,7 +23,8 @@ impl Sandbox {
 }
 
 fn assert_travels(sandbox: &Sandbox, original: &Results) {
-    let (id, other) = (original.id(), Sandbox::new());
+    let id = original.id();
+    let other = Sandbox::new();
     let lines = sandbox.unpacked(id);
     for news in ["is imported", "was here already"] {
         let ran = other.run(&format!("import {}", sandbox.path("sweep.coalmine").display()));
@@ -108,7 +109,8 @@ fn places(value: &Value, path: &str, found: &mut Vec<String>) {
 
 #[test]
 fn an_edited_archive_is_refused_or_can_be_shown() {
-    let (sandbox, mut rng) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let sandbox = Sandbox::new();
+    let mut rng = fastrand::Rng::with_seed(1);
     let original = Value::from(sandbox.unpacked(sandbox.sweep(SMALL).id()));
     let mut pointers = Vec::new();
     places(&original, "", &mut pointers);
@@ -128,7 +130,8 @@ fn an_edited_archive_is_refused_or_can_be_shown() {
     ];
     let mut accepted = 0;
     for round in 0..std::env::var("ROUNDS").map_or(120, |rounds| rounds.parse().unwrap()) {
-        let (pointer, edit) = (rng.choice(&pointers).unwrap(), rng.choice(&edits).unwrap());
+        let pointer = rng.choice(&pointers).unwrap();
+        let edit = rng.choice(&edits).unwrap();
         let mut lines = original.clone();
         lines[0]["id"] = format!("edit{round}").into();
         *lines.pointer_mut(pointer).unwrap() = edit.clone();
@@ -152,7 +155,8 @@ fn an_edited_archive_is_refused_or_can_be_shown() {
 
 #[test]
 fn imported_text_is_never_run() {
-    let (maker, sandbox) = (Sandbox::new(), Sandbox::new());
+    let maker = Sandbox::new();
+    let sandbox = Sandbox::new();
     maker.write(
         "mycc",
         format!("#!/bin/sh\ntouch {}\nexec gcc \"$@\"\n", maker.path("ran").display()),

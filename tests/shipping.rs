@@ -8,7 +8,8 @@ fn the_package_runs_the_default_sweep_and_the_dashboard_without_the_checkout() {
     if !["dpkg", "man", "user namespaces"].into_iter().all(has) {
         return;
     }
-    let (sandbox, checkout) = (Sandbox::new(), env!("CARGO_MANIFEST_DIR"));
+    let sandbox = Sandbox::new();
+    let checkout = env!("CARGO_MANIFEST_DIR");
     let package =
         sandbox.sh(&format!("'{checkout}/packaging/deb' \"$(command -v coalmine)\" .")).ok();
     let install = "PATH=$PATH:/usr/sbin:/sbin dpkg --root=$PWD/root --log=dpkg.log --force-not-root --force-depends --force-script-chrootless --install";

@@ -9,7 +9,8 @@ fn a_users_generator_gives_rows_with_every_field_of_the_contract() {
     sandbox.write("specs/mine.toml", "generator = 'minimal.c'\nseed = 7\n[params]\nn = { from = 8, to = 32, factor = 2 }\ntype = 'char'");
     let results = sandbox.sweep("specs/mine.toml --compilers gcc");
     assert_eq!(results.rows().len(), 3 * 5);
-    let (sweep, host) = (&results.0["sweep"], &results.0["hosts"][0]);
+    let sweep = &results.0["sweep"];
+    let host = &results.0["hosts"][0];
     assert_eq!(
         (&results.0["format_version"], &sweep["state"], &sweep["seed"]),
         (&1.into(), &"done".into(), &7.into())

@@ -78,7 +78,8 @@ impl Backend {
 impl NodeTypes {
     /// The spec for each node type. With none, the spec itself.
     pub fn repeat(&self, spec: model::spec::Spec) -> Vec<model::spec::Spec> {
-        let (mut types, mut seen) = (self.node_types.clone(), std::collections::HashSet::new());
+        let mut types = self.node_types.clone();
+        let mut seen = std::collections::HashSet::new();
         types.retain(|name| seen.insert(name.clone()));
         let on =
             |node_type: String| model::spec::Spec { node_type: Some(node_type), ..spec.clone() };

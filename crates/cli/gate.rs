@@ -7,10 +7,8 @@ use engine::Results;
 use futures_util::TryStreamExt;
 
 pub async fn judge(results: &Results, limit_pct: f64) -> anyhow::Result<Exit> {
-    let (mut gate, mut pages) = (
-        Gate::new(&results.summary, limit_pct),
-        std::pin::pin!(results.rows_from(Default::default(), 0)),
-    );
+    let mut gate = Gate::new(&results.summary, limit_pct);
+    let mut pages = std::pin::pin!(results.rows_from(Default::default(), 0));
     while let Some(rows) = pages.try_next().await? {
         rows.iter().for_each(|row| gate.add(row));
     }

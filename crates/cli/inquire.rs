@@ -84,7 +84,8 @@ async fn ask(
 }
 
 async fn run(global: &Global, request: Request) -> anyhow::Result<(Job, Exit)> {
-    let (stop, engine) = (crate::signals::stop()?, global.engine().await?);
+    let stop = crate::signals::stop()?;
+    let engine = global.engine().await?;
     let (job, claim) = engine.start(&engine.examination(request).await?).await?;
     let exit = finish(global, &engine, &job, claim, &stop).await?;
     if exit == Exit::Done {

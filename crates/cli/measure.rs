@@ -14,7 +14,8 @@ use report::{Format, text};
 use store::Claim;
 
 async fn prepare(args: &SpecArgs, cancel: &Cancel) -> anyhow::Result<Sweep> {
-    let (source::Source { spec, document, base }, cancel) = (source::load(args)?, cancel.clone());
+    let source::Source { spec, document, base } = source::load(args)?;
+    let cancel = cancel.clone();
     match engine::blocking(move || prepare::prepare(spec, &base, &cancel)).await {
         Err(engine::Error::Input(error)) => Err(document.locate(error).into()),
         prepared => Ok(prepared?),
@@ -22,7 +23,8 @@ async fn prepare(args: &SpecArgs, cancel: &Cancel) -> anyhow::Result<Sweep> {
 }
 
 pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
-    let (stop, slurm) = (signals::stop()?, args.server.backend.clone().slurm(&global.database()?)?);
+    let stop = signals::stop()?;
+    let slurm = args.server.backend.clone().slurm(&global.database()?)?;
     let prepared = prepare(&args.spec, &stop).await?;
     let place = |spec| engine::cluster::place(Sweep { spec, ..prepared.clone() }, slurm.as_ref());
     let sweeps = args
@@ -34,7 +36,9 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
     let engine = global.engine().await?;
     let mut daemon =
         if args.serve { Some(serve::prepare(args.server, &engine).await?) } else { None };
-    let (mut server, mut exit, mut ids) = (None, Exit::Done, Vec::new());
+    let mut server = None;
+    let mut exit = Exit::Done;
+    let mut ids = Vec::new();
     for sweep in sweeps.iter().take_while(|_| stop.check().is_ok()) {
         let (job, claim) = engine.start(sweep).await?;
         let seconds = units::wait(forecast::of(sweep).expected_seconds);
@@ -71,7 +75,8 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
 }
 
 pub async fn explain(global: &Global, args: Explain) -> anyhow::Result<Exit> {
-    let (stop, engine) = (signals::stop()?, global.engine().await?);
+    let stop = signals::stop()?;
+    let engine = global.engine().await?;
     let (job, claim) =
         engine.start(&engine.question(&args.id, args.variant.filter()?).await?).await?;
     say(format!("Explanation {}: {}.", job.id, text::plain(&job.name)));
@@ -91,7 +96,8 @@ pub async fn study(
         seed,
         ..SpecArgs::default()
     };
-    let (source, cancel) = (source::load(&flags)?, stop.clone());
+    let source = source::load(&flags)?;
+    let cancel = stop.clone();
     let design =
         engine::blocking(move || engine::study::design(source.spec, &source.base, &cancel)).await?;
     let engine = global.engine().await?;
@@ -111,9 +117,11 @@ pub async fn study(
 }
 
 pub async fn split(global: &Global, args: crate::args::Split) -> anyhow::Result<Exit> {
-    let (stop, mut flags) = (signals::stop()?, args.spec);
+    let stop = signals::stop()?;
+    let mut flags = args.spec;
     let profile = std::mem::take(&mut flags.profiles).join("+").replace(',', "+");
-    let (source::Source { spec, document, base }, cancel) = (source::load(&flags)?, stop.clone());
+    let source::Source { spec, document, base } = source::load(&flags)?;
+    let cancel = stop.clone();
     let asked = model::request::SplitRequest {
         spec: spec.into(),
         profile,
@@ -138,7 +146,8 @@ pub async fn split(global: &Global, args: crate::args::Split) -> anyhow::Result<
 }
 
 pub async fn resume(global: &Global, id: &str) -> anyhow::Result<Exit> {
-    let (stop, engine) = (signals::stop()?, global.engine().await?);
+    let stop = signals::stop()?;
+    let engine = global.engine().await?;
     let job = engine.job(id).await?;
     let exit = if job.state == State::Done {
         say(format!("{} is already done.", job.id));
@@ -207,13 +216,11 @@ pub fn exit_for(summary: &Summary) -> Exit {
 
 pub async fn plan(global: &Global, args: &SpecArgs) -> anyhow::Result<Exit> {
     let sweep = prepare(args, &signals::stop()?).await?;
-    let (forecast, caveat) = (
-        forecast::of(&sweep),
-        match sweep.spec.program {
-            Some(_) => "builds come on top, and so do runs that take seconds",
-            None => "more if one call takes over 10 µs",
-        },
-    );
+    let forecast = forecast::of(&sweep);
+    let caveat = match sweep.spec.program {
+        Some(_) => "builds come on top, and so do runs that take seconds",
+        None => "more if one call takes over 10 µs",
+    };
     output::json_or(global.format(), &forecast, || plan_text(&forecast, caveat, global.format()))
 }
 

@@ -48,8 +48,8 @@ impl Shared {
             }
             Event::Notice(text) => self.bar.suspend(|| say(report::text::plain(&text))),
             Event::Progress { share, seconds_left } => {
-                let (left, tenths) =
-                    (format!("about {} left", units::wait(seconds_left)), (share * 10.0) as u64);
+                let left = format!("about {} left", units::wait(seconds_left));
+                let tenths = (share * 10.0) as u64;
                 if self.bar.is_hidden()
                     && self.tenths_said.fetch_max(tenths, Ordering::Relaxed) < tenths
                     && seconds_left > 2.0

@@ -83,10 +83,8 @@ fn present(global: &Global, args: &Submit, client: &mut Client, job: &Job) -> an
         job.id,
         error.as_ref().map(|error| format!(": {error}")).unwrap_or_default()
     );
-    let (mut gate, mut rows) = (
-        args.gate.max_overhead.map(|limit| analysis::gate::Gate::new(&summary, limit)),
-        Vec::new(),
-    );
+    let mut gate = args.gate.max_overhead.map(|limit| analysis::gate::Gate::new(&summary, limit));
+    let mut rows = Vec::new();
     let is_program = summary.sweep.spec.program.is_some();
     if is_program || gate.is_some() {
         each_row(client, &job.id, |row| {
@@ -137,7 +135,8 @@ fn each_row(client: &mut Client, id: &str, mut each: impl FnMut(Row)) -> anyhow:
 
 /// Shows a job's progress until it ends, reconnecting whenever the stream breaks.
 fn follow(client: &mut Client, id: &str) -> anyhow::Result<()> {
-    let (bar, mut last) = (Bar::new(), "0".to_owned());
+    let bar = Bar::new();
+    let mut last = "0".to_owned();
     let show = bar.listener();
     loop {
         let stream =

@@ -84,7 +84,8 @@ impl Server {
 }
 
 pub async fn serve(global: &Global, args: Serve) -> anyhow::Result<Exit> {
-    let (stop, engine) = (signals::stop()?, global.engine().await?);
+    let stop = signals::stop()?;
+    let engine = global.engine().await?;
     prepare(args, &engine).await?.start(&engine, "/", "info", &stop).finished().await?;
     engine.close().await;
     Ok(Exit::Done)

@@ -13,8 +13,8 @@ pub fn was_ctrl_c() -> bool {
 
 /// Cancelled by the first signal. A second one ends the process at once.
 pub fn stop() -> std::io::Result<Cancel> {
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     let stop = Cancel::default();
     let asked = stop.clone();
     tokio::spawn(async move {

@@ -91,7 +91,8 @@ fn open_preset(name: &str) -> Result<(Document, PathBuf), InputError> {
 
 /// Reads no further than it takes to see that a file is past the limit.
 fn read(path: &Path) -> Result<String, InputError> {
-    let (name, mut bytes) = (path.display().to_string(), Vec::new());
+    let name = path.display().to_string();
+    let mut bytes = Vec::new();
     let read = std::fs::File::open(path)
         .and_then(|file| file.take(limits::SPEC.0 + 1).read_to_end(&mut bytes));
     read.map_err(|error| InputError::new(format!("cannot read {name}: {error}; check the path")))?;

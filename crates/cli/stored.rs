@@ -16,7 +16,8 @@ use report::{Format, text};
 use std::path::Path;
 
 pub async fn list(global: &Global) -> anyhow::Result<Exit> {
-    let (jobs, format) = (global.engine().await?.jobs().await?, global.format());
+    let jobs = global.engine().await?.jobs().await?;
+    let format = global.format();
     if jobs.is_empty() && format == Format::Table {
         say("Nothing is stored yet. `coalmine run` measures the first sweep.");
         return Ok(Exit::Done);
@@ -70,7 +71,8 @@ pub async fn show(
 }
 
 pub async fn export(global: &Global, id: &str, filter: FilterArgs) -> anyhow::Result<Exit> {
-    let (engine, format) = (global.engine().await?, global.format_or(Format::Json));
+    let engine = global.engine().await?;
+    let format = global.format_or(Format::Json);
     match product(&engine, id).await? {
         Product::Sweep(results) => {
             output::rows(&results, format, filter.checked(&results)?).await?

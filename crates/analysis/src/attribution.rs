@@ -31,7 +31,8 @@ pub fn frame_bytes(function: &Counted) -> Option<Bytes> {
 /// Between the two nearest points of a curve that is in the order of its frames.
 fn toll(curve: &[Toll], frame: Bytes) -> Interval {
     let above = curve.partition_point(|toll| toll.frame_bytes < frame).min(curve.len() - 1);
-    let (low, high) = (curve[above.saturating_sub(1)], curve[above]);
+    let low = curve[above.saturating_sub(1)];
+    let high = curve[above];
     let share = (frame.0.saturating_sub(low.frame_bytes.0) as f64
         / (high.frame_bytes.0 - low.frame_bytes.0).max(1) as f64)
         .min(1.0);
@@ -72,7 +73,8 @@ pub fn payers(functions: &[Counted], curve: &[Toll]) -> Vec<Payer> {
 }
 
 pub fn classes(functions: &[Counted]) -> Vec<FrameClass> {
-    let (pays, mut classes) = (paying(functions), BTreeMap::new());
+    let pays = paying(functions);
+    let mut classes = BTreeMap::new();
     for (function, frame) in
         functions.iter().filter_map(|function| Some((function, frame_bytes(function)?)))
     {

@@ -53,7 +53,8 @@ pub fn compare((a, a_rows): Side<'_>, (b, b_rows): Side<'_>) -> Comparison {
             groups.entry((curve.to_string(), row.spec_opt)).or_default().push([row, other]);
         }
     }
-    let (mut curves, mut results) = (Vec::new(), Vec::new());
+    let mut curves = Vec::new();
+    let mut results = Vec::new();
     let margin_pct = a.sweep.spec.margin_pct.min(b.sweep.spec.margin_pct);
     for ((label, _), pairs) in groups {
         let mut estimates: Vec<Estimate> = pairs
@@ -64,10 +65,8 @@ pub fn compare((a, a_rows): Side<'_>, (b, b_rows): Side<'_>) -> Comparison {
         let mut verdicts = BTreeMap::new();
         for (&[a, b], estimate) in pairs.iter().zip(estimates) {
             let is_same = [a, b].iter().all(|row| row.verdict == Some(Verdict::SameCode));
-            let (pct, verdict) = (
-                estimate.overhead.map(|found| found.pct),
-                estimate.verdict.or(is_same.then_some(Verdict::SameCode)),
-            );
+            let pct = estimate.overhead.map(|found| found.pct);
+            let verdict = estimate.verdict.or(is_same.then_some(Verdict::SameCode));
             verdict.into_iter().for_each(|verdict| *verdicts.entry(verdict).or_default() += 1);
             results.push(RowPair {
                 curve: curves.len(),
@@ -118,10 +117,8 @@ pub fn compare((a, a_rows): Side<'_>, (b, b_rows): Side<'_>) -> Comparison {
 fn difference([a, b]: [&Row; 2]) -> Option<Overhead> {
     let uncertainty =
         |row: &Row| Some(Uncertainty::of(row.pct()?, row.passes.filter(|&passes| passes > 1)?));
-    let (both, value) = (
-        Uncertainty::combined(&[uncertainty(a)?, uncertainty(b)?]),
-        b.overhead_pct? - a.overhead_pct?,
-    );
+    let both = Uncertainty::combined(&[uncertainty(a)?, uncertainty(b)?]);
+    let value = b.overhead_pct? - a.overhead_pct?;
     let pct = both.around(value);
     Some(Overhead { ns: pct, pct, p_value: both.p_value(value) })
 }
@@ -159,7 +156,8 @@ fn brief(row: &Row) -> ComparedRow {
 }
 
 fn warnings(a: &Summary, b: &Summary, results: &[RowPair]) -> Vec<Warning> {
-    let (one, other) = (&a.sweep, &b.sweep);
+    let one = &a.sweep;
+    let other = &b.sweep;
     let is_redefined = |name: &String| one.spec.profile.get(name) != other.spec.profile.get(name);
     let differences = [
         (one.generator_source != other.generator_source, "The sweeps have different generators."),

@@ -117,7 +117,8 @@ pub(crate) fn pool<'a>(
     terms: impl IntoIterator<Item = (&'a Timed, f64)>,
     unit: Unit,
 ) -> Option<(f64, Uncertainty)> {
-    let (mut value, mut chunks) = (0.0, BTreeMap::<u32, (usize, Vec<f64>)>::new());
+    let mut value = 0.0;
+    let mut chunks = BTreeMap::<u32, (usize, Vec<f64>)>::new();
     for (timed, weight) in terms {
         let Reading { value: own, residuals } = timed.reading(unit);
         let passes = residuals.len() as f64;

@@ -52,8 +52,8 @@ impl Paired {
         let pairs = own.passes().map(pass_mean).zip(baseline.passes().map(pass_mean));
         let (differences, baselines): (Vec<f64>, Vec<f64>) =
             pairs.map(|(own, baseline)| (own - baseline, baseline)).unzip();
-        let (difference, baseline) =
-            (mean(differences.iter().copied()), mean(baselines.iter().copied()));
+        let difference = mean(differences.iter().copied());
+        let baseline = mean(baselines.iter().copied());
         let pilot_passes = own.pilot_passes.min(differences.len());
         let is_sound = pilot_passes >= 2 && difference.is_finite() && baseline > 0.0;
         is_sound.then_some(Self { differences, baselines, pilot_passes, difference, baseline })
@@ -98,7 +98,8 @@ impl Paired {
             error: (variance(part) / residuals.len() as f64).sqrt(),
             freedom: (part.len() - 1) as f64,
         };
-        let (pilot, all) = (from(&residuals[..self.pilot_passes]), from(residuals));
+        let pilot = from(&residuals[..self.pilot_passes]);
+        let all = from(residuals);
         let is_mostly_fresh = residuals.len() >= 2 * self.pilot_passes;
         if is_mostly_fresh || all.half_width() > pilot.half_width() { all } else { pilot }
     }

@@ -8,7 +8,8 @@ use model::variant::Samples;
 
 /// `own − other`, over the baseline. All three parts share that denominator, so they add up.
 fn part(own: &Samples, other: &Samples, baseline: &Samples) -> Option<Part> {
-    let (own, other) = (Paired::new(own, baseline)?, Paired::new(other, baseline)?);
+    let own = Paired::new(own, baseline)?;
+    let other = Paired::new(other, baseline)?;
     let between = |own: Vec<f64>, other: Vec<f64>| {
         let residuals: Vec<f64> = own.iter().zip(other).map(|(own, other)| own - other).collect();
         let passes = residuals.len() as f64;
@@ -66,10 +67,8 @@ pub fn cause(split: &Split, evidence: &Evidence, margin_pct: f64) -> (Cause, Str
     let is_cause = |part: Interval| !part.holds(0.0) && part.value / total.value > 0.25;
     // The other part is ruled out only when it surely makes less than half.
     let is_minor = |part: Interval| (part.low / total.value).max(part.high / total.value) < 0.5;
-    let (work, others) = (
-        format!("the check's own instructions ({})", check.describe("%")),
-        format!("{} ({})", side_effects(evidence), rest.describe("%")),
-    );
+    let work = format!("the check's own instructions ({})", check.describe("%"));
+    let others = format!("{} ({})", side_effects(evidence), rest.describe("%"));
     match (is_cause(check), is_cause(rest)) {
         (true, false) if is_minor(rest) => {
             (Cause::Check, format!("It is {size} because of {work}."))
@@ -102,8 +101,10 @@ fn side_effects(evidence: &Evidence) -> String {
         kinds.dedup();
         kinds
     };
-    let (baseline, protected) = (&evidence.baseline, &evidence.protected);
-    let (before, after) = (order(&baseline.slots), order(&protected.slots));
+    let baseline = &evidence.baseline;
+    let protected = &evidence.protected;
+    let before = order(&baseline.slots);
+    let after = order(&protected.slots);
     let growth = protected.code_bytes.0 as i64 - baseline.code_bytes.0 as i64;
     let code = format!(
         "code that is {} bytes {}",

@@ -145,9 +145,11 @@ impl Teller<'_> {
     fn level(&self, bins: &[Bin<'_>], is_part: bool, has_period: bool) -> Finding {
         let points: Vec<&Timed> = bins.iter().flat_map(|bin| &bin.points).copied().collect();
         let pooled = |unit| curve::pooled_mean(&points, unit).expect("a bin holds a point");
-        let ((ns, ns_error), (pct, pct_error)) = (pooled(Unit::Ns), pooled(Unit::Pct));
-        let (ns, is_real, pct) =
-            (ns_error.around(ns), pct_error.p_value(pct) < MEAN_LEVEL, pct_error.around(pct));
+        let (ns, ns_error) = pooled(Unit::Ns);
+        let (pct, pct_error) = pooled(Unit::Pct);
+        let ns = ns_error.around(ns);
+        let is_real = pct_error.p_value(pct) < MEAN_LEVEL;
+        let pct = pct_error.around(pct);
         let span = if is_part { format!(", {}", self.span(bins)) } else { String::new() };
         let is_negligible = -self.margin_pct < pct.low && pct.high < self.margin_pct;
         if is_negligible || !is_real {
@@ -163,10 +165,8 @@ impl Teller<'_> {
         let is_flat = bins.len() >= shape::FEWEST_FOR_A_SLOPE && !has_period;
         let (kind, flat) =
             if is_flat { (FindingKind::Flat, "a flat ") } else { (FindingKind::Mean, "") };
-        let (verb, mean) = (
-            if ns.value < 0.0 { "is faster, by" } else { "costs" },
-            if is_flat || points.len() == 1 { "" } else { " on average" },
-        );
+        let verb = if ns.value < 0.0 { "is faster, by" } else { "costs" };
+        let mean = if is_flat || points.len() == 1 { "" } else { " on average" };
         let text = format!(
             "{verb} {flat}{} a call{mean} ({}%){span}.",
             ns.describe_time(),

@@ -97,7 +97,8 @@ impl Gate {
                     .to_owned(),
             );
         };
-        let (rows, limit) = (counted(count, "variant"), trimmed(self.limit_pct));
+        let rows = counted(count, "variant");
+        let limit = trimmed(self.limit_pct);
         let adjusted =
             format!("Intervals allow for {}.", counted(self.comparisons as u64, "comparison"));
         (

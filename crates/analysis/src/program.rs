@@ -45,11 +45,9 @@ pub fn variants(
     let mut all = Vec::new();
     for (build, about) in sweep.builds.iter().enumerate() {
         for (point, figure) in survey.figures.iter().enumerate() {
-            let (cell, own, baseline) = (
-                &survey.cells[build][figure.benchmark],
-                layouts(build, figure.benchmark),
-                layouts(about.baseline, figure.benchmark),
-            );
+            let cell = &survey.cells[build][figure.benchmark];
+            let own = layouts(build, figure.benchmark);
+            let baseline = layouts(about.baseline, figure.benchmark);
             let place =
                 point - survey.figures.partition_point(|other| other.benchmark < figure.benchmark);
             let cost = |run: &Run| figure.gauge.flip(run.values[place]);

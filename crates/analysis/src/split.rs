@@ -20,7 +20,8 @@ pub fn cost(summary: &CurveSummary) -> Cost {
 /// Takes each member that still fits, in order, and gives its place and the sum so far. A member
 /// that seems to gain earns no credit, as that is mostly noise.
 pub fn choose(members: &[MemberCost], budget_pct: f64) -> Vec<(usize, f64)> {
-    let (mut chosen, mut sum) = (Vec::new(), 0.0);
+    let mut chosen = Vec::new();
+    let mut sum = 0.0;
     for (place, member) in
         members.iter().enumerate().filter(|(_, member)| member.alone.failure.is_none())
     {

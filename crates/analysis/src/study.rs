@@ -39,7 +39,8 @@ pub fn judge(arms: &[Arm]) -> Judgement {
             () if effect.high < SMALLEST_EFFECT || never_faster || always_faster => Outcome::NotSupported,
             () => Outcome::Unclear,
         };
-        let (name, range) = (&arm.name, format!("from {} at {} to {} at {}", low.pct.describe("%"), low.label, high.pct.describe("%"), high.label));
+        let name = &arm.name;
+        let range = format!("from {} at {} to {} at {}", low.pct.describe("%"), low.label, high.pct.describe("%"), high.label);
         let text = match (outcome, moves) {
             (Outcome::Supported, _) => format!("With {name} it alone takes the overhead {range}."),
             (Outcome::NotSupported, _) if always_faster => format!("The speed-up is there at every level: with {name} the overhead goes {range}."),

@@ -8,7 +8,8 @@ use model::row::{Interval, Verdict};
 /// of the curves' intervals are averaged, which holds however their errors are related.
 pub fn cost(curves: &[&CurveSummary]) -> Option<Cost> {
     let baseline = curves.first()?.curve.baseline.clone();
-    let (mut points, mut parts) = (0, Vec::new());
+    let mut points = 0;
+    let mut parts = Vec::new();
     for summary in curves {
         let all: u32 = summary.verdicts.values().sum();
         let timed = all - summary.verdicts.get(&Verdict::SameCode).unwrap_or(&0);

@@ -105,7 +105,8 @@ pub fn of_host(conditions: &[Conditions]) -> Vec<Warning> {
     let mean = |part: fn(&Conditions) -> f64| {
         conditions.iter().map(|chunk| part(chunk) * chunk.timing_seconds).sum::<f64>() / seconds
     };
-    let (contended, other_load) = (mean(|chunk| chunk.contended), mean(|chunk| chunk.other_load));
+    let contended = mean(|chunk| chunk.contended);
+    let other_load = mean(|chunk| chunk.other_load);
     if seconds > SHORTEST_SECONDS && (contended > 0.1 || other_load > 0.5) {
         let text = format!(
             "The host was busy: other work took {:.0}% of the timing core and {other_load:.1} other cores. \
@@ -134,7 +135,8 @@ pub fn of_host(conditions: &[Conditions]) -> Vec<Warning> {
 pub fn of_builds(sweep: &Sweep) -> Vec<Warning> {
     let mut texts = IndexSet::new();
     for build in sweep.builds.iter().filter(|build| build.role != Role::Control) {
-        let (profile, compiler) = (&build.profile, &sweep.compilers[build.compiler].name);
+        let profile = &build.profile;
+        let compiler = &sweep.compilers[build.compiler].name;
         match &build.support {
             Support::Unsupported(reason) => {
                 let reason = reason.lines().next().unwrap_or_default();

@@ -50,7 +50,8 @@ fn measure(
     seed: u64,
     cost: impl Fn(f64) -> f64,
 ) -> Vec<CurvePoint> {
-    let (method, mut rng) = (Method::from(effort), Rng::with_seed(seed));
+    let method = Method::from(effort);
+    let mut rng = Rng::with_seed(seed);
     let shared: Vec<[f64; 2]> = (0..method.most_passes)
         .map(|_| [(); 2].map(|()| clock.shared * normal(&mut rng)))
         .collect();
@@ -62,7 +63,9 @@ fn measure(
                 pilot_passes: method.pilot_passes,
                 ns: Vec::new(),
             });
-            let (mut pass, mut wanted, mut speed) = (0, method.pilot_passes, 1.0);
+            let mut pass = 0;
+            let mut wanted = method.pilot_passes;
+            let mut speed = 1.0;
             while pass < wanted {
                 for side in if rng.bool() { [0, 1] } else { [1, 0] } {
                     speed *= 1.0 + clock.drift;
@@ -135,7 +138,8 @@ fn on_every_clock_intervals_are_honest_and_equal_profiles_are_not_called_differe
                 .flat_map(|seed| measure(clock, Effort::Normal, 30, seed, |_| cost))
                 .collect::<Vec<_>>()
         };
-        let (control, costly) = (over_seeds(0.0), over_seeds(5.0));
+        let control = over_seeds(0.0);
+        let costly = over_seeds(5.0);
         let called = share(&control, |point| {
             matches!(point.estimate.verdict, Some(Verdict::Slower | Verdict::Faster))
         });
@@ -313,7 +317,8 @@ fn each_trouble_of_the_host_has_its_warning_and_remedy() {
 fn a_biased_control_and_two_speeds_are_warned_of() {
     let warned = |clock, role, cost: f64| {
         let points = measure(clock, Effort::Normal, 100, 1, |_| cost);
-        let (findings, mut warnings) = (found(&points), warnings::Warnings::default());
+        let findings = found(&points);
+        let mut warnings = warnings::Warnings::default();
         warnings.add_curve(
             &summarise(findings[0].curve.clone(), &points),
             &points,

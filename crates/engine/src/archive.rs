@@ -114,10 +114,8 @@ impl Engine {
                 job.id, job.state
             )));
         };
-        let (mut out, chunks) = (
-            BufWriter::new(GzEncoder::new(out, Compression::default())),
-            self.store.chunks(job.key).await?,
-        );
+        let mut out = BufWriter::new(GzEncoder::new(out, Compression::default()));
+        let chunks = self.store.chunks(job.key).await?;
         let header = Header {
             stamp: Stamp { format: archive::FORMAT.to_owned(), archive_version: archive::VERSION },
             id: job.id,
@@ -130,7 +128,8 @@ impl Engine {
         for (number, _) in chunks {
             write_line(&mut out, &self.store.chunk_line(job.key, number).await?)?;
         }
-        let (sweep, step) = (&header.sweep, (BATCH / header.sweep.builds.len()).max(1));
+        let sweep = &header.sweep;
+        let step = (BATCH / header.sweep.builds.len()).max(1);
         for start in (0..sweep.points).step_by(step) {
             let lines = self
                 .point_lines(job.key, sweep, start..sweep.points.min(start + step as u32))
@@ -158,8 +157,9 @@ impl Engine {
             }
             for (place, stored) in stored.into_iter().enumerate() {
                 if build == 0 {
-                    let (number, chunk, params) =
-                        (stored.variant.point, stored.chunk, stored.params);
+                    let number = stored.variant.point;
+                    let chunk = stored.chunk;
+                    let params = stored.params;
                     lines.push(PointLine {
                         number,
                         chunk,
@@ -181,7 +181,8 @@ impl Engine {
             Lines { reader: BufReader::new(MultiGzDecoder::new(source)), file, number: 0 };
         let mut header = lines.header()?;
         lines.check(header.check())?;
-        (header.sweep.imported, header.sweep.slurm) = (true, None);
+        header.sweep.imported = true;
+        header.sweep.slurm = None;
         let sweep = &header.sweep;
         let Some(mut import) = self.store.begin_import(&header, &new_job(sweep, None)).await?
         else {
@@ -194,7 +195,8 @@ impl Engine {
                 ))),
             };
         };
-        let (mut first, mut chunks) = (None, HashSet::new());
+        let mut first = None;
+        let mut chunks = HashSet::new();
         for _ in 0..header.chunks {
             let line: ChunkLine = lines.next()?;
             lines.check(line.check(first.get_or_insert_with(|| line.host.clone())))?;

@@ -34,7 +34,8 @@ pub(crate) fn obstacle(row: &Row) -> Option<String> {
 impl Run<'_> {
     pub(crate) async fn attribute(&self, question: Question) -> Result<()> {
         let mut children = Children::new(self, question.expected_seconds());
-        let (sweep, row) = (Arc::new(question.sweep), question.row);
+        let sweep = Arc::new(question.sweep);
+        let row = question.row;
         let (point, build) = sweep.locate(row.number().expect("a stored row has a number"));
         let benchmark =
             sweep.survey.as_ref().expect("it has rows").figures[point as usize].benchmark;
@@ -87,8 +88,8 @@ impl Run<'_> {
         };
         let payers = attribution::payers(&functions, &curve);
         let predicted_ns = attribution::sum(payers.iter().map(|payer| payer.ns));
-        let (predicted_pct, mut warnings) =
-            (predicted_ns.times(100.0 / run_ns), children.warnings());
+        let predicted_pct = predicted_ns.times(100.0 / run_ns);
+        let mut warnings = children.warnings();
         if reports {
             let text = "The calls are those of a whole run, and not of this figure alone. A benchmark that runs for a fixed time makes fewer while they are counted.";
             warnings.push(Warning { kind: WarningKind::Note, text: text.to_owned() });

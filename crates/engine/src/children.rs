@@ -73,7 +73,9 @@ impl<'a> Children<'a> {
 
     /// Measures a sweep as a child, or finishes the one that an earlier run began.
     async fn child(&mut self, spec: Spec, share: f64) -> Result<Job> {
-        let (engine, parent, before) = (self.run.engine, &self.run.job.id, self.done);
+        let engine = self.run.engine;
+        let parent = &self.run.job.id;
+        let before = self.done;
         self.done += share;
         let earlier = engine.jobs().await?.into_iter().find(|job| {
             job.parent.as_ref() == Some(parent) && Some(&job.name) == spec.name.as_ref()

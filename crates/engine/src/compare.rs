@@ -10,7 +10,8 @@ use model::units::count;
 
 impl Engine {
     pub async fn compare(&self, a: &str, b: &str) -> Result<Comparison> {
-        let (a, b) = (self.side("a", a).await?, self.side("b", b).await?);
+        let a = self.side("a", a).await?;
+        let b = self.side("b", b).await?;
         let found = blocking(move || analysis::compare::compare((&a.0, &a.1), (&b.0, &b.1))).await;
         if found.results.is_empty() {
             let message = format!(

@@ -139,9 +139,10 @@ impl Engine {
 
 impl Analysis<'_> {
     fn add(&mut self, own: &StoredVariant, baseline: &StoredVariant) {
-        let (sweep, variant) = (self.sweep, &own.variant);
-        let (build, number) =
-            (&sweep.builds[variant.build], sweep.variant_number(variant.point, variant.build));
+        let sweep = self.sweep;
+        let variant = &own.variant;
+        let build = &sweep.builds[variant.build];
+        let number = sweep.variant_number(variant.point, variant.build);
         if self.gathered.as_ref().is_some_and(|curve| {
             curve.stored[0].0 / sweep.curve_points != number / sweep.curve_points
         }) {
@@ -192,8 +193,8 @@ impl Analysis<'_> {
             }
         }
         self.conclusions.has_times |= points.iter().any(|point| point.estimate.ns.is_some());
-        let (mut summary, margin_pct) =
-            (curve::summarise(curve, &points), self.sweep.spec.margin_pct);
+        let mut summary = curve::summarise(curve, &points);
+        let margin_pct = self.sweep.spec.margin_pct;
         let findings = if self.sweep.spec.program.is_some() {
             // A program's layouts differ mostly by the noise of its runs.
             points.iter_mut().for_each(|point| point.layout_spread = None);

@@ -32,7 +32,8 @@ pub fn compiler_names() -> Vec<String> {
 /// Every GCC and Clang on `PATH` that works, with what each makes of the built-in profiles.
 /// This blocks for some seconds.
 pub fn abilities(cancel: &Cancel) -> Result<Vec<Ability>> {
-    let (workshop, _cores) = (Workshop::new(cancel)?, lab::lock::all_cores_if_idle());
+    let workshop = Workshop::new(cancel)?;
+    let _cores = lab::lock::all_cores_if_idle();
     let mut compilers: Vec<Compiler> = Vec::new();
     for name in compiler_names() {
         let Ok(command) = compiler::command_of(&name, Path::new("/")) else { continue };
@@ -81,7 +82,8 @@ pub struct Resolution {
 
 /// Measures for some seconds with the first compiler, and stores nothing. This blocks.
 pub fn resolution(cancel: &Cancel, waiting: &dyn Fn()) -> Result<(Vec<Resolution>, Vec<Warning>)> {
-    let (mut found, mut conditions) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut conditions = Vec::new();
     for generator in ["leaf", "fill"] {
         let spec = Spec {
             generator: Some(generator.to_owned()),

@@ -97,8 +97,8 @@ impl Engine {
                 nothing(format!("`{}` leaves the code as the baseline's here", row.profile))
             }
             (Status::Ok, _) if row.pct().is_some() => {
-                let (theirs, ours) =
-                    (self.store.hosts(job.key).await?, blocking(lab::host::describe).await);
+                let theirs = self.store.hosts(job.key).await?;
+                let ours = blocking(lab::host::describe).await;
                 match theirs.into_iter().find(|host| host.cpu != ours.cpu) {
                     Some(host) => Err(Error::Refused(format!(
                         "this sweep ran on {}, and this is {}; explain it on a machine like {}",
@@ -166,7 +166,8 @@ pub fn look(sweep: &model::job::Sweep, row: &Row) -> Result<[Side; 2]> {
 impl Run<'_> {
     pub(crate) async fn explain(&self) -> Result<()> {
         let question: Question = self.engine.store.input(self.job.key).await?;
-        let (mut pace, asked) = (Pace::new(question.expected_seconds(), 0.0), question.clone());
+        let mut pace = Pace::new(question.expected_seconds(), 0.0);
+        let asked = question.clone();
         let asked = blocking(move || check_compilers(&asked.sweep).map(|()| asked)).await?;
         if asked.sweep.spec.program.is_some() {
             return self.attribute(asked).await;
@@ -189,7 +190,9 @@ impl Run<'_> {
         let (cause, conclusion) =
             analysis::explain::cause(&split, &gathered.evidence, question.sweep.spec.margin_pct);
         let warnings = analysis::warnings::of_host(&[gathered.conditions]);
-        let (sweep, variant, evidence) = (question.sweep_id, question.row, gathered.evidence);
+        let sweep = question.sweep_id;
+        let variant = question.row;
+        let evidence = gathered.evidence;
         let explanation =
             Explanation { sweep, variant, host, split, cause, conclusion, evidence, warnings };
         self.finish(&explanation, &explanation.conclusion).await

@@ -24,10 +24,9 @@ pub fn sketch(spec: Spec) -> Result<Sketch, InputError> {
         spec.compilers.len()
     };
     if let Some(program) = &spec.program {
-        let (points, builds) = (
-            program.benchmark.len(),
-            compilers.max(1) * spec.opt.len() * crate::prepare::check_program(&spec)?.len(),
-        );
+        let points = program.benchmark.len();
+        let builds =
+            compilers.max(1) * spec.opt.len() * crate::prepare::check_program(&spec)?.len();
         return Ok(Sketch {
             points: points as u64,
             variants: (points * builds) as u64,
@@ -35,7 +34,8 @@ pub fn sketch(spec: Spec) -> Result<Sketch, InputError> {
         });
     }
     let plan = Plan::new(spec, compilers.max(1))?;
-    let (points, panels) = (plan.grid.points(), compilers.max(1) * plan.spec.opt.len());
+    let points = plan.grid.points();
+    let panels = compilers.max(1) * plan.spec.opt.len();
     let roles: Vec<Role> =
         (0..panels).flat_map(|_| plan.entries.iter().map(|entry| entry.role)).collect();
     let chunks = plan::chunk_count(points as u32, roles.len());
@@ -71,7 +71,8 @@ fn seconds(spec: &Spec, points: u32, chunks: u32, roles: &[Role]) -> f64 {
     const COMPILE_SECONDS: f64 = 2e-3;
     const LAYOUT_SECONDS: f64 = 12e-6;
     const START_SECONDS: f64 = 0.06;
-    let (method, timed) = (Method::of(spec), roles.len() as f64);
+    let method = Method::of(spec);
+    let timed = roles.len() as f64;
     let compiled = roles.iter().filter(|&&role| role != Role::Control).count() as f64;
     let passes = (method.pilot_passes as f64 * method.most_passes as f64).sqrt();
     let turn = f64::from(method.samples + 1) * method.sample_ns / 1e9 + LAYOUT_SECONDS;

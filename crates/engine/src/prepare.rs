@@ -31,7 +31,8 @@ pub fn prepare(mut spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep> {
     let compilers = spec.compilers.len();
     let plan = Plan::new(spec, compilers.max(1))?;
     check_tools(compilers)?;
-    let (workshop, _cores) = (Workshop::new(cancel)?, lab::lock::all_cores_if_idle());
+    let workshop = Workshop::new(cancel)?;
+    let _cores = lab::lock::all_cores_if_idle();
     let compilers = identify(&plan.spec.compilers, base, &workshop)?;
     let builds = builds(&plan.spec, &plan.entries, &compilers, &workshop)?;
     check_frames(&plan, &compilers, &builds, &workshop)?;
@@ -65,8 +66,8 @@ pub fn prepare(mut spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep> {
 }
 
 fn prepare_program(mut spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep> {
-    let (entries, program) =
-        (check_program(&spec)?, spec.program.as_mut().expect("it is a program's"));
+    let entries = check_program(&spec)?;
+    let program = spec.program.as_mut().expect("it is a program's");
     let source = program
         .source
         .as_ref()
@@ -74,20 +75,19 @@ fn prepare_program(mut spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep
         .transpose();
     let source = source.map_err(|message| InputError::field("program.source", message))?;
     program.source = source.as_ref().map(|source| source.to_string_lossy().into_owned());
-    let (points, name) = (
-        program.benchmark.len() as u32,
-        source
-            .as_ref()
-            .and_then(|source| source.file_name())
-            .map_or(program.benchmark[0].name.clone(), |name| name.to_string_lossy().into_owned()),
-    );
+    let points = program.benchmark.len() as u32;
+    let name = source
+        .as_ref()
+        .and_then(|source| source.file_name())
+        .map_or(program.benchmark[0].name.clone(), |name| name.to_string_lossy().into_owned());
     if program.build.is_none() {
         // No compiler has a part in an installed program.
         spec.compilers.truncate(1);
     }
     spec.name.get_or_insert(name);
     check_tools(spec.compilers.len())?;
-    let (workshop, _cores) = (Workshop::new(cancel)?, lab::lock::all_cores_if_idle());
+    let workshop = Workshop::new(cancel)?;
+    let _cores = lab::lock::all_cores_if_idle();
     let compilers = identify(&spec.compilers, base, &workshop)?;
     Ok(Sweep {
         builds: builds(&spec, &entries, &compilers, &workshop)?,
@@ -197,7 +197,8 @@ pub(crate) fn builds(
         .collect();
     slots.sort_by_key(|&(panel, entry)| (panel % spec.opt.len(), entry));
     let mut built = cores::map(&slots, |&(panel, index)| {
-        let ((compiler, spec_opt), entry) = (panels[panel], &entries[index]);
+        let (compiler, spec_opt) = panels[panel];
+        let entry = &entries[index];
         let opt = entry.profile.opt.unwrap_or(spec_opt);
         let support = match spec.program.as_ref().is_some_and(|program| program.build.is_none())
             && entry.profile.needs_a_build()

@@ -20,8 +20,8 @@ impl Results {
 
     /// The curves of a generator's sweep.
     pub async fn plot(&self, view: View, filter: &Filter) -> Result<Plot> {
-        let (in_ns, mut gathering) =
-            (view.in_ns, Gathering::new(&self.summary, &self.sweep, view)?);
+        let in_ns = view.in_ns;
+        let mut gathering = Gathering::new(&self.summary, &self.sweep, view)?;
         self.each_point(filter, |number, point| gathering.place(number, &point)).await?;
         self.each_plotted(filter, in_ns, |row| gathering.add(row)).await?;
         Ok(gathering.finish())

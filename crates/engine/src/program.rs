@@ -28,8 +28,9 @@ impl Run<'_> {
         share: impl Fn(f64) -> f64,
         work: impl FnOnce(Task<'_>, &Cancel, &dyn Fn(Progress)) -> lab::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (sweep, owner, database) =
-            (sweep.clone(), owner.to_owned(), self.engine.database().to_owned());
+        let sweep = sweep.clone();
+        let owner = owner.to_owned();
+        let database = self.engine.database().to_owned();
         self.in_lab(pace, share, move |cancel, progress| {
             work(Task { sweep: &sweep, owner: &owner, database: &database }, cancel, progress)
         })
@@ -37,7 +38,8 @@ impl Run<'_> {
     }
 
     pub(crate) async fn program(&self, sweep: Sweep) -> Result<()> {
-        let (mut sweep, host) = (Arc::new(sweep), blocking(lab::host::describe).await);
+        let mut sweep = Arc::new(sweep);
+        let host = blocking(lab::host::describe).await;
         blocking(lab::scratch::clear_abandoned).await;
         if sweep.survey.is_none() {
             let mut pace = Pace::new(sweep.expected_seconds(), 0.0);
@@ -52,10 +54,8 @@ impl Run<'_> {
             sweep = Arc::new(completed(Sweep::clone(&sweep), surveyed)?);
             self.keep_pass(&sweep, &host, &Conditions::default(), &[]).await?;
         }
-        let (survey, mut passes) = (
-            sweep.survey.as_ref().expect("made above"),
-            self.engine.store.passes(self.job.key).await?,
-        );
+        let survey = sweep.survey.as_ref().expect("made above");
+        let mut passes = self.engine.store.passes(self.job.key).await?;
         let total = f64::from(survey.schedule.passes.max(1));
         let share = |passes: f64| SURVEY + (1.0 - SURVEY) * passes / total;
         let mut pace = Pace::new(
@@ -63,7 +63,8 @@ impl Run<'_> {
             share(passes.len() as f64),
         );
         while let Some(cells) = cells_left(&sweep, survey, &passes) {
-            let (done, seed) = (passes.len() as f64, sweep.seed().derive(passes.len() as u64));
+            let done = passes.len() as f64;
+            let seed = sweep.seed().derive(passes.len() as u64);
             let pass = move |task: Task<'_>, cancel: &Cancel, progress: &dyn Fn(Progress)| {
                 lab::program::pass(task, &cells, seed, cancel, progress)
             };
@@ -84,8 +85,8 @@ impl Run<'_> {
         conditions: &Conditions,
         passes: &[Vec<Series>],
     ) -> Result<()> {
-        let (survey, number) =
-            (sweep.survey.as_ref().expect("it comes first"), passes.len() as u32);
+        let survey = sweep.survey.as_ref().expect("it comes first");
+        let number = passes.len() as u32;
         let is_last = cells_left(sweep, survey, passes).is_none();
         let measured = if number > 0 || is_last {
             analysis::program::variants(sweep, survey, passes)

@@ -104,8 +104,8 @@ impl Engine {
 
     pub async fn results(&self, id: &str) -> Result<Results> {
         let (job, sweep) = self.sweep(id).await?;
-        let (hosts, conclusions) =
-            (self.store.hosts(job.key).await?, self.conclusions(&job, &sweep).await?);
+        let hosts = self.store.hosts(job.key).await?;
+        let conclusions = self.conclusions(&job, &sweep).await?;
         let summary = Summary {
             format_version: FORMAT_VERSION,
             sweep: describe(job, &sweep),
@@ -264,7 +264,8 @@ impl Results {
 }
 
 pub(crate) fn commands(sweep: &Sweep, build: &Build) -> Commands {
-    let (compiler, recipe) = (&sweep.compilers[build.compiler], build.recipe());
+    let compiler = &sweep.compilers[build.compiler];
+    let recipe = build.recipe();
     let objects = ["runner.o", "padding.o", "unit.o"].map(String::from);
     // The wrapper adds a program's flags to whatever its build asks for.
     let after_own =

@@ -28,7 +28,9 @@ pub trait Input: Serialize + Sync {
 }
 
 pub(crate) fn new_job<'a, I: Input>(input: &'a I, parent: Option<&'a str>) -> NewJob<'a, I> {
-    let (name, variants, seconds) = (input.name(), input.variants(), input.expected_seconds());
+    let name = input.name();
+    let variants = input.variants();
+    let seconds = input.expected_seconds();
     NewJob {
         kind: input.kind(),
         name,
@@ -121,8 +123,8 @@ impl Run<'_> {
         share: impl Fn(f64) -> f64,
         work: impl FnOnce(&Cancel, &dyn Fn(Progress)) -> lab::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let ((sender, mut reports), cancel) =
-            (tokio::sync::mpsc::unbounded_channel(), self.cancel.clone());
+        let (sender, mut reports) = tokio::sync::mpsc::unbounded_channel();
+        let cancel = self.cancel.clone();
         let reporting = async {
             while let Some(progress) = reports.recv().await {
                 match progress {

@@ -95,13 +95,15 @@ fn cost(results: &Results, profile: &str) -> Cost {
 impl Run<'_> {
     pub(crate) async fn split(&self) -> Result<()> {
         let division: Division = self.engine.store.input(self.job.key).await?;
-        let (mut children, mut panels, mut warnings) =
-            (Children::new(self, division.expected_seconds()), Vec::new(), Vec::new());
+        let mut children = Children::new(self, division.expected_seconds());
+        let mut panels = Vec::new();
+        let mut warnings = Vec::new();
         let share = 1.0 / (division.spec.compilers.len() * division.spec.opt.len()) as f64;
         let choosing = if division.budget_pct.is_some() { 0.2 * share } else { 0.0 };
         for compiler in &division.spec.compilers {
             for &opt in &division.spec.opt {
-                let (panel, mut usable) = ((compiler.as_str(), opt), Vec::new());
+                let panel = (compiler.as_str(), opt);
+                let mut usable = Vec::new();
                 let alone = division
                     .members
                     .iter()

@@ -68,8 +68,9 @@ impl Run<'_> {
             design,
             versions: Vec::new(),
         };
-        let (factors, mut hypotheses, mut pairs) =
-            (Factor::all(&host.caches), Vec::new(), Vec::new());
+        let factors = Factor::all(&host.caches);
+        let mut hypotheses = Vec::new();
+        let mut pairs = Vec::new();
         for factor in &factors {
             let share = (1.0 - PAIRS) / factors.len() as f64;
             hypotheses.push(
@@ -98,7 +99,8 @@ impl Run<'_> {
                     .await?,
             );
         }
-        let (compilers, warnings) = (conduct.versions, conduct.children.warnings());
+        let compilers = conduct.versions;
+        let warnings = conduct.children.warnings();
         let headline = analysis::study::headline(&hypotheses);
         self.finish(
             &Study {

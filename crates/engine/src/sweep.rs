@@ -47,7 +47,8 @@ impl Input for Sweep {
 
 impl Run<'_> {
     pub(crate) async fn sweep(&self) -> Result<()> {
-        let (engine, key) = (self.engine, self.job.key);
+        let engine = self.engine;
+        let key = self.job.key;
         let sweep: Sweep = engine.store.input(key).await?;
         if let Some(settings) = sweep.slurm.clone() {
             return self.on_cluster(sweep, settings).await;
@@ -65,7 +66,8 @@ impl Run<'_> {
         for (done, (number, points)) in
             (stored.len()..).zip(dealt.filter(|(number, _)| !stored.contains(number)))
         {
-            let (points, own) = (work.points(points), work.clone());
+            let points = work.points(points);
+            let own = work.clone();
             let execute = move |cancel: &Cancel, progress: &dyn Fn(Progress)| {
                 Ok((own.execute(number, &points, cancel, progress)?, points))
             };
@@ -103,7 +105,8 @@ impl Engine {
         if job.kind != Kind::Sweep {
             return Ok(());
         }
-        let (sweep, hosts) = (self.store.input(job.key).await?, self.store.hosts(job.key).await?);
+        let sweep = self.store.input(job.key).await?;
+        let hosts = self.store.hosts(job.key).await?;
         blocking(move || check_unchanged(&sweep, &hosts)).await
     }
 }
@@ -163,7 +166,8 @@ impl Work {
         cancel: &Cancel,
         progress: &dyn Fn(Progress),
     ) -> lab::Result<Measured> {
-        let (sweep, method) = (&self.sweep, Method::of(&self.sweep.spec));
+        let sweep = &self.sweep;
+        let method = Method::of(&self.sweep.spec);
         let chunk = Chunk {
             generator: &self.generator,
             points,

@@ -56,7 +56,8 @@ pub fn execute(
 ) -> Result<Measured> {
     let _machine = MachineLock::take(cancel, || progress(Progress::Waiting))?;
     progress(Progress::Working(0.0));
-    let (mut variants, mut sources) = (Vec::new(), Vec::new());
+    let mut variants = Vec::new();
+    let mut sources = Vec::new();
     for (number, point) in chunk.points {
         match Source::render(chunk.generator, *number, point) {
             Ok(source) => sources.push(source),
@@ -69,9 +70,11 @@ pub fn execute(
             })),
         }
     }
-    let (mut load, mut batches) = (Load::default(), vec![&sources[..]]);
+    let mut load = Load::default();
+    let mut batches = vec![&sources[..]];
     while let Some(batch) = batches.pop() {
-        let (before, size) = (variants.len() / chunk.builds.len(), batch.len() as f64);
+        let before = variants.len() / chunk.builds.len();
+        let size = batch.len() as f64;
         let progress = |share: f64| {
             progress(Progress::Working((before as f64 + share * size) / chunk.points.len() as f64))
         };
@@ -130,7 +133,8 @@ fn measure(
     if sources.len() > 1 && panels.iter().any(|panel| panel.bytes_per_pass() > LINK_BYTES) {
         return Ok(None);
     }
-    let (count, mut variants) = (panels.len() as f64, Vec::new());
+    let count = panels.len() as f64;
+    let mut variants = Vec::new();
     for (done, panel) in panels.into_iter().enumerate() {
         let progress =
             |share: f64| progress(COMPILING + (1.0 - COMPILING) * (done as f64 + share) / count);

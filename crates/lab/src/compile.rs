@@ -53,8 +53,8 @@ impl Tool<'_> {
     }
 
     pub fn compile_with(&self, cflags: &[String], text: &str) -> Result<Built<String>> {
-        let (source, object) =
-            (self.workshop.write("unit", ".c", text)?, self.workshop.name("unit", ".o"));
+        let source = self.workshop.write("unit", ".c", text)?;
+        let object = self.workshop.name("unit", ".o");
         let compiled =
             self.workshop.run(&compile_command(self.compiler, cflags, &source, &object))?;
         self.workshop.remove(&source);
@@ -63,7 +63,8 @@ impl Tool<'_> {
 
     /// Gives the name of the executable, and what the linker said.
     pub fn link(&self, objects: &[String]) -> Result<Built<(String, String)>> {
-        let (executable, mut objects) = (self.workshop.name("variants", ""), objects.to_vec());
+        let executable = self.workshop.name("variants", "");
+        let mut objects = objects.to_vec();
         for piece in pieces::of(self.recipe) {
             match pieces::object(piece, self.compiler, self.recipe, self.workshop)? {
                 Ok(object) => objects.push(object),

@@ -63,7 +63,8 @@ impl Drop for Pin {
 
 /// Maps items on the cores that this thread may use, keeping their order.
 pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let (next, done) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let next = AtomicUsize::new(0);
+    let done = Mutex::new(Vec::new());
     let worker = || {
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);

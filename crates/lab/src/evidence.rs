@@ -10,7 +10,9 @@ use model::setting::{Level, Setting, Settings};
 pub fn in_object(bytes: &[u8]) -> Built<Settings> {
     let object = ObjectFile::parse(bytes)?;
     let code = |name: &str| Code::of(&object, &format!("witness_{name}"));
-    let (plain, ints, copy) = (code("plain")?, code("ints")?, code("copy")?);
+    let plain = code("plain")?;
+    let ints = code("ints")?;
+    let copy = code("copy")?;
     let protector = [
         (&plain, Level::All),
         (&ints, Level::Strong),

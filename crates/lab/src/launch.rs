@@ -49,10 +49,8 @@ impl Helper {
                 self.name
             ))
         };
-        let (compiler, workshop) = (
-            compiler::default_names().into_iter().next().ok_or_else(missing)?,
-            Workshop::new(&Cancel::default())?,
-        );
+        let compiler = compiler::default_names().into_iter().next().ok_or_else(missing)?;
+        let workshop = Workshop::new(&Cancel::default())?;
         workshop.lay_out(".", self.sources)?;
         std::fs::create_dir_all(&folder).doing("write in the cache")?;
         // Others may be building it too, and each puts a whole file in place.

@@ -43,8 +43,8 @@ pub fn loop_alignment(family: Family, opt: Opt) -> u64 {
 
 /// One pass: its layouts cover the offsets in a cache line evenly, for subjects and for loops.
 pub fn pass(layouts: usize, alignment: Alignment, rng: &mut Rng) -> Vec<Layout> {
-    let (subjects, loops) =
-        (offsets(layouts, alignment.subjects, rng), offsets(layouts, alignment.loops, rng));
+    let subjects = offsets(layouts, alignment.subjects, rng);
+    let loops = offsets(layouts, alignment.loops, rng);
     let mut order: Vec<bool> = (0..layouts).map(|index| index % 2 == 0).collect();
     rng.shuffle(&mut order);
     let layout = |index: usize| Layout {

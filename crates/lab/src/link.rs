@@ -49,10 +49,8 @@ impl Copies {
             objects.iter_mut().zip([layout::LOOPS_AFTER, layout::LOOPS_BEFORE])
         {
             for unit in units {
-                let (copy, rename) = (
-                    tool.workshop.name("copy", ".o"),
-                    format!("{}={section}", layout::LOOPS_AFTER),
-                );
+                let copy = tool.workshop.name("copy", ".o");
+                let rename = format!("{}={section}", layout::LOOPS_AFTER);
                 // Local names let copies live side by side, and few names link fast. The
                 // compiler's thunks are shared.
                 let argv = [
@@ -105,7 +103,8 @@ impl Copies {
         layouts: &[Layout],
     ) -> Result<Built<Executable>> {
         let is_32_bit = tool.recipe.harness_cflags.iter().any(|flag| flag == "-m32");
-        let (mut inputs, mut paddings) = (vec![harness.to_owned()], Vec::new());
+        let mut inputs = vec![harness.to_owned()];
+        let mut paddings = Vec::new();
         for layout in layouts {
             let padding = tool.workshop.write("padding", ".o", layout.padding_object(is_32_bit))?;
             inputs.push(padding.clone());

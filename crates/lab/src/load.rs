@@ -55,7 +55,8 @@ impl Watch {
 
     /// `runners` is the time that the measured processes spent on the core.
     pub fn stop(self, runners: f64, load: &mut Load) {
-        let (wall, now) = (self.start.elapsed().as_secs_f64(), ticks());
+        let wall = self.start.elapsed().as_secs_f64();
+        let now = ticks();
         let ours = runners + cpu_seconds("thread-self") - self.own;
         let taken = wall - ours - (now.idle_here - self.ticks.idle_here);
         load.wall += wall;
@@ -101,7 +102,8 @@ fn ticks() -> Ticks {
 
 /// Times a fixed chain of dependent divisions, which follows the core's clock and little else.
 pub fn reference_ns() -> f64 {
-    let (mut value, divisor) = (black_box(1.0_f64), black_box(1.000_001_f64));
+    let mut value = black_box(1.0_f64);
+    let divisor = black_box(1.000_001_f64);
     let start = Instant::now();
     for _ in 0..1000 {
         value /= divisor;

@@ -41,7 +41,8 @@ pub struct Cell<'a> {
 
 impl Cell<'_> {
     pub fn fail(&mut self, status: Status, detail: String) {
-        (self.failure, self.is_timed) = (Some((status, detail)), false);
+        self.failure = Some((status, detail));
+        self.is_timed = false;
     }
 }
 
@@ -114,8 +115,8 @@ impl<'a> Panel<'a> {
     }
 
     fn variant(&self, row: usize, member: usize) -> Variant {
-        let (cell, baseline) =
-            (&self.cells[row][member], &self.cells[row][self.baseline_of(member)]);
+        let cell = &self.cells[row][member];
+        let baseline = &self.cells[row][self.baseline_of(member)];
         // The baseline's very code fares as the baseline does, and has the frame that it was seen with.
         let seen = if cell.is_same_code && !cell.is_timed { baseline } else { cell };
         let (outcome, detail) = match &seen.failure {
@@ -154,7 +155,8 @@ impl<'a> Member<'a> {
             (_, Some(Err(log))) => cell.fail(Status::BuildFailed, log.clone()),
             (_, None) => unreachable!("a supported build is compiled"),
             (_, Some(Ok(code))) => {
-                (cell.code, cell.frame) = (Some(code), Some(code.frame));
+                cell.code = Some(code);
+                cell.frame = Some(code.frame);
                 if self.lost.is_some_and(|lost| lost.contains(&point)) {
                     cell.fail(Status::OptimizedAway, survival::HINT.to_owned());
                 } else if let Some(reason) = code.frame.bytes.and_then(refusal) {

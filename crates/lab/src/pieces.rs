@@ -60,7 +60,8 @@ pub fn object(
     workshop.once(format!("{} {:?} {:?}", piece.0, compiler.command, recipe.harness_cflags), || {
         let folder = workshop.name("piece", "");
         workshop.lay_out(&folder, &[&HEADERS[..], &[piece]].concat())?;
-        let (source, object) = (format!("{folder}/{}", piece.0), format!("{folder}.o"));
+        let source = format!("{folder}/{}", piece.0);
+        let object = format!("{folder}.o");
         let own = ["-fPIC", "-fcf-protection", "-U_FORTIFY_SOURCE", "-c", &source, "-o", &object]
             .map(String::from);
         Ok(workshop

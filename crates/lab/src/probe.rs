@@ -81,8 +81,8 @@ impl<'a> Prober<'a> {
     }
 
     fn recipe(&self, profile: &Profile, opt: Opt) -> Result<Built<Recipe>> {
-        let (mut spelled, mut recipe) =
-            (Spelled::new(), Recipe { added: profile.added(), ..Recipe::default() });
+        let mut spelled = Spelled::new();
+        let mut recipe = Recipe { added: profile.added(), ..Recipe::default() };
         if let Some(why) = flags::conflict(profile) {
             return Ok(Err(why));
         }
@@ -163,8 +163,8 @@ impl<'a> Prober<'a> {
             return Ok(Err("only Clang builds for the Windows ABI here".to_owned()));
         }
         let level = |setting| (setting, profile.level(setting).unwrap_or(Level::Off));
-        let (levels, (_, protector)) =
-            (Settings::from([Setting::Pie, Setting::Relro].map(level)), level(Setting::Protector));
+        let levels = Settings::from([Setting::Pie, Setting::Relro].map(level));
+        let (_, protector) = level(Setting::Protector);
         let target = [pieces::WINDOWS_TARGET.to_owned(), format!("-I{}", pieces::WINDOWS_HEADERS)];
         let cflags = |opt: Opt| {
             [

@@ -228,7 +228,9 @@ pub(crate) fn keeping(
 
     command.stdin(Stdio::null()).stdout(writer.try_clone().doing(&starting)?).stderr(writer);
     let mut group = Group::spawn(command).doing(&starting)?;
-    let (deadline, mut output, mut block) = (Instant::now() + wall, Vec::new(), [0; 8192]);
+    let deadline = Instant::now() + wall;
+    let mut output = Vec::new();
+    let mut block = [0; 8192];
     let waiter = Waiter::new()?;
     while Instant::now() < deadline {
         // Something that the tool left running may hold the pipe open after it has gone.

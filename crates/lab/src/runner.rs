@@ -123,7 +123,8 @@ impl<'a> Runner<'a> {
         self.launcher = launcher.into_iter().map(String::from).collect();
         // A simulator places everything itself.
         self.added.clear();
-        (self.timeout, self.limits.memory) = (self.timeout * 20, None);
+        self.timeout = self.timeout * 20;
+        self.limits.memory = None;
         self
     }
 
@@ -265,8 +266,8 @@ impl<'a> Runner<'a> {
         words.extend(stack_offsets.iter().copied().chain(std::iter::repeat(0)).take(MOST_LAYOUTS));
         let words: Vec<[u8; 4]> = words.into_iter().map(u32::to_le_bytes).collect();
         let (Group { child, .. }, waiter) = self.running.as_mut().expect("started");
-        let (requests, answers) =
-            (child.stdin.as_mut().expect("piped"), child.stdout.as_mut().expect("piped"));
+        let requests = child.stdin.as_mut().expect("piped");
+        let answers = child.stdout.as_mut().expect("piped");
         let mut answer = [[0; 8]; MOST_LAYOUTS];
         if requests.write_all(words.as_flattened()).is_ok() {
             if !waiter.readable(answers, Instant::now() + patience, &self.workshop.cancel)? {

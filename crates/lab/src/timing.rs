@@ -63,7 +63,8 @@ pub fn time(panel: &mut Panel<'_>, load: &mut Load, progress: &dyn Fn(f64)) -> R
     let mut rng = Rng::with_seed(seed.0);
     let per_link =
         ((LINK_BYTES / panel.bytes_per_pass().max(1)) as usize).clamp(1, MOST_PASSES_PER_LINK);
-    let (mut wanted, mut done) = (vec![method.pilot_passes; panel.points.len()], 0);
+    let mut wanted = vec![method.pilot_passes; panel.points.len()];
+    let mut done = 0;
     while let Some(left) = wanted.iter().max().map(|most| most - done).filter(|&left| left > 0) {
         // Linking ends before timing starts, so that the two never share the machine.
         let passes = left.min(per_link);
@@ -91,7 +92,8 @@ pub fn time(panel: &mut Panel<'_>, load: &mut Load, progress: &dyn Fn(f64)) -> R
 
 /// The pilot alone decides. Stopping when an interval merely looks narrow would make it too narrow.
 fn passes_for(panel: &Panel<'_>, row: usize) -> usize {
-    let (cells, method) = (&panel.cells[row], panel.chunk.method);
+    let cells = &panel.cells[row];
+    let method = panel.chunk.method;
     let pairs = (0..cells.len()).map(|member| (&cells[member], &cells[panel.baseline_of(member)]));
     let needed = pairs.filter(|(cell, baseline)| cell.is_timed && baseline.is_timed).map(
         |(cell, baseline)| {
@@ -116,7 +118,9 @@ fn prepare<'a>(panel: &mut Panel<'a>) -> Result<Vec<Contestant<'a>>> {
         (0..panel.members.len()).filter(|&member| is_live(panel, member)).collect();
     let prepared = cores::map(&live, |&member| {
         let own = &panel.members[member];
-        let (tool, harness, compiled) = (own.tool, own.harness, own.compiled);
+        let tool = own.tool;
+        let harness = own.harness;
+        let compiled = own.compiled;
         let ((tool, harness), compiled) =
             tool.zip(harness).zip(compiled).expect("a timed cell was compiled");
         let copies = Copies::prepare(&tool, &compiled.units, own.build.opt)?;
@@ -185,7 +189,8 @@ fn observe_frame(cell: &mut Cell<'_>, runner: &mut Runner<'_>, entry: u32) -> Re
     else {
         return Ok(());
     };
-    let (mut bytes, mut probes) = (run_time.fixed_bytes, run_time.fixed_probes);
+    let mut bytes = run_time.fixed_bytes;
+    let mut probes = run_time.fixed_probes;
     for site in &run_time.sites {
         let Some(Some(watched)) = or_fail(cell, runner.watch(entry, site.offset)?) else {
             return Ok(());
@@ -217,7 +222,8 @@ fn run_pass(
     load: &mut Load,
     rng: &mut Rng,
 ) -> Result<()> {
-    let (method, watch) = (panel.chunk.method, Watch::start());
+    let method = panel.chunk.method;
+    let watch = Watch::start();
     let mut runners: Vec<_> =
         linked.iter().map(|linked| (linked.contestant, linked.runner(panel))).collect();
     let mut references = Vec::new();

@@ -177,7 +177,8 @@ impl Parser<'_> {
         let line_of = |raw: &RawValue| {
             Some(self.line(raw.get().as_ptr() as usize - self.text.as_ptr() as usize))
         };
-        let (text, line) = (raw.get(), line_of(raw));
+        let text = raw.get();
+        let line = line_of(raw);
         let invalid = |error| self.error(line, format!("this is not valid JSON: {error}"));
         let data = match text.as_bytes()[0] {
             _ if depth > DEEPEST => return Err(self.error(line, "this is nested too deeply")),

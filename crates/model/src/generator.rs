@@ -186,7 +186,8 @@ impl Generator {
         };
         for condition in &self.require {
             if render(condition)? != "1" {
-                let (name, point) = (&self.name, describe(point));
+                let name = &self.name;
+                let point = describe(point);
                 let message = format!(
                     "`{name}` needs {condition}, which fails at {point}; change the values"
                 );

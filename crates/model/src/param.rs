@@ -84,7 +84,8 @@ impl Values {
             let missing = || field.error(format!("a range needs `from` and `to`; add `{key}`"));
             field.read(key, Field::integer)?.ok_or_else(missing)
         };
-        let (from, to) = (end("from")?, end("to")?);
+        let from = end("from")?;
+        let to = end("to")?;
         let problem =
             match (field.read("step", Field::integer)?, field.read("factor", Field::number)?) {
                 _ if from > to => format!("the range is reversed: {from} is above {to}; swap them"),

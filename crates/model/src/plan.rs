@@ -52,7 +52,8 @@ impl Plan {
         spec.params.iter().try_fold(builds, |variants, (name, values)| {
             let variants = variants * values.expand().len() as u64;
             Some(variants).filter(|&variants| variants <= limits::VARIANTS).ok_or_else(|| {
-                let (variants, limit) = (units::count(variants), units::count(limits::VARIANTS));
+                let variants = units::count(variants);
+                let limit = units::count(limits::VARIANTS);
                 let message = format!(
                     "this makes at least {variants} variants, baselines and controls included, and \
                      the limit is {limit}; use a larger step, or fewer profiles"

@@ -336,7 +336,8 @@ fn settings(field: &Field<'_>) -> Result<Settings, InputError> {
         Setting::all().filter_map(|setting| Some((setting, field.get(&setting.to_string())?)));
     given
         .map(|(setting, field)| {
-            let (typed, levels) = (title(&field)?.to_lowercase(), setting.levels());
+            let typed = title(&field)?.to_lowercase();
+            let levels = setting.levels();
             let known: Vec<String> = levels.iter().map(Level::to_string).collect();
             let place = known.iter().position(|level| *level == typed);
             place.map(|place| (setting, levels[place])).ok_or_else(|| {

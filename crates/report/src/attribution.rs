@@ -7,8 +7,8 @@ use model::attribution::{Attribution, Payer};
 use model::units::count;
 
 pub fn article(found: &Attribution, theme: Theme) -> Article {
-    let (row, calls) =
-        (&found.variant, found.frames.iter().map(|class| class.calls).sum::<u64>().max(1) as f64);
+    let row = &found.variant;
+    let calls = found.frames.iter().map(|class| class.calls).sum::<u64>().max(1) as f64;
     let line = |payer: &Payer| {
         [
             payer.name.clone(),

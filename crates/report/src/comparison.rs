@@ -127,7 +127,8 @@ fn forest(found: &Comparison, theme: Theme) -> Option<Forest> {
         Some((curve.label.clone(), trees.into())).filter(|_| curve.profile != CONTROL)
     };
     let groups: Vec<_> = found.curves.iter().filter_map(group).take(MOST_TREES).collect();
-    let (title, x_title) = ("Mean overheads".to_owned(), "overhead, with 95% intervals".to_owned());
+    let title = "Mean overheads".to_owned();
+    let x_title = "overhead, with 95% intervals".to_owned();
     (!groups.is_empty()).then_some(Forest { title, x_title, groups, limit: None, theme })
 }
 

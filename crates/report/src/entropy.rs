@@ -23,7 +23,8 @@ fn distances(found: &Entropy, theme: Theme) -> Matrix {
             .bits;
         Some(Square { text: format!("{bits:.1}"), shade: (bits > 0.0).then_some((0, bits / 44.0)) })
     };
-    let (columns, rows) = (&names[..names.len() - 1], &names[1..]);
+    let columns = &names[..names.len() - 1];
+    let rows = &names[1..];
     Matrix {
         title: "Random bits of the distance between two regions".to_owned(),
         caption: "Where it is 0, one address gives the other away.".to_owned(),

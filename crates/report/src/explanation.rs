@@ -25,7 +25,8 @@ pub fn title(explanation: &Explanation) -> String {
 
 /// The baseline, the protected code and any placebo, with their names.
 pub fn sides(explanation: &Explanation) -> Vec<(&str, &Side)> {
-    let (row, evidence) = (&explanation.variant, &explanation.evidence);
+    let row = &explanation.variant;
+    let evidence = &explanation.evidence;
     let placebo = evidence.placebo.as_ref().map(|side| ("placebo", side));
     [(&*row.baseline, &evidence.baseline), (&*row.profile, &evidence.protected)]
         .into_iter()
@@ -35,7 +36,8 @@ pub fn sides(explanation: &Explanation) -> Vec<(&str, &Side)> {
 
 /// Each line has a name, the overhead in percent, and the overhead for a call.
 pub fn parts(explanation: &Explanation) -> Vec<[String; 3]> {
-    let (row, split) = (&explanation.variant, &explanation.split);
+    let row = &explanation.variant;
+    let split = &explanation.split;
     let both = |part: model::explanation::Part| (part.pct(), part.ns());
     let lines = [
         ("in the sweep".to_owned(), row.pct().zip(row.difference())),
@@ -85,7 +87,8 @@ pub fn aligned<'a>(left: &'a [Line], right: &'a [Line]) -> Vec<[Option<&'a Line>
     let edits =
         similar::capture_diff_slices(similar::Algorithm::Myers, &shapes(left), &shapes(right));
     let level = |edit: &similar::DiffOp| {
-        let (left, right) = (&left[edit.old_range()], &right[edit.new_range()]);
+        let left = &left[edit.old_range()];
+        let right = &right[edit.new_range()];
         (0..left.len().max(right.len())).map(move |index| [left.get(index), right.get(index)])
     };
     edits.iter().flat_map(level).collect()
@@ -96,7 +99,8 @@ pub fn text(explanation: &Explanation, format: Format, is_whole: bool) -> String
     if format == Format::Csv {
         return split.render(format);
     }
-    let (evidence, row) = (&explanation.evidence, &explanation.variant);
+    let evidence = &explanation.evidence;
+    let row = &explanation.variant;
     let prose = |line: &str| if format == Format::Markdown { text::markdown(line) } else { textwrap::fill(&text::plain(line), 100) } + "\n";
     let slot = |slot: Option<&Slot>| {
         slot.map(|slot| format!("{:>7}  {}, {}", slot.offset, slot.kind, slot.bytes))

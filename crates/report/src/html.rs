@@ -153,8 +153,8 @@ pub fn cause_part(explanation: &Explanation) -> Result<String, Error> {
 }
 
 pub fn explanation_part(explanation: &Explanation) -> Result<String, Error> {
-    let (cause, code) =
-        (cause_part(explanation)?, code_part(&crate::explanation::sides(explanation)[..2])?);
+    let cause = cause_part(explanation)?;
+    let code = code_part(&crate::explanation::sides(explanation)[..2])?;
     Ok(ExplanationPart { explanation, cause, code }.render()?)
 }
 

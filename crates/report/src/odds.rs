@@ -92,7 +92,8 @@ pub fn article(odds: &Odds, theme: Theme) -> Article {
             if check.agrees { "yes" } else { "no" }.to_owned(),
         ]
     };
-    let (simulation, measured) = (&odds.simulation, odds.measured_under.as_ref());
+    let simulation = &odds.simulation;
+    let measured = odds.measured_under.as_ref();
     let blocks = vec![
         Block::Lead(headline(odds)),
         Block::Text(format!(

@@ -60,7 +60,8 @@ fn write(summary: &Summary, format: Format, room: Room) -> (String, bool) {
 
 /// Which sweep it is, how far it has come, and where it ran.
 pub(crate) fn facts(summary: &Summary) -> String {
-    let (sweep, job) = (&summary.sweep, &summary.sweep.job);
+    let sweep = &summary.sweep;
+    let job = &summary.sweep.job;
     let variants = match job.state {
         State::Done => counted(job.variants, "variant"),
         state => format!(
@@ -74,7 +75,8 @@ pub(crate) fn facts(summary: &Summary) -> String {
 }
 
 fn heading(summary: &Summary, format: Format) -> String {
-    let (job, facts) = (&summary.sweep.job, facts(summary));
+    let job = &summary.sweep.job;
+    let facts = facts(summary);
     match format {
         Format::Markdown => {
             format!("## {}\n\n{}\n", text::markdown(&job.name), text::markdown(&facts))
@@ -124,7 +126,8 @@ pub fn control_line(controls: &[&CurveSummary]) -> Option<String> {
         .filter_map(|control| Some(control.mean_pct?.value.abs()))
         .reduce(f64::max)?;
     let wrong = total(&|verdict| matches!(verdict, Verdict::Slower | Verdict::Faster));
-    let (points, furthest) = (counted(total(&|_| true), "point"), units::rounded(furthest));
+    let points = counted(total(&|_| true), "point");
+    let furthest = units::rounded(furthest);
     Some(format!(
         "Controls: {} of {points} called slower or faster; means within {furthest}% of zero.",
         count(wrong)
@@ -135,7 +138,8 @@ fn list(items: impl Iterator<Item = String>, format: Format, most_lines: usize) 
     if format == Format::Markdown {
         return (items.map(|item| format!("- {}\n", text::markdown(&item))).collect(), false);
     }
-    let (mut lines, mut is_cut) = (Vec::new(), false);
+    let mut lines = Vec::new();
+    let mut is_cut = false;
     for item in items {
         let item = text::plain(&item);
         let wrapped = textwrap::wrap(&item, textwrap::Options::new(WIDTH).subsequent_indent("  "));

@@ -91,7 +91,8 @@ impl App {
         &self,
         work: impl FnOnce(&Cancel) -> engine::Result<T> + Send + 'static,
     ) -> engine::Result<T> {
-        let (turn, stop) = (self.compiling.clone().acquire_owned().await, self.stop.clone());
+        let turn = self.compiling.clone().acquire_owned().await;
+        let stop = self.stop.clone();
         engine::blocking(move || (work(&stop), turn).0).await
     }
 

@@ -171,8 +171,9 @@ fn sign_in(app: &App, host: &Authority, path: &str, offered: &str) -> Result<Res
 /// Makes every error a problem document or a page, adds the protective headers, and logs.
 pub async fn finish(request: Request, next: Next) -> Response {
     // The query is left out of the log, as a sign-in link has the token there.
-    let (method, path, start) =
-        (request.method().clone(), request.uri().path().to_owned(), std::time::Instant::now());
+    let method = request.method().clone();
+    let path = request.uri().path().to_owned();
+    let start = std::time::Instant::now();
     let wants_page = !path.starts_with("/api/")
         && text(request.headers(), header::ACCEPT)
             .is_some_and(|accept| accept.contains("text/html"));

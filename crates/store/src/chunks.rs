@@ -45,7 +45,8 @@ impl Store {
 
     /// Storing a chunk a second time changes nothing.
     pub async fn add_chunk(&self, claim: &Claim, chunk: &NewChunk<'_>) -> Result<()> {
-        let (mut transaction, job) = (self.write().await?, claim.key());
+        let mut transaction = self.write().await?;
+        let job = claim.key();
         let runs = chunk.pass.as_ref().map(|pass| pass.runs);
         if !insert_chunk(&mut transaction, job, chunk.number, chunk.host, chunk.conditions, runs)
             .await?
@@ -158,7 +159,9 @@ pub(crate) async fn insert_variant(
     job: i64,
     new: &NewVariant<'_>,
 ) -> Result<()> {
-    let (variant, frame, samples) = (new.variant, new.variant.frame, new.variant.samples());
+    let variant = new.variant;
+    let frame = new.variant.frame;
+    let samples = new.variant.samples();
     let size = |bytes: Bytes| bytes.0 as i64;
     bind_estimate(sqlx::query(include_str!("sql/insert_variant.sql")), &new.estimate)
         .bind(job)

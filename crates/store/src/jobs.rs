@@ -55,7 +55,8 @@ pub(crate) async fn insert<Input: Serialize>(
     new: &NewJob<'_, Input>,
     in_queue: bool,
 ) -> Result<(i64, String)> {
-    let (id, insert) = (new_id(), sqlx::query(include_str!("sql/insert_job.sql")));
+    let id = new_id();
+    let insert = sqlx::query(include_str!("sql/insert_job.sql"));
     let insert =
         insert.bind(in_queue).bind(&id).bind(new.kind.to_string()).bind(&new.name).bind(new.parent);
     let key = insert

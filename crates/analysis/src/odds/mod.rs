@@ -69,7 +69,8 @@ impl Law {
         // Only the two largest parts can be too large to go through value by value.
         parts.sort_by(f64::total_cmp);
         let count = parts.len() as f64;
-        let (large, second) = (parts.pop().unwrap_or(1.0), parts.pop().unwrap_or(1.0));
+        let large = parts.pop().unwrap_or(1.0);
+        let second = parts.pop().unwrap_or(1.0);
         let mut chances_of_misses = vec![1.0];
         for values in parts {
             let mut next = vec![0.0; chances_of_misses.len() + values as usize - 1];
@@ -91,7 +92,8 @@ impl Law {
     fn quantiles(&self) -> Vec<Quantile> {
         let within = self.chance_within();
         let quantile = |chance_pct: f64| {
-            let (mut too_few, mut enough) = (-1.0, (10.0 * self.mean(1.0)).ceil());
+            let mut too_few = -1.0;
+            let mut enough = (10.0 * self.mean(1.0)).ceil();
             for _ in 0..64 {
                 let middle = ((too_few + enough) / 2.0_f64).ceil();
                 *if within(middle) >= chance_pct / 100.0 - 1e-12 {

@@ -25,7 +25,8 @@ pub fn simulate(seed: u64) -> Simulation {
         let parts = SECRETS.parts(guessing);
         let counts: Vec<f64> =
             (0..TRIALS).map(|_| guesses(&parts, renewed, &mut rng).into()).collect();
-        let (exact_mean, simulated_mean) = (Law::of(&parts, renewed).mean(1.0), (&counts).mean());
+        let exact_mean = Law::of(&parts, renewed).mean(1.0);
+        let simulated_mean = (&counts).mean();
         let standard_error = counts.std_dev() / f64::from(TRIALS).sqrt();
         let agrees = (simulated_mean - exact_mean).abs() <= 4.0 * standard_error;
         SimulatedCase { guessing, renewed, exact_mean, simulated_mean, standard_error, agrees }

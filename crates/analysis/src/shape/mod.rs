@@ -60,7 +60,8 @@ pub fn baseline_ns(bins: &[Bin<'_>]) -> f64 {
 
 /// One coefficient of a fit, if it is beyond chance among `searched` tries.
 fn confirmed(bins: &[Bin<'_>], fit: &Fit, coefficient: usize, searched: f64) -> Option<Interval> {
-    let (value, scatter) = (fit.coefficients[coefficient], fit.uncertainty(coefficient));
+    let value = fit.coefficients[coefficient];
+    let scatter = fit.uncertainty(coefficient);
     if scatter.p_value(value) * searched > FALSE_ALARM {
         return None;
     }
@@ -95,8 +96,8 @@ pub fn slope(bins: &[Bin<'_>], margin_pct: f64) -> Option<Slope> {
         Some((fit.coefficients[1], fit.uncertainty(1), confirmed(bins, &fit, 1, 1.0)))
     };
     let bends_at = |from: usize, split: usize| {
-        let ((lower, lower_error, _), (upper, upper_error, is_real)) =
-            (line(&bins[from..split])?, line(&bins[split..])?);
+        let (lower, lower_error, _) = line(&bins[from..split])?;
+        let (upper, upper_error, is_real) = line(&bins[split..])?;
         let differ =
             Uncertainty::combined(&[lower_error, upper_error]).p_value(upper - lower) < FALSE_ALARM;
         (differ && is_real.is_some() && (upper - lower).abs() > 0.3 * upper.abs()).then_some(split)
@@ -112,10 +113,8 @@ pub fn slope(bins: &[Bin<'_>], margin_pct: f64) -> Option<Slope> {
     let from = std::iter::successors(Some(0), |&from| bend(from)).last()?;
     let part = bins.get(from..).filter(|part| part.len() >= FEWEST_FOR_A_SLOPE)?;
     let ns = line(part)?.2?;
-    let (rise, typical) = (
-        ns.value.abs() * (part[part.len() - 1].x - part[0].x),
-        mean(part.iter().map(|bin| bin.y)).abs(),
-    );
+    let rise = ns.value.abs() * (part[part.len() - 1].x - part[0].x);
+    let typical = mean(part.iter().map(|bin| bin.y)).abs();
     (rise > margin_pct / 100.0 * baseline_ns(part) && rise > 0.25 * typical)
         .then_some(Slope { from, ns })
 }

@@ -17,7 +17,8 @@ pub struct Period {
 }
 
 pub fn period(bins: &[Bin<'_>], margin_pct: f64) -> Option<Period> {
-    let (start, span) = (bins.first()?.x, bins.last()?.x - bins[0].x);
+    let start = bins.first()?.x;
+    let span = bins.last()?.x - bins[0].x;
     let widest_gap = bins.windows(2).map(|pair| pair[1].x - pair[0].x).fold(0.0, f64::max);
     let most_cycles = (bins.len() as f64 / FEWEST_BINS_IN_A_CYCLE).min(span / widest_gap / 3.0);
     let line = Fit::of(bins, |x| vec![1.0, x - start])?;

@@ -18,7 +18,8 @@ pub struct Step {
 
 /// In the order of their places. The clearest step is found first, and then each side is searched alone.
 pub fn steps(bins: &[Bin<'_>], margin_pct: f64) -> Vec<Step> {
-    let (mut found, mut parts) = (Vec::new(), std::collections::VecDeque::from([(0, bins.len())]));
+    let mut found = Vec::new();
+    let mut parts = std::collections::VecDeque::from([(0, bins.len())]);
     let searched = (bins.len() * WINDOWS.len()) as f64;
     while let Some((start, end)) = parts.pop_front().filter(|_| found.len() < MOST_STEPS) {
         if let Some(step) = clearest(&bins[start..end], searched, margin_pct) {

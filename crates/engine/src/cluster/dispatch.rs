@@ -64,7 +64,8 @@ impl<'a> Dispatcher<'a> {
         if Instant::now() < self.next_look {
             return Ok(None);
         }
-        let (name, cancel) = (job_name(self.run.job), self.run.cancel.clone());
+        let name = job_name(self.run.job);
+        let cancel = self.run.cancel.clone();
         let answer = blocking(move || slurm::queue(&name, &cancel)).await?;
         self.next_look = Instant::now()
             + (self.began.elapsed() / 20).clamp(Duration::from_secs(1), Duration::from_secs(30));
@@ -153,10 +154,8 @@ impl<'a> Dispatcher<'a> {
         let is_held = |task: &&Queued| {
             task.waits_for.as_ref().is_some_and(|reason| reason.ends_with("requeued held"))
         };
-        let (name, held) = (
-            job_name(self.run.job),
-            Vec::from_iter(queue.iter().filter(is_held).map(|task| task.id.clone())),
-        );
+        let name = job_name(self.run.job);
+        let held = Vec::from_iter(queue.iter().filter(is_held).map(|task| task.id.clone()));
         if !held.is_empty() {
             let _ = blocking(move || slurm::cancel(&name, &held)).await?;
         }
@@ -179,9 +178,11 @@ impl<'a> Dispatcher<'a> {
     }
 
     async fn submit(&self, first: u32, chunks: Vec<u32>, intake: &Intake<'_>) -> Result<()> {
-        let (name, settings, folder) =
-            (job_name(self.run.job), self.settings.clone(), self.folder.clone());
-        let (node, excluded) = (intake.node.clone(), self.excluded.clone());
+        let name = job_name(self.run.job);
+        let settings = self.settings.clone();
+        let folder = self.folder.clone();
+        let node = intake.node.clone();
+        let excluded = self.excluded.clone();
         let submit = move || {
             let quoted =
                 |path: &std::path::Path| shell_words::quote(&path.to_string_lossy()).into_owned();

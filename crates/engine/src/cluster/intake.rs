@@ -31,9 +31,12 @@ pub struct Intake<'a> {
 
 impl<'a> Intake<'a> {
     pub async fn open(run: &'a Run<'a>, sweep: Sweep, folder: &'a Folder) -> Result<Self> {
-        let (store, key, own) = (&run.engine.store, run.job.key, folder.clone());
+        let store = &run.engine.store;
+        let key = run.job.key;
+        let own = folder.clone();
         blocking(move || own.create()).await?;
-        let (host, is_program) = (store.hosts(key).await?.pop(), sweep.spec.program.is_some());
+        let host = store.hosts(key).await?.pop();
+        let is_program = sweep.spec.program.is_some();
         if let Some(host) = host.clone() {
             // The folder may have been cleared since.
             folder.propose(&Standard {
@@ -56,7 +59,8 @@ impl<'a> Intake<'a> {
     }
 
     fn write_order(&self) -> Result<()> {
-        let (id, database) = (self.run.job.id.clone(), self.run.engine.database().to_owned());
+        let id = self.run.job.id.clone();
+        let database = self.run.engine.database().to_owned();
         self.folder.set_order(&Order { id, sweep: self.sweep.clone(), database })
     }
 
@@ -105,7 +109,8 @@ impl<'a> Intake<'a> {
     async fn keep(&mut self, chunk: u32, Delivery { host, load }: Delivery) -> Result<News> {
         if self.stored.is_empty() && !matches!(load, Load::Declined(_)) {
             let Standard { compilers, builds, .. } = self.folder.standard()?;
-            (self.sweep.compilers, self.sweep.builds) = (compilers, builds);
+            self.sweep.compilers = compilers;
+            self.sweep.builds = builds;
             self.run.engine.store.set_sweep(self.run.claim, &self.sweep).await?;
         }
         match load {

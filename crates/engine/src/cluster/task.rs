@@ -18,7 +18,8 @@ pub fn run(folder: &Path, chunk: u32) -> Result<()> {
     if restarts >= TRIES {
         return Err(Error::Refused(format!("Slurm requeued this task {restarts} times")));
     }
-    let (folder, mut host) = (Folder(folder.to_owned()), lab::host::describe());
+    let folder = Folder(folder.to_owned());
+    let mut host = lab::host::describe();
     if folder.delivered()?.contains(&chunk) {
         return Ok(());
     }
@@ -27,7 +28,8 @@ pub fn run(folder: &Path, chunk: u32) -> Result<()> {
     let mut order = folder.order()?;
     let load = match conform(&folder, &host, &order.sweep)? {
         Ok(Standard { compilers, builds, .. }) => {
-            (order.sweep.compilers, order.sweep.builds) = (compilers, builds);
+            order.sweep.compilers = compilers;
+            order.sweep.builds = builds;
             measure(order, chunk)?
         }
         Err(why) => Load::Declined(why),
@@ -37,7 +39,8 @@ pub fn run(folder: &Path, chunk: u32) -> Result<()> {
 
 /// The sweep's standard, or how this node departs from it.
 fn conform(folder: &Folder, host: &Host, sweep: &Sweep) -> Result<Built<Standard>> {
-    let (workshop, mut compilers) = (Workshop::new(&Cancel::default())?, Vec::new());
+    let workshop = Workshop::new(&Cancel::default())?;
+    let mut compilers = Vec::new();
     for wanted in &sweep.compilers {
         match lab::compiler::identify(&wanted.name, wanted.command.clone(), &workshop) {
             Ok(Ok(found)) => compilers.push(found),

@@ -28,7 +28,8 @@ impl Files {
     }
 
     pub(super) fn read(&self, cancel: &Cancel, tell: Tell<'_>) -> Result<Audit> {
-        let (mut audit, folder) = (Audit::default(), PathBuf::from(&self.folder));
+        let mut audit = Audit::default();
+        let folder = PathBuf::from(&self.folder);
         for batch in self.paths.chunks(64) {
             tell((audit.files.len() + audit.errors.len()) as f64 / self.paths.len() as f64);
             let read = |path: &String| {

@@ -63,7 +63,8 @@ impl Engine {
 
     async fn grid_of_sweep(&self, id: &str) -> Result<Grid> {
         let results = self.results(id).await?;
-        let (sweep, summary) = (&results.sweep, &results.summary);
+        let sweep = &results.sweep;
+        let summary = &results.summary;
         sweep.check_may_run()?;
         if summary.sweep.job.state != model::job::State::Done {
             return Err(Error::Refused(format!(
@@ -129,8 +130,9 @@ impl Panel<'_> {
     }
 
     fn column(&self, profile: &Profile) -> lab::Result<(Score, Vec<Cell>)> {
-        let (compiler, opt, played) =
-            (&self.compiler.name, self.level(), self.with(profile, bugs::play)?);
+        let compiler = &self.compiler.name;
+        let opt = self.level();
+        let played = self.with(profile, bugs::play)?;
         let unsupported = played.as_ref().err().cloned();
         let cell = |(bug, seen): (&model::protection::detection::Bug, bugs::Observed)| Cell {
             bug: bug.name.clone(),
@@ -196,12 +198,15 @@ impl Grid {
     }
 
     pub(super) fn fill(&self, cancel: &Cancel, tell: Tell<'_>) -> Result<Detection> {
-        let (workshop, catalogue) = (&Workshop::new(cancel)?, Catalogue::new(&self.spec.profile)?);
+        let workshop = &Workshop::new(cancel)?;
+        let catalogue = Catalogue::new(&self.spec.profile)?;
         let profiles =
             self.spec.profiles.iter().map(|name| catalogue.resolve(name).map_err(Error::Refused));
         let profiles = profiles.collect::<Result<Vec<_>>>()?;
         let compilers = prepare::identify(&self.spec.compilers, "".as_ref(), workshop)?;
-        let (mut scores, mut cells, mut thresholds) = (Vec::new(), Vec::new(), Vec::new());
+        let mut scores = Vec::new();
+        let mut cells = Vec::new();
+        let mut thresholds = Vec::new();
         for compiler in &compilers {
             let probers = &[false, true]
                 .map(|is_for_program| Prober::new(compiler, workshop).for_program(is_for_program));

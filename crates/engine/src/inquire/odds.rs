@@ -36,14 +36,15 @@ impl Wager {
             self.sampling.as_ref().map(|sampling| sampling.measure(cancel, tell)).transpose()?;
         let measured =
             entropy.as_ref().map(|found| [found.canary.bits, found.regions["library"].bits]);
-        let ([canary, address], asked) =
-            (measured.unwrap_or_default().map(|bits| bits.round() as u32), &self.asked);
+        let [canary, address] = measured.unwrap_or_default().map(|bits| bits.round() as u32);
+        let asked = &self.asked;
         let secrets = Secrets {
             canary_bits: asked.canary_bits.unwrap_or(canary),
             address_bits: asked.address_bits.unwrap_or(address),
         };
         // The rate and the population of the published study of layout permutation.
-        let (rate, hosts) = (asked.rate.unwrap_or(151.7), asked.hosts.unwrap_or(500_000));
+        let rate = asked.rate.unwrap_or(151.7);
+        let hosts = asked.hosts.unwrap_or(500_000);
         Ok(Odds {
             canary_bits: secrets.canary_bits,
             address_bits: secrets.address_bits,

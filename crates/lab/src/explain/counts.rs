@@ -54,7 +54,8 @@ fn by_hardware(subject: &Subject<'_>, calls: u32) -> Result<Option<Counts>> {
 
 /// The difference between two runs of different length, which leaves out starting up.
 fn by_valgrind(subject: &Subject<'_>, calls: u32) -> Result<Option<Counts>> {
-    let (program, workshop) = (subject.program()?, subject.tool.workshop);
+    let program = subject.program()?;
+    let workshop = subject.tool.workshop;
     let totals = |calls: u32| -> Result<Option<HashMap<String, f64>>> {
         let file = workshop.name("cachegrind", ".out");
         let stack = crate::process::stack_available(limits::STACK).0;
@@ -82,8 +83,8 @@ fn by_valgrind(subject: &Subject<'_>, calls: u32) -> Result<Option<Counts>> {
             events.iter().map(|&event| Some(long.get(event)? - short.get(event)?)).sum();
         more.map(|more| (more / f64::from(2 * calls)).max(0.0))
     };
-    let (l1_data_misses, last_level_misses) =
-        (each(&["D1mr", "D1mw"]), each(&["ILmr", "DLmr", "DLmw"]));
+    let l1_data_misses = each(&["D1mr", "D1mw"]);
+    let last_level_misses = each(&["ILmr", "DLmr", "DLmw"]);
     Ok(each(&["Ir"]).map(|instructions| Counts {
         simulated: true,
         instructions: instructions.round(),

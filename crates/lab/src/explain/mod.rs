@@ -118,8 +118,9 @@ pub fn look(case: &Case<'_>, cancel: &Cancel) -> Result<[Side; 2]> {
 pub fn gather(case: &Case<'_>, cancel: &Cancel, progress: &dyn Fn(Progress)) -> Result<Gathered> {
     let _machine = MachineLock::take(cancel, || progress(Progress::Waiting))?;
     progress(Progress::Working(0.0));
-    let (workshop, mut rng, mut load) =
-        (Workshop::new(cancel)?, Rng::with_seed(case.seed.0), Load::default());
+    let workshop = Workshop::new(cancel)?;
+    let mut rng = Rng::with_seed(case.seed.0);
+    let mut load = Load::default();
     let mut subjects = vec![
         Subject::build(case, case.baseline, &workshop)?,
         Subject::build(case, case.protected, &workshop)?,
@@ -139,8 +140,8 @@ pub fn gather(case: &Case<'_>, cancel: &Cancel, progress: &dyn Fn(Progress)) -> 
     progress(Progress::Working(0.85));
     let counts_note = counts::count(&mut subjects, &call_ns)?;
     let mut sides = subjects.into_iter().map(|subject| subject.side);
-    let (baseline, protected) =
-        (sides.next().expect("built above"), sides.next().expect("built above"));
+    let baseline = sides.next().expect("built above");
+    let protected = sides.next().expect("built above");
     let evidence = Evidence {
         baseline,
         protected,

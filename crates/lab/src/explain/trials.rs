@@ -35,8 +35,8 @@ fn time(
     /// Layouts that take each code offset in turn are spread evenly over a line at this stride,
     /// whatever the alignment.
     const STRIDE: u32 = 9;
-    let (calls, samples) =
-        ((sample_ns / call_ns.max(0.1)).ceil() as u32, if call_ns > 2e6 { 1 } else { 3 });
+    let calls = (sample_ns / call_ns.max(0.1)).ceil() as u32;
+    let samples = if call_ns > 2e6 { 1 } else { 3 };
     ran(runner.sample(first as u32, Turn { stride: STRIDE, calls, samples, stack_offsets })?)
 }
 
@@ -68,10 +68,12 @@ pub fn stand_alone(
         let programs = cores::map(&wanted, |(side, layout)| subjects[*side].link(&[*layout]))
             .into_iter()
             .collect::<Result<Vec<_>>>()?;
-        let (_pin, watch, mut cpu_seconds) = (pin()?, Watch::start(), 0.0);
+        let _pin = pin()?;
+        let watch = Watch::start();
+        let mut cpu_seconds = 0.0;
         for programs in programs.chunks(subjects.len()) {
-            let (stack_offset, mut order) =
-                (layout::stack_offset(rng), Vec::from_iter(0..subjects.len()));
+            let stack_offset = layout::stack_offset(rng);
+            let mut order = Vec::from_iter(0..subjects.len());
             let mut rounds = vec![vec![0.0; subjects.len()]; runs];
             for round in &mut rounds {
                 rng.shuffle(&mut order);
@@ -117,12 +119,13 @@ pub fn offsets(subjects: &mut [Subject<'_>], call_ns: &[f64], rng: &mut Rng) -> 
         .zip(&layouts)
         .map(|(subject, layouts)| subject.link(layouts))
         .collect::<Result<Vec<_>>>()?;
-    let (_pin, count) = (pin()?, layouts[0].len());
+    let _pin = pin()?;
+    let count = layouts[0].len();
     let rounds = if call_ns.iter().any(|&ns| ns > 1e5) { 1 } else { OFFSET_ROUNDS };
     let mut runners: Vec<_> =
         subjects.iter().zip(&programs).map(|(subject, program)| subject.runner(program)).collect();
-    let (mut by_code, mut by_stack) =
-        (vec![Times::new(); subjects.len()], vec![Times::new(); subjects.len()]);
+    let mut by_code = vec![Times::new(); subjects.len()];
+    let mut by_stack = vec![Times::new(); subjects.len()];
     for _ in 0..rounds {
         let mut order = Vec::from_iter(0..count);
         rng.shuffle(&mut order);
@@ -146,8 +149,8 @@ pub fn offsets(subjects: &mut [Subject<'_>], call_ns: &[f64], rng: &mut Rng) -> 
     }
     drop(runners);
     for ((subject, by_code), by_stack) in subjects.iter_mut().zip(by_code).zip(by_stack) {
-        (subject.side.by_code_offset, subject.side.by_stack_offset) =
-            (profile(by_code), profile(by_stack));
+        subject.side.by_code_offset = profile(by_code);
+        subject.side.by_stack_offset = profile(by_stack);
     }
     Ok(())
 }

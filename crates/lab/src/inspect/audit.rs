@@ -167,7 +167,8 @@ fn grows_at_run_time(code: &[Instruction]) -> bool {
 
 /// A link takes the weakest marks of its objects, and so does this.
 fn archive(bytes: &[u8]) -> Built<AuditedFile> {
-    let (mut whole, mut skipped): (Option<AuditedFile>, Vec<String>) = (None, Vec::new());
+    let mut whole: Option<AuditedFile> = None;
+    let mut skipped: Vec<String> = Vec::new();
     for member in ArchiveFile::parse(bytes).map_err(damaged)?.members() {
         let member = member.map_err(damaged)?;
         let name = String::from_utf8_lossy(member.name());

@@ -68,7 +68,9 @@ impl<'a> ObjectFile<'a> {
 
     pub(super) fn read(bytes: &'a [u8]) -> object::Result<Self> {
         let file = object::File::parse(bytes)?;
-        let (mut size_in_memory, mut data, mut code) = (0u64, Sha256::new(), HashMap::new());
+        let mut size_in_memory = 0u64;
+        let mut data = Sha256::new();
+        let mut code = HashMap::new();
         for section in file.sections().filter(is_loaded) {
             size_in_memory = section.size().saturating_add(size_in_memory);
             if section.kind() == SectionKind::Text {
@@ -87,19 +89,22 @@ impl<'a> ObjectFile<'a> {
                 }
             }
         }
-        let (mut functions, mut places) = (BTreeMap::new(), BTreeMap::new());
+        let mut functions = BTreeMap::new();
+        let mut places = BTreeMap::new();
         for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text) {
             let Some((index, (bytes, alignment, references))) =
                 symbol.section_index().and_then(|index| code.get_key_value(&index))
             else {
                 continue;
             };
-            let (start, end) = (symbol.address(), symbol.address().saturating_add(symbol.size()));
+            let start = symbol.address();
+            let end = symbol.address().saturating_add(symbol.size());
             let Some(bytes) = bytes.get(start as usize..end as usize) else { continue };
             let from = |offset| {
                 references.partition_point(|reference: &Reference| reference.field.start < offset)
             };
-            let (name, place) = (symbol.name()?, (index.0, start));
+            let name = symbol.name()?;
+            let place = (index.0, start);
             let function = Function {
                 name,
                 place,
@@ -183,7 +188,8 @@ fn references(
     file: &object::File<'_>,
     section: &object::Section<'_, '_>,
 ) -> object::Result<Vec<Reference>> {
-    let (mut references, bytes) = (Vec::new(), section.data()?);
+    let mut references = Vec::new();
+    let bytes = section.data()?;
     for (offset, relocation) in section.relocations() {
         let RelocationTarget::Symbol(index) = relocation.target() else { continue };
         let symbol = file.symbol_by_index(index)?;

@@ -30,7 +30,8 @@ impl<'a> Walk<'a> {
         let (section, start) = function.place;
         let mut references = function.references.iter().peekable();
         for instruction in function.decode(self.object.bitness) {
-            let (from, to) = (instruction.ip(), instruction.next_ip());
+            let from = instruction.ip();
+            let to = instruction.next_ip();
             let mut bytes = function.bytes[(from - start) as usize..][..instruction.len()].to_vec();
             let mut is_relocated = false;
             while let Some(reference) = references.next_if(|reference| reference.field.start < to) {

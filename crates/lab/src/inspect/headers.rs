@@ -46,8 +46,8 @@ fn read<Header: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> object::Result
             )));
         }
     };
-    let (segments, sections) =
-        (header.program_headers(endian, bytes)?, header.sections(endian, bytes)?);
+    let segments = header.program_headers(endian, bytes)?;
+    let sections = header.sections(endian, bytes)?;
     if segments.iter().any(|segment| {
         segment.p_type(endian) == elf::PT_LOAD && segment.data(endian, bytes).is_err()
     }) {

@@ -59,13 +59,16 @@ pub fn protections(bytes: &[u8]) -> Built<Vec<Mark>> {
 
 /// Disarms every protection that is not among `kept`, and checks the result by disassembling it.
 pub fn make(bytes: &[u8], kept: &[Mark]) -> Built<Placebo> {
-    let (object, mut patches, mut had_guard) = (ObjectFile::parse(bytes)?, Vec::new(), false);
+    let object = ObjectFile::parse(bytes)?;
+    let mut patches = Vec::new();
+    let mut had_guard = false;
     for function in object.subjects_functions() {
         let instructions = function.decode(object.bitness);
         let probes = stack::trace(&instructions, object.bitness).probe_instructions;
         let protection = Listing { function, instructions: &instructions }.protection(&probes);
         for (index, mark) in protection.marks.iter().filter(|(_, mark)| !kept.contains(mark)) {
-            let (instruction, (section, start)) = (&instructions[*index], function.place);
+            let instruction = &instructions[*index];
+            let (section, start) = function.place;
             let original =
                 &function.bytes[(instruction.ip() - start) as usize..][..instruction.len()];
             let bytes = if protection.always_taken.contains(index) {
@@ -87,7 +90,8 @@ pub fn make(bytes: &[u8], kept: &[Mark]) -> Built<Placebo> {
 }
 
 fn apply(bytes: &[u8], patches: &[Patch]) -> object::Result<Vec<u8>> {
-    let (file, mut patched) = (object::File::parse(bytes)?, bytes.to_vec());
+    let file = object::File::parse(bytes)?;
+    let mut patched = bytes.to_vec();
     let (word, entry_size, prefix) = if file.is_64() { (8, 24, ".rela") } else { (4, 8, ".rel") };
     for patch in patches {
         let section = file.section_by_index(SectionIndex(patch.section))?;
@@ -118,7 +122,8 @@ fn verify(
     let decoded = |object: &ObjectFile<'_>| -> Vec<Instruction> {
         object.subjects_functions().flat_map(|function| function.decode(object.bitness)).collect()
     };
-    let (before, after) = (decoded(original), decoded(placebo));
+    let before = decoded(original);
+    let after = decoded(placebo);
     let is_in_place =
         before.len() == after.len() && before.iter().zip(&after).all(|(a, b)| a.ip() == b.ip());
     let changed: Vec<&Instruction> =

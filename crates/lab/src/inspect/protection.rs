@@ -156,7 +156,8 @@ impl Listing<'_> {
             )
         };
         let Some(compare) = before(branch).find(compares) else { return Vec::new() };
-        let (mut found, operands) = (vec![compare], &self.instructions[compare]);
+        let mut found = vec![compare];
+        let operands = &self.instructions[compare];
         for register in [operands.op0_register(), operands.op1_register()]
             .into_iter()
             .filter(|&register| register != Register::None)

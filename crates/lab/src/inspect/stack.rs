@@ -159,7 +159,8 @@ impl Tracer<'_> {
     /// but for probe loops, which are stepped over whole.
     fn walk(&mut self, entry: Registers) {
         let mut visited = vec![false; self.instructions.len()];
-        let (mut waiting, mut at_switch) = (VecDeque::from([(0, entry)]), None);
+        let mut waiting = VecDeque::from([(0, entry)]);
+        let mut at_switch = None;
         let mut unseen = 0..visited.len();
         loop {
             // What nothing else reaches is a case of a jump table.
@@ -252,7 +253,8 @@ impl Tracer<'_> {
             }
             return;
         }
-        let (before, is_probe) = (*registers, self.is_probe(index));
+        let before = *registers;
+        let is_probe = self.is_probe(index);
         let is_probed = index.checked_sub(1).is_some_and(|call| self.is_chkstk(call));
         self.note_memory(index, &before);
         self.stack.probe_instructions.extend(is_probe.then_some(index));
@@ -284,7 +286,8 @@ impl Tracer<'_> {
 
     /// Applies an instruction to the registers. True if it may have moved the stack pointer.
     fn execute(&mut self, instruction: &Instruction, registers: &mut Registers) -> bool {
-        let (before, first) = (*registers, instruction.op0_register());
+        let before = *registers;
+        let first = instruction.op0_register();
         if matches!(instruction.flow_control(), FlowControl::Call | FlowControl::IndirectCall) {
             // 32-bit code finds its own address by calling the next instruction.
             let pushes =
@@ -360,7 +363,8 @@ impl Tracer<'_> {
 
     fn note_memory(&mut self, index: usize, registers: &Registers) {
         let instruction = &self.instructions[index];
-        let (first, second) = (instruction.op0_register(), instruction.op1_register());
+        let first = instruction.op0_register();
+        let second = instruction.op1_register();
         let is_frame =
             |register: Register| is_sp(register) || register.full_register() == Register::RBP;
         let mut bytes = instruction.memory_size().size() as i64;

@@ -10,10 +10,8 @@ use model::units::Bytes;
 /// The assembly and frame of a function. Its timings and counts are left empty.
 pub fn side(object: &ObjectFile<'_>, function: &Function<'_>) -> Side {
     let instructions = function.decode(object.bitness);
-    let (stack, listing) = (
-        stack::trace(&instructions, object.bitness),
-        Listing { function, instructions: &instructions },
-    );
+    let stack = stack::trace(&instructions, object.bitness);
+    let listing = Listing { function, instructions: &instructions };
     let protection = listing.protection(&stack.probe_instructions);
     Side {
         code_bytes: Bytes(function.bytes.len() as u64),
@@ -32,7 +30,8 @@ fn assembly(listing: &Listing<'_>, protection: &Protection) -> Vec<Line> {
     options.set_rip_relative_addresses(true);
     let start = listing.function.place.1;
     let line = |(index, original): (usize, &Instruction)| {
-        let (mut instruction, mut text) = (*original, String::new());
+        let mut instruction = *original;
+        let mut text = String::new();
         let is_direct = matches!(
             original.flow_control(),
             FlowControl::Call | FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch
@@ -74,7 +73,8 @@ fn slots(accesses: &[Access], protection: &Protection, frame: Bytes, word: i64) 
     starts.push((word, SlotKind::ReturnAddress, word));
     starts.sort();
     starts.dedup_by_key(|(depth, ..)| *depth);
-    let (mut slots, mut top): (Vec<Slot>, i64) = (Vec::new(), 0);
+    let mut slots: Vec<Slot> = Vec::new();
+    let mut top: i64 = 0;
     let mut add = |offset: i64, top: i64, kind: SlotKind| match slots.last_mut() {
         _ if top <= offset => {}
         // Unrolled code reaches one array through several addresses.
@@ -83,7 +83,8 @@ fn slots(accesses: &[Access], protection: &Protection, frame: Bytes, word: i64) 
                 && kind == SlotKind::Array
                 && (top - offset < 128 || last.bytes.0 < 128) =>
         {
-            (last.offset, last.bytes.0) = (offset, last.bytes.0 + top.abs_diff(offset));
+            last.offset = offset;
+            last.bytes.0 = last.bytes.0 + top.abs_diff(offset);
         }
         _ => slots.push(Slot { offset, bytes: Bytes(top.abs_diff(offset)), kind }),
     };

@@ -38,7 +38,8 @@ pub fn sample(
             },
         )
     };
-    let (children, mut all) = (start(&["fork"])?, Vec::new());
+    let children = start(&["fork"])?;
+    let mut all = Vec::new();
     for batch in Vec::from_iter(0..starts).chunks(100) {
         progress(all.len() as f64 / f64::from(starts));
         for reports in cores::map(batch, |_| start(&[])) {

@@ -76,10 +76,9 @@ impl Copy {
         let key = blueprint.key();
         let folder = cache::entry(&key)?;
         let mut copy = Self { key, tree: folder.join("tree"), folder, setups: Vec::new() };
-        let (mut wrapper, tools) = (
-            Wrapper::new(blueprint.compiler, blueprint.recipe, copy.folder.join("records")),
-            copy.folder.join("bin"),
-        );
+        let mut wrapper =
+            Wrapper::new(blueprint.compiler, blueprint.recipe, copy.folder.join("records"));
+        let tools = copy.folder.join("bin");
         wrapper.pieces = blueprint
             .pieces()
             .iter()
@@ -249,8 +248,8 @@ impl Copy {
     /// Puts another link of a binary in its place.
     pub fn place(&self, binary: &str, layout: &Path) -> Result<()> {
         let place = || {
-            let (path, original) =
-                (self.tree.join(binary), self.folder.join("originals").join(binary));
+            let path = self.tree.join(binary);
+            let original = self.folder.join("originals").join(binary);
             if !original.exists() {
                 fs::create_dir_all(original.parent().expect("it is in a folder"))?;
                 fs::rename(&path, original)?;

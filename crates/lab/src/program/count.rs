@@ -26,9 +26,10 @@ pub fn count(
     cancel: &Cancel,
     progress: &dyn Fn(Progress),
 ) -> Result<Vec<Counted>> {
-    let (session, survey) =
-        (Session::open(task, cancel, progress)?, task.sweep.survey.as_ref().expect("it has rows"));
-    let (shell, binaries) = (&session.shell, &survey.cells[build][benchmark].binaries);
+    let session = Session::open(task, cancel, progress)?;
+    let survey = task.sweep.survey.as_ref().expect("it has rows");
+    let shell = &session.shell;
+    let binaries = &survey.cells[build][benchmark].binaries;
     let mut frames: Vec<BTreeMap<Name, Frame>> = Vec::new();
     for copy in session.copies(&[task.sweep.builds[build].baseline, build], &|share| {
         progress(Progress::Working(0.5 * share))
@@ -83,7 +84,8 @@ fn each_image(
 ) -> Result<()> {
     let linker = Linker::of(copy);
     for name in binaries {
-        let (link, output) = (linker.link_of(&copy.original(name)), workshop.path("binary"));
+        let link = linker.link_of(&copy.original(name));
+        let output = workshop.path("binary");
         let link =
             link.ok_or_else(|| Error::Variant(format!("the build no longer makes {name}")))?;
         link.again(None, &output, workshop)?.map_err(Error::Variant)?;
@@ -110,17 +112,15 @@ fn named<'a, 'b>(
 
 /// `runtime/count.c` describes the file.
 fn read_counts(binary: &str, image: &Image<'_>, folder: &Path) -> Result<Vec<(Name, u64)>> {
-    let (hook, base) =
-        (image.functions.iter().find(|function| function.name == Some("__fentry__")), image.base());
+    let hook = image.functions.iter().find(|function| function.name == Some("__fentry__"));
+    let base = image.base();
     let hook = hook.ok_or_else(|| Error::Variant(format!("{binary} has no counting code")))?;
     let table = std::fs::File::open(folder.join((hook.address - base).to_string()))
         .doing(format!("read the counts of {binary}"))?;
     let calls = |(name, function): (Name, &crate::inspect::image::Function<'_>)| {
         // The hook returns 5 to 10 bytes into a function, by how it is called and whether CET is on.
-        let (start, end) = (
-            function.address - base + 5,
-            function.address - base + (function.bytes.len() as u64).min(10),
-        );
+        let start = function.address - base + 5;
+        let end = function.address - base + (function.bytes.len() as u64).min(10);
         let mut counters = vec![0; 8 * (end / 4 + 1).saturating_sub(start / 4) as usize];
         table.read_exact_at(&mut counters, start / 4 * 8).doing("read the counts")?;
         Ok((name, counters.as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes)).sum()))

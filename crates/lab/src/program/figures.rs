@@ -97,7 +97,8 @@ fn rate(keys: &[(&str, &str)], unit: &str, rate: f64) -> Reading {
 
 /// The `+H` and `+F` lines of `openssl speed -mr`.
 fn openssl(text: &str) -> Built<Vec<Reading>> {
-    let (mut sizes, mut readings) = (Vec::new(), Vec::new());
+    let mut sizes = Vec::new();
+    let mut readings = Vec::new();
     for line in text.lines() {
         let fields: Vec<&str> = line.trim().split(':').collect();
         let (family, operations): (&str, &[&str]) = match fields[..] {
@@ -168,8 +169,8 @@ fn bssl(text: &str) -> Built<Vec<Reading>> {
     let timings: Vec<Timing> =
         json(text, '[').unwrap_or_else(|| LINE.captures_iter(text).map(line).collect())?;
     let reading = |timing: &Timing| {
-        let (algorithm, per_microsecond) =
-            (SIZE.replace(&timing.description, ""), timing.num_calls / timing.microseconds);
+        let algorithm = SIZE.replace(&timing.description, "");
+        let per_microsecond = timing.num_calls / timing.microseconds;
         Ok(match SIZE.captures(&timing.description) {
             Some(size) => rate(
                 &[("algorithm", &algorithm), ("bytes", &size[1])],

@@ -42,7 +42,8 @@ const PAIRS: [&str; 22] = [
 
 impl Invocation {
     pub fn read(arguments: impl IntoIterator<Item = String>) -> Self {
-        let (mut parts, mut follows) = (Vec::new(), None);
+        let mut parts = Vec::new();
+        let mut follows = None;
         for word in arguments.into_iter().flat_map(expand) {
             let (part, next) = match (follows, word.as_str()) {
                 (Some(part), _) => (part, None),

@@ -76,7 +76,8 @@ impl<'a> Session<'a> {
     }
 
     fn blueprint(&self, build: usize) -> Tried<Blueprint<'_>> {
-        let (sweep, build) = (self.task.sweep, &self.task.sweep.builds[build]);
+        let sweep = self.task.sweep;
+        let build = &self.task.sweep.builds[build];
         match &build.support {
             model::build::Support::Unsupported(reason) => {
                 Err(Failure::new(Status::Unsupported, reason))
@@ -97,7 +98,9 @@ impl<'a> Session<'a> {
         let mut distinct: Vec<&Blueprint<'_>> = blueprints.iter().flatten().collect();
         distinct.sort_by_cached_key(|blueprint| blueprint.key());
         distinct.dedup_by_key(|blueprint| blueprint.key());
-        let (shell, owner, done) = (&self.shell, self.task.owner, AtomicUsize::new(0));
+        let shell = &self.shell;
+        let owner = self.task.owner;
+        let done = AtomicUsize::new(0);
         let open = |blueprint: &&Blueprint<'_>| {
             let copy = Copy::open(blueprint, owner, shell);
             done.fetch_add(1, Ordering::Relaxed);
@@ -105,7 +108,8 @@ impl<'a> Session<'a> {
         };
         let opened = std::thread::scope(|scope| {
             let (finished, news) = std::sync::mpsc::channel();
-            let (distinct, open) = (&distinct, &open);
+            let distinct = &distinct;
+            let open = &open;
             scope.spawn(move || finished.send(cores::map(distinct, open)));
             loop {
                 match news.recv_timeout(5 * crate::process::ATTENTION) {

@@ -40,10 +40,8 @@ pub fn pass(
     cancel: &Cancel,
     progress: &dyn Fn(Progress),
 ) -> Result<(Vec<Series>, Conditions)> {
-    let (session, survey) = (
-        Session::open(task, cancel, progress)?,
-        task.sweep.survey.as_ref().expect("the survey comes first"),
-    );
+    let session = Session::open(task, cancel, progress)?;
+    let survey = task.sweep.survey.as_ref().expect("the survey comes first");
     let builds = Vec::from_iter(cells.iter().map(|&(build, _)| build).collect::<BTreeSet<_>>());
     let copies: Vec<_> = builds.iter().copied().zip(session.copies(&builds, &|_| {})?).collect();
     let workshop = &session.shell.workshop;
@@ -68,9 +66,12 @@ pub fn pass(
     all.sort_by_key(|series| series.benchmark);
 
     cores::leave_timing_core();
-    let (mut rng, mut load, watch) = (Rng::with_seed(seed.0), Load::default(), Watch::start());
-    let (turns, mut done, mut cpu_seconds) =
-        (survey.schedule.layouts * survey.schedule.rounds * all.len(), 0, 0.0);
+    let mut rng = Rng::with_seed(seed.0);
+    let mut load = Load::default();
+    let watch = Watch::start();
+    let turns = survey.schedule.layouts * survey.schedule.rounds * all.len();
+    let mut done = 0;
+    let mut cpu_seconds = 0.0;
     for layout in 0..survey.schedule.layouts {
         for rivals in all.chunk_by_mut(|a, b| a.benchmark == b.benchmark) {
             for _ in 0..survey.schedule.rounds {
@@ -103,12 +104,11 @@ fn link(
     seed: Seed,
     workshop: &crate::workshop::Workshop,
 ) -> Result<Tried<Linked>> {
-    let (survey, recipe) = (
-        task.sweep.survey.as_ref().expect("it comes first"),
-        task.sweep.builds[build].recipe().expect("it was built"),
-    );
-    let (linker, folder, mut rng) =
-        (Linker::of(copy), copy.layouts(build)?, Rng::with_seed(seed.0));
+    let survey = task.sweep.survey.as_ref().expect("it comes first");
+    let recipe = task.sweep.builds[build].recipe().expect("it was built");
+    let linker = Linker::of(copy);
+    let folder = copy.layouts(build)?;
+    let mut rng = Rng::with_seed(seed.0);
     let binaries: BTreeSet<&String> =
         survey.cells[build].iter().flat_map(|cell| &cell.binaries).collect();
     let links: Vec<_> =
@@ -159,10 +159,8 @@ impl Session<'_> {
         };
         let figures: Vec<&Figure> =
             survey.figures.iter().filter(|figure| figure.benchmark == series.benchmark).collect();
-        let (cell, role) = (
-            &survey.cells[series.build][series.benchmark],
-            self.task.sweep.builds[series.build].role,
-        );
+        let cell = &survey.cells[series.build][series.benchmark];
+        let role = self.task.sweep.builds[series.build].role;
         let start = std::time::Instant::now();
         Ok(match trial.run()?.and_then(|ran| accept(&ran, cell, role, &figures)) {
             Ok(run) => {

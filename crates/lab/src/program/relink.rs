@@ -33,7 +33,8 @@ impl Identity {
     }
 
     pub fn of_bytes(bytes: &[u8]) -> Option<Self> {
-        let (file, mut loaded) = (object::File::parse(bytes).ok()?, Sha256::new());
+        let file = object::File::parse(bytes).ok()?;
+        let mut loaded = Sha256::new();
         for section in file.sections().filter(|section| section.name() != Ok(".note.gnu.build-id"))
         {
             if matches!(section.flags(), SectionFlags::Elf { sh_flags } if sh_flags & u64::from(elf::SHF_ALLOC) != 0)
@@ -66,7 +67,8 @@ pub struct Placement {
 
 impl Linker {
     pub fn of(copy: &Copy) -> Self {
-        let (mut links, mut objects) = (Vec::new(), BTreeSet::new());
+        let mut links = Vec::new();
+        let mut objects = BTreeSet::new();
         let is_plain = |name: &String| {
             !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
         };

@@ -32,7 +32,8 @@ pub struct Ran {
 
 impl Trial<'_> {
     pub fn run(mut self) -> Result<Tried<Ran>> {
-        let (benchmark, cancel) = (self.benchmark, &self.shell.workshop.cancel);
+        let benchmark = self.benchmark;
+        let cancel = &self.shell.workshop.cancel;
         if let Some(prepare) = &benchmark.prepare
             && let Some(failure) = self.shell.run(self.order(prepare))?.failure("`prepare`")
         {
@@ -105,7 +106,8 @@ impl Trial<'_> {
             }
         };
         self.environment.push(("PORT", port.to_string()));
-        let (cancel, patience) = (&self.shell.workshop.cancel, self.benchmark.timeout.min(30.0));
+        let cancel = &self.shell.workshop.cancel;
+        let patience = self.benchmark.timeout.min(30.0);
         let mut running = self.shell.start(Order {
             seconds: patience + self.benchmark.timeout + 1.0,
             launch: self.launch.clone(),

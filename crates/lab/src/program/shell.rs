@@ -90,7 +90,8 @@ impl Shell {
         command.env("TMPDIR", self.workshop.folder()).envs(order.environment);
         order.launch.apply(&mut command, None);
         let start = || {
-            let ((out, out_end), (err, err_end)) = (io::pipe()?, io::pipe()?);
+            let (out, out_end) = io::pipe()?;
+            let (err, err_end) = io::pipe()?;
             // A small pipe would make the benchmark wait for us.
             let _ = rustix::pipe::fcntl_setpipe_size(&out, 1 << 20);
             command
@@ -112,7 +113,9 @@ impl Shell {
 fn drain(mut pipe: PipeReader) -> Receiver<Stream> {
     let (sender, receiver) = channel();
     std::thread::spawn(move || {
-        let (mut digest, mut kept, mut block) = (Sha256::new(), Vec::new(), vec![0; 1 << 16]);
+        let mut digest = Sha256::new();
+        let mut kept = Vec::new();
+        let mut block = vec![0; 1 << 16];
         while let Ok(read @ 1..) = pipe.read(&mut block) {
             digest.update(&block[..read]);
             kept.extend_from_slice(&block[..read]);
@@ -149,7 +152,8 @@ impl Running {
                 received => return Result::Ok(received.unwrap_or_default()),
             }
         };
-        let (stdout, stderr) = (receive(&self.streams[0])?, receive(&self.streams[1])?);
+        let stdout = receive(&self.streams[0])?;
+        let stderr = receive(&self.streams[1])?;
         self.group.finish(self.deadline, cancel)?;
         if [&stdout, &stderr].iter().any(|stream| stream.text.contains("No space left on device")) {
             return Err(io::ErrorKind::StorageFull)

@@ -97,7 +97,8 @@ impl Listing {
 
     /// The target, relative to the link, of a link that stays inside the source.
     fn inner_link(&self, path: &Path, place: &Path) -> Option<PathBuf> {
-        let (target, depth) = (path.read_link().ok()?, place.components().count() - 1);
+        let target = path.read_link().ok()?;
+        let depth = place.components().count() - 1;
         match path.canonicalize() {
             Ok(real) => Some(
                 Path::new(&format!("./{}", "../".repeat(depth)))
@@ -161,7 +162,8 @@ fn mode(about: &fs::Metadata) -> u32 {
 
 /// Dates are kept, as autotools remakes a script that looks older than its sources.
 fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
-    let (about, mut copy) = (from.metadata()?, File::create(to)?);
+    let about = from.metadata()?;
+    let mut copy = File::create(to)?;
     io::copy(&mut File::open(from)?, &mut copy)?;
     copy.set_permissions(fs::Permissions::from_mode(mode(&about)))?;
     let earliest = STALE + std::time::Duration::from_secs(1);

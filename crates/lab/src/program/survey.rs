@@ -38,15 +38,20 @@ struct Sighting {
 const BUILDING: f64 = 0.8;
 
 pub fn survey(task: Task<'_>, cancel: &Cancel, progress: &dyn Fn(Progress)) -> Result<Surveyed> {
-    let (session, builds) = (Session::open(task, cancel, progress)?, &task.sweep.builds);
+    let session = Session::open(task, cancel, progress)?;
+    let builds = &task.sweep.builds;
     let all: Vec<usize> = (0..builds.len()).collect();
     let copies = session.copies(&all, &|share| progress(Progress::Working(BUILDING * share)))?;
-    let (mut figures, mut cells, mut notes) =
-        (Vec::new(), vec![Vec::new(); builds.len()], Vec::new());
-    let (mut round, mut variants, mut linking, mut checked) =
-        (0.0, 0, HashMap::new(), HashMap::new());
+    let mut figures = Vec::new();
+    let mut cells = vec![Vec::new(); builds.len()];
+    let mut notes = Vec::new();
+    let mut round = 0.0;
+    let mut variants = 0;
+    let mut linking = HashMap::new();
+    let mut checked = HashMap::new();
     for (index, benchmark) in session.program.benchmark.iter().enumerate() {
-        let (mut by_copy, mut sightings) = (HashMap::new(), Vec::<Tried<Sighting>>::new());
+        let mut by_copy = HashMap::new();
+        let mut sightings = Vec::<Tried<Sighting>>::new();
         for (build, copy) in copies.iter().enumerate() {
             // Builds that share a copy may still be launched differently.
             let key = |copy: &Copy| {
@@ -102,7 +107,8 @@ pub fn survey(task: Task<'_>, cancel: &Cancel, progress: &dyn Fn(Progress)) -> R
             if let Ok(sighting) = sighting
                 && cell.is_timed(task.sweep, number)
             {
-                (round, variants) = (round + sighting.seconds, variants + 1);
+                round = round + sighting.seconds;
+                variants = variants + 1;
                 linking.insert((number, cell.binaries.clone()), sighting.verified.link_seconds);
             }
             cells[number].push(cell);
@@ -186,15 +192,11 @@ impl Session<'_> {
         if let Some(failure) = &copy.setups[index] {
             return Ok(Err(failure.clone()));
         }
-        let (benchmark, recipe) = (
-            &self.program.benchmark[index],
-            self.task.sweep.builds[build].recipe().expect("it was built"),
-        );
+        let benchmark = &self.program.benchmark[index];
+        let recipe = self.task.sweep.builds[build].recipe().expect("it was built");
         let watch = Watch::start(&copy.tree, copy.compiled(Compiled::Linked))?;
-        let (warmed, key) = (
-            self.warm_up(copy, benchmark, &Launch::of(&recipe.added)?)?,
-            (copy.key.clone(), watch.opened()),
-        );
+        let warmed = self.warm_up(copy, benchmark, &Launch::of(&recipe.added)?)?;
+        let key = (copy.key.clone(), watch.opened());
         // That explains a crash better than the crash does.
         let (ran, seconds) = match verify::obstacle(copy, recipe, &key.1).map_or(warmed, Err) {
             Ok(warmed) => warmed,

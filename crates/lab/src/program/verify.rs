@@ -49,14 +49,17 @@ pub fn verify(
     if levels.is_empty() {
         return refuse(format!("nothing was compiled through coalmine's wrapper; {ADVICE}"));
     }
-    let (linker, mut verified, mut shown) = (Linker::of(copy), Verified::default(), Vec::new());
+    let linker = Linker::of(copy);
+    let mut verified = Verified::default();
+    let mut shown = Vec::new();
     for name in used {
         let Some(link) = linker.link_of(&copy.original(name)) else {
             verified.notes.push(format!("{name} is used, but was not linked through coalmine's wrapper, so the flags may not have reached it."));
             continue;
         };
         // Linked again for its symbols, which the build may have stripped.
-        let (start, output) = (Instant::now(), workshop.path(&workshop.name("binary", "")));
+        let start = Instant::now();
+        let output = workshop.path(&workshop.name("binary", ""));
         let relinked = link.again(None, &output, workshop)?;
         verified.link_seconds += start.elapsed().as_secs_f64();
         if let Err(log) = relinked {
@@ -126,7 +129,8 @@ pub fn obstacle(copy: &Copy, recipe: &Recipe, used: &[String]) -> Option<Failure
     let has = |setting| recipe.added.contains_key(&setting);
     let in_binary = |name: &String| {
         let bytes = std::fs::read(copy.original(name)).ok()?;
-        let (image, linkage) = (Image::parse(&bytes).ok()?, evidence::in_executable(&bytes).ok()?);
+        let image = Image::parse(&bytes).ok()?;
+        let linkage = evidence::in_executable(&bytes).ok()?;
         let throws = image.mentions("__gxx_personality") || image.mentions("__cxa_throw");
         let why = if has(Setting::ReturnGuard) && throws {
             "uses C++ exceptions, which cannot unwind past a guarded return address"
@@ -156,7 +160,8 @@ fn look(
     is_library: bool,
     verified: &mut Verified,
 ) -> Built<Vec<Setting>> {
-    let (image, mut linked) = (Image::parse(bytes)?, evidence::in_executable(bytes)?);
+    let image = Image::parse(bytes)?;
+    let mut linked = evidence::in_executable(bytes)?;
     linked.settings.insert(Setting::M32, if image.bitness == 32 { Level::On } else { Level::Off });
     // A library is always position-independent, and a static executable has nothing to bind.
     linked.settings.retain(|setting, _| {

@@ -31,7 +31,8 @@ impl Watch {
     }
 
     pub fn opened(self) -> Vec<String> {
-        let (mut buffer, mut opened) = ([MaybeUninit::uninit(); 4096], BTreeSet::new());
+        let mut buffer = [MaybeUninit::uninit(); 4096];
+        let mut opened = BTreeSet::new();
         let mut events = Reader::new(&self.events, &mut buffer);
         while let Ok(event) = events.next() {
             opened.extend(self.names.get(&event.wd()).cloned());

@@ -122,10 +122,8 @@ impl Wrapper {
         }
 
         // A build may delete its objects, so those that are linked are kept.
-        let (kept, mut arguments) = (
-            tempfile::Builder::new().prefix("link-").tempdir_in(&self.records)?.keep(),
-            Vec::new(),
-        );
+        let kept = tempfile::Builder::new().prefix("link-").tempdir_in(&self.records)?.keep();
+        let mut arguments = Vec::new();
         for (index, (part, word)) in asked.0.iter().enumerate() {
             let keep = |name: String| {
                 let folder = kept.join(index.to_string());
@@ -184,7 +182,8 @@ impl Wrapper {
 
     /// The profile's flags, which go last so that they win, less those that would break this call.
     fn flags_for(&self, asked: &mut Invocation) -> (Vec<String>, Vec<String>) {
-        let (mut cflags, mut ldflags) = (self.cflags.clone(), self.ldflags.clone());
+        let mut cflags = self.cflags.clone();
+        let mut ldflags = self.ldflags.clone();
         let is_about_pie = |flag: &String| PIE_FLAGS.contains(&flag.as_str());
         if cflags.iter().any(is_about_pie) {
             asked.0.retain(|(_, word)| !is_about_pie(word) || word == "-static-pie");

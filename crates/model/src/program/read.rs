@@ -43,7 +43,8 @@ fn is_inside(path: &str) -> bool {
 }
 
 fn benchmarks(field: &Field<'_>) -> Result<Vec<Benchmark>, InputError> {
-    let (items, mut all) = (field.items(), Vec::<Benchmark>::new());
+    let items = field.items();
+    let mut all = Vec::<Benchmark>::new();
     if items.len() > MOST_BENCHMARKS {
         return Err(field.error(format!(
             "a program takes at most {MOST_BENCHMARKS} benchmarks; split the spec"
@@ -74,7 +75,8 @@ fn benchmark(field: &Field<'_>) -> Result<Benchmark, InputError> {
         "read",
         "server",
     ])?;
-    let (default, read) = (Benchmark::default(), field.read("read", reader)?);
+    let default = Benchmark::default();
+    let read = field.read("read", reader)?;
     let metric = field.read("metric", |field| choice(field, "metric"))?.unwrap_or(default.metric);
     if read.is_some() && metric != Metric::Time {
         return Err(field.error("`read` and `metric` both say what to compare; keep one"));

@@ -139,10 +139,8 @@ impl Particulars {
             fortifiable_calls: coverage.map(|all| all.fortifiable),
             fortified_pct: coverage.and_then(|all| share(all.fortified, all.fortifiable)),
         };
-        let (value, is_time) = (
-            row.ns.map(|cost| gauge.flip(cost)),
-            gauge.unit == "ns" && gauge.direction == super::Direction::Lower,
-        );
+        let value = row.ns.map(|cost| gauge.flip(cost));
+        let is_time = gauge.unit == "ns" && gauge.direction == super::Direction::Lower;
         let row = crate::row::Row {
             metric: gauge.metric,
             unit: gauge.unit,

@@ -60,7 +60,8 @@ impl Drawing for Figure {
             coloured.iter().copied().zip(palette::assign(&coloured)).collect();
         let colour =
             |name: &str| colours.get(name).map_or(theme.ink(), |&index| theme.series(index));
-        let (font, mut x) = (Font { size: 12.0, is_bold: false, colour: theme.ink() }, MARGIN);
+        let font = Font { size: 12.0, is_bold: false, colour: theme.ink() };
+        let mut x = MARGIN;
         let all_fit = names.iter().map(|name| font.width(name) + 32.0).sum::<f64>() < self.size().0;
         let room =
             if all_fit { f64::MAX } else { (self.size().0 - MARGIN) / names.len() as f64 - 32.0 };
@@ -71,10 +72,8 @@ impl Drawing for Figure {
             x += font.width(&label) + 32.0;
         }
         for (index, pane) in self.panes.iter().enumerate() {
-            let (left, top) = (
-                MARGIN + (index % self.columns()) as f64 * PANE.0,
-                LEGEND + (index / self.columns()) as f64 * (TITLE + PANE.1),
-            );
+            let left = MARGIN + (index % self.columns()) as f64 * PANE.0;
+            let top = LEGEND + (index / self.columns()) as f64 * (TITLE + PANE.1);
             canvas.text(
                 &theme.heading(13.0).fitted(&pane.title, PANE.0),
                 (left, top + 16.0),

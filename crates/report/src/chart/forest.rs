@@ -60,9 +60,11 @@ impl Drawing for Forest {
     }
 
     fn draw(&self, canvas: &mut Canvas) {
-        let (theme, scale, bottom) = (self.theme, self.scale(), self.size().1 - AXIS);
-        let (font, bold) =
-            (Font { size: 12.0, is_bold: false, colour: theme.ink() }, theme.heading(12.0));
+        let theme = self.theme;
+        let scale = self.scale();
+        let bottom = self.size().1 - AXIS;
+        let font = Font { size: 12.0, is_bold: false, colour: theme.ink() };
+        let bold = theme.heading(12.0);
         canvas.rectangle((0.0, 0.0), self.size(), theme.paper());
         canvas.text(
             &theme.heading(14.0).fitted(&self.title, WIDTH - 2.0 * MARGIN),
@@ -78,7 +80,8 @@ impl Drawing for Forest {
             .min(230.0);
         let labels =
             self.trees().map(|tree| font.width(&tree.label)).fold(0.0, f64::max).min(160.0);
-        let (left, right) = (MARGIN + headings + labels + 36.0, WIDTH - MARGIN - FIGURES);
+        let left = MARGIN + headings + labels + 36.0;
+        let right = WIDTH - MARGIN - FIGURES;
         let x = |pct: f64| left + (right - left) * scale.share(pct);
         for (tick, label) in scale.ticks((right - left) / 64.0) {
             canvas.line([(x(tick), TOP - GAP), (x(tick), bottom)], theme.grid(), 1.0);
@@ -102,7 +105,8 @@ impl Drawing for Forest {
                 .filter(|name| *name != CONTROL)
                 .collect::<IndexSet<_>>(),
         );
-        let (colours, mut y) = (palette::assign(&series), TOP + LINE / 2.0 - GAP / 2.0);
+        let colours = palette::assign(&series);
+        let mut y = TOP + LINE / 2.0 - GAP / 2.0;
         for (index, (heading, trees)) in self.groups.iter().enumerate() {
             if index > 0 {
                 canvas.line(
@@ -128,10 +132,8 @@ impl Drawing for Forest {
                     canvas.dot((x(pct.value), y), 3.5, colour);
                 }
                 let is_clear = tree.pct.as_ref().is_ok_and(|pct| !pct.holds(0.0));
-                let (figure, font) = (
-                    tree.pct.clone().map_or_else(|why| why, |pct| pct.describe("%")),
-                    if is_clear { font } else { Font { colour: theme.muted(), ..font } },
-                );
+                let figure = tree.pct.clone().map_or_else(|why| why, |pct| pct.describe("%"));
+                let font = if is_clear { font } else { Font { colour: theme.muted(), ..font } };
                 canvas.text(
                     &font.fitted(&figure, FIGURES - 6.0),
                     (WIDTH - MARGIN, y),

@@ -112,11 +112,13 @@ impl<'a> Gathering<'a> {
 
     pub fn finish(mut self) -> Plot {
         let (mut legend, keys) = legend::of(self.sweep, &self.view);
-        let (x, across) = (self.x_scale(), self.across());
+        let x = self.x_scale();
+        let across = self.across();
         let kept = self.keep_keys(&mut legend, &keys);
         let mut screens =
             screens(self.panels(&legend, |build| kept[&keys[build]]), across.is_some());
-        let (job, host) = (&self.summary.sweep.job, self.summary.hosts.first());
+        let job = &self.summary.sweep.job;
+        let host = self.summary.hosts.first();
         let cpu = host.map(|host| format!(" on {}", host.cpu)).unwrap_or_default();
         Plot {
             legend,
@@ -153,15 +155,14 @@ impl<'a> Gathering<'a> {
     fn panels(&mut self, legend: &[Key], key_of: impl Fn(usize) -> usize) -> Vec<Panel> {
         let mut panels: IndexMap<String, Vec<_>> = IndexMap::new();
         for ((index, group), mut marks) in std::mem::take(&mut self.curves) {
-            let (build, key) = (&self.sweep.builds[index], &legend[key_of(index)]);
+            let build = &self.sweep.builds[index];
+            let key = &legend[key_of(index)];
             let is_heat = self.across.is_some();
             if is_heat && (key.is_hidden || key.is_baseline) {
                 continue;
             }
-            let (compiler, profile) = (
-                &self.sweep.compilers[build.compiler].name,
-                if is_heat { &*key.label } else { "" },
-            );
+            let compiler = &self.sweep.compilers[build.compiler].name;
+            let profile = if is_heat { &*key.label } else { "" };
             let words = [compiler, &format!("-{}", build.spec_opt), profile, &self.groups[group]];
             let title =
                 words.into_iter().filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");

@@ -36,7 +36,8 @@ type Spot = (f64, Interval, usize);
 impl Graph {
     /// Fills the box from `corner` that has this size, labels included.
     pub fn new(corner: At, (width, height): (f64, f64), x: Scale, y: Scale, theme: Theme) -> Self {
-        let (right, bottom) = (corner.0 + width - RIGHT, corner.1 + height - BOTTOM);
+        let right = corner.0 + width - RIGHT;
+        let bottom = corner.1 + height - BOTTOM;
         Self { x, y, left: corner.0 + LEFT, top: corner.1 + TOP, right, bottom, column: 1.0, theme }
     }
 
@@ -48,7 +49,8 @@ impl Graph {
     }
 
     pub fn axes(&self, canvas: &mut Canvas, x_title: &str, y_title: &str) {
-        let (font, grid) = (self.theme.label(), self.theme.grid());
+        let font = self.theme.label();
+        let grid = self.theme.grid();
         let (_, zero) = self.at(self.x.low, 0.0);
         for (value, label) in self.y.ticks((self.bottom - self.top) / 22.0) {
             let (_, y) = self.at(self.x.low, value);
@@ -69,7 +71,8 @@ impl Graph {
         }
         let mut free_from = f64::MIN;
         for (value, label) in self.x.ticks((self.right - self.left) / 62.0) {
-            let ((x, _), half) = (self.at(value, self.y.low), font.width(&label) / 2.0);
+            let (x, _) = self.at(value, self.y.low);
+            let half = font.width(&label) / 2.0;
             canvas.line([(x, self.top), (x, self.bottom + 4.0)], grid, 0.5);
             if x - half > free_from && x + half < self.right + RIGHT {
                 canvas.text(&label, (x, self.bottom + 13.0), Align::Centre, font);
@@ -86,7 +89,8 @@ impl Graph {
                 room,
             )
         };
-        let (middle_x, middle_y) = ((self.left + self.right) / 2.0, (self.top + self.bottom) / 2.0);
+        let middle_x = (self.left + self.right) / 2.0;
+        let middle_y = (self.top + self.bottom) / 2.0;
         canvas.text(
             &titled(x_title, &self.x, self.right - self.left),
             (middle_x, self.bottom + 31.0),
@@ -103,7 +107,8 @@ impl Graph {
 
     /// Names for the whole numbers along the x-axis, where it holds levels and not a quantity.
     pub fn level_labels(&self, canvas: &mut Canvas, labels: &[String]) {
-        let (font, each) = (self.theme.label(), (self.right - self.left) / labels.len() as f64);
+        let font = self.theme.label();
+        let each = (self.right - self.left) / labels.len() as f64;
         let widest = labels
             .iter()
             .flat_map(|label| label.split(", "))
@@ -125,8 +130,8 @@ impl Graph {
 
     /// Names for the rows of a heat map, from the bottom up; as many as have room.
     pub fn row_labels(&self, canvas: &mut Canvas, labels: &[String]) {
-        let (font, each) =
-            (self.theme.label(), (self.bottom - self.top) / labels.len().max(1) as f64);
+        let font = self.theme.label();
+        let each = (self.bottom - self.top) / labels.len().max(1) as f64;
         for (index, label) in labels.iter().enumerate().step_by((15.0 / each).ceil() as usize) {
             let (_, y) = self.at(self.x.low, index as f64 + 0.5);
             canvas.text(&font.fitted(label, LEFT - 22.0), (self.left - 6.0, y), Align::Right, font);
@@ -142,7 +147,8 @@ impl Graph {
         let font = super::canvas::Font { size: 9.5, ..self.theme.label() };
         let mut taken: Vec<(f64, f64)> = Vec::new();
         for (value, label) in landmarks.iter().filter(|(value, _)| self.x.holds(*value)) {
-            let ((x, _), half) = (self.at(*value, self.y.low), font.width(label) / 2.0 + 3.0);
+            let (x, _) = self.at(*value, self.y.low);
+            let half = font.width(label) / 2.0 + 3.0;
             canvas.dashed((x, self.top), (x, self.bottom), self.theme.muted());
             if taken.iter().all(|(centre, other)| (centre - x).abs() > half + other)
                 && x + half < self.right + RIGHT
@@ -154,8 +160,8 @@ impl Graph {
     }
 
     pub fn note(&self, canvas: &mut Canvas, text: &str) {
-        let (font, middle) =
-            (self.theme.label(), ((self.left + self.right) / 2.0, (self.top + self.bottom) / 2.0));
+        let font = self.theme.label();
+        let middle = ((self.left + self.right) / 2.0, (self.top + self.bottom) / 2.0);
         canvas.text(&font.fitted(text, self.right - self.left), middle, Align::Centre, font);
     }
 
@@ -218,7 +224,8 @@ impl Graph {
 
     /// The stretches of a curve between its gaps. A gap too narrow to see does not count.
     fn runs(&self, curve: &[Sample]) -> Vec<Vec<Spot>> {
-        let (mut runs, mut is_broken): (Vec<Vec<Spot>>, bool) = (Vec::new(), true);
+        let mut runs: Vec<Vec<Spot>> = Vec::new();
+        let mut is_broken = true;
         for (index, &(x, interval)) in
             curve.iter().enumerate().filter(|(_, (x, _))| self.x.holds(*x))
         {

@@ -30,9 +30,10 @@ impl Plot {
         panel: &Panel,
         Place { corner, size }: Place,
     ) -> Vec<Hit> {
-        let (across, theme) =
-            (self.across.as_ref().expect("a heat map has two axes"), self.view.theme);
-        let (marks, levels) = (&panel.curves[0].1, across.levels.len().max(1));
+        let across = self.across.as_ref().expect("a heat map has two axes");
+        let theme = self.view.theme;
+        let marks = &panel.curves[0].1;
+        let levels = across.levels.len().max(1);
         let y = Scale::covering((0.0, levels as f64), 0.0, Spacing::Linear, Quantity::Levels);
         let graph =
             Graph::new((corner.0, corner.1 + KEY), (size.0, size.1 - KEY), self.x, y, theme);
@@ -56,13 +57,14 @@ impl Plot {
             let shown = cells.entry((mark.level as usize / rows, column)).or_insert(mark);
             *shown = if strength(mark) > strength(shown) { mark } else { shown };
         }
-        let (strongest, font) =
-            (self.strongest(), Font { size: 10.0, is_bold: false, colour: theme.ink() });
+        let strongest = self.strongest();
+        let font = Font { size: 10.0, is_bold: false, colour: theme.ink() };
         self.heat_key(canvas, &graph, strongest);
         let draw = |((row, column), mark): ((usize, usize), &Mark)| {
             let [bottom, top] =
                 [row, row + 1].map(|row| graph.at(self.x.low, (row * rows) as f64).1);
-            let (left, right) = (borders[column], borders[column + 1]);
+            let left = borders[column];
+            let right = borders[column + 1];
             let middle = ((left + right) / 2.0, (top + bottom) / 2.0);
             if let Some(overhead) = mark.overhead() {
                 let gap = if (right - left).min(bottom - top) > 14.0 { 0.5 } else { 0.0 };
@@ -112,11 +114,12 @@ impl Plot {
     }
 
     fn heat_key(&self, canvas: &mut Canvas, graph: &Graph, strongest: f64) {
-        let (font, y, middle) =
-            (self.view.theme.label(), graph.top - 14.0, (graph.left + graph.right) / 2.0);
+        let font = self.view.theme.label();
+        let y = graph.top - 14.0;
+        let middle = (graph.left + graph.right) / 2.0;
         for step in (-4..=4).map(f64::from) {
-            let (x, shade) =
-                (middle + step * 12.0, self.shade(Interval::around(step / 4.0, 0.0), 1.0));
+            let x = middle + step * 12.0;
+            let shade = self.shade(Interval::around(step / 4.0, 0.0), 1.0);
             canvas.rectangle((x - 6.0, y - 5.0), (x + 6.0, y + 5.0), shade);
         }
         let unit = if self.view.in_ns { " ns" } else { "%" };

@@ -38,7 +38,8 @@ pub fn of(sweep: &Sweep, view: &View) -> (Vec<Key>, Vec<usize>) {
     let colours: IndexMap<&str, usize> =
         coloured.iter().copied().zip(palette::assign(&coloured)).collect();
     let key = |&(profile, baseline): &(&str, &str)| {
-        let (is_control, is_baseline) = (profile == CONTROL, profile == baseline);
+        let is_control = profile == CONTROL;
+        let is_baseline = profile == baseline;
         let plain = if is_control { view.theme.muted() } else { view.theme.ink() };
         Key {
             profile: profile.to_owned(),

@@ -47,7 +47,8 @@ impl Maps {
     }
 
     fn stretch(&self, canvas: &mut Canvas, (low, high): (u64, u64), (left, top): At, width: f64) {
-        let (theme, bottom) = (self.theme, top + ROW * self.maps.len() as f64);
+        let theme = self.theme;
+        let bottom = top + ROW * self.maps.len() as f64;
         canvas.text(&format!("{low:#x}"), (left, bottom + 10.0), Align::Left, theme.label());
         canvas.text(
             &format!("{high:#x}"),
@@ -81,7 +82,8 @@ impl Drawing for Maps {
     }
 
     fn draw(&self, canvas: &mut Canvas) {
-        let (theme, font) = (self.theme, self.theme.label());
+        let theme = self.theme;
+        let font = self.theme.label();
         canvas.rectangle((0.0, 0.0), self.size(), theme.paper());
         canvas.text(&self.title, (MARGIN, 20.0), Align::Left, theme.heading(14.0));
         self.maps.iter().take(1).flat_map(Map::keys).enumerate().fold(

@@ -73,8 +73,10 @@ impl Drawing for Matrix {
     }
 
     fn draw(&self, canvas: &mut Canvas) {
-        let (theme, font, (names, width), size) =
-            (self.theme, self.font(), self.widths(), self.size());
+        let theme = self.theme;
+        let font = self.font();
+        let (names, width) = self.widths();
+        let size = self.size();
         canvas.rectangle((0.0, 0.0), size, theme.paper());
         for (text, font, y) in [
             (&self.title, theme.heading(14.0), 20.0),

@@ -71,7 +71,8 @@ fn failed(error: impl std::fmt::Display) -> Error {
 }
 
 pub fn svg(drawing: &dyn Drawing) -> Result<String, Error> {
-    let ((width, height), mut svg) = (canvas::pixels(drawing.size()), String::new());
+    let (width, height) = canvas::pixels(drawing.size());
+    let mut svg = String::new();
     Canvas::paint(SVGBackend::with_string(&mut svg, (width, height)).into_drawing_area(), drawing)?;
     // Drawn at the resolution of the PNG, and shown at its natural size.
     let (shown_width, shown_height) = drawing.size();
@@ -81,7 +82,8 @@ pub fn svg(drawing: &dyn Drawing) -> Result<String, Error> {
 
 pub fn png(drawing: &dyn Drawing) -> Result<Vec<u8>, Error> {
     let (width, height) = canvas::pixels(drawing.size());
-    let (mut pixels, mut file) = (vec![0; width as usize * height as usize * 3], Vec::new());
+    let mut pixels = vec![0; width as usize * height as usize * 3];
+    let mut file = Vec::new();
     Canvas::paint(
         BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area(),
         drawing,

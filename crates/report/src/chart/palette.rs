@@ -31,7 +31,8 @@ const GRID: [RGBColor; 2] = [RGBColor(0xe8, 0xea, 0xed), RGBColor(0x2e, 0x33, 0x
 /// Rules that turn a light chart in a page dark along with the page, so that one copy serves both.
 pub fn style_sheet() -> String {
     let rule = |&[light, dark]: &[RGBColor; 2]| {
-        let (light, dark) = (hex(light), hex(dark));
+        let light = hex(light);
+        let dark = hex(dark);
         ["fill", "stroke"]
             .map(|part| format!("svg [{part}=\"{light}\"] {{ {part}: {dark}; }}\n"))
             .concat()

@@ -60,7 +60,8 @@ impl Scale {
         spacing: Spacing,
         quantity: Quantity,
     ) -> Self {
-        let (from, to) = (spacing.forward(low), spacing.forward(high));
+        let from = spacing.forward(low);
+        let to = spacing.forward(high);
         let margin = if to > from { (to - from) * margin } else { (from.abs() * 0.5).max(1.0) };
         let keeps_zero = low == 0.0 && quantity == Quantity::Time;
         Self {

@@ -86,11 +86,12 @@ impl Drawing for Scatter {
         let mut dots = Vec::from_iter(&self.dots);
         dots.sort_by_key(|dot| !dot.is_best);
         for dot in &dots {
-            let (centre, colour) =
-                (at(dot, dot.pct.value), if dot.is_best { theme.series(1) } else { theme.muted() });
+            let centre = at(dot, dot.pct.value);
+            let colour = if dot.is_best { theme.series(1) } else { theme.muted() };
             let font = Font { size: 11.5, is_bold: dot.is_best, colour };
             let label = font.fitted(&dot.label, 260.0);
-            let (left, width) = (place(centre, font.width(&label), &taken), font.width(&label));
+            let left = place(centre, font.width(&label), &taken);
+            let width = font.width(&label);
             if (left.1 - centre.1).abs() > LINE {
                 canvas.line(
                     [

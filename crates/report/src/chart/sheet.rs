@@ -19,7 +19,9 @@ impl Drawing for Plot {
     }
 
     fn draw(&self, canvas: &mut Canvas) {
-        let (theme, room, top) = (self.view.theme, WIDTH - 2.0 * MARGIN, self.top());
+        let theme = self.view.theme;
+        let room = WIDTH - 2.0 * MARGIN;
+        let top = self.top();
         canvas.rectangle((0.0, 0.0), self.size(), theme.paper());
         let more = if self.screens > 1 { " Only some panels are shown." } else { "" };
         let subtitle = format!("{} {}{more}", self.subtitle, self.caption());
@@ -42,11 +44,9 @@ impl Drawing for Plot {
             );
         }
         for (index, tile) in self.tiles(TILE).iter().enumerate() {
-            let (left, top, font) = (
-                MARGIN + (index % 2) as f64 * TILE,
-                top + (index / 2) as f64 * ROW,
-                theme.heading(13.0),
-            );
+            let left = MARGIN + (index % 2) as f64 * TILE;
+            let top = top + (index / 2) as f64 * ROW;
+            let font = theme.heading(13.0);
             canvas.text(
                 &font.fitted(&tile.title(), TILE - MARGIN),
                 (left, top + 16.0),
@@ -75,7 +75,8 @@ impl Plot {
 
     /// The legend's keys, with their labels and places.
     fn keys(&self) -> Vec<(&Key, String, At)> {
-        let (font, mut next) = (self.legend_font(), (MARGIN, HEADING + LEGEND_LINE / 2.0));
+        let font = self.legend_font();
+        let mut next = (MARGIN, HEADING + LEGEND_LINE / 2.0);
         let placed = |key: &'_ Key| {
             let label = font.fitted(&key.label, 300.0);
             let width = font.width(&label) + 48.0;

@@ -98,8 +98,8 @@ impl Drawing for Spread {
                 for (height, colour) in
                     [(all, theme.muted().mix(0.35)), (part, theme.series(0).to_rgba())]
                 {
-                    let (from, to) =
-                        (graph.at(size as f64, height), graph.at(2.0 * size as f64, 0.0));
+                    let from = graph.at(size as f64, height);
+                    let to = graph.at(2.0 * size as f64, 0.0);
                     if height > 0.0 {
                         canvas.rectangle(
                             (from.0 + 1.0, from.1.min(to.1 - 1.0)),

@@ -15,7 +15,8 @@ async fn draw(
     Query(filter, look): Query<Look>,
     render: fn(&dyn Drawing) -> Result<Vec<u8>, chart::Error>,
 ) -> Result<Vec<u8>, Problem> {
-    let (product, _turn) = (app.engine.finished_product(job).await?, app.chart_turn().await);
+    let product = app.engine.finished_product(job).await?;
+    let _turn = app.chart_turn().await;
     let plot = product.drawing(look.into(), &filter).await.map_err(Problem::in_query)?;
     Ok(engine::blocking(move || render(&*plot)).await.map_err(report::html::Error::from)?)
 }

@@ -37,7 +37,8 @@ pub async fn submit_job(
     State(app): State<App>,
     submission: Submission,
 ) -> Result<Response, Problem> {
-    let (engine, once) = (&app.engine, submission.once.as_ref());
+    let engine = &app.engine;
+    let once = submission.once.as_ref();
     if let Some(earlier) = engine.admit(once).await? {
         return Ok(created(earlier));
     }

@@ -42,7 +42,8 @@ async fn export(
     format: Format,
     media_type: &'static str,
 ) -> Result<Response, Problem> {
-    let (results, from) = (open(app, id, &filter).await?, page.after.map_or(0, |after| after + 1));
+    let results = open(app, id, &filter).await?;
+    let from = page.after.map_or(0, |after| after + 1);
     let (mut export, head) = Export::begin(&results.summary, format);
     if let Some(limit) = page.limit {
         let (rows, next) = results.page(&filter, from, limit).await?;
@@ -54,7 +55,8 @@ async fn export(
         )
             .into_response());
     }
-    let (permit, end) = (app.open_stream()?, export.end());
+    let permit = app.open_stream()?;
+    let end = export.end();
     let rows = results.rows_from(filter, from).map_ok(move |rows| (export.rows(&rows), &permit).0);
     let once = |text: String| stream::once(future::ok(text));
     Ok((
@@ -109,7 +111,8 @@ pub async fn results_markdown(
     responses((status = 200, body = String, content_type = "text/html", description = "The report"), (status = 409, description = "The job has no result yet"))
 )]
 pub async fn report(State(app): State<App>, Path(id): Path<String>) -> Result<Response, Problem> {
-    let (job, _turn) = (app.engine.job(&id).await?, app.chart_turn().await);
+    let job = app.engine.job(&id).await?;
+    let _turn = app.chart_turn().await;
     let page = app.engine.finished_product(&job).await?.report().await?;
     // As a page of ours it could not use its own style sheet.
     let saved = format!("attachment; filename=\"{}-{}.html\"", job.kind, job.id);

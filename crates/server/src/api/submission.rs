@@ -26,7 +26,8 @@ impl<S: Send + Sync> FromRequest<S> for Submission {
     type Rejection = Response;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Response> {
-        let (headers, path) = (request.headers().clone(), request.uri().path().to_owned());
+        let headers = request.headers().clone();
+        let path = request.uri().path().to_owned();
         let body =
             Bytes::from_request(request, state).await.map_err(IntoResponse::into_response)?;
         Self::read(&headers, &path, &body).map_err(IntoResponse::into_response)

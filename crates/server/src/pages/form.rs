@@ -20,7 +20,8 @@ pub struct Form(pub Pairs);
 impl Form {
     /// The seed is left out, so that running it again is an independent check.
     pub fn of(spec: &Spec) -> Self {
-        let (mut pairs, default) = (Pairs::default(), Spec::default());
+        let mut pairs = Pairs::default();
+        let default = Spec::default();
         match &spec.generator_source {
             Some(source) => [("generator", OWN), ("source", source)]
                 .iter()

@@ -39,9 +39,10 @@ pub async fn page(
     Extension(access): Extension<Access>,
     RawQuery(query): RawQuery,
 ) -> Page {
-    let (query, all) =
-        (Pairs::of_form(query.unwrap_or_default().as_bytes()), app.engine.jobs().await?);
-    let (search, skip) = (query.get("q"), query.get("skip").parse().unwrap_or(0));
+    let query = Pairs::of_form(query.unwrap_or_default().as_bytes());
+    let all = app.engine.jobs().await?;
+    let search = query.get("q");
+    let skip = query.get("skip").parse().unwrap_or(0);
     let whole = || all.iter().filter(|job| job.parent.is_none());
     let mut queue: Vec<&Job> = whole().filter(|job| job.state.is_active()).collect();
     queue.sort_by_key(|job| job.position);

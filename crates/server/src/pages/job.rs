@@ -47,7 +47,8 @@ pub async fn page(
     if job.kind == Kind::Sweep {
         return Ok(Redirect::to(&link(&job)).into_response());
     }
-    let (product, all) = (app.engine.product(&job).await?, app.engine.jobs().await?);
+    let product = app.engine.product(&job).await?;
+    let all = app.engine.jobs().await?;
     let subject = match &product {
         Some(Product::Explanation(found)) => Some((&found.sweep, &found.variant)),
         Some(Product::Attribution(found)) => Some((&found.sweep, &found.variant)),

@@ -91,7 +91,8 @@ impl NewPage<'_> {
 async fn preview(app: &App, form: &Form) -> Result<(Spec, Sketch), Problem> {
     let spec = form.spec()?;
     policy::check(app, &spec)?;
-    let (asked, _turn) = (spec.clone(), app.chart_turn().await);
+    let asked = spec.clone();
+    let _turn = app.chart_turn().await;
     Ok((spec, engine::blocking(move || forecast::sketch(asked)).await?))
 }
 

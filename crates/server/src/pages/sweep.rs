@@ -151,8 +151,8 @@ fn tile_width(headers: &HeaderMap) -> f64 {
 }
 
 async fn open(app: &App, id: &str, query: Option<String>) -> Result<(Results, Address), Problem> {
-    let (results, address) =
-        (app.engine.results(id).await?, Address::read(query).map_err(Problem::of_query)?);
+    let results = app.engine.results(id).await?;
+    let address = Address::read(query).map_err(Problem::of_query)?;
     address.filter.check(&results.sweep).map_err(Problem::of_query)?;
     Ok((results, address))
 }
@@ -184,8 +184,10 @@ async fn charts(
 }
 
 async fn program(app: &App, results: &Results, address: &Address) -> Result<String, Problem> {
-    let (_turn, rows) = (app.chart_turn().await, results.all_rows(Default::default()).await?);
-    let (summary, view) = (results.summary.clone(), address.view.clone());
+    let _turn = app.chart_turn().await;
+    let rows = results.all_rows(Default::default()).await?;
+    let summary = results.summary.clone();
+    let view = address.view.clone();
     let draw = move || {
         let charts = report::program::charts(&summary, &rows, &view).into_iter().map(Block::Chart);
         let means = (!rows.is_empty() && summary.sweep.spec.program.is_some())
@@ -203,7 +205,8 @@ pub async fn page(
     headers: HeaderMap,
 ) -> Page {
     let (results, address) = open(&app, &id, query).await?;
-    let (summary, job) = (&results.summary, &results.summary.sweep.job);
+    let summary = &results.summary;
+    let job = &results.summary.sweep.job;
     let drawing = async {
         Ok::<_, Problem>(
             match job.variants_done <= CHARTED_AT_ONCE || headers.contains_key(SCREEN) {
@@ -217,7 +220,8 @@ pub async fn page(
         drawing,
         results.sorted(&address.filter, address.order, address.page * ROWS, ROWS)
     );
-    let ((charts, program), (rows, matching)) = (drawn?, sorted?);
+    let (charts, program) = drawn?;
+    let (rows, matching) = sorted?;
     let status = Status { job, may_change };
     Ok(Html(
         SweepPage {
@@ -241,8 +245,10 @@ pub async fn hits(
     RawQuery(query): RawQuery,
     headers: HeaderMap,
 ) -> Result<Json<Vec<Hit>>, Problem> {
-    let ((results, address), _turn) = (open(&app, &id, query).await?, app.chart_turn().await);
-    let (plot, width) = (plot(&results, &address).await?, tile_width(&headers));
+    let (results, address) = open(&app, &id, query).await?;
+    let _turn = app.chart_turn().await;
+    let plot = plot(&results, &address).await?;
+    let width = tile_width(&headers);
     Ok(Json(
         engine::blocking(move || plot.tiles(width).get(tile).map(|tile| tile.hits()))
             .await

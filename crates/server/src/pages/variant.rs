@@ -69,7 +69,8 @@ async fn code(
                 .to_owned(),
         ));
     }
-    let (sweep, asked) = (sweep.clone(), row.clone());
+    let sweep = sweep.clone();
+    let asked = row.clone();
     let [baseline, own] =
         match app.with_compilers(move |_| engine::explain::look(&sweep, &asked)).await {
             Ok(sides) => sides,
@@ -96,9 +97,10 @@ pub async fn page(
     Extension(access): Extension<Access>,
     Path((id, variant)): Path<(String, String)>,
 ) -> Page {
-    let ((job, sweep), detail) =
-        (app.engine.sweep(&id).await?, app.engine.variant(&id, &variant).await?);
-    let (row, may_change) = (&detail.row, access.may_change);
+    let (job, sweep) = app.engine.sweep(&id).await?;
+    let detail = app.engine.variant(&id, &variant).await?;
+    let row = &detail.row;
+    let may_change = access.may_change;
     let obstacle =
         match app.engine.question(&id, Filter { variant: row.number(), ..Filter::default() }).await
         {

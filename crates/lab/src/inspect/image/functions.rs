@@ -99,7 +99,8 @@ fn unwound(file: &object::File<'_>) -> Option<Vec<Unwound>> {
         file.sections().filter(|section| section.name().is_ok_and(|name| name.starts_with(".plt")));
     let stubs: Vec<u64> = stubs.map(|section| section.address()).collect();
     let bases = BaseAddresses::default().set_eh_frame(section.address());
-    let (mut entries, mut found) = (table.entries(&bases), Vec::new());
+    let mut entries = table.entries(&bases);
+    let mut found = Vec::new();
     while let Ok(Some(entry)) = entries.next() {
         if let CieOrFde::Fde(partial) = entry
             && let Ok(function) = partial.parse(EhFrame::cie_from_offset)

@@ -30,7 +30,8 @@ pub fn borders(file: &object::File<'_>, sizes: &BTreeMap<u64, u64>) -> Option<Bo
             .collect()
     };
     let is_call = |instruction: &&Instruction| instruction.flow_control() == FlowControl::Call;
-    let (entry, start) = (file.entry(), decode(file.entry()));
+    let entry = file.entry();
+    let start = decode(file.entry());
     // `_start` hands `main` to `__libc_start_main`, and halts should that return.
     let halt =
         start.iter().position(|instruction| instruction.mnemonic() == iced_x86::Mnemonic::Hlt)?;

@@ -38,7 +38,8 @@ impl<'a> Image<'a> {
     pub fn parse(bytes: &'a [u8]) -> Built<Self> {
         let file = object::File::parse(bytes)
             .map_err(|error| format!("it is not a sound ELF file: {error}"))?;
-        let (bitness, functions) = (if file.is_64() { 64 } else { 32 }, functions::of(&file));
+        let bitness = if file.is_64() { 64 } else { 32 };
+        let functions = functions::of(&file);
         Ok(Self { callees: Callees::of(&file, &functions, bitness), file, bitness, functions })
     }
 
