@@ -62,7 +62,7 @@ pub fn stretch(bench: &Bench, copies: u32) {
     let options = sqlx::sqlite::SqliteConnectOptions::new().filename(bench.path("bench.db"));
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let mut connection = options.connect().await.unwrap();
-        sqlx::raw_sql(&sql).execute(&mut connection).await.unwrap();
+        sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
         connection.close().await.unwrap();
     });
 }
@@ -121,7 +121,7 @@ pub fn dashboards() -> bool {
     let daemon = Daemon::start(&bench);
     let mut controls = [Vec::new(), Vec::new()];
     // The readers stand for browsers on other machines.
-    lab::cores::leave_timing_core();
+    lab::os::cores::leave_timing_core();
     for readers in [0, 10, 10, 0, 0, 10, 10, 0] {
         let id = daemon.post("/sweeps", SPEC)["id"].as_str().unwrap().to_owned();
         let is_running = AtomicBool::new(true);

@@ -190,7 +190,7 @@ fn the_daemons_threads_keep_off_the_timing_core() {
         ))
         .out;
     let masks: Vec<&str> = allowed.lines().map(|line| line.rsplit(' ').next().unwrap()).collect();
-    let core = lab::cores::timing_core();
+    let core = lab::os::cores::timing_core();
     let has_timing_core = |mask: &&str| {
         mask.chars()
             .rev()
@@ -199,7 +199,7 @@ fn the_daemons_threads_keep_off_the_timing_core() {
     };
     assert!(
         masks.len() > 2
-            && masks.iter().all(|mask| has_timing_core(mask) == (lab::cores::count() == 1)),
+            && masks.iter().all(|mask| has_timing_core(mask) == (lab::os::cores::count() == 1)),
         "{allowed}"
     );
 }

@@ -205,7 +205,8 @@ fn damaged_files_never_make_the_reader_panic() {
             let patch = if rng.bool() { &noise } else { splinters[rng.usize(..splinters.len())] };
             bytes[at..].iter_mut().zip(patch).for_each(|(byte, new)| *byte = *new);
         }
-        let outcome = std::panic::catch_unwind(|| lab::inspect::audit::contents(&bytes, "damaged"));
+        let outcome =
+            std::panic::catch_unwind(|| lab::protection::audit::contents(&[&bytes]).remove(0));
         read += u64::from(outcome.unwrap_or_else(|_| panic!("seed {seed}")).is_ok());
     }
     assert!(read > rounds / 4, "only {read} got as far as their functions");

@@ -186,23 +186,24 @@ fn every_built_in_profile_is_measured_or_says_why_not() {
 fn our_own_c_compiles_without_a_warning() {
     let sandbox = Sandbox::new();
     let runtime = format!("{}/crates/lab/runtime", env!("CARGO_MANIFEST_DIR"));
-    let probe = model::generator::Generator::parse(
+    let probe = model::subject::generator::Generator::parse(
         "probe.c",
         &std::fs::read_to_string(format!("{runtime}/probe.c")).unwrap(),
     )
     .unwrap();
     let sources: Vec<_> = (0..)
-        .zip(model::generator::Generator::built_in().chain([probe]))
+        .zip(model::subject::generator::Generator::built_in().chain([probe]))
         .map(|(number, generator)| {
-            let point = model::grid::Grid::new(&generator, &Default::default()).unwrap().point(0);
-            lab::unit::Source::render(&generator, number, &point).unwrap()
+            let point =
+                model::subject::grid::Grid::new(&generator, &Default::default()).unwrap().point(0);
+            lab::harness::unit::Source::render(&generator, number, &point).unwrap()
         })
         .collect();
-    sandbox.write("unit.c", lab::unit::text(&sources.iter().collect::<Vec<_>>()));
+    sandbox.write("unit.c", lab::harness::unit::text(&sources.iter().collect::<Vec<_>>()));
     let abis = if has("gcc-multilib") { "-m64 -m32" } else { "-m64" };
     for compiler in compilers().split(',') {
         let compile = format!(
-            "{compiler} $abi $opt -Wall -Wextra -Werror -DCOALMINE_SAFE_STACK -c unit.c {runtime}/runner.c"
+            "{compiler} $abi $opt -Wall -Wextra -Werror -DCOALMINE_SAFE_STACK -I{runtime}/x86 -c unit.c {runtime}/runner.c"
         );
         sandbox
             .sh(&format!(

@@ -2,7 +2,7 @@
 
 use crate::inspection::{disassemble, rebuild};
 use crate::support::{Sandbox, compilers, has, text};
-use lab::inspect::placebo;
+use lab::x86::placebo;
 use serde_json::Value;
 
 #[test]

@@ -1,19 +1,19 @@
 //! Inspection is held to two independent references: objdump, and a stack that is really painted.
 
 use crate::support::{Results, Sandbox, compilers, has, text, whole};
-use model::generator::Generator;
+use model::subject::generator::Generator;
 use serde_json::Value;
 
 /// Compiles a row's point again with the command that the sweep recorded, into `unit.o`.
 pub fn rebuild(sandbox: &Sandbox, results: &Results, row: &Value) {
     let sweep = &results.0["sweep"];
     let generator = Generator::parse("generator.c", text(&sweep["generator_source"])).unwrap();
-    let source = lab::unit::Source::render(
+    let source = lab::harness::unit::Source::render(
         &generator,
         0,
         &serde_json::from_value(row["params"].clone()).unwrap(),
     );
-    sandbox.write("unit.c", lab::unit::text(&[&source.unwrap()]));
+    sandbox.write("unit.c", lab::harness::unit::text(&[&source.unwrap()]));
     let is_its = |build: &&Value| {
         ["compiler", "opt", "profile", "baseline"].iter().all(|field| build[field] == row[field])
     };

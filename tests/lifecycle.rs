@@ -6,7 +6,7 @@ use std::collections::HashSet;
 /// Three chunks. The second hangs until the file `gate`, which this makes, is removed.
 pub fn gated_spec(sandbox: &Sandbox) -> String {
     sandbox.write("gate", "");
-    let in_second_chunk = 8 + model::plan::deal(601, 3, model::seed::Seed(1))[1][0];
+    let in_second_chunk = 8 + model::sweep::plan::deal(601, 3, model::seed::Seed(1))[1][0];
     let spec = serde_json::json!({
         "generator_source": sandbox.read("fixtures/generators/stalls.c"),
         "compilers": "gcc", "profiles": "ssp", "effort": "quick", "timeout": 600, "seed": 1,
@@ -167,7 +167,7 @@ pub fn execute(sandbox: &Sandbox, file: &str, sql: &str) {
         .create_if_missing(true);
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let mut connection = options.connect().await.unwrap();
-        sqlx::raw_sql(sql).execute(&mut connection).await.unwrap();
+        sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
         connection.close().await.unwrap();
     });
 }

@@ -17,7 +17,16 @@ impl Sandbox {
         let sandbox = Self { folder: tempfile::tempdir().unwrap() };
         std::fs::create_dir(sandbox.path("tmp")).unwrap();
         std::os::unix::fs::symlink(fixture(""), sandbox.path("fixtures")).unwrap();
+        sandbox.share_tools("cache");
         sandbox
+    }
+
+    /// Lets a cache use the helpers and compilers' answers of all other tests, which saves most of a short test's time.
+    pub fn share_tools(&self, cache: &str) {
+        let shared = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache/tools");
+        std::fs::create_dir_all(&shared).unwrap();
+        std::fs::create_dir_all(self.path(cache)).unwrap();
+        std::os::unix::fs::symlink(shared, self.path(cache).join("tools")).unwrap();
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -92,7 +92,7 @@ fn what_the_catalogue_prints_can_be_used_as_it_is() {
     let sandbox = Sandbox::new();
     assert_eq!(
         sandbox.run("generators --format csv").ok().lines().count(),
-        1 + model::generator::Generator::built_in().count()
+        1 + model::subject::generator::Generator::built_in().count()
     );
     assert!(sandbox.run("presets --format markdown").ok().contains("| dummy-fixed | dummy |"));
     sandbox.sh("coalmine generators args >copy.c && coalmine presets args >copy.toml").ok();

@@ -63,7 +63,7 @@ fn chkstk_touches_its_pages_and_the_cookie_catches_an_overrun() {
 
     let runtime = concat!(env!("CARGO_MANIFEST_DIR"), "/crates/lab/runtime");
     let line = format!(
-        "gcc -I'{runtime}/returns' '{runtime}/windows/checks.S' '{runtime}/secrets.c' '{}' -o pages && ./pages",
+        "gcc -I'{runtime}/x86/returns' '{runtime}/x86/windows/checks.S' '{runtime}/secrets.c' '{}' -o pages && ./pages",
         crate::support::fixture("guards/pages.c").display()
     );
     assert_eq!(sandbox.sh(&line).ok(), "0 100\n");

@@ -3,7 +3,7 @@
 use crate::backend::{Backend, NodeTypes};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use model::input::InputError;
-use model::spec::Opt;
+use model::profile::Opt;
 use report::Format;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -203,10 +203,10 @@ pub struct GateArgs {
     pub max_overhead: Option<f64>,
 }
 
-fn percentage(text: &str) -> Result<f64, String> {
+fn percentage(text: &str) -> Result<f64, InputError> {
     let number =
         text.trim().trim_end_matches('%').trim().parse().ok().filter(|pct: &f64| pct.is_finite());
-    number.ok_or_else(|| "give a percentage, such as 2 or 0.5%".to_owned())
+    number.ok_or_else(|| InputError::new("give a percentage, such as 2 or 0.5%"))
 }
 
 #[derive(Args)]
@@ -286,9 +286,11 @@ pub struct Submit {
     pub node_types: NodeTypes,
 }
 
-fn address(text: &str) -> Result<SocketAddr, String> {
+fn address(text: &str) -> Result<SocketAddr, InputError> {
     let numeric = text.replacen("localhost", "127.0.0.1", 1);
-    numeric.parse().map_err(|_| "give an address and a port, such as 127.0.0.1:7878".to_owned())
+    numeric
+        .parse()
+        .map_err(|_| InputError::new("give an address and a port, such as 127.0.0.1:7878"))
 }
 
 #[derive(Args)]

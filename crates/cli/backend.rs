@@ -2,7 +2,7 @@
 
 use clap::{Args, ValueEnum};
 use model::input::InputError;
-use model::slurm::Slurm;
+use model::sweep::slurm::Slurm;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -38,7 +38,7 @@ pub struct Backend {
 #[command(next_help_heading = "Cluster")]
 pub struct NodeTypes {
     /// Repeat the spec on nodes with each of these Slurm features, as a sweep each
-    #[arg(long, alias = "node-type", value_name = "LIST", value_delimiter = ',', value_parser = model::slurm::node_type)]
+    #[arg(long, alias = "node-type", value_name = "LIST", value_delimiter = ',', value_parser = model::sweep::slurm::node_type)]
     node_types: Vec<String>,
 }
 
@@ -56,7 +56,7 @@ impl Backend {
             );
             return Ok(None);
         }
-        if let Some(command) = lab::slurm::missing_command() {
+        if let Some(command) = lab::os::slurm::missing_command() {
             anyhow::bail!(
                 "`{command}` was not found on PATH; --backend slurm needs a machine from which you can submit jobs"
             );
@@ -77,12 +77,14 @@ impl Backend {
 
 impl NodeTypes {
     /// The spec for each node type. With none, the spec itself.
-    pub fn repeat(&self, spec: model::spec::Spec) -> Vec<model::spec::Spec> {
+    pub fn repeat(&self, spec: model::sweep::spec::Spec) -> Vec<model::sweep::spec::Spec> {
         let mut types = self.node_types.clone();
         let mut seen = std::collections::HashSet::new();
         types.retain(|name| seen.insert(name.clone()));
-        let on =
-            |node_type: String| model::spec::Spec { node_type: Some(node_type), ..spec.clone() };
+        let on = |node_type: String| model::sweep::spec::Spec {
+            node_type: Some(node_type),
+            ..spec.clone()
+        };
         if types.is_empty() { vec![spec] } else { types.into_iter().map(on).collect() }
     }
 }

@@ -3,9 +3,9 @@
 use crate::args::Global;
 use crate::exit::Exit;
 use crate::{output, source};
-use model::generator::Generator;
-use model::preset::{PRESETS, Preset};
 use model::profile::{BUILT_IN, BuiltIn};
+use model::subject::generator::Generator;
+use model::sweep::preset::{PRESETS, Preset};
 use report::table::Table;
 
 pub fn generators(global: &Global, name: Option<&str>) -> anyhow::Result<Exit> {

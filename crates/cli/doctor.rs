@@ -2,12 +2,11 @@
 
 use crate::args::Global;
 use crate::exit::Exit;
-use crate::output;
-use crate::signals;
+use crate::{output, signals};
 use engine::doctor;
-use model::build::Ability;
-use model::finding::Warning;
 use model::host::Host;
+use model::sweep::build::Ability;
+use model::sweep::finding::Warning;
 use report::table::Table;
 use report::text;
 use serde::Serialize;

@@ -2,16 +2,14 @@
 
 use crate::args::Exec;
 use crate::output::say;
-use lab::launch::Launch;
+use lab::harness::launch::Launch;
 use model::input::InputError;
 use model::profile::Catalogue;
 use std::process::ExitCode;
 
 /// Becomes the command, and so returns only if it cannot. The codes are then a shell's.
 pub fn exec(Exec { profile, command }: Exec) -> anyhow::Result<ExitCode> {
-    let resolved = Catalogue::built_in()
-        .resolve(&profile.join("+").replace(',', "+"))
-        .map_err(InputError::new)?;
+    let resolved = Catalogue::built_in().resolve(&profile.join("+").replace(',', "+"))?;
     if resolved.needs_a_build() {
         let message = format!(
             "`{}` needs a rebuild; exec takes renew-canary, aslr-off and permute",

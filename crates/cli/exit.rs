@@ -42,9 +42,9 @@ impl Exit {
         crate::output::say(format!("error: {}", lines.join("\n")));
         match error.downcast_ref() {
             Some(engine::Error::Input(_) | engine::Error::NotFound { .. }) => Self::BadInput,
-            Some(engine::Error::Store(store::Error::Foreign(_) | store::Error::Newer(_))) => {
-                Self::BadInput
-            }
+            Some(engine::Error::Store(
+                store::Error::Foreign(_) | store::Error::Newer(_) | store::Error::OnNetwork { .. },
+            )) => Self::BadInput,
             _ if error.is::<InputError>() => Self::BadInput,
             _ => Self::NotDone,
         }

@@ -6,10 +6,10 @@ use crate::measure::finish;
 use crate::output::say;
 use clap::Args;
 use engine::Product;
-use model::job::Job;
-use model::protection::AuditRequest;
-use model::protection::audit::{Audit as Audited, Requirement};
-use model::request::Request;
+use engine::jobs::Preparation;
+use model::input::document::Document;
+use model::jobs::Job;
+use model::jobs::audit::{Audit as Audited, AuditRequest, Requirement};
 
 #[derive(Args)]
 pub struct Audit {
@@ -80,13 +80,20 @@ async fn ask(
     flags: &[(&str, Option<String>)],
 ) -> anyhow::Result<Exit> {
     let fields = flags.iter().filter_map(|(key, text)| Some((*key, text.as_deref()?)));
-    Ok(run(global, Request::of_fields(fields.chain([("kind", kind)]))?).await?.1)
+    Ok(run(global, Document::of_fields(fields.chain([("kind", kind)]))).await?.1)
 }
 
-async fn run(global: &Global, request: Request) -> anyhow::Result<(Job, Exit)> {
+async fn run(global: &Global, request: Document) -> anyhow::Result<(Job, Exit)> {
     let stop = crate::signals::stop()?;
     let engine = global.engine().await?;
-    let (job, claim) = engine.start(&engine.examination(request).await?).await?;
+    let preparation = Preparation {
+        engine: engine.clone(),
+        cancel: stop.clone(),
+        permit: |_| Ok(()),
+        slurm: None,
+    };
+    let (job, claim) =
+        engine.start(&engine::blocking(move || preparation.prepare(&request)).await?).await?;
     let exit = finish(global, &engine, &job, claim, &stop).await?;
     if exit == Exit::Done {
         say(format!("Stored as {0}. `coalmine chart {0} -o FILE.svg` draws it.", job.id));
@@ -127,22 +134,16 @@ pub async fn odds(global: &Global, args: Odds) -> anyhow::Result<Exit> {
 }
 
 pub async fn audit(global: &Global, args: Audit) -> anyhow::Result<Exit> {
-    let (job, exit) = run(global, Request::Audit(AuditRequest::new(args.files)?)).await?;
+    let (job, exit) =
+        run(global, AuditRequest::document(args.files.iter().map(String::as_str))).await?;
     if args.require.is_empty() {
         return Ok(exit);
     }
-    Ok(match global.engine().await?.product(&job).await? {
-        Some(Product::Audit(found)) => gate(&found, &args.require, exit),
-        _ => exit,
-    })
-}
-
-/// Names the files that could not be read.
-pub fn exit_for(found: &Audited) -> Exit {
-    for error in &found.errors {
-        say(report::text::plain(&format!("error: {}: {}", error.path, error.message)));
-    }
-    if found.errors.is_empty() { Exit::Done } else { Exit::BadInput }
+    let product = global.engine().await?.product(&job).await?;
+    Ok(product
+        .as_ref()
+        .and_then(Product::downcast)
+        .map_or(exit, |found| gate(found, &args.require, exit)))
 }
 
 fn gate(found: &Audited, required: &[Requirement], otherwise: Exit) -> Exit {

@@ -26,13 +26,18 @@ use exit::Exit;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|first| first == lab::program::wrapper::ARGUMENT) {
-        return ExitCode::from(lab::program::wrapper::main(std::env::args_os().skip(2)) as u8);
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|first| first == lab::program::build::wrapper::ARGUMENT)
+    {
+        return ExitCode::from(
+            lab::program::build::wrapper::main(std::env::args_os().skip(2)) as u8
+        );
     }
     let cli = Cli::parse();
     let outcome = match cli.command {
-        _ if !cfg!(all(target_os = "linux", target_arch = "x86_64")) => {
-            Err(anyhow::anyhow!("coalmine runs only on Linux on x86-64"))
+        _ if !lab::x86::IS_HOST => {
+            Err(anyhow::anyhow!("coalmine runs only on Linux on {}", lab::x86::NAME))
         }
         // Before anything that the command would inherit, such as the choice of cores.
         Command::Exec(exec) => exec::exec(exec),
@@ -43,7 +48,7 @@ fn main() -> ExitCode {
 
 fn start(cli: Cli) -> anyhow::Result<Exit> {
     // Threads inherit this. Only the one that times, and the tools that build, go back there.
-    lab::cores::leave_timing_core();
+    lab::os::cores::leave_timing_core();
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     runtime.block_on(dispatch(cli))
@@ -71,7 +76,7 @@ async fn dispatch(Cli { command, global }: Cli) -> anyhow::Result<Exit> {
         Command::Completions { shell } => manual::completions(shell),
         Command::Man { folder } => manual::pages(&folder),
         Command::Task { folder, chunk } => {
-            Ok(engine::blocking(move || engine::cluster::task::run(&folder, chunk))
+            Ok(engine::blocking(move || engine::executor::slurm::task::run(&folder, chunk))
                 .await
                 .map(|()| Exit::Done)?)
         }

@@ -4,10 +4,13 @@ use crate::args::{Explain, Global, Run, SpecArgs, Study};
 use crate::exit::Exit;
 use crate::output::{self, say};
 use crate::progress::Bar;
-use crate::signals;
-use crate::{serve, source, stored};
-use engine::{Cancel, Engine, Product, forecast, prepare};
-use model::job::{Forecast, Job, State, Summary, Sweep};
+use crate::{serve, signals, source, stored};
+use engine::jobs::{JobKind, Shortfall};
+use engine::sweep::plan;
+use engine::{Cancel, Engine, Product};
+use model::jobs::sweep::{Forecast, Summary};
+use model::jobs::{Job, State};
+use model::sweep::Sweep;
 use model::units::{self, count, counted};
 use report::table::Table;
 use report::{Format, text};
@@ -16,7 +19,7 @@ use store::Claim;
 async fn prepare(args: &SpecArgs, cancel: &Cancel) -> anyhow::Result<Sweep> {
     let source::Source { spec, document, base } = source::load(args)?;
     let cancel = cancel.clone();
-    match engine::blocking(move || prepare::prepare(spec, &base, &cancel)).await {
+    match engine::blocking(move || plan::prepare(spec, &base, &cancel)).await {
         Err(engine::Error::Input(error)) => Err(document.locate(error).into()),
         prepared => Ok(prepared?),
     }
@@ -26,7 +29,7 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
     let stop = signals::stop()?;
     let slurm = args.server.backend.clone().slurm(&global.database()?)?;
     let prepared = prepare(&args.spec, &stop).await?;
-    let place = |spec| engine::cluster::place(Sweep { spec, ..prepared.clone() }, slurm.as_ref());
+    let place = |spec| plan::place(Sweep { spec, ..prepared.clone() }, slurm.as_ref());
     let sweeps = args
         .node_types
         .repeat(prepared.spec.clone())
@@ -40,10 +43,10 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
     let mut exit = Exit::Done;
     let mut ids = Vec::new();
     for sweep in sweeps.iter().take_while(|_| stop.check().is_ok()) {
-        let (job, claim) = engine.start(sweep).await?;
-        let seconds = units::wait(forecast::of(sweep).expected_seconds);
+        let (job, claim) = engine.start(&sweep.new_job()).await?;
+        let seconds = units::wait(plan::expected_seconds(sweep));
         let nodes = if sweep.slurm.is_some() { " on one node" } else { "" };
-        let builds = if sweep.spec.program.is_some() { " once they are built" } else { "" };
+        let builds = engine::subject::of(&sweep.spec).wording().after_time;
         say(format!(
             "Sweep {}: {}, about {seconds}{nodes}{builds}.",
             job.id,
@@ -77,8 +80,9 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
 pub async fn explain(global: &Global, args: Explain) -> anyhow::Result<Exit> {
     let stop = signals::stop()?;
     let engine = global.engine().await?;
-    let (job, claim) =
-        engine.start(&engine.question(&args.id, args.variant.filter()?).await?).await?;
+    let (job, claim) = engine
+        .start(&engine.explain_input(&args.id, args.variant.filter()?).await?.new_job())
+        .await?;
     say(format!("Explanation {}: {}.", job.id, text::plain(&job.name)));
     finish(global, &engine, &job, claim, &stop).await
 }
@@ -98,10 +102,11 @@ pub async fn study(
     };
     let source = source::load(&flags)?;
     let cancel = stop.clone();
-    let design =
-        engine::blocking(move || engine::study::design(source.spec, &source.base, &cancel)).await?;
+    let planned =
+        engine::blocking(move || engine::jobs::study::plan(source.spec, &source.base, &cancel))
+            .await?;
     let engine = global.engine().await?;
-    let (job, claim) = engine.start(&design).await?;
+    let (job, claim) = engine.start(&planned.new_job()).await?;
     say(format!("Study {}: about {}.", job.id, units::wait(job.seconds_left.unwrap_or_default())));
     match finish(global, &engine, &job, claim, &stop).await? {
         Exit::Done => {
@@ -122,21 +127,21 @@ pub async fn split(global: &Global, args: crate::args::Split) -> anyhow::Result<
     let profile = std::mem::take(&mut flags.profiles).join("+").replace(',', "+");
     let source::Source { spec, document, base } = source::load(&flags)?;
     let cancel = stop.clone();
-    let asked = model::request::SplitRequest {
-        spec: spec.into(),
+    let asked = model::jobs::split::SplitRequest {
+        spec,
         profile,
         budget: args.budget,
         priority: Some(args.priority),
     };
-    let division =
-        match engine::blocking(move || engine::split::divide(asked, &base, &cancel)).await {
+    let planned =
+        match engine::blocking(move || engine::jobs::split::plan(asked, &base, &cancel)).await {
             Err(engine::Error::Input(error)) if error.field.as_deref() != Some("profile") => {
                 return Err(document.locate(error).into());
             }
-            division => division?,
+            planned => planned?,
         };
     let engine = global.engine().await?;
-    let (job, claim) = engine.start(&division).await?;
+    let (job, claim) = engine.start(&planned.new_job()).await?;
     say(format!(
         "Split {}: about {}, and its builds.",
         job.id,
@@ -195,14 +200,16 @@ async fn present(global: &Global, engine: &Engine, job: &Job) -> anyhow::Result<
     output::product(job, &product, global.format(), false).await?;
     Ok(match product {
         Product::Sweep(results) => exit_for(&results.summary),
-        Product::Split(split) if split.panels.iter().all(|panel| panel.whole.failure.is_some()) => {
-            Exit::NotDone
-        }
-        Product::Audit(found) => crate::inquire::exit_for(&found),
-        Product::Detection(found) if found.cells.iter().all(|cell| cell.outcome.is_none()) => {
-            Exit::NotDone
-        }
-        _ => Exit::Done,
+        Product::Whole(result) => match result.shortfall() {
+            None => Exit::Done,
+            Some(Shortfall::NothingMeasured) => Exit::NotDone,
+            Some(Shortfall::BadInput(messages)) => {
+                for message in messages {
+                    say(text::plain(&format!("error: {message}")));
+                }
+                Exit::BadInput
+            }
+        },
     })
 }
 
@@ -216,11 +223,8 @@ pub fn exit_for(summary: &Summary) -> Exit {
 
 pub async fn plan(global: &Global, args: &SpecArgs) -> anyhow::Result<Exit> {
     let sweep = prepare(args, &signals::stop()?).await?;
-    let forecast = forecast::of(&sweep);
-    let caveat = match sweep.spec.program {
-        Some(_) => "builds come on top, and so do runs that take seconds",
-        None => "more if one call takes over 10 µs",
-    };
+    let forecast = plan::forecast(&sweep);
+    let caveat = engine::subject::of(&sweep.spec).wording().caveat;
     output::json_or(global.format(), &forecast, || plan_text(&forecast, caveat, global.format()))
 }
 

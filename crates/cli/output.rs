@@ -3,8 +3,8 @@
 use crate::exit::Exit;
 use engine::{Product, Results};
 use futures_util::TryStreamExt;
-use model::job::Job;
-use model::row::Filter;
+use model::jobs::Job;
+use model::sweep::filter::Filter;
 use report::export::Export;
 use report::table::Table;
 use report::{Format, summary};
@@ -46,7 +46,7 @@ pub async fn product(
 ) -> anyhow::Result<()> {
     match product {
         Product::Sweep(sweep) => results(sweep, format, is_whole).await,
-        other => Ok(write(&other.text(job, format, is_whole))?),
+        other => Ok(write(&other.text(job, format, is_whole).await.unwrap_or_default())?),
     }
 }
 

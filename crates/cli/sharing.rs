@@ -4,7 +4,7 @@ use crate::args::Global;
 use crate::exit::Exit;
 use crate::output::{self, say};
 use crate::stored::check_folder;
-use engine::Imported;
+use engine::sweep::archive::Imported;
 use model::input::InputError;
 use model::units::counted;
 use report::Format;

@@ -1,13 +1,13 @@
 //! Makes a spec from a file or a preset, and the flags that override it.
 
 use crate::args::SpecArgs;
-use model::document::{Data, Document, Syntax};
-use model::generator::Generator;
+use model::input::document::{Data, Document, Syntax};
 use model::input::{self, InputError};
 use model::limits;
-use model::param::Values;
-use model::preset::{PRESETS, Preset};
-use model::spec::Spec;
+use model::subject::generator::Generator;
+use model::subject::param::Values;
+use model::sweep::preset::{PRESETS, Preset};
+use model::sweep::spec::Spec;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -106,7 +106,7 @@ fn apply(args: &SpecArgs, document: &mut Document) -> Result<(), InputError> {
     // A name that describes the spec's function or range would mislabel another.
     if args.generator.is_some()
         || (!args.params.is_empty() || !args.profiles.is_empty())
-            && document.is_preset()
+            && Preset::is_source_of(document)
             && args.source.is_none()
     {
         document.remove("name");

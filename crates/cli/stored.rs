@@ -4,13 +4,14 @@ use crate::args::{Chart, FilterArgs, Global};
 use crate::exit::Exit;
 use crate::output::{self, say};
 use crate::source::assignment;
+use engine::jobs::Picture;
 use engine::{Engine, Product, Results};
 use model::input::InputError;
-use model::job::Job;
-use model::param::Value;
-use model::row::Filter;
+use model::jobs::Job;
+use model::subject::param::Value;
+use model::sweep::filter::Filter;
 use model::units::count;
-use report::chart::{self, Theme, View};
+use report::chart::{Theme, View};
 use report::table::Table;
 use report::{Format, text};
 use std::path::Path;
@@ -83,8 +84,9 @@ pub async fn export(global: &Global, id: &str, filter: FilterArgs) -> anyhow::Re
 }
 
 pub async fn chart(global: &Global, args: Chart) -> anyhow::Result<Exit> {
-    let is_png = match args.output.extension().map(|extension| extension.to_ascii_lowercase()) {
-        Some(extension) if extension == "png" || extension == "svg" => extension == "png",
+    let picture = match args.output.extension().map(|extension| extension.to_ascii_lowercase()) {
+        Some(extension) if extension == "png" => Picture::Png,
+        Some(extension) if extension == "svg" => Picture::Svg,
         _ => {
             let message = format!(
                 "cannot tell what to write to {}; end its name in .svg or .png",
@@ -105,14 +107,8 @@ pub async fn chart(global: &Global, args: Chart) -> anyhow::Result<Exit> {
         to: args.to,
         ..View::default()
     };
-    let drawing = product(&global.engine().await?, &args.id)
-        .await?
-        .drawing(view, &args.filter.filter()?)
-        .await?;
-    save(
-        &args.output,
-        if is_png { chart::png(&*drawing)? } else { chart::svg(&*drawing)?.into_bytes() },
-    )
+    let product = product(&global.engine().await?, &args.id).await?;
+    save(&args.output, product.picture(picture, view, args.filter.filter()?).await?)
 }
 
 pub async fn report(engine: &Engine, id: &str, file: &Path) -> anyhow::Result<Exit> {

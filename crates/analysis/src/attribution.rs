@@ -1,11 +1,11 @@
 //! Shares a profile's cost among functions: their calls × what a call costs at their frame size.
 
-use model::attribution::{Counted, FrameClass, Payer, Toll};
-use model::row::Interval;
+use model::jobs::attribution::{CallCost, CountedFunction, FrameClass, FunctionCost};
+use model::sweep::row::Interval;
 use model::units::{Bytes, counted};
 use std::collections::BTreeMap;
 
-fn gained_a_guard(function: &Counted) -> bool {
+fn gained_a_guard(function: &CountedFunction) -> bool {
     let before = function.baseline;
     function.frame.canary && !before.is_some_and(|frame| frame.canary)
         || function.frame.probes.unwrap_or(0) > before.and_then(|frame| frame.probes).unwrap_or(0)
@@ -13,7 +13,7 @@ fn gained_a_guard(function: &Counted) -> bool {
 
 /// Where a profile adds canaries or probes, the functions that got them pay. Under any other, those
 /// whose size it changed do.
-fn paying(functions: &[Counted]) -> impl Fn(&Counted) -> bool {
+fn paying(functions: &[CountedFunction]) -> impl Fn(&CountedFunction) -> bool {
     let adds_guards = functions.iter().any(gained_a_guard);
     move |function| match adds_guards {
         true => gained_a_guard(function),
@@ -24,12 +24,12 @@ fn paying(functions: &[Counted]) -> impl Fn(&Counted) -> bool {
 }
 
 /// The curve's x-axis is the baseline's frame.
-pub fn frame_bytes(function: &Counted) -> Option<Bytes> {
+pub fn frame_bytes(function: &CountedFunction) -> Option<Bytes> {
     function.baseline.unwrap_or(function.frame).bytes
 }
 
 /// Between the two nearest points of a curve that is in the order of its frames.
-fn toll(curve: &[Toll], frame: Bytes) -> Interval {
+fn toll(curve: &[CallCost], frame: Bytes) -> Interval {
     let above = curve.partition_point(|toll| toll.frame_bytes < frame).min(curve.len() - 1);
     let low = curve[above.saturating_sub(1)];
     let high = curve[above];
@@ -49,11 +49,11 @@ pub fn sum(intervals: impl IntoIterator<Item = Interval>) -> Interval {
 }
 
 /// The dearest first. The curve has at least one point.
-pub fn payers(functions: &[Counted], curve: &[Toll]) -> Vec<Payer> {
+pub fn function_costs(functions: &[CountedFunction], curve: &[CallCost]) -> Vec<FunctionCost> {
     let pays = paying(functions);
-    let payer = |function: &Counted| {
+    let payer = |function: &CountedFunction| {
         let ns_per_call = toll(curve, frame_bytes(function).unwrap_or_default());
-        Payer {
+        FunctionCost {
             name: function.name.clone(),
             calls: function.calls,
             frame_bytes: frame_bytes(function),
@@ -63,16 +63,16 @@ pub fn payers(functions: &[Counted], curve: &[Toll]) -> Vec<Payer> {
             ns: ns_per_call.times(function.calls as f64),
         }
     };
-    let mut payers: Vec<Payer> = functions
+    let mut function_costs: Vec<FunctionCost> = functions
         .iter()
         .filter(|function| function.calls > 0 && pays(function))
         .map(payer)
         .collect();
-    payers.sort_by(|a, b| b.ns.value.total_cmp(&a.ns.value).then(b.calls.cmp(&a.calls)));
-    payers
+    function_costs.sort_by(|a, b| b.ns.value.total_cmp(&a.ns.value).then(b.calls.cmp(&a.calls)));
+    function_costs
 }
 
-pub fn classes(functions: &[Counted]) -> Vec<FrameClass> {
+pub fn classes(functions: &[CountedFunction]) -> Vec<FrameClass> {
     let pays = paying(functions);
     let mut classes = BTreeMap::new();
     for (function, frame) in
@@ -92,8 +92,12 @@ pub fn classes(functions: &[Counted]) -> Vec<FrameClass> {
     classes.into_values().collect()
 }
 
-pub fn conclusion(payers: &[Payer], predicted: Interval, measured: Interval) -> String {
-    let Some(first) = payers.first() else {
+pub fn conclusion(
+    function_costs: &[FunctionCost],
+    predicted: Interval,
+    measured: Interval,
+) -> String {
+    let Some(first) = function_costs.first() else {
         return format!(
             "No function that the profile changes was called, so calls do not explain the measured {}.",
             measured.describe("%")
@@ -110,7 +114,7 @@ pub fn conclusion(payers: &[Payer], predicted: Interval, measured: Interval) -> 
         "Predicted {}, measured {}. {comparison} It is shared by {}, led by {} with {}.",
         predicted.describe("%"),
         measured.describe("%"),
-        counted(payers.len() as u64, "function"),
+        counted(function_costs.len() as u64, "function"),
         first.name,
         counted(first.calls, "call")
     )

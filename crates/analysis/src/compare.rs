@@ -3,12 +3,12 @@
 use crate::stats::Uncertainty;
 use crate::verdict;
 use indexmap::IndexMap;
-use model::comparison::{ComparedRow, ComparedSweep, Comparison, CurvePair, RowPair};
-use model::finding::{Curve, CurveSummary, Warning, WarningKind};
-use model::job::{FORMAT_VERSION, State, Summary};
-use model::profile::CONTROL;
-use model::row::{Estimate, Interval, Overhead, Row, Verdict};
-use model::spec::Opt;
+use model::jobs::sweep::Summary;
+use model::jobs::{FORMAT_VERSION, State};
+use model::profile::{CONTROL, Opt};
+use model::sweep::comparison::{ComparedRow, ComparedSweep, Comparison, CurvePair, RowPair};
+use model::sweep::finding::{Curve, CurveSummary, Warning, WarningKind};
+use model::sweep::row::{Estimate, Interval, Overhead, Row, Verdict};
 use std::collections::{BTreeMap, HashMap};
 
 pub type Side<'a> = (&'a Summary, &'a [Row]);

@@ -3,11 +3,11 @@
 use crate::estimate::{HARNESS_ERROR_PCT, Paired};
 use crate::stats::{Uncertainty, quantile};
 use crate::verdict;
-use model::finding::{Curve, CurveSummary};
-use model::plan::Role;
-use model::row::{Estimate, Interval};
+use model::sweep::build::Role;
+use model::sweep::finding::{Curve, CurveSummary};
+use model::sweep::row::{Estimate, Interval};
+use model::sweep::variant::{Samples, Status, Variant};
 use model::units::Bytes;
-use model::variant::{Samples, Status, Variant};
 use std::collections::BTreeMap;
 
 /// What is kept of a variant while its curve is analysed.

@@ -1,7 +1,7 @@
 //! Estimates how many random bits some addresses hold.
 
 use indexmap::IndexMap;
-use model::protection::entropy::{Distance, Randomness, Start};
+use model::jobs::entropy::{Distance, Randomness, Start};
 use statrs::function::gamma::digamma;
 
 /// Each gap reaches this many neighbours on.

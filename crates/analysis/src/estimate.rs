@@ -1,8 +1,8 @@
 //! One variant against its baseline: means over layouts, and intervals from independent passes.
 
 use crate::stats::{Uncertainty, mean, variance};
-use model::row::{Estimate, Overhead};
-use model::variant::Samples;
+use model::sweep::row::{Estimate, Overhead};
+use model::sweep::variant::Samples;
 
 /// What a sample costs besides its calls differs by a few nanoseconds between executables, in every
 /// pass alike, so passes cannot show it. On very quiet code, controls put it at about this much.

@@ -2,9 +2,9 @@
 
 use crate::estimate::Paired;
 use crate::stats::{Uncertainty, variance};
-use model::explanation::{Cause, Evidence, Part, SlotKind, Split};
-use model::row::Interval;
-use model::variant::Samples;
+use model::jobs::explain::{Breakdown, Cause, Evidence, Part, SlotKind};
+use model::sweep::row::Interval;
+use model::sweep::variant::Samples;
 
 /// `own − other`, over the baseline. All three parts share that denominator, so they add up.
 fn part(own: &Samples, other: &Samples, baseline: &Samples) -> Option<Part> {
@@ -21,8 +21,12 @@ fn part(own: &Samples, other: &Samples, baseline: &Samples) -> Option<Part> {
     Some(Part::new(pct, ns))
 }
 
-pub fn split(baseline: &Samples, protected: &Samples, placebo: Option<&Samples>) -> Option<Split> {
-    Some(Split {
+pub fn split(
+    baseline: &Samples,
+    protected: &Samples,
+    placebo: Option<&Samples>,
+) -> Option<Breakdown> {
+    Some(Breakdown {
         total: part(protected, baseline, baseline)?,
         check: placebo.and_then(|placebo| part(protected, placebo, baseline)),
         rest: placebo.and_then(|placebo| part(placebo, baseline, baseline)),
@@ -30,7 +34,7 @@ pub fn split(baseline: &Samples, protected: &Samples, placebo: Option<&Samples>)
 }
 
 /// The cause, and one sentence that names it.
-pub fn cause(split: &Split, evidence: &Evidence, margin_pct: f64) -> (Cause, String) {
+pub fn cause(split: &Breakdown, evidence: &Evidence, margin_pct: f64) -> (Cause, String) {
     let total = split.total.pct();
     let size = format!(
         "{} ({})",
@@ -92,7 +96,7 @@ pub fn cause(split: &Split, evidence: &Evidence, margin_pct: f64) -> (Cause, Str
 
 /// What else the placebo has that the baseline has not. The placebo cannot tell these apart.
 fn side_effects(evidence: &Evidence) -> String {
-    let order = |slots: &[model::explanation::Slot]| {
+    let order = |slots: &[model::jobs::explain::Slot]| {
         let mut kinds: Vec<SlotKind> = slots
             .iter()
             .map(|slot| slot.kind)

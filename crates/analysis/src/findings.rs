@@ -2,8 +2,8 @@
 
 use crate::curve::{self, CurvePoint, Timed, Unit};
 use crate::shape::{self, Bin};
-use model::finding::{CurveSummary, Finding, FindingKind};
-use model::row::{Interval, Verdict};
+use model::sweep::finding::{CurveSummary, Finding, FindingKind};
+use model::sweep::row::{Interval, Verdict};
 use model::units::{self, Bytes, PAGE, counted, signed};
 
 /// A curve's mean is called a difference at this level, and not at 5%, as a sweep has many curves.

@@ -1,11 +1,12 @@
 //! Whether every overhead of a sweep lies below a limit.
 
 use crate::stats::Uncertainty;
-use model::job::{State, Summary};
-use model::method::Method;
-use model::param::describe;
+use model::jobs::State;
+use model::jobs::sweep::Summary;
 use model::profile::CONTROL;
-use model::row::{Row, Verdict};
+use model::subject::param::describe;
+use model::sweep::method::Method;
+use model::sweep::row::{Row, Verdict};
 use model::units::{counted, trimmed};
 
 /// Of several, the last in this order stands for them all.

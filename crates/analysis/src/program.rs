@@ -2,13 +2,13 @@
 
 use crate::curve::{CurvePoint, Timed, Unit, pool};
 use crate::stats::{Uncertainty, mean};
-use model::finding::{CurveSummary, Finding, FindingKind};
-use model::job::Sweep;
-use model::plan::Role;
-use model::program::runs::{Failure, Particulars, Run, Series, Survey, Usage};
-use model::row::{Interval, Verdict};
+use model::sweep::Sweep;
+use model::sweep::build::Role;
+use model::sweep::finding::{CurveSummary, Finding, FindingKind};
+use model::sweep::row::{Interval, Verdict};
+use model::sweep::runs::{Failure, ProgramDetails, Run, Series, Survey, Usage};
+use model::sweep::variant::{Frame, Outcome, Samples, Variant};
 use model::units::counted;
-use model::variant::{Frame, Outcome, Samples, Variant};
 use statrs::statistics::{Data, Median};
 use std::collections::HashMap;
 
@@ -26,7 +26,7 @@ pub fn variants(
     sweep: &Sweep,
     survey: &Survey,
     passes: &[Vec<Series>],
-) -> Vec<(Variant, Particulars)> {
+) -> Vec<(Variant, ProgramDetails)> {
     let mut cells: HashMap<(usize, usize), Layouts<'_>> = HashMap::new();
     for series in passes.iter().flatten() {
         match (
@@ -50,7 +50,7 @@ pub fn variants(
             let baseline = layouts(about.baseline, figure.benchmark);
             let place =
                 point - survey.figures.partition_point(|other| other.benchmark < figure.benchmark);
-            let cost = |run: &Run| figure.gauge.flip(run.values[place]);
+            let cost = |run: &Run| figure.quantity.flip(run.values[place]);
             let partner = baseline.as_deref().ok().filter(|_| !sweep.is_baseline(build));
             let samples = |own: &[&[Run]]| Samples {
                 layouts_per_pass: survey.schedule.layouts,
@@ -78,13 +78,13 @@ pub fn variants(
                 probes: None,
                 code_bytes: all.code_bytes,
             });
-            let particulars = Particulars {
-                gauge: figure.gauge.clone(),
+            let details = ProgramDetails {
+                quantity: figure.quantity.clone(),
                 usage: usage(&own),
                 baseline_wall_ns: usage(&baseline).map(|usage| usage.wall_ns),
                 coverage: cell.coverage,
             };
-            all.push((Variant { point: point as u32, build, outcome, frame, detail }, particulars));
+            all.push((Variant { point: point as u32, build, outcome, frame, detail }, details));
         }
     }
     all
@@ -191,6 +191,6 @@ pub fn conclude(
         estimate: summary.mean_pct,
         unit: summary.mean_pct.map(|_| "%".to_owned()),
         place: None,
-        axis: model::program::BENCHMARK.to_owned(),
+        axis: model::subject::program::BENCHMARK.to_owned(),
     }]
 }

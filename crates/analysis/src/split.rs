@@ -1,8 +1,8 @@
 //! Chooses members of a bundle within a budget, and says what a split found.
 
-use model::finding::CurveSummary;
-use model::row::Verdict;
-use model::split::{Cost, MemberCost, SplitPanel};
+use model::jobs::split::{BundleCosts, Cost, MemberCost};
+use model::sweep::finding::CurveSummary;
+use model::sweep::row::Verdict;
 use model::units::trimmed;
 
 /// A mean over only some of the benchmarks cannot be set beside the others, so it is not given.
@@ -41,7 +41,7 @@ pub fn fits(cost: &Cost, budget_pct: f64) -> Option<bool> {
     }
 }
 
-pub fn sentence(profile: &str, panel: &SplitPanel, budget_pct: Option<f64>) -> String {
+pub fn sentence(profile: &str, panel: &BundleCosts, budget_pct: Option<f64>) -> String {
     let clear = panel
         .members
         .iter()
@@ -74,7 +74,7 @@ pub fn sentence(profile: &str, panel: &SplitPanel, budget_pct: Option<f64>) -> S
 #[cfg(test)]
 mod tests {
     use super::*;
-    use model::row::Interval;
+    use model::sweep::row::Interval;
 
     #[test]
     fn members_are_taken_in_order_while_they_fit_and_a_gain_earns_no_credit() {

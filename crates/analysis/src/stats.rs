@@ -1,6 +1,6 @@
 //! The few general statistics that the rest is built on.
 
-use model::row::Interval;
+use model::sweep::row::Interval;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {

@@ -1,8 +1,8 @@
 //! Judges hypotheses about speed-ups from experiments that change one factor.
 
 use crate::stats::Uncertainty;
-use model::row::Interval;
-use model::study::{Arm, Experiment, Judgement, Level, Outcome};
+use model::jobs::study::{Arm, Experiment, Judgement, Level, Outcome};
+use model::sweep::row::Interval;
 use model::units::rounded;
 
 /// A factor that moves the overhead by less than this many points explains no published speed-up.

@@ -1,12 +1,12 @@
 //! Sets what profiles cost on a sweep against the bugs that they stop.
 
-use model::finding::CurveSummary;
-use model::protection::detection::{Cost, Score};
-use model::row::{Interval, Verdict};
+use model::jobs::detect::{Score, SweepCost};
+use model::sweep::finding::CurveSummary;
+use model::sweep::row::{Interval, Verdict};
 
 /// The mean over a profile's points, of which those with the baseline's code add nothing. The ends
 /// of the curves' intervals are averaged, which holds however their errors are related.
-pub fn cost(curves: &[&CurveSummary]) -> Option<Cost> {
+pub fn cost(curves: &[&CurveSummary]) -> Option<SweepCost> {
     let baseline = curves.first()?.curve.baseline.clone();
     let mut points = 0;
     let mut parts = Vec::new();
@@ -24,7 +24,7 @@ pub fn cost(curves: &[&CurveSummary]) -> Option<Cost> {
         high: a.high + b.high,
     };
     let overhead_pct = parts.into_iter().reduce(add).map(|sum| sum.times(1.0 / f64::from(points)));
-    (points > 0).then_some(Cost { baseline, overhead_pct })
+    (points > 0).then_some(SweepCost { baseline, overhead_pct })
 }
 
 /// Costs over another baseline are not comparable, and take no part.
@@ -35,7 +35,8 @@ pub fn mark_best(scores: &mut [Score], baseline: &str) {
     };
     let is_best = |own: &Score| {
         let Some((stopped, price)) = standing(own) else { return false };
-        let mut rivals = scores.iter().filter(|other| other.panel() == own.panel());
+        let mut rivals =
+            scores.iter().filter(|other| other.compiler_and_level() == own.compiler_and_level());
         let is_beaten_by = |other: &Score| {
             standing(other).is_some_and(|(theirs, their_price)| {
                 theirs > stopped && their_price.value <= price.value
@@ -68,10 +69,10 @@ mod tests {
         let mut scores = table.map(|(profile, stopped, pct, baseline)| Score {
             profile: profile.into(),
             compiler: "gcc".into(),
-            opt: model::spec::Opt::O2,
+            opt: model::profile::Opt::O2,
             unsupported: None,
             stopped: Some(stopped),
-            cost: Some(Cost {
+            cost: Some(SweepCost {
                 baseline: baseline.into(),
                 overhead_pct: (pct != 0.0).then(|| Interval::around(pct, 0.5)),
             }),

@@ -1,8 +1,8 @@
 //! Verdicts, with false-discovery control within a curve.
 
-use model::plan::Role;
-use model::row::{Estimate, Verdict};
-use model::variant::{Outcome, Samples, Variant};
+use model::sweep::build::Role;
+use model::sweep::row::{Estimate, Verdict};
+use model::sweep::variant::{Outcome, Samples, Variant};
 
 const FALSE_DISCOVERY_RATE: f64 = 0.05;
 

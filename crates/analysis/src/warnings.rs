@@ -3,13 +3,12 @@
 use crate::curve::CurvePoint;
 use crate::stats::{median, quantile};
 use indexmap::{IndexMap, IndexSet};
-use model::build::Support;
-use model::finding::{CurveSummary, Finding, Warning, WarningKind};
-use model::job::Sweep;
-use model::plan::Role;
-use model::row::Verdict;
+use model::sweep::Sweep;
+use model::sweep::build::{Role, Support};
+use model::sweep::finding::{CurveSummary, Finding, Warning, WarningKind};
+use model::sweep::row::Verdict;
+use model::sweep::variant::{Conditions, Status};
 use model::units::counted;
-use model::variant::{Conditions, Status};
 
 /// Where layouts lie this far apart in speed, the mean hangs on how many of each kind there are.
 const TWO_SPEED_SPREAD: f64 = 1.25;

@@ -2,8 +2,8 @@
 
 use coalmine_analysis::estimate::estimate;
 use coalmine_analysis::verdict::judge;
-use model::row::{Estimate, Interval, Overhead, Verdict};
-use model::variant::Samples;
+use model::sweep::row::{Estimate, Interval, Overhead, Verdict};
+use model::sweep::variant::Samples;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 

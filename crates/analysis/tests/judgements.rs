@@ -1,10 +1,10 @@
 //! The outcomes of a study and the cause in an explanation, from figures that are given.
 
 use coalmine_analysis::{explain, study};
-use model::explanation::{Cause, Evidence};
-use model::row::Interval;
-use model::study::{Arm, Level, Outcome};
-use model::variant::Samples;
+use model::jobs::explain::{Cause, Evidence};
+use model::jobs::study::{Arm, Level, Outcome};
+use model::sweep::row::Interval;
+use model::sweep::variant::Samples;
 
 fn arm(overheads: &[f64], half_width: f64) -> Arm {
     let level = |&pct: &f64| Level {

@@ -4,13 +4,14 @@ use coalmine_analysis::curve::{CurvePoint, summarise};
 use coalmine_analysis::estimate::passes_needed;
 use coalmine_analysis::{findings, verdict, warnings};
 use fastrand::Rng;
-use model::finding::{Curve, Finding, FindingKind, WarningKind};
-use model::method::Method;
-use model::plan::Role;
-use model::row::Verdict;
-use model::spec::{Effort, Opt};
+use model::profile::Opt;
+use model::sweep::build::Role;
+use model::sweep::finding::{Curve, Finding, FindingKind, WarningKind};
+use model::sweep::method::Method;
+use model::sweep::row::Verdict;
+use model::sweep::spec::Effort;
+use model::sweep::variant::{Conditions, Frame, Outcome, Samples, Variant};
 use model::units::Bytes;
-use model::variant::{Conditions, Frame, Outcome, Samples, Variant};
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Clock {

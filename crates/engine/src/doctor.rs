@@ -1,24 +1,24 @@
 //! What this host and its compilers can do.
 
-use crate::prepare::prepare;
-use crate::sweep::Work;
+use crate::subject::{self, Context, Measured, Stored, builds};
+use crate::sweep::plan::prepare;
 use crate::{Cancel, Result};
 use analysis::curve::CurvePoint;
-use lab::chunk::Progress;
-use lab::probe::Prober;
-use lab::workshop::Workshop;
-use lab::{compiler, cores};
-use model::build::{Ability, Compiler, Support};
-use model::finding::Warning;
-use model::param::Values;
-use model::plan::Role;
-use model::profile::{BUILT_IN, Catalogue};
-use model::spec::{Opt, Spec};
+use lab::Progress;
+use lab::os::lock::map_beside_measurements;
+use lab::os::workshop::Workshop;
+use lab::probe::Target;
+use lab::toolchain::compiler;
+use model::profile::{BUILT_IN, Catalogue, Opt};
+use model::subject::param::Values;
+use model::sweep::build::{Ability, Compiler, Role, Support};
+use model::sweep::finding::Warning;
+use model::sweep::spec::Spec;
 use serde::Serialize;
 use std::path::Path;
 
-pub use lab::compiler::default_names as default_compiler_names;
-pub use lab::host::describe as host;
+pub use lab::os::host::describe as host;
+pub use lab::toolchain::compiler::default_names as default_compiler_names;
 
 /// The names of the compilers that are found on `PATH`, the default ones first.
 pub fn compiler_names() -> Vec<String> {
@@ -30,10 +30,10 @@ pub fn compiler_names() -> Vec<String> {
 }
 
 /// Every GCC and Clang on `PATH` that works, with what each makes of the built-in profiles.
-/// This blocks for some seconds.
+/// This blocks, and takes many seconds for a compiler that has not been probed before.
 pub fn abilities(cancel: &Cancel) -> Result<Vec<Ability>> {
     let workshop = Workshop::new(cancel)?;
-    let _cores = lab::lock::all_cores_if_idle();
+
     let mut compilers: Vec<Compiler> = Vec::new();
     for name in compiler_names() {
         let Ok(command) = compiler::command_of(&name, Path::new("/")) else { continue };
@@ -45,27 +45,31 @@ pub fn abilities(cancel: &Cancel) -> Result<Vec<Ability>> {
                 .all(|known| known.digest != found.digest || known.family != found.family)
         }));
     }
-    cores::map(&compilers, |compiler| ability(compiler, &workshop)).into_iter().collect()
-}
-
-fn ability(compiler: &Compiler, workshop: &Workshop) -> Result<Ability> {
-    let prober = Prober::new(compiler, workshop);
-    let mut ability = Ability {
+    let probers = builds::probers(&compilers, &workshop)?;
+    // The compiler changes fastest, so that cores probe different ones and do not wait.
+    let asked: Vec<_> = BUILT_IN
+        .iter()
+        .flat_map(|built_in| (0..compilers.len()).map(move |index| (&built_in.name, index)))
+        .collect();
+    let answers = map_beside_measurements(&asked, |&(name, index)| {
+        let profile = Catalogue::built_in().resolve(name).expect("it is built in");
+        probers[index].support(&profile, Opt::O2, Target::Functions)
+    });
+    let able = |compiler: &Compiler| Ability {
         compiler: compiler.clone(),
         unsupported: Default::default(),
         left_out: Default::default(),
     };
-    for built_in in BUILT_IN.iter() {
-        let profile = Catalogue::built_in().resolve(&built_in.name).expect("it is built in");
-        match prober.support(&profile, Opt::O2)? {
-            Support::Unsupported(reason) => _ = ability.unsupported.insert(profile.name, reason),
+    let mut abilities: Vec<Ability> = compilers.iter().map(able).collect();
+    for ((name, index), support) in asked.into_iter().zip(answers) {
+        let Ability { unsupported, left_out, .. } = &mut abilities[index];
+        match support? {
+            Support::Unsupported(reason) => _ = unsupported.insert(name.clone(), reason),
             Support::Supported(recipe) if recipe.left_out.is_empty() => {}
-            Support::Supported(recipe) => {
-                _ = ability.left_out.insert(profile.name, recipe.left_out)
-            }
+            Support::Supported(recipe) => _ = left_out.insert(name.clone(), recipe.left_out),
         }
     }
-    Ok(ability)
+    Ok(abilities)
 }
 
 /// How small a difference this host can tell at the default effort, from controls alone.
@@ -94,9 +98,13 @@ pub fn resolution(cancel: &Cancel, waiting: &dyn Fn()) -> Result<(Vec<Resolution
             ..Spec::default()
         };
         let sweep = prepare(spec, Path::new("/"), cancel)?;
-        let work = Work::new(sweep.clone())?;
+        let chunks = subject::of(&sweep.spec).open(&sweep, Stored::default())?;
         let tell = |progress| (progress == Progress::Waiting).then(waiting).unwrap_or_default();
-        let measured = work.execute(0, &work.points(0..sweep.points), cancel, &tell)?;
+        let context =
+            Context { sweep: &sweep, id: "", database: Path::new(""), cancel, progress: &tell };
+        let Measured::Points(_, measured) = chunks.measure(0, context)? else {
+            unreachable!("the subject is a generator")
+        };
         let of =
             |build: usize| measured.variants.iter().filter(move |variant| variant.build == build);
         for (index, build) in

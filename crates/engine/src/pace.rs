@@ -1,7 +1,9 @@
 //! Progress and the time left.
 
-use std::sync::Arc;
+use lab::Progress;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
+use tokio::sync::mpsc::UnboundedSender;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
@@ -18,7 +20,7 @@ pub enum Event {
 pub type Listener = Arc<dyn Fn(Event) + Send + Sync>;
 
 /// Starts from a forecast, and trusts the measured pace more as work gets done.
-pub struct Pace {
+struct Pace {
     forecast_seconds: f64,
     first_share: f64,
     worked_seconds: f64,
@@ -28,20 +30,69 @@ pub struct Pace {
 
 impl Pace {
     /// `share` of the job was done before, by another run.
-    pub fn new(forecast_seconds: f64, share: f64) -> Self {
+    fn new(forecast_seconds: f64, share: f64) -> Self {
         Self { forecast_seconds, first_share: share, worked_seconds: 0.0, since: None }
     }
 
-    pub fn wait(&mut self) {
+    fn wait(&mut self) {
         self.since = None;
     }
 
-    pub fn seconds_left(&mut self, share: f64) -> f64 {
+    fn seconds_left(&mut self, share: f64) -> f64 {
         /// The forecast counts for as much as this many seconds of real work.
         const FORECAST_WEIGHT: f64 = 2.0;
         self.worked_seconds +=
             self.since.replace(Instant::now()).map_or(0.0, |since| since.elapsed().as_secs_f64());
         let done = share - self.first_share + FORECAST_WEIGHT / self.forecast_seconds.max(0.1);
         (1.0 - share) * (self.worked_seconds + FORECAST_WEIGHT) / done
+    }
+}
+
+/// How a job says how far it has come. It never waits, so the thread that times code may use it.
+#[derive(Clone)]
+pub struct Reporter {
+    events: UnboundedSender<Event>,
+    pace: Arc<Mutex<Pace>>,
+}
+
+impl Reporter {
+    pub fn new(events: UnboundedSender<Event>) -> Self {
+        Self { events, pace: Arc::new(Mutex::new(Pace::new(0.0, 0.0))) }
+    }
+
+    /// Sets the forecast for the whole job, of which `share` is done already.
+    pub fn expect(&self, seconds: f64, share: f64) {
+        *self.pace() = Pace::new(seconds, share);
+    }
+
+    pub fn progress(&self, share: f64) {
+        let seconds_left = self.pace().seconds_left(share);
+        self.send(Event::Progress { share, seconds_left });
+    }
+
+    pub fn waiting(&self) {
+        self.pace().wait();
+        self.send(Event::Waiting);
+    }
+
+    pub fn notice(&self, text: String) {
+        self.send(Event::Notice(text));
+    }
+
+    /// Passes on the progress of work in the lab. `share` turns its share into that of the job.
+    pub fn of_lab(&self, share: impl Fn(f64) -> f64) -> impl Fn(Progress) {
+        move |progress| match progress {
+            Progress::Waiting => self.waiting(),
+            Progress::Working(part) => self.progress(share(part)),
+        }
+    }
+
+    fn pace(&self) -> MutexGuard<'_, Pace> {
+        self.pace.lock().expect("nothing panics with the lock")
+    }
+
+    fn send(&self, event: Event) {
+        // Nobody listens once the process is shutting down.
+        let _ = self.events.send(event);
     }
 }

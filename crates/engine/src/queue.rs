@@ -1,29 +1,37 @@
 //! The daemon's side of jobs: adding them to the queue, cancelling them, and working through them.
 
-use crate::run::{Input, new_job};
-use crate::{Cancel, Engine, Error, Result};
-use model::job::{Job, JobEvent, State};
+use crate::engine::Problem;
+use crate::jobs::kind_of;
+use crate::{Cancel, Engine, Error, Event, POLL, Result};
+use futures_util::FutureExt;
+use model::jobs::{Job, JobEvent, State};
 use std::sync::Arc;
 use std::time::Duration;
-use store::{Claim, Idempotency, Obstacle};
+use store::{Claim, Idempotency, NewJob, Obstacle};
 
-/// How often the queue, and a request to cancel, are looked for. Other processes write them too.
-pub const POLL: Duration = Duration::from_millis(200);
 const TRIES: u32 = 3;
 const PAUSE: Duration = Duration::from_secs(1);
 /// A job that the daemon dies over this often, with no chunk stored in between, is taken for the cause.
 const MOST_STARTS: u32 = 50;
 
+#[derive(Debug, thiserror::Error)]
+enum GaveUp {
+    #[error("the daemon died {MOST_STARTS} times in a row while it ran this job")]
+    KeepsDying,
+    #[error("coalmine met a bug of its own; the daemon's log has the details")]
+    Panicked,
+}
+
 impl Engine {
     /// The job that the same request made before, if any. Refuses what the queue cannot take.
     pub async fn admit(&self, once: Option<&Idempotency>) -> Result<Option<Job>> {
         match self.store.obstacle(once).await? {
-            Some(obstacle) => self.despite(obstacle).await.map(Some),
+            Some(obstacle) => self.earlier_job_or_refusal(obstacle).await.map(Some),
             None => Ok(None),
         }
     }
 
-    async fn despite(&self, obstacle: Obstacle) -> Result<Job> {
+    async fn earlier_job_or_refusal(&self, obstacle: Obstacle) -> Result<Job> {
         match obstacle {
             Obstacle::Repeat(id) => self.job(&id).await,
             Obstacle::KeyReused => Err(Error::KeyReused),
@@ -31,20 +39,17 @@ impl Engine {
         }
     }
 
-    pub async fn enqueue(&self, input: &impl Input, once: Option<&Idempotency>) -> Result<Job> {
-        match self.store.enqueue(&new_job(input, None), once).await? {
+    pub async fn enqueue(&self, job: &NewJob, once: Option<&Idempotency>) -> Result<Job> {
+        match self.store.enqueue(job, once).await? {
             Ok(id) => self.job(&id).await,
-            Err(obstacle) => self.despite(obstacle).await,
+            Err(obstacle) => self.earlier_job_or_refusal(obstacle).await,
         }
     }
 
     /// Puts a job that stopped at the back of the queue. One that is already under way is left so.
     pub async fn requeue(&self, job: &Job) -> Result<Job> {
         if job.state == State::Done {
-            return Err(Error::Refused(format!(
-                "{} {} is done, and has nothing left to resume",
-                job.kind, job.id
-            )));
+            return Err(Problem::NothingToResume.of(job));
         }
         if !job.state.is_active() {
             self.admit(None).await?;
@@ -59,10 +64,7 @@ impl Engine {
     pub async fn cancel(&self, id: &str) -> Result<Job> {
         let job = self.job(id).await?;
         if matches!(job.state, State::Done | State::Failed) {
-            return Err(Error::Refused(format!(
-                "{} {} is already {}",
-                job.kind, job.id, job.state
-            )));
+            return Err(Problem::Ended(job.state).of(&job));
         }
         self.store.request_cancel(job.key).await?;
         self.withdraw(&job).await?;
@@ -99,13 +101,12 @@ impl Engine {
 
     async fn work_on(&self, job: &Job, claim: Claim, starts: u32, stop: &Cancel) -> Result<()> {
         tracing::info!(id = job.id, kind = %job.kind, "started");
+        let claim = Arc::new(claim);
         let mut tries = 0;
         let outcome = loop {
             let outcome = match starts {
                 ..=MOST_STARTS => self.try_once(job, &claim, stop).await,
-                _ => Err(Error::Refused(format!(
-                    "the daemon died {MOST_STARTS} times in a row while it ran this job"
-                ))),
+                _ => Err(Error::refused(GaveUp::KeepsDying)),
             };
             match &outcome {
                 Ok(())
@@ -132,27 +133,17 @@ impl Engine {
     }
 
     /// A panic is one more way for a job to fail, and must not take the queue with it.
-    async fn try_once(&self, job: &Job, claim: &Claim, stop: &Cancel) -> Result<()> {
+    async fn try_once(&self, job: &Job, claim: &Arc<Claim>, stop: &Cancel) -> Result<()> {
+        let log_notices = Arc::new(|event| {
+            if let Event::Notice(text) = event {
+                tracing::info!("{text}")
+            }
+        });
         let work = async {
             self.check_can_resume(job).await?;
-            self.attempt(
-                job,
-                claim,
-                stop,
-                Arc::new(|event| {
-                    if let crate::Event::Notice(text) = event {
-                        tracing::info!("{text}")
-                    }
-                }),
-            )
-            .await
+            self.attempt(kind_of(job)?.work, job, claim, stop, log_notices).await
         };
-        let caught =
-            futures_util::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(work)).await;
-        caught.unwrap_or_else(|_| {
-            Err(Error::Refused(
-                "coalmine met a bug of its own; the daemon's log has the details".to_owned(),
-            ))
-        })
+        let caught = std::panic::AssertUnwindSafe(work).catch_unwind().await;
+        caught.unwrap_or_else(|_| Err(Error::refused(GaveUp::Panicked)))
     }
 }

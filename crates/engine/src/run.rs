@@ -1,97 +1,104 @@
-//! Runs a stored job of any kind, and records how it ended.
+//! Runs a job's work on a thread that may block, while its progress is stored and a cancel is watched for.
 
-use crate::pace::{Event, Listener, Pace};
-use crate::{Cancel, Engine, Error, Result, blocking};
-use futures_util::future::BoxFuture;
-use lab::chunk::Progress;
-use model::job::{Job, Kind, State};
+use crate::pace::{Event, Listener, Reporter};
+use crate::threads::wait;
+use crate::{Cancel, Engine, Error, POLL, Result, blocking};
+use model::jobs::{Job, State};
 use serde::Serialize;
-use store::{Claim, NewJob};
+use std::sync::Arc;
+use store::{Claim, Store};
 
-/// A job in the hands of this process.
-pub(crate) struct Run<'a> {
-    pub engine: &'a Engine,
-    pub job: &'a Job,
-    pub claim: &'a Claim,
-    pub cancel: &'a Cancel,
-    pub listener: Listener,
+/// A job in the hands of this process. Its methods block.
+pub struct Run {
+    pub(crate) engine: Engine,
+    pub(crate) job: Job,
+    pub(crate) claim: Arc<Claim>,
+    pub(crate) cancel: Cancel,
+    pub(crate) reporter: Reporter,
 }
 
-/// What is needed to store a job.
-pub trait Input: Serialize + Sync {
-    fn kind(&self) -> Kind;
-    fn name(&self) -> String;
-    fn expected_seconds(&self) -> f64;
-    fn variants(&self) -> u64 {
-        0
+/// All that is left to do of a job.
+pub(crate) type Work = fn(&Run) -> Result<()>;
+
+impl Run {
+    pub(crate) fn store(&self) -> &Store {
+        &self.engine.store
+    }
+
+    /// Stores the job's result, and the line that stands for it in a list.
+    pub(crate) fn finish(&self, result: &impl Serialize, headline: &str) -> Result<()> {
+        Ok(wait(self.store().set_result(
+            self.claim.writer(),
+            result,
+            Some(headline),
+            analysis::VERSION,
+        ))?)
     }
 }
 
-pub(crate) fn new_job<'a, I: Input>(input: &'a I, parent: Option<&'a str>) -> NewJob<'a, I> {
-    let name = input.name();
-    let variants = input.variants();
-    let seconds = input.expected_seconds();
-    NewJob {
-        kind: input.kind(),
-        name,
-        parent,
-        variants,
-        seconds,
-        analysis_version: analysis::VERSION,
-        input,
+/// Stops the work if whoever waits for it goes away, as its thread would otherwise run on.
+struct CancelOnDrop(Cancel);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
     }
 }
 
 impl Engine {
-    /// Stores a job, which the caller then passes to [`Engine::run`].
-    pub async fn start(&self, input: &impl Input) -> Result<(Job, Claim)> {
-        Ok(self.store.start(&new_job(input, None)).await?)
-    }
-
-    /// Takes up a job that stopped, which the caller then passes to [`Engine::run`].
-    pub async fn reopen(&self, job: &Job) -> Result<Claim> {
-        let claim = self.claim(job)?;
-        self.check_can_resume(job).await?;
-        self.store.reopen(&claim, false).await?;
-        Ok(claim)
-    }
-
-    /// Does what is left of a job. What was finished is kept however it ends.
-    pub async fn run(
+    /// Does the work once, and records how the job ended. What was finished is kept either way.
+    pub(crate) async fn run_once(
         &self,
+        work: Work,
         job: &Job,
         claim: Claim,
         stop: &Cancel,
         listener: Listener,
     ) -> Result<State> {
-        let outcome = self.attempt(job, &claim, stop, listener).await;
+        let claim = Arc::new(claim);
+        let outcome = self.attempt(work, job, &claim, stop, listener).await;
         match (self.record(&claim, &outcome).await, outcome) {
             (recorded, Ok(()) | Err(Error::Lab(lab::Error::Cancelled))) => recorded,
             (_, Err(error)) => Err(error),
         }
     }
 
-    /// Works on a job until it is done or fails, `stop` is cancelled, or any process cancels it.
-    pub(crate) fn attempt<'a>(
-        &'a self,
-        job: &'a Job,
-        claim: &'a Claim,
-        stop: &'a Cancel,
+    /// Works until the job is done or fails, `stop` is cancelled, or any process cancels the job.
+    pub(crate) async fn attempt(
+        &self,
+        work: Work,
+        job: &Job,
+        claim: &Arc<Claim>,
+        stop: &Cancel,
         listener: Listener,
-    ) -> BoxFuture<'a, Result<()>> {
-        // Boxed, because a study runs its sweeps through here too.
-        Box::pin(async move {
-            let cancel = stop.child();
-            let run = Run { engine: self, job, claim, cancel: &cancel, listener };
-            let watch = async {
-                while !self.store.is_cancel_requested(job.key).await.unwrap_or(false) {
-                    tokio::time::sleep(crate::POLL).await;
+    ) -> Result<()> {
+        let cancel = CancelOnDrop(stop.child());
+        let (sender, mut events) = tokio::sync::mpsc::unbounded_channel();
+        let run = Run {
+            engine: self.clone(),
+            job: job.clone(),
+            claim: claim.clone(),
+            cancel: cancel.0.clone(),
+            reporter: Reporter::new(sender),
+        };
+        let relaying = async {
+            while let Some(event) = events.recv().await {
+                if let Event::Progress { share, seconds_left } = event {
+                    // This is only a hint for other readers, so a failure does not stop the work.
+                    let _ = self.store.set_progress(claim, share, seconds_left).await;
                 }
-                cancel.cancel();
-                std::future::pending().await
-            };
-            tokio::select! { outcome = run.work() => outcome, never = watch => never }
-        })
+                listener(event);
+            }
+        };
+        let working = async { tokio::join!(blocking(move || work(&run)), relaying).0 };
+        let watching = async {
+            while !self.store.is_cancel_requested(job.key).await.unwrap_or(false) {
+                tokio::time::sleep(POLL).await;
+            }
+            cancel.0.cancel();
+            std::future::pending().await
+        };
+        tokio::select! { outcome = working => outcome, never = watching => never }
     }
 
     pub(crate) async fn record(&self, claim: &Claim, outcome: &Result<()>) -> Result<State> {
@@ -101,60 +108,5 @@ impl Engine {
             Err(error) => (State::Failed, Some(error.to_string())),
         };
         Ok(self.store.set_state(claim, state, reason.as_deref()).await?)
-    }
-}
-
-impl Run<'_> {
-    async fn work(&self) -> Result<()> {
-        match self.job.kind {
-            Kind::Sweep => self.sweep().await,
-            Kind::Explain => self.explain().await,
-            Kind::Study => self.study().await,
-            Kind::Split => self.split().await,
-            Kind::Audit | Kind::Detect | Kind::Entropy | Kind::Odds => self.inquire().await,
-        }
-    }
-
-    /// Does work in the lab, and passes on its progress. `share` turns the share of that work
-    /// into the share of the job.
-    pub async fn in_lab<T: Send + 'static>(
-        &self,
-        pace: &mut Pace,
-        share: impl Fn(f64) -> f64,
-        work: impl FnOnce(&Cancel, &dyn Fn(Progress)) -> lab::Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let (sender, mut reports) = tokio::sync::mpsc::unbounded_channel();
-        let cancel = self.cancel.clone();
-        let reporting = async {
-            while let Some(progress) = reports.recv().await {
-                match progress {
-                    Progress::Waiting => {
-                        pace.wait();
-                        (self.listener)(Event::Waiting);
-                    }
-                    Progress::Working(part) => self.report(share(part), pace).await,
-                }
-            }
-        };
-        Ok(tokio::join!(
-            blocking(move || work(&cancel, &|progress| _ = sender.send(progress))),
-            reporting
-        )
-        .0?)
-    }
-
-    pub async fn report(&self, share: f64, pace: &mut Pace) {
-        let seconds_left = pace.seconds_left(share);
-        (self.listener)(Event::Progress { share, seconds_left });
-        // Only a hint for other readers, and no reason to abandon the work.
-        let _ = self.engine.store.set_progress(self.claim, share, seconds_left).await;
-    }
-
-    pub async fn finish(&self, result: &(impl Serialize + Sync), headline: &str) -> Result<()> {
-        Ok(self
-            .engine
-            .store
-            .set_result(self.claim, result, Some(headline), analysis::VERSION)
-            .await?)
     }
 }

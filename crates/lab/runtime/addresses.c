@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include "machine.h"
 
 static void region(const char *name, const volatile void *address) {
     if (address && address != MAP_FAILED) printf(",\"%s\":%lu", name, (unsigned long)address);
@@ -17,10 +18,8 @@ static int report(char **words) {
     unsigned long canary;
 #if GLOBAL_GUARD
     canary = __stack_chk_guard;
-#elif defined __x86_64__
-    __asm__ volatile("mov %%fs:0x28, %0" : "=r"(canary));
 #else
-    __asm__ volatile("mov %%gs:0x14, %0" : "=r"(canary));
+    READ_CANARY(canary);
 #endif
     volatile char local = 0;
     void *heap = malloc(100), *second = dlopen("libm.so.6", RTLD_LAZY);

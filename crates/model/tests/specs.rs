@@ -1,15 +1,16 @@
 //! Ranges, flags, profiles and presets, without building anything.
 
-use coalmine_model::document::{Document, Syntax};
-use coalmine_model::generator::Generator;
 use coalmine_model::input::InputError;
-use coalmine_model::param::{Value, Values};
-use coalmine_model::plan::{self, Plan, Role};
-use coalmine_model::preset::{PRESETS, Preset};
+use coalmine_model::input::document::{Document, Syntax};
 use coalmine_model::profile::Catalogue;
+use coalmine_model::profile::setting::{Level, Setting};
 use coalmine_model::seed::Seed;
-use coalmine_model::setting::{Level, Setting};
-use coalmine_model::spec::Spec;
+use coalmine_model::subject::generator::Generator;
+use coalmine_model::subject::param::{Value, Values};
+use coalmine_model::sweep::build::Role;
+use coalmine_model::sweep::plan::{self, Plan};
+use coalmine_model::sweep::preset::{PRESETS, Preset};
+use coalmine_model::sweep::spec::Spec;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 

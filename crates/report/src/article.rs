@@ -3,7 +3,7 @@
 use crate::chart::{Chart, Matrix};
 use crate::table::Table;
 use crate::{Format, text};
-use model::finding::Warning;
+use model::sweep::finding::Warning;
 
 /// Rows of a table that the terminal shows without `--all`.
 const BRIEF_ROWS: usize = 24;

@@ -3,13 +3,13 @@
 use crate::article::{self, Article, Block};
 use crate::chart::{Histogram, Quantity, Spread, Theme};
 use crate::table::Table;
-use model::attribution::{Attribution, Payer};
+use model::jobs::attribution::{Attribution, FunctionCost};
 use model::units::count;
 
 pub fn article(found: &Attribution, theme: Theme) -> Article {
     let row = &found.variant;
     let calls = found.frames.iter().map(|class| class.calls).sum::<u64>().max(1) as f64;
-    let line = |payer: &Payer| {
+    let line = |payer: &FunctionCost| {
         [
             payer.name.clone(),
             count(payer.calls),

@@ -3,7 +3,7 @@
 use crate::article::{Article, Block};
 use crate::chart::{Histogram, Quantity, Spread, Theme};
 use crate::table::Table;
-use model::protection::audit::{Audit, AuditedFile, AuditedFunction, FrameSizes};
+use model::jobs::audit::{Audit, AuditedFile, AuditedFunction, FrameSizes};
 use model::units::{count, counted};
 
 fn functions(audit: &Audit) -> impl Iterator<Item = (&AuditedFile, &AuditedFunction)> {

@@ -5,10 +5,10 @@ use crate::chart::{Figure, Forest, Pane, Quantity, Series, Theme, Tree};
 use crate::table::{Table, csv_lines};
 use crate::text;
 use indexmap::IndexSet;
-use model::comparison::{ComparedRow, ComparedSweep, Comparison, CurvePair, RowPair};
-use model::param::describe;
 use model::profile::CONTROL;
-use model::row::{Interval, Verdict};
+use model::subject::param::describe;
+use model::sweep::comparison::{ComparedRow, ComparedSweep, Comparison, CurvePair, RowPair};
+use model::sweep::row::{Interval, Verdict};
 use model::units::{count, counted};
 
 const MOST_TREES: usize = 24;
@@ -197,7 +197,7 @@ pub fn csv(found: &Comparison) -> String {
     }
     let line = |pair: &RowPair| {
         let param = |name: &&String| match pair.params.get(*name) {
-            Some(model::param::Value::Text(words)) => text::spreadsheet(words),
+            Some(model::subject::param::Value::Text(words)) => text::spreadsheet(words),
             number => cell(number),
         };
         let mut cells: Vec<String> = names.iter().map(param).collect();

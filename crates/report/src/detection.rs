@@ -4,15 +4,15 @@ use crate::article::{Article, Block};
 use crate::chart::{Dot, Matrix, Scatter, Square, Theme};
 use crate::table::Table;
 use indexmap::IndexSet;
-use model::protection::detection::{Cell, CostSource, Detection, Fate, Score, Threshold};
-use model::spec::Opt;
+use model::jobs::detect::{BugOutcome, Cell, CostSource, Detection, Score, Threshold};
+use model::profile::Opt;
 
-type Panel<'a> = (&'a str, Opt);
+type CompilerLevel<'a> = (&'a str, Opt);
 
 /// Profiles side by side in one table or picture.
 const MOST_COLUMNS: usize = 8;
 
-fn title((compiler, opt): Panel<'_>) -> String {
+fn title((compiler, opt): CompilerLevel<'_>) -> String {
     opt.with(compiler)
 }
 
@@ -37,7 +37,7 @@ pub fn headline(found: &Detection) -> String {
 
 fn words(cell: &Cell) -> String {
     match (cell.outcome, &cell.by) {
-        (Some(Fate::Detected), Some(by)) => format!("detected: {by}"),
+        (Some(BugOutcome::Detected), Some(by)) => format!("detected: {by}"),
         (Some(outcome), _) => outcome.to_string(),
         (None, _) => "unknown".to_owned(),
     }
@@ -45,14 +45,14 @@ fn words(cell: &Cell) -> String {
 
 fn square(cell: &Cell) -> Square {
     let colour = match cell.outcome {
-        Some(Fate::Detected) => 0,
-        Some(Fate::Neutralised) => 2,
+        Some(BugOutcome::Detected) => 0,
+        Some(BugOutcome::Neutralised) => 2,
         _ => 4,
     };
     Square { text: words(cell), shade: cell.stopped.then_some((colour, 0.6)) }
 }
 
-fn matrix(found: &Detection, panel: Panel<'_>, scores: &[&Score], theme: Theme) -> Block {
+fn matrix(found: &Detection, panel: CompilerLevel<'_>, scores: &[&Score], theme: Theme) -> Block {
     let cells =
         |score: &Score| {
             Vec::from_iter(found.cells.iter().filter(|cell| {
@@ -60,7 +60,7 @@ fn matrix(found: &Detection, panel: Panel<'_>, scores: &[&Score], theme: Theme) 
             }))
         };
     let columns: Vec<Vec<&Cell>> = scores.iter().map(|score| cells(score)).collect();
-    let row = |(index, bug): (usize, &model::protection::detection::Bug)| {
+    let row = |(index, bug): (usize, &model::jobs::detect::Bug)| {
         (
             bug.name.clone(),
             columns.iter().map(|cells| cells.get(index).map(|cell| square(cell))).collect(),
@@ -95,7 +95,7 @@ fn cost_words(score: &Score) -> String {
 fn tradeoff(
     found: &Detection,
     source: &CostSource,
-    panel: Panel<'_>,
+    panel: CompilerLevel<'_>,
     scores: &[&Score],
     theme: Theme,
 ) -> [Block; 2] {
@@ -142,7 +142,7 @@ fn tradeoff(
     ]
 }
 
-fn thresholds(all: &[Threshold], panel: Panel<'_>, theme: Theme) -> Block {
+fn thresholds(all: &[Threshold], panel: CompilerLevel<'_>, theme: Theme) -> Block {
     let own = || all.iter().filter(|threshold| (&*threshold.compiler, threshold.opt) == panel);
     let square = |threshold: &Threshold| match threshold.from_elements.zip(threshold.from_bytes) {
         Some((1, _)) => Square { text: "any size".to_owned(), shade: Some((0, 0.8)) },
@@ -174,16 +174,19 @@ fn thresholds(all: &[Threshold], panel: Panel<'_>, theme: Theme) -> Block {
     })
 }
 
-fn panels(found: &Detection) -> impl Iterator<Item = (Panel<'_>, Vec<&Score>)> {
-    let chunks = found.profiles.chunk_by(|a, b| a.panel() == b.panel());
+fn panels(found: &Detection) -> impl Iterator<Item = (CompilerLevel<'_>, Vec<&Score>)> {
+    let chunks = found.profiles.chunk_by(|a, b| a.compiler_and_level() == b.compiler_and_level());
     chunks.map(|scores| {
-        (scores[0].panel(), scores.iter().filter(|score| score.stopped.is_some()).collect())
+        (
+            scores[0].compiler_and_level(),
+            scores.iter().filter(|score| score.stopped.is_some()).collect(),
+        )
     })
 }
 
 fn tradeoffs(found: &Detection, theme: Theme) -> Vec<Block> {
     let Some(source) = &found.cost else { return Vec::new() };
-    let section = |(panel, scores): (Panel<'_>, Vec<&Score>)| {
+    let section = |(panel, scores): (CompilerLevel<'_>, Vec<&Score>)| {
         [Block::Heading(format!("Cost on sweep {}, with {}", source.sweep, title(panel)))]
             .into_iter()
             .chain(tradeoff(found, source, panel, &scores, theme))
@@ -232,7 +235,7 @@ pub fn article(found: &Detection, theme: Theme) -> Article {
         Some(Block::Warning(format!(
             "{} is unsupported with {}: {why}",
             score.profile,
-            title(score.panel())
+            title(score.compiler_and_level())
         )))
     }));
     blocks.extend(found.cells.iter().filter_map(|cell| {

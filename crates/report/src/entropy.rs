@@ -3,7 +3,7 @@
 use crate::article::{Article, Block};
 use crate::chart::{Maps, Matrix, Square, Theme};
 use crate::table::Table;
-use model::protection::entropy::Entropy;
+use model::jobs::entropy::Entropy;
 
 pub fn headline(found: &Entropy) -> String {
     let main = ["stack", "heap", "mmap", "library", "executable"];

@@ -3,9 +3,9 @@
 use crate::chart::{Figure, Pane, Quantity, Series, Theme};
 use crate::table::Table;
 use crate::{Format, text};
-use model::explanation::{AtOffset, Counts, Explanation, Line, Side, Slot};
-use model::param::describe;
-use model::row::Interval;
+use model::jobs::explain::{AtOffset, Counts, Explanation, Line, Side, Slot};
+use model::subject::param::describe;
+use model::sweep::row::Interval;
 use model::units;
 
 /// Lines of assembly that are shown unless all are asked for.
@@ -38,7 +38,7 @@ pub fn sides(explanation: &Explanation) -> Vec<(&str, &Side)> {
 pub fn parts(explanation: &Explanation) -> Vec<[String; 3]> {
     let row = &explanation.variant;
     let split = &explanation.split;
-    let both = |part: model::explanation::Part| (part.pct(), part.ns());
+    let both = |part: model::jobs::explain::Part| (part.pct(), part.ns());
     let lines = [
         ("in the sweep".to_owned(), row.pct().zip(row.difference())),
         (

@@ -2,9 +2,9 @@
 
 use crate::table::{csv_lines, markdown_header, markdown_line};
 use crate::{Format, summary, text};
-use model::job::Summary;
-use model::param::describe;
-use model::row::Row;
+use model::jobs::sweep::Summary;
+use model::subject::param::describe;
+use model::sweep::row::Row;
 use serde_json::Value;
 
 /// The fields of a row that follow its parameters in CSV.

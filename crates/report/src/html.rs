@@ -3,9 +3,9 @@
 use crate::article::{Article, Block};
 use crate::chart::{self, Chart, Drawing, Figure, Plot, Theme, View};
 use askama::Template;
-use model::explanation::{Explanation, Line, Side, Slot, SlotKind};
-use model::job::Summary;
-use model::study::{Experiment, Study};
+use model::jobs::explain::{Explanation, Line, Side, Slot, SlotKind};
+use model::jobs::study::{Experiment, Study};
+use model::jobs::sweep::Summary;
 use std::sync::LazyLock;
 
 pub static STYLE: LazyLock<String> = LazyLock::new(|| {
@@ -99,7 +99,7 @@ pub fn article(article: &Article) -> Result<String, Error> {
     Ok(Report { title: &article.title, body: article_part(article)? }.render()?)
 }
 
-pub fn program(summary: &Summary, rows: &[model::row::Row]) -> Result<String, Error> {
+pub fn program(summary: &Summary, rows: &[model::sweep::row::Row]) -> Result<String, Error> {
     let charts =
         crate::program::charts(summary, rows, &View::default()).into_iter().map(Block::Chart);
     let body =

@@ -3,8 +3,8 @@
 use crate::article::{Article, Block};
 use crate::chart::{Figure, Pane, Quantity, Series, Theme};
 use crate::table::Table;
-use model::protection::odds::{Case, Guesses, Odds, SimulatedCase};
-use model::row::Interval;
+use model::jobs::odds::{Case, Guesses, Odds, SimulatedCase};
+use model::sweep::row::Interval;
 use model::units::{count, rounded, trimmed};
 
 fn number(value: f64) -> String {

@@ -1,18 +1,18 @@
 //! A program's sweep as tables and charts.
 
 use crate::article::{self, Article, Block};
-use crate::chart::{Chart, Forest, Matrix, Square, Tree, View};
+use crate::chart::{Chart, Forest, Matrix, NoFigure, Square, Tree, View};
 use crate::table::Table;
 use crate::{summary, text};
 use indexmap::{IndexMap, IndexSet};
-use model::finding::CurveSummary;
-use model::job::Summary;
-use model::param::Value;
+use model::jobs::sweep::Summary;
 use model::profile::CONTROL;
-use model::program::BENCHMARK;
-use model::row::{Interval, Row, Verdict};
+use model::subject::param::Value;
+use model::subject::program::BENCHMARK;
+use model::sweep::finding::CurveSummary;
+use model::sweep::row::{Interval, Row, Verdict};
+use model::sweep::variant::Status;
 use model::units::{self, Bytes, signed};
-use model::variant::Status;
 
 /// Lines of one forest plot. Past this, only the means are drawn.
 const MOST_TREES: usize = 300;
@@ -59,8 +59,8 @@ fn is_of(row: &Row, summary: &CurveSummary) -> bool {
         && curve.params.iter().all(|(name, value)| row.params.get(name) == Some(value))
 }
 
-fn mean(summary: &CurveSummary) -> Result<Interval, String> {
-    summary.mean_pct.ok_or_else(|| summary.tally())
+fn mean(summary: &CurveSummary) -> Result<Interval, NoFigure> {
+    summary.mean_pct.ok_or_else(|| NoFigure(summary.tally()))
 }
 
 /// Each build's geometric mean, beside what the profile did to the first benchmark's binaries.
@@ -209,9 +209,9 @@ fn forest(title: String, rows: &[&Row], curves: &[&CurveSummary], view: &View) -
         let own = curves
             .iter()
             .find(|curve| is_of(row, curve))
-            .map(|curve| tree(curve, row.pct().ok_or_else(|| outcome(row))));
+            .map(|curve| tree(curve, row.pct().ok_or_else(|| NoFigure(outcome(row)))));
         groups
-            .entry(model::param::describe(&row.params))
+            .entry(model::subject::param::describe(&row.params))
             .or_insert((label(row), Vec::new()))
             .1
             .extend(own);

@@ -1,8 +1,8 @@
 //! A variant's samples, layout by layout.
 
 use crate::chart::{Figure, Pane, Quantity, Series, Theme};
-use model::row::Interval;
-use model::variant::Samples;
+use model::sweep::row::Interval;
+use model::sweep::variant::Samples;
 
 /// More dots than this hide each other, and swell the page.
 pub const MOST_LAYOUTS: usize = 512;

@@ -1,12 +1,12 @@
 //! A split as an article.
 
 use crate::article::{self, Article, Block};
-use crate::chart::{Forest, Theme, Tree};
+use crate::chart::{Forest, NoFigure, Theme, Tree};
 use crate::table::Table;
-use model::split::{Cost, MemberCost, Split, SplitPanel};
+use model::jobs::split::{BundleCosts, Cost, MemberCost, Split};
 
 pub fn article(split: &Split, theme: Theme) -> Article {
-    let line = |panel: &SplitPanel, member: &MemberCost| {
+    let line = |panel: &BundleCosts, member: &MemberCost| {
         let taken = panel
             .choice
             .as_ref()
@@ -51,11 +51,11 @@ pub fn article(split: &Split, theme: Theme) -> Article {
     Article { title: format!("{}, member by member", split.profile), blocks }
 }
 
-fn forest(split: &Split, panel: &SplitPanel, theme: Theme) -> Forest {
+fn forest(split: &Split, panel: &BundleCosts, theme: Theme) -> Forest {
     let tree = |label: &str, cost: &Cost| Tree {
         label: label.to_owned(),
         series: label.to_owned(),
-        pct: cost.pct.ok_or_else(|| cost.describe()),
+        pct: cost.pct.ok_or_else(|| NoFigure(cost.describe())),
     };
     let each = |cost: fn(&MemberCost) -> &Cost| {
         panel.members.iter().map(|member| tree(&member.name, cost(member))).collect()

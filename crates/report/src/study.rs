@@ -4,7 +4,7 @@ use crate::chart::{Figure, Pane, Quantity, Series, Theme};
 use crate::table::Table;
 use crate::{Format, text};
 use indexmap::IndexSet;
-use model::study::{Arm, Experiment, Study};
+use model::jobs::study::{Arm, Experiment, Study};
 
 pub const NO_PAIRS: &str = "Fewer than two factors are supported, so there are no pairs to test.";
 

@@ -2,10 +2,11 @@
 
 use crate::table::Table;
 use crate::{Format, text};
-use model::finding::CurveSummary;
-use model::job::{State, Summary};
+use model::jobs::State;
+use model::jobs::sweep::Summary;
 use model::profile::CONTROL;
-use model::row::Verdict;
+use model::sweep::finding::CurveSummary;
+use model::sweep::row::Verdict;
 use model::units::{self, count, counted};
 
 const WIDTH: usize = 100;

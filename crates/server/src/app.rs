@@ -1,13 +1,15 @@
 //! What every request can reach.
 
+use crate::policy;
 use crate::problem::Problem;
 use crate::token::Token;
 use axum::http::StatusCode;
+use engine::jobs::{Needs, Permit, Preparation};
 use engine::{Cancel, Engine};
-use model::build::Ability;
-use model::job::Sweep;
 use model::limits;
-use model::spec::Spec;
+use model::sweep::Sweep;
+use model::sweep::build::Ability;
+use model::sweep::spec::Spec;
 use std::sync::Arc;
 use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 
@@ -19,7 +21,7 @@ pub struct Settings {
     /// Names, besides `localhost`, by which the daemon may be reached.
     pub hosts: Vec<String>,
     /// Where new sweeps run, if not here.
-    pub slurm: Option<model::slurm::Slurm>,
+    pub slurm: Option<model::sweep::slurm::Slurm>,
 }
 
 #[derive(Clone)]
@@ -78,11 +80,31 @@ impl App {
         self.drawing.clone().acquire_owned().await.expect("it is never closed")
     }
 
-    pub async fn prepare(&self, spec: Spec) -> engine::Result<Sweep> {
-        let sweep = self
-            .with_compilers(move |stop| engine::prepare::prepare(spec, "".as_ref(), stop))
-            .await?;
-        engine::cluster::place(sweep, self.settings.slurm.as_ref())
+    fn permit(&self) -> Permit {
+        if self.settings.allow_code { |_| Ok(()) } else { policy::without_code }
+    }
+
+    /// Refuses what this daemon's owner has not allowed.
+    pub fn allow(&self, needs: impl Into<Needs>) -> engine::Result<()> {
+        Ok(self.permit()(&needs.into())?)
+    }
+
+    /// Checks a request when it is its turn to run compilers.
+    pub async fn prepare<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Preparation) -> engine::Result<T> + Send + 'static,
+    ) -> engine::Result<T> {
+        let preparation = Preparation {
+            engine: self.engine.clone(),
+            cancel: self.stop.clone(),
+            permit: self.permit(),
+            slurm: self.settings.slurm.clone(),
+        };
+        self.with_compilers(move |_| work(&preparation)).await
+    }
+
+    pub async fn prepare_sweep(&self, spec: Spec) -> engine::Result<Sweep> {
+        self.prepare(move |preparation| preparation.sweep(spec)).await
     }
 
     /// Runs compilers when it is this request's turn. The turn lasts as long as they do, even if

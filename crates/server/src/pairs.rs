@@ -44,7 +44,7 @@ impl Pairs {
     }
 
     pub fn finite(&self, name: &str) -> Result<Option<f64>, InputError> {
-        let refusal = || format!("`{name}` must be a number");
+        let refusal = || InputError::new(format!("`{name}` must be a number"));
         self.one(name, |word| {
             word.parse().ok().filter(|number: &f64| number.is_finite()).ok_or_else(refusal)
         })
@@ -53,19 +53,18 @@ impl Pairs {
     pub fn list<T>(
         &self,
         name: &str,
-        read: impl Fn(&str) -> Result<T, String>,
+        read: impl Fn(&str) -> Result<T, InputError>,
     ) -> Result<Option<Vec<T>>, InputError> {
         let words =
             self.0.iter().filter(|(key, _)| key == name).flat_map(|(_, value)| value.split(','));
-        let values: Result<Vec<T>, String> = words.map(|word| read(word.trim())).collect();
-        Ok(Some(values.map_err(|message| InputError::field(name, message))?)
-            .filter(|values| !values.is_empty()))
+        let values: Result<Vec<T>, InputError> = words.map(|word| read(word.trim())).collect();
+        Ok(Some(values.map_err(|error| error.in_field(name))?).filter(|values| !values.is_empty()))
     }
 
     pub fn one<T>(
         &self,
         name: &str,
-        read: impl Fn(&str) -> Result<T, String>,
+        read: impl Fn(&str) -> Result<T, InputError>,
     ) -> Result<Option<T>, InputError> {
         match self.list(name, read)? {
             Some(values) if values.len() > 1 => {
@@ -80,7 +79,8 @@ impl Pairs {
         name: &str,
     ) -> Result<Option<Vec<T>>, InputError> {
         self.list(name, |word| {
-            word.parse().map_err(|_| unknown(name, word, T::VARIANTS.iter().copied()))
+            word.parse()
+                .map_err(|_| InputError::new(unknown(name, word, T::VARIANTS.iter().copied())))
         })
     }
 
@@ -90,7 +90,7 @@ impl Pairs {
             words
                 .contains(&word)
                 .then(|| word == words[1])
-                .ok_or_else(|| unknown(name, word, words))
+                .ok_or_else(|| InputError::new(unknown(name, word, words)))
         })
     }
 
@@ -99,7 +99,8 @@ impl Pairs {
         name: &str,
         most: T,
     ) -> Result<Option<T>, InputError> {
-        let refusal = || format!("`{name}` must be a whole number from 0 to {most}");
+        let refusal =
+            || InputError::new(format!("`{name}` must be a whole number from 0 to {most}"));
         self.one(name, |word| {
             word.parse().ok().filter(|number| *number <= most).ok_or_else(refusal)
         })

@@ -1,23 +1,21 @@
-//! What a spec may ask of a daemon that was not started with `--allow-code`.
+//! What a job may ask of a daemon that was not started with `--allow-code`.
 
-use crate::app::App;
-use crate::problem::Problem;
-use axum::http::StatusCode;
-use model::generator::Generator;
-use model::job::Kind;
-use model::spec::Spec;
+use engine::NotAllowed;
+use engine::jobs::Needs;
+use model::subject::generator::Generator;
+
+const REMEDY: &str = "so it needs a daemon that was started with --allow-code";
 
 /// Parameters need no check here. Each one of a built-in generator is a bounded number or one of a
 /// few words, and the plan refuses anything else.
-pub fn check(app: &App, spec: &Spec) -> Result<(), Problem> {
-    if app.settings.allow_code {
-        return Ok(());
+pub fn without_code(Needs { spec, reads_files }: &Needs) -> Result<(), NotAllowed> {
+    if *reads_files {
+        let why = format!("an audit reads files as the daemon's user, {REMEDY}");
+        return Err(NotAllowed { field: "files".to_owned(), why });
     }
     let refuse = |field: &str, what: &str| {
-        let detail = format!(
-            "{what} would run code as the daemon's user, so it needs a daemon that was started with --allow-code"
-        );
-        Err(Problem::field(StatusCode::FORBIDDEN, field, detail))
+        let why = format!("{what} would run code as the daemon's user, {REMEDY}");
+        Err(NotAllowed { field: field.to_owned(), why })
     };
     if spec.program.is_some() {
         return refuse("program", "a program");
@@ -39,13 +37,4 @@ pub fn check(app: &App, spec: &Spec) -> Result<(), Problem> {
         ),
         None => Ok(()),
     }
-}
-
-/// As [`check`], for a job of any kind.
-pub fn check_job(app: &App, kind: Kind, spec: &Spec) -> Result<(), Problem> {
-    if kind == Kind::Audit && !app.settings.allow_code {
-        let detail = "an audit reads files as the daemon's user, so it needs a daemon that was started with --allow-code";
-        return Err(Problem::field(StatusCode::FORBIDDEN, "files", detail));
-    }
-    check(app, spec)
 }

@@ -49,9 +49,7 @@ impl Problem {
     pub(crate) fn of_query(error: InputError) -> Self {
         Self::field(StatusCode::BAD_REQUEST, &error.field.unwrap_or_default(), error.message)
     }
-}
 
-impl Problem {
     /// For work whose only input is the query.
     pub(crate) fn in_query(error: engine::Error) -> Self {
         match error {
@@ -83,6 +81,7 @@ impl From<engine::Error> for Problem {
                 if kind == "variant" { kind } else { "id" },
                 format!("there is no {kind} `{id}`"),
             ),
+            NotAllowed(error) => Self::field(StatusCode::FORBIDDEN, &error.field, detail),
             Refused(_) => Self::field(StatusCode::CONFLICT, "state", detail),
             KeyReused => Self::field(StatusCode::UNPROCESSABLE_ENTITY, "Idempotency-Key", detail),
             QueueFull => Self::new(StatusCode::TOO_MANY_REQUESTS, detail),

@@ -3,69 +3,73 @@
 use crate::variants::bind_estimate;
 use crate::{Claim, Result, Store};
 use model::host::Host;
-use model::param::Point;
-use model::program::runs::{Particulars, Series};
-use model::row::Estimate;
+use model::subject::param::Point;
+use model::sweep::Sweep;
+use model::sweep::row::Estimate;
+use model::sweep::runs::{ProgramDetails, Series};
+use model::sweep::variant::{Conditions, Outcome, Variant};
 use model::units::Bytes;
-use model::variant::{Conditions, Outcome, Variant};
 use sqlx::SqliteConnection;
 use sqlx::types::Json;
 
-pub struct NewChunk<'a> {
+pub struct NewChunk {
     pub number: u32,
-    pub host: &'a Host,
-    pub conditions: &'a Conditions,
-    pub points: &'a [(u32, Point)],
-    pub variants: &'a [NewVariant<'a>],
-    pub pass: Option<NewPass<'a>>,
+    pub host: Host,
+    pub conditions: Conditions,
+    pub points: Vec<(u32, Point)>,
+    pub variants: Vec<NewVariant>,
+    pub pass: Option<NewPass>,
 }
 
 /// A program's chunk. Its variants rest on all passes so far, and replace those that are stored.
-pub struct NewPass<'a> {
-    /// The survey changes it.
-    pub sweep: &'a model::job::Sweep,
-    pub runs: &'a [Series],
-    /// The share of the variants that counts as done.
+/// A pass that brings no variants leaves the stored ones as they are.
+pub struct NewPass {
+    /// The sweep as the survey has completed it.
+    pub sweep: Sweep,
+    pub runs: Vec<Series>,
+    /// Every pass adds to every variant, so this is their number times the share of passes done.
     pub variants_done: u64,
 }
 
-pub struct NewVariant<'a> {
+pub struct NewVariant {
     pub number: u32,
-    pub variant: &'a Variant,
+    pub variant: Variant,
     pub baseline_frame: Option<Bytes>,
     pub estimate: Estimate,
-    pub particulars: Option<&'a Particulars>,
+    pub details: Option<ProgramDetails>,
 }
 
 impl Store {
     /// Keeps what a sweep has learnt about its nodes.
-    pub async fn set_sweep(&self, claim: &Claim, sweep: &model::job::Sweep) -> Result<()> {
+    pub async fn set_sweep(&self, claim: &Claim, sweep: &Sweep) -> Result<()> {
         set_sweep(&mut *self.pool.acquire().await?, claim.key(), sweep).await
     }
 
     /// Storing a chunk a second time changes nothing.
-    pub async fn add_chunk(&self, claim: &Claim, chunk: &NewChunk<'_>) -> Result<()> {
+    pub async fn add_chunk(&self, claim: &Claim, chunk: &NewChunk) -> Result<()> {
         let mut transaction = self.write().await?;
         let job = claim.key();
-        let runs = chunk.pass.as_ref().map(|pass| pass.runs);
-        if !insert_chunk(&mut transaction, job, chunk.number, chunk.host, chunk.conditions, runs)
+        let runs = chunk.pass.as_ref().map(|pass| &pass.runs[..]);
+        if !insert_chunk(&mut transaction, job, chunk.number, &chunk.host, &chunk.conditions, runs)
             .await?
         {
             return Ok(());
         }
         if let Some(pass) = &chunk.pass {
-            sqlx::query("DELETE FROM variant WHERE job = ?")
-                .bind(job)
-                .execute(&mut *transaction)
-                .await?;
+            if !chunk.variants.is_empty() {
+                sqlx::query("DELETE FROM variant WHERE job = ?")
+                    .bind(job)
+                    .execute(&mut *transaction)
+                    .await?;
+            }
             if chunk.number == 0 {
-                set_sweep(&mut transaction, job, pass.sweep).await?;
+                set_sweep(&mut transaction, job, &pass.sweep).await?;
             }
         }
-        for (number, params) in chunk.points {
+        for (number, params) in &chunk.points {
             insert_point(&mut transaction, job, *number, chunk.number, params).await?;
         }
-        for variant in chunk.variants {
+        for variant in &chunk.variants {
             insert_variant(&mut transaction, job, variant).await?;
         }
         let count = sqlx::query(
@@ -93,10 +97,17 @@ impl Store {
         Ok(rows.into_iter().map(|(number, Json(conditions))| (number, conditions)).collect())
     }
 
+    pub async fn chunk_count(&self, key: i64) -> Result<u32> {
+        Ok(sqlx::query_scalar("SELECT count(*) FROM chunk WHERE job = ?")
+            .bind(key)
+            .fetch_one(&self.pool)
+            .await?)
+    }
+
     /// The runs of each stored pass of a program, in order.
     pub async fn passes(&self, key: i64) -> Result<Vec<Vec<Series>>> {
         let select = sqlx::query_scalar(
-            "SELECT runs FROM chunk WHERE job = ? AND number > 0 ORDER BY number",
+            "SELECT runs FROM chunk WHERE job = ? AND number > 0 AND runs IS NOT NULL ORDER BY number",
         );
         let passes: Vec<Json<Vec<Series>>> = select.bind(key).fetch_all(&self.pool).await?;
         Ok(passes.into_iter().map(|Json(runs)| runs).collect())
@@ -111,18 +122,14 @@ impl Store {
     }
 }
 
-async fn set_sweep(
-    connection: &mut SqliteConnection,
-    job: i64,
-    sweep: &model::job::Sweep,
-) -> Result<()> {
+async fn set_sweep(connection: &mut SqliteConnection, job: i64, sweep: &Sweep) -> Result<()> {
     let update = sqlx::query("UPDATE job_data SET input = ?, result = NULL WHERE job = ?");
     update.bind(Json(sweep)).bind(job).execute(connection).await?;
     Ok(())
 }
 
 /// False if the chunk was there already.
-pub(crate) async fn insert_chunk(
+async fn insert_chunk(
     connection: &mut SqliteConnection,
     job: i64,
     number: u32,
@@ -157,9 +164,9 @@ pub(crate) async fn insert_point(
 pub(crate) async fn insert_variant(
     connection: &mut SqliteConnection,
     job: i64,
-    new: &NewVariant<'_>,
+    new: &NewVariant,
 ) -> Result<()> {
-    let variant = new.variant;
+    let variant = &new.variant;
     let frame = new.variant.frame;
     let samples = new.variant.samples();
     let size = |bytes: Bytes| bytes.0 as i64;
@@ -182,7 +189,7 @@ pub(crate) async fn insert_variant(
                 samples.ns.iter().flat_map(|ns| ns.to_le_bytes()).collect::<Vec<u8>>()
             }),
         )
-        .bind(new.particulars.map(Json))
+        .bind(new.details.as_ref().map(Json))
         .execute(connection)
         .await?;
     Ok(())

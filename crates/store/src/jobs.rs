@@ -1,21 +1,23 @@
 //! Jobs: their creation, state and result.
 
 use crate::claim::Locks;
-use crate::{Claim, Error, Result, Store, parse};
-use model::job::{Job, Kind, State};
+use crate::{Claim, Error, Result, Store, Writer, parse};
+use model::jobs::{Job, Kind, State};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{Row, SqliteConnection};
 
-pub struct NewJob<'a, Input> {
+/// A job that is checked and ready to be stored.
+pub struct NewJob {
     pub kind: Kind,
     pub name: String,
-    pub parent: Option<&'a str>,
+    pub parent: Option<String>,
     pub variants: u64,
     pub seconds: f64,
     pub analysis_version: u32,
-    pub input: &'a Input,
+    /// As JSON.
+    pub input: String,
 }
 
 fn job(row: &SqliteRow) -> Result<Job> {
@@ -23,7 +25,7 @@ fn job(row: &SqliteRow) -> Result<Job> {
     Ok(Job {
         key: row.try_get("key")?,
         id: row.try_get("id")?,
-        kind: parse(row.try_get("kind")?)?,
+        kind: Kind(row.try_get("kind")?),
         name: row.try_get("name")?,
         state,
         parent: row.try_get("parent")?,
@@ -50,15 +52,19 @@ fn new_id() -> String {
 }
 
 /// Gives the new job's key and id.
-pub(crate) async fn insert<Input: Serialize>(
+pub(crate) async fn insert(
     connection: &mut SqliteConnection,
-    new: &NewJob<'_, Input>,
+    new: &NewJob,
     in_queue: bool,
 ) -> Result<(i64, String)> {
     let id = new_id();
     let insert = sqlx::query(include_str!("sql/insert_job.sql"));
-    let insert =
-        insert.bind(in_queue).bind(&id).bind(new.kind.to_string()).bind(&new.name).bind(new.parent);
+    let insert = insert
+        .bind(in_queue)
+        .bind(&id)
+        .bind(new.kind.to_string())
+        .bind(&new.name)
+        .bind(&new.parent);
     let key = insert
         .bind(new.variants as i64)
         .bind(new.seconds)
@@ -66,11 +72,7 @@ pub(crate) async fn insert<Input: Serialize>(
         .await?
         .last_insert_rowid();
     let data = sqlx::query("INSERT INTO job_data (job, analysis_version, input) VALUES (?, ?, ?)");
-    data.bind(key)
-        .bind(new.analysis_version)
-        .bind(serde_json::to_string(new.input)?)
-        .execute(connection)
-        .await?;
+    data.bind(key).bind(new.analysis_version).bind(&new.input).execute(connection).await?;
     Ok((key, id))
 }
 
@@ -79,14 +81,12 @@ const NEWEST_FIRST: &str = concat!(include_str!("sql/select_jobs.sql"), "ORDER B
 
 impl Store {
     /// Stores a job that this process goes on to run.
-    pub async fn start<Input: Serialize>(&self, new: &NewJob<'_, Input>) -> Result<(Job, Claim)> {
+    pub async fn start(&self, new: &NewJob) -> Result<(Job, Claim)> {
         let mut transaction = self.write().await?;
         let (key, id) = insert(&mut transaction, new, false).await?;
         let job = job(&sqlx::query(BY_ID).bind(id).fetch_one(&mut *transaction).await?)?;
         // Claimed before it can be seen, or it would look as if its worker had died.
-        let claim = self
-            .claim(key)?
-            .ok_or_else(|| Error::Unreadable("a new job that is already locked".into()))?;
+        let claim = self.claim(key)?.ok_or(Error::NewJobIsClaimed)?;
         transaction.commit().await?;
         Ok((job, claim))
     }
@@ -148,7 +148,7 @@ impl Store {
         Ok(version.bind(key).fetch_one(&self.pool).await?)
     }
 
-    /// The stored result, if that version of the analysis made it, or whichever did.
+    /// The stored result. Given a version of the analysis, it is `None` if another version made it.
     pub async fn result<T: DeserializeOwned>(
         &self,
         key: i64,
@@ -164,22 +164,22 @@ impl Store {
 
     pub async fn set_result<T: Serialize>(
         &self,
-        claim: &Claim,
+        writer: Writer,
         result: &T,
         headline: Option<&str>,
         analysis_version: u32,
     ) -> Result<()> {
-        let mut transaction = self.write().await?;
+        let Some(mut transaction) = self.write_as(writer).await? else { return Ok(()) };
         let data =
             sqlx::query("UPDATE job_data SET result = ?, analysis_version = ? WHERE job = ?");
         data.bind(serde_json::to_string(result)?)
             .bind(analysis_version)
-            .bind(claim.key())
+            .bind(writer.key)
             .execute(&mut *transaction)
             .await?;
         sqlx::query("UPDATE job SET headline = ? WHERE key = ?")
             .bind(headline)
-            .bind(claim.key())
+            .bind(writer.key)
             .execute(&mut *transaction)
             .await?;
         Ok(transaction.commit().await?)

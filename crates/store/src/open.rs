@@ -1,14 +1,24 @@
 //! Opens a database: refuses what is not ours, and migrates what is.
 
 use crate::claim::Locks;
-use crate::{Error, Result, Store};
-use sqlx::migrate::Migrator;
+use crate::{Error, Result, Store, network};
+use sqlx::migrate::{Migration, MigrationType, Migrator};
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, Connection};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, SqlSafeStr};
 use std::path::Path;
 use std::time::Duration;
 
-static MIGRATOR: Migrator = sqlx::migrate!("../../migrations");
+/// Every file of `migrations/`, in order. sqlx's macro would find them by itself, but it would
+/// have a second SQLite compiled for the purpose.
+const MIGRATIONS: &[(&str, &str)] =
+    &[("initial", include_str!("../../../migrations/0001_initial.sql"))];
+
+fn migrator() -> Migrator {
+    let migration = |(version, &(name, sql)): (i64, &(&'static str, &'static str))| {
+        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
+    };
+    Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect())
+}
 
 /// "coal", in the header field that SQLite keeps for telling applications' files apart.
 const APPLICATION_ID: i64 = 0x636f_616c;
@@ -18,6 +28,9 @@ impl Store {
     pub async fn open(path: &Path) -> Result<Self> {
         let unusable = |source| Error::File { path: path.to_owned(), source };
         let absolute = std::path::absolute(path).map_err(|error| unusable(error.into()))?;
+        if let Some(file_system) = network::file_system_of(&absolute) {
+            return Err(Error::OnNetwork { path: path.to_owned(), file_system });
+        }
         if let Some(folder) = absolute.parent() {
             std::fs::create_dir_all(folder).map_err(|error| unusable(error.into()))?;
         }
@@ -65,7 +78,7 @@ async fn migrate(path: &Path, options: &SqliteConnectOptions) -> Result<std::pat
         (APPLICATION_ID, ..) | (0, 0, _) => None,
         _ => return Err(Error::Foreign(path.to_owned())),
     };
-    let newest = MIGRATOR.iter().map(|migration| migration.version).max();
+    let newest = Some(MIGRATIONS.len() as i64);
     if version > newest {
         return Err(Error::Newer(path.to_owned()));
     }
@@ -77,7 +90,7 @@ async fn migrate(path: &Path, options: &SqliteConnectOptions) -> Result<std::pat
         let _alone = Locks::of(&real)?.migration().await?;
         let set_up = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA journal_mode = WAL");
         retry_while_busy(&set_up, &mut connection).await?;
-        MIGRATOR.run_direct(&mut connection).await.map_err(sqlx::Error::from)?;
+        migrator().run_direct(None, &mut connection, false).await.map_err(sqlx::Error::from)?;
     }
     connection.close().await?;
     Ok(real)
@@ -87,11 +100,26 @@ async fn migrate(path: &Path, options: &SqliteConnectOptions) -> Result<std::pat
 async fn retry_while_busy(sql: &str, connection: &mut sqlx::SqliteConnection) -> Result<()> {
     const BUSY: &str = "5";
     for _ in 0..500 {
-        match sqlx::query(sql).execute(&mut *connection).await {
+        match sqlx::query(AssertSqlSafe(sql)).execute(&mut *connection).await {
             Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(BUSY) => {}
             done => return Ok(done.map(drop)?),
         }
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
-    Ok(sqlx::query(sql).execute(connection).await.map(drop)?)
+    Ok(sqlx::query(AssertSqlSafe(sql)).execute(connection).await.map(drop)?)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_migration_is_listed_in_its_order() {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../migrations");
+        let mut files: Vec<_> =
+            std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().file_name()).collect();
+        files.sort();
+        let listed = (1..)
+            .zip(super::MIGRATIONS)
+            .map(|(version, (name, _))| format!("{version:04}_{name}.sql").into());
+        assert_eq!(files, listed.collect::<Vec<std::ffi::OsString>>());
+    }
 }

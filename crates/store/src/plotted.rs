@@ -3,9 +3,10 @@
 use crate::rows::{is_wanted, only_points, only_variants};
 use crate::{Result, Store};
 use futures_util::TryStreamExt;
-use model::job::Sweep;
-use model::param::Point;
-use model::row::{Filter, Interval, Plotted};
+use model::subject::param::Point;
+use model::sweep::Sweep;
+use model::sweep::filter::Filter;
+use model::sweep::row::{Interval, Plotted};
 use model::units::Bytes;
 use sqlx::types::Json;
 use sqlx::{QueryBuilder, Row};

@@ -2,9 +2,8 @@
 
 use crate::jobs::{NewJob, insert};
 use crate::{Claim, Result, Store};
-use model::job::{Job, JobEvent};
+use model::jobs::{Job, JobEvent};
 use model::limits;
-use serde::Serialize;
 use sqlx::SqliteConnection;
 use sqlx::types::Json;
 
@@ -56,9 +55,9 @@ impl Store {
     }
 
     /// Gives the new job's id.
-    pub async fn enqueue<Input: Serialize>(
+    pub async fn enqueue(
         &self,
-        new: &NewJob<'_, Input>,
+        new: &NewJob,
         once: Option<&Idempotency>,
     ) -> Result<Result<String, Obstacle>> {
         let mut transaction = self.write().await?;

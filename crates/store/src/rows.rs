@@ -1,11 +1,12 @@
 //! Result rows, filtered and a page at a time.
 
 use crate::{Result, Store, parse};
-use model::job::Sweep;
-use model::param::Point;
-use model::row::{Filter, Row};
+use model::subject::param::Point;
+use model::sweep::Sweep;
+use model::sweep::filter::Filter;
+use model::sweep::row::Row;
+use model::sweep::variant::Status;
 use model::units::Bytes;
-use model::variant::Status;
 use sqlx::sqlite::SqliteRow;
 use sqlx::types::Json;
 use sqlx::{QueryBuilder, Row as _, Sqlite};
@@ -50,12 +51,7 @@ pub(crate) fn is_wanted(sweep: &Sweep, build: usize, filter: &Filter) -> bool {
         && admits(&filter.profiles, &build.profile)
 }
 
-fn select(
-    key: i64,
-    numbers: Range<u32>,
-    filter: &Filter,
-    limit: usize,
-) -> QueryBuilder<'_, Sqlite> {
+fn select(key: i64, numbers: Range<u32>, filter: &Filter, limit: usize) -> QueryBuilder<Sqlite> {
     let mut query = QueryBuilder::new(include_str!("sql/select_rows.sql"));
     query.push("WHERE variant.job = ").push_bind(key);
     query
@@ -70,7 +66,7 @@ fn select(
 }
 
 /// Adds the filter's conditions on the table `variant`.
-pub(crate) fn only_variants(query: &mut QueryBuilder<'_, Sqlite>, filter: &Filter) {
+pub(crate) fn only_variants(query: &mut QueryBuilder<Sqlite>, filter: &Filter) {
     let statuses: Vec<String> = filter.statuses.iter().map(ToString::to_string).collect();
     let verdicts: Vec<String> = filter.verdicts.iter().map(ToString::to_string).collect();
     for (column, values) in [("status", statuses), ("verdict", verdicts)] {
@@ -86,7 +82,7 @@ pub(crate) fn only_variants(query: &mut QueryBuilder<'_, Sqlite>, filter: &Filte
 }
 
 /// Adds the filter's conditions on the table `point`.
-pub(crate) fn only_points(query: &mut QueryBuilder<'_, Sqlite>, filter: &Filter) {
+pub(crate) fn only_points(query: &mut QueryBuilder<Sqlite>, filter: &Filter) {
     for (name, value) in &filter.params {
         query
             .push(" AND EXISTS (SELECT 1 FROM json_each(point.params) WHERE key = ")
@@ -108,7 +104,7 @@ fn row(stored: &SqliteRow, sweep: &Sweep, flags: Option<String>) -> Result<Row> 
     let left_out = left_out.map(|member| format!("without {member}"));
     let details: Vec<String> =
         stored.try_get::<Option<String>, _>("detail")?.into_iter().chain(left_out).collect();
-    let particulars: Option<Json<model::program::runs::Particulars>> = stored.try_get("program")?;
+    let program: Option<Json<model::sweep::runs::ProgramDetails>> = stored.try_get("program")?;
     let row = Row {
         program: None,
         id: number.to_string(),
@@ -141,8 +137,8 @@ fn row(stored: &SqliteRow, sweep: &Sweep, flags: Option<String>) -> Result<Row> 
         spec_opt: build.spec_opt,
         passes: stored.try_get("passes")?,
     };
-    Ok(match particulars {
-        Some(Json(particulars)) => particulars.complete(row),
+    Ok(match program {
+        Some(Json(details)) => details.complete(row),
         None => row,
     })
 }

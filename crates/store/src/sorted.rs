@@ -2,9 +2,10 @@
 
 use crate::rows::{is_wanted, only_points, only_variants};
 use crate::{Result, Store};
-use model::build::Build;
-use model::job::Sweep;
-use model::row::{Column, Filter, Order, Row};
+use model::sweep::Sweep;
+use model::sweep::build::Build;
+use model::sweep::filter::{Column, Filter, Order};
+use model::sweep::row::Row;
 use sqlx::{QueryBuilder, Sqlite};
 
 impl Store {
@@ -35,7 +36,7 @@ impl Store {
     }
 }
 
-fn matching<'a>(what: &str, key: i64, sweep: &Sweep, filter: &Filter) -> QueryBuilder<'a, Sqlite> {
+fn matching(what: &str, key: i64, sweep: &Sweep, filter: &Filter) -> QueryBuilder<Sqlite> {
     let mut query = QueryBuilder::new(format!("SELECT {what} FROM variant WHERE job = "));
     query.push_bind(key);
     let builds = (0..sweep.builds.len()).filter(|&build| is_wanted(sweep, build, filter));

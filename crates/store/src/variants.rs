@@ -1,12 +1,12 @@
 //! Variants as they were measured, for analysis, and the estimates that it writes back.
 
-use crate::{Claim, Result, Store, parse};
-use model::job::Sweep;
-use model::param::Point;
-use model::program::runs::Particulars;
-use model::row::{Estimate, Verdict};
+use crate::{Result, Store, Writer, parse};
+use model::subject::param::Point;
+use model::sweep::Sweep;
+use model::sweep::row::{Estimate, Verdict};
+use model::sweep::runs::ProgramDetails;
+use model::sweep::variant::{Frame, Outcome, Samples, Status, Variant};
 use model::units::Bytes;
-use model::variant::{Frame, Outcome, Samples, Status, Variant};
 use sqlx::query::Query;
 use sqlx::sqlite::{SqliteArguments, SqliteRow};
 use sqlx::types::Json;
@@ -19,7 +19,7 @@ pub struct StoredVariant {
     pub chunk: u32,
     pub params: Point,
     pub verdict: Option<Verdict>,
-    pub particulars: Option<Particulars>,
+    pub details: Option<ProgramDetails>,
 }
 
 impl Store {
@@ -39,14 +39,14 @@ impl Store {
     }
 
     /// Replaces the estimates of variants, each given by its number.
-    pub async fn set_estimates(&self, claim: &Claim, estimates: &[(u32, Estimate)]) -> Result<()> {
+    pub async fn set_estimates(&self, writer: Writer, estimates: &[(u32, Estimate)]) -> Result<()> {
         // In parts, so that no other writer waits long.
         for part in estimates.chunks(5000) {
-            let mut transaction = self.write().await?;
+            let Some(mut transaction) = self.write_as(writer).await? else { break };
             for (number, estimate) in part {
                 let update =
                     bind_estimate(sqlx::query(include_str!("sql/update_estimate.sql")), estimate);
-                update.bind(claim.key()).bind(number).execute(&mut *transaction).await?;
+                update.bind(writer.key).bind(number).execute(&mut *transaction).await?;
             }
             transaction.commit().await?;
         }
@@ -54,7 +54,7 @@ impl Store {
     }
 }
 
-type Statement<'a> = Query<'a, Sqlite, SqliteArguments<'a>>;
+type Statement<'a> = Query<'a, Sqlite, SqliteArguments>;
 
 pub(crate) fn bind_estimate<'a>(statement: Statement<'a>, estimate: &Estimate) -> Statement<'a> {
     let statement = statement
@@ -100,7 +100,7 @@ fn stored_variant(row: &SqliteRow, sweep: &Sweep) -> Result<StoredVariant> {
     Ok(StoredVariant {
         variant: Variant { point, build, outcome, frame, detail: row.try_get("detail")? },
         chunk: row.try_get("chunk")?,
-        particulars: row.try_get::<Option<Json<Particulars>>, _>("program")?.map(|json| json.0),
+        details: row.try_get::<Option<Json<ProgramDetails>>, _>("program")?.map(|json| json.0),
         params: row.try_get::<Json<Point>, _>("params")?.0,
         verdict: row.try_get::<Option<&str>, _>("verdict")?.map(parse).transpose()?,
     })

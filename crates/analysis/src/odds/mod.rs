@@ -4,7 +4,7 @@ mod simulation;
 
 pub use simulation::simulate;
 
-use model::protection::odds::{Case, Guesses, Guessing, Quantile};
+use model::jobs::odds::{Case, Guesses, Guessing, Quantile};
 
 const CHANCES_PCT: [f64; 15] =
     [1.0, 2.0, 5.0, 10.0, 20.0, 30.0, 40.0, 50.0, 60.0, 70.0, 80.0, 90.0, 95.0, 98.0, 99.0];

@@ -2,7 +2,7 @@
 
 use super::{Law, Secrets};
 use fastrand::Rng;
-use model::protection::odds::{Guessing, SimulatedCase, Simulation};
+use model::jobs::odds::{Guessing, SimulatedCase, Simulation};
 use statrs::statistics::Statistics;
 
 /// More than a byte, so that guessing by bytes differs from guessing the word.

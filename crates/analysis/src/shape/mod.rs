@@ -14,7 +14,7 @@ pub use steps::{Step, steps};
 use crate::curve::{Timed, Unit, pool};
 use crate::stats::{Uncertainty, mean, median};
 use fit::Fit;
-use model::row::Interval;
+use model::sweep::row::Interval;
 
 /// The chance that one detector speaks about one curve of pure noise.
 const FALSE_ALARM: f64 = 0.001;

@@ -2,7 +2,7 @@
 
 use super::fit::Fit;
 use super::{Bin, baseline_ns, confirmed};
-use model::row::Interval;
+use model::sweep::row::Interval;
 use std::f64::consts::TAU;
 
 const FEWEST_CYCLES: f64 = 2.5;

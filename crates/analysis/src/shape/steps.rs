@@ -2,7 +2,7 @@
 
 use super::fit::Fit;
 use super::{Bin, baseline_ns, confirmed};
-use model::row::Interval;
+use model::sweep::row::Interval;
 
 /// How many bins on each side of a place are looked at.
 const WINDOWS: [usize; 3] = [10, 40, 160];

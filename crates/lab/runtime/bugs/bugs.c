@@ -3,6 +3,7 @@
  * them. A line that starts with BUG also gives coalmine the bug's name and description, and says
  * whether a crash stops the bug or is the harm itself. */
 #include "stage.h"
+#include "machine.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -131,7 +132,7 @@ BUG(guard_page_jump, CRASH_STOPS, "has a 64 KiB frame that jumps over a guard pa
 }
 
 APART int execute(char *place) {
-    place[16] = (char)0xc3;
+    WRITE_RETURN(place + 16);
     void (*volatile code)(void) = (void (*)(void))(is_bug ? place + 16 : stage->proper_code());
     code();
     return is_bug;

@@ -1,6 +1,7 @@
 /* Runs one bug or its twin: PROGRAM NAME bug|twin. The exit status tells whether harm was done. */
 #define _GNU_SOURCE
 #include "stage.h"
+#include "machine.h"
 #include <link.h>
 #include <stdint.h>
 #include <string.h>
@@ -37,7 +38,7 @@ static ABI void guard_page(char *place) {
 static ABI void *proper_code(void) {
     char *page = mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED) leave(NOT_STAGED);
-    page[16] = (char)0xc3;
+    WRITE_RETURN(page + 16);
     if (mprotect(page, 4096, PROT_READ | PROT_EXEC)) leave(NOT_STAGED);
     return page + 16;
 }

@@ -1,8 +1,9 @@
 //! What an ELF file's headers and notes ask of the loader.
 
-use crate::workshop::Built;
-use model::protection::audit::{Cet, FileType, Relro};
-use object::read::elf::{Dyn, FileHeader, NoteIterator, ProgramHeader, SectionHeader};
+use crate::elf::Unreadable;
+use crate::x86;
+use model::jobs::audit::{Cet, FileType, Relro};
+use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader};
 use object::{Endianness, elf};
 
 #[derive(Debug)]
@@ -20,38 +21,26 @@ pub struct Headers {
 }
 
 impl Headers {
-    pub fn read(bytes: &[u8]) -> Built<Self> {
+    pub fn read(bytes: &[u8]) -> Result<Self, Unreadable> {
         let read = match bytes {
             [0x7f, b'E', b'L', b'F', elf::ELFCLASS32, ..] => read::<elf::FileHeader32<Endianness>>,
             [0x7f, b'E', b'L', b'F', ..] => read::<elf::FileHeader64<Endianness>>,
-            _ => return Err("it is not an ELF file or an archive".to_owned()),
+            _ => return Err(Unreadable::NotElf),
         };
-        read(bytes).map_err(damaged)?
+        read(bytes)
     }
 }
 
-pub fn damaged(error: object::Error) -> String {
-    format!("it is truncated or damaged ({error})")
-}
-
-fn read<Header: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> object::Result<Built<Headers>> {
+fn read<Header: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Result<Headers, Unreadable> {
     let header = Header::parse(bytes)?;
     let endian = header.endian()?;
-    let bits = match (header.e_machine(endian), header.is_type_64(), endian) {
-        (elf::EM_X86_64, true, Endianness::Little) => 64,
-        (elf::EM_386, false, Endianness::Little) => 32,
-        (machine, ..) => {
-            return Ok(Err(format!(
-                "it is for another architecture (ELF machine {machine}); only x86-64 and 32-bit x86 can be read"
-            )));
-        }
-    };
+    let bits = x86::bitness(header.e_machine(endian), header.is_type_64(), endian)?;
     let segments = header.program_headers(endian, bytes)?;
     let sections = header.sections(endian, bytes)?;
     if segments.iter().any(|segment| {
         segment.p_type(endian) == elf::PT_LOAD && segment.data(endian, bytes).is_err()
     }) {
-        return Ok(Err("it is truncated: a segment ends past the end of the file".to_owned()));
+        return Err(Unreadable::SegmentCutShort);
     }
     let segment = |kind| segments.iter().rfind(|segment| segment.p_type(endian) == kind);
     let dynamic = segment(elf::PT_DYNAMIC)
@@ -85,11 +74,7 @@ fn read<Header: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> object::Result
         elf::ET_REL => FileType::Object,
         elf::ET_DYN if !is_marked_pie => FileType::Library,
         elf::ET_DYN | elf::ET_EXEC => FileType::Executable,
-        _ => {
-            return Ok(Err(
-                "it is a core dump or the like, and no executable, library or object".to_owned()
-            ));
-        }
+        _ => return Err(Unreadable::NotCode),
     };
     let binds_now = value(elf::DT_BIND_NOW).is_some()
         || has_flag(elf::DT_FLAGS, elf::DF_BIND_NOW)
@@ -111,9 +96,7 @@ fn read<Header: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> object::Result
     };
     let in_segments = segments.iter().filter_map(|segment| segment.notes(endian, bytes).ok()?);
     let in_sections = sections.iter().filter_map(|section| section.notes(endian, bytes).ok()?);
-    let features =
-        in_segments.chain(in_sections).find_map(|notes| x86_features(notes, endian)).unwrap_or(0);
-    Ok(Ok(Headers {
+    Ok(Headers {
         file_type,
         bits,
         relro,
@@ -123,20 +106,6 @@ fn read<Header: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> object::Result
         is_static: segment(elf::PT_INTERP).is_none(),
         rpath: text(elf::DT_RPATH),
         runpath: text(elf::DT_RUNPATH),
-        cet: Cet {
-            ibt: features & elf::GNU_PROPERTY_X86_FEATURE_1_IBT != 0,
-            shstk: features & elf::GNU_PROPERTY_X86_FEATURE_1_SHSTK != 0,
-        },
-    }))
-}
-
-fn x86_features<Header: FileHeader<Endian = Endianness>>(
-    notes: NoteIterator<'_, Header>,
-    endian: Endianness,
-) -> Option<u32> {
-    let properties = notes.map_while(Result::ok).filter_map(|note| note.gnu_properties(endian));
-    let mut all = properties.flat_map(|properties| properties.map_while(Result::ok));
-    all.find(|property| property.pr_type() == elf::GNU_PROPERTY_X86_FEATURE_1_AND)?
-        .data_u32(endian)
-        .ok()
+        cet: x86::cet_marks(in_segments.chain(in_sections), endian),
+    })
 }

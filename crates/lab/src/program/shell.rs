@@ -1,12 +1,15 @@
 //! Runs a program's shell commands under `runtime/stopwatch.c`, and takes in what they print.
 
-use crate::launch::{Helper, Launch};
-use crate::process::{self, ATTENTION, Cancel, Group, Limits};
-use crate::workshop::Workshop;
-use crate::{Doing, Result, cores};
-use model::program::runs::{Failure, Usage};
+use crate::harness::launch::Launch;
+use crate::os::process::{ATTENTION, Cancel, Group, Limits};
+use crate::os::workshop::Workshop;
+use crate::os::{cores, process};
+use crate::runtime::piece;
+use crate::toolchain::helper::Helper;
+use crate::{Doing, Result};
+use model::sweep::runs::{Failure, Usage};
+use model::sweep::variant::Status;
 use model::units::Bytes;
-use model::variant::Status;
 use rustix::process::{Pid, Signal, kill_process};
 use sha2::{Digest, Sha256};
 use std::fs::File;
@@ -17,23 +20,23 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-pub const STOPWATCH: Helper = Helper {
-    name: "stopwatch",
-    sources: &[("stopwatch.c", include_str!("../../runtime/stopwatch.c"))],
-    flags: &[],
-};
+pub const STOPWATCH: Helper =
+    Helper { name: "stopwatch", sources: &[piece!("", "stopwatch.c")], flags: &[] };
 
 /// So much of the end of each stream is kept.
 const KEPT: usize = 4 << 20;
 /// How long the stopwatch may take to clear up.
 const GRACE: Duration = Duration::from_secs(3);
 
+/// What a variant gave, or how it failed.
+pub type Tried<T> = std::result::Result<T, Failure>;
+
 pub struct Shell {
     pub workshop: Workshop,
     stopwatch: PathBuf,
 }
 
-pub struct Order<'a> {
+pub struct ShellCommand<'a> {
     pub command: &'a str,
     pub folder: &'a Path,
     pub environment: Vec<(&'static str, String)>,
@@ -71,7 +74,7 @@ impl Shell {
         Ok(Self { workshop, stopwatch: STOPWATCH.path()? })
     }
 
-    pub fn start(&self, order: Order<'_>) -> Result<Running> {
+    pub fn start(&self, order: ShellCommand<'_>) -> Result<Running> {
         let report = self.workshop.path(&self.workshop.name("report", ""));
         let seconds = order.seconds.to_string();
         let timing = [self.stopwatch.clone().into(), report.clone().into(), seconds.into()];
@@ -105,7 +108,7 @@ impl Shell {
         Ok(Running { group, report, streams, seconds: order.seconds, deadline })
     }
 
-    pub fn run(&self, order: Order<'_>) -> Result<Ended> {
+    pub fn run(&self, order: ShellCommand<'_>) -> Result<Ended> {
         self.start(order)?.finish(&self.workshop.cancel)
     }
 }

@@ -6,7 +6,7 @@ use super::legend::Key;
 use super::plot::{Mark, Panel, Plot, WIDE};
 use super::scale::{Quantity, Scale, Spacing, extent};
 use super::tile::{Hit, Place};
-use model::row::Interval;
+use model::sweep::row::Interval;
 use model::units::{PAGE, counted};
 
 /// The columns that all curves of a chart are thinned to together, which bounds its size.

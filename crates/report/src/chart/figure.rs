@@ -5,7 +5,7 @@ use super::graph::{Graph, Sample};
 use super::scale::{Quantity, Scale, Spacing, extent};
 use super::{Theme, palette};
 use indexmap::{IndexMap, IndexSet};
-use model::row::Interval;
+use model::sweep::row::Interval;
 
 const PANE: (f64, f64) = (544.0, 250.0);
 const MARGIN: f64 = 16.0;

@@ -5,7 +5,7 @@ use super::palette::{self, Theme};
 use super::scale::{Quantity, Scale, Spacing, extent};
 use indexmap::IndexSet;
 use model::profile::CONTROL;
-use model::row::Interval;
+use model::sweep::row::Interval;
 
 const WIDTH: f64 = 880.0;
 const MARGIN: f64 = 16.0;
@@ -30,9 +30,13 @@ pub struct Tree {
     pub label: String,
     /// Trees that have this in common share a colour.
     pub series: String,
-    /// In percent, or why there is none.
-    pub pct: Result<Interval, String>,
+    /// In percent.
+    pub pct: Result<Interval, NoFigure>,
 }
+
+/// The words that stand where a figure would.
+#[derive(Clone)]
+pub struct NoFigure(pub String);
 
 impl Forest {
     fn trees(&self) -> impl Iterator<Item = &Tree> {
@@ -132,7 +136,8 @@ impl Drawing for Forest {
                     canvas.dot((x(pct.value), y), 3.5, colour);
                 }
                 let is_clear = tree.pct.as_ref().is_ok_and(|pct| !pct.holds(0.0));
-                let figure = tree.pct.clone().map_or_else(|why| why, |pct| pct.describe("%"));
+                let figure =
+                    tree.pct.clone().map_or_else(|NoFigure(why)| why, |pct| pct.describe("%"));
                 let font = if is_clear { font } else { Font { colour: theme.muted(), ..font } };
                 canvas.text(
                     &font.fitted(&figure, FIGURES - 6.0),

@@ -6,9 +6,10 @@ use super::plot::{Across, Mark, Panel, Plot, WIDE};
 use super::scale::{Quantity, Scale, Spacing, extent};
 use indexmap::{IndexMap, IndexSet};
 use model::input::{InputError, unknown};
-use model::job::{Summary, Sweep};
-use model::param::{Point, Value, describe};
-use model::row::Plotted;
+use model::jobs::sweep::Summary;
+use model::subject::param::{Point, Value, describe};
+use model::sweep::Sweep;
+use model::sweep::row::Plotted;
 use std::collections::{BTreeMap, HashMap};
 
 /// More on one screen would make a picture that nobody can read, and a page that is slow.

@@ -3,7 +3,7 @@
 use super::Theme;
 use super::canvas::{Align, At, Canvas};
 use super::scale::{Scale, Spacing};
-use model::row::Interval;
+use model::sweep::row::Interval;
 use plotters::style::{Color, RGBColor};
 
 /// The room around the plotting area, for ticks and the axes' titles.

@@ -5,7 +5,7 @@ use super::graph::Graph;
 use super::plot::{Mark, Panel, Plot};
 use super::scale::{Quantity, Scale, Spacing};
 use super::tile::{Hit, Place};
-use model::row::Interval;
+use model::sweep::row::Interval;
 use model::units::signed;
 use plotters::style::{Color, RGBAColor};
 use std::collections::BTreeMap;

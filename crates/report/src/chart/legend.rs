@@ -2,8 +2,8 @@
 
 use super::{View, palette};
 use indexmap::{IndexMap, IndexSet};
-use model::job::Sweep;
 use model::profile::CONTROL;
+use model::sweep::Sweep;
 use plotters::style::RGBColor;
 
 pub struct Key {

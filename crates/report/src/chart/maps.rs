@@ -2,7 +2,7 @@
 
 use super::canvas::{Align, At, Canvas, Drawing};
 use super::palette::Theme;
-use model::protection::entropy::Map;
+use model::jobs::entropy::Map;
 
 const WIDTH: f64 = 880.0;
 const MARGIN: f64 = 16.0;

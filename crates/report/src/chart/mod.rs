@@ -21,14 +21,13 @@ mod tile;
 
 pub use gather::Gathering;
 pub use legend::Key;
-pub use palette::Theme;
-pub use palette::style_sheet;
+pub use palette::{Theme, style_sheet};
 pub use plot::Plot;
 pub use tile::{Hit, Tile, WIDTH as TILE_WIDTH, Zoom};
 
 pub use canvas::Drawing;
 pub use figure::{Figure, Pane, Series};
-pub use forest::{Forest, Tree};
+pub use forest::{Forest, NoFigure, Tree};
 pub use maps::Maps;
 pub use matrix::{Matrix, Square};
 pub use scale::Quantity;

@@ -3,7 +3,7 @@
 use super::View;
 use super::legend::Key;
 use super::scale::Scale;
-use model::row::{Interval, Plotted};
+use model::sweep::row::{Interval, Plotted};
 use model::units::{self, Bytes};
 
 /// An axis whose ends are further apart than this factor is logarithmic.

@@ -4,7 +4,7 @@ use super::canvas::{Align, At, Canvas, Drawing, Font};
 use super::graph::Graph;
 use super::palette::Theme;
 use super::scale::{Quantity, Scale, Spacing, extent};
-use model::row::Interval;
+use model::sweep::row::Interval;
 
 const SIZE: At = (960.0, 600.0);
 const MARGIN: f64 = 16.0;

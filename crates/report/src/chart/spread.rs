@@ -4,7 +4,7 @@ use super::canvas::{Align, Canvas, Drawing};
 use super::graph::Graph;
 use super::palette::Theme;
 use super::scale::{Quantity, Scale, Spacing, extent};
-use model::attribution::Toll;
+use model::jobs::attribution::CallCost;
 use model::units::Bytes;
 use plotters::style::Color;
 
@@ -15,7 +15,7 @@ const TITLE: f64 = 30.0;
 
 pub struct Spread {
     /// With its title.
-    pub curve: Option<(String, Vec<Toll>)>,
+    pub curve: Option<(String, Vec<CallCost>)>,
     pub histograms: Vec<Histogram>,
     pub theme: Theme,
 }

@@ -4,10 +4,10 @@ use crate::app::App;
 use crate::problem::Problem;
 use axum::Json;
 use axum::extract::State;
-use model::build::Ability;
-use model::generator::Generator;
-use model::preset::{Described, PRESETS, Preset};
 use model::profile::{BUILT_IN, BuiltIn};
+use model::subject::generator::Generator;
+use model::sweep::build::Ability;
+use model::sweep::preset::{Described, PRESETS, Preset};
 
 /// Lists the built-in generators, with their C and parameters.
 #[utoipa::path(get, path = "/generators", responses((status = 200, body = Vec<Generator>, description = "The generators")))]

@@ -6,28 +6,23 @@ use crate::problem::Problem;
 use axum::extract::{Path, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use model::job::Job;
-use report::chart::{self, Drawing};
+use engine::jobs::Picture;
+use model::jobs::Job;
 
 async fn draw(
     app: &App,
     job: &Job,
     Query(filter, look): Query<Look>,
-    render: fn(&dyn Drawing) -> Result<Vec<u8>, chart::Error>,
-) -> Result<Vec<u8>, Problem> {
+    picture: Picture,
+) -> Result<Response, Problem> {
     let product = app.engine.finished_product(job).await?;
     let _turn = app.chart_turn().await;
-    let plot = product.drawing(look.into(), &filter).await.map_err(Problem::in_query)?;
-    Ok(engine::blocking(move || render(&*plot)).await.map_err(report::html::Error::from)?)
-}
-
-async fn svg(app: &App, job: &Job, query: Query<Look>) -> Result<Response, Problem> {
-    let svg = draw(app, job, query, |plot| chart::svg(plot).map(String::into_bytes)).await?;
-    Ok(([(CONTENT_TYPE, "image/svg+xml")], svg).into_response())
-}
-
-async fn png(app: &App, job: &Job, query: Query<Look>) -> Result<Response, Problem> {
-    Ok(([(CONTENT_TYPE, "image/png")], draw(app, job, query, chart::png).await?).into_response())
+    let bytes = product.picture(picture, look.into(), filter).await.map_err(Problem::in_query)?;
+    let media_type = match picture {
+        Picture::Svg => "image/svg+xml",
+        Picture::Png => "image/png",
+    };
+    Ok(([(CONTENT_TYPE, media_type)], bytes).into_response())
 }
 
 /// Draws time and overhead against frame size, as SVG.
@@ -40,7 +35,7 @@ pub async fn chart_svg(
     Path(id): Path<String>,
     query: Query<Look>,
 ) -> Result<Response, Problem> {
-    svg(&app, &app.engine.sweep(&id).await?.0, query).await
+    draw(&app, &app.engine.sweep(&id).await?.0, query, Picture::Svg).await
 }
 
 /// Draws the same as PNG.
@@ -53,7 +48,7 @@ pub async fn chart_png(
     Path(id): Path<String>,
     query: Query<Look>,
 ) -> Result<Response, Problem> {
-    png(&app, &app.engine.sweep(&id).await?.0, query).await
+    draw(&app, &app.engine.sweep(&id).await?.0, query, Picture::Png).await
 }
 
 /// Draws the charts of a job of any kind, as SVG.
@@ -67,7 +62,7 @@ pub async fn job_chart_svg(
     Path(id): Path<String>,
     query: Query<Look>,
 ) -> Result<Response, Problem> {
-    svg(&app, &app.engine.job(&id).await?, query).await
+    draw(&app, &app.engine.job(&id).await?, query, Picture::Svg).await
 }
 
 /// Draws the charts of a job of any kind, as PNG.
@@ -81,5 +76,5 @@ pub async fn job_chart_png(
     Path(id): Path<String>,
     query: Query<Look>,
 ) -> Result<Response, Problem> {
-    png(&app, &app.engine.job(&id).await?, query).await
+    draw(&app, &app.engine.job(&id).await?, query, Picture::Png).await
 }

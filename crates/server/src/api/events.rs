@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{TryStreamExt, stream};
-use model::job::JobEvent;
+use model::jobs::JobEvent;
 
 const LAST: &str = "Last-Event-ID";
 

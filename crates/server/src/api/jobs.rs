@@ -1,17 +1,16 @@
 //! Jobs of every kind.
 
+use super::kinds::{JobRequest, JobResult};
 use super::submission::{Submission, created};
 use crate::app::App;
-use crate::policy;
 use crate::problem::Problem;
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::Response;
-use engine::Product;
-use model::job::{Job, Kind};
-use model::request::Request;
+use model::jobs::Job;
 use serde::Serialize;
+use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
 #[derive(Serialize, ToSchema)]
@@ -19,14 +18,15 @@ pub struct JobWithResult {
     #[serde(flatten)]
     job: Job,
     /// Null until the job is done, and for a sweep, whose results have routes of their own.
-    result: Option<Product>,
+    #[schema(value_type = Option<JobResult>)]
+    result: Option<Box<RawValue>>,
 }
 
 /// Puts a job of any kind at the back of the queue.
 #[utoipa::path(
     post, path = "/jobs",
     params(("Idempotency-Key" = Option<String>, Header, min_length = 1, max_length = 200, description = "Makes a repeat of this request give the same job")),
-    request_body = Request,
+    request_body = JobRequest,
     responses(
         (status = 201, body = Job, description = "It is stored, and will survive a restart"),
         (status = 422, description = "The request is wrong"),
@@ -42,53 +42,9 @@ pub async fn submit_job(
     if let Some(earlier) = engine.admit(once).await? {
         return Ok(created(earlier));
     }
-    let job = match Request::read(&submission.document)? {
-        Request::Sweep { spec } => {
-            engine.enqueue(&submission.sweep(&app, *spec, "spec.").await?, once).await?
-        }
-        Request::Explain(asked) => {
-            let question = engine
-                .question(&asked.sweep, asked.filter())
-                .await
-                .map_err(|error| submission.locate("", error))?;
-            policy::check(&app, &question.sweep.spec)?;
-            engine.enqueue(&question, once).await?
-        }
-        Request::Split(asked) => {
-            policy::check(&app, &asked.spec)?;
-            let division = app
-                .with_compilers(move |stop| {
-                    engine::split::divide(asked, std::path::Path::new(""), stop)
-                })
-                .await;
-            let is_own_field = |error: &engine::Error| matches!(error, engine::Error::Input(error) if matches!(error.field.as_deref(), Some("profile" | "budget" | "priority")));
-            engine
-                .enqueue(
-                    &division.map_err(|error| {
-                        submission.locate(if is_own_field(&error) { "" } else { "spec." }, error)
-                    })?,
-                    once,
-                )
-                .await?
-        }
-        Request::Study(asked) => {
-            let spec = asked.spec();
-            policy::check(&app, &spec)?;
-            let design = app
-                .with_compilers(move |stop| {
-                    engine::study::design(spec, std::path::Path::new(""), stop)
-                })
-                .await;
-            engine.enqueue(&design.map_err(|error| submission.locate("", error))?, once).await?
-        }
-        inquiry => {
-            let examination =
-                engine.examination(inquiry).await.map_err(|error| submission.locate("", error))?;
-            policy::check_job(&app, engine::Input::kind(&examination), &examination.spec())?;
-            engine.enqueue(&examination, once).await?
-        }
-    };
-    Ok(created(job))
+    let request = submission.document;
+    let job = app.prepare(move |preparation| preparation.prepare(&request)).await?;
+    Ok(created(engine.enqueue(&job, once).await?))
 }
 
 /// Lists all jobs, newest first. Queued ones have their position and the time until they are done.
@@ -104,7 +60,11 @@ pub async fn get_job(
     Path(id): Path<String>,
 ) -> Result<Json<JobWithResult>, Problem> {
     let job = app.engine.job(&id).await?;
-    let result = if job.kind == Kind::Sweep { None } else { app.engine.product(&job).await? };
+    let product = if job.is_sweep() { None } else { app.engine.product(&job).await? };
+    let result = match product {
+        Some(product) => product.json().await,
+        None => None,
+    };
     Ok(Json(JobWithResult { job, result }))
 }
 

@@ -4,6 +4,7 @@ mod catalogue;
 mod charts;
 mod events;
 mod jobs;
+mod kinds;
 pub mod query;
 mod results;
 mod submission;
@@ -23,7 +24,7 @@ use utoipa_axum::routes;
 struct Description;
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::with_openapi(Description::openapi())
+    let mut routes = OpenApiRouter::with_openapi(Description::openapi())
         .routes(routes!(sweeps::submit_sweep, sweeps::list_sweeps))
         .routes(routes!(sweeps::plan))
         .routes(routes!(sweeps::get_sweep, sweeps::delete_sweep))
@@ -47,5 +48,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(catalogue::generators))
         .routes(routes!(catalogue::profiles))
         .routes(routes!(catalogue::presets))
-        .routes(routes!(catalogue::compilers))
+        .routes(routes!(catalogue::compilers));
+    kinds::name_kinds(routes.get_openapi_mut());
+    routes
 }

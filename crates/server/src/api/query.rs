@@ -5,10 +5,11 @@ use crate::problem::Problem;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use model::input::{InputError, unknown};
-use model::param::Value;
-use model::row::{Filter, Verdict};
-use model::spec::Opt;
-use model::variant::Status;
+use model::profile::Opt;
+use model::subject::param::Value;
+use model::sweep::filter::Filter;
+use model::sweep::row::Verdict;
+use model::sweep::variant::Status;
 use report::chart::{Theme, View};
 
 use utoipa::IntoParams;
@@ -131,9 +132,9 @@ impl From<Look> for View {
 impl Which {
     fn read(pairs: &Pairs) -> Result<Self, InputError> {
         let assignment = |word: &str| {
-            let (name, value) = word
-                .split_once('=')
-                .ok_or_else(|| format!("`{word}` has no `=`; write it as in n=100"))?;
+            let (name, value) = word.split_once('=').ok_or_else(|| {
+                InputError::new(format!("`{word}` has no `=`; write it as in n=100"))
+            })?;
             Ok((name.to_owned(), Value::Text(value.to_owned())))
         };
         Ok(Self {

@@ -1,17 +1,17 @@
 //! The body of a POST, and the way from it into the queue.
 
 use crate::app::App;
-use crate::policy;
 use crate::problem::{BODY, Problem};
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, Request};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use model::document::{Document, Syntax};
-use model::input::{self, InputError};
-use model::job::{Job, Kind, Sweep};
-use model::spec::Spec;
+use model::input::document::{Document, Syntax};
+use model::input::{self};
+use model::jobs::Job;
+use model::sweep::Sweep;
+use model::sweep::spec::Spec;
 use sha2::{Digest, Sha256};
 use store::Idempotency;
 
@@ -69,28 +69,16 @@ impl Submission {
         Ok(Self { document, once: key.map(|key| Idempotency { key: key.to_owned(), digest }) })
     }
 
-    /// Adds the line of a field that was found to be wrong later. The spec lies under `prefix`.
-    pub fn locate(&self, prefix: &str, error: engine::Error) -> Problem {
-        let engine::Error::Input(error) = error else { return error.into() };
-        self.document
-            .locate(InputError {
-                field: error.field.map(|field| format!("{prefix}{field}")),
-                ..error
-            })
-            .into()
-    }
-
-    pub async fn sweep(&self, app: &App, spec: Spec, prefix: &str) -> Result<Sweep, Problem> {
-        policy::check(app, &spec).map_err(|problem| Problem {
-            field: problem.field.as_ref().map(|field| format!("{prefix}{field}")),
-            ..problem
-        })?;
-        app.prepare(spec).await.map_err(|error| self.locate(prefix, error))
+    /// The sweep that the body is the spec of.
+    pub async fn sweep(&self, app: &App) -> Result<Sweep, Problem> {
+        app.prepare_sweep(Spec::read(&self.document)?).await.map_err(|error| match error {
+            engine::Error::Input(error) => self.document.locate(error).into(),
+            other => other.into(),
+        })
     }
 }
 
 pub fn created(job: Job) -> Response {
-    let place =
-        format!("/api/v1/{}/{}", if job.kind == Kind::Sweep { "sweeps" } else { "jobs" }, job.id);
+    let place = format!("/api/v1/{}/{}", if job.is_sweep() { "sweeps" } else { "jobs" }, job.id);
     (StatusCode::CREATED, [(header::LOCATION, place)], Json(job)).into_response()
 }

@@ -2,14 +2,15 @@
 
 use super::submission::{Submission, created};
 use crate::app::App;
-use crate::policy;
 use crate::problem::Problem;
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::Response;
-use model::job::{Forecast, Job, Kind, SweepInfo};
-use model::spec::Spec;
+use engine::jobs::JobKind;
+use model::jobs::Job;
+use model::jobs::sweep::{Forecast, SweepInfo};
+use model::sweep::spec::Spec;
 
 /// Checks a spec, and puts its sweep at the back of the queue.
 #[utoipa::path(
@@ -31,8 +32,8 @@ pub async fn submit_sweep(
     if let Some(earlier) = app.engine.admit(once).await? {
         return Ok(created(earlier));
     }
-    let sweep = submission.sweep(&app, Spec::read(&submission.document)?, "").await?;
-    Ok(created(app.engine.enqueue(&sweep, once).await?))
+    let sweep = submission.sweep(&app).await?;
+    Ok(created(app.engine.enqueue(&sweep.new_job(), once).await?))
 }
 
 /// Says what a spec would do. Nothing is measured or stored.
@@ -45,15 +46,13 @@ pub async fn plan(
     State(app): State<App>,
     submission: Submission,
 ) -> Result<Json<Forecast>, Problem> {
-    Ok(Json(engine::forecast::of(
-        &submission.sweep(&app, Spec::read(&submission.document)?, "").await?,
-    )))
+    Ok(Json(engine::sweep::plan::forecast(&submission.sweep(&app).await?)))
 }
 
 /// Lists the sweeps, newest first.
 #[utoipa::path(get, path = "/sweeps", responses((status = 200, body = Vec<Job>, description = "The sweeps")))]
 pub async fn list_sweeps(State(app): State<App>) -> Result<Json<Vec<Job>>, Problem> {
-    Ok(Json(app.engine.jobs().await?.into_iter().filter(|job| job.kind == Kind::Sweep).collect()))
+    Ok(Json(app.engine.jobs().await?.into_iter().filter(|job| job.is_sweep()).collect()))
 }
 
 /// Gives a sweep's state, place in the queue, spec and commands.
@@ -63,7 +62,7 @@ pub async fn get_sweep(
     Path(id): Path<String>,
 ) -> Result<Json<SweepInfo>, Problem> {
     let (job, sweep) = app.engine.sweep(&id).await?;
-    Ok(Json(engine::describe(job, &sweep)))
+    Ok(Json(engine::sweep::read::describe(job, &sweep)))
 }
 
 /// Removes a sweep and its results.
@@ -106,6 +105,6 @@ pub async fn resume_sweep(
 ) -> Result<Json<Job>, Problem> {
     let (job, sweep) = app.engine.sweep(&id).await?;
     // The CLI may have stored it, with code that this daemon would not have taken.
-    policy::check(&app, &sweep.spec)?;
+    app.allow(&sweep.spec)?;
     Ok(Json(app.engine.requeue(&job).await?))
 }

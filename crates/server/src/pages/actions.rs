@@ -2,15 +2,14 @@
 
 use super::link;
 use crate::app::App;
-use crate::policy;
 use crate::problem::Problem;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::Redirect;
-use model::job::Kind;
-use model::preset::Preset;
-use model::request::StudyRequest;
-use model::row::Filter;
+use engine::jobs::JobKind;
+use model::jobs::study::StudyRequest;
+use model::sweep::filter::Filter;
+use model::sweep::preset::Preset;
 
 type Done = Result<Redirect, Problem>;
 
@@ -27,30 +26,32 @@ pub async fn preset(State(app): State<App>, Path(name): Path<String>) -> Done {
     let missing =
         || Problem::field(StatusCode::NOT_FOUND, "name", format!("there is no preset `{name}`"));
     let spec = Preset::named(&name).ok_or_else(missing)?.spec();
-    policy::check(&app, &spec)?;
+
     app.engine.admit(None).await?;
-    let sweep = app.prepare(spec).await?;
-    Ok(Redirect::to(&link(&app.engine.enqueue(&sweep, None).await?)))
+    let sweep = app.prepare_sweep(spec).await?;
+    Ok(Redirect::to(&link(&app.engine.enqueue(&sweep.new_job(), None).await?)))
 }
 
 pub async fn study(State(app): State<App>) -> Done {
     app.engine.admit(None).await?;
     let spec = StudyRequest::default().spec();
-    let design =
-        app.with_compilers(move |stop| engine::study::design(spec, "".as_ref(), stop)).await?;
-    Ok(Redirect::to(&link(&app.engine.enqueue(&design, None).await?)))
+    let plan =
+        app.with_compilers(move |stop| engine::jobs::study::plan(spec, "".as_ref(), stop)).await?;
+    Ok(Redirect::to(&link(&app.engine.enqueue(&plan.new_job(), None).await?)))
 }
 
 pub async fn explain(State(app): State<App>, Path((id, variant)): Path<(String, String)>) -> Done {
     let row = app.engine.variant(&id, &variant).await?.row;
-    let question =
-        app.engine.question(&id, Filter { variant: row.number(), ..Filter::default() }).await?;
-    policy::check(&app, &question.sweep.spec)?;
-    let earlier = app.engine.explanation_of(&question.sweep_id, &row).await?;
+    let input = app
+        .engine
+        .explain_input(&id, Filter { variant: row.number(), ..Filter::default() })
+        .await?;
+    app.allow(&input.sweep.spec)?;
+    let earlier = app.engine.explanation_of(&input.sweep_id, &row).await?;
     if earlier.is_none_or(|job| !job.state.is_active()) {
-        app.engine.enqueue(&question, None).await?;
+        app.engine.enqueue(&input.new_job(), None).await?;
     }
-    Ok(Redirect::to(&format!("/sweeps/{}/variants/{}", question.sweep_id, row.id)))
+    Ok(Redirect::to(&format!("/sweeps/{}/variants/{}", input.sweep_id, row.id)))
 }
 
 pub async fn cancel(State(app): State<App>, Path(id): Path<String>, headers: HeaderMap) -> Done {
@@ -59,12 +60,12 @@ pub async fn cancel(State(app): State<App>, Path(id): Path<String>, headers: Hea
 
 pub async fn resume(State(app): State<App>, Path(id): Path<String>, headers: HeaderMap) -> Done {
     let job = app.engine.job(&id).await?;
-    policy::check_job(&app, job.kind, &app.engine.spec_of(&job).await?)?;
+    app.allow(app.engine.needs_of(&job).await?)?;
     Ok(back(&headers, &link(&app.engine.requeue(&job).await?)))
 }
 
 pub async fn delete(State(app): State<App>, Path(id): Path<String>) -> Done {
     let job = app.engine.delete(&id).await?;
-    let parent = job.parent.filter(|_| job.kind == Kind::Sweep);
+    let parent = job.parent.as_ref().filter(|_| job.is_sweep());
     Ok(Redirect::to(&parent.map_or("/".to_owned(), |parent| format!("/jobs/{parent}"))))
 }

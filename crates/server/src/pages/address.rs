@@ -3,8 +3,8 @@
 use crate::api::query::{Look, Query};
 use crate::pairs::Pairs;
 use model::input::InputError;
-use model::param::Value;
-use model::row::{Column, Filter, Order};
+use model::subject::param::Value;
+use model::sweep::filter::{Column, Filter, Order};
 use report::chart::View;
 
 /// What the API's chart routes take too.

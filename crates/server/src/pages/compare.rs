@@ -6,7 +6,8 @@ use crate::pairs::Pairs;
 use askama::Template;
 use axum::extract::{RawQuery, State};
 use axum::response::Html;
-use model::job::{Job, Kind};
+use model::input::InputError;
+use model::jobs::Job;
 use report::chart::Theme;
 
 #[derive(Template)]
@@ -15,7 +16,7 @@ struct ComparePage<'a> {
     sweeps: Vec<Job>,
     query: &'a Pairs,
     /// The comparison, or why there is none.
-    outcome: Option<Result<String, String>>,
+    outcome: Option<Result<String, InputError>>,
 }
 
 pub async fn page(State(app): State<App>, RawQuery(query): RawQuery) -> Page {
@@ -29,12 +30,11 @@ pub async fn page(State(app): State<App>, RawQuery(query): RawQuery) -> Page {
             };
             Some(match app.engine.compare(a, b).await {
                 Ok(found) => Ok(engine::blocking(move || draw(found)).await?),
-                Err(engine::Error::Input(error)) => Err(error.message),
+                Err(engine::Error::Input(error)) => Err(error),
                 Err(error) => return Err(error.into()),
             })
         }
     };
-    let sweeps =
-        app.engine.jobs().await?.into_iter().filter(|job| job.kind == Kind::Sweep).collect();
+    let sweeps = app.engine.jobs().await?.into_iter().filter(|job| job.is_sweep()).collect();
     Ok(Html(ComparePage { sweeps, query: &query, outcome }.render()?))
 }

@@ -1,12 +1,12 @@
 //! The fields of the form for a new sweep: from a spec, and back to one.
 
 use crate::pairs::Pairs;
-use model::document::{Data, Document, Node, Syntax};
-use model::generator::{Generator, Parameter};
+use model::input::document::{Data, Document, Node, Syntax};
 use model::input::{self, InputError};
-use model::param::Values;
 use model::profile::BUILT_IN;
-use model::spec::Spec;
+use model::subject::generator::{Generator, Parameter};
+use model::subject::param::Values;
+use model::sweep::spec::Spec;
 
 /// The choice of generator that stands for the C in the field `source`.
 pub const OWN: &str = "own";

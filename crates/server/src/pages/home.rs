@@ -8,8 +8,8 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::{RawQuery, State};
 use axum::response::Html;
-use model::job::Job;
-use model::preset::{Described, PRESETS, Preset};
+use model::jobs::Job;
+use model::sweep::preset::{Described, PRESETS, Preset};
 
 const SHOWN: usize = 50;
 

@@ -7,8 +7,8 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::State;
 use axum::response::Html;
-use model::build::Ability;
 use model::host::Host;
+use model::sweep::build::Ability;
 
 #[derive(Template)]
 #[template(path = "pages/host.html")]

@@ -8,8 +8,7 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::{Path, State};
 use axum::response::{Html, IntoResponse, Redirect, Response};
-use engine::Product;
-use model::job::{Job, Kind, State as JobState};
+use model::jobs::{Job, State as JobState};
 
 #[derive(Template)]
 #[template(path = "pages/status.html")]
@@ -44,23 +43,22 @@ pub async fn page(
     Path(id): Path<String>,
 ) -> Result<Response, Problem> {
     let job = app.engine.job(&id).await?;
-    if job.kind == Kind::Sweep {
+    if job.is_sweep() {
         return Ok(Redirect::to(&link(&job)).into_response());
     }
     let product = app.engine.product(&job).await?;
     let all = app.engine.jobs().await?;
-    let subject = match &product {
-        Some(Product::Explanation(found)) => Some((&found.sweep, &found.variant)),
-        Some(Product::Attribution(found)) => Some((&found.sweep, &found.variant)),
-        _ => None,
-    };
-    let variant = subject
-        .filter(|(sweep, _)| all.iter().any(|other| other.id == **sweep))
-        .map(|(sweep, row)| format!("/sweeps/{sweep}/variants/{}", row.id));
+    let explained = if product.is_some() { app.engine.explained_by(&job).await? } else { None };
+    let variant = explained
+        .filter(|(sweep, _)| all.iter().any(|other| other.id == *sweep))
+        .map(|(sweep, row)| format!("/sweeps/{sweep}/variants/{row}"));
     let page = JobPage {
         job: &job,
         status: Status { job: &job, may_change },
-        result: product.map(|product| product.part()).transpose()?,
+        result: match product {
+            Some(product) => product.part().await?,
+            None => None,
+        },
         variant,
         children: all.iter().rev().filter(|child| child.parent.as_ref() == Some(&job.id)).collect(),
     };

@@ -18,7 +18,7 @@ use askama::Template;
 use axum::Router;
 use axum::response::Html;
 use axum::routing::{get, post};
-use model::job::{Job, Kind};
+use model::jobs::Job;
 
 type Page = Result<Html<String>, Problem>;
 
@@ -43,7 +43,7 @@ pub fn routes() -> Router<App> {
 }
 
 fn link(job: &Job) -> String {
-    format!("/{}/{}", if job.kind == Kind::Sweep { "sweeps" } else { "jobs" }, job.id)
+    format!("/{}/{}", if job.is_sweep() { "sweeps" } else { "jobs" }, job.id)
 }
 
 /// A stored time, to the minute.

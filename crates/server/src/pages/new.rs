@@ -6,21 +6,23 @@ use crate::app::App;
 use crate::guard::{Access, Explained};
 use crate::pairs::Pairs;
 use crate::problem::Problem;
-use crate::{policy, token};
+use crate::token;
 use askama::Template;
 use axum::Extension;
 use axum::body::Bytes;
 use axum::extract::{RawQuery, State};
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Redirect, Response};
-use engine::forecast::{self, Sketch};
-use model::build::Ability;
-use model::generator::Generator;
-use model::job::Job;
-use model::param::Values;
-use model::preset::{PRESETS, Preset};
-use model::profile::{BUILT_IN, BuiltIn};
-use model::spec::{Effort, Opt, Spec};
+use engine::jobs::JobKind;
+use engine::subject::Sketch;
+use engine::sweep::plan;
+use model::jobs::Job;
+use model::profile::{BUILT_IN, BuiltIn, Opt};
+use model::subject::generator::Generator;
+use model::subject::param::Values;
+use model::sweep::build::Ability;
+use model::sweep::preset::{PRESETS, Preset};
+use model::sweep::spec::{Effort, Spec};
 use sha2::{Digest, Sha256};
 use store::Idempotency;
 use strum::VariantNames;
@@ -90,10 +92,10 @@ impl NewPage<'_> {
 
 async fn preview(app: &App, form: &Form) -> Result<(Spec, Sketch), Problem> {
     let spec = form.spec()?;
-    policy::check(app, &spec)?;
+    app.allow(&spec)?;
     let asked = spec.clone();
     let _turn = app.chart_turn().await;
-    Ok((spec, engine::blocking(move || forecast::sketch(asked)).await?))
+    Ok((spec, engine::blocking(move || plan::sketch(asked)).await?))
 }
 
 fn render(
@@ -173,8 +175,8 @@ async fn enqueue(app: &App, form: &Form, body: &[u8]) -> Result<Job, Problem> {
         return Ok(earlier);
     }
     let (spec, _) = preview(app, form).await?;
-    let sweep = app.prepare(spec).await?;
-    Ok(app.engine.enqueue(&sweep, once.as_ref()).await?)
+    let sweep = app.prepare_sweep(spec).await?;
+    Ok(app.engine.enqueue(&sweep.new_job(), once.as_ref()).await?)
 }
 
 pub async fn submit(

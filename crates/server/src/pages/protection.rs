@@ -3,16 +3,17 @@
 use super::{Page, link};
 use crate::app::App;
 use crate::guard::Access;
-use crate::policy;
 use crate::problem::Problem;
 use askama::Template;
 use axum::Extension;
 use axum::body::Bytes;
 use axum::extract::State;
 use axum::response::{Html, Redirect};
-use model::job::{Job, Kind};
-use model::protection::AuditRequest;
-use model::request::Request;
+use engine::jobs::{KindEntry, Topic, kind_of};
+use model::input::InputError;
+use model::input::document::Document;
+use model::jobs::Job;
+use model::jobs::audit::AuditRequest;
 
 #[derive(Template)]
 #[template(path = "pages/protection.html")]
@@ -34,9 +35,9 @@ pub async fn page(
         may_change,
         allows_code: app.settings.allow_code,
         sweeps: some(|job| {
-            job.kind == Kind::Sweep && job.state == model::job::State::Done && job.parent.is_none()
+            job.is_sweep() && job.state == model::jobs::State::Done && job.parent.is_none()
         }),
-        earlier: some(|job| job.kind.is_inquiry()),
+        earlier: some(|job| kind_of(job).is_ok_and(|kind| kind.topic == Topic::Benefit)),
     };
     Ok(Html(page.render()?))
 }
@@ -48,14 +49,13 @@ pub async fn submit(State(app): State<App>, body: Bytes) -> Result<Redirect, Pro
     };
     let request = match filled().find(|(key, _)| *key == "files") {
         Some((_, lines)) => {
-            let files =
-                lines.lines().map(str::trim).filter(|line| !line.is_empty()).map(str::to_owned);
-            Request::Audit(AuditRequest::new(files.collect())?)
+            AuditRequest::document(lines.lines().map(str::trim).filter(|line| !line.is_empty()))
         }
-        None => Request::of_fields(filled())?,
+        None => Document::of_fields(filled()),
     };
-
-    let examination = app.engine.examination(request).await?;
-    policy::check_job(&app, engine::Input::kind(&examination), &examination.spec())?;
-    Ok(Redirect::to(&link(&app.engine.enqueue(&examination, None).await?)))
+    if KindEntry::asked_in(&request)?.topic != Topic::Benefit {
+        return Err(InputError::field("kind", "choose audit, detect, entropy or odds").into());
+    }
+    let job = app.prepare(move |preparation| preparation.prepare(&request)).await?;
+    Ok(Redirect::to(&link(&app.engine.enqueue(&job, None).await?)))
 }

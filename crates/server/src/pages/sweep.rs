@@ -12,12 +12,15 @@ use axum::http::HeaderMap;
 use axum::response::Html;
 use axum::{Extension, Json};
 use engine::Results;
-use model::job::{Summary, Sweep};
-use model::row::{Column, Row, Verdict};
+use model::jobs::sweep::Summary;
+use model::sweep::Sweep;
+use model::sweep::filter::Column;
+use model::sweep::row::{Row, Verdict};
 use model::units;
 use report::article::Block;
 use report::chart::{self, Hit, Plot, Zoom};
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use strum::VariantNames;
 
 const ROWS: u32 = 50;
@@ -73,7 +76,7 @@ impl SweepPage<'_> {
             .collect()
     }
 
-    fn names(&self, name: fn(&model::job::Commands) -> String) -> Vec<String> {
+    fn names(&self, name: fn(&model::jobs::sweep::Commands) -> String) -> Vec<String> {
         let mut seen = BTreeSet::new();
         self.summary
             .sweep
@@ -109,7 +112,7 @@ impl SweepPage<'_> {
     }
 
     /// The first few values of a parameter, to suggest.
-    fn values(&self, name: &str) -> Vec<model::param::Value> {
+    fn values(&self, name: &str) -> Vec<model::subject::param::Value> {
         self.sweep
             .spec
             .params
@@ -120,7 +123,7 @@ impl SweepPage<'_> {
             .collect()
     }
 
-    fn failures(&self) -> BTreeMap<model::variant::Status, u64> {
+    fn failures(&self) -> BTreeMap<model::sweep::variant::Status, u64> {
         let mut all = BTreeMap::new();
         for (status, count) in
             self.summary.conclusions.curves.iter().flat_map(|curve| &curve.failures)
@@ -150,21 +153,27 @@ fn tile_width(headers: &HeaderMap) -> f64 {
     }
 }
 
-async fn open(app: &App, id: &str, query: Option<String>) -> Result<(Results, Address), Problem> {
+async fn open(
+    app: &App,
+    id: &str,
+    query: Option<String>,
+) -> Result<(Arc<Results>, Address), Problem> {
     let results = app.engine.results(id).await?;
     let address = Address::read(query).map_err(Problem::of_query)?;
     address.filter.check(&results.sweep).map_err(Problem::of_query)?;
-    Ok((results, address))
+    Ok((Arc::new(results), address))
 }
 
-async fn plot(results: &Results, address: &Address) -> Result<Plot, Problem> {
+async fn plot(results: &Arc<Results>, address: &Address) -> Result<Plot, Problem> {
     let filter = address.chart_filter(results.sweep.swept.as_ref());
-    results.plot(address.view.clone(), &filter).await.map_err(Problem::in_query)
+    let results = results.clone();
+    let view = address.view.clone();
+    engine::blocking(move || results.plot(view, &filter)).await.map_err(Problem::in_query)
 }
 
 async fn charts(
     app: &App,
-    results: &Results,
+    results: &Arc<Results>,
     address: &Address,
     width: f64,
 ) -> Result<Charts, Problem> {
@@ -183,7 +192,7 @@ async fn charts(
     Ok(engine::blocking(draw).await?)
 }
 
-async fn program(app: &App, results: &Results, address: &Address) -> Result<String, Problem> {
+async fn program(app: &App, results: &Arc<Results>, address: &Address) -> Result<String, Problem> {
     let _turn = app.chart_turn().await;
     let rows = results.all_rows(Default::default()).await?;
     let summary = results.summary.clone();

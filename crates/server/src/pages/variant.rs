@@ -4,17 +4,19 @@ use super::Page;
 use super::job::Status;
 use crate::app::App;
 use crate::guard::Access;
-use crate::policy;
 use crate::problem::Problem;
 use askama::Template;
 use axum::Extension;
 use axum::extract::{Path, State};
 use axum::response::Html;
-use engine::{Detail, Product};
-use model::job::{Job, Sweep};
-use model::row::{Filter, Row};
+use engine::sweep::read::Detail;
+use model::jobs::Job;
+use model::sweep::Sweep;
+use model::sweep::filter::Filter;
+use model::sweep::row::Row;
 use report::html;
 use report::program::quantity;
+use std::sync::Arc;
 
 #[derive(Template)]
 #[template(path = "pages/variant.html")]
@@ -26,7 +28,7 @@ struct VariantPage<'a> {
     /// The same point under the other profiles.
     siblings: Vec<(u32, &'a str)>,
     /// As HTML, or why there is none.
-    code: Option<Result<String, String>>,
+    code: Option<Result<String, NoAssembly>>,
     samples: Option<String>,
     /// Why it cannot be explained.
     obstacle: Option<String>,
@@ -34,10 +36,19 @@ struct VariantPage<'a> {
     explanation: Option<String>,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum NoAssembly {
+    #[error("This sweep has code of its own, which is compiled only for those who are signed in.")]
+    NotSignedIn,
+    #[error("There is no assembly to show: {0}")]
+    Failed(engine::Error),
+}
+
 impl VariantPage<'_> {
     /// What only a program's row has, by name.
-    fn particulars(&self) -> Vec<(&str, String)> {
-        let (row, Some(fields)) = (self.row, &self.row.program) else { return Vec::new() };
+    fn details(&self) -> Vec<(&str, String)> {
+        let row = self.row;
+        let Some(fields) = &row.program else { return Vec::new() };
         let share = |pct: Option<f64>| pct.map(|pct| format!("{pct:.0}%")).unwrap_or_default();
         let all = [
             (&*row.metric, quantity(row.value.filter(|_| row.unit != "ns"), &row.unit)),
@@ -62,22 +73,23 @@ async fn code(
     access: Access,
     sweep: &Sweep,
     row: &Row,
-) -> Result<Result<String, String>, Problem> {
-    if !access.may_change && policy::check(app, &sweep.spec).is_err() {
-        return Ok(Err(
-            "This sweep has code of its own, which is compiled only for those who are signed in."
-                .to_owned(),
-        ));
+) -> Result<Result<String, NoAssembly>, Problem> {
+    if !access.may_change && app.allow(&sweep.spec).is_err() {
+        return Ok(Err(NoAssembly::NotSignedIn));
     }
     let sweep = sweep.clone();
     let asked = row.clone();
     let [baseline, own] =
-        match app.with_compilers(move |_| engine::explain::look(&sweep, &asked)).await {
+        match app.with_compilers(move |_| engine::jobs::explain::look(&sweep, &asked)).await {
             Ok(sides) => sides,
-            Err(error) => return Ok(Err(format!("There is no assembly to show: {error}"))),
+            Err(error) => return Ok(Err(NoAssembly::Failed(error))),
         };
-    let sides = [(&*row.baseline, &baseline), (&*row.profile, &own)];
-    Ok(Ok(html::code_part(&sides[usize::from(row.profile == row.baseline)..])?))
+    let row = row.clone();
+    let draw = move || {
+        let sides = [(&*row.baseline, &baseline), (&*row.profile, &own)];
+        html::code_part(&sides[usize::from(row.profile == row.baseline)..])
+    };
+    Ok(Ok(engine::blocking(draw).await?))
 }
 
 fn samples(detail: &Detail) -> Result<Option<String>, Problem> {
@@ -98,20 +110,23 @@ pub async fn page(
     Path((id, variant)): Path<(String, String)>,
 ) -> Page {
     let (job, sweep) = app.engine.sweep(&id).await?;
-    let detail = app.engine.variant(&id, &variant).await?;
+    let detail = Arc::new(app.engine.variant(&id, &variant).await?);
     let row = &detail.row;
     let may_change = access.may_change;
-    let obstacle =
-        match app.engine.question(&id, Filter { variant: row.number(), ..Filter::default() }).await
-        {
-            Ok(_) => policy::check(&app, &sweep.spec).err().map(|problem| problem.detail.into()),
-            Err(error) => Some(error.to_string()),
-        };
+    let obstacle = match app
+        .engine
+        .explain_input(&id, Filter { variant: row.number(), ..Filter::default() })
+        .await
+    {
+        Ok(_) => app.allow(&sweep.spec).err().map(|error| error.to_string()),
+        Err(error) => Some(error.to_string()),
+    };
     let explaining = app.engine.explanation_of(&job.id, row).await?;
     let explanation = match &explaining {
         Some(job) => app.engine.product(job).await?,
         None => None,
     };
+    let drawn = detail.clone();
     let page = VariantPage {
         may_change,
         job: &job,
@@ -123,12 +138,11 @@ pub async fn page(
         } else {
             Some(code(&app, access, &sweep, row).await?)
         },
-        samples: samples(&detail)?,
+        samples: engine::blocking(move || samples(&drawn)).await?,
         obstacle,
         explaining: explaining.as_ref().map(|job| Status { job, may_change }),
         explanation: match explanation {
-            Some(Product::Explanation(found)) => Some(html::cause_part(&found)?),
-            Some(other) => Some(other.part()?),
+            Some(product) => product.part_beside_variant().await?,
             None => None,
         },
     };

@@ -1,0 +1,170 @@
+//! An executor for tests. It builds and runs nothing, and takes every time from a script.
+
+use crate::executor::interface::{Arrival, Executor, Order};
+use crate::subject::Measured;
+use crate::{Cancel, Result};
+use lab::generator::work;
+use lab::program::time::survey::Surveyed;
+use model::host::Host;
+use model::subject::generator::Generator;
+use model::subject::grid::Grid;
+use model::subject::param::{Point, Value};
+use model::subject::program::{BENCHMARK, Program};
+use model::sweep::method::Method;
+use model::sweep::runs::{Cell, Failure, Figure, Run, Series, Survey, Usage};
+use model::sweep::schedule::Schedule;
+use model::sweep::variant::{Conditions, Frame, Outcome, Samples, Status, Variant};
+use model::sweep::{Sweep, plan};
+use model::units::Bytes;
+use std::sync::Arc;
+
+/// The variant that the clock is asked about.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub profile: &'a str,
+    pub params: &'a Point,
+}
+
+impl Call<'_> {
+    /// The parameter `n`, or 0 if there is none.
+    pub fn n(&self) -> i64 {
+        self.params.get("n").and_then(Value::as_int).unwrap_or(0)
+    }
+}
+
+/// Gives the nanoseconds that a call takes, or how it fails.
+type Clock = dyn Fn(Call<'_>) -> Result<f64, Status> + Send + Sync;
+
+type BeforeChunk = dyn Fn(u32, &Cancel) + Send + Sync;
+
+#[derive(Clone)]
+pub struct Fake {
+    clock: Arc<Clock>,
+    before_chunk: Arc<BeforeChunk>,
+    has_backlog: bool,
+}
+
+/// Each time is off by up to this share. The error follows from the sweep's seed.
+const NOISE: f64 = 0.005;
+
+impl Fake {
+    pub fn new(clock: impl Fn(Call<'_>) -> Result<f64, Status> + Send + Sync + 'static) -> Self {
+        Self { clock: Arc::new(clock), before_chunk: Arc::new(|_, _| ()), has_backlog: false }
+    }
+
+    /// Every call takes 100 ns, and `pct` percent more under `profile`.
+    pub fn planting(profile: &'static str, pct: f64) -> Self {
+        Self::new(move |call| Ok(100.0 + if call.profile == profile { pct } else { 0.0 }))
+    }
+
+    /// Calls `hook` with each chunk's number. It may wait, or stop the job with the flag.
+    pub fn before_chunk(self, hook: impl Fn(u32, &Cancel) + Send + Sync + 'static) -> Self {
+        Self { before_chunk: Arc::new(hook), ..self }
+    }
+
+    /// Delivers chunks as a cluster does when all were measured while nobody watched.
+    pub fn with_backlog(self) -> Self {
+        Self { has_backlog: true, ..self }
+    }
+
+    fn times(
+        &self,
+        call: Call<'_>,
+        count: usize,
+        rng: &mut fastrand::Rng,
+    ) -> Result<Vec<f64>, Status> {
+        let ns = (self.clock)(call)?;
+        Ok((0..count).map(|_| ns * (1.0 + NOISE * (2.0 * rng.f64() - 1.0))).collect())
+    }
+
+    fn points(&self, sweep: &Sweep, number: u32, rng: &mut fastrand::Rng) -> Result<Measured> {
+        let generator = Generator::parse(&sweep.generator, &sweep.generator_source)?;
+        let grid = Grid::new(&generator, &sweep.spec.params)?;
+        let dealt = &plan::deal(sweep.points, sweep.chunks, sweep.seed())[number as usize];
+        let points: Vec<_> = dealt.iter().map(|&point| (point, grid.point(point))).collect();
+        let Method { layouts_per_pass, pilot_passes, .. } = Method::of(&sweep.spec);
+        let mut variants = Vec::new();
+        for (point, params) in &points {
+            for (index, build) in sweep.builds.iter().enumerate() {
+                let call = Call { profile: &build.profile, params };
+                let times = build
+                    .recipe()
+                    .ok_or(Status::Unsupported)
+                    .and_then(|_| self.times(call, layouts_per_pass * pilot_passes, rng));
+                let frame = times.is_ok().then(|| Frame {
+                    bytes: Some(Bytes(call.n() as u64 + 16)),
+                    canary: build.profile.contains("ssp"),
+                    probes: Some(0),
+                    code_bytes: Bytes(64),
+                });
+                let outcome = times.map_or_else(Outcome::Failed, |times| {
+                    let ns = times.into_iter().map(|ns| ns as f32).collect();
+                    Outcome::Timed(Samples { layouts_per_pass, pilot_passes, ns })
+                });
+                variants.push(Variant {
+                    point: *point,
+                    build: index,
+                    outcome,
+                    frame,
+                    detail: None,
+                });
+            }
+        }
+        Ok(Measured::Points(points, work::Measured { variants, conditions: Conditions::default() }))
+    }
+
+    fn pass(&self, sweep: &Sweep, survey: &Survey, rng: &mut fastrand::Rng) -> Measured {
+        let Schedule { layouts, rounds, .. } = survey.schedule;
+        let series = |(build, benchmark): (usize, usize)| {
+            let call = Call {
+                profile: &sweep.builds[build].profile,
+                params: &survey.figures[benchmark].params,
+            };
+            let run = |ns: f64| Run {
+                usage: Usage { wall_ns: ns, cpu_ns: ns, ..Usage::default() },
+                values: vec![ns],
+            };
+            let layout = |_| Ok(self.times(call, rounds, rng)?.into_iter().map(run).collect());
+            let runs: Result<_, Status> = (0..layouts).map(layout).collect();
+            Series {
+                build,
+                benchmark,
+                runs: runs.map_err(|status| Failure::new(status, "as scripted")),
+            }
+        };
+        Measured::Pass(sweep.timed_cells().into_iter().map(series).collect(), Conditions::default())
+    }
+}
+
+/// Each benchmark has one figure, and every build of it runs.
+fn survey(sweep: &Sweep, program: &Program) -> Measured {
+    let figures = program.benchmark.iter().enumerate().map(|(index, benchmark)| Figure {
+        benchmark: index,
+        params: [(BENCHMARK.to_owned(), Value::Text(benchmark.name.clone()))].into(),
+        quantity: benchmark.metric.into(),
+    });
+    let cell = Cell { is_optimised: true, ..Cell::default() };
+    let survey = Survey {
+        figures: figures.collect(),
+        cells: vec![vec![cell; program.benchmark.len()]; sweep.builds.len()],
+        schedule: Schedule::new(&sweep.spec, sweep.builds.len(), 1e-6, 0.0),
+    };
+    Measured::Survey(Surveyed { survey, snapshot: "fake".to_owned(), notes: Vec::new() })
+}
+
+impl Executor for Fake {
+    fn next(&mut self, order: Order<'_>) -> Result<Arrival> {
+        let number = order.first_wanted();
+        let sweep = order.context.sweep;
+        (self.before_chunk)(number, order.context.cancel);
+        order.context.cancel.check()?;
+        let rng = &mut fastrand::Rng::with_seed(sweep.seed().derive(number.into()).0);
+        let measured = match (&sweep.spec.program, &sweep.survey) {
+            (None, _) => self.points(sweep, number, rng)?,
+            (Some(program), None) => survey(sweep, program),
+            (Some(_), Some(survey)) => self.pass(sweep, survey, rng),
+        };
+        let host = Host { name: "fake".to_owned(), ..lab::os::host::describe() };
+        Ok(Arrival::Chunk { number, host: host.into(), measured, more_follow: self.has_backlog })
+    }
+}

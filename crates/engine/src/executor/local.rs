@@ -1,0 +1,24 @@
+//! Measures chunks on this machine, one after another.
+
+use crate::Result;
+use crate::executor::interface::{Arrival, Executor, Order};
+use model::host::Host;
+
+pub struct Local {
+    host: Host,
+}
+
+impl Local {
+    pub(crate) fn new() -> Self {
+        lab::os::scratch::clear_abandoned();
+        Self { host: lab::os::host::describe() }
+    }
+}
+
+impl Executor for Local {
+    fn next(&mut self, order: Order<'_>) -> Result<Arrival> {
+        let number = order.first_wanted();
+        let measured = order.chunks.measure(number, order.context)?;
+        Ok(Arrival::Chunk { number, host: self.host.clone().into(), measured, more_follow: false })
+    }
+}

@@ -1,0 +1,10 @@
+//! Where a sweep's chunks are measured: on this machine, on a Slurm cluster, or by a script in tests.
+
+#[cfg(feature = "fake")]
+pub mod fake;
+mod interface;
+mod local;
+pub mod slurm;
+
+pub use interface::{Arrival, Ending, Executor, Order};
+pub use local::Local;

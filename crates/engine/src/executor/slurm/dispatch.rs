@@ -1,0 +1,198 @@
+//! Keeps a task in Slurm's queue for every chunk that is wanted, and gives up on one that keeps dying.
+
+use crate::executor::interface::Order;
+use crate::executor::slurm::error::{ClusterError, TRIES};
+use crate::executor::slurm::folder::Folder;
+use crate::{Error, Result};
+use lab::os::slurm::{self, Array, Queued};
+use model::sweep::slurm::Slurm;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+/// How long a controller that has answered before may stay silent.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+/// Reasons for which Slurm accepts a job and then keeps it waiting for ever.
+const HOPELESS: [&str; 7] = [
+    "PartitionTimeLimit",
+    "PartitionNodeLimit",
+    "PartitionConfig",
+    "BadConstraints",
+    "InvalidAccount",
+    "InvalidQOS",
+    "MaxWallDurationPerJob",
+];
+
+pub struct Dispatcher {
+    /// The name that all of the sweep's tasks have in Slurm.
+    name: String,
+    settings: Slurm,
+    folder: Folder,
+    began: Instant,
+    next_look: Instant,
+    answered: Option<Instant>,
+    tries: HashMap<u32, u32>,
+    excluded: Vec<String>,
+    said: HashSet<String>,
+}
+
+impl Dispatcher {
+    pub fn new(settings: Slurm, folder: Folder, id: &str) -> Self {
+        let now = Instant::now();
+        Self {
+            name: format!("coalmine-{id}"),
+            settings,
+            folder,
+            began: now,
+            next_look: now,
+            answered: None,
+            tries: HashMap::new(),
+            excluded: Vec::new(),
+            said: HashSet::new(),
+        }
+    }
+
+    fn say_once(&mut self, text: String, order: Order<'_>) {
+        if self.said.insert(text.clone()) {
+            (order.notice)(text);
+        }
+    }
+
+    /// The sweep's tasks, when it is time to ask. A long sweep asks seldom, to spare the controller.
+    pub fn look(&mut self, order: Order<'_>) -> Result<Option<Vec<Queued>>> {
+        if Instant::now() < self.next_look {
+            return Ok(None);
+        }
+        let answer = slurm::queue(&self.name, order.context.cancel)?;
+        self.next_look = Instant::now()
+            + (self.began.elapsed() / 20).clamp(Duration::from_secs(1), Duration::from_secs(30));
+        match answer {
+            Ok(queue) => {
+                self.answered = Some(Instant::now());
+                Ok(Some(queue))
+            }
+            Err(why) if self.answered.is_some_and(|then| then.elapsed() < PATIENCE) => {
+                self.say_once(format!("Slurm does not answer, and is asked again: {why}"), order);
+                Ok(None)
+            }
+            Err(why) => Err(ClusterError::NoAnswer(why).into()),
+        }
+    }
+
+    /// Sends no more tasks to a node that declined a chunk. That was no fault of the chunk's.
+    pub fn exclude(&mut self, node: String, chunk: u32) {
+        self.tries.entry(chunk).and_modify(|tries| *tries = tries.saturating_sub(1));
+        if !self.excluded.contains(&node) {
+            self.excluded.push(node);
+        }
+    }
+
+    pub fn cancel_all(&self) -> Result<()> {
+        Ok(slurm::cancel(&self.name, &[])?
+            .map_err(|why| ClusterError::NotCancelled { why, name: self.name.clone() })?)
+    }
+
+    /// Submits the wanted chunks that have neither a task nor a result. `node` is the only one
+    /// that they may run on.
+    pub fn refill(&mut self, queue: &[Queued], node: Option<&str>, order: Order<'_>) -> Result<()> {
+        self.check_waiting_tasks(queue, order)?;
+        let mut covered = self.folder.delivered()?;
+        covered.extend(queue.iter().map(|task| task.chunk));
+        let missing: Vec<u32> = order.chunks.wanted().difference(&covered).copied().collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let limit = slurm::array_limit(order.context.cancel)?.map_err(Error::refused)?;
+        for &chunk in &missing {
+            let tries = self.tries.get(&chunk).copied().unwrap_or(0);
+            if tries == TRIES {
+                return Err(ClusterError::KeepsFailing {
+                    chunk,
+                    last_words: self.last_words(chunk, limit),
+                }
+                .into());
+            } else if tries > 0 {
+                self.say_once(
+                    format!("Chunk {chunk} is tried again: {}", self.last_words(chunk, limit)),
+                    order,
+                );
+            }
+            self.tries.insert(chunk, tries + 1);
+        }
+        for chunks in missing.chunk_by(|a, b| a / limit == b / limit) {
+            order.context.cancel.check()?;
+            self.submit(chunks[0] / limit * limit, chunks, node, order)?;
+        }
+        Ok(())
+    }
+
+    fn check_waiting_tasks(&mut self, queue: &[Queued], order: Order<'_>) -> Result<()> {
+        let reasons = || queue.iter().filter_map(|task| task.waits_for.as_deref());
+        if let Some(reason) =
+            reasons().find(|reason| HOPELESS.iter().any(|hopeless| reason.contains(hopeless)))
+        {
+            return Err(ClusterError::NeverStarts(reason.to_owned()).into());
+        }
+        if let Some(reason) =
+            reasons().find(|reason| *reason != "None").filter(|_| reasons().count() == queue.len())
+        {
+            self.say_once(format!("Waiting in Slurm's queue: {reason}"), order);
+        }
+        // After a failed launch Slurm holds a task until someone steps in, so it is replaced.
+        let is_held = |task: &&Queued| {
+            task.waits_for.as_ref().is_some_and(|reason| reason.ends_with("requeued held"))
+        };
+        let held = Vec::from_iter(queue.iter().filter(is_held).map(|task| task.id.clone()));
+        if !held.is_empty() {
+            let _ = slurm::cancel(&self.name, &held)?;
+        }
+        Ok(())
+    }
+
+    fn last_words(&self, chunk: u32, limit: u32) -> String {
+        match std::fs::read(self.folder.0.join(Folder::log(chunk / limit * limit, chunk % limit))) {
+            Ok(log) => String::from_utf8_lossy(&log)
+                .lines()
+                .last()
+                .map_or("its task ended without a word".to_owned(), |line| {
+                    report::text::shortened(line, 400)
+                }),
+            Err(_) => format!(
+                "its task left no log; the nodes must see {}, or name another --shared-dir",
+                self.settings.shared_dir.display()
+            ),
+        }
+    }
+
+    fn submit(
+        &self,
+        first: u32,
+        chunks: &[u32],
+        node: Option<&str>,
+        order: Order<'_>,
+    ) -> Result<()> {
+        let quoted = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
+        // Only a machine's lock guards a cache, so nodes that share a home folder get one each.
+        let line = format!(
+            "COALMINE_CACHE={}/node-$SLURMD_NODENAME exec {} task {} $chunk",
+            quoted(&lab::os::cache::root()?),
+            quoted(&self.folder.program()),
+            quoted(&self.folder.0)
+        );
+        let array = Array {
+            name: &self.name,
+            settings: &self.settings,
+            folder: &self.folder.0,
+            line: &line,
+            log: &Folder::log(first, "%a"),
+            first,
+            chunks,
+            node,
+            excluded: &self.excluded,
+        };
+        let notes = || order.context.sweep.notes.clone();
+        Ok(slurm::submit(&array)?
+            .map_err(|why| ClusterError::NotSubmitted { why, notes: notes() })?)
+    }
+}

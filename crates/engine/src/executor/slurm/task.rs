@@ -1,0 +1,98 @@
+//! What a node does: measure one chunk, and write it to the shared folder.
+
+use crate::executor::slurm::error::{ClusterError, TRIES};
+use crate::executor::slurm::folder::{Delivery, FirstNode, Folder, Instructions, Outcome};
+use crate::subject::{self, Context, Stored, builds};
+use crate::{Cancel, Result};
+use lab::os::workshop::Workshop;
+use lab::toolchain::compiler::{self, BadCompiler};
+use model::host::Host;
+use model::sweep::{Sweep, plan};
+use std::path::Path;
+
+/// Why this node's results could not be pooled with the others'.
+#[derive(Debug, thiserror::Error)]
+enum Mismatch {
+    #[error(transparent)]
+    BadCompiler(BadCompiler),
+    #[error(transparent)]
+    CompilerDoesNotRun(lab::Error),
+    #[error("it has {own}, and the sweep began with {first}")]
+    Differs { own: String, first: String },
+}
+
+pub fn run(folder: &Path, chunk: u32) -> Result<()> {
+    let restarts: u32 =
+        std::env::var("SLURM_RESTART_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
+    if restarts >= TRIES {
+        return Err(ClusterError::KeepsRestarting(restarts).into());
+    }
+    let folder = Folder(folder.to_owned());
+    if folder.has_result(chunk) {
+        return Ok(());
+    }
+    let mut host = lab::os::host::describe();
+    // Slurm's name for the node is the one that it can be asked for by.
+    host.name = std::env::var("SLURMD_NODENAME").unwrap_or(host.name);
+    let Instructions { id, sweep, database } = folder.instructions()?;
+    let outcome = match compare_with_first_node(&folder, &host, &sweep)? {
+        Ok(FirstNode { compilers, builds, .. }) => {
+            lab::os::scratch::clear_abandoned();
+            let sweep = Sweep { compilers, builds, ..sweep };
+            let context = Context {
+                sweep: &sweep,
+                id: &id,
+                database: &database,
+                cancel: &Cancel::default(),
+                progress: &|_| {},
+            };
+            let chunks = subject::of(&sweep.spec).open(&sweep, Stored::default())?;
+            Outcome::Measured(chunks.measure(chunk, context)?)
+        }
+        Err(mismatch) => Outcome::Declined(mismatch.to_string()),
+    };
+    folder.deliver(chunk, &Delivery { host, outcome })
+}
+
+/// Gives the first node if this one is like it. With no first node yet, this one stands for it.
+fn compare_with_first_node(
+    folder: &Folder,
+    host: &Host,
+    sweep: &Sweep,
+) -> Result<Result<FirstNode, Mismatch>> {
+    let workshop = Workshop::new(&Cancel::default())?;
+    let mut compilers = Vec::new();
+    for wanted in &sweep.compilers {
+        match compiler::identify(&wanted.name, wanted.command.clone(), &workshop) {
+            Ok(Ok(found)) => compilers.push(found),
+            Ok(Err(why)) => return Ok(Err(Mismatch::BadCompiler(why))),
+            Err(error) => return Ok(Err(Mismatch::CompilerDoesNotRun(error))),
+        }
+    }
+    if !folder.has_first_node() {
+        // What a profile means here can differ from what it means where it was submitted.
+        let spec = &sweep.spec;
+        let builds = builds::make(
+            &compilers,
+            &spec.opt,
+            &plan::entries(spec)?,
+            subject::of(spec).target(spec),
+            &workshop,
+        )?;
+        folder.propose(&FirstNode { host: host.clone(), compilers: compilers.clone(), builds })?;
+    }
+    let first = folder.first_node()?;
+    let libc = |host: &Host| host.libc.clone().unwrap_or_else(|| "an unknown libc".to_owned());
+    let versions = compilers.iter().zip(&first.compilers).map(|(own, theirs)| {
+        match own.version == theirs.version && own != theirs {
+            true => (format!("another build of {}", own.name), theirs.version.clone()),
+            false => (own.version.clone(), theirs.version.clone()),
+        }
+    });
+    let machine = [(host.cpu.clone(), first.host.cpu.clone()), (libc(host), libc(&first.host))];
+    let difference = machine.into_iter().chain(versions).find(|(own, theirs)| own != theirs);
+    Ok(match difference {
+        Some((own, first)) => Err(Mismatch::Differs { own, first }),
+        None => Ok(first),
+    })
+}

@@ -1,0 +1,111 @@
+//! Sweeps that are measured as parts of another job. All of this blocks.
+
+use crate::run::{Run, Work};
+use crate::sweep::read::Results;
+use crate::sweep::{measure, plan, unchanged};
+use crate::threads::wait;
+use crate::{Event, Result};
+use model::jobs::{Job, State};
+use model::sweep::Sweep;
+use model::sweep::build::Compiler;
+use model::sweep::finding::{Warning, WarningKind};
+use model::sweep::spec::Spec;
+use std::path::Path;
+use std::sync::Arc;
+use store::{Claim, NewJob};
+
+pub struct Children<'a> {
+    run: &'a Run,
+    /// The share of the parent that is done.
+    pub done: f64,
+    /// Later sweeps of a program stay with the source that the first one copied.
+    snapshot: Option<String>,
+    warnings: Vec<Warning>,
+}
+
+/// A name for a compiler that holds wherever the job is resumed.
+pub fn lasting_name(compiler: &Compiler) -> String {
+    if compiler.name.contains('/') {
+        shell_words::join(&compiler.command)
+    } else {
+        compiler.name.clone()
+    }
+}
+
+impl<'a> Children<'a> {
+    pub fn new(run: &'a Run) -> Self {
+        Self { run, done: 0.0, snapshot: None, warnings: Vec::new() }
+    }
+
+    pub fn prepare(&self, spec: Spec) -> Result<Sweep> {
+        let sweep = plan::prepare(spec, Path::new("/"), &self.run.cancel)?;
+        Ok(Sweep { snapshot: self.snapshot.clone(), ..sweep })
+    }
+
+    /// Measures a sweep as a child, or finishes the one of that name that an earlier run began.
+    /// `share` is its part of the parent's work.
+    pub fn measure(&mut self, spec: Spec, share: f64) -> Result<Results> {
+        let Run { engine, job: parent, .. } = self.run;
+        let is_this_child = |job: &Job| {
+            job.parent.as_ref() == Some(&parent.id) && Some(&job.name) == spec.name.as_ref()
+        };
+        let earlier = wait(engine.jobs())?.into_iter().find(is_this_child);
+        let child = match earlier {
+            Some(job) if job.state == State::Done => job,
+            Some(job) => {
+                let claim = engine.claim(&job)?;
+                unchanged::check_can_resume(engine, &job)?;
+                wait(engine.store.reopen(&claim, false))?;
+                self.finish(job, claim, share)?
+            }
+            None => {
+                let new = NewJob {
+                    parent: Some(parent.id.clone()),
+                    ..plan::new_job(&self.prepare(spec)?)
+                };
+                let (job, claim) = wait(engine.store.start(&new))?;
+                self.finish(job, claim, share)?
+            }
+        };
+        self.done += share;
+        let results = wait(engine.results(&child.id))?;
+        self.snapshot.clone_from(&results.sweep.snapshot);
+        self.warnings.extend(results.summary.conclusions.warnings.clone());
+        Ok(results)
+    }
+
+    fn finish(&self, child: Job, claim: Claim, share: f64) -> Result<Job> {
+        let Run { engine, job: parent, cancel, .. } = self.run;
+        let reporter = self.run.reporter.clone();
+        let before = self.done;
+        let listener = Arc::new(move |event| match event {
+            Event::Waiting => reporter.waiting(),
+            Event::Notice(text) => reporter.notice(text),
+            Event::Progress { share: part, .. } => reporter.progress(before + part * share),
+        });
+        let work: Work = |run| measure::measure(wait(run.store().input(run.job.key))?, run);
+        match wait(engine.run_once(work, &child, claim, cancel, listener))? {
+            State::Done => return Ok(child),
+            // Cancelling one of its sweeps cancels the parent, which cannot go on without it.
+            State::Cancelled => wait(engine.store.request_cancel(parent.key))?,
+            _ => {}
+        }
+        Err(lab::Error::Cancelled.into())
+    }
+
+    /// The first warning of each kind that bears on the parent.
+    pub fn warnings(mut self) -> Vec<Warning> {
+        self.warnings.retain(|warning| {
+            matches!(
+                warning.kind,
+                WarningKind::Unsupported
+                    | WarningKind::Failed
+                    | WarningKind::BusyHost
+                    | WarningKind::FailingControl
+            )
+        });
+        self.warnings.sort_by_key(|warning| warning.kind);
+        self.warnings.dedup_by_key(|warning| warning.kind);
+        self.warnings
+    }
+}

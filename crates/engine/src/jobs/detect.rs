@@ -1,0 +1,319 @@
+//! The `detect` job: runs the bugs under every profile, compiler and level, and sets what each
+//! profile stops beside what it cost in a sweep.
+
+use crate::engine::Problem;
+use crate::jobs::kind::{JobKind, Needs, Preparation, Schemas, Topic};
+use crate::jobs::product::{Product, Shortfall, ShowAsArticle};
+use crate::run::Run;
+use crate::subject::builds;
+use crate::threads::wait;
+use crate::{Engine, Result};
+use lab::os::lock::map_beside_measurements;
+use lab::os::workshop::Workshop;
+use lab::probe::{Prober, Target};
+use lab::protection::{bugs, thresholds};
+use lab::toolchain::compiler;
+use lab::toolchain::tool::Tool;
+use lab::{BuildLog, Built};
+use model::input::InputError;
+use model::input::document::Field;
+use model::jobs::Job;
+use model::jobs::detect::{
+    Cell, CostSource, DetectRequest, Detection, Score, SweepCost, Threshold,
+};
+use model::profile::setting::Setting;
+use model::profile::{BUILT_IN, CONTROL, Catalogue, Opt, Profile};
+use model::sweep::build::{Compiler, Recipe, Support};
+use model::sweep::spec::Spec;
+use report::article::Article;
+use report::chart::Theme;
+use report::table::Table;
+use serde::{Deserialize, Serialize};
+
+const PROTECTOR_MODES: [&str; 5] = ["ssp", "ssp-strong", "ssp-all", "ssp-explicit", "gs"];
+
+const MOST_COLUMNS: usize = 2000;
+
+#[derive(Serialize, Deserialize)]
+pub struct DetectInput {
+    #[serde(rename = "detect")]
+    columns: Columns,
+}
+
+impl JobKind for DetectInput {
+    const NAME: &'static str = "detect";
+    const TOPIC: Topic = Topic::Benefit;
+
+    type Request = DetectRequest;
+
+    fn read(request: &Field<'_>) -> Result<DetectRequest, InputError> {
+        DetectRequest::read(request)
+    }
+
+    fn prepare(request: DetectRequest, preparation: &Preparation) -> Result<Self> {
+        Ok(Self { columns: Columns::new(request, &preparation.engine)? })
+    }
+
+    fn name(&self) -> String {
+        match &self.columns.source {
+            Some(source) => format!("Cost against bugs stopped: {}", source.name),
+            None => format!(
+                "Bugs stopped by {}",
+                model::units::counted(self.columns.spec.profiles.len() as u64, "profile")
+            ),
+        }
+    }
+
+    fn expected_seconds(&self) -> f64 {
+        3.0 + 0.5 * self.columns.count() as f64
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::from(&self.columns.spec)
+    }
+
+    fn run(self, run: &Run) -> Result<()> {
+        let found = self.columns.fill(run)?;
+        run.finish(&found, &report::detection::headline(&found))
+    }
+
+    fn product(engine: &Engine, job: &Job) -> Result<Option<Product>> {
+        Product::stored::<Detection>(engine, job)
+    }
+
+    fn results() -> Vec<Schemas> {
+        vec![Schemas::of::<Detection>()]
+    }
+}
+
+impl ShowAsArticle for Detection {
+    fn article(&self, theme: Theme) -> Article {
+        report::detection::article(self, theme)
+    }
+
+    fn picture(&self, theme: Theme) -> Article {
+        report::detection::picture(self, theme)
+    }
+
+    fn csv(&self) -> Option<Table> {
+        Some(report::detection::cells(self))
+    }
+
+    fn shortfall(&self) -> Option<Shortfall> {
+        self.cells.iter().all(|cell| cell.outcome.is_none()).then_some(Shortfall::NothingMeasured)
+    }
+}
+
+/// The columns of the matrix of bugs: each is a profile with one compiler and level.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Columns {
+    /// Its compilers, levels and profiles.
+    spec: Spec,
+    source: Option<CostSource>,
+    /// By compiler, level and profile.
+    costs: Vec<(String, Opt, String, SweepCost)>,
+}
+
+impl Columns {
+    fn new(asked: DetectRequest, engine: &Engine) -> Result<Self> {
+        let mut columns = match &asked.cost {
+            Some(id) => Self::of_sweep(id, engine)?,
+            None => {
+                let protections = BUILT_IN
+                    .iter()
+                    .map(|profile| profile.name.clone())
+                    .filter(|name| !["native", "lto"].contains(&name.as_str()));
+                let spec = Spec {
+                    profiles: asked.profiles.unwrap_or_else(|| protections.collect()),
+                    compilers: asked.compilers.unwrap_or_else(compiler::default_names),
+                    opt: asked.opt.unwrap_or(vec![Opt::O2]),
+                    ..Spec::default()
+                };
+                Columns { spec, source: None, costs: Vec::new() }
+            }
+        };
+        builds::check_tools(columns.spec.compilers.len())?;
+        if columns.count() > MOST_COLUMNS {
+            let message = format!(
+                "profiles × compilers × levels may be at most {MOST_COLUMNS}; choose fewer"
+            );
+            return Err(InputError::field("profiles", message).into());
+        }
+        // Baselines come in too, since what a profile adds shows only beside its baseline.
+        let entries =
+            model::sweep::plan::entries(&columns.spec)?.into_iter().map(|entry| entry.profile.name);
+        columns.spec.profiles =
+            indexmap::IndexSet::<String>::from_iter(entries.filter(|name| name != CONTROL))
+                .into_iter()
+                .collect();
+        Ok(columns)
+    }
+
+    fn of_sweep(id: &str, engine: &Engine) -> Result<Self> {
+        let results = wait(engine.results(id))?;
+        let sweep = &results.sweep;
+        let summary = &results.summary;
+        sweep.check_may_run()?;
+        if summary.sweep.job.state != model::jobs::State::Done {
+            return Err(Problem::CostsNotFinal(summary.sweep.job.state).of(&summary.sweep.job));
+        }
+        let mut costs = Vec::new();
+        for (index, build) in
+            sweep.builds.iter().enumerate().filter(|(_, build)| build.profile != CONTROL)
+        {
+            let compiler = &sweep.compilers[build.compiler].name;
+            let curves = summary.conclusions.curves.iter().filter(|summary| {
+                (&summary.curve.compiler, summary.curve.opt, &summary.curve.profile)
+                    == (compiler, build.opt, &build.profile)
+            });
+            let cost = match build.baseline == index {
+                true => Some(SweepCost { baseline: build.profile.clone(), overhead_pct: None }),
+                false => analysis::tradeoff::cost(&Vec::from_iter(curves)),
+            };
+            costs.extend(
+                cost.map(|cost| (compiler.clone(), build.spec_opt, build.profile.clone(), cost)),
+            );
+        }
+        let source = CostSource {
+            sweep: summary.sweep.job.id.clone(),
+            name: summary.sweep.job.name.clone(),
+            baseline: sweep.builds[0].profile.clone(),
+            cpu: summary.hosts.first().map(|host| host.cpu.clone()).unwrap_or_default(),
+        };
+        let Spec { compilers, opt, profiles, baseline, profile, .. } = sweep.spec.clone();
+        let spec = Spec { compilers, opt, profiles, baseline, profile, ..Spec::default() };
+        Ok(Columns { spec, source: Some(source), costs })
+    }
+
+    fn count(&self) -> usize {
+        self.spec.profiles.len() * self.spec.compilers.len() * self.spec.opt.len()
+    }
+
+    fn fill(&self, run: &Run) -> Result<Detection> {
+        let workshop = &Workshop::new(&run.cancel)?;
+        let catalogue = Catalogue::new(&self.spec.profile)?;
+        let profiles = self.spec.profiles.iter().map(|name| catalogue.resolve(name));
+        let profiles = profiles.collect::<Result<Vec<_>, _>>()?;
+        let compilers = builds::identify(&self.spec.compilers, "".as_ref(), workshop)?;
+        let mut scores = Vec::new();
+        let mut cells = Vec::new();
+        let mut thresholds = Vec::new();
+        for compiler in &compilers {
+            let prober = &Prober::new(compiler, workshop)?;
+            for &opt in &self.spec.opt {
+                let at_level = CompilerLevel { compiler, prober, opt, workshop };
+                for batch in profiles.chunks(4 * lab::os::cores::count()) {
+                    run.reporter.progress(scores.len() as f64 / self.count() as f64);
+                    for column in map_beside_measurements(batch, |profile| at_level.column(profile))
+                    {
+                        let (score, own_cells) = column?;
+                        let cost = self.costs.iter().find(|known| {
+                            (&known.0, known.1, &known.2) == (&compiler.name, opt, &score.profile)
+                        });
+                        scores.push(Score { cost: cost.map(|known| known.3.clone()), ..score });
+                        cells.extend(own_cells);
+                    }
+                }
+                for found in
+                    map_beside_measurements(&PROTECTOR_MODES, |mode| at_level.thresholds(mode))
+                {
+                    thresholds.extend(found?);
+                }
+            }
+        }
+        if let Some(source) = &self.source {
+            analysis::tradeoff::mark_best(&mut scores, &source.baseline);
+        }
+        Ok(Detection {
+            host: lab::os::host::describe(),
+            compilers,
+            bugs: bugs::BUGS.clone(),
+            cells,
+            profiles: scores,
+            thresholds,
+            cost: self.source.clone(),
+        })
+    }
+}
+
+/// One compiler at one level.
+struct CompilerLevel<'a> {
+    compiler: &'a Compiler,
+    prober: &'a Prober<'a>,
+    opt: Opt,
+    workshop: &'a Workshop,
+}
+
+impl CompilerLevel<'_> {
+    /// The bugs have no level of their own, as a program has.
+    fn level(&self) -> Opt {
+        if self.opt == Opt::Own { Opt::O2 } else { self.opt }
+    }
+
+    fn with<T>(
+        &self,
+        profile: &Profile,
+        work: fn(&Tool<'_>) -> lab::Result<Built<T>>,
+    ) -> lab::Result<Built<T>> {
+        // Only a program can take `lto`, and the bugs are a whole one.
+        let target = if profile.has(Setting::Lto) { Target::Program } else { Target::Functions };
+        let recipe: &Recipe =
+            &match self.prober.support(profile, profile.opt.unwrap_or(self.level()), target)? {
+                Support::Supported(recipe) => recipe,
+                Support::Unsupported(why) => return Ok(Err(BuildLog(why))),
+            };
+        work(&Tool { compiler: self.compiler, recipe, workshop: self.workshop })
+    }
+
+    fn column(&self, profile: &Profile) -> lab::Result<(Score, Vec<Cell>)> {
+        let compiler = &self.compiler.name;
+        let opt = self.level();
+        let played = self.with(profile, bugs::play)?;
+        let unsupported = played.as_ref().err().map(BuildLog::to_string);
+        let cell = |(bug, seen): (&model::jobs::detect::Bug, bugs::Observed)| Cell {
+            bug: bug.name.clone(),
+            profile: profile.name.clone(),
+            compiler: compiler.clone(),
+            opt,
+            stopped: seen.outcome.is_some_and(|outcome| bug.is_stopped(outcome)),
+            outcome: seen.outcome,
+            by: seen.by,
+            twin_clean: seen.twin_clean,
+            detail: seen.detail,
+        };
+        let cells: Vec<Cell> =
+            bugs::BUGS.iter().zip(played.unwrap_or_default()).map(cell).collect();
+        let stopped =
+            unsupported.is_none().then(|| cells.iter().filter(|cell| cell.stopped).count() as u32);
+        Ok((
+            Score {
+                profile: profile.name.clone(),
+                compiler: compiler.clone(),
+                opt,
+                unsupported,
+                stopped,
+                cost: None,
+                best: false,
+            },
+            cells,
+        ))
+    }
+
+    fn thresholds(&self, mode: &str) -> lab::Result<Vec<Threshold>> {
+        let profile = Catalogue::built_in().resolve(mode).expect("it is built in");
+        let threshold = |(element, from): (&str, Option<(u32, u64)>)| Threshold {
+            profile: mode.to_owned(),
+            compiler: self.compiler.name.clone(),
+            opt: self.level(),
+            element: element.to_owned(),
+            from_elements: from.map(|(elements, _)| elements),
+            from_bytes: from.map(|(_, bytes)| model::units::Bytes(bytes)),
+        };
+        Ok(self
+            .with(&profile, thresholds::find)?
+            .unwrap_or_default()
+            .into_iter()
+            .map(threshold)
+            .collect())
+    }
+}

@@ -1,0 +1,66 @@
+//! Declares `explain`, and picks the explanation that suits a sweep's subject.
+
+use crate::jobs::explain::{generator, program};
+use crate::jobs::kind::{JobKind, Needs, Preparation, Schemas, Topic};
+use crate::jobs::product::Product;
+use crate::run::Run;
+use crate::sweep::unchanged::check_compilers;
+use crate::threads::wait;
+use crate::{Engine, Result};
+use model::input::InputError;
+use model::input::document::Field;
+use model::jobs::Job;
+use model::jobs::attribution::Attribution;
+use model::jobs::explain::{ExplainInput, ExplainRequest, Explanation};
+use model::subject::param::describe;
+
+impl JobKind for ExplainInput {
+    const NAME: &'static str = "explain";
+    const TOPIC: Topic = Topic::Cost;
+
+    type Request = ExplainRequest;
+
+    fn read(request: &Field<'_>) -> Result<ExplainRequest, InputError> {
+        ExplainRequest::read(request)
+    }
+
+    fn prepare(request: ExplainRequest, preparation: &Preparation) -> Result<Self> {
+        wait(preparation.engine.explain_input(&request.sweep, request.filter()))
+    }
+
+    fn name(&self) -> String {
+        format!(
+            "{} {} at {}",
+            self.row.opt.with(&self.row.compiler),
+            self.row.profile,
+            describe(&self.row.params)
+        )
+    }
+
+    fn expected_seconds(&self) -> f64 {
+        15.0
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::from(&self.sweep.spec)
+    }
+
+    fn run(self, run: &Run) -> Result<()> {
+        check_compilers(&self.sweep)?;
+        match self.sweep.spec.program {
+            Some(_) => program::explain(self, run),
+            None => generator::explain(self, run),
+        }
+    }
+
+    fn product(engine: &Engine, job: &Job) -> Result<Option<Product>> {
+        match Self::stored(engine, job)?.sweep.spec.program {
+            Some(_) => Product::stored::<Attribution>(engine, job),
+            None => Product::stored::<Explanation>(engine, job),
+        }
+    }
+
+    fn results() -> Vec<Schemas> {
+        vec![Schemas::of::<Explanation>(), Schemas::of::<Attribution>()]
+    }
+}

@@ -1,0 +1,115 @@
+//! The `odds` job: how many guesses some secrets withstand, for given bits or for those of this host.
+
+use crate::jobs::entropy::Sampling;
+use crate::jobs::kind::{JobKind, Needs, Preparation, Schemas, Topic};
+use crate::jobs::product::{Product, ShowAsArticle};
+use crate::run::Run;
+use crate::{Engine, Result};
+use analysis::odds::{Secrets, cases, simulate};
+use model::input::InputError;
+use model::input::document::Field;
+use model::jobs::Job;
+use model::jobs::entropy::EntropyRequest;
+use model::jobs::odds::{Odds, OddsRequest};
+use report::article::Article;
+use report::chart::Theme;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub struct OddsInput {
+    #[serde(rename = "odds")]
+    secrets: SecretsToGuess,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SecretsToGuess {
+    asked: OddsRequest,
+    /// Measures the bits that were not given.
+    sampling: Option<Sampling>,
+}
+
+impl JobKind for OddsInput {
+    const NAME: &'static str = "odds";
+    const TOPIC: Topic = Topic::Benefit;
+
+    type Request = OddsRequest;
+
+    fn read(request: &Field<'_>) -> Result<OddsRequest, InputError> {
+        OddsRequest::read(request)
+    }
+
+    fn prepare(request: OddsRequest, _preparation: &Preparation) -> Result<Self> {
+        Ok(Self { secrets: SecretsToGuess::new(request)? })
+    }
+
+    fn name(&self) -> String {
+        "Guesses that a canary and an address withstand".to_owned()
+    }
+
+    fn expected_seconds(&self) -> f64 {
+        5.0
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::default()
+    }
+
+    fn run(self, run: &Run) -> Result<()> {
+        let odds = self.secrets.odds(run)?;
+        run.finish(&odds, &report::odds::headline(&odds))
+    }
+
+    fn product(engine: &Engine, job: &Job) -> Result<Option<Product>> {
+        Product::stored::<Odds>(engine, job)
+    }
+
+    fn results() -> Vec<Schemas> {
+        vec![Schemas::of::<Odds>()]
+    }
+}
+
+impl ShowAsArticle for Odds {
+    fn article(&self, theme: Theme) -> Article {
+        report::odds::article(self, theme)
+    }
+}
+
+impl SecretsToGuess {
+    fn new(asked: OddsRequest) -> Result<Self> {
+        let is_given = asked.canary_bits.and(asked.address_bits).is_some();
+        if is_given && asked.profile.is_some() {
+            return Err(InputError::field(
+                "profile",
+                "with both numbers of bits given, nothing is measured; leave `profile` out",
+            )
+            .into());
+        }
+        let measured =
+            EntropyRequest { profile: asked.profile.clone(), starts: Some(1000), compiler: None };
+        Ok(Self { sampling: (!is_given).then(|| Sampling::new(measured)).transpose()?, asked })
+    }
+
+    fn odds(&self, run: &Run) -> Result<Odds> {
+        let entropy = self.sampling.as_ref().map(|sampling| sampling.measure(run)).transpose()?;
+        let measured =
+            entropy.as_ref().map(|found| [found.canary.bits, found.regions["library"].bits]);
+        let [canary, address] = measured.unwrap_or_default().map(|bits| bits.round() as u32);
+        let asked = &self.asked;
+        let secrets = Secrets {
+            canary_bits: asked.canary_bits.unwrap_or(canary),
+            address_bits: asked.address_bits.unwrap_or(address),
+        };
+        // The rate and the population of the published study of layout permutation.
+        let rate = asked.rate.unwrap_or(151.7);
+        let hosts = asked.hosts.unwrap_or(500_000);
+        Ok(Odds {
+            canary_bits: secrets.canary_bits,
+            address_bits: secrets.address_bits,
+            measured_under: entropy.map(|found| found.profile),
+            rate,
+            hosts,
+            cases: cases(secrets, rate, hosts),
+            simulation: simulate(asked.seed.map_or(1, |seed| seed.0)),
+        })
+    }
+}

@@ -1,0 +1,281 @@
+//! The `split` job: each member of a bundle alone and left out, then the set that fits a budget.
+
+use crate::jobs::children::{Children, lasting_name};
+use crate::jobs::kind::{JobKind, Needs, Preparation, Schemas, Topic};
+use crate::jobs::product::{Product, Shortfall, ShowAsArticle};
+use crate::run::Run;
+use crate::sweep::plan;
+use crate::sweep::read::Results;
+use crate::{Cancel, Engine, Error, Result};
+use model::input::InputError;
+use model::input::document::Field;
+use model::jobs::Job;
+use model::jobs::split::{
+    BundleCosts, Choice, Cost, Member, MemberCost, Split, SplitPlan, SplitRequest,
+};
+use model::profile::Opt;
+use model::sweep::build::Support;
+use model::sweep::finding::{Warning, WarningKind};
+use model::sweep::spec::Spec;
+use report::article::Article;
+use report::chart::Theme;
+use std::path::Path;
+
+const WHOLE: &str = "whole bundle";
+
+const CHOSEN: &str = "chosen members";
+
+/// With a budget, this share of the time is expected to go to measuring the chosen members.
+const CHOOSING: f64 = 0.2;
+
+/// A compiler's name, and a level.
+type CompilerLevel<'a> = (&'a str, Opt);
+
+impl JobKind for SplitPlan {
+    const NAME: &'static str = "split";
+    const TOPIC: Topic = Topic::Cost;
+
+    type Request = SplitRequest;
+
+    fn read(request: &Field<'_>) -> Result<SplitRequest, InputError> {
+        SplitRequest::read(request)
+    }
+
+    fn prepare(request: SplitRequest, preparation: &Preparation) -> Result<Self> {
+        (preparation.permit)(&Needs::from(&request.spec))?;
+        plan(request, "".as_ref(), &preparation.cancel).map_err(|error| match &error {
+            Error::Input(InputError { field: Some(field), .. })
+                if ["profile", "budget", "priority"].contains(&field.as_str()) =>
+            {
+                error
+            }
+            _ => error.under("spec"),
+        })
+    }
+
+    fn name(&self) -> String {
+        format!(
+            "{}, member by member, on {}",
+            self.profile,
+            self.spec.name.as_deref().unwrap_or_default()
+        )
+    }
+
+    fn expected_seconds(&self) -> f64 {
+        let members: Vec<&Member> = self.members.iter().collect();
+        let one = plan::sketch(apart(self, (&self.spec.compilers[0], self.spec.opt[0]), &members));
+        let sweeps = (self.spec.compilers.len() * self.spec.opt.len()) as f64;
+        let choosing = if self.budget_pct.is_some() { CHOOSING } else { 0.0 };
+        sweeps * one.map_or(0.0, |sketch| sketch.expected_seconds) * (1.0 + choosing)
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::from(&self.spec)
+    }
+
+    fn run(self, run: &Run) -> Result<()> {
+        let mut children = Children::new(run);
+        let mut panels = Vec::new();
+        let mut warnings = Vec::new();
+        let share = 1.0 / (self.spec.compilers.len() * self.spec.opt.len()) as f64;
+        for compiler in &self.spec.compilers {
+            for &opt in &self.spec.opt {
+                let usable = usable_members(&children, &self, (compiler, opt), &mut warnings)?;
+                panels.push(measure(&mut children, &self, (compiler, opt), &usable, share)?);
+            }
+        }
+        warnings.extend(children.warnings());
+        let sentence = |costs| analysis::split::sentence(&self.profile, costs, self.budget_pct);
+        let headline = Vec::from_iter(panels.iter().map(sentence)).join(" ");
+        let split = Split {
+            profile: self.profile,
+            budget_pct: self.budget_pct,
+            panels,
+            headline,
+            warnings,
+        };
+        run.finish(&split, &split.headline)
+    }
+
+    fn product(engine: &Engine, job: &Job) -> Result<Option<Product>> {
+        Product::stored::<Split>(engine, job)
+    }
+
+    fn results() -> Vec<Schemas> {
+        vec![Schemas::of::<Split>()]
+    }
+}
+
+impl ShowAsArticle for Split {
+    fn article(&self, theme: Theme) -> Article {
+        report::split::article(self, theme)
+    }
+
+    fn shortfall(&self) -> Option<Shortfall> {
+        self.panels
+            .iter()
+            .all(|costs| costs.whole.failure.is_some())
+            .then_some(Shortfall::NothingMeasured)
+    }
+}
+
+/// Checks a request as far as can be done without measuring. This blocks.
+pub fn plan(asked: SplitRequest, base: &Path, cancel: &Cancel) -> Result<SplitPlan> {
+    if asked.spec.node_type.is_some() {
+        return Err(InputError::field(
+            "node_type",
+            "a split runs on this machine; remove `node_type`",
+        )
+        .into());
+    }
+    let mut split = SplitPlan::new(
+        asked.spec,
+        &asked.profile,
+        asked.budget,
+        &asked.priority.unwrap_or_default(),
+    )?;
+    let sweep = plan::prepare(Spec { profiles: vec![asked.profile], ..split.spec }, base, cancel)?;
+    if let Some(name) = sweep.varied.first() {
+        let message =
+            format!("a split takes one curve, and `{name}` would make several; give it one value");
+        return Err(InputError::field(format!("params.{name}"), message).into());
+    }
+    split.spec =
+        Spec { compilers: sweep.compilers.iter().map(lasting_name).collect(), ..sweep.spec };
+    Ok(split)
+}
+
+/// The members that a compiler can apply. Each of the others gets a warning.
+fn usable_members<'a>(
+    children: &Children<'_>,
+    split: &'a SplitPlan,
+    at: CompilerLevel<'_>,
+    warnings: &mut Vec<Warning>,
+) -> Result<Vec<&'a Member>> {
+    let alone = split.members.iter().map(|member| (member.profile("only"), vec![member], None));
+    let probed = children.prepare(split.sweep(String::new(), at, alone.collect()))?;
+    let (compiler, _) = at;
+    let mut usable = Vec::new();
+    for member in &split.members {
+        let build = probed.builds.iter().find(|build| build.profile == member.profile("only"));
+        match build.map(|build| &build.support) {
+            Some(Support::Unsupported(why)) => warnings.push(Warning {
+                kind: WarningKind::LeftOut,
+                text: format!(
+                    "{compiler} goes without {}: {}",
+                    member.name,
+                    why.lines().next().unwrap_or_default()
+                ),
+            }),
+            _ => usable.push(member),
+        }
+    }
+    Ok(usable)
+}
+
+/// `share` is the part of the job that this stands for.
+fn measure(
+    children: &mut Children<'_>,
+    split: &SplitPlan,
+    at: CompilerLevel<'_>,
+    usable: &[&Member],
+    share: f64,
+) -> Result<BundleCosts> {
+    let choosing = if split.budget_pct.is_some() { CHOOSING * share } else { 0.0 };
+    let results = children.measure(apart(split, at, usable), share - choosing)?;
+    let costs = |member: &Member| MemberCost {
+        name: member.name.clone(),
+        alone: cost(&results, &member.profile("only")),
+        left_out: cost(&results, &member.profile("without")),
+    };
+    let members: Vec<MemberCost> = split.members.iter().map(costs).collect();
+    let choice = split
+        .budget_pct
+        .map(|budget| choose(children, split, at, &members, budget, choosing))
+        .transpose()?;
+    let (compiler, opt) = at;
+    Ok(BundleCosts {
+        compiler: compiler.to_owned(),
+        opt,
+        whole: cost(&results, WHOLE),
+        sweep: results.summary.sweep.job.id,
+        members,
+        choice,
+    })
+}
+
+/// The spec that measures the whole bundle, each member alone, and the bundle without each.
+fn apart(split: &SplitPlan, (compiler, opt): CompilerLevel<'_>, members: &[&Member]) -> Spec {
+    let mut sets = vec![(WHOLE.to_owned(), members.to_vec(), None)];
+    for &member in members {
+        sets.push((member.profile("only"), vec![member], None));
+        sets.push((
+            member.profile("without"),
+            members.iter().copied().filter(|other| *other != member).collect(),
+            Some(WHOLE),
+        ));
+    }
+    split.sweep(
+        format!("{} with {}, member by member", split.profile, opt.with(compiler)),
+        (compiler, opt),
+        sets,
+    )
+}
+
+fn cost(results: &Results, profile: &str) -> Cost {
+    let found =
+        results.summary.conclusions.curves.iter().find(|summary| summary.curve.profile == profile);
+    found.map_or(
+        Cost { failure: Some("unsupported".to_owned()), ..Cost::default() },
+        analysis::split::cost,
+    )
+}
+
+/// Measures the members that seem to fit the budget, since their costs need not add up.
+/// A set that turns out to be over the budget loses its last member.
+fn choose(
+    children: &mut Children<'_>,
+    split: &SplitPlan,
+    (compiler, opt): CompilerLevel<'_>,
+    costs: &[MemberCost],
+    budget: f64,
+    mut share: f64,
+) -> Result<Choice> {
+    let mut chosen = analysis::split::choose(costs, budget);
+    while let Some(&(_, expected_pct)) = chosen.last() {
+        let members: Vec<&Member> =
+            chosen.iter().map(|&(place, _)| &split.members[place]).collect();
+        let names: Vec<String> = members.iter().map(|member| member.name.clone()).collect();
+        let mut spec = split.sweep(
+            format!("{} with {}", names.join(", "), opt.with(compiler)),
+            (compiler, opt),
+            vec![(CHOSEN.to_owned(), members, None)],
+        );
+        spec.seed = spec.seed.map(|seed| {
+            model::seed::Seed(seed.derive(chosen.len() as u64).0 % model::seed::Seed::LIMIT)
+        });
+        let results = children.measure(spec, std::mem::take(&mut share))?;
+        let measured = cost(&results, CHOSEN);
+        let fits = analysis::split::fits(&measured, budget);
+        if fits != Some(false) {
+            let flags = results.sweep.builds.last().and_then(|build| Some(build.recipe()?.flags()));
+            return Ok(Choice {
+                members: names,
+                expected_pct,
+                measured,
+                sweep: Some(results.summary.sweep.job.id),
+                fits,
+                flags,
+            });
+        }
+        chosen.pop();
+    }
+    Ok(Choice {
+        members: Vec::new(),
+        expected_pct: 0.0,
+        measured: Cost { is_same_code: true, ..Cost::default() },
+        sweep: None,
+        fits: Some(true),
+        flags: None,
+    })
+}

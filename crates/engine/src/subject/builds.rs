@@ -1,0 +1,91 @@
+//! Finds the compilers of a spec, and makes a build of each profile with each of them.
+
+use crate::{Error, Result};
+use lab::os::lock::map_beside_measurements;
+use lab::os::path;
+use lab::os::workshop::Workshop;
+use lab::probe::{Prober, Target};
+use lab::toolchain::compiler;
+use model::input::InputError;
+use model::profile::Opt;
+use model::sweep::build::{Build, Compiler};
+use model::sweep::plan::Entry;
+use std::path::Path;
+
+#[derive(Debug, thiserror::Error)]
+enum MissingTool {
+    #[error("no C compiler was found on PATH; install GCC or Clang")]
+    Compiler,
+    #[error("`objcopy` was not found on PATH; install binutils")]
+    Objcopy,
+}
+
+/// Refuses a host that cannot build. `compilers` is how many were named or found.
+pub fn check_tools(compilers: usize) -> Result<()> {
+    match (compilers, path::locate("objcopy")) {
+        (0, _) => Err(Error::refused(MissingTool::Compiler)),
+        (_, None) => Err(Error::refused(MissingTool::Objcopy)),
+        _ => Ok(()),
+    }
+}
+
+/// Relative paths start from `base`.
+pub fn identify(names: &[String], base: &Path, workshop: &Workshop) -> Result<Vec<Compiler>> {
+    let found = map_beside_measurements(names, |name| match compiler::command_of(name, base) {
+        Ok(command) => compiler::identify(name, command, workshop),
+        Err(error) => Ok(Err(error)),
+    });
+    let mut compilers = Vec::new();
+    for (index, found) in found.into_iter().enumerate() {
+        compilers.push(
+            found?.map_err(|error| {
+                InputError::field(format!("compilers.{index}"), error.to_string())
+            })?,
+        );
+    }
+    Ok(compilers)
+}
+
+pub fn probers<'a>(
+    compilers: &'a [Compiler],
+    workshop: &'a Workshop,
+) -> lab::Result<Vec<Prober<'a>>> {
+    map_beside_measurements(compilers, |compiler| Prober::new(compiler, workshop))
+        .into_iter()
+        .collect()
+}
+
+/// One build for each compiler, level and entry, in that order.
+pub fn make(
+    compilers: &[Compiler],
+    levels: &[Opt],
+    entries: &[Entry],
+    target: Target,
+    workshop: &Workshop,
+) -> Result<Vec<Build>> {
+    let probers = probers(compilers, workshop)?;
+    // The compiler changes fastest here, so that cores probe different ones and do not wait.
+    let mut places = Vec::new();
+    for level in 0..levels.len() {
+        for entry in 0..entries.len() {
+            places.extend((0..compilers.len()).map(|compiler| (compiler, level, entry)));
+        }
+    }
+    let mut builds = map_beside_measurements(&places, |&(compiler, level, index)| {
+        let entry = &entries[index];
+        let opt = entry.profile.opt.unwrap_or(levels[level]);
+        let first_rival = (compiler * levels.len() + level) * entries.len();
+        let build = probers[compiler].support(&entry.profile, opt, target).map(|support| Build {
+            compiler,
+            spec_opt: levels[level],
+            opt,
+            profile: entry.profile.name.clone(),
+            role: entry.role,
+            baseline: first_rival + entry.baseline,
+            support,
+        });
+        (first_rival + index, build)
+    });
+    builds.sort_by_key(|(place, _)| *place);
+    Ok(builds.into_iter().map(|(_, build)| build).collect::<lab::Result<_>>()?)
+}

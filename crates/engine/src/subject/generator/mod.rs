@@ -1,0 +1,6 @@
+//! A generator as a sweep's subject.
+
+mod chunks;
+mod planning;
+
+pub use planning::Generators;

@@ -1,0 +1,174 @@
+//! Plans and describes the sweep of a generator.
+
+use crate::subject::builds;
+use crate::subject::generator::chunks::DealtPoints;
+use crate::subject::interface::{Chunks, Sketch, Stored, Subject, Wording};
+use crate::{Cancel, Result};
+use analysis::curve::CurvePoint;
+use lab::generator::compile;
+use lab::harness::unit::{self, Source};
+use lab::os::cores;
+use lab::os::workshop::Workshop;
+use lab::probe::Target;
+use lab::toolchain::tool::{Tool, compile_command, link_command};
+use model::input::InputError;
+use model::limits;
+use model::subject::generator::Generator;
+use model::subject::param::{Point, describe};
+use model::sweep::build::{Build, Compiler, Recipe, Role};
+use model::sweep::finding::{CurveSummary, Finding};
+use model::sweep::method::Method;
+use model::sweep::plan::{self, Plan};
+use model::sweep::spec::Spec;
+use model::sweep::{Harness, Sweep};
+use std::path::Path;
+
+pub struct Generators;
+
+impl Subject for Generators {
+    fn sketch(&self, spec: Spec, compilers: usize) -> Result<Sketch, InputError> {
+        let plan = Plan::new(spec, compilers)?;
+        let points = plan.grid.points();
+        let roles = Vec::from_iter(plan.entries.iter().map(|entry| entry.role))
+            .repeat(compilers * plan.spec.opt.len());
+        let chunks = plan::chunk_count(points as u32, roles.len());
+        Ok(Sketch {
+            points,
+            variants: points * roles.len() as u64,
+            expected_seconds: seconds(&plan.spec, points as u32, chunks, &roles),
+        })
+    }
+
+    fn plan(&self, spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep> {
+        let named = spec.compilers.len();
+        let plan = Plan::new(spec, named.max(1))?;
+        builds::check_tools(named)?;
+        let workshop = Workshop::new(cancel)?;
+        let compilers = builds::identify(&plan.spec.compilers, base, &workshop)?;
+        let builds =
+            builds::make(&compilers, &plan.spec.opt, &plan.entries, Target::Functions, &workshop)?;
+        check_frames(&plan, &compilers, &builds, &workshop)?;
+
+        let Plan { mut spec, generator, grid, .. } = plan;
+        let points = grid.points() as u32;
+        let varied = grid
+            .values()
+            .iter()
+            .filter(|(name, values)| values.len() > 1 && Some(name.as_str()) != grid.swept());
+        spec.name.get_or_insert_with(|| generator.name.clone());
+        Ok(Sweep {
+            generator: generator.name,
+            generator_source: generator.source,
+            points,
+            chunks: plan::chunk_count(points, builds.len()),
+            params: grid.values().keys().cloned().collect(),
+            numeric: grid.numeric().cloned().collect(),
+            swept: grid.swept().map(str::to_owned),
+            curve_points: grid.curve_points(),
+            varied: varied.map(|(name, _)| name.clone()).collect(),
+            ..Sweep::new(spec, compilers, builds, self.harness())
+        })
+    }
+
+    fn target(&self, _: &Spec) -> Target {
+        Target::Functions
+    }
+
+    fn expected_seconds(&self, sweep: &Sweep, roles: &[Role]) -> f64 {
+        seconds(&sweep.spec, sweep.points, sweep.chunks, roles)
+    }
+
+    fn harness(&self) -> Harness {
+        unit::harness()
+    }
+
+    fn open(&self, sweep: &Sweep, stored: Stored) -> Result<Box<dyn Chunks>> {
+        Ok(Box::new(DealtPoints::new(sweep, &stored.numbers)?))
+    }
+
+    fn findings(
+        &self,
+        sweep: &Sweep,
+        _: Role,
+        summary: &mut CurveSummary,
+        points: &mut [CurvePoint],
+    ) -> Vec<Finding> {
+        analysis::findings::of(summary, points, sweep.swept.as_deref(), sweep.spec.margin_pct)
+    }
+
+    fn commands(&self, compiler: &Compiler, recipe: &Recipe) -> [String; 2] {
+        let objects = ["runner.o", "padding.o", "unit.o"].map(String::from);
+        [
+            compile_command(compiler, &recipe.cflags, "unit.c", "unit.o"),
+            link_command(compiler, recipe, &objects, "variants"),
+        ]
+        .map(shell_words::join)
+    }
+
+    fn source_at(&self, sweep: &Sweep, point: &Point) -> Option<String> {
+        // A template is code too, so an imported one is not rendered.
+        sweep.check_may_run().ok()?;
+        let generator = Generator::parse(&sweep.generator, &sweep.generator_source).ok()?;
+        Some(generator.render(point, "subject").ok()?.body)
+    }
+
+    fn has_named_points(&self, sweep: &Sweep) -> bool {
+        sweep.curve_points == 1 && (7..=100).contains(&sweep.points)
+    }
+
+    fn wording(&self) -> Wording {
+        Wording { after_time: "", caveat: "more if one call takes over 10 µs" }
+    }
+}
+
+/// How long a sweep takes if a call is short. `roles` has one entry for each build that will be timed.
+fn seconds(spec: &Spec, points: u32, chunks: u32, roles: &[Role]) -> f64 {
+    // Typical costs on a present-day server core.
+    const COMPILE_SECONDS: f64 = 2e-3;
+    const LAYOUT_SECONDS: f64 = 12e-6;
+    const START_SECONDS: f64 = 0.06;
+    let method = Method::of(spec);
+    let timed = roles.len() as f64;
+    let compiled = roles.iter().filter(|&&role| role != Role::Control).count() as f64;
+    let passes = (method.pilot_passes as f64 * method.most_passes as f64).sqrt();
+    let turn = f64::from(method.samples + 1) * method.sample_ns / 1e9 + LAYOUT_SECONDS;
+    let per_point = timed * passes * method.layouts_per_pass as f64 * turn
+        + compiled * COMPILE_SECONDS / cores::count() as f64;
+    per_point * f64::from(points) + START_SECONDS * timed * f64::from(chunks)
+}
+
+/// Refuses a sweep whose outermost points have a frame past the limit. Any other point that has
+/// one is caught when it is built.
+fn check_frames(
+    plan: &Plan,
+    compilers: &[Compiler],
+    builds: &[Build],
+    workshop: &Workshop,
+) -> Result<()> {
+    let Some((build, recipe)) = builds.iter().find_map(|build| Some((build, build.recipe()?)))
+    else {
+        return Ok(());
+    };
+    // Compiling without optimisation is quick, and removes no array.
+    let mut recipe = recipe.clone();
+    recipe.cflags.push("-O0".to_owned());
+    let render = |number| Source::render(&plan.generator, number, &plan.grid.point(number));
+    let sources = plan.grid.corners().into_iter().map(render).collect::<Result<Vec<_>, _>>()?;
+    let tool = Tool { compiler: &compilers[build.compiler], recipe: &recipe, workshop };
+    let compiled = compile::compile_all(&[(tool, sources.iter().collect(), None)])?;
+    let frames = compiled[0]
+        .code
+        .iter()
+        .filter_map(|(point, code)| Some((code.as_ref().ok()?.frame.bytes?, *point)));
+    let Some((frame, point)) = frames.max().filter(|(frame, _)| limits::frame_is_too_large(*frame))
+    else {
+        return Ok(());
+    };
+    let point = describe(&plan.grid.point(point));
+    let message = format!(
+        "the frame at {point} is {frame}, and the limit is {}; use smaller values",
+        limits::FRAME
+    );
+    Err(InputError::field(format!("params.{}", plan.grid.swept().unwrap_or_default()), message)
+        .into())
+}

@@ -1,0 +1,169 @@
+//! A program's chunks: chunk 0 is its survey, and each later one is a pass over all its variants.
+
+use crate::subject::estimates::with_estimates;
+use crate::subject::interface::{Chunks, Context, Measured, WrongChunk};
+use crate::{Error, Result};
+use indexmap::IndexSet;
+use lab::program::ProgramSweep;
+use lab::program::time::pass::pass;
+use lab::program::time::survey::{Surveyed, survey};
+use model::host::Host;
+use model::limits;
+use model::sweep::Sweep;
+use model::sweep::build::Support;
+use model::sweep::runs::Series;
+use model::sweep::variant::Conditions;
+use std::collections::BTreeSet;
+use store::{NewChunk, NewPass};
+
+/// The share of a sweep's progress that its survey stands for.
+const SURVEY: f64 = 0.2;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the benchmarks report {0} figures, and the limit is {limit}; split the spec", limit = limits::FIGURES)]
+struct TooManyFigures(usize);
+
+pub struct Passes {
+    /// The runs of each stored pass.
+    stored: Vec<Vec<Series>>,
+    wanted: BTreeSet<u32>,
+}
+
+impl Passes {
+    pub fn new(sweep: &Sweep, stored: Vec<Vec<Series>>) -> Self {
+        let mut passes = Self { stored, wanted: BTreeSet::from([0]) };
+        if sweep.survey.is_some() {
+            passes.wanted = (passes.stored.len() as u32 + 1..sweep.chunks).collect();
+            passes.stop_if_nothing_is_left(sweep);
+        }
+        passes
+    }
+
+    /// The build and benchmark of each variant that the next pass times. One that has failed in
+    /// a pass is not run again.
+    fn cells(&self, sweep: &Sweep) -> Vec<(usize, usize)> {
+        if let Some(last) = self.stored.last() {
+            let sound = last.iter().filter(|series| series.runs.is_ok());
+            return sound.map(|series| (series.build, series.benchmark)).collect();
+        }
+        sweep.timed_cells()
+    }
+
+    fn stop_if_nothing_is_left(&mut self, sweep: &Sweep) {
+        if self.cells(sweep).is_empty() {
+            self.wanted.clear();
+        }
+    }
+}
+
+impl Chunks for Passes {
+    fn wanted(&self) -> &BTreeSet<u32> {
+        &self.wanted
+    }
+
+    fn are_sequential(&self) -> bool {
+        true
+    }
+
+    fn share(&self, sweep: &Sweep, part: f64) -> f64 {
+        let Some(survey) = &sweep.survey else { return SURVEY * part };
+        let passes = self.stored.len() as f64 + part;
+        SURVEY + (1.0 - SURVEY) * passes / f64::from(survey.schedule.passes.max(1))
+    }
+
+    fn revised_seconds(&self, sweep: &Sweep) -> Option<f64> {
+        let schedule = sweep.survey.as_ref()?.schedule;
+        Some(f64::from(schedule.passes.max(1)) * schedule.pass_seconds / (1.0 - SURVEY))
+    }
+
+    fn measure(&self, number: u32, context: Context<'_>) -> Result<Measured> {
+        let Context { sweep, id, database, cancel, progress } = context;
+        let program = ProgramSweep { sweep, owner: id, database };
+        let Some(index) = number.checked_sub(1).filter(|_| sweep.survey.is_some()) else {
+            return Ok(Measured::Survey(survey(program, cancel, progress)?));
+        };
+        let seed = sweep.seed().derive(index.into());
+        let (runs, conditions) = pass(program, &self.cells(sweep), seed, cancel, progress)?;
+        Ok(Measured::Pass(runs, conditions))
+    }
+
+    fn accept(
+        &mut self,
+        sweep: &mut Sweep,
+        number: u32,
+        host: Host,
+        measured: Measured,
+        more_follow: bool,
+    ) -> Result<NewChunk> {
+        let mut points = Vec::new();
+        let (runs, conditions) = match measured {
+            Measured::Survey(surveyed) if sweep.survey.is_none() => {
+                points.extend(
+                    (0..).zip(surveyed.survey.figures.iter().map(|figure| figure.params.clone())),
+                );
+                complete(sweep, surveyed)?;
+                *self = Self::new(sweep, Vec::new());
+                (Vec::new(), Conditions::default())
+            }
+            Measured::Pass(runs, conditions) if sweep.survey.is_some() => {
+                self.stored.push(runs.clone());
+                self.wanted.remove(&number);
+                self.stop_if_nothing_is_left(sweep);
+                (runs, conditions)
+            }
+            _ => return Err(Error::refused(WrongChunk::OtherSubject(number))),
+        };
+        let survey = sweep.survey.as_ref().expect("the first chunk brings it");
+        let is_last = self.wanted.is_empty();
+        // Rows rest on all passes so far, so making them for each of a backlog would be quadratic.
+        let (variants, details) = match is_last || number > 0 && !more_follow {
+            true => analysis::program::variants(sweep, survey, &self.stored).into_iter().unzip(),
+            false => Default::default(),
+        };
+        let variants_done = match is_last {
+            true => sweep.variants(),
+            false => sweep.variants() * u64::from(number) / u64::from(survey.schedule.passes),
+        };
+        let pass = NewPass { sweep: sweep.clone(), runs, variants_done };
+        Ok(NewChunk {
+            number,
+            host,
+            conditions,
+            points,
+            variants: with_estimates(sweep, variants, details),
+            pass: Some(pass),
+        })
+    }
+}
+
+/// Fills in what only the survey could tell: the points, their parameters and the passes.
+fn complete(sweep: &mut Sweep, Surveyed { survey, snapshot, notes }: Surveyed) -> Result<()> {
+    let figures = &survey.figures;
+    if figures.len() > limits::FIGURES {
+        return Err(Error::refused(TooManyFigures(figures.len())));
+    }
+    for (build, note) in notes {
+        if let Support::Supported(recipe) = &mut sweep.builds[build].support
+            && !recipe.notes.contains(&note)
+        {
+            recipe.notes.push(note);
+        }
+    }
+    let params = Vec::from_iter(
+        figures.iter().flat_map(|figure| figure.params.keys().cloned()).collect::<IndexSet<_>>(),
+    );
+    let is_numeric = |name: &&String| {
+        figures
+            .iter()
+            .filter_map(|figure| figure.params.get(*name))
+            .all(|value| value.as_int().is_some())
+    };
+    sweep.points = figures.len() as u32;
+    sweep.curve_points = sweep.points;
+    sweep.chunks = 1 + survey.schedule.passes;
+    sweep.numeric = params.iter().filter(is_numeric).cloned().collect();
+    sweep.params = params;
+    sweep.snapshot = Some(snapshot);
+    sweep.survey = Some(survey);
+    Ok(())
+}

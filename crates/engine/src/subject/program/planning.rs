@@ -1,0 +1,159 @@
+//! Plans and describes the sweep of a program.
+
+use crate::subject::builds;
+use crate::subject::interface::{Chunks, Sketch, Stored, Subject, Wording};
+use crate::subject::program::chunks::Passes;
+use crate::{Cancel, Result};
+use analysis::curve::CurvePoint;
+use lab::os::cores;
+use lab::os::workshop::Workshop;
+use lab::probe::Target;
+use lab::program::build::snapshot;
+use model::input::InputError;
+use model::subject::param::Point;
+use model::subject::program::BENCHMARK;
+use model::sweep::build::{Compiler, Recipe, Role};
+use model::sweep::finding::{CurveSummary, Finding};
+use model::sweep::plan::{self, Entry};
+use model::sweep::schedule::Schedule;
+use model::sweep::spec::Spec;
+use model::sweep::{Harness, Sweep};
+use std::path::Path;
+
+pub struct Programs;
+
+impl Subject for Programs {
+    fn sketch(&self, spec: Spec, compilers: usize) -> Result<Sketch, InputError> {
+        let points = spec.program.as_ref().map_or(0, |program| program.benchmark.len());
+        let variants = points * compilers * spec.opt.len() * check(&spec)?.len();
+        Ok(Sketch {
+            points: points as u64,
+            variants: variants as u64,
+            expected_seconds: Schedule::budget(&spec, variants),
+        })
+    }
+
+    fn plan(&self, mut spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep> {
+        let entries = check(&spec)?;
+        let target = self.target(&spec);
+        let program = spec.program.as_mut().expect("the spec is a program's");
+        let source =
+            program.source.as_ref().map(|source| snapshot::check(source.as_ref())).transpose();
+        let source =
+            source.map_err(|error| InputError::field("program.source", error.to_string()))?;
+        program.source = source.as_ref().map(|source| source.to_string_lossy().into_owned());
+        let points = program.benchmark.len() as u32;
+        let folder = source.as_ref().and_then(|source| source.file_name());
+        let name = folder
+            .map_or(program.benchmark[0].name.clone(), |name| name.to_string_lossy().into_owned());
+        spec.name.get_or_insert(name);
+        if target == Target::Installed {
+            // No compiler has a part in an installed program, so more would only repeat it.
+            spec.compilers.truncate(1);
+        }
+
+        builds::check_tools(spec.compilers.len())?;
+        let workshop = Workshop::new(cancel)?;
+        let compilers = builds::identify(&spec.compilers, base, &workshop)?;
+        let builds = builds::make(&compilers, &spec.opt, &entries, target, &workshop)?;
+        // The survey is the only chunk that is known yet. It finds the real points and passes.
+        Ok(Sweep {
+            points,
+            chunks: 1,
+            params: vec![BENCHMARK.to_owned()],
+            curve_points: points,
+            ..Sweep::new(spec, compilers, builds, self.harness())
+        })
+    }
+
+    fn target(&self, spec: &Spec) -> Target {
+        match spec.program.as_ref().and_then(|program| program.build.as_ref()) {
+            Some(_) => Target::Program,
+            None => Target::Installed,
+        }
+    }
+
+    fn expected_seconds(&self, sweep: &Sweep, roles: &[Role]) -> f64 {
+        Schedule::budget(&sweep.spec, sweep.points as usize * roles.len())
+    }
+
+    fn harness(&self) -> Harness {
+        lab::program::harness()
+    }
+
+    fn open(&self, sweep: &Sweep, stored: Stored) -> Result<Box<dyn Chunks>> {
+        Ok(Box::new(Passes::new(sweep, stored.passes)))
+    }
+
+    fn findings(
+        &self,
+        sweep: &Sweep,
+        role: Role,
+        summary: &mut CurveSummary,
+        points: &mut [CurvePoint],
+    ) -> Vec<Finding> {
+        // A program's layouts differ mostly by the noise of its runs, so their spread is no warning.
+        points.iter_mut().for_each(|point| point.layout_spread = None);
+        analysis::program::conclude(summary, points, role, sweep.spec.margin_pct)
+    }
+
+    /// The wrapper adds these flags after whatever the program's build asks for.
+    fn commands(&self, compiler: &Compiler, recipe: &Recipe) -> [String; 2] {
+        [shell_words::join(&recipe.cflags), recipe.flags()]
+            .map(|flags| format!("{} \"$@\" {flags}", shell_words::join(&compiler.command)))
+    }
+
+    fn source_at(&self, _: &Sweep, _: &Point) -> Option<String> {
+        None
+    }
+
+    fn has_named_points(&self, _: &Sweep) -> bool {
+        true
+    }
+
+    fn wording(&self) -> Wording {
+        Wording {
+            after_time: " once they are built",
+            caveat: "builds come on top, and so do runs that take seconds",
+        }
+    }
+}
+
+/// All that can be checked of a program's spec without reading its source or running a compiler.
+fn check(spec: &Spec) -> Result<Vec<Entry>, InputError> {
+    let program = spec.program.as_ref().expect("the spec is a program's");
+    let refuse = |field: &str, message: &str| Err(InputError::field(field, message));
+    if spec.generator.is_some() || spec.generator_source.is_some() {
+        return refuse("generator", "both a generator and a program are given; keep one");
+    }
+    if !spec.params.is_empty() {
+        return refuse(
+            "params",
+            "a program has benchmarks, not parameters; choose among them with --benchmarks",
+        );
+    }
+    if program.standalone && program.source.is_some() {
+        return refuse(
+            "program.source",
+            "this program brings its own files, and takes no source; for yours, use a preset such as `lua` with --profiles",
+        );
+    }
+    if program.source.is_none() && program.build.is_some() && !program.standalone {
+        return refuse(
+            "program",
+            "the program has no source; pass --source DIR, or add `source` to [program]",
+        );
+    }
+    if let Some(index) =
+        program.benchmark.iter().position(|benchmark| benchmark.cpus > cores::count())
+    {
+        return refuse(
+            &format!("program.benchmark.{index}.cpus"),
+            &format!(
+                "only {} can be used here; lower `cpus`",
+                model::units::counted(cores::count() as u64, "core")
+            ),
+        );
+    }
+    plan::entries(spec)
+}

@@ -1,0 +1,178 @@
+//! Analyses a sweep from its stored samples, one curve at a time.
+
+use crate::drafts::Stage;
+use crate::threads::wait;
+use crate::{Engine, Result, subject};
+use analysis::curve::{self, CurvePoint};
+use analysis::verdict;
+use analysis::warnings::{self, Warnings};
+use model::subject::param::describe;
+use model::sweep::Sweep;
+use model::sweep::build::Role;
+use model::sweep::finding::{Conclusions, Curve};
+use model::sweep::row::{Estimate, Verdict};
+use model::sweep::variant::Status;
+use store::{StoredVariant, Writer};
+
+/// Points read from the database at a time.
+const BATCH: u32 = 2000;
+
+/// The part of a curve that has been read so far.
+struct PartialCurve {
+    curve: Curve,
+    /// Each variant's number, and the verdict that is stored for it.
+    stored: Vec<(u32, Option<Verdict>)>,
+    points: Vec<CurvePoint>,
+}
+
+struct Analysis<'a> {
+    sweep: &'a Sweep,
+    /// Whether all stored estimates must be replaced, and not only changed verdicts.
+    is_outdated: bool,
+    gathered: Option<PartialCurve>,
+    conclusions: Conclusions,
+    warnings: Warnings,
+    updates: Vec<(u32, Estimate)>,
+}
+
+impl Engine {
+    /// The stored conclusions, or else new ones. It claims nothing, so a reader is never in the way
+    /// of a `resume` or a `delete`. This blocks.
+    pub(crate) fn conclusions(&self, key: i64, sweep: &Sweep) -> Result<Conclusions> {
+        let stored = || wait(self.store.result(key, Some(analysis::VERSION)));
+        if let Some(conclusions) = stored()? {
+            return Ok(conclusions);
+        }
+        let Some(writer) = wait(self.store.writer_if_stopped(key))? else {
+            let stage =
+                Stage { chunks: wait(self.store.chunk_count(key))?, notes: sweep.notes.len() };
+            return self.drafts.get(key, stage, || self.analyse(key, sweep, None));
+        };
+        self.drafts.alone(|| match stored()? {
+            Some(stored_meanwhile) => Ok(stored_meanwhile),
+            // The caller may have read the sweep before it stopped, and before it last changed.
+            None => self.conclude(writer, key, &wait(self.store.input(key))?),
+        })
+    }
+
+    /// Makes the verdicts final for what is stored, and stores the conclusions. This blocks.
+    pub(crate) fn conclude(&self, writer: Writer, key: i64, sweep: &Sweep) -> Result<Conclusions> {
+        let conclusions = self.analyse(key, sweep, Some(writer))?;
+        wait(self.store.set_result(
+            writer,
+            &conclusions,
+            conclusions.headline().as_deref(),
+            analysis::VERSION,
+        ))?;
+        Ok(conclusions)
+    }
+
+    fn analyse(&self, key: i64, sweep: &Sweep, writer: Option<Writer>) -> Result<Conclusions> {
+        let mut analysis = Analysis {
+            sweep,
+            is_outdated: wait(self.store.analysis_version(key))? != analysis::VERSION,
+            gathered: None,
+            conclusions: Conclusions::default(),
+            warnings: Warnings::default(),
+            updates: Vec::new(),
+        };
+        for (index, build) in sweep.builds.iter().enumerate() {
+            for start in (0..sweep.points).step_by(BATCH as usize) {
+                // The baselines are read last: a chunk that is stored meanwhile can only add to them.
+                let variants = wait(self.store.variants(key, sweep, index, start..start + BATCH))?;
+                let baselines =
+                    wait(self.store.variants(key, sweep, build.baseline, start..start + BATCH))?;
+                let mut baselines = baselines.iter();
+                for own in &variants {
+                    let baseline =
+                        baselines.find(|baseline| baseline.variant.point == own.variant.point);
+                    analysis.add(own, baseline.expect("a point's variants are stored together"));
+                }
+            }
+            analysis.finish_curve();
+            let updates = std::mem::take(&mut analysis.updates);
+            if let Some(writer) = writer {
+                wait(self.store.set_estimates(writer, &updates))?;
+            }
+        }
+        let conditions: Vec<_> =
+            wait(self.store.chunks(key))?.into_iter().map(|(_, conditions)| conditions).collect();
+        let mut warnings = [
+            warnings::of_builds(sweep),
+            warnings::of_host(&conditions),
+            analysis.warnings.finish(),
+        ]
+        .concat();
+        warnings.sort_by_key(|warning| warning.kind);
+        Ok(Conclusions { warnings, ..analysis.conclusions })
+    }
+}
+
+impl Analysis<'_> {
+    fn add(&mut self, own: &StoredVariant, baseline: &StoredVariant) {
+        let sweep = self.sweep;
+        let variant = &own.variant;
+        let build = &sweep.builds[variant.build];
+        let number = sweep.variant_number(variant.point, variant.build);
+        if self.gathered.as_ref().is_some_and(|curve| {
+            curve.stored[0].0 / sweep.curve_points != number / sweep.curve_points
+        }) {
+            self.finish_curve();
+        }
+        let begin = || PartialCurve {
+            curve: sweep.curve(variant.build, &own.params),
+            stored: Vec::new(),
+            points: Vec::new(),
+        };
+        let gathered = self.gathered.get_or_insert_with(begin);
+        let swept = sweep.swept.as_ref().and_then(|name| own.params.get(name)?.as_int());
+        gathered.stored.push((number, own.verdict));
+        gathered.points.push(CurvePoint::new(
+            variant,
+            &baseline.variant,
+            build.role,
+            own.chunk,
+            swept,
+        ));
+        if variant.status() != Status::Ok && build.recipe().is_some() {
+            let place = || {
+                format!(
+                    "{} {} {}",
+                    build.opt.with(&gathered.curve.compiler),
+                    build.profile,
+                    describe(&own.params)
+                )
+            };
+            self.warnings.add_failure(
+                variant.status(),
+                place,
+                variant.detail.as_deref().unwrap_or_default(),
+            );
+        }
+    }
+
+    fn finish_curve(&mut self) {
+        let Some(PartialCurve { curve, stored, mut points }) = self.gathered.take() else { return };
+        let role = self.sweep.builds[self.sweep.locate(stored[0].0).1].role;
+        verdict::judge(
+            points.iter_mut().map(|point| &mut point.estimate),
+            self.sweep.spec.margin_pct,
+        );
+        for ((number, verdict), point) in stored.into_iter().zip(&points) {
+            if self.is_outdated || verdict != point.estimate.verdict {
+                self.updates.push((number, point.estimate));
+            }
+        }
+        self.conclusions.has_times |= points.iter().any(|point| point.estimate.ns.is_some());
+        let mut summary = curve::summarise(curve, &points);
+        let findings =
+            subject::of(&self.sweep.spec).findings(self.sweep, role, &mut summary, &mut points);
+        self.warnings.add_curve(&summary, &points, &findings, role);
+        if role == Role::Compared {
+            self.conclusions.findings.extend(findings);
+        }
+        if role != Role::Baseline {
+            self.conclusions.curves.push(summary);
+        }
+    }
+}

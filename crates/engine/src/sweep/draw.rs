@@ -1,0 +1,44 @@
+//! Feeds a sweep's stored rows to its charts and its report. Call these inside [`crate::blocking`].
+
+use crate::sweep::read::Results;
+use crate::threads::wait;
+use crate::{Result, subject};
+use model::sweep::filter::Filter;
+use report::chart::{Drawing, Gathering, Plot, Stack, View};
+use report::html;
+
+impl Results {
+    /// Whether it is drawn as a forest plot, and not as curves.
+    pub fn is_forest(&self) -> bool {
+        subject::of(&self.sweep.spec).has_named_points(&self.sweep)
+    }
+
+    /// Its curves. This blocks.
+    pub fn plot(&self, view: View, filter: &Filter) -> Result<Plot> {
+        let key = self.summary.sweep.job.key;
+        let in_ns = view.in_ns;
+        let mut gathering = Gathering::new(&self.summary, &self.sweep, view)?;
+        wait(self.store.each_point(key, filter, |number, point| gathering.place(number, &point)))?;
+        wait(self.store.each_plotted(key, &self.sweep, filter, in_ns, |row| gathering.add(row)))?;
+        Ok(gathering.finish())
+    }
+
+    /// Its chart as one picture. This blocks.
+    pub(crate) fn drawing(&self, view: View, filter: &Filter) -> Result<Box<dyn Drawing>> {
+        filter.check(&self.sweep)?;
+        if !self.is_forest() {
+            return Ok(Box::new(self.plot(view, filter)?));
+        }
+        let rows = wait(self.all_rows(filter.clone()))?;
+        Ok(Box::new(Stack::new(report::program::charts(&self.summary, &rows, &view), view.theme)))
+    }
+
+    /// One HTML file that needs no other. This blocks.
+    pub(crate) fn report(&self) -> Result<String> {
+        let all = Filter::default();
+        Ok(match self.is_forest() {
+            true => html::program(&self.summary, &wait(self.all_rows(all))?),
+            false => html::sweep(&self.summary, &self.plot(View::default(), &all)?),
+        }?)
+    }
+}

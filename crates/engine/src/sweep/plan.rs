@@ -1,0 +1,103 @@
+//! Turns a spec into a sweep, and says what that sweep will do. Nothing here is stored.
+
+use crate::subject::{self, Sketch};
+use crate::{Cancel, Result};
+use lab::toolchain::compiler;
+use model::input::InputError;
+use model::jobs::sweep::{Commands, Forecast};
+use model::jobs::{Kind, SWEEP};
+use model::seed::Seed;
+use model::sweep::Sweep;
+use model::sweep::build::{Build, Role, Support};
+use model::sweep::slurm::Slurm;
+use model::sweep::spec::Spec;
+
+/// A spec's size. It runs nothing, so it is quick enough to follow someone's typing.
+pub fn sketch(spec: Spec) -> Result<Sketch, InputError> {
+    let compilers = match spec.compilers.len() {
+        0 => compiler::default_names().len().max(1),
+        named => named,
+    };
+    subject::of(&spec).sketch(spec, compilers)
+}
+
+/// Finds compilers, probes profiles and checks limits. Relative paths of compilers start from
+/// `base`. This blocks while compilers run.
+pub fn prepare(mut spec: Spec, base: &std::path::Path, cancel: &Cancel) -> Result<Sweep> {
+    if spec.compilers.is_empty() {
+        spec.compilers = compiler::default_names();
+    }
+    spec.seed = spec.seed.or_else(|| Some(Seed(fastrand::u64(..Seed::LIMIT))));
+    subject::of(&spec).plan(spec, base, cancel)
+}
+
+/// Decides where a prepared sweep runs.
+pub fn place(mut sweep: Sweep, slurm: Option<&Slurm>) -> Result<Sweep> {
+    if let Some(ending) = sweep.spec.node_type.as_ref().map(|node_type| format!(" on {node_type}"))
+        && !sweep.name().ends_with(&ending)
+    {
+        sweep.spec.name = Some(format!("{}{ending}", sweep.name()));
+    }
+    match (slurm, sweep.spec.node_type.as_deref()) {
+        (None, Some(_)) => Err(InputError::field(
+            "node_type",
+            "a node type needs a cluster; add --backend slurm to `run` or `serve`",
+        )
+        .into()),
+        (slurm, node_type) => Ok(Sweep { slurm: slurm.map(|slurm| slurm.on(node_type)), ..sweep }),
+    }
+}
+
+fn timed_roles(sweep: &Sweep) -> Vec<Role> {
+    sweep.builds.iter().filter(|build| build.recipe().is_some()).map(|build| build.role).collect()
+}
+
+pub fn expected_seconds(sweep: &Sweep) -> f64 {
+    subject::of(&sweep.spec).expected_seconds(sweep, &timed_roles(sweep))
+}
+
+pub fn forecast(sweep: &Sweep) -> Forecast {
+    let unsupported_builds = sweep.builds.len() - timed_roles(sweep).len();
+    Forecast {
+        name: sweep.name().to_owned(),
+        points: sweep.points,
+        variants: sweep.variants(),
+        unsupported_variants: unsupported_builds as u64 * u64::from(sweep.points),
+        chunks: sweep.chunks,
+        expected_seconds: expected_seconds(sweep),
+        compilers: sweep.compilers.clone(),
+        builds: sweep.builds.iter().map(|build| commands(sweep, build)).collect(),
+        warnings: analysis::warnings::of_builds(sweep),
+    }
+}
+
+pub(crate) fn commands(sweep: &Sweep, build: &Build) -> Commands {
+    let compiler = &sweep.compilers[build.compiler];
+    let lines = build.recipe().map(|recipe| subject::of(&sweep.spec).commands(compiler, recipe));
+    let [compile, link] = lines.map_or([None, None], |lines| lines.map(Some));
+    Commands {
+        compiler: compiler.name.clone(),
+        opt: build.opt,
+        profile: build.profile.clone(),
+        baseline: sweep.builds[build.baseline].profile.clone(),
+        unsupported: match &build.support {
+            Support::Unsupported(reason) => Some(reason.clone()),
+            Support::Supported(_) => None,
+        },
+        compile,
+        link,
+    }
+}
+
+/// The job that stores a sweep.
+pub fn new_job(sweep: &Sweep) -> store::NewJob {
+    store::NewJob {
+        kind: Kind(SWEEP.to_owned()),
+        name: sweep.name().to_owned(),
+        parent: None,
+        variants: sweep.variants(),
+        seconds: expected_seconds(sweep),
+        analysis_version: analysis::VERSION,
+        input: serde_json::to_string(sweep).expect("a sweep is JSON"),
+    }
+}

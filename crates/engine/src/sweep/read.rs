@@ -1,0 +1,161 @@
+//! Reads a sweep's results.
+
+use crate::sweep::plan::commands;
+use crate::{Engine, Error, Result, blocking, subject};
+use futures_util::{Stream, TryStreamExt, stream};
+use model::jobs::sweep::{Commands, Summary, SweepInfo};
+use model::jobs::{FORMAT_VERSION, Job};
+use model::sweep::Sweep;
+use model::sweep::filter::{Filter, Order};
+use model::sweep::row::Row;
+use model::sweep::variant::Samples;
+use serde::Serialize;
+use std::sync::Arc;
+use store::Store;
+use utoipa::ToSchema;
+
+/// Rows held in memory at a time.
+const PAGE: usize = 500;
+
+/// A sweep's summary, and the way to its rows.
+pub struct Results {
+    pub summary: Summary,
+    pub sweep: Arc<Sweep>,
+    pub(super) store: Store,
+}
+
+impl Engine {
+    pub async fn results(&self, id: &str) -> Result<Results> {
+        let (job, sweep) = self.sweep(id).await?;
+        let hosts = self.store.hosts(job.key).await?;
+        let engine = self.clone();
+        blocking(move || {
+            let conclusions = engine.conclusions(job.key, &sweep)?;
+            let summary = Summary {
+                format_version: FORMAT_VERSION,
+                sweep: describe(job, &sweep),
+                hosts,
+                conclusions,
+            };
+            Ok(Results { summary, sweep: Arc::new(sweep), store: engine.store })
+        })
+        .await
+    }
+
+    pub async fn variant(&self, id: &str, variant: &str) -> Result<Detail> {
+        let (job, sweep) = self.sweep(id).await?;
+        let missing = || Error::NotFound { kind: "variant", id: variant.to_owned() };
+        let number = variant.parse().map_err(|_| missing())?;
+        let filter = Filter { variant: Some(number), ..Filter::default() };
+        let row = self
+            .store
+            .rows(job.key, &sweep, &filter, number, 1)
+            .await?
+            .pop()
+            .ok_or_else(missing)?;
+        let (point, build) = sweep.locate(number);
+        let samples = async |build: usize| -> Result<Option<Samples>> {
+            let stored = self.store.variants(job.key, &sweep, build, point..point + 1).await?;
+            Ok(stored.first().and_then(|stored| stored.variant.samples().cloned()))
+        };
+        Ok(Detail {
+            source: subject::of(&sweep.spec).source_at(&sweep, &row.params),
+            commands: commands(&sweep, &sweep.builds[build]),
+            samples: samples(build).await?,
+            baseline_samples: samples(sweep.builds[build].baseline).await?,
+            row,
+        })
+    }
+}
+
+/// A row, with what lies behind it.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Variant)]
+pub struct Detail {
+    #[serde(flatten)]
+    pub row: Row,
+    /// The generator's C at this point.
+    pub source: Option<String>,
+    pub commands: Commands,
+    pub samples: Option<Samples>,
+    pub baseline_samples: Option<Samples>,
+}
+
+pub fn describe(job: Job, sweep: &Sweep) -> SweepInfo {
+    SweepInfo {
+        job,
+        seed: sweep.seed().0,
+        spec: sweep.spec.clone(),
+        generator_source: sweep.generator_source.clone(),
+        params: sweep.params.clone(),
+        numeric: sweep.numeric.clone(),
+        swept: sweep.swept.clone(),
+        varied: sweep.varied.clone(),
+        compilers: sweep.compilers.clone(),
+        builds: sweep.builds.iter().map(|build| commands(sweep, build)).collect(),
+        coalmine_version: sweep.harness.coalmine_version.clone(),
+        harness_digest: sweep.harness.digest.clone(),
+        source_digest: sweep.snapshot.clone(),
+        imported: sweep.imported,
+    }
+}
+
+impl Results {
+    /// Up to `limit` rows from the variant numbered `from`, and the id of the last if more follow.
+    pub async fn page(
+        &self,
+        filter: &Filter,
+        from: u32,
+        limit: usize,
+    ) -> Result<(Vec<Row>, Option<String>)> {
+        let mut rows = self
+            .store
+            .rows(self.summary.sweep.job.key, &self.sweep, filter, from, limit + 1)
+            .await?;
+        let has_more = rows.len() > limit;
+        rows.truncate(limit);
+        let last = rows.last().filter(|_| has_more).map(|row| row.id.clone());
+        Ok((rows, last))
+    }
+
+    /// All matching rows from the variant numbered `from`, a page at a time. No connection is held
+    /// between pages, so a slow reader blocks nothing.
+    pub fn rows_from(
+        &self,
+        filter: Filter,
+        from: u32,
+    ) -> impl Stream<Item = Result<Vec<Row>>> + Send + use<> {
+        let source =
+            Arc::new((self.store.clone(), self.summary.sweep.job.key, self.sweep.clone(), filter));
+        stream::try_unfold(Some(from), move |from: Option<u32>| {
+            let source = source.clone();
+            async move {
+                let ((store, key, sweep, filter), Some(from)) = (&*source, from) else {
+                    return Ok(None);
+                };
+                let rows = store.rows(*key, sweep, filter, from, PAGE).await?;
+                let next = rows.get(PAGE - 1).and_then(Row::number).map(|last| last + 1);
+                Ok(Some((rows, next)))
+            }
+        })
+    }
+
+    /// For sweeps that are known to be small, as a program's is.
+    pub async fn all_rows(&self, filter: Filter) -> Result<Vec<Row>> {
+        self.rows_from(filter, 0).try_concat().await
+    }
+
+    /// Up to `limit` matching rows after the first `skip` in some order, and how many match in all.
+    pub async fn sorted(
+        &self,
+        filter: &Filter,
+        order: Order,
+        skip: u32,
+        limit: u32,
+    ) -> Result<(Vec<Row>, u32)> {
+        Ok(self
+            .store
+            .sorted_rows(self.summary.sweep.job.key, &self.sweep, filter, order, skip, limit)
+            .await?)
+    }
+}

@@ -1,0 +1,9 @@
+//! Reads the parts of an ELF file that are the same on every architecture.
+
+mod error;
+mod object;
+mod sections;
+
+pub use error::Unreadable;
+pub use object::{Function, ObjectFile, Place};
+pub use sections::code_at;

@@ -1,0 +1,182 @@
+//! Builds, inspects and times one chunk of a generator's sweep, while it holds the machine's lock.
+
+use crate::generator::compile::Compiled;
+use crate::generator::rivals::{LINK_BYTES, Rival, Rivals};
+use crate::generator::work::{Chunk, Measured};
+use crate::generator::{compile, survival, timing};
+use crate::harness::unit;
+use crate::harness::unit::Source;
+use crate::os::cores;
+use crate::os::load::Load;
+use crate::os::lock::MachineLock;
+use crate::os::process::Cancel;
+use crate::os::workshop::Workshop;
+use crate::toolchain::tool::Tool;
+use crate::{Built, Progress, Result};
+use model::profile::Opt;
+use model::sweep::build::{Build, Recipe, Role};
+use model::sweep::variant::{Outcome, Status, Variant};
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+pub fn execute(
+    chunk: &Chunk<'_>,
+    cancel: &Cancel,
+    progress: &dyn Fn(Progress),
+) -> Result<Measured> {
+    let _machine = MachineLock::take(cancel, || progress(Progress::Waiting))?;
+    progress(Progress::Working(0.0));
+    let mut variants = Vec::new();
+    let mut sources = Vec::new();
+    for (number, point) in chunk.points {
+        match Source::render(chunk.generator, *number, point) {
+            Ok(source) => sources.push(source),
+            Err(error) => variants.extend((0..chunk.builds.len()).map(|build| Variant {
+                point: *number,
+                build,
+                outcome: Outcome::Failed(Status::BuildFailed),
+                frame: None,
+                detail: Some(error.to_string()),
+            })),
+        }
+    }
+    let mut load = Load::default();
+    let mut batches = vec![&sources[..]];
+    while let Some(batch) = batches.pop() {
+        let before = variants.len() / chunk.builds.len();
+        let size = batch.len() as f64;
+        let progress = |share: f64| {
+            progress(Progress::Working((before as f64 + share * size) / chunk.points.len() as f64))
+        };
+        match measure(chunk, batch, &Workshop::new(cancel)?, &mut load, &progress)? {
+            Some(measured) => variants.extend(measured),
+            None => batches.extend(batch.chunks(batch.len().div_ceil(4))),
+        }
+    }
+    Ok(Measured { variants, conditions: load.into() })
+}
+
+/// `None` when the points' code and data are too large to be linked together.
+fn measure(
+    chunk: &Chunk<'_>,
+    sources: &[Source],
+    workshop: &Workshop,
+    load: &mut Load,
+    progress: &dyn Fn(f64),
+) -> Result<Option<Vec<Variant>>> {
+    /// Roughly what share of a chunk's time goes to compiling.
+    const COMPILING: f64 = 0.25;
+    let tools: Vec<Option<Tool<'_>>> = chunk
+        .builds
+        .iter()
+        .map(|build| {
+            Some(Tool {
+                compiler: &chunk.compilers[build.compiler],
+                recipe: build.recipe()?,
+                workshop,
+            })
+        })
+        .collect();
+    let harnesses = harnesses(&tools)?;
+    let compiled = compile_builds(chunk.builds, &tools, &harnesses, sources)?;
+    let lost = optimized_away(chunk.builds, &tools, &compiled, sources)?;
+    let rival = |index: usize| {
+        // A control is its baseline's very objects, linked and timed on their own.
+        let build = &chunk.builds[index];
+        let compiled =
+            compiled.get(&if build.role == Role::Control { build.baseline } else { index });
+        Rival {
+            index,
+            build,
+            tool: tools[index],
+            harness: harnesses.get(&index),
+            compiled,
+            lost: lost.get(&build.baseline),
+        }
+    };
+    let indices: Vec<usize> = (0..chunk.builds.len()).collect();
+    let points: Vec<u32> = sources.iter().map(|source| source.point).collect();
+    let groups: Vec<Rivals<'_>> = indices
+        .chunk_by(|&a, &b| {
+            chunk.builds[a].compiler_and_level() == chunk.builds[b].compiler_and_level()
+        })
+        .map(|indices| Rivals::new(chunk, &points, indices.iter().copied().map(rival).collect()))
+        .collect();
+    if sources.len() > 1 && groups.iter().any(|rivals| rivals.bytes_per_pass() > LINK_BYTES) {
+        return Ok(None);
+    }
+    let count = groups.len() as f64;
+    let mut variants = Vec::new();
+    for (done, mut rivals) in groups.into_iter().enumerate() {
+        let progress =
+            |share: f64| progress(COMPILING + (1.0 - COMPILING) * (done as f64 + share) / count);
+        timing::time(&mut rivals, load, &progress)?;
+        variants.extend(rivals.variants());
+    }
+    Ok(Some(variants))
+}
+
+/// Each supported build's harness object, compiled once for all that can share it.
+fn harnesses(tools: &[Option<Tool<'_>>]) -> Result<HashMap<usize, Built<String>>> {
+    let tools: Vec<(usize, &Tool<'_>)> =
+        tools.iter().enumerate().filter_map(|(i, tool)| Some((i, tool.as_ref()?))).collect();
+    let key = |tool: &Tool<'_>| (tool.compiler.command.clone(), tool.recipe.harness_cflags.clone());
+    let distinct =
+        Vec::from_iter(tools.iter().map(|(_, tool)| (key(tool), *tool)).collect::<HashMap<_, _>>());
+    let objects =
+        cores::map(&distinct, |(key, tool)| Ok((key.clone(), unit::compile_runner(tool)?)));
+    let objects: HashMap<_, _> = objects.into_iter().collect::<Result<_>>()?;
+    Ok(tools.iter().map(|(index, tool)| (*index, objects[&key(tool)].clone())).collect())
+}
+
+fn compile_builds(
+    builds: &[Build],
+    tools: &[Option<Tool<'_>>],
+    harnesses: &HashMap<usize, Built<String>>,
+    sources: &[Source],
+) -> Result<HashMap<usize, Compiled>> {
+    let (indices, work): (Vec<usize>, Vec<_>) = (0..builds.len())
+        .filter(|&index| builds[index].role != Role::Control)
+        .filter_map(|index| {
+            Some((
+                index,
+                (tools[index]?, sources.iter().collect(), harnesses[&index].as_deref().ok()),
+            ))
+        })
+        .unzip();
+    Ok(indices.into_iter().zip(compile::compile_all(&work)?).collect())
+}
+
+/// For each baseline, the points at which it has lost its array or its work.
+fn optimized_away(
+    builds: &[Build],
+    tools: &[Option<Tool<'_>>],
+    compiled: &HashMap<usize, Compiled>,
+    sources: &[Source],
+) -> Result<HashMap<usize, HashSet<u32>>> {
+    let baselines: BTreeSet<usize> = builds.iter().map(|build| build.baseline).collect();
+    let optimised: Vec<(usize, Tool<'_>, Recipe)> = baselines
+        .into_iter()
+        .filter(|&index| builds[index].opt != Opt::O0)
+        .filter_map(|index| {
+            tools[index].map(|tool| (index, tool, survival::witness_recipe(tool.recipe)))
+        })
+        .collect();
+    let work: Vec<_> = optimised
+        .iter()
+        .map(|(index, tool, recipe)| {
+            let is_suspect = |source: &&Source| {
+                compiled[index].code[&source.point].as_ref().is_ok_and(survival::is_suspect)
+            };
+            (Tool { recipe, ..*tool }, sources.iter().filter(is_suspect).collect(), None)
+        })
+        .collect();
+    let witnesses = compile::compile_all(&work)?;
+    let lost = optimised.iter().zip(witnesses).map(|((index, ..), witnesses)| {
+        let is_lost = |point: &u32| match (&compiled[index].code[point], &witnesses.code[point]) {
+            (Ok(code), Ok(witness)) => survival::is_optimized_away(code, witness),
+            _ => false,
+        };
+        (*index, witnesses.code.keys().copied().filter(is_lost).collect())
+    });
+    Ok(lost.collect())
+}

@@ -1,0 +1,113 @@
+//! Gathers the evidence on one variant: stand-alone programs, a placebo, offsets and counts.
+
+use crate::generator::compile::Unit;
+use crate::generator::explain::side::{BuiltSide, Case};
+use crate::generator::explain::{counts, trials};
+use crate::os::load::Load;
+use crate::os::lock::MachineLock;
+use crate::os::process::Cancel;
+use crate::os::workshop::Workshop;
+use crate::x86::placebo;
+use crate::x86::placebo::NoPlacebo;
+use crate::{Error, Progress, Result};
+use fastrand::Rng;
+use model::jobs::explain::{Evidence, Side};
+use model::sweep::variant::{Conditions, Samples};
+
+pub struct Gathered {
+    pub evidence: Evidence,
+    /// From stand-alone programs: the baseline, the protected code, and the placebo if there is one.
+    pub samples: Vec<Samples>,
+    pub conditions: Conditions,
+}
+
+/// The assembly and frames of a variant and its baseline. Nothing is run, and no lock is taken.
+pub fn look(case: &Case<'_>, cancel: &Cancel) -> Result<[Side; 2]> {
+    let workshop = Workshop::new(cancel)?;
+    Ok([
+        BuiltSide::build(case, case.baseline, &workshop)?.side,
+        BuiltSide::build(case, case.protected, &workshop)?.side,
+    ])
+}
+
+pub fn gather(case: &Case<'_>, cancel: &Cancel, progress: &dyn Fn(Progress)) -> Result<Gathered> {
+    let _machine = MachineLock::take(cancel, || progress(Progress::Waiting))?;
+    progress(Progress::Working(0.0));
+    let workshop = Workshop::new(cancel)?;
+    let mut rng = Rng::with_seed(case.seed.0);
+    let mut load = Load::default();
+    let mut sides = vec![
+        BuiltSide::build(case, case.baseline, &workshop)?,
+        BuiltSide::build(case, case.protected, &workshop)?,
+    ];
+    let placebo_note = match make_placebo(case, &sides[0], &sides[1])? {
+        Ok((placebo, note)) => {
+            sides.push(placebo);
+            note
+        }
+        Err(why) => format!("There is no placebo: {why}."),
+    };
+    let call_ns = trials::calibrate(&sides)?;
+    let samples = trials::stand_alone(&sides, &call_ns, &mut load, &mut rng, &|share| {
+        progress(Progress::Working(0.05 + 0.7 * share))
+    })?;
+    trials::offsets(&mut sides, &call_ns, &mut rng)?;
+    progress(Progress::Working(0.85));
+    let counts_note = counts::count(&mut sides, &call_ns)?;
+    let mut sides = sides.into_iter().map(|built| built.side);
+    let baseline = sides.next().expect("built above");
+    let protected = sides.next().expect("built above");
+    let evidence = Evidence {
+        baseline,
+        protected,
+        placebo: sides.next(),
+        placebo_note,
+        counts_note,
+        layouts: samples[0].ns.len(),
+    };
+    Ok(Gathered { evidence, samples, conditions: load.into() })
+}
+
+/// The placebo, with how it was verified.
+fn make_placebo<'a>(
+    case: &Case<'_>,
+    baseline: &BuiltSide<'_>,
+    protected: &BuiltSide<'a>,
+) -> Result<Result<(BuiltSide<'a>, String), NoPlacebo>> {
+    let protected_bytes = protected.object()?;
+    let made = match placebo::protections(&baseline.object()?)
+        .and_then(|kept| placebo::make(&protected_bytes, &kept))
+    {
+        Ok(made) => made,
+        Err(why) => return Ok(Err(why)),
+    };
+    let unit = Unit {
+        object: protected.tool.workshop.write("placebo", ".o", &made.bytes)?,
+        ..protected.unit.clone()
+    };
+    let placebo = BuiltSide::of(case, protected.tool, case.protected, unit)?;
+    // With the guard changing under it, a working check must abort, and a disarmed one must not.
+    let survives =
+        |built: &BuiltSide<'_>| Ok::<_, Error>(built.runner(&built.program()?).tamper(0)?.is_ok());
+    let ran = match (survives(&placebo)?, made.had_guard) {
+        (true, true) if survives(protected)? => {
+            return Ok(Err(NoPlacebo::GuardIsIgnored));
+        }
+        (true, true) => {
+            "It runs on while its guard is being changed, where the protected code aborts"
+        }
+        (false, true) => return Ok(Err(NoPlacebo::DidNotFinish)),
+        // A canary that the baseline has too is still armed, so only a plain run can be asked for.
+        (_, false) if placebo.runner(&placebo.program()?).calibrate(0)?.is_ok() => {
+            "It runs to its end"
+        }
+        (_, false) => return Ok(Err(NoPlacebo::DidNotFinish)),
+    };
+    let replaced = model::units::counted(made.replaced as u64, "instruction");
+    Ok(Ok((
+        placebo,
+        format!(
+            "The placebo disassembles as the protected code with {replaced} disarmed in place. {ran}."
+        ),
+    )))
+}

@@ -1,0 +1,174 @@
+//! Times the sides of an explanation: as stand-alone programs, and at each offset.
+
+use crate::generator::explain::side::{BuiltSide, ran};
+use crate::harness::layout;
+use crate::harness::layout::Layout;
+use crate::harness::runner::{Runner, Turn};
+use crate::os::cores::Pin;
+use crate::os::load::{Load, Watch};
+use crate::os::{cores, load};
+use crate::{Doing, Result};
+use fastrand::Rng;
+use model::jobs::explain::AtOffset;
+use model::sweep::variant::Samples;
+use model::units::PAGE;
+
+const PASSES: usize = 16;
+const LAYOUTS_PER_PASS: usize = 8;
+/// A stand-alone program runs for four such samples, the first of them a warm-up.
+const PROGRAM_SAMPLE_NS: f64 = 4e5;
+const PROGRAM_RUNS: usize = 7;
+const OFFSET_SAMPLE_NS: f64 = 5e4;
+const OFFSET_ROUNDS: usize = 7;
+const LINE: u32 = crate::x86::LINE as u32;
+
+fn pin() -> Result<Pin> {
+    Pin::to(&cores::set_of(&[cores::timing_core()])).doing("pin the timing thread")
+}
+
+/// The time for one call in a layout for each stack offset, from the `first` on.
+fn time(
+    runner: &mut Runner<'_>,
+    first: usize,
+    call_ns: f64,
+    sample_ns: f64,
+    stack_offsets: &[u32],
+) -> Result<Vec<f64>> {
+    /// Layouts that take each code offset in turn are spread evenly over a line at this stride,
+    /// whatever the alignment.
+    const STRIDE: u32 = 9;
+    let calls = (sample_ns / call_ns.max(0.1)).ceil() as u32;
+    let samples = if call_ns > 2e6 { 1 } else { 3 };
+    ran(runner.sample(first as u32, Turn { stride: STRIDE, calls, samples, stack_offsets })?)
+}
+
+pub fn calibrate(sides: &[BuiltSide<'_>]) -> Result<Vec<f64>> {
+    sides.iter().map(|built| ran(built.runner(&built.program()?).calibrate(0)?)).collect()
+}
+
+/// Each layout is a program of its own, which runs alone for milliseconds and then ends.
+pub fn stand_alone(
+    sides: &[BuiltSide<'_>],
+    call_ns: &[f64],
+    load: &mut Load,
+    rng: &mut Rng,
+    progress: &dyn Fn(f64),
+) -> Result<Vec<Samples>> {
+    let mut samples =
+        vec![
+            Samples { layouts_per_pass: LAYOUTS_PER_PASS, pilot_passes: PASSES, ns: Vec::new() };
+            sides.len()
+        ];
+    let runs = if call_ns.iter().any(|&ns| ns > PROGRAM_SAMPLE_NS) { 1 } else { PROGRAM_RUNS };
+    for pass in 0..PASSES {
+        // The placebo takes the protected code's layouts, so that the two differ in nothing else.
+        let layouts = [0, 1].map(|side| sides[side].copies.draw(1, LAYOUTS_PER_PASS, rng));
+        let wanted: Vec<(usize, Layout)> = (0..LAYOUTS_PER_PASS)
+            .flat_map(|index| (0..sides.len()).map(move |side| (side, index)))
+            .map(|(side, index)| (side, layouts[side.min(1)][index]))
+            .collect();
+        let programs = cores::map(&wanted, |(side, layout)| sides[*side].link(&[*layout]))
+            .into_iter()
+            .collect::<Result<Vec<_>>>()?;
+        let _pin = pin()?;
+        let watch = Watch::start();
+        let mut cpu_seconds = 0.0;
+        for programs in programs.chunks(sides.len()) {
+            let stack_offset = layout::stack_offset(rng);
+            let mut order = Vec::from_iter(0..sides.len());
+            let mut rounds = vec![vec![0.0; sides.len()]; runs];
+            for round in &mut rounds {
+                rng.shuffle(&mut order);
+                for &side in &order {
+                    let mut runner = sides[side].runner(&programs[side]);
+                    round[side] =
+                        time(&mut runner, 0, call_ns[side], PROGRAM_SAMPLE_NS, &[stack_offset])?[0];
+                    cpu_seconds += runner.cpu_seconds();
+                }
+            }
+            // A host's speed can change between two runs, so a round is kept or dropped whole.
+            let typical = most_typical(&rounds);
+            samples.iter_mut().zip(typical).for_each(|(samples, &ns)| samples.ns.push(ns as f32));
+        }
+        load.reference_ns.push(load::reference_ns() as f32);
+        watch.stop(cpu_seconds, load);
+        programs.iter().for_each(|program| sides[0].tool.workshop.remove(&program.name));
+        progress((pass + 1) as f64 / PASSES as f64);
+    }
+    Ok(samples)
+}
+
+/// The round whose ratios between the sides are nearest to those of the other rounds.
+fn most_typical(rounds: &[Vec<f64>]) -> &[f64] {
+    let distance = |a: &[f64], b: &[f64]| {
+        let shifts: Vec<f64> = a.iter().zip(b).map(|(a, b)| (a / b).ln()).collect();
+        shifts.iter().flat_map(|x| shifts.iter().map(move |y| (x - y).abs())).sum::<f64>()
+    };
+    let oddness =
+        |round: &&Vec<f64>| rounds.iter().map(|other| distance(round, other)).sum::<f64>();
+    rounds.iter().min_by(|a, b| oddness(a).total_cmp(&oddness(b))).expect("there is a round")
+}
+
+/// Fills in each side's time against its code offset, and against the stack offset.
+pub fn offsets(sides: &mut [BuiltSide<'_>], call_ns: &[f64], rng: &mut Rng) -> Result<()> {
+    // Two layouts for each offset that any alignment allows, so that the calling loop varies too.
+    let spread = |built: &BuiltSide<'_>, rng: &mut Rng| {
+        layout::at_each_offset(built.copies.draw(16, 8, rng), built.unit.alignment)
+    };
+    let layouts: Vec<Vec<Layout>> = sides.iter().map(|built| spread(built, rng)).collect();
+    let programs = sides
+        .iter()
+        .zip(&layouts)
+        .map(|(built, layouts)| built.link(layouts))
+        .collect::<Result<Vec<_>>>()?;
+    let _pin = pin()?;
+    let count = layouts[0].len();
+    let rounds = if call_ns.iter().any(|&ns| ns > 1e5) { 1 } else { OFFSET_ROUNDS };
+    let mut runners: Vec<_> =
+        sides.iter().zip(&programs).map(|(built, program)| built.runner(program)).collect();
+    let mut by_code = vec![Times::new(); sides.len()];
+    let mut by_stack = vec![Times::new(); sides.len()];
+    for _ in 0..rounds {
+        let mut order = Vec::from_iter(0..count);
+        rng.shuffle(&mut order);
+        for index in order {
+            let random = layout::stack_offset(rng);
+            for (side, runner) in runners.iter_mut().enumerate() {
+                let in_line = layouts[side][index].subjects as u32 % LINE;
+                let ns = time(runner, index, call_ns[side], OFFSET_SAMPLE_NS, &[random])?;
+                by_code[side].entry((in_line, index)).or_default().extend(ns);
+                // Every stack offset is tried on the same eight layouts, so that it alone changes.
+                let offset = index as u32 * LINE;
+                if offset < PAGE.0 as u32 {
+                    let times =
+                        time(runner, 0, call_ns[side], OFFSET_SAMPLE_NS / 4.0, &[offset; 8])?;
+                    times.into_iter().enumerate().for_each(|(layout, ns)| {
+                        by_stack[side].entry((offset, layout)).or_default().push(ns)
+                    });
+                }
+            }
+        }
+    }
+    drop(runners);
+    for ((built, by_code), by_stack) in sides.iter_mut().zip(by_code).zip(by_stack) {
+        built.side.by_code_offset = profile(by_code);
+        built.side.by_stack_offset = profile(by_stack);
+    }
+    Ok(())
+}
+
+/// The rounds' times, by offset and layout.
+type Times = std::collections::BTreeMap<(u32, usize), Vec<f64>>;
+
+/// For each offset, the mean over its layouts of the least disturbed round.
+fn profile(times: Times) -> Vec<AtOffset> {
+    let least: Vec<(u32, f64)> = times
+        .into_iter()
+        .map(|((offset, _), rounds)| (offset, rounds.into_iter().fold(f64::INFINITY, f64::min)))
+        .collect();
+    let mean = |group: &[(u32, f64)]| AtOffset {
+        offset: group[0].0,
+        ns: group.iter().map(|(_, ns)| ns).sum::<f64>() / group.len() as f64,
+    };
+    least.chunk_by(|a, b| a.0 == b.0).map(mean).collect()
+}

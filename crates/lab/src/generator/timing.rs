@@ -1,0 +1,265 @@
+//! Times the rivals' variants against each other: paired, shuffled and pinned, over many layouts.
+
+use crate::generator::link::{Copies, Executable};
+use crate::generator::rivals::{Cell, LINK_BYTES, Rivals, refusal};
+use crate::harness::layout;
+use crate::harness::runner::{Ran, Runner, Turn};
+use crate::os::cores::Pin;
+use crate::os::load::{Load, Watch};
+use crate::os::{cores, load};
+use crate::toolchain::tool::Tool;
+use crate::{Built, Doing, Result};
+use fastrand::Rng;
+use model::sweep::method::Method;
+use model::sweep::variant::Status;
+use model::units::Bytes;
+
+/// Keeps the linker's command line and memory small.
+const MOST_PASSES_PER_LINK: usize = 16;
+
+/// A rival that has something to time.
+struct Linkable<'a> {
+    rival: usize,
+    tool: Tool<'a>,
+    harness: &'a str,
+    copies: Copies,
+}
+
+/// A rival with the executable for the next few passes.
+struct Linked<'a> {
+    linkable: &'a Linkable<'a>,
+    executable: Executable,
+}
+
+impl Linked<'_> {
+    fn runner(&self, rivals: &Rivals<'_>) -> Runner<'_> {
+        let Tool { workshop, recipe, .. } = self.linkable.tool;
+        Runner::new(
+            workshop,
+            &self.executable.name,
+            self.executable.entries,
+            recipe,
+            rivals.chunk.timeout,
+        )
+    }
+}
+
+impl Drop for Linked<'_> {
+    fn drop(&mut self) {
+        self.linkable.tool.workshop.remove(&self.executable.name);
+    }
+}
+
+/// Fills in the samples, or the failure, of each cell that is to be timed.
+pub fn time(rivals: &mut Rivals<'_>, load: &mut Load, progress: &dyn Fn(f64)) -> Result<()> {
+    let method = rivals.chunk.method;
+    let linkables = prepare(rivals)?;
+    let seed = rivals
+        .chunk
+        .seed
+        .derive(rivals.all[0].index as u64)
+        .derive(rivals.points.first().map_or(0, |&p| p.into()));
+    let mut rng = Rng::with_seed(seed.0);
+    let per_link =
+        ((LINK_BYTES / rivals.bytes_per_pass().max(1)) as usize).clamp(1, MOST_PASSES_PER_LINK);
+    let mut wanted = vec![method.pilot_passes; rivals.points.len()];
+    let mut done = 0;
+    while let Some(left) = wanted.iter().max().map(|most| most - done).filter(|&left| left > 0) {
+        // Linking ends before timing starts, so that the two never share the machine.
+        let passes = left.min(per_link);
+        let linked = link(rivals, &linkables, passes, &mut rng)?;
+        let _pin =
+            Pin::to(&cores::set_of(&[cores::timing_core()])).doing("pin the timing thread")?;
+        if done == 0 {
+            linked.iter().try_for_each(|linked| rehearse(rivals, linked))?;
+        }
+        for pass in 0..passes {
+            let mut rows: Vec<usize> =
+                (0..wanted.len()).filter(|&row| wanted[row] > done).collect();
+            rng.shuffle(&mut rows);
+            run_pass(rivals, &linked, &rows, pass, load, &mut rng)?;
+            done += 1;
+            let pilot = method.pilot_passes as f64;
+            progress(done as f64 / (done as f64 + pilot / 2.0).max(1.5 * pilot));
+        }
+        if done == method.pilot_passes {
+            wanted = (0..wanted.len()).map(|row| passes_for(rivals, row)).collect();
+        }
+    }
+    Ok(())
+}
+
+/// The pilot alone decides. Stopping when an interval merely looks narrow would make it too narrow.
+fn passes_for(rivals: &Rivals<'_>, row: usize) -> usize {
+    let cells = &rivals.cells[row];
+    let method = rivals.chunk.method;
+    let pairs = (0..cells.len()).map(|rival| (&cells[rival], &cells[rivals.baseline_of(rival)]));
+    let needed = pairs.filter(|(cell, baseline)| cell.is_timed && baseline.is_timed).map(
+        |(cell, baseline)| {
+            (rivals.chunk.passes_needed)(&rivals.samples(cell), &rivals.samples(baseline))
+        },
+    );
+    needed.max().unwrap_or(0).clamp(method.pilot_passes, method.most_passes)
+}
+
+fn is_live(rivals: &Rivals<'_>, rival: usize) -> bool {
+    rivals.cells.iter().any(|cells| cells[rival].is_timed)
+}
+
+/// Keeps what was built, and fails every timed cell of a rival for which nothing was.
+fn keep<T>(rivals: &mut Rivals<'_>, rival: usize, built: Built<T>) -> Option<T> {
+    let cells = rivals.cells.iter_mut().map(|cells| &mut cells[rival]).filter(|cell| cell.is_timed);
+    built.map_err(|log| cells.for_each(|cell| cell.fail(Status::BuildFailed, log.to_string()))).ok()
+}
+
+fn prepare<'a>(rivals: &mut Rivals<'a>) -> Result<Vec<Linkable<'a>>> {
+    let live: Vec<usize> = (0..rivals.all.len()).filter(|&rival| is_live(rivals, rival)).collect();
+    let prepared = cores::map(&live, |&rival| {
+        let own = &rivals.all[rival];
+        let tool = own.tool;
+        let harness = own.harness;
+        let compiled = own.compiled;
+        let ((tool, harness), compiled) =
+            tool.zip(harness).zip(compiled).expect("a timed cell was compiled");
+        let copies = Copies::prepare(&tool, &compiled.units, own.build.opt)?;
+        Ok(copies.and_then(|copies| {
+            Ok(Linkable { rival, tool, harness: harness.as_ref().map_err(Clone::clone)?, copies })
+        }))
+    });
+    let prepared = prepared.into_iter().collect::<Result<Vec<_>>>()?;
+    Ok(live
+        .into_iter()
+        .zip(prepared)
+        .filter_map(|(rival, built)| keep(rivals, rival, built))
+        .collect())
+}
+
+fn link<'a>(
+    rivals: &mut Rivals<'_>,
+    linkables: &'a [Linkable<'a>],
+    passes: usize,
+    rng: &mut Rng,
+) -> Result<Vec<Linked<'a>>> {
+    // Each profile draws its own layouts. Shared ones would hide from the control how much they matter.
+    let live = linkables.iter().filter(|linkable| is_live(rivals, linkable.rival));
+    let live: Vec<_> = live
+        .map(|c| (c, c.copies.draw(passes, rivals.chunk.method.layouts_per_pass, rng)))
+        .collect();
+    let executables = cores::map(&live, |(c, layouts)| c.copies.link(&c.tool, c.harness, layouts));
+    let mut linked = Vec::new();
+    for ((linkable, _), executable) in live.into_iter().zip(executables) {
+        linked.extend(
+            keep(rivals, linkable.rival, executable?)
+                .map(|executable| Linked { linkable, executable }),
+        );
+    }
+    Ok(linked)
+}
+
+fn or_fail<T>(cell: &mut Cell<'_>, ran: Ran<T>) -> Option<T> {
+    ran.map_err(|failure| cell.fail(failure.status, failure.to_string())).ok()
+}
+
+/// Runs each variant once, untimed, to learn its speed and any frame that is sized at run time.
+fn rehearse(rivals: &mut Rivals<'_>, linked: &Linked<'_>) -> Result<()> {
+    let mut runner = linked.runner(rivals);
+    for (cells, &point) in rivals.cells.iter_mut().zip(rivals.points) {
+        let cell = &mut cells[linked.linkable.rival];
+        if cell.is_timed {
+            let entry = linked.linkable.copies.entry(0, point);
+            if let Some(ns) = or_fail(cell, runner.calibrate(entry)?) {
+                cell.call_ns = ns;
+                observe_frame(cell, &mut runner, entry)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn observe_frame(cell: &mut Cell<'_>, runner: &mut Runner<'_>, entry: u32) -> Result<()> {
+    let Some((code, run_time)) = cell.code.and_then(|code| Some((code, code.run_time.as_ref()?)))
+    else {
+        return Ok(());
+    };
+    let mut bytes = run_time.fixed_bytes;
+    let mut probes = run_time.fixed_probes;
+    for site in &run_time.sites {
+        let Some(Some(watched)) = or_fail(cell, runner.watch(entry, site.offset)?) else {
+            return Ok(());
+        };
+        if site.is_probe {
+            probes += watched.hits;
+        } else if watched.hits > 0 {
+            let lowest = site.above_frame_pointer + watched.depth;
+            if site.is_probed {
+                probes += lowest.saturating_sub(bytes.0).div_ceil(model::units::PAGE.0) as u32;
+            }
+            bytes = bytes.max(Bytes(lowest));
+        }
+    }
+    cell.frame = Some(model::sweep::variant::Frame {
+        bytes: Some(bytes),
+        probes: Some(probes),
+        ..code.frame
+    });
+    if let Some(reason) = refusal(bytes) {
+        cell.fail(Status::Unsupported, reason);
+    }
+    Ok(())
+}
+
+/// One pass, in processes of its own, so that passes share no address, page or canary.
+fn run_pass(
+    rivals: &mut Rivals<'_>,
+    linked: &[Linked<'_>],
+    rows: &[usize],
+    pass: usize,
+    load: &mut Load,
+    rng: &mut Rng,
+) -> Result<()> {
+    let method = rivals.chunk.method;
+    let watch = Watch::start();
+    let mut runners: Vec<_> =
+        linked.iter().map(|linked| (linked.linkable, linked.runner(rivals))).collect();
+    let mut references = Vec::new();
+    for &row in rows {
+        references.push(load::reference_ns());
+        let stack_offsets: Vec<u32> =
+            (0..method.layouts_per_pass).map(|_| layout::stack_offset(rng)).collect();
+        // Shuffled every round so that a warming CPU favours no profile.
+        rng.shuffle(&mut runners);
+        for (Linkable { rival, copies, .. }, runner) in &mut runners {
+            let baseline_ns = rivals.cells[row][rivals.baseline_of(*rival)].call_ns;
+            let cell = &mut rivals.cells[row][*rival];
+            if cell.is_timed {
+                // All of the pass's layouts go in one turn. A processor that changes process every
+                // 10 to 50 µs was measured to slow busy code far more than idle code, which
+                // overstated a canary by up to 12 points.
+                let (calls, samples) = sampling(method, cell.call_ns, baseline_ns);
+                let turn =
+                    Turn { stride: copies.stride(), calls, samples, stack_offsets: &stack_offsets };
+                let ran = runner.sample(
+                    copies.entry(pass * method.layouts_per_pass, rivals.points[row]),
+                    turn,
+                )?;
+                let ns = or_fail(cell, ran);
+                cell.ns.extend(ns.into_iter().flatten().map(|ns| ns as f32));
+            }
+        }
+    }
+    watch.stop(runners.iter().map(|(_, runner)| runner.cpu_seconds()).sum(), load);
+    references.sort_by(f64::total_cmp);
+    load.reference_ns.extend(references.get(references.len() / 2).map(|&ns| ns as f32));
+    Ok(())
+}
+
+/// The calls in a sample, and the samples in a layout.
+fn sampling(method: Method, own_ns: f64, baseline_ns: f64) -> (u32, u32) {
+    // Profiles share one number of calls, so that what a sample costs besides them cancels. Where
+    // their speeds are far apart that hardly matters, and sharing would take far too long.
+    let is_comparable = (0.25..4.0).contains(&(own_ns / baseline_ns));
+    let call_ns = if is_comparable { baseline_ns } else { own_ns }.max(0.1);
+    // A call of milliseconds has met many interrupts, and a median of such calls rejects none.
+    let samples = if call_ns > 2e6 { 1 } else { method.samples };
+    ((method.sample_ns / call_ns).ceil() as u32, samples)
+}

@@ -1,0 +1,103 @@
+//! The functions of a linked executable or library, stripped or not.
+
+use crate::elf::Unreadable;
+use crate::inspect::fortify::is_fortified;
+use crate::inspect::functions::{self, Function};
+use crate::x86::{Callees, Disassembly};
+use model::sweep::runs::Coverage;
+use model::sweep::variant::Frame;
+use model::units::Bytes;
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol};
+
+pub struct Image<'a> {
+    file: object::File<'a>,
+    pub bitness: u32,
+    /// In the order of their addresses.
+    pub functions: Vec<Function<'a>>,
+    callees: Callees<'a>,
+}
+
+impl<'a> Image<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Unreadable> {
+        let file = object::File::parse(bytes).map_err(Unreadable::Unsound)?;
+        let bitness = if file.is_64() { 64 } else { 32 };
+        let functions = functions::of(&file);
+        let names =
+            functions.iter().filter_map(|function| Some((function.address, function.name?)));
+        Ok(Self { callees: Callees::of(&file, names.collect(), bitness), file, bitness, functions })
+    }
+
+    /// For each call of a libc function that has a checked form, whether it is that form.
+    pub fn fortifiable_calls(&self, code: &Disassembly) -> impl Iterator<Item = bool> {
+        code.calls(&self.callees).filter_map(is_fortified)
+    }
+
+    /// Whether the functions that were found hold at least half of the code. A file with next to
+    /// no code holds only the toolchain's start-up routines.
+    pub fn is_mostly_known(&self) -> bool {
+        const START_UP: u64 = 256;
+        let text =
+            self.file.section_by_name(".text").map(|text| text.size().saturating_sub(START_UP));
+        let known: u64 = self.functions.iter().map(|function| function.bytes.len() as u64).sum();
+        text.is_some_and(|text| 2 * known >= text)
+    }
+
+    pub fn own_functions(&self) -> impl Iterator<Item = &Function<'a>> {
+        self.functions.iter().filter(|function| function.is_own)
+    }
+
+    /// The address at which the file's first byte is loaded.
+    pub fn base(&self) -> u64 {
+        self.file.segments().map(|segment| segment.address()).min().unwrap_or(0)
+    }
+
+    /// Whether it defines or imports a name that starts so.
+    pub fn mentions(&self, prefix: &str) -> bool {
+        let mut symbols = self.file.symbols().chain(self.file.dynamic_symbols());
+        symbols.any(|symbol| symbol.name().is_ok_and(|name| name.starts_with(prefix)))
+    }
+
+    pub fn decode(&self, function: &Function<'_>) -> Disassembly {
+        Disassembly::new(function.bytes, function.address, self.bitness)
+    }
+
+    pub fn has_canary(&self, code: &Disassembly) -> bool {
+        let can_fail =
+            || code.calls(&self.callees).any(|name| name.starts_with("__stack_chk_fail"));
+        // A stub that only passes the failure on compares nothing.
+        code.reads_guard() || can_fail() && code.has_conditional_branch()
+    }
+
+    pub fn has_landing_pads(&self) -> bool {
+        self.own_functions().any(|function| self.decode(function).starts_with_landing_pad())
+    }
+
+    pub fn frame(&self, function: &Function<'_>) -> Frame {
+        let code = self.decode(function);
+        let stack = code.stack();
+        let is_fixed = stack.is_fixed();
+        Frame {
+            bytes: is_fixed.then_some(stack.bytes),
+            canary: self.has_canary(&code),
+            probes: is_fixed.then_some(stack.probes),
+            code_bytes: Bytes(function.bytes.len() as u64),
+        }
+    }
+
+    /// Adds this file's own functions to a count.
+    pub fn count_into(&self, coverage: &mut Coverage) {
+        for function in self.own_functions() {
+            let code = self.decode(function);
+            coverage.code_bytes.0 += function.bytes.len() as u64;
+            // A function's cold part has calls of its own, but no frame.
+            if !function.is_part {
+                coverage.functions += 1;
+                coverage.with_canary += u32::from(self.has_canary(&code));
+            }
+            for is_checked in self.fortifiable_calls(&code) {
+                coverage.fortifiable += 1;
+                coverage.fortified += u32::from(is_checked);
+            }
+        }
+    }
+}

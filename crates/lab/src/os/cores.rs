@@ -1,0 +1,106 @@
+//! Which cores build and which one times.
+
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex};
+
+/// The cores that the process was started with, before any thread was pinned.
+static ALLOWED: LazyLock<Vec<usize>> = LazyLock::new(|| {
+    let allowed = sched_getaffinity(None).expect("a thread can read its own affinity");
+    (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect()
+});
+
+pub fn count() -> usize {
+    ALLOWED.len()
+}
+
+/// The core on which code is timed. It is the last, as the first tends to serve interrupts.
+pub fn timing_core() -> usize {
+    *ALLOWED.last().expect("this thread runs somewhere")
+}
+
+pub(crate) fn set_of(cores: &[usize]) -> CpuSet {
+    let mut set = CpuSet::new();
+    cores.iter().for_each(|&core| set.set(core));
+    set
+}
+
+/// The timing core, and as many more as are wanted.
+pub(crate) fn for_timing(count: usize) -> CpuSet {
+    set_of(&ALLOWED[ALLOWED.len().saturating_sub(count)..])
+}
+
+pub(crate) fn all() -> CpuSet {
+    set_of(&ALLOWED)
+}
+
+/// Keeps this thread, and those that it starts, off the timing core if there is another.
+pub fn leave_timing_core() {
+    if let [others @ .., _] = &ALLOWED[..]
+        && !others.is_empty()
+    {
+        // Failing only makes the host a little noisier, which the control will show.
+        let _ = sched_setaffinity(None, &set_of(others));
+    }
+}
+
+/// Holds the current thread on some cores until it is dropped.
+pub struct Pin(CpuSet);
+
+impl Pin {
+    pub(crate) fn to(cores: &CpuSet) -> std::io::Result<Self> {
+        let before = sched_getaffinity(None)?;
+        sched_setaffinity(None, cores)?;
+        Ok(Self(before))
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        let _ = sched_setaffinity(None, &self.0);
+    }
+}
+
+/// Work on a list that several threads share, each taking the next item.
+pub(crate) struct Shared<'a, T, R> {
+    items: &'a [T],
+    next: AtomicUsize,
+    done: Mutex<Vec<(usize, R)>>,
+}
+
+impl<'a, T, R> Shared<'a, T, R> {
+    pub fn new(items: &'a [T]) -> Self {
+        Self { items, next: AtomicUsize::new(0), done: Mutex::new(Vec::new()) }
+    }
+
+    pub fn has_more(&self) -> bool {
+        self.next.load(Ordering::Relaxed) < self.items.len()
+    }
+
+    /// Works on the next item. It gives false when none is left.
+    pub fn step(&self, work: impl Fn(&'a T) -> R) -> bool {
+        let index = self.next.fetch_add(1, Ordering::Relaxed);
+        let Some(item) = self.items.get(index) else { return false };
+        let result = work(item);
+        self.done.lock().expect("no worker panics with the lock").push((index, result));
+        true
+    }
+
+    /// The results, in the order of the items.
+    pub fn finish(self) -> Vec<R> {
+        let mut done = self.done.into_inner().expect("no worker panics with the lock");
+        done.sort_by_key(|(index, _)| *index);
+        done.into_iter().map(|(_, result)| result).collect()
+    }
+}
+
+/// Maps items on the cores that this thread may use, keeping their order.
+pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
+    let shared = Shared::new(items);
+    std::thread::scope(|scope| {
+        for _ in 0..sched_getaffinity(None).map_or(1, |own| own.count() as usize).min(items.len()) {
+            scope.spawn(|| while shared.step(&work) {});
+        }
+    });
+    shared.finish()
+}

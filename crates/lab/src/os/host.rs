@@ -1,0 +1,58 @@
+//! Describes this machine.
+
+use crate::os::process::Cancel;
+use crate::os::{cores, process};
+use crate::x86;
+use model::host::Host;
+use model::units::Bytes;
+use std::path::Path;
+use std::time::Duration;
+
+pub fn describe() -> Host {
+    let uname = rustix::system::uname();
+    let core = format!("/sys/devices/system/cpu/cpu{}", cores::timing_core());
+    let cpuinfo = read("/proc/cpuinfo").unwrap_or_default();
+    let field = |name: &str| cpu_field(&cpuinfo, name);
+
+    Host {
+        name: uname.nodename().to_string_lossy().into_owned(),
+        cpu: x86::processor_name(field),
+        cores: cores::count(),
+        caches: (0..8)
+            .filter_map(|index| data_cache(&format!("{core}/cache/index{index}")))
+            .collect(),
+        kernel: uname.release().to_string_lossy().into_owned(),
+        libc: libc(),
+        governor: read(&format!("{core}/cpufreq/scaling_governor")),
+        aslr: read("/proc/sys/kernel/randomize_va_space").and_then(|level| level.parse().ok()),
+        virtualisation: x86::virtualisation(field),
+    }
+}
+
+/// The `cpu` of [`describe`], which needs no child process.
+pub fn processor() -> String {
+    let cpuinfo = read("/proc/cpuinfo").unwrap_or_default();
+    x86::processor_name(|name| cpu_field(&cpuinfo, name))
+}
+
+fn cpu_field<'a>(cpuinfo: &'a str, name: &str) -> &'a str {
+    let mut pairs = cpuinfo.lines().filter_map(|line| line.split_once(':'));
+    pairs.find(|(key, _)| key.trim() == name).map_or("unknown", |(_, value)| value.trim())
+}
+
+fn read(path: &str) -> Option<String> {
+    std::fs::read_to_string(path).ok().map(|text| text.trim().to_owned())
+}
+
+fn data_cache(folder: &str) -> Option<Bytes> {
+    read(&format!("{folder}/type")).filter(|kind| kind != "Instruction")?;
+    let kibibytes: u64 = read(&format!("{folder}/size"))?.strip_suffix('K')?.parse().ok()?;
+    Some(Bytes(kibibytes << 10))
+}
+
+fn libc() -> Option<String> {
+    let argv = ["getconf", "GNU_LIBC_VERSION"];
+    let finished =
+        process::run(&argv, Path::new("/"), Duration::from_secs(10), &Cancel::default()).ok()?;
+    finished.failure.is_none().then(|| finished.output.trim().to_owned())
+}

@@ -1,0 +1,122 @@
+//! Notices other work on the host while a chunk is timed.
+
+use crate::os::cores;
+use model::sweep::variant::Conditions;
+use std::hint::black_box;
+use std::time::Instant;
+
+const TICKS_A_SECOND: f64 = 100.0;
+
+/// The seconds that a process, and the children that it has waited for, have spent on a core.
+pub fn family_seconds(process: u32) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
+    cpu_seconds(process) + childrens_seconds(&stat)
+}
+
+/// Fields 16 and 17. The second field is a name in brackets, which may hold anything.
+fn childrens_seconds(stat: &str) -> f64 {
+    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    fields.skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>()
+        / TICKS_A_SECOND
+}
+
+/// The seconds that a process or thread has spent on a core.
+fn cpu_seconds(process: impl std::fmt::Display) -> f64 {
+    let text = std::fs::read_to_string(format!("/proc/{process}/schedstat")).unwrap_or_default();
+    text.split(' ').next().and_then(|ns| ns.parse::<f64>().ok()).unwrap_or(f64::NAN) / 1e9
+}
+
+/// The state of the host's counters when a stretch of timing began.
+pub struct Watch {
+    start: Instant,
+    own: f64,
+    ticks: Ticks,
+}
+
+/// Sums over the stretches of timing in a chunk, in seconds.
+#[derive(Default)]
+pub struct Load {
+    wall: f64,
+    taken: f64,
+    elsewhere: f64,
+    pub reference_ns: Vec<f32>,
+}
+
+#[derive(Default)]
+struct Ticks {
+    idle_here: f64,
+    busy_elsewhere: f64,
+}
+
+impl Watch {
+    pub fn start() -> Self {
+        Self { ticks: ticks(), own: cpu_seconds("thread-self"), start: Instant::now() }
+    }
+
+    /// `runners` is the time that the measured processes spent on the core.
+    pub fn stop(self, runners: f64, load: &mut Load) {
+        let wall = self.start.elapsed().as_secs_f64();
+        let now = ticks();
+        let ours = runners + cpu_seconds("thread-self") - self.own;
+        let taken = wall - ours - (now.idle_here - self.ticks.idle_here);
+        load.wall += wall;
+        // Without scheduler statistics nothing is known, and nothing is claimed.
+        load.taken += if taken.is_finite() { taken } else { 0.0 };
+        load.elsewhere += now.busy_elsewhere - self.ticks.busy_elsewhere;
+    }
+}
+
+impl From<Load> for Conditions {
+    fn from(load: Load) -> Self {
+        let share =
+            |seconds: f64| if load.wall > 0.0 { (seconds / load.wall).max(0.0) } else { 0.0 };
+        Self {
+            timing_seconds: load.wall,
+            contended: share(load.taken),
+            other_load: share(load.elsewhere),
+            reference_ns: load.reference_ns,
+        }
+    }
+}
+
+fn ticks() -> Ticks {
+    let mut ticks = Ticks::default();
+    for line in std::fs::read_to_string("/proc/stat").unwrap_or_default().lines() {
+        let mut words = line.split_whitespace();
+        let Some(Ok(core)) =
+            words.next().and_then(|name| name.strip_prefix("cpu")).map(str::parse::<usize>)
+        else {
+            continue;
+        };
+        let seconds: Vec<f64> =
+            words.filter_map(|word| word.parse::<f64>().ok()).map(|t| t / TICKS_A_SECOND).collect();
+        let [user, nice, system, idle, waiting, ..] = seconds[..] else { continue };
+        if core == cores::timing_core() {
+            ticks.idle_here = idle + waiting;
+        } else {
+            ticks.busy_elsewhere += user + nice + system;
+        }
+    }
+    ticks
+}
+
+/// Times a fixed chain of dependent divisions, which follows the core's clock and little else.
+pub fn reference_ns() -> f64 {
+    let mut value = black_box(1.0_f64);
+    let divisor = black_box(1.000_001_f64);
+    let start = Instant::now();
+    for _ in 0..1000 {
+        value /= divisor;
+    }
+    black_box(value);
+    start.elapsed().as_nanos() as f64
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_time_of_forked_children_is_the_subjects_own() {
+        let stat = "7 (a) b) S 1 7 7 0 -1 4194304 90 800 0 0 11 12 100 50 20 0 1 0 4242";
+        assert_eq!(super::childrens_seconds(stat), 1.5);
+    }
+}

@@ -1,0 +1,14 @@
+//! The operating system: processes, cores, the machine's lock, folders and Slurm's commands.
+
+pub mod cache;
+pub mod cores;
+pub mod host;
+pub mod load;
+pub mod lock;
+pub mod memo;
+pub mod path;
+pub mod process;
+mod reaper;
+pub mod scratch;
+pub mod slurm;
+pub mod workshop;

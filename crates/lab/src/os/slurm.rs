@@ -1,0 +1,146 @@
+//! Slurm's commands. A sweep's tasks share one job name, so Slurm itself knows what is in flight.
+
+use crate::Result;
+use crate::os::process::{Cancel, Limits};
+use crate::os::{path, process};
+use model::sweep::slurm::Slurm;
+use std::path::Path;
+use std::time::Duration;
+
+const WALL: Duration = Duration::from_secs(120);
+const MOST_OUTPUT: usize = 64 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SlurmError {
+    /// A command failed, and printed this.
+    #[error("{0}")]
+    Said(String),
+    #[error("{command} {failure}")]
+    Silent { command: String, failure: String },
+    #[error("this cluster allows no job arrays (MaxArraySize)")]
+    NoArrays,
+}
+
+/// A task that Slurm has not finished with.
+pub struct Queued {
+    pub id: String,
+    pub chunk: u32,
+    /// Why it does not run yet.
+    pub waits_for: Option<String>,
+    /// The partition overrules `--exclusive`.
+    pub may_share: bool,
+}
+
+/// Tasks for some chunks, all at or above `first`.
+pub struct Array<'a> {
+    pub name: &'a str,
+    pub settings: &'a Slurm,
+    /// The working folder of its tasks.
+    pub folder: &'a Path,
+    /// A line for `sh`, in which `$chunk` is the task's chunk.
+    pub line: &'a str,
+    /// Below the folder, with `%a` for the task's index.
+    pub log: &'a str,
+    pub first: u32,
+    pub chunks: &'a [u32],
+    /// The one node on which they must run.
+    pub node: Option<&'a str>,
+    pub excluded: &'a [String],
+}
+
+pub fn missing_command() -> Option<&'static str> {
+    ["sbatch", "squeue", "scancel", "scontrol"]
+        .into_iter()
+        .find(|name| path::locate(name).is_none())
+}
+
+/// Unlike a compiler, these get the user's environment, which tasks inherit for their modules.
+fn ask(argv: &[String], cancel: &Cancel) -> Result<Result<String, SlurmError>> {
+    let mut command = process::command(argv, Path::new("/"), Limits::TOOL);
+    let is_withheld = |name: &str| {
+        name == "COALMINE_TOKEN" || name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_")
+    };
+    command
+        .env_clear()
+        .envs(std::env::vars_os().filter(|(name, _)| !is_withheld(&name.to_string_lossy())));
+    let finished = process::keeping(MOST_OUTPUT, command, WALL, cancel)?;
+    Ok(match (finished.failure, finished.output.trim()) {
+        (None, output) => Ok(output.to_owned()),
+        (Some(failure), "") => Err(SlurmError::Silent { command: argv[0].clone(), failure }),
+        (Some(_), output) => {
+            Err(SlurmError::Said(Vec::from_iter(output.lines().take(6)).join("; ")))
+        }
+    })
+}
+
+fn ours(program: &str, name: &str) -> Vec<String> {
+    vec![
+        program.to_owned(),
+        format!("--name={name}"),
+        format!("--user={}", rustix::process::getuid().as_raw()),
+    ]
+}
+
+/// How many tasks an array may hold.
+pub fn array_limit(cancel: &Cancel) -> Result<Result<u32, SlurmError>> {
+    let limit = |config: String| {
+        let number = |name: &str| {
+            let rest = config.split_once(name)?.1.trim_start_matches([' ', '=']);
+            rest.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u32>().ok()
+        };
+        let limit = ["MaxArraySize", "max_array_tasks"].into_iter().filter_map(number).min();
+        limit.filter(|&limit| limit > 0).ok_or(SlurmError::NoArrays)
+    };
+    Ok(ask(&["scontrol", "show", "config"].map(String::from), cancel)?.and_then(limit))
+}
+
+pub fn queue(name: &str, cancel: &Cancel) -> Result<Result<Vec<Queued>, SlurmError>> {
+    let flags = ["--all", "--array", "--noheader", "--format=%i|%k|%K|%t|%h|%r"].map(String::from);
+    let task = |line: &str| {
+        let [id, first, index, state, sharing, reason] =
+            <[&str; 6]>::try_from(Vec::from_iter(line.splitn(6, '|'))).ok()?;
+        Some(Queued {
+            id: id.to_owned(),
+            chunk: first.parse::<u32>().ok()?.checked_add(index.parse().ok()?)?,
+            waits_for: (state == "PD").then(|| reason.to_owned()),
+            may_share: state == "R" && sharing != "NO",
+        })
+    };
+    Ok(ask(&[ours("squeue", name), flags.into()].concat(), cancel)?
+        .map(|lines| lines.lines().filter_map(task).collect()))
+}
+
+/// It is never interrupted, or nobody would know whether the tasks exist.
+pub fn submit(array: &Array<'_>) -> Result<Result<(), SlurmError>> {
+    let Array { name, settings, first, .. } = *array;
+    let indices = array
+        .chunks
+        .chunk_by(|a, b| a + 1 == *b)
+        .map(|run| format!("{}-{}", run[0] - first, run[run.len() - 1] - first));
+    let options = [
+        ("job-name", Some(name.to_owned())),
+        ("array", Some(Vec::from_iter(indices).join(","))),
+        ("comment", Some(first.to_string())),
+        ("chdir", Some(array.folder.display().to_string())),
+        ("output", Some(array.log.to_owned())),
+        ("partition", settings.partition.clone()),
+        ("account", settings.account.clone()),
+        ("constraint", settings.constraint.clone()),
+        ("time", settings.time.clone()),
+        ("nodelist", array.node.map(str::to_owned)),
+        ("exclude", Some(array.excluded.join(",")).filter(|names| !names.is_empty())),
+        ("wrap", Some(format!("chunk=$(({first} + SLURM_ARRAY_TASK_ID)); {}", array.line))),
+    ];
+    // Without `--propagate`, tasks would get the submitter's limits, its small stack among them.
+    let fixed =
+        ["sbatch", "--parsable", "--exclusive", "--nodes=1", "--ntasks=1", "--propagate=NONE"]
+            .map(String::from);
+    let given =
+        options.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)));
+    Ok(ask(&Vec::from_iter(fixed.into_iter().chain(given)), &Cancel::default())?.map(drop))
+}
+
+/// Cancels the tasks with these ids, or with none given, every task of that name.
+pub fn cancel(name: &str, ids: &[String]) -> Result<Result<(), SlurmError>> {
+    Ok(ask(&[&ours("scancel", name), ids].concat(), &Cancel::default())?.map(drop))
+}

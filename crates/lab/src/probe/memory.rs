@@ -1,0 +1,78 @@
+//! Remembers a compiler's answers between runs, in the cache.
+//!
+//! A wrong answer would mislabel a measurement, so answers are filed under everything that could
+//! change them. Remembering only saves time: where the cache cannot be used, nothing fails.
+
+use crate::Result;
+use crate::os::workshop::Workshop;
+use crate::os::{cache, host, path};
+use model::sweep::build::Compiler;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::fmt::Debug;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+/// One compiler's folder of answers, if it can have one.
+pub struct Memory(Option<PathBuf>);
+
+impl Memory {
+    pub fn of(compiler: &Compiler, workshop: &Workshop) -> Result<Self> {
+        let Compiler { command, version, digest, .. } = compiler;
+        let folder = installation(compiler, workshop)?.and_then(|installation| {
+            let everything = (
+                env!("LAB_SOURCES_HASH"),
+                (command, version, digest),
+                installation,
+                host::processor(),
+                rustix::system::uname().release().to_owned(),
+                std::env::var_os("LD_LIBRARY_PATH"),
+            );
+            cache::tool_entry(&cache::key(format!("{everything:?}"))).ok()
+        });
+        Ok(Self(folder))
+    }
+
+    fn file(&self, question: &impl Debug) -> Option<PathBuf> {
+        Some(self.0.as_ref()?.join(cache::key(format!("{question:?}"))))
+    }
+
+    pub fn recall<T: DeserializeOwned>(&self, question: &impl Debug) -> Option<T> {
+        serde_json::from_slice(&std::fs::read(self.file(question)?).ok()?).ok()
+    }
+
+    pub fn keep(&self, question: &impl Debug, answer: &impl Serialize) {
+        let write = |file: PathBuf| -> std::io::Result<()> {
+            let folder = file.parent().expect("it is in the cache");
+            std::fs::create_dir_all(folder)?;
+            // Another process may read it at any moment, so it appears whole.
+            let draft = tempfile::NamedTempFile::new_in(folder)?;
+            std::fs::write(draft.path(), serde_json::to_vec(answer)?)?;
+            Ok(draft.persist(&file).map(drop)?)
+        };
+        let _ = self.file(question).map(write);
+    }
+}
+
+/// Describes what lies behind a compiler's own file: the flags that a wrapper or a configuration
+/// file adds, and the date of every program and folder that it uses. Installing or upgrading a
+/// library changes the date of its folder.
+fn installation(compiler: &Compiler, workshop: &Workshop) -> Result<Option<String>> {
+    let mut said = String::new();
+    for flags in ["-### -S -x c /dev/null -o /dev/null", "-print-search-dirs"] {
+        let argv = compiler.command.iter().map(String::as_str).chain(flags.split(' '));
+        let Ok(output) = workshop.run(&Vec::from_iter(argv))? else { return Ok(None) };
+        said += &output.replace(&*workshop.folder().to_string_lossy(), "");
+    }
+    let named = said.split([' ', '\n', '"', '\'', '=', ':']).filter(|word| word.starts_with('/'));
+    let binutils = ["as", "ld", "objcopy"].into_iter().filter_map(path::locate);
+    let stamps: Vec<_> =
+        named.map(PathBuf::from).chain(binutils).map(|path| stamp(&path)).collect();
+    Ok(Some(format!("{said}{stamps:?}")))
+}
+
+/// A file's or folder's identity, size and date.
+fn stamp(path: &Path) -> Option<[i64; 4]> {
+    let about = path.metadata().ok().filter(|about| about.is_file() || about.is_dir())?;
+    Some([about.ino() as i64, about.len() as i64, about.mtime(), about.mtime_nsec()])
+}

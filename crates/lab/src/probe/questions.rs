@@ -1,0 +1,164 @@
+//! The three things that a compiler is asked: whether it takes some flags, what they do to the
+//! machine code, and whether a program that is built with them runs. None is asked twice.
+
+use crate::harness::runner::Runner;
+use crate::harness::unit;
+use crate::inspect::evidence;
+use crate::os::memo::Memo;
+use crate::os::workshop::{Workshop, excerpt};
+use crate::probe::memory::Memory;
+use crate::probe::unsupported::Unsupported;
+use crate::runtime::piece;
+use crate::toolchain::flags;
+use crate::toolchain::tool::Tool;
+use crate::{BuildLog, Built, Result};
+use model::profile::setting::Settings;
+use model::subject::generator::Generator;
+use model::subject::param::Point;
+use model::sweep::build::{Compiler, Recipe};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+pub struct Questions<'a> {
+    compiler: &'a Compiler,
+    workshop: &'a Workshop,
+    memory: Memory,
+    /// The C of `runtime/probe.c`.
+    probe: String,
+    remarks: Memo<Vec<String>, Built<String>>,
+    shown: Memo<Vec<String>, Built<Settings>>,
+    trials: Memo<Vec<String>, Result<Trial, Unsupported>>,
+}
+
+/// What a test program showed when it was linked and run.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Trial {
+    pub linked: Settings,
+    pub is_static: bool,
+    pub linker_said: String,
+    pub has_shadow_stack: bool,
+}
+
+fn are_built_in(flags: &[String]) -> bool {
+    flags.iter().all(|flag| flags::is_built_in(flag))
+}
+
+impl<'a> Questions<'a> {
+    pub fn new(compiler: &'a Compiler, workshop: &'a Workshop) -> Result<Self> {
+        let (name, source) = piece!("", "probe.c");
+        let generator = Generator::parse(name, source).expect("tested to parse");
+        let probe = unit::Source::render(&generator, 0, &Point::new()).expect("tested to render");
+        Ok(Self {
+            compiler,
+            workshop,
+            memory: Memory::of(compiler, workshop)?,
+            probe: unit::text(&[&probe]),
+            remarks: Memo::default(),
+            shown: Memo::default(),
+            trials: Memo::default(),
+        })
+    }
+
+    /// A flag that draws any remark was not taken as meant, even if the compiler exits 0.
+    pub fn accepts(&self, flags: &[String]) -> Result<Built<()>> {
+        let usual = self.remarks(&[])?.unwrap_or_default();
+        Ok(self.remarks(flags)?.and_then(|remarks| {
+            let new: Vec<&str> = remarks.lines().filter(|line| !usual.contains(line)).collect();
+            if new.is_empty() { Ok(()) } else { Err(BuildLog(excerpt(&new.join("\n")))) }
+        }))
+    }
+
+    /// What the compiler prints for an empty file.
+    fn remarks(&self, flags: &[String]) -> Result<Built<String>> {
+        self.remarks.get(flags.to_vec(), || {
+            let question = ("remarks", flags);
+            if let Some(known) = self.memory.recall(&question) {
+                return Ok(known);
+            }
+            let source = self.workshop.write("empty", ".c", "typedef int nothing;\n")?;
+            let files =
+                ["-c".to_owned(), source, "-o".to_owned(), self.workshop.name("empty", ".o")];
+            let answer = self.workshop.run(&[&self.compiler.command, flags, &files].concat())?;
+            // A failure that names no flag may be a passing one, such as a lack of memory.
+            let names_a_flag = |log: &BuildLog| flags.iter().any(|flag| log.0.contains(flag));
+            if are_built_in(flags) && answer.as_ref().err().is_none_or(names_a_flag) {
+                self.memory.keep(&question, &answer);
+            }
+            Ok(answer)
+        })
+    }
+
+    /// The settings that the probe's machine code shows under a recipe's `cflags`.
+    pub fn shown(&self, recipe: &Recipe) -> Result<Built<Settings>> {
+        let ask = || {
+            let object = self.tool(recipe).compile(&self.probe)?;
+            Ok(object.and_then(|name| Ok(evidence::in_object(&self.workshop.read(&name)?)?)))
+        };
+        let may_keep = are_built_in(&recipe.cflags);
+        self.shown.get(recipe.cflags.clone(), || {
+            self.keeping_success(may_keep, ("shown", &recipe.cflags), ask)
+        })
+    }
+
+    /// Builds the probe with a whole recipe, and runs it.
+    pub fn trial(&self, recipe: &Recipe) -> Result<Result<Trial, Unsupported>> {
+        let added: Vec<String> =
+            recipe.added.iter().map(|(setting, level)| setting.describe(*level)).collect();
+        let key = [&recipe.cflags[..], &recipe.ldflags, &added].concat();
+        // Whether a launcher works depends on who starts coalmine, and how.
+        let may_keep = are_built_in(&recipe.cflags)
+            && are_built_in(&recipe.ldflags)
+            && !recipe.added.keys().any(|setting| setting.is_for_launch());
+        self.trials.get(key.clone(), || {
+            self.keeping_success(may_keep, ("trial", &key), || self.build_and_run(recipe))
+        })
+    }
+
+    /// A failure is asked about again in every run, as the user may since have installed the
+    /// header or library that was missing.
+    fn keeping_success<T: Serialize + DeserializeOwned, E>(
+        &self,
+        may_keep: bool,
+        question: (&str, &[String]),
+        ask: impl FnOnce() -> Result<Result<T, E>>,
+    ) -> Result<Result<T, E>> {
+        if let Some(known) = self.memory.recall(&question) {
+            return Ok(Ok(known));
+        }
+        let answer = ask()?;
+        if let (true, Ok(answer)) = (may_keep, &answer) {
+            self.memory.keep(&question, answer);
+        }
+        Ok(answer)
+    }
+
+    fn tool(&self, recipe: &'a Recipe) -> Tool<'a> {
+        Tool { compiler: self.compiler, recipe, workshop: self.workshop }
+    }
+
+    fn build_and_run(&self, recipe: &Recipe) -> Result<Result<Trial, Unsupported>> {
+        let tool = self.tool(recipe);
+        let objects = match (unit::compile_runner(&tool)?, tool.compile(&self.probe)?) {
+            (Ok(runner), Ok(probe)) => [runner, probe],
+            (Err(log), _) | (_, Err(log)) => return Ok(Err(Unsupported::TestDoesNotCompile(log))),
+        };
+        let (executable, linker_said) = match tool.link(&objects)? {
+            Ok(linked) => linked,
+            Err(log) => return Ok(Err(Unsupported::TestDoesNotLink(log))),
+        };
+        let mut runner =
+            Runner::new(self.workshop, &executable, 1, recipe, Duration::from_secs(30)).unpinned();
+        if let Err(failure) = runner.calibrate(0)? {
+            return Ok(Err(Unsupported::TestDoesNotRun(failure)));
+        }
+        let linkage =
+            self.workshop.read(&executable).and_then(|bytes| Ok(evidence::in_executable(&bytes)?));
+        Ok(linkage.map_err(Unsupported::Refused).map(|linkage| Trial {
+            linked: linkage.settings,
+            is_static: linkage.is_static,
+            linker_said,
+            has_shadow_stack: runner.has_shadow_stack(),
+        }))
+    }
+}

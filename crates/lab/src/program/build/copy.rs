@@ -1,0 +1,306 @@
+//! One build of a program, in a folder of the cache. It is built and run in the same place, as
+//! binaries and scripts often hold the paths of their libraries.
+
+use crate::os::cache;
+use crate::program::build::records::Record;
+use crate::program::build::wrapper::Wrapper;
+use crate::program::build::{records, snapshot};
+use crate::program::shell::{Shell, ShellCommand, Tried};
+use crate::program::version::METHOD_VERSION;
+use crate::runtime::Piece;
+use crate::toolchain::pieces;
+use crate::{Doing, Error, Result, x86};
+use model::subject::program::Program;
+use model::sweep::build::{Compiler, Recipe};
+use model::sweep::runs::Failure;
+use model::sweep::variant::Status;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{fs, io};
+use walkdir::WalkDir;
+
+const BUILD_SECONDS: f64 = 4.0 * 3600.0;
+
+pub struct BuildPlan<'a> {
+    pub snapshot: &'a str,
+    pub program: &'a Program,
+    pub compiler: &'a Compiler,
+    pub recipe: &'a Recipe,
+    pub counts_calls: bool,
+}
+
+impl BuildPlan<'_> {
+    /// The runtime pieces that it needs.
+    fn pieces(&self) -> Vec<Piece> {
+        let has_global_guard =
+            self.recipe.cflags.iter().any(|flag| flag == "-mstack-protector-guard=global");
+        let own = [
+            has_global_guard.then_some(crate::toolchain::pieces::GLOBAL_GUARD),
+            self.counts_calls.then_some(x86::CALL_COUNTER),
+        ];
+        own.into_iter().flatten().chain(pieces::of(self.recipe)).collect()
+    }
+
+    /// Changes with anything that could change what is built.
+    pub fn key(&self) -> String {
+        let Self { snapshot, program, compiler, recipe, .. } = self;
+        let tools =
+            (&compiler.command, &compiler.version, &compiler.digest, std::env::var_os("PATH"));
+        cache::key(format!(
+            "{:?}",
+            (
+                METHOD_VERSION,
+                snapshot,
+                &program.build,
+                &program.files,
+                tools,
+                &recipe.cflags,
+                &recipe.ldflags,
+                self.pieces()
+            )
+        ))
+    }
+}
+
+pub struct BuiltCopy {
+    pub key: String,
+    folder: PathBuf,
+    pub tree: PathBuf,
+    /// For each benchmark, how its set-up failed.
+    pub setups: Vec<Option<Failure>>,
+}
+
+/// Everything that a build left, with the size and date of what is not a folder.
+type Manifest = BTreeMap<String, Option<(u64, SystemTime)>>;
+
+impl BuiltCopy {
+    /// Builds it unless it is cached, and sets it up unless `owner` did so last.
+    pub fn open(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Tried<Self>> {
+        let key = plan.key();
+        let folder = cache::entry(&key)?;
+        let mut copy = Self { key, tree: folder.join("tree"), folder, setups: Vec::new() };
+        let mut wrapper = Wrapper::new(plan.compiler, plan.recipe, copy.folder.join("records"));
+        let tools = copy.folder.join("bin");
+        wrapper.pieces = plan
+            .pieces()
+            .iter()
+            .map(|(name, _)| format!("{}/{name}.o", copy.folder.display()))
+            .collect();
+        wrapper.counts_calls = plan.counts_calls;
+        if let Some((_, setups)) =
+            copy.load::<(String, _)>("owner.json").filter(|(last, _)| last == owner)
+        {
+            return wrapper.install(&tools).map(|()| Ok(Self { setups, ..copy }));
+        }
+        let is_cached = copy.reset().unwrap_or(false);
+        if !is_cached {
+            cache::remove(&copy.folder)?;
+        }
+        wrapper.install(&tools)?;
+        if !is_cached {
+            for (piece, place) in plan.pieces().into_iter().zip(&wrapper.pieces) {
+                let object = pieces::object(piece, plan.compiler, plan.recipe, &shell.workshop)?
+                    .map_err(Error::failed)?;
+                fs::copy(shell.workshop.path(&object), place).doing("write in the cache")?;
+            }
+            if let Some(failure) = copy.build(plan, shell)? {
+                return Ok(Err(failure));
+            }
+        }
+        for benchmark in &plan.program.benchmark {
+            let run = |setup: &String| shell.run(copy.order(setup, benchmark.timeout.max(600.0)));
+            copy.setups.push(
+                benchmark
+                    .setup
+                    .as_ref()
+                    .map(run)
+                    .transpose()?
+                    .and_then(|ended| ended.failure("the set-up")),
+            );
+        }
+        copy.store("owner.json", &(owner, &copy.setups))?;
+        Ok(Ok(copy))
+    }
+
+    /// A command in the copy, with the wrapper in place of every compiler.
+    pub fn order<'a>(&'a self, command: &'a str, seconds: f64) -> ShellCommand<'a> {
+        let path = format!(
+            "{}:{}",
+            self.folder.join("bin").display(),
+            std::env::var("PATH").unwrap_or_default()
+        );
+        // A ccache that a build puts before the wrapper would not see the profile's flags.
+        let environment = vec![
+            ("PATH", path),
+            ("CC", "cc".into()),
+            ("CXX", "c++".into()),
+            ("CCACHE_DISABLE", "1".into()),
+        ];
+        ShellCommand {
+            command,
+            folder: &self.tree,
+            environment,
+            seconds,
+            cpus: None,
+            stdin: None,
+            launch: Default::default(),
+        }
+    }
+
+    fn build(&self, plan: &BuildPlan<'_>, shell: &Shell) -> Result<Option<Failure>> {
+        snapshot::unpack(plan.snapshot, &self.tree, &shell.workshop.cancel)?;
+        for (name, text) in &plan.program.files {
+            let path = self.tree.join(name);
+            let written = fs::create_dir_all(path.parent().unwrap_or(&self.tree))
+                .and_then(|()| fs::write(&path, text));
+            written.doing(format!("write {name} in the copy of the source"))?;
+        }
+        let script = format!("exec 2>&1; {}", plan.program.build.as_deref().unwrap_or("true"));
+        let mut order = self.order(&script, BUILD_SECONDS);
+        order.environment.extend(self.flag_variables(plan.recipe));
+        // Tools that a build makes and runs often leak, and that is no reason to fail it.
+        order.environment.push(("ASAN_OPTIONS", "detect_leaks=0".into()));
+        match shell.run(order)?.failure("the build") {
+            Some(failure) => Ok(Some(Failure { status: Status::BuildFailed, ..failure })),
+            None => self
+                .store("manifest.json", &self.manifest().doing("list what was built")?)
+                .map(|()| None),
+        }
+    }
+
+    /// The wrapper applies every flag anyway. These are for builds that act on what they see.
+    fn flag_variables(&self, recipe: &Recipe) -> Vec<(&'static str, String)> {
+        let plain = |flags: &[String]| {
+            let is_plain = |flag: &&String| {
+                let is_whole = ["-f", "-O", "-m", "-Wl,-z,", "-pie", "-no-pie"]
+                    .iter()
+                    .any(|start| flag.starts_with(start))
+                    && *flag != "-mllvm";
+                is_whole && flag.chars().all(|c| c.is_ascii_alphanumeric() || "-=,_.+".contains(c))
+            };
+            // Clang before 16 takes this one only together with a flag that is not plain.
+            let flags = flags
+                .iter()
+                .filter(is_plain)
+                .filter(|flag| !flag.starts_with("-ftrivial") && *flag != "-fomit-frame-pointer");
+            flags.map(String::as_str).collect::<Vec<_>>().join(" ")
+        };
+        let keeps_own_level = !recipe.cflags.iter().any(|flag| flag.starts_with("-O"))
+            && has_default_flags(&self.tree);
+        let compiling = ["CFLAGS", "CXXFLAGS"]
+            .into_iter()
+            .filter(|_| !keeps_own_level)
+            .map(|name| (name, plain(&recipe.cflags)));
+        compiling.chain([("LDFLAGS", plain(&recipe.ldflags))]).collect()
+    }
+
+    fn manifest(&self) -> io::Result<Manifest> {
+        let entries =
+            ["tree", "records"].into_iter().flat_map(|part| WalkDir::new(self.folder.join(part)));
+        entries
+            .map(|entry| {
+                let (about, path) =
+                    entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path())))?;
+                Ok((
+                    path.to_string_lossy().into_owned(),
+                    (!about.is_dir()).then_some((about.len(), about.modified()?)),
+                ))
+            })
+            .collect()
+    }
+
+    /// Takes it back to how its build left it. False if that cannot be done.
+    fn reset(&self) -> io::Result<bool> {
+        let Some(built) = self.load::<Manifest>("manifest.json") else { return Ok(false) };
+        let _ = fs::remove_file(self.folder.join("owner.json"));
+        let originals = self.folder.join("originals");
+        for original in WalkDir::new(&originals)
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_file())
+        {
+            fs::rename(
+                original.path(),
+                self.tree.join(original.path().strip_prefix(&originals).expect("found in it")),
+            )?;
+        }
+        for (path, stamp) in
+            self.manifest()?.iter().rev().filter(|(path, _)| !built.contains_key(*path))
+        {
+            if stamp.is_some() { fs::remove_file(path) } else { fs::remove_dir(path) }?;
+        }
+        Ok(self.manifest()? == built)
+    }
+
+    /// A file as it was before any layout took its place.
+    pub fn original(&self, binary: &str) -> PathBuf {
+        Some(self.folder.join("originals").join(binary))
+            .filter(|path| path.exists())
+            .unwrap_or(self.tree.join(binary))
+    }
+
+    /// An empty folder from which files can be put in place without copying.
+    pub fn layouts(&self, build: usize) -> Result<PathBuf> {
+        let folder = self.folder.join("layouts").join(build.to_string());
+        cache::remove(&folder)?;
+        fs::create_dir_all(&folder).doing("write in the cache").map(|()| folder)
+    }
+
+    /// Puts another link of a binary in its place.
+    pub fn place(&self, binary: &str, layout: &Path) -> Result<()> {
+        let place = || {
+            let path = self.tree.join(binary);
+            let original = self.folder.join("originals").join(binary);
+            if !original.exists() {
+                fs::create_dir_all(original.parent().expect("it is in a folder"))?;
+                fs::rename(&path, original)?;
+            }
+            let _ = fs::remove_file(&path);
+            fs::hard_link(layout, path)
+        };
+        place().doing(format!("replace {binary} in the copy of the source"))
+    }
+
+    pub fn records(&self) -> Vec<Record> {
+        records::read_all(&self.folder.join("records"))
+    }
+
+    /// The path in the tree of each compiled file of one kind.
+    pub fn compiled(&self, kind: snapshot::Compiled) -> Vec<String> {
+        let files = WalkDir::new(&self.tree)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_file());
+        let files = files.filter(|file| snapshot::compiled(file.path()).as_ref() == Some(&kind));
+        files
+            .filter_map(|file| {
+                Some(file.path().strip_prefix(&self.tree).ok()?.to_str()?.to_owned())
+            })
+            .collect()
+    }
+
+    fn load<T: serde::de::DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.folder.join(name)).ok()?).ok()
+    }
+
+    fn store(&self, name: &str, value: &impl serde::Serialize) -> Result<()> {
+        fs::write(self.folder.join(name), serde_json::to_vec(value).doing("write in the cache")?)
+            .doing("write in the cache")
+    }
+}
+
+/// Whether a project has flags that it uses only while `CFLAGS` is unset, as autoconf's `-O2` is.
+fn has_default_flags(tree: &Path) -> bool {
+    let default = regex::Regex::new(r"C(XX)?FLAGS\s*\?=|ifndef\s+CFLAGS|\$\{C(XX)?FLAGS:?[-=]")
+        .expect("tested to parse");
+    WalkDir::new(tree).max_depth(3).into_iter().flatten().any(|entry| {
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        let is_script = name.contains("makefile") || name.ends_with(".mk") || name.ends_with(".sh");
+        ["configure", "configure.ac"].contains(&name.as_str())
+            || is_script
+                && fs::read(entry.path())
+                    .is_ok_and(|text| default.is_match(&String::from_utf8_lossy(&text)))
+    })
+}

@@ -1,0 +1,230 @@
+//! Copies a program's source into the cache, under a digest of its contents.
+
+use crate::os::cache;
+use crate::os::process::Cancel;
+use crate::{Doing, Error, Result};
+use model::{limits, units};
+use sha2::{Digest, Sha256};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+
+/// The date given to compiled files that came with the source, so that a build remakes them.
+pub(crate) const STALE: SystemTime = SystemTime::UNIX_EPOCH;
+
+#[derive(Debug, thiserror::Error)]
+pub enum BadSource {
+    #[error("there is no folder {}; name the one that holds the source", .0.display())]
+    NoFolder(PathBuf),
+    #[error("cannot read {path}: {1}", path = .0.display())]
+    Unreadable(PathBuf, io::Error),
+    #[error("{} is past the limit of {} or {} files; name a clean checkout", .0.display(), limits::SOURCE, units::count(limits::SOURCE_FILES))]
+    TooLarge(PathBuf),
+    #[error("{} has changed, and the copy that this sweep began with is gone from the cache; run the spec afresh", .0.display())]
+    Changed(PathBuf),
+}
+
+enum Item {
+    Folder,
+    File(PathBuf),
+    Link(PathBuf),
+}
+
+struct Listing {
+    root: PathBuf,
+    /// Whatever starts like one of these is left out.
+    excluded: Vec<PathBuf>,
+    items: Vec<(PathBuf, Item)>,
+    bytes: u64,
+}
+
+/// Refuses a source that cannot be copied, without reading its files.
+pub fn check(source: &Path) -> Result<PathBuf, BadSource> {
+    list(source, cache::root().into_iter().collect()).map(|listing| listing.root)
+}
+
+fn list(source: &Path, excluded: Vec<PathBuf>) -> Result<Listing, BadSource> {
+    let root = source.canonicalize().ok().filter(|root| root.is_dir());
+    let root = root.ok_or_else(|| BadSource::NoFolder(source.to_owned()))?;
+    let mut listing = Listing { root: root.clone(), excluded, items: Vec::new(), bytes: 0 };
+    listing.add_folder(&root, Path::new(""))?;
+    Ok(listing)
+}
+
+impl Listing {
+    fn add_folder(&mut self, folder: &Path, place: &Path) -> Result<(), BadSource> {
+        let entries = folder.read_dir().and_then(|entries| {
+            entries.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()
+        });
+        let mut names = entries.map_err(|error| BadSource::Unreadable(folder.to_owned(), error))?;
+        names.sort();
+        names.retain(|name| {
+            ![".git", ".hg", ".svn", "CMakeCache.txt", "CMakeFiles"].iter().any(|left| name == left)
+        });
+        names.iter().try_for_each(|name| self.add(&folder.join(name), place.join(name)))
+    }
+
+    fn add(&mut self, path: &Path, place: PathBuf) -> Result<(), BadSource> {
+        let is_excluded = |start: &PathBuf| {
+            path == start || path.to_string_lossy().starts_with(&format!("{}-", start.display()))
+        };
+        if self.excluded.iter().any(is_excluded) || is_build_folder(path) {
+            return Ok(());
+        }
+        if let Some(target) = self.inner_link(path, &place) {
+            self.items.push((place, Item::Link(target)));
+        } else if path.is_dir() {
+            // A link that leads outside is followed, so that no build can write through it.
+            let is_around = |real: PathBuf| {
+                self.root.starts_with(&real)
+                    || path
+                        .ancestors()
+                        .skip(1)
+                        .any(|above| above.canonicalize().is_ok_and(|above| above == real))
+            };
+            if !(path.is_symlink() && path.canonicalize().is_ok_and(is_around)) {
+                self.items.push((place.clone(), Item::Folder));
+                self.add_folder(path, &place)?;
+            }
+        } else if let Some(about) = path.metadata().ok().filter(fs::Metadata::is_file) {
+            self.bytes += about.len();
+            self.items.push((place, Item::File(path.to_owned())));
+        }
+        match self.bytes > limits::SOURCE.0 || self.items.len() as u64 > limits::SOURCE_FILES {
+            true => Err(BadSource::TooLarge(self.root.clone())),
+            false => Ok(()),
+        }
+    }
+
+    /// The target, relative to the link, of a link that stays inside the source.
+    fn inner_link(&self, path: &Path, place: &Path) -> Option<PathBuf> {
+        let target = path.read_link().ok()?;
+        let depth = place.components().count() - 1;
+        match path.canonicalize() {
+            Ok(real) => Some(
+                Path::new(&format!("./{}", "../".repeat(depth)))
+                    .join(real.strip_prefix(&self.root).ok()?),
+            ),
+            // It may name something that the build makes.
+            Err(_) => (target.is_relative()
+                && target.components().filter(|part| *part == Component::ParentDir).count()
+                    <= depth)
+                .then_some(target),
+        }
+    }
+
+    fn digest(&self, cancel: &Cancel) -> Result<String> {
+        let mut digest = Sha256::new();
+        for (place, item) in &self.items {
+            cancel.check()?;
+            match item {
+                Item::Folder => digest.update(format!("folder {place:?}")),
+                Item::Link(target) => digest.update(format!("link {place:?} {target:?}")),
+                Item::File(path) => {
+                    let mut read = || {
+                        let about = path.metadata()?;
+                        digest.update(format!("file {place:?} {} {}", about.len(), mode(&about)));
+                        io::copy(&mut File::open(path)?, &mut digest)
+                    };
+                    read().doing(format!("read {}", path.display()))?;
+                }
+            }
+        }
+        Ok(cache::key(digest.finalize()))
+    }
+
+    fn write(&self, to: &Path, cancel: &Cancel) -> Result<()> {
+        fs::create_dir_all(to).doing(format!("make {}", to.display()))?;
+        for (place, item) in &self.items {
+            cancel.check()?;
+            let path = to.join(place);
+            let written = match item {
+                Item::Folder => fs::create_dir(&path),
+                Item::Link(target) => std::os::unix::fs::symlink(target, &path),
+                Item::File(from) => copy_file(from, &path),
+            };
+            written.doing(format!("copy {} to {}", place.display(), to.display()))?;
+        }
+        Ok(())
+    }
+}
+
+/// A configured build folder holds the source's absolute path, and would build there.
+fn is_build_folder(path: &Path) -> bool {
+    let holds = |name: &str| path.join(name).exists();
+    holds("meson-private")
+        || holds("CMakeCache.txt") && !holds("CMakeLists.txt")
+        || holds("config.status") && !holds("configure")
+}
+
+fn mode(about: &fs::Metadata) -> u32 {
+    if about.permissions().mode() & 0o100 == 0 { 0o644 } else { 0o755 }
+}
+
+/// Dates are kept, as autotools remakes a script that looks older than its sources.
+fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
+    let about = from.metadata()?;
+    let mut copy = File::create(to)?;
+    io::copy(&mut File::open(from)?, &mut copy)?;
+    copy.set_permissions(fs::Permissions::from_mode(mode(&about)))?;
+    let earliest = STALE + std::time::Duration::from_secs(1);
+    copy.set_modified(if compiled(from).is_some() {
+        STALE
+    } else {
+        about.modified()?.max(earliest)
+    })
+}
+
+#[derive(PartialEq, Eq)]
+pub(crate) enum Compiled {
+    /// An object file or an archive.
+    Part,
+    Linked,
+}
+
+pub(crate) fn compiled(path: &Path) -> Option<Compiled> {
+    let mut start = [0; 18];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).ok()?;
+    match start {
+        [0x7f, b'E', b'L', b'F', .., 2 | 3, 0] => Some(Compiled::Linked),
+        [0x7f, b'E', b'L', b'F', .., 1, 0] => Some(Compiled::Part),
+        _ => start.starts_with(b"!<arch>\n").then_some(Compiled::Part),
+    }
+}
+
+/// Gives the snapshot's digest. A sweep that has begun passes the one that it must stay with.
+pub(crate) fn take(
+    source: &Path,
+    database: &Path,
+    begun: Option<&str>,
+    cancel: &Cancel,
+) -> Result<String> {
+    if let Some(digest) = begun
+        && cache::entry(digest)?.exists()
+    {
+        return Ok(digest.to_owned());
+    }
+    cache::prune()?;
+    let excluded = database.canonicalize().into_iter().chain([cache::root()?]).collect();
+    let listing = list(source, excluded).map_err(Error::failed)?;
+    let mut digest = listing.digest(cancel)?;
+    if !cache::entry(&digest)?.exists() {
+        let partial = cache::entry("partial")?;
+        cache::remove(&partial)?;
+        listing.write(&partial, cancel)?;
+        // The source may have been edited meanwhile, and the name must be true of the copy.
+        digest = list(&partial, Vec::new()).map_err(Error::failed)?.digest(cancel)?;
+        cache::remove(&cache::entry(&digest)?)?;
+        fs::rename(&partial, cache::entry(&digest)?).doing("store the copy of the source")?;
+    }
+    match begun {
+        Some(begun) if begun != digest => Err(Error::failed(BadSource::Changed(source.to_owned()))),
+        _ => Ok(digest),
+    }
+}
+
+pub(crate) fn unpack(digest: &str, to: &Path, cancel: &Cancel) -> Result<()> {
+    list(&cache::entry(digest)?, Vec::new()).map_err(Error::failed)?.write(to, cancel)
+}

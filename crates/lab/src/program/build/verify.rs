@@ -1,0 +1,198 @@
+//! Checks in the binaries that a benchmark uses that a profile's flags took effect.
+
+use crate::inspect::evidence;
+use crate::inspect::image::Image;
+use crate::os::workshop::Workshop;
+use crate::program::build::copy::BuiltCopy;
+use crate::program::build::records::{Identity, Record};
+use crate::program::build::relink::Linker;
+use crate::program::build::snapshot::{Compiled, STALE};
+use crate::program::shell::Tried;
+use crate::{Doing, Result};
+use model::profile::setting::{Level, Setting};
+use model::sweep::build::Recipe;
+use model::sweep::runs::{Coverage, Failure};
+use model::sweep::variant::Status;
+use std::time::Instant;
+
+#[derive(Clone, Default)]
+pub struct Verified {
+    /// Those that the build made, and that can be linked again.
+    pub binaries: Vec<String>,
+    pub coverage: Coverage,
+    /// Equal for two builds when what is loaded, and how, is the same.
+    pub fingerprint: String,
+    pub is_optimised: bool,
+    pub link_seconds: f64,
+    pub notes: Vec<String>,
+}
+
+/// Why a binary is not what its profile asked for. It reads on from the binary's name.
+#[derive(Debug, thiserror::Error)]
+enum WrongBinary {
+    #[error("shows {setting}={found}, where {setting}={asked} was asked for")]
+    Setting { setting: Setting, found: Level, asked: Level },
+    #[error(transparent)]
+    Unreadable(#[from] crate::elf::Unreadable),
+}
+
+const ADVICE: &str =
+    "have the build compile and link with $CC, or with a compiler's bare name such as gcc";
+
+pub fn verify(
+    copy: &BuiltCopy,
+    recipe: &Recipe,
+    used: &[String],
+    workshop: &Workshop,
+) -> Result<Tried<Verified>> {
+    let refuse = |why: String| {
+        Ok(Err(Failure::new(Status::Unsupported, format!("the flags did not apply: {why}"))))
+    };
+    let levels: Vec<bool> = copy
+        .records()
+        .iter()
+        .filter_map(|record| match record {
+            Record::Compiled { is_optimised, .. } => Some(*is_optimised),
+            Record::Linked(_) => None,
+        })
+        .collect();
+    if levels.is_empty() {
+        return refuse(format!("nothing was compiled through coalmine's wrapper; {ADVICE}"));
+    }
+    let linker = Linker::of(copy);
+    let mut verified = Verified::default();
+    let mut shown = Vec::new();
+    for name in used {
+        let Some(link) = linker.link_of(&copy.original(name)) else {
+            verified.notes.push(format!("{name} is used, but was not linked through coalmine's wrapper, so the flags may not have reached it."));
+            continue;
+        };
+        // Linked again for its symbols, which the build may have stripped.
+        let start = Instant::now();
+        let output = workshop.path(&workshop.name("binary", ""));
+        let relinked = link.again(None, &output, workshop)?;
+        verified.link_seconds += start.elapsed().as_secs_f64();
+        if let Err(log) = relinked {
+            let detail = format!(
+                "{name} cannot be linked again; have the build keep its archives and linker scripts: {log}"
+            );
+            return Ok(Err(Failure::new(Status::BuildFailed, detail)));
+        }
+        let mut bytes = std::fs::read(&output).doing("read what was linked")?;
+        let _ = std::fs::remove_file(output);
+        blank(&mut bytes, &copy.key);
+        match look(
+            &bytes,
+            recipe,
+            link.arguments.iter().any(|word| word == "-shared"),
+            &mut verified,
+        ) {
+            Ok(marks) => shown.extend(marks),
+            Err(why) => return refuse(format!("{name} {why}")),
+        }
+        verified.binaries.push(name.clone());
+    }
+    if verified.binaries.is_empty() {
+        return refuse(match used.first() {
+            Some(name) => format!("{name} was not linked through coalmine's wrapper; {ADVICE}"),
+            None => "the benchmark ran nothing that the build made; name the program by its path in the copy, as in ./program".to_owned(),
+        });
+    }
+    let must_show = |(setting, level): &(&Setting, &Level)| {
+        matches!(
+            (setting, level),
+            (Setting::Protector, Level::All) | (Setting::Cet | Setting::Asan, Level::On)
+        )
+    };
+    if let Some((setting, level)) =
+        recipe.expected.iter().filter(must_show).find(|(setting, _)| !shown.contains(setting))
+    {
+        return refuse(format!("no function shows {}; {ADVICE}", setting.describe(*level)));
+    }
+    if recipe.expected.get(&Setting::Protector) == Some(&Level::Off)
+        && verified.coverage.with_canary > 0
+    {
+        verified.notes.push("Some functions have a canary with the protector off. They come from a static library, or ask for one.".to_owned());
+    }
+    verified.is_optimised = levels.contains(&true);
+    if !verified.is_optimised && !recipe.cflags.iter().any(|flag| flag.starts_with("-O")) {
+        verified.notes.push(
+            "The build asks for no optimisation. If a release does, set `opt` to its level."
+                .to_owned(),
+        );
+    }
+    let is_stale = |name: &String| {
+        copy.tree
+            .join(name)
+            .metadata()
+            .and_then(|about| about.modified())
+            .is_ok_and(|date| date == STALE)
+    };
+    if let Some(name) = copy.compiled(Compiled::Part).into_iter().find(is_stale) {
+        verified.notes.push(format!("{name} came compiled with the source and was not remade, so the flags did not apply to it."));
+    }
+    Ok(Ok(verified))
+}
+
+/// Why a protection that is added at run time cannot work on these binaries, if it cannot.
+pub fn obstacle(copy: &BuiltCopy, recipe: &Recipe, used: &[String]) -> Option<Failure> {
+    let has = |setting| recipe.added.contains_key(&setting);
+    let in_binary = |name: &String| {
+        let bytes = std::fs::read(copy.original(name)).ok()?;
+        let image = Image::parse(&bytes).ok()?;
+        let linkage = evidence::in_executable(&bytes).ok()?;
+        let throws = image.mentions("__gxx_personality") || image.mentions("__cxa_throw");
+        let why = if has(Setting::ReturnGuard) && throws {
+            "uses C++ exceptions, which cannot unwind past a guarded return address"
+        } else if has(Setting::RenewCanary) && linkage.is_static && !name.contains(".so") {
+            "is static, so no library can be preloaded to renew its canary"
+        } else {
+            return None;
+        };
+        Some(format!("{name} {why}"))
+    };
+    let is_added = has(Setting::ReturnGuard) || has(Setting::RenewCanary);
+    let why = used.iter().filter(|_| is_added).find_map(in_binary);
+    why.map(|why| Failure::new(Status::Unsupported, why))
+}
+
+/// Takes the name of the copy's folder out of a binary, where `__FILE__` or a library path put it.
+fn blank(bytes: &mut [u8], name: &str) {
+    let pattern = regex::bytes::Regex::new(name).expect("a key is hexadecimal");
+    let places: Vec<_> = pattern.find_iter(bytes).map(|found| found.range()).collect();
+    places.into_iter().for_each(|place| bytes[place].fill(b'0'));
+}
+
+/// Counts one binary in, and gives the protections that its code shows.
+fn look(
+    bytes: &[u8],
+    recipe: &Recipe,
+    is_library: bool,
+    verified: &mut Verified,
+) -> Result<Vec<Setting>, WrongBinary> {
+    let image = Image::parse(bytes)?;
+    let mut linked = evidence::in_executable(bytes)?;
+    linked.settings.insert(Setting::M32, if image.bitness == 32 { Level::On } else { Level::Off });
+    // A library is always position-independent, and a static executable has nothing to bind.
+    linked.settings.retain(|setting, _| {
+        !(is_library && *setting == Setting::Pie
+            || !is_library && linked.is_static && *setting == Setting::Relro)
+    });
+    for (setting, found) in &linked.settings {
+        if let Some(asked) = recipe.expected.get(setting).filter(|asked| *asked != found) {
+            return Err(WrongBinary::Setting { setting: *setting, found: *found, asked: *asked });
+        }
+    }
+    image.count_into(&mut verified.coverage);
+    verified.fingerprint += &format!(
+        "{:?} {:?}",
+        Identity::of_bytes(bytes).map(|identity| identity.loaded),
+        linked.settings
+    );
+    let marks = [
+        (Setting::Protector, verified.coverage.with_canary > 0),
+        (Setting::Cet, image.has_landing_pads()),
+        (Setting::Asan, image.mentions("__asan_")),
+    ];
+    Ok(marks.into_iter().filter_map(|(setting, is_shown)| is_shown.then_some(setting)).collect())
+}

@@ -1,0 +1,113 @@
+//! Holds the machine for one chunk of a program's sweep, and opens its builds.
+
+use crate::os::cores;
+use crate::os::lock::MachineLock;
+use crate::os::process::Cancel;
+use crate::os::workshop::Workshop;
+use crate::program::build::copy::{BuildPlan, BuiltCopy};
+use crate::program::build::snapshot;
+use crate::program::shell::{Shell, Tried};
+use crate::{Progress, Result};
+use model::subject::program::Program;
+use model::sweep::Sweep;
+use model::sweep::runs::Failure;
+use model::sweep::variant::Status;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// A sweep of a program, as the lab needs it.
+#[derive(Clone, Copy)]
+pub struct ProgramSweep<'a> {
+    pub sweep: &'a Sweep,
+    /// Tells this sweep from any other that uses the same cached builds.
+    pub owner: &'a str,
+    /// The database, which is left out of the copy should it lie in the source.
+    pub database: &'a Path,
+}
+
+/// The machine, held for one chunk. The lock also keeps others out of the cache.
+pub struct Session<'a> {
+    pub task: ProgramSweep<'a>,
+    pub program: &'a Program,
+    pub snapshot: String,
+    pub shell: Shell,
+    _machine: MachineLock,
+}
+
+impl<'a> Session<'a> {
+    pub fn open(
+        task: ProgramSweep<'a>,
+        cancel: &Cancel,
+        progress: &dyn Fn(Progress),
+    ) -> Result<Self> {
+        let machine = MachineLock::take(cancel, || progress(Progress::Waiting))?;
+        progress(Progress::Working(0.0));
+        let program = task.sweep.spec.program.as_ref().expect("the sweep of a program");
+        let workshop = Workshop::new(cancel)?;
+        // A program without a source starts from an empty folder, as the workshop still is.
+        let source = program.source.as_deref().map_or(workshop.folder(), Path::new);
+        let snapshot =
+            snapshot::take(source, task.database, task.sweep.snapshot.as_deref(), cancel)?;
+        let shell = Shell::new(workshop)?;
+        Ok(Self { task, program, snapshot, shell, _machine: machine })
+    }
+
+    pub fn plan(&self, build: usize) -> Tried<BuildPlan<'_>> {
+        let sweep = self.task.sweep;
+        let build = &self.task.sweep.builds[build];
+        match &build.support {
+            model::sweep::build::Support::Unsupported(reason) => {
+                Err(Failure::new(Status::Unsupported, reason))
+            }
+            model::sweep::build::Support::Supported(recipe) => Ok(BuildPlan {
+                snapshot: &self.snapshot,
+                program: self.program,
+                compiler: &sweep.compilers[build.compiler],
+                recipe,
+                counts_calls: false,
+            }),
+        }
+    }
+
+    /// A built and set-up copy for each of some builds. Those with the same flags share one.
+    pub fn copies(
+        &self,
+        builds: &[usize],
+        progress: &dyn Fn(f64),
+    ) -> Result<Vec<Tried<Arc<BuiltCopy>>>> {
+        let plans: Vec<_> = builds.iter().map(|&build| self.plan(build)).collect();
+        let mut distinct: Vec<&BuildPlan<'_>> = plans.iter().flatten().collect();
+        distinct.sort_by_cached_key(|plan| plan.key());
+        distinct.dedup_by_key(|plan| plan.key());
+        let shell = &self.shell;
+        let owner = self.task.owner;
+        let done = AtomicUsize::new(0);
+        let open = |plan: &&BuildPlan<'_>| {
+            let copy = BuiltCopy::open(plan, owner, shell);
+            done.fetch_add(1, Ordering::Relaxed);
+            copy.map(|copy| copy.map(Arc::new))
+        };
+        let opened = std::thread::scope(|scope| {
+            let (finished, news) = std::sync::mpsc::channel();
+            let distinct = &distinct;
+            let open = &open;
+            scope.spawn(move || finished.send(cores::map(distinct, open)));
+            loop {
+                match news.recv_timeout(5 * crate::os::process::ATTENTION) {
+                    Err(std::sync::mpsc::RecvTimeoutError::Timeout) => {
+                        progress(done.load(Ordering::Relaxed) as f64 / distinct.len() as f64)
+                    }
+                    opened => break opened.expect("no builder panics"),
+                }
+            }
+        });
+        let opened = opened.into_iter().collect::<Result<Vec<_>>>()?;
+        let copy = |plan: &Tried<BuildPlan<'_>>| {
+            let key = plan.as_ref().map_err(Failure::clone)?.key();
+            opened[distinct.iter().position(|other| other.key() == key).expect("listed above")]
+                .clone()
+        };
+        Ok(plans.iter().map(copy).collect())
+    }
+}

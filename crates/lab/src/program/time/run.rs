@@ -1,0 +1,144 @@
+//! One run of a benchmark: its preparation, its server, the command and its figures.
+
+use crate::harness::launch::Launch;
+use crate::program::build::copy::BuiltCopy;
+use crate::program::shell::{Running, Shell, ShellCommand, Tried};
+use crate::program::time::figures;
+use crate::program::time::figures::Reading;
+use crate::{Doing, Result};
+use model::subject::program::{Benchmark, Server};
+use model::sweep::runs::{Failure, Usage};
+use model::sweep::variant::Status;
+use std::fs::File;
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::time::{Duration, Instant};
+
+pub struct BenchmarkRun<'a> {
+    pub shell: &'a Shell,
+    pub copy: &'a BuiltCopy,
+    pub benchmark: &'a Benchmark,
+    pub environment: Vec<(&'static str, String)>,
+    /// It applies to the server if there is one, and else to the command.
+    pub launch: &'a Launch,
+}
+
+#[derive(Clone)]
+pub struct Ran {
+    pub usage: Usage,
+    /// A digest of its standard output.
+    pub output: String,
+    pub readings: Vec<Reading>,
+}
+
+impl BenchmarkRun<'_> {
+    pub fn run(mut self) -> Result<Tried<Ran>> {
+        let benchmark = self.benchmark;
+        let cancel = &self.shell.workshop.cancel;
+        if let Some(prepare) = &benchmark.prepare
+            && let Some(failure) = self.shell.run(self.order(prepare))?.failure("`prepare`")
+        {
+            return Ok(Err(failure));
+        }
+        let open = |name: &String| {
+            File::open(self.copy.tree.join(name)).map_err(|error| {
+                Failure::new(
+                    Status::Crashed,
+                    format!("`stdin` names the file {name}, which cannot be read: {error}"),
+                )
+            })
+        };
+        let stdin = match benchmark.stdin.as_ref().map(open).transpose() {
+            Ok(stdin) => stdin,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        let server = match benchmark
+            .server
+            .as_ref()
+            .map(|server| self.serve(server))
+            .transpose()?
+            .transpose()
+        {
+            Ok(server) => server,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        let launch = if server.is_some() { Launch::default() } else { self.launch.clone() };
+        let ended =
+            self.shell.run(ShellCommand { stdin, launch, ..self.order(&benchmark.command) })?;
+        let mut usage = ended.usage;
+        if let Some(mut server) = server {
+            let has_died = server.has_ended();
+            server.stop();
+            let served = server.finish(cancel)?;
+            if let Some(failure) = served.failure("the server").filter(|_| has_died) {
+                return Ok(Err(failure));
+            }
+            usage.cpu_ns += served.usage.cpu_ns;
+            usage.peak_bytes = served.usage.peak_bytes;
+            usage.instructions = usage
+                .instructions
+                .zip(served.usage.instructions)
+                .map(|(client, server)| client + server);
+        }
+        if let Some(failure) = ended.failure("the benchmark") {
+            return Ok(Err(failure));
+        }
+        Ok(match figures::read(benchmark, usage, &ended.stdout.text, &ended.stderr.text) {
+            Ok(readings) => Ok(Ran { usage, output: ended.stdout.digest, readings }),
+            Err(why) if benchmark.read.is_none() => {
+                Err(Failure::new(Status::Unsupported, why.to_string()))
+            }
+            Err(why) => Err(ended.blame(Status::WrongOutput, &why.to_string())),
+        })
+    }
+
+    fn order<'a>(&'a self, command: &'a str) -> ShellCommand<'a> {
+        let mut order = self.copy.order(command, self.benchmark.timeout);
+        order.environment.extend(self.environment.iter().cloned());
+        ShellCommand { cpus: Some(self.benchmark.cpus), ..order }
+    }
+
+    /// Starts a server, and waits until it takes connections.
+    fn serve(&mut self, server: &Server) -> Result<Tried<Running>> {
+        // Whatever listens there already is not ours to load.
+        let port = match TcpListener::bind((Ipv4Addr::LOCALHOST, server.port.unwrap_or(0))) {
+            Ok(free) => free.local_addr().doing("find a free port")?.port(),
+            Err(error) => {
+                return Ok(Err(Failure::new(
+                    Status::Crashed,
+                    format!(
+                        "the server cannot have its port: {error}; leave `port` out and use $PORT"
+                    ),
+                )));
+            }
+        };
+        self.environment.push(("PORT", port.to_string()));
+        let cancel = &self.shell.workshop.cancel;
+        let patience = self.benchmark.timeout.min(30.0);
+        let mut running = self.shell.start(ShellCommand {
+            seconds: patience + self.benchmark.timeout + 1.0,
+            launch: self.launch.clone(),
+            ..self.order(&server.command)
+        })?;
+        let deadline = Instant::now() + Duration::from_secs_f64(patience);
+        while TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_err() {
+            cancel.check()?;
+            let (status, deed) = match (running.has_ended(), Instant::now() > deadline) {
+                (true, _) => (
+                    Status::Crashed,
+                    "ended before it listened; it must stay in the foreground".to_owned(),
+                ),
+                (_, true) => (
+                    Status::TimedOut,
+                    format!("did not listen on 127.0.0.1:{port} within {patience} s"),
+                ),
+                _ => {
+                    std::thread::sleep(Duration::from_millis(2));
+                    continue;
+                }
+            };
+            running.stop();
+            return Ok(Err(running.finish(cancel)?.blame(status, &format!("the server {deed}"))));
+        }
+        Ok(Ok(running))
+    }
+}

@@ -1,0 +1,47 @@
+//! Finds the smallest array of each type that gets a canary.
+
+use crate::elf::ObjectFile;
+use crate::inspect::Code;
+use crate::toolchain::tool::Tool;
+use crate::{Built, Result};
+
+/// What each is called, its size, and how it declares `N` elements.
+const TYPES: [(&str, u64, &str); 8] = [
+    ("char", 1, "char local[N]"),
+    ("short", 2, "short local[N]"),
+    ("int", 4, "int local[N]"),
+    ("long long", 8, "long long local[N]"),
+    ("double", 8, "double local[N]"),
+    ("pointer", 8, "void *local[N]"),
+    ("char in a struct", 1, "struct { char member[N]; } local"),
+    ("int in a struct", 4, "struct { int member[N]; } local"),
+];
+
+fn lengths() -> impl Iterator<Item = u32> {
+    (1..=16).chain([32, 256, 4096])
+}
+
+/// For each type, the elements and bytes of its first guarded array.
+pub type Found = Vec<(&'static str, Option<(u32, u64)>)>;
+
+pub fn find(tool: &Tool<'_>) -> Result<Built<Found>> {
+    let mut source = "void use(void *);\n".to_owned();
+    for (index, (_, _, declaration)) in TYPES.iter().enumerate() {
+        for length in lengths() {
+            let local = declaration.replace('N', &length.to_string());
+            source += &format!("void array_{index}_{length}(void) {{ {local}; use(&local); }}\n");
+        }
+    }
+    Ok(tool.compile(&source)?.and_then(|object| tool.workshop.read(&object)).and_then(|bytes| {
+        let object = ObjectFile::parse(&bytes)?;
+        let first = |(index, &(name, size, _)): (usize, &(&'static str, u64, &str))| {
+            for length in lengths() {
+                if Code::of(&object, &format!("array_{index}_{length}"))?.frame.canary {
+                    return Ok((name, Some((length, size * u64::from(length)))));
+                }
+            }
+            Ok((name, None))
+        };
+        TYPES.iter().enumerate().map(first).collect()
+    }))
+}

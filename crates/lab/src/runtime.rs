@@ -1,0 +1,18 @@
+//! Embeds the C and assembly in `runtime/`.
+
+/// A file's name, and its text.
+pub type Piece = (&'static str, &'static str);
+
+macro_rules! piece {
+    ($folder:literal, $name:literal) => {
+        ($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/runtime/", $folder, $name)))
+    };
+}
+pub(crate) use piece;
+
+/// Writes headers in place of their `#include` lines, so that a source compiles with no other file.
+pub fn with_headers(source: &str, headers: &[Piece]) -> String {
+    headers.iter().fold(source.to_owned(), |source, (name, text)| {
+        source.replace(&format!("#include \"{name}\"\n"), text)
+    })
+}

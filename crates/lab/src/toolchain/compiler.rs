@@ -1,0 +1,143 @@
+//! Finds GCC and Clang, and identifies them.
+
+use crate::os::path::{folders, is_executable, locate};
+use crate::os::workshop::Workshop;
+use crate::{BuildLog, Result, x86};
+use model::sweep::build::{Compiler, Family};
+use sha2::{Digest, Sha256};
+use std::path::{Path, PathBuf};
+
+/// Why a name gives no compiler that can be used.
+#[derive(Debug, thiserror::Error)]
+pub enum BadCompiler {
+    #[error("compiler `{0}` has a quote that is not closed")]
+    OpenQuote(String),
+    #[error("compiler `{name}` was not found; {}", advice(installed))]
+    NotFound { name: String, installed: Vec<String> },
+    #[error("`{name}` is not a working GCC or Clang for {} Linux: {fault}", x86::NAME)]
+    NotWorking { name: String, fault: Fault },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error(transparent)]
+    Fails(BuildLog),
+    #[error("it names its target as {0:?}")]
+    Target(String),
+    #[error("it is of another family")]
+    Family,
+}
+
+fn advice(installed: &[String]) -> String {
+    match installed.is_empty() {
+        true => "install GCC or Clang".to_owned(),
+        false => format!("install it, give its path, or choose from {}", installed.join(", ")),
+    }
+}
+
+/// The compilers that a spec gets when it names none: one GCC and one Clang, where installed.
+pub fn default_names() -> Vec<String> {
+    let installed = installed_names();
+    let first = |family: &str| installed.iter().find(|name| name.starts_with(family)).cloned();
+    let names: Vec<String> = ["gcc", "clang"].into_iter().filter_map(first).collect();
+    if names.is_empty() && locate("cc").is_some() { vec!["cc".to_owned()] } else { names }
+}
+
+/// Every `gcc`, `clang`, `gcc-N` and `clang-N` on `PATH`: the plain name, then the newest first.
+pub fn installed_names() -> Vec<String> {
+    let files =
+        folders().into_iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
+    let mut found: Vec<_> = files
+        .filter_map(|file| {
+            let name = file.file_name().into_string().ok()?;
+            let (family, version) = match name.split_once('-') {
+                Some((family, version)) => (family, version.parse().ok()?),
+                None => (name.as_str(), u32::MAX),
+            };
+            let rank = ["gcc", "clang"].iter().position(|known| *known == family)?;
+            is_executable(&file.path()).then_some((rank, std::cmp::Reverse(version), name))
+        })
+        .collect();
+    found.sort();
+    found.dedup();
+    found.into_iter().map(|(.., name)| name).collect()
+}
+
+/// Splits a name into a program and its arguments. Relative paths start from `base`.
+pub fn command_of(name: &str, base: &Path) -> Result<Vec<String>, BadCompiler> {
+    let find = |word: &str| {
+        let program = if word.contains('/') { base.join(word) } else { word.into() };
+        Some(locate(program.to_str()?)?.to_str()?.to_owned())
+    };
+    // A path with a space in it is one word, quoted or not.
+    if let Some(path) = find(name) {
+        return Ok(vec![path]);
+    }
+    let words = shell_words::split(name).map_err(|_| BadCompiler::OpenQuote(name.to_owned()))?;
+    let Some(program) = words.first().and_then(|word| find(word)) else {
+        return Err(BadCompiler::NotFound { name: name.to_owned(), installed: installed_names() });
+    };
+    let argument =
+        |word: &String| find(word).filter(|_| word.contains('/')).unwrap_or(word.clone());
+    Ok(std::iter::once(program).chain(words[1..].iter().map(argument)).collect())
+}
+
+/// Runs a compiler to learn its family and version, and hashes its files.
+pub fn identify(
+    name: &str,
+    command: Vec<String>,
+    workshop: &Workshop,
+) -> Result<Result<Compiler, BadCompiler>> {
+    let refuse = |fault| Ok(Err(BadCompiler::NotWorking { name: name.to_owned(), fault }));
+    let ask = |flag: &str| workshop.run(&[&command[..], &[flag.to_owned()]].concat());
+    let (version, machine) = match (ask("--version")?, ask("-dumpmachine")?) {
+        (Ok(version), Ok(machine)) => (version, machine),
+        (Err(log), _) | (_, Err(log)) => return refuse(Fault::Fails(log)),
+    };
+    if !machine.lines().any(x86::is_target) {
+        return refuse(Fault::Target(machine.lines().next().unwrap_or_default().to_owned()));
+    }
+    let programs: Vec<PathBuf> = command.iter().filter_map(|word| locate(word)).collect();
+    // After a launcher such as ccache, the compiler is the last program named.
+    let Some(family) = programs.last().and_then(|program| family(program, workshop.folder()))
+    else {
+        return refuse(Fault::Family);
+    };
+    let mut digest = Sha256::new();
+    for program in &programs {
+        // A compiler that can be run but not read is known by its version alone.
+        let _ =
+            std::fs::File::open(program).and_then(|mut file| std::io::copy(&mut file, &mut digest));
+    }
+    let version = version.lines().find(|line| line.contains(|c: char| c.is_ascii_digit()));
+    Ok(Ok(Compiler {
+        name: name.to_owned(),
+        command,
+        family,
+        version: version.unwrap_or_default().trim().to_owned(),
+        digest: format!("{:.16x}", digest.finalize()),
+    }))
+}
+
+/// `cc` only tells the family. Its command lines carry flags of its own and from `CFLAGS`, so
+/// none of them is used.
+fn family(program: &Path, folder: &Path) -> Option<Family> {
+    let tool = cc::Build::new()
+        .compiler(program)
+        .target(x86::TARGET)
+        .host(x86::TARGET)
+        .opt_level(0)
+        .debug(false)
+        .out_dir(folder)
+        .cargo_metadata(false)
+        .cargo_warnings(false)
+        .cargo_output(false)
+        .emit_rerun_if_env_changed(false)
+        .try_get_compiler()
+        .ok()?;
+    if tool.is_like_clang() {
+        Some(Family::Clang)
+    } else {
+        tool.is_like_gnu().then_some(Family::Gcc)
+    }
+}

@@ -1,0 +1,174 @@
+//! Turns a setting into flags.
+
+use crate::x86;
+use model::profile::setting::{Level, Setting};
+use model::profile::{Opt, Profile};
+use model::sweep::build::Family;
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+pub type Flags = &'static [&'static str];
+
+/// The ways to spell a setting when compiling, best first.
+pub fn spellings(setting: Setting, level: Level, family: Family) -> &'static [Flags] {
+    use Level::*;
+    use Setting::*;
+    match (setting, level) {
+        (Protector, Off) if family == Family::Gcc => {
+            &[&["-fno-stack-protector", "--param=ssp-buffer-size=8"]]
+        }
+        (Protector, Off) => &[&["-fno-stack-protector"]],
+        (Protector, Strong) => &[&["-fstack-protector-strong"]],
+        (Protector, All) => &[&["-fstack-protector-all"]],
+        (Protector, Explicit) => &[&["-fstack-protector-explicit"]],
+        (Protector, _) => &[&["-fstack-protector", "--param=ssp-buffer-size=8"]],
+        (Clash, Off) => &[&["-fno-stack-clash-protection"]],
+        (Clash, _) => &[&["-fstack-clash-protection"]],
+        (Cet, Off) => &[&[x86::CET_OFF]],
+        (Cet, _) => &[&[x86::CET_ON]],
+        // A wrapper's -Wp,-D outlives a plain -U, so both kinds are needed.
+        (Fortify, Off) => &[&["-U_FORTIFY_SOURCE", "-Wp,-U_FORTIFY_SOURCE"]],
+        (Fortify, Three) => &[&["-U_FORTIFY_SOURCE", "-Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=3"]],
+        (Fortify, _) => &[&["-U_FORTIFY_SOURCE", "-Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=2"]],
+        (Pie, Off) => &[&["-fno-pie"]],
+        (Pie, _) => &[&["-fPIE"]],
+        (ZeroInit, Off) => &[&["-ftrivial-auto-var-init=uninitialized"]],
+        (ZeroInit, _) => &[
+            &["-ftrivial-auto-var-init=zero"],
+            // Clang before 16.
+            &[
+                "-ftrivial-auto-var-init=zero",
+                "-enable-trivial-auto-var-init-zero-knowing-it-will-be-removed-from-clang",
+            ],
+        ],
+        (ZeroRegs, Off) => &[&["-fzero-call-used-regs=skip"]],
+        (ZeroRegs, _) => &[&["-fzero-call-used-regs=used-gpr"]],
+        (FramePointer, Off) => &[&["-fomit-frame-pointer"]],
+        (FramePointer, _) => &[&["-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer"]],
+        (SafeStack, Off) => &[&["-fno-sanitize=safe-stack"]],
+        (SafeStack, _) => &[&["-fsanitize=safe-stack"]],
+        (Asan, Off) => &[&["-fno-sanitize=address"]],
+        (Asan, _) => &[&["-fsanitize=address"]],
+        (Ubsan, Off) => &[&["-fno-sanitize=undefined"]],
+        (Ubsan, _) => &[&["-fsanitize=undefined"]],
+        (Lto, Off) => &[&["-fno-lto"]],
+        (Lto, _) => &[&["-flto"]],
+        // No compiler has these on unless it is asked to.
+        (M32 | GlobalGuard | Native | NoPlt | Exceptions | StrictFlexArrays | KeepChecks, Off)
+        | (ReturnGuard, Off)
+        | (Relro | WindowsAbi | RenewCanary | Addresses, _) => &[&[]],
+        // A tail call would leave without the thunk. An unwinder must stop at a frame whose return
+        // address it cannot read, and it stops where there are no tables.
+        (ReturnGuard, _) => &[&[
+            x86::ENTRY_HOOK_FLAGS[0],
+            x86::ENTRY_HOOK_FLAGS[1],
+            x86::RETURN_HOOK_FLAG,
+            "-fno-optimize-sibling-calls",
+            "-fno-asynchronous-unwind-tables",
+            "-fno-unwind-tables",
+        ]],
+        (M32, _) => &[&[x86::FLAG_32_BIT]],
+        (GlobalGuard, _) => &[&["-mstack-protector-guard=global"]],
+        (Native, _) => &[&["-march=native"]],
+        (NoPlt, _) => &[&["-fno-plt"]],
+        (Exceptions, _) => &[&["-fexceptions"]],
+        (StrictFlexArrays, _) => &[&["-fstrict-flex-arrays=3"]],
+        (KeepChecks, _) => {
+            &[&["-fno-strict-overflow", "-fno-strict-aliasing", "-fno-delete-null-pointer-checks"]]
+        }
+    }
+}
+
+pub fn for_linking(setting: Setting, level: Level) -> Flags {
+    match (setting, level) {
+        (Setting::Pie, Level::Off) => &["-no-pie"],
+        (Setting::Pie, _) => &["-pie"],
+        (Setting::Relro, Level::Off) => &["-Wl,-z,norelro,-z,lazy"],
+        (Setting::Relro, Level::Partial) => &["-Wl,-z,relro,-z,lazy"],
+        (Setting::Relro, _) => &["-Wl,-z,relro,-z,now"],
+        _ => &[],
+    }
+}
+
+/// What every build needs, whatever its profile.
+pub fn common(family: Family) -> Flags {
+    match family {
+        // Without -fno-ipa-icf, points with equal code would be folded into one function.
+        Family::Gcc => &["-pipe", "-fno-ipa-icf"],
+        Family::Clang => &[],
+    }
+}
+
+/// Two settings of a profile that cannot go together.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("cannot apply {setting}: {why}")]
+pub struct Conflict {
+    setting: Setting,
+    why: &'static str,
+}
+
+pub fn conflict(profile: &Profile) -> Option<Conflict> {
+    use Setting::*;
+    let is_permuted = profile.level(Addresses) == Some(Level::Random);
+    let is_beyond_windows = |other: &Setting| {
+        !matches!(other, WindowsAbi | Protector | Pie | Relro) && !other.is_for_launch()
+    };
+    // A rule is the reason why some settings are ruled out, where it applies.
+    let when = |setting, why| profile.has(setting).then_some(why);
+    let rules = [
+        (
+            when(WindowsAbi, "the Windows ABI is given only with a protector"),
+            Setting::all().filter(is_beyond_windows).collect(),
+        ),
+        (x86::needs_64_bits(profile), vec![M32]),
+        (
+            when(ReturnGuard, "no exception can unwind past a guarded return address"),
+            vec![Exceptions],
+        ),
+        (when(ReturnGuard, "the hooks are lost when code is generated at the link"), vec![Lto]),
+        (
+            when(RenewCanary, "only the canary in thread-local storage is renewed"),
+            vec![GlobalGuard],
+        ),
+        (
+            when(
+                RenewCanary,
+                "AddressSanitizer must be the first library, and the renewing one is preloaded",
+            ),
+            vec![Asan],
+        ),
+        (
+            is_permuted.then_some(
+                "AddressSanitizer needs fixed ranges of addresses, which permuting fills",
+            ),
+            vec![Asan],
+        ),
+    ];
+    rules.into_iter().find_map(|(why, ruled_out)| {
+        Some(Conflict {
+            why: why?,
+            setting: ruled_out.into_iter().find(|&other| profile.has(other))?,
+        })
+    })
+}
+
+/// The flags that make a compiler build for the Windows ABI, in a workshop.
+pub const WINDOWS: Flags = &[x86::WINDOWS_TARGET, "-Iwindows"];
+
+/// Whether coalmine itself spells this flag. Any other is a user's, and may name a file that changes.
+pub fn is_built_in(flag: &str) -> bool {
+    static ALL: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        let mut all: HashSet<&str> = WINDOWS.iter().copied().collect();
+        for family in [Family::Gcc, Family::Clang] {
+            all.extend(common(family));
+            for setting in Setting::all() {
+                for &level in setting.levels() {
+                    all.extend(spellings(setting, level, family).concat());
+                    all.extend(for_linking(setting, level));
+                }
+            }
+        }
+        all
+    });
+    ALL.contains(flag) || flag.strip_prefix('-').is_some_and(|level| level.parse::<Opt>().is_ok())
+}

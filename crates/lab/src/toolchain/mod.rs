@@ -1,0 +1,7 @@
+//! Finds compilers, spells their flags, and compiles and links with them.
+
+pub mod compiler;
+pub mod flags;
+pub mod helper;
+pub mod pieces;
+pub mod tool;

@@ -1,0 +1,91 @@
+//! The runtime pieces that are linked in for protections that flags alone do not give.
+
+use crate::os::workshop::Workshop;
+use crate::runtime::{Piece, piece};
+use crate::{Built, Result, x86};
+use model::profile::setting::Setting;
+use model::sweep::build::{Compiler, Recipe};
+
+const HEADERS: [Piece; 2] = [x86::HOOKS_HEADER, x86::WINDOWS_LIBC];
+pub const GLOBAL_GUARD: Piece = piece!("", "guard.c");
+const SECRETS: Piece = piece!("", "secrets.c");
+const WINDOWS: [Piece; 3] = [x86::WINDOWS_RUNTIME[0], x86::WINDOWS_RUNTIME[1], SECRETS];
+
+/// The folder of a workshop in which the Windows ABI's flags look for headers.
+const WINDOWS_HEADERS: &str = "windows";
+
+/// The pieces that a recipe's executables need.
+pub fn of(recipe: &Recipe) -> Vec<Piece> {
+    let guard = x86::RETURN_GUARDS
+        .iter()
+        .filter(|(level, _)| recipe.added.get(&Setting::ReturnGuard) == Some(level));
+    let windows = WINDOWS.into_iter().filter(|_| recipe.added.contains_key(&Setting::WindowsAbi));
+    guard.flat_map(|&(_, hooks)| [hooks, SECRETS]).chain(windows).collect()
+}
+
+/// Everything that a profile may add to what is timed.
+pub fn all() -> Vec<Piece> {
+    let launchers = [x86::RENEW_CANARY, x86::PERMUTE].concat();
+    [&HEADERS[..], &WINDOWS, &x86::RETURN_GUARDS.map(|(_, piece)| piece), &launchers].concat()
+}
+
+/// Whether a flag must be left out when linking: -pg would bring in the profiler.
+pub fn is_only_for_compiling(flag: &str) -> bool {
+    flag == "-pg" || flag == x86::WINDOWS_TARGET
+}
+
+/// Gives the name of a piece's object file, which is compiled when first asked for.
+pub fn object(
+    piece: Piece,
+    compiler: &Compiler,
+    recipe: &Recipe,
+    workshop: &Workshop,
+) -> Result<Built<String>> {
+    workshop.once(format!("{} {:?} {:?}", piece.0, compiler.command, recipe.harness_cflags), || {
+        let folder = workshop.name("piece", "");
+        workshop.lay_out(&folder, &[&HEADERS[..], &[piece]].concat())?;
+        let source = format!("{folder}/{}", piece.0);
+        let object = format!("{folder}.o");
+        let own = ["-fPIC", x86::CET_ON, "-U_FORTIFY_SOURCE", "-c", &source, "-o", &object]
+            .map(String::from);
+        Ok(workshop
+            .run(&[&compiler.command[..], &recipe.harness_cflags, &own].concat())?
+            .map(|_| object))
+    })
+}
+
+pub fn write_windows_headers(workshop: &Workshop) -> Result<()> {
+    let write = || {
+        workshop
+            .lay_out(
+                WINDOWS_HEADERS,
+                &[("string.h", x86::WINDOWS_LIBC.1), ("stdlib.h", x86::WINDOWS_LIBC.1)],
+            )
+            .map(|()| Ok(String::new()))
+    };
+    workshop.once(WINDOWS_HEADERS.to_owned(), write).map(drop)
+}
+
+/// Sends the calls that an object for the Windows ABI makes of libc to `runtime/x86/windows/bridges.c`.
+pub fn bridge(object: &str, workshop: &Workshop) -> Result<Built<()>> {
+    use object::{Object, ObjectSymbol};
+    let bytes = workshop.read(object).unwrap_or_default();
+    let Ok(file) = object::File::parse(&*bytes) else { return Ok(Ok(())) };
+    let foreign = file
+        .symbols()
+        .filter(|symbol| symbol.is_undefined())
+        .filter_map(|symbol| symbol.name().ok());
+    let foreign = foreign.filter(|name| {
+        !name.is_empty()
+            && !name.starts_with("__security_")
+            && !["__chkstk", "_GLOBAL_OFFSET_TABLE_"].contains(name)
+    });
+    let renames: Vec<String> =
+        foreign.map(|name| format!("--redefine-sym={name}={name}.ms_abi")).collect();
+    match renames.is_empty() {
+        true => Ok(Ok(())),
+        false => Ok(workshop
+            .run(&[vec!["objcopy".to_owned(), object.to_owned()], renames].concat())?
+            .map(drop)),
+    }
+}

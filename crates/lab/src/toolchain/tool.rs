@@ -1,0 +1,75 @@
+//! Compiles and links with one recipe.
+
+use crate::os::workshop::Workshop;
+use crate::toolchain::pieces;
+use crate::{Built, Result};
+use model::sweep::build::{Compiler, Family, Recipe};
+
+/// A compiler with one recipe.
+#[derive(Clone, Copy)]
+pub struct Tool<'a> {
+    pub compiler: &'a Compiler,
+    pub recipe: &'a Recipe,
+    pub workshop: &'a Workshop,
+}
+
+pub fn compile_command(
+    compiler: &Compiler,
+    cflags: &[String],
+    source: &str,
+    object: &str,
+) -> Vec<String> {
+    [&compiler.command, cflags, &["-c", source, "-o", object].map(String::from)].concat()
+}
+
+pub fn link_command(
+    compiler: &Compiler,
+    recipe: &Recipe,
+    objects: &[String],
+    executable: &str,
+) -> Vec<String> {
+    let quiet =
+        Vec::from_iter((compiler.family == Family::Clang).then(|| "-Qunused-arguments".to_owned()));
+    let output = ["-o", executable].map(String::from);
+    let cflags: Vec<String> =
+        recipe.cflags.iter().filter(|flag| !pieces::is_only_for_compiling(flag)).cloned().collect();
+    [&compiler.command, &cflags, &quiet, objects, &recipe.ldflags, &output].concat()
+}
+
+impl Tool<'_> {
+    /// Gives the name of the object file.
+    pub fn compile(&self, text: &str) -> Result<Built<String>> {
+        if !self.recipe.added.contains_key(&model::profile::setting::Setting::WindowsAbi) {
+            return self.compile_with(&self.recipe.cflags, text);
+        }
+        pieces::write_windows_headers(self.workshop)?;
+        match self.compile_with(&self.recipe.cflags, text)? {
+            Ok(object) => Ok(pieces::bridge(&object, self.workshop)?.map(|()| object)),
+            failed => Ok(failed),
+        }
+    }
+
+    pub fn compile_with(&self, cflags: &[String], text: &str) -> Result<Built<String>> {
+        let source = self.workshop.write("unit", ".c", text)?;
+        let object = self.workshop.name("unit", ".o");
+        let compiled =
+            self.workshop.run(&compile_command(self.compiler, cflags, &source, &object))?;
+        self.workshop.remove(&source);
+        Ok(compiled.map(|_| object))
+    }
+
+    /// Gives the name of the executable, and what the linker said.
+    pub fn link(&self, objects: &[String]) -> Result<Built<(String, String)>> {
+        let executable = self.workshop.name("variants", "");
+        let mut objects = objects.to_vec();
+        for piece in pieces::of(self.recipe) {
+            match pieces::object(piece, self.compiler, self.recipe, self.workshop)? {
+                Ok(object) => objects.push(object),
+                Err(log) => return Ok(Err(log)),
+            }
+        }
+        let linked =
+            self.workshop.run(&link_command(self.compiler, self.recipe, &objects, &executable))?;
+        Ok(linked.map(|said| (executable, said)))
+    }
+}

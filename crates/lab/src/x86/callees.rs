@@ -1,0 +1,82 @@
+//! Names the function that a call reaches, directly or through the PLT and the GOT.
+
+use crate::x86::marks::is_landing_pad;
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, OpKind, Register};
+use object::{Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
+use std::collections::HashMap;
+
+pub struct Callees<'a> {
+    /// By the address of a function, or of its stub.
+    code: HashMap<u64, &'a str>,
+    /// By the address of a slot in the GOT.
+    slots: HashMap<u64, &'a str>,
+    /// What 32-bit code keeps in a register to reach the slots.
+    got: u64,
+}
+
+impl<'a> Callees<'a> {
+    /// `code` holds the name of each of the file's functions, by its address.
+    pub fn of(file: &object::File<'a>, code: HashMap<u64, &'a str>, bitness: u32) -> Self {
+        let name = |relocation: &object::Relocation| match relocation.target() {
+            RelocationTarget::Symbol(index) => {
+                file.dynamic_symbol_table()?.symbol_by_index(index).ok()?.name().ok()
+            }
+            _ => code.get(&(relocation.addend() as u64)).copied(),
+        };
+        let relocations = file.dynamic_relocations().into_iter().flatten();
+        let slots =
+            relocations.filter_map(|(slot, relocation)| Some((slot, name(&relocation)?))).collect();
+        let got = file
+            .section_by_name(".got.plt")
+            .or(file.section_by_name(".got"))
+            .map_or(0, |got| got.address());
+        let mut callees = Self { code, slots, got };
+        for stubs in file.sections().filter(|section| {
+            section.name().is_ok_and(|name| {
+                name.contains("plt") && !name.starts_with(".rel") && !name.starts_with(".got")
+            })
+        }) {
+            let mut landing_pad = None;
+            for jump in Decoder::with_ip(
+                bitness,
+                stubs.data().unwrap_or_default(),
+                stubs.address(),
+                DecoderOptions::NONE,
+            ) {
+                if let Some(name) = callees.through_slot(&jump) {
+                    callees.code.insert(landing_pad.unwrap_or(jump.ip()), name);
+                }
+                landing_pad = is_landing_pad(&jump).then_some(jump.ip());
+            }
+        }
+        callees
+    }
+
+    /// A jump to the start of a function is a call too.
+    pub(super) fn of_call(&self, instruction: &Instruction) -> Option<&'a str> {
+        match instruction.flow_control() {
+            FlowControl::Call
+            | FlowControl::UnconditionalBranch
+            | FlowControl::ConditionalBranch => {
+                self.code.get(&instruction.near_branch_target()).copied()
+            }
+            _ => self.through_slot(instruction),
+        }
+    }
+
+    fn through_slot(&self, instruction: &Instruction) -> Option<&'a str> {
+        let is_indirect = matches!(
+            instruction.flow_control(),
+            FlowControl::IndirectCall | FlowControl::IndirectBranch
+        );
+        let slot = match instruction.memory_base() {
+            _ if !is_indirect || instruction.op0_kind() != OpKind::Memory => return None,
+            Register::RIP | Register::None => instruction.memory_displacement64(),
+            Register::EBX => {
+                u64::from((self.got as u32).wrapping_add(instruction.memory_displacement32()))
+            }
+            _ => return None,
+        };
+        self.slots.get(&slot).copied()
+    }
+}

@@ -1,0 +1,82 @@
+//! Answers questions about one function's machine code, so that no caller sees an instruction.
+
+use super::callees::Callees;
+use super::decode;
+use super::marks::{self, Marks};
+use super::stack::{self, Stack};
+use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
+use model::jobs::audit::AuditedFunction;
+use model::units::{Bytes, PAGE};
+
+pub struct Disassembly {
+    instructions: Vec<Instruction>,
+    bitness: u32,
+}
+
+impl Disassembly {
+    pub fn new(bytes: &[u8], address: u64, bitness: u32) -> Self {
+        Self { instructions: decode::at(bytes, address, bitness), bitness }
+    }
+
+    pub fn stack(&self) -> Stack {
+        stack::trace(&self.instructions, self.bitness)
+    }
+
+    pub fn marks(&self, stack: &Stack) -> Marks {
+        Marks::of(&self.instructions, stack.has_locals(self.bitness))
+    }
+
+    /// Whether it loads the canary from thread-local storage.
+    pub fn reads_guard(&self) -> bool {
+        self.instructions.iter().any(marks::reads_guard)
+    }
+
+    pub fn has_conditional_branch(&self) -> bool {
+        self.instructions.iter().any(|i| i.flow_control() == FlowControl::ConditionalBranch)
+    }
+
+    pub fn starts_with_landing_pad(&self) -> bool {
+        self.instructions.first().is_some_and(marks::is_landing_pad)
+    }
+
+    /// The name of the function that each of its calls reaches, in a linked file.
+    pub fn calls<'a>(&self, callees: &Callees<'a>) -> impl Iterator<Item = &'a str> {
+        self.instructions.iter().filter_map(|instruction| callees.of_call(instruction))
+    }
+
+    /// Its frame and probes, as an audit gives them.
+    pub fn audit(&self, name: String, canary: bool) -> AuditedFunction {
+        let stack = self.stack();
+        let grows = !stack.is_fixed() && grows_at_run_time(&self.instructions);
+        // 32-bit code that realigns its stack restores it from memory, when its frame is done with.
+        let is_fixed = stack.is_fixed() || self.bitness == 32 && !grows;
+        let is_probed = stack.probes > 0 || !stack.probe_instructions.is_empty();
+        AuditedFunction {
+            name,
+            member: None,
+            canary,
+            frame_bytes: is_fixed.then_some(stack.bytes),
+            probes: is_fixed.then_some(stack.probes),
+            lacks_probes: (grows || stack.bytes > NEEDS_PROBES) && !is_probed,
+        }
+    }
+}
+
+/// Compilers probe from a page of locals on. Saved registers and the red zone come on top of those.
+const NEEDS_PROBES: Bytes = Bytes(PAGE.0 + 256);
+
+/// GCC subtracts a register from the stack pointer, and Clang does so in a copy.
+fn grows_at_run_time(code: &[Instruction]) -> bool {
+    let takes_from = |register: Register, i: &Instruction| {
+        i.mnemonic() == Mnemonic::Sub
+            && i.op0_register() == register
+            && i.op1_kind() == OpKind::Register
+    };
+    code.iter().enumerate().filter(|(_, i)| stack::is_sp(i.op0_register())).any(|(index, i)| {
+        takes_from(i.op0_register(), i)
+            || i.mnemonic() == Mnemonic::Mov
+                && code[index.saturating_sub(12)..index]
+                    .iter()
+                    .any(|before| takes_from(i.op1_register(), before))
+    })
+}

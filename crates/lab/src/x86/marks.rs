@@ -1,0 +1,97 @@
+//! Plain facts about a function that single instructions give away.
+
+use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Marks {
+    /// It loads the canary from thread-local storage.
+    pub reads_guard: bool,
+    /// It starts with CET's `endbr`.
+    pub landing_pad: bool,
+    pub frame_pointer: bool,
+    pub clears_register: bool,
+    /// The instruction with which it fills memory in bulk, if it has one.
+    pub bulk_store: Option<&'static str>,
+    /// It moves something into memory.
+    pub stores: bool,
+    /// It keeps something in its frame besides saved registers.
+    pub locals: bool,
+    /// It does more than return a constant.
+    pub works: bool,
+    pub loops: bool,
+}
+
+impl Marks {
+    pub(super) fn of(instructions: &[Instruction], locals: bool) -> Self {
+        let any = |test: fn(&Instruction) -> bool| instructions.iter().any(test);
+        Self {
+            reads_guard: any(reads_guard),
+            landing_pad: instructions.first().is_some_and(is_landing_pad),
+            frame_pointer: any(|i| {
+                i.mnemonic() == Mnemonic::Mov
+                    && is(i.op0_register(), Register::RBP)
+                    && is(i.op1_register(), Register::RSP)
+            }),
+            clears_register: any(clears_register),
+            bulk_store: any(|i| {
+                i.has_rep_prefix()
+                    && matches!(
+                        i.mnemonic(),
+                        Mnemonic::Stosb | Mnemonic::Stosw | Mnemonic::Stosd | Mnemonic::Stosq
+                    )
+            })
+            .then_some("rep stos"),
+            stores: any(|i| {
+                i.op0_kind() == OpKind::Memory
+                    && i.op1_kind() == OpKind::Register
+                    && i.op1_register().is_vector_register()
+                    || i.op0_kind() == OpKind::Memory
+                        && i.mnemonic() == Mnemonic::Mov
+                        && !i.op1_register().is_gpr()
+            }),
+            locals,
+            works: any(|i| !is_idle(i)),
+            loops: any(|i| {
+                matches!(
+                    i.flow_control(),
+                    FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch
+                ) && i.near_branch_target() <= i.ip()
+            }),
+        }
+    }
+}
+
+fn is(register: Register, full: Register) -> bool {
+    register.full_register() == full
+}
+
+/// glibc and musl keep the guard at `%fs:0x28`, or at `%gs:0x14` in 32-bit code.
+pub fn reads_guard(instruction: &Instruction) -> bool {
+    let slot = (instruction.segment_prefix(), instruction.memory_displacement64());
+    matches!(slot, (Register::FS, 0x28) | (Register::GS, 0x14))
+        && instruction.memory_base() == Register::None
+}
+
+pub fn is_landing_pad(instruction: &Instruction) -> bool {
+    matches!(instruction.mnemonic(), Mnemonic::Endbr64 | Mnemonic::Endbr32)
+}
+
+fn clears_register(instruction: &Instruction) -> bool {
+    matches!(instruction.mnemonic(), Mnemonic::Xor | Mnemonic::Pxor | Mnemonic::Xorps)
+        && instruction.op0_kind() == OpKind::Register
+        && instruction.op0_register() == instruction.op1_register()
+}
+
+fn is_idle(instruction: &Instruction) -> bool {
+    let is_frame = |register| is(register, Register::RBP) || is(register, Register::RSP);
+    match instruction.mnemonic() {
+        Mnemonic::Ret | Mnemonic::Nop | Mnemonic::Leave => true,
+        Mnemonic::Push | Mnemonic::Pop => is_frame(instruction.op0_register()),
+        Mnemonic::Mov => {
+            let is_constant = instruction.try_immediate(1).is_ok();
+            instruction.op0_kind() == OpKind::Register
+                && (is_constant || is_frame(instruction.op1_register()))
+        }
+        _ => is_landing_pad(instruction) || clears_register(instruction),
+    }
+}

@@ -1,0 +1,32 @@
+//! All that coalmine knows about x86: its instructions, its flags and its parts of an ELF file.
+//!
+//! The rest of the lab uses only the names below. Another architecture would be a folder beside
+//! this one with the same names, and a folder beside `runtime/x86/`.
+
+mod callees;
+mod decode;
+mod disassembly;
+mod fingerprint;
+mod format;
+mod libc;
+mod marks;
+pub mod placebo;
+mod processor;
+mod protection;
+mod runtime;
+mod stack;
+mod toolchain;
+mod view;
+
+pub use callees::Callees;
+pub use disassembly::Disassembly;
+pub use fingerprint::fingerprint;
+pub use format::*;
+pub use libc::static_libc_borders;
+pub use marks::Marks;
+pub use processor::*;
+pub use protection::is_guard_variable;
+pub use runtime::*;
+pub use stack::Site;
+pub use toolchain::*;
+pub use view::side;

@@ -1,0 +1,475 @@
+//! Follows the stack pointer along every path of a function, for its frame size and its probes.
+
+use iced_x86::{
+    FlowControl, Instruction, InstructionInfoFactory, InstructionInfoOptions, Mnemonic, OpAccess,
+    OpKind, Register,
+};
+use model::units::{Bytes, PAGE};
+use std::collections::VecDeque;
+
+const RED_ZONE: i64 = 128;
+const PAGE_BYTES: i64 = PAGE.0 as i64;
+
+pub struct Stack {
+    /// The part of the frame that the code alone decides.
+    pub bytes: Bytes,
+    pub probes: u32,
+    /// The index of each instruction that probes.
+    pub probe_instructions: Vec<usize>,
+    pub accesses: Vec<Access>,
+    /// The instructions to watch while the function runs, to learn the rest of the frame. It is
+    /// `None` when watching would not tell.
+    pub sites: Option<Vec<Site>>,
+}
+
+/// An instruction's use of a known place on the stack.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub instruction: usize,
+    /// From the caller's stack pointer.
+    pub at: i64,
+    pub bytes: i64,
+    pub how: Use,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Use {
+    Saved,
+    /// Its address is taken, or is the base of an index.
+    Address,
+    Read,
+    Written,
+}
+
+/// An instruction that lowers or probes the stack by an amount known only at run time.
+#[derive(Clone, Copy, Debug)]
+pub struct Site {
+    /// From the function's start.
+    pub offset: u32,
+    pub is_probe: bool,
+    /// `__chkstk` has just probed what this takes.
+    pub is_probed: bool,
+    /// The bytes of the frame that lie above the frame pointer.
+    pub above_frame_pointer: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Value {
+    Unknown,
+    Constant(i64),
+    /// Relative to the caller's stack pointer before the call.
+    Address(i64),
+}
+
+use Value::{Address, Constant, Unknown};
+
+impl Value {
+    fn plus(self, other: Self) -> Self {
+        match (self, other) {
+            (Constant(a), Constant(b)) => Constant(a.wrapping_add(b)),
+            (Address(a), Constant(b)) | (Constant(b), Address(a)) => Address(a.wrapping_add(b)),
+            _ => Unknown,
+        }
+    }
+
+    fn times(self, factor: i64) -> Self {
+        match self {
+            Constant(value) => Constant(value.wrapping_mul(factor)),
+            address if factor == 1 => address,
+            _ => Unknown,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Registers([Value; 16]);
+
+impl Registers {
+    fn get(&self, register: Register) -> Value {
+        match register {
+            Register::None => Constant(0),
+            _ if register.is_gpr64() || register.is_gpr32() => self.0[register.number()],
+            _ => Unknown,
+        }
+    }
+
+    fn set(&mut self, register: Register, value: Value) {
+        if register.is_gpr() {
+            self.0[register.full_register().number()] =
+                if register.size() >= 4 { value } else { Unknown };
+        }
+    }
+
+    fn sp(&self) -> Value {
+        self.get(Register::RSP)
+    }
+}
+
+struct Tracer<'a> {
+    instructions: &'a [Instruction],
+    word: i64,
+    info: InstructionInfoFactory,
+    /// Only a 64-bit function that calls nothing may keep things below its stack pointer.
+    has_red_zone: bool,
+    lowest: i64,
+    stack: Stack,
+}
+
+impl Stack {
+    /// Whether the code alone decides the frame's size.
+    pub fn is_fixed(&self) -> bool {
+        self.sites.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    /// Whether the function keeps anything in its frame besides saved registers.
+    pub fn has_locals(&self, bitness: u32) -> bool {
+        self.accesses
+            .iter()
+            .any(|access| access.how != Use::Saved && access.at < -i64::from(bitness / 8))
+    }
+}
+
+pub fn trace(instructions: &[Instruction], bitness: u32) -> Stack {
+    let word = i64::from(bitness / 8);
+    // A call before the prologue is a hook, which leaves a leaf function its red zone.
+    let hook = 1 + instructions
+        .iter()
+        .take(1)
+        .filter(|first| crate::x86::marks::is_landing_pad(first))
+        .count();
+    let calls = instructions
+        .iter()
+        .skip(hook)
+        .any(|i| matches!(i.flow_control(), FlowControl::Call | FlowControl::IndirectCall));
+    let stack = Stack {
+        bytes: Bytes(0),
+        probes: 0,
+        probe_instructions: Vec::new(),
+        accesses: Vec::new(),
+        sites: Some(Vec::new()),
+    };
+    let info = InstructionInfoFactory::new();
+    let mut tracer = Tracer {
+        instructions,
+        word,
+        info,
+        has_red_zone: bitness == 64 && !calls,
+        lowest: -word,
+        stack,
+    };
+    let mut entry = Registers([Unknown; 16]);
+    entry.set(Register::RSP, Address(-word));
+    tracer.walk(entry);
+    Stack { bytes: Bytes(tracer.lowest.unsigned_abs()), ..tracer.stack }
+}
+
+impl Tracer<'_> {
+    /// Visits each instruction once. Compilers keep the stack pointer equal wherever paths join,
+    /// but for probe loops, which are stepped over whole.
+    fn walk(&mut self, entry: Registers) {
+        let mut visited = vec![false; self.instructions.len()];
+        let mut waiting = VecDeque::from([(0, entry)]);
+        let mut at_switch = None;
+        let mut unseen = 0..visited.len();
+        loop {
+            // What nothing else reaches is a case of a jump table.
+            let unreached = || {
+                let registers = at_switch?;
+                Some((unseen.find(|&index| !visited[index])?, registers))
+            };
+            let Some((index, mut registers)) = waiting.pop_front().or_else(unreached) else {
+                return;
+            };
+            if visited.get_mut(index).is_none_or(|visited| std::mem::replace(visited, true)) {
+                continue;
+            }
+            if let Some(exit) = self.probe_loop(index, &mut registers) {
+                waiting.push_front((exit, registers));
+                continue;
+            }
+            self.step(index, &mut registers);
+            let target = self.target(index).map(|target| (target, registers));
+            match self.instructions[index].flow_control() {
+                FlowControl::Return | FlowControl::Exception | FlowControl::Interrupt => {}
+                FlowControl::IndirectBranch => at_switch = at_switch.or(Some(registers)),
+                FlowControl::UnconditionalBranch => {
+                    target.into_iter().for_each(|next| waiting.push_front(next))
+                }
+                FlowControl::ConditionalBranch => {
+                    target
+                        .into_iter()
+                        .chain([(index + 1, registers)])
+                        .for_each(|next| waiting.push_front(next));
+                }
+                // Last, since what follows a call that never returns belongs to another path.
+                FlowControl::Call | FlowControl::IndirectCall => {
+                    waiting.push_back((index + 1, registers))
+                }
+                _ => waiting.push_front((index + 1, registers)),
+            }
+        }
+    }
+
+    /// Where a branch leads inside the function. One that awaits the linker leads to its own end.
+    fn target(&self, index: usize) -> Option<usize> {
+        let instruction = &self.instructions[index];
+        let target = Some(instruction.near_branch_target())
+            .filter(|&target| target != instruction.next_ip())?;
+        self.instructions.binary_search_by_key(&target, Instruction::ip).ok()
+    }
+
+    /// At the comparison that ends a probe loop of known length: counts its probes, and gives the
+    /// instruction after it.
+    fn probe_loop(&mut self, index: usize, registers: &mut Registers) -> Option<usize> {
+        let compare = &self.instructions[index];
+        let operands = [compare.op0_register(), compare.op1_register()];
+        let nearby =
+            &self.instructions[index.saturating_sub(3)..self.instructions.len().min(index + 5)];
+        if compare.mnemonic() != Mnemonic::Cmp
+            || !operands.iter().any(|&r| is_sp(r))
+            || !nearby.iter().any(lowers_by_a_page)
+        {
+            return None;
+        }
+        let limit = operands
+            .into_iter()
+            .find(|&register| !is_sp(register) && register != Register::None)?;
+        let (Address(from), Address(to)) = (registers.sp(), registers.get(limit)) else {
+            registers.set(Register::RSP, Unknown);
+            return None;
+        };
+        let target = self
+            .instructions
+            .get(index + 1)
+            .and_then(|_| self.target(index + 1))
+            .filter(|_| to <= from)?;
+        self.count_probes(from.abs_diff(to).div_ceil(PAGE.0));
+        registers.set(Register::RSP, Address(to));
+        self.lowest = self.lowest.min(to);
+        Some(if target > index { target } else { index + 2 })
+    }
+
+    fn count_probes(&mut self, pages: u64) {
+        self.stack.probes = self.stack.probes.saturating_add(pages.try_into().unwrap_or(u32::MAX));
+    }
+
+    fn step(&mut self, index: usize, registers: &mut Registers) {
+        let instruction = &self.instructions[index];
+        if self.is_chkstk(index) {
+            self.stack.probe_instructions.push(index);
+            if let Constant(size) = registers.get(Register::RAX) {
+                self.count_probes(size.unsigned_abs().div_ceil(PAGE.0));
+            }
+            return;
+        }
+        let before = *registers;
+        let is_probe = self.is_probe(index);
+        let is_probed = index.checked_sub(1).is_some_and(|call| self.is_chkstk(call));
+        self.note_memory(index, &before);
+        self.stack.probe_instructions.extend(is_probe.then_some(index));
+        let writes_sp = self.execute(instruction, registers);
+        match registers.sp() {
+            Address(sp) => {
+                self.lowest = self.lowest.min(sp);
+                self.count_probes(is_probe.into());
+            }
+            // A probe loop may overshoot, and then sets the stack pointer to where it belongs.
+            _ if lowers_by_a_page(instruction) => {}
+            _ if writes_sp || is_probe => {
+                let offset = instruction.ip().wrapping_sub(self.instructions[0].ip()) as u32;
+                match (registers.get(Register::RBP), &mut self.stack.sites) {
+                    (Address(bp), Some(sites)) => sites.push(Site {
+                        offset,
+                        is_probe,
+                        is_probed,
+                        above_frame_pointer: bp.unsigned_abs(),
+                    }),
+                    // The frame is being taken down, and has no more to tell.
+                    _ if instruction.stack_pointer_increment() > 0 => {}
+                    _ => self.stack.sites = None,
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Applies an instruction to the registers. True if it may have moved the stack pointer.
+    fn execute(&mut self, instruction: &Instruction, registers: &mut Registers) -> bool {
+        let before = *registers;
+        let first = instruction.op0_register();
+        if matches!(instruction.flow_control(), FlowControl::Call | FlowControl::IndirectCall) {
+            // 32-bit code finds its own address by calling the next instruction.
+            let pushes =
+                self.word == 4 && instruction.near_branch_target() == instruction.next_ip();
+            registers.set(Register::RSP, before.sp().plus(Constant(if pushes { -4 } else { 0 })));
+            use Register::{R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI};
+            [RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11]
+                .into_iter()
+                .for_each(|r| registers.set(r, Unknown));
+            return false;
+        }
+        let is_write = |access| {
+            !matches!(
+                access,
+                OpAccess::Read | OpAccess::CondRead | OpAccess::None | OpAccess::NoMemAccess
+            )
+        };
+        let mut writes_sp = false;
+        for used in self
+            .info
+            .info_options(instruction, InstructionInfoOptions::NO_MEMORY_USAGE)
+            .used_registers()
+            .iter()
+            .filter(|used| is_write(used.access()))
+        {
+            registers.set(used.register(), Unknown);
+            writes_sp |= is_sp(used.register());
+        }
+        let second = match (instruction.try_immediate(1), instruction.op1_kind()) {
+            (Ok(value), _) if first.size() == 4 => Constant((value as i32).into()),
+            (Ok(value), _) => Constant(value as i64),
+            (_, OpKind::Register) => before.get(instruction.op1_register()),
+            _ => Unknown,
+        };
+        match (instruction.mnemonic(), before.get(first), second) {
+            (Mnemonic::Leave, ..) => {
+                registers.set(Register::RSP, before.get(Register::RBP).plus(Constant(self.word)))
+            }
+            _ if instruction.is_stack_instruction() => {
+                registers.set(
+                    Register::RSP,
+                    before.sp().plus(Constant(instruction.stack_pointer_increment().into())),
+                );
+            }
+            (Mnemonic::Mov, _, value) => registers.set(first, value),
+            (Mnemonic::Lea, ..) => registers.set(first, self.address(instruction, &before)),
+            (Mnemonic::Add, a, b) => registers.set(first, a.plus(b)),
+            (Mnemonic::Sub, a, b) => registers.set(first, a.plus(b.times(-1))),
+            (Mnemonic::Xor, ..) if first == instruction.op1_register() => {
+                registers.set(first, Constant(0))
+            }
+            // The caller's stack is aligned to 16 bytes. Aligning further is counted at its worst.
+            (Mnemonic::And, Address(at), Constant(mask @ -4096..0)) => {
+                registers
+                    .set(first, Address((at & mask.max(-16)).wrapping_add((mask + 16).min(0))));
+            }
+            _ => {}
+        }
+        writes_sp
+    }
+
+    fn displacement(&self, instruction: &Instruction) -> Value {
+        let raw = instruction.memory_displacement64();
+        Constant(if self.word == 4 { (raw as i32).into() } else { raw as i64 })
+    }
+
+    fn address(&self, instruction: &Instruction, registers: &Registers) -> Value {
+        let index = registers
+            .get(instruction.memory_index())
+            .times(instruction.memory_index_scale().into());
+        registers.get(instruction.memory_base()).plus(index).plus(self.displacement(instruction))
+    }
+
+    fn note_memory(&mut self, index: usize, registers: &Registers) {
+        let instruction = &self.instructions[index];
+        let first = instruction.op0_register();
+        let second = instruction.op1_register();
+        let is_frame =
+            |register: Register| is_sp(register) || register.full_register() == Register::RBP;
+        let mut bytes = instruction.memory_size().size() as i64;
+        let (place, how) = match instruction.mnemonic() {
+            Mnemonic::Mov if is_sp(second) && !is_frame(first) => (registers.sp(), Use::Address),
+            Mnemonic::Push if instruction.op0_kind() == OpKind::Register => {
+                bytes = self.word;
+                (registers.sp().plus(Constant(-self.word)), Use::Saved)
+            }
+            _ if !instruction.op_kinds().any(|kind| kind == OpKind::Memory) || is_sp(first) => {
+                return;
+            }
+            mnemonic => {
+                let place = match self.address(instruction, registers) {
+                    Unknown => registers
+                        .get(instruction.memory_base())
+                        .plus(self.displacement(instruction)),
+                    exact => exact,
+                };
+                // Most operands are not on the stack, and asking how one is used is slow.
+                let Address(_) = place else { return };
+                let is_indexed = instruction.memory_index() != Register::None
+                    || !is_frame(instruction.memory_base());
+                let is_store = instruction.op0_kind() == OpKind::Memory
+                    && self.info.info(instruction).op0_access() == OpAccess::Write;
+                let how = match (is_indexed || mnemonic == Mnemonic::Lea, is_store) {
+                    (true, _) => Use::Address,
+                    (false, true) => Use::Written,
+                    (false, false) => Use::Read,
+                };
+                (place, how)
+            }
+        };
+        let Address(at) = place else { return };
+        self.stack.accesses.push(Access { instruction: index, at, bytes, how });
+        if let (true, Address(sp)) = (self.has_red_zone, registers.sp()) {
+            self.lowest = self.lowest.min(at.max(sp.saturating_sub(RED_ZONE)));
+        }
+    }
+
+    /// The Windows ABI's call that probes the bytes in `rax`, and keeps every register.
+    fn is_chkstk(&self, index: usize) -> bool {
+        let takes_them = |next: &Instruction| {
+            next.mnemonic() == Mnemonic::Sub
+                && is_sp(next.op0_register())
+                && next.op1_register() == Register::RAX
+        };
+        let is_given_a_size = || {
+            self.instructions[index.saturating_sub(4)..index]
+                .iter()
+                .any(|before| before.op0_register().full_register() == Register::RAX)
+        };
+        self.instructions[index].flow_control() == FlowControl::Call
+            && self.instructions.get(index + 1).is_some_and(takes_them)
+            && is_given_a_size()
+    }
+
+    fn is_probe(&self, index: usize) -> bool {
+        let instruction = &self.instructions[index];
+        if instruction.op0_kind() != OpKind::Memory
+            || !instruction.try_immediate(1).is_ok_and(|value| value == 0)
+        {
+            return false;
+        }
+        match instruction.mnemonic() {
+            // Writing back what is there has no other use.
+            Mnemonic::Or | Mnemonic::Xor => true,
+            // Clang's probe is a plain store, between two steps of the stack pointer.
+            Mnemonic::Mov => {
+                let steps_on = |next: &Instruction| {
+                    is_sp(next.op0_register()) || next.mnemonic() == Mnemonic::Push
+                };
+                is_sp(instruction.memory_base())
+                    && instruction.memory_displacement64() == 0
+                    && index
+                        .checked_sub(1)
+                        .is_some_and(|before| lowers_by_a_page(&self.instructions[before]))
+                    && self
+                        .instructions
+                        .get(index + 1)
+                        .is_some_and(|next| steps_on(next) && next.mnemonic() != Mnemonic::Add)
+            }
+            _ => false,
+        }
+    }
+}
+
+pub fn is_sp(register: Register) -> bool {
+    matches!(register, Register::RSP | Register::ESP)
+}
+
+/// After aligning the stack, Clang's first step is a page less the alignment.
+fn lowers_by_a_page(instruction: &Instruction) -> bool {
+    instruction.mnemonic() == Mnemonic::Sub
+        && is_sp(instruction.op0_register())
+        && instruction
+            .try_immediate(1)
+            .is_ok_and(|size| (PAGE_BYTES - 256..=PAGE_BYTES).contains(&(size as i64)))
+}

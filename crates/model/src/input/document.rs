@@ -1,0 +1,361 @@
+//! Reads TOML and JSON into one tree that remembers lines, so that one reader serves both.
+
+use crate::input::{InputError, line_at, unknown};
+use indexmap::IndexMap;
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+use toml::de::{DeTable, DeValue};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    Toml,
+    Json,
+}
+
+impl Syntax {
+    /// No TOML document starts with a brace, and every JSON spec does.
+    pub fn of(text: &str) -> Self {
+        if text.trim_start().starts_with('{') { Self::Json } else { Self::Toml }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// `None` for what came from a flag or a form.
+    pub line: Option<usize>,
+    pub data: Data,
+}
+
+#[derive(Clone, Debug)]
+pub enum Data {
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(String),
+    List(Vec<Node>),
+    Table(IndexMap<String, Node>),
+}
+
+impl From<Data> for Node {
+    fn from(data: Data) -> Self {
+        Self { line: None, data }
+    }
+}
+
+/// A parsed file.
+#[derive(Clone, Debug)]
+pub struct Document {
+    file: String,
+    root: Node,
+}
+
+impl Document {
+    pub fn empty() -> Self {
+        Self { file: String::new(), root: Data::Table(IndexMap::new()).into() }
+    }
+
+    /// A document of flags or form fields, whose values are all text.
+    pub fn of_fields<'a>(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let mut document = Self::empty();
+        for (key, text) in fields {
+            document.set(&[key], Data::Text(text.to_owned()));
+        }
+        document
+    }
+
+    pub fn parse(file: &str, text: &str, syntax: Syntax) -> Result<Self, InputError> {
+        let breaks = text.match_indices('\n').map(|(offset, _)| offset).collect();
+        let parser = Parser { file, text, breaks };
+        let root = match syntax {
+            Syntax::Toml => parser.toml()?,
+            Syntax::Json => parser.json()?,
+        };
+        Ok(Self { file: file.to_owned(), root })
+    }
+
+    /// What errors call this document.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    pub fn root(&self) -> Field<'_> {
+        Field { path: String::new(), node: &self.root }
+    }
+
+    /// Sets the value at a path, as a flag does that overrides the file.
+    pub fn set(&mut self, path: &[&str], data: Data) {
+        let mut node = &mut self.root;
+        for key in path {
+            let Data::Table(table) = &mut node.data else { return };
+            let empty = || Data::Table(IndexMap::new()).into();
+            node = table.entry((*key).to_owned()).or_insert_with(empty);
+        }
+        *node = data.into();
+    }
+
+    pub fn remove(&mut self, key: &str) {
+        if let Data::Table(table) = &mut self.root.data {
+            table.shift_remove(key);
+        }
+    }
+
+    /// Adds the file and line of the field that an error names.
+    pub fn locate(&self, error: InputError) -> InputError {
+        let (None, Some(field)) = (&error.file, &error.field) else { return error };
+        let mut node = &self.root;
+        for key in field.split('.') {
+            let child = match &node.data {
+                Data::Table(table) => table.get(key),
+                Data::List(list) => key.parse().ok().and_then(|index: usize| list.get(index)),
+                _ => None,
+            };
+            let Some(child) = child else { break };
+            node = child;
+        }
+        match node.line {
+            Some(line) => error.at(&self.file, Some(line)),
+            None => error,
+        }
+    }
+}
+
+struct Parser<'a> {
+    file: &'a str,
+    text: &'a str,
+    breaks: Vec<usize>,
+}
+
+/// Deeper than any spec, and shallow enough for the stack.
+const DEEPEST: usize = 8;
+
+impl Parser<'_> {
+    fn line(&self, offset: usize) -> usize {
+        1 + self.breaks.partition_point(|&at| at < offset)
+    }
+
+    fn error(&self, line: Option<usize>, message: impl Into<String>) -> InputError {
+        InputError::new(message).at(self.file, line)
+    }
+
+    fn toml(&self) -> Result<Node, InputError> {
+        let table = DeTable::parse(self.text).map_err(|error| {
+            let line = error.span().map(|span| line_at(self.text, span.start));
+            self.error(line, format!("this is not valid TOML: {}", error.message().trim()))
+        })?;
+        self.toml_node(&DeValue::Table(table.into_inner()), 0)
+    }
+
+    fn toml_node(&self, value: &DeValue<'_>, offset: usize) -> Result<Node, InputError> {
+        let line = Some(self.line(offset));
+        let too_large = || self.error(line, "this number is too large; use a smaller one");
+        let data = match value {
+            DeValue::Boolean(value) => Data::Bool(*value),
+            DeValue::Integer(value) => Data::Int(
+                i64::from_str_radix(value.as_str(), value.radix()).map_err(|_| too_large())?,
+            ),
+            DeValue::Float(value) => Data::Float(value.as_str().parse().map_err(|_| too_large())?),
+            DeValue::String(value) => Data::Text(value.to_string()),
+            DeValue::Datetime(value) => Data::Text(value.to_string()),
+            DeValue::Array(items) => Data::List(
+                items
+                    .iter()
+                    .map(|item| self.toml_node(item.get_ref(), item.span().start))
+                    .collect::<Result<_, _>>()?,
+            ),
+            DeValue::Table(entries) => Data::Table(
+                entries
+                    .iter()
+                    .map(|(key, value)| {
+                        let node = self.toml_node(value.get_ref(), key.span().start)?;
+                        Ok((key.get_ref().to_string(), node))
+                    })
+                    .collect::<Result<_, _>>()?,
+            ),
+        };
+        Ok(Node { line, data })
+    }
+
+    fn json(&self) -> Result<Node, InputError> {
+        let raw = serde_json::from_str(self.text).map_err(|error| {
+            self.error(Some(error.line()), format!("this is not valid JSON: {error}"))
+        })?;
+        self.json_node(raw, 0)
+    }
+
+    fn json_node(&self, raw: &RawValue, depth: usize) -> Result<Node, InputError> {
+        // A raw value borrows from the text, so its address gives its offset.
+        let line_of = |raw: &RawValue| {
+            Some(self.line(raw.get().as_ptr() as usize - self.text.as_ptr() as usize))
+        };
+        let text = raw.get();
+        let line = line_of(raw);
+        let invalid = |error| self.error(line, format!("this is not valid JSON: {error}"));
+        let data = match text.as_bytes()[0] {
+            _ if depth > DEEPEST => return Err(self.error(line, "this is nested too deeply")),
+            b'{' => {
+                let mut table = IndexMap::new();
+                let Entries(entries) = serde_json::from_str(text).map_err(invalid)?;
+                for (key, value) in entries.into_iter().filter(|(_, value)| value.get() != "null") {
+                    if table.insert(key.clone(), self.json_node(value, depth + 1)?).is_some() {
+                        let message = format!("`{key}` is given twice; keep one");
+                        return Err(self.error(line_of(value), message));
+                    }
+                }
+                Data::Table(table)
+            }
+            b'[' => {
+                let items: Vec<&RawValue> = serde_json::from_str(text).map_err(invalid)?;
+                let nodes = items.into_iter().map(|item| self.json_node(item, depth + 1));
+                Data::List(nodes.collect::<Result<_, _>>()?)
+            }
+            b'"' => Data::Text(serde_json::from_str(text).map_err(invalid)?),
+            b't' | b'f' => Data::Bool(text == "true"),
+            b'n' => return Err(self.error(line, "`null` is not a value here; remove it")),
+            _ => match text.parse() {
+                Ok(number) => Data::Int(number),
+                Err(_) => Data::Float(serde_json::from_str(text).map_err(invalid)?),
+            },
+        };
+        Ok(Node { line, data })
+    }
+}
+
+/// A JSON object's entries with repeated keys kept, which a map would drop in silence.
+struct Entries<'a>(Vec<(String, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Entries<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Entries(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Entries<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(entry) = map.next_entry()? {
+            self.0.push(entry);
+        }
+        Ok(self)
+    }
+}
+
+/// A node with the path that leads to it, for errors that name their field.
+#[derive(Clone, Debug)]
+pub struct Field<'a> {
+    path: String,
+    pub node: &'a Node,
+}
+
+impl<'a> Field<'a> {
+    pub fn error(&self, message: impl Into<String>) -> InputError {
+        InputError::field(&self.path, message)
+    }
+
+    pub fn expected(&self, what: &str) -> InputError {
+        let found = match &self.node.data {
+            Data::Bool(value) => value.to_string(),
+            Data::Int(value) => value.to_string(),
+            Data::Float(value) => format!("{value:?}"),
+            Data::Text(value) => format!("{value:?}"),
+            Data::List(_) => "a list".to_owned(),
+            Data::Table(_) => "a table".to_owned(),
+        };
+        let name = match self.path.as_str() {
+            "" => "the document".to_owned(),
+            path => format!("`{path}`"),
+        };
+        self.error(format!("{name} must be {what}, not {found}"))
+    }
+
+    fn child(&self, key: &str, node: &'a Node) -> Self {
+        let dot = if self.path.is_empty() { "" } else { "." };
+        Self { path: format!("{}{dot}{key}", self.path), node }
+    }
+
+    /// The same field with another value, such as one item of a string that stands for a list.
+    pub fn holding<'b>(&self, node: &'b Node) -> Field<'b> {
+        Field { path: self.path.clone(), node }
+    }
+
+    pub fn get(&self, key: &str) -> Option<Self> {
+        let Data::Table(table) = &self.node.data else { return None };
+        table.get(key).map(|node| self.child(key, node))
+    }
+
+    /// Reads a key, if it is there.
+    pub fn read<T>(
+        &self,
+        key: &str,
+        reader: impl FnOnce(&Self) -> Result<T, InputError>,
+    ) -> Result<Option<T>, InputError> {
+        self.get(key).map(|field| reader(&field)).transpose()
+    }
+
+    /// Reads every entry of a table.
+    pub fn entries<T>(
+        &self,
+        reader: impl Fn(&Self) -> Result<T, InputError>,
+    ) -> Result<IndexMap<String, T>, InputError> {
+        let Data::Table(table) = &self.node.data else { return Err(self.expected("a table")) };
+        table.iter().map(|(key, node)| Ok((key.clone(), reader(&self.child(key, node))?))).collect()
+    }
+
+    /// Refuses anything but a table with some of these keys.
+    pub fn only(&self, keys: &[&str]) -> Result<(), InputError> {
+        let Data::Table(table) = &self.node.data else { return Err(self.expected("a table")) };
+        match table.iter().find(|(key, _)| !keys.contains(&key.as_str())) {
+            Some((key, node)) => {
+                Err(self.child(key, node).error(unknown("key", key, keys.iter().copied())))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The items of a list. One value stands for a list of one.
+    pub fn items(&self) -> Vec<Self> {
+        let Data::List(list) = &self.node.data else { return vec![self.clone()] };
+        list.iter().enumerate().map(|(index, node)| self.child(&index.to_string(), node)).collect()
+    }
+
+    pub fn text(&self) -> Result<String, InputError> {
+        match &self.node.data {
+            Data::Text(text) if text.contains('\0') => Err(self.expected("text with no NUL")),
+            Data::Text(text) => Ok(text.clone()),
+            _ => Err(self.expected("text in quotes")),
+        }
+    }
+
+    pub fn boolean(&self) -> Result<bool, InputError> {
+        match &self.node.data {
+            Data::Bool(value) => Ok(*value),
+            _ => Err(self.expected("true or false")),
+        }
+    }
+
+    pub fn number(&self) -> Result<f64, InputError> {
+        let number = match &self.node.data {
+            Data::Int(value) => Some(*value as f64),
+            Data::Float(value) => Some(*value),
+            Data::Text(text) => text.trim().parse().ok(),
+            _ => None,
+        };
+        number.filter(|number| number.is_finite()).ok_or_else(|| self.expected("a number"))
+    }
+
+    pub fn integer(&self) -> Result<i64, InputError> {
+        let exact = match &self.node.data {
+            Data::Int(value) => Some(*value),
+            Data::Text(text) => text.trim().replace('_', "").parse().ok(),
+            _ => None,
+        };
+        let is_whole = |number: &f64| number.fract() == 0.0 && number.abs() < 2f64.powi(53);
+        exact
+            .or_else(|| self.number().ok().filter(is_whole).map(|number| number as i64))
+            .ok_or_else(|| self.expected("a whole number that fits in 64 bits"))
+    }
+}

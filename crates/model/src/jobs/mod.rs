@@ -1,0 +1,14 @@
+//! Jobs. Each kind has a file with its request and its result.
+
+pub mod attribution;
+pub mod audit;
+pub mod detect;
+pub mod entropy;
+pub mod explain;
+mod job;
+pub mod odds;
+pub mod split;
+pub mod study;
+pub mod sweep;
+
+pub use job::{FORMAT_VERSION, Job, JobEvent, Kind, Labelled, SWEEP, State};

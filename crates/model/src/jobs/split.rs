@@ -1,0 +1,255 @@
+//! A bundle taken apart: what each member costs alone, and what leaving it out saves.
+
+use crate::input::document::Field;
+use crate::input::fields::missing;
+use crate::input::{InputError, unknown};
+use crate::profile::setting::{Level, Setting};
+use crate::profile::{BUILT_IN, Catalogue, Opt, OwnProfile};
+use crate::sweep::finding::Warning;
+use crate::sweep::row::Interval;
+use crate::sweep::spec::Spec;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// Takes a bundle apart on a spec's benchmarks.
+#[derive(Clone, Debug, ToSchema)]
+pub struct SplitRequest {
+    pub spec: Spec,
+    pub profile: String,
+    /// In percent.
+    #[schema(minimum = 0)]
+    pub budget: Option<f64>,
+    /// Members to take first.
+    pub priority: Option<Vec<String>>,
+}
+
+impl SplitRequest {
+    pub fn read(root: &Field<'_>) -> Result<Self, InputError> {
+        root.only(&["kind", "spec", "profile", "budget", "priority"])?;
+        Ok(Self {
+            spec: root.read("spec", Spec::read_root)?.ok_or_else(|| missing("spec"))?,
+            profile: root.read("profile", Field::text)?.ok_or_else(|| missing("profile"))?,
+            budget: root.read("budget", Field::number)?,
+            priority: root
+                .read("priority", |field| field.items().iter().map(Field::text).collect())?,
+        })
+    }
+}
+
+/// The input of a `split` job: the bundle, already divided into its members.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SplitPlan {
+    pub spec: Spec,
+    pub profile: String,
+    pub budget_pct: Option<f64>,
+    /// In the order of their priority.
+    pub members: Vec<Member>,
+    /// What every set of members starts from.
+    base: OwnProfile,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub name: String,
+    adds: OwnProfile,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Split {
+    pub profile: String,
+    pub budget_pct: Option<f64>,
+    /// One for each compiler and level.
+    pub panels: Vec<BundleCosts>,
+    pub headline: String,
+    pub warnings: Vec<Warning>,
+}
+
+/// What a bundle and its members cost with one compiler and level.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = SplitPanel)]
+pub struct BundleCosts {
+    pub compiler: String,
+    pub opt: Opt,
+    /// The sweep that has each benchmark's rows.
+    pub sweep: String,
+    /// All the members that the compiler can apply, over the baseline.
+    pub whole: Cost,
+    pub members: Vec<MemberCost>,
+    pub choice: Option<Choice>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct MemberCost {
+    pub name: String,
+    /// Over the baseline.
+    pub alone: Cost,
+    /// The rest of the bundle over the whole of it, so a saving is negative.
+    pub left_out: Cost,
+}
+
+/// A mean overhead in percent, or why there is none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Cost {
+    pub pct: Option<Interval>,
+    pub is_same_code: bool,
+    pub failure: Option<String>,
+}
+
+/// The members that were taken within a budget, and what they cost together.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Choice {
+    pub members: Vec<String>,
+    /// The sum of their costs alone, by which they were chosen.
+    pub expected_pct: f64,
+    /// From a sweep of its own, so that the luck that chose them does not flatter them.
+    pub measured: Cost,
+    pub sweep: Option<String>,
+    /// Null when the interval holds the budget, or there is none.
+    pub fits: Option<bool>,
+    pub flags: Option<String>,
+}
+
+impl Cost {
+    pub fn describe(&self) -> String {
+        match (self.pct, &self.failure) {
+            (Some(pct), _) => pct.describe("%"),
+            (None, Some(failure)) => failure.clone(),
+            (None, None) => "same-code".to_owned(),
+        }
+    }
+}
+
+/// Each member costs two builds, and a sweep takes a hundred.
+const MOST_MEMBERS: usize = 40;
+
+impl SplitPlan {
+    pub fn new(
+        spec: Spec,
+        profile: &str,
+        budget_pct: Option<f64>,
+        priority: &[String],
+    ) -> Result<Self, InputError> {
+        if budget_pct.is_some_and(|budget| !(budget.is_finite() && budget >= 0.0)) {
+            return Err(InputError::field("budget", "a budget is a percentage of 0 or more"));
+        }
+        let catalogue = Catalogue::new(&spec.profile)?;
+        let resolve =
+            |name: &str| catalogue.resolve(name).map_err(|error| error.in_field("profile"));
+        let whole = resolve(profile)?;
+        let mut settings = indexmap::IndexSet::new();
+        for part in profile.split('+') {
+            settings.extend(resolve(part)?.settings.into_keys());
+        }
+        let wanted = settings.into_iter().map(|setting| (setting, whole.settings[&setting]));
+        let mut members: Vec<Member> = wanted
+            .filter(|&(setting, level)| level != Level::Off && !setting.changes_abi())
+            .map(Member::of_setting)
+            .collect();
+        members.extend(
+            options(&whole.cflags)
+                .map(|cflags| Member::of_flags(OwnProfile { cflags, ..OwnProfile::default() })),
+        );
+        members.extend(
+            options(&whole.ldflags)
+                .map(|ldflags| Member::of_flags(OwnProfile { ldflags, ..OwnProfile::default() })),
+        );
+        if !(2..=MOST_MEMBERS).contains(&members.len()) {
+            let message = format!(
+                "`{profile}` has {}, and a split takes from 2 to {MOST_MEMBERS}; name a bundle such as openssf, or join profiles with +",
+                crate::units::counted(members.len() as u64, "member")
+            );
+            return Err(InputError::field("profile", message));
+        }
+        for name in priority.iter().rev() {
+            let is_meant = |member: &Member| {
+                member.name == name.trim()
+                    || member.adds.settings.keys().any(|setting| setting.to_string() == name.trim())
+            };
+            let missing = || {
+                InputError::field(
+                    "priority",
+                    unknown("member", name, members.iter().map(|member| &*member.name)),
+                )
+            };
+            let place = members.iter().position(is_meant).ok_or_else(missing)?;
+            members[..=place].rotate_right(1);
+        }
+        let base = OwnProfile {
+            extends: Some(whole.baseline.clone().unwrap_or(spec.baseline.clone())),
+            baseline: whole.baseline.clone(),
+            opt: whole.opt,
+            settings: whole
+                .settings
+                .iter()
+                .filter(|(setting, _)| setting.changes_abi())
+                .map(|(setting, level)| (*setting, *level))
+                .collect(),
+            ..OwnProfile::default()
+        };
+        Ok(Self { spec, profile: whole.name, budget_pct, members, base })
+    }
+
+    /// The spec, with one compiler and level, that measures some named sets of members. A set is
+    /// compared with the set that it names, or else with the baseline.
+    pub fn sweep(
+        &self,
+        name: String,
+        (compiler, opt): (&str, Opt),
+        sets: Vec<(String, Vec<&Member>, Option<&str>)>,
+    ) -> Spec {
+        let mut spec = Spec {
+            name: Some(name),
+            compilers: vec![compiler.to_owned()],
+            opt: vec![opt],
+            profiles: Vec::new(),
+            ..self.spec.clone()
+        };
+        for (name, members, baseline) in sets {
+            let mut own = OwnProfile {
+                baseline: baseline.map(str::to_owned).or(self.base.baseline.clone()),
+                ..self.base.clone()
+            };
+            for OwnProfile { settings, cflags, ldflags, .. } in
+                members.iter().map(|member| member.adds.clone())
+            {
+                own.settings.extend(settings);
+                own.cflags.extend(cflags);
+                own.ldflags.extend(ldflags);
+            }
+            spec.profiles.push(name.clone());
+            spec.profile.insert(name, own);
+        }
+        spec
+    }
+}
+
+/// Each option, with the words that follow it.
+fn options(flags: &[String]) -> impl Iterator<Item = Vec<String>> {
+    let takes_an_option = |flag: &String| flag.starts_with("-X") || flag == "-mllvm";
+    flags
+        .chunk_by(move |before, word| !word.starts_with('-') || takes_an_option(before))
+        .map(<[String]>::to_vec)
+}
+
+impl Member {
+    fn of_setting((setting, level): (Setting, Level)) -> Self {
+        let settings = [(setting, level)].into();
+        let built_in = BUILT_IN.iter().find(|profile| profile.settings == settings);
+        Self {
+            name: built_in.map_or(setting.describe(level), |profile| profile.name.clone()),
+            adds: OwnProfile { settings, ..OwnProfile::default() },
+        }
+    }
+
+    fn of_flags(adds: OwnProfile) -> Self {
+        Self { name: [&adds.cflags[..], &adds.ldflags].concat().join(" "), adds }
+    }
+
+    /// The name of a profile that is about this member.
+    pub fn profile(&self, word: &str) -> String {
+        format!(
+            "{word} {}",
+            self.name.replace(|c: char| c.is_control() || "+,".contains(c), " ").trim()
+        )
+    }
+}

@@ -1,0 +1,227 @@
+//! Resolves profile names, `+` combinations and a spec's own profiles into settings.
+
+use crate::input::{InputError, unknown};
+use crate::profile::setting::{Level, Setting, Settings};
+use crate::profile::{Opt, OwnProfile};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+use utoipa::ToSchema;
+
+/// The name in the `profile` field of a control's rows.
+pub const CONTROL: &str = "control";
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+#[schema(as = Profile)]
+pub struct BuiltIn {
+    #[serde(default)]
+    pub name: String,
+    pub about: String,
+    #[serde(default)]
+    pub bundle: bool,
+    #[schema(value_type = std::collections::BTreeMap<String, String>)]
+    pub settings: Settings,
+}
+
+pub static BUILT_IN: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| {
+    let table: IndexMap<String, BuiltIn> =
+        toml::from_str(include_str!("profiles.toml")).expect("tested to parse");
+    table.into_iter().map(|(name, profile)| BuiltIn { name, ..profile }).collect()
+});
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Profile {
+    pub name: String,
+    /// Only the settings that it names.
+    pub settings: Settings,
+    /// Settings that came with a bundle. One that a compiler lacks is reported and left out,
+    /// where any other makes the profile unsupported.
+    pub bundled: BTreeSet<Setting>,
+    /// What it does not name is left as the compiler has it, and not turned off.
+    pub over_default: bool,
+    pub cflags: Vec<String>,
+    pub ldflags: Vec<String>,
+    pub opt: Option<Opt>,
+    pub baseline: Option<String>,
+}
+
+impl Profile {
+    /// The level to ask the compiler for, or `None` to leave the setting alone.
+    pub fn level(&self, setting: Setting) -> Option<Level> {
+        match self.settings.get(&setting) {
+            Some(level) => Some(*level),
+            None if setting == Setting::Protector && self.has(Setting::GlobalGuard) => {
+                Some(Level::Strong)
+            }
+            None => (!self.over_default).then_some(Level::Off),
+        }
+    }
+
+    pub fn has(&self, setting: Setting) -> bool {
+        self.level(setting).is_some_and(|level| level != Level::Off)
+    }
+
+    /// Whether it asks for anything of the compiler or the linker.
+    pub fn needs_a_build(&self) -> bool {
+        Setting::all().any(|setting| self.has(setting) && !setting.is_for_launch())
+            || !self.cflags.is_empty()
+            || !self.ldflags.is_empty()
+            || self.opt.is_some()
+    }
+
+    /// Those of its settings that are on and that no compiler flag alone gives.
+    pub fn added(&self) -> Settings {
+        self.settings
+            .iter()
+            .filter(|(setting, _)| setting.is_added() && self.has(**setting))
+            .map(|(setting, level)| (*setting, *level))
+            .collect()
+    }
+
+    /// The right side wins.
+    fn merge(&mut self, right: Self) {
+        self.bundled.retain(|setting| !right.settings.contains_key(setting));
+        self.bundled.extend(right.bundled);
+        self.settings.extend(right.settings);
+        self.over_default |= right.over_default;
+        self.cflags.extend(right.cflags);
+        self.ldflags.extend(right.ldflags);
+        self.opt = right.opt.or(self.opt);
+        self.baseline = right.baseline.or(self.baseline.take());
+    }
+}
+
+/// The built-in profiles, shadowed by a spec's own.
+pub struct Catalogue {
+    own: IndexMap<String, Profile>,
+}
+
+/// More than a command line can usefully hold. It stops profiles that extend each other twice
+/// over from doubling without end.
+const MOST_FLAGS: usize = 1000;
+const MOST_OWN_PROFILES: usize = 1000;
+
+impl Catalogue {
+    pub fn built_in() -> Self {
+        Self { own: IndexMap::new() }
+    }
+
+    pub fn new(defined: &IndexMap<String, OwnProfile>) -> Result<Self, InputError> {
+        if defined.len() > MOST_OWN_PROFILES {
+            let message =
+                format!("a spec may define at most {MOST_OWN_PROFILES} profiles; split it");
+            return Err(InputError::field("profile", message));
+        }
+        let mut catalogue = Self::built_in();
+        let mut waiting: IndexMap<&String, &OwnProfile> = defined.iter().collect();
+        while let Some((first, _)) = waiting.first() {
+            // A profile that extends its own name means the built-in that it shadows.
+            let is_ready = |(name, own): (&&String, &&OwnProfile)| {
+                let mut parts = parts(own.extends.as_deref().unwrap_or_default());
+                parts.all(|part| part == *name || !waiting.contains_key(&part.to_owned()))
+            };
+            let Some(index) = waiting.iter().position(is_ready) else {
+                let message = format!(
+                    "`{first}` extends profiles that extend each other in a circle; break it"
+                );
+                return Err(InputError::field(format!("profile.{first}.extends"), message));
+            };
+            let (name, own) = waiting.shift_remove_index(index).expect("just found");
+            let profile = catalogue.define(name, own)?;
+            catalogue.own.insert(name.clone(), profile);
+        }
+        for (name, own) in defined {
+            if let Some(Err(error)) = own.baseline.as_ref().map(|name| catalogue.resolve(name)) {
+                return Err(error.in_field(format!("profile.{name}.baseline")));
+            }
+        }
+        Ok(catalogue)
+    }
+
+    fn define(&self, name: &str, own: &OwnProfile) -> Result<Profile, InputError> {
+        let error =
+            |key: &str, message: String| InputError::field(format!("profile.{name}{key}"), message);
+        let is_odd = |c: char| c.is_control() || "+,".contains(c);
+        if name == CONTROL || name.is_empty() || name.trim() != name || name.contains(is_odd) {
+            let rule = "it must not be `control`, hold `+` or `,`, or start or end with a space";
+            return Err(error("", format!("{name:?} cannot name a profile: {rule}")));
+        }
+        if let Some(flag) = own.cflags.iter().find(|flag| flag.starts_with("-O")) {
+            let message = format!(
+                "{flag} here would make the `opt` of its rows untrue; write opt = \"{}\" in this profile instead",
+                &flag[1..]
+            );
+            return Err(error(".cflags", message));
+        }
+        let extended = own.extends.as_deref().map(|extends| self.resolve(extends)).transpose();
+        let mut profile =
+            extended.map_err(|unknown| error(".extends", unknown.message))?.unwrap_or_default();
+        profile.merge(Profile {
+            settings: own.settings.clone(),
+            cflags: own.cflags.clone(),
+            ldflags: own.ldflags.clone(),
+            opt: own.opt,
+            baseline: own.baseline.clone(),
+            ..Profile::default()
+        });
+        if profile.cflags.len() + profile.ldflags.len() > MOST_FLAGS {
+            return Err(error(
+                "",
+                format!("`{name}` has more than {MOST_FLAGS} flags; remove some"),
+            ));
+        }
+        Ok(Profile { name: name.to_owned(), ..profile })
+    }
+
+    /// The profile that a name stands for. Names joined by `+` are merged from left to right.
+    pub fn resolve(&self, name: &str) -> Result<Profile, InputError> {
+        let mut profile = Profile::default();
+        let mut names = Vec::new();
+        for part in parts(name) {
+            let part = self.part(part)?;
+            names.push(part.name.clone());
+            profile.merge(part);
+        }
+        Ok(Profile { name: names.join("+"), ..profile })
+    }
+
+    fn part(&self, typed: &str) -> Result<Profile, InputError> {
+        let name = typed.to_lowercase().replace('_', "-");
+        if let Some(own) = self.own.get(typed).or_else(|| self.own.get(&name)) {
+            return Ok(own.clone());
+        }
+        if let Some(built_in) = BUILT_IN.iter().find(|profile| profile.name == name) {
+            let settings = built_in.settings.clone();
+            let bundled = settings.keys().copied().filter(|_| built_in.bundle).collect();
+            return Ok(Profile {
+                over_default: name == "default",
+                name,
+                settings,
+                bundled,
+                ..Profile::default()
+            });
+        }
+        if let Some(settings) = name.strip_prefix("no-").and_then(turned_off) {
+            return Ok(Profile { name, settings, ..Profile::default() });
+        }
+        let removals: Vec<String> = Setting::all().map(|setting| format!("no-{setting}")).collect();
+        let removals = removals.iter().filter(|_| name.starts_with("no-"));
+        let known =
+            self.own.keys().chain(BUILT_IN.iter().map(|profile| &profile.name)).chain(removals);
+        Err(InputError::new(unknown("profile", typed, known.map(String::as_str))))
+    }
+}
+
+fn parts(name: &str) -> impl Iterator<Item = &str> {
+    name.split('+').map(str::trim)
+}
+
+/// What `no-NAME` turns off: a profile's settings, or one setting by its own name.
+fn turned_off(name: &str) -> Option<Settings> {
+    let named: Vec<Setting> = match BUILT_IN.iter().find(|profile| profile.name == name) {
+        Some(profile) => profile.settings.keys().copied().collect(),
+        None => Setting::all().filter(|setting| setting.to_string() == name).collect(),
+    };
+    (!named.is_empty()).then(|| named.into_iter().map(|setting| (setting, Level::Off)).collect())
+}

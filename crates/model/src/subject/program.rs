@@ -1,0 +1,200 @@
+//! A real code base with a build command and benchmarks, as a spec describes it.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
+use utoipa::ToSchema;
+
+/// The parameter that holds a benchmark's name.
+pub const BENCHMARK: &str = "benchmark";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Program {
+    /// The folder of the source. It is copied, and never written to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// Run by `sh` in a copy of the source. Without it the program is one that is installed, and
+    /// only profiles that need no rebuild apply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
+    /// Whether `files` are all the source that there is.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub standalone: bool,
+    /// How long the passes may take in all. By default this follows from the effort.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<f64>,
+    /// Text files to add to the copy, by their paths in it.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub files: IndexMap<String, String>,
+    pub benchmark: Vec<Benchmark>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Benchmark {
+    pub name: String,
+    pub command: String,
+    /// Run once in each copy, untimed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup: Option<String>,
+    /// Run before every run, untimed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prepare: Option<String>,
+    /// A file of the copy to give as standard input.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stdin: Option<String>,
+    /// Untimed runs of each variant before its first timed one.
+    pub warmup: u32,
+    /// Seconds after which a run counts as hung.
+    pub timeout: f64,
+    pub cpus: usize,
+    /// Whether standard output must equal the baseline's. With `read` it is off by default.
+    pub check_output: bool,
+    /// What is compared, unless the benchmark reports its own figures.
+    pub metric: Metric,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub read: Option<Reader>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<Server>,
+}
+
+impl Default for Benchmark {
+    fn default() -> Self {
+        Self {
+            name: String::new(),
+            command: String::new(),
+            setup: None,
+            prepare: None,
+            stdin: None,
+            warmup: 1,
+            timeout: 300.0,
+            cpus: 1,
+            check_output: true,
+            metric: Metric::Time,
+            read: None,
+            server: None,
+        }
+    }
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Metric {
+    Time,
+    Cpu,
+    Memory,
+    Instructions,
+}
+
+/// How a benchmark's own figures are read from its output.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(untagged)]
+pub enum Reader {
+    Tool(Tool),
+    /// The figure is the group named `value`, or else the first that has no name. Other named
+    /// groups become parameters.
+    Pattern {
+        regex: String,
+        unit: String,
+        direction: Direction,
+    },
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub enum Tool {
+    Openssl,
+    Bssl,
+    Ab,
+    GoogleBenchmark,
+}
+
+/// Which way is better.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum Direction {
+    Higher,
+    Lower,
+}
+
+/// Started before each run and stopped after it. It and the benchmark find the port in `$PORT`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Server {
+    pub command: String,
+    /// By default, a free one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub port: Option<u16>,
+}
+
+/// What a row's `value` measures.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quantity {
+    pub metric: String,
+    pub unit: String,
+    pub direction: Direction,
+}
+
+impl Quantity {
+    pub fn new(metric: &str, unit: &str, direction: Direction) -> Self {
+        Self { metric: metric.to_owned(), unit: unit.to_owned(), direction }
+    }
+
+    /// Turns a figure into a cost, of which more is always worse, and a cost back into a figure.
+    pub fn flip(&self, value: f64) -> f64 {
+        match self.direction {
+            Direction::Higher => value.recip(),
+            Direction::Lower => value,
+        }
+    }
+}
+
+impl From<Metric> for Quantity {
+    fn from(metric: Metric) -> Self {
+        let unit = match metric {
+            Metric::Time | Metric::Cpu => "ns",
+            Metric::Memory => "bytes",
+            Metric::Instructions => "instructions",
+        };
+        Self::new(&metric.to_string(), unit, Direction::Lower)
+    }
+}

@@ -1,0 +1,113 @@
+//! A compiler, level and profile as exact command lines: what the variants of a curve share.
+
+use crate::profile::Opt;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+pub enum Family {
+    #[strum(serialize = "GCC")]
+    Gcc,
+    Clang,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Compiler {
+    /// As the spec names it.
+    pub name: String,
+    /// The program, as an absolute path, and the arguments that always follow it.
+    pub command: Vec<String>,
+    pub family: Family,
+    /// The first line of `--version`.
+    pub version: String,
+    /// A hash of the files in `command`, which notices a wrapper that was edited.
+    pub digest: String,
+}
+
+/// What a compiler makes of the built-in profiles.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Ability {
+    #[serde(flatten)]
+    pub compiler: Compiler,
+    /// The profiles that it cannot apply, with the reason.
+    pub unsupported: IndexMap<String, String>,
+    /// The bundles that it applies only in part, with the members that it lacks.
+    pub left_out: IndexMap<String, Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Build {
+    /// An index into the sweep's compilers.
+    pub compiler: usize,
+    /// The level of the spec that this build stands for.
+    pub spec_opt: Opt,
+    /// The level used, which differs from `spec_opt` when the profile pins one.
+    pub opt: Opt,
+    pub profile: String,
+    pub role: Role,
+    /// An index into the sweep's builds; its own for a baseline.
+    pub baseline: usize,
+    pub support: Support,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Support {
+    Supported(Recipe),
+    Unsupported(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Recipe {
+    /// Given when compiling and when linking.
+    pub cflags: Vec<String>,
+    /// Given when linking, after the objects.
+    pub ldflags: Vec<String>,
+    /// Given when compiling the harness's own C.
+    pub harness_cflags: Vec<String>,
+    /// Describes how the executable is linked and loaded. Equal code is `same-code` only when this
+    /// is equal too.
+    pub runtime: String,
+    /// Members of a bundle that the compiler cannot apply, each with its reason.
+    pub left_out: Vec<String>,
+    /// What a reader of the results must know, such as that CET was not enforced.
+    pub notes: Vec<String>,
+    /// What a program's binaries must show. It is empty where a user's own flags may change that.
+    #[serde(default)]
+    pub expected: crate::profile::setting::Settings,
+    /// The settings that need a runtime piece or a launcher.
+    #[serde(default)]
+    pub added: crate::profile::setting::Settings,
+}
+
+impl Build {
+    pub fn recipe(&self) -> Option<&Recipe> {
+        match &self.support {
+            Support::Supported(recipe) => Some(recipe),
+            Support::Unsupported(_) => None,
+        }
+    }
+
+    /// Builds with the same compiler and level are rivals: they are timed and charted together.
+    pub fn compiler_and_level(&self) -> (usize, Opt) {
+        (self.compiler, self.spec_opt)
+    }
+}
+
+impl Recipe {
+    /// All flags, quoted as for a shell.
+    pub fn flags(&self) -> String {
+        shell_words::join(self.cflags.iter().chain(&self.ldflags))
+    }
+}
+
+/// What a build is there for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Baseline,
+    Control,
+    Compared,
+}

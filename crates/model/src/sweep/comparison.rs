@@ -1,0 +1,88 @@
+//! Two sweeps side by side. Every difference is B's overhead less A's, in percentage points.
+
+use crate::host::Host;
+use crate::profile::Opt;
+use crate::subject::param::Point;
+use crate::sweep::build::Compiler;
+use crate::sweep::finding::Warning;
+use crate::sweep::row::{Interval, Verdict};
+use crate::sweep::variant::Status;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use utoipa::ToSchema;
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Comparison {
+    pub format_version: u32,
+    pub a: ComparedSweep,
+    pub b: ComparedSweep,
+    pub warnings: Vec<Warning>,
+    pub curves: Vec<CurvePair>,
+    pub results: Vec<RowPair>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct ComparedSweep {
+    pub id: String,
+    pub name: String,
+    pub swept: Option<String>,
+    pub hosts: Vec<Host>,
+    pub compilers: Vec<Compiler>,
+    /// Its rows, baselines aside, that the other sweep has no match for.
+    pub unmatched: u64,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct CurvePair {
+    pub label: String,
+    pub profile: String,
+    /// Matched points.
+    pub points: u32,
+    /// Each sweep's mean overhead. Unknown unless both are means over the same points.
+    pub a_pct: Option<Interval>,
+    pub b_pct: Option<Interval>,
+    pub difference_pct: Option<Interval>,
+    pub verdicts: BTreeMap<Verdict, u32>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct RowPair {
+    /// Its place in `curves`.
+    pub curve: usize,
+    #[schema(value_type = indexmap::IndexMap<String, crate::subject::param::Value>)]
+    pub params: Point,
+    pub opt: Opt,
+    pub profile: String,
+    pub a: ComparedRow,
+    pub b: ComparedRow,
+    /// Unknown unless both rows have an overhead.
+    pub difference_pct: Option<f64>,
+    pub low_pct: Option<f64>,
+    pub high_pct: Option<f64>,
+    /// `slower` when the profile costs more in B, and `faster` when it costs less.
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct ComparedRow {
+    pub id: String,
+    pub compiler: String,
+    pub baseline: String,
+    pub status: Status,
+    pub verdict: Option<Verdict>,
+    pub overhead_pct: Option<f64>,
+    pub low_pct: Option<f64>,
+    pub high_pct: Option<f64>,
+}
+
+impl RowPair {
+    pub fn difference(&self) -> Option<Interval> {
+        Some(Interval { value: self.difference_pct?, low: self.low_pct?, high: self.high_pct? })
+    }
+}
+
+impl ComparedRow {
+    pub fn pct(&self) -> Option<Interval> {
+        Some(Interval { value: self.overhead_pct?, low: self.low_pct?, high: self.high_pct? })
+    }
+}

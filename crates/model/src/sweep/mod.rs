@@ -1,0 +1,20 @@
+//! A sweep, from its spec through its builds and samples to its rows and findings.
+
+pub mod archive;
+pub mod build;
+mod command;
+pub mod comparison;
+pub mod filter;
+pub mod finding;
+pub mod method;
+pub mod plan;
+pub mod preset;
+pub mod row;
+pub mod runs;
+pub mod schedule;
+pub mod slurm;
+pub mod spec;
+mod stored;
+pub mod variant;
+
+pub use stored::{Harness, Sweep};

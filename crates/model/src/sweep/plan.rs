@@ -1,0 +1,159 @@
+//! A spec checked against its generator and profiles: what a sweep will build and compare.
+
+use crate::input::InputError;
+use crate::profile::setting::Setting;
+use crate::profile::{CONTROL, Catalogue, Opt, Profile};
+use crate::seed::Seed;
+use crate::subject::generator::Generator;
+use crate::subject::grid::Grid;
+use crate::sweep::build::Role;
+use crate::sweep::spec::Spec;
+use crate::{limits, units};
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub spec: Spec,
+    pub generator: Generator,
+    pub grid: Grid,
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub profile: Profile,
+    pub role: Role,
+    /// The index of the entry that this one is compared with; its own for a baseline.
+    pub baseline: usize,
+}
+
+impl Plan {
+    /// `compilers` is how many the sweep will use, which only the host knows when the spec names none.
+    pub fn new(spec: Spec, compilers: usize) -> Result<Self, InputError> {
+        let generator = generator_of(&spec)?;
+        if spec.opt.contains(&Opt::Own)
+            || spec.profile.values().any(|own| own.opt == Some(Opt::Own))
+        {
+            return Err(InputError::field(
+                "opt",
+                "only a program has a level of its own; name one, such as O2",
+            ));
+        }
+        let entries = entries(&spec)?;
+        let builds = (compilers * spec.opt.len() * entries.len()) as u64;
+        // Counted before the grid is made, which would take long for a spec far past the limit.
+        spec.params.iter().try_fold(builds, |variants, (name, values)| {
+            let variants = variants * values.expand().len() as u64;
+            Some(variants).filter(|&variants| variants <= limits::VARIANTS).ok_or_else(|| {
+                let variants = units::count(variants);
+                let limit = units::count(limits::VARIANTS);
+                let message = format!(
+                    "this makes at least {variants} variants, baselines and controls included, and \
+                     the limit is {limit}; use a larger step, or fewer profiles"
+                );
+                InputError::field(format!("params.{name}"), message)
+            })
+        })?;
+        let grid = Grid::new(&generator, &spec.params)?;
+        for corner in grid.corners() {
+            generator.render(&grid.point(corner), "subject")?;
+        }
+        Ok(Self { spec, generator, grid, entries })
+    }
+}
+
+pub fn generator_of(spec: &Spec) -> Result<Generator, InputError> {
+    let refuse = |message: &str| Err(InputError::field("generator", message));
+    match (spec.generator.as_deref(), &spec.generator_source) {
+        (Some(name), None) => Generator::named(name),
+        (Some(name), Some(_)) if !Generator::is_path(name) => {
+            refuse("both `generator` and `generator_source` are given; keep one")
+        }
+        (name, Some(source)) => Generator::parse(name.unwrap_or("generator_source"), source),
+        (None, None) => {
+            refuse("nothing to measure; add a line such as generator = \"fill\", or a [program]")
+        }
+    }
+}
+
+/// Every rival has a process that stays open during a pass, so their number is bounded.
+const MOST_PROFILES: usize = 100;
+
+/// What is built for each compiler and level. A baseline comes before its control.
+pub fn entries(spec: &Spec) -> Result<Vec<Entry>, InputError> {
+    if spec.profiles.len() > MOST_PROFILES {
+        let message = format!("a sweep takes at most {MOST_PROFILES} profiles; split it");
+        return Err(InputError::field("profiles", message));
+    }
+    let catalogue = Catalogue::new(&spec.profile)?;
+    let resolve =
+        |name: &str, field: &str| catalogue.resolve(name).map_err(|error| error.in_field(field));
+    let common = resolve(&spec.baseline, "baseline")?;
+    let mut pairs = Vec::new();
+    for (index, name) in spec.profiles.iter().enumerate().filter(|(_, name)| *name != CONTROL) {
+        let field = format!("profiles.{index}");
+        let profile = resolve(name, &field)?;
+        let baseline = match &profile.baseline {
+            Some(own) => resolve(own, &field)?,
+            None if profile.name == common.name => common.clone(),
+            None => {
+                let is_new =
+                    |(setting, _): &(Setting, &str)| profile.has(*setting) && !common.has(*setting);
+                match [(Setting::WindowsAbi, "gs-off"), (Setting::M32, "m32")]
+                    .into_iter()
+                    .find(is_new)
+                {
+                    None => common.clone(),
+                    Some((_, abi)) if common.name == "none" => resolve(abi, &field)?,
+                    Some((_, abi)) => resolve(&format!("{abi}+{}", common.name), &field)?,
+                }
+            }
+        };
+        pairs.push((profile, baseline));
+    }
+    Ok(arrange(common, &pairs, spec.control))
+}
+
+/// Orders the baselines with their controls first, then the other profiles as they were listed.
+fn arrange(common: Profile, pairs: &[(Profile, Profile)], control: bool) -> Vec<Entry> {
+    let mut entries: Vec<Entry> = Vec::new();
+    let find =
+        |entries: &[Entry], name: &str| entries.iter().position(|entry| entry.profile.name == name);
+    for profile in std::iter::once(&common).chain(pairs.iter().map(|(_, baseline)| baseline)) {
+        if find(&entries, &profile.name).is_none() {
+            let baseline = entries.len();
+            entries.push(Entry { profile: profile.clone(), role: Role::Baseline, baseline });
+            if control {
+                let profile = Profile { name: CONTROL.to_owned(), ..profile.clone() };
+                entries.push(Entry { profile, role: Role::Control, baseline });
+            }
+        }
+    }
+    for (profile, baseline) in
+        pairs.iter().filter(|(profile, baseline)| profile.name != baseline.name)
+    {
+        let baseline = find(&entries, &baseline.name).expect("added above");
+        let entry = Entry { profile: profile.clone(), role: Role::Compared, baseline };
+        match find(&entries, &profile.name) {
+            // It is another's baseline, and is compared with its own too.
+            Some(index) => entries[index] = entry,
+            None => entries.push(entry),
+        }
+    }
+    entries
+}
+
+/// Few enough that a chunk takes seconds, enough to spread the cost of starting compilers.
+const CHUNK_POINTS: usize = 300;
+const CHUNK_VARIANTS: usize = 4000;
+
+pub fn chunk_count(points: u32, builds: usize) -> u32 {
+    points.div_ceil((CHUNK_VARIANTS / builds).clamp(8, CHUNK_POINTS) as u32)
+}
+
+/// Deals points to chunks by a seeded shuffle, so that no chunk border lies inside a curve.
+pub fn deal(points: u32, chunks: u32, seed: Seed) -> Vec<Vec<u32>> {
+    let mut shuffled: Vec<u32> = (0..points).collect();
+    shuffled.sort_by_cached_key(|&point| seed.derive(u64::from(point)));
+    let hand = |chunk| shuffled.iter().skip(chunk).step_by(chunks as usize).copied().collect();
+    (0..chunks as usize).map(hand).collect()
+}

@@ -1,0 +1,177 @@
+//! The result of one variant, as it is shown and exported.
+
+use crate::profile::Opt;
+use crate::subject::param::Point;
+use crate::subject::program::Direction;
+use crate::sweep::variant::Status;
+use crate::units::{Bytes, signed};
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
+use utoipa::ToSchema;
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Verdict {
+    Baseline,
+    SameCode,
+    Negligible,
+    Slower,
+    Faster,
+    Unclear,
+}
+
+/// A figure with its 95% interval.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Interval {
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Interval {
+    pub fn around(value: f64, half_width: f64) -> Self {
+        Self { value, low: value - half_width, high: value + half_width }
+    }
+
+    pub fn half_width(&self) -> f64 {
+        (self.high - self.low) / 2.0
+    }
+
+    pub fn holds(&self, value: f64) -> bool {
+        (self.low..=self.high).contains(&value)
+    }
+
+    pub fn times(&self, factor: f64) -> Self {
+        Self { value: self.value * factor, low: self.low * factor, high: self.high * factor }
+    }
+
+    /// Nanoseconds, in the unit that suits them.
+    pub fn describe_time(&self) -> String {
+        match self.value.abs() {
+            1e6.. => self.times(1e-6).describe(" ms"),
+            1e3.. => self.times(1e-3).describe(" µs"),
+            _ => self.describe(" ns"),
+        }
+    }
+
+    /// As `+1.20 ns [+1.10, +1.30]`; `unit` brings its own space.
+    pub fn describe(&self, unit: &str) -> String {
+        format!("{}{unit} [{}, {}]", signed(self.value), signed(self.low), signed(self.high))
+    }
+}
+
+/// A variant's time over its baseline's. No difference travels without its interval.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Overhead {
+    pub ns: Interval,
+    pub pct: Interval,
+    /// The chance of a difference this large if there were none.
+    pub p_value: f64,
+}
+
+/// What analysis makes of one variant's samples.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Estimate {
+    pub ns: Option<f64>,
+    pub baseline_ns: Option<f64>,
+    pub overhead: Option<Overhead>,
+    pub verdict: Option<Verdict>,
+}
+
+/// What is unknown is null, never 0.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Row {
+    pub id: String,
+    pub host: String,
+    #[schema(value_type = indexmap::IndexMap<String, crate::subject::param::Value>)]
+    pub params: Point,
+    pub compiler: String,
+    pub opt: Opt,
+    pub profile: String,
+    pub baseline: String,
+    pub status: Status,
+    pub detail: Option<String>,
+    pub flags: Option<String>,
+    pub frame_bytes: Option<Bytes>,
+    pub canary: Option<bool>,
+    pub probes: Option<u32>,
+    pub code_bytes: Option<Bytes>,
+    pub metric: String,
+    pub unit: String,
+    pub value: Option<f64>,
+    pub ns: Option<f64>,
+    pub baseline_ns: Option<f64>,
+    pub overhead_ns: Option<f64>,
+    pub low_ns: Option<f64>,
+    pub high_ns: Option<f64>,
+    pub overhead_pct: Option<f64>,
+    pub low_pct: Option<f64>,
+    pub high_pct: Option<f64>,
+    pub verdict: Option<Verdict>,
+    /// Where charts place this variant, so that those of one point line up.
+    pub baseline_frame_bytes: Option<Bytes>,
+    /// The spec's level; `opt` differs from it only where a profile pins its own.
+    pub spec_opt: Opt,
+    pub passes: Option<u32>,
+    #[serde(flatten)]
+    pub program: Option<ProgramFields>,
+}
+
+impl Row {
+    /// The variant's number, which is also its place in the order of rows.
+    pub fn number(&self) -> Option<u32> {
+        self.id.parse().ok()
+    }
+
+    pub fn pct(&self) -> Option<Interval> {
+        Some(Interval { value: self.overhead_pct?, low: self.low_pct?, high: self.high_pct? })
+    }
+
+    pub fn difference(&self) -> Option<Interval> {
+        Some(Interval { value: self.overhead_ns?, low: self.low_ns?, high: self.high_ns? })
+    }
+}
+
+/// The little that a chart needs of a row.
+#[derive(Clone, Copy, Debug)]
+pub struct Plotted {
+    pub number: u32,
+    /// The baseline's frame, at which the variants of a point line up.
+    pub frame: Option<Bytes>,
+    pub ns: Option<f64>,
+    /// In percent or in nanoseconds, as was asked for.
+    pub overhead: Option<Interval>,
+}
+
+/// The fields that only a program's rows have.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ProgramFields {
+    /// Which way `value` is better.
+    pub direction: Direction,
+    pub baseline_value: Option<f64>,
+    /// This and the next three are medians over the runs.
+    pub wall_ns: Option<f64>,
+    pub cpu_ns: Option<f64>,
+    pub peak_bytes: Option<Bytes>,
+    pub instructions: Option<f64>,
+    pub functions: Option<u32>,
+    /// The share of them that have a canary.
+    pub canary_pct: Option<f64>,
+    pub fortifiable_calls: Option<u32>,
+    pub fortified_pct: Option<f64>,
+}

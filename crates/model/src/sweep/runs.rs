@@ -1,0 +1,142 @@
+//! What building and running a program gives: the data of its chunks, and of its rows.
+
+use crate::subject::param::Point;
+use crate::subject::program::{Direction, Quantity};
+use crate::sweep::row::{ProgramFields, Row};
+use crate::sweep::schedule::Schedule;
+use crate::sweep::variant::Status;
+use crate::units::Bytes;
+use serde::{Deserialize, Serialize};
+
+/// What a sweep's first chunk finds out. Every later chunk is one pass.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Survey {
+    /// One for each point.
+    pub figures: Vec<Figure>,
+    /// One for each benchmark, build after build.
+    pub cells: Vec<Vec<Cell>>,
+    pub schedule: Schedule,
+}
+
+/// One thing that a benchmark measures.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Figure {
+    pub benchmark: usize,
+    pub params: Point,
+    #[serde(rename = "gauge")]
+    pub quantity: Quantity,
+}
+
+/// One benchmark under one build.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cell {
+    pub failure: Option<Failure>,
+    pub is_same_code: bool,
+    pub is_optimised: bool,
+    /// The paths of the built files that the benchmark runs or loads.
+    pub binaries: Vec<String>,
+    pub coverage: Option<Coverage>,
+    /// A digest of the standard output that every run must give.
+    pub output: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub status: Status,
+    pub detail: String,
+}
+
+impl Failure {
+    pub fn new(status: Status, detail: impl Into<String>) -> Self {
+        Self { status, detail: detail.into() }
+    }
+}
+
+/// How much of some binaries is protected, counted in their machine code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Coverage {
+    pub code_bytes: Bytes,
+    pub functions: u32,
+    pub with_canary: u32,
+    /// Calls of libc functions that have a checked form, in either form.
+    pub fortifiable: u32,
+    pub fortified: u32,
+}
+
+/// What one run took.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub wall_ns: f64,
+    pub cpu_ns: f64,
+    pub peak_bytes: f64,
+    pub instructions: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub usage: Usage,
+    /// One for each of the benchmark's figures.
+    pub values: Vec<f64>,
+}
+
+/// A cell's runs in one pass: round after round, for each layout.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Series {
+    pub build: usize,
+    pub benchmark: usize,
+    pub runs: Result<Vec<Vec<Run>>, Failure>,
+}
+
+/// What is stored with a program's variant, beside its samples.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProgramDetails {
+    #[serde(rename = "gauge")]
+    pub quantity: Quantity,
+    /// The medians of its runs.
+    pub usage: Option<Usage>,
+    pub baseline_wall_ns: Option<f64>,
+    pub coverage: Option<Coverage>,
+}
+
+impl ProgramDetails {
+    /// Turns a stored row into a program's. The stored `ns` columns hold costs, which are times
+    /// only if the benchmark measures time.
+    pub fn complete(self, row: Row) -> Row {
+        let Self { quantity, usage, baseline_wall_ns, coverage } = self;
+        let share =
+            |part: u32, all: u32| (all > 0).then(|| 100.0 * f64::from(part) / f64::from(all));
+        let wall_ns = usage.map(|usage| usage.wall_ns);
+        let fields = ProgramFields {
+            direction: quantity.direction,
+            baseline_value: row.baseline_ns.map(|cost| quantity.flip(cost)),
+            wall_ns,
+            cpu_ns: usage.map(|usage| usage.cpu_ns),
+            peak_bytes: usage.map(|usage| Bytes(usage.peak_bytes as u64)),
+            instructions: usage.and_then(|usage| usage.instructions),
+            functions: coverage.map(|all| all.functions),
+            canary_pct: coverage.and_then(|all| share(all.with_canary, all.functions)),
+            fortifiable_calls: coverage.map(|all| all.fortifiable),
+            fortified_pct: coverage.and_then(|all| share(all.fortified, all.fortifiable)),
+        };
+        let value = row.ns.map(|cost| quantity.flip(cost));
+        let is_time = quantity.unit == "ns" && quantity.direction == Direction::Lower;
+        let row = Row {
+            metric: quantity.metric,
+            unit: quantity.unit,
+            value,
+            program: Some(fields),
+            ..row
+        };
+        match is_time {
+            true => row,
+            false => Row {
+                ns: wall_ns,
+                baseline_ns: baseline_wall_ns,
+                overhead_ns: None,
+                low_ns: None,
+                high_ns: None,
+                ..row
+            },
+        }
+    }
+}

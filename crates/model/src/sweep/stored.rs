@@ -1,0 +1,161 @@
+//! A sweep as it is stored.
+
+use crate::input::InputError;
+use crate::seed::Seed;
+use crate::subject::param::Point;
+use crate::sweep::build::{Build, Compiler};
+use crate::sweep::finding::Curve;
+use crate::sweep::runs::{Cell, Survey};
+use crate::sweep::slurm::Slurm;
+use crate::sweep::spec::Spec;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// All that was decided before the first chunk, and enough to finish or repeat a sweep.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sweep {
+    /// With its seed and compilers filled in.
+    pub spec: Spec,
+    pub generator: String,
+    pub generator_source: String,
+    pub compilers: Vec<Compiler>,
+    pub builds: Vec<Build>,
+    pub points: u32,
+    pub chunks: u32,
+    pub params: Vec<String>,
+    /// Those of them whose values are numbers.
+    pub numeric: Vec<String>,
+    /// The parameter that curves run along, and how many values it has.
+    pub swept: Option<String>,
+    pub curve_points: u32,
+    /// The other parameters that take several values.
+    pub varied: Vec<String>,
+    pub harness: Harness,
+    /// The digest of a program's source, once it has been copied.
+    #[serde(default)]
+    pub snapshot: Option<String>,
+    /// What a program's first chunk found. Until then each benchmark counts as one point.
+    #[serde(default)]
+    pub survey: Option<Survey>,
+    /// `None` when its chunks run on this machine.
+    #[serde(default)]
+    pub slurm: Option<Slurm>,
+    /// What a reader must know about where it ran.
+    #[serde(default)]
+    pub notes: Vec<String>,
+    /// It came from an archive, so its C, flags and commands are a stranger's.
+    #[serde(default)]
+    pub imported: bool,
+}
+
+/// The code that did the timing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Harness {
+    pub coalmine_version: String,
+    /// Changes with the sources below, and with the way that they are driven.
+    pub digest: String,
+    pub sources: IndexMap<String, String>,
+}
+
+impl Sweep {
+    /// A sweep with no points yet, for its subject to fill in.
+    pub fn new(spec: Spec, compilers: Vec<Compiler>, builds: Vec<Build>, harness: Harness) -> Self {
+        Self {
+            spec,
+            generator: String::new(),
+            generator_source: String::new(),
+            compilers,
+            builds,
+            points: 0,
+            chunks: 0,
+            params: Vec::new(),
+            numeric: Vec::new(),
+            swept: None,
+            curve_points: 0,
+            varied: Vec::new(),
+            harness,
+            snapshot: None,
+            survey: None,
+            slurm: None,
+            notes: Vec::new(),
+            imported: false,
+        }
+    }
+
+    /// Refuses an imported sweep, whose C and commands are a stranger's. Call it before running any.
+    pub fn check_may_run(&self) -> Result<(), InputError> {
+        let refusal = "this sweep was imported, and nothing in an archive is ever run; read its spec, and run that yourself";
+        if self.imported { Err(InputError::field("sweep", refusal)) } else { Ok(()) }
+    }
+
+    pub fn variants(&self) -> u64 {
+        u64::from(self.points) * self.builds.len() as u64
+    }
+
+    /// The number that a row's `id` holds. The variants of a curve have consecutive numbers.
+    pub fn variant_number(&self, point: u32, build: usize) -> u32 {
+        build as u32 * self.points + point
+    }
+
+    /// The point and the build of a variant.
+    pub fn locate(&self, number: u32) -> (u32, usize) {
+        (number % self.points, (number / self.points) as usize)
+    }
+
+    /// The number and profile of each variant that has a variant's point, compiler and level.
+    pub fn siblings(&self, number: u32) -> Vec<(u32, &str)> {
+        let (point, own) = self.locate(number);
+        let alike = self.builds.iter().enumerate().filter(|(_, build)| {
+            build.compiler_and_level() == self.builds[own].compiler_and_level()
+        });
+        alike.map(|(index, build)| (self.variant_number(point, index), &*build.profile)).collect()
+    }
+
+    pub fn is_baseline(&self, build: usize) -> bool {
+        self.builds.iter().any(|other| other.baseline == build)
+    }
+
+    /// Whether a program's passes time a benchmark under a build. A build with the baseline's own
+    /// code is timed only if another profile is compared with it.
+    pub fn is_timed(&self, cell: &Cell, build: usize) -> bool {
+        cell.failure.is_none() && (!cell.is_same_code || self.is_baseline(build))
+    }
+
+    /// The build and benchmark of each variant that a program's survey found fit to be timed.
+    pub fn timed_cells(&self) -> Vec<(usize, usize)> {
+        let mut timed = Vec::new();
+        for (build, cells) in self.survey.iter().flat_map(|survey| &survey.cells).enumerate() {
+            let benchmarks = (0..cells.len()).filter(|&index| self.is_timed(&cells[index], build));
+            timed.extend(benchmarks.map(|benchmark| (build, benchmark)));
+        }
+        timed
+    }
+
+    pub fn name(&self) -> &str {
+        self.spec.name.as_deref().unwrap_or(&self.generator)
+    }
+
+    /// The parameters that take several values.
+    pub fn changing(&self) -> Vec<String> {
+        let swept = self.swept.iter().filter(|_| self.curve_points > 1);
+        swept.chain(&self.varied).cloned().collect()
+    }
+
+    pub fn seed(&self) -> Seed {
+        self.spec.seed.expect("a sweep's seed is recorded")
+    }
+
+    /// The curve of a build on which a point lies.
+    pub fn curve(&self, build: usize, point: &Point) -> Curve {
+        let build = &self.builds[build];
+        let varied = point.iter().filter(|(name, _)| self.varied.contains(name));
+        Curve {
+            compiler: self.compilers[build.compiler].name.clone(),
+            opt: build.opt,
+            profile: build.profile.clone(),
+            baseline: self.builds[build.baseline].profile.clone(),
+            params: varied.map(|(name, value)| (name.clone(), value.clone())).collect(),
+        }
+    }
+}

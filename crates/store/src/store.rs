@@ -1,0 +1,27 @@
+//! An open database.
+
+use crate::Result;
+use std::path::PathBuf;
+
+#[derive(Clone, Debug)]
+pub struct Store {
+    pub(crate) pool: sqlx::SqlitePool,
+    pub(crate) path: PathBuf,
+}
+
+impl Store {
+    pub fn path(&self) -> &std::path::Path {
+        &self.path
+    }
+
+    /// A transaction that writes. It waits for other writers at its start, where SQLite can wait;
+    /// one that began by reading would fail at once instead.
+    pub(crate) async fn write(&self) -> Result<sqlx::Transaction<'static, sqlx::Sqlite>> {
+        Ok(self.pool.begin_with("BEGIN IMMEDIATE").await?)
+    }
+
+    /// Folds the write-ahead log into the file, so that the file alone is the database.
+    pub async fn close(&self) {
+        self.pool.close().await;
+    }
+}
