@@ -40,7 +40,7 @@ fn hosts(results: &Results) -> Vec<&str> {
 
 #[test]
 fn a_task_that_is_requeued_and_then_killed_is_tried_again_with_nothing_lost_or_doubled() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_small_chunks();
     let Some(cluster) = Cluster::start(&sandbox) else { return };
     let (run, task) = stall(&sandbox, &cluster, "--partition short --account lab --time 4");
     end_task(&sandbox, &format!("scontrol requeue {task}"));
@@ -50,11 +50,11 @@ fn a_task_that_is_requeued_and_then_killed_is_tried_again_with_nothing_lost_or_d
     let results = printed(&sandbox, run);
     assert_whole(&results);
     assert!(sandbox.read("run.err").contains("Chunk 1 is tried again"));
-    assert!(hosts(&results).iter().all(|host| ["one", "two"].contains(host)));
+    assert_eq!(hosts(&results), ["one", "two"]);
     assert!(!results.warnings().contains("--exclusive"));
-    for point in results.rows().chunk_by(|a, b| a["params"] == b["params"]) {
-        assert!(point.iter().all(|row| row["host"] == point[0]["host"]));
-    }
+    // A point's three variants are compared with each other, so they must share a host.
+    let places = results.rows().iter().map(|row| (row["params"].to_string(), text(&row["host"])));
+    assert_eq!((results.rows().len(), BTreeSet::from_iter(places).len()), (7 * 3, 7));
     // Three chunks need two arrays, and the retry is a third. Each task had both cores of its node.
     assert_eq!(BTreeSet::from_iter(cluster.history("%F")).len(), 3);
     assert_eq!(cluster.history("%P %a %l %C"), ["short lab 4:00 2"; 4]);
@@ -63,7 +63,7 @@ fn a_task_that_is_requeued_and_then_killed_is_tried_again_with_nothing_lost_or_d
 
 #[test]
 fn a_chunk_that_keeps_dying_fails_the_sweep_and_resume_finishes_it() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_small_chunks();
     let Some(cluster) = Cluster::start(&sandbox) else { return };
     let (mut run, _) = stall(&sandbox, &cluster, "");
     for _ in 0..2 {
@@ -78,13 +78,13 @@ fn a_chunk_that_keeps_dying_fails_the_sweep_and_resume_finishes_it() {
 
     open_gate(&sandbox);
     let id = text(&sandbox.jobs()[0]["id"]).to_owned();
-    assert_eq!(sandbox.export(&id).rows().len(), 401 * 3);
+    assert_eq!(sandbox.export(&id).rows().len(), 5 * 3);
     assert_whole(&Results(sandbox.run(&format!("resume {id} --format json")).json()));
 }
 
 #[test]
 fn a_restarted_daemon_picks_up_the_tasks_in_flight_and_cancel_reaches_slurm() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_small_chunks();
     let Some(cluster) = Cluster::start(&sandbox) else { return };
     let flags = "--backend slurm --allow-code --partition crowded --shared-dir \"it's shared\"";
     let daemon = Daemon::start(&sandbox, flags);
@@ -95,7 +95,7 @@ fn a_restarted_daemon_picks_up_the_tasks_in_flight_and_cancel_reaches_slurm() {
 
     let daemon = Daemon::start(&sandbox, flags);
     eventually("it takes in what came meanwhile", || {
-        (daemon.results(&id, "").rows().len() == 401 * 3).then_some(())
+        (daemon.results(&id, "").rows().len() == 5 * 3).then_some(())
     });
     eventually("it warns of the partition", || {
         daemon.results(&id, "").warnings().contains("overrules --exclusive").then_some(())
@@ -115,7 +115,7 @@ fn a_restarted_daemon_picks_up_the_tasks_in_flight_and_cancel_reaches_slurm() {
 
 #[test]
 fn ctrl_c_takes_the_tasks_off_the_cluster_and_so_does_cancel_after_a_kill() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_small_chunks();
     let Some(cluster) = Cluster::start(&sandbox) else { return };
     let (mut run, _) = stall(&sandbox, &cluster, "");
     end_task(&sandbox, &format!("kill -INT {}", run.id()));
@@ -165,7 +165,7 @@ fn cluster_flags_without_a_cluster_are_refused() {
 
 #[test]
 fn a_node_with_another_compiler_is_left_out_but_can_have_a_sweep_of_its_own() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_small_chunks();
     let Some(_cluster) = Cluster::start(&sandbox) else { return };
     let node = r"$(tr '\0' '\n' </proc/$PPID/environ | sed -n 's/^SLURMD_NODENAME=//p')";
     sandbox.write(
@@ -177,7 +177,7 @@ fn a_node_with_another_compiler_is_left_out_but_can_have_a_sweep_of_its_own() {
     sandbox.sh("chmod +x mycc").ok();
     let spec = "--backend slurm --generator leaf --compilers ./mycc --profiles ssp-strong";
 
-    let results = sandbox.sweep(&format!("{spec} --param n=1..301"));
+    let results = sandbox.sweep(&format!("{spec} --param n=1..4"));
     assert_whole(&results);
     let [host] = hosts(&results)[..] else { panic!("two compilers were pooled") };
     assert_eq!(results.0["sweep"]["compilers"][0]["version"], format!("gcc 1 on {host}"));

@@ -212,3 +212,24 @@ fn our_own_c_compiles_without_a_warning() {
             .ok();
     }
 }
+
+#[test]
+fn what_a_compiler_can_do_is_asked_once_and_again_when_it_changes() {
+    let sandbox = Sandbox::new();
+    let wrapper = |last: &str| {
+        format!("#!/bin/sh\necho \"$*\" >> {}\n{last}\n", sandbox.path("calls").display())
+    };
+    let plan = || {
+        sandbox.write("calls", "");
+        let plan = sandbox.sh("chmod +x mycc && coalmine plan --generator leaf --compilers ./mycc --profiles ssp-all --format json").json();
+        (
+            sandbox.read("calls").matches("-fstack-protector-all").count(),
+            plan["unsupported_variants"] == 0,
+        )
+    };
+    sandbox.write("mycc", wrapper("exec gcc \"$@\""));
+    assert!(matches!(plan(), (1.., true)));
+    assert_eq!(plan(), (0, true));
+    sandbox.write("mycc", wrapper("exec gcc \"$@\" -fno-stack-protector"));
+    assert!(matches!(plan(), (1.., false)));
+}

@@ -5,12 +5,12 @@ use crate::lifecycle::{assert_all_end, assert_whole, gated_spec, hanging};
 use crate::support::{Results, Sandbox, eventually, has, text, whole};
 use std::time::Duration;
 
-/// Five chunks.
-const LONG: &str = r#"{"generator": "leaf", "compilers": "gcc", "profiles": "ssp-strong", "control": false, "effort": "quick", "params": {"n": {"from": 1, "to": 1201}}}"#;
+/// Ten small chunks.
+const LONG: &str = r#"{"generator": "leaf", "compilers": "gcc", "profiles": "ssp-strong", "control": false, "effort": "quick", "params": {"n": {"from": 1, "to": 30}}}"#;
 
 #[test]
 fn accepted_sweeps_survive_kills_at_many_moments() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_small_chunks();
     let mut rng = fastrand::Rng::with_seed(1);
     // Some kills fall on the very first start.
     for _ in 0..4 {
@@ -20,7 +20,7 @@ fn accepted_sweeps_survive_kills_at_many_moments() {
     let (mut accepted, mut seen): (Vec<String>, Vec<Results>) = (Vec::new(), Vec::new());
     for round in 0..16 {
         let daemon = Daemon::start(&sandbox, "");
-        let pause = Duration::from_millis(rng.u64(..if round % 2 == 0 { 600 } else { 2500 }));
+        let pause = Duration::from_millis(rng.u64(..if round % 2 == 0 { 300 } else { 1200 }));
         seen.extend(accepted.first().map(|id| daemon.results(id, "")));
         // A request that the kill cuts off is sent again, under its key, to the next daemon.
         let key = accepted.len().to_string();
@@ -65,7 +65,7 @@ fn accepted_sweeps_survive_kills_at_many_moments() {
 
 #[test]
 fn sigterm_stops_cleanly_and_the_sweep_keeps_its_place() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_small_chunks();
     let mut daemon = Daemon::start(&sandbox, "--allow-code");
     let [first, second] = [daemon.submit(&gated_spec(&sandbox)), daemon.submit(SMALL)];
     let children = hanging(&sandbox);
@@ -89,7 +89,7 @@ fn sigterm_stops_cleanly_and_the_sweep_keeps_its_place() {
 
 #[test]
 fn a_sweep_that_keeps_failing_is_marked_failed_and_the_queue_moves_on() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_small_chunks();
     sandbox.sh("cp fixtures/compilers/protects-by-default mycc").ok();
     let daemon = Daemon::start(&sandbox, "--allow-code");
     let blocker = daemon.submit(&gated_spec(&sandbox));
@@ -117,7 +117,7 @@ fn a_full_disk_loses_nothing_and_the_sweep_goes_on_when_there_is_room() {
     if !has("user namespaces") {
         return;
     }
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_small_chunks();
     // A small file system that only this daemon sees, and that goes away with it.
     let line = "unshare -Urm sh -c 'mkdir disk && mount -t tmpfs -o size=16m tmpfs disk && exec coalmine serve --allow-code --db disk/small.db --listen 127.0.0.1:0'";
     let daemon = Daemon::adopt(&sandbox, "daemon", sandbox.spawn_line("daemon", line));
@@ -141,8 +141,8 @@ fn a_full_disk_loses_nothing_and_the_sweep_goes_on_when_there_is_room() {
 
 #[test]
 fn the_cli_and_two_daemons_share_one_database_from_its_first_moment() {
-    let sandbox = Sandbox::new();
-    sandbox.write("long.json", LONG.replace("1201", "601"));
+    let sandbox = Sandbox::with_small_chunks();
+    sandbox.write("long.json", LONG.replace("30", "9"));
     let starting =
         ["one", "two"].map(|name| (name, sandbox.spawn(name, "serve --listen 127.0.0.1:0")));
     let mut run = sandbox.spawn("run", "run long.json --format json");

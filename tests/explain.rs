@@ -3,6 +3,7 @@
 use crate::inspection::{disassemble, rebuild};
 use crate::support::{Sandbox, compilers, has, text};
 use lab::x86::placebo;
+use model::jobs::study::Experiment;
 use serde_json::Value;
 
 #[test]
@@ -171,7 +172,13 @@ fn a_study_judges_seven_hypotheses_from_sweeps_of_its_own() {
         ]
     );
     for hypothesis in hypotheses {
-        assert!(["supported", "not-supported", "unclear"].contains(&text(&hypothesis["outcome"])));
+        let Experiment { arms, judgement, .. } =
+            serde_json::from_value(hypothesis.clone()).unwrap();
+        assert!(
+            arms.iter().all(|arm| arm.levels.len() > 1) && judgement.effect_points.is_some(),
+            "{hypothesis:#}"
+        );
+        assert_eq!(judgement.outcome, analysis::study::judge(&arms).outcome);
         assert!(
             sandbox
                 .export(text(&hypothesis["sweep"]))

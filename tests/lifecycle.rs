@@ -3,14 +3,14 @@
 use crate::support::{Results, Running, Sandbox, eventually, text, whole};
 use std::collections::HashSet;
 
-/// Three chunks. The second hangs until the file `gate`, which this makes, is removed.
+/// Three small chunks. The second hangs until the file `gate`, which this makes, is removed.
 pub fn gated_spec(sandbox: &Sandbox) -> String {
     sandbox.write("gate", "");
-    let in_second_chunk = 8 + model::sweep::plan::deal(601, 3, model::seed::Seed(1))[1][0];
+    let in_second_chunk = 8 + model::sweep::plan::deal(7, 3, model::seed::Seed(1))[1][0];
     let spec = serde_json::json!({
         "generator_source": sandbox.read("fixtures/generators/stalls.c"),
         "compilers": "gcc", "profiles": "ssp", "effort": "quick", "timeout": 600, "seed": 1,
-        "params": {"n": {"from": 8, "to": 608}, "at": in_second_chunk, "gate": sandbox.path("gate")},
+        "params": {"n": {"from": 8, "to": 14}, "at": in_second_chunk, "gate": sandbox.path("gate")},
     });
     spec.to_string()
 }
@@ -51,12 +51,12 @@ fn stop_midway(sandbox: &Sandbox, arguments: &str, signal: i32) -> (Running, Str
 
 #[test]
 fn after_kill_9_no_child_is_left_and_resume_finishes_the_rest() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_small_chunks();
     let (mut run, id) = stop_midway(&sandbox, "", libc::SIGKILL);
     assert_eq!(run.wait(), None);
     let before = sandbox.export(&id);
     assert_eq!(before.0["sweep"]["state"], "interrupted");
-    assert_eq!(before.rows().len(), 201 * 3);
+    assert_eq!(before.rows().len(), 3 * 3);
     assert_eq!(sandbox.scratch_folders(), 1);
 
     let after = Results(sandbox.run(&format!("resume {id} --format json")).json());
@@ -69,7 +69,7 @@ fn after_kill_9_no_child_is_left_and_resume_finishes_the_rest() {
 
 #[test]
 fn ctrl_c_stops_cleanly_and_resume_refuses_a_changed_compiler() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_small_chunks();
     sandbox.sh("cp fixtures/compilers/protects-by-default mycc").ok();
     let (mut run, id) = stop_midway(&sandbox, "--compilers ./mycc", libc::SIGINT);
     assert_eq!(run.wait(), Some(1));
@@ -83,7 +83,7 @@ fn ctrl_c_stops_cleanly_and_resume_refuses_a_changed_compiler() {
 
 #[test]
 fn a_second_measurement_waits_and_says_so() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_small_chunks();
     sandbox.write("spec.json", gated_spec(&sandbox));
     let first = sandbox.spawn("first", "run spec.json");
     hanging(&sandbox);
@@ -119,6 +119,29 @@ fn a_file_that_is_not_our_database_is_refused_and_left_untouched() {
         sandbox.run(&format!("list --db {file}")).fails(2, words);
         assert!(std::fs::read(sandbox.path(file)).unwrap() == before, "{file} was changed");
     }
+}
+
+#[test]
+fn a_database_on_a_network_file_system_is_refused_by_name() {
+    if !crate::support::has("user namespaces") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let shared = sandbox.path("shared").canonicalize().unwrap_or(sandbox.path("shared"));
+    sandbox.write(
+        "mounts",
+        format!(
+            "1 0 8:1 / / rw - ext4 /dev/a rw\n2 1 0:9 / {} rw - nfs4 files:/home rw\n",
+            shared.display()
+        ),
+    );
+    // The kernel's list of mounts is covered with one of our own, for this process alone.
+    let list = |database: &str| {
+        sandbox.sh(&format!("unshare -Urm sh -c 'mount --bind mounts /proc/$$/mountinfo && exec coalmine list --db {database}'"))
+    };
+    list("shared/new/test.db").fails(2, "nfs4");
+    assert!(!shared.exists());
+    list("shared-not/test.db").ok();
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The pages, over real HTTP.
 
-use crate::daemon::{Answer, Daemon};
+use crate::client::Answer;
+use crate::daemon::Daemon;
 use crate::exports::ODD_SPEC;
 use crate::support::{Sandbox, eventually, text};
 

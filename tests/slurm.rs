@@ -17,6 +17,8 @@ impl<'a> Cluster<'a> {
         {
             return None;
         }
+        sandbox.share_tools("cache/node-one");
+        sandbox.share_tools("cache/node-two");
         let ports = [(); 3]
             .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
             .map(|free| free.local_addr().unwrap().port().to_string());

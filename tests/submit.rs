@@ -51,7 +51,7 @@ fn submit_says_why_a_daemon_will_not_have_it() {
 
 #[test]
 fn submit_keeps_waiting_while_the_daemon_restarts() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_small_chunks();
     sandbox.write("spec.json", gated_spec(&sandbox));
     let daemon = Daemon::start(&sandbox, "--allow-code");
     let address = daemon.address.clone();
@@ -67,7 +67,7 @@ fn submit_keeps_waiting_while_the_daemon_restarts() {
 
 #[test]
 fn cancel_reaches_a_daemon_and_a_plain_run_alike() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_small_chunks();
     sandbox.write("spec.json", gated_spec(&sandbox));
     let daemon = Daemon::start(&sandbox, "--allow-code");
     let server = format!("--server {}", daemon.address);

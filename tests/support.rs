@@ -1,24 +1,30 @@
 //! A private place in which to run coalmine, and ways to read what it said.
 
+pub use crate::client::eventually;
 use serde_json::Value;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
-use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 /// Has its own database, scratch space and machine lock, so that tests can run side by side.
 pub struct Sandbox {
     folder: TempDir,
+    has_small_chunks: bool,
 }
 
 impl Sandbox {
     pub fn new() -> Self {
-        let sandbox = Self { folder: tempfile::tempdir().unwrap() };
+        let sandbox = Self { folder: tempfile::tempdir().unwrap(), has_small_chunks: false };
         std::fs::create_dir(sandbox.path("tmp")).unwrap();
         std::os::unix::fs::symlink(fixture(""), sandbox.path("fixtures")).unwrap();
         sandbox.share_tools("cache");
         sandbox
+    }
+
+    /// Here a chunk has at most three points.
+    pub fn with_small_chunks() -> Self {
+        Self { has_small_chunks: true, ..Self::new() }
     }
 
     /// Lets a cache use the helpers and compilers' answers of all other tests, which saves most of a short test's time.
@@ -58,6 +64,9 @@ impl Sandbox {
             .env("COALMINE_CACHE", self.path("cache"))
             .env("SLURM_CONF", self.path("cluster/slurm.conf"));
         command.env("TMPDIR", self.path("tmp")).env("CCACHE_DIR", self.path("ccache"));
+        if self.has_small_chunks {
+            command.env("COALMINE_TEST_CHUNK_POINTS", "3");
+        }
         command
     }
 
@@ -211,19 +220,6 @@ pub fn whole(value: &Value) -> i64 {
 
 pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
-}
-
-/// Waits for something that must happen. The limit only ends a test that would hang.
-#[track_caller]
-pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let start = Instant::now();
-    loop {
-        if let Some(found) = look() {
-            return found;
-        }
-        assert!(start.elapsed() < Duration::from_secs(300), "it never happened that {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }
 
 /// Whether an extra tool works. A missing one skips what needs it, and says so; in CI it fails.

@@ -13,7 +13,7 @@ mod queue;
 mod run;
 pub mod subject;
 pub mod sweep;
-#[cfg(feature = "fake")]
+#[cfg(feature = "testing")]
 pub mod testing;
 mod threads;
 

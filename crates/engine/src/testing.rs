@@ -1,6 +1,7 @@
 //! A database of its own and a fake executor, for the tests of this crate and others.
 
 use crate::executor::fake::Fake;
+use crate::executor::fake::Gate;
 use crate::jobs::JobKind;
 use crate::sweep::plan;
 use crate::{Cancel, Engine, Results, blocking};
@@ -10,13 +11,14 @@ use model::sweep::Sweep;
 use model::sweep::spec::Spec;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 use store::Claim;
 use tempfile::TempDir;
 
 /// One chunk of a generator.
-pub const SMALL: &str = "generator = 'leaf'\nparams.n = '8..400:8'";
+pub const SMALL: &str = "generator = 'leaf'\nparams.n = { from = 8, to = 400, step = 8 }";
 /// Three chunks of a generator.
-pub const THREE_CHUNKS: &str = "generator = 'leaf'\nparams.n = '1..601'";
+pub const THREE_CHUNKS: &str = "generator = 'leaf'\nparams.n = { from = 1, to = 601 }";
 /// A program with two benchmarks. The fake never builds it.
 pub const PROGRAM: &str = "[program]
 build = 'make'
@@ -35,6 +37,29 @@ pub const COMMON: &str =
 pub struct Rig {
     pub engine: Engine,
     pub folder: TempDir,
+}
+
+/// A sweep that waits at a gate.
+pub struct Held {
+    pub job: Job,
+    stop: Cancel,
+    task: tokio::task::JoinHandle<State>,
+}
+
+impl Held {
+    /// Stops it as Ctrl-C would.
+    pub async fn interrupt(mut self) -> Job {
+        self.stop.cancel();
+        assert_eq!((&mut self.task).await.unwrap(), State::Interrupted);
+        self.job.clone()
+    }
+}
+
+impl Drop for Held {
+    /// A test that fails must not wait at the gate for ever.
+    fn drop(&mut self) {
+        self.stop.cancel();
+    }
 }
 
 impl Rig {
@@ -63,7 +88,24 @@ impl Rig {
         self.engine.run(job, claim, &Cancel::default(), Arc::new(|_| ())).await.unwrap()
     }
 
-    /// Runs a spec as far as the fake lets it.
+    /// Starts a spec, and returns once it waits at the gate.
+    pub async fn run_to_gate(&self, spec: &str, gate: &Gate) -> Held {
+        let (job, claim) = self.start(spec).await;
+        let stop = Cancel::default();
+        let engine = self.engine.clone();
+        let task = tokio::spawn({
+            let job = job.clone();
+            let stop = stop.clone();
+            async move { engine.run(&job, claim, &stop, Arc::new(|_| ())).await.unwrap() }
+        });
+        while !gate.is_reached() {
+            assert!(!task.is_finished(), "the sweep ended before the gate");
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        Held { job, stop, task }
+    }
+
+    /// Runs a spec to its end.
     pub async fn sweep(&self, spec: &str) -> Results {
         let (job, claim) = self.start(spec).await;
         self.run(&job, claim).await;

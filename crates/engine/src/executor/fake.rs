@@ -17,6 +17,8 @@ use model::sweep::variant::{Conditions, Frame, Outcome, Samples, Status, Variant
 use model::sweep::{Sweep, plan};
 use model::units::Bytes;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 /// The variant that the clock is asked about.
 #[derive(Clone, Copy)]
@@ -35,12 +37,36 @@ impl Call<'_> {
 /// Gives the nanoseconds that a call takes, or how it fails.
 type Clock = dyn Fn(Call<'_>) -> Result<f64, Status> + Send + Sync;
 
-type BeforeChunk = dyn Fn(u32, &Cancel) + Send + Sync;
+/// Holds a sweep between two chunks, so that a test can act at a known moment.
+#[derive(Clone, Default)]
+pub struct Gate {
+    is_reached: Arc<AtomicBool>,
+    is_open: Arc<AtomicBool>,
+}
+
+impl Gate {
+    pub fn is_reached(&self) -> bool {
+        self.is_reached.load(Ordering::SeqCst)
+    }
+
+    pub fn open(&self) {
+        self.is_open.store(true, Ordering::SeqCst);
+    }
+
+    fn pass(&self, cancel: &Cancel) -> Result<()> {
+        self.is_reached.store(true, Ordering::SeqCst);
+        while !self.is_open.load(Ordering::SeqCst) {
+            cancel.check()?;
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        Ok(())
+    }
+}
 
 #[derive(Clone)]
 pub struct Fake {
     clock: Arc<Clock>,
-    before_chunk: Arc<BeforeChunk>,
+    gate: Option<(u32, Gate)>,
     has_backlog: bool,
 }
 
@@ -49,7 +75,7 @@ const NOISE: f64 = 0.005;
 
 impl Fake {
     pub fn new(clock: impl Fn(Call<'_>) -> Result<f64, Status> + Send + Sync + 'static) -> Self {
-        Self { clock: Arc::new(clock), before_chunk: Arc::new(|_, _| ()), has_backlog: false }
+        Self { clock: Arc::new(clock), gate: None, has_backlog: false }
     }
 
     /// Every call takes 100 ns, and `pct` percent more under `profile`.
@@ -57,9 +83,9 @@ impl Fake {
         Self::new(move |call| Ok(100.0 + if call.profile == profile { pct } else { 0.0 }))
     }
 
-    /// Calls `hook` with each chunk's number. It may wait, or stop the job with the flag.
-    pub fn before_chunk(self, hook: impl Fn(u32, &Cancel) + Send + Sync + 'static) -> Self {
-        Self { before_chunk: Arc::new(hook), ..self }
+    /// Makes this chunk of every sweep wait until the gate opens or its job is stopped.
+    pub fn waiting_at(self, chunk: u32, gate: &Gate) -> Self {
+        Self { gate: Some((chunk, gate.clone())), ..self }
     }
 
     /// Delivers chunks as a cluster does when all were measured while nobody watched.
@@ -156,7 +182,9 @@ impl Executor for Fake {
     fn next(&mut self, order: Order<'_>) -> Result<Arrival> {
         let number = order.first_wanted();
         let sweep = order.context.sweep;
-        (self.before_chunk)(number, order.context.cancel);
+        if let Some((_, gate)) = self.gate.as_ref().filter(|(chunk, _)| *chunk == number) {
+            gate.pass(order.context.cancel)?;
+        }
         order.context.cancel.check()?;
         let rng = &mut fastrand::Rng::with_seed(sweep.seed().derive(number.into()).0);
         let measured = match (&sweep.spec.program, &sweep.survey) {

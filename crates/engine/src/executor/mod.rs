@@ -1,6 +1,6 @@
 //! Where a sweep's chunks are measured: on this machine, on a Slurm cluster, or by a script in tests.
 
-#[cfg(feature = "fake")]
+#[cfg(feature = "testing")]
 pub mod fake;
 mod interface;
 mod local;

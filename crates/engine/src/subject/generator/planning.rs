@@ -31,7 +31,7 @@ impl Subject for Generators {
         let points = plan.grid.points();
         let roles = Vec::from_iter(plan.entries.iter().map(|entry| entry.role))
             .repeat(compilers * plan.spec.opt.len());
-        let chunks = plan::chunk_count(points as u32, roles.len());
+        let chunks = chunk_count(points as u32, roles.len());
         Ok(Sketch {
             points,
             variants: points * roles.len() as u64,
@@ -60,7 +60,7 @@ impl Subject for Generators {
             generator: generator.name,
             generator_source: generator.source,
             points,
-            chunks: plan::chunk_count(points, builds.len()),
+            chunks: chunk_count(points, builds.len()),
             params: grid.values().keys().cloned().collect(),
             numeric: grid.numeric().cloned().collect(),
             swept: grid.swept().map(str::to_owned),
@@ -171,4 +171,13 @@ fn check_frames(
     );
     Err(InputError::field(format!("params.{}", plan.grid.swept().unwrap_or_default()), message)
         .into())
+}
+
+fn chunk_count(points: u32, builds: usize) -> u32 {
+    // A test that stops a real sweep between chunks would otherwise compile hundreds of points.
+    #[cfg(feature = "testing")]
+    if let Ok(size) = std::env::var("COALMINE_TEST_CHUNK_POINTS") {
+        return points.div_ceil(size.parse().expect("a test gives a number"));
+    }
+    plan::chunk_count(points, builds)
 }

@@ -1,0 +1,170 @@
+//! Whole jobs on the fake executor: planned with a real compiler, and stored in real SQLite.
+
+use coalmine_engine::executor::fake::{Fake, Gate};
+use coalmine_engine::jobs::{JobKind, study};
+use coalmine_engine::sweep::archive::Imported;
+use coalmine_engine::testing::{PROGRAM, Rig, SMALL, THREE_CHUNKS};
+use coalmine_engine::{Cancel, Results, blocking};
+use model::jobs::State;
+use model::jobs::study::{Outcome, Study};
+use model::seed::Seed;
+use model::subject::param::Value;
+use model::sweep::row::{Row, Verdict};
+use model::sweep::spec::{Effort, Spec};
+use model::sweep::variant::Status;
+
+async fn rig(fake: Fake) -> Rig {
+    Rig::new(env!("CARGO_TARGET_TMPDIR"), fake).await
+}
+
+async fn rows(results: &Results) -> Vec<Row> {
+    results.all_rows(Default::default()).await.unwrap()
+}
+
+async fn rows_of(results: &Results, profile: &str) -> Vec<Row> {
+    let found =
+        Vec::from_iter(rows(results).await.into_iter().filter(|row| row.profile == profile));
+    assert!(!found.is_empty(), "no row of {profile}");
+    found
+}
+
+async fn json(results: &Results) -> serde_json::Value {
+    serde_json::to_value(rows(results).await).unwrap()
+}
+
+#[tokio::test]
+async fn a_planted_cost_comes_out_for_either_subject_and_the_control_shows_none() {
+    for spec in [SMALL, PROGRAM] {
+        for (planted, verdict) in [(7.0, Verdict::Slower), (-4.0, Verdict::Faster)] {
+            let rig = rig(Fake::planting("ssp-all", planted)).await;
+            let results = rig.sweep(spec).await;
+            assert_eq!(results.summary.sweep.job.state, State::Done);
+            for row in rows_of(&results, "ssp-all").await {
+                assert!((row.pct().unwrap().value - planted).abs() < 0.4, "{row:#?}");
+                assert_eq!(row.verdict, Some(verdict));
+            }
+            for row in rows_of(&results, "control").await {
+                assert!(row.pct().unwrap().value.abs() < 0.4, "{row:#?}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn each_point_keeps_its_own_cost_and_failure_across_chunks() {
+    let rig = rig(Fake::new(|call| match (call.profile, call.n()) {
+        ("ssp-all", 77) => Err(Status::Crashed),
+        ("ssp-all", n) => Ok(100.0 + (n % 10) as f64 * 2.0),
+        _ => Ok(100.0),
+    }))
+    .await;
+    let rows = rows_of(&rig.sweep(THREE_CHUNKS).await, "ssp-all").await;
+    assert_eq!(rows.len(), 601);
+    for row in rows {
+        match row.params["n"].as_int().unwrap() {
+            77 => assert!(row.status == Status::Crashed && row.pct().is_none()),
+            n => {
+                assert!((row.pct().unwrap().value - (n % 10) as f64 * 2.0).abs() < 0.5, "{row:#?}")
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_sweep_that_is_stopped_and_resumed_gives_what_an_unbroken_one_gives() {
+    for spec in [THREE_CHUNKS, PROGRAM] {
+        let gate = Gate::default();
+        let rig = rig(Fake::planting("ssp-all", 3.0).waiting_at(2, &gate)).await;
+        let held = rig.run_to_gate(spec, &gate).await;
+        assert!(
+            rig.engine
+                .reopen(&held.job)
+                .await
+                .is_err_and(|error| error.to_string().contains("is running"))
+        );
+        let job = held.interrupt().await;
+        let so_far = rig.engine.job(&job.id).await.unwrap();
+        assert!((1..so_far.variants).contains(&so_far.variants_done));
+
+        gate.open();
+        let claim = rig.engine.reopen(&so_far).await.unwrap();
+        assert_eq!(rig.run(&job, claim).await, State::Done);
+        let resumed = rig.engine.results(&job.id).await.unwrap();
+        assert_eq!(json(&resumed).await, json(&rig.sweep(spec).await).await);
+    }
+}
+
+#[tokio::test]
+async fn a_backlog_of_passes_is_analysed_once_and_gives_the_same_rows() {
+    let gate = Gate::default();
+    let fake = Fake::planting("ssp-all", 3.0);
+    let behind = rig(fake.clone().with_backlog().waiting_at(3, &gate)).await;
+    let job = behind.run_to_gate(PROGRAM, &gate).await.interrupt().await;
+    assert!(rows(&behind.engine.results(&job.id).await.unwrap()).await.is_empty());
+    gate.open();
+    let steady = rig(fake).await;
+    assert_eq!(json(&behind.sweep(PROGRAM).await).await, json(&steady.sweep(PROGRAM).await).await);
+}
+
+#[tokio::test]
+async fn readers_of_a_stopped_sweep_never_keep_it_from_being_resumed() {
+    let gate = Gate::default();
+    let rig = rig(Fake::planting("ssp-all", 3.0).waiting_at(2, &gate)).await;
+    let job = rig.run_to_gate(THREE_CHUNKS, &gate).await.interrupt().await;
+    let store = store::Store::open(rig.engine.database()).await.unwrap();
+    let reading = rig.engine.results(&job.id);
+    let watching = async {
+        loop {
+            assert!(store.claim(job.key).unwrap().is_some(), "the reader has claimed the sweep");
+            tokio::task::yield_now().await;
+        }
+    };
+    // Both share this one thread, so the watcher would starve if the analysis ran on it.
+    let results =
+        tokio::select! { results = reading => results.unwrap(), () = watching => unreachable!() };
+    assert!(results.summary.conclusions.has_results());
+}
+
+#[tokio::test]
+async fn an_archive_of_either_subject_gives_the_same_rows_elsewhere() {
+    let here = rig(Fake::planting("ssp-all", 3.0)).await;
+    let there = rig(Fake::planting("ssp-all", 0.0)).await;
+    for spec in [SMALL, PROGRAM] {
+        let results = here.sweep(spec).await;
+        let mut archive = Vec::new();
+        here.engine.archive(&results.summary.sweep.job.id, &mut archive).await.unwrap();
+        let imported =
+            there.engine.import("sweep.gz", std::io::Cursor::new(archive)).await.unwrap();
+        let Imported::New(job) = imported else { panic!("it was there before") };
+        assert_eq!(json(&there.engine.results(&job.id).await.unwrap()).await, json(&results).await);
+    }
+}
+
+#[tokio::test]
+async fn a_study_supports_the_planted_cause_of_a_speed_up_and_rules_out_the_rest() {
+    let rig = rig(Fake::new(|call| {
+        Ok(match call.profile.starts_with("ssp-strong") {
+            true if call.params["inlining"] == Value::Text("always".to_owned()) => 90.0,
+            true => 105.0,
+            false => 100.0,
+        })
+    }))
+    .await;
+    let spec = Spec {
+        compilers: vec!["gcc".to_owned()],
+        effort: Effort::Quick,
+        seed: Some(Seed(1)),
+        ..Spec::default()
+    };
+    let plan = blocking(|| study::plan(spec, "".as_ref(), &Cancel::default())).await.unwrap();
+    let (job, claim) = rig.engine.start(&plan.new_job()).await.unwrap();
+    assert_eq!(rig.run(&job, claim).await, State::Done);
+    let product = rig.engine.finished_product(&job).await.unwrap();
+    let hypotheses = &product.downcast::<Study>().unwrap().hypotheses;
+    assert_eq!(hypotheses.len(), 7);
+    for found in hypotheses {
+        let expected =
+            if found.name == "inlining" { Outcome::Supported } else { Outcome::NotSupported };
+        assert_eq!(found.judgement.outcome, expected, "{}", found.name);
+    }
+}

@@ -1,0 +1,89 @@
+//! Text, exports and charts of sweeps whose costs are planted by the fake executor.
+
+use coalmine_report::chart::{self, Theme, View};
+use coalmine_report::export::Export;
+use coalmine_report::{Format, program, summary};
+use engine::Results;
+use engine::executor::fake::Fake;
+use engine::testing::{PROGRAM, Rig, SMALL};
+use model::sweep::row::Row;
+use model::sweep::variant::Status;
+
+async fn measure(fake: Fake, spec: &str) -> (Rig, Results, Vec<Row>) {
+    let rig = Rig::new(env!("CARGO_TARGET_TMPDIR"), fake).await;
+    let results = rig.sweep(spec).await;
+    let rows = results.all_rows(Default::default()).await.unwrap();
+    (rig, results, rows)
+}
+
+fn export(results: &Results, rows: &[Row], format: Format) -> String {
+    let (mut export, head) = Export::begin(&results.summary, format);
+    let body: String = rows.chunks(7).map(|page| export.rows(page)).collect();
+    head + &body + export.end()
+}
+
+#[tokio::test]
+async fn a_summary_quotes_the_planted_cost() {
+    let (_rig, results, _) = measure(Fake::planting("ssp-all", 12.0), SMALL).await;
+    for text in
+        [summary::brief(&results.summary), summary::whole(&results.summary, Format::Markdown)]
+    {
+        assert!(text.contains("ssp-all") && text.contains("+12"), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn a_programs_article_gives_each_benchmark_and_their_geometric_mean() {
+    let fake = Fake::new(|call| {
+        Ok(match (call.profile, call.params["benchmark"].to_string().as_str()) {
+            ("ssp-all", "parse") => 4e6,
+            _ => 1e6,
+        })
+    });
+    let (_rig, results, rows) = measure(fake, PROGRAM).await;
+    let text = program::article(&results.summary, &rows).text(Format::Markdown, true);
+    let figure = |start: &str| -> f64 {
+        let line = text
+            .lines()
+            .find(|line| line.contains(start) && line.contains("ssp-all") && line.starts_with('|'))
+            .unwrap();
+        line.split_once("| +").unwrap().1.split('%').next().unwrap().parse().unwrap()
+    };
+    assert!((figure("parse") - 300.0).abs() < 2.0, "{text}");
+    let mean = program::means(&results.summary, &rows).render(Format::Csv);
+    assert!(mean.contains("+100") || mean.contains("+99."), "{mean}");
+}
+
+#[tokio::test]
+async fn an_export_in_pages_holds_every_row_exactly() {
+    let (_rig, results, rows) = measure(Fake::planting("ssp-all", 12.0), SMALL).await;
+    let json: serde_json::Value =
+        serde_json::from_str(&export(&results, &rows, Format::Json)).unwrap();
+    assert_eq!(json["results"], serde_json::to_value(&rows).unwrap());
+    let csv = export(&results, &rows, Format::Csv);
+    let mut reader = csv::Reader::from_reader(csv.as_bytes());
+    let column = reader.headers().unwrap().iter().position(|name| name == "ns").unwrap();
+    let times = Vec::from_iter(reader.records().map(|record| record.unwrap()[column].parse().ok()));
+    assert_eq!(times, Vec::from_iter(rows.iter().map(|row| row.ns)));
+}
+
+#[tokio::test]
+async fn a_chart_draws_in_both_themes_whether_all_some_or_no_points_were_timed() {
+    for last_timed in [400, 200, 0] {
+        let fake = Fake::new(
+            move |call| if call.n() <= last_timed { Ok(50.0) } else { Err(Status::Crashed) },
+        );
+        let (_rig, results, _) = measure(fake, &format!("name = '<b>&'\n{SMALL}")).await;
+        let draw = move || {
+            [Theme::Light, Theme::Dark].map(|theme| {
+                chart::svg(
+                    &results.plot(View { theme, ..View::default() }, &Default::default()).unwrap(),
+                )
+                .unwrap()
+            })
+        };
+        let [light, dark] = engine::blocking(draw).await;
+        assert!(light != dark && light.contains("&lt;b&gt;&amp;") && !light.contains("NaN"));
+        assert_eq!(light.contains("no point was timed"), last_timed == 0);
+    }
+}

@@ -1,0 +1,83 @@
+//! A daemon inside the test, in which `ssp-strong` costs 20%.
+
+use crate::client::{Client, eventually};
+use coalmine_server::Settings;
+use coalmine_server::token::Token;
+use engine::Cancel;
+use engine::executor::fake::{Fake, Gate};
+use engine::testing::Rig;
+use serde_json::Value;
+use sqlx::Connection;
+use tokio::runtime::Runtime;
+
+pub const SMALL: &str = r#"{"generator": "leaf", "compilers": "gcc", "profiles": "ssp-strong", "effort": "quick", "seed": 1, "params": {"n": [1, 2, 3]}}"#;
+
+pub struct Daemon {
+    client: Client,
+    gate: Gate,
+    stop: Cancel,
+    runtime: Runtime,
+    rig: Rig,
+}
+
+impl std::ops::Deref for Daemon {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
+}
+
+impl Daemon {
+    pub fn start() -> Self {
+        let runtime = Runtime::new().unwrap();
+        let gate = Gate::default();
+        let fake = Fake::planting("ssp-strong", 20.0).waiting_at(1, &gate);
+        let rig = runtime.block_on(Rig::new(env!("CARGO_TARGET_TMPDIR"), fake));
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let token = Token::read_or_create(&rig.folder.path().join("token")).unwrap();
+        let client = Client {
+            address: listener.local_addr().unwrap().to_string(),
+            token: token.reveal().to_owned(),
+        };
+        let settings = Settings {
+            token,
+            allow_code: false,
+            public_read: false,
+            hosts: Vec::new(),
+            slurm: None,
+        };
+        let stop = Cancel::default();
+        runtime.spawn(coalmine_server::serve(listener, rig.engine.clone(), settings, stop.clone()));
+        Self { client, gate, stop, runtime, rig }
+    }
+
+    /// Submits three chunks, and returns once the second waits at the gate.
+    pub fn submit_until_gate(&self) -> String {
+        let id = self.submit(&SMALL.replace("[1, 2, 3]", r#"{"from": 1, "to": 601}"#));
+        eventually("the sweep is at the gate", || self.gate.is_reached().then_some(id.clone()))
+    }
+
+    pub fn open_gate(&self) {
+        self.gate.open();
+    }
+
+    pub fn execute(&self, sql: &'static str) {
+        let options =
+            sqlx::sqlite::SqliteConnectOptions::new().filename(self.rig.engine.database());
+        self.runtime.block_on(async {
+            let mut connection = sqlx::SqliteConnection::connect_with(&options).await.unwrap();
+            sqlx::raw_sql(sql).execute(&mut connection).await.unwrap();
+        });
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        self.stop.cancel();
+    }
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
