@@ -200,9 +200,7 @@ fn a_stopped_sweep_resumes_with_the_source_that_it_began_with() {
 #[test]
 fn lua_is_built_from_its_source_crate_and_measured() {
     let sandbox = Sandbox::new();
-    let source = crate::program::lua_source();
-    let results = sandbox
-        .sweep(&format!("lua --source '{source}' --compilers gcc --profiles openssf --seconds 1"));
+    let results = sandbox.measure_lua("openssf");
     assert_eq!(results.of("openssf").len(), 4);
     for row in results.of("openssf") {
         let share = |field: &str| row[field].as_f64().unwrap();
@@ -215,7 +213,9 @@ fn lua_is_built_from_its_source_crate_and_measured() {
     }
     let markdown = sandbox.run(&format!("show {} --format markdown", results.id())).ok();
     assert!(
-        markdown.contains("| strings | gcc openssf |") && markdown.contains("geometric mean"),
+        markdown.contains("| strings | ")
+            && markdown.contains("gcc openssf |")
+            && markdown.contains("geometric mean"),
         "{markdown}"
     );
     sandbox.run(&format!("chart {} -o forest.svg", results.id())).ok();

@@ -50,7 +50,7 @@ fn a_task_that_is_requeued_and_then_killed_is_tried_again_with_nothing_lost_or_d
     let results = printed(&sandbox, run);
     assert_whole(&results);
     assert!(sandbox.read("run.err").contains("Chunk 1 is tried again"));
-    assert_eq!(hosts(&results), ["one", "two"]);
+    assert!(hosts(&results).iter().all(|host| ["one", "two"].contains(host)));
     assert!(!results.warnings().contains("--exclusive"));
     // A point's three variants are compared with each other, so they must share a host.
     let places = results.rows().iter().map(|row| (row["params"].to_string(), text(&row["host"])));

@@ -1,7 +1,9 @@
 //! The shape of the source, as `docs/development.md` describes it.
 
+use regex::Regex;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 /// Every file below `crates`, by its path from there, with its text.
 fn sources() -> BTreeMap<PathBuf, String> {
@@ -15,13 +17,14 @@ fn sources() -> BTreeMap<PathBuf, String> {
 
 /// The paths from the crate's root that some Rust names, as in `os::cache::key`.
 fn named_paths(text: &str) -> Vec<String> {
-    let path = regex::Regex::new(r"\bcrate::((?:\w+::)*)(?:\{([^;]*)\};|(\w+))").unwrap();
+    static PATH: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u:\b)crate::((?:\w+::)*)(?:\{([^;]*)\};|(\w+))").unwrap());
     let code = text.split("#[cfg(test)]").next().unwrap();
     let expand = |found: regex::Captures<'_>| {
         let ends = found.get(2).or(found.get(3)).unwrap().as_str().split(',');
         Vec::from_iter(ends.map(|end| format!("{}{}", &found[1], end.trim())))
     };
-    path.captures_iter(code).flat_map(expand).collect()
+    PATH.captures_iter(code).flat_map(expand).collect()
 }
 
 /// Which parts of a crate each part imports. A part is a module or folder inside `folder`.
@@ -67,8 +70,7 @@ fn no_parts_import_each_other_in_a_circle() {
 #[test]
 fn only_the_x86_folders_know_x86() {
     let signs =
-        regex::Regex::new(r"iced_x86|X86_64|__x86_64__|__i386__|%[re](sp|bp|ax)\b|REG_[RE]IP")
-            .unwrap();
+        Regex::new(r"iced_x86|X86_64|__x86_64__|__i386__|%[re](sp|bp|ax)\b|REG_[RE]IP").unwrap();
     let knowing = Vec::from_iter(
         sources().into_iter().filter(|(_, text)| signs.is_match(text)).map(|(path, _)| path),
     );

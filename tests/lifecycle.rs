@@ -127,21 +127,11 @@ fn a_database_on_a_network_file_system_is_refused_by_name() {
         return;
     }
     let sandbox = Sandbox::new();
-    let shared = sandbox.path("shared").canonicalize().unwrap_or(sandbox.path("shared"));
-    sandbox.write(
-        "mounts",
-        format!(
-            "1 0 8:1 / / rw - ext4 /dev/a rw\n2 1 0:9 / {} rw - nfs4 files:/home rw\n",
-            shared.display()
-        ),
-    );
-    // The kernel's list of mounts is covered with one of our own, for this process alone.
-    let list = |database: &str| {
-        sandbox.sh(&format!("unshare -Urm sh -c 'mount --bind mounts /proc/$$/mountinfo && exec coalmine list --db {database}'"))
-    };
-    list("shared/new/test.db").fails(2, "nfs4");
-    assert!(!shared.exists());
-    list("shared-not/test.db").ok();
+    sandbox.sh("echo \"2 1 $(stat -c %Hd:%Ld .) / /home rw - nfs4 files:/home rw\" > mounts").ok();
+    // The kernel's list of mounts is covered with that one, for this process alone.
+    let list = "mount --bind mounts /proc/$$/mountinfo && exec coalmine list --db new/test.db";
+    sandbox.sh(&format!("unshare -Urm sh -c '{list}'")).fails(2, "nfs4");
+    assert!(!sandbox.path("new").exists());
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Specs for the small program in `fixtures/program`.
 
-use crate::support::{Ran, Results, Sandbox, fixture};
+use crate::support::{Ran, Results, Sandbox, fixture, has};
 
 /// What a benchmark needs to report `./app cost` as its figure, which no machine's speed changes.
 pub const COST: &str =
@@ -57,7 +57,7 @@ impl Results {
 }
 
 /// The folder of the `lua-src` crate.
-pub fn lua_source() -> String {
+fn lua_source() -> String {
     let mut cargo = std::process::Command::new(env!("CARGO"));
     let metadata = cargo
         .args(["metadata", "--format-version=1", "--filter-platform=x86_64-unknown-linux-gnu"])
@@ -71,4 +71,21 @@ pub fn lua_source() -> String {
         .find(|package| package["name"] == "lua-src")
         .unwrap();
     crate::support::text(&lua["manifest_path"]).trim_end_matches("Cargo.toml").to_owned()
+}
+
+impl Sandbox {
+    /// Measures Lua. Where there is ccache, GCC compiles each file once for each set of flags.
+    pub fn measure_lua(&self, profiles: &str) -> Results {
+        let compiler = if has("ccache") { "ccache gcc" } else { "gcc" };
+        let kept =
+            format!("CCACHE_DIR='{}/ccache' CCACHE_NOHASHDIR=1", env!("CARGO_TARGET_TMPDIR"));
+        let flags = format!(
+            "--source '{}' --compilers '{compiler}' --profiles {profiles} --seconds 1",
+            lua_source()
+        );
+        Results(
+            self.sh(&format!("{kept} coalmine run lua --format json --effort quick {flags}"))
+                .json(),
+        )
+    }
 }

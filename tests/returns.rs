@@ -61,12 +61,7 @@ fn a_changed_return_address_is_never_followed_and_the_table_reports_each() {
 
 #[test]
 fn lua_gives_the_same_output_under_each_guard() {
-    let arguments = format!(
-        "lua --source '{}' --compilers gcc --profiles {} --seconds 1",
-        crate::program::lua_source(),
-        GUARDS.join(",")
-    );
-    let results = Sandbox::new().sweep(&arguments);
+    let results = Sandbox::new().measure_lua(&GUARDS.join(","));
     GUARDS.iter().for_each(|guard| results.assert_all(guard, "status", "ok"));
 }
 

@@ -10,8 +10,11 @@ fn the_package_runs_the_default_sweep_and_the_dashboard_without_the_checkout() {
     }
     let sandbox = Sandbox::new();
     let checkout = env!("CARGO_MANIFEST_DIR");
-    let package =
-        sandbox.sh(&format!("'{checkout}/packaging/deb' \"$(command -v coalmine)\" .")).ok();
+    let package = sandbox
+        .sh(&format!(
+            "DPKG_DEB_COMPRESSOR_TYPE=none '{checkout}/packaging/deb' \"$(command -v coalmine)\" ."
+        ))
+        .ok();
     let install = "PATH=$PATH:/usr/sbin:/sbin dpkg --root=$PWD/root --log=dpkg.log --force-not-root --force-depends --force-script-chrootless --install";
     sandbox.sh(&format!("mkdir -p root/var/lib/dpkg/info root/var/lib/dpkg/updates home empty && {install} {package}")).ok();
 
@@ -30,7 +33,7 @@ fn the_package_runs_the_default_sweep_and_the_dashboard_without_the_checkout() {
     );
 
     // The outer namespace hides the checkout, and the inner one gives up being root.
-    let run = "unshare --map-user=1000 --map-group=1000 env -u COALMINE_DB -u COALMINE_CACHE -u XDG_DATA_HOME -u XDG_CACHE_HOME HOME=$PWD/../home ../root/usr/bin/coalmine run --serve --listen 127.0.0.1:0";
+    let run = "unshare --map-user=1000 --map-group=1000 env -u COALMINE_DB -u COALMINE_CACHE -u XDG_DATA_HOME -u XDG_CACHE_HOME HOME=$PWD/../home ../root/usr/bin/coalmine run --param n=8,4096 --effort quick --serve --listen 127.0.0.1:0";
     sandbox.write("use", format!("mount -t tmpfs tmpfs '{checkout}' && cd empty && exec {run}"));
     let daemon = Daemon::adopt(&sandbox, "run", sandbox.spawn_line("run", "unshare -Urm sh use"));
     let job = crate::support::eventually("the sweep is stored", || {

@@ -57,6 +57,9 @@ impl Sandbox {
             .args(["-c", line])
             .current_dir(self.folder.path())
             .env("PATH", path)
+            .env("COALMINE_TEST_FEW_REPEATS", "1")
+            // Cargo's folders would be searched for every library of every compiler run.
+            .env_remove("LD_LIBRARY_PATH")
             .env_remove("COALMINE_TOKEN")
             .env_remove("COALMINE_SERVER");
         command.env("COALMINE_DB", self.path("test.db")).env("COALMINE_LOCK", self.path("lock"));

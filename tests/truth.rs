@@ -28,7 +28,7 @@ fn a_planted_cost_comes_out_exactly() {
     sandbox.write("clock.c", CLOCK);
     sandbox.write("planted.c", PLANTED);
     sandbox.sh("gcc -c clock.c").ok();
-    let compiler = format!("gcc -Wl,{}", sandbox.path("clock.o").display());
+    let compiler = format!("gcc -Xlinker {}", sandbox.path("clock.o").display());
     let results = sandbox.sweep(&format!(
         "--generator planted.c --param n=200,1000 --profiles ssp-all --compilers '{compiler}'"
     ));

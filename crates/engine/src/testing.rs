@@ -22,7 +22,7 @@ pub const THREE_CHUNKS: &str = "generator = 'leaf'\nparams.n = { from = 1, to = 
 /// A program with two benchmarks. The fake never builds it.
 pub const PROGRAM: &str = "[program]
 build = 'make'
-source = '.'
+source = 'source'
 [[program.benchmark]]
 name = 'parse'
 command = './parse'
@@ -73,8 +73,12 @@ impl Rig {
 
     /// Plans a spec with the real compiler. The spec follows [`COMMON`].
     pub async fn plan(&self, spec: &str) -> Sweep {
-        let document =
-            Document::parse("spec.toml", &format!("{COMMON}{spec}"), Syntax::Toml).unwrap();
+        let source = self.folder.path().join("source");
+        std::fs::create_dir_all(&source).unwrap();
+        std::fs::write(source.join("Makefile"), "").unwrap();
+        let text =
+            format!("{COMMON}{spec}").replace("'source'", &format!("'{}'", source.display()));
+        let document = Document::parse("spec.toml", &text, Syntax::Toml).unwrap();
         let spec = Spec::read(&document).unwrap();
         let base = self.folder.path().to_owned();
         blocking(move || plan::prepare(spec, &base, &Cancel::default())).await.unwrap()

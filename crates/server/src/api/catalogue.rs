@@ -27,7 +27,7 @@ pub async fn presets() -> Json<Vec<Described>> {
     Json(PRESETS.iter().map(Preset::describe).collect())
 }
 
-/// Lists the daemon's compilers and what each cannot do. The first call takes some seconds.
+/// Lists the daemon's compilers and what each cannot do. A compiler that coalmine has not met before takes some seconds.
 #[utoipa::path(get, path = "/compilers", responses((status = 200, body = Vec<Ability>, description = "The compilers")))]
 pub async fn compilers(State(app): State<App>) -> Result<Json<Vec<Ability>>, Problem> {
     Ok(Json(app.abilities().await?.clone()))

@@ -4,6 +4,7 @@ use crate::jobs::product::Show;
 use crate::run::Run;
 use crate::sweep::unchanged::check_compilers;
 use crate::{Cancel, Error, Result};
+use lab::generator::explain::Repeats;
 use lab::generator::explain::{self, Case};
 use lab::harness::unit::Source;
 use model::jobs::explain::{ExplainInput, Explanation, Side};
@@ -20,7 +21,8 @@ struct NoTimes;
 pub fn explain(input: ExplainInput, run: &Run) -> Result<()> {
     let ExplainInput { sweep, sweep_id, row } = input;
     let progress = run.reporter.of_lab(|share| share);
-    let gathered = with_case(&sweep, &row, |case| explain::gather(case, &run.cancel, &progress))?;
+    let gathered =
+        with_case(&sweep, &row, |case| explain::gather(case, repeats(), &run.cancel, &progress))?;
     let samples = &gathered.samples;
     let split = analysis::explain::split(&samples[0], &samples[1], samples.get(2));
     let split = split.ok_or_else(|| Error::refused(NoTimes))?;
@@ -88,4 +90,13 @@ impl Show for Explanation {
     fn part_beside_variant(&self) -> Result<String, html::Error> {
         html::cause_part(self)
     }
+}
+
+fn repeats() -> Repeats {
+    // A test of what an explanation says would otherwise link hundreds of programs.
+    #[cfg(feature = "testing")]
+    if std::env::var_os("COALMINE_TEST_FEW_REPEATS").is_some() {
+        return Repeats { passes: 3, runs: 2, rounds: 1 };
+    }
+    Repeats::USUAL
 }

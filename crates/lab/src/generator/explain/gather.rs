@@ -2,6 +2,7 @@
 
 use crate::generator::compile::Unit;
 use crate::generator::explain::side::{BuiltSide, Case};
+use crate::generator::explain::trials::Repeats;
 use crate::generator::explain::{counts, trials};
 use crate::os::load::Load;
 use crate::os::lock::MachineLock;
@@ -30,7 +31,12 @@ pub fn look(case: &Case<'_>, cancel: &Cancel) -> Result<[Side; 2]> {
     ])
 }
 
-pub fn gather(case: &Case<'_>, cancel: &Cancel, progress: &dyn Fn(Progress)) -> Result<Gathered> {
+pub fn gather(
+    case: &Case<'_>,
+    repeats: Repeats,
+    cancel: &Cancel,
+    progress: &dyn Fn(Progress),
+) -> Result<Gathered> {
     let _machine = MachineLock::take(cancel, || progress(Progress::Waiting))?;
     progress(Progress::Working(0.0));
     let workshop = Workshop::new(cancel)?;
@@ -48,10 +54,10 @@ pub fn gather(case: &Case<'_>, cancel: &Cancel, progress: &dyn Fn(Progress)) -> 
         Err(why) => format!("There is no placebo: {why}."),
     };
     let call_ns = trials::calibrate(&sides)?;
-    let samples = trials::stand_alone(&sides, &call_ns, &mut load, &mut rng, &|share| {
+    let samples = trials::stand_alone(&sides, &call_ns, repeats, &mut load, &mut rng, &|share| {
         progress(Progress::Working(0.05 + 0.7 * share))
     })?;
-    trials::offsets(&mut sides, &call_ns, &mut rng)?;
+    trials::offsets(&mut sides, &call_ns, repeats, &mut rng)?;
     progress(Progress::Working(0.85));
     let counts_note = counts::count(&mut sides, &call_ns)?;
     let mut sides = sides.into_iter().map(|built| built.side);

@@ -7,3 +7,5 @@ mod trials;
 
 pub use gather::{Gathered, gather, look};
 pub use side::Case;
+
+pub use trials::Repeats;

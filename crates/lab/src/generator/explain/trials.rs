@@ -13,14 +13,27 @@ use model::jobs::explain::AtOffset;
 use model::sweep::variant::Samples;
 use model::units::PAGE;
 
-const PASSES: usize = 16;
 const LAYOUTS_PER_PASS: usize = 8;
 /// A stand-alone program runs for four such samples, the first of them a warm-up.
 const PROGRAM_SAMPLE_NS: f64 = 4e5;
-const PROGRAM_RUNS: usize = 7;
+
 const OFFSET_SAMPLE_NS: f64 = 5e4;
-const OFFSET_ROUNDS: usize = 7;
+
 const LINE: u32 = crate::x86::LINE as u32;
+
+/// How often each thing is timed.
+#[derive(Clone, Copy)]
+pub struct Repeats {
+    pub passes: usize,
+    /// The runs of each stand-alone program.
+    pub runs: usize,
+    /// The rounds over all offsets.
+    pub rounds: usize,
+}
+
+impl Repeats {
+    pub const USUAL: Self = Self { passes: 16, runs: 7, rounds: 7 };
+}
 
 fn pin() -> Result<Pin> {
     Pin::to(&cores::set_of(&[cores::timing_core()])).doing("pin the timing thread")
@@ -50,17 +63,21 @@ pub fn calibrate(sides: &[BuiltSide<'_>]) -> Result<Vec<f64>> {
 pub fn stand_alone(
     sides: &[BuiltSide<'_>],
     call_ns: &[f64],
+    repeats: Repeats,
     load: &mut Load,
     rng: &mut Rng,
     progress: &dyn Fn(f64),
 ) -> Result<Vec<Samples>> {
-    let mut samples =
-        vec![
-            Samples { layouts_per_pass: LAYOUTS_PER_PASS, pilot_passes: PASSES, ns: Vec::new() };
-            sides.len()
-        ];
-    let runs = if call_ns.iter().any(|&ns| ns > PROGRAM_SAMPLE_NS) { 1 } else { PROGRAM_RUNS };
-    for pass in 0..PASSES {
+    let mut samples = vec![
+        Samples {
+            layouts_per_pass: LAYOUTS_PER_PASS,
+            pilot_passes: repeats.passes,
+            ns: Vec::new()
+        };
+        sides.len()
+    ];
+    let runs = if call_ns.iter().any(|&ns| ns > PROGRAM_SAMPLE_NS) { 1 } else { repeats.runs };
+    for pass in 0..repeats.passes {
         // The placebo takes the protected code's layouts, so that the two differ in nothing else.
         let layouts = [0, 1].map(|side| sides[side].copies.draw(1, LAYOUTS_PER_PASS, rng));
         let wanted: Vec<(usize, Layout)> = (0..LAYOUTS_PER_PASS)
@@ -93,7 +110,7 @@ pub fn stand_alone(
         load.reference_ns.push(load::reference_ns() as f32);
         watch.stop(cpu_seconds, load);
         programs.iter().for_each(|program| sides[0].tool.workshop.remove(&program.name));
-        progress((pass + 1) as f64 / PASSES as f64);
+        progress((pass + 1) as f64 / repeats.passes as f64);
     }
     Ok(samples)
 }
@@ -110,7 +127,12 @@ fn most_typical(rounds: &[Vec<f64>]) -> &[f64] {
 }
 
 /// Fills in each side's time against its code offset, and against the stack offset.
-pub fn offsets(sides: &mut [BuiltSide<'_>], call_ns: &[f64], rng: &mut Rng) -> Result<()> {
+pub fn offsets(
+    sides: &mut [BuiltSide<'_>],
+    call_ns: &[f64],
+    repeats: Repeats,
+    rng: &mut Rng,
+) -> Result<()> {
     // Two layouts for each offset that any alignment allows, so that the calling loop varies too.
     let spread = |built: &BuiltSide<'_>, rng: &mut Rng| {
         layout::at_each_offset(built.copies.draw(16, 8, rng), built.unit.alignment)
@@ -123,7 +145,7 @@ pub fn offsets(sides: &mut [BuiltSide<'_>], call_ns: &[f64], rng: &mut Rng) -> R
         .collect::<Result<Vec<_>>>()?;
     let _pin = pin()?;
     let count = layouts[0].len();
-    let rounds = if call_ns.iter().any(|&ns| ns > 1e5) { 1 } else { OFFSET_ROUNDS };
+    let rounds = if call_ns.iter().any(|&ns| ns > 1e5) { 1 } else { repeats.rounds };
     let mut runners: Vec<_> =
         sides.iter().zip(&programs).map(|(built, program)| built.runner(program)).collect();
     let mut by_code = vec![Times::new(); sides.len()];
