@@ -56,8 +56,9 @@ pub fn checksec() -> bool {
     };
     let theirs: Vec<String> = paths.iter().map(ask).collect();
     let their_seconds = start.elapsed().as_secs_f64();
-    let (ours, mut explained, mut unexplained): (Value, _, _) =
-        (serde_json::from_str(&ours).unwrap(), 0, 0);
+    let ours: Value = serde_json::from_str(&ours).unwrap();
+    let mut explained = 0;
+    let mut unexplained = 0;
     for (file, theirs) in items(&ours["files"]).zip(theirs) {
         let theirs: Value = serde_json::from_str(&theirs).unwrap();
         let theirs = &theirs[file["path"].as_str().unwrap()];

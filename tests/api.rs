@@ -8,7 +8,7 @@ use serde_json::json;
 fn a_submitted_sweep_gives_what_the_cli_gives() {
     let sandbox = Sandbox::new();
     let daemon = Daemon::start(&sandbox, "");
-    let spec = "generator = 'leaf'\ncompilers = 'gcc'\nprofiles = ['ssp-strong+clash']\neffort = 'quick'\n[params]\nn = { from = 1, to = 200 }";
+    let spec = "generator = 'leaf'\ncompilers = 'gcc'\nprofiles = ['ssp-strong+clash']\neffort = 'quick'\nseed = 1\n[params]\nn = { from = 1, to = 200 }";
     assert_eq!(daemon.post("/plans", spec).json(200)["variants"], 600);
     let created = daemon.post("/sweeps", spec);
     let id = text(&created.json(201)["id"]).to_owned();

@@ -3,7 +3,7 @@
 use crate::client::Client;
 use crate::support::{Results, Running, Sandbox, eventually};
 
-pub const SMALL: &str = r#"{"generator": "leaf", "compilers": "gcc", "profiles": "ssp-strong", "effort": "quick", "params": {"n": [1, 2, 3]}}"#;
+pub const SMALL: &str = r#"{"generator": "leaf", "compilers": "gcc", "profiles": "ssp-strong", "effort": "quick", "seed": 1, "params": {"n": [1, 2, 3]}}"#;
 
 pub struct Daemon {
     pub process: Running,

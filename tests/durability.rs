@@ -6,7 +6,7 @@ use crate::support::{Results, Sandbox, eventually, has, text, whole};
 use std::time::Duration;
 
 /// Ten small chunks.
-const LONG: &str = r#"{"generator": "leaf", "compilers": "gcc", "profiles": "ssp-strong", "control": false, "effort": "quick", "params": {"n": {"from": 1, "to": 30}}}"#;
+const LONG: &str = r#"{"generator": "leaf", "compilers": "gcc", "profiles": "ssp-strong", "control": false, "effort": "quick", "seed": 1, "params": {"n": {"from": 1, "to": 30}}}"#;
 
 #[test]
 fn accepted_sweeps_survive_kills_at_many_moments() {
@@ -17,7 +17,8 @@ fn accepted_sweeps_survive_kills_at_many_moments() {
         let _killed = sandbox.spawn("early", "serve --listen 127.0.0.1:0");
         std::thread::sleep(Duration::from_millis(rng.u64(..60)));
     }
-    let (mut accepted, mut seen): (Vec<String>, Vec<Results>) = (Vec::new(), Vec::new());
+    let mut accepted: Vec<String> = Vec::new();
+    let mut seen: Vec<Results> = Vec::new();
     for round in 0..16 {
         let daemon = Daemon::start(&sandbox, "");
         let pause = Duration::from_millis(rng.u64(..if round % 2 == 0 { 300 } else { 1200 }));

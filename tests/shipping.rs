@@ -12,7 +12,7 @@ fn the_package_runs_the_default_sweep_and_the_dashboard_without_the_checkout() {
     let checkout = env!("CARGO_MANIFEST_DIR");
     let package = sandbox
         .sh(&format!(
-            "DPKG_DEB_COMPRESSOR_TYPE=none '{checkout}/packaging/deb' \"$(command -v coalmine)\" ."
+            "DPKG_DEB_COMPRESSOR_LEVEL=1 '{checkout}/packaging/deb' \"$(command -v coalmine)\" ."
         ))
         .ok();
     let install = "PATH=$PATH:/usr/sbin:/sbin dpkg --root=$PWD/root --log=dpkg.log --force-not-root --force-depends --force-script-chrootless --install";

@@ -58,6 +58,7 @@ impl Sandbox {
             .current_dir(self.folder.path())
             .env("PATH", path)
             .env("COALMINE_TEST_FEW_REPEATS", "1")
+            .env("COALMINE_TEST_KEEP_OBJECTS", "1")
             // Cargo's folders would be searched for every library of every compiler run.
             .env_remove("LD_LIBRARY_PATH")
             .env_remove("COALMINE_TOKEN")
@@ -94,7 +95,8 @@ impl Sandbox {
 
     /// A quick sweep that must succeed.
     pub fn sweep(&self, arguments: &str) -> Results {
-        Results(self.run(&format!("run --format json --effort quick {arguments}")).json())
+        let seed = if arguments.contains("--seed") { "" } else { "--seed 1" };
+        Results(self.run(&format!("run --format json --effort quick {seed} {arguments}")).json())
     }
 
     pub fn export(&self, id: &str) -> Results {

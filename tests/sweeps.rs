@@ -1,13 +1,15 @@
 //! A sweep from end to end, and the commands around it.
 
-use crate::support::{Sandbox, text};
+use crate::support::{Results, Sandbox, text};
 
 #[test]
 fn a_users_generator_gives_rows_with_every_field_of_the_contract() {
     let sandbox = Sandbox::new();
     sandbox.sh("mkdir specs && cp fixtures/generators/minimal.c specs/").ok();
     sandbox.write("specs/mine.toml", "generator = 'minimal.c'\nseed = 7\n[params]\nn = { from = 8, to = 32, factor = 2 }\ntype = 'char'");
-    let results = sandbox.sweep("specs/mine.toml --compilers gcc");
+    let results = Results(
+        sandbox.run("run specs/mine.toml --compilers gcc --format json --effort quick").json(),
+    );
     assert_eq!(results.rows().len(), 3 * 5);
     let sweep = &results.0["sweep"];
     let host = &results.0["hosts"][0];

@@ -24,8 +24,8 @@ pub fn extremes(arm: &Arm) -> Option<[&Level; 2]> {
 /// allow for every comparison made.
 pub fn judge(arms: &[Arm]) -> Judgement {
     let levels = arms.iter().map(|arm| arm.levels.len());
-    let (singles, pairs): (usize, usize) =
-        (levels.clone().sum(), levels.map(|count| count * count.saturating_sub(1) / 2).sum());
+    let singles: usize = levels.clone().sum();
+    let pairs: usize = levels.map(|count| count * count.saturating_sub(1) / 2).sum();
     let looks = arms.iter().enumerate().filter_map(|(index, arm)| {
         let [low, high] = extremes(arm)?;
         let effect = Uncertainty::combined(&[uncertainty(low), uncertainty(high)]).around_one_of(high.pct.value - low.pct.value, pairs);

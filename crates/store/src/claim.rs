@@ -14,12 +14,19 @@ use std::time::Duration;
 #[derive(Debug)]
 pub struct Claim {
     key: i64,
-    _locks: Locks,
+    locks: Locks,
 }
 
 impl Claim {
     pub fn key(&self) -> i64 {
         self.key
+    }
+}
+
+impl Drop for Claim {
+    /// Closing the file is not enough, as a child that another thread is starting shares it for a moment.
+    fn drop(&mut self) {
+        let _ = self.locks.fcntl(libc::F_OFD_SETLK, libc::F_UNLCK, self.key);
     }
 }
 
@@ -51,12 +58,14 @@ impl Locks {
     }
 
     pub fn is_held(&self, byte: i64) -> Result<bool> {
-        let found = self.fcntl(libc::F_OFD_GETLK, byte).map_err(|error| self.failed(error))?;
+        let found = self
+            .fcntl(libc::F_OFD_GETLK, libc::F_WRLCK, byte)
+            .map_err(|error| self.failed(error))?;
         Ok(i32::from(found.l_type) != libc::F_UNLCK)
     }
 
     fn take(&self, byte: i64) -> Result<bool> {
-        match self.fcntl(libc::F_OFD_SETLK, byte) {
+        match self.fcntl(libc::F_OFD_SETLK, libc::F_WRLCK, byte) {
             Ok(_) => Ok(true),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(false),
             Err(error) => Err(self.failed(error)),
@@ -67,9 +76,9 @@ impl Locks {
         Error::File { path: self.path.clone(), source: error.into() }
     }
 
-    fn fcntl(&self, command: i32, byte: i64) -> io::Result<libc::flock> {
+    fn fcntl(&self, command: i32, kind: i32, byte: i64) -> io::Result<libc::flock> {
         let mut lock = libc::flock {
-            l_type: libc::F_WRLCK as _,
+            l_type: kind as _,
             l_whence: libc::SEEK_SET as _,
             l_start: byte,
             l_len: 1,
@@ -87,6 +96,6 @@ impl Store {
     /// `None` while another worker has the job.
     pub fn claim(&self, key: i64) -> Result<Option<Claim>> {
         let locks = Locks::of(&self.path)?;
-        Ok(locks.take(key)?.then_some(Claim { key, _locks: locks }))
+        Ok(locks.take(key)?.then(|| Claim { key, locks }))
     }
 }

@@ -130,7 +130,8 @@ impl Results {
         stream::try_unfold(Some(from), move |from: Option<u32>| {
             let source = source.clone();
             async move {
-                let ((store, key, sweep, filter), Some(from)) = (&*source, from) else {
+                let (store, key, sweep, filter) = &*source;
+                let Some(from) = from else {
                     return Ok(None);
                 };
                 let rows = store.rows(*key, sweep, filter, from, PAGE).await?;

@@ -5,23 +5,26 @@ use sha2::{Digest, Sha256};
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+
 use std::time::{Duration, SystemTime};
 
 const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 3600);
 const PREFIX: &str = "entry-";
 const TOOLS: &str = "tools";
 
-static CHOSEN: OnceLock<PathBuf> = OnceLock::new();
+#[cfg(feature = "testing")]
+static CHOSEN: std::sync::OnceLock<PathBuf> = std::sync::OnceLock::new();
 
 /// Does what `COALMINE_CACHE` does, for a process whose threads make it unsafe to set a variable.
+#[cfg(feature = "testing")]
 pub fn keep_in(folder: PathBuf) {
     CHOSEN.get_or_init(|| folder);
 }
 
 pub fn root() -> Result<PathBuf> {
-    let named =
-        CHOSEN.get().cloned().or_else(|| std::env::var_os("COALMINE_CACHE").map(PathBuf::from));
+    let named = std::env::var_os("COALMINE_CACHE").map(PathBuf::from);
+    #[cfg(feature = "testing")]
+    let named = CHOSEN.get().cloned().or(named);
     let root = named
         .or_else(|| Some(dirs::cache_dir()?.join("coalmine")))
         .unwrap_or(".coalmine-cache".into());

@@ -1,5 +1,6 @@
 //! The operating system: processes, cores, the machine's lock, folders and Slurm's commands.
 
+pub(crate) mod answers;
 pub mod cache;
 pub mod cores;
 pub mod host;

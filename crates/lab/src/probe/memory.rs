@@ -1,57 +1,29 @@
 //! Remembers a compiler's answers between runs, in the cache.
 //!
 //! A wrong answer would mislabel a measurement, so answers are filed under everything that could
-//! change them. Remembering only saves time: where the cache cannot be used, nothing fails.
+//! change them.
 
 use crate::Result;
+use crate::os::answers::Answers;
 use crate::os::workshop::Workshop;
-use crate::os::{cache, host, path};
+use crate::os::{host, path};
 use model::sweep::build::Compiler;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use std::fmt::Debug;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-/// One compiler's folder of answers, if it can have one.
-pub struct Memory(Option<PathBuf>);
-
-impl Memory {
-    pub fn of(compiler: &Compiler, workshop: &Workshop) -> Result<Self> {
-        let Compiler { command, version, digest, .. } = compiler;
-        let folder = installation(compiler, workshop)?.and_then(|installation| {
-            let everything = (
-                env!("LAB_SOURCES_HASH"),
-                (command, version, digest),
-                installation,
-                host::processor(),
-                rustix::system::uname().release().to_owned(),
-                std::env::var_os("LD_LIBRARY_PATH"),
-            );
-            cache::tool_entry(&cache::key(format!("{everything:?}"))).ok()
-        });
-        Ok(Self(folder))
-    }
-
-    fn file(&self, question: &impl Debug) -> Option<PathBuf> {
-        Some(self.0.as_ref()?.join(cache::key(format!("{question:?}"))))
-    }
-
-    pub fn recall<T: DeserializeOwned>(&self, question: &impl Debug) -> Option<T> {
-        serde_json::from_slice(&std::fs::read(self.file(question)?).ok()?).ok()
-    }
-
-    pub fn keep(&self, question: &impl Debug, answer: &impl Serialize) {
-        let write = |file: PathBuf| -> std::io::Result<()> {
-            let folder = file.parent().expect("it is in the cache");
-            std::fs::create_dir_all(folder)?;
-            // Another process may read it at any moment, so it appears whole.
-            let draft = tempfile::NamedTempFile::new_in(folder)?;
-            std::fs::write(draft.path(), serde_json::to_vec(answer)?)?;
-            Ok(draft.persist(&file).map(drop)?)
-        };
-        let _ = self.file(question).map(write);
-    }
+pub fn of(compiler: &Compiler, workshop: &Workshop) -> Result<Answers> {
+    let Compiler { command, version, digest, .. } = compiler;
+    let Some(installation) = installation(compiler, workshop)? else {
+        return Ok(Answers::default());
+    };
+    Ok(Answers::under(&(
+        env!("LAB_SOURCES_HASH"),
+        (command, version, digest),
+        installation,
+        host::processor(),
+        rustix::system::uname().release().to_owned(),
+        std::env::var_os("LD_LIBRARY_PATH"),
+    )))
 }
 
 /// Describes what lies behind a compiler's own file: the flags that a wrapper or a configuration

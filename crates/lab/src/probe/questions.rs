@@ -4,9 +4,10 @@
 use crate::harness::runner::Runner;
 use crate::harness::unit;
 use crate::inspect::evidence;
+use crate::os::answers::Answers;
 use crate::os::memo::Memo;
 use crate::os::workshop::{Workshop, excerpt};
-use crate::probe::memory::Memory;
+use crate::probe::memory;
 use crate::probe::unsupported::Unsupported;
 use crate::runtime::piece;
 use crate::toolchain::flags;
@@ -23,7 +24,7 @@ use std::time::Duration;
 pub struct Questions<'a> {
     compiler: &'a Compiler,
     workshop: &'a Workshop,
-    memory: Memory,
+    memory: Answers,
     /// The C of `runtime/probe.c`.
     probe: String,
     remarks: Memo<Vec<String>, Built<String>>,
@@ -52,7 +53,7 @@ impl<'a> Questions<'a> {
         Ok(Self {
             compiler,
             workshop,
-            memory: Memory::of(compiler, workshop)?,
+            memory: memory::of(compiler, workshop)?,
             probe: unit::text(&[&probe]),
             remarks: Memo::default(),
             shown: Memo::default(),

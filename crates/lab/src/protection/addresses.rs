@@ -28,7 +28,7 @@ pub fn sample(
         GLOBAL_GUARD.1,
         runtime::with_headers(piece!("", "addresses.c").1, &x86::HEADERS)
     );
-    let object = tool.compile_with(&tool.recipe.harness_cflags, &source)?;
+    let object = tool.compile_own(&tool.recipe.harness_cflags, &source)?;
     let (executable, _) =
         tool.link(&[object.map_err(failed)?, "-ldl".to_owned()])?.map_err(failed)?;
     let launch = Launch::of(&tool.recipe.added)?;

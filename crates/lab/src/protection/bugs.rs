@@ -65,7 +65,7 @@ pub fn play(tool: &Tool<'_>) -> Result<Built<Vec<Observed>>> {
         )
     };
     let stage = || {
-        tool.compile_with(
+        tool.compile_own(
             &tool.recipe.harness_cflags,
             &(whole(STAGE) + crate::toolchain::pieces::GLOBAL_GUARD.1),
         )

@@ -1,5 +1,6 @@
 //! Finds GCC and Clang, and identifies them.
 
+use crate::os::answers::Answers;
 use crate::os::path::{folders, is_executable, locate};
 use crate::os::workshop::Workshop;
 use crate::{BuildLog, Result, x86};
@@ -90,32 +91,48 @@ pub fn identify(
 ) -> Result<Result<Compiler, BadCompiler>> {
     let refuse = |fault| Ok(Err(BadCompiler::NotWorking { name: name.to_owned(), fault }));
     let ask = |flag: &str| workshop.run(&[&command[..], &[flag.to_owned()]].concat());
-    let (version, machine) = match (ask("--version")?, ask("-dumpmachine")?) {
-        (Ok(version), Ok(machine)) => (version, machine),
-        (Err(log), _) | (_, Err(log)) => return refuse(Fault::Fails(log)),
+    let version = match ask("--version")? {
+        Ok(version) => version,
+        Err(log) => return refuse(Fault::Fails(log)),
     };
-    if !machine.lines().any(x86::is_target) {
-        return refuse(Fault::Target(machine.lines().next().unwrap_or_default().to_owned()));
-    }
     let programs: Vec<PathBuf> = command.iter().filter_map(|word| locate(word)).collect();
-    // After a launcher such as ccache, the compiler is the last program named.
-    let Some(family) = programs.last().and_then(|program| family(program, workshop.folder()))
-    else {
-        return refuse(Fault::Family);
-    };
     let mut digest = Sha256::new();
     for program in &programs {
         // A compiler that can be run but not read is known by its version alone.
         let _ =
             std::fs::File::open(program).and_then(|mut file| std::io::copy(&mut file, &mut digest));
     }
+    let digest = format!("{:.16x}", digest.finalize());
+    let known = Answers::under(&(&command, &version, &digest));
+    let family = match known.recall(&"family") {
+        Some(family) => family,
+        None => {
+            let machine = match ask("-dumpmachine")? {
+                Ok(machine) => machine,
+                Err(log) => return refuse(Fault::Fails(log)),
+            };
+            if !machine.lines().any(x86::is_target) {
+                return refuse(Fault::Target(
+                    machine.lines().next().unwrap_or_default().to_owned(),
+                ));
+            }
+            // After a launcher such as ccache, the compiler is the last program named.
+            let Some(family) =
+                programs.last().and_then(|program| family(program, workshop.folder()))
+            else {
+                return refuse(Fault::Family);
+            };
+            known.keep(&"family", &family);
+            family
+        }
+    };
     let version = version.lines().find(|line| line.contains(|c: char| c.is_ascii_digit()));
     Ok(Ok(Compiler {
         name: name.to_owned(),
         command,
         family,
         version: version.unwrap_or_default().trim().to_owned(),
-        digest: format!("{:.16x}", digest.finalize()),
+        digest,
     }))
 }
 

@@ -3,5 +3,6 @@
 pub mod compiler;
 pub mod flags;
 pub mod helper;
+mod kept;
 pub mod pieces;
 pub mod tool;

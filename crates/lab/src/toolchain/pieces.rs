@@ -2,6 +2,7 @@
 
 use crate::os::workshop::Workshop;
 use crate::runtime::{Piece, piece};
+use crate::toolchain::kept;
 use crate::{Built, Result, x86};
 use model::profile::setting::Setting;
 use model::sweep::build::{Compiler, Recipe};
@@ -42,15 +43,17 @@ pub fn object(
     workshop: &Workshop,
 ) -> Result<Built<String>> {
     workshop.once(format!("{} {:?} {:?}", piece.0, compiler.command, recipe.harness_cflags), || {
-        let folder = workshop.name("piece", "");
-        workshop.lay_out(&folder, &[&HEADERS[..], &[piece]].concat())?;
-        let source = format!("{folder}/{}", piece.0);
-        let object = format!("{folder}.o");
-        let own = ["-fPIC", x86::CET_ON, "-U_FORTIFY_SOURCE", "-c", &source, "-o", &object]
-            .map(String::from);
-        Ok(workshop
-            .run(&[&compiler.command[..], &recipe.harness_cflags, &own].concat())?
-            .map(|_| object))
+        kept::object(compiler, &(piece, HEADERS, &recipe.harness_cflags), workshop, || {
+            let folder = workshop.name("piece", "");
+            workshop.lay_out(&folder, &[&HEADERS[..], &[piece]].concat())?;
+            let source = format!("{folder}/{}", piece.0);
+            let object = format!("{folder}.o");
+            let own = ["-fPIC", x86::CET_ON, "-U_FORTIFY_SOURCE", "-c", &source, "-o", &object]
+                .map(String::from);
+            Ok(workshop
+                .run(&[&compiler.command[..], &recipe.harness_cflags, &own].concat())?
+                .map(|_| object))
+        })
     })
 }
 

@@ -1,7 +1,7 @@
 //! Compiles and links with one recipe.
 
 use crate::os::workshop::Workshop;
-use crate::toolchain::pieces;
+use crate::toolchain::{kept, pieces};
 use crate::{Built, Result};
 use model::sweep::build::{Compiler, Family, Recipe};
 
@@ -40,16 +40,38 @@ impl Tool<'_> {
     /// Gives the name of the object file.
     pub fn compile(&self, text: &str) -> Result<Built<String>> {
         if !self.recipe.added.contains_key(&model::profile::setting::Setting::WindowsAbi) {
-            return self.compile_with(&self.recipe.cflags, text);
+            return self.compile_subject(text);
         }
         pieces::write_windows_headers(self.workshop)?;
-        match self.compile_with(&self.recipe.cflags, text)? {
+        match self.compile_subject(text)? {
             Ok(object) => Ok(pieces::bridge(&object, self.workshop)?.map(|()| object)),
             failed => Ok(failed),
         }
     }
 
-    pub fn compile_with(&self, cflags: &[String], text: &str) -> Result<Built<String>> {
+    fn compile_subject(&self, text: &str) -> Result<Built<String>> {
+        let cflags = &self.recipe.cflags;
+        // Tests compile the same subjects over and over, and edit no header between two runs.
+        #[cfg(feature = "testing")]
+        if std::env::var_os("COALMINE_TEST_KEEP_OBJECTS").is_some()
+            && cflags.iter().all(|flag| crate::toolchain::flags::is_built_in(flag))
+        {
+            let input = (cflags, text, crate::x86::WINDOWS_LIBC);
+            return kept::object(self.compiler, &input, self.workshop, || {
+                self.run_compiler(cflags, text)
+            });
+        }
+        self.run_compiler(cflags, text)
+    }
+
+    /// Compiles C of coalmine's own, with flags of its own.
+    pub fn compile_own(&self, cflags: &[String], text: &str) -> Result<Built<String>> {
+        kept::object(self.compiler, &(cflags, text), self.workshop, || {
+            self.run_compiler(cflags, text)
+        })
+    }
+
+    fn run_compiler(&self, cflags: &[String], text: &str) -> Result<Built<String>> {
         let source = self.workshop.write("unit", ".c", text)?;
         let object = self.workshop.name("unit", ".o");
         let compiled =

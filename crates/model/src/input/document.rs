@@ -101,7 +101,9 @@ impl Document {
 
     /// Adds the file and line of the field that an error names.
     pub fn locate(&self, error: InputError) -> InputError {
-        let (None, Some(field)) = (&error.file, &error.field) else { return error };
+        let Some(field) = error.field.as_ref().filter(|_| error.file.is_none()) else {
+            return error;
+        };
         let mut node = &self.root;
         for key in field.split('.') {
             let child = match &node.data {

@@ -1,0 +1,31 @@
+//! Keeps the object files of coalmine's own C between runs, as every chunk needs the same ones.
+
+use crate::elf::ObjectFile;
+use crate::os::answers::Answers;
+use crate::os::host;
+use crate::os::workshop::Workshop;
+use crate::{Built, Result};
+use model::sweep::build::Compiler;
+use std::fmt::Debug;
+
+/// Gives the name of the object that `compile` makes, or made before. `input` is its flags and all
+/// its text, so it must not include a header that a user could edit.
+pub fn object(
+    compiler: &Compiler,
+    input: &impl Debug,
+    workshop: &Workshop,
+    compile: impl FnOnce() -> Result<Built<String>>,
+) -> Result<Built<String>> {
+    let Compiler { command, version, digest, .. } = compiler;
+    let objects = Answers::under(&("objects", command, version, digest, host::processor()));
+    if let Some(bytes) =
+        objects.recall_bytes(input).filter(|bytes| ObjectFile::parse(bytes).is_ok())
+    {
+        return workshop.write("unit", ".o", bytes).map(Ok);
+    }
+    let made = compile()?;
+    if let Some(bytes) = made.as_ref().ok().and_then(|name| workshop.read(name).ok()) {
+        objects.keep_bytes(input, &bytes);
+    }
+    Ok(made)
+}
