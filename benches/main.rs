@@ -7,9 +7,9 @@
 
 mod accuracy;
 mod daemon;
-mod hyperfine;
 mod intake;
 mod launch;
+mod lockstep;
 mod pages;
 mod protection;
 mod scale;
@@ -35,8 +35,10 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("intake", intake::run),
     ("renew", launch::renew),
     ("permute", launch::permute),
-    ("hyperfine", hyperfine::placements),
-    ("planted-program", hyperfine::planted),
+    ("lockstep-error", lockstep::error),
+    ("lockstep-planted", lockstep::planted),
+    ("lockstep-coverage", lockstep::coverage),
+    ("lockstep-agreement", lockstep::agreement),
     ("checksec", protection::checksec),
     ("paxtest", protection::paxtest),
 ];

@@ -183,7 +183,7 @@ fn a_stopped_sweep_resumes_with_the_source_that_it_began_with() {
     let sandbox = Sandbox::with_program();
     let here = sandbox.path("").display().to_string();
     let stalls = format!(
-        "command = './app; test -z \"$COALMINE_PADDING\" -o -e {here}/go || {{ touch {here}/stalled; sleep 600; }}'"
+        "command = './app; test -z \"$COALMINE_PADDING\" -o -e {here}/go || {{ touch {here}/stalled; sleep 600; }}'\ntiming = 'sequential'"
     );
     sandbox.describe("profiles = 'ssp-all'", "make", &[("sum", &stalls)]);
     let mut running = sandbox.spawn("run", "run spec.toml");

@@ -213,8 +213,10 @@ fn apache_serves_under_a_renewed_canary_and_permuted_addresses() {
     if !has("/usr/sbin/apache2") || !has("ab") {
         return;
     }
-    let results = Sandbox::new().sweep(
-        "apache --benchmarks 10KB-50-clients --seconds 1 --profiles renew-canary,permute,ssp-all",
+    let sandbox = Sandbox::new();
+    sandbox.shorten("apache", "s/-n 2000/-n 200/");
+    let results = sandbox.sweep(
+        "spec.toml --benchmarks 10KB-50-clients --seconds 1 --profiles renew-canary,permute,ssp-all",
     );
     for profile in ["renew-canary", "permute"] {
         assert!(results.of(profile)[0]["overhead_pct"].is_f64(), "{}", results.warnings());
@@ -227,7 +229,9 @@ fn the_pie_preset_gives_time_and_size_in_both_widths() {
     if !has("gcc-multilib") {
         return;
     }
-    let results = Sandbox::new().sweep("pie --compilers gcc --seconds 1");
+    let sandbox = Sandbox::new();
+    sandbox.shorten("pie", "s/000000; i/0000; i/");
+    let results = sandbox.sweep("spec.toml --compilers gcc --seconds 1");
     let size = |profile: &str| results.of(profile)[0]["code_bytes"].as_u64().unwrap();
     assert!(size("m32+pie") > size("m32") && size("pie") > 0);
     results.assert_all("m32+pie", "baseline", "m32");

@@ -27,6 +27,7 @@ mod inspection;
 mod launch;
 mod layout;
 mod lifecycle;
+mod lockstep;
 mod pages;
 mod program;
 mod protection;

@@ -74,9 +74,15 @@ fn lua_source() -> String {
 }
 
 impl Sandbox {
+    /// Writes a preset to `spec.toml` with less work to do. `edits` are for sed.
+    pub fn shorten(&self, preset: &str, edits: &str) {
+        self.sh(&format!("coalmine presets {preset} | sed -E '{edits}' > spec.toml")).ok();
+    }
+
     /// Measures Lua. Where there is ccache, GCC compiles each file once for each set of flags.
     pub fn measure_lua(&self, profiles: &str) -> Results {
         let compiler = if has("ccache") { "ccache gcc" } else { "gcc" };
+        self.shorten("lua", "s/0000 do/00 do/; s/fibonacci.26/fibonacci(16/; s/tree.12/tree(7/; s/numbers.10000/numbers[100/");
         let kept =
             format!("CCACHE_DIR='{}/ccache' CCACHE_NOHASHDIR=1", env!("CARGO_TARGET_TMPDIR"));
         let flags = format!(
@@ -84,7 +90,7 @@ impl Sandbox {
             lua_source()
         );
         Results(
-            self.sh(&format!("{kept} coalmine run lua --format json --effort quick {flags}"))
+            self.sh(&format!("{kept} coalmine run spec.toml --format json --effort quick {flags}"))
                 .json(),
         )
     }

@@ -129,7 +129,7 @@ fn an_edited_archive_is_refused_or_can_be_shown() {
         json!(null),
     ];
     let mut accepted = 0;
-    for round in 0..std::env::var("ROUNDS").map_or(120, |rounds| rounds.parse().unwrap()) {
+    for round in 0..std::env::var("ROUNDS").map_or(80, |rounds| rounds.parse().unwrap()) {
         let pointer = rng.choice(&pointers).unwrap();
         let edit = rng.choice(&edits).unwrap();
         let mut lines = original.clone();

@@ -69,7 +69,7 @@ fn with_no_spec_it_is_the_overview_which_gcc_alone_can_fill() {
 #[test]
 fn the_summary_fits_a_screen_however_many_curves_there_are() {
     let sandbox = Sandbox::new();
-    let summary = sandbox.run("run --generator dummy --param n=1..12 --param dummy=1..12 --profiles ssp-strong,ssp-all,lto --compilers gcc --effort quick").ok();
+    let summary = sandbox.run("run --generator dummy --param n=1..12 --param dummy=1..12 --profiles ssp-strong,ssp-all,lto --compilers gcc --effort quick --seed 1").ok();
     assert!(
         summary.lines().count() <= 40 && summary.lines().all(|line| line.chars().count() <= 120),
         "{summary}"

@@ -69,6 +69,8 @@ impl Global {
 pub enum Command {
     /// Measure a sweep, store it and print what it found
     Run(Run),
+    /// Compare commands that are already built, such as two builds of a package
+    Versus(Versus),
     /// Say what a sweep would do, without measuring
     #[command(mut_arg("profiles", |arg| arg.alias("profile")))]
     Plan(SpecArgs),
@@ -170,9 +172,6 @@ pub struct SpecArgs {
     /// Only these of a program's benchmarks
     #[arg(long, alias = "benchmark", value_name = "LIST", value_delimiter = ',')]
     pub benchmarks: Vec<String>,
-    /// How long a program's timed passes may take in all [default: by the effort]
-    #[arg(long, value_name = "N")]
-    pub seconds: Option<String>,
     /// Profiles to compare with the baseline, such as ssp,ssp-strong+clash
     #[arg(long, value_name = "LIST")]
     pub profiles: Vec<String>,
@@ -185,6 +184,22 @@ pub struct SpecArgs {
     /// Optimisation levels, such as O0,O2 [default: O2, or a program's own]
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     pub opt: Vec<String>,
+    #[command(flatten)]
+    pub measuring: Measuring,
+}
+
+/// The flags that `versus` shares with a spec.
+#[derive(Args, Default)]
+pub struct Measuring {
+    /// How long the timed passes may take in all [default: by the effort, or 600 with --precision]
+    #[arg(long, value_name = "N")]
+    pub seconds: Option<String>,
+    /// Measure until intervals are about this narrow, such as 0.5%, within --seconds
+    #[arg(long, value_name = "PCT", allow_hyphen_values = true)]
+    pub precision: Option<String>,
+    /// Whether a program's rivals take turns on one core, or run one after the other [default: auto]
+    #[arg(long, ignore_case = true, value_parser = ["auto", "lockstep", "sequential"])]
+    pub timing: Option<String>,
     /// quick, normal or precise [default: normal]
     #[arg(long)]
     pub effort: Option<String>,
@@ -194,6 +209,17 @@ pub struct SpecArgs {
     /// What to call the sweep
     #[arg(long)]
     pub name: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Versus {
+    /// Each in quotes. The first is the baseline, and all run in this folder
+    #[arg(value_name = "COMMAND", required = true, num_args = 2..)]
+    pub commands: Vec<String>,
+    #[command(flatten)]
+    pub measuring: Measuring,
+    #[command(flatten)]
+    pub gate: GateArgs,
 }
 
 #[derive(Args, Clone, Copy, Default)]

@@ -57,6 +57,7 @@ fn start(cli: Cli) -> anyhow::Result<Exit> {
 async fn dispatch(Cli { command, global }: Cli) -> anyhow::Result<Exit> {
     match command {
         Command::Run(run) => measure::run(&global, run).await,
+        Command::Versus(versus) => measure::versus(&global, versus).await,
         Command::Plan(spec) => measure::plan(&global, &spec).await,
         Command::Explain(explain) => measure::explain(&global, explain).await,
         Command::Study(study) => measure::study(&global, study).await,

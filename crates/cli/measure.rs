@@ -1,6 +1,6 @@
 //! The commands that measure, and `plan`.
 
-use crate::args::{Explain, Global, Run, SpecArgs, Study};
+use crate::args::{Explain, GateArgs, Global, Measuring, Run, SpecArgs, Study, Versus};
 use crate::exit::Exit;
 use crate::output::{self, say};
 use crate::progress::Bar;
@@ -10,14 +10,14 @@ use engine::sweep::plan;
 use engine::{Cancel, Engine, Product};
 use model::jobs::sweep::{Forecast, Summary};
 use model::jobs::{Job, State};
-use model::sweep::Sweep;
+use model::sweep::{Sweep, precision};
 use model::units::{self, count, counted};
 use report::table::Table;
 use report::{Format, text};
 use store::Claim;
 
-async fn prepare(args: &SpecArgs, cancel: &Cancel) -> anyhow::Result<Sweep> {
-    let source::Source { spec, document, base } = source::load(args)?;
+async fn prepare(source: source::Source, cancel: &Cancel) -> anyhow::Result<Sweep> {
+    let source::Source { spec, document, base } = source;
     let cancel = cancel.clone();
     match engine::blocking(move || plan::prepare(spec, &base, &cancel)).await {
         Err(engine::Error::Input(error)) => Err(document.locate(error).into()),
@@ -28,7 +28,7 @@ async fn prepare(args: &SpecArgs, cancel: &Cancel) -> anyhow::Result<Sweep> {
 pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
     let stop = signals::stop()?;
     let slurm = args.server.backend.clone().slurm(&global.database()?)?;
-    let prepared = prepare(&args.spec, &stop).await?;
+    let prepared = prepare(source::load(&args.spec)?, &stop).await?;
     let place = |spec| plan::place(Sweep { spec, ..prepared.clone() }, slurm.as_ref());
     let sweeps = args
         .node_types
@@ -44,22 +44,12 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
     let mut ids = Vec::new();
     for sweep in sweeps.iter().take_while(|_| stop.check().is_ok()) {
         let (job, claim) = engine.start(&sweep.new_job()).await?;
-        let seconds = units::wait(plan::expected_seconds(sweep));
-        let nodes = if sweep.slurm.is_some() { " on one node" } else { "" };
-        let builds = engine::subject::of(&sweep.spec).wording().after_time;
-        say(format!(
-            "Sweep {}: {}, about {seconds}{nodes}{builds}.",
-            job.id,
-            counted(job.variants, "variant")
-        ));
+        announce(&job, sweep);
         server = server.or(daemon
             .take()
             .map(|daemon| daemon.start(&engine, &format!("/sweeps/{}", job.id), "warn", &stop)));
         let finished = finish(global, &engine, &job, claim, &stop).await?;
-        exit = exit.worse(match args.gate.max_overhead {
-            Some(limit) => crate::gate::judge(&engine.results(&job.id).await?, limit).await?,
-            None => finished,
-        });
+        exit = exit.worse(gated(&engine, &job, args.gate, finished).await?);
         ids.push(job.id);
     }
     if ids.len() < sweeps.len() {
@@ -75,6 +65,37 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
     }
     engine.close().await;
     Ok(exit)
+}
+
+pub async fn versus(global: &Global, args: Versus) -> anyhow::Result<Exit> {
+    let stop = signals::stop()?;
+    let sweep = prepare(source::versus(&args.commands, &args.measuring)?, &stop).await?;
+    let engine = global.engine().await?;
+    let (job, claim) = engine.start(&sweep.new_job()).await?;
+    announce(&job, &sweep);
+    let finished = finish(global, &engine, &job, claim, &stop).await?;
+    let exit = gated(&engine, &job, args.gate, finished).await?;
+    engine.close().await;
+    Ok(exit)
+}
+
+fn announce(job: &Job, sweep: &Sweep) {
+    let spec = &sweep.spec;
+    let time = match precision::seconds_allowed(spec) {
+        Some(most) => format!("up to {}", units::wait(most)),
+        None => format!("about {}", units::wait(plan::expected_seconds(sweep))),
+    };
+    let nodes = if sweep.slurm.is_some() { " on one node" } else { "" };
+    let builds = if spec.is_versus() { "" } else { engine::subject::of(spec).wording().after_time };
+    say(format!("Sweep {}: {}, {time}{nodes}{builds}.", job.id, counted(job.variants, "variant")));
+}
+
+/// The gate's exit code if there is a gate, and else that of the sweep.
+async fn gated(engine: &Engine, job: &Job, gate: GateArgs, finished: Exit) -> anyhow::Result<Exit> {
+    match gate.max_overhead {
+        Some(limit) => crate::gate::judge(&engine.results(&job.id).await?, limit).await,
+        None => Ok(finished),
+    }
 }
 
 pub async fn explain(global: &Global, args: Explain) -> anyhow::Result<Exit> {
@@ -96,8 +117,7 @@ pub async fn study(
     let flags = SpecArgs {
         generator: Some("factors".to_owned()),
         compilers,
-        effort: Some(effort),
-        seed,
+        measuring: Measuring { effort: Some(effort), seed, ..Measuring::default() },
         ..SpecArgs::default()
     };
     let source = source::load(&flags)?;
@@ -222,7 +242,7 @@ pub fn exit_for(summary: &Summary) -> Exit {
 }
 
 pub async fn plan(global: &Global, args: &SpecArgs) -> anyhow::Result<Exit> {
-    let sweep = prepare(args, &signals::stop()?).await?;
+    let sweep = prepare(source::load(args)?, &signals::stop()?).await?;
     let forecast = plan::forecast(&sweep);
     let caveat = engine::subject::of(&sweep.spec).wording().caveat;
     output::json_or(global.format(), &forecast, || plan_text(&forecast, caveat, global.format()))

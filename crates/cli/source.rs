@@ -1,6 +1,6 @@
 //! Makes a spec from a file or a preset, and the flags that override it.
 
-use crate::args::SpecArgs;
+use crate::args::{Measuring, SpecArgs};
 use model::input::document::{Data, Document, Syntax};
 use model::input::{self, InputError};
 use model::limits;
@@ -42,6 +42,9 @@ pub fn load(args: &SpecArgs) -> Result<Source, InputError> {
             Some(read(&start(args.generator.is_some()).join(name)).map_err(in_spec)?);
     }
     if let Some(program) = &mut spec.program {
+        if program.is_versus() {
+            program.source.get_or_insert_with(|| ".".to_owned());
+        }
         if let Some(source) = &mut program.source {
             let home =
                 source.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest)));
@@ -60,6 +63,21 @@ pub fn load(args: &SpecArgs) -> Result<Source, InputError> {
         });
     }
     Ok(Source { spec, base: start(!args.compilers.is_empty()), document })
+}
+
+/// The spec that compares some commands in the current folder.
+pub fn versus(commands: &[String], flags: &Measuring) -> Result<Source, InputError> {
+    let here =
+        std::env::current_dir().ok().and_then(|here| here.into_os_string().into_string().ok());
+    let here = here
+        .ok_or_else(|| InputError::new("the current folder is gone, or its name is not UTF-8"))?;
+    let mut document = Document::empty();
+    let commands = commands.iter().map(|command| Data::Text(command.clone()).into());
+    document.set(&["program", "versus"], Data::List(commands.collect()));
+    document.set(&["program", "source"], Data::Text(here));
+    document.set(&["program", "benchmark", "name"], Data::Text("run".to_owned()));
+    apply_measuring(flags, &mut document);
+    Ok(Source { spec: Spec::read(&document)?, document, base: PathBuf::new() })
 }
 
 fn open(name: &str) -> Result<(Document, PathBuf), InputError> {
@@ -113,28 +131,26 @@ fn apply(args: &SpecArgs, document: &mut Document) -> Result<(), InputError> {
     }
     let joined = |items: &[String]| (!items.is_empty()).then(|| items.join(","));
     let flags = [
-        ("name", args.name.clone()),
         ("generator", args.generator.clone()),
         ("profiles", joined(&args.profiles)),
         ("baseline", args.baseline.clone()),
         ("compilers", joined(&args.compilers)),
         ("opt", joined(&args.opt)),
-        ("effort", args.effort.clone()),
-        ("seed", args.seed.clone()),
     ];
     for (key, text) in flags.into_iter().filter_map(|(key, text)| Some((key, text?))) {
         document.set(&[key], Data::Text(text));
     }
     if document.root().get("program").is_none()
-        && (args.source.is_some() || args.seconds.is_some() || !args.benchmarks.is_empty())
+        && (args.source.is_some() || args.measuring.timing.is_some() || !args.benchmarks.is_empty())
     {
         return Err(InputError::new(
-            "--source, --benchmarks and --seconds are for a program; name a spec with [program], or a preset such as `lua`",
+            "--source, --benchmarks and --timing are for a program; name a spec with [program], or a preset such as `lua`",
         ));
     }
-    for (key, text) in [("source", &args.source), ("seconds", &args.seconds)] {
-        text.iter().for_each(|text| document.set(&["program", key], Data::Text(text.clone())));
+    if let Some(source) = &args.source {
+        document.set(&["program", "source"], Data::Text(source.clone()));
     }
+    apply_measuring(&args.measuring, document);
     let mut seen = Vec::new();
     for flag in &args.params {
         let (name, values) = assignment(flag)?;
@@ -147,6 +163,24 @@ fn apply(args: &SpecArgs, document: &mut Document) -> Result<(), InputError> {
         document.set(&["params", name], Values::from_flag(values));
     }
     Ok(())
+}
+
+fn apply_measuring(flags: &Measuring, document: &mut Document) {
+    let is_program = document.root().get("program").is_some();
+    let precision = flags.precision.as_deref().map(|pct| pct.trim().trim_end_matches('%'));
+    let values: [(&[&str], _); 5] = [
+        (&["name"], flags.name.as_deref()),
+        (&["effort"], flags.effort.as_deref()),
+        (&["seed"], flags.seed.as_deref()),
+        (&["precision_pct"], precision),
+        (if is_program { &["program", "seconds"] } else { &["seconds"] }, flags.seconds.as_deref()),
+    ];
+    for (path, text) in values.into_iter().filter_map(|(path, text)| Some((path, text?))) {
+        document.set(path, Data::Text(text.to_owned()));
+    }
+    if let Some(timing) = &flags.timing {
+        document.set_in_each(&["program", "benchmark"], "timing", timing);
+    }
 }
 
 /// Splits `name=value`.

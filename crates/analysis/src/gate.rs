@@ -7,6 +7,7 @@ use model::profile::CONTROL;
 use model::subject::param::describe;
 use model::sweep::method::Method;
 use model::sweep::row::{Row, Verdict};
+use model::sweep::schedule::Schedule;
 use model::units::{counted, trimmed};
 
 /// Of several, the last in this order stands for them all.
@@ -23,7 +24,7 @@ pub struct Gate {
     limit_pct: f64,
     /// The intervals are widened so that all of them hold at once, at 95%.
     comparisons: usize,
-    /// The passes that a generator's intervals may rest on. A program's rest on all.
+    /// The passes that intervals may rest on, where those decided the number of the rest.
     pilot_passes: Option<u32>,
     is_done: bool,
     /// The worst standing, how many rows have it, and the first of them.
@@ -41,7 +42,10 @@ impl Gate {
         Self {
             limit_pct,
             comparisons: timed.map(|(_, count)| *count as usize).sum::<usize>().max(1),
-            pilot_passes: spec.program.is_none().then(|| Method::of(spec).pilot_passes as u32),
+            pilot_passes: match spec.program {
+                None => Some(Method::of(spec).pilot_passes as u32),
+                Some(_) => spec.precision_pct.map(|_| Schedule::pilot_passes(spec)),
+            },
             is_done: summary.sweep.job.state == State::Done,
             worst: None,
         }

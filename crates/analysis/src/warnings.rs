@@ -8,10 +8,13 @@ use model::sweep::build::{Role, Support};
 use model::sweep::finding::{CurveSummary, Finding, Warning, WarningKind};
 use model::sweep::row::Verdict;
 use model::sweep::variant::{Conditions, Status};
-use model::units::counted;
+use model::units::{counted, rounded, trimmed};
 
 /// Where layouts lie this far apart in speed, the mean hangs on how many of each kind there are.
 const TWO_SPEED_SPREAD: f64 = 1.25;
+
+/// A pilot knows the noise only roughly, so intervals may be this much wider than it aimed for.
+const MISSED_PRECISION: f64 = 1.5;
 
 /// Gathers the evidence curve by curve, so that a sweep need not be in memory at once.
 #[derive(Default)]
@@ -20,9 +23,16 @@ pub struct Warnings {
     failures: IndexMap<Status, (u64, String)>,
     two_speed: IndexSet<String>,
     failing_controls: IndexSet<String>,
+    precision_pct: Option<f64>,
+    /// For a precision, each interval's half-width as a percentage of its slower side.
+    half_widths: Vec<f32>,
 }
 
 impl Warnings {
+    pub fn new(sweep: &Sweep) -> Self {
+        Self { precision_pct: sweep.spec.precision_pct, ..Self::default() }
+    }
+
     /// `place` names the variant, and `detail` is its reason.
     pub fn add_failure(&mut self, status: Status, place: impl FnOnce() -> String, detail: &str) {
         let first = || (0, format!("{}: {}", place(), detail.lines().next().unwrap_or_default()));
@@ -36,6 +46,12 @@ impl Warnings {
         findings: &[Finding],
         role: Role,
     ) {
+        if self.precision_pct.is_some() {
+            let overheads = points.iter().filter_map(|point| point.estimate.overhead);
+            self.half_widths.extend(overheads.map(|overhead| {
+                (overhead.pct.half_width() / (1.0 + overhead.pct.value / 100.0).max(1.0)) as f32
+            }));
+        }
         let panel = summary.curve.opt.with(&summary.curve.compiler);
         let spread = median(points.iter().filter_map(|point| point.layout_spread));
         if role != Role::Control && spread.is_some_and(|spread| spread > TWO_SPEED_SPREAD) {
@@ -61,6 +77,19 @@ impl Warnings {
                 format!(
                     "With {panels} the control differs from its own baseline, so distrust differences of \
                  that size. Run again on an idle host, or with --effort precise."
+                ),
+            );
+        }
+        let reached = quantile(self.half_widths.into_iter().map(f64::from), 0.9);
+        if let Some((asked, reached)) = self.precision_pct.zip(reached)
+            && reached > MISSED_PRECISION * asked
+        {
+            warn(
+                WarningKind::Precision,
+                format!(
+                    "Intervals are up to about ±{}% wide, where ±{}% was asked for. Raise --seconds, or use a quieter host.",
+                    rounded(reached),
+                    trimmed(asked)
                 ),
             );
         }
@@ -130,7 +159,7 @@ pub fn of_host(conditions: &[Conditions]) -> Vec<Warning> {
     warnings
 }
 
-/// What is known before anything is measured.
+/// What the stored sweep itself tells, with no look at its samples.
 pub fn of_builds(sweep: &Sweep) -> Vec<Warning> {
     let mut texts = IndexSet::new();
     for build in sweep.builds.iter().filter(|build| build.role != Role::Control) {
@@ -156,6 +185,8 @@ pub fn of_builds(sweep: &Sweep) -> Vec<Warning> {
             }
         }
     }
+    let doubts = sweep.survey.iter().flat_map(|survey| &survey.doubts);
+    texts.extend(doubts.map(|doubt| (WarningKind::Lockstep, doubt.clone())));
     texts.extend(sweep.notes.iter().map(|note| (WarningKind::Note, note.clone())));
     texts.into_iter().map(|(kind, text)| Warning { kind, text }).collect()
 }

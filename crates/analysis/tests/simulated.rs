@@ -297,6 +297,7 @@ fn a_planted_period_is_found_whatever_its_form() {
 #[test]
 fn each_trouble_of_the_host_has_its_warning_and_remedy() {
     let calm = Conditions {
+        linking_seconds: 0.0,
         timing_seconds: 5.0,
         contended: 0.01,
         other_load: 0.05,

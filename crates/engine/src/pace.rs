@@ -9,7 +9,7 @@ use tokio::sync::mpsc::UnboundedSender;
 pub enum Event {
     /// Another measurement holds the machine.
     Waiting,
-    /// Something about the cluster that its user would want to know.
+    /// Something that its user would want to know now, as about the cluster or the precision in reach.
     Notice(String),
     Progress {
         share: f64,
@@ -84,6 +84,10 @@ impl Reporter {
         move |progress| match progress {
             Progress::Waiting => self.waiting(),
             Progress::Working(part) => self.progress(share(part)),
+            Progress::Outlook(outlook) => {
+                self.expect(outlook.seconds, 0.0);
+                self.notice(outlook.describe());
+            }
         }
     }
 

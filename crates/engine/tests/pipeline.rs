@@ -9,6 +9,7 @@ use model::jobs::State;
 use model::jobs::study::{Outcome, Study};
 use model::seed::Seed;
 use model::subject::param::Value;
+use model::sweep::finding::WarningKind;
 use model::sweep::row::{Row, Verdict};
 use model::sweep::spec::{Effort, Spec};
 use model::sweep::variant::Status;
@@ -167,4 +168,54 @@ async fn a_study_supports_the_planted_cause_of_a_speed_up_and_rules_out_the_rest
             if found.name == "inlining" { Outcome::Supported } else { Outcome::NotSupported };
         assert_eq!(found.judgement.outcome, expected, "{}", found.name);
     }
+}
+
+#[tokio::test]
+async fn lockstep_gives_undisturbed_times_and_is_doubted_when_it_dilutes_a_cost() {
+    let doubts = |results: &Results| {
+        let warnings = results.summary.conclusions.warnings.iter();
+        Vec::from_iter(
+            warnings
+                .filter(|warning| warning.kind == WarningKind::Lockstep)
+                .map(|warning| warning.text.clone()),
+        )
+    };
+    let slight = rig(Fake::planting("ssp-all", 38.0).disturbing(3.0)).await;
+    assert_eq!(doubts(&slight.sweep(PROGRAM).await), [""; 0]);
+
+    let heavy = rig(Fake::planting("ssp-all", 38.0).disturbing(40.0)).await;
+    let results = heavy.sweep(PROGRAM).await;
+    let [disagreement, lengthening] = &doubts(&results)[..] else {
+        panic!("{:?}", doubts(&results))
+    };
+    assert!(disagreement.contains("disagree on 2 variants") && lengthening.contains("40% longer"));
+    for row in rows_of(&results, "ssp-all").await {
+        let fields = row.program.as_ref().unwrap();
+        let found = [row.baseline_ns, fields.wall_ns, fields.undisturbed_pct, row.overhead_pct];
+        for (found, expected) in found.into_iter().zip([100.0, 138.0, 38.0, 27.1]) {
+            assert!((found.unwrap() - expected).abs() < 0.6, "{row:#?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_precision_is_reached_with_the_passes_that_it_needs_and_a_miss_is_reported() {
+    let rig = rig(Fake::planting("ssp-all", 1.0).with_noise(0.1)).await;
+    let mut passes = Vec::new();
+    let cases = [
+        ("9\nmax_passes = 60", false),
+        ("1\nmax_passes = 60", false),
+        ("0.05\nmax_passes = 9", true),
+    ];
+    for (top, is_missed) in cases {
+        let results = rig.sweep(&format!("precision_pct = {top}\n{PROGRAM}")).await;
+        let warnings = &results.summary.conclusions.warnings;
+        assert_eq!(
+            warnings.iter().any(|warning| warning.kind == WarningKind::Precision),
+            is_missed,
+            "{top}"
+        );
+        passes.push(rows_of(&results, "ssp-all").await[0].passes.unwrap());
+    }
+    assert!(passes[1] > passes[0] && passes[1] < 60, "{passes:?}");
 }

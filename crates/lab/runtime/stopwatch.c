@@ -1,12 +1,17 @@
-/* stopwatch REPORT SECONDS COMMAND…: runs a command, times it, and leaves nothing running.
+/* stopwatch REPORT START COMMAND…: runs a command, times it, and leaves nothing running.
  *
+ * REPORT is the descriptor that gets the figures. If START is `held`, it waits for SIGCONT first.
  * It is a program of its own because a process inherits its parent's peak memory, and this
  * parent has next to none. On SIGTERM it stops the command, as a server is stopped. */
 #define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -17,6 +22,7 @@
 enum ending { EXITED, LATE, STOPPED };
 
 static const long long SECOND = 1000000000;
+static const long long NEVER = 1LL << 62;
 static sigset_t awaited;
 
 static long long now(void) {
@@ -68,18 +74,27 @@ int main(int count, char **arguments) {
     sigaddset(&awaited, SIGTERM);
     sigprocmask(SIG_BLOCK, &awaited, &before);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    int counter = instruction_counter(), status = 0;
+    /* In lockstep the command stops and goes on every few milliseconds, which is no news. */
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
+    int report = atoi(arguments[1]), counter = instruction_counter(), status = 0;
+    fcntl(report, F_SETFD, FD_CLOEXEC);
+    /* The child starts the clock, so that making it is not timed. */
+    long long *start = mmap(NULL, sizeof *start, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return perror("mmap"), 1;
+    if (!strcmp(arguments[2], "held")) raise(SIGSTOP);
 
-    long long start = now(), instructions = 0;
     pid_t child = fork();
     if (child < 0) return perror("fork"), 1;
     if (child == 0) {
         sigprocmask(SIG_SETMASK, &before, NULL);
-        execv(arguments[3], arguments + 3);
-        _exit(127);
+        *start = now();
+        execvp(arguments[3], arguments + 3);
+        int as_a_shell_would = errno == ENOENT ? 127 : 126;
+        perror(arguments[3]);
+        _exit(as_a_shell_would);
     }
-    enum ending ending = await(child, start + (long long)(atof(arguments[2]) * SECOND), &status);
-    long long wall = now() - start;
+    enum ending ending = await(child, NEVER, &status);
+    long long wall = now() - *start, instructions = 0;
     if (ending == STOPPED) {
         kill(0, SIGTERM);
         for (long long grace = now() + SECOND; await(child, grace, &status) == STOPPED;) {}
@@ -89,10 +104,7 @@ int main(int count, char **arguments) {
     struct rusage used;
     getrusage(RUSAGE_CHILDREN, &used);
     if (read(counter, &instructions, sizeof instructions) != sizeof instructions) instructions = 0;
-    FILE *report = fopen(arguments[1], "w");
-    if (!report) return perror(arguments[1]), 1;
-    fprintf(report, "%d %d %lld %lld %lld %lld\n", ending, status, wall,
-            nanoseconds(used.ru_utime) + nanoseconds(used.ru_stime), used.ru_maxrss * 1024LL,
-            instructions);
-    return fclose(report) ? perror(arguments[1]), 1 : 0;
+    return dprintf(report, "%d %d %lld %lld %lld %lld\n", ending == STOPPED, status, wall,
+                   nanoseconds(used.ru_utime) + nanoseconds(used.ru_stime), used.ru_maxrss * 1024LL,
+                   instructions) < 0;
 }

@@ -6,4 +6,6 @@ pub enum Progress {
     Waiting,
     /// This share of the work is done.
     Working(f64),
+    /// A pilot has shown how near the precision that was asked for will be reached.
+    Outlook(model::sweep::precision::Outlook),
 }

@@ -49,6 +49,13 @@ const PROGRAM_COLUMNS: &[&str] = &[
     "canary_pct",
     "fortifiable_calls",
     "fortified_pct",
+    "timing",
+    "timing_reason",
+    "turn_ns",
+    "lengthening_pct",
+    "undisturbed_pct",
+    "undisturbed_low_pct",
+    "undisturbed_high_pct",
 ];
 
 /// The columns that people read, with their widths in a terminal.

@@ -100,6 +100,51 @@ pub fn means(summary: &Summary, rows: &[Row]) -> Table {
     )
 }
 
+/// A sentence for each way in which benchmarks were timed.
+pub fn timings(rows: &[Row]) -> Vec<String> {
+    let mut benchmarks = IndexMap::<String, IndexSet<String>>::new();
+    for row in rows.iter().filter(|row| row.value.is_some()) {
+        if let Some((how, name)) = how_timed(row).zip(row.params.get(BENCHMARK)) {
+            benchmarks.entry(how).or_default().insert(name.to_string());
+        }
+    }
+    let is_only_way = benchmarks.len() == 1;
+    let sentence = |(how, names): (String, IndexSet<String>)| match is_only_way {
+        true => format!("Timed {how}."),
+        false => {
+            format!("Timed {how}: {}.", text::shortened(&Vec::from_iter(names).join(", "), 200))
+        }
+    };
+    benchmarks.into_iter().map(sentence).collect()
+}
+
+/// It reads on from "timed".
+pub fn how_timed(row: &Row) -> Option<String> {
+    let fields = row.program.as_ref()?;
+    let reason = fields.timing_reason.as_ref()?;
+    Some(match fields.turn_ns {
+        Some(ns) => {
+            format!("in lockstep, in turns of {} ms, as {reason}", units::trimmed(ns / 1e6))
+        }
+        None => format!("sequentially, as {reason}"),
+    })
+}
+
+/// The rows of `versus`, with its baseline and its control.
+fn commands(rows: &[Row]) -> Table {
+    let has_one_point = rows.iter().all(|row| row.params == rows[0].params);
+    let line = |row: &Row| {
+        let command = text::shortened(&row.profile, 60);
+        [
+            if has_one_point { command } else { format!("{command}: {}", label(row)) },
+            quantity(row.value, &row.unit),
+            row.pct().map(|pct| pct.describe("%")).unwrap_or_default(),
+            outcome(row),
+        ]
+    };
+    Table::new(["command", "measured", "overhead [95%]", "verdict"], rows.iter().map(line))
+}
+
 pub fn article(summary: &Summary, rows: &[Row]) -> Article {
     let compared =
         rows.iter().filter(|row| row.profile != CONTROL && row.verdict != Some(Verdict::Baseline));
@@ -123,7 +168,11 @@ pub fn article(summary: &Summary, rows: &[Row]) -> Article {
             compared.map(line),
         )),
     ];
-    if summary.sweep.spec.program.is_some() {
+    if summary.sweep.spec.is_versus() {
+        blocks[1] = Block::Table(commands(rows));
+    }
+    blocks.extend(timings(rows).into_iter().map(Block::Text));
+    if summary.sweep.spec.program.is_some() && !summary.sweep.spec.is_versus() {
         blocks.extend([Block::Table(means(summary, rows)), Block::Text("Positive is worse. Canaries are counted in functions, and fortified calls among those that can be.".to_owned())]);
     }
     blocks.extend(article::warnings(&summary.conclusions.warnings));

@@ -9,10 +9,11 @@ use model::host::Host;
 use model::subject::generator::Generator;
 use model::subject::grid::Grid;
 use model::subject::param::{Point, Value};
-use model::subject::program::{BENCHMARK, Program};
+use model::subject::program::{AskedTiming, BENCHMARK, Benchmark, Program};
 use model::sweep::method::Method;
 use model::sweep::runs::{Cell, Failure, Figure, Run, Series, Survey, Usage};
-use model::sweep::schedule::Schedule;
+use model::sweep::schedule::{Costs, Schedule};
+use model::sweep::timing::{Choice, Shares, Turns};
 use model::sweep::variant::{Conditions, Frame, Outcome, Samples, Status, Variant};
 use model::sweep::{Sweep, plan};
 use model::units::Bytes;
@@ -68,14 +69,23 @@ pub struct Fake {
     clock: Arc<Clock>,
     gate: Option<(u32, Gate)>,
     has_backlog: bool,
+    disturbance_ns: f64,
+    /// Each time is off by up to this share. The error follows from the sweep's seed.
+    noise: f64,
 }
 
-/// Each time is off by up to this share. The error follows from the sweep's seed.
-const NOISE: f64 = 0.005;
+/// What one run of all rivals is said to take.
+const ROUND_SECONDS: f64 = 1e-3;
 
 impl Fake {
     pub fn new(clock: impl Fn(Call<'_>) -> Result<f64, Status> + Send + Sync + 'static) -> Self {
-        Self { clock: Arc::new(clock), gate: None, has_backlog: false }
+        Self {
+            clock: Arc::new(clock),
+            gate: None,
+            has_backlog: false,
+            disturbance_ns: 0.0,
+            noise: 0.005,
+        }
     }
 
     /// Every call takes 100 ns, and `pct` percent more under `profile`.
@@ -93,6 +103,15 @@ impl Fake {
         Self { has_backlog: true, ..self }
     }
 
+    /// Makes every run in lockstep so much longer than it is alone.
+    pub fn disturbing(self, disturbance_ns: f64) -> Self {
+        Self { disturbance_ns, ..self }
+    }
+
+    pub fn with_noise(self, noise: f64) -> Self {
+        Self { noise, ..self }
+    }
+
     fn times(
         &self,
         call: Call<'_>,
@@ -100,7 +119,7 @@ impl Fake {
         rng: &mut fastrand::Rng,
     ) -> Result<Vec<f64>, Status> {
         let ns = (self.clock)(call)?;
-        Ok((0..count).map(|_| ns * (1.0 + NOISE * (2.0 * rng.f64() - 1.0))).collect())
+        Ok((0..count).map(|_| ns * (1.0 + self.noise * (2.0 * rng.f64() - 1.0))).collect())
     }
 
     fn points(&self, sweep: &Sweep, number: u32, rng: &mut fastrand::Rng) -> Result<Measured> {
@@ -139,26 +158,49 @@ impl Fake {
         Ok(Measured::Points(points, work::Measured { variants, conditions: Conditions::default() }))
     }
 
-    fn pass(&self, sweep: &Sweep, survey: &Survey, rng: &mut fastrand::Rng) -> Measured {
+    fn pass(
+        &self,
+        sweep: &Sweep,
+        survey: &Survey,
+        number: u32,
+        rng: &mut fastrand::Rng,
+    ) -> Measured {
         let Schedule { layouts, rounds, .. } = survey.schedule;
         let series = |(build, benchmark): (usize, usize)| {
             let call = Call {
                 profile: &sweep.builds[build].profile,
                 params: &survey.figures[benchmark].params,
             };
-            let run = |ns: f64| Run {
-                usage: Usage { wall_ns: ns, cpu_ns: ns, ..Usage::default() },
-                values: vec![ns],
+            let mut runs = |count: usize, added_ns: f64| -> Result<Vec<Run>, Failure> {
+                let times = self
+                    .times(call, count, rng)
+                    .map_err(|status| Failure::new(status, "as scripted"))?;
+                let run = |ns: f64| Run {
+                    usage: Usage { wall_ns: ns, cpu_ns: ns, ..Usage::default() },
+                    values: vec![ns],
+                };
+                Ok(times.into_iter().map(|ns| run(ns + added_ns)).collect())
             };
-            let layout = |_| Ok(self.times(call, rounds, rng)?.into_iter().map(run).collect());
-            let runs: Result<_, Status> = (0..layouts).map(layout).collect();
-            Series {
-                build,
-                benchmark,
-                runs: runs.map_err(|status| Failure::new(status, "as scripted")),
+            if survey.turns(benchmark).is_none() {
+                return Series::new(
+                    build,
+                    benchmark,
+                    (0..layouts).map(|_| runs(rounds, 0.0)).collect(),
+                );
             }
+            let checks = (0..layouts * rounds)
+                .filter(|&round| survey.schedule.is_checked(number - 1, round));
+            let undisturbed = runs(checks.count(), 0.0).unwrap_or_default();
+            let together = (0..layouts * rounds).map(|_| runs(1, self.disturbance_ns)).collect();
+            Series { undisturbed, ..Series::new(build, benchmark, together) }
         };
-        Measured::Pass(sweep.timed_cells().into_iter().map(series).collect(), Conditions::default())
+        let is_wanted = |(_, benchmark): &(usize, usize)| {
+            survey.choices[*benchmark].passes.is_none_or(|passes| number <= passes)
+        };
+        Measured::Pass(
+            sweep.timed_cells().into_iter().filter(is_wanted).map(series).collect(),
+            Conditions::default(),
+        )
     }
 }
 
@@ -170,10 +212,20 @@ fn survey(sweep: &Sweep, program: &Program) -> Measured {
         quantity: benchmark.metric.into(),
     });
     let cell = Cell { is_optimised: true, ..Cell::default() };
+    let choice = |benchmark: &Benchmark| Choice {
+        turns: (benchmark.timing != AskedTiming::Sequential)
+            .then_some(Turns { ns: 1e6, shares: Shares::Proportional }),
+        reason: "that was scripted".to_owned(),
+        round_seconds: ROUND_SECONDS,
+        passes: None,
+    };
+    let costs = Costs { round: ROUND_SECONDS * program.benchmark.len() as f64, ..Costs::default() };
     let survey = Survey {
         figures: figures.collect(),
         cells: vec![vec![cell; program.benchmark.len()]; sweep.builds.len()],
-        schedule: Schedule::new(&sweep.spec, sweep.builds.len(), 1e-6, 0.0),
+        schedule: Schedule::new(&sweep.spec, sweep.builds.len(), costs),
+        choices: program.benchmark.iter().map(choice).collect(),
+        doubts: Vec::new(),
     };
     Measured::Survey(Surveyed { survey, snapshot: "fake".to_owned(), notes: Vec::new() })
 }
@@ -190,7 +242,7 @@ impl Executor for Fake {
         let measured = match (&sweep.spec.program, &sweep.survey) {
             (None, _) => self.points(sweep, number, rng)?,
             (Some(program), None) => survey(sweep, program),
-            (Some(_), Some(survey)) => self.pass(sweep, survey, rng),
+            (Some(_), Some(survey)) => self.pass(sweep, survey, number, rng),
         };
         let host = Host { name: "fake".to_owned(), ..lab::os::host::describe() };
         Ok(Arrival::Chunk { number, host: host.into(), measured, more_follow: self.has_backlog })

@@ -76,6 +76,11 @@ pub trait Chunks {
         None
     }
 
+    /// What the last chunk showed that a waiting user should be told at once.
+    fn take_news(&mut self) -> Option<String> {
+        None
+    }
+
     /// Measures a chunk on this machine.
     fn measure(&self, number: u32, context: Context<'_>) -> Result<Measured>;
 

@@ -73,7 +73,7 @@ impl Engine {
             is_outdated: wait(self.store.analysis_version(key))? != analysis::VERSION,
             gathered: None,
             conclusions: Conclusions::default(),
-            warnings: Warnings::default(),
+            warnings: Warnings::new(sweep),
             updates: Vec::new(),
         };
         for (index, build) in sweep.builds.iter().enumerate() {

@@ -60,6 +60,7 @@ fn store_every_chunk(run: &Run, mut sweep: Sweep, executor: &mut dyn Executor) -
             Arrival::Chunk { number, host, measured, more_follow } => {
                 let chunk = chunks.accept(&mut sweep, number, *host, measured, more_follow)?;
                 wait(store.add_chunk(claim, &chunk))?;
+                chunks.take_news().into_iter().for_each(|text| reporter.notice(text));
                 reporter.progress(chunks.share(&sweep, 0.0));
             }
             Arrival::Toolchain { compilers, builds } => {

@@ -6,15 +6,16 @@ use crate::generator::work::{Chunk, Measured};
 use crate::generator::{compile, survival, timing};
 use crate::harness::unit;
 use crate::harness::unit::Source;
-use crate::os::cores;
 use crate::os::load::Load;
 use crate::os::lock::MachineLock;
 use crate::os::process::Cancel;
 use crate::os::workshop::Workshop;
+use crate::os::{clock, cores};
 use crate::toolchain::tool::Tool;
 use crate::{Built, Progress, Result};
 use model::profile::Opt;
 use model::sweep::build::{Build, Recipe, Role};
+use model::sweep::precision::Outlook;
 use model::sweep::variant::{Outcome, Status, Variant};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -44,9 +45,18 @@ pub fn execute(
     while let Some(batch) = batches.pop() {
         let before = variants.len() / chunk.builds.len();
         let size = batch.len() as f64;
-        let progress = |share: f64| {
-            progress(Progress::Working((before as f64 + share * size) / chunk.points.len() as f64))
+        let points = chunk.points.len() as f64;
+        let progress = |news: Progress| match news {
+            Progress::Working(share) => {
+                progress(Progress::Working((before as f64 + share * size) / points))
+            }
+            Progress::Outlook(outlook) if before == 0 => {
+                progress(Progress::Outlook(outlook.times(points / size)))
+            }
+            _ => {}
         };
+        let chunk =
+            &Chunk { seconds: chunk.seconds.map(|seconds| seconds * size / points), ..*chunk };
         match measure(chunk, batch, &Workshop::new(cancel)?, &mut load, &progress)? {
             Some(measured) => variants.extend(measured),
             None => batches.extend(batch.chunks(batch.len().div_ceil(4))),
@@ -61,10 +71,11 @@ fn measure(
     sources: &[Source],
     workshop: &Workshop,
     load: &mut Load,
-    progress: &dyn Fn(f64),
+    progress: &dyn Fn(Progress),
 ) -> Result<Option<Vec<Variant>>> {
-    /// Roughly what share of a chunk's time goes to compiling.
-    const COMPILING: f64 = 0.25;
+    // Roughly what share of a chunk's time goes to compiling.
+    let compiling = if chunk.seconds.is_some() { 0.02 } else { 0.25 };
+    let start = clock::now();
     let tools: Vec<Option<Tool<'_>>> = chunk
         .builds
         .iter()
@@ -107,9 +118,20 @@ fn measure(
     let count = groups.len() as f64;
     let mut variants = Vec::new();
     for (done, mut rivals) in groups.into_iter().enumerate() {
-        let progress =
-            |share: f64| progress(COMPILING + (1.0 - COMPILING) * (done as f64 + share) / count);
-        timing::time(&mut rivals, load, &progress)?;
+        let working = |share: f64| {
+            progress(Progress::Working(
+                compiling + (1.0 - compiling) * (done as f64 + share) / count,
+            ));
+        };
+        let foresee = |outlook: Outlook| {
+            if done == 0 && chunk.seconds.is_some() {
+                progress(Progress::Outlook(outlook.times(count)));
+            }
+        };
+        // What one group leaves unused goes to those after it.
+        let seconds =
+            chunk.seconds.map(|all| (all - clock::seconds_since(start)) / (count - done as f64));
+        timing::time(&mut rivals, seconds, load, &working, &foresee)?;
         variants.extend(rivals.variants());
     }
     Ok(Some(variants))

@@ -6,11 +6,12 @@ use crate::harness::layout;
 use crate::harness::runner::{Ran, Runner, Turn};
 use crate::os::cores::Pin;
 use crate::os::load::{Load, Watch};
-use crate::os::{cores, load};
+use crate::os::{clock, cores, load};
 use crate::toolchain::tool::Tool;
 use crate::{Built, Doing, Result};
 use fastrand::Rng;
 use model::sweep::method::Method;
+use model::sweep::precision::{Allowance, Demand, Outlook};
 use model::sweep::variant::Status;
 use model::units::Bytes;
 
@@ -50,8 +51,15 @@ impl Drop for Linked<'_> {
     }
 }
 
-/// Fills in the samples, or the failure, of each cell that is to be timed.
-pub fn time(rivals: &mut Rivals<'_>, load: &mut Load, progress: &dyn Fn(f64)) -> Result<()> {
+/// Fills in the samples, or the failure, of each cell that is to be timed. Passes after the pilot
+/// are cut to fit into `seconds`, and `foresee` is told what that will come to.
+pub fn time(
+    rivals: &mut Rivals<'_>,
+    seconds: Option<f64>,
+    load: &mut Load,
+    progress: &dyn Fn(f64),
+    foresee: &dyn Fn(Outlook),
+) -> Result<()> {
     let method = rivals.chunk.method;
     let linkables = prepare(rivals)?;
     let seed = rivals
@@ -64,6 +72,7 @@ pub fn time(rivals: &mut Rivals<'_>, load: &mut Load, progress: &dyn Fn(f64)) ->
         ((LINK_BYTES / rivals.bytes_per_pass().max(1)) as usize).clamp(1, MOST_PASSES_PER_LINK);
     let mut wanted = vec![method.pilot_passes; rivals.points.len()];
     let mut done = 0;
+    let start = clock::now();
     while let Some(left) = wanted.iter().max().map(|most| most - done).filter(|&left| left > 0) {
         // Linking ends before timing starts, so that the two never share the machine.
         let passes = left.min(per_link);
@@ -80,10 +89,29 @@ pub fn time(rivals: &mut Rivals<'_>, load: &mut Load, progress: &dyn Fn(f64)) ->
             run_pass(rivals, &linked, &rows, pass, load, &mut rng)?;
             done += 1;
             let pilot = method.pilot_passes as f64;
-            progress(done as f64 / (done as f64 + pilot / 2.0).max(1.5 * pilot));
+            let so_far: usize = wanted.iter().map(|&passes| passes.min(done)).sum();
+            let all: usize = wanted.iter().sum();
+            progress(match seconds {
+                // The pilot is over in moments, and the rest may take minutes.
+                Some(_) if done <= method.pilot_passes => 0.0,
+                Some(_) => so_far as f64 / all as f64,
+                None => done as f64 / (done as f64 + pilot / 2.0).max(1.5 * pilot),
+            });
         }
         if done == method.pilot_passes {
-            wanted = (0..wanted.len()).map(|row| passes_for(rivals, row)).collect();
+            let spent = clock::seconds_since(start);
+            let pass_seconds = spent / (done * wanted.len()) as f64;
+            let demand = |row| Demand { passes: passes_for(rivals, row), pass_seconds };
+            let allowance = Allowance {
+                target_pct: method.target_pct,
+                pilot_passes: method.pilot_passes,
+                most_passes: method.most_passes,
+                seconds_left: seconds.map_or(f64::INFINITY, |seconds| seconds - spent),
+            };
+            let (passes, outlook) =
+                allowance.share_out(&Vec::from_iter((0..wanted.len()).map(demand)));
+            wanted = passes;
+            foresee(outlook);
         }
     }
     Ok(())
@@ -92,14 +120,13 @@ pub fn time(rivals: &mut Rivals<'_>, load: &mut Load, progress: &dyn Fn(f64)) ->
 /// The pilot alone decides. Stopping when an interval merely looks narrow would make it too narrow.
 fn passes_for(rivals: &Rivals<'_>, row: usize) -> usize {
     let cells = &rivals.cells[row];
-    let method = rivals.chunk.method;
     let pairs = (0..cells.len()).map(|rival| (&cells[rival], &cells[rivals.baseline_of(rival)]));
     let needed = pairs.filter(|(cell, baseline)| cell.is_timed && baseline.is_timed).map(
         |(cell, baseline)| {
             (rivals.chunk.passes_needed)(&rivals.samples(cell), &rivals.samples(baseline))
         },
     );
-    needed.max().unwrap_or(0).clamp(method.pilot_passes, method.most_passes)
+    needed.max().unwrap_or(0)
 }
 
 fn is_live(rivals: &Rivals<'_>, rival: usize) -> bool {

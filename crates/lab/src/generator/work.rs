@@ -18,6 +18,8 @@ pub struct Chunk<'a> {
     pub method: Method,
     pub timeout: Duration,
     pub seed: Seed,
+    /// How long its timing may take, where a precision was asked for.
+    pub seconds: Option<f64>,
     /// How many passes a variant needs in all, given its pilot and its baseline's.
     pub passes_needed: &'a (dyn Fn(&Samples, &Samples) -> usize + Sync),
 }

@@ -1,5 +1,6 @@
 //! Drives one measured process, whose other half is `runtime/runner.c`.
 
+use crate::os::clock;
 use crate::os::process::{Group, Limits, Waiter};
 use crate::os::workshop::{Workshop, excerpt};
 use crate::os::{load, process};
@@ -12,7 +13,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const MOST_LAYOUTS: usize = 16;
 const MEMORY: Bytes = Bytes(4 << 30);
@@ -134,7 +135,7 @@ impl<'a> Runner<'a> {
     pub fn finish(&mut self) -> Result<()> {
         let Some((mut group, _)) = self.running.take() else { return Ok(()) };
         drop(group.child.stdin.take());
-        group.finish(Instant::now() + self.timeout, &self.workshop.cancel).map(drop)
+        group.finish(clock::now() + self.timeout, &self.workshop.cancel).map(drop)
     }
 
     /// Makes one call while the stack guard keeps changing, which a working canary cannot survive.
@@ -268,7 +269,7 @@ impl<'a> Runner<'a> {
         let answers = child.stdout.as_mut().expect("piped");
         let mut answer = [[0; 8]; MOST_LAYOUTS];
         if requests.write_all(words.as_flattened()).is_ok() {
-            if !waiter.readable(answers, Instant::now() + patience, &self.workshop.cancel)? {
+            if !waiter.readable(answers, clock::now() + patience, &self.workshop.cancel)? {
                 self.running = None;
                 let seconds = self.timeout.as_secs_f64();
                 let detail = format!(
@@ -285,7 +286,7 @@ impl<'a> Runner<'a> {
 
     fn post_mortem(&mut self) -> Result<Failure> {
         let (mut group, _) = self.running.take().expect("started");
-        let status = group.finish(Instant::now() + GRACE, &self.workshop.cancel)?;
+        let status = group.finish(clock::now() + GRACE, &self.workshop.cancel)?;
         let mut detail = status.map_or("stopped answering".to_owned(), process::describe);
         if status.and_then(|status| status.signal()) == Some(libc::SIGSEGV) {
             detail += &format!(" on a stack of {}", process::stack_available(limits::STACK));

@@ -44,6 +44,26 @@ pub fn leave_timing_core() {
     }
 }
 
+/// Moves this thread to the timing core for good, and lets it take that core at once whenever it
+/// wakes. Since Linux 6.6 a thread may otherwise wait some milliseconds for the one that is running.
+pub(crate) fn watch_timing_core() -> std::io::Result<()> {
+    sched_setaffinity(None, &for_timing(1))?;
+    let shortest_slice = libc::sched_attr {
+        size: size_of::<libc::sched_attr>() as u32,
+        sched_policy: libc::SCHED_OTHER as u32,
+        sched_flags: 0,
+        sched_nice: rustix::process::getpriority_process(None)?,
+        sched_priority: 0,
+        sched_runtime: 100_000,
+        sched_deadline: 0,
+        sched_period: 0,
+    };
+    // SAFETY: the kernel only reads the structure. Older ones ignore the slice, and if the call is
+    // forbidden, this thread merely wakes less punctually.
+    unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const shortest_slice, 0) };
+    Ok(())
+}
+
 /// Holds the current thread on some cores until it is dropped.
 pub struct Pin(CpuSet);
 

@@ -1,6 +1,6 @@
 //! Notices other work on the host while a chunk is timed.
 
-use crate::os::cores;
+use crate::os::{clock, cores};
 use model::sweep::variant::Conditions;
 use std::hint::black_box;
 use std::time::Instant;
@@ -50,12 +50,12 @@ struct Ticks {
 
 impl Watch {
     pub fn start() -> Self {
-        Self { ticks: ticks(), own: cpu_seconds("thread-self"), start: Instant::now() }
+        Self { ticks: ticks(), own: cpu_seconds("thread-self"), start: clock::now() }
     }
 
     /// `runners` is the time that the measured processes spent on the core.
     pub fn stop(self, runners: f64, load: &mut Load) {
-        let wall = self.start.elapsed().as_secs_f64();
+        let wall = clock::seconds_since(self.start);
         let now = ticks();
         let ours = runners + cpu_seconds("thread-self") - self.own;
         let taken = wall - ours - (now.idle_here - self.ticks.idle_here);
@@ -72,6 +72,7 @@ impl From<Load> for Conditions {
             |seconds: f64| if load.wall > 0.0 { (seconds / load.wall).max(0.0) } else { 0.0 };
         Self {
             timing_seconds: load.wall,
+            linking_seconds: 0.0,
             contended: share(load.taken),
             other_load: share(load.elsewhere),
             reference_ns: load.reference_ns,

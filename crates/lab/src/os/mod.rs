@@ -2,11 +2,13 @@
 
 pub(crate) mod answers;
 pub mod cache;
+pub mod clock;
 pub mod cores;
 pub mod host;
 pub mod load;
 pub mod lock;
 pub mod memo;
+pub mod memory;
 pub mod path;
 pub mod process;
 mod reaper;

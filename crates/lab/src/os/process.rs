@@ -1,6 +1,6 @@
 //! The one door to child processes: limits, a clean environment, and no survivors.
 
-use crate::os::reaper;
+use crate::os::{clock, reaper};
 use crate::{Doing, Error, Result};
 use model::units::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -127,12 +127,20 @@ impl Group {
         Ok(os::waitid(os::WaitId::Pid(Pid::from_child(&self.child)), options)?.is_some())
     }
 
+    /// Waits until the child has stopped itself, or has exited.
+    pub fn await_stop(&self) -> io::Result<()> {
+        let options =
+            os::WaitIdOptions::STOPPED | os::WaitIdOptions::EXITED | os::WaitIdOptions::NOWAIT;
+        let child = Pid::from_child(&self.child);
+        Ok(rustix::io::retry_on_intr(|| os::waitid(os::WaitId::Pid(child), options)).map(drop)?)
+    }
+
     /// Gives the child until `deadline` to exit, then kills the group. `None` if it had not exited.
     pub fn finish(&mut self, deadline: Instant, cancel: &Cancel) -> Result<Option<ExitStatus>> {
         let mut pause = Duration::from_micros(50);
         while !self.has_exited().doing("wait for a child")? {
             cancel.check()?;
-            if Instant::now() > deadline {
+            if clock::now() > deadline {
                 return self.kill().map(|_| None).doing("stop a child");
             }
             std::thread::sleep(pause);
@@ -183,7 +191,7 @@ impl Waiter {
                 return Ok(true);
             }
             rustix::io::read(&self.0, &mut [0; 8]).doing("read a timer")?;
-            if Instant::now() >= deadline {
+            if clock::now() >= deadline {
                 return Ok(false);
             }
         }
@@ -229,14 +237,14 @@ pub(crate) fn keeping(
 
     command.stdin(Stdio::null()).stdout(writer.try_clone().doing(&starting)?).stderr(writer);
     let mut group = Group::spawn(command).doing(&starting)?;
-    let deadline = Instant::now() + wall;
+    let deadline = clock::now() + wall;
     let mut output = Vec::new();
     let mut block = [0; 8192];
     let waiter = Waiter::new()?;
-    while Instant::now() < deadline {
+    while clock::now() < deadline {
         // Something that the tool left running may hold the pipe open after it has gone.
         let has_exited = group.has_exited().doing(&starting)?;
-        if waiter.readable(&reader, Instant::now(), cancel)? {
+        if waiter.readable(&reader, clock::now(), cancel)? {
             match reader.read(&mut block).doing(&starting)? {
                 0 => break,
                 read => output.extend(block[..read].iter().take(most - output.len())),

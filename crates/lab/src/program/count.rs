@@ -66,7 +66,7 @@ pub fn count(
     required(copy.setups[benchmark].clone().map_or(Ok(()), Err))?;
     progress(Progress::Working(0.8));
     let folder = shell.workshop.folder();
-    let environment = vec![("COALMINE_COUNTS", folder.to_string_lossy().into_owned())];
+    let environment = vec![("COALMINE_COUNTS", folder.into())];
     // Counting slows every call.
     let slower = model::subject::program::Benchmark {
         timeout: 10.0 * session.program.benchmark[benchmark].timeout,
@@ -77,6 +77,7 @@ pub fn count(
             shell,
             copy: &copy,
             benchmark: &slower,
+            command: &slower.command,
             environment,
             launch: &Default::default(),
         }
@@ -111,7 +112,7 @@ fn each_image(
         let link = linker.link_of(&copy.original(name));
         let output = workshop.path("binary");
         let link = link.ok_or_else(|| Error::failed(CountError::BinaryGone(name.clone())))?;
-        link.again(None, &output, workshop)?.map_err(Error::failed)?;
+        link.again(&output, workshop)?.map_err(Error::failed)?;
         each(
             name,
             &Image::parse(&std::fs::read(&output).doing("read what was linked")?)

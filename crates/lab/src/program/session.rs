@@ -47,8 +47,10 @@ impl<'a> Session<'a> {
         let workshop = Workshop::new(cancel)?;
         // A program without a source starts from an empty folder, as the workshop still is.
         let source = program.source.as_deref().map_or(workshop.folder(), Path::new);
-        let snapshot =
-            snapshot::take(source, task.database, task.sweep.snapshot.as_deref(), cancel)?;
+        let snapshot = match program.is_versus() {
+            true => String::new(),
+            false => snapshot::take(source, task.database, task.sweep.snapshot.as_deref(), cancel)?,
+        };
         let shell = Shell::new(workshop)?;
         Ok(Self { task, program, snapshot, shell, _machine: machine })
     }
@@ -70,12 +72,28 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Where a build runs in lockstep. If an earlier rival has the same copy, that is a twin of it.
+    pub fn unshared(&self, build: usize, copy: &Arc<BuiltCopy>) -> Result<Arc<BuiltCopy>> {
+        let shares_it =
+            |earlier: &usize| self.plan(*earlier).is_ok_and(|plan| plan.key() == copy.key);
+        match (0..build).filter(shares_it).count() {
+            0 => Ok(copy.clone()),
+            number => copy.twin(number, self.task.owner, &self.shell.workshop.cancel).map(Arc::new),
+        }
+    }
+
     /// A built and set-up copy for each of some builds. Those with the same flags share one.
     pub fn copies(
         &self,
         builds: &[usize],
         progress: &dyn Fn(f64),
     ) -> Result<Vec<Tried<Arc<BuiltCopy>>>> {
+        if self.program.is_versus() {
+            let folder =
+                self.program.source.as_deref().map_or(self.shell.workshop.folder(), Path::new);
+            let own = Arc::new(BuiltCopy::users_own(folder, self.program, &self.shell)?);
+            return Ok(vec![Ok(own); builds.len()]);
+        }
         let plans: Vec<_> = builds.iter().map(|&build| self.plan(build)).collect();
         let mut distinct: Vec<&BuildPlan<'_>> = plans.iter().flatten().collect();
         distinct.sort_by_cached_key(|plan| plan.key());

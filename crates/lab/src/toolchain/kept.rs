@@ -29,3 +29,31 @@ pub fn object(
     }
     Ok(made)
 }
+
+/// Has `link` make an executable, unless these very objects were linked so before in silence.
+#[cfg(feature = "testing")]
+pub fn executable(
+    compiler: &Compiler,
+    recipe: &model::sweep::build::Recipe,
+    objects: &[String],
+    name: &str,
+    workshop: &Workshop,
+    link: impl FnOnce() -> Result<Built<String>>,
+) -> Result<Built<String>> {
+    use crate::os::cache;
+    let hash = |object: &String| {
+        twox_hash::XxHash3_128::oneshot(&workshop.read(object).unwrap_or_default())
+    };
+    let contents = Vec::from_iter(objects.iter().map(hash));
+    let key = cache::key(format!("{:?}", (compiler, &recipe.cflags, &recipe.ldflags, contents)));
+    let folder = cache::tool_entry(&key)?;
+    let kept = folder.join("executable");
+    if std::fs::hard_link(&kept, workshop.path(name)).is_ok() {
+        return Ok(Ok(String::new()));
+    }
+    let linked = link()?;
+    if linked.as_ref().is_ok_and(String::is_empty) {
+        let _ = std::fs::create_dir_all(folder).and(std::fs::hard_link(workshop.path(name), kept));
+    }
+    Ok(linked)
+}

@@ -49,13 +49,18 @@ impl Tool<'_> {
         }
     }
 
+    /// Tests build the same subjects over and over, and edit no header or library between two runs.
+    #[cfg(feature = "testing")]
+    fn keeps_for_tests(&self) -> bool {
+        let mut flags = self.recipe.cflags.iter().chain(&self.recipe.ldflags);
+        std::env::var_os("COALMINE_TEST_KEEP_OBJECTS").is_some()
+            && flags.all(|flag| crate::toolchain::flags::is_built_in(flag))
+    }
+
     fn compile_subject(&self, text: &str) -> Result<Built<String>> {
         let cflags = &self.recipe.cflags;
-        // Tests compile the same subjects over and over, and edit no header between two runs.
         #[cfg(feature = "testing")]
-        if std::env::var_os("COALMINE_TEST_KEEP_OBJECTS").is_some()
-            && cflags.iter().all(|flag| crate::toolchain::flags::is_built_in(flag))
-        {
+        if self.keeps_for_tests() {
             let input = (cflags, text, crate::x86::WINDOWS_LIBC);
             return kept::object(self.compiler, &input, self.workshop, || {
                 self.run_compiler(cflags, text)
@@ -90,8 +95,20 @@ impl Tool<'_> {
                 Err(log) => return Ok(Err(log)),
             }
         }
-        let linked =
-            self.workshop.run(&link_command(self.compiler, self.recipe, &objects, &executable))?;
-        Ok(linked.map(|said| (executable, said)))
+        let link =
+            || self.workshop.run(&link_command(self.compiler, self.recipe, &objects, &executable));
+        #[cfg(feature = "testing")]
+        if self.keeps_for_tests() {
+            let linked = kept::executable(
+                self.compiler,
+                self.recipe,
+                &objects,
+                &executable,
+                self.workshop,
+                link,
+            )?;
+            return Ok(linked.map(|said| (executable, said)));
+        }
+        Ok(link()?.map(|said| (executable, said)))
     }
 }

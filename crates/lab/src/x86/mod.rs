@@ -13,6 +13,7 @@ mod marks;
 pub mod placebo;
 mod processor;
 mod protection;
+pub mod relocation;
 mod runtime;
 mod stack;
 mod toolchain;

@@ -93,6 +93,24 @@ impl Document {
         *node = data.into();
     }
 
+    /// Sets a key in each table of the list at a path. One table stands for a list of one.
+    pub fn set_in_each(&mut self, path: &[&str], key: &str, text: &str) {
+        let found = path.iter().try_fold(&mut self.root, |node, key| match &mut node.data {
+            Data::Table(table) => table.get_mut(*key),
+            _ => None,
+        });
+        let items = match found {
+            Some(Node { data: Data::List(items), .. }) => &mut items[..],
+            Some(one) => std::slice::from_mut(one),
+            None => &mut [],
+        };
+        for item in items {
+            if let Data::Table(table) = &mut item.data {
+                table.insert(key.to_owned(), Data::Text(text.to_owned()).into());
+            }
+        }
+    }
+
     pub fn remove(&mut self, key: &str) {
         if let Data::Table(table) = &mut self.root.data {
             table.shift_remove(key);

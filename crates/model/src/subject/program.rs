@@ -27,13 +27,38 @@ pub struct Program {
     /// Text files to add to the copy, by their paths in it.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub files: IndexMap<String, String>,
+    /// Commands that are built already, to compare in place of profiles. The first is the
+    /// baseline. They run in `source` itself, and a benchmark then has no command of its own.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub versus: Vec<String>,
     pub benchmark: Vec<Benchmark>,
+}
+
+impl Program {
+    pub fn is_versus(&self) -> bool {
+        !self.versus.is_empty()
+    }
+
+    /// Each command of `versus` by the name that its rows have. That is the command itself, with a
+    /// shell comment added where the name would be taken.
+    pub fn named_commands(&self) -> IndexMap<String, &str> {
+        let mut named = IndexMap::new();
+        for command in &self.versus {
+            let names = std::iter::once(command.clone());
+            let name = names
+                .chain((2..).map(|number| format!("{command} #{number}")))
+                .find(|name| name != crate::profile::CONTROL && !named.contains_key(name));
+            named.insert(name.expect("there is no last number"), command.as_str());
+        }
+        named
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Benchmark {
     pub name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub command: String,
     /// Run once in each copy, untimed.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -53,6 +78,7 @@ pub struct Benchmark {
     pub check_output: bool,
     /// What is compared, unless the benchmark reports its own figures.
     pub metric: Metric,
+    pub timing: AskedTiming,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub read: Option<Reader>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,6 +98,7 @@ impl Default for Benchmark {
             cpus: 1,
             check_output: true,
             metric: Metric::Time,
+            timing: AskedTiming::Auto,
             read: None,
             server: None,
         }
@@ -98,6 +125,29 @@ pub enum Metric {
     Cpu,
     Memory,
     Instructions,
+}
+
+/// How a spec wants a benchmark's rivals to share the machine.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum AskedTiming {
+    /// Lockstep, unless the untimed runs show that it would mislead.
+    Auto,
+    Lockstep,
+    Sequential,
 }
 
 /// How a benchmark's own figures are read from its output.

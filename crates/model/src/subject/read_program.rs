@@ -3,15 +3,28 @@
 use crate::input::document::{Data, Field};
 use crate::input::fields::{name, title};
 use crate::input::{InputError, unknown};
-use crate::subject::program::{BENCHMARK, Benchmark, Direction, Metric, Program, Reader, Server};
+use crate::subject::program::{
+    AskedTiming, BENCHMARK, Benchmark, Direction, Metric, Program, Reader, Server,
+};
 use std::ops::RangeInclusive;
 use std::path::{Component, Path};
 use strum::VariantNames;
 
 const MOST_BENCHMARKS: usize = 200;
+const MOST_COMMANDS: usize = 100;
 
 pub(crate) fn program(field: &Field<'_>) -> Result<Program, InputError> {
-    field.only(&["source", "standalone", "build", "seconds", "files", "benchmark"])?;
+    field.only(&["source", "standalone", "build", "seconds", "files", "versus", "benchmark"])?;
+    let versus = field.read("versus", versus)?.unwrap_or_default();
+    let is_versus = !versus.is_empty();
+    if let Some(other) = ["build", "files", "standalone"]
+        .into_iter()
+        .find_map(|key| field.get(key))
+        .filter(|_| is_versus)
+    {
+        return Err(other
+            .error("`versus` runs commands that are built already, where they are; remove this"));
+    }
     let files = field.read("files", |files| files.entries(Field::text))?.unwrap_or_default();
     if let Some(path) = files.keys().find(|path| !is_inside(path)) {
         let message =
@@ -29,11 +42,26 @@ pub(crate) fn program(field: &Field<'_>) -> Result<Program, InputError> {
         standalone: field.read("standalone", Field::boolean)?.unwrap_or_default(),
         seconds: field.read("seconds", |field| seconds(field, 1.0))?,
         files,
+        versus,
         benchmark: field
-            .read("benchmark", benchmarks)?
+            .read("benchmark", |field| benchmarks(field, is_versus))?
             .filter(|all| !all.is_empty())
+            .or_else(|| is_versus.then(|| vec![one_run()]))
             .ok_or_else(none)?,
     })
+}
+
+fn versus(field: &Field<'_>) -> Result<Vec<String>, InputError> {
+    let commands = field.items().iter().map(name).collect::<Result<Vec<_>, _>>()?;
+    match commands.len() {
+        2..=MOST_COMMANDS => Ok(commands),
+        _ => Err(field.error(format!("give from 2 to {MOST_COMMANDS} commands to compare"))),
+    }
+}
+
+/// What `versus` times when no benchmark says more. Different commands may well print different things.
+fn one_run() -> Benchmark {
+    Benchmark { name: "run".to_owned(), check_output: false, ..Benchmark::default() }
 }
 
 fn is_inside(path: &str) -> bool {
@@ -42,7 +70,7 @@ fn is_inside(path: &str) -> bool {
         && path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
-fn benchmarks(field: &Field<'_>) -> Result<Vec<Benchmark>, InputError> {
+fn benchmarks(field: &Field<'_>, is_versus: bool) -> Result<Vec<Benchmark>, InputError> {
     let items = field.items();
     let mut all = Vec::<Benchmark>::new();
     if items.len() > MOST_BENCHMARKS {
@@ -51,7 +79,7 @@ fn benchmarks(field: &Field<'_>) -> Result<Vec<Benchmark>, InputError> {
         )));
     }
     for item in &items {
-        let new = benchmark(item)?;
+        let new = benchmark(item, is_versus)?;
         if all.iter().any(|earlier| earlier.name == new.name) {
             return Err(item.error(format!("two benchmarks are named `{}`; rename one", new.name)));
         }
@@ -60,7 +88,7 @@ fn benchmarks(field: &Field<'_>) -> Result<Vec<Benchmark>, InputError> {
     Ok(all)
 }
 
-fn benchmark(field: &Field<'_>) -> Result<Benchmark, InputError> {
+fn benchmark(field: &Field<'_>, is_versus: bool) -> Result<Benchmark, InputError> {
     field.only(&[
         "name",
         "command",
@@ -72,6 +100,7 @@ fn benchmark(field: &Field<'_>) -> Result<Benchmark, InputError> {
         "cpus",
         "check_output",
         "metric",
+        "timing",
         "read",
         "server",
     ])?;
@@ -81,9 +110,14 @@ fn benchmark(field: &Field<'_>) -> Result<Benchmark, InputError> {
     if read.is_some() && metric != Metric::Time {
         return Err(field.error("`read` and `metric` both say what to compare; keep one"));
     }
+    let own_command = match (is_versus, field.get("command")) {
+        (false, _) => required(field, "command", command)?,
+        (true, None) => String::new(),
+        (true, Some(own)) => return Err(own.error("`versus` has the commands; remove this one")),
+    };
     Ok(Benchmark {
         name: required(field, "name", title)?,
-        command: required(field, "command", command)?,
+        command: own_command,
         setup: field.read("setup", command)?,
         prepare: field.read("prepare", command)?,
         stdin: field.read("stdin", name)?,
@@ -92,11 +126,18 @@ fn benchmark(field: &Field<'_>) -> Result<Benchmark, InputError> {
         cpus: field
             .read("cpus", |field| count(field, 1..=1024))?
             .map_or(default.cpus, |cpus| cpus as usize),
-        check_output: field.read("check_output", Field::boolean)?.unwrap_or(read.is_none()),
+        check_output: field
+            .read("check_output", Field::boolean)?
+            .unwrap_or(read.is_none() && !is_versus),
         metric,
+        timing: field.read("timing", timing)?.unwrap_or(default.timing),
         read,
         server: field.read("server", server)?,
     })
+}
+
+fn timing(field: &Field<'_>) -> Result<AskedTiming, InputError> {
+    choice(field, "timing")
 }
 
 fn reader(field: &Field<'_>) -> Result<Reader, InputError> {
@@ -169,7 +210,7 @@ fn count(field: &Field<'_>, range: RangeInclusive<u32>) -> Result<u32, InputErro
     count.ok_or_else(|| field.expected(&format!("from {} to {}", range.start(), range.end())))
 }
 
-fn seconds(field: &Field<'_>, least: f64) -> Result<f64, InputError> {
+pub(crate) fn seconds(field: &Field<'_>, least: f64) -> Result<f64, InputError> {
     let seconds = Some(field.number()?).filter(|seconds| (least..=86_400.0).contains(seconds));
     seconds.ok_or_else(|| field.expected(&format!("from {least} to 86400 seconds")))
 }

@@ -7,7 +7,18 @@ impl Spec {
     /// `None` where flags cannot say all of it, and it has to be a file.
     pub fn command(&self) -> Option<String> {
         let Self {
-            name, generator, compilers, opt, profiles, baseline, effort, seed, params, ..
+            name,
+            generator,
+            compilers,
+            opt,
+            profiles,
+            baseline,
+            effort,
+            precision_pct,
+            seconds,
+            seed,
+            params,
+            ..
         } = self.clone();
         let by_flags = Self {
             name,
@@ -17,6 +28,8 @@ impl Spec {
             profiles,
             baseline,
             effort,
+            precision_pct,
+            seconds,
             seed,
             params,
             ..Self::default()
@@ -42,6 +55,8 @@ impl Spec {
             ("compilers", (!self.compilers.is_empty()).then(|| self.compilers.join(","))),
             ("opt", Some(levels.join(","))),
             ("effort", (self.effort != default.effort).then(|| self.effort.to_string())),
+            ("precision", self.precision_pct.map(|pct| pct.to_string())),
+            ("seconds", self.seconds.map(|seconds| seconds.to_string())),
             ("seed", self.seed.map(|seed| seed.0.to_string())),
             ("name", self.name.clone()),
         ]);

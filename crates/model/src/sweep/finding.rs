@@ -130,6 +130,8 @@ pub enum WarningKind {
     Failed,
     LeftOut,
     FailingControl,
+    Lockstep,
+    Precision,
     BusyHost,
     Drift,
     TwoSpeed,

@@ -1,5 +1,6 @@
 //! How much timing each effort stands for.
 
+use crate::sweep::precision::MOST_PASSES;
 use crate::sweep::spec::{Effort, Spec};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,7 +47,13 @@ impl From<Effort> for Method {
 impl Method {
     pub fn of(spec: &Spec) -> Self {
         let method = Self::from(spec.effort);
-        let most_passes = spec.max_passes.unwrap_or(method.most_passes);
-        Self { most_passes, pilot_passes: method.pilot_passes.min(most_passes), ..method }
+        let usual = if spec.precision_pct.is_some() { MOST_PASSES } else { method.most_passes };
+        let most_passes = spec.max_passes.unwrap_or(usual);
+        Self {
+            most_passes,
+            pilot_passes: method.pilot_passes.min(most_passes),
+            target_pct: spec.precision_pct.unwrap_or(method.target_pct),
+            ..method
+        }
     }
 }

@@ -8,6 +8,7 @@ pub mod filter;
 pub mod finding;
 pub mod method;
 pub mod plan;
+pub mod precision;
 pub mod preset;
 pub mod row;
 pub mod runs;
@@ -15,6 +16,7 @@ pub mod schedule;
 pub mod slurm;
 pub mod spec;
 mod stored;
+pub mod timing;
 pub mod variant;
 
 pub use stored::{Harness, Sweep};

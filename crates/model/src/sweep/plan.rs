@@ -6,6 +6,7 @@ use crate::profile::{CONTROL, Catalogue, Opt, Profile};
 use crate::seed::Seed;
 use crate::subject::generator::Generator;
 use crate::subject::grid::Grid;
+use crate::subject::program::Program;
 use crate::sweep::build::Role;
 use crate::sweep::spec::Spec;
 use crate::{limits, units};
@@ -37,6 +38,10 @@ impl Plan {
                 "opt",
                 "only a program has a level of its own; name one, such as O2",
             ));
+        }
+        if spec.seconds.is_some() && spec.precision_pct.is_none() {
+            let message = "a generator's time follows from its effort; `seconds` only limits what --precision (`precision_pct`) may add";
+            return Err(InputError::field("seconds", message));
         }
         let entries = entries(&spec)?;
         let builds = (compilers * spec.opt.len() * entries.len()) as u64;
@@ -88,6 +93,9 @@ pub fn entries(spec: &Spec) -> Result<Vec<Entry>, InputError> {
     let resolve =
         |name: &str, field: &str| catalogue.resolve(name).map_err(|error| error.in_field(field));
     let common = resolve(&spec.baseline, "baseline")?;
+    if let Some(program) = spec.program.as_ref().filter(|program| program.is_versus()) {
+        return commands(spec, program, &common);
+    }
     let mut pairs = Vec::new();
     for (index, name) in spec.profiles.iter().enumerate().filter(|(_, name)| *name != CONTROL) {
         let field = format!("profiles.{index}");
@@ -111,6 +119,19 @@ pub fn entries(spec: &Spec) -> Result<Vec<Entry>, InputError> {
         pairs.push((profile, baseline));
     }
     Ok(arrange(common, &pairs, spec.control))
+}
+
+/// Each command of `versus` stands where a profile would, and changes no setting.
+fn commands(spec: &Spec, program: &Program, none: &Profile) -> Result<Vec<Entry>, InputError> {
+    if spec.baseline != "none" || spec.profiles != ["none"] || spec.opt != [Opt::Own] {
+        let message =
+            "`versus` compares commands as they are built; remove `profiles`, `baseline` and `opt`";
+        return Err(InputError::field("program.versus", message));
+    }
+    let named = program.named_commands().into_keys();
+    let profiles: Vec<Profile> = named.map(|name| Profile { name, ..none.clone() }).collect();
+    let pairs = profiles.iter().map(|profile| (profile.clone(), profiles[0].clone()));
+    Ok(arrange(profiles[0].clone(), &Vec::from_iter(pairs), spec.control))
 }
 
 /// Orders the baselines with their controls first, then the other profiles as they were listed.

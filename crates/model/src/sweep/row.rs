@@ -158,13 +158,25 @@ pub struct Plotted {
     pub overhead: Option<Interval>,
 }
 
+/// How a program's rivals shared the machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Timing {
+    /// The rivals start together on one core, and take turns of a few milliseconds.
+    Lockstep,
+    /// Each runs alone, one after the other.
+    #[default]
+    Sequential,
+}
+
 /// The fields that only a program's rows have.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct ProgramFields {
     /// Which way `value` is better.
     pub direction: Direction,
     pub baseline_value: Option<f64>,
-    /// This and the next three are medians over the runs.
+    /// This and the next three are medians over the undisturbed runs.
     pub wall_ns: Option<f64>,
     pub cpu_ns: Option<f64>,
     pub peak_bytes: Option<Bytes>,
@@ -174,4 +186,26 @@ pub struct ProgramFields {
     pub canary_pct: Option<f64>,
     pub fortifiable_calls: Option<u32>,
     pub fortified_pct: Option<f64>,
+    #[serde(default)]
+    pub timing: Timing,
+    /// Why it was timed so.
+    pub timing_reason: Option<String>,
+    /// This and the rest are only for lockstep.
+    pub turn_ns: Option<f64>,
+    /// How much more CPU time a run took in lockstep than alone.
+    pub lengthening_pct: Option<f64>,
+    /// The overhead in the few undisturbed runs that check the result, with its interval.
+    pub undisturbed_pct: Option<f64>,
+    pub undisturbed_low_pct: Option<f64>,
+    pub undisturbed_high_pct: Option<f64>,
+}
+
+impl ProgramFields {
+    pub fn undisturbed(&self) -> Option<Interval> {
+        Some(Interval {
+            value: self.undisturbed_pct?,
+            low: self.undisturbed_low_pct?,
+            high: self.undisturbed_high_pct?,
+        })
+    }
 }

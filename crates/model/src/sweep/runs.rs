@@ -2,8 +2,9 @@
 
 use crate::subject::param::Point;
 use crate::subject::program::{Direction, Quantity};
-use crate::sweep::row::{ProgramFields, Row};
+use crate::sweep::row::{ProgramFields, Row, Timing};
 use crate::sweep::schedule::Schedule;
+use crate::sweep::timing::{Choice, HowTimed, Turns};
 use crate::sweep::variant::Status;
 use crate::units::Bytes;
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,23 @@ pub struct Survey {
     /// One for each benchmark, build after build.
     pub cells: Vec<Vec<Cell>>,
     pub schedule: Schedule,
+    /// One for each benchmark. Sweeps from before there was a choice have none.
+    #[serde(default)]
+    pub choices: Vec<Choice>,
+    /// Where lockstep may have misled, going by the passes so far.
+    #[serde(default)]
+    pub doubts: Vec<String>,
+}
+
+impl Survey {
+    /// `None` if a benchmark is timed sequentially.
+    pub fn turns(&self, benchmark: usize) -> Option<Turns> {
+        self.choices.get(benchmark)?.turns
+    }
+
+    pub fn figures_of(&self, benchmark: usize) -> Vec<&Figure> {
+        self.figures.iter().filter(|figure| figure.benchmark == benchmark).collect()
+    }
 }
 
 /// One thing that a benchmark measures.
@@ -38,6 +56,12 @@ pub struct Cell {
     pub coverage: Option<Coverage>,
     /// A digest of the standard output that every run must give.
     pub output: Option<String>,
+    /// Whether its functions can be moved in the linked files, with no new link for each layout.
+    #[serde(default)]
+    pub is_movable: bool,
+    /// The CPU time of a run, which sets its share of the turns.
+    #[serde(default)]
+    pub cpu_ns: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,12 +103,24 @@ pub struct Run {
     pub values: Vec<f64>,
 }
 
-/// A cell's runs in one pass: round after round, for each layout.
+/// A cell's runs in one pass: round after round, for each layout. In lockstep a layout has one run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Series {
     pub build: usize,
     pub benchmark: usize,
     pub runs: Result<Vec<Vec<Run>>, Failure>,
+    /// In lockstep, the runs that it had alone. They give its absolute figures, and a check.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undisturbed: Vec<Run>,
+    /// How a run failed in lockstep that then passed alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure_in_lockstep: Option<String>,
+}
+
+impl Series {
+    pub fn new(build: usize, benchmark: usize, runs: Result<Vec<Vec<Run>>, Failure>) -> Self {
+        Self { build, benchmark, runs, undisturbed: Vec::new(), failure_in_lockstep: None }
+    }
 }
 
 /// What is stored with a program's variant, beside its samples.
@@ -92,17 +128,21 @@ pub struct Series {
 pub struct ProgramDetails {
     #[serde(rename = "gauge")]
     pub quantity: Quantity,
-    /// The medians of its runs.
+    /// The medians of its undisturbed runs.
     pub usage: Option<Usage>,
     pub baseline_wall_ns: Option<f64>,
     pub coverage: Option<Coverage>,
+    #[serde(default)]
+    pub how_timed: Option<HowTimed>,
 }
 
 impl ProgramDetails {
     /// Turns a stored row into a program's. The stored `ns` columns hold costs, which are times
     /// only if the benchmark measures time.
     pub fn complete(self, row: Row) -> Row {
-        let Self { quantity, usage, baseline_wall_ns, coverage } = self;
+        let Self { quantity, usage, baseline_wall_ns, coverage, how_timed } = self;
+        let how = how_timed.as_ref();
+        let undisturbed = how.and_then(|how| how.undisturbed_pct);
         let share =
             |part: u32, all: u32| (all > 0).then(|| 100.0 * f64::from(part) / f64::from(all));
         let wall_ns = usage.map(|usage| usage.wall_ns);
@@ -117,6 +157,13 @@ impl ProgramDetails {
             canary_pct: coverage.and_then(|all| share(all.with_canary, all.functions)),
             fortifiable_calls: coverage.map(|all| all.fortifiable),
             fortified_pct: coverage.and_then(|all| share(all.fortified, all.fortifiable)),
+            timing: how.map_or(Timing::Sequential, |how| how.timing),
+            timing_reason: how.map(|how| how.reason.clone()),
+            turn_ns: how.and_then(|how| how.turn_ns),
+            lengthening_pct: how.and_then(|how| Some(how.lengthening_pct?.value)),
+            undisturbed_pct: undisturbed.map(|pct| pct.value),
+            undisturbed_low_pct: undisturbed.map(|pct| pct.low),
+            undisturbed_high_pct: undisturbed.map(|pct| pct.high),
         };
         let value = row.ns.map(|cost| quantity.flip(cost));
         let is_time = quantity.unit == "ns" && quantity.direction == Direction::Lower;

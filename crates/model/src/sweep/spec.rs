@@ -9,7 +9,7 @@ use crate::profile::{Opt, OwnProfile};
 use crate::seed::Seed;
 use crate::subject::param::Values;
 use crate::subject::program::Program;
-use crate::subject::read_program::program;
+use crate::subject::read_program::{program, seconds};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -42,6 +42,14 @@ pub struct Spec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(minimum = 4, maximum = 1000)]
     pub max_passes: Option<usize>,
+    /// The half-width of interval to aim for, in percent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(minimum = 0.05, maximum = 100)]
+    pub precision_pct: Option<f64>,
+    /// How long measuring may take. A generator takes this only beside `precision_pct`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(minimum = 1, maximum = 86400)]
+    pub seconds: Option<f64>,
     /// An overhead smaller than this is negligible.
     #[schema(minimum = 0, maximum = 100)]
     pub margin_pct: f64,
@@ -96,6 +104,8 @@ impl Default for Spec {
             control: true,
             effort: Effort::Normal,
             max_passes: None,
+            precision_pct: None,
+            seconds: None,
             margin_pct: 0.5,
             timeout: 5.0,
             seed: None,
@@ -118,6 +128,8 @@ const KEYS: &[&str] = &[
     "control",
     "effort",
     "max_passes",
+    "precision_pct",
+    "seconds",
     "margin_pct",
     "timeout",
     "seed",
@@ -135,10 +147,13 @@ impl Spec {
     pub(crate) fn read_root(root: &Field<'_>) -> Result<Self, InputError> {
         root.only(KEYS)?;
         let program = root.read("program", program)?;
-        let default = Self {
-            opt: vec![if program.is_some() { Opt::Own } else { Opt::O2 }],
-            ..Self::default()
-        };
+        let mut default = Self::default();
+        if let Some(program) = &program {
+            default.opt = vec![Opt::Own];
+            if program.is_versus() {
+                default.profiles = vec![default.baseline.clone()];
+            }
+        }
         Ok(Self {
             program,
             name: root.read("name", title)?,
@@ -151,6 +166,8 @@ impl Spec {
             control: root.read("control", Field::boolean)?.unwrap_or(default.control),
             effort: root.read("effort", effort)?.unwrap_or(default.effort),
             max_passes: root.read("max_passes", passes)?,
+            precision_pct: root.read("precision_pct", precision)?,
+            seconds: root.read("seconds", |field| seconds(field, 1.0))?,
             margin_pct: root.read("margin_pct", margin)?.unwrap_or(default.margin_pct),
             timeout: root.read("timeout", timeout)?.unwrap_or(default.timeout),
             seed: root.read("seed", seed)?,
@@ -160,10 +177,21 @@ impl Spec {
         })
     }
 
-    /// Only the tables that no flag stands for.
+    /// The time that the spec itself gives to measuring, if it names one.
+    pub fn given_seconds(&self) -> Option<f64> {
+        self.program.as_ref().and_then(|program| program.seconds).or(self.seconds)
+    }
+
+    pub fn is_versus(&self) -> bool {
+        self.program.as_ref().is_some_and(Program::is_versus)
+    }
+
+    /// Only what the dashboard's form has no field for.
     pub fn tables_toml(&self) -> String {
         let mut table = toml::Table::try_from(self).expect("a spec holds only what TOML can write");
-        table.retain(|key, _| ["node_type", "profile", "program"].contains(&key));
+        table.retain(|key, _| {
+            ["node_type", "precision_pct", "seconds", "profile", "program"].contains(&key)
+        });
         table.to_string()
     }
 
@@ -182,6 +210,12 @@ fn passes(field: &Field<'_>) -> Result<usize, InputError> {
     let passes =
         usize::try_from(field.integer()?).ok().filter(|passes| (4..=1000).contains(passes));
     passes.ok_or_else(|| field.expected("from 4 to 1000"))
+}
+
+fn precision(field: &Field<'_>) -> Result<f64, InputError> {
+    // No interval is narrower than the least of these, as the harness has an error of its own.
+    let pct = Some(field.number()?).filter(|pct| (0.05..=100.0).contains(pct));
+    pct.ok_or_else(|| field.expected("a percentage from 0.05 to 100"))
 }
 
 fn margin(field: &Field<'_>) -> Result<f64, InputError> {

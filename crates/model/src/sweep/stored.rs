@@ -132,6 +132,17 @@ impl Sweep {
         timed
     }
 
+    /// What a program's benchmark runs under a build.
+    pub fn command(&self, build: usize, benchmark: usize) -> &str {
+        let program = self.spec.program.as_ref().expect("the sweep of a program");
+        if !program.is_versus() {
+            return &program.benchmark[benchmark].command;
+        }
+        let named = program.named_commands();
+        // A control is not among them, and runs its baseline's.
+        named.get(&self.builds[build].profile).copied().unwrap_or(&program.versus[0])
+    }
+
     pub fn name(&self) -> &str {
         self.spec.name.as_deref().unwrap_or(&self.generator)
     }

@@ -98,6 +98,9 @@ impl Variant {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Conditions {
     pub timing_seconds: f64,
+    /// What a program's pass took before that, mostly for linking.
+    #[serde(default)]
+    pub linking_seconds: f64,
     /// The share of that time in which the timing core did other work.
     pub contended: f64,
     /// How many other cores were busy, on average.

@@ -201,7 +201,8 @@ async fn program(app: &App, results: &Arc<Results>, address: &Address) -> Result
         let charts = report::program::charts(&summary, &rows, &view).into_iter().map(Block::Chart);
         let means = (!rows.is_empty() && summary.sweep.spec.program.is_some())
             .then(|| Block::Table(report::program::means(&summary, &rows)));
-        report::html::blocks(&charts.chain(means).collect::<Vec<_>>())
+        let timings = report::program::timings(&rows).into_iter().map(Block::Text);
+        report::html::blocks(&charts.chain(means).chain(timings).collect::<Vec<_>>())
     };
     Ok(engine::blocking(draw).await?)
 }

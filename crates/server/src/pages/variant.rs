@@ -53,6 +53,11 @@ impl VariantPage<'_> {
         let all = [
             (&*row.metric, quantity(row.value.filter(|_| row.unit != "ns"), &row.unit)),
             ("baseline", quantity(fields.baseline_value, &row.unit)),
+            ("timing", fields.timing.to_string()),
+            (
+                "undisturbed check [95%]",
+                fields.undisturbed().map(|pct| pct.describe("%")).unwrap_or_default(),
+            ),
             ("CPU time", quantity(fields.cpu_ns, "ns")),
             ("peak memory", fields.peak_bytes.map(|bytes| bytes.to_string()).unwrap_or_default()),
             ("instructions", fields.instructions.map(model::units::rounded).unwrap_or_default()),

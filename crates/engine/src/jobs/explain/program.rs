@@ -135,6 +135,8 @@ fn leaf_sweep(
     let mut spec = Spec {
         name: Some(format!("What a call costs under {}", row.profile)),
         program: None,
+        precision_pct: None,
+        seconds: None,
         generator: Some("leaf".to_owned()),
         compilers: vec![lasting_name(&sweep.compilers[sweep.builds[build].compiler])],
         opt: vec![level(row.spec_opt)],

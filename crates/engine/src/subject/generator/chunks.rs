@@ -4,6 +4,7 @@ use crate::subject::estimates::with_estimates;
 use crate::subject::interface::{Chunks, Context, Measured, WrongChunk};
 use crate::{Error, Result};
 use analysis::estimate;
+use lab::Progress;
 use lab::generator::chunk;
 use lab::generator::work::Chunk;
 use model::host::Host;
@@ -11,7 +12,7 @@ use model::subject::generator::Generator;
 use model::subject::grid::Grid;
 use model::sweep::Sweep;
 use model::sweep::method::Method;
-use model::sweep::plan::{self};
+use model::sweep::{plan, precision};
 use std::collections::BTreeSet;
 use std::time::Duration;
 use store::NewChunk;
@@ -66,11 +67,21 @@ impl Chunks for DealtPoints {
             timeout: Duration::from_secs_f64(sweep.spec.timeout),
             // The deal derives its seeds from the points' numbers, so chunks count down from the top.
             seed: sweep.seed().derive(u64::MAX - u64::from(number)),
+            seconds: precision::seconds_allowed(&sweep.spec)
+                .map(|all| all / f64::from(sweep.chunks)),
             passes_needed: &|own, baseline| {
                 estimate::passes_needed(own, baseline, method.target_pct)
             },
         };
-        let measured = chunk::execute(&chunk, cancel, progress)?;
+        let progress = |news| match news {
+            // Points are dealt at random, so the first chunk speaks for all.
+            Progress::Outlook(outlook) if number == 0 => {
+                progress(Progress::Outlook(outlook.times(sweep.chunks.into())))
+            }
+            Progress::Outlook(_) => {}
+            other => progress(other),
+        };
+        let measured = chunk::execute(&chunk, cancel, &progress)?;
         Ok(Measured::Points(points, measured))
     }
 

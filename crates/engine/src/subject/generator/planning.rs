@@ -134,7 +134,8 @@ fn seconds(spec: &Spec, points: u32, chunks: u32, roles: &[Role]) -> f64 {
     let turn = f64::from(method.samples + 1) * method.sample_ns / 1e9 + LAYOUT_SECONDS;
     let per_point = timed * passes * method.layouts_per_pass as f64 * turn
         + compiled * COMPILE_SECONDS / cores::count() as f64;
-    per_point * f64::from(points) + START_SECONDS * timed * f64::from(chunks)
+    let seconds = per_point * f64::from(points) + START_SECONDS * timed * f64::from(chunks);
+    model::sweep::precision::seconds_allowed(spec).map_or(seconds, |most| seconds.min(most))
 }
 
 /// Refuses a sweep whose outermost points have a frame past the limit. Any other point that has

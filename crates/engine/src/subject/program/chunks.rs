@@ -2,6 +2,7 @@
 
 use crate::subject::estimates::with_estimates;
 use crate::subject::interface::{Chunks, Context, Measured, WrongChunk};
+use crate::subject::program::pilot;
 use crate::{Error, Result};
 use indexmap::IndexSet;
 use lab::program::ProgramSweep;
@@ -11,7 +12,9 @@ use model::host::Host;
 use model::limits;
 use model::sweep::Sweep;
 use model::sweep::build::Support;
-use model::sweep::runs::Series;
+use model::sweep::precision::Outlook;
+use model::sweep::runs::{Series, Survey};
+use model::sweep::schedule::Schedule;
 use model::sweep::variant::Conditions;
 use std::collections::BTreeSet;
 use store::{NewChunk, NewPass};
@@ -27,11 +30,12 @@ pub struct Passes {
     /// The runs of each stored pass.
     stored: Vec<Vec<Series>>,
     wanted: BTreeSet<u32>,
+    news: Option<String>,
 }
 
 impl Passes {
     pub fn new(sweep: &Sweep, stored: Vec<Vec<Series>>) -> Self {
-        let mut passes = Self { stored, wanted: BTreeSet::from([0]) };
+        let mut passes = Self { stored, wanted: BTreeSet::from([0]), news: None };
         if sweep.survey.is_some() {
             passes.wanted = (passes.stored.len() as u32 + 1..sweep.chunks).collect();
             passes.stop_if_nothing_is_left(sweep);
@@ -39,18 +43,23 @@ impl Passes {
         passes
     }
 
-    /// The build and benchmark of each variant that the next pass times. One that has failed in
-    /// a pass is not run again.
-    fn cells(&self, sweep: &Sweep) -> Vec<(usize, usize)> {
-        if let Some(last) = self.stored.last() {
-            let sound = last.iter().filter(|series| series.runs.is_ok());
-            return sound.map(|series| (series.build, series.benchmark)).collect();
-        }
-        sweep.timed_cells()
+    /// The build and benchmark of each variant that a pass times. One that has failed in a pass is
+    /// not run again, and nor is one that has all the passes that its precision needs.
+    fn cells(&self, sweep: &Sweep, number: u32) -> Vec<(usize, usize)> {
+        let mut cells = match self.stored.last() {
+            Some(last) => {
+                let sound = last.iter().filter(|series| series.runs.is_ok());
+                sound.map(|series| (series.build, series.benchmark)).collect()
+            }
+            None => sweep.timed_cells(),
+        };
+        let passes = |benchmark: usize| sweep.survey.as_ref()?.choices.get(benchmark)?.passes;
+        cells.retain(|&(_, benchmark)| passes(benchmark).is_none_or(|passes| number <= passes));
+        cells
     }
 
     fn stop_if_nothing_is_left(&mut self, sweep: &Sweep) {
-        if self.cells(sweep).is_empty() {
+        if self.cells(sweep, self.stored.len() as u32 + 1).is_empty() {
             self.wanted.clear();
         }
     }
@@ -76,14 +85,18 @@ impl Chunks for Passes {
         Some(f64::from(schedule.passes.max(1)) * schedule.pass_seconds / (1.0 - SURVEY))
     }
 
+    fn take_news(&mut self) -> Option<String> {
+        self.news.take()
+    }
+
     fn measure(&self, number: u32, context: Context<'_>) -> Result<Measured> {
         let Context { sweep, id, database, cancel, progress } = context;
         let program = ProgramSweep { sweep, owner: id, database };
         let Some(index) = number.checked_sub(1).filter(|_| sweep.survey.is_some()) else {
             return Ok(Measured::Survey(survey(program, cancel, progress)?));
         };
-        let seed = sweep.seed().derive(index.into());
-        let (runs, conditions) = pass(program, &self.cells(sweep), seed, cancel, progress)?;
+        let (runs, conditions) =
+            pass(program, &self.cells(sweep, number), index, cancel, progress)?;
         Ok(Measured::Pass(runs, conditions))
     }
 
@@ -108,15 +121,29 @@ impl Chunks for Passes {
             Measured::Pass(runs, conditions) if sweep.survey.is_some() => {
                 self.stored.push(runs.clone());
                 self.wanted.remove(&number);
+                let schedule = &mut sweep.survey.as_mut().expect("checked above").schedule;
+                schedule.spent_seconds += conditions.linking_seconds + conditions.timing_seconds;
+                if number == Schedule::pilot_passes(&sweep.spec) {
+                    self.news = pilot::settle_passes(sweep, &self.stored).map(Outlook::describe);
+                    self.wanted = (number + 1..sweep.chunks).collect();
+                }
                 self.stop_if_nothing_is_left(sweep);
                 (runs, conditions)
             }
             _ => return Err(Error::refused(WrongChunk::OtherSubject(number))),
         };
-        let survey = sweep.survey.as_ref().expect("the first chunk brings it");
         let is_last = self.wanted.is_empty();
+        if is_last {
+            let doubts = analysis::program::doubts(sweep, survey_of(sweep), &self.stored);
+            sweep.survey.as_mut().expect("it was read above").doubts = doubts;
+        }
+        let survey = survey_of(sweep);
         // Rows rest on all passes so far, so making them for each of a backlog would be quadratic.
-        let (variants, details) = match is_last || number > 0 && !more_follow {
+        // For the same reason, a long sweep's rows are made anew only when its passes have grown by a sixteenth.
+        let is_due = number > 0
+            && !more_follow
+            && number.is_multiple_of(number.next_power_of_two().div_ceil(32));
+        let (variants, details) = match is_last || is_due {
             true => analysis::program::variants(sweep, survey, &self.stored).into_iter().unzip(),
             false => Default::default(),
         };
@@ -134,6 +161,10 @@ impl Chunks for Passes {
             pass: Some(pass),
         })
     }
+}
+
+fn survey_of(sweep: &Sweep) -> &Survey {
+    sweep.survey.as_ref().expect("the first chunk brings it")
 }
 
 /// Fills in what only the survey could tell: the points, their parameters and the passes.
@@ -160,7 +191,8 @@ fn complete(sweep: &mut Sweep, Surveyed { survey, snapshot, notes }: Surveyed) -
     };
     sweep.points = figures.len() as u32;
     sweep.curve_points = sweep.points;
-    sweep.chunks = 1 + survey.schedule.passes;
+    // The pilot will show how many passes follow it.
+    sweep.chunks = 1 + survey.schedule.passes.min(Schedule::pilot_passes(&sweep.spec));
     sweep.numeric = params.iter().filter(is_numeric).cloned().collect();
     sweep.params = params;
     sweep.snapshot = Some(snapshot);

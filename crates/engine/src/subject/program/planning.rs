@@ -11,16 +11,22 @@ use lab::probe::Target;
 use lab::program::build::snapshot;
 use model::input::InputError;
 use model::subject::param::Point;
-use model::subject::program::BENCHMARK;
-use model::sweep::build::{Compiler, Recipe, Role};
+use model::subject::program::{BENCHMARK, Program};
+use model::sweep::build::{Compiler, Recipe, Role, Support};
 use model::sweep::finding::{CurveSummary, Finding};
 use model::sweep::plan::{self, Entry};
 use model::sweep::schedule::Schedule;
 use model::sweep::spec::Spec;
 use model::sweep::{Harness, Sweep};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub struct Programs;
+
+/// What the rows of `versus` have for a compiler.
+const PREBUILT: &str = "prebuilt";
+const ONE_LAYOUT: &str = "One binary is one layout of its code, and layout alone can move a program by several percent. \
+    These figures hold for these very binaries, and the control cannot show that error. To find what a flag costs, \
+    let `coalmine run` build the source.";
 
 impl Subject for Programs {
     fn sketch(&self, spec: Spec, compilers: usize) -> Result<Sketch, InputError> {
@@ -37,15 +43,18 @@ impl Subject for Programs {
         let entries = check(&spec)?;
         let target = self.target(&spec);
         let program = spec.program.as_mut().expect("the spec is a program's");
-        let source =
-            program.source.as_ref().map(|source| snapshot::check(source.as_ref())).transpose();
-        let source =
-            source.map_err(|error| InputError::field("program.source", error.to_string()))?;
+        let source = source_of(program)?;
         program.source = source.as_ref().map(|source| source.to_string_lossy().into_owned());
         let points = program.benchmark.len() as u32;
         let folder = source.as_ref().and_then(|source| source.file_name());
         let name = folder
             .map_or(program.benchmark[0].name.clone(), |name| name.to_string_lossy().into_owned());
+        let is_versus = program.is_versus();
+        let name = if is_versus {
+            report::text::shortened(&program.versus.join(" versus "), 200)
+        } else {
+            name
+        };
         spec.name.get_or_insert(name);
         if target == Target::Installed {
             // No compiler has a part in an installed program, so more would only repeat it.
@@ -54,8 +63,16 @@ impl Subject for Programs {
 
         builds::check_tools(spec.compilers.len())?;
         let workshop = Workshop::new(cancel)?;
-        let compilers = builds::identify(&spec.compilers, base, &workshop)?;
-        let builds = builds::make(&compilers, &spec.opt, &entries, target, &workshop)?;
+        let mut compilers = builds::identify(&spec.compilers, base, &workshop)?;
+        if is_versus {
+            // It builds only the stopwatch, and the rows should not pass for its work.
+            compilers[0].name = PREBUILT.to_owned();
+        }
+        let mut builds = builds::make(&compilers, &spec.opt, &entries, target, &workshop)?;
+        if is_versus {
+            let recipe = Recipe { notes: vec![ONE_LAYOUT.to_owned()], ..Recipe::default() };
+            builds.iter_mut().for_each(|build| build.support = Support::Supported(recipe.clone()));
+        }
         // The survey is the only chunk that is known yet. It finds the real points and passes.
         Ok(Sweep {
             points,
@@ -117,6 +134,20 @@ impl Subject for Programs {
             caveat: "builds come on top, and so do runs that take seconds",
         }
     }
+}
+
+/// The folder of its source, as an absolute path.
+fn source_of(program: &Program) -> Result<Option<PathBuf>, InputError> {
+    let Some(source) = &program.source else { return Ok(None) };
+    let found = match program.is_versus() {
+        // It is not copied, so it may be of any size.
+        true => Path::new(source)
+            .join(".")
+            .canonicalize()
+            .map_err(|error| format!("the commands cannot run in {source}: {error}")),
+        false => snapshot::check(source.as_ref()).map_err(|error| error.to_string()),
+    };
+    found.map(Some).map_err(|why| InputError::field("program.source", why))
 }
 
 /// All that can be checked of a program's spec without reading its source or running a compiler.

@@ -2,9 +2,10 @@
 //! binaries and scripts often hold the paths of their libraries.
 
 use crate::os::cache;
+use crate::os::process::Cancel;
 use crate::program::build::records::Record;
 use crate::program::build::wrapper::Wrapper;
-use crate::program::build::{records, snapshot};
+use crate::program::build::{records, relocate, snapshot};
 use crate::program::shell::{Shell, ShellCommand, Tried};
 use crate::program::version::METHOD_VERSION;
 use crate::runtime::Piece;
@@ -91,6 +92,7 @@ impl BuiltCopy {
         if let Some((_, setups)) =
             copy.load::<(String, _)>("owner.json").filter(|(last, _)| last == owner)
         {
+            copy.restore()?;
             return wrapper.install(&tools).map(|()| Ok(Self { setups, ..copy }));
         }
         let is_cached = copy.reset().unwrap_or(false);
@@ -108,9 +110,41 @@ impl BuiltCopy {
                 return Ok(Err(failure));
             }
         }
-        for benchmark in &plan.program.benchmark {
-            let run = |setup: &String| shell.run(copy.order(setup, benchmark.timeout.max(600.0)));
-            copy.setups.push(
+        copy.set_up(plan.program, shell)?;
+        copy.store("owner.json", &(owner, &copy.setups))?;
+        Ok(Ok(copy))
+    }
+
+    /// The user's own folder, where `versus` runs its commands. coalmine writes nothing there.
+    pub fn users_own(tree: &Path, program: &Program, shell: &Shell) -> Result<Self> {
+        let folder = shell.workshop.folder().to_owned();
+        let mut own =
+            Self { key: String::new(), folder, tree: tree.to_owned(), setups: Vec::new() };
+        own.set_up(program, shell).map(|()| own)
+    }
+
+    pub fn is_users_own(&self) -> bool {
+        self.key.is_empty()
+    }
+
+    /// A copy of this one as it is now, for a rival that runs at the same moment, such as the
+    /// control. Where a file or link holds this folder's path, the twin's holds its own.
+    pub fn twin(&self, number: usize, owner: &str, cancel: &Cancel) -> Result<Self> {
+        let key = cache::key(format!("{} {number}", self.key));
+        let folder = cache::entry(&key)?;
+        let twin = Self { key, tree: folder.join("tree"), folder, setups: self.setups.clone() };
+        if twin.load::<String>("twin.json").is_none_or(|last| last != owner) {
+            cache::remove(&twin.folder)?;
+            relocate::copy(&self.folder, &twin.folder, [&self.key, &twin.key], cancel)?;
+            twin.store("twin.json", &owner)?;
+        }
+        twin.restore().map(|()| twin)
+    }
+
+    fn set_up(&mut self, program: &Program, shell: &Shell) -> Result<()> {
+        for benchmark in &program.benchmark {
+            let run = |setup: &String| shell.run(self.order(setup, benchmark.timeout.max(600.0)));
+            self.setups.push(
                 benchmark
                     .setup
                     .as_ref()
@@ -119,33 +153,36 @@ impl BuiltCopy {
                     .and_then(|ended| ended.failure("the set-up")),
             );
         }
-        copy.store("owner.json", &(owner, &copy.setups))?;
-        Ok(Ok(copy))
+        Ok(())
     }
 
     /// A command in the copy, with the wrapper in place of every compiler.
     pub fn order<'a>(&'a self, command: &'a str, seconds: f64) -> ShellCommand<'a> {
-        let path = format!(
-            "{}:{}",
-            self.folder.join("bin").display(),
-            std::env::var("PATH").unwrap_or_default()
-        );
-        // A ccache that a build puts before the wrapper would not see the profile's flags.
-        let environment = vec![
-            ("PATH", path),
-            ("CC", "cc".into()),
-            ("CXX", "c++".into()),
-            ("CCACHE_DISABLE", "1".into()),
-        ];
-        ShellCommand {
+        let mut order = ShellCommand {
             command,
             folder: &self.tree,
-            environment,
+            environment: Vec::new(),
             seconds,
             cpus: None,
             stdin: None,
             launch: Default::default(),
+            is_held: false,
+        };
+        if self.is_users_own() {
+            // These commands are to run as they do when their user types them.
+            order.environment.push(("LC_ALL".into(), "".into()));
+            order
+                .environment
+                .extend(std::env::vars_os().filter(|(name, _)| name != "COALMINE_TOKEN"));
+            return order;
         }
+        let path = std::env::var("PATH").unwrap_or_default();
+        order.set("PATH", format!("{}:{path}", self.folder.join("bin").display()));
+        order.set("CC", "cc");
+        order.set("CXX", "c++");
+        // A ccache that a build puts before the wrapper would not see the profile's flags.
+        order.set("CCACHE_DISABLE", "1");
+        order
     }
 
     fn build(&self, plan: &BuildPlan<'_>, shell: &Shell) -> Result<Option<Failure>> {
@@ -158,9 +195,11 @@ impl BuiltCopy {
         }
         let script = format!("exec 2>&1; {}", plan.program.build.as_deref().unwrap_or("true"));
         let mut order = self.order(&script, BUILD_SECONDS);
-        order.environment.extend(self.flag_variables(plan.recipe));
+        for (name, flags) in self.flag_variables(plan.recipe) {
+            order.set(name, flags);
+        }
         // Tools that a build makes and runs often leak, and that is no reason to fail it.
-        order.environment.push(("ASAN_OPTIONS", "detect_leaks=0".into()));
+        order.set("ASAN_OPTIONS", "detect_leaks=0");
         match shell.run(order)?.failure("the build") {
             Some(failure) => Ok(Some(Failure { status: Status::BuildFailed, ..failure })),
             None => self
@@ -214,17 +253,7 @@ impl BuiltCopy {
     fn reset(&self) -> io::Result<bool> {
         let Some(built) = self.load::<Manifest>("manifest.json") else { return Ok(false) };
         let _ = fs::remove_file(self.folder.join("owner.json"));
-        let originals = self.folder.join("originals");
-        for original in WalkDir::new(&originals)
-            .into_iter()
-            .flatten()
-            .filter(|entry| entry.file_type().is_file())
-        {
-            fs::rename(
-                original.path(),
-                self.tree.join(original.path().strip_prefix(&originals).expect("found in it")),
-            )?;
-        }
+        self.restore().map_err(io::Error::other)?;
         for (path, stamp) in
             self.manifest()?.iter().rev().filter(|(path, _)| !built.contains_key(*path))
         {
@@ -240,15 +269,19 @@ impl BuiltCopy {
             .unwrap_or(self.tree.join(binary))
     }
 
-    /// An empty folder from which files can be put in place without copying.
-    pub fn layouts(&self, build: usize) -> Result<PathBuf> {
-        let folder = self.folder.join("layouts").join(build.to_string());
-        cache::remove(&folder)?;
-        fs::create_dir_all(&folder).doing("write in the cache").map(|()| folder)
+    /// The folder for one build's links. It is emptied unless it was last used under this `label`.
+    pub fn links(&self, build: usize, label: &str) -> Result<PathBuf> {
+        let all = self.folder.join("links").join(build.to_string());
+        let folder = all.join(cache::key(label));
+        if !folder.exists() {
+            cache::remove(&all)?;
+            fs::create_dir_all(&folder).doing("write in the cache")?;
+        }
+        Ok(folder)
     }
 
-    /// Puts another link of a binary in its place.
-    pub fn place(&self, binary: &str, layout: &Path) -> Result<()> {
+    /// Has `make` write another layout of a binary, at the path of the one that was there.
+    pub fn place(&self, binary: &str, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
         let place = || {
             let path = self.tree.join(binary);
             let original = self.folder.join("originals").join(binary);
@@ -257,9 +290,19 @@ impl BuiltCopy {
                 fs::rename(&path, original)?;
             }
             let _ = fs::remove_file(&path);
-            fs::hard_link(layout, path)
+            make(&path)
         };
         place().doing(format!("replace {binary} in the copy of the source"))
+    }
+
+    /// Puts back every binary that a layout has replaced. A linker cannot read a moved library.
+    pub fn restore(&self) -> Result<()> {
+        let originals = self.folder.join("originals");
+        let files = WalkDir::new(&originals).into_iter().flatten();
+        files.filter(|entry| entry.file_type().is_file()).try_for_each(|original| {
+            let inner = original.path().strip_prefix(&originals).expect("found in it");
+            fs::rename(original.path(), self.tree.join(inner)).doing("write in the cache")
+        })
     }
 
     pub fn records(&self) -> Vec<Record> {
@@ -268,6 +311,9 @@ impl BuiltCopy {
 
     /// The path in the tree of each compiled file of one kind.
     pub fn compiled(&self, kind: snapshot::Compiled) -> Vec<String> {
+        if self.is_users_own() {
+            return Vec::new();
+        }
         let files = WalkDir::new(&self.tree)
             .sort_by_file_name()
             .into_iter()

@@ -2,8 +2,11 @@
 
 pub(super) mod copy;
 mod invocation;
+pub(super) mod layouts;
+mod movable;
 pub(super) mod records;
 pub(super) mod relink;
+mod relocate;
 pub mod snapshot;
 pub(super) mod verify;
 pub mod wrapper;

@@ -7,9 +7,16 @@ use sha2::{Digest, Sha256};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+/// The names of the sections of code that the compiler expects never to run start so.
+pub const COLD: &str = ".text.unlikely";
+
 #[derive(Serialize, Deserialize)]
 pub enum Record {
-    Compiled { object: String, is_optimised: bool },
+    /// `sections` are those of its functions, by name.
+    Compiled {
+        sections: Vec<String>,
+        is_optimised: bool,
+    },
     Linked(Link),
 }
 
@@ -20,6 +27,15 @@ pub struct Link {
     /// All but the output.
     pub arguments: Vec<String>,
     pub identity: Identity,
+}
+
+/// The sections of an object file that each hold one function, less those of cold code.
+pub fn function_sections(object: &Path) -> Vec<String> {
+    let bytes = if object.is_file() { fs::read(object).unwrap_or_default() } else { Vec::new() };
+    let Ok(file) = object::File::parse(&*bytes) else { return Vec::new() };
+    let names = file.sections().filter_map(|section| section.name().ok());
+    let own = names.filter(|name| name.starts_with(".text.") && !name.starts_with(COLD));
+    own.map(str::to_owned).collect()
 }
 
 pub fn read_all(folder: &Path) -> Vec<Record> {

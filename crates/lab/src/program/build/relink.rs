@@ -1,11 +1,11 @@
-//! Links a program's binaries again, from the objects that its build made, with their code moved.
+//! Links a program's binaries again, from the objects that its build made.
 
-use crate::harness::layout::Layout;
+use crate::harness::layout::{self, Alignment, Layout};
 use crate::os::process;
 use crate::os::workshop::{Workshop, excerpt};
 use crate::program::build::copy::BuiltCopy;
+use crate::program::build::movable::ROOM;
 use crate::program::build::records::{Identity, Link, Record};
-use crate::x86::LINE;
 use crate::{BuildLog, Built, Result};
 use fastrand::Rng;
 use std::collections::BTreeSet;
@@ -13,35 +13,40 @@ use std::path::Path;
 use std::time::Duration;
 
 const LINK_TIME: Duration = Duration::from_secs(3600);
+/// A linker's time grows with the square of the names in its script.
+const MOST_PLACED: usize = 5000;
+/// The gaps between the functions of a layout add up to about this.
+const GAP_BYTES: usize = 8192;
 
 /// What the wrapper saw of one copy's build.
 pub struct Linker {
     links: Vec<Link>,
-    /// The names of the objects that were compiled.
-    objects: Vec<String>,
+    /// The names of the sections of the functions that were compiled.
+    sections: Vec<String>,
 }
 
-/// Where one layout puts the code.
+/// Where the linker puts the code in one layout.
 pub struct Placement {
     padding: Layout,
-    /// Objects in the order of their code, each with its offset in a cache line.
-    objects: Vec<(String, u64)>,
+    /// Sections in their order, each with the gap before it.
+    sections: Vec<(String, usize)>,
 }
 
 impl Linker {
     pub fn of(copy: &BuiltCopy) -> Self {
         let mut links = Vec::new();
-        let mut objects = BTreeSet::new();
-        let is_plain = |name: &String| {
-            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-        };
+        let mut all = BTreeSet::new();
+        let is_plain =
+            |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || "._".contains(c));
         for record in copy.records() {
             match record {
                 Record::Linked(link) => links.push(link),
-                Record::Compiled { object, .. } => objects.extend(Some(object).filter(is_plain)),
+                Record::Compiled { sections, .. } => {
+                    all.extend(sections.into_iter().filter(is_plain))
+                }
             }
         }
-        Self { links, objects: objects.into_iter().collect() }
+        Self { links, sections: all.into_iter().collect() }
     }
 
     /// The link that made a file, if the wrapper saw it.
@@ -51,19 +56,16 @@ impl Linker {
         same_code().find(|link| link.identity == identity).or(same_code().next())
     }
 
-    /// One pass. Over its layouts, each object takes evenly spaced offsets in a cache line.
+    /// The layouts of one pass.
     pub fn draw(&self, layouts: usize, rng: &mut Rng) -> Vec<Placement> {
-        let starts: Vec<u64> = self.objects.iter().map(|_| rng.u64(..LINE)).collect();
-        let paddings = crate::harness::layout::pass(
-            layouts,
-            crate::harness::layout::Alignment { subjects: 1, loops: 1 },
-            rng,
-        );
+        let paddings = layout::pass(layouts, Alignment { subjects: 1, loops: 1 }, rng);
         let place = |padding: Layout| {
-            let offsets = starts.iter().map(|start| (start + padding.subjects) % LINE);
-            let mut objects: Vec<_> = self.objects.iter().cloned().zip(offsets).collect();
-            rng.shuffle(&mut objects);
-            Placement { padding: Layout { loops_first: true, ..padding }, objects }
+            let mut names = self.sections.clone();
+            rng.shuffle(&mut names);
+            names.truncate(MOST_PLACED);
+            let widest = 2 * GAP_BYTES / names.len().max(1);
+            let sections = names.into_iter().map(|name| (name, rng.usize(..=widest))).collect();
+            Placement { padding: Layout { loops_first: true, ..padding }, sections }
         };
         paddings.into_iter().map(place).collect()
     }
@@ -72,49 +74,150 @@ impl Linker {
 impl Placement {
     /// Moves code alone, so that the order of constructors and of symbol look-up stays as it was.
     fn script(&self) -> String {
-        let lines = self.objects.iter().map(|(name, offset)| format!(". = ALIGN({LINE}) + {offset}; *:{name}(.text .text.[!u]*) */{name}(.text .text.[!u]*)\n"));
+        let lines = self.sections.iter().map(|(name, gap)| format!(". += {gap}; *({name})\n"));
         format!(
             "SECTIONS {{ .text.placed : {{\n. += {};\n{}}} }} INSERT BEFORE .text;\n",
             self.padding.subjects,
             lines.collect::<String>()
         )
     }
+
+    fn order(&self) -> String {
+        self.sections.iter().map(|(name, _)| format!("{name}\n")).collect()
+    }
+}
+
+fn file(workshop: &Workshop, extension: &str, contents: impl AsRef<[u8]>) -> Result<String> {
+    let name = workshop.write("placement", extension, contents)?;
+    Ok(workshop.path(&name).to_string_lossy().into_owned())
 }
 
 impl Link {
-    /// Without a placement it is linked as it was, but with its symbols.
-    pub fn again(
+    /// As it was, but with its symbols.
+    pub fn again(&self, output: &Path, workshop: &Workshop) -> Result<Built<()>> {
+        self.with(&[], output, workshop)
+    }
+
+    /// With each function in a section of its own, all relocations kept, and room to move in. Its
+    /// data lies at a random offset. Only GNU ld can do this.
+    pub fn movable(&self, rng: &mut Rng, output: &Path, workshop: &Workshop) -> Result<Built<()>> {
+        let data = rng.u64(..model::units::PAGE.0);
+        let padding = Layout { subjects: ROOM, loops: 0, data, loops_first: true };
+        let padding = file(workshop, ".o", padding.padding_object(self.identity.is_32_bit))?;
+        self.with(&[&padding, "-Wl,--unique=.text*,--emit-relocs,--strip-debug"], output, workshop)
+    }
+
+    pub fn placed(
         &self,
-        placement: Option<&Placement>,
+        placement: &Placement,
         output: &Path,
         workshop: &Workshop,
     ) -> Result<Built<()>> {
-        let run = |first: Vec<String>| {
-            let own = self
-                .arguments
-                .iter()
-                .filter(|word| !["-s", "-Wl,-s", "-Wl,--strip-all"].contains(&word.as_str()))
-                .cloned();
-            let last = ["-o".to_owned(), output.to_string_lossy().into_owned()];
-            let argv: Vec<String> =
-                self.compiler.iter().cloned().chain(first).chain(own).chain(last).collect();
-            let finished = process::run(&argv, &self.folder, LINK_TIME, &workshop.cancel)?;
-            Ok(finished.failure.map_or(Ok(()), |failure| {
-                Err(BuildLog(format!("the linker {failure}: {}", excerpt(&finished.output))))
-            }))
-        };
-        let Some(placement) = placement else { return run(Vec::new()) };
-        let file = |name: String| workshop.path(&name).to_string_lossy().into_owned();
-        let padding = file(workshop.write(
-            "padding",
-            ".o",
-            placement.padding.padding_object(self.identity.is_32_bit),
-        )?);
-        let script = file(workshop.write("placement", ".ld", placement.script())?);
-        match run(vec![padding.clone(), "-T".to_owned(), script])? {
-            Ok(()) => Ok(Ok(())),
-            // gold and mold take no such script. The padding alone moves all the code together.
-            Err(_) => run(vec![padding]),
+        let padding =
+            file(workshop, ".o", placement.padding.padding_object(self.identity.is_32_bit))?;
+        let script = file(workshop, ".ld", placement.script())?;
+        let order =
+            format!("-Wl,--section-ordering-file={}", file(workshop, "", placement.order())?);
+        let seed = format!("-Wl,--shuffle-sections={}", placement.padding.subjects);
+        // GNU ld and lld take the first, gold the second and mold the third.
+        let ways: [&[&str]; 3] =
+            [&[&padding, "-T", &script], &[&padding, &order], &[&padding, &seed]];
+        for way in ways {
+            if self.with(way, output, workshop)?.is_ok() {
+                return Ok(Ok(()));
+            }
         }
+        self.with(&[&padding], output, workshop)
+    }
+
+    fn with(&self, first: &[&str], output: &Path, workshop: &Workshop) -> Result<Built<()>> {
+        let is_kept = |word: &&str| !["-s", "-Wl,-s", "-Wl,--strip-all"].contains(word);
+        let own = self.arguments.iter().map(String::as_str).filter(is_kept);
+        let output = output.to_string_lossy();
+        let compiler = self.compiler.iter().map(String::as_str);
+        let argv =
+            Vec::from_iter(compiler.chain(first.iter().copied()).chain(own).chain(["-o", &output]));
+        let finished = process::run(&argv, &self.folder, LINK_TIME, &workshop.cancel)?;
+        Ok(finished.failure.map_or(Ok(()), |failure| {
+            Err(BuildLog(format!("the linker {failure}: {}", excerpt(&finished.output))))
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::program::build::movable::Movable;
+
+    const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/movable");
+
+    fn link(flags: &str, workshop: &Workshop) -> Link {
+        let flags = flags.replace('@', &format!("{FIXTURES}/"));
+        Link {
+            folder: workshop.folder().to_owned(),
+            compiler: vec!["gcc".to_owned()],
+            arguments: format!("-ffunction-sections {flags}")
+                .split(' ')
+                .map(String::from)
+                .collect(),
+            identity: Identity { code: String::new(), loaded: String::new(), is_32_bit: false },
+        }
+    }
+
+    /// Gives the sum and the distance that it prints.
+    fn run(workshop: &Workshop) -> (String, String) {
+        let output = workshop.run(&[workshop.path("app")]).unwrap().unwrap();
+        let (sum, distance) = output.split_once(' ').unwrap();
+        (sum.to_owned(), distance.to_owned())
+    }
+
+    #[test]
+    fn a_program_works_as_before_wherever_its_functions_are_moved() {
+        let library = "-O2 -shared -fPIC @library.c";
+        let builds = [
+            (None, "-O2 -fno-pie -no-pie @main.c @library.c"),
+            (None, "-O0 -fPIC -pie -fno-plt -Wl,-z,now @main.c @library.c"),
+            (None, "-O2 -static -flto -Wl,--gc-sections @main.c @library.c"),
+            (Some(library), "-O2 -fPIC -fcf-protection -rdynamic @main.c ./library.so"),
+        ];
+        for (library, app) in builds {
+            let workshop = &Workshop::new(&Default::default()).unwrap();
+            let rng = &mut Rng::with_seed(1);
+            let links =
+                library.map(|flags| ("library.so", flags)).into_iter().chain([("app", app)]);
+            let movables = Vec::from_iter(links.map(|(name, flags)| {
+                link(flags, workshop)
+                    .movable(rng, &workshop.path(name), workshop)
+                    .unwrap()
+                    .unwrap();
+                (name, Movable::read(&workshop.read(name).unwrap()).expect(flags))
+            }));
+            let (expected, _) = run(workshop);
+            let mut distances = BTreeSet::new();
+            for _ in 0..12 {
+                for (name, movable) in &movables {
+                    // Another test's child could hold a file open that this process had written.
+                    let layout = workshop.write("layout", "", movable.shuffled(rng)).unwrap();
+                    workshop.run(&["install", &layout, name]).unwrap().unwrap();
+                }
+                let (sum, distance) = run(workshop);
+                assert_eq!(sum, expected, "{app}");
+                distances.insert(distance);
+            }
+            assert!(distances.len() >= 10, "{app}: {distances:?}");
+        }
+    }
+
+    #[test]
+    fn the_linker_moves_single_functions_too() {
+        let workshop = &Workshop::new(&Default::default()).unwrap();
+        let sections = [".text.by_table", ".text.by_label"].map(String::from).to_vec();
+        let placements = Linker { links: Vec::new(), sections }.draw(3, &mut Rng::with_seed(1));
+        let distance = |placement| {
+            let link = link("-O0 @main.c @library.c", workshop);
+            link.placed(placement, &workshop.path("app"), workshop).unwrap().unwrap();
+            run(workshop).1
+        };
+        assert_eq!(BTreeSet::from_iter(placements.iter().map(distance)).len(), 3);
     }
 }

@@ -70,7 +70,7 @@ pub fn verify(
         // Linked again for its symbols, which the build may have stripped.
         let start = Instant::now();
         let output = workshop.path(&workshop.name("binary", ""));
-        let relinked = link.again(None, &output, workshop)?;
+        let relinked = link.again(&output, workshop)?;
         verified.link_seconds += start.elapsed().as_secs_f64();
         if let Err(log) = relinked {
             let detail = format!(

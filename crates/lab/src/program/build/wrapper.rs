@@ -3,7 +3,7 @@
 
 use crate::os::path;
 use crate::program::build::invocation::{Invocation, Part};
-use crate::program::build::records::{Identity, Link, Record};
+use crate::program::build::records::{Identity, Link, Record, function_sections};
 use crate::toolchain::compiler;
 use crate::{Doing, Result, x86};
 use model::sweep::build::{Compiler, Family, Recipe};
@@ -87,7 +87,8 @@ impl Wrapper {
             let status =
                 self.run(compiler, &[arguments, cflags.clone(), counting.collect()].concat())?;
             if let Some(object) = object.filter(|_| status == 0) {
-                self.record(&Record::Compiled { object: file_name(object), is_optimised })?;
+                let sections = function_sections(Path::new(object));
+                self.record(&Record::Compiled { sections, is_optimised })?;
             }
             io::Result::Ok(status)
         };
@@ -138,7 +139,7 @@ impl Wrapper {
             }
         }
         if !asked.can_be_split() {
-            self.record(&Record::Compiled { object: String::new(), is_optimised })?;
+            self.record(&Record::Compiled { sections: Vec::new(), is_optimised })?;
             arguments.extend(["-x", "none"].map(String::from));
         }
         if is_cxx && self.cxx.is_none() {
@@ -205,6 +206,8 @@ impl Wrapper {
         if self.guards_returns() {
             asked.0.retain(|(_, word)| word != "-fexceptions");
         }
+        // Layouts can then move each function by itself.
+        cflags.push("-ffunction-sections".to_owned());
         if self.family == Family::Clang {
             cflags.push("-Qunused-arguments".to_owned());
         }

@@ -13,6 +13,8 @@ pub struct Reading {
     pub params: Point,
     pub quantity: Quantity,
     pub value: f64,
+    /// The same by the CPU's clock, where there is a choice of clocks.
+    pub by_cpu: Option<f64>,
 }
 
 /// Why a run gave no figures.
@@ -61,6 +63,7 @@ pub fn read(
             params: Point::new(),
             quantity: benchmark.metric.into(),
             value: measured(benchmark.metric, usage)?,
+            by_cpu: Some(usage.cpu_ns.max(1.0)).filter(|_| benchmark.metric == Metric::Time),
         }],
         Some(Reader::Tool(Tool::Openssl)) => openssl(stdout)?,
         Some(Reader::Tool(Tool::Bssl)) => bssl(stdout)?,
@@ -80,7 +83,7 @@ pub fn read(
     for reading in &mut readings {
         reading.params.shift_insert(0, BENCHMARK.to_owned(), Value::Text(benchmark.name.clone()));
     }
-    for (index, Reading { params, quantity, value }) in readings.iter().enumerate() {
+    for (index, Reading { params, quantity, value, .. }) in readings.iter().enumerate() {
         // Costs are stored as 32-bit floats.
         if !(1e-18..1e18).contains(value) {
             return Err(BadOutput::Impossible {
@@ -118,7 +121,12 @@ fn number(text: &str) -> Result<f64, BadOutput> {
 
 fn rate(keys: &[(&str, &str)], unit: &str, rate: f64) -> Reading {
     let params = keys.iter().map(|(name, text)| ((*name).to_owned(), value(text))).collect();
-    Reading { params, quantity: Quantity::new("throughput", unit, Direction::Higher), value: rate }
+    Reading {
+        params,
+        quantity: Quantity::new("throughput", unit, Direction::Higher),
+        value: rate,
+        by_cpu: None,
+    }
 }
 
 /// The `+H` and `+F` lines of `openssl speed -mr`.
@@ -237,11 +245,12 @@ fn google(text: &str) -> Result<Vec<Reading>, BadOutput> {
         run_name: Option<String>,
         aggregate_name: Option<String>,
         real_time: f64,
+        cpu_time: f64,
         time_unit: String,
         error_message: Option<String>,
     }
     let report: Report = json(text, '{').ok_or(BadOutput::NotJson)??;
-    let mut cases = indexmap::IndexMap::<&str, Vec<f64>>::new();
+    let mut cases = indexmap::IndexMap::<&str, Vec<[f64; 2]>>::new();
     for case in report
         .benchmarks
         .iter()
@@ -268,12 +277,19 @@ fn google(text: &str) -> Result<Vec<Reading>, BadOutput> {
         cases
             .entry(case.run_name.as_ref().unwrap_or(&case.name))
             .or_default()
-            .push(case.real_time * ns);
+            .push([case.real_time * ns, case.cpu_time * ns]);
     }
-    let reading = |(name, times): (&str, Vec<f64>)| Reading {
-        params: [("case".to_owned(), Value::Text(name.to_owned()))].into(),
-        quantity: Metric::Time.into(),
-        value: times.iter().sum::<f64>() / times.len() as f64,
+    let reading = |(name, times): (&str, Vec<[f64; 2]>)| {
+        let [real, cpu] = [0, 1]
+            .map(|clock| times.iter().map(|both| both[clock]).sum::<f64>() / times.len() as f64);
+        // Such a case does its work where its own thread's clock does not see it.
+        let is_elsewhere = ["/manual_time", "/real_time"].iter().any(|mark| name.contains(mark));
+        Reading {
+            params: [("case".to_owned(), Value::Text(name.to_owned()))].into(),
+            quantity: Metric::Time.into(),
+            value: real,
+            by_cpu: (cpu > 0.0 && !is_elsewhere).then_some(cpu),
+        }
     };
     Ok(cases.into_iter().map(reading).collect())
 }
@@ -305,6 +321,7 @@ fn pattern(
             params,
             quantity: Quantity::new(metric, unit, direction),
             value: number(found.get(figure).map_or("", |figure| figure.as_str()))?,
+            by_cpu: None,
         })
     };
     match regex.is_match(text) {

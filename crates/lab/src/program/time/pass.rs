@@ -1,180 +1,284 @@
-//! One pass of a program: fresh layouts of every build, run in turns in shuffled order.
+//! One pass of a program: rounds of every benchmark, in fresh layouts and shuffled order.
 
-use crate::harness::launch::Launch;
 use crate::os::load::{Load, Watch};
 use crate::os::process::Cancel;
-use crate::os::{cores, load};
+use crate::os::{clock, cores, load};
 use crate::program::build::copy::BuiltCopy;
-use crate::program::build::relink::Linker;
+use crate::program::build::layouts::{Layouts, Order};
 use crate::program::session::{ProgramSweep, Session};
 use crate::program::shell::Tried;
-use crate::program::time::run::BenchmarkRun;
-use crate::program::time::survey::accept;
+use crate::program::time::accept::{Clock, accept};
+use crate::program::time::round::{Entrant, Played, Rival, Round};
 use crate::{Progress, Result};
 use fastrand::Rng;
 use model::seed::Seed;
-use model::sweep::runs::{Failure, Figure, Series, Survey};
-use model::sweep::variant::{Conditions, Status};
+use model::sweep::runs::{Run, Series, Survey};
+use model::sweep::timing::Turns;
+use model::sweep::variant::Conditions;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 use std::sync::Arc;
 
-/// A build, ready to run in each layout of the pass.
-struct Linked {
-    copy: Arc<BuiltCopy>,
-    launch: Launch,
-    layouts: Vec<Layout>,
+/// The rival for each build, by whether it runs in lockstep. Only then does it need a copy of its own.
+type Rivals = BTreeMap<(usize, bool), Tried<Rival>>;
+
+struct Pass<'a> {
+    session: &'a Session<'a>,
+    survey: &'a Survey,
+    /// It counts from 0.
+    number: u32,
+    seed: Seed,
 }
 
-struct Layout {
-    /// Each binary's path in the copy, and its link for this layout.
-    files: Vec<(String, PathBuf)>,
-    /// The size of the environment moves the stack, where ASLR does not.
-    padding: String,
+/// One variant's runs in the making.
+struct Lane<'a> {
+    series: Series,
+    entrant: Entrant<'a>,
 }
 
 /// `cells` names the build and benchmark of each variant that is still to be timed.
 pub fn pass(
     task: ProgramSweep<'_>,
     cells: &[(usize, usize)],
-    seed: Seed,
+    number: u32,
     cancel: &Cancel,
     progress: &dyn Fn(Progress),
 ) -> Result<(Vec<Series>, Conditions)> {
     let session = Session::open(task, cancel, progress)?;
     let survey = task.sweep.survey.as_ref().expect("the survey comes first");
+    let pass =
+        Pass { session: &session, survey, number, seed: task.sweep.seed().derive(number.into()) };
     let builds = Vec::from_iter(cells.iter().map(|&(build, _)| build).collect::<BTreeSet<_>>());
-    let copies: Vec<_> = builds.iter().copied().zip(session.copies(&builds, &|_| {})?).collect();
-    let workshop = &session.shell.workshop;
-    let linked = cores::map(&copies, |(build, copy)| match copy {
-        Ok(copy) => link(copy, *build, task, seed.derive(*build as u64), workshop),
-        Err(failure) => Ok(Err(failure.clone())),
-    });
-    let linked: BTreeMap<usize, Tried<Linked>> =
-        builds.into_iter().zip(linked.into_iter().collect::<Result<Vec<_>>>()?).collect();
-    let begin = |&(build, benchmark): &(usize, usize)| {
-        let failure = linked[&build].as_ref().map_or_else(
-            |failure| Some(failure.clone()),
-            |linked| linked.copy.setups[benchmark].clone(),
-        );
-        Series {
-            build,
-            benchmark,
-            runs: failure.map_or(Ok(vec![Vec::new(); survey.schedule.layouts]), Err),
-        }
-    };
-    let mut all: Vec<Series> = cells.iter().map(begin).collect();
-    all.sort_by_key(|series| series.benchmark);
+    let copies = builds.iter().copied().zip(session.copies(&builds, &|_| {})?).collect();
+    let start = clock::now();
+    let rivals = pass.rivals(cells, &copies)?;
+    let linking_seconds = clock::seconds_since(start);
+    let (mut lanes, mut all) = pass.lanes(cells, &rivals);
 
     cores::leave_timing_core();
-    let mut rng = Rng::with_seed(seed.0);
     let mut load = Load::default();
     let watch = Watch::start();
-    let turns = survey.schedule.layouts * survey.schedule.rounds * all.len();
-    let mut done = 0;
-    let mut cpu_seconds = 0.0;
-    for layout in 0..survey.schedule.layouts {
-        for rivals in all.chunk_by_mut(|a, b| a.benchmark == b.benchmark) {
-            for _ in 0..survey.schedule.rounds {
-                rng.shuffle(rivals);
-                for series in rivals.iter_mut() {
-                    if let Ok(linked) = &linked[&series.build] {
-                        cpu_seconds += session.take_turn(series, linked, layout, survey)?;
-                    }
-                    done += 1;
-                }
-            }
-            // Between rounds, as storing the progress is work for the machine too.
-            progress(Progress::Working(f64::from(done) / turns as f64));
-        }
-    }
+    let start = clock::now();
+    let unused_seconds = pass.play(&mut lanes, progress)?;
     load.reference_ns.extend((0..500).map(|_| load::reference_ns() as f32).reduce(f32::min));
-    watch.stop(cpu_seconds, &mut load);
-    let mut conditions = Conditions::from(load);
+    // What came before and after each command is ours too.
+    watch.stop(clock::seconds_since(start) - unused_seconds, &mut load);
+    let mut conditions = Conditions { linking_seconds, ..load.into() };
     if session.program.benchmark.iter().any(|benchmark| benchmark.cpus > 1) {
         // Load on the other cores is then the benchmark's own.
         conditions.other_load = 0.0;
     }
+    all.extend(lanes.into_iter().map(|lane| lane.series));
     Ok((all, conditions))
 }
 
-fn link(
-    copy: &Arc<BuiltCopy>,
-    build: usize,
-    task: ProgramSweep<'_>,
-    seed: Seed,
-    workshop: &crate::os::workshop::Workshop,
-) -> Result<Tried<Linked>> {
-    let survey = task.sweep.survey.as_ref().expect("it comes first");
-    let recipe = task.sweep.builds[build].recipe().expect("it was built");
-    let linker = Linker::of(copy);
-    let folder = copy.layouts(build)?;
-    let mut rng = Rng::with_seed(seed.0);
-    let binaries: BTreeSet<&String> =
-        survey.cells[build].iter().flat_map(|cell| &cell.binaries).collect();
-    let links: Vec<_> =
-        binaries.into_iter().map(|name| (name, linker.link_of(&copy.original(name)))).collect();
-    let mut layouts = Vec::new();
-    for placement in linker.draw(survey.schedule.layouts, &mut rng) {
-        let mut files = Vec::new();
-        for (name, link) in &links {
-            let output = folder.join(format!("{}-{}", layouts.len(), files.len()));
-            let linked = link.map_or(
-                Ok(Err(crate::BuildLog("the build no longer makes it".to_owned()))),
-                |link| link.again(Some(&placement), &output, workshop),
-            )?;
-            if let Err(log) = linked {
-                return Ok(Err(Failure::new(
-                    Status::BuildFailed,
-                    format!("{name} cannot be linked again: {log}"),
-                )));
-            }
-            files.push(((*name).clone(), output));
-        }
-        layouts.push(Layout {
-            files,
-            padding: "x".repeat(crate::harness::layout::stack_offset(&mut rng) as usize),
-        });
+impl<'a> Pass<'a> {
+    fn key(&self, (build, benchmark): (usize, usize)) -> (usize, bool) {
+        (build, self.survey.turns(benchmark).is_some())
     }
-    Ok(Ok(Linked { copy: copy.clone(), launch: Launch::of(&recipe.added)?, layouts }))
+
+    fn rivals(
+        &self,
+        cells: &[(usize, usize)],
+        copies: &BTreeMap<usize, Tried<Arc<BuiltCopy>>>,
+    ) -> Result<Rivals> {
+        let keys =
+            Vec::from_iter(cells.iter().map(|&cell| self.key(cell)).collect::<BTreeSet<_>>());
+        let rivals = cores::map(&keys, |&key| match &copies[&key.0] {
+            Ok(copy) => self.rival(key, copy),
+            Err(failure) => Ok(Err(failure.clone())),
+        });
+        keys.iter().zip(rivals).map(|(&key, rival)| Ok((key, rival?))).collect()
+    }
+
+    fn rival(&self, key: (usize, bool), copy: &Arc<BuiltCopy>) -> Result<Tried<Rival>> {
+        let (build, is_in_lockstep) = key;
+        let Self { session, survey, .. } = self;
+        let copy = if is_in_lockstep { session.unshared(build, copy)? } else { copy.clone() };
+        let cells = survey.cells[build].iter().enumerate();
+        let cells = Vec::from_iter(cells.filter(|(benchmark, cell)| {
+            cell.failure.is_none() && self.key((build, *benchmark)) == key
+        }));
+        let label = (session.task.owner, self.number / survey.schedule.passes_per_link.max(1));
+        let order = Order {
+            copy: &copy,
+            binaries: cells.iter().flat_map(|(_, cell)| &cell.binaries).collect(),
+            folder: &copy.links(2 * build + usize::from(is_in_lockstep), &format!("{label:?}"))?,
+            workshop: &session.shell.workshop,
+        };
+        let rng = &mut Rng::with_seed(self.seed.derive(u64::MAX - build as u64).0);
+        let is_movable = cells.iter().all(|(_, cell)| cell.is_movable);
+        let layouts = match is_movable.then(|| Layouts::movable(&order, rng)).transpose()?.flatten()
+        {
+            Some(layouts) => Ok(layouts),
+            None => Layouts::linked(&order, survey.schedule.layouts, rng)?,
+        };
+        match layouts {
+            Ok(layouts) => Rival::new(session, build, copy.clone(), layouts).map(Ok),
+            Err(failure) => Ok(Err(failure)),
+        }
+    }
+
+    /// The lanes that can run, with rivals next to each other, and the series of those that cannot.
+    fn lanes(&self, cells: &[(usize, usize)], rivals: &'a Rivals) -> (Vec<Lane<'a>>, Vec<Series>) {
+        let mut lanes = Vec::new();
+        let mut failed = Vec::new();
+        for &(build, benchmark) in cells {
+            let rival = rivals[&self.key((build, benchmark))].as_ref().map_err(Clone::clone);
+            match rival
+                .and_then(|rival| rival.copy.setups[benchmark].clone().map_or(Ok(rival), Err))
+            {
+                Err(failure) => failed.push(Series::new(build, benchmark, Err(failure))),
+                Ok(rival) => {
+                    let cell = &self.survey.cells[build][benchmark];
+                    lanes.push(Lane {
+                        series: Series::new(build, benchmark, Ok(Vec::new())),
+                        entrant: Entrant {
+                            rival,
+                            binaries: &cell.binaries,
+                            expected_ns: cell.cpu_ns,
+                        },
+                    });
+                }
+            }
+        }
+        lanes.sort_by_key(|lane| (lane.series.benchmark, lane.series.build));
+        (lanes, failed)
+    }
+
+    /// Gives the seconds in which the timing core was ours and no rival used it.
+    fn play(&self, lanes: &mut [Lane<'a>], progress: &dyn Fn(Progress)) -> Result<f64> {
+        let schedule = self.survey.schedule;
+        let builds = &self.session.task.sweep.builds;
+        let heat = |lane: &Lane<'_>| {
+            (lane.series.benchmark, builds[lane.series.build].compiler_and_level())
+        };
+        let mut rng = Rng::with_seed(self.seed.0);
+        let mut unused_seconds = 0.0;
+        let whole = (schedule.layouts * lanes.len()) as f64;
+        let mut done = 0;
+        for linked in 0..schedule.layouts {
+            for rivals in lanes.chunk_by_mut(|a, b| heat(a) == heat(b)) {
+                let benchmark = rivals[0].series.benchmark;
+                let mut round =
+                    Round { session: self.session, benchmark, seed: Seed(rng.u64(..)), linked };
+                for repeat in 0..schedule.rounds {
+                    rng.shuffle(rivals);
+                    let mut live =
+                        Vec::from_iter(rivals.iter_mut().filter(|lane| lane.series.runs.is_ok()));
+                    unused_seconds += match self.survey.turns(benchmark) {
+                        None => self.in_sequence(round, &mut live, repeat == 0)?,
+                        Some(turns) => {
+                            round.seed = Seed(rng.u64(..));
+                            let is_checked =
+                                schedule.is_checked(self.number, linked * schedule.rounds + repeat);
+                            self.in_lockstep(round, &mut live, turns, is_checked)?
+                        }
+                    };
+                }
+                done += rivals.len();
+                // Between rounds, as storing the progress is work for the machine too.
+                progress(Progress::Working(done as f64 / whole));
+            }
+        }
+        Ok(unused_seconds)
+    }
+
+    fn in_sequence(
+        &self,
+        round: Round<'a>,
+        lanes: &mut [&mut Lane<'a>],
+        is_new_layout: bool,
+    ) -> Result<f64> {
+        let played = round.alone(&entrants(lanes))?;
+        for (run, lane) in self.accept(&played, lanes, Clock::Wall).into_iter().zip(lanes) {
+            lane.add(run, is_new_layout);
+        }
+        Ok(played.unused_seconds)
+    }
+
+    fn in_lockstep(
+        &self,
+        round: Round<'a>,
+        lanes: &mut [&mut Lane<'a>],
+        turns: Turns,
+        is_checked: bool,
+    ) -> Result<f64> {
+        let entrants = entrants(lanes);
+        let mut unused_seconds = 0.0;
+        let mut runs = Vec::new();
+        let has_failed = |lanes: &[&mut Lane<'_>]| {
+            lanes.iter().any(|lane| lane.series.failure_in_lockstep.is_some())
+        };
+        if !has_failed(lanes) {
+            let played = round.together(&entrants, turns)?;
+            unused_seconds += played.unused_seconds;
+            runs = self.accept(&played, lanes, Clock::Cpu);
+            for (run, lane) in runs.iter().zip(&mut *lanes) {
+                let first_line =
+                    run.as_ref().err().and_then(|failure| failure.detail.lines().next());
+                lane.series.failure_in_lockstep = first_line.map(str::to_owned);
+            }
+        }
+        // Only a run that also fails alone is the variant's fault, so the rest of the pass goes alone.
+        if has_failed(lanes) || is_checked {
+            let played = round.alone(&entrants)?;
+            unused_seconds += played.unused_seconds;
+            if has_failed(lanes) {
+                runs = self.accept(&played, lanes, Clock::Cpu);
+            }
+            for (run, lane) in self.accept(&played, lanes, Clock::Wall).into_iter().zip(&mut *lanes)
+            {
+                match run {
+                    Ok(run) => lane.series.undisturbed.push(run),
+                    Err(failure) => lane.series.runs = Err(failure),
+                }
+            }
+        }
+        for (run, lane) in runs.into_iter().zip(lanes) {
+            lane.add(run, true);
+        }
+        Ok(unused_seconds)
+    }
+
+    fn accept(&self, played: &Played, lanes: &[&mut Lane<'_>], clock: Clock) -> Vec<Tried<Run>> {
+        let one = |(ran, lane): (&Tried<_>, &&mut Lane<'_>)| {
+            let Series { build, benchmark, .. } = lane.series;
+            let role = self.session.task.sweep.builds[build].role;
+            let cell = &self.survey.cells[build][benchmark];
+            accept(
+                ran.as_ref().map_err(Clone::clone)?,
+                cell,
+                role,
+                &self.survey.figures_of(benchmark),
+                clock,
+            )
+        };
+        played.runs.iter().zip(lanes).map(one).collect()
+    }
 }
 
-impl Session<'_> {
-    /// Adds a run to a series, or ends it with its failure. Gives the seconds spent on a core.
-    fn take_turn(
-        &self,
-        series: &mut Series,
-        linked: &Linked,
-        layout: usize,
-        survey: &Survey,
-    ) -> Result<f64> {
-        let Ok(runs) = &mut series.runs else { return Ok(0.0) };
-        let Layout { files, padding } = &linked.layouts[layout];
-        files.iter().try_for_each(|(name, file)| linked.copy.place(name, file))?;
-        let run = BenchmarkRun {
-            shell: &self.shell,
-            copy: &linked.copy,
-            launch: &linked.launch,
-            benchmark: &self.program.benchmark[series.benchmark],
-            environment: vec![("COALMINE_PADDING", padding.clone())],
-        };
-        let figures: Vec<&Figure> =
-            survey.figures.iter().filter(|figure| figure.benchmark == series.benchmark).collect();
-        let cell = &survey.cells[series.build][series.benchmark];
-        let role = self.task.sweep.builds[series.build].role;
-        let start = std::time::Instant::now();
-        Ok(match run.run()?.and_then(|ran| accept(&ran, cell, role, &figures)) {
-            Ok(run) => {
-                // What came before and after the command is ours too.
-                let ours = start.elapsed().as_secs_f64()
-                    - (run.usage.wall_ns - run.usage.cpu_ns).max(0.0) / 1e9;
-                runs[layout].push(run);
-                ours
+fn entrants<'a>(lanes: &[&mut Lane<'a>]) -> Vec<Entrant<'a>> {
+    lanes.iter().map(|lane| lane.entrant).collect()
+}
+
+impl Lane<'_> {
+    /// Adds a run to the series, or ends it with a failure.
+    fn add(&mut self, run: Tried<Run>, is_new_layout: bool) {
+        /// The runs that the expected time is mostly made of.
+        const MEMORY: f64 = 4.0;
+        match (run, &mut self.series.runs) {
+            (Ok(run), Ok(layouts)) => {
+                self.entrant.expected_ns += (run.usage.cpu_ns - self.entrant.expected_ns) / MEMORY;
+                if is_new_layout {
+                    layouts.push(Vec::new());
+                }
+                layouts.last_mut().expect("the first run begins one").push(run);
             }
-            Err(failure) => {
-                series.runs = Err(failure);
-                start.elapsed().as_secs_f64()
+            (Ok(_), Err(_)) => {}
+            (Err(failure), runs) => {
+                *runs = Err(failure);
+                self.series.failure_in_lockstep = None;
             }
-        })
+        }
     }
 }

@@ -1,6 +1,8 @@
 //! One run of a benchmark: its preparation, its server, the command and its figures.
 
 use crate::harness::launch::Launch;
+use crate::os::clock;
+use crate::os::process::Cancel;
 use crate::program::build::copy::BuiltCopy;
 use crate::program::shell::{Running, Shell, ShellCommand, Tried};
 use crate::program::time::figures;
@@ -9,17 +11,26 @@ use crate::{Doing, Result};
 use model::subject::program::{Benchmark, Server};
 use model::sweep::runs::{Failure, Usage};
 use model::sweep::variant::Status;
+use std::ffi::OsString;
 use std::fs::File;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub struct BenchmarkRun<'a> {
     pub shell: &'a Shell,
     pub copy: &'a BuiltCopy,
     pub benchmark: &'a Benchmark,
-    pub environment: Vec<(&'static str, String)>,
+    pub command: &'a str,
+    pub environment: Vec<(&'static str, OsString)>,
     /// It applies to the server if there is one, and else to the command.
     pub launch: &'a Launch,
+}
+
+pub struct Started<'a> {
+    benchmark: &'a Benchmark,
+    cancel: &'a Cancel,
+    pub running: Running,
+    server: Option<Running>,
 }
 
 #[derive(Clone)]
@@ -30,8 +41,13 @@ pub struct Ran {
     pub readings: Vec<Reading>,
 }
 
-impl BenchmarkRun<'_> {
-    pub fn run(mut self) -> Result<Tried<Ran>> {
+impl<'a> BenchmarkRun<'a> {
+    pub fn run(self) -> Result<Tried<Ran>> {
+        self.start(false)?.map_or_else(|failure| Ok(Err(failure)), Started::finish)
+    }
+
+    /// A command that `is_held` does not begin until it is resumed.
+    pub fn start(mut self, is_held: bool) -> Result<Tried<Started<'a>>> {
         let benchmark = self.benchmark;
         let cancel = &self.shell.workshop.cancel;
         if let Some(prepare) = &benchmark.prepare
@@ -62,8 +78,66 @@ impl BenchmarkRun<'_> {
             Err(failure) => return Ok(Err(failure)),
         };
         let launch = if server.is_some() { Launch::default() } else { self.launch.clone() };
-        let ended =
-            self.shell.run(ShellCommand { stdin, launch, ..self.order(&benchmark.command) })?;
+        let order = ShellCommand { stdin, launch, is_held, ..self.order(self.command) };
+        Ok(Ok(Started { benchmark, cancel, running: self.shell.start(order)?, server }))
+    }
+
+    fn order(&self, command: &'a str) -> ShellCommand<'a> {
+        let mut order = self.copy.order(command, self.benchmark.timeout);
+        self.environment.iter().for_each(|(name, value)| order.set(name, value));
+        ShellCommand { cpus: Some(self.benchmark.cpus), ..order }
+    }
+
+    /// Starts a server, and waits until it takes connections.
+    fn serve(&mut self, server: &'a Server) -> Result<Tried<Running>> {
+        // Whatever listens there already is not ours to load.
+        let port = match TcpListener::bind((Ipv4Addr::LOCALHOST, server.port.unwrap_or(0))) {
+            Ok(free) => free.local_addr().doing("find a free port")?.port(),
+            Err(error) => {
+                return Ok(Err(Failure::new(
+                    Status::Crashed,
+                    format!(
+                        "the server cannot have its port: {error}; leave `port` out and use $PORT"
+                    ),
+                )));
+            }
+        };
+        self.environment.push(("PORT", port.to_string().into()));
+        let cancel = &self.shell.workshop.cancel;
+        let patience = self.benchmark.timeout.min(30.0);
+        let mut running = self.shell.start(ShellCommand {
+            seconds: patience + self.benchmark.timeout + 1.0,
+            launch: self.launch.clone(),
+            ..self.order(&server.command)
+        })?;
+        let deadline = clock::now() + Duration::from_secs_f64(patience);
+        while TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_err() {
+            cancel.check()?;
+            let (status, deed) = match (running.has_ended(), clock::now() > deadline) {
+                (true, _) => (
+                    Status::Crashed,
+                    "ended before it listened; it must stay in the foreground".to_owned(),
+                ),
+                (_, true) => (
+                    Status::TimedOut,
+                    format!("did not listen on 127.0.0.1:{port} within {patience} s"),
+                ),
+                _ => {
+                    std::thread::sleep(Duration::from_millis(2));
+                    continue;
+                }
+            };
+            running.stop();
+            return Ok(Err(running.finish(cancel)?.blame(status, &format!("the server {deed}"))));
+        }
+        Ok(Ok(running))
+    }
+}
+
+impl Started<'_> {
+    pub fn finish(self) -> Result<Tried<Ran>> {
+        let Self { benchmark, cancel, running, server } = self;
+        let ended = running.finish(cancel)?;
         let mut usage = ended.usage;
         if let Some(mut server) = server {
             let has_died = server.has_ended();
@@ -89,56 +163,5 @@ impl BenchmarkRun<'_> {
             }
             Err(why) => Err(ended.blame(Status::WrongOutput, &why.to_string())),
         })
-    }
-
-    fn order<'a>(&'a self, command: &'a str) -> ShellCommand<'a> {
-        let mut order = self.copy.order(command, self.benchmark.timeout);
-        order.environment.extend(self.environment.iter().cloned());
-        ShellCommand { cpus: Some(self.benchmark.cpus), ..order }
-    }
-
-    /// Starts a server, and waits until it takes connections.
-    fn serve(&mut self, server: &Server) -> Result<Tried<Running>> {
-        // Whatever listens there already is not ours to load.
-        let port = match TcpListener::bind((Ipv4Addr::LOCALHOST, server.port.unwrap_or(0))) {
-            Ok(free) => free.local_addr().doing("find a free port")?.port(),
-            Err(error) => {
-                return Ok(Err(Failure::new(
-                    Status::Crashed,
-                    format!(
-                        "the server cannot have its port: {error}; leave `port` out and use $PORT"
-                    ),
-                )));
-            }
-        };
-        self.environment.push(("PORT", port.to_string()));
-        let cancel = &self.shell.workshop.cancel;
-        let patience = self.benchmark.timeout.min(30.0);
-        let mut running = self.shell.start(ShellCommand {
-            seconds: patience + self.benchmark.timeout + 1.0,
-            launch: self.launch.clone(),
-            ..self.order(&server.command)
-        })?;
-        let deadline = Instant::now() + Duration::from_secs_f64(patience);
-        while TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_err() {
-            cancel.check()?;
-            let (status, deed) = match (running.has_ended(), Instant::now() > deadline) {
-                (true, _) => (
-                    Status::Crashed,
-                    "ended before it listened; it must stay in the foreground".to_owned(),
-                ),
-                (_, true) => (
-                    Status::TimedOut,
-                    format!("did not listen on 127.0.0.1:{port} within {patience} s"),
-                ),
-                _ => {
-                    std::thread::sleep(Duration::from_millis(2));
-                    continue;
-                }
-            };
-            running.stop();
-            return Ok(Err(running.finish(cancel)?.blame(status, &format!("the server {deed}"))));
-        }
-        Ok(Ok(running))
     }
 }

@@ -1,0 +1,136 @@
+//! Checks results from lockstep against the undisturbed runs.
+
+use crate::program::runs::{Column, Runs, gather};
+use crate::stats::{Uncertainty, mean, variance};
+use model::subject::param::describe;
+use model::sweep::Sweep;
+use model::sweep::build::Role;
+use model::sweep::row::Interval;
+use model::sweep::runs::{Run, Series, Survey};
+use model::sweep::timing::{Shares, Turns};
+use model::units::counted;
+
+/// Lockstep may be off by this share of a cost before anyone is warned.
+const TOLERATED_SHARE: f64 = 0.1;
+/// Runs that are longer by this share may hide a fifth of a cost.
+const TOLERATED_LENGTHENING: f64 = 0.25;
+const ADVICE: &str = "Measure with --timing sequential before you quote it.";
+
+/// The logarithm of a ratio.
+#[derive(Clone, Copy)]
+pub struct LogRatio {
+    value: f64,
+    uncertainty: Uncertainty,
+}
+
+impl LogRatio {
+    fn mean_of(logs: impl Iterator<Item = f64>) -> Option<Self> {
+        let logs = Vec::from_iter(logs);
+        let count = logs.len() as f64;
+        (count >= 2.0).then(|| Self {
+            value: mean(logs.iter().copied()),
+            uncertainty: Uncertainty {
+                error: (variance(&logs) / count).sqrt(),
+                freedom: count - 1.0,
+            },
+        })
+    }
+
+    fn between<'a>(
+        pairs: impl Iterator<Item = (&'a Run, &'a Run)>,
+        column: Column<'_>,
+    ) -> Option<Self> {
+        Self::mean_of(pairs.map(|(own, baseline)| (column.cost(own) / column.cost(baseline)).ln()))
+    }
+
+    fn less(self, other: Self) -> Self {
+        let uncertainty = Uncertainty::combined(&[self.uncertainty, other.uncertainty]);
+        Self { value: self.value - other.value, uncertainty }
+    }
+
+    pub fn pct(self) -> Interval {
+        let Interval { value, low, high } = self.uncertainty.around(self.value);
+        let pct = |log: f64| 100.0 * log.exp_m1();
+        Interval { value: pct(value), low: pct(low), high: pct(high) }
+    }
+}
+
+pub fn undisturbed(own: &Runs<'_>, baseline: &Runs<'_>, column: Column<'_>) -> Option<LogRatio> {
+    let pairs = own.undisturbed.iter().copied().zip(baseline.undisturbed.iter().copied());
+    LogRatio::between(pairs, column)
+}
+
+fn together(own: &Runs<'_>, baseline: &Runs<'_>, column: Column<'_>) -> Option<LogRatio> {
+    let pairs =
+        own.layouts.iter().copied().flatten().zip(baseline.layouts.iter().copied().flatten());
+    LogRatio::between(pairs, column)
+}
+
+/// A benchmark that reports its own figures mostly runs for a set time, so its CPU time tells nothing.
+pub fn lengthening(runs: &Runs<'_>, turns: Turns) -> Option<LogRatio> {
+    let log = |run: &Run| run.usage.cpu_ns.max(1.0).ln();
+    let together = LogRatio::mean_of(runs.layouts.iter().copied().flatten().map(log))?;
+    let alone = LogRatio::mean_of(runs.undisturbed.iter().copied().map(log))?;
+    (turns.shares == Shares::Proportional).then(|| together.less(alone))
+}
+
+/// A sentence for each way in which lockstep may have misled.
+pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<String> {
+    let gathered = gather(survey, passes);
+    let name = |benchmark: usize| {
+        sweep.spec.program.as_ref().map_or("", |program| &program.benchmark[benchmark].name)
+    };
+    let mut checks = Vec::new();
+    let mut longest = None::<(f64, usize)>;
+    for column in Column::all(survey) {
+        let benchmark = column.figure.benchmark;
+        let Some(turns) = survey.turns(benchmark) else { continue };
+        for (build, about) in sweep.builds.iter().enumerate() {
+            let runs = |build: usize| gathered[&(build, benchmark)].as_ref().ok();
+            let Some((own, baseline)) = runs(build).zip(runs(about.baseline)) else { continue };
+            if about.role == Role::Compared {
+                let both = together(own, baseline, column).zip(undisturbed(own, baseline, column));
+                checks.extend(both.map(|(together, alone)| (about, column, together, alone)));
+            } else if let Some(pct) = lengthening(own, turns).map(LogRatio::pct)
+                && pct.low > 100.0 * TOLERATED_LENGTHENING
+                && longest.is_none_or(|(most, _)| pct.value > most)
+            {
+                longest = Some((pct.value, benchmark));
+            }
+        }
+    }
+    let count = checks.len();
+    checks.retain(|(_, _, together, alone)| {
+        let gap = together.less(*alone);
+        let tolerated = (TOLERATED_SHARE * alone.value.abs()).max(sweep.spec.margin_pct / 100.0);
+        // As if there were five times the checks, so that one sound sweep in a hundred is doubted.
+        gap.value.abs() > tolerated
+            && !gap.uncertainty.around_one_of(gap.value, 5 * count).holds(0.0)
+    });
+    let disagreement = checks.first().map(|(build, column, together, alone)| {
+        format!(
+            "Lockstep and the undisturbed runs disagree on {}, first {} at {}: {} against {}. {ADVICE}",
+            counted(checks.len() as u64, "variant"),
+            build.profile,
+            describe(&column.figure.params),
+            together.pct().describe("%"),
+            alone.pct().describe("%"),
+        )
+    });
+    let dilution = longest.map(|(pct, benchmark)| {
+        format!(
+            "Taking turns made `{}` {pct:.0}% longer, which can hide part of a cost. {ADVICE}",
+            name(benchmark)
+        )
+    });
+    let failure = passes.iter().flatten().find_map(|series| {
+        Some(format!(
+            "`{}` failed in lockstep under {} ({}), and those rounds were run again alone, where it \
+             passed. Its runs may share a file, or it may fail now and then.",
+            name(series.benchmark),
+            sweep.builds[series.build].profile,
+            series.failure_in_lockstep.as_ref()?,
+        ))
+    });
+    [disagreement, dilution, failure].into_iter().flatten().collect()
+}

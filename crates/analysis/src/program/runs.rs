@@ -1,0 +1,105 @@
+//! Gathers the runs of all passes, and turns them into samples.
+
+use model::sweep::runs::{Failure, Figure, Run, Series, Survey, Usage};
+use statrs::statistics::{Data, Median};
+use std::collections::HashMap;
+
+fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let values = Vec::from_iter(values);
+    (!values.is_empty()).then(|| Data::new(values).median())
+}
+
+/// The runs of one benchmark under one build, over all passes.
+#[derive(Default)]
+pub struct Runs<'a> {
+    pub layouts: Vec<&'a [Run]>,
+    /// For sequential timing, these are all of them.
+    pub undisturbed: Vec<&'a Run>,
+    pub passes: usize,
+}
+
+/// One failed run fails its variant, as the runs that are left would be a biased sample.
+pub type Gathered<'a> = Result<Runs<'a>, &'a Failure>;
+
+/// By build and benchmark, for every cell of the survey.
+pub fn gather<'a>(
+    survey: &'a Survey,
+    passes: &'a [Vec<Series>],
+) -> HashMap<(usize, usize), Gathered<'a>> {
+    let mut all = HashMap::new();
+    for (build, cells) in survey.cells.iter().enumerate() {
+        for (benchmark, cell) in cells.iter().enumerate() {
+            all.insert((build, benchmark), cell.failure.as_ref().map_or(Ok(Runs::default()), Err));
+        }
+    }
+    for series in passes.iter().flatten() {
+        let cell = all.get_mut(&(series.build, series.benchmark)).expect("the survey has it");
+        match (cell, &series.runs) {
+            (Ok(runs), Ok(layouts)) => {
+                runs.passes += 1;
+                runs.layouts.extend(layouts.iter().map(Vec::as_slice));
+                match survey.turns(series.benchmark) {
+                    Some(_) => runs.undisturbed.extend(&series.undisturbed),
+                    None => runs.undisturbed.extend(layouts.iter().flatten()),
+                }
+            }
+            (cell, Err(failure)) => *cell = Err(failure),
+            (Err(_), Ok(_)) => {}
+        }
+    }
+    all
+}
+
+/// Reads one figure out of its benchmark's runs.
+#[derive(Clone, Copy)]
+pub struct Column<'a> {
+    pub figure: &'a Figure,
+    place: usize,
+}
+
+impl<'a> Column<'a> {
+    /// One for each point.
+    pub fn all(survey: &'a Survey) -> impl Iterator<Item = Self> {
+        let benchmarks = survey.figures.chunk_by(|a, b| a.benchmark == b.benchmark);
+        benchmarks
+            .flat_map(|own| own.iter().enumerate().map(|(place, figure)| Self { figure, place }))
+    }
+
+    pub fn cost(self, run: &Run) -> f64 {
+        self.figure.quantity.flip(run.values[self.place])
+    }
+}
+
+impl Runs<'_> {
+    /// Each layout's cost. The host's speed changes from one round to the next, so beside a
+    /// baseline it is the baseline's median times the median of the rounds' ratios.
+    pub fn costs(&self, baseline: Option<&Self>, column: Column<'_>) -> Vec<f64> {
+        let cost = |run: &Run| column.cost(run);
+        let of_layout = |(index, runs): (usize, &&[Run])| {
+            let Some(others) = baseline.and_then(|baseline| baseline.layouts.get(index)) else {
+                return median(runs.iter().map(cost));
+            };
+            let ratios = runs.iter().zip(*others).map(|(run, other)| cost(run) / cost(other));
+            Some(median(others.iter().map(cost))? * median(ratios)?)
+        };
+        self.layouts.iter().enumerate().filter_map(of_layout).collect()
+    }
+
+    /// The factor that takes costs in lockstep to those of the undisturbed runs.
+    pub fn scale(&self, column: Column<'_>) -> Option<f64> {
+        let together = crate::stats::mean(self.costs(None, column));
+        Some(median(self.undisturbed.iter().map(|run| column.cost(run)))? / together)
+    }
+
+    pub fn usage(&self) -> Option<Usage> {
+        let typical = |part: fn(&Usage) -> Option<f64>| {
+            median(self.undisturbed.iter().filter_map(|run| part(&run.usage)))
+        };
+        Some(Usage {
+            wall_ns: typical(|usage| Some(usage.wall_ns))?,
+            cpu_ns: typical(|usage| Some(usage.cpu_ns))?,
+            peak_bytes: typical(|usage| Some(usage.peak_bytes))?,
+            instructions: typical(|usage| usage.instructions),
+        })
+    }
+}

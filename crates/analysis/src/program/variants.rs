@@ -1,0 +1,107 @@
+//! A program's variants, from the passes so far.
+
+use crate::program::check;
+use crate::program::runs::{Column, Gathered, Runs, gather};
+use model::sweep::Sweep;
+use model::sweep::runs::{ProgramDetails, Series, Survey};
+use model::sweep::schedule::Schedule;
+use model::sweep::timing::HowTimed;
+use model::sweep::variant::{Frame, Outcome, Samples, Variant};
+
+/// Every variant, in the order of their numbers.
+pub fn variants(
+    sweep: &Sweep,
+    survey: &Survey,
+    passes: &[Vec<Series>],
+) -> Vec<(Variant, ProgramDetails)> {
+    let gathered = gather(survey, passes);
+    let mut all = Vec::new();
+    for (build, about) in sweep.builds.iter().enumerate() {
+        for (point, column) in Column::all(survey).enumerate() {
+            let benchmark = column.figure.benchmark;
+            let cell = &survey.cells[build][benchmark];
+            let own = &gathered[&(build, benchmark)];
+            let baseline = &gathered[&(about.baseline, benchmark)];
+            let partner = baseline.as_ref().ok().filter(|_| !sweep.is_baseline(build));
+            // One factor serves all rivals that are compared with each other, so ratios stay as they are.
+            let scale = survey.turns(benchmark).and_then(|_| {
+                let mut rivals = [root(sweep, build), about.baseline, build].into_iter();
+                rivals.find_map(|rival| gathered[&(rival, benchmark)].as_ref().ok()?.scale(column))
+            });
+            let samples = |own: &Runs<'_>| {
+                let costs = own.costs(partner, column).into_iter();
+                samples(sweep, own, costs.map(|cost| cost * scale.unwrap_or(1.0)))
+            };
+            let (outcome, detail) = match (own, baseline) {
+                (Err(failure), _) => {
+                    (Outcome::Failed(failure.status), Some(failure.detail.clone()))
+                }
+                (Ok(_), Err(failure)) if cell.is_same_code => {
+                    (Outcome::Failed(failure.status), Some(failure.detail.clone()))
+                }
+                (Ok(own), _) if cell.is_same_code => {
+                    (Outcome::SameCode((own.passes > 0).then(|| samples(own))), None)
+                }
+                (Ok(own), baseline) => (
+                    Outcome::Timed(samples(own)),
+                    baseline.is_err().then(|| "its baseline was not measured".to_owned()),
+                ),
+            };
+            let frame = cell.coverage.map(|all| Frame {
+                bytes: None,
+                canary: all.with_canary > 0,
+                probes: None,
+                code_bytes: all.code_bytes,
+            });
+            let usage = |runs: &Gathered<'_>| runs.as_ref().ok()?.usage();
+            let compared = baseline.as_ref().ok().filter(|_| about.baseline != build);
+            let details = ProgramDetails {
+                quantity: column.figure.quantity.clone(),
+                usage: usage(own),
+                baseline_wall_ns: usage(baseline).map(|usage| usage.wall_ns),
+                coverage: cell.coverage,
+                how_timed: how_timed(survey, column, own.as_ref().ok(), compared),
+            };
+            all.push((Variant { point: point as u32, build, outcome, frame, detail }, details));
+        }
+    }
+    all
+}
+
+/// The baseline of a build's baseline, and so on to the last.
+fn root(sweep: &Sweep, build: usize) -> usize {
+    sweep.builds.iter().fold(build, |build, _| sweep.builds[build].baseline)
+}
+
+fn samples(sweep: &Sweep, runs: &Runs<'_>, costs: impl Iterator<Item = f64>) -> Samples {
+    // Only for a precision does the pilot's spread decide the number of passes.
+    let pilot = sweep.spec.precision_pct.map(|_| Schedule::pilot_passes(&sweep.spec) as usize);
+    Samples {
+        layouts_per_pass: runs.layouts.len().checked_div(runs.passes).unwrap_or(1),
+        pilot_passes: pilot.unwrap_or(usize::MAX).min(runs.passes),
+        ns: costs.map(|cost| cost as f32).collect(),
+    }
+}
+
+fn how_timed(
+    survey: &Survey,
+    column: Column<'_>,
+    own: Option<&Runs<'_>>,
+    baseline: Option<&Runs<'_>>,
+) -> Option<HowTimed> {
+    let choice = survey.choices.get(column.figure.benchmark)?;
+    let in_lockstep = own.filter(|_| choice.turns.is_some());
+    Some(HowTimed {
+        timing: choice.timing(),
+        reason: choice.reason.clone(),
+        turn_ns: choice.turns.map(|turns| turns.ns),
+        lengthening_pct: in_lockstep
+            .zip(choice.turns)
+            .and_then(|(own, turns)| check::lengthening(own, turns))
+            .map(check::LogRatio::pct),
+        undisturbed_pct: in_lockstep
+            .zip(baseline)
+            .and_then(|(own, baseline)| check::undisturbed(own, baseline, column))
+            .map(check::LogRatio::pct),
+    })
+}

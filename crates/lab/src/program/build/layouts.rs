@@ -1,0 +1,105 @@
+//! The layouts of one build's binaries, ready to be put in place before a run.
+
+use crate::os::workshop::Workshop;
+use crate::program::build::copy::BuiltCopy;
+use crate::program::build::movable::Movable;
+use crate::program::build::relink::Linker;
+use crate::program::shell::Tried;
+use crate::{BuildLog, Built, Doing, Result};
+use fastrand::Rng;
+use model::sweep::runs::Failure;
+use model::sweep::variant::Status;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+/// By each binary's path in the copy. One that is not listed stays as it is.
+#[derive(Default)]
+pub struct Layouts(BTreeMap<String, Source>);
+
+enum Source {
+    /// It gives any number of layouts.
+    Movable(Movable),
+    /// The linker made each of these.
+    Linked(Vec<PathBuf>),
+}
+
+/// What to link, and where.
+pub struct Order<'a> {
+    pub copy: &'a BuiltCopy,
+    pub binaries: BTreeSet<&'a String>,
+    /// Links that are there already are used again.
+    pub folder: &'a Path,
+    pub workshop: &'a Workshop,
+}
+
+impl Layouts {
+    /// `None` if the functions of some binary cannot be moved.
+    pub fn movable(order: &Order<'_>, rng: &mut Rng) -> Result<Option<Self>> {
+        let linker = std::cell::LazyCell::new(|| Linker::of(order.copy));
+        let mut all = Self::default();
+        for &name in &order.binaries {
+            let path = order.folder.join(crate::os::cache::key(name));
+            if !path.exists() {
+                let Some(link) = linker.link_of(&order.copy.original(name)) else {
+                    return Ok(None);
+                };
+                let draft = path.with_extension("draft");
+                if link.movable(rng, &draft, order.workshop)?.is_err() {
+                    return Ok(None);
+                }
+                fs::rename(draft, &path).doing("write in the cache")?;
+            }
+            match Movable::read(&fs::read(path).doing("read what was linked")?) {
+                Some(movable) => all.0.insert(name.clone(), Source::Movable(movable)),
+                None => return Ok(None),
+            };
+        }
+        Ok(Some(all))
+    }
+
+    pub fn linked(order: &Order<'_>, count: usize, rng: &mut Rng) -> Result<Tried<Self>> {
+        let linker = Linker::of(order.copy);
+        let placements = linker.draw(count, rng);
+        let mut all = Self::default();
+        for (number, &name) in order.binaries.iter().enumerate() {
+            let link = linker.link_of(&order.copy.original(name));
+            let mut files = Vec::new();
+            for placement in &placements {
+                let output = order.folder.join(format!("{number}-{}", files.len()));
+                let linked: Built<()> = match link {
+                    Some(link) => link.placed(placement, &output, order.workshop)?,
+                    None => Err(BuildLog("the build no longer makes it".to_owned())),
+                };
+                if let Err(log) = linked {
+                    let detail = format!("{name} cannot be linked again: {log}");
+                    return Ok(Err(Failure::new(Status::BuildFailed, detail)));
+                }
+                files.push(output);
+            }
+            all.0.insert(name.clone(), Source::Linked(files));
+        }
+        Ok(Ok(all))
+    }
+
+    /// `linked` chooses among the linker's layouts, and `rng` draws any other.
+    pub fn place(
+        &self,
+        copy: &BuiltCopy,
+        binary: &str,
+        linked: usize,
+        rng: &mut Rng,
+    ) -> Result<()> {
+        let Some(source) = self.0.get(binary) else { return Ok(()) };
+        copy.place(binary, |path| match source {
+            Source::Linked(files) => fs::hard_link(&files[linked], path),
+            Source::Movable(movable) => {
+                let mut file =
+                    File::options().write(true).create_new(true).mode(0o755).open(path)?;
+                file.write_all(&movable.shuffled(rng))
+            }
+        })
+    }
+}

@@ -1,0 +1,41 @@
+//! Checks what a run gave, and takes its figures.
+
+use crate::program::shell::Tried;
+use crate::program::time::run::Ran;
+use model::subject::param::describe;
+use model::sweep::build::Role;
+use model::sweep::runs::{Cell, Failure, Figure, Run};
+use model::sweep::variant::Status;
+
+pub const UNSTEADY: &str =
+    "its output changes from run to run; make it steady, or set check_output = false";
+
+/// Which figure is taken, of one that a run gives by two clocks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Clock {
+    Wall,
+    Cpu,
+}
+
+/// A run's figures in the order of the survey's, if its output is as it must be.
+pub fn accept(ran: &Ran, cell: &Cell, role: Role, figures: &[&Figure], clock: Clock) -> Tried<Run> {
+    let wrong = |why: &str| Failure::new(Status::WrongOutput, why);
+    if cell.output.as_ref().is_some_and(|output| *output != ran.output) {
+        return Err(wrong(match role {
+            Role::Compared => {
+                "its output differs from the baseline's; if that is expected, set check_output = false"
+            }
+            _ => UNSTEADY,
+        }));
+    }
+    let value = |figure: &&Figure| {
+        let Some(reading) = ran.readings.iter().find(|reading| reading.params == figure.params)
+        else {
+            let name = describe(&figure.params);
+            return Err(wrong(&format!("the figure for {name} is missing from its output")));
+        };
+        let wants_cpu = clock == Clock::Cpu || figure.quantity != reading.quantity;
+        Ok(reading.by_cpu.filter(|_| wants_cpu).unwrap_or(reading.value))
+    };
+    Ok(Run { usage: ran.usage, values: figures.iter().map(value).collect::<Tried<_>>()? })
+}

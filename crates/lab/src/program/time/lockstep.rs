@@ -1,0 +1,143 @@
+//! Lets commands that were started held take turns on the timing core, until all have ended.
+
+use crate::os::process::Cancel;
+use crate::os::{clock, cores};
+use crate::program::shell::Running;
+use crate::{Doing, Result};
+use model::sweep::timing::{Shares, Turns};
+use std::time::{Duration, Instant};
+
+/// A turn that overruns by so many seconds was not ended by us in time, as after Ctrl-Z.
+const STALL: f64 = 0.1;
+/// A stall does no harm to a round of which it is no more than this share.
+const HARMLESS_SHARE: f64 = 0.01;
+
+/// One rival's claim on the core.
+#[derive(Clone, Copy)]
+pub struct Claim {
+    /// The time that it is expected to need, in any unit that all rivals share.
+    pub expected: f64,
+    /// After so many seconds of turns it is given no more.
+    pub patience: f64,
+}
+
+pub struct Conducted {
+    /// The time of all turns.
+    pub seconds: f64,
+    /// Whether one rival had the core for so long that the round is not to be trusted.
+    pub has_stalled: bool,
+}
+
+/// Says whose turn is next.
+struct Rota {
+    shares: Shares,
+    turn: f64,
+    claims: Vec<Claim>,
+    used: Vec<f64>,
+    is_over: Vec<bool>,
+}
+
+impl Rota {
+    fn new(turns: Turns, claims: &[Claim]) -> Self {
+        Self {
+            shares: turns.shares,
+            turn: turns.ns / 1e9,
+            claims: claims.to_vec(),
+            used: vec![0.0; claims.len()],
+            is_over: vec![false; claims.len()],
+        }
+    }
+
+    /// The rival that is furthest behind. Turns are all of one length, since each costs its rival
+    /// the same cache misses, and a slower rival gets more of them. Under equal shares a rival
+    /// that has ended keeps its turns, and the core is idle in them.
+    fn next(&self) -> Option<usize> {
+        self.is_over.contains(&false).then_some(())?;
+        let is_equal = self.shares == Shares::Equal;
+        let progress = |&rival: &usize| {
+            let whole = if is_equal { 1.0 } else { self.claims[rival].expected };
+            (self.used[rival] + self.turn / 2.0) / whole
+        };
+        let rivals = (0..self.used.len()).filter(|&rival| is_equal || !self.is_over[rival]);
+        rivals.min_by(|a, b| progress(a).total_cmp(&progress(b)))
+    }
+
+    fn record(&mut self, rival: usize, seconds: f64, has_ended: bool) {
+        self.used[rival] += seconds.min(self.turn + STALL);
+        self.is_over[rival] |= has_ended || self.used[rival] > self.claims[rival].patience;
+    }
+}
+
+/// A command that outlasts its patience is left stopped.
+pub fn conduct(
+    commands: &[&Running],
+    claims: &[Claim],
+    turns: Turns,
+    cancel: &Cancel,
+) -> Result<Conducted> {
+    let take_turns = || {
+        // From the rivals' own core, a signal stops one before it can run another instruction.
+        cores::watch_timing_core().doing("pin the timing thread")?;
+        let turn = Duration::from_nanos(turns.ns as u64);
+        let mut rota = Rota::new(turns, claims);
+        let mut longest: f64 = 0.0;
+        let start = clock::now();
+        let mut since = Instant::now();
+        while let Some(rival) = rota.next() {
+            cancel.check()?;
+            let command = commands[rival];
+            let has_ended = rota.is_over[rival] || {
+                command.resume();
+                command.ends_within(turn)
+            };
+            if rota.is_over[rival] {
+                std::thread::sleep(turn);
+            } else if !has_ended {
+                command.pause();
+            }
+            let seconds = std::mem::replace(&mut since, Instant::now()).elapsed().as_secs_f64();
+            longest = longest.max(seconds - rota.turn);
+            rota.record(rival, seconds, has_ended);
+            // Looking at the clock keeps it going.
+            clock::now();
+        }
+        let seconds = clock::seconds_since(start);
+        Ok(Conducted { seconds, has_stalled: longest > STALL.max(HARMLESS_SHARE * seconds) })
+    };
+    std::thread::scope(|scope| scope.spawn(take_turns).join().expect("it does not panic"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whose each turn is, for rivals that need so many turns. An idle turn is a dot.
+    fn played(shares: Shares, needs: &[u8], patience: f64) -> String {
+        let claims =
+            Vec::from_iter(needs.iter().map(|&need| Claim { expected: need.into(), patience }));
+        let mut rota = Rota::new(Turns { ns: 1e9, shares }, &claims);
+        let mut order = String::new();
+        while let Some(rival) = rota.next() {
+            order.push(if rota.is_over[rival] { '.' } else { char::from(b'a' + rival as u8) });
+            rota.record(rival, 1.0, rota.used[rival] + 1.0 >= needs[rival].into());
+        }
+        order
+    }
+
+    #[test]
+    fn rivals_of_different_lengths_are_spread_over_the_same_time() {
+        assert_eq!(played(Shares::Proportional, &[3, 3, 3], 99.0), "abcabcabc");
+        assert_eq!(played(Shares::Proportional, &[8, 2], 99.0), "aabaaaabaa");
+        assert_eq!(played(Shares::Proportional, &[6, 1], 99.0), "aaabaaa");
+    }
+
+    #[test]
+    fn under_equal_shares_nobody_gains_when_another_ends() {
+        assert_eq!(played(Shares::Equal, &[4, 2], 99.0), "ababa.a");
+    }
+
+    #[test]
+    fn a_rival_that_hangs_is_given_up() {
+        assert_eq!(played(Shares::Proportional, &[200], 2.5), "aaa");
+    }
+}

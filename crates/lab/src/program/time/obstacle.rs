@@ -1,0 +1,134 @@
+//! What the untimed runs show that would make lockstep fail or mislead.
+
+use crate::program::time::untimed::{Observed, Untimed};
+use model::subject::program::{Benchmark, Metric, Reader, Tool};
+use model::units::Bytes;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+/// Work that waits for more of its time than this is not measured by CPU time.
+const MOST_WAITING: f64 = 0.05;
+/// Looks at a run are a millisecond apart, so one unlucky look proves nothing.
+const LEAST_WAITING_NS: f64 = 1.5e6;
+/// The rivals together may take this share of the memory that is free.
+const MEMORY_SHARE: f64 = 0.5;
+
+/// Each reads on from "it was timed sequentially, as".
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Obstacle {
+    #[error("it has no rival")]
+    NoRival,
+    #[error("it waits for a server")]
+    Server,
+    #[error("it uses {0} cores")]
+    Cores(usize),
+    #[error("its {0} does not follow the machine's speed")]
+    Steady(Metric),
+    #[error("it sleeps or waits for {0:.0}% of its time")]
+    Waits(f64),
+    #[error("its rivals need {needed} together, and {free} is free")]
+    Memory { needed: Bytes, free: Bytes },
+    #[error("it starts a process group of its own, which cannot be made to take turns")]
+    OwnGroup,
+    #[error("its rivals all write to {}", .0.display())]
+    SharedFile(PathBuf),
+    #[error("its figures follow the wall clock, which runs on during the others' turns")]
+    WallClock,
+    #[error("it runs for a set time by the wall clock, which runs on during the others' turns")]
+    SetTime,
+    #[error("it fails beside its rivals: {0}")]
+    Fails(String),
+}
+
+impl Obstacle {
+    /// Whether a spec that asks for lockstep gets it all the same.
+    pub fn can_be_overruled(&self) -> bool {
+        matches!(self, Self::Waits(_) | Self::SharedFile(_) | Self::Steady(_))
+    }
+}
+
+/// All that stands in the way for rivals that would run together, on a machine with so much memory.
+pub fn find(benchmark: &Benchmark, rivals: &[&Untimed], free: Option<Bytes>) -> Vec<Obstacle> {
+    let runs = || rivals.iter().flat_map(|rival| &rival.runs);
+    let waiting = rivals.iter().map(|rival| rival.least(waiting_share)).fold(0.0, f64::max);
+    let peak = |run: &Observed| run.ran.usage.peak_bytes.max(run.behaviour.resident_bytes);
+    let needed: f64 =
+        rivals.iter().map(|rival| rival.runs.iter().map(peak).fold(0.0, f64::max)).sum();
+    // A name that is new in every run, as a temporary file's is, is not shared.
+    let mut seen = BTreeSet::new();
+    let shared = runs().flat_map(|run| &run.behaviour.written).find(|path| !seen.insert(*path));
+    let lacks_cpu_time = |run: &Observed| {
+        run.behaviour.has_threads || run.ran.readings.iter().any(|reading| reading.by_cpu.is_none())
+    };
+    let is_google = benchmark.read == Some(Reader::Tool(Tool::GoogleBenchmark));
+    let is_steady = matches!(benchmark.metric, Metric::Memory | Metric::Instructions);
+    let found = [
+        benchmark.server.as_ref().map(|_| Obstacle::Server),
+        (benchmark.cpus > 1).then_some(Obstacle::Cores(benchmark.cpus)),
+        is_steady.then_some(Obstacle::Steady(benchmark.metric)),
+        (waiting > MOST_WAITING).then_some(Obstacle::Waits(100.0 * waiting)),
+        free.filter(|free| needed > MEMORY_SHARE * free.0 as f64)
+            .map(|free| Obstacle::Memory { needed: Bytes(needed as u64), free }),
+        runs().any(|run| run.behaviour.leaves_group).then_some(Obstacle::OwnGroup),
+        shared.map(|path| Obstacle::SharedFile(path.clone())),
+        (is_google && runs().any(lacks_cpu_time)).then_some(Obstacle::WallClock),
+        (benchmark.read == Some(Reader::Tool(Tool::Ab))).then_some(Obstacle::Server),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+fn waiting_share(Observed { ran, behaviour, .. }: &Observed) -> f64 {
+    let waiting = behaviour.waiting_ns.min(ran.usage.wall_ns - ran.usage.cpu_ns);
+    if waiting < LEAST_WAITING_NS { 0.0 } else { waiting / (waiting + ran.usage.cpu_ns) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::program::time::behaviour::Behaviour;
+    use crate::program::time::run::Ran;
+    use model::sweep::runs::Usage;
+
+    /// Each run has 100 ms of CPU time, 1 GB, and so many milliseconds in all and of waiting.
+    fn rival(runs: &[(f64, f64)]) -> Untimed {
+        let run = |&(wall, waiting): &(f64, f64)| Observed {
+            ran: Ran {
+                usage: Usage {
+                    wall_ns: wall * 1e6,
+                    cpu_ns: 1e8,
+                    peak_bytes: 1e9,
+                    instructions: None,
+                },
+                output: String::new(),
+                readings: Vec::new(),
+            },
+            behaviour: Behaviour { waiting_ns: waiting * 1e6, ..Behaviour::default() },
+            seconds: wall / 1e3,
+        };
+        let runs = runs.iter().map(run).collect();
+        Untimed { runs, verified: Default::default(), is_movable: true, link_seconds: 0.0 }
+    }
+
+    #[test]
+    fn a_busy_core_and_a_cold_first_run_are_no_obstacle_but_any_rival_that_sleeps_is() {
+        let computing = rival(&[(900.0, 700.0), (300.0, 0.0)]);
+        let sleeping = rival(&[(125.0, 25.0)]);
+        assert_eq!(find(&Benchmark::default(), &[&computing, &computing], None), []);
+        assert_eq!(
+            find(&Benchmark::default(), &[&computing, &sleeping], None),
+            [Obstacle::Waits(20.0)]
+        );
+    }
+
+    #[test]
+    fn all_rivals_must_fit_in_memory_with_room_to_spare() {
+        let one = rival(&[(100.0, 0.0)]);
+        let free = Bytes(5_000_000_000);
+        assert_eq!(find(&Benchmark::default(), &[&one; 2], Some(free)), []);
+        let needed = Bytes(3_000_000_000);
+        assert_eq!(
+            find(&Benchmark::default(), &[&one; 3], Some(free)),
+            [Obstacle::Memory { needed, free }]
+        );
+    }
+}

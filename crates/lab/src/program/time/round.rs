@@ -1,0 +1,146 @@
+//! One run of each rival: alone, or all in lockstep.
+
+use crate::harness::launch::Launch;
+use crate::harness::layout::stack_offset;
+use crate::os::clock;
+use crate::program::build::copy::BuiltCopy;
+use crate::program::build::layouts::Layouts;
+use crate::program::session::Session;
+use crate::program::shell::Tried;
+use crate::program::time::lockstep::{Claim, conduct};
+use crate::program::time::run::{BenchmarkRun, Ran};
+use crate::{Doing, Result};
+use fastrand::Rng;
+use model::seed::Seed;
+use model::sweep::timing::Turns;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// A round that was spoilt by a suspension is run again, at most so often.
+const TRIES: usize = 5;
+
+/// A build, ready to run.
+pub struct Rival {
+    pub build: usize,
+    pub copy: Arc<BuiltCopy>,
+    pub layouts: Layouts,
+    launch: Launch,
+    /// Its own `TMPDIR`, so that rivals may use the same names there.
+    pub scratch: PathBuf,
+}
+
+/// A rival in one benchmark.
+#[derive(Clone, Copy)]
+pub struct Entrant<'a> {
+    pub rival: &'a Rival,
+    /// Those that the benchmark uses.
+    pub binaries: &'a [String],
+    pub expected_ns: f64,
+}
+
+/// One benchmark in one layout. Each rival has its own placement for it.
+#[derive(Clone, Copy)]
+pub struct Round<'a> {
+    pub session: &'a Session<'a>,
+    pub benchmark: usize,
+    pub seed: Seed,
+    /// Which of the linker's layouts is used by a rival that has only those.
+    pub linked: usize,
+}
+
+pub struct Played {
+    /// In the order of the entrants.
+    pub runs: Vec<Tried<Ran>>,
+    /// The time in which a rival had the core and did not use it, or was not given it by the kernel.
+    pub unused_seconds: f64,
+}
+
+impl Rival {
+    pub fn new(
+        session: &Session<'_>,
+        build: usize,
+        copy: Arc<BuiltCopy>,
+        layouts: Layouts,
+    ) -> Result<Self> {
+        let recipe = session.task.sweep.builds[build].recipe().expect("it was built");
+        let scratch = session.shell.workshop.path(&format!("{build:04}"));
+        std::fs::create_dir_all(&scratch).doing("make a temporary folder")?;
+        Ok(Self { build, copy, layouts, launch: Launch::of(&recipe.added)?, scratch })
+    }
+
+    /// A run of whatever layout is in place.
+    pub fn run<'a>(&'a self, session: &'a Session<'a>, benchmark: usize) -> BenchmarkRun<'a> {
+        BenchmarkRun {
+            shell: &session.shell,
+            copy: &self.copy,
+            launch: &self.launch,
+            benchmark: &session.program.benchmark[benchmark],
+            command: session.task.sweep.command(self.build, benchmark),
+            environment: vec![("TMPDIR", self.scratch.clone().into())],
+        }
+    }
+}
+
+impl<'a> Round<'a> {
+    fn lay_out(self, Entrant { rival, binaries, .. }: Entrant<'a>) -> Result<BenchmarkRun<'a>> {
+        let rng = &mut Rng::with_seed(self.seed.derive(rival.build as u64).0);
+        for binary in binaries {
+            rival.layouts.place(&rival.copy, binary, self.linked, rng)?;
+        }
+        let mut run = rival.run(self.session, self.benchmark);
+        // The size of the environment moves the stack, where ASLR does not.
+        run.environment.push(("COALMINE_PADDING", "x".repeat(stack_offset(rng) as usize).into()));
+        Ok(run)
+    }
+
+    pub fn alone(self, entrants: &[Entrant<'a>]) -> Result<Played> {
+        until_unspoilt(|| {
+            let skipped = clock::skipped();
+            let runs = entrants.iter().map(|&entrant| self.lay_out(entrant)?.run());
+            let runs = runs.collect::<Result<Vec<_>>>()?;
+            let unused =
+                runs.iter().flatten().map(|ran| (ran.usage.wall_ns - ran.usage.cpu_ns).max(0.0));
+            let played = Played { unused_seconds: unused.sum::<f64>() / 1e9, runs };
+            Ok((played, clock::skipped() > skipped))
+        })
+    }
+
+    pub fn together(self, entrants: &[Entrant<'a>], turns: Turns) -> Result<Played> {
+        let timeout = self.session.program.benchmark[self.benchmark].timeout;
+        until_unspoilt(|| {
+            let started = entrants.iter().map(|&entrant| self.lay_out(entrant)?.start(true));
+            let mut started = started.collect::<Result<Vec<_>>>()?;
+            let claim = |entrant: &Entrant<'_>| Claim {
+                expected: entrant.expected_ns.max(1.0),
+                patience: timeout,
+            };
+            let (commands, claims): (Vec<_>, Vec<_>) = started
+                .iter()
+                .zip(entrants)
+                .filter_map(|(started, entrant)| {
+                    Some((&started.as_ref().ok()?.running, claim(entrant)))
+                })
+                .unzip();
+            let conducted =
+                conduct(&commands, &claims, turns, &self.session.shell.workshop.cancel)?;
+            started.iter_mut().flatten().for_each(|started| started.running.give_up());
+            let runs = started.into_iter().map(|started| {
+                started.map_or_else(|failure| Ok(Err(failure)), |started| started.finish())
+            });
+            let runs = runs.collect::<Result<Vec<_>>>()?;
+            let used: f64 = runs.iter().flatten().map(|ran| ran.usage.cpu_ns / 1e9).sum();
+            let played = Played { runs, unused_seconds: (conducted.seconds - used).max(0.0) };
+            Ok((played, conducted.has_stalled))
+        })
+    }
+}
+
+/// `play` also says whether the round was spoilt.
+fn until_unspoilt(mut play: impl FnMut() -> Result<(Played, bool)>) -> Result<Played> {
+    for _ in 1..TRIES {
+        if let (played, false) = play()? {
+            return Ok(played);
+        }
+    }
+    Ok(play()?.0)
+}

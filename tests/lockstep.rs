@@ -1,0 +1,207 @@
+//! Rivals that take turns on one core, and the work for which they must not.
+//!
+//! `fixtures/turns/busy.c` runs for a given CPU time, so its costs are known on any machine.
+
+use crate::support::{Results, Sandbox, eventually, fixture, text};
+use serde_json::Value;
+
+const PLANTED: &str = "profiles = 'planted'\n[profile.planted]\ncflags = '-DPERCENT=150'";
+const BUILD: &str = "cc -O2 -pthread busy.c -o busy";
+const TOOK: &str = "read = { regex = 'took (.+)', unit = 'ms', direction = 'lower' }";
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.sh(&format!("cp -r '{}' source", fixture("turns").display())).ok();
+    sandbox
+}
+
+/// With `busy` built in its folder.
+fn prebuilt() -> Sandbox {
+    let sandbox = sandbox();
+    sandbox.sh("cc -O2 -pthread source/busy.c -o busy").ok();
+    sandbox
+}
+
+/// Starting and ending a process takes a little CPU time that no flag changes.
+#[track_caller]
+fn assert_costs(row: &Value, pct: f64) {
+    let found = row["overhead_pct"].as_f64().unwrap_or(f64::NAN);
+    assert!(row["timing"] == "lockstep" && (found - pct).abs() < 8.0 + pct / 4.0, "{row:#}");
+}
+
+#[test]
+fn work_that_computes_takes_turns_and_its_cost_comes_out() {
+    let sandbox = sandbox();
+    let cpu = format!("command = './busy 20 cpu'\n{TOOK}");
+    let benchmarks = [
+        ("plain", "command = './busy 20 parent'"),
+        ("threads", "command = './busy 20 threads'"),
+        ("pipeline", "command = './busy 15 | ./busy 15'"),
+        (
+            "file",
+            "command = 'echo $$ > id; echo $$ > $TMPDIR/id; ./busy 30; read a < id; read b < $TMPDIR/id; test $a$b = $$$$'",
+        ),
+        ("cpu", &cpu),
+        ("google", "command = './busy 20 google'\nread = 'google-benchmark'"),
+    ];
+    sandbox.describe(PLANTED, BUILD, &benchmarks);
+    let results = sandbox.measure("");
+    for (name, _) in benchmarks {
+        assert_costs(results.row("planted", name), 50.0);
+        assert_costs(results.row("control", name), 0.0);
+    }
+    assert!(!results.warnings().contains("failed in lockstep"), "{}", results.warnings());
+    // In lockstep its wall clock shows many seconds.
+    let google = results.row("planted", "google");
+    assert!(google["baseline_ns"] == 20e6 && google["ns"] == 30e6, "{google:#}");
+    assert!((google["undisturbed_pct"].as_f64().unwrap() - 50.0).abs() < 1e-6, "{google:#}");
+    let shown = sandbox.run(&format!("show {}", results.id())).ok();
+    assert!(shown.contains("Timed in lockstep, in turns of"), "{shown}");
+}
+
+#[test]
+fn work_that_lockstep_would_misjudge_runs_alone_and_says_why() {
+    let sandbox = sandbox();
+    let shared = format!("command = './busy 30 > {}'", sandbox.path("out").display());
+    let wall = format!("command = './busy 30 wall'\n{TOOK}");
+    let cases = [
+        ("sleeps", "command = './busy 1; sleep 0.05'", "sleeps or waits"),
+        ("group", "command = 'timeout 60 ./busy 30; true'", "process group"),
+        ("shared", &shared, "all write to"),
+        ("wall", &wall, "wall clock"),
+        ("shy", "command = './busy 30 shy'", "fails beside its rivals"),
+        ("asked", "command = './busy 1'\ntiming = 'sequential'", "asked for"),
+    ];
+    sandbox.describe(
+        &format!("control = false\n{PLANTED}"),
+        BUILD,
+        &cases.map(|(name, lines, _)| (name, lines)),
+    );
+    let results = sandbox.measure("");
+    for (name, _, reason) in cases {
+        let row = results.row("planted", name);
+        assert!(row["timing"] == "sequential" && row["overhead_pct"].is_f64(), "{row:#}");
+        assert!(text(&row["timing_reason"]).contains(reason), "{row:#}");
+    }
+
+    let forced = sandbox.measure("--timing lockstep --benchmarks sleeps,group");
+    let sleeps = forced.row("planted", "sleeps");
+    assert!(sleeps["timing"] == "lockstep" && sleeps["metric"] == "cpu", "{sleeps:#}");
+    assert_eq!(forced.row("planted", "group")["timing"], "sequential");
+    for words in ["counts only CPU time", "`group` could not be timed in lockstep"] {
+        assert!(forced.warnings().contains(words), "{}", forced.warnings());
+    }
+}
+
+#[test]
+fn the_control_runs_its_own_library_though_the_path_is_built_in() {
+    let sandbox = Sandbox::with_program();
+    let build =
+        "cc -O2 -shared -fPIC work.c -o libw.so && cc -O2 main.c -L. -lw -Wl,-rpath,$PWD -o app";
+    let command = "command = './app && ldd ./app | grep -q $PWD/libw.so'\ntiming = 'lockstep'";
+    sandbox.describe("profiles = 'none'", build, &[("own", command)]);
+    let results = sandbox.measure("");
+    results.assert_all("control", "timing", "lockstep");
+    assert!(!results.warnings().contains("failed"), "{}", results.warnings());
+}
+
+#[test]
+fn versus_compares_commands_where_they_are_and_is_a_sweep_like_any_other() {
+    let sandbox = prebuilt();
+    let commands = "'./busy 20' './busy $LONG' './busy 20' ./absent";
+    let line =
+        format!("LONG=60 coalmine versus {commands} --seconds 1 --effort quick --format json");
+    let results = Results(sandbox.sh(&line).json());
+    let profiles = Vec::from_iter(results.rows().iter().map(|row| text(&row["profile"])));
+    assert_eq!(profiles, ["./busy 20", "control", "./busy $LONG", "./busy 20 #2", "./absent"]);
+    results.assert_all("./busy 20", "verdict", "baseline");
+    assert_costs(results.of("./busy $LONG")[0], 200.0);
+    assert_costs(results.of("./busy 20 #2")[0], 0.0);
+    assert_costs(results.of("control")[0], 0.0);
+    results.assert_failed("./absent", "run", "crashed", "No such file");
+    assert!(results.warnings().contains("One binary is one layout"));
+
+    let id = results.id();
+    sandbox.run(&format!("chart {id} -o chart.svg")).ok();
+    sandbox.run(&format!("export {id} --archive sweep.gz")).ok();
+    sandbox.run("import sweep.gz --db other.db").ok();
+    assert!(sandbox.run(&format!("show {id} --db other.db")).ok().contains("./busy $LONG"));
+    sandbox.run("versus ./busy").fails(2, "2 values required");
+    sandbox.run("versus ./busy ''").fails(2, "one line of");
+    sandbox.run("versus ./busy ./busy --precision 0").fails(2, "from 0.05 to 100");
+}
+
+/// The state of each process that runs this sandbox's `busy`, or times it.
+fn states(sandbox: &Sandbox) -> Vec<char> {
+    let own = sandbox.path("busy").display().to_string();
+    let state = |entry: std::fs::DirEntry| {
+        let line = std::fs::read_to_string(entry.path().join("cmdline")).ok()?;
+        let stat = std::fs::read_to_string(entry.path().join("stat")).ok()?;
+        let is_ours = line.contains(&own) && !stat.contains("(coalmine)");
+        stat.rsplit_once(") ")?.1.chars().next().filter(|_| is_ours)
+    };
+    std::fs::read_dir("/proc").unwrap().flatten().filter_map(state).collect()
+}
+
+#[test]
+fn a_killed_coalmine_leaves_no_stopped_process() {
+    let sandbox = prebuilt();
+    let busy = sandbox.path("busy").display().to_string();
+    let mut running =
+        sandbox.spawn("run", &format!("versus '{busy} 100' '{busy} 50 | {busy} 50' --seconds 600"));
+    let stopped = || states(&sandbox).into_iter().filter(|&state| state == 'T').count();
+    eventually("rivals are stopped", || (stopped() >= 4).then_some(()));
+    running.signal(libc::SIGKILL);
+    running.wait();
+    eventually("all have gone", || states(&sandbox).is_empty().then_some(()));
+}
+
+#[test]
+fn a_round_that_was_suspended_is_run_again_and_nothing_times_out() {
+    let sandbox = prebuilt();
+    let busy = sandbox.path("busy").display().to_string();
+    let benchmark = "name = 'run'\ntimeout = 2\ntiming = 'lockstep'";
+    let versus = format!("versus = ['{busy} 60 tell turns', '{busy} 90 tell turns']");
+    sandbox.write(
+        "spec.toml",
+        format!(
+            "effort = 'quick'\n[program]\nseconds = 1\n{versus}\n[[program.benchmark]]\n{benchmark}"
+        ),
+    );
+    let mut running = sandbox.spawn("run", "run spec.toml --format json");
+    let has_passes = || {
+        sandbox
+            .jobs()
+            .first()
+            .is_some_and(|job| job["variants_done"] != 0 || job["progress"].as_f64() >= Some(0.2))
+    };
+    eventually("the passes begin", || {
+        (has_passes() && states(&sandbox).contains(&'T')).then_some(())
+    });
+    running.signal(libc::SIGSTOP);
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    running.signal(libc::SIGCONT);
+    assert_eq!(running.wait(), Some(0), "{}", sandbox.read("run.err"));
+    let results = Results(serde_json::from_str(&sandbox.read("run.out")).unwrap());
+    assert_costs(&results.rows()[2], 50.0);
+    assert!(!results.warnings().contains("failed"), "{}", results.warnings());
+    // A rival in lockstep is resumed again and again, and one that is alone never.
+    let turns =
+        Vec::from_iter(sandbox.read("turns").lines().map(|line| line.parse::<u32>().unwrap()));
+    assert!(
+        turns.contains(&0) && turns.iter().filter(|&&turns| turns > 2).count() >= 12,
+        "{turns:?}"
+    );
+}
+
+#[test]
+fn a_generator_says_early_what_precision_it_can_reach() {
+    let sandbox = Sandbox::new();
+    let flags =
+        "run --generator leaf --param n=8 --compilers gcc --profiles ssp-all --effort quick";
+    let ran = sandbox.run(&format!("{flags} --precision 0.05% --seconds 1 --format json"));
+    assert!(ran.err.contains("±0.05%"), "{}", ran.err);
+    assert_eq!(ran.json()["sweep"]["spec"]["precision_pct"], 0.05);
+    sandbox.run(&format!("{flags} --seconds 5")).fails(2, "--precision");
+    sandbox.run(&format!("{flags} --timing lockstep")).fails(2, "for a program");
+}
