@@ -25,7 +25,7 @@ impl Sandbox {
     }
 
     pub fn measure(&self, flags: &str) -> Results {
-        Results(self.run(&format!("run spec.toml --format json {flags}")).json())
+        Results(self.run(&format!("run spec.toml --format json --seed 1 {flags}")).json())
     }
 
     /// For a sweep in which nothing can be compared.

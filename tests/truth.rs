@@ -106,7 +106,7 @@ int main(int count, char **words) {
 }"#);
     let command = format!("command = './app {}'", sandbox.path("places").display());
     sandbox.describe(
-        "profiles = 'none'\nseed = 1\ncontrol = true",
+        "profiles = 'none'\ncontrol = true",
         "$CC -O2 -c main.c other.c && $CC main.o other.o -o app",
         &[("place", &command)],
     );

@@ -47,11 +47,15 @@ impl From<Effort> for Method {
 impl Method {
     pub fn of(spec: &Spec) -> Self {
         let method = Self::from(spec.effort);
-        let usual = if spec.precision_pct.is_some() { MOST_PASSES } else { method.most_passes };
-        let most_passes = spec.max_passes.unwrap_or(usual);
+        let (pilot, most) = match spec.precision_pct {
+            // A few passes are over in milliseconds, and would meet too little of the host's noise.
+            Some(_) => (method.pilot_passes.max(24), MOST_PASSES),
+            None => (method.pilot_passes, method.most_passes),
+        };
+        let most_passes = spec.max_passes.unwrap_or(most);
         Self {
             most_passes,
-            pilot_passes: method.pilot_passes.min(most_passes),
+            pilot_passes: pilot.min(most_passes),
             target_pct: spec.precision_pct.unwrap_or(method.target_pct),
             ..method
         }

@@ -77,7 +77,10 @@ impl Outlook {
         let target = trimmed(self.target_pct);
         match self.widening < NEAR_ENOUGH {
             true if self.seconds == 0.0 => format!("The first passes already give ±{target}%."),
-            true => format!("±{target}% is in reach, in about {} more.", wait(self.seconds)),
+            true => format!(
+                "If the noise stays as it is, ±{target}% takes about {} more.",
+                wait(self.seconds)
+            ),
             false => format!(
                 "±{target}% would take about {} more. The {} that are allowed give about ±{}%; raise --seconds for better.",
                 wait(self.needed_seconds),
@@ -107,7 +110,7 @@ mod tests {
 
         let (passes, outlook) = Allowance { seconds_left: 1e4, ..allowance }.share_out(&demands);
         assert_eq!(passes, [8, 20, 400]);
-        assert!(outlook.describe().starts_with("±0.5% is in reach"));
+        assert!(outlook.describe().contains("±0.5% takes about"));
 
         let (passes, _) = Allowance { seconds_left: -5.0, ..allowance }.share_out(&demands);
         assert_eq!(passes, [8, 8, 8]);

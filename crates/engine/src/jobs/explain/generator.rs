@@ -8,6 +8,7 @@ use lab::generator::explain::Repeats;
 use lab::generator::explain::{self, Case};
 use lab::harness::unit::Source;
 use model::jobs::explain::{ExplainInput, Explanation, Side};
+use model::seed::Seed;
 use model::subject::generator::Generator;
 use model::sweep::row::Row;
 use report::chart::{Drawing, Theme};
@@ -65,7 +66,7 @@ fn with_case<T>(
         protected,
         timeout: Duration::from_secs_f64(sweep.spec.timeout),
         // The layouts are fresh, so that asking again is an independent check.
-        seed: model::seed::Seed(fastrand::u64(..)),
+        seed: seed(),
     })
 }
 
@@ -99,4 +100,13 @@ fn repeats() -> Repeats {
         return Repeats { passes: 3, runs: 2, rounds: 1 };
     }
     Repeats::USUAL
+}
+
+/// Random, so that explaining again is an independent check.
+fn seed() -> Seed {
+    #[cfg(feature = "testing")]
+    if std::env::var_os("COALMINE_TEST_KEEP_OBJECTS").is_some() {
+        return Seed(1);
+    }
+    Seed(fastrand::u64(..))
 }

@@ -140,16 +140,22 @@ impl Findings<'_> {
             self.cells[candidate.build][index].cpu_ns = cpu_ns;
         }
         if let Some((obstacle, first)) = conflict.zip(candidates.first()) {
-            let is_in_lockstep = choice.turns.is_some();
-            if is_in_lockstep && matches!(obstacle, Obstacle::Waits(_)) && benchmark.read.is_none()
-            {
-                figures[0].quantity = Metric::Cpu.into();
-            }
             let name = &benchmark.name;
-            self.notes.push((first.build, match is_in_lockstep {
-                true => format!("`{name}` was timed in lockstep, as asked, which counts only CPU time, though {obstacle}."),
-                false => format!("`{name}` could not be timed in lockstep, as {obstacle}."),
-            }));
+            let note = match (choice.turns, &obstacle) {
+                (None, _) => format!("`{name}` could not be timed in lockstep, as {obstacle}."),
+                (Some(_), Obstacle::Waits(_))
+                    if benchmark.read.is_none() && benchmark.metric == Metric::Time =>
+                {
+                    figures[0].quantity = Metric::Cpu.into();
+                    format!(
+                        "`{name}` was timed in lockstep, as asked, which counts only CPU time, though {obstacle}."
+                    )
+                }
+                (Some(_), _) => {
+                    format!("`{name}` was timed in lockstep, as asked, though {obstacle}.")
+                }
+            };
+            self.notes.push((first.build, note));
         }
         self.choices.push(choice);
         self.figures.extend(figures);
@@ -167,10 +173,16 @@ impl Findings<'_> {
             linking: linking(true),
             relinking: linking(false),
         };
-        match self.timed_variants {
+        let schedule = match self.timed_variants {
             0 => Schedule { layouts: 1, rounds: 1, ..Schedule::default() },
             variants => Schedule::new(&self.session.task.sweep.spec, variants, costs),
+        };
+        // A test would otherwise fill its whole second with runs of a tiny program.
+        #[cfg(feature = "testing")]
+        if std::env::var_os("COALMINE_TEST_FEW_REPEATS").is_some() {
+            return Schedule { layouts: schedule.layouts.min(2), rounds: 1, ..schedule };
         }
+        schedule
     }
 }
 
