@@ -8,6 +8,15 @@ const TRIALS: usize = 40;
 const TRIAL_SECONDS: f64 = 4.0;
 const PLANTED_PCT: f64 = 1.0;
 
+/// Compresses its own source, which takes more memory than a core's own caches hold.
+const BZIP2: &str = r#"[program]
+build = """cd bzip2-* && cat *.c *.h *.xml | head -c 300000 > ../text &&
+$CC -O2 blocksort.c huffman.c crctable.c randtable.c compress.c decompress.c bzlib.c bzip2.c -o ../bzip2"""
+benchmark = { name = 'compress', command = './bzip2 -9', stdin = 'text' }"#;
+const TABLE: &str = "[program]
+build = '$CC -O2 table.c -o table'
+benchmark = { name = 'table', command = './table' }";
+
 struct Program {
     name: &'static str,
     bench: Bench,
@@ -25,34 +34,27 @@ fn crate_folder(name: &str) -> String {
     package["manifest_path"].as_str().unwrap().trim_end_matches("Cargo.toml").to_owned()
 }
 
-fn programs() -> [Program; 3] {
-    let program = |name, preset: Option<&str>, folder: String, benchmark: &str, command| {
+fn programs() -> [Program; 4] {
+    let program = |name, spec: &str, folder: String, benchmark: &str, command| {
         let bench = Bench::new();
-        let own = "[program]\nbuild = '$CC -O2 table.c -o table'\nbenchmark = { name = 'table', command = './table' }";
-        let spec = preset
-            .map_or(own.to_owned(), |name| output(&mut bench.coalmine(&format!("presets {name}"))));
         output(bench.command("gcc").args(["-O2", "-c"]).arg(source("planted.c")));
         let planted = format!("[profile.planted]\nldflags = [{:?}]", bench.path("planted.o"));
         std::fs::write(bench.path("spec.toml"), format!("{spec}\n{planted}")).unwrap();
         let flags = format!("spec.toml --compilers gcc --source {folder} --benchmarks {benchmark}");
         Program { name, bench, command, flags }
     };
+    let preset = |name| {
+        let bench = Bench::new();
+        output(&mut bench.coalmine(&format!("presets {name}")))
+    };
+    let zlib = preset("zlib").replace("uncompress 10 0", "uncompress 5 0");
+    let lua_command = "coalmine/lua coalmine/strings.lua";
+    let zlib_command = "coalmine/zlib uncompress 5 0 < coalmine/packed";
     [
-        program(
-            "Lua",
-            Some("lua"),
-            crate_folder("lua-src"),
-            "strings",
-            "coalmine/lua coalmine/strings.lua",
-        ),
-        program(
-            "zlib",
-            Some("zlib"),
-            crate_folder("libz-sys"),
-            "uncompress",
-            "coalmine/zlib uncompress 10 0 < coalmine/packed",
-        ),
-        program("table", None, source("cache").display().to_string(), "table", "./table"),
+        program("Lua", &preset("lua"), crate_folder("lua-src"), "strings", lua_command),
+        program("zlib", &zlib, crate_folder("libz-sys"), "uncompress", zlib_command),
+        program("bzip2", BZIP2, crate_folder("bzip2-sys"), "compress", "./bzip2 -9 < text"),
+        program("table", TABLE, source("cache").display().to_string(), "table", "./table"),
     ]
 }
 
@@ -67,17 +69,15 @@ impl Program {
         (profiles.map(row), seconds)
     }
 
-    /// hyperfine's ratio of the means of the last layouts that the baseline and its control had.
+    /// hyperfine's error for one binary against itself, which spares it the error of layout.
     fn by_hyperfine(&self, runs: u32) -> f64 {
-        let entries =
-            self.bench.path("cache").read_dir().unwrap().map(|entry| entry.unwrap().path());
-        let trees = entries.filter(|entry| entry.join("originals").exists());
-        let commands = Vec::from_iter(
-            trees.map(|entry| format!("cd {}/tree && exec {}", entry.display(), self.command)),
-        );
-        assert_eq!(commands.len(), 2);
+        let entries = self.bench.path("cache").read_dir().unwrap();
+        let mut trees = entries.map(|entry| entry.unwrap().path().join("tree"));
+        let tree = trees.find(|tree| tree.exists()).unwrap();
+        let command = format!("cd {} && exec {}", tree.display(), self.command);
+        let commands = [&command, &command];
         let flags = format!("--warmup 2 --runs {runs} --export-json times.json");
-        pinned(|| output(self.bench.command("hyperfine").args(flags.split(' ')).args(&commands)));
+        pinned(|| output(self.bench.command("hyperfine").args(flags.split(' ')).args(commands)));
         let times: Value =
             serde_json::from_slice(&std::fs::read(self.bench.path("times.json")).unwrap()).unwrap();
         100.0 * (number(&times["results"][1]["mean"]) / number(&times["results"][0]["mean"]) - 1.0)
@@ -85,17 +85,22 @@ impl Program {
 }
 
 /// Judges each program on an idle machine, and then with the other cores sweeping through memory.
+/// `PLACES`, a regex, chooses among names such as `zlib, busy`.
 fn everywhere(check: impl Fn(&Program, &str) -> bool) -> bool {
+    let wanted = regex::Regex::new(&std::env::var("PLACES").unwrap_or_default()).unwrap();
     let mut all_met = true;
     for program in programs() {
-        all_met &= check(&program, &format!("{}, idle", program.name));
+        let check = |state: &str| {
+            let place = format!("{}, {state}", program.name);
+            !wanted.is_match(&place) || check(&program, &place)
+        };
+        all_met &= check("idle");
         let is_over = AtomicBool::new(false);
         std::thread::scope(|scope| {
             for _ in 1..lab::os::cores::count() {
                 scope.spawn(|| keep_busy(&is_over));
             }
-            let busy = || check(&program, &format!("{}, busy", program.name));
-            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(busy));
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check("busy")));
             is_over.store(true, Ordering::Relaxed);
             all_met &= outcome.unwrap_or(false);
         });
@@ -120,6 +125,11 @@ fn pct(row: &Value) -> f64 {
 
 fn half_width(row: &Value) -> f64 {
     (number(&row["high_pct"]) - number(&row["low_pct"])) / 2.0
+}
+
+fn how_timed(row: &Value) -> String {
+    let in_turns = |ns: f64| format!("in turns of {} ms", ns / 1e6);
+    row["turn_ns"].as_f64().map_or("sequentially".to_owned(), in_turns)
 }
 
 pub fn error() -> bool {
@@ -185,7 +195,7 @@ pub fn coverage() -> bool {
 pub fn agreement() -> bool {
     everywhere(|program, place| {
         let profiles = ["ssp-all", "frame-pointer", "asan"];
-        let (ours, _) = program.measure(profiles, "--timing lockstep --seconds 45");
+        let (ours, _) = program.measure(profiles, "--seconds 30");
         let (long, _) = program.measure(profiles, "--timing sequential --seconds 180");
         let agrees = |(ours, long): (&Value, &Value)| {
             let gap = (pct(ours) - pct(long)).abs();
@@ -194,8 +204,9 @@ pub fn agreement() -> bool {
             judge(
                 gap <= (pct(long).abs() / 10.0).max(half_width(ours).hypot(half_width(long))),
                 format!(
-                    "{place}, {}: {ours_text} in lockstep, {long_text} sequentially",
-                    ours["profile"]
+                    "{place}, {}: {ours_text} {}, and {long_text} in the long run",
+                    ours["profile"],
+                    how_timed(ours),
                 ),
             )
         };

@@ -5,7 +5,7 @@
 use crate::support::{Results, Sandbox, eventually, fixture, text};
 use serde_json::Value;
 
-const PLANTED: &str = "profiles = 'planted'\n[profile.planted]\ncflags = '-DPERCENT=150'";
+const PLANTED: &str = "profiles = 'planted'\n[profile.planted]\ncflags = '-DPERCENT=120'";
 const BUILD: &str = "cc -O2 -pthread busy.c -o busy";
 const TOOK: &str = "read = { regex = 'took (.+)', unit = 'ms', direction = 'lower' }";
 
@@ -47,14 +47,14 @@ fn work_that_computes_takes_turns_and_its_cost_comes_out() {
     sandbox.describe(PLANTED, BUILD, &benchmarks);
     let results = sandbox.measure("");
     for (name, _) in benchmarks {
-        assert_costs(results.row("planted", name), 50.0);
+        assert_costs(results.row("planted", name), 20.0);
         assert_costs(results.row("control", name), 0.0);
     }
     assert!(!results.warnings().contains("failed in lockstep"), "{}", results.warnings());
     // In lockstep its wall clock shows many seconds.
     let google = results.row("planted", "google");
-    assert!(google["baseline_ns"] == 20e6 && google["ns"] == 30e6, "{google:#}");
-    assert!((google["undisturbed_pct"].as_f64().unwrap() - 50.0).abs() < 1e-6, "{google:#}");
+    assert!(google["baseline_ns"] == 20e6 && google["ns"] == 24e6, "{google:#}");
+    assert!((google["undisturbed_pct"].as_f64().unwrap() - 20.0).abs() < 1e-6, "{google:#}");
     let shown = sandbox.run(&format!("show {}", results.id())).ok();
     assert!(shown.contains("Timed in lockstep, in turns of"), "{shown}");
 }
@@ -70,6 +70,7 @@ fn work_that_lockstep_would_misjudge_runs_alone_and_says_why() {
         ("shared", &shared, "all write to"),
         ("wall", &wall, "wall clock"),
         ("shy", "command = './busy 30 shy'", "fails beside its rivals"),
+        ("crowded", "command = './busy 20 crowded'", "out of the caches"),
         ("asked", "command = './busy 1'\ntiming = 'sequential'", "asked for"),
     ];
     sandbox.describe(
@@ -94,6 +95,29 @@ fn work_that_lockstep_would_misjudge_runs_alone_and_says_why() {
 }
 
 #[test]
+fn a_large_cost_that_turns_would_dilute_is_taken_from_undisturbed_runs() {
+    let sandbox = sandbox();
+    let profiles = "profiles = 'small,large'
+        profile.small.cflags = '-DPERCENT=101'
+        profile.large.cflags = '-DPERCENT=300'";
+    sandbox.describe(profiles, BUILD, &[("cold", "command = './busy 40 cold'")]);
+    let results = sandbox.measure("");
+    assert_costs(results.row("small", "cold"), 1.0);
+    let large = results.row("large", "cold");
+    assert!(large["timing"] == "sequential" && large["overhead_pct"].is_f64(), "{large:#}");
+    assert!(text(&large["timing_reason"]).contains("so large a cost"), "{large:#}");
+    let shown = sandbox.run(&format!("show {}", results.id())).ok();
+    assert!(shown.contains("so large a cost: cold under large."), "{shown}");
+}
+
+#[test]
+fn a_program_named_like_a_preset_is_not_taken_for_a_spec() {
+    let sandbox = prebuilt();
+    sandbox.sh("mv busy lua").ok();
+    sandbox.run("run lua --source absent").fails(2, "absent");
+}
+
+#[test]
 fn the_control_runs_its_own_library_though_the_path_is_built_in() {
     let sandbox = Sandbox::with_program();
     let build =
@@ -109,8 +133,9 @@ fn the_control_runs_its_own_library_though_the_path_is_built_in() {
 fn versus_compares_commands_where_they_are_and_is_a_sweep_like_any_other() {
     let sandbox = prebuilt();
     let commands = "'./busy 20' './busy $LONG' './busy 20' ./absent";
-    let line =
-        format!("LONG=60 coalmine versus {commands} --seconds 1 --effort quick --format json");
+    let line = format!(
+        "LONG=60 coalmine versus {commands} --timing lockstep --seconds 1 --effort quick --format json"
+    );
     let results = Results(sandbox.sh(&line).json());
     let profiles = Vec::from_iter(results.rows().iter().map(|row| text(&row["profile"])));
     assert_eq!(profiles, ["./busy 20", "control", "./busy $LONG", "./busy 20 #2", "./absent"]);
@@ -129,6 +154,18 @@ fn versus_compares_commands_where_they_are_and_is_a_sweep_like_any_other() {
     sandbox.run("versus ./busy").fails(2, "2 values required");
     sandbox.run("versus ./busy ''").fails(2, "one line of");
     sandbox.run("versus ./busy ./busy --precision 0").fails(2, "from 0.05 to 100");
+}
+
+#[test]
+fn versus_sets_up_once() {
+    let sandbox = prebuilt();
+    let benchmark = "{ name = 'one', setup = 'echo done >> log' }";
+    let spec = format!(
+        "[program]\nsource = '.'\nversus = ['./busy 1', './busy 2']\nbenchmark = {benchmark}"
+    );
+    std::fs::write(sandbox.path("spec.toml"), spec).unwrap();
+    sandbox.run("run spec.toml --seconds 1 --effort quick").ok();
+    assert_eq!(std::fs::read_to_string(sandbox.path("log")).unwrap(), "done\n");
 }
 
 /// The state of each process that runs this sandbox's `busy`, or times it.

@@ -86,7 +86,7 @@ fn announce(job: &Job, sweep: &Sweep) {
         None => format!("about {}", units::wait(plan::expected_seconds(sweep))),
     };
     let nodes = if sweep.slurm.is_some() { " on one node" } else { "" };
-    let builds = if spec.is_versus() { "" } else { engine::subject::of(spec).wording().after_time };
+    let builds = engine::subject::of(spec).wording().after_time;
     say(format!("Sweep {}: {}, {time}{nodes}{builds}.", job.id, counted(job.variants, "variant")));
 }
 

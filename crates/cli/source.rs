@@ -6,6 +6,7 @@ use model::input::{self, InputError};
 use model::limits;
 use model::subject::generator::Generator;
 use model::subject::param::Values;
+use model::subject::program::ONE_RUN;
 use model::sweep::preset::{PRESETS, Preset};
 use model::sweep::spec::Spec;
 use std::io::Read;
@@ -75,7 +76,7 @@ pub fn versus(commands: &[String], flags: &Measuring) -> Result<Source, InputErr
     let commands = commands.iter().map(|command| Data::Text(command.clone()).into());
     document.set(&["program", "versus"], Data::List(commands.collect()));
     document.set(&["program", "source"], Data::Text(here));
-    document.set(&["program", "benchmark", "name"], Data::Text("run".to_owned()));
+    document.set(&["program", "benchmark", "name"], Data::Text(ONE_RUN.to_owned()));
     apply_measuring(flags, &mut document);
     Ok(Source { spec: Spec::read(&document)?, document, base: PathBuf::new() })
 }
@@ -90,7 +91,11 @@ fn open(name: &str) -> Result<(Document, PathBuf), InputError> {
             "{name} is a generator, not a spec; pass it as --generator {name}"
         )));
     }
-    let text = read(path)?;
+    let text = match read(path) {
+        // In a built tree of Lua, the file `lua` is the program and no spec.
+        Err(_) if Preset::named(name).is_some() => return open_preset(name),
+        text => text?,
+    };
     Ok((
         Document::parse(name, &text, Syntax::of(&text))?,
         path.parent().map(Path::to_owned).unwrap_or_default(),

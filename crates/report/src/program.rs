@@ -102,10 +102,18 @@ pub fn means(summary: &Summary, rows: &[Row]) -> Table {
 
 /// A sentence for each way in which benchmarks were timed.
 pub fn timings(rows: &[Row]) -> Vec<String> {
+    let takes_turns =
+        |row: &Row| row.program.as_ref().is_some_and(|fields| fields.turn_ns.is_some());
+    let in_lockstep = rows.iter().filter(|row| takes_turns(row));
+    let in_lockstep: IndexSet<String> =
+        in_lockstep.filter_map(|row| Some(row.params.get(BENCHMARK)?.to_string())).collect();
     let mut benchmarks = IndexMap::<String, IndexSet<String>>::new();
     for row in rows.iter().filter(|row| row.value.is_some()) {
         if let Some((how, name)) = how_timed(row).zip(row.params.get(BENCHMARK)) {
-            benchmarks.entry(how).or_default().insert(name.to_string());
+            let is_apart = !takes_turns(row) && in_lockstep.contains(&name.to_string());
+            let name =
+                if is_apart { format!("{name} under {}", row.profile) } else { name.to_string() };
+            benchmarks.entry(how).or_default().insert(name);
         }
     }
     let is_only_way = benchmarks.len() == 1;
@@ -145,9 +153,11 @@ fn commands(rows: &[Row]) -> Table {
     Table::new(["command", "measured", "overhead [95%]", "verdict"], rows.iter().map(line))
 }
 
-pub fn article(summary: &Summary, rows: &[Row]) -> Article {
-    let compared =
-        rows.iter().filter(|row| row.profile != CONTROL && row.verdict != Some(Verdict::Baseline));
+/// The rows that are compared with a baseline. The control is among them only if it is alone.
+fn overheads(rows: &[Row]) -> Table {
+    let compared = || rows.iter().filter(|row| row.verdict != Some(Verdict::Baseline));
+    let is_only_control = compared().all(|row| row.profile == CONTROL);
+    let shown = compared().filter(|row| is_only_control || row.profile != CONTROL);
     let line = |row: &Row| {
         [
             label(row),
@@ -161,18 +171,16 @@ pub fn article(summary: &Summary, rows: &[Row]) -> Article {
             outcome(row),
         ]
     };
-    let mut blocks = vec![
-        Block::Text(summary::facts(summary)),
-        Block::Table(Table::new(
-            ["benchmark", "build", "baseline", "measured", "overhead [95%]", "verdict"],
-            compared.map(line),
-        )),
-    ];
-    if summary.sweep.spec.is_versus() {
-        blocks[1] = Block::Table(commands(rows));
-    }
+    let header = ["benchmark", "build", "baseline", "measured", "overhead [95%]", "verdict"];
+    Table::new(header, shown.map(line))
+}
+
+pub fn article(summary: &Summary, rows: &[Row]) -> Article {
+    let is_versus = summary.sweep.spec.is_versus();
+    let table = if is_versus { commands(rows) } else { overheads(rows) };
+    let mut blocks = vec![Block::Text(summary::facts(summary)), Block::Table(table)];
     blocks.extend(timings(rows).into_iter().map(Block::Text));
-    if summary.sweep.spec.program.is_some() && !summary.sweep.spec.is_versus() {
+    if summary.sweep.spec.program.is_some() && !is_versus {
         blocks.extend([Block::Table(means(summary, rows)), Block::Text("Positive is worse. Canaries are counted in functions, and fortified calls among those that can be.".to_owned())]);
     }
     blocks.extend(article::warnings(&summary.conclusions.warnings));

@@ -7,13 +7,11 @@ use model::sweep::Sweep;
 use model::sweep::build::Role;
 use model::sweep::row::Interval;
 use model::sweep::runs::{Run, Series, Survey};
-use model::sweep::timing::{Shares, Turns};
+use model::sweep::timing::{MOST_LENGTHENING, Shares, Turns};
 use model::units::counted;
 
 /// Lockstep may be off by this share of a cost before anyone is warned.
 const TOLERATED_SHARE: f64 = 0.1;
-/// Runs that are longer by this share may hide a fifth of a cost.
-const TOLERATED_LENGTHENING: f64 = 0.25;
 const ADVICE: &str = "Measure with --timing sequential before you quote it.";
 
 /// The logarithm of a ratio.
@@ -92,7 +90,7 @@ pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<Str
                 let both = together(own, baseline, column).zip(undisturbed(own, baseline, column));
                 checks.extend(both.map(|(together, alone)| (about, column, together, alone)));
             } else if let Some(pct) = lengthening(own, turns).map(LogRatio::pct)
-                && pct.low > 100.0 * TOLERATED_LENGTHENING
+                && pct.low > 100.0 * MOST_LENGTHENING
                 && longest.is_none_or(|(most, _)| pct.value > most)
             {
                 longest = Some((pct.value, benchmark));

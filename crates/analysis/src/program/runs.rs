@@ -15,6 +15,8 @@ pub struct Runs<'a> {
     pub layouts: Vec<&'a [Run]>,
     /// For sequential timing, these are all of them.
     pub undisturbed: Vec<&'a Run>,
+    /// In lockstep, the undisturbed runs of each pass.
+    checks: Vec<&'a [Run]>,
     pub passes: usize,
 }
 
@@ -39,7 +41,10 @@ pub fn gather<'a>(
                 runs.passes += 1;
                 runs.layouts.extend(layouts.iter().map(Vec::as_slice));
                 match survey.turns(series.benchmark) {
-                    Some(_) => runs.undisturbed.extend(&series.undisturbed),
+                    Some(_) => {
+                        runs.undisturbed.extend(&series.undisturbed);
+                        runs.checks.push(&series.undisturbed);
+                    }
                     None => runs.undisturbed.extend(layouts.iter().flatten()),
                 }
             }
@@ -85,10 +90,26 @@ impl Runs<'_> {
         self.layouts.iter().enumerate().filter_map(of_layout).collect()
     }
 
+    /// The same for a rival that took no turns: its baseline's costs in lockstep, times the median
+    /// ratio in the undisturbed rounds of their pass.
+    pub fn costs_apart(&self, baseline: Option<&Self>, column: Column<'_>) -> Vec<f64> {
+        let cost = |run: &Run| column.cost(run);
+        let Some(baseline) = baseline.filter(|baseline| !baseline.layouts.is_empty()) else {
+            return self.checks.iter().filter_map(|runs| median(runs.iter().map(cost))).collect();
+        };
+        let ratios = self.checks.iter().zip(&baseline.checks).filter_map(|(own, others)| {
+            median(own.iter().zip(*others).map(|(run, other)| cost(run) / cost(other)))
+        });
+        let theirs = baseline.costs(None, column);
+        let passes = theirs.chunks(theirs.len().div_ceil(baseline.passes)).zip(ratios);
+        passes.flat_map(|(costs, ratio)| costs.iter().map(move |cost| cost * ratio)).collect()
+    }
+
     /// The factor that takes costs in lockstep to those of the undisturbed runs.
     pub fn scale(&self, column: Column<'_>) -> Option<f64> {
         let together = crate::stats::mean(self.costs(None, column));
-        Some(median(self.undisturbed.iter().map(|run| column.cost(run)))? / together)
+        let alone = median(self.undisturbed.iter().map(|run| column.cost(run)))?;
+        (!self.layouts.is_empty()).then(|| alone / together)
     }
 
     pub fn usage(&self) -> Option<Usage> {

@@ -3,9 +3,10 @@
 use crate::program::check;
 use crate::program::runs::{Column, Gathered, Runs, gather};
 use model::sweep::Sweep;
+use model::sweep::row::Timing;
 use model::sweep::runs::{ProgramDetails, Series, Survey};
 use model::sweep::schedule::Schedule;
-use model::sweep::timing::HowTimed;
+use model::sweep::timing::{Choice, HowTimed, LARGE_COST};
 use model::sweep::variant::{Frame, Outcome, Samples, Variant};
 
 /// Every variant, in the order of their numbers.
@@ -20,6 +21,7 @@ pub fn variants(
         for (point, column) in Column::all(survey).enumerate() {
             let benchmark = column.figure.benchmark;
             let cell = &survey.cells[build][benchmark];
+            let choice = survey.choices.get(benchmark);
             let own = &gathered[&(build, benchmark)];
             let baseline = &gathered[&(about.baseline, benchmark)];
             let partner = baseline.as_ref().ok().filter(|_| !sweep.is_baseline(build));
@@ -29,8 +31,11 @@ pub fn variants(
                 rivals.find_map(|rival| gathered[&(rival, benchmark)].as_ref().ok()?.scale(column))
             });
             let samples = |own: &Runs<'_>| {
-                let costs = own.costs(partner, column).into_iter();
-                samples(sweep, own, costs.map(|cost| cost * scale.unwrap_or(1.0)))
+                let costs = match choice.is_some_and(|choice| choice.apart.contains(&build)) {
+                    true => own.costs_apart(partner, column),
+                    false => own.costs(partner, column),
+                };
+                samples(sweep, own, costs.into_iter().map(|cost| cost * scale.unwrap_or(1.0)))
             };
             let (outcome, detail) = match (own, baseline) {
                 (Err(failure), _) => {
@@ -60,7 +65,8 @@ pub fn variants(
                 usage: usage(own),
                 baseline_wall_ns: usage(baseline).map(|usage| usage.wall_ns),
                 coverage: cell.coverage,
-                how_timed: how_timed(survey, column, own.as_ref().ok(), compared),
+                how_timed: choice
+                    .map(|choice| how_timed(choice, build, column, own.as_ref().ok(), compared)),
             };
             all.push((Variant { point: point as u32, build, outcome, frame, detail }, details));
         }
@@ -73,35 +79,36 @@ fn root(sweep: &Sweep, build: usize) -> usize {
     sweep.builds.iter().fold(build, |build, _| sweep.builds[build].baseline)
 }
 
-fn samples(sweep: &Sweep, runs: &Runs<'_>, costs: impl Iterator<Item = f64>) -> Samples {
+fn samples(sweep: &Sweep, runs: &Runs<'_>, costs: impl ExactSizeIterator<Item = f64>) -> Samples {
     // Only for a precision does the pilot's spread decide the number of passes.
     let pilot = sweep.spec.precision_pct.map(|_| Schedule::pilot_passes(&sweep.spec) as usize);
     Samples {
-        layouts_per_pass: runs.layouts.len().checked_div(runs.passes).unwrap_or(1),
+        layouts_per_pass: costs.len().checked_div(runs.passes).unwrap_or(1),
         pilot_passes: pilot.unwrap_or(usize::MAX).min(runs.passes),
         ns: costs.map(|cost| cost as f32).collect(),
     }
 }
 
 fn how_timed(
-    survey: &Survey,
+    choice: &Choice,
+    build: usize,
     column: Column<'_>,
     own: Option<&Runs<'_>>,
     baseline: Option<&Runs<'_>>,
-) -> Option<HowTimed> {
-    let choice = survey.choices.get(column.figure.benchmark)?;
-    let in_lockstep = own.filter(|_| choice.turns.is_some());
-    Some(HowTimed {
-        timing: choice.timing(),
-        reason: choice.reason.clone(),
-        turn_ns: choice.turns.map(|turns| turns.ns),
+) -> HowTimed {
+    let turns = choice.turns_of(build);
+    let in_lockstep = own.filter(|_| turns.is_some());
+    HowTimed {
+        timing: turns.map_or(Timing::Sequential, |_| Timing::Lockstep),
+        reason: if turns == choice.turns { &choice.reason } else { LARGE_COST }.to_owned(),
+        turn_ns: turns.map(|turns| turns.ns),
         lengthening_pct: in_lockstep
-            .zip(choice.turns)
+            .zip(turns)
             .and_then(|(own, turns)| check::lengthening(own, turns))
             .map(check::LogRatio::pct),
         undisturbed_pct: in_lockstep
             .zip(baseline)
             .and_then(|(own, baseline)| check::undisturbed(own, baseline, column))
             .map(check::LogRatio::pct),
-    })
+    }
 }

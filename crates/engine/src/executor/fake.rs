@@ -188,15 +188,14 @@ impl Fake {
                     (0..layouts).map(|_| runs(rounds, 0.0)).collect(),
                 );
             }
-            let checks = (0..layouts * rounds)
-                .filter(|&round| survey.schedule.is_checked(number - 1, round));
+            let checks = (0..layouts * rounds).filter(|&round| {
+                survey.schedule.is_checked(&survey.choices[benchmark], number - 1, round)
+            });
             let undisturbed = runs(checks.count(), 0.0).unwrap_or_default();
             let together = (0..layouts * rounds).map(|_| runs(1, self.disturbance_ns)).collect();
             Series { undisturbed, ..Series::new(build, benchmark, together) }
         };
-        let is_wanted = |(_, benchmark): &(usize, usize)| {
-            survey.choices[*benchmark].passes.is_none_or(|passes| number <= passes)
-        };
+        let is_wanted = |&(_, benchmark): &(usize, usize)| survey.is_in_pass(benchmark, number);
         Measured::Pass(
             sweep.timed_cells().into_iter().filter(is_wanted).map(series).collect(),
             Conditions::default(),
@@ -215,6 +214,7 @@ fn survey(sweep: &Sweep, program: &Program) -> Measured {
     let choice = |benchmark: &Benchmark| Choice {
         turns: (benchmark.timing != AskedTiming::Sequential)
             .then_some(Turns { ns: 1e6, shares: Shares::Proportional }),
+        apart: Vec::new(),
         reason: "that was scripted".to_owned(),
         round_seconds: ROUND_SECONDS,
         passes: None,

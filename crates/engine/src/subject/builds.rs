@@ -7,9 +7,9 @@ use lab::os::workshop::Workshop;
 use lab::probe::{Prober, Target};
 use lab::toolchain::compiler;
 use model::input::InputError;
-use model::profile::Opt;
 use model::sweep::build::{Build, Compiler};
-use model::sweep::plan::Entry;
+use model::sweep::plan;
+use model::sweep::spec::Spec;
 use std::path::Path;
 
 #[derive(Debug, thiserror::Error)]
@@ -58,11 +58,11 @@ pub fn probers<'a>(
 /// One build for each compiler, level and entry, in that order.
 pub fn make(
     compilers: &[Compiler],
-    levels: &[Opt],
-    entries: &[Entry],
+    spec: &Spec,
     target: Target,
     workshop: &Workshop,
 ) -> Result<Vec<Build>> {
+    let (levels, entries) = (&spec.opt, plan::entries(spec)?);
     let probers = probers(compilers, workshop)?;
     // The compiler changes fastest here, so that cores probe different ones and do not wait.
     let mut places = Vec::new();

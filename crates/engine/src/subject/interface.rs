@@ -3,12 +3,12 @@
 use crate::{Cancel, Result};
 use analysis::curve::CurvePoint;
 use lab::Progress;
-use lab::probe::Target;
+use lab::os::workshop::Workshop;
 use lab::program::time::survey::Surveyed;
 use model::host::Host;
 use model::input::InputError;
 use model::subject::param::Point;
-use model::sweep::build::{Compiler, Recipe, Role};
+use model::sweep::build::{Build, Compiler, Recipe, Role};
 use model::sweep::finding::{CurveSummary, Finding};
 use model::sweep::runs::Series;
 use model::sweep::spec::Spec;
@@ -27,8 +27,13 @@ pub trait Subject: Sync {
     /// before the first chunk. Relative paths of compilers start from `base`.
     fn plan(&self, spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep>;
 
-    /// What a compiler's recipes are made for.
-    fn target(&self, spec: &Spec) -> Target;
+    /// What each of a spec's profiles means to each of these compilers, on this machine.
+    fn builds(
+        &self,
+        spec: &Spec,
+        compilers: &[Compiler],
+        workshop: &Workshop,
+    ) -> Result<Vec<Build>>;
 
     /// `roles` has one entry for each build that will be timed.
     fn expected_seconds(&self, sweep: &Sweep, roles: &[Role]) -> f64;

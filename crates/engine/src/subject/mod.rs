@@ -11,8 +11,8 @@ pub(crate) use estimates::with_estimates;
 pub use interface::{Chunks, Context, Measured, Sketch, Stored, Subject, Wording};
 
 pub fn of(spec: &model::sweep::spec::Spec) -> &'static dyn Subject {
-    match spec.program {
-        Some(_) => &program::Programs,
+    match &spec.program {
+        Some(program) => program::Programs::of(program),
         None => &generator::Generators,
     }
 }

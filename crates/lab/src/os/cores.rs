@@ -3,6 +3,7 @@
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
 
 /// The cores that the process was started with, before any thread was pinned.
 static ALLOWED: LazyLock<Vec<usize>> = LazyLock::new(|| {
@@ -44,23 +45,39 @@ pub fn leave_timing_core() {
     }
 }
 
-/// Moves this thread to the timing core for good, and lets it take that core at once whenever it
-/// wakes. Since Linux 6.6 a thread may otherwise wait some milliseconds for the one that is running.
+/// Moves this thread to the timing core for good.
 pub(crate) fn watch_timing_core() -> std::io::Result<()> {
     sched_setaffinity(None, &for_timing(1))?;
-    let shortest_slice = libc::sched_attr {
+    wake_promptly()
+}
+
+/// Lets this thread take its core at once whenever it wakes. Since Linux 6.6 a thread may otherwise
+/// wait some milliseconds for the one that is running.
+pub(crate) fn wake_promptly() -> std::io::Result<()> {
+    ask_for_slices(libc::SCHED_OTHER, Duration::from_micros(100))
+}
+
+/// Makes this thread, and all that it starts, give way to one that wakes promptly. On a host with one
+/// core, a rival could otherwise take it as it is resumed, before the end of its turn is set.
+pub(crate) fn give_way() -> std::io::Result<()> {
+    ask_for_slices(libc::SCHED_BATCH, Duration::from_millis(6))
+}
+
+/// Of two threads that want a core, the kernel runs the one with the shorter slices first.
+fn ask_for_slices(policy: libc::c_int, slice: Duration) -> std::io::Result<()> {
+    let attributes = libc::sched_attr {
         size: size_of::<libc::sched_attr>() as u32,
-        sched_policy: libc::SCHED_OTHER as u32,
+        sched_policy: policy as u32,
         sched_flags: 0,
         sched_nice: rustix::process::getpriority_process(None)?,
         sched_priority: 0,
-        sched_runtime: 100_000,
+        sched_runtime: slice.as_nanos() as u64,
         sched_deadline: 0,
         sched_period: 0,
     };
     // SAFETY: the kernel only reads the structure. Older ones ignore the slice, and if the call is
-    // forbidden, this thread merely wakes less punctually.
-    unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const shortest_slice, 0) };
+    // forbidden, turns merely end less punctually.
+    unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0) };
     Ok(())
 }
 

@@ -82,6 +82,17 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// The user's folder keeps what the survey set up. Without one, each chunk has a new folder.
+    fn users_own(&self) -> Result<BuiltCopy> {
+        let source = self.program.source.as_deref().map(Path::new);
+        let folder = source.unwrap_or(self.shell.workshop.folder());
+        let mut own = BuiltCopy::users_own(folder, self.program, &self.shell);
+        if self.task.sweep.survey.is_none() || source.is_none() {
+            own.set_up(self.program, &self.shell)?;
+        }
+        Ok(own)
+    }
+
     /// A built and set-up copy for each of some builds. Those with the same flags share one.
     pub fn copies(
         &self,
@@ -89,10 +100,7 @@ impl<'a> Session<'a> {
         progress: &dyn Fn(f64),
     ) -> Result<Vec<Tried<Arc<BuiltCopy>>>> {
         if self.program.is_versus() {
-            let folder =
-                self.program.source.as_deref().map_or(self.shell.workshop.folder(), Path::new);
-            let own = Arc::new(BuiltCopy::users_own(folder, self.program, &self.shell)?);
-            return Ok(vec![Ok(own); builds.len()]);
+            return Ok(vec![Ok(Arc::new(self.users_own()?)); builds.len()]);
         }
         let plans: Vec<_> = builds.iter().map(|&build| self.plan(build)).collect();
         let mut distinct: Vec<&BuildPlan<'_>> = plans.iter().flatten().collect();

@@ -7,6 +7,8 @@ use utoipa::ToSchema;
 
 /// The parameter that holds a benchmark's name.
 pub const BENCHMARK: &str = "benchmark";
+/// The name of the benchmark of a `versus` that names none.
+pub const ONE_RUN: &str = "run";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]

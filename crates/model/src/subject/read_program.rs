@@ -4,7 +4,7 @@ use crate::input::document::{Data, Field};
 use crate::input::fields::{name, title};
 use crate::input::{InputError, unknown};
 use crate::subject::program::{
-    AskedTiming, BENCHMARK, Benchmark, Direction, Metric, Program, Reader, Server,
+    AskedTiming, BENCHMARK, Benchmark, Direction, Metric, ONE_RUN, Program, Reader, Server,
 };
 use std::ops::RangeInclusive;
 use std::path::{Component, Path};
@@ -61,7 +61,7 @@ fn versus(field: &Field<'_>) -> Result<Vec<String>, InputError> {
 
 /// What `versus` times when no benchmark says more. Different commands may well print different things.
 fn one_run() -> Benchmark {
-    Benchmark { name: "run".to_owned(), check_output: false, ..Benchmark::default() }
+    Benchmark { name: ONE_RUN.to_owned(), check_output: false, ..Benchmark::default() }
 }
 
 fn is_inside(path: &str) -> bool {

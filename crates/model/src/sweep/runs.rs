@@ -31,6 +31,12 @@ impl Survey {
         self.choices.get(benchmark)?.turns
     }
 
+    /// Whether a benchmark still runs in a pass, which counts from 1.
+    pub fn is_in_pass(&self, benchmark: usize, pass: u32) -> bool {
+        let passes = self.choices.get(benchmark).and_then(|choice| choice.passes);
+        passes.is_none_or(|passes| pass <= passes)
+    }
+
     pub fn figures_of(&self, benchmark: usize) -> Vec<&Figure> {
         self.figures.iter().filter(|figure| figure.benchmark == benchmark).collect()
     }

@@ -3,6 +3,7 @@
 
 use crate::sweep::precision::{self, MOST_PASSES};
 use crate::sweep::spec::{Effort, Spec};
+use crate::sweep::timing::Choice;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,8 +33,6 @@ pub struct Costs {
     pub relinking: f64,
 }
 
-/// One round of lockstep in so many is followed by an undisturbed one.
-pub const ROUNDS_PER_CHECK: usize = 10;
 /// An interval for the undisturbed runs needs so many, however long they take.
 const FEWEST_CHECKS: u32 = 3;
 /// The share of the time that linking may take, where fewer links will do.
@@ -100,8 +99,12 @@ impl Schedule {
     }
 
     /// Whether an undisturbed round follows a round of lockstep. Both count from 0.
-    pub fn is_checked(&self, pass: u32, round: usize) -> bool {
+    pub fn is_checked(&self, choice: &Choice, pass: u32, round: usize) -> bool {
+        if !choice.apart.is_empty() {
+            // A rival that runs apart needs a run in every pass.
+            return round.is_multiple_of(choice.rounds_per_check());
+        }
         let so_far = pass as usize * self.layouts * self.rounds + round + 1;
-        so_far.is_multiple_of(ROUNDS_PER_CHECK) || round == 0 && pass < FEWEST_CHECKS
+        so_far.is_multiple_of(choice.rounds_per_check()) || round == 0 && pass < FEWEST_CHECKS
     }
 }

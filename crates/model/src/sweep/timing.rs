@@ -3,11 +3,21 @@
 use crate::sweep::row::{Interval, Timing};
 use serde::{Deserialize, Serialize};
 
+/// Turns may lengthen runs by this share. That hides a fifth of a cost at worst, and has been seen
+/// to hide a tenth.
+pub const MOST_LENGTHENING: f64 = 0.25;
+
+/// Why a rival runs apart from the others. It reads on from "timed sequentially, as".
+pub const LARGE_COST: &str = "taking turns would hide part of so large a cost";
+
 /// What the survey chose for one benchmark.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Choice {
     /// `None` for sequential timing.
     pub turns: Option<Turns>,
+    /// The builds that take no turns, and are judged by the undisturbed rounds alone.
+    #[serde(default)]
+    pub apart: Vec<usize>,
     /// A sentence without its capital and its full stop.
     pub reason: String,
     /// The seconds that it takes to run every rival once.
@@ -33,8 +43,14 @@ pub enum Shares {
 }
 
 impl Choice {
-    pub fn timing(&self) -> Timing {
-        self.turns.map_or(Timing::Sequential, |_| Timing::Lockstep)
+    /// `None` if this build is timed sequentially.
+    pub fn turns_of(&self, build: usize) -> Option<Turns> {
+        self.turns.filter(|_| !self.apart.contains(&build))
+    }
+
+    /// One round of lockstep in so many is followed by an undisturbed one.
+    pub fn rounds_per_check(&self) -> usize {
+        if self.apart.is_empty() { 10 } else { 3 }
     }
 }
 

@@ -2,12 +2,12 @@
 
 use crate::executor::slurm::error::{ClusterError, TRIES};
 use crate::executor::slurm::folder::{Delivery, FirstNode, Folder, Instructions, Outcome};
-use crate::subject::{self, Context, Stored, builds};
+use crate::subject::{self, Context, Stored};
 use crate::{Cancel, Result};
 use lab::os::workshop::Workshop;
 use lab::toolchain::compiler::{self, BadCompiler};
 use model::host::Host;
-use model::sweep::{Sweep, plan};
+use model::sweep::Sweep;
 use std::path::Path;
 
 /// Why this node's results could not be pooled with the others'.
@@ -71,14 +71,7 @@ fn compare_with_first_node(
     }
     if !folder.has_first_node() {
         // What a profile means here can differ from what it means where it was submitted.
-        let spec = &sweep.spec;
-        let builds = builds::make(
-            &compilers,
-            &spec.opt,
-            &plan::entries(spec)?,
-            subject::of(spec).target(spec),
-            &workshop,
-        )?;
+        let builds = subject::of(&sweep.spec).builds(&sweep.spec, &compilers, &workshop)?;
         folder.propose(&FirstNode { host: host.clone(), compilers: compilers.clone(), builds })?;
     }
     let first = folder.first_node()?;

@@ -45,8 +45,7 @@ impl Subject for Generators {
         builds::check_tools(named)?;
         let workshop = Workshop::new(cancel)?;
         let compilers = builds::identify(&plan.spec.compilers, base, &workshop)?;
-        let builds =
-            builds::make(&compilers, &plan.spec.opt, &plan.entries, Target::Functions, &workshop)?;
+        let builds = self.builds(&plan.spec, &compilers, &workshop)?;
         check_frames(&plan, &compilers, &builds, &workshop)?;
 
         let Plan { mut spec, generator, grid, .. } = plan;
@@ -70,8 +69,13 @@ impl Subject for Generators {
         })
     }
 
-    fn target(&self, _: &Spec) -> Target {
-        Target::Functions
+    fn builds(
+        &self,
+        spec: &Spec,
+        compilers: &[Compiler],
+        workshop: &Workshop,
+    ) -> Result<Vec<Build>> {
+        builds::make(compilers, spec, Target::Functions, workshop)
     }
 
     fn expected_seconds(&self, sweep: &Sweep, roles: &[Role]) -> f64 {

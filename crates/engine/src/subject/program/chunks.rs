@@ -53,8 +53,7 @@ impl Passes {
             }
             None => sweep.timed_cells(),
         };
-        let passes = |benchmark: usize| sweep.survey.as_ref()?.choices.get(benchmark)?.passes;
-        cells.retain(|&(_, benchmark)| passes(benchmark).is_none_or(|passes| number <= passes));
+        cells.retain(|&(_, benchmark)| survey_of(sweep).is_in_pass(benchmark, number));
         cells
     }
 

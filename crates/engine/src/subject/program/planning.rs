@@ -12,7 +12,7 @@ use lab::program::build::snapshot;
 use model::input::InputError;
 use model::subject::param::Point;
 use model::subject::program::{BENCHMARK, Program};
-use model::sweep::build::{Compiler, Recipe, Role, Support};
+use model::sweep::build::{Build, Compiler, Recipe, Role, Support};
 use model::sweep::finding::{CurveSummary, Finding};
 use model::sweep::plan::{self, Entry};
 use model::sweep::schedule::Schedule;
@@ -20,7 +20,15 @@ use model::sweep::spec::Spec;
 use model::sweep::{Harness, Sweep};
 use std::path::{Path, PathBuf};
 
-pub struct Programs;
+#[derive(PartialEq)]
+pub enum Programs {
+    /// coalmine builds them from their source, once for each profile.
+    Built,
+    /// They are built already, and a profile only changes how they are started.
+    Installed,
+    /// Each rival is a command of the user's.
+    Versus,
+}
 
 /// What the rows of `versus` have for a compiler.
 const PREBUILT: &str = "prebuilt";
@@ -40,39 +48,30 @@ impl Subject for Programs {
     }
 
     fn plan(&self, mut spec: Spec, base: &Path, cancel: &Cancel) -> Result<Sweep> {
-        let entries = check(&spec)?;
-        let target = self.target(&spec);
+        check(&spec)?;
         let program = spec.program.as_mut().expect("the spec is a program's");
-        let source = source_of(program)?;
+        let source = self.source_of(program)?;
         program.source = source.as_ref().map(|source| source.to_string_lossy().into_owned());
         let points = program.benchmark.len() as u32;
-        let folder = source.as_ref().and_then(|source| source.file_name());
-        let name = folder
-            .map_or(program.benchmark[0].name.clone(), |name| name.to_string_lossy().into_owned());
-        let is_versus = program.is_versus();
-        let name = if is_versus {
-            report::text::shortened(&program.versus.join(" versus "), 200)
-        } else {
-            name
+        let name = match (self, source.as_ref().and_then(|source| source.file_name())) {
+            (Self::Versus, _) => report::text::shortened(&program.versus.join(" versus "), 200),
+            (_, Some(folder)) => folder.to_string_lossy().into_owned(),
+            (_, None) => program.benchmark[0].name.clone(),
         };
         spec.name.get_or_insert(name);
-        if target == Target::Installed {
-            // No compiler has a part in an installed program, so more would only repeat it.
+        if *self != Self::Built {
+            // No compiler has a part in such a program, so more would only repeat it.
             spec.compilers.truncate(1);
         }
 
         builds::check_tools(spec.compilers.len())?;
         let workshop = Workshop::new(cancel)?;
         let mut compilers = builds::identify(&spec.compilers, base, &workshop)?;
-        if is_versus {
+        if *self == Self::Versus {
             // It builds only the stopwatch, and the rows should not pass for its work.
             compilers[0].name = PREBUILT.to_owned();
         }
-        let mut builds = builds::make(&compilers, &spec.opt, &entries, target, &workshop)?;
-        if is_versus {
-            let recipe = Recipe { notes: vec![ONE_LAYOUT.to_owned()], ..Recipe::default() };
-            builds.iter_mut().for_each(|build| build.support = Support::Supported(recipe.clone()));
-        }
+        let builds = self.builds(&spec, &compilers, &workshop)?;
         // The survey is the only chunk that is known yet. It finds the real points and passes.
         Ok(Sweep {
             points,
@@ -83,11 +82,19 @@ impl Subject for Programs {
         })
     }
 
-    fn target(&self, spec: &Spec) -> Target {
-        match spec.program.as_ref().and_then(|program| program.build.as_ref()) {
-            Some(_) => Target::Program,
-            None => Target::Installed,
+    fn builds(
+        &self,
+        spec: &Spec,
+        compilers: &[Compiler],
+        workshop: &Workshop,
+    ) -> Result<Vec<Build>> {
+        let target = if *self == Self::Built { Target::Program } else { Target::Installed };
+        let mut builds = builds::make(compilers, spec, target, workshop)?;
+        if *self == Self::Versus {
+            let recipe = Recipe { notes: vec![ONE_LAYOUT.to_owned()], ..Recipe::default() };
+            builds.iter_mut().for_each(|build| build.support = Support::Supported(recipe.clone()));
         }
+        Ok(builds)
     }
 
     fn expected_seconds(&self, sweep: &Sweep, roles: &[Role]) -> f64 {
@@ -130,24 +137,34 @@ impl Subject for Programs {
 
     fn wording(&self) -> Wording {
         Wording {
-            after_time: " once they are built",
+            after_time: if *self == Self::Built { " once they are built" } else { "" },
             caveat: "builds come on top, and so do runs that take seconds",
         }
     }
 }
 
-/// The folder of its source, as an absolute path.
-fn source_of(program: &Program) -> Result<Option<PathBuf>, InputError> {
-    let Some(source) = &program.source else { return Ok(None) };
-    let found = match program.is_versus() {
-        // It is not copied, so it may be of any size.
-        true => Path::new(source)
-            .join(".")
-            .canonicalize()
-            .map_err(|error| format!("the commands cannot run in {source}: {error}")),
-        false => snapshot::check(source.as_ref()).map_err(|error| error.to_string()),
-    };
-    found.map(Some).map_err(|why| InputError::field("program.source", why))
+impl Programs {
+    pub fn of(program: &Program) -> &'static Self {
+        match program.build {
+            _ if program.is_versus() => &Self::Versus,
+            Some(_) => &Self::Built,
+            None => &Self::Installed,
+        }
+    }
+
+    /// The folder of its source, as an absolute path.
+    fn source_of(&self, program: &Program) -> Result<Option<PathBuf>, InputError> {
+        let Some(source) = &program.source else { return Ok(None) };
+        let found = match self {
+            // It is not copied, so it may be of any size.
+            Self::Versus => Path::new(source)
+                .join(".")
+                .canonicalize()
+                .map_err(|error| format!("the commands cannot run in {source}: {error}")),
+            _ => snapshot::check(source.as_ref()).map_err(|error| error.to_string()),
+        };
+        found.map(Some).map_err(|why| InputError::field("program.source", why))
+    }
 }
 
 /// All that can be checked of a program's spec without reading its source or running a compiler.

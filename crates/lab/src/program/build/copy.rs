@@ -11,8 +11,9 @@ use crate::program::version::METHOD_VERSION;
 use crate::runtime::Piece;
 use crate::toolchain::pieces;
 use crate::{Doing, Error, Result, x86};
-use model::subject::program::Program;
+use model::subject::program::{Benchmark, Program};
 use model::sweep::build::{Compiler, Recipe};
+use model::sweep::row::Timing;
 use model::sweep::runs::Failure;
 use model::sweep::variant::Status;
 use std::collections::BTreeMap;
@@ -116,11 +117,10 @@ impl BuiltCopy {
     }
 
     /// The user's own folder, where `versus` runs its commands. coalmine writes nothing there.
-    pub fn users_own(tree: &Path, program: &Program, shell: &Shell) -> Result<Self> {
+    pub fn users_own(tree: &Path, program: &Program, shell: &Shell) -> Self {
         let folder = shell.workshop.folder().to_owned();
-        let mut own =
-            Self { key: String::new(), folder, tree: tree.to_owned(), setups: Vec::new() };
-        own.set_up(program, shell).map(|()| own)
+        let setups = vec![None; program.benchmark.len()];
+        Self { key: String::new(), folder, tree: tree.to_owned(), setups }
     }
 
     pub fn is_users_own(&self) -> bool {
@@ -141,18 +141,12 @@ impl BuiltCopy {
         twin.restore().map(|()| twin)
     }
 
-    fn set_up(&mut self, program: &Program, shell: &Shell) -> Result<()> {
-        for benchmark in &program.benchmark {
-            let run = |setup: &String| shell.run(self.order(setup, benchmark.timeout.max(600.0)));
-            self.setups.push(
-                benchmark
-                    .setup
-                    .as_ref()
-                    .map(run)
-                    .transpose()?
-                    .and_then(|ended| ended.failure("the set-up")),
-            );
-        }
+    pub fn set_up(&mut self, program: &Program, shell: &Shell) -> Result<()> {
+        let failure = |benchmark: &Benchmark| {
+            let Some(setup) = &benchmark.setup else { return Ok(None) };
+            Ok(shell.run(self.order(setup, benchmark.timeout.max(600.0)))?.failure("the set-up"))
+        };
+        self.setups = program.benchmark.iter().map(failure).collect::<Result<_>>()?;
         Ok(())
     }
 
@@ -269,9 +263,10 @@ impl BuiltCopy {
             .unwrap_or(self.tree.join(binary))
     }
 
-    /// The folder for one build's links. It is emptied unless it was last used under this `label`.
-    pub fn links(&self, build: usize, label: &str) -> Result<PathBuf> {
-        let all = self.folder.join("links").join(build.to_string());
+    /// The folder for one build's links under one timing. It is emptied unless it was last used
+    /// under this `label`.
+    pub fn links(&self, build: usize, timing: Timing, label: &str) -> Result<PathBuf> {
+        let all = self.folder.join("links").join(format!("{build}-{timing}"));
         let folder = all.join(cache::key(label));
         if !folder.exists() {
             cache::remove(&all)?;

@@ -2,7 +2,7 @@
 
 use crate::os::workshop::Workshop;
 use crate::program::build::copy::BuiltCopy;
-use crate::program::build::movable::Movable;
+use crate::program::build::movable::{Movable, Slot};
 use crate::program::build::relink::Linker;
 use crate::program::shell::Tried;
 use crate::{BuildLog, Built, Doing, Result};
@@ -84,12 +84,13 @@ impl Layouts {
         Ok(Ok(all))
     }
 
-    /// `linked` chooses among the linker's layouts, and `rng` draws any other.
+    /// `linked` chooses among the linker's layouts, and `slot` and `rng` draw any other.
     pub fn place(
         &self,
         copy: &BuiltCopy,
         binary: &str,
         linked: usize,
+        slot: Slot,
         rng: &mut Rng,
     ) -> Result<()> {
         let Some(source) = self.0.get(binary) else { return Ok(()) };
@@ -98,7 +99,7 @@ impl Layouts {
             Source::Movable(movable) => {
                 let mut file =
                     File::options().write(true).create_new(true).mode(0o755).open(path)?;
-                file.write_all(&movable.shuffled(rng))
+                file.write_all(&movable.shuffled(slot, rng))
             }
         })
     }

@@ -3,7 +3,7 @@
 pub(super) mod copy;
 mod invocation;
 pub(super) mod layouts;
-mod movable;
+pub(super) mod movable;
 pub(super) mod records;
 pub(super) mod relink;
 mod relocate;

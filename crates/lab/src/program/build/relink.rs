@@ -4,7 +4,7 @@ use crate::harness::layout::{self, Alignment, Layout};
 use crate::os::process;
 use crate::os::workshop::{Workshop, excerpt};
 use crate::program::build::copy::BuiltCopy;
-use crate::program::build::movable::ROOM;
+use crate::program::build::movable::{GAP_BYTES, ROOM};
 use crate::program::build::records::{Identity, Link, Record};
 use crate::{BuildLog, Built, Result};
 use fastrand::Rng;
@@ -15,8 +15,6 @@ use std::time::Duration;
 const LINK_TIME: Duration = Duration::from_secs(3600);
 /// A linker's time grows with the square of the names in its script.
 const MOST_PLACED: usize = 5000;
-/// The gaps between the functions of a layout add up to about this.
-const GAP_BYTES: usize = 8192;
 
 /// What the wrapper saw of one copy's build.
 pub struct Linker {
@@ -63,7 +61,7 @@ impl Linker {
             let mut names = self.sections.clone();
             rng.shuffle(&mut names);
             names.truncate(MOST_PLACED);
-            let widest = 2 * GAP_BYTES / names.len().max(1);
+            let widest = 2 * GAP_BYTES as usize / names.len().max(1);
             let sections = names.into_iter().map(|name| (name, rng.usize(..=widest))).collect();
             Placement { padding: Layout { loops_first: true, ..padding }, sections }
         };
@@ -147,7 +145,8 @@ impl Link {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::program::build::movable::Movable;
+    use crate::program::build::movable::{Movable, Slot};
+    use model::seed::Seed;
 
     const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/movable");
 
@@ -196,8 +195,9 @@ mod tests {
             let mut distances = BTreeSet::new();
             for _ in 0..12 {
                 for (name, movable) in &movables {
+                    let bytes = movable.shuffled(Slot::only(Seed(rng.u64(..))), rng);
                     // Another test's child could hold a file open that this process had written.
-                    let layout = workshop.write("layout", "", movable.shuffled(rng)).unwrap();
+                    let layout = workshop.write("layout", "", bytes).unwrap();
                     workshop.run(&["install", &layout, name]).unwrap().unwrap();
                 }
                 let (sum, distance) = run(workshop);

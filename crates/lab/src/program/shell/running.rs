@@ -71,7 +71,7 @@ impl Running {
         self.deadline = clock::now();
     }
 
-    /// Stops all its processes and threads. None of them runs another instruction of its own.
+    /// Stops all its processes and threads.
     pub fn pause(&self) {
         let _ = kill_process_group(self.id(), Signal::STOP);
     }

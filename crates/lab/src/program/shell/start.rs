@@ -83,6 +83,10 @@ impl Shell {
         order.launch.apply(&mut command, None);
         // SAFETY: this makes one plain system call, and neither allocates nor takes a lock.
         unsafe { command.pre_exec(move || Ok(fcntl_setfd(&report_end, FdFlags::empty())?)) };
+        if order.is_held {
+            // SAFETY: the same holds for the two that this makes.
+            unsafe { command.pre_exec(cores::give_way) };
+        }
         let (out_end, out) = stream::open()?;
         let (err_end, err) = stream::open()?;
         command.stdin(order.stdin.map_or(Stdio::null(), Stdio::from));

@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 const STALL: f64 = 0.1;
 /// A stall does no harm to a round of which it is no more than this share.
 const HARMLESS_SHARE: f64 = 0.01;
+/// A process needs the core in order to stop. Where we share that core, we leave it for so long.
+const TIME_TO_STOP: Duration = Duration::from_micros(10);
 
 /// One rival's claim on the core.
 #[derive(Clone, Copy)]
@@ -56,7 +58,9 @@ impl Rota {
         let is_equal = self.shares == Shares::Equal;
         let progress = |&rival: &usize| {
             let whole = if is_equal { 1.0 } else { self.claims[rival].expected };
-            (self.used[rival] + self.turn / 2.0) / whole
+            // The first turns go in the order given, so that going first is nobody's lot.
+            let used = self.used[rival];
+            if used == 0.0 { 0.0 } else { (used + self.turn / 2.0) / whole }
         };
         let rivals = (0..self.used.len()).filter(|&rival| is_equal || !self.is_over[rival]);
         rivals.min_by(|a, b| progress(a).total_cmp(&progress(b)))
@@ -76,8 +80,9 @@ pub fn conduct(
     cancel: &Cancel,
 ) -> Result<Conducted> {
     let take_turns = || {
-        // From the rivals' own core, a signal stops one before it can run another instruction.
-        cores::watch_timing_core().doing("pin the timing thread")?;
+        // On the rivals' core this thread would wait its turn behind processes that have yet to stop.
+        cores::leave_timing_core();
+        cores::wake_promptly().doing("set the timing thread's priority")?;
         let turn = Duration::from_nanos(turns.ns as u64);
         let mut rota = Rota::new(turns, claims);
         let mut longest: f64 = 0.0;
@@ -94,6 +99,9 @@ pub fn conduct(
                 std::thread::sleep(turn);
             } else if !has_ended {
                 command.pause();
+                if cores::count() == 1 {
+                    std::thread::sleep(TIME_TO_STOP);
+                }
             }
             let seconds = std::mem::replace(&mut since, Instant::now()).elapsed().as_secs_f64();
             longest = longest.max(seconds - rota.turn);
@@ -127,8 +135,8 @@ mod tests {
     #[test]
     fn rivals_of_different_lengths_are_spread_over_the_same_time() {
         assert_eq!(played(Shares::Proportional, &[3, 3, 3], 99.0), "abcabcabc");
-        assert_eq!(played(Shares::Proportional, &[8, 2], 99.0), "aabaaaabaa");
-        assert_eq!(played(Shares::Proportional, &[6, 1], 99.0), "aaabaaa");
+        assert_eq!(played(Shares::Proportional, &[8, 2], 99.0), "abaaaaabaa");
+        assert_eq!(played(Shares::Proportional, &[2, 8], 99.0), "abbbbbbabb");
     }
 
     #[test]

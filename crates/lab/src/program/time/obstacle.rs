@@ -2,6 +2,7 @@
 
 use crate::program::time::untimed::{Observed, Untimed};
 use model::subject::program::{Benchmark, Metric, Reader, Tool};
+use model::sweep::timing::LARGE_COST;
 use model::units::Bytes;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -36,6 +37,10 @@ pub enum Obstacle {
     WallClock,
     #[error("it runs for a set time by the wall clock, which runs on during the others' turns")]
     SetTime,
+    #[error("it and its rivals crowd each other out of the caches, which makes it {0:.0}% longer")]
+    Crowded(f64),
+    #[error("{LARGE_COST}")]
+    LargeCosts,
     #[error("it fails beside its rivals: {0}")]
     Fails(String),
 }

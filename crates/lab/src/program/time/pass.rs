@@ -5,6 +5,7 @@ use crate::os::process::Cancel;
 use crate::os::{clock, cores, load};
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::layouts::{Layouts, Order};
+use crate::program::build::movable::Slot;
 use crate::program::session::{ProgramSweep, Session};
 use crate::program::shell::Tried;
 use crate::program::time::accept::{Clock, accept};
@@ -12,6 +13,7 @@ use crate::program::time::round::{Entrant, Played, Rival, Round};
 use crate::{Progress, Result};
 use fastrand::Rng;
 use model::seed::Seed;
+use model::sweep::row::Timing;
 use model::sweep::runs::{Run, Series, Survey};
 use model::sweep::timing::Turns;
 use model::sweep::variant::Conditions;
@@ -33,6 +35,8 @@ struct Pass<'a> {
 struct Lane<'a> {
     series: Series,
     entrant: Entrant<'a>,
+    /// It takes no turns, and runs only in the undisturbed rounds.
+    is_apart: bool,
 }
 
 /// `cells` names the build and benchmark of each variant that is still to be timed.
@@ -99,10 +103,11 @@ impl<'a> Pass<'a> {
             cell.failure.is_none() && self.key((build, *benchmark)) == key
         }));
         let label = (session.task.owner, self.number / survey.schedule.passes_per_link.max(1));
+        let timing = if is_in_lockstep { Timing::Lockstep } else { Timing::Sequential };
         let order = Order {
             copy: &copy,
             binaries: cells.iter().flat_map(|(_, cell)| &cell.binaries).collect(),
-            folder: &copy.links(2 * build + usize::from(is_in_lockstep), &format!("{label:?}"))?,
+            folder: &copy.links(build, timing, &format!("{label:?}"))?,
             workshop: &session.shell.workshop,
         };
         let rng = &mut Rng::with_seed(self.seed.derive(u64::MAX - build as u64).0);
@@ -130,12 +135,16 @@ impl<'a> Pass<'a> {
                 Err(failure) => failed.push(Series::new(build, benchmark, Err(failure))),
                 Ok(rival) => {
                     let cell = &self.survey.cells[build][benchmark];
+                    let baseline = self.session.task.sweep.builds[build].baseline;
+                    let baseline_ns = self.survey.cells[baseline][benchmark].cpu_ns;
+                    let choice = self.survey.choices.get(benchmark);
                     lanes.push(Lane {
+                        is_apart: choice.is_some_and(|choice| choice.apart.contains(&build)),
                         series: Series::new(build, benchmark, Ok(Vec::new())),
                         entrant: Entrant {
                             rival,
                             binaries: &cell.binaries,
-                            expected_ns: cell.cpu_ns,
+                            expected_ns: first_guess(cell.cpu_ns, baseline_ns),
                         },
                     });
                 }
@@ -159,18 +168,30 @@ impl<'a> Pass<'a> {
         for linked in 0..schedule.layouts {
             for rivals in lanes.chunk_by_mut(|a, b| heat(a) == heat(b)) {
                 let benchmark = rivals[0].series.benchmark;
-                let mut round =
-                    Round { session: self.session, benchmark, seed: Seed(rng.u64(..)), linked };
+                let slot = Slot { seed: self.seed, index: linked, count: schedule.layouts };
+                let seed = Seed(rng.u64(..));
+                let mut round = Round { session: self.session, benchmark, seed, linked, slot };
                 for repeat in 0..schedule.rounds {
-                    rng.shuffle(rivals);
+                    let number = linked * schedule.rounds + repeat;
+                    // Going first costs a little, so each order is followed by its reverse.
+                    if number.is_multiple_of(2) {
+                        rng.shuffle(rivals);
+                    } else {
+                        rivals.reverse();
+                    }
                     let mut live =
                         Vec::from_iter(rivals.iter_mut().filter(|lane| lane.series.runs.is_ok()));
                     unused_seconds += match self.survey.turns(benchmark) {
                         None => self.in_sequence(round, &mut live, repeat == 0)?,
                         Some(turns) => {
                             round.seed = Seed(rng.u64(..));
-                            let is_checked =
-                                schedule.is_checked(self.number, linked * schedule.rounds + repeat);
+                            let count = schedule.layouts * schedule.rounds;
+                            round.slot = Slot { index: number, count, ..slot };
+                            let is_checked = schedule.is_checked(
+                                &self.survey.choices[benchmark],
+                                self.number,
+                                number,
+                            );
                             self.in_lockstep(round, &mut live, turns, is_checked)?
                         }
                     };
@@ -203,17 +224,18 @@ impl<'a> Pass<'a> {
         turns: Turns,
         is_checked: bool,
     ) -> Result<f64> {
-        let entrants = entrants(lanes);
         let mut unused_seconds = 0.0;
         let mut runs = Vec::new();
         let has_failed = |lanes: &[&mut Lane<'_>]| {
             lanes.iter().any(|lane| lane.series.failure_in_lockstep.is_some())
         };
         if !has_failed(lanes) {
-            let played = round.together(&entrants, turns)?;
+            let together = lanes.iter_mut().filter(|lane| !lane.is_apart);
+            let together = Vec::from_iter(together.map(|lane| &mut **lane));
+            let played = round.together_evenly(&entrants(&together), turns)?;
             unused_seconds += played.unused_seconds;
-            runs = self.accept(&played, lanes, Clock::Cpu);
-            for (run, lane) in runs.iter().zip(&mut *lanes) {
+            runs = self.accept(&played, &together, Clock::Cpu);
+            for (run, lane) in runs.iter().zip(together) {
                 let first_line =
                     run.as_ref().err().and_then(|failure| failure.detail.lines().next());
                 lane.series.failure_in_lockstep = first_line.map(str::to_owned);
@@ -221,10 +243,11 @@ impl<'a> Pass<'a> {
         }
         // Only a run that also fails alone is the variant's fault, so the rest of the pass goes alone.
         if has_failed(lanes) || is_checked {
-            let played = round.alone(&entrants)?;
+            let played = round.alone(&entrants(lanes))?;
             unused_seconds += played.unused_seconds;
             if has_failed(lanes) {
-                runs = self.accept(&played, lanes, Clock::Cpu);
+                let all = self.accept(&played, lanes, Clock::Cpu).into_iter().zip(&*lanes);
+                runs = all.filter(|(_, lane)| !lane.is_apart).map(|(run, _)| run).collect();
             }
             for (run, lane) in self.accept(&played, lanes, Clock::Wall).into_iter().zip(&mut *lanes)
             {
@@ -234,24 +257,22 @@ impl<'a> Pass<'a> {
                 }
             }
         }
-        for (run, lane) in runs.into_iter().zip(lanes) {
+        for (run, lane) in runs.into_iter().zip(lanes.iter_mut().filter(|lane| !lane.is_apart)) {
             lane.add(run, true);
         }
         Ok(unused_seconds)
     }
 
     fn accept(&self, played: &Played, lanes: &[&mut Lane<'_>], clock: Clock) -> Vec<Tried<Run>> {
+        let Some(benchmark) = lanes.first().map(|lane| lane.series.benchmark) else {
+            return Vec::new();
+        };
+        let figures = self.survey.figures_of(benchmark);
         let one = |(ran, lane): (&Tried<_>, &&mut Lane<'_>)| {
-            let Series { build, benchmark, .. } = lane.series;
+            let build = lane.series.build;
             let role = self.session.task.sweep.builds[build].role;
             let cell = &self.survey.cells[build][benchmark];
-            accept(
-                ran.as_ref().map_err(Clone::clone)?,
-                cell,
-                role,
-                &self.survey.figures_of(benchmark),
-                clock,
-            )
+            accept(ran.as_ref().map_err(Clone::clone)?, cell, role, &figures, clock)
         };
         played.runs.iter().zip(lanes).map(one).collect()
     }
@@ -261,18 +282,26 @@ fn entrants<'a>(lanes: &[&mut Lane<'a>]) -> Vec<Entrant<'a>> {
     lanes.iter().map(|lane| lane.entrant).collect()
 }
 
+/// The time that a rival is expected to need in the first round of a pass.
+///
+/// The first rival to end pays a little more, for the kernel's cold code. A small error of the survey
+/// would decide who that is in every pass alike, where no interval could show it.
+fn first_guess(surveyed_ns: f64, baseline_ns: f64) -> f64 {
+    const MAY_BE_NOISE: f64 = 0.1;
+    if (surveyed_ns / baseline_ns - 1.0).abs() < MAY_BE_NOISE { baseline_ns } else { surveyed_ns }
+}
+
 impl Lane<'_> {
     /// Adds a run to the series, or ends it with a failure.
     fn add(&mut self, run: Tried<Run>, is_new_layout: bool) {
-        /// The runs that the expected time is mostly made of.
-        const MEMORY: f64 = 4.0;
         match (run, &mut self.series.runs) {
             (Ok(run), Ok(layouts)) => {
-                self.entrant.expected_ns += (run.usage.cpu_ns - self.entrant.expected_ns) / MEMORY;
                 if is_new_layout {
                     layouts.push(Vec::new());
                 }
                 layouts.last_mut().expect("the first run begins one").push(run);
+                let times = || layouts.iter().flatten().map(|run| run.usage.cpu_ns);
+                self.entrant.expected_ns = times().sum::<f64>() / times().count() as f64;
             }
             (Ok(_), Err(_)) => {}
             (Err(failure), runs) => {
@@ -280,5 +309,16 @@ impl Lane<'_> {
                 self.series.failure_in_lockstep = None;
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_clear_difference_in_the_survey_changes_a_rivals_share() {
+        assert_eq!([97.0, 104.0, 150.0].map(|own| first_guess(own, 100.0)), [100.0, 100.0, 150.0]);
+        assert_eq!(first_guess(97.0, 0.0), 97.0);
     }
 }

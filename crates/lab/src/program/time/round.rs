@@ -5,6 +5,7 @@ use crate::harness::layout::stack_offset;
 use crate::os::clock;
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::layouts::Layouts;
+use crate::program::build::movable::Slot;
 use crate::program::session::Session;
 use crate::program::shell::Tried;
 use crate::program::time::lockstep::{Claim, conduct};
@@ -18,6 +19,8 @@ use std::sync::Arc;
 
 /// A round that was spoilt by a suspension is run again, at most so often.
 const TRIES: usize = 5;
+/// A round is uneven when one rival overran its expected time by so many times more than another.
+const UNEVEN: f64 = 1.5;
 
 /// A build, ready to run.
 pub struct Rival {
@@ -46,6 +49,7 @@ pub struct Round<'a> {
     pub seed: Seed,
     /// Which of the linker's layouts is used by a rival that has only those.
     pub linked: usize,
+    pub slot: Slot,
 }
 
 pub struct Played {
@@ -84,8 +88,9 @@ impl Rival {
 impl<'a> Round<'a> {
     fn lay_out(self, Entrant { rival, binaries, .. }: Entrant<'a>) -> Result<BenchmarkRun<'a>> {
         let rng = &mut Rng::with_seed(self.seed.derive(rival.build as u64).0);
+        let slot = Slot { seed: self.slot.seed.derive(rival.build as u64), ..self.slot };
         for binary in binaries {
-            rival.layouts.place(&rival.copy, binary, self.linked, rng)?;
+            rival.layouts.place(&rival.copy, binary, self.linked, slot, rng)?;
         }
         let mut run = rival.run(self.session, self.benchmark);
         // The size of the environment moves the stack, where ASLR does not.
@@ -103,6 +108,21 @@ impl<'a> Round<'a> {
             let played = Played { unused_seconds: unused.sum::<f64>() / 1e9, runs };
             Ok((played, clock::skipped() > skipped))
         })
+    }
+
+    /// A host can charge one run for a stall of its own, many times as long as the run. So an uneven
+    /// round is played once more, and that one counts. A slow layout is slow in both.
+    pub fn together_evenly(self, entrants: &[Entrant<'a>], turns: Turns) -> Result<Played> {
+        let played = self.together(entrants, turns)?;
+        let overruns = played.runs.iter().zip(entrants).filter_map(|(ran, entrant)| {
+            Some(ran.as_ref().ok()?.usage.cpu_ns / entrant.expected_ns)
+        });
+        let least = overruns.clone().fold(f64::INFINITY, f64::min);
+        if played.runs.iter().any(Tried::is_err) || overruns.fold(0.0, f64::max) <= UNEVEN * least {
+            return Ok(played);
+        }
+        let again = self.together(entrants, turns)?;
+        Ok(Played { unused_seconds: played.unused_seconds + again.unused_seconds, ..again })
     }
 
     pub fn together(self, entrants: &[Entrant<'a>], turns: Turns) -> Result<Played> {

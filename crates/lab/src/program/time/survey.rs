@@ -31,6 +31,8 @@ pub struct Surveyed {
 const BUILDING: f64 = 0.8;
 /// The share of the passes' time that may go, beforehand, to choosing the length of a turn.
 const TRYING: f64 = 0.04;
+/// It may always take so long, which only a benchmark that turns disturb ever needs.
+const LEAST_TRYING_SECONDS: f64 = 2.0;
 
 /// What the benchmarks so far have shown.
 struct Findings<'a> {
@@ -134,6 +136,7 @@ impl Findings<'_> {
         let benchmarks = session.program.benchmark.len();
         let seconds = TRYING * Schedule::budget(&sweep.spec, benchmarks * candidates.len())
             / benchmarks as f64;
+        let seconds = seconds.max(LEAST_TRYING_SECONDS);
         let Chosen { choice, conflict, cpu_ns } =
             Trial { session, benchmark: index, candidates: &candidates, seconds }.choose()?;
         for (candidate, cpu_ns) in candidates.iter().zip(cpu_ns) {

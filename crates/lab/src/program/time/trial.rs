@@ -4,6 +4,7 @@ use crate::Result;
 use crate::os::{clock, memory};
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::layouts::Layouts;
+use crate::program::build::movable::Slot;
 use crate::program::session::Session;
 use crate::program::time::obstacle::{self, Obstacle};
 use crate::program::time::round::{Entrant, Played, Rival, Round};
@@ -11,8 +12,8 @@ use crate::program::time::run::Ran;
 use crate::program::time::turn;
 use crate::program::time::untimed::Untimed;
 use model::subject::program::{AskedTiming, Benchmark, Reader, Tool};
+use model::sweep::build::Role;
 use model::sweep::runs::Failure;
-use model::sweep::schedule::ROUNDS_PER_CHECK;
 use model::sweep::timing::{Choice, Shares, Turns};
 use std::sync::Arc;
 
@@ -41,14 +42,17 @@ pub struct Chosen {
 }
 
 /// What lockstep takes, if it works.
-struct Tried {
+struct Workable {
     turns: Turns,
+    apart: Vec<usize>,
     round_seconds: f64,
     cpu_ns: Vec<f64>,
 }
 
 /// A run that gets less than this share of its CPU time in lockstep stops by the wall clock.
 const CUT_SHORT: f64 = 0.7;
+/// A rival that takes so many times its baseline's time, or that baseline its time, is far from it.
+const FAR: f64 = 1.25;
 
 impl Trial<'_> {
     fn about(&self) -> &Benchmark {
@@ -67,7 +71,7 @@ impl Trial<'_> {
         let alone_seconds: f64 =
             self.candidates.iter().map(|one| one.untimed.least(|run| run.seconds)).sum();
         let sequential = |reason: String, conflict| Chosen {
-            choice: Choice { turns: None, reason, round_seconds: alone_seconds, passes: None },
+            choice: Choice { reason, round_seconds: alone_seconds, ..Choice::default() },
             conflict,
             cpu_ns: self.candidates.iter().map(Candidate::cpu_ns).collect(),
         };
@@ -84,14 +88,11 @@ impl Trial<'_> {
         };
         Ok(match tried {
             Err(obstacle) => sequential(obstacle.to_string(), is_forced.then_some(obstacle)),
-            Ok(Tried { turns, round_seconds, cpu_ns }) => {
+            Ok(Workable { turns, apart, round_seconds, cpu_ns }) => {
                 let reason = if is_forced { "that was asked for" } else { "it only computes" };
-                let choice = Choice {
-                    turns: Some(turns),
-                    reason: reason.to_owned(),
-                    round_seconds: round_seconds + alone_seconds / ROUNDS_PER_CHECK as f64,
-                    passes: None,
-                };
+                let (turns, reason) = (Some(turns), reason.to_owned());
+                let mut choice = Choice { turns, apart, reason, round_seconds, passes: None };
+                choice.round_seconds += alone_seconds / choice.rounds_per_check() as f64;
                 Chosen { choice, conflict: overruled.into_iter().next(), cpu_ns }
             }
         })
@@ -106,7 +107,7 @@ impl Trial<'_> {
         self.heats().flat_map(of_heat).chain(no_rival).collect()
     }
 
-    fn try_lockstep(&self) -> Result<Result<Tried, Obstacle>> {
+    fn try_lockstep(&self) -> Result<Result<Workable, Obstacle>> {
         // A figure of the benchmark's own may be by either clock, unless it is known to have both.
         let shares = match self.about().read {
             None | Some(Reader::Tool(Tool::GoogleBenchmark)) => Shares::Proportional,
@@ -114,10 +115,19 @@ impl Trial<'_> {
         };
         let shortest = self.candidates.iter().map(Candidate::cpu_ns).fold(f64::INFINITY, f64::min);
         let turns = Turns { ns: turn::first(shortest, shares), shares };
-        let mut tried = Tried { turns, round_seconds: 0.0, cpu_ns: Vec::new() };
+        let mut tried =
+            Workable { turns, apart: Vec::new(), round_seconds: 0.0, cpu_ns: Vec::new() };
+        let is_auto = self.about().timing == AskedTiming::Auto;
+        let mut is_harmless = true;
         let heats = Vec::from_iter(self.heats().map(|heat| (heat, self.rivals(heat))));
         let seed = self.session.task.sweep.seed();
-        let round = Round { session: self.session, benchmark: self.benchmark, seed, linked: 0 };
+        let round = Round {
+            session: self.session,
+            benchmark: self.benchmark,
+            seed,
+            linked: 0,
+            slot: Slot::only(seed),
+        };
         for (index, (heat, rivals)) in heats.into_iter().enumerate() {
             let rivals = rivals?;
             let entrant = |(rival, one): (_, &Candidate<'_>)| Entrant {
@@ -129,19 +139,54 @@ impl Trial<'_> {
             let start = clock::now();
             let played = round.together(&entrants, turns)?;
             let seconds = clock::seconds_since(start);
-            tried.round_seconds += seconds;
-            match self.judge(heat, played) {
-                Ok(runs) => tried.cpu_ns.extend(runs.iter().map(|ran| ran.usage.cpu_ns)),
+            let cpu_ns = match self.judge(heat, played) {
+                Ok(runs) => Vec::from_iter(runs.iter().map(|ran| ran.usage.cpu_ns)),
                 Err(obstacle) => return Ok(Err(obstacle)),
-            }
+            };
+            let far = if is_auto { self.far_builds(heat, &cpu_ns) } else { Vec::new() };
+            let timed = entrants.iter().zip(&cpu_ns);
+            let near = timed.filter(|(entrant, _)| !far.contains(&entrant.rival.build));
+            let near_ns: f64 = near.map(|(_, ns)| ns).sum();
+            let near_seconds = seconds * near_ns / cpu_ns.iter().sum::<f64>();
             // A benchmark with figures of its own mostly runs for a set time, so nothing lengthens it.
             if index == 0 && shares == Shares::Proportional {
-                let tries = (self.seconds / (2.0 * seconds)) as usize;
-                let try_out = |ns| lengthening(round, &entrants, Turns { ns, shares });
-                tried.turns.ns = turn::settle(turns.ns, shortest, tries, try_out)?;
+                let mut near = entrants.clone();
+                // A baseline needs some rival to be disturbed by.
+                if entrants.len() - far.len() > 1 {
+                    near.retain(|entrant| !far.contains(&entrant.rival.build));
+                }
+                let tries = (self.seconds / (2.0 * near_seconds)) as usize;
+                let tries = tries.max(usize::from(!far.is_empty()));
+                let try_out = |ns| lengthening(round, &near, Turns { ns, shares });
+                let settled = turn::settle(turns.ns, shortest, tries, try_out)?;
+                if let Some(excess) = settled.excess.filter(|_| is_auto) {
+                    return Ok(Err(Obstacle::Crowded(100.0 * excess)));
+                }
+                (tried.turns.ns, is_harmless) = (settled.ns, settled.is_harmless);
             }
+            tried.round_seconds += if is_harmless { seconds } else { near_seconds };
+            tried.apart.extend(far.into_iter().filter(|_| !is_harmless));
+            tried.cpu_ns.extend(cpu_ns);
         }
-        Ok(Ok(tried))
+        let builds = &self.session.task.sweep.builds;
+        let gains = |one: &Candidate<'_>| {
+            builds[one.build].role == Role::Compared && !tried.apart.contains(&one.build)
+        };
+        let is_worth_it = tried.apart.is_empty() || self.candidates.iter().any(gains);
+        Ok(if is_worth_it { Ok(tried) } else { Err(Obstacle::LargeCosts) })
+    }
+
+    /// Turns cost a fast rival a larger share of its time than a slow one, which hides part of the gap.
+    fn far_builds(&self, heat: &[Candidate<'_>], cpu_ns: &[f64]) -> Vec<usize> {
+        let sweep = self.session.task.sweep;
+        let ns_of = |build: usize| Some(cpu_ns[heat.iter().position(|one| one.build == build)?]);
+        let is_far = |&build: &usize| {
+            let both = ns_of(build).zip(ns_of(sweep.builds[build].baseline));
+            sweep.builds[build].role == Role::Compared
+                && !sweep.is_baseline(build)
+                && both.is_some_and(|(own, baseline)| own.max(baseline) > FAR * own.min(baseline))
+        };
+        heat.iter().map(|one| one.build).filter(is_far).collect()
     }
 
     fn rivals(&self, heat: &[Candidate<'_>]) -> Result<Vec<Rival>> {
@@ -179,12 +224,15 @@ impl Candidate<'_> {
     }
 }
 
-/// How much more CPU time a round takes in lockstep than one just before it takes alone.
+/// How much more CPU time the middle rival takes in lockstep than it took alone just before.
 fn lengthening<'a>(round: Round<'a>, entrants: &[Entrant<'a>], turns: Turns) -> Result<f64> {
-    let used =
-        |played: Played| played.runs.iter().flatten().map(|ran| ran.usage.cpu_ns).sum::<f64>();
-    let alone = used(round.alone(entrants)?);
-    Ok(used(round.together(entrants, turns)?) / alone - 1.0)
+    let alone = round.alone(entrants)?.runs;
+    let together = round.together(entrants, turns)?.runs;
+    let both =
+        alone.iter().zip(&together).filter_map(|(a, b)| a.as_ref().ok().zip(b.as_ref().ok()));
+    let mut all = Vec::from_iter(both.map(|(a, b)| b.usage.cpu_ns / a.usage.cpu_ns - 1.0));
+    all.sort_by(f64::total_cmp);
+    Ok(all.get(all.len() / 2).copied().unwrap_or_default())
 }
 
 fn is_cut_short(one: &Candidate<'_>, together: &Ran) -> bool {

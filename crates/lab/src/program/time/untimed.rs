@@ -4,6 +4,7 @@ use crate::Result;
 use crate::os::clock;
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::layouts::{Layouts, Order};
+use crate::program::build::movable::Slot;
 use crate::program::build::snapshot::Compiled;
 use crate::program::build::verify::{self, Verified};
 use crate::program::session::Session;
@@ -14,6 +15,7 @@ use crate::program::time::round::Rival;
 use crate::program::time::run::Ran;
 use crate::program::time::watch::OpenedFiles;
 use fastrand::Rng;
+use model::sweep::row::Timing;
 use model::sweep::runs::Failure;
 use model::sweep::variant::Status;
 use std::collections::HashMap;
@@ -132,7 +134,8 @@ impl<'a> Surveyor<'a> {
         };
         let key = (copy.key.clone(), binaries.to_vec());
         self.link_seconds.entry(key).or_insert(clock::seconds_since(start));
-        binaries.iter().try_for_each(|binary| layouts.place(copy, binary, 0, rng))?;
+        let slot = Slot::only(self.session.task.sweep.seed());
+        binaries.iter().try_for_each(|binary| layouts.place(copy, binary, 0, slot, rng))?;
         let run = self.observe(rival, index, earlier);
         copy.restore()?;
         Ok(run?.ok())
@@ -175,7 +178,7 @@ fn movable(
     let order = Order {
         copy,
         binaries: binaries.iter().collect(),
-        folder: &copy.links(2 * build, session.task.owner)?,
+        folder: &copy.links(build, Timing::Sequential, session.task.owner)?,
         workshop: &session.shell.workshop,
     };
     Layouts::movable(&order, rng)

@@ -4,13 +4,17 @@
 //! kept. Those name every field that depends on where a function lies. A layout is then a copy of
 //! the file in which the functions have other places and those fields are corrected.
 
+mod draw;
 mod read;
 mod write;
 
+pub use draw::Slot;
 use std::ops::Range;
 
+/// The gaps of a layout add up to at most this, so that even two functions meet at every distance in a page.
+pub const GAP_BYTES: u64 = 8 << 10;
 /// The spare bytes among the functions, for gaps and for what another order wastes on alignment.
-pub const ROOM: u64 = 32 << 10;
+pub const ROOM: u64 = 4 * GAP_BYTES;
 
 pub struct Movable {
     /// The part of the file that is loaded.

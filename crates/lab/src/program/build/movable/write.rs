@@ -1,38 +1,15 @@
-//! Draws a layout, and writes the binary in it.
+//! Writes the binary in a layout.
 
-use crate::program::build::movable::{Movable, ROOM, number};
+use crate::program::build::movable::{Movable, Slot, number};
 use crate::x86;
 use fastrand::Rng;
 
-/// The gaps of a layout add up to this, so that even two functions meet at every distance in a page.
-const GAP_BYTES: u64 = ROOM / 4;
-
 impl Movable {
-    pub fn shuffled(&self, rng: &mut Rng) -> Vec<u8> {
+    pub fn shuffled(&self, slot: Slot, rng: &mut Rng) -> Vec<u8> {
+        let drawn = std::iter::repeat_with(|| slot.addresses(&self.pieces, self.region.start, rng));
         // Only a great many functions with wide alignments could fail to fit, and not every time.
-        let addresses = std::iter::repeat_with(|| self.draw(rng)).take(100).flatten().next();
-        addresses.map_or_else(|| self.bytes.clone(), |addresses| self.at(&addresses))
-    }
-
-    /// An address for each piece, or `None` if they do not fit in this order.
-    fn draw(&self, rng: &mut Rng) -> Option<Vec<u64>> {
-        let mut order = Vec::from_iter(0..self.pieces.len());
-        rng.shuffle(&mut order);
-        // A linker keeps cold code apart, where it does not thin out the rest.
-        order.sort_by_key(|&index| self.pieces[index].is_cold);
-        let mut gaps_so_far = Vec::from_iter(order.iter().map(|_| rng.u64(..GAP_BYTES)));
-        gaps_so_far.sort_unstable();
-        let mut addresses = vec![0; order.len()];
-        let mut next = self.region.start;
-        let mut given = 0;
-        for (index, due) in order.into_iter().zip(gaps_so_far) {
-            let piece = &self.pieces[index];
-            let gap = (due - given) / piece.alignment * piece.alignment;
-            given += gap;
-            addresses[index] = next.next_multiple_of(piece.alignment) + gap;
-            next = addresses[index] + piece.size;
-        }
-        (next <= self.region.end).then_some(addresses)
+        let fitting = drawn.take(100).find(|(_, end)| *end <= self.region.end);
+        fitting.map_or_else(|| self.bytes.clone(), |(addresses, _)| self.at(&addresses))
     }
 
     fn at(&self, addresses: &[u64]) -> Vec<u8> {

@@ -1,0 +1,132 @@
+//! Draws the address of each function in one layout.
+//!
+//! A function's speed can hang on its place in a page and in a cache line. So the layouts of a pass
+//! are a Latin hypercube: in them each function visits every part of both, in an order of its own.
+
+use crate::program::build::movable::{GAP_BYTES, Piece};
+use fastrand::Rng;
+use model::seed::Seed;
+use model::units::PAGE;
+use std::collections::BTreeSet;
+
+const LINE: u64 = 64;
+const QUARTERS: u64 = 4;
+
+/// One among the layouts that a build has in a pass.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    /// The same for all of them.
+    pub seed: Seed,
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Slot {
+    pub fn only(seed: Seed) -> Self {
+        Self { seed, index: 0, count: 1 }
+    }
+
+    /// Where in a page each piece should begin.
+    fn offsets(self, pieces: &[Piece], rng: &mut Rng) -> Vec<u64> {
+        let shared = &mut Rng::with_seed(self.seed.0);
+        let count = self.count as u64;
+        let mut parts = Vec::from_iter(0..count);
+        let offset = |piece: &Piece| {
+            let mut part = || {
+                shared.shuffle(&mut parts);
+                parts[self.index]
+            };
+            let (of_page, of_line) = (part(), part());
+            let line = (of_page * PAGE.0 + rng.u64(..PAGE.0)) / count / LINE;
+            let quarter = (of_line + shared.u64(..QUARTERS)) % QUARTERS;
+            let offset = line * LINE + (quarter * LINE + rng.u64(..LINE)) / QUARTERS;
+            offset / piece.alignment * piece.alignment
+        };
+        pieces.iter().map(offset).collect()
+    }
+
+    /// An address for each piece from `start` on, and the end of the last.
+    pub(super) fn addresses(self, pieces: &[Piece], start: u64, rng: &mut Rng) -> (Vec<u64>, u64) {
+        let offsets = self.offsets(pieces, rng);
+        let mut addresses = vec![0; pieces.len()];
+        let (mut next, mut spare) = (start, GAP_BYTES);
+        // A linker keeps cold code apart, where it does not thin out the rest.
+        for is_cold in [false, true] {
+            let own = (0..pieces.len()).filter(|&index| pieces[index].is_cold == is_cold);
+            let mut waiting = BTreeSet::from_iter(own.map(|i| (offsets[i], rng.u32(..), i)));
+            // The piece whose offset comes soonest goes next, so gaps are short and the order is random.
+            while let Some(&soonest) =
+                waiting.range((next % PAGE.0, 0, 0)..).next().or(waiting.first())
+            {
+                waiting.remove(&soonest);
+                let (offset, _, index) = soonest;
+                let Piece { size, alignment, .. } = pieces[index];
+                next = next.next_multiple_of(alignment);
+                let gap = offset.wrapping_sub(next) % PAGE.0;
+                // Once the gaps are spent, a piece still gets its place in a line, if that is cheap.
+                let gap = [gap, gap % LINE].into_iter().find(|&gap| gap <= spare).unwrap_or(0);
+                spare -= gap;
+                addresses[index] = next + gap;
+                next = addresses[index] + size;
+            }
+        }
+        (addresses, next)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The addresses in each layout of one pass.
+    fn pass(functions: u64, count: usize) -> Vec<Vec<u64>> {
+        let piece =
+            |n| Piece { address: 0, size: 40 + n * 37 % 900, alignment: 16, is_cold: false };
+        let pieces = Vec::from_iter((0..functions).map(piece));
+        let rng = &mut Rng::with_seed(1);
+        let layout = |index| {
+            let slot = Slot { seed: Seed(7), index, count };
+            let (addresses, end) = slot.addresses(&pieces, 4112, rng);
+            let mut spans = Vec::from_iter(addresses.iter().zip(&pieces));
+            spans.sort_by_key(|(address, _)| **address);
+            assert!(spans.windows(2).all(|two| two[0].0 + two[0].1.size <= *two[1].0));
+            assert!(addresses.iter().all(|address| address % 16 == 0));
+            let packed: u64 = pieces.iter().map(|piece| piece.size.next_multiple_of(16)).sum();
+            assert!(end <= 4112 + packed + GAP_BYTES);
+            addresses
+        };
+        (0..count).map(layout).collect()
+    }
+
+    /// The share of the parts of a period that a function visits, on average.
+    fn visited(pass: &[Vec<u64>], period: u64) -> f64 {
+        let parts = pass.len() as u64;
+        let of = |function: usize| {
+            let part = |layout: &Vec<u64>| layout[function] % period * parts / period;
+            BTreeSet::from_iter(pass.iter().map(part)).len() as f64 / parts as f64
+        };
+        (0..pass[0].len()).map(of).sum::<f64>() / pass[0].len() as f64
+    }
+
+    #[test]
+    fn in_a_pass_each_function_visits_every_part_of_a_page_and_of_a_line() {
+        // Independent layouts would visit 68% of four parts.
+        for (functions, least) in [(2, 1.0), (100, 0.85), (1000, 0.85)] {
+            for period in [PAGE.0, LINE] {
+                let share = visited(&pass(functions, 4), period);
+                assert!(share >= least, "{functions} functions, {period} bytes: {share}");
+            }
+        }
+    }
+
+    #[test]
+    fn neighbours_change_from_one_layout_to_the_next() {
+        let neighbours = |layout: &Vec<u64>| {
+            let mut order = Vec::from_iter(0..layout.len());
+            order.sort_by_key(|&function| layout[function]);
+            BTreeSet::from_iter(order.windows(2).map(|two| (two[0], two[1])))
+        };
+        let pass = pass(100, 2);
+        assert!(neighbours(&pass[0]).intersection(&neighbours(&pass[1])).count() < 10);
+    }
+}
