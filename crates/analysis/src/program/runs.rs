@@ -124,3 +124,32 @@ impl Runs<'_> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use model::subject::program::Metric;
+
+    fn runs(values: &[f64]) -> Vec<Run> {
+        values.iter().map(|&ns| Run { usage: Usage::default(), values: vec![ns] }).collect()
+    }
+
+    #[test]
+    fn a_rival_that_runs_apart_has_the_ratio_of_each_pass_in_the_undisturbed_rounds() {
+        let figure =
+            Figure { benchmark: 0, params: Default::default(), quantity: Metric::Time.into() };
+        let column = Column { figure: &figure, place: 0 };
+        let together = runs(&[13.0, 14.0, 15.0, 16.0]);
+        let theirs = runs(&[10.0, 20.0, 10.0, 10.0]);
+        let own = runs(&[30.0, 60.0, 500.0, 20.0]);
+        let baseline = Runs {
+            layouts: together.chunks(1).collect(),
+            checks: theirs.chunks(3).collect(),
+            passes: 2,
+            ..Runs::default()
+        };
+        let own = Runs { checks: own.chunks(3).collect(), passes: 2, ..Runs::default() };
+        assert_eq!(own.costs_apart(Some(&baseline), column), [39.0, 42.0, 30.0, 32.0]);
+        assert_eq!(own.costs_apart(None, column), [60.0, 20.0]);
+    }
+}

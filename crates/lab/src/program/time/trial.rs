@@ -232,7 +232,8 @@ fn lengthening<'a>(round: Round<'a>, entrants: &[Entrant<'a>], turns: Turns) -> 
         alone.iter().zip(&together).filter_map(|(a, b)| a.as_ref().ok().zip(b.as_ref().ok()));
     let mut all = Vec::from_iter(both.map(|(a, b)| b.usage.cpu_ns / a.usage.cpu_ns - 1.0));
     all.sort_by(f64::total_cmp);
-    Ok(all.get(all.len() / 2).copied().unwrap_or_default())
+    let middle = |index: usize| all.get(index / 2).copied().unwrap_or_default();
+    Ok(f64::midpoint(middle(all.len().saturating_sub(1)), middle(all.len())))
 }
 
 fn is_cut_short(one: &Candidate<'_>, together: &Ran) -> bool {
