@@ -29,9 +29,9 @@ pub struct Surveyed {
 
 /// The share of a survey that building is taken to be.
 const BUILDING: f64 = 0.8;
-/// The share of the passes' time that may go, beforehand, to choosing the length of a turn.
+/// The share of the passes' time that may go, beforehand, to confirming the length of a turn.
 const TRYING: f64 = 0.04;
-/// It may always take so long, which only a benchmark that turns disturb ever needs.
+/// That may always take so long.
 const LEAST_TRYING_SECONDS: f64 = 2.0;
 
 /// What the benchmarks so far have shown.

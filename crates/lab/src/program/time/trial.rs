@@ -29,7 +29,7 @@ pub struct Trial<'a> {
     pub benchmark: usize,
     /// Those with one compiler and level are next to each other.
     pub candidates: &'a [Candidate<'a>],
-    /// How long the search for a turn's length may take.
+    /// How long it may take to confirm that a turn's length will do.
     pub seconds: f64,
 }
 
@@ -155,10 +155,10 @@ impl Trial<'_> {
                 if entrants.len() - far.len() > 1 {
                     near.retain(|entrant| !far.contains(&entrant.rival.build));
                 }
-                let tries = (self.seconds / (2.0 * near_seconds)) as usize;
-                let tries = tries.max(usize::from(!far.is_empty()));
+                // Two tries are four rounds.
+                let is_hurried = 4.0 * near_seconds > self.seconds;
                 let try_out = |ns| lengthening(round, &near, Turns { ns, shares });
-                let settled = turn::settle(turns.ns, shortest, tries, try_out)?;
+                let settled = turn::settle(turns.ns, shortest, is_hurried, try_out)?;
                 if let Some(excess) = settled.excess.filter(|_| is_auto) {
                     return Ok(Err(Obstacle::Crowded(100.0 * excess)));
                 }

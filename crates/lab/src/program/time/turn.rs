@@ -36,35 +36,33 @@ pub fn first(run_ns: f64, shares: Shares) -> f64 {
     (SHORTEST_NS * doublings.exp2()).min(longest)
 }
 
-/// Doubles a turn until it lengthens runs little enough, calling `lengthening` at most `tries` times.
+/// Doubles a turn until it lengthens runs little enough. In a hurry, one good try is enough.
 pub fn settle(
     mut ns: f64,
     run_ns: f64,
-    mut tries: usize,
+    is_hurried: bool,
     mut lengthening: impl FnMut(f64) -> Result<f64>,
 ) -> Result<Settled> {
     let can_double = |ns: f64| 2.0 * ns <= LONGEST_NS.min(run_ns / FEWEST_TURNS);
     if run_ns < SHORTEST_JUDGED_NS {
         return Ok(Settled { ns, excess: None, is_harmless: true });
     }
+    let good_tries = if is_hurried { 1 } else { AGREEING_TRIES };
     loop {
         let (mut too_much, mut little) = (Vec::new(), Vec::new());
-        while tries > 0 && too_much.len().max(little.len()) < AGREEING_TRIES {
-            tries -= 1;
+        while too_much.len() < AGREEING_TRIES {
             match lengthening(ns)? {
                 found if found > MOST_LENGTHENING => too_much.push(found),
                 found => little.push(found),
             }
+            if little.len() == good_tries {
+                let is_harmless = little.iter().all(|&found| found < HARMLESS);
+                return Ok(Settled { ns, excess: None, is_harmless });
+            }
         }
-        if too_much.len() <= little.len() {
-            let is_harmless =
-                too_much.len() < little.len() && little.iter().all(|&found| found < HARMLESS);
-            return Ok(Settled { ns, excess: None, is_harmless });
-        }
-        let mut least = too_much.iter().copied().fold(f64::INFINITY, f64::min);
+        let mut least = too_much.into_iter().fold(f64::INFINITY, f64::min);
         if !can_double(ns) {
-            let excess = (too_much.len() == AGREEING_TRIES).then_some(least);
-            return Ok(Settled { ns, excess, is_harmless: false });
+            return Ok(Settled { ns, excess: Some(least), is_harmless: false });
         }
         // A turn twice as long at best halves the lengthening, so lengths that cannot do are skipped.
         while least > MOST_LENGTHENING && can_double(ns) {
@@ -79,33 +77,30 @@ mod tests {
     use super::*;
 
     /// For a run of 50 ms in which each turn loses so much to cold caches.
-    fn chosen(lost_ms: f64, tries: usize) -> Settled {
+    fn chosen(lost_ms: f64) -> Settled {
         let start = first(50e6, Shares::Proportional);
-        settle(start, 50e6, tries, |ns| Ok(lost_ms * 1e6 / ns)).unwrap()
+        settle(start, 50e6, false, |ns| Ok(lost_ms * 1e6 / ns)).unwrap()
     }
 
     #[test]
     fn the_more_a_turn_disturbs_the_longer_it_is() {
-        assert_eq!([0.05, 0.2, 0.4, 1.5].map(|lost| chosen(lost, 9).ns), [0.25e6, 1e6, 2e6, 8e6]);
-        assert_eq!([1, 0].map(|tries| chosen(0.4, tries).ns), [2e6, 0.25e6]);
+        assert_eq!([0.05, 0.2, 0.4, 1.5].map(|lost| chosen(lost).ns), [0.25e6, 1e6, 2e6, 8e6]);
+        assert_eq!([0.01, 0.05].map(|lost| chosen(lost).is_harmless), [true, false]);
     }
 
     #[test]
-    fn no_length_is_said_to_do_only_when_two_tries_of_the_longest_agree() {
-        assert_eq!(chosen(4.0, 9), Settled { ns: 8e6, excess: Some(0.5), is_harmless: false });
-        assert_eq!([chosen(4.0, 3).excess, chosen(1.5, 9).excess], [None, None]);
-    }
-
-    #[test]
-    fn turns_are_harmless_only_when_tries_show_it() {
-        let found = [chosen(0.01, 9), chosen(0.05, 9), chosen(0.01, 0)];
-        assert_eq!(found.map(|settled| settled.is_harmless), [true, false, false]);
+    fn it_says_when_even_the_longest_turns_disturb_too_much() {
+        assert_eq!(chosen(4.0), Settled { ns: 8e6, excess: Some(0.5), is_harmless: false });
+        assert_eq!(chosen(1.5).excess, None);
     }
 
     #[test]
     fn one_disturbed_try_changes_nothing() {
-        let mut found = [0.9, 0.1, 0.1].into_iter();
-        assert_eq!(settle(1e6, 50e6, 9, |_| Ok(found.next().unwrap())).unwrap().ns, 1e6);
+        for (is_hurried, tries) in [(false, vec![0.9, 0.1, 0.1]), (true, vec![0.9, 0.1])] {
+            let mut found = tries.into_iter();
+            let settled = settle(1e6, 50e6, is_hurried, |_| Ok(found.next().unwrap())).unwrap();
+            assert_eq!((settled.ns, found.next()), (1e6, None));
+        }
     }
 
     #[test]
