@@ -3,8 +3,7 @@
 use crate::sweep::row::{Interval, Timing};
 use serde::{Deserialize, Serialize};
 
-/// Turns may lengthen runs by this share. That hides a fifth of a cost at worst, and has been seen
-/// to hide a tenth.
+/// Turns may lengthen runs by this share. That can hide a fifth of a cost.
 pub const MOST_LENGTHENING: f64 = 0.25;
 
 /// Why a rival runs apart from the others. It reads on from "timed sequentially, as".
