@@ -31,7 +31,7 @@ pub fn variants(
                 rivals.find_map(|rival| gathered[&(rival, benchmark)].as_ref().ok()?.scale(column))
             });
             let samples = |own: &Runs<'_>| {
-                let costs = match choice.is_some_and(|choice| choice.apart.contains(&build)) {
+                let costs = match survey.is_apart(build, benchmark) {
                     true => own.costs_apart(partner, column),
                     false => own.costs(partner, column),
                 };

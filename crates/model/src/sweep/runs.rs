@@ -31,6 +31,11 @@ impl Survey {
         self.choices.get(benchmark)?.turns
     }
 
+    /// Whether a build takes no turns, though others do in this benchmark.
+    pub fn is_apart(&self, build: usize, benchmark: usize) -> bool {
+        self.choices.get(benchmark).is_some_and(|choice| choice.apart.contains(&build))
+    }
+
     /// Whether a benchmark still runs in a pass, which counts from 1.
     pub fn is_in_pass(&self, benchmark: usize, pass: u32) -> bool {
         let passes = self.choices.get(benchmark).and_then(|choice| choice.passes);

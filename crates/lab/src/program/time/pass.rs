@@ -137,9 +137,8 @@ impl<'a> Pass<'a> {
                     let cell = &self.survey.cells[build][benchmark];
                     let baseline = self.session.task.sweep.builds[build].baseline;
                     let baseline_ns = self.survey.cells[baseline][benchmark].cpu_ns;
-                    let choice = self.survey.choices.get(benchmark);
                     lanes.push(Lane {
-                        is_apart: choice.is_some_and(|choice| choice.apart.contains(&build)),
+                        is_apart: self.survey.is_apart(build, benchmark),
                         series: Series::new(build, benchmark, Ok(Vec::new())),
                         entrant: Entrant {
                             rival,
