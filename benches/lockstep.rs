@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 const TRIALS: usize = 40;
 const TRIAL_SECONDS: f64 = 4.0;
 const PLANTED_PCT: f64 = 1.0;
+/// The precision that is asked for where the planted cost must be found within a minute.
+const AIM_PCT: f64 = 0.4;
 
 /// Compresses its own source, which takes more memory than a core's own caches hold.
 const BZIP2: &str = r#"[program]
@@ -127,6 +129,10 @@ fn half_width(row: &Value) -> f64 {
     (number(&row["high_pct"]) - number(&row["low_pct"])) / 2.0
 }
 
+fn holds(row: &Value, truth: f64) -> bool {
+    (number(&row["low_pct"])..=number(&row["high_pct"])).contains(&truth)
+}
+
 fn how_timed(row: &Value) -> String {
     let in_turns = |ns: f64| format!("in turns of {} ms", ns / 1e6);
     row["turn_ns"].as_f64().map_or("sequentially".to_owned(), in_turns)
@@ -134,25 +140,33 @@ fn how_timed(row: &Value) -> String {
 
 pub fn error() -> bool {
     everywhere(|program, place| {
-        // This builds it, so that no trial's time includes that.
-        program.measure(["control"], "--seconds 1");
+        let timed = |timing: &str, seconds: f64| {
+            let ([row], whole) =
+                program.measure(["control"], &format!("--timing {timing} --seconds {seconds}"));
+            (row, whole)
+        };
+        // The first sweep builds it, and the second shows what a sweep takes besides its passes.
+        timed("sequential", 1.0);
+        let mut besides = timed("sequential", TRIAL_SECONDS).1 - TRIAL_SECONDS;
         let trial = |_| {
-            let ([ours], seconds) = program
-                .measure(["control"], &format!("--timing lockstep --seconds {TRIAL_SECONDS}"));
             // The others get as long as the whole command took, with its survey and its linking.
+            let (ours, seconds) = timed("lockstep", TRIAL_SECONDS);
             let by_hyperfine =
                 program.by_hyperfine((seconds * 1e9 / number(&ours["wall_ns"]) / 2.0) as u32);
-            let ([sequential], _) =
-                program.measure(["control"], &format!("--timing sequential --seconds {seconds}"));
-            [pct(&ours), pct(&sequential), by_hyperfine].map(f64::abs)
+            let given = (seconds - besides).max(TRIAL_SECONDS);
+            let (sequential, taken) = timed("sequential", given);
+            besides = f64::midpoint(besides, taken - given);
+            let errors = [pct(&ours), pct(&sequential), by_hyperfine].map(f64::abs);
+            [&errors[..], &[half_width(&ours), half_width(&sequential), seconds, taken]].concat()
         };
-        let errors = Vec::from_iter((0..TRIALS / 2).map(trial));
-        let [ours, sequential, hyperfine] =
-            [0, 1, 2].map(|tool| median(errors.iter().map(|all| all[tool])));
+        let trials = Vec::from_iter((0..TRIALS / 2).map(trial));
+        let [ours, sequential, hyperfine, our_width, their_width, our_time, their_time] =
+            std::array::from_fn(|figure| median(trials.iter().map(|all| all[figure])));
         judge(
             ours <= sequential / 3.0 && ours <= hyperfine / 6.0,
             format!(
-                "{place}: median error {ours:.2}%, sequential's {sequential:.2}%, hyperfine's {hyperfine:.2}%"
+                "{place}: median error {ours:.2}% (± {our_width:.2} in {our_time:.1} s), sequential's \
+                 {sequential:.2}% (± {their_width:.2} in {their_time:.1} s), hyperfine's {hyperfine:.2}%"
             ),
         )
     })
@@ -160,16 +174,25 @@ pub fn error() -> bool {
 
 pub fn planted() -> bool {
     everywhere(|program, place| {
-        let rows =
-            Vec::from_iter((0..10).flat_map(|_| program.measure(["planted"], "--seconds 60").0));
+        // This also builds it, so that no trial's time includes that.
+        let ([whole], _) = program.measure(["planted"], "--seconds 60");
+        let flags = format!("--seconds 60 --precision {AIM_PCT}");
+        let (rows, seconds): (Vec<_>, Vec<_>) = (0..10)
+            .map(|_| program.measure(["planted"], &flags))
+            .map(|([row], seconds)| (row, seconds))
+            .unzip();
         let found = rows.iter().filter(|row| row["verdict"] == "slower").count();
         let width = median(rows.iter().map(half_width));
         let figures = format!(
-            "{place}: 1% of {:.0} ms found {found} times in 10, as {:.2}% ± {width:.2} at the median",
-            median(rows.iter().map(|row| number(&row["baseline_ns"]) / 1e6)),
-            median(rows.iter().map(pct)),
+            "{place}: 1% of {:.0} ms is {:.2}% ± {:.2} in a whole minute. Aiming at ± {AIM_PCT}, it is found \
+             {found} times in 10 and held by {} intervals, of ± {width:.2} in {:.0} s at the median",
+            number(&whole["baseline_ns"]) / 1e6,
+            pct(&whole),
+            half_width(&whole),
+            rows.iter().filter(|row| holds(row, PLANTED_PCT)).count(),
+            median(seconds),
         );
-        judge(found >= 9 && width <= 0.55, figures)
+        judge(found >= 9 && width.max(half_width(&whole)) <= 0.55, figures)
     })
 }
 
@@ -178,11 +201,8 @@ pub fn coverage() -> bool {
         let flags = format!("--seconds {TRIAL_SECONDS}");
         let trials =
             Vec::from_iter((0..TRIALS).map(|_| program.measure(["control", "planted"], &flags).0));
-        let [control, planted] = [(0, 0.0), (1, PLANTED_PCT)].map(|(side, truth)| {
-            let holds =
-                |row: &Value| (number(&row["low_pct"])..=number(&row["high_pct"])).contains(&truth);
-            trials.iter().filter(|rows| holds(&rows[side])).count()
-        });
+        let [control, planted] = [(0, 0.0), (1, PLANTED_PCT)]
+            .map(|(side, truth)| trials.iter().filter(|rows| holds(&rows[side], truth)).count());
         judge(
             control.min(planted) * 10 >= TRIALS * 9,
             format!(
@@ -196,6 +216,8 @@ pub fn agreement() -> bool {
     everywhere(|program, place| {
         let profiles = ["ssp-all", "frame-pointer", "asan"];
         let (ours, _) = program.measure(profiles, "--seconds 30");
+        // `auto` may time so large a cost sequentially, which would say nothing of lockstep.
+        let (forced, _) = program.measure(["asan"], "--timing lockstep --seconds 15");
         let (long, _) = program.measure(profiles, "--timing sequential --seconds 180");
         let agrees = |(ours, long): (&Value, &Value)| {
             let gap = (pct(ours) - pct(long)).abs();
@@ -210,7 +232,8 @@ pub fn agreement() -> bool {
                 ),
             )
         };
-        let timed = ours.iter().zip(&long).filter(|(ours, _)| ours["verdict"] != "same-code");
+        let pairs = ours.iter().zip(&long).chain(forced.iter().zip(&long[2..]));
+        let timed = pairs.filter(|(ours, _)| ours["verdict"] != "same-code");
         timed.map(agrees).filter(|agrees| !agrees).count() == 0
     })
 }
