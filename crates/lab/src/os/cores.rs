@@ -45,20 +45,15 @@ pub fn leave_timing_core() {
     }
 }
 
-/// Moves this thread to the timing core for good.
+/// Moves this thread to the timing core for good, and lets it take that core at once whenever it wakes.
+/// Since Linux 6.6 a thread may otherwise wait some milliseconds for the one that is running.
 pub(crate) fn watch_timing_core() -> std::io::Result<()> {
     sched_setaffinity(None, &for_timing(1))?;
-    wake_promptly()
-}
-
-/// Lets this thread take its core at once whenever it wakes. Since Linux 6.6 a thread may otherwise
-/// wait some milliseconds for the one that is running.
-pub(crate) fn wake_promptly() -> std::io::Result<()> {
     ask_for_slices(libc::SCHED_OTHER, Duration::from_micros(100))
 }
 
-/// Makes this thread, and all that it starts, give way to one that wakes promptly. On a host with one
-/// core, a rival could otherwise take it as it is resumed, before the end of its turn is set.
+/// Makes this thread, and all that it starts, give way to one that watches the timing core. A rival
+/// could otherwise take the core as it is resumed, before the end of its turn is set.
 pub(crate) fn give_way() -> std::io::Result<()> {
     ask_for_slices(libc::SCHED_BATCH, Duration::from_millis(6))
 }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 const STALL: f64 = 0.1;
 /// A stall does no harm to a round of which it is no more than this share.
 const HARMLESS_SHARE: f64 = 0.01;
-/// A process needs the core in order to stop. Where we share that core, we leave it for so long.
+/// A process needs the core in order to stop, so we leave it for so long.
 const TIME_TO_STOP: Duration = Duration::from_micros(10);
 
 /// One rival's claim on the core.
@@ -35,7 +35,10 @@ struct Rota {
     shares: Shares,
     turn: f64,
     claims: Vec<Claim>,
+    /// The seconds for which each has had the core.
     used: Vec<f64>,
+    /// The turns that each has had.
+    taken: Vec<f64>,
     is_over: Vec<bool>,
 }
 
@@ -46,6 +49,7 @@ impl Rota {
             turn: turns.ns / 1e9,
             claims: claims.to_vec(),
             used: vec![0.0; claims.len()],
+            taken: vec![0.0; claims.len()],
             is_over: vec![false; claims.len()],
         }
     }
@@ -56,11 +60,12 @@ impl Rota {
     fn next(&self) -> Option<usize> {
         self.is_over.contains(&false).then_some(())?;
         let is_equal = self.shares == Shares::Equal;
-        let progress = |&rival: &usize| {
-            let whole = if is_equal { 1.0 } else { self.claims[rival].expected };
+        let progress = |&rival: &usize| match self.taken[rival] {
             // The first turns go in the order given, so that going first is nobody's lot.
-            let used = self.used[rival];
-            if used == 0.0 { 0.0 } else { (used + self.turn / 2.0) / whole }
+            0.0 => 0.0,
+            _ if is_equal => self.used[rival],
+            // A turn that ends late was mostly lost to the host, and took its rival no further.
+            taken => (taken + 0.5) / self.claims[rival].expected,
         };
         let rivals = (0..self.used.len()).filter(|&rival| is_equal || !self.is_over[rival]);
         rivals.min_by(|a, b| progress(a).total_cmp(&progress(b)))
@@ -68,6 +73,7 @@ impl Rota {
 
     fn record(&mut self, rival: usize, seconds: f64, has_ended: bool) {
         self.used[rival] += seconds.min(self.turn + STALL);
+        self.taken[rival] += 1.0;
         self.is_over[rival] |= has_ended || self.used[rival] > self.claims[rival].patience;
     }
 }
@@ -80,9 +86,8 @@ pub fn conduct(
     cancel: &Cancel,
 ) -> Result<Conducted> {
     let take_turns = || {
-        // On the rivals' core this thread would wait its turn behind processes that have yet to stop.
-        cores::leave_timing_core();
-        cores::wake_promptly().doing("set the timing thread's priority")?;
+        // On another core this thread would often wake late, as a host lets an idle core wait.
+        cores::watch_timing_core().doing("move to the timing core")?;
         let turn = Duration::from_nanos(turns.ns as u64);
         let mut rota = Rota::new(turns, claims);
         let mut longest: f64 = 0.0;
@@ -99,9 +104,7 @@ pub fn conduct(
                 std::thread::sleep(turn);
             } else if !has_ended {
                 command.pause();
-                if cores::count() == 1 {
-                    std::thread::sleep(TIME_TO_STOP);
-                }
+                std::thread::sleep(TIME_TO_STOP);
             }
             let seconds = std::mem::replace(&mut since, Instant::now()).elapsed().as_secs_f64();
             longest = longest.max(seconds - rota.turn);

@@ -15,6 +15,7 @@ use model::subject::program::{AskedTiming, Benchmark, Reader, Tool};
 use model::sweep::build::Role;
 use model::sweep::runs::Failure;
 use model::sweep::timing::{Choice, Shares, Turns};
+use statrs::statistics::{Data, Median};
 use std::sync::Arc;
 
 /// A variant that will be timed.
@@ -144,20 +145,18 @@ impl Trial<'_> {
                 Err(obstacle) => return Ok(Err(obstacle)),
             };
             let far = if is_auto { self.far_builds(heat, &cpu_ns) } else { Vec::new() };
-            let timed = entrants.iter().zip(&cpu_ns);
-            let near = timed.filter(|(entrant, _)| !far.contains(&entrant.rival.build));
-            let near_ns: f64 = near.map(|(_, ns)| ns).sum();
-            let near_seconds = seconds * near_ns / cpu_ns.iter().sum::<f64>();
+            let is_near = |entrant: &&Entrant<'_>| !far.contains(&entrant.rival.build);
+            let near = Vec::from_iter(entrants.iter().filter(is_near).copied());
+            let own_ns = entrants.iter().zip(&cpu_ns).filter(|(entrant, _)| is_near(entrant));
+            let near_seconds =
+                seconds * own_ns.map(|(_, ns)| ns).sum::<f64>() / cpu_ns.iter().sum::<f64>();
             // A benchmark with figures of its own mostly runs for a set time, so nothing lengthens it.
             if index == 0 && shares == Shares::Proportional {
-                let mut near = entrants.clone();
                 // A baseline needs some rival to be disturbed by.
-                if entrants.len() - far.len() > 1 {
-                    near.retain(|entrant| !far.contains(&entrant.rival.build));
-                }
+                let company = if near.len() > 1 { &near } else { &entrants };
                 // Two tries are four rounds.
                 let is_hurried = 4.0 * near_seconds > self.seconds;
-                let try_out = |ns| lengthening(round, &near, Turns { ns, shares });
+                let try_out = |ns| lengthening(round, company, Turns { ns, shares });
                 let settled = turn::settle(turns.ns, shortest, is_hurried, try_out)?;
                 if let Some(excess) = settled.excess.filter(|_| is_auto) {
                     return Ok(Err(Obstacle::Crowded(100.0 * excess)));
@@ -230,10 +229,8 @@ fn lengthening<'a>(round: Round<'a>, entrants: &[Entrant<'a>], turns: Turns) -> 
     let together = round.together(entrants, turns)?.runs;
     let both =
         alone.iter().zip(&together).filter_map(|(a, b)| a.as_ref().ok().zip(b.as_ref().ok()));
-    let mut all = Vec::from_iter(both.map(|(a, b)| b.usage.cpu_ns / a.usage.cpu_ns - 1.0));
-    all.sort_by(f64::total_cmp);
-    let middle = |index: usize| all.get(index / 2).copied().unwrap_or_default();
-    Ok(f64::midpoint(middle(all.len().saturating_sub(1)), middle(all.len())))
+    let all = Vec::from_iter(both.map(|(a, b)| b.usage.cpu_ns / a.usage.cpu_ns - 1.0));
+    Ok(if all.is_empty() { 0.0 } else { Data::new(all).median() })
 }
 
 fn is_cut_short(one: &Candidate<'_>, together: &Ran) -> bool {

@@ -6,7 +6,8 @@
 use crate::Result;
 use model::sweep::timing::{MOST_LENGTHENING, Shares};
 
-const SHORTEST_NS: f64 = 0.25e6;
+/// Still shorter turns cancel no more noise, and lengthen runs more.
+const SHORTEST_NS: f64 = 0.5e6;
 /// A run that has so many turns gains little from more.
 const ENOUGH_TURNS: f64 = 256.0;
 /// With fewer turns than this, rivals would hardly meet the same noise.
@@ -84,7 +85,7 @@ mod tests {
 
     #[test]
     fn the_more_a_turn_disturbs_the_longer_it_is() {
-        assert_eq!([0.05, 0.2, 0.4, 1.5].map(|lost| chosen(lost).ns), [0.25e6, 1e6, 2e6, 8e6]);
+        assert_eq!([0.05, 0.2, 0.4, 1.5].map(|lost| chosen(lost).ns), [0.5e6, 1e6, 2e6, 8e6]);
         assert_eq!([0.01, 0.05].map(|lost| chosen(lost).is_harmless), [true, false]);
     }
 
@@ -106,6 +107,6 @@ mod tests {
     #[test]
     fn a_long_run_starts_with_longer_turns() {
         let lengths = [1e6, 300e6, 9e9].map(|run| first(run, Shares::Proportional));
-        assert_eq!(lengths, [0.25e6, 1e6, 4e6]);
+        assert_eq!(lengths, [0.5e6, 1e6, 4e6]);
     }
 }
