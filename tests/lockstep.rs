@@ -108,6 +108,12 @@ fn a_large_cost_that_turns_would_dilute_is_taken_from_undisturbed_runs() {
     assert!(text(&large["timing_reason"]).contains("so large a cost"), "{large:#}");
     let shown = sandbox.run(&format!("show {}", results.id())).ok();
     assert!(shown.contains("so large a cost: cold under large."), "{shown}");
+
+    // Turns add 7 ms to both, so that 200% reads as 170%.
+    let forced = sandbox.measure("--timing lockstep --profiles large");
+    let large = forced.row("large", "cold");
+    let [found, high] = ["overhead_pct", "high_pct"].map(|name| large[name].as_f64().unwrap());
+    assert!(large["timing"] == "lockstep" && high > 1.1 * found, "{large:#}");
 }
 
 #[test]

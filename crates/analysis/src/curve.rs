@@ -1,6 +1,6 @@
 //! A curve's points taken together.
 
-use crate::estimate::{HARNESS_ERROR_PCT, Paired};
+use crate::estimate::{HARNESS_ERROR_PCT, Paired, allow_for_turns};
 use crate::stats::{Uncertainty, quantile};
 use crate::verdict;
 use model::sweep::build::Role;
@@ -22,6 +22,8 @@ pub struct CurvePoint {
     /// The slower tenth of its layouts over the faster tenth, within a pass.
     pub layout_spread: Option<f64>,
     pub(crate) timed: Option<Timed>,
+    /// The percentage points that its interval was widened by, for a bias that no pass shows.
+    pub(crate) allowance_pct: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -93,7 +95,15 @@ impl CurvePoint {
             swept,
             layout_spread: variant.samples().and_then(layout_spread),
             timed,
+            allowance_pct: 0.0,
         }
+    }
+
+    /// For a point whose runs were made longer by this share, by taking turns.
+    pub fn lengthened(mut self, share: f64) -> Self {
+        self.allowance_pct = self.estimate.overhead.map_or(0.0, |own| share * own.pct.value.abs());
+        allow_for_turns(&mut self.estimate, share);
+        self
     }
 }
 

@@ -26,6 +26,16 @@ pub fn estimate(own: Option<&Samples>, baseline: Option<&Samples>) -> Estimate {
     }
 }
 
+/// Taking turns can change a cost by the share by which it lengthens runs. It does so in every pass
+/// alike, so that share of the cost is added to each end of its interval.
+pub fn allow_for_turns(estimate: &mut Estimate, lengthening: f64) {
+    if let Some(Overhead { ns, pct, .. }) = &mut estimate.overhead {
+        for interval in [ns, pct] {
+            *interval = interval.widened(lengthening * interval.value.abs());
+        }
+    }
+}
+
 /// How many passes bring the interval's half-width down to `target_pct`, by Stein's rule.
 pub fn passes_needed(own: &Samples, baseline: &Samples, target_pct: f64) -> usize {
     Paired::new(own, baseline).map_or(0, |pilot| {

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use model::sweep::Sweep;
 use model::sweep::build::{Role, Support};
 use model::sweep::finding::{CurveSummary, Finding, Warning, WarningKind};
-use model::sweep::row::Verdict;
+use model::sweep::row::{Overhead, Verdict};
 use model::sweep::variant::{Conditions, Status};
 use model::units::{counted, rounded, trimmed};
 
@@ -26,11 +26,13 @@ pub struct Warnings {
     precision_pct: Option<f64>,
     /// For a precision, each interval's half-width as a percentage of its slower side.
     half_widths: Vec<f32>,
+    /// The same without the allowance for turns, which no further pass makes smaller.
+    noises: Vec<f32>,
 }
 
 impl Warnings {
-    pub fn new(sweep: &Sweep) -> Self {
-        Self { precision_pct: sweep.spec.precision_pct, ..Self::default() }
+    pub fn new(precision_pct: Option<f64>) -> Self {
+        Self { precision_pct, ..Self::default() }
     }
 
     /// `place` names the variant, and `detail` is its reason.
@@ -47,10 +49,12 @@ impl Warnings {
         role: Role,
     ) {
         if self.precision_pct.is_some() {
-            let overheads = points.iter().filter_map(|point| point.estimate.overhead);
-            self.half_widths.extend(overheads.map(|overhead| {
-                (overhead.pct.half_width() / (1.0 + overhead.pct.value / 100.0).max(1.0)) as f32
-            }));
+            for point in points {
+                let Some(Overhead { pct, .. }) = point.estimate.overhead else { continue };
+                let slower_side = (1.0 + pct.value / 100.0).max(1.0);
+                self.half_widths.push((pct.half_width() / slower_side) as f32);
+                self.noises.push(((pct.half_width() - point.allowance_pct) / slower_side) as f32);
+            }
         }
         let panel = summary.curve.opt.with(&summary.curve.compiler);
         let spread = median(points.iter().filter_map(|point| point.layout_spread));
@@ -80,14 +84,19 @@ impl Warnings {
                 ),
             );
         }
-        let reached = quantile(self.half_widths.into_iter().map(f64::from), 0.9);
-        if let Some((asked, reached)) = self.precision_pct.zip(reached)
+        let widest = |widths: Vec<f32>| quantile(widths.into_iter().map(f64::from), 0.9);
+        if let Some((asked, reached)) = self.precision_pct.zip(widest(self.half_widths))
             && reached > MISSED_PRECISION * asked
         {
+            let advice = if widest(self.noises) > Some(MISSED_PRECISION * asked) {
+                "Raise --seconds, or use a quieter host."
+            } else {
+                "They allow for what taking turns can hide, which more time does not change. Use --timing sequential."
+            };
             warn(
                 WarningKind::Precision,
                 format!(
-                    "Intervals are up to about ±{}% wide, where ±{}% was asked for. Raise --seconds, or use a quieter host.",
+                    "Intervals are up to about ±{}% wide, where ±{}% was asked for. {advice}",
                     rounded(reached),
                     trimmed(asked)
                 ),

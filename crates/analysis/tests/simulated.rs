@@ -2,7 +2,7 @@
 
 use coalmine_analysis::curve::{CurvePoint, summarise};
 use coalmine_analysis::estimate::passes_needed;
-use coalmine_analysis::{findings, verdict, warnings};
+use coalmine_analysis::{findings, program, verdict, warnings};
 use fastrand::Rng;
 use model::profile::Opt;
 use model::sweep::build::Role;
@@ -335,4 +335,24 @@ fn a_biased_control_and_two_speeds_are_warned_of() {
     );
     assert_eq!(warned(NOISY, Role::Control, 1.0), [WarningKind::FailingControl]);
     assert_eq!(warned(CLOCKS[4], Role::Compared, 0.0), [WarningKind::TwoSpeed]);
+}
+
+#[test]
+fn intervals_allow_for_what_turns_can_hide_and_more_time_is_not_advised_for_it() {
+    // Turns make runs a fifth longer, so that a cost of 12% is read as 10%, with no noise.
+    let sides =
+        [120.0, 132.0].map(|ns| Samples { layouts_per_pass: 1, pilot_passes: 8, ns: vec![ns; 8] });
+    let plain = point(0, sides);
+    let points = [plain.clone().lengthened(0.2), plain.clone().lengthened(0.2)];
+    assert!(!holds(12.0)(&plain) && holds(12.0)(&points[0]) && !holds(12.2)(&points[0]));
+
+    let mut summary = summarise(found(&points)[0].curve.clone(), &points);
+    program::conclude(&mut summary, &points, Role::Compared, 0.5);
+    let mean = summary.mean_pct.unwrap();
+    assert!(mean.holds(12.0) && !mean.holds(12.2), "{mean:?}");
+
+    let mut warnings = warnings::Warnings::new(Some(0.5));
+    warnings.add_curve(&summary, &points, &[], Role::Compared);
+    let [warning] = &warnings.finish()[..] else { panic!("one warning was expected") };
+    assert!(warning.text.ends_with("Use --timing sequential."), "{warning:?}");
 }

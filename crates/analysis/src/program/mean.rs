@@ -24,6 +24,14 @@ fn log_mean(points: &[CurvePoint]) -> Option<(f64, Uncertainty, usize)> {
     Some((value, uncertainty.and(crate::estimate::HARNESS_ERROR_PCT / 100.0), count))
 }
 
+/// What the points' allowances for bias add to that logarithm, summed, as they may all err one way.
+fn log_allowance(points: &[CurvePoint]) -> f64 {
+    let own = |point: &CurvePoint| {
+        Some(point.allowance_pct / (100.0 + point.estimate.overhead?.pct.value))
+    };
+    points.iter().filter_map(own).sum()
+}
+
 /// Puts the geometric mean in a summary, and says what it shows.
 pub fn conclude(
     summary: &mut CurveSummary,
@@ -36,8 +44,8 @@ pub fn conclude(
     let only =
         points.first().and_then(|point| point.estimate.overhead).filter(|_| points.len() == 1);
     summary.mean_ns = None;
-    summary.mean_pct = only.map(|only| only.pct).or(found.map(|(value, uncertainty, _)| {
-        let log = uncertainty.around(value);
+    summary.mean_pct = only.map(|only| only.pct).or(found.map(|(value, uncertainty, count)| {
+        let log = uncertainty.around(value).widened(log_allowance(points) / count as f64);
         Interval { value: pct(value), low: pct(log.low), high: pct(log.high) }
     }));
     let (kind, text) = match found.zip(summary.mean_pct) {

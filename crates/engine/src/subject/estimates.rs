@@ -1,5 +1,6 @@
 //! Gives measured variants the estimates with which they are first stored.
 
+use analysis::estimate::allow_for_turns;
 use analysis::verdict;
 use model::sweep::Sweep;
 use model::sweep::runs::ProgramDetails;
@@ -29,12 +30,14 @@ pub fn with_estimates(
     let mut variants: Vec<NewVariant> = measured
         .into_iter()
         .zip(compared)
-        .map(|(variant, (baseline_frame, estimate))| NewVariant {
-            number: sweep.variant_number(variant.point, variant.build),
-            variant,
-            baseline_frame,
-            estimate,
-            details: details.next(),
+        .map(|(variant, (baseline_frame, mut estimate))| {
+            let details = details.next();
+            allow_for_turns(
+                &mut estimate,
+                details.as_ref().map_or(0.0, ProgramDetails::lengthening),
+            );
+            let number = sweep.variant_number(variant.point, variant.build);
+            NewVariant { number, variant, baseline_frame, estimate, details }
         })
         .collect();
     variants.sort_by_key(|variant| variant.number);

@@ -11,6 +11,7 @@ use model::sweep::Sweep;
 use model::sweep::build::Role;
 use model::sweep::finding::{Conclusions, Curve};
 use model::sweep::row::{Estimate, Verdict};
+use model::sweep::runs::ProgramDetails;
 use model::sweep::variant::Status;
 use store::{StoredVariant, Writer};
 
@@ -73,7 +74,7 @@ impl Engine {
             is_outdated: wait(self.store.analysis_version(key))? != analysis::VERSION,
             gathered: None,
             conclusions: Conclusions::default(),
-            warnings: Warnings::new(sweep),
+            warnings: Warnings::new(sweep.spec.precision_pct),
             updates: Vec::new(),
         };
         for (index, build) in sweep.builds.iter().enumerate() {
@@ -127,13 +128,9 @@ impl Analysis<'_> {
         let gathered = self.gathered.get_or_insert_with(begin);
         let swept = sweep.swept.as_ref().and_then(|name| own.params.get(name)?.as_int());
         gathered.stored.push((number, own.verdict));
-        gathered.points.push(CurvePoint::new(
-            variant,
-            &baseline.variant,
-            build.role,
-            own.chunk,
-            swept,
-        ));
+        let point = CurvePoint::new(variant, &baseline.variant, build.role, own.chunk, swept);
+        let lengthening = own.details.as_ref().map_or(0.0, ProgramDetails::lengthening);
+        gathered.points.push(point.lengthened(lengthening));
         if variant.status() != Status::Ok && build.recipe().is_some() {
             let place = || {
                 format!(

@@ -52,6 +52,11 @@ impl Interval {
         (self.high - self.low) / 2.0
     }
 
+    /// With so much added at each end.
+    pub fn widened(&self, by: f64) -> Self {
+        Self { low: self.low - by, high: self.high + by, ..*self }
+    }
+
     pub fn holds(&self, value: f64) -> bool {
         (self.low..=self.high).contains(&value)
     }

@@ -148,6 +148,12 @@ pub struct ProgramDetails {
 }
 
 impl ProgramDetails {
+    /// The share by which taking turns lengthened its runs, and so may have changed its cost.
+    pub fn lengthening(&self) -> f64 {
+        let pct = self.how_timed.as_ref().and_then(|how| how.lengthening_pct);
+        pct.map_or(0.0, |pct| pct.value.max(0.0) / 100.0)
+    }
+
     /// Turns a stored row into a program's. The stored `ns` columns hold costs, which are times
     /// only if the benchmark measures time.
     pub fn complete(self, row: Row) -> Row {
