@@ -54,6 +54,8 @@ struct Workable {
 const CUT_SHORT: f64 = 0.7;
 /// A rival that takes so many times its baseline's time, or that baseline its time, is far from it.
 const FAR: f64 = 1.25;
+/// Starting a process alone can vary by so much.
+const LEAST_GAP_NS: f64 = 1e6;
 
 impl Trial<'_> {
     fn about(&self) -> &Benchmark {
@@ -183,7 +185,9 @@ impl Trial<'_> {
             let both = ns_of(build).zip(ns_of(sweep.builds[build].baseline));
             sweep.builds[build].role == Role::Compared
                 && !sweep.is_baseline(build)
-                && both.is_some_and(|(own, baseline)| own.max(baseline) > FAR * own.min(baseline))
+                && both.is_some_and(|(own, baseline)| {
+                    (own - baseline).abs() > LEAST_GAP_NS.max((FAR - 1.0) * own.min(baseline))
+                })
         };
         heat.iter().map(|one| one.build).filter(is_far).collect()
     }

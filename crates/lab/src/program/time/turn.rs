@@ -46,7 +46,7 @@ pub fn settle(
 ) -> Result<Settled> {
     let can_double = |ns: f64| 2.0 * ns <= LONGEST_NS.min(run_ns / FEWEST_TURNS);
     if run_ns < SHORTEST_JUDGED_NS {
-        return Ok(Settled { ns, excess: None, is_harmless: true });
+        return Ok(Settled { ns, excess: None, is_harmless: false });
     }
     let good_tries = if is_hurried { 1 } else { AGREEING_TRIES };
     loop {
