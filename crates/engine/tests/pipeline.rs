@@ -183,6 +183,10 @@ async fn lockstep_gives_undisturbed_times_and_is_doubted_when_it_dilutes_a_cost(
     let slight = rig(Fake::planting("ssp-all", 38.0).disturbing(3.0)).await;
     assert_eq!(doubts(&slight.sweep(PROGRAM).await), [""; 0]);
 
+    let napping = rig(Fake::planting("ssp-all", 0.0).waiting("ssp-all", 2.0)).await;
+    let found = doubts(&napping.sweep(PROGRAM).await);
+    assert!(found.iter().any(|doubt| doubt.contains("under ssp-all by +2.0")), "{found:?}");
+
     let heavy = rig(Fake::planting("ssp-all", 38.0).disturbing(40.0)).await;
     let results = heavy.sweep(PROGRAM).await;
     let [disagreement, lengthening] = &doubts(&results)[..] else {
@@ -195,6 +199,7 @@ async fn lockstep_gives_undisturbed_times_and_is_doubted_when_it_dilutes_a_cost(
         for (found, expected) in found.into_iter().zip([100.0, 138.0, 38.0, 27.1]) {
             assert!((found.unwrap() - expected).abs() < 0.6, "{row:#?}");
         }
+        assert!(row.high_pct > Some(37.4), "the interval reaches the true cost: {row:#?}");
     }
 }
 

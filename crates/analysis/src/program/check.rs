@@ -3,6 +3,7 @@
 use crate::program::runs::{Column, Runs, gather};
 use crate::stats::{Uncertainty, mean, variance};
 use model::subject::param::describe;
+use model::subject::program::Metric;
 use model::sweep::Sweep;
 use model::sweep::build::Role;
 use model::sweep::row::Interval;
@@ -46,6 +47,13 @@ impl LogRatio {
         Self { value: self.value - other.value, uncertainty }
     }
 
+    /// Whether it is beyond `tolerated`, and no chance among so many checks.
+    fn exceeds(self, tolerated: f64, checks: usize) -> bool {
+        // As if there were five times the checks, so that one sound sweep in a hundred is doubted.
+        self.value.abs() > tolerated
+            && !self.uncertainty.around_one_of(self.value, 5 * checks).holds(0.0)
+    }
+
     pub fn pct(self) -> Interval {
         let Interval { value, low, high } = self.uncertainty.around(self.value);
         let pct = |log: f64| 100.0 * log.exp_m1();
@@ -72,6 +80,13 @@ pub fn lengthening(runs: &Runs<'_>, turns: Turns) -> Option<LogRatio> {
     (turns.shares == Shares::Proportional).then(|| together.less(alone))
 }
 
+/// How much more of its time on the wall a rival spends off the core than its baseline does.
+fn more_waiting(own: &Runs<'_>, baseline: &Runs<'_>) -> Option<LogRatio> {
+    let log = |run: &Run| (run.usage.wall_ns / run.usage.cpu_ns.max(1.0)).ln();
+    let pairs = own.undisturbed.iter().zip(&baseline.undisturbed);
+    LogRatio::mean_of(pairs.map(|(own, baseline)| log(own) - log(baseline)))
+}
+
 /// A sentence for each way in which lockstep may have misled.
 pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<String> {
     let gathered = gather(survey, passes);
@@ -79,6 +94,7 @@ pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<Str
         sweep.spec.program.as_ref().map_or("", |program| &program.benchmark[benchmark].name)
     };
     let mut checks = Vec::new();
+    let mut waits = Vec::new();
     let mut longest = None::<(f64, usize)>;
     for column in Column::all(survey) {
         let benchmark = column.figure.benchmark;
@@ -89,6 +105,10 @@ pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<Str
             if about.role == Role::Compared {
                 let both = together(own, baseline, column).zip(undisturbed(own, baseline, column));
                 checks.extend(both.map(|(together, alone)| (about, column, together, alone)));
+                if column.figure.quantity == Metric::Time.into() {
+                    let found = both.zip(more_waiting(own, baseline));
+                    waits.extend(found.map(|((cost, _), gap)| (about, benchmark, cost, gap)));
+                }
             } else if let Some(pct) = lengthening(own, turns).map(LogRatio::pct)
                 && pct.low > 100.0 * MOST_LENGTHENING
                 && longest.is_none_or(|(most, _)| pct.value > most)
@@ -98,13 +118,10 @@ pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<Str
         }
     }
     let count = checks.len();
-    checks.retain(|(_, _, together, alone)| {
-        let gap = together.less(*alone);
-        let tolerated = (TOLERATED_SHARE * alone.value.abs()).max(sweep.spec.margin_pct / 100.0);
-        // As if there were five times the checks, so that one sound sweep in a hundred is doubted.
-        gap.value.abs() > tolerated
-            && !gap.uncertainty.around_one_of(gap.value, 5 * count).holds(0.0)
-    });
+    let tolerated =
+        |cost: LogRatio| (TOLERATED_SHARE * cost.value.abs()).max(sweep.spec.margin_pct / 100.0);
+    checks
+        .retain(|(_, _, together, alone)| together.less(*alone).exceeds(tolerated(*alone), count));
     let disagreement = checks.first().map(|(build, column, together, alone)| {
         format!(
             "Lockstep and the undisturbed runs disagree on {}, first {} at {}: {} against {}. {ADVICE}",
@@ -113,6 +130,15 @@ pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<Str
             describe(&column.figure.params),
             together.pct().describe("%"),
             alone.pct().describe("%"),
+        )
+    });
+    let unseen = waits.into_iter().find(|(_, _, cost, gap)| gap.exceeds(tolerated(*cost), count));
+    let waiting = unseen.map(|(build, benchmark, _, gap)| {
+        format!(
+            "Lockstep counts only CPU time, but waiting changes the time of `{}` under {} by {}. {ADVICE}",
+            name(benchmark),
+            build.profile,
+            gap.pct().describe("%"),
         )
     });
     let dilution = longest.map(|(pct, benchmark)| {
@@ -130,5 +156,5 @@ pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<Str
             series.failure_in_lockstep.as_ref()?,
         ))
     });
-    [disagreement, dilution, failure].into_iter().flatten().collect()
+    [disagreement, waiting, dilution, failure].into_iter().flatten().collect()
 }

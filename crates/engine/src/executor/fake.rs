@@ -70,6 +70,8 @@ pub struct Fake {
     gate: Option<(u32, Gate)>,
     has_backlog: bool,
     disturbance_ns: f64,
+    /// A profile whose runs also wait, and for how many nanoseconds.
+    wait: Option<(&'static str, f64)>,
     /// Each time is off by up to this share. The error follows from the sweep's seed.
     noise: f64,
 }
@@ -84,8 +86,14 @@ impl Fake {
             gate: None,
             has_backlog: false,
             disturbance_ns: 0.0,
+            wait: None,
             noise: 0.005,
         }
+    }
+
+    /// Under `profile`, a program also waits for so long, which its CPU time does not show.
+    pub fn waiting(self, profile: &'static str, ns: f64) -> Self {
+        Self { wait: Some((profile, ns)), ..self }
     }
 
     /// Every call takes 100 ns, and `pct` percent more under `profile`.
@@ -171,12 +179,14 @@ impl Fake {
                 profile: &sweep.builds[build].profile,
                 params: &survey.figures[benchmark].params,
             };
+            let wait_ns =
+                self.wait.filter(|wait| wait.0 == call.profile).map_or(0.0, |wait| wait.1);
             let mut runs = |count: usize, added_ns: f64| -> Result<Vec<Run>, Failure> {
                 let times = self
                     .times(call, count, rng)
                     .map_err(|status| Failure::new(status, "as scripted"))?;
                 let run = |ns: f64| Run {
-                    usage: Usage { wall_ns: ns, cpu_ns: ns, ..Usage::default() },
+                    usage: Usage { wall_ns: ns + wait_ns, cpu_ns: ns, ..Usage::default() },
                     values: vec![ns],
                 };
                 Ok(times.into_iter().map(|ns| run(ns + added_ns)).collect())

@@ -9,6 +9,8 @@ use std::path::PathBuf;
 
 /// Work that waits for more of its time than this is not measured by CPU time.
 const MOST_WAITING: f64 = 0.05;
+/// CPU time would miss a cost that lies in waiting, so rivals may differ in it by no more than this.
+const MOST_WAITING_GAP: f64 = 0.005;
 /// Looks at a run are a millisecond apart, so one unlucky look proves nothing.
 const LEAST_WAITING_NS: f64 = 1.5e6;
 /// The rivals together may take this share of the memory that is free.
@@ -55,7 +57,9 @@ impl Obstacle {
 /// All that stands in the way for rivals that would run together, on a machine with so much memory.
 pub fn find(benchmark: &Benchmark, rivals: &[&Untimed], free: Option<Bytes>) -> Vec<Obstacle> {
     let runs = || rivals.iter().flat_map(|rival| &rival.runs);
-    let waiting = rivals.iter().map(|rival| rival.least(waiting_share)).fold(0.0, f64::max);
+    let waits = rivals.iter().map(|rival| rival.least(waiting_share));
+    let waiting = waits.clone().fold(0.0, f64::max);
+    let waiting_gap = waiting - waits.fold(waiting, f64::min);
     let peak = |run: &Observed| run.ran.usage.peak_bytes.max(run.behaviour.resident_bytes);
     let needed: f64 =
         rivals.iter().map(|rival| rival.runs.iter().map(peak).fold(0.0, f64::max)).sum();
@@ -71,7 +75,8 @@ pub fn find(benchmark: &Benchmark, rivals: &[&Untimed], free: Option<Bytes>) -> 
         benchmark.server.as_ref().map(|_| Obstacle::Server),
         (benchmark.cpus > 1).then_some(Obstacle::Cores(benchmark.cpus)),
         is_steady.then_some(Obstacle::Steady(benchmark.metric)),
-        (waiting > MOST_WAITING).then_some(Obstacle::Waits(100.0 * waiting)),
+        (waiting > MOST_WAITING || waiting_gap > MOST_WAITING_GAP)
+            .then_some(Obstacle::Waits(100.0 * waiting)),
         free.filter(|free| needed > MEMORY_SHARE * free.0 as f64)
             .map(|free| Obstacle::Memory { needed: Bytes(needed as u64), free }),
         runs().any(|run| run.behaviour.leaves_group).then_some(Obstacle::OwnGroup),
@@ -123,6 +128,14 @@ mod tests {
             find(&Benchmark::default(), &[&computing, &sleeping], None),
             [Obstacle::Waits(20.0)]
         );
+    }
+
+    #[test]
+    fn a_short_wait_is_an_obstacle_only_if_some_rival_lacks_it() {
+        let [computing, napping] = [0.0, 3.0].map(|wait| rival(&[(100.0 + wait, wait)]));
+        assert_eq!(find(&Benchmark::default(), &[&napping, &napping], None), []);
+        let found = find(&Benchmark::default(), &[&computing, &napping], None);
+        assert!(matches!(found[..], [Obstacle::Waits(_)]), "{found:?}");
     }
 
     #[test]

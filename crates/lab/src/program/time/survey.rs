@@ -151,7 +151,7 @@ impl Findings<'_> {
                 {
                     figures[0].quantity = Metric::Cpu.into();
                     format!(
-                        "`{name}` was timed in lockstep, as asked, which counts only CPU time, though {obstacle}."
+                        "`{name}` was timed in lockstep, as asked, which counts only CPU time, though {obstacle}. Waking it for each turn adds to that CPU time."
                     )
                 }
                 (Some(_), _) => {
