@@ -101,8 +101,7 @@ impl CurvePoint {
 
     /// For a point whose runs were made longer by this share, by taking turns.
     pub fn lengthened(mut self, share: f64) -> Self {
-        self.allowance_pct = self.estimate.overhead.map_or(0.0, |own| share * own.pct.value.abs());
-        allow_for_turns(&mut self.estimate, share);
+        self.allowance_pct = allow_for_turns(&mut self.estimate, share);
         self
     }
 }

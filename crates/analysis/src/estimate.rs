@@ -27,13 +27,14 @@ pub fn estimate(own: Option<&Samples>, baseline: Option<&Samples>) -> Estimate {
 }
 
 /// Taking turns can change a cost by the share by which it lengthens runs. It does so in every pass
-/// alike, so that share of the cost is added to each end of its interval.
-pub fn allow_for_turns(estimate: &mut Estimate, lengthening: f64) {
-    if let Some(Overhead { ns, pct, .. }) = &mut estimate.overhead {
-        for interval in [ns, pct] {
-            *interval = interval.widened(lengthening * interval.value.abs());
-        }
-    }
+/// alike, so that share of the cost is added to each end of its interval. Gives the points added.
+pub fn allow_for_turns(estimate: &mut Estimate, lengthening: f64) -> f64 {
+    let Some(Overhead { ns, pct, .. }) = &mut estimate.overhead else { return 0.0 };
+    // For a gain it is the baseline that has the cost, so that no interval goes below -100%.
+    let share = lengthening * (1.0 + pct.value / 100.0).min(1.0);
+    *ns = ns.widened(share * ns.value.abs());
+    *pct = pct.widened(share * pct.value.abs());
+    share * pct.value.abs()
 }
 
 /// How many passes bring the interval's half-width down to `target_pct`, by Stein's rule.

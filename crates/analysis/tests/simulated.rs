@@ -356,3 +356,11 @@ fn intervals_allow_for_what_turns_can_hide_and_more_time_is_not_advised_for_it()
     let [warning] = &warnings.finish()[..] else { panic!("one warning was expected") };
     assert!(warning.text.ends_with("Use --timing sequential."), "{warning:?}");
 }
+
+#[test]
+fn the_allowance_for_turns_takes_no_gain_below_nothing() {
+    let sides =
+        [1000.0, 5.0].map(|ns| Samples { layouts_per_pass: 1, pilot_passes: 8, ns: vec![ns; 8] });
+    let gain = point(0, sides).lengthened(0.3);
+    assert!(holds(-99.6)(&gain) && !holds(-100.0)(&gain) && !holds(-99.0)(&gain));
+}

@@ -15,29 +15,29 @@ pub fn with_estimates(
     measured: Vec<Variant>,
     details: Vec<ProgramDetails>,
 ) -> Vec<NewVariant> {
-    let by_place: HashMap<_, _> =
-        measured.iter().map(|variant| ((variant.point, variant.build), variant)).collect();
-    let against_baseline = |variant: &Variant| {
+    let places = measured.iter().map(|variant| (variant.point, variant.build));
+    let by_place: HashMap<_, _> = places.zip(0..).collect();
+    let against_baseline = |(index, variant): (usize, &Variant)| {
         let build = &sweep.builds[variant.build];
-        let baseline = by_place[&(variant.point, build.baseline)];
-        (
-            baseline.frame.and_then(|frame| frame.bytes),
-            verdict::assess(variant, baseline.samples(), build.role),
-        )
+        let other: usize = by_place[&(variant.point, build.baseline)];
+        let baseline = &measured[other];
+        let mut estimate = verdict::assess(variant, baseline.samples(), build.role);
+        if let Some(own) = details.get(index) {
+            allow_for_turns(&mut estimate, own.lengthening(&details[other]));
+        }
+        (baseline.frame.and_then(|frame| frame.bytes), estimate)
     };
-    let compared: Vec<_> = measured.iter().map(against_baseline).collect();
+    let compared: Vec<_> = measured.iter().enumerate().map(against_baseline).collect();
     let mut details = details.into_iter();
     let mut variants: Vec<NewVariant> = measured
         .into_iter()
         .zip(compared)
-        .map(|(variant, (baseline_frame, mut estimate))| {
-            let details = details.next();
-            allow_for_turns(
-                &mut estimate,
-                details.as_ref().map_or(0.0, ProgramDetails::lengthening),
-            );
-            let number = sweep.variant_number(variant.point, variant.build);
-            NewVariant { number, variant, baseline_frame, estimate, details }
+        .map(|(variant, (baseline_frame, estimate))| NewVariant {
+            number: sweep.variant_number(variant.point, variant.build),
+            variant,
+            baseline_frame,
+            estimate,
+            details: details.next(),
         })
         .collect();
     variants.sort_by_key(|variant| variant.number);

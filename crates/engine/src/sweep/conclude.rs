@@ -11,7 +11,6 @@ use model::sweep::Sweep;
 use model::sweep::build::Role;
 use model::sweep::finding::{Conclusions, Curve};
 use model::sweep::row::{Estimate, Verdict};
-use model::sweep::runs::ProgramDetails;
 use model::sweep::variant::Status;
 use store::{StoredVariant, Writer};
 
@@ -129,7 +128,8 @@ impl Analysis<'_> {
         let swept = sweep.swept.as_ref().and_then(|name| own.params.get(name)?.as_int());
         gathered.stored.push((number, own.verdict));
         let point = CurvePoint::new(variant, &baseline.variant, build.role, own.chunk, swept);
-        let lengthening = own.details.as_ref().map_or(0.0, ProgramDetails::lengthening);
+        let details = own.details.as_ref().zip(baseline.details.as_ref());
+        let lengthening = details.map_or(0.0, |(own, baseline)| own.lengthening(baseline));
         gathered.points.push(point.lengthened(lengthening));
         if variant.status() != Status::Ok && build.recipe().is_some() {
             let place = || {

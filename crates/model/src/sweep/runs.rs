@@ -148,10 +148,11 @@ pub struct ProgramDetails {
 }
 
 impl ProgramDetails {
-    /// The share by which taking turns lengthened its runs, and so may have changed its cost.
-    pub fn lengthening(&self) -> f64 {
-        let pct = self.how_timed.as_ref().and_then(|how| how.lengthening_pct);
-        pct.map_or(0.0, |pct| pct.value.max(0.0) / 100.0)
+    /// The share by which taking turns lengthened its runs or its baseline's, whichever is more.
+    pub fn lengthening(&self, baseline: &Self) -> f64 {
+        let share =
+            |details: &Self| Some(details.how_timed.as_ref()?.lengthening_pct?.value / 100.0);
+        share(self).map_or(0.0, |own| own.max(share(baseline).unwrap_or_default()).max(0.0))
     }
 
     /// Turns a stored row into a program's. The stored `ns` columns hold costs, which are times
