@@ -114,6 +114,11 @@ fn a_large_cost_that_turns_would_dilute_is_taken_from_undisturbed_runs() {
     let large = forced.row("large", "cold");
     let [found, high] = ["overhead_pct", "high_pct"].map(|name| large[name].as_f64().unwrap());
     assert!(large["timing"] == "lockstep" && high > 1.1 * found, "{large:#}");
+
+    // This baseline is too short to tell what turns do to it.
+    sandbox.sh("cc -O2 -pthread source/busy.c -o busy").ok();
+    let line = "versus './busy 1' './busy 30' --seconds 1 --effort quick --format json";
+    Results(sandbox.run(line).json()).assert_all("./busy 30", "timing", "sequential");
 }
 
 #[test]
@@ -160,6 +165,19 @@ fn versus_compares_commands_where_they_are_and_is_a_sweep_like_any_other() {
     sandbox.run("versus ./busy").fails(2, "2 values required");
     sandbox.run("versus ./busy ''").fails(2, "one line of");
     sandbox.run("versus ./busy ./busy --precision 0").fails(2, "from 0.05 to 100");
+}
+
+#[test]
+fn versus_says_that_it_gives_one_core_and_gives_more_when_asked() {
+    let sandbox = Sandbox::new();
+    let line = "versus 'nproc > cores' true --seconds 1 --effort quick";
+    assert!(sandbox.run(line).ok().contains("confined to one core"));
+    assert_eq!(sandbox.read("cores"), "1\n");
+    if lab::os::cores::count() > 1 {
+        assert!(!sandbox.run(&format!("{line} --cpus 2")).ok().contains("confined"));
+        assert_eq!(sandbox.read("cores"), "2\n");
+    }
+    sandbox.run(&format!("{line} --cpus 0")).fails(2, "cpus");
 }
 
 #[test]

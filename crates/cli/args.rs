@@ -216,6 +216,9 @@ pub struct Versus {
     /// Each in quotes. The first is the baseline, and all run in this folder
     #[arg(value_name = "COMMAND", required = true, num_args = 2..)]
     pub commands: Vec<String>,
+    /// The cores that each command may use [default: 1]
+    #[arg(long, value_name = "N")]
+    pub cpus: Option<String>,
     #[command(flatten)]
     pub measuring: Measuring,
     #[command(flatten)]

@@ -69,7 +69,7 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
 
 pub async fn versus(global: &Global, args: Versus) -> anyhow::Result<Exit> {
     let stop = signals::stop()?;
-    let sweep = prepare(source::versus(&args.commands, &args.measuring)?, &stop).await?;
+    let sweep = prepare(source::versus(&args)?, &stop).await?;
     let engine = global.engine().await?;
     let (job, claim) = engine.start(&sweep.new_job()).await?;
     announce(&job, &sweep);

@@ -1,6 +1,6 @@
 //! Makes a spec from a file or a preset, and the flags that override it.
 
-use crate::args::{Measuring, SpecArgs};
+use crate::args::{Measuring, SpecArgs, Versus};
 use model::input::document::{Data, Document, Syntax};
 use model::input::{self, InputError};
 use model::limits;
@@ -67,17 +67,20 @@ pub fn load(args: &SpecArgs) -> Result<Source, InputError> {
 }
 
 /// The spec that compares some commands in the current folder.
-pub fn versus(commands: &[String], flags: &Measuring) -> Result<Source, InputError> {
+pub fn versus(args: &Versus) -> Result<Source, InputError> {
     let here =
         std::env::current_dir().ok().and_then(|here| here.into_os_string().into_string().ok());
     let here = here
         .ok_or_else(|| InputError::new("the current folder is gone, or its name is not UTF-8"))?;
     let mut document = Document::empty();
-    let commands = commands.iter().map(|command| Data::Text(command.clone()).into());
+    let commands = args.commands.iter().map(|command| Data::Text(command.clone()).into());
     document.set(&["program", "versus"], Data::List(commands.collect()));
     document.set(&["program", "source"], Data::Text(here));
     document.set(&["program", "benchmark", "name"], Data::Text(ONE_RUN.to_owned()));
-    apply_measuring(flags, &mut document);
+    if let Some(cpus) = &args.cpus {
+        document.set(&["program", "benchmark", "cpus"], Data::Text(cpus.clone()));
+    }
+    apply_measuring(&args.measuring, &mut document);
     Ok(Source { spec: Spec::read(&document)?, document, base: PathBuf::new() })
 }
 

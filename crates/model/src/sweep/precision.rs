@@ -82,7 +82,7 @@ impl Outlook {
                 wait(self.seconds)
             ),
             false => format!(
-                "±{target}% would take about {} more. The {} that are allowed give about ±{}%; raise --seconds for better.",
+                "±{target}% would take about {} more. The {} left will give about ±{}%; raise --seconds for better.",
                 wait(self.needed_seconds),
                 wait(self.seconds),
                 rounded(self.target_pct * self.widening)

@@ -35,6 +35,7 @@ const PREBUILT: &str = "prebuilt";
 const ONE_LAYOUT: &str = "One binary is one layout of its code, and layout alone can move a program by several percent. \
     These figures hold for these very binaries, and the control cannot show that error. To find what a flag costs, \
     let `coalmine run` build the source.";
+const ONE_CORE: &str = "Each command is confined to one core, so none gains from working in parallel. --cpus gives more.";
 
 impl Subject for Programs {
     fn sketch(&self, spec: Spec, compilers: usize) -> Result<Sketch, InputError> {
@@ -91,7 +92,10 @@ impl Subject for Programs {
         let target = if *self == Self::Built { Target::Program } else { Target::Installed };
         let mut builds = builds::make(compilers, spec, target, workshop)?;
         if *self == Self::Versus {
-            let recipe = Recipe { notes: vec![ONE_LAYOUT.to_owned()], ..Recipe::default() };
+            let mut recipe = Recipe { notes: vec![ONE_LAYOUT.to_owned()], ..Recipe::default() };
+            if spec.program.iter().flat_map(|program| &program.benchmark).all(|one| one.cpus == 1) {
+                recipe.notes.push(ONE_CORE.to_owned());
+            }
             builds.iter_mut().for_each(|build| build.support = Support::Supported(recipe.clone()));
         }
         Ok(builds)

@@ -32,6 +32,10 @@ pub struct Verified {
 enum WrongBinary {
     #[error("shows {setting}={found}, where {setting}={asked} was asked for")]
     Setting { setting: Setting, found: Level, asked: Level },
+    #[error(
+        "is 32-bit; if its build needs that, use --baseline m32 and profiles such as m32+ssp-strong"
+    )]
+    ThirtyTwoBit,
     #[error(transparent)]
     Unreadable(#[from] crate::elf::Unreadable),
 }
@@ -180,7 +184,10 @@ fn look(
     });
     for (setting, found) in &linked.settings {
         if let Some(asked) = recipe.expected.get(setting).filter(|asked| *asked != found) {
-            return Err(WrongBinary::Setting { setting: *setting, found: *found, asked: *asked });
+            return Err(match (*setting, *found) {
+                (Setting::M32, Level::On) => WrongBinary::ThirtyTwoBit,
+                (setting, found) => WrongBinary::Setting { setting, found, asked: *asked },
+            });
         }
     }
     image.count_into(&mut verified.coverage);
