@@ -37,6 +37,13 @@ pub fn allow_for_turns(estimate: &mut Estimate, lengthening: f64) -> f64 {
     share * pct.value.abs()
 }
 
+/// What that allowance adds to a half-width, on the scale of a target for it.
+pub fn turns_allowance(own: &Samples, baseline: &Samples, lengthening: f64) -> f64 {
+    let mut estimate = estimate(Some(own), Some(baseline));
+    let added = allow_for_turns(&mut estimate, lengthening);
+    estimate.overhead.map_or(0.0, |overhead| added / (1.0 + overhead.pct.value / 100.0).max(1.0))
+}
+
 /// How many passes bring the interval's half-width down to `target_pct`, by Stein's rule.
 pub fn passes_needed(own: &Samples, baseline: &Samples, target_pct: f64) -> usize {
     Paired::new(own, baseline).map_or(0, |pilot| {

@@ -224,3 +224,14 @@ async fn a_precision_is_reached_with_the_passes_that_it_needs_and_a_miss_is_repo
     }
     assert!(passes[1] > passes[0] && passes[1] < 60, "{passes:?}");
 }
+
+#[tokio::test]
+async fn a_precision_leaves_room_for_what_turns_can_hide() {
+    let mut passes = Vec::new();
+    for lengthening in [0.0, 20.0] {
+        let rig = rig(Fake::planting("ssp-all", 5.0).with_noise(0.1).disturbing(lengthening)).await;
+        let results = rig.sweep(&format!("precision_pct = 2\nmax_passes = 200\n{PROGRAM}")).await;
+        passes.push(rows_of(&results, "ssp-all").await[0].passes.unwrap());
+    }
+    assert!(passes[1] > passes[0], "{passes:?}");
+}

@@ -35,6 +35,18 @@ impl LogRatio {
         })
     }
 
+    /// Leaves out the lowest and the highest quarter. The error is Tukey and McLaughlin's.
+    fn trimmed_mean_of(mut logs: Vec<f64>) -> Option<Self> {
+        logs.sort_by(f64::total_cmp);
+        let middle = &logs[logs.len() / 4..logs.len() - logs.len() / 4];
+        let [least, .., most] = *middle else { return None };
+        let clamped = Vec::from_iter(logs.iter().map(|log| log.clamp(least, most)));
+        let kept = middle.len() as f64;
+        let error = (variance(&clamped) * logs.len() as f64).sqrt() / kept;
+        let uncertainty = Uncertainty { error, freedom: kept - 1.0 };
+        Some(Self { value: mean(middle.iter().copied()), uncertainty })
+    }
+
     fn between<'a>(
         pairs: impl Iterator<Item = (&'a Run, &'a Run)>,
         column: Column<'_>,
@@ -72,12 +84,12 @@ fn together(own: &Runs<'_>, baseline: &Runs<'_>, column: Column<'_>) -> Option<L
     LogRatio::between(pairs, column)
 }
 
+/// The host's speed changes by more than turns add, so each run is set beside the next one alone.
 /// A benchmark that reports its own figures mostly runs for a set time, so its CPU time tells nothing.
 pub fn lengthening(runs: &Runs<'_>, turns: Turns) -> Option<LogRatio> {
     let log = |run: &Run| run.usage.cpu_ns.max(1.0).ln();
-    let together = LogRatio::mean_of(runs.layouts.iter().copied().flatten().map(log))?;
-    let alone = LogRatio::mean_of(runs.undisturbed.iter().copied().map(log))?;
-    (turns.shares == Shares::Proportional).then(|| together.less(alone))
+    let logs = runs.repeated.iter().map(|(together, alone)| log(together) - log(alone));
+    LogRatio::trimmed_mean_of(logs.collect()).filter(|_| turns.shares == Shares::Proportional)
 }
 
 /// How much more of its time on the wall a rival spends off the core than its baseline does.
@@ -157,4 +169,21 @@ pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<Str
         ))
     });
     [disagreement, waiting, dilution, failure].into_iter().flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use model::sweep::runs::Usage;
+
+    #[test]
+    fn a_host_that_changes_speed_is_not_taken_for_lengthening() {
+        let run = |cpu_ns| Run { usage: Usage { cpu_ns, ..Usage::default() }, values: Vec::new() };
+        let pairs = [[110.0, 100.0], [176.0, 160.0], [176.0, 100.0], [110.0, 100.0]];
+        let pairs = pairs.map(|pair| pair.map(run));
+        let repeated = pairs.iter().map(|[together, alone]| (together, alone)).collect();
+        let turns = Turns { ns: 1e6, shares: Shares::Proportional };
+        let found = lengthening(&Runs { repeated, ..Runs::default() }, turns).unwrap();
+        assert!((found.pct().value - 10.0).abs() < 1e-9);
+    }
 }

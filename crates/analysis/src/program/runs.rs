@@ -16,7 +16,9 @@ pub struct Runs<'a> {
     /// For sequential timing, these are all of them.
     pub undisturbed: Vec<&'a Run>,
     /// In lockstep, the undisturbed runs of each pass.
-    checks: Vec<&'a [Run]>,
+    pub checks: Vec<&'a [Run]>,
+    /// Runs in lockstep, each with the undisturbed run that followed it in the same layout.
+    pub repeated: Vec<(&'a Run, &'a Run)>,
     pub passes: usize,
 }
 
@@ -34,7 +36,8 @@ pub fn gather<'a>(
             all.insert((build, benchmark), cell.failure.as_ref().map_or(Ok(Runs::default()), Err));
         }
     }
-    for series in passes.iter().flatten() {
+    let numbered = (0..).zip(passes).flat_map(|(pass, all)| all.iter().map(move |one| (pass, one)));
+    for (pass, series) in numbered {
         let cell = all.get_mut(&(series.build, series.benchmark)).expect("the survey has it");
         match (cell, &series.runs) {
             (Ok(runs), Ok(layouts)) => {
@@ -44,6 +47,7 @@ pub fn gather<'a>(
                     Some(_) => {
                         runs.undisturbed.extend(&series.undisturbed);
                         runs.checks.push(&series.undisturbed);
+                        runs.repeated.extend(repeated(survey, pass, series));
                     }
                     None => runs.undisturbed.extend(layouts.iter().flatten()),
                 }
@@ -53,6 +57,18 @@ pub fn gather<'a>(
         }
     }
     all
+}
+
+/// A pass that failed in lockstep went on alone, so it gives none.
+fn repeated<'a>(survey: &Survey, pass: u32, series: &'a Series) -> Vec<(&'a Run, &'a Run)> {
+    let choice = &survey.choices[series.benchmark];
+    let rounds = series.runs.iter().flatten().flatten().enumerate();
+    let checked = rounds.filter(|(round, _)| survey.schedule.is_checked(choice, pass, *round));
+    let checked = Vec::from_iter(checked.map(|(_, run)| run));
+    match checked.len() == series.undisturbed.len() {
+        true => checked.into_iter().zip(&series.undisturbed).collect(),
+        false => Vec::new(),
+    }
 }
 
 /// Reads one figure out of its benchmark's runs.

@@ -12,7 +12,6 @@ use model::host::Host;
 use model::limits;
 use model::sweep::Sweep;
 use model::sweep::build::Support;
-use model::sweep::precision::Outlook;
 use model::sweep::runs::{Series, Survey};
 use model::sweep::schedule::Schedule;
 use model::sweep::variant::Conditions;
@@ -123,7 +122,7 @@ impl Chunks for Passes {
                 let schedule = &mut sweep.survey.as_mut().expect("checked above").schedule;
                 schedule.spent_seconds += conditions.linking_seconds + conditions.timing_seconds;
                 if number == Schedule::pilot_passes(&sweep.spec) {
-                    self.news = pilot::settle_passes(sweep, &self.stored).map(Outlook::describe);
+                    self.news = pilot::settle_passes(sweep, &self.stored);
                     self.wanted = (number + 1..sweep.chunks).collect();
                 }
                 self.stop_if_nothing_is_left(sweep);

@@ -3,14 +3,23 @@
 //! Stopping when an interval merely looks narrow would make it too narrow. So the pilot's spread
 //! alone sets the number for a precision, and otherwise only the time that the pilot took.
 
-use analysis::estimate::passes_needed;
+use analysis::estimate::{passes_needed, turns_allowance};
 use model::sweep::Sweep;
-use model::sweep::precision::{Allowance, Demand, Outlook};
+use model::sweep::precision::{Allowance, Demand};
 use model::sweep::runs::{Series, Survey};
 use model::sweep::schedule::Schedule;
+use model::units::rounded;
+
+/// What one benchmark needs for a precision.
+#[derive(Clone, Copy, Default)]
+struct Need {
+    passes: usize,
+    /// The allowance for turns, where it is too large for further passes to make up for.
+    lasting_pct: f64,
+}
 
 /// Gives the outlook, if a precision was asked for.
-pub fn settle_passes(sweep: &mut Sweep, pilot: &[Vec<Series>]) -> Option<Outlook> {
+pub fn settle_passes(sweep: &mut Sweep, pilot: &[Vec<Series>]) -> Option<String> {
     let mut survey = sweep.survey.clone().expect("it comes before the pilot");
     let spec = &sweep.spec;
     let schedule = &mut survey.schedule;
@@ -20,14 +29,18 @@ pub fn settle_passes(sweep: &mut Sweep, pilot: &[Vec<Series>]) -> Option<Outlook
     }
     let Schedule { pass_seconds, spent_seconds, .. } = *schedule;
     let round_seconds: f64 = survey.choices.iter().map(|choice| choice.round_seconds).sum();
-    let demand = |(choice, passes): (&model::sweep::timing::Choice, usize)| Demand {
-        passes,
+    let demand = |(choice, need): (&model::sweep::timing::Choice, Need)| Demand {
+        passes: need.passes,
         pass_seconds: pass_seconds * choice.round_seconds / round_seconds,
     };
     let needs = match spec.precision_pct {
         Some(pct) => needs(sweep, &survey, pilot, pct),
-        None => vec![Schedule::most_passes(spec) as usize; survey.choices.len()],
+        None => {
+            let need = Need { passes: Schedule::most_passes(spec) as usize, lasting_pct: 0.0 };
+            vec![need; survey.choices.len()]
+        }
     };
+    let lasting_pct = needs.iter().map(|need| need.lasting_pct).fold(0.0, f64::max);
     let allowance = Allowance {
         target_pct: spec.precision_pct.unwrap_or_default(),
         pilot_passes: pilot.len(),
@@ -42,20 +55,31 @@ pub fn settle_passes(sweep: &mut Sweep, pilot: &[Vec<Series>]) -> Option<Outlook
     survey.schedule.passes = passes.into_iter().max().unwrap_or(pilot.len()) as u32;
     sweep.chunks = 1 + survey.schedule.passes;
     sweep.survey = Some(survey);
-    sweep.spec.precision_pct.map(|_| outlook)
+    let mut news = outlook.describe();
+    if lasting_pct > 0.0 {
+        news += &format!(
+            " Intervals may end wider, as they allow up to ±{}% for what taking turns can hide.",
+            rounded(lasting_pct)
+        );
+    }
+    sweep.spec.precision_pct.map(|_| news)
 }
 
-/// For each benchmark, the passes that the noisiest of its variants needs.
-fn needs(sweep: &Sweep, survey: &Survey, pilot: &[Vec<Series>], target_pct: f64) -> Vec<usize> {
+/// For each benchmark, what the noisiest of its variants needs.
+fn needs(sweep: &Sweep, survey: &Survey, pilot: &[Vec<Series>], target_pct: f64) -> Vec<Need> {
     let variants = analysis::program::variants(sweep, survey, pilot);
-    let mut needs = vec![0; survey.choices.len()];
-    for (own, _) in &variants {
-        let baseline = sweep.variant_number(own.point, sweep.builds[own.build].baseline);
-        if let Some((own_samples, baseline)) =
-            own.samples().zip(variants[baseline as usize].0.samples())
-        {
-            let need = &mut needs[survey.figures[own.point as usize].benchmark];
-            *need = passes_needed(own_samples, baseline, target_pct).max(*need);
+    let mut needs = vec![Need::default(); survey.choices.len()];
+    for (variant, details) in &variants {
+        let baseline = sweep.variant_number(variant.point, sweep.builds[variant.build].baseline);
+        let (baseline, its_details) = &variants[baseline as usize];
+        let Some((own, baseline)) = variant.samples().zip(baseline.samples()) else { continue };
+        // The noise must leave room for the allowance, but it is never held to less than half.
+        let allowance = turns_allowance(own, baseline, details.lengthening(its_details));
+        let room = allowance.min(target_pct / 2.0);
+        let need = &mut needs[survey.figures[variant.point as usize].benchmark];
+        need.passes = passes_needed(own, baseline, target_pct - room).max(need.passes);
+        if allowance > room {
+            need.lasting_pct = allowance.max(need.lasting_pct);
         }
     }
     needs
