@@ -13,7 +13,7 @@ use crate::program::time::turn;
 use crate::program::time::untimed::Untimed;
 use model::subject::program::{AskedTiming, Benchmark, Reader, Tool};
 use model::sweep::build::Role;
-use model::sweep::runs::Failure;
+use model::sweep::runs::{Failure, Usage};
 use model::sweep::timing::{Choice, Shares, Turns};
 use statrs::statistics::{Data, Median};
 use std::sync::Arc;
@@ -121,7 +121,6 @@ impl Trial<'_> {
         let mut tried =
             Workable { turns, apart: Vec::new(), round_seconds: 0.0, cpu_ns: Vec::new() };
         let is_auto = self.about().timing == AskedTiming::Auto;
-        let mut is_harmless = true;
         let heats = Vec::from_iter(self.heats().map(|heat| (heat, self.rivals(heat))));
         let seed = self.session.task.sweep.seed();
         let round = Round {
@@ -142,29 +141,36 @@ impl Trial<'_> {
             let start = clock::now();
             let played = round.together(&entrants, turns)?;
             let seconds = clock::seconds_since(start);
-            let cpu_ns = match self.judge(heat, played) {
-                Ok(runs) => Vec::from_iter(runs.iter().map(|ran| ran.usage.cpu_ns)),
+            let runs = match self.judge(heat, played) {
+                Ok(runs) => runs,
                 Err(obstacle) => return Ok(Err(obstacle)),
             };
+            if self.runs_for_a_set_time(heat, &runs, round, &entrants, turns)? {
+                return Ok(Err(Obstacle::SetTime));
+            }
+            let cpu_ns = Vec::from_iter(runs.iter().map(|ran| ran.usage.cpu_ns));
             let far = if is_auto { self.far_builds(heat, &cpu_ns) } else { Vec::new() };
             let is_near = |entrant: &&Entrant<'_>| !far.contains(&entrant.rival.build);
             let near = Vec::from_iter(entrants.iter().filter(is_near).copied());
             let own_ns = entrants.iter().zip(&cpu_ns).filter(|(entrant, _)| is_near(entrant));
             let near_seconds =
                 seconds * own_ns.map(|(_, ns)| ns).sum::<f64>() / cpu_ns.iter().sum::<f64>();
+            // A baseline needs some rival to be disturbed by.
+            let company = if near.len() > 1 { &near } else { &entrants };
+            // Two tries are four rounds.
+            let is_hurried = 4.0 * near_seconds > self.seconds;
+            let try_out = |ns| lengthening(round, company, Turns { ns, shares });
             // A benchmark with figures of its own mostly runs for a set time, so nothing lengthens it.
             if index == 0 && shares == Shares::Proportional {
-                // A baseline needs some rival to be disturbed by.
-                let company = if near.len() > 1 { &near } else { &entrants };
-                // Two tries are four rounds.
-                let is_hurried = 4.0 * near_seconds > self.seconds;
-                let try_out = |ns| lengthening(round, company, Turns { ns, shares });
                 let settled = turn::settle(turns.ns, shortest, is_hurried, try_out)?;
                 if let Some(excess) = settled.excess.filter(|_| is_auto) {
                     return Ok(Err(Obstacle::Crowded(100.0 * excess)));
                 }
-                (tried.turns.ns, is_harmless) = (settled.ns, settled.is_harmless);
+                tried.turns.ns = settled.ns;
             }
+            let is_harmless = far.is_empty()
+                || shares == Shares::Equal
+                || turn::is_harmless(shortest, is_hurried, || try_out(tried.turns.ns))?;
             tried.round_seconds += if is_harmless { seconds } else { near_seconds };
             tried.apart.extend(far.into_iter().filter(|_| !is_harmless));
             tried.cpu_ns.extend(cpu_ns);
@@ -200,6 +206,26 @@ impl Trial<'_> {
         heat.iter().map(rival).collect()
     }
 
+    /// A host that speeds up after the untimed runs looks the same, so two fresh rounds must show it too.
+    fn runs_for_a_set_time<'a>(
+        &self,
+        heat: &[Candidate<'_>],
+        together: &[Ran],
+        round: Round<'a>,
+        entrants: &[Entrant<'a>],
+        turns: Turns,
+    ) -> Result<bool> {
+        let seems_so = |(one, ran): (&Candidate<'_>, &Ran)| {
+            let wall_ns = one.untimed.least(|run| run.ran.usage.wall_ns);
+            is_cut_short(Usage { wall_ns, cpu_ns: one.cpu_ns(), ..Usage::default() }, ran.usage)
+        };
+        if self.about().read.is_some() || !heat.iter().zip(together).any(seems_so) {
+            return Ok(false);
+        }
+        let pairs = alone_and_together(round, entrants, turns)?;
+        Ok(pairs.into_iter().any(|(alone, together)| is_cut_short(alone, together)))
+    }
+
     /// Sets a round in lockstep beside the untimed runs.
     fn judge(&self, heat: &[Candidate<'_>], played: Played) -> Result<Vec<Ran>, Obstacle> {
         let judge_one = |(one, ran): (&Candidate<'_>, Result<Ran, Failure>)| {
@@ -210,7 +236,6 @@ impl Trial<'_> {
                 _ if self.about().check_output && ran.output != alone.output => {
                     Err(Obstacle::Fails("its output changes".to_owned()))
                 }
-                None if is_cut_short(one, &ran) => Err(Obstacle::SetTime),
                 Some(Reader::Pattern { .. }) if follows_wall_clock(alone, &ran) => {
                     Err(Obstacle::WallClock)
                 }
@@ -227,23 +252,30 @@ impl Candidate<'_> {
     }
 }
 
+/// What each rival takes alone, and in lockstep just afterwards.
+fn alone_and_together<'a>(
+    round: Round<'a>,
+    entrants: &[Entrant<'a>],
+    turns: Turns,
+) -> Result<Vec<(Usage, Usage)>> {
+    let alone = round.alone(entrants)?.runs;
+    let both = alone.into_iter().zip(round.together(entrants, turns)?.runs);
+    Ok(both.filter_map(|(a, b)| Some((a.ok()?.usage, b.ok()?.usage))).collect())
+}
+
 /// How much more CPU time the middle rival takes in lockstep than it took alone just before.
 fn lengthening<'a>(round: Round<'a>, entrants: &[Entrant<'a>], turns: Turns) -> Result<f64> {
-    let alone = round.alone(entrants)?.runs;
-    let together = round.together(entrants, turns)?.runs;
-    let both =
-        alone.iter().zip(&together).filter_map(|(a, b)| a.as_ref().ok().zip(b.as_ref().ok()));
-    let all = Vec::from_iter(both.map(|(a, b)| b.usage.cpu_ns / a.usage.cpu_ns - 1.0));
+    let pairs = alone_and_together(round, entrants, turns)?;
+    let all = Vec::from_iter(pairs.iter().map(|(a, b)| b.cpu_ns / a.cpu_ns - 1.0));
     Ok(if all.is_empty() { 0.0 } else { Data::new(all).median() })
 }
 
-fn is_cut_short(one: &Candidate<'_>, together: &Ran) -> bool {
+fn is_cut_short(alone: Usage, together: Usage) -> bool {
     /// Runs of a few milliseconds vary too much to tell.
     const SHORTEST_NS: f64 = 10e6;
-    let alone = one.untimed.least(|run| run.ran.usage.wall_ns);
-    one.cpu_ns() > SHORTEST_NS
-        && together.usage.cpu_ns < CUT_SHORT * one.cpu_ns()
-        && together.usage.wall_ns * CUT_SHORT < alone
+    alone.cpu_ns > SHORTEST_NS
+        && together.cpu_ns < CUT_SHORT * alone.cpu_ns
+        && together.wall_ns * CUT_SHORT < alone.wall_ns
 }
 
 /// Whether a figure grew more like the time on the wall than like the CPU time.

@@ -19,14 +19,14 @@ const SHORTEST_JUDGED_NS: f64 = 10e6;
 const AGREEING_TRIES: usize = 2;
 /// So little lengthening hides no more than about a tenth of even a large cost.
 const HARMLESS: f64 = 0.08;
+/// On a host that changes speed, two tries in a row can hide a lengthening of a quarter.
+const HARMLESS_TRIES: usize = 6;
 
 #[derive(Debug, PartialEq)]
 pub struct Settled {
     pub ns: f64,
     /// How much even the longest turns lengthen a run, if that is too much.
     pub excess: Option<f64>,
-    /// Whether the tries showed that turns all but leave a run as it is.
-    pub is_harmless: bool,
 }
 
 /// The length to start from, for a run of so many nanoseconds.
@@ -46,24 +46,23 @@ pub fn settle(
 ) -> Result<Settled> {
     let can_double = |ns: f64| 2.0 * ns <= LONGEST_NS.min(run_ns / FEWEST_TURNS);
     if run_ns < SHORTEST_JUDGED_NS {
-        return Ok(Settled { ns, excess: None, is_harmless: false });
+        return Ok(Settled { ns, excess: None });
     }
     let good_tries = if is_hurried { 1 } else { AGREEING_TRIES };
     loop {
-        let (mut too_much, mut little) = (Vec::new(), Vec::new());
+        let (mut too_much, mut good) = (Vec::new(), 0);
         while too_much.len() < AGREEING_TRIES {
             match lengthening(ns)? {
                 found if found > MOST_LENGTHENING => too_much.push(found),
-                found => little.push(found),
+                _ => good += 1,
             }
-            if little.len() == good_tries {
-                let is_harmless = little.iter().all(|&found| found < HARMLESS);
-                return Ok(Settled { ns, excess: None, is_harmless });
+            if good == good_tries {
+                return Ok(Settled { ns, excess: None });
             }
         }
         let mut least = too_much.into_iter().fold(f64::INFINITY, f64::min);
         if !can_double(ns) {
-            return Ok(Settled { ns, excess: Some(least), is_harmless: false });
+            return Ok(Settled { ns, excess: Some(least) });
         }
         // A turn twice as long at best halves the lengthening, so lengths that cannot do are skipped.
         while least > MOST_LENGTHENING && can_double(ns) {
@@ -71,6 +70,24 @@ pub fn settle(
             least /= 2.0;
         }
     }
+}
+
+/// Whether every one of several tries shows that turns all but leave a run as it is.
+pub fn is_harmless(
+    run_ns: f64,
+    is_hurried: bool,
+    mut lengthening: impl FnMut() -> Result<f64>,
+) -> Result<bool> {
+    // Without the time for those tries, or runs that they could judge, nothing shows it.
+    if is_hurried || run_ns < SHORTEST_JUDGED_NS {
+        return Ok(false);
+    }
+    for _ in 0..HARMLESS_TRIES {
+        if lengthening()? >= HARMLESS {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 #[cfg(test)]
@@ -86,12 +103,20 @@ mod tests {
     #[test]
     fn the_more_a_turn_disturbs_the_longer_it_is() {
         assert_eq!([0.05, 0.2, 0.4, 1.5].map(|lost| chosen(lost).ns), [0.5e6, 1e6, 2e6, 8e6]);
-        assert_eq!([0.01, 0.05].map(|lost| chosen(lost).is_harmless), [true, false]);
+    }
+
+    #[test]
+    fn a_few_lucky_tries_do_not_make_turns_harmless() {
+        let judge = |tries: [f64; 6]| {
+            let mut found = tries.into_iter();
+            is_harmless(50e6, false, || Ok(found.next().unwrap())).unwrap()
+        };
+        assert!(judge([0.02; 6]) && !judge([-0.1, 0.03, 0.05, 0.25, 0.0, 0.0]));
     }
 
     #[test]
     fn it_says_when_even_the_longest_turns_disturb_too_much() {
-        assert_eq!(chosen(4.0), Settled { ns: 8e6, excess: Some(0.5), is_harmless: false });
+        assert_eq!(chosen(4.0), Settled { ns: 8e6, excess: Some(0.5) });
         assert_eq!(chosen(1.5).excess, None);
     }
 
