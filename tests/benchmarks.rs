@@ -167,6 +167,60 @@ fn a_benchmark_that_goes_wrong_is_reported_and_never_timed() {
 }
 
 #[test]
+fn a_case_that_fails_under_one_profile_fails_only_there_and_figures_may_be_in_a_file() {
+    let sandbox = Sandbox::with_program();
+    let command = r#"test ! -e out.json && ./app cost | sed 's/cost \(.*\)/{"own": \1, "other": 3}/' > out.json; echo No space left on device"#;
+    let lines = format!(
+        "command = '''{command}'''\nread = {{ json = '$.*', file = 'out.json', unit = 's', direction = 'lower' }}"
+    );
+    sandbox.describe(
+        "profiles = 'zero'\n[profile.zero]\ncflags = '-DCOST=0'",
+        "make",
+        &[("file", &lines)],
+    );
+    let results = sandbox.measure("");
+    assert_eq!(figures(&results), ["file|own: 100.0 s lower", "file|other: 3.0 s lower"]);
+    results.assert_failed("zero", "file", "wrong-output", "reported 0 s");
+    assert_eq!(results.of("zero")[1]["verdict"], "negligible");
+    let gate = |limit: &str| sandbox.run(&format!("show {} {limit} 1", results.id()));
+    gate("--max-mean-overhead").fails(1, "not measured");
+    gate("--max-overhead other=1 --max-overhead").fails(1, "not measured");
+}
+
+#[test]
+fn the_real_compressors_are_read() {
+    let sandbox = Sandbox::with_program();
+    let tools = ["zstd", "lz4"].into_iter().filter(|tool| has(tool));
+    let lines = Vec::from_iter(tools.map(|tool| {
+        (tool, format!("command = './app; {tool} -b1 -e2 -i0 main.c'\nread = '{tool}'"))
+    }));
+    if !lines.is_empty() {
+        sandbox.describe(
+            "profiles = 'none'\ncontrol = false",
+            "make",
+            &Vec::from_iter(lines.iter().map(|(name, lines)| (*name, &**lines))),
+        );
+        let figures = figures(&sandbox.measure(""));
+        assert!(
+            figures.len() == 4 * lines.len() && figures[3].contains("|2|decompress"),
+            "{figures:?}"
+        );
+    }
+}
+
+#[test]
+fn a_benchmark_that_mostly_runs_other_code_says_so() {
+    let sandbox = Sandbox::with_program();
+    let busy = "command = './app; i=0; while [ $i -lt 60000 ]; do i=$((i + 1)); done'";
+    sandbox.describe("profiles = 'none'\ncontrol = false", "make", &[("shell", busy)]);
+    let warnings = sandbox.measure("").warnings();
+    assert!(
+        warnings.contains("`shell` spends about") && warnings.contains("sh). No flag"),
+        "{warnings}"
+    );
+}
+
+#[test]
 fn output_must_be_the_baselines_unless_that_is_waived() {
     let sandbox = Sandbox::with_program();
     let benchmarks =

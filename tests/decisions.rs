@@ -26,6 +26,92 @@ fn the_gate_passes_only_when_every_overhead_is_known_to_be_below_the_limit() {
     sandbox.run("run --generator leaf --profiles ssp-strong --compilers gcc --effort quick --max-overhead 100000").ok();
 }
 
+#[test]
+fn a_gate_may_be_on_the_mean_or_on_one_benchmark_and_its_verdict_is_in_the_output() {
+    let sandbox = Sandbox::with_program();
+    let steady = COST.replace("./app cost", "./app quiet; echo cost 5");
+    let top = "profiles = 'dear'\n[profile.dear]\ncflags = '-DCOST=121'";
+    sandbox.describe(top, "make", &[("cost", COST), ("steady", &steady)]);
+    let id = sandbox.measure("").id().to_owned();
+    let show = |flags: &str| sandbox.run(&format!("show {id} {flags}"));
+    show("--max-mean-overhead 11").fails(0, "1 figure below 11%");
+    show("--max-mean-overhead 9").fails(3, "the mean of gcc dear: +10.0%");
+    show("--max-overhead steady=1").fails(0, "1 variant below 1%");
+    show("--max-overhead 1 --max-overhead cost=22").fails(0, "2 variants below their limits");
+    show("--max-overhead 30 --max-overhead cost=20").fails(3, "benchmark=cost");
+    show("--max-overhead cots=20").fails(2, "did you mean `cost`?");
+
+    assert!(show("--max-overhead 2 --format markdown").out.contains("Gate failed"));
+    let gate = |limit: &str| {
+        serde_json::from_str::<Value>(&show(&format!("--max-overhead {limit} --format json")).out)
+            .unwrap()["gate"]
+            .clone()
+    };
+    assert_eq!(gate("2")["verdict"], "failed");
+    let unclear = gate("21.08");
+    assert!(
+        unclear["verdict"] == "cannot-tell"
+            && text(&unclear["text"]).contains("--seconds")
+            && unclear["seconds_needed"].as_f64() > Some(0.0),
+        "{unclear}"
+    );
+    assert!(text(&gate("21")["text"]).contains("no measuring will tell"));
+
+    let piped = sandbox
+        .sh(&format!("(sleep 0.2; coalmine show {id} --max-overhead 2; echo exit $? >&2) | true"));
+    assert!(piped.err.ends_with("exit 3\n"), "{piped:?}");
+    sandbox
+        .run("run spec.toml --profiles clash --max-overhead 2")
+        .fails(0, "with nothing timed: for 2 variants, the flags left");
+}
+
+#[test]
+fn a_programs_control_that_is_called_different_is_warned_of_and_compare_shows_a_slower_baseline() {
+    let sandbox = Sandbox::with_program();
+    let top = "profiles = 'dear'\n[profile.dear]\ncflags = '-DCOST=300'";
+    sandbox.describe(top, "make", &[("cost", COST)]);
+    let a = sandbox.measure("");
+    assert!(!a.warnings().contains("failing-control"));
+    // Only the control runs in a twin of its baseline's copy.
+    let uneven = COST.replace(
+        "./app cost",
+        "test -e ../twin.json && ./app quiet && echo cost 199 || ./app cost",
+    );
+    sandbox.write(
+        "source/work.h",
+        sandbox.read("source/work.h") + "#ifndef COST\n#define COST 200\n#endif\n",
+    );
+    sandbox.describe(
+        &format!("margin_pct = 0.1\n{top}"),
+        "make",
+        &[("cost", &format!("{uneven}\ntiming = 'lockstep'"))],
+    );
+    let b = sandbox.measure("");
+    b.assert_all("control", "verdict", "faster");
+    assert!(b.warnings().contains("failing-control"));
+
+    let compared = sandbox.run(&format!("compare {} {} --format markdown", a.id(), b.id())).ok();
+    assert!(
+        compared.contains("| 100 ms | 200 ms | 300 ms | 300 ms |")
+            && compared.contains("baselines themselves differ"),
+        "{compared}"
+    );
+}
+
+#[test]
+fn a_split_names_the_flag_of_a_member_that_costs_and_gives_only_what_to_add() {
+    let sandbox = Sandbox::with_program();
+    let aliased = "#define COST (100 + 50 * !aliased())\n__attribute__((noinline)) static int clobber(int *a, float *b) { *a = 1; *b = 0; return *a; }\n\
+        static inline int aliased(void) { int a, *volatile place = &a; return clobber(place, (float *)place); }\n";
+    sandbox.write("source/work.h", sandbox.read("source/work.h") + aliased);
+    let top =
+        "control = false\n[profile.mine]\nextends = 'relro+pie'\nsettings = { keep-checks = 'on' }";
+    sandbox.describe(top, "make", &[("cost", COST)]);
+    let said = sandbox.run("split spec.toml --profile mine --budget 5 --format markdown").ok();
+    assert!(said.contains("-fno-strict-aliasing is dearest: +50.0%"), "{said}");
+    assert!(said.contains("CFLAGS += -fPIE\n    LDFLAGS += -pie -Wl,-z,relro,-z,now\n"), "{said}");
+}
+
 /// Each of three macros adds its value to the cost, and the last two together add 100 more.
 fn with_bundle() -> Sandbox {
     let sandbox = Sandbox::with_program();

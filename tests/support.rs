@@ -238,6 +238,10 @@ pub fn has(tool: &str) -> bool {
         "gcc-multilib" => compiles("gcc -m32"),
         "gcc's sanitizers" => compiles("gcc -fsanitize=address,undefined"),
         "clang's sanitizers" => compiles("clang -fsanitize=safe-stack"),
+        "libc++ 19" => {
+            "echo '#include <array>' | clang++-19 -stdlib=libc++ -fsyntax-only -x c++ -".to_owned()
+        }
+        "GCC 14" => format!("{} -fhardened -O2 -fsyntax-only -x c /dev/null", new_gcc_name()),
         "user namespaces" => "unshare -Urm mount -t tmpfs tmpfs tmp".to_owned(),
         program => format!("command -v {program}"),
     };
@@ -257,4 +261,13 @@ pub fn has(tool: &str) -> bool {
 /// For `--compilers`.
 pub fn compilers() -> &'static str {
     if has("clang") { "gcc,clang" } else { "gcc" }
+}
+
+fn new_gcc_name() -> String {
+    std::env::var("COALMINE_TEST_NEW_GCC").unwrap_or("gcc".to_owned())
+}
+
+/// A GCC that has `-fhardened`.
+pub fn new_gcc() -> Option<String> {
+    has("GCC 14").then(new_gcc_name)
 }

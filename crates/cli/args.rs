@@ -10,7 +10,10 @@ use std::path::PathBuf;
 
 /// Measures what stack protections and other hardening cost.
 #[derive(Parser)]
-#[command(version, after_help = "Start with: coalmine run --serve")]
+#[command(
+    version,
+    after_help = "Start with: coalmine run --serve\nIn your own project: coalmine run --profiles openssf-2025 -- ./build/bench"
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -155,6 +158,18 @@ pub enum Command {
     Task { folder: PathBuf, chunk: u32 },
 }
 
+impl Command {
+    pub fn spec_args(&self) -> Option<&SpecArgs> {
+        match self {
+            Self::Plan(spec)
+            | Self::Run(Run { spec, .. })
+            | Self::Split(Split { spec, .. })
+            | Self::Submit(Submit { spec, .. }) => Some(spec),
+            _ => None,
+        }
+    }
+}
+
 /// Flags override what the spec says.
 #[derive(Args, Default)]
 pub struct SpecArgs {
@@ -166,9 +181,18 @@ pub struct SpecArgs {
     /// Values of a parameter: n=20, n=512..3499:10, n=1..4096:x2 or type=char,int
     #[arg(long = "param", value_name = "NAME=VALUES")]
     pub params: Vec<String>,
-    /// The folder of a program's source
+    /// The folder of a program's source [default with a command: this one]
     #[arg(long, value_name = "DIR")]
     pub source: Option<String>,
+    /// Builds the program, in a copy of its source [default: by its CMake, Meson, autotools or Make files]
+    #[arg(long, value_name = "COMMAND")]
+    pub build: Option<String>,
+    /// Also build this git revision, and measure the change since
+    #[arg(long, value_name = "REV")]
+    pub against: Option<String>,
+    /// Compare the figures that the command reports: a tool such as pyperf, or a table as in a spec
+    #[arg(long, value_name = "READER", requires = "command")]
+    pub read: Option<String>,
     /// Only these of a program's benchmarks
     #[arg(long, alias = "benchmark", value_name = "LIST", value_delimiter = ',')]
     pub benchmarks: Vec<String>,
@@ -186,6 +210,12 @@ pub struct SpecArgs {
     pub opt: Vec<String>,
     #[command(flatten)]
     pub measuring: Measuring,
+    /// Print the spec that all this amounts to, and do nothing else
+    #[arg(long)]
+    pub print_spec: bool,
+    /// In place of a spec, the benchmark of your own program, as it is run in its folder
+    #[arg(last = true, value_name = "COMMAND", conflicts_with_all = ["spec", "generator"])]
+    pub command: Vec<String>,
 }
 
 /// The flags that `versus` shares with a spec.
@@ -225,11 +255,20 @@ pub struct Versus {
     pub gate: GateArgs,
 }
 
-#[derive(Args, Clone, Copy, Default)]
+#[derive(Args, Clone, Default)]
 pub struct GateArgs {
-    /// Exit 0 only if every overhead lies below this; 3 if one lies above, 4 if that is unclear, 1 if one is missing
+    /// Exit 0 only if every overhead lies below this; 3 if one lies above, 4 if that is unclear, 1 if one is missing.
+    /// BENCHMARK=PCT sets one benchmark's limit, and may be repeated
+    #[arg(long, value_name = "[BENCHMARK=]PCT", value_parser = limit, allow_hyphen_values = true)]
+    pub max_overhead: Vec<(Option<String>, f64)>,
+    /// The same for each profile's mean, which for a program is the geometric mean of its benchmarks
     #[arg(long, value_name = "PCT", value_parser = percentage, allow_hyphen_values = true)]
-    pub max_overhead: Option<f64>,
+    pub max_mean_overhead: Option<f64>,
+}
+
+fn limit(text: &str) -> Result<(Option<String>, f64), InputError> {
+    let (name, pct) = text.rsplit_once('=').map_or((None, text), |(name, pct)| (Some(name), pct));
+    Ok((name.map(|name| name.trim().to_owned()), percentage(pct)?))
 }
 
 fn percentage(text: &str) -> Result<f64, InputError> {

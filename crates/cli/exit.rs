@@ -1,7 +1,6 @@
 //! Exit codes, and which errors get which.
 
 use model::input::InputError;
-use std::io::ErrorKind;
 use std::process::ExitCode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,13 +30,6 @@ impl Exit {
 
     /// Prints an error, and gives the code for it.
     pub fn report(error: &anyhow::Error) -> Self {
-        // A reader such as `head` has all that it wants.
-        if error
-            .downcast_ref::<std::io::Error>()
-            .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
-        {
-            return Self::Done;
-        }
         let lines: Vec<String> = error.to_string().lines().map(report::text::plain).collect();
         crate::output::say(format!("error: {}", lines.join("\n")));
         match error.downcast_ref() {

@@ -13,6 +13,7 @@ mod manual;
 mod measure;
 mod output;
 mod progress;
+mod project;
 mod remote;
 mod serve;
 mod sharing;
@@ -55,6 +56,10 @@ fn start(cli: Cli) -> anyhow::Result<Exit> {
 }
 
 async fn dispatch(Cli { command, global }: Cli) -> anyhow::Result<Exit> {
+    if let Some(args) = command.spec_args().filter(|args| args.print_spec) {
+        let spec = source::load(args)?.spec;
+        return output::json_or(global.format(), &spec, || spec.to_toml());
+    }
     match command {
         Command::Run(run) => measure::run(&global, run).await,
         Command::Versus(versus) => measure::versus(&global, versus).await,

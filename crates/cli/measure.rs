@@ -3,8 +3,8 @@
 use crate::args::{Explain, GateArgs, Global, Measuring, Run, SpecArgs, Study, Versus};
 use crate::exit::Exit;
 use crate::output::{self, say};
-use crate::progress::Bar;
-use crate::{serve, signals, source, stored};
+use crate::progress::{self, Bar, Spinner};
+use crate::{gate, serve, signals, source, stored};
 use engine::jobs::{JobKind, Shortfall};
 use engine::sweep::plan;
 use engine::{Cancel, Engine, Product};
@@ -28,7 +28,12 @@ async fn prepare(source: source::Source, cancel: &Cancel) -> anyhow::Result<Swee
 pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
     let stop = signals::stop()?;
     let slurm = args.server.backend.clone().slurm(&global.database()?)?;
-    let prepared = prepare(source::load(&args.spec)?, &stop).await?;
+    let source = source::load(&args.spec)?;
+    args.gate.check(&source.spec)?;
+    let prepared = prepare(source, &stop).await?;
+    if !args.spec.command.is_empty() && slurm.is_none() {
+        rehearse(global, &prepared, &stop).await?;
+    }
     let place = |spec| plan::place(Sweep { spec, ..prepared.clone() }, slurm.as_ref());
     let sweeps = args
         .node_types
@@ -48,8 +53,7 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
         server = server.or(daemon
             .take()
             .map(|daemon| daemon.start(&engine, &format!("/sweeps/{}", job.id), "warn", &stop)));
-        let finished = finish(global, &engine, &job, claim, &stop).await?;
-        exit = exit.worse(gated(&engine, &job, args.gate, finished).await?);
+        exit = exit.worse(finish_gated(global, &engine, &job, claim, &stop, &args.gate).await?);
         ids.push(job.id);
     }
     if ids.len() < sweeps.len() {
@@ -70,11 +74,11 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
 pub async fn versus(global: &Global, args: Versus) -> anyhow::Result<Exit> {
     let stop = signals::stop()?;
     let sweep = prepare(source::versus(&args)?, &stop).await?;
+    args.gate.check(&sweep.spec)?;
     let engine = global.engine().await?;
     let (job, claim) = engine.start(&sweep.new_job()).await?;
     announce(&job, &sweep);
-    let finished = finish(global, &engine, &job, claim, &stop).await?;
-    let exit = gated(&engine, &job, args.gate, finished).await?;
+    let exit = finish_gated(global, &engine, &job, claim, &stop, &args.gate).await?;
     engine.close().await;
     Ok(exit)
 }
@@ -90,12 +94,16 @@ fn announce(job: &Job, sweep: &Sweep) {
     say(format!("Sweep {}: {}, {time}{nodes}{builds}.", job.id, counted(job.variants, "variant")));
 }
 
-/// The gate's exit code if there is a gate, and else that of the sweep.
-async fn gated(engine: &Engine, job: &Job, gate: GateArgs, finished: Exit) -> anyhow::Result<Exit> {
-    match gate.max_overhead {
-        Some(limit) => crate::gate::judge(&engine.results(&job.id).await?, limit).await,
-        None => Ok(finished),
-    }
+/// Builds and runs the baseline once, so that a command with a mistake in it stores nothing.
+async fn rehearse(global: &Global, sweep: &Sweep, stop: &Cancel) -> anyhow::Result<()> {
+    say("Building the baseline, to run it once.");
+    let (sweep, database, stop) = (sweep.clone(), global.database()?, stop.clone());
+    let _spinner = Spinner::new();
+    let waiting = || say(progress::WAITING);
+    Ok(engine::blocking(move || {
+        engine::sweep::rehearse::rehearse(&sweep, &database, &stop, &waiting)
+    })
+    .await?)
 }
 
 pub async fn explain(global: &Global, args: Explain) -> anyhow::Result<Exit> {
@@ -160,6 +168,11 @@ pub async fn split(global: &Global, args: crate::args::Split) -> anyhow::Result<
             }
             planned => planned?,
         };
+    if !flags.command.is_empty() {
+        let (spec, cancel) = (planned.spec.clone(), stop.clone());
+        let sweep = engine::blocking(move || plan::prepare(spec, "/".as_ref(), &cancel)).await?;
+        rehearse(global, &sweep, &stop).await?;
+    }
     let engine = global.engine().await?;
     let (job, claim) = engine.start(&planned.new_job()).await?;
     say(format!(
@@ -176,7 +189,7 @@ pub async fn resume(global: &Global, id: &str) -> anyhow::Result<Exit> {
     let job = engine.job(id).await?;
     let exit = if job.state == State::Done {
         say(format!("{} is already done.", job.id));
-        present(global, &engine, &job).await?
+        present(global, &engine, &job, &GateArgs::default()).await?
     } else {
         let claim = engine.reopen(&job).await?;
         say(format!("Resuming {} {} at {:.0}%.", job.kind, job.id, 100.0 * job.progress));
@@ -192,6 +205,17 @@ pub async fn finish(
     job: &Job,
     claim: Claim,
     stop: &Cancel,
+) -> anyhow::Result<Exit> {
+    finish_gated(global, engine, job, claim, stop, &GateArgs::default()).await
+}
+
+async fn finish_gated(
+    global: &Global,
+    engine: &Engine,
+    job: &Job,
+    claim: Claim,
+    stop: &Cancel,
+    gate: &GateArgs,
 ) -> anyhow::Result<Exit> {
     let bar = Bar::new();
     let state = engine.run(job, claim, stop, bar.listener()).await;
@@ -212,12 +236,19 @@ pub async fn finish(
         }
         return Ok(state.map(|_| Exit::NotDone)?);
     }
-    present(global, engine, job).await
+    present(global, engine, job, gate).await
 }
 
-async fn present(global: &Global, engine: &Engine, job: &Job) -> anyhow::Result<Exit> {
-    let product = stored::product(engine, &job.id).await?;
-    output::product(job, &product, global.format(), false).await?;
+async fn present(
+    global: &Global,
+    engine: &Engine,
+    job: &Job,
+    gate: &GateArgs,
+) -> anyhow::Result<Exit> {
+    let mut product = stored::product(engine, &job.id).await?;
+    if let Some(exit) = gate::write(job, &mut product, global.format(), false, gate).await? {
+        return Ok(exit);
+    }
     Ok(match product {
         Product::Sweep(results) => exit_for(&results.summary),
         Product::Whole(result) => match result.shortfall() {

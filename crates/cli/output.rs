@@ -9,12 +9,26 @@ use report::export::Export;
 use report::table::Table;
 use report::{Format, summary};
 use serde::Serialize;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
-/// Unlike `print!`, this does not panic when the reader has gone.
-pub fn write(text: &str) -> std::io::Result<()> {
+static HAS_NO_READER: AtomicBool = AtomicBool::new(false);
+
+/// A reader such as `head` may leave when it has all that it wants. That is no error, and must not
+/// change the exit code.
+pub fn write(text: impl AsRef<[u8]>) -> std::io::Result<()> {
     let mut out = std::io::stdout().lock();
-    out.write_all(text.as_bytes()).and_then(|()| out.flush())
+    match out.write_all(text.as_ref()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+            HAS_NO_READER.store(true, Ordering::Relaxed)
+        }
+        written => written?,
+    }
+    Ok(())
+}
+
+pub fn has_reader() -> bool {
+    !HAS_NO_READER.load(Ordering::Relaxed)
 }
 
 pub fn say(line: impl std::fmt::Display) {
@@ -67,7 +81,7 @@ pub async fn rows(results: &Results, format: Format, filter: Filter) -> anyhow::
     let (mut export, head) = Export::begin(&results.summary, format);
     write(&head)?;
     let mut pages = std::pin::pin!(results.rows_from(filter, 0));
-    while let Some(rows) = pages.try_next().await? {
+    while let Some(rows) = pages.try_next().await?.filter(|_| has_reader()) {
         write(&export.rows(&rows))?;
     }
     Ok(write(export.end())?)

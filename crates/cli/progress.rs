@@ -6,9 +6,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 use model::units;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
 
 pub const WAITING: &str = "Waiting for another measurement on this machine to finish.";
 const STEPS: u64 = 1000;
+/// Without a terminal, a line is due at each tenth of the work, and after so many seconds.
+const SILENCE: u64 = 60;
 
 /// Clears itself from the terminal when dropped.
 pub struct Bar(Arc<Shared>);
@@ -16,6 +19,7 @@ pub struct Bar(Arc<Shared>);
 struct Shared {
     bar: ProgressBar,
     tenths_said: AtomicU64,
+    seconds_said: AtomicU64,
     has_waited: AtomicBool,
 }
 
@@ -27,6 +31,7 @@ impl Bar {
         Self(Arc::new(Shared {
             bar,
             tenths_said: AtomicU64::new(0),
+            seconds_said: AtomicU64::new(0),
             has_waited: AtomicBool::new(false),
         }))
     }
@@ -50,16 +55,35 @@ impl Shared {
             Event::Progress { share, seconds_left } => {
                 let left = format!("about {} left", units::wait(seconds_left));
                 let tenths = (share * 10.0) as u64;
-                if self.bar.is_hidden()
-                    && self.tenths_said.fetch_max(tenths, Ordering::Relaxed) < tenths
-                    && seconds_left > 2.0
-                {
+                let now = self.bar.elapsed().as_secs();
+                let is_due = self.tenths_said.fetch_max(tenths, Ordering::Relaxed) < tenths
+                    || now >= self.seconds_said.load(Ordering::Relaxed) + SILENCE;
+                if self.bar.is_hidden() && is_due && seconds_left > 2.0 {
+                    self.seconds_said.store(now, Ordering::Relaxed);
                     say(format!("{:.0}% done, {left}", share * 100.0));
                 }
                 self.bar.set_position((share * STEPS as f64) as u64);
                 self.bar.set_message(left);
             }
         }
+    }
+}
+
+/// Shows in a terminal that work of unknown length goes on, until it is dropped.
+pub struct Spinner(ProgressBar);
+
+impl Spinner {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{spinner} {elapsed}").expect("a sound template");
+        let spinner = ProgressBar::new_spinner().with_style(style);
+        spinner.enable_steady_tick(Duration::from_millis(250));
+        Self(spinner)
+    }
+}
+
+impl Drop for Spinner {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
     }
 }
 

@@ -6,19 +6,21 @@ use crate::exit::Exit;
 use crate::output::{self, say};
 use crate::progress::Bar;
 use crate::{measure, source};
+use analysis::gate::Gate;
 use engine::Event;
 use model::input::InputError;
 use model::input::document::Document;
-use model::jobs::sweep::Summary;
+use model::jobs::sweep::{GateResult, Summary};
 use model::jobs::{Job, JobEvent, State};
 use model::sweep::row::Row;
 use model::sweep::spec::Spec;
 use model::units::{self, counted};
 use report::{Format, summary};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 
 pub fn submit(global: &Global, args: &Submit) -> anyhow::Result<Exit> {
     let source::Source { spec, document, .. } = source::load(&args.spec)?;
+    args.gate.check(&spec)?;
     let mut client = Client::new(global, args.server.as_deref().unwrap_or(DEFAULT_SERVER))?;
     // Once the daemon has answered, a request that is cut off is sent again, under the same key.
     client.send("/profiles", &[], None)?;
@@ -68,11 +70,12 @@ fn enqueue(
 
 /// Prints a queued sweep's id, or waits for it and prints what it found.
 fn present(global: &Global, args: &Submit, client: &mut Client, job: &Job) -> anyhow::Result<Exit> {
-    if !args.wait && args.gate.max_overhead.is_none() {
+    let limits = args.gate.limits();
+    if !args.wait && limits.is_none() {
         return output::json_or(global.format(), &job, || format!("{}\n", job.id));
     }
     follow(client, &job.id)?;
-    let summary: Summary = client
+    let mut summary: Summary = client
         .send(&format!("/sweeps/{}/results?limit=0", job.id), &[], None)?
         .with_config()
         .limit(u64::MAX)
@@ -84,15 +87,17 @@ fn present(global: &Global, args: &Submit, client: &mut Client, job: &Job) -> an
         job.id,
         error.as_ref().map(|error| format!(": {error}")).unwrap_or_default()
     );
-    let mut gate = args.gate.max_overhead.map(|limit| analysis::gate::Gate::new(&summary, limit));
     let mut rows = Vec::new();
     let is_program = summary.sweep.spec.program.is_some();
-    if is_program || gate.is_some() {
-        each_row(client, &job.id, |row| {
-            gate.iter_mut().for_each(|gate| gate.add(&row));
-            rows.extend(is_program.then_some(row));
-        })?;
+    if is_program {
+        each_row(client, &job.id, |row| rows.push(row))?;
     }
+    let mut gate = limits.as_ref().map(|limits| Gate::new(&summary, limits, &rows)).transpose()?;
+    if let Some(gate) = &mut gate {
+        each_row(client, &job.id, |row| gate.add(&row))?;
+    }
+    let verdict = gate.map(Gate::finish);
+    summary.gate = verdict.clone().filter(|_| global.format() != Format::Table);
     match global.format() {
         format @ (Format::Table | Format::Markdown) if is_program => {
             output::write(&report::program::article(&summary, &rows).text(format, false))?
@@ -109,10 +114,26 @@ fn present(global: &Global, args: &Submit, client: &mut Client, job: &Job) -> an
                 &[],
                 None,
             )?;
-            std::io::copy(&mut rows.into_reader(), &mut std::io::stdout().lock())?;
+            relay(rows.into_reader(), verdict.as_ref().filter(|_| format == Format::Json))?;
         }
     }
-    Ok(gate.map_or_else(|| measure::exit_for(&summary), crate::gate::announce))
+    Ok(verdict.as_ref().map_or_else(|| measure::exit_for(&summary), crate::gate::announce))
+}
+
+/// Writes what the daemon sends. A gate becomes the first field of its JSON object.
+fn relay(body: impl Read, gate: Option<&GateResult>) -> anyhow::Result<()> {
+    let mut body = BufReader::new(body);
+    if let Some(gate) = gate {
+        body.skip_until(b'{')?;
+        output::write(format!("{{\"gate\":{},", serde_json::to_string(gate)?))?;
+    }
+    while let length @ 1.. = body.fill_buf()?.len()
+        && output::has_reader()
+    {
+        output::write(body.buffer())?;
+        body.consume(length);
+    }
+    Ok(())
 }
 
 fn each_row(client: &mut Client, id: &str, mut each: impl FnMut(Row)) -> anyhow::Result<()> {

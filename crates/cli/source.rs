@@ -1,6 +1,7 @@
 //! Makes a spec from a file or a preset, and the flags that override it.
 
 use crate::args::{Measuring, SpecArgs, Versus};
+use crate::project;
 use model::input::document::{Data, Document, Syntax};
 use model::input::{self, InputError};
 use model::limits;
@@ -23,6 +24,10 @@ pub struct Source {
 
 pub fn load(args: &SpecArgs) -> Result<Source, InputError> {
     let (mut document, folder) = match (&args.spec, &args.generator) {
+        _ if !args.command.is_empty() => (
+            project::document(args, &at_home(args.source.as_deref().unwrap_or(".")))?,
+            PathBuf::new(),
+        ),
         (Some(name), _) => open(name)?,
         (None, Some(_)) => (Document::empty(), PathBuf::new()),
         (None, None) => open_preset("overview")?,
@@ -47,9 +52,7 @@ pub fn load(args: &SpecArgs) -> Result<Source, InputError> {
             program.source.get_or_insert_with(|| ".".to_owned());
         }
         if let Some(source) = &mut program.source {
-            let home =
-                source.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest)));
-            let path = home.unwrap_or(start(args.source.is_some()).join(&source));
+            let path = start(args.source.is_some()).join(at_home(source));
             *source = std::path::absolute(&path).unwrap_or(path).to_string_lossy().into_owned();
         }
         let names = || program.benchmark.iter().map(|benchmark| benchmark.name.as_str());
@@ -64,6 +67,13 @@ pub fn load(args: &SpecArgs) -> Result<Source, InputError> {
         });
     }
     Ok(Source { spec, base: start(!args.compilers.is_empty()), document })
+}
+
+/// A path with the home folder in place of a leading `~`.
+fn at_home(path: &str) -> PathBuf {
+    path.strip_prefix("~/")
+        .and_then(|rest| Some(dirs::home_dir()?.join(rest)))
+        .unwrap_or(path.into())
 }
 
 /// The spec that compares some commands in the current folder.
@@ -148,15 +158,22 @@ fn apply(args: &SpecArgs, document: &mut Document) -> Result<(), InputError> {
     for (key, text) in flags.into_iter().filter_map(|(key, text)| Some((key, text?))) {
         document.set(&[key], Data::Text(text));
     }
+    let for_a_program =
+        [("source", &args.source), ("build", &args.build), ("against", &args.against)];
+    let for_a_program = Vec::from_iter(
+        for_a_program.into_iter().filter_map(|(key, text)| Some((key, text.clone()?))),
+    );
     if document.root().get("program").is_none()
-        && (args.source.is_some() || args.measuring.timing.is_some() || !args.benchmarks.is_empty())
+        && (!for_a_program.is_empty()
+            || args.measuring.timing.is_some()
+            || !args.benchmarks.is_empty())
     {
         return Err(InputError::new(
-            "--source, --benchmarks and --timing are for a program; name a spec with [program], or a preset such as `lua`",
+            "--source, --build, --against, --benchmarks and --timing are for a program; give its command after `--`, or name a spec with [program] or a preset such as `lua`",
         ));
     }
-    if let Some(source) = &args.source {
-        document.set(&["program", "source"], Data::Text(source.clone()));
+    for (key, text) in for_a_program {
+        document.set(&["program", key], Data::Text(text));
     }
     apply_measuring(&args.measuring, document);
     let mut seen = Vec::new();

@@ -58,17 +58,11 @@ pub async fn show(
     gate: crate::args::GateArgs,
 ) -> anyhow::Result<Exit> {
     let engine = global.engine().await?;
-    output::product(
-        &engine.job(id).await?,
-        &product(&engine, id).await?,
-        global.format(),
-        is_whole,
-    )
-    .await?;
-    match gate.max_overhead {
-        Some(limit) => crate::gate::judge(&engine.results(id).await?, limit).await,
-        None => Ok(Exit::Done),
-    }
+    let mut product = product(&engine, id).await?;
+    let gated =
+        crate::gate::write(&engine.job(id).await?, &mut product, global.format(), is_whole, &gate)
+            .await?;
+    Ok(gated.unwrap_or(Exit::Done))
 }
 
 pub async fn export(global: &Global, id: &str, filter: FilterArgs) -> anyhow::Result<Exit> {

@@ -150,9 +150,31 @@ fn means(sweeps: [&Summary; 2], pairs: &[[&Row; 2]]) -> Option<[Interval; 2]> {
 }
 
 fn brief(row: &Row) -> ComparedRow {
-    let Row { status, verdict, overhead_pct, low_pct, high_pct, .. } = *row;
-    let [id, compiler, baseline] = [&row.id, &row.compiler, &row.baseline].map(String::clone);
-    ComparedRow { id, compiler, baseline, status, verdict, overhead_pct, low_pct, high_pct }
+    let Row { status, verdict, value, overhead_pct, low_pct, high_pct, .. } = *row;
+    let [id, compiler, baseline, unit] =
+        [&row.id, &row.compiler, &row.baseline, &row.unit].map(String::clone);
+    let baseline_value =
+        row.program.as_ref().map_or(row.baseline_ns, |fields| fields.baseline_value);
+    ComparedRow {
+        id,
+        compiler,
+        baseline,
+        status,
+        verdict,
+        value,
+        baseline_value,
+        unit,
+        overhead_pct,
+        low_pct,
+        high_pct,
+    }
+}
+
+fn has_other_baseline(pair: &RowPair) -> bool {
+    pair.a
+        .baseline_value
+        .zip(pair.b.baseline_value)
+        .is_some_and(|(a, b)| a.max(b) > 1.05 * a.min(b))
 }
 
 fn warnings(a: &Summary, b: &Summary, results: &[RowPair]) -> Vec<Warning> {
@@ -171,6 +193,10 @@ fn warnings(a: &Summary, b: &Summary, results: &[RowPair]) -> Vec<Warning> {
                 .iter()
                 .any(|pair| is_redefined(&pair.profile) || is_redefined(&pair.a.baseline)),
             "The specs define a profile of one name differently.",
+        ),
+        (
+            one.spec.program.is_some() && results.iter().any(has_other_baseline),
+            "The baselines themselves differ by over 5%, so a lower overhead need not be a faster program. See the measured figures.",
         ),
         (
             one.harness_digest != other.harness_digest,

@@ -1,125 +1,297 @@
-//! Whether every overhead of a sweep lies below a limit.
+//! Whether a sweep's overheads lie below their limits.
 
+use crate::estimate::HARNESS_ERROR_PCT;
 use crate::stats::Uncertainty;
+use model::input::{InputError, unknown};
 use model::jobs::State;
-use model::jobs::sweep::Summary;
+use model::jobs::sweep::{GateResult, GateVerdict, Summary};
 use model::profile::CONTROL;
-use model::subject::param::describe;
+use model::subject::param::{Value, describe};
+use model::sweep::finding::CurveSummary;
 use model::sweep::method::Method;
-use model::sweep::row::{Row, Verdict};
+use model::sweep::revision;
+use model::sweep::row::{Interval, Row, Verdict};
 use model::sweep::schedule::Schedule;
-use model::units::{counted, trimmed};
+use model::units::{self, counted, trimmed};
 
-/// Of several, the last in this order stands for them all.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
-    Below,
-    Unclear,
-    NotMeasured,
-    Above,
+/// All are in percent.
+#[derive(Clone, Debug, Default)]
+pub struct Limits {
+    /// For each row that has none by name.
+    pub each: Option<f64>,
+    /// By the name of a benchmark, or of one of its cases.
+    pub named: Vec<(String, f64)>,
+    /// For each profile's mean.
+    pub mean: Option<f64>,
+}
+
+fn names(row: &Row) -> impl DoubleEndedIterator<Item = &str> {
+    row.params.values().filter_map(|value| match value {
+        Value::Text(name) => Some(name.as_str()),
+        _ => None,
+    })
+}
+
+impl Limits {
+    /// A case's own limit comes before its benchmark's.
+    fn of(&self, row: &Row) -> Option<f64> {
+        let own = |name: &str| {
+            self.named.iter().rfind(|(known, _)| known == name).map(|(_, limit)| *limit)
+        };
+        names(row).rev().find_map(own).or(self.each)
+    }
+
+    /// Refuses a name that would gate nothing.
+    pub fn check_names(&self, known: &[&str]) -> Result<(), InputError> {
+        match self.named.iter().find(|(name, _)| !known.contains(&name.as_str())) {
+            Some((name, _)) if known.is_empty() => Err(InputError::new(format!(
+                "only a program has benchmarks such as `{name}`; give --max-overhead a percentage alone"
+            ))),
+            Some((name, _)) => {
+                Err(InputError::new(unknown("benchmark", name, known.iter().copied())))
+            }
+            None => Ok(()),
+        }
+    }
 }
 
 /// Takes rows one at a time.
-pub struct Gate {
-    limit_pct: f64,
+pub struct Gate<'a> {
+    summary: &'a Summary,
+    limits: &'a Limits,
     /// The intervals are widened so that all of them hold at once, at 95%.
     comparisons: usize,
     /// The passes that intervals may rest on, where those decided the number of the rest.
     pilot_passes: Option<u32>,
-    is_done: bool,
-    /// The worst standing, how many rows have it, and the first of them.
-    worst: Option<(Standing, u64, String)>,
+    fewest_passes: Option<u32>,
+    /// The worst verdict, how many figures have it, and the first of them with its limit.
+    worst: Option<(GateVerdict, u64, String, f64)>,
+    same_code: u64,
+    /// How many times as long the least clear figure would have to be measured.
+    longer: f64,
 }
 
-impl Gate {
-    pub fn new(summary: &Summary, limit_pct: f64) -> Self {
-        let compared =
-            summary.conclusions.curves.iter().filter(|summary| summary.curve.profile != CONTROL);
-        let timed = compared
-            .flat_map(|summary| &summary.verdicts)
-            .filter(|(verdict, _)| **verdict != Verdict::SameCode);
+/// One figure to judge.
+struct Judged {
+    pct: Option<(Interval, u32)>,
+    is_same_code: bool,
+    limit: f64,
+}
+
+impl<'a> Gate<'a> {
+    /// `program_rows` are all the rows of a program, and none of a generator. They are still to be added.
+    pub fn new(
+        summary: &'a Summary,
+        limits: &'a Limits,
+        program_rows: &[Row],
+    ) -> Result<Self, InputError> {
+        let is_done = summary.sweep.job.state == State::Done;
+        if is_done && summary.conclusions.has_results() {
+            limits.check_names(&Vec::from_iter(indexmap::IndexSet::<&str>::from_iter(
+                program_rows.iter().flat_map(names),
+            )))?;
+        }
         let spec = &summary.sweep.spec;
-        Self {
-            limit_pct,
-            comparisons: timed.map(|(_, count)| *count as usize).sum::<usize>().max(1),
+        let mut gate = Self {
+            summary,
+            limits,
+            comparisons: 0,
             pilot_passes: match spec.program {
                 None => Some(Method::of(spec).pilot_passes as u32),
                 Some(_) => spec.precision_pct.map(|_| Schedule::pilot_passes(spec)),
             },
-            is_done: summary.sweep.job.state == State::Done,
+            fewest_passes: None,
             worst: None,
-        }
+            same_code: 0,
+            longer: 0.0,
+        };
+        let timed = |curve: &CurveSummary| {
+            curve
+                .verdicts
+                .iter()
+                .filter(|(verdict, _)| **verdict != Verdict::SameCode)
+                .map(|(_, count)| *count as usize)
+                .sum::<usize>()
+        };
+        let rows = match limits.each {
+            Some(_) => gate.curves().map(timed).sum(),
+            None => program_rows
+                .iter()
+                .filter(|row| {
+                    gate.is_gated(&row.profile) && row.pct().and(limits.of(row)).is_some()
+                })
+                .count(),
+        };
+        let means = gate.curves().filter(|curve| limits.mean.and(curve.mean_pct).is_some()).count();
+        gate.comparisons = (rows + means).max(1);
+        Ok(gate)
+    }
+
+    /// Beside a revision it is the change that is gated.
+    fn is_gated(&self, profile: &str) -> bool {
+        profile != CONTROL
+            && (self.summary.sweep.revision.is_none() || revision::changed(profile).is_some())
+    }
+
+    fn curves(&self) -> impl Iterator<Item = &'a CurveSummary> {
+        self.summary
+            .conclusions
+            .curves
+            .iter()
+            .filter(|summary| self.is_gated(&summary.curve.profile))
     }
 
     pub fn add(&mut self, row: &Row) {
-        if row.profile == CONTROL || row.verdict == Some(Verdict::Baseline) {
+        if !self.is_gated(&row.profile) || row.profile == row.baseline {
             return;
         }
-        let widened = row.pct().zip(row.passes).map(|(pct, passes)| {
-            let passes = self.pilot_passes.filter(|pilot| passes < 2 * pilot).unwrap_or(passes);
-            Uncertainty::of(pct, passes).around_one_of(pct.value, self.comparisons)
-        });
-        let standing = match widened {
-            None if row.verdict == Some(Verdict::SameCode) => Standing::Below,
-            None => Standing::NotMeasured,
-            Some(pct) if pct.high < self.limit_pct => Standing::Below,
-            Some(pct) if pct.low > self.limit_pct => Standing::Above,
-            Some(_) => Standing::Unclear,
+        let pct = row.pct().zip(row.passes);
+        self.fewest_passes =
+            self.fewest_passes.into_iter().chain(pct.map(|(_, passes)| passes)).min();
+        let Some(limit) = self.limits.of(row) else { return };
+        let why =
+            row.detail.as_deref().and_then(|detail| detail.lines().next()).unwrap_or_default();
+        let place = || {
+            format!("{} {} at {}", row.opt.with(&row.compiler), row.profile, describe(&row.params))
         };
-        match &mut self.worst {
-            Some((worst, count, _)) if *worst >= standing => {
-                *count += u64::from(*worst == standing)
+        self.judge(
+            Judged { pct, is_same_code: row.verdict == Some(Verdict::SameCode), limit },
+            place,
+            why,
+        );
+    }
+
+    /// `why` says why it has no figure, if it has none.
+    fn judge(
+        &mut self,
+        Judged { pct, is_same_code, limit }: Judged,
+        place: impl Fn() -> String,
+        why: &str,
+    ) {
+        let widened = pct.map(|(pct, passes)| {
+            let passes = self.pilot_passes.filter(|pilot| passes < 2 * pilot).unwrap_or(passes);
+            let wide = Uncertainty::of(pct, passes).around_one_of(pct.value, self.comparisons);
+            // The interval of a ratio leans upwards, and keeps that shape.
+            let stretch =
+                |end: f64| pct.value + (end - pct.value) * wide.half_width() / pct.half_width();
+            Interval { low: stretch(pct.low).max(-100.0), high: stretch(pct.high), ..pct }
+        });
+        let verdict = match widened {
+            None if is_same_code => GateVerdict::Passed,
+            None => GateVerdict::NotJudged,
+            Some(pct) if pct.high < limit => GateVerdict::Passed,
+            Some(pct) if pct.low > limit => GateVerdict::Failed,
+            Some(pct) => {
+                self.longer = self.longer.max(times_longer(pct, limit));
+                GateVerdict::CannotTell
             }
+        };
+        self.same_code += u64::from(is_same_code);
+        match &mut self.worst {
+            Some((worst, count, ..)) if *worst >= verdict => *count += u64::from(*worst == verdict),
             worst => {
-                let figure = widened.map_or(
-                    row.detail
-                        .as_deref()
-                        .and_then(|detail| detail.lines().next())
-                        .unwrap_or_default()
-                        .to_owned(),
-                    |pct| pct.describe("%"),
-                );
-                *worst = Some((
-                    standing,
-                    1,
-                    format!(
-                        "{} {} at {}: {figure}",
-                        row.opt.with(&row.compiler),
-                        row.profile,
-                        describe(&row.params)
-                    ),
-                ));
+                let figure = widened.map_or(why.to_owned(), |pct| pct.describe("%"));
+                *worst = Some((verdict, 1, format!("{}: {figure}", place()), limit));
             }
         }
     }
 
-    /// The standing, and a sentence about it.
-    pub fn finish(self) -> (Standing, String) {
-        let Some((standing, count, first)) = self.worst.filter(|_| self.is_done) else {
-            return (
-                Standing::NotMeasured,
-                "Gate not judged: the sweep is not done, or compares no profile with its baseline."
-                    .to_owned(),
+    pub fn finish(mut self) -> GateResult {
+        for (curve, limit) in
+            Vec::from_iter(self.curves().filter_map(|curve| Some((curve, self.limits.mean?))))
+        {
+            let pct = curve.mean_pct.filter(|_| curve.is_whole()).zip(self.fewest_passes);
+            let place = || format!("the mean of {}", curve.curve);
+            self.judge(
+                Judged { pct, is_same_code: curve.is_same_code(), limit },
+                place,
+                &curve.tally(),
             );
+        }
+        let is_done = self.summary.sweep.job.state == State::Done;
+        let Some((verdict, count, first, limit)) = self.worst.clone().filter(|_| is_done) else {
+            let text =
+                "Gate not judged: the sweep is not done, or compares no profile with its baseline.";
+            return GateResult {
+                verdict: GateVerdict::NotJudged,
+                text: text.to_owned(),
+                seconds_needed: None,
+            };
         };
-        let rows = counted(count, "variant");
-        let limit = trimmed(self.limit_pct);
+        let noun = if self.limits.mean.is_some() { "figure" } else { "variant" };
+        let rows = counted(count, noun);
+        let Limits { each, named, mean } = self.limits;
+        let limit = match each
+            .iter()
+            .chain(mean)
+            .chain(named.iter().map(|(_, pct)| pct))
+            .all(|other| *other == limit)
+        {
+            true => format!("{}%", trimmed(limit)),
+            false if verdict == GateVerdict::Passed => "their limits".to_owned(),
+            false => format!("the limit (here {}%)", trimmed(limit)),
+        };
         let adjusted =
             format!("Intervals allow for {}.", counted(self.comparisons as u64, "comparison"));
-        (
-            standing,
-            match standing {
-                Standing::Below => format!("Gate passed: {rows} below {limit}%. {adjusted}"),
-                Standing::Unclear => format!(
-                    "Gate cannot tell: {rows} may be above {limit}%, first {first}. {adjusted} Measure for longer."
-                ),
-                Standing::NotMeasured => {
-                    format!("Gate not judged: {rows} not measured, first {first}")
-                }
-                Standing::Above => {
-                    format!("Gate failed: {rows} above {limit}%, first {first}. {adjusted}")
-                }
-            },
-        )
+        let seconds_needed =
+            self.summary.sweep.measured_seconds.map(|seconds| (seconds * self.longer).ceil());
+        let seconds_needed = seconds_needed
+            .filter(|seconds| verdict == GateVerdict::CannotTell && seconds.is_finite());
+        let text = match verdict {
+            GateVerdict::Passed => self.passed(count, noun, &format!("below {limit}. {adjusted}")),
+            GateVerdict::CannotTell => {
+                format!(
+                    "Gate cannot tell: {rows} may be above {limit}, first {first}. {adjusted} {}",
+                    self.advice(seconds_needed)
+                )
+            }
+            GateVerdict::NotJudged => {
+                format!("Gate not judged: {rows} not measured, first {first}")
+            }
+            GateVerdict::Failed => {
+                format!("Gate failed: {rows} above {limit}, first {first}. {adjusted}")
+            }
+        };
+        GateResult { verdict, text, seconds_needed }
+    }
+
+    fn passed(&self, count: u64, noun: &str, below: &str) -> String {
+        let cause = match self.summary.sweep.revision {
+            Some(_) => "the change left the measured code as it was",
+            None => "the flags left the measured code as the baseline's",
+        };
+        match (count - self.same_code, self.same_code) {
+            (0, same) => {
+                format!("Gate passed with nothing timed: for {}, {cause}.", counted(same, noun))
+            }
+            (timed, 0) => format!("Gate passed: {} {below}", counted(timed, noun)),
+            (timed, same) => {
+                format!("Gate passed: {} {below} For {same} more, {cause}.", counted(timed, noun))
+            }
+        }
+    }
+
+    fn advice(&self, seconds: Option<f64>) -> String {
+        const DAY: f64 = 86_400.0;
+        match seconds {
+            Some(seconds @ ..DAY) => {
+                format!("It would take about {} (--seconds {seconds}).", units::wait(seconds))
+            }
+            None if self.longer.is_finite() => {
+                format!("It would take about {:.0} times as long.", self.longer.ceil())
+            }
+            _ => {
+                "It lies so near the limit that no measuring will tell; move the limit.".to_owned()
+            }
+        }
+    }
+}
+
+/// Noise shrinks with the root of the time. Twice what would just suffice gives a verdict four times in five.
+fn times_longer(pct: Interval, limit: f64) -> f64 {
+    let distance = (pct.value - limit).abs();
+    match distance > 2.0 * HARNESS_ERROR_PCT {
+        true => 2.0 * (pct.half_width() / distance).powi(2).max(1.0),
+        false => f64::INFINITY,
     }
 }

@@ -20,4 +20,4 @@ pub mod warnings;
 
 /// Raise this with any change to what analysis concludes. Stored sweeps are then analysed again
 /// from their samples.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;

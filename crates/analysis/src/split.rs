@@ -2,12 +2,11 @@
 
 use model::jobs::split::{BundleCosts, Cost, MemberCost};
 use model::sweep::finding::CurveSummary;
-use model::sweep::row::Verdict;
 use model::units::trimmed;
 
 /// A mean over only some of the benchmarks cannot be set beside the others, so it is not given.
 pub fn cost(summary: &CurveSummary) -> Cost {
-    let is_same_code = summary.verdicts.get(&Verdict::SameCode) == Some(&summary.points);
+    let is_same_code = summary.is_same_code();
     match (summary.failures.keys().next(), summary.mean_pct) {
         (Some(status), _) => Cost { failure: Some(status.to_string()), ..Cost::default() },
         (None, None) if !is_same_code => {
@@ -17,21 +16,42 @@ pub fn cost(summary: &CurveSummary) -> Cost {
     }
 }
 
-/// Takes each member that still fits, in order, and gives its place and the sum so far. A member
-/// that seems to gain earns no credit, as that is mostly noise.
-pub fn choose(members: &[MemberCost], budget_pct: f64) -> Vec<(usize, f64)> {
+/// Takes each member, in order, unless it is sure not to fit, and gives their places. So noise never
+/// removes a protection. A member that seems to gain earns no credit.
+pub fn choose(members: &[MemberCost], budget_pct: f64) -> Vec<usize> {
     let mut chosen = Vec::new();
-    let mut sum = 0.0;
+    let mut least = 0.0;
     for (place, member) in
         members.iter().enumerate().filter(|(_, member)| member.alone.failure.is_none())
     {
-        let with_it = sum + member.alone.pct.map_or(0.0, |pct| pct.value.max(0.0));
+        let with_it = least + member.alone.clear().map_or(0.0, |pct| pct.low);
         if with_it <= budget_pct {
-            sum = with_it;
-            chosen.push((place, sum));
+            least = with_it;
+            chosen.push(place);
         }
     }
     chosen
+}
+
+/// The sum of what some members cost alone.
+pub fn expected_pct(members: &[MemberCost], chosen: &[usize]) -> f64 {
+    chosen
+        .iter()
+        .filter_map(|&place| members[place].alone.pct)
+        .fold(0.0, |sum, pct| sum + pct.value.max(0.0))
+}
+
+/// Which of a set that is over its budget is to go: the last that is known to cost. `None` if that is not known of any.
+pub fn to_drop(members: &[MemberCost], chosen: &[usize]) -> Option<usize> {
+    let changing =
+        Vec::from_iter(chosen.iter().copied().filter(|&place| !members[place].alone.is_same_code));
+    let costs = |place: &&usize| {
+        let MemberCost { alone, left_out, .. } = &members[**place];
+        changing.len() == 1
+            || alone.clear().is_some()
+            || left_out.pct.is_some_and(|pct| pct.high < 0.0)
+    };
+    changing.iter().rfind(costs).copied()
 }
 
 pub fn fits(cost: &Cost, budget_pct: f64) -> Option<bool> {
@@ -42,23 +62,25 @@ pub fn fits(cost: &Cost, budget_pct: f64) -> Option<bool> {
 }
 
 pub fn sentence(profile: &str, panel: &BundleCosts, budget_pct: Option<f64>) -> String {
-    let clear = panel
-        .members
-        .iter()
-        .filter_map(|member| Some((&member.name, member.alone.pct.filter(|pct| pct.low > 0.0)?)));
+    let clear = panel.members.iter().filter_map(|member| Some((member, member.alone.clear()?)));
     let dearest = match clear.max_by(|a, b| a.1.value.total_cmp(&b.1.value)) {
-        Some((name, pct)) => format!("Alone, {name} measured dearest: {}.", pct.describe("%")),
+        Some((member, pct)) => {
+            format!("Alone, {} measured dearest: {}.", member.name, pct.describe("%"))
+        }
         None => "No member alone shows a clear cost.".to_owned(),
     };
+    let dearest = dearest + &String::from_iter(panel.members.iter().filter_map(dearest_flag));
     let budget = panel.choice.as_ref().zip(budget_pct.map(trimmed)).map(|(choice, budget)| {
         let standing = match choice.fits {
             _ if choice.members.is_empty() => return format!(" No member fits within {budget}%."),
             Some(true) => "which fits",
-            Some(false) => "which does not fit",
-            None => "which may or may not fit",
+            Some(false) => "which does not fit, and no member is sure to be the cause. Measure for longer, with --seconds",
+            None if choice.measured.failure.is_some() => "so they cannot be judged",
+            None => "which may or may not fit. Measure for longer, with --seconds, before you drop any",
         };
+        let verb = if choice.fits == Some(true) { "take" } else { "cannot tell what to take of" };
         format!(
-            " For {budget}%, take {}: together {}, {standing}.",
+            " For {budget}%, {verb} {}: together {}, {standing}.",
             choice.members.join(", "),
             choice.measured.describe()
         )
@@ -71,24 +93,51 @@ pub fn sentence(profile: &str, panel: &BundleCosts, budget_pct: Option<f64>) -> 
     )
 }
 
+fn dearest_flag(member: &MemberCost) -> Option<String> {
+    let clear = member.flags.iter().filter_map(|one| Some((&one.flag, one.alone.clear()?)));
+    Some(match clear.max_by(|a, b| a.1.value.total_cmp(&b.1.value)) {
+        Some((flag, pct)) => {
+            format!(" Of {}, {flag} is dearest: {}.", member.name, pct.describe("%"))
+        }
+        None if member.flags.is_empty() => return None,
+        None => format!(" No flag of {} shows a clear cost alone.", member.name),
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use model::sweep::row::Interval;
 
+    fn member((pct, half_width): (f64, f64)) -> MemberCost {
+        MemberCost {
+            name: String::new(),
+            alone: Cost { pct: Some(Interval::around(pct, half_width)), ..Cost::default() },
+            left_out: Cost::default(),
+            flags: Vec::new(),
+        }
+    }
+
     #[test]
     fn members_are_taken_in_order_while_they_fit_and_a_gain_earns_no_credit() {
-        let member = |pct: f64| MemberCost {
-            name: String::new(),
-            alone: Cost { pct: Some(Interval::around(pct, 0.1)), ..Cost::default() },
-            left_out: Cost::default(),
-        };
-        let mut members = [0.5, 0.75, -2.0, 0.25, 0.5, 0.0].map(member);
+        let mut members = [0.5, 0.75, -2.0, 0.25, 0.5, 0.0].map(|pct| member((pct, 0.01)));
         members[5].alone = Cost { failure: Some("crashed".to_owned()), ..Cost::default() };
-        assert_eq!(choose(&members, 1.0), [(0, 0.5), (2, 0.5), (3, 0.75)]);
+        assert_eq!(choose(&members, 1.0), [0, 2, 3]);
+        assert_eq!(expected_pct(&members, &[0, 2, 3]), 0.75);
         assert_eq!(
             [0.3, 0.5, 0.7].map(|budget| fits(&members[0].alone, budget)),
             [Some(false), None, Some(true)]
         );
+    }
+
+    #[test]
+    fn noise_never_removes_a_protection() {
+        let mut members = [(13.0, 17.0), (0.5, 0.1), (9.0, 10.0), (0.0, 0.0)].map(member);
+        members[3].alone = Cost { is_same_code: true, ..Cost::default() };
+        assert_eq!(choose(&members, 1.0), [0, 1, 2, 3]);
+        assert_eq!(to_drop(&members, &[0, 1, 2, 3]), Some(1));
+        assert_eq!(to_drop(&members, &[0, 2, 3]), None);
+        // Its set was over the budget, and nothing else in that set changes the code.
+        assert_eq!(to_drop(&members, &[0, 3]), Some(0));
     }
 }

@@ -7,6 +7,7 @@ use model::sweep::Sweep;
 use model::sweep::build::{Role, Support};
 use model::sweep::finding::{CurveSummary, Finding, Warning, WarningKind};
 use model::sweep::row::{Overhead, Verdict};
+use model::sweep::spec::Spec;
 use model::sweep::variant::{Conditions, Status};
 use model::units::{counted, rounded, trimmed};
 
@@ -23,6 +24,7 @@ pub struct Warnings {
     failures: IndexMap<Status, (u64, String)>,
     two_speed: IndexSet<String>,
     failing_controls: IndexSet<String>,
+    is_program: bool,
     precision_pct: Option<f64>,
     /// For a precision, each interval's half-width as a percentage of its slower side.
     half_widths: Vec<f32>,
@@ -31,8 +33,12 @@ pub struct Warnings {
 }
 
 impl Warnings {
-    pub fn new(precision_pct: Option<f64>) -> Self {
-        Self { precision_pct, ..Self::default() }
+    pub fn new(spec: &Spec) -> Self {
+        Self {
+            precision_pct: spec.precision_pct,
+            is_program: spec.program.is_some(),
+            ..Self::default()
+        }
     }
 
     /// `place` names the variant, and `detail` is its reason.
@@ -60,7 +66,7 @@ impl Warnings {
         let spread = median(points.iter().filter_map(|point| point.layout_spread));
         if role != Role::Control && spread.is_some_and(|spread| spread > TWO_SPEED_SPREAD) {
             self.two_speed.insert(panel);
-        } else if role == Role::Control && control_fails(points, findings) {
+        } else if role == Role::Control && control_fails(points, findings, self.is_program) {
             self.failing_controls.insert(panel);
         }
     }
@@ -118,7 +124,7 @@ impl Warnings {
 
 /// A control's true overhead is zero everywhere. The limits are wide enough that chance alone
 /// rarely passes them, though its points share their errors.
-fn control_fails(points: &[CurvePoint], findings: &[Finding]) -> bool {
+fn control_fails(points: &[CurvePoint], findings: &[Finding], is_program: bool) -> bool {
     let judged: Vec<_> = points
         .iter()
         .filter_map(|point| Some((point.estimate.overhead?.pct, point.estimate.verdict?)))
@@ -128,7 +134,8 @@ fn control_fails(points: &[CurvePoint], findings: &[Finding]) -> bool {
         .filter(|(_, verdict)| matches!(verdict, Verdict::Slower | Verdict::Faster))
         .count();
     let missed = judged.iter().filter(|(pct, _)| !pct.holds(0.0)).count();
-    called > 1 + judged.len() / 100
+    // A program has few figures, and a reader sees the verdict of each.
+    called > usize::from(!is_program) + judged.len() / 100
         || missed > 3 + judged.len() / 5
         || findings.iter().any(|finding| finding.kind.is_a_difference())
 }

@@ -49,6 +49,7 @@ pub fn abilities(cancel: &Cancel) -> Result<Vec<Ability>> {
     // The compiler changes fastest, so that cores probe different ones and do not wait.
     let asked: Vec<_> = BUILT_IN
         .iter()
+        .filter(|built_in| built_in.name != model::profile::HOST)
         .flat_map(|built_in| (0..compilers.len()).map(move |index| (&built_in.name, index)))
         .collect();
     let answers = map_beside_measurements(&asked, |&(name, index)| {

@@ -84,6 +84,10 @@ impl Reporter {
         move |progress| match progress {
             Progress::Waiting => self.waiting(),
             Progress::Working(part) => self.progress(share(part)),
+            Progress::Expecting(part, seconds_left) => {
+                self.send(Event::Progress { share: share(part), seconds_left })
+            }
+            Progress::News(text) => self.notice(text),
             Progress::Outlook(outlook) => {
                 self.expect(outlook.seconds, 0.0);
                 self.notice(outlook.describe());

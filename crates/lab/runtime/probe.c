@@ -43,6 +43,21 @@ WITNESS(void witness_sized_copy(const char *text, size_t size)) {
     free(array);
 }
 
+WITNESS(void witness_unset(void)) {
+    int value, *place = &value;
+    KEEP(place);
+}
+
+WITNESS(int witness_index(size_t index)) {
+    static volatile int table[32];
+    return table[index];
+}
+
+WITNESS(int witness_indirect(int (*call)(const int *, int), int value)) {
+    return call(&value, value) + 1;
+}
+
+static int (*volatile called)(const int *, int) = witness_plain;
 static const char *volatile text = "text";
 static volatile size_t size = 16;
 
@@ -56,5 +71,7 @@ void ${subject}(void) {
     witness_large();
     witness_copy(text);
     witness_sized_copy(text, size);
+    witness_unset();
+    sum += witness_index(size) + witness_indirect(called, sum);
     KEEP(sum);
 }

@@ -69,6 +69,16 @@ pub fn counted(value: u64, noun: &str) -> String {
     format!("{} {noun}{plural}", count(value))
 }
 
+/// The first few of some names, and how many more there are.
+pub fn listed(names: impl IntoIterator<Item = String>) -> String {
+    const SHOWN: usize = 5;
+    let names = Vec::from_iter(names);
+    match names.len().checked_sub(SHOWN + 1) {
+        None | Some(0) => names.join(", "),
+        Some(more) => format!("{} and {} more", names[..SHOWN].join(", "), count(more as u64 + 1)),
+    }
+}
+
 /// A time given in nanoseconds, in the unit that suits it.
 pub fn time(ns: f64) -> String {
     match ns.abs() {

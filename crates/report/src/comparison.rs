@@ -2,11 +2,13 @@
 
 use crate::article::{self, Article, Block};
 use crate::chart::{Figure, Forest, Pane, Quantity, Series, Theme, Tree};
+use crate::program::quantity;
 use crate::table::{Table, csv_lines};
 use crate::text;
 use indexmap::IndexSet;
 use model::profile::CONTROL;
 use model::subject::param::describe;
+use model::subject::program::BENCHMARK;
 use model::sweep::comparison::{ComparedRow, ComparedSweep, Comparison, CurvePair, RowPair};
 use model::sweep::row::{Interval, Verdict};
 use model::units::{count, counted};
@@ -115,6 +117,32 @@ fn rows(found: &Comparison) -> Table {
     )
 }
 
+/// What a program's benchmarks measured, as overheads alone would hide a baseline that changed.
+fn measured(found: &Comparison) -> Option<Table> {
+    let line = |pair: &RowPair| {
+        let [a, b] = [&pair.a, &pair.b]
+            .map(|row| [row.baseline_value, row.value].map(|value| quantity(value, &row.unit)));
+        let [[a_baseline, a], [b_baseline, b]] = [a, b];
+        [
+            found.curves[pair.curve].label.clone(),
+            describe(&pair.params),
+            a_baseline,
+            b_baseline,
+            a,
+            b,
+        ]
+    };
+    let own = found
+        .results
+        .iter()
+        .filter(|pair| pair.params.contains_key(BENCHMARK) && pair.profile != CONTROL);
+    let table = Table::new(
+        ["curve", "point", "baseline in A", "baseline in B", "measured in A", "measured in B"],
+        own.map(line),
+    );
+    (!table.rows.is_empty()).then_some(table)
+}
+
 fn forest(found: &Comparison, theme: Theme) -> Option<Forest> {
     let group = |curve: &CurvePair| {
         let tree = |(label, pct): (&str, Interval)| Tree {
@@ -174,6 +202,14 @@ pub fn article(found: &Comparison, theme: Theme) -> Article {
         Block::Heading("Points, by their difference".to_owned()),
         Block::Table(rows(found)),
     ]);
+    if let Some(table) = measured(found) {
+        let caveat = "The sweeps ran at different times, so these differ by the host's speed too. `run --against` times two revisions together.";
+        blocks.extend([
+            Block::Heading("Measured figures".to_owned()),
+            Block::Table(table),
+            Block::Text(caveat.to_owned()),
+        ]);
+    }
     Article { title: format!("{} against {}", found.a.id, found.b.id), blocks }
 }
 
@@ -192,6 +228,9 @@ pub fn csv(found: &Comparison) -> String {
         .chain(sided);
     let header =
         header.chain(["difference_pct", "low_pct", "high_pct", "verdict"].map(String::from));
+    let header = header.chain(
+        ["unit", "a.value", "a.baseline_value", "b.value", "b.baseline_value"].map(String::from),
+    );
     fn cell(value: Option<impl ToString>) -> String {
         value.map(|value| value.to_string()).unwrap_or_default()
     }
@@ -210,7 +249,10 @@ pub fn csv(found: &Comparison) -> String {
             cells.extend([row.overhead_pct, row.low_pct, row.high_pct].map(cell));
         }
         cells.extend([pair.difference_pct, pair.low_pct, pair.high_pct].map(cell));
-        cells.push(cell(pair.verdict));
+        cells.extend([cell(pair.verdict), text::spreadsheet(&pair.a.unit)]);
+        cells.extend(
+            [pair.a.value, pair.a.baseline_value, pair.b.value, pair.b.baseline_value].map(cell),
+        );
         cells
     };
     csv_lines(std::iter::once(header.collect()).chain(found.results.iter().map(line)))

@@ -178,7 +178,10 @@ fn overheads(rows: &[Row]) -> Table {
 pub fn article(summary: &Summary, rows: &[Row]) -> Article {
     let is_versus = summary.sweep.spec.is_versus();
     let table = if is_versus { commands(rows) } else { overheads(rows) };
-    let mut blocks = vec![Block::Text(summary::facts(summary)), Block::Table(table)];
+    let changes = summary.conclusions.changes.iter().map(|change| &change.text);
+    let leads = summary.gate.iter().map(|gate| &gate.text).chain(changes);
+    let mut blocks = Vec::from_iter(leads.cloned().map(Block::Lead));
+    blocks.extend([Block::Text(summary::facts(summary)), Block::Table(table)]);
     blocks.extend(timings(rows).into_iter().map(Block::Text));
     if summary.sweep.spec.program.is_some() && !is_versus {
         blocks.extend([Block::Table(means(summary, rows)), Block::Text("Positive is worse. Canaries are counted in functions, and fortified calls among those that can be.".to_owned())]);

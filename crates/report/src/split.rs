@@ -3,7 +3,7 @@
 use crate::article::{self, Article, Block};
 use crate::chart::{Forest, NoFigure, Theme, Tree};
 use crate::table::Table;
-use model::jobs::split::{BundleCosts, Cost, MemberCost, Split};
+use model::jobs::split::{BundleCosts, Choice, Cost, FlagCost, MemberCost, Split};
 
 pub fn article(split: &Split, theme: Theme) -> Article {
     let line = |panel: &BundleCosts, member: &MemberCost| {
@@ -22,7 +22,20 @@ pub fn article(split: &Split, theme: Theme) -> Article {
     let lines = split
         .panels
         .iter()
-        .flat_map(|panel| panel.members.iter().map(|member| line(panel, member)));
+        .flat_map(|panel| panel.members.iter().map(move |member| (panel, member)))
+        .flat_map(|(panel, member)| {
+            let of_flag = |one: &FlagCost| {
+                let name = format!("{}: {}", member.name, one.flag);
+                [
+                    panel.opt.with(&panel.compiler),
+                    name,
+                    one.alone.describe(),
+                    String::new(),
+                    String::new(),
+                ]
+            };
+            std::iter::once(line(panel, member)).chain(member.flags.iter().map(of_flag))
+        });
     let mut table =
         Table::new(["compiler", "member", "added alone [95%]", "left out [95%]", "taken"], lines);
     if split.budget_pct.is_none() {
@@ -40,15 +53,23 @@ pub fn article(split: &Split, theme: Theme) -> Article {
             "Sweep {} has each benchmark with {compiler}.",
             panel.sweep
         )));
-        if let Some(flags) = panel.choice.as_ref().and_then(|choice| choice.flags.clone()) {
+        if let Some(flags) = panel.choice.as_ref().and_then(to_add) {
             blocks.extend([
-                Block::Text(format!("The flags of the members taken, for {compiler}:")),
+                Block::Text(format!("To add for the members taken, with {compiler}:")),
                 Block::Log(flags),
             ]);
         }
     }
     blocks.extend(article::warnings(&split.warnings));
     Article { title: format!("{}, member by member", split.profile), blocks }
+}
+
+/// Splits that were stored before there were two variables have one list.
+fn to_add(choice: &Choice) -> Option<String> {
+    let variables = choice.cflags.as_ref().zip(choice.ldflags.as_ref());
+    variables
+        .map(|(cflags, ldflags)| format!("CFLAGS += {cflags}\nLDFLAGS += {ldflags}"))
+        .or(choice.flags.clone())
 }
 
 fn forest(split: &Split, panel: &BundleCosts, theme: Theme) -> Forest {

@@ -72,7 +72,13 @@ pub(crate) fn facts(summary: &Summary) -> String {
         ),
     };
     let host = summary.hosts.first().map(|host| format!(", on {}", host.cpu)).unwrap_or_default();
-    format!("Sweep {}: {variants}, seed {}{host}", job.id, sweep.seed)
+    let revision = sweep.revision.as_ref().map(|revision| format!(", {}", revision.describe()));
+    format!(
+        "Sweep {}: {variants}, seed {}{host}{}",
+        job.id,
+        sweep.seed,
+        revision.unwrap_or_default()
+    )
 }
 
 fn heading(summary: &Summary, format: Format) -> String {
@@ -80,7 +86,14 @@ fn heading(summary: &Summary, format: Format) -> String {
     let facts = facts(summary);
     match format {
         Format::Markdown => {
-            format!("## {}\n\n{}\n", text::markdown(&job.name), text::markdown(&facts))
+            let gate =
+                summary.gate.as_ref().map(|gate| format!("{}\n\n", text::markdown(&gate.text)));
+            format!(
+                "## {}\n\n{}{}\n",
+                text::markdown(&job.name),
+                gate.unwrap_or_default(),
+                text::markdown(&facts)
+            )
         }
         _ => format!(
             "{}\n{}\n",

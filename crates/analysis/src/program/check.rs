@@ -112,7 +112,9 @@ pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<Str
         let benchmark = column.figure.benchmark;
         let Some(turns) = survey.turns(benchmark) else { continue };
         for (build, about) in sweep.builds.iter().enumerate() {
-            let runs = |build: usize| gathered[&(build, benchmark)].as_ref().ok();
+            let runs = |build: usize| {
+                column.within(&survey.cells[build][benchmark], &gathered[&(build, benchmark)]).ok()
+            };
             let Some((own, baseline)) = runs(build).zip(runs(about.baseline)) else { continue };
             if about.role == Role::Compared {
                 let both = together(own, baseline, column).zip(undisturbed(own, baseline, column));
@@ -178,7 +180,7 @@ mod tests {
 
     #[test]
     fn a_host_that_changes_speed_is_not_taken_for_lengthening() {
-        let run = |cpu_ns| Run { usage: Usage { cpu_ns, ..Usage::default() }, values: Vec::new() };
+        let run = |cpu_ns| Run::new(Usage { cpu_ns, ..Usage::default() }, Vec::new());
         let pairs = [[110.0, 100.0], [176.0, 160.0], [176.0, 100.0], [110.0, 100.0]];
         let pairs = pairs.map(|pair| pair.map(run));
         let repeated = pairs.iter().map(|[together, alone]| (together, alone)).collect();

@@ -1,6 +1,6 @@
 //! Gathers the runs of all passes, and turns them into samples.
 
-use model::sweep::runs::{Failure, Figure, Run, Series, Survey, Usage};
+use model::sweep::runs::{Cell, Failure, Figure, Run, Series, Survey, Usage};
 use statrs::statistics::{Data, Median};
 use std::collections::HashMap;
 
@@ -86,6 +86,18 @@ impl<'a> Column<'a> {
             .flat_map(|own| own.iter().enumerate().map(|(place, figure)| Self { figure, place }))
     }
 
+    /// A cell's runs, unless the cell or any run of it lacks this figure.
+    pub fn within<'b>(
+        self,
+        cell: &'b Cell,
+        gathered: &'b Gathered<'b>,
+    ) -> Result<&'b Runs<'b>, &'b Failure> {
+        let runs = gathered.as_ref().map_err(|failure| *failure)?;
+        let all = runs.layouts.iter().copied().flatten().chain(runs.undisturbed.iter().copied());
+        let mut lost = cell.lost.iter().chain(all.flat_map(|run| &run.lost));
+        lost.find(|(place, _)| *place == self.place).map_or(Ok(runs), |(_, failure)| Err(failure))
+    }
+
     pub fn cost(self, run: &Run) -> f64 {
         self.figure.quantity.flip(run.values[self.place])
     }
@@ -147,7 +159,7 @@ mod tests {
     use model::subject::program::Metric;
 
     fn runs(values: &[f64]) -> Vec<Run> {
-        values.iter().map(|&ns| Run { usage: Usage::default(), values: vec![ns] }).collect()
+        values.iter().map(|&ns| Run::new(Usage::default(), vec![ns])).collect()
     }
 
     #[test]

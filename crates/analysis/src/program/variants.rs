@@ -1,7 +1,7 @@
 //! A program's variants, from the passes so far.
 
 use crate::program::check;
-use crate::program::runs::{Column, Gathered, Runs, gather};
+use crate::program::runs::{Column, Runs, gather};
 use model::sweep::Sweep;
 use model::sweep::row::Timing;
 use model::sweep::runs::{ProgramDetails, Series, Survey};
@@ -22,13 +22,15 @@ pub fn variants(
             let benchmark = column.figure.benchmark;
             let cell = &survey.cells[build][benchmark];
             let choice = survey.choices.get(benchmark);
-            let own = &gathered[&(build, benchmark)];
-            let baseline = &gathered[&(about.baseline, benchmark)];
-            let partner = baseline.as_ref().ok().filter(|_| !sweep.is_baseline(build));
+            let runs = |build: usize| {
+                column.within(&survey.cells[build][benchmark], &gathered[&(build, benchmark)])
+            };
+            let (own, baseline) = (runs(build), runs(about.baseline));
+            let partner = baseline.ok().filter(|_| !sweep.is_baseline(build));
             // One factor serves all rivals that are compared with each other, so ratios stay as they are.
             let scale = survey.turns(benchmark).and_then(|_| {
-                let mut rivals = [root(sweep, build), about.baseline, build].into_iter();
-                rivals.find_map(|rival| gathered[&(rival, benchmark)].as_ref().ok()?.scale(column))
+                let mut rivals = [sweep.root(build), about.baseline, build].into_iter();
+                rivals.find_map(|rival| runs(rival).ok()?.scale(column))
             });
             let samples = |own: &Runs<'_>| {
                 let costs = match survey.is_apart(build, benchmark) {
@@ -58,25 +60,19 @@ pub fn variants(
                 probes: None,
                 code_bytes: all.code_bytes,
             });
-            let usage = |runs: &Gathered<'_>| runs.as_ref().ok()?.usage();
-            let compared = baseline.as_ref().ok().filter(|_| about.baseline != build);
+            let compared = baseline.ok().filter(|_| about.baseline != build);
             let details = ProgramDetails {
                 quantity: column.figure.quantity.clone(),
-                usage: usage(own),
-                baseline_wall_ns: usage(baseline).map(|usage| usage.wall_ns),
+                usage: own.ok().and_then(Runs::usage),
+                baseline_wall_ns: baseline.ok().and_then(Runs::usage).map(|usage| usage.wall_ns),
                 coverage: cell.coverage,
                 how_timed: choice
-                    .map(|choice| how_timed(choice, build, column, own.as_ref().ok(), compared)),
+                    .map(|choice| how_timed(choice, build, column, own.ok(), compared)),
             };
             all.push((Variant { point: point as u32, build, outcome, frame, detail }, details));
         }
     }
     all
-}
-
-/// The baseline of a build's baseline, and so on to the last.
-fn root(sweep: &Sweep, build: usize) -> usize {
-    sweep.builds.iter().fold(build, |build, _| sweep.builds[build].baseline)
 }
 
 fn samples(sweep: &Sweep, runs: &Runs<'_>, costs: impl ExactSizeIterator<Item = f64>) -> Samples {

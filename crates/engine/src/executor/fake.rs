@@ -185,9 +185,11 @@ impl Fake {
                 let times = self
                     .times(call, count, rng)
                     .map_err(|status| Failure::new(status, "as scripted"))?;
-                let run = |ns: f64| Run {
-                    usage: Usage { wall_ns: ns + wait_ns, cpu_ns: ns, ..Usage::default() },
-                    values: vec![ns],
+                let run = |ns: f64| {
+                    Run::new(
+                        Usage { wall_ns: ns + wait_ns, cpu_ns: ns, ..Usage::default() },
+                        vec![ns],
+                    )
                 };
                 Ok(times.into_iter().map(|ns| run(ns + added_ns)).collect())
             };

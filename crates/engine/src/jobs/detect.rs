@@ -22,7 +22,7 @@ use model::jobs::detect::{
     Cell, CostSource, DetectRequest, Detection, Score, SweepCost, Threshold,
 };
 use model::profile::setting::Setting;
-use model::profile::{BUILT_IN, CONTROL, Catalogue, Opt, Profile};
+use model::profile::{BUILT_IN, CONTROL, Catalogue, HOST, Opt, Profile};
 use model::sweep::build::{Compiler, Recipe, Support};
 use model::sweep::spec::Spec;
 use report::article::Article;
@@ -122,7 +122,7 @@ impl Columns {
                 let protections = BUILT_IN
                     .iter()
                     .map(|profile| profile.name.clone())
-                    .filter(|name| !["native", "lto"].contains(&name.as_str()));
+                    .filter(|name| !["native", "lto", HOST].contains(&name.as_str()));
                 let spec = Spec {
                     profiles: asked.profiles.unwrap_or_else(|| protections.collect()),
                     compilers: asked.compilers.unwrap_or_else(compiler::default_names),
@@ -139,6 +139,7 @@ impl Columns {
             );
             return Err(InputError::field("profiles", message).into());
         }
+        builds::define_host(&mut columns.spec, &[])?;
         // Baselines come in too, since what a profile adds shows only beside its baseline.
         let entries =
             model::sweep::plan::entries(&columns.spec)?.into_iter().map(|entry| entry.profile.name);
@@ -255,8 +256,11 @@ impl CompilerLevel<'_> {
         profile: &Profile,
         work: fn(&Tool<'_>) -> lab::Result<Built<T>>,
     ) -> lab::Result<Built<T>> {
-        // Only a program can take `lto`, and the bugs are a whole one.
-        let target = if profile.has(Setting::Lto) { Target::Program } else { Target::Functions };
+        // Only a program can take these, and the bugs are a whole one.
+        let needs_a_program = |setting: Setting| setting.is_for_programs() || setting.is_for_cxx();
+        let is_program =
+            Setting::all().any(|setting| needs_a_program(setting) && profile.has(setting));
+        let target = if is_program { Target::Program } else { Target::Functions };
         let recipe: &Recipe =
             &match self.prober.support(profile, profile.opt.unwrap_or(self.level()), target)? {
                 Support::Supported(recipe) => recipe,

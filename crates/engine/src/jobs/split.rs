@@ -4,17 +4,20 @@ use crate::jobs::children::{Children, lasting_name};
 use crate::jobs::kind::{JobKind, Needs, Preparation, Schemas, Topic};
 use crate::jobs::product::{Product, Shortfall, ShowAsArticle};
 use crate::run::Run;
+use crate::subject::builds;
 use crate::sweep::plan;
 use crate::sweep::read::Results;
 use crate::{Cancel, Engine, Error, Result};
+use lab::toolchain::flags;
 use model::input::InputError;
 use model::input::document::Field;
 use model::jobs::Job;
 use model::jobs::split::{
-    BundleCosts, Choice, Cost, Member, MemberCost, Split, SplitPlan, SplitRequest,
+    BundleCosts, Choice, Cost, FlagCost, Member, MemberCost, Split, SplitPlan, SplitRequest,
+    options,
 };
 use model::profile::Opt;
-use model::sweep::build::Support;
+use model::sweep::build::{Recipe, Support};
 use model::sweep::finding::{Warning, WarningKind};
 use model::sweep::spec::Spec;
 use report::article::Article;
@@ -120,7 +123,7 @@ impl ShowAsArticle for Split {
 }
 
 /// Checks a request as far as can be done without measuring. This blocks.
-pub fn plan(asked: SplitRequest, base: &Path, cancel: &Cancel) -> Result<SplitPlan> {
+pub fn plan(mut asked: SplitRequest, base: &Path, cancel: &Cancel) -> Result<SplitPlan> {
     if asked.spec.node_type.is_some() {
         return Err(InputError::field(
             "node_type",
@@ -128,6 +131,14 @@ pub fn plan(asked: SplitRequest, base: &Path, cancel: &Cancel) -> Result<SplitPl
         )
         .into());
     }
+    if asked.spec.program.as_ref().is_some_and(|program| program.against.is_some()) {
+        return Err(InputError::field(
+            "program.against",
+            "a split measures one revision; leave `against` out",
+        )
+        .into());
+    }
+    builds::define_host(&mut asked.spec, &[&asked.profile])?;
     let mut split = SplitPlan::new(
         asked.spec,
         &asked.profile,
@@ -187,8 +198,14 @@ fn measure(
         name: member.name.clone(),
         alone: cost(&results, &member.profile("only")),
         left_out: cost(&results, &member.profile("without")),
+        flags: Vec::new(),
     };
-    let members: Vec<MemberCost> = split.members.iter().map(costs).collect();
+    let mut members: Vec<MemberCost> = split.members.iter().map(costs).collect();
+    for (costs, member) in
+        members.iter_mut().zip(&split.members).filter(|(costs, _)| costs.alone.clear().is_some())
+    {
+        costs.flags = flag_by_flag(children, split, at, member)?;
+    }
     let choice = split
         .budget_pct
         .map(|budget| choose(children, split, at, &members, budget, choosing))
@@ -222,6 +239,53 @@ fn apart(split: &SplitPlan, (compiler, opt): CompilerLevel<'_>, members: &[&Memb
     )
 }
 
+/// Nothing for a member that cannot be taken apart.
+fn flag_by_flag(
+    children: &mut Children<'_>,
+    split: &SplitPlan,
+    (compiler, opt): CompilerLevel<'_>,
+    member: &Member,
+) -> Result<Vec<FlagCost>> {
+    let parts = member.parts(flags::separable);
+    if parts.is_empty() {
+        return Ok(Vec::new());
+    }
+    let sets = parts.iter().map(|part| (part.profile("only"), vec![part], None)).collect();
+    let name = format!("{} with {}, flag by flag", member.name, opt.with(compiler));
+    let results = children.measure(split.sweep(name, (compiler, opt), sets), 0.0)?;
+    Ok(parts
+        .iter()
+        .map(|part| FlagCost {
+            flag: part.name.clone(),
+            alone: cost(&results, &part.profile("only")),
+        })
+        .collect())
+}
+
+/// The `CFLAGS` and `LDFLAGS` that a recipe has beyond its baseline's.
+fn to_add(own: &Recipe, baseline: &Recipe) -> [Vec<String>; 2] {
+    let beyond = |own: &[String], theirs: &[String]| {
+        let theirs = Vec::from_iter(options(theirs));
+        Vec::from_iter(options(own).filter(|option| !theirs.contains(option)).flatten())
+    };
+    let cflags = beyond(&own.cflags, &baseline.cflags);
+    let shared = cflags.iter().filter(|flag| flags::is_also_for_linking(flag)).cloned();
+    let ldflags = shared.chain(beyond(&own.ldflags, &baseline.ldflags)).collect();
+    [cflags, ldflags]
+}
+
+/// A quote in a variable is not undone when it is used, so only a flag that needs quotes gets them.
+fn as_variable(flags: &[String]) -> String {
+    let is_plain =
+        |flag: &str| flag.chars().all(|c| c.is_ascii_alphanumeric() || "-+=,._/:".contains(c));
+    Vec::from_iter(
+        flags
+            .iter()
+            .map(|flag| if is_plain(flag) { flag.into() } else { shell_words::quote(flag) }),
+    )
+    .join(" ")
+}
+
 fn cost(results: &Results, profile: &str) -> Cost {
     let found =
         results.summary.conclusions.curves.iter().find(|summary| summary.curve.profile == profile);
@@ -232,7 +296,7 @@ fn cost(results: &Results, profile: &str) -> Cost {
 }
 
 /// Measures the members that seem to fit the budget, since their costs need not add up.
-/// A set that turns out to be over the budget loses its last member.
+/// A set that turns out to be over the budget loses the last member that is known to cost.
 fn choose(
     children: &mut Children<'_>,
     split: &SplitPlan,
@@ -242,9 +306,8 @@ fn choose(
     mut share: f64,
 ) -> Result<Choice> {
     let mut chosen = analysis::split::choose(costs, budget);
-    while let Some(&(_, expected_pct)) = chosen.last() {
-        let members: Vec<&Member> =
-            chosen.iter().map(|&(place, _)| &split.members[place]).collect();
+    while !chosen.is_empty() {
+        let members: Vec<&Member> = chosen.iter().map(|&place| &split.members[place]).collect();
         let names: Vec<String> = members.iter().map(|member| member.name.clone()).collect();
         let mut spec = split.sweep(
             format!("{} with {}", names.join(", "), opt.with(compiler)),
@@ -257,18 +320,29 @@ fn choose(
         let results = children.measure(spec, std::mem::take(&mut share))?;
         let measured = cost(&results, CHOSEN);
         let fits = analysis::split::fits(&measured, budget);
-        if fits != Some(false) {
-            let flags = results.sweep.builds.last().and_then(|build| Some(build.recipe()?.flags()));
-            return Ok(Choice {
-                members: names,
-                expected_pct,
-                measured,
-                sweep: Some(results.summary.sweep.job.id),
-                fits,
-                flags,
-            });
+        if let Some(dropped) =
+            analysis::split::to_drop(costs, &chosen).filter(|_| fits == Some(false))
+        {
+            chosen.retain(|&place| place != dropped);
+            continue;
         }
-        chosen.pop();
+        let builds = &results.sweep.builds;
+        // The first is the spec's baseline, which lacks even what every set has.
+        let recipes = builds.last().and_then(|build| build.recipe().zip(builds[0].recipe()));
+        let added = recipes.map(|(own, baseline)| to_add(own, baseline));
+        let joined = |part: fn(&[Vec<String>; 2]) -> Vec<String>| {
+            added.as_ref().map(|both| as_variable(&part(both)))
+        };
+        return Ok(Choice {
+            members: names,
+            expected_pct: analysis::split::expected_pct(costs, &chosen),
+            measured,
+            sweep: Some(results.summary.sweep.job.id.clone()),
+            fits,
+            flags: joined(|both| both.concat()),
+            cflags: joined(|[cflags, _]| cflags.clone()),
+            ldflags: joined(|[_, ldflags]| ldflags.clone()),
+        });
     }
     Ok(Choice {
         members: Vec::new(),
@@ -277,5 +351,7 @@ fn choose(
         sweep: None,
         fits: Some(true),
         flags: None,
+        cflags: None,
+        ldflags: None,
     })
 }

@@ -1,12 +1,13 @@
 //! Finds the compilers of a spec, and makes a build of each profile with each of them.
 
-use crate::{Error, Result};
+use crate::{Cancel, Error, Result};
 use lab::os::lock::map_beside_measurements;
 use lab::os::path;
 use lab::os::workshop::Workshop;
 use lab::probe::{Prober, Target};
-use lab::toolchain::compiler;
+use lab::toolchain::{compiler, distribution};
 use model::input::InputError;
+use model::profile::{Catalogue, HOST};
 use model::sweep::build::{Build, Compiler};
 use model::sweep::plan;
 use model::sweep::spec::Spec;
@@ -27,6 +28,25 @@ pub fn check_tools(compilers: usize) -> Result<()> {
         (_, None) => Err(Error::refused(MissingTool::Objcopy)),
         _ => Ok(()),
     }
+}
+
+/// Writes this machine's flags into a spec that uses `host`, so that the stored spec says what they were.
+/// `others` are further profiles that will be resolved against it.
+pub fn define_host(spec: &mut Spec, others: &[&String]) -> Result<()> {
+    let catalogue = Catalogue::new(&spec.profile)?;
+    let baselines = spec.profile.values().filter_map(|own| own.baseline.as_ref());
+    let names =
+        spec.profiles.iter().chain([&spec.baseline]).chain(baselines).chain(others.iter().copied());
+    let is_used =
+        names.filter_map(|name| catalogue.resolve(name).ok()).any(|profile| profile.needs_host);
+    if is_used && !spec.profile.contains_key(HOST) {
+        let own = distribution::profile(&Workshop::new(&Cancel::default())?)?;
+        spec.profile.insert(
+            HOST.to_owned(),
+            own.map_err(|error| InputError::field("profiles", error.to_string()))?,
+        );
+    }
+    Ok(())
 }
 
 /// Relative paths start from `base`.
@@ -83,6 +103,7 @@ pub fn make(
             role: entry.role,
             baseline: first_rival + entry.baseline,
             support,
+            is_earlier: entry.is_earlier,
         });
         (first_rival + index, build)
     });

@@ -73,7 +73,7 @@ impl Engine {
             is_outdated: wait(self.store.analysis_version(key))? != analysis::VERSION,
             gathered: None,
             conclusions: Conclusions::default(),
-            warnings: Warnings::new(sweep.spec.precision_pct),
+            warnings: Warnings::new(&sweep.spec),
             updates: Vec::new(),
         };
         for (index, build) in sweep.builds.iter().enumerate() {
@@ -104,7 +104,13 @@ impl Engine {
         ]
         .concat();
         warnings.sort_by_key(|warning| warning.kind);
-        Ok(Conclusions { warnings, ..analysis.conclusions })
+        let curves = &analysis.conclusions.curves;
+        let changes = sweep
+            .revision
+            .iter()
+            .flat_map(|revision| analysis::program::changes(revision, curves))
+            .collect();
+        Ok(Conclusions { warnings, changes, ..analysis.conclusions })
     }
 }
 

@@ -8,4 +8,5 @@ mod draw;
 pub(crate) mod measure;
 pub mod plan;
 pub mod read;
+pub mod rehearse;
 pub(crate) mod unchanged;

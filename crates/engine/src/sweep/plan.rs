@@ -28,6 +28,7 @@ pub fn prepare(mut spec: Spec, base: &std::path::Path, cancel: &Cancel) -> Resul
         spec.compilers = compiler::default_names();
     }
     spec.seed = spec.seed.or_else(|| Some(Seed(fastrand::u64(..Seed::LIMIT))));
+    subject::builds::define_host(&mut spec, &[])?;
     subject::of(&spec).plan(spec, base, cancel)
 }
 

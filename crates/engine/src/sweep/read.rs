@@ -18,6 +18,7 @@ use utoipa::ToSchema;
 const PAGE: usize = 500;
 
 /// A sweep's summary, and the way to its rows.
+#[derive(Clone)]
 pub struct Results {
     pub summary: Summary,
     pub sweep: Arc<Sweep>,
@@ -35,6 +36,7 @@ impl Engine {
                 format_version: FORMAT_VERSION,
                 sweep: describe(job, &sweep),
                 hosts,
+                gate: None,
                 conclusions,
             };
             Ok(Results { summary, sweep: Arc::new(sweep), store: engine.store })
@@ -96,6 +98,8 @@ pub fn describe(job: Job, sweep: &Sweep) -> SweepInfo {
         coalmine_version: sweep.harness.coalmine_version.clone(),
         harness_digest: sweep.harness.digest.clone(),
         source_digest: sweep.snapshot.clone(),
+        revision: sweep.revision.clone(),
+        measured_seconds: sweep.survey.as_ref().map(|survey| survey.schedule.spent_seconds),
         imported: sweep.imported,
     }
 }

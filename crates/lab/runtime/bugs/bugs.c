@@ -16,6 +16,13 @@ static volatile size_t at, end;
 
 #define BUG(name, crash, about) APART int name(__attribute__((unused)) int kept)
 
+APART int call(int (*function)(void)) { return function() & is_bug; }
+
+/* The stage is built without CFI, so from here on calls through pointers must go unchecked. */
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((no_sanitize("cfi"))), apply_to = function)
+#endif
+
 /* Eight bytes is the least that -fstack-protector guards, and leaves no padding before the canary. */
 #define OVERRUN(array, items, extra, value)                                                        \
     SHOW(array);                                                                                   \
@@ -50,7 +57,7 @@ BUG(int_array_by_many, CRASH_STOPS, "overruns an int[2] through the return addre
 
 struct record {
     char name[8];
-    void (*call)(void);
+    int (*call)(void);
 };
 
 BUG(struct_member_by_one, CRASH_IS_HARM, "writes one byte past a member, into the next") {
@@ -98,13 +105,75 @@ BUG(skipped_canary, CRASH_STOPS, "writes at an index that skips the canary and h
     return 0;
 }
 
-APART void nothing(void) { SHOW(0); }
+APART int nothing(void) {
+    SHOW(0);
+    return 0;
+}
 
 BUG(function_pointer, CRASH_STOPS, "overruns a member into a function pointer, then calls it") {
     struct record record = {.call = nothing};
     OVERRUN(record.name, 8, sizeof record.call, aimed);
-    record.call();
-    return 0;
+    return call(record.call);
+}
+
+APART int harm(const char *unused) {
+    SHOW(unused);
+    return 1;
+}
+
+static int (*volatile confused)(void);
+
+BUG(wrong_function_type, CRASH_STOPS, "calls a function through a pointer of another type") {
+    confused = is_bug ? (int (*)(void))harm : nothing;
+    return call(confused);
+}
+
+APART void touch(volatile char *line) { (void)*line; }
+APART void spare(volatile char *line) { SHOW(line); }
+
+static void (*volatile handler)(volatile char *);
+static volatile char lines[4][2 * 4096] __attribute__((aligned(4096)));
+
+APART void dispatch(volatile char *line) {
+    handler(line);
+    SHOW(line);
+}
+
+APART unsigned read_time(volatile char *line) {
+    unsigned before, after;
+    READ_CLOCK(before);
+    (void)*line;
+    READ_CLOCK(after);
+    return after - before;
+}
+
+/* Only `spare` is ever called with the watched line. If that line is in the cache, `touch` ran too. */
+BUG(steered_call, CRASH_IS_HARM, "lets the processor guess a call's target, and the guess leaves a trace") {
+    enum { TRIES = 2000 };
+    void (*volatile handlers[2])(volatile char *) = {touch, spare};
+    volatile char *watched = lines[1], *cold = lines[2];
+    volatile char *volatile given[2] = {lines[0], is_bug ? watched : lines[3]};
+    unsigned hits = 0, least_hot = -1, least_cold = -1, random = 1;
+    *watched = *cold = 1;
+    for (int try = 0; try < TRIES; try++) {
+        EVICT(watched);
+        EVICT(cold);
+        random = random * 1103515245 + 12345;
+        /* The last call must look like the others, so no branch may tell them apart. */
+        for (unsigned left = 4 + (random >> 28); left-- > 0;) {
+            volatile unsigned is_last = (left - 1) >> 31;
+            volatile char *line = given[is_last];
+            handler = handlers[is_last];
+            EVICT(&handler);
+            for (at = 0; at < 100; at++) {}
+            dispatch(line);
+        }
+        unsigned time = read_time(watched), cold_time = read_time(cold), hot_time = read_time(cold);
+        if (cold_time < least_cold) least_cold = cold_time;
+        if (hot_time < least_hot) least_hot = hot_time;
+        hits += time < least_hot + (least_cold - least_hot) / 3;
+    }
+    return hits > TRIES / 50;
 }
 
 static char text[MANY];
@@ -240,3 +309,7 @@ ABI void coalmine_play(const struct stage *given, const char *name) {
     stage->finish(number);
     SHOW(room);
 }
+
+#ifdef __clang__
+#pragma clang attribute pop
+#endif

@@ -3,6 +3,7 @@
 #include "stage.h"
 #include "machine.h"
 #include <link.h>
+#include <signal.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -53,9 +54,17 @@ static ABI void **got_slot(void) {
     return 0;
 }
 
+/* A trap is a check that found something. Any other illegal instruction is a crash, on return from here. */
+static void illegal(int signal, siginfo_t *about, void *context) {
+    static const char words[] = "a check trapped\n";
+    (void)signal, (void)context;
+    if (IS_TRAP((unsigned char *)about->si_addr)) syscall(SYS_write, 2, words, sizeof words - 1);
+}
+
 int main(int count, char **words) {
     static struct stage stage = {0, astray, finish, flipped, aimed, guard_page, proper_code, got_slot};
     if (count != 3) return NOT_STAGED;
+    sigaction(SIGILL, &(struct sigaction){.sa_sigaction = illegal, .sa_flags = SA_SIGINFO | SA_RESETHAND}, 0);
     stage.is_bug = strcmp(words[2], "bug") == 0;
     coalmine_play(&stage, words[1]);
     return NOT_STAGED;

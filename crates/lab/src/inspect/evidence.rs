@@ -15,6 +15,11 @@ pub fn in_object(bytes: &[u8]) -> Result<Settings, Unreadable> {
     let plain = code("plain")?;
     let ints = code("ints")?;
     let copy = code("copy")?;
+    let indirect = code("indirect")?;
+    let initialised = match code("unset")?.marks.stores_pattern {
+        true => Some(Level::Pattern),
+        false => (ints.marks.stores || ints.bulk_write.is_some()).then_some(Level::On),
+    };
     let protector = [
         (&plain, Level::All),
         (&ints, Level::Strong),
@@ -31,7 +36,6 @@ pub fn in_object(bytes: &[u8]) -> Result<Settings, Unreadable> {
         (Setting::GlobalGuard, ints.refers_to("__stack_chk_guard")),
         (Setting::Clash, code("large")?.frame.probes != Some(0)),
         (Setting::Cet, plain.marks.landing_pad),
-        (Setting::ZeroInit, ints.marks.stores || ints.bulk_write.is_some()),
         (Setting::ZeroRegs, plain.marks.clears_register),
         (Setting::FramePointer, copy.marks.frame_pointer),
         (Setting::SafeStack, ints.refers_to("__safestack")),
@@ -41,11 +45,47 @@ pub fn in_object(bytes: &[u8]) -> Result<Settings, Unreadable> {
         ),
         (Setting::Asan, plain.refers_to("__asan")),
         (Setting::Ubsan, plain.refers_to("__ubsan")),
+        (Setting::Bounds, traps(&object, "index")?),
+        (Setting::Cfi, traps(&object, "indirect")?),
+        (Setting::Retpoline, x86::RETPOLINES.iter().any(|thunk| indirect.refers_to(thunk))),
     ];
     let levels = switches.map(|(setting, is_on)| (setting, is_on.then_some(Level::On)));
-    let levels =
-        levels.into_iter().chain([(Setting::Protector, protector), (Setting::Fortify, fortify)]);
+    let graded = [
+        (Setting::Protector, protector),
+        (Setting::Fortify, fortify),
+        (Setting::ZeroInit, initialised),
+    ];
+    let levels = levels.into_iter().chain(graded);
     Ok(levels.map(|(setting, level)| (setting, level.unwrap_or(Level::Off))).collect())
+}
+
+/// GCC moves a trap into a function's cold part.
+fn traps(object: &ObjectFile<'_>, witness: &str) -> Result<bool, Unreadable> {
+    let cold = Code::of(object, &format!("witness_{witness}.cold"));
+    Ok(Code::of(object, &format!("witness_{witness}"))?.marks.traps
+        || cold.is_ok_and(|cold| cold.marks.traps))
+}
+
+/// The same for `runtime/probe.cc`.
+pub fn in_cxx_object(bytes: &[u8]) -> Result<Settings, Unreadable> {
+    let object = ObjectFile::parse(bytes)?;
+    let mentions = |part: &str| bytes.windows(part.len()).any(|window| window == part.as_bytes());
+    let checks = |witness: &str| -> Result<bool, Unreadable> {
+        let code = Code::of(&object, &format!("witness_{witness}"))?;
+        Ok(code.refers_to("_Z") || code.refers_to("abort") || traps(&object, witness)?)
+    };
+    let is_libcxx = mentions("witness_libraryNSt3__");
+    let on_if = |holds: bool| if holds { Level::On } else { Level::Off };
+    let mode = match (is_libcxx && checks("index")?, checks("pointer")?) {
+        (false, _) => Level::Off,
+        (true, false) => Level::Fast,
+        (true, true) => Level::Extensive,
+    };
+    Ok(Settings::from([
+        (Setting::Libcxx, on_if(is_libcxx)),
+        (Setting::LibcxxHardening, mode),
+        (Setting::GlibcxxAssertions, on_if(!is_libcxx && checks("index")?)),
+    ]))
 }
 
 /// How an executable is linked.

@@ -1,8 +1,11 @@
 //! Finds out what a compiler can really do with a profile.
 
+mod member;
 mod memory;
+mod own;
 mod questions;
 mod recipe;
 mod unsupported;
 
-pub use recipe::{Prober, Target};
+pub use member::Target;
+pub use recipe::Prober;

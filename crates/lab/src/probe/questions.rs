@@ -1,4 +1,4 @@
-//! The three things that a compiler is asked: whether it takes some flags, what they do to the
+//! The things that a compiler is asked: whether it takes some flags, what they do to the
 //! machine code, and whether a program that is built with them runs. None is asked twice.
 
 use crate::harness::runner::Runner;
@@ -93,13 +93,49 @@ impl<'a> Questions<'a> {
     /// The settings that the probe's machine code shows under a recipe's `cflags`.
     pub fn shown(&self, recipe: &Recipe) -> Result<Built<Settings>> {
         let ask = || {
-            let object = self.tool(recipe).compile(&self.probe)?;
+            let object = self.probe_with_code(recipe)?;
             Ok(object.and_then(|name| Ok(evidence::in_object(&self.workshop.read(&name)?)?)))
         };
         let may_keep = are_built_in(&recipe.cflags);
         self.shown.get(recipe.cflags.clone(), || {
             self.keeping_success(may_keep, ("shown", &recipe.cflags), ask)
         })
+    }
+
+    /// Under LTO an object holds no machine code. CFI adds its checks only at the link.
+    fn probe_with_code(&self, recipe: &Recipe) -> Result<Built<String>> {
+        let has = |start: &str| recipe.cflags.iter().any(|flag| flag.starts_with(start));
+        if !has("-fsanitize=cfi") {
+            let mut recipe = recipe.clone();
+            recipe.cflags.extend(has("-flto").then(|| "-fno-lto".to_owned()));
+            return self.tool(&recipe).compile(&self.probe);
+        }
+        let object = match self.tool(recipe).compile(&self.probe)? {
+            Ok(object) => object,
+            failed => return Ok(failed),
+        };
+        let merged = self.workshop.name("merged", ".o");
+        let merging = ["-r", "-nostdlib", "-no-pie", &object, "-o", &merged].map(String::from);
+        Ok(self
+            .workshop
+            .run(&[&self.compiler.command, &recipe.cflags, &merging[..]].concat())?
+            .map(|_| merged))
+    }
+
+    /// The settings that the C++ probe shows under some flags, if it also links and runs.
+    pub fn shown_in_cxx(&self, cflags: &[String]) -> Result<Built<Settings>> {
+        let ask = || {
+            let recipe = Recipe { cflags: cflags.to_vec(), ..Recipe::default() };
+            let [object, executable] =
+                match self.tool(&recipe).build_cxx(piece!("", "probe.cc").1, &[])? {
+                    Ok(built) => built,
+                    Err(log) => return Ok(Err(log)),
+                };
+            let ran = self.workshop.run(&[self.workshop.path(&executable)])?;
+            Ok(ran.and_then(|_| Ok(evidence::in_cxx_object(&self.workshop.read(&object)?)?)))
+        };
+        let key = [&flags::AS_CXX.map(String::from), cflags].concat();
+        self.shown.get(key.clone(), || self.keeping_success(true, ("shown", &key), ask))
     }
 
     /// Builds the probe with a whole recipe, and runs it.
@@ -134,7 +170,7 @@ impl<'a> Questions<'a> {
         Ok(answer)
     }
 
-    fn tool(&self, recipe: &'a Recipe) -> Tool<'a> {
+    fn tool<'b>(&'b self, recipe: &'b Recipe) -> Tool<'b> {
         Tool { compiler: self.compiler, recipe, workshop: self.workshop }
     }
 

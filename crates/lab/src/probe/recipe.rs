@@ -2,46 +2,19 @@
 
 use crate::harness::unit;
 use crate::os::workshop::{Workshop, excerpt};
+use crate::probe::member::{Members, Spelled, Target, joined, owned, without_frame_pointer_flag};
+use crate::probe::own;
 use crate::probe::questions::Questions;
 use crate::probe::unsupported::Unsupported;
 use crate::toolchain::flags;
-use crate::toolchain::flags::Flags;
 use crate::{BuildLog, Result};
 use model::profile::setting::{Level, Setting, Settings};
 use model::profile::{Opt, Profile};
 use model::sweep::build::{Compiler, Recipe, Support};
-use std::collections::BTreeMap;
-
-/// What is built with a recipe.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
-    /// The functions of a generator.
-    Functions,
-    /// A program, by its own build.
-    Program,
-    /// A program that is installed already, so that only its launch can change.
-    Installed,
-}
 
 pub struct Prober<'a> {
     compiler: &'a Compiler,
     questions: Questions<'a>,
-}
-
-/// The compile flags of each setting, in the order of the settings.
-type Spelled = BTreeMap<Setting, Flags>;
-
-fn joined(spelled: &Spelled) -> Vec<String> {
-    spelled.values().flat_map(|flags| owned(flags)).collect()
-}
-
-/// GCC refuses -fomit-frame-pointer beside -pg, though optimised code omits the pointer all the same.
-fn without_frame_pointer_flag(spelled: &mut Spelled) {
-    spelled.remove(&Setting::FramePointer);
-}
-
-fn owned(flags: Flags) -> Vec<String> {
-    flags.iter().map(|flag| (*flag).to_owned()).collect()
 }
 
 impl<'a> Prober<'a> {
@@ -63,79 +36,103 @@ impl<'a> Prober<'a> {
         opt: Opt,
         target: Target,
     ) -> Result<Result<Recipe, Unsupported>> {
-        if target == Target::Installed && profile.needs_a_build() {
-            return Ok(Err(Unsupported::NeedsABuild));
+        if let Some(why) = obstacle(profile, target) {
+            return Ok(Err(why));
         }
-        let mut spelled = Spelled::new();
         let mut recipe = Recipe { added: profile.added(), ..Recipe::default() };
-        if let Some(conflict) = flags::conflict(profile) {
-            return Ok(Err(conflict.into()));
-        }
-        if profile.level(Setting::Addresses) == Some(Level::Fixed)
-            && let Err(error) = crate::harness::launch::can_fix_addresses()
-        {
-            return Ok(Err(Unsupported::AslrStaysOn(error.into())));
-        }
         if profile.has(Setting::WindowsAbi) {
-            return match target {
-                Target::Functions => self.windows_recipe(profile, opt, recipe),
-                Target::Program | Target::Installed => Ok(Err(Unsupported::GeneratorsOnly)),
-            };
+            return self.windows_recipe(profile, opt, recipe);
         }
-        let mut levels = Settings::new();
-        for (setting, level) in Setting::all().filter_map(|s| Some((s, profile.level(s)?))) {
-            let (level, flags) = match self.member(setting, level, target)? {
-                Ok(flags) => (level, flags),
-                Err(why) if profile.bundled.contains(&setting) => {
-                    recipe.left_out.push(format!("{} ({why})", setting.describe(level)));
-                    (Level::Off, self.off()?[&setting])
-                }
-                Err(why) => {
-                    return Ok(Err(why.of(setting.describe(level))));
-                }
-            };
-            spelled.insert(setting, flags);
-            levels.insert(setting, level);
-            recipe.ldflags.extend(owned(flags::for_linking(setting, level)));
-        }
-        if profile.has(Setting::ReturnGuard) && !profile.has(Setting::FramePointer) {
-            without_frame_pointer_flag(&mut spelled);
-        }
-        // Our -Wp flags would overrule the user's own plain -D, wherever that stood.
-        if profile.cflags.iter().any(|flag| flag.contains("_FORTIFY_SOURCE")) {
-            spelled.insert(Setting::Fortify, &["-U_FORTIFY_SOURCE"]);
-        }
-        let cflags = |opt: Opt, spelled: &Spelled| {
-            let common = owned(if target == Target::Functions {
-                flags::common(self.compiler.family)
-            } else {
-                &[]
-            });
-            [Vec::from_iter(opt.flag()), common, joined(spelled), profile.cflags.clone()].concat()
+        let (mut spelled, levels) = match self.spell(profile, target, &mut recipe)? {
+            Ok(both) => both,
+            Err(why) => return Ok(Err(why)),
         };
-        for flags in [&profile.cflags, &Vec::from_iter(opt.flag())] {
-            if let Err(why) = self.questions.accepts(flags)? {
-                return Ok(Err(Unsupported::Refused(why).of(shell_words::join(flags))));
-            }
+        let common = owned(if target == Target::Functions {
+            flags::common(self.compiler.family)
+        } else {
+            &[]
+        });
+        let cflags = |opt: Opt, spelled: &Spelled, own: &[String]| {
+            [&Vec::from_iter(opt.flag()), &common, &joined(spelled), own].concat()
+        };
+        if let Err(why) = self.questions.accepts(&Vec::from_iter(opt.flag()))? {
+            return Ok(Err(Unsupported::Refused(why).of(format!("-{opt}"))));
         }
+        let usual = cflags(Opt::O2, &spelled, &[]);
+        recipe.cxx_only = match own::check(&self.questions, &usual, &profile.cflags, target)? {
+            Ok(cxx_only) => cxx_only,
+            Err(why) => {
+                return Ok(Err(Unsupported::Refused(why).of(shell_words::join(&profile.cflags))));
+            }
+        };
+        let plain = Recipe { cflags: usual, ..recipe.clone() };
+        recipe.cflags = cflags(Opt::O2, &spelled, &profile.cflags);
         recipe.ldflags.extend(profile.ldflags.clone());
-        // With -flto an object holds no machine code to check the other settings in.
-        let without_lto = spelled
-            .iter()
-            .filter(|(setting, _)| **setting != Setting::Lto || !profile.has(Setting::Lto));
-        recipe.cflags =
-            cflags(Opt::O2, &without_lto.map(|(setting, flags)| (*setting, *flags)).collect());
-        if profile.cflags.is_empty() && profile.ldflags.is_empty() {
+        let has_own_flags = !profile.cflags.is_empty() || !profile.ldflags.is_empty();
+        if !has_own_flags {
             recipe.expected = levels.clone();
         }
-        if let Err(why) = self.try_whole(profile, &levels, &mut recipe)? {
-            return Ok(Err(why));
+        match self.try_whole(profile, &levels, &mut recipe)? {
+            Ok(()) => {}
+            // They may need the program's own files, or not suit the test program, so its build decides.
+            Err(why) if target == Target::Program && has_own_flags && why.is_about_the_test() => {
+                let ldflags = std::mem::replace(&mut recipe, plain).ldflags;
+                if let Err(why) = self.try_whole(profile, &levels, &mut recipe)? {
+                    return Ok(Err(why));
+                }
+                recipe.ldflags = ldflags;
+            }
+            Err(why) => return Ok(Err(why)),
+        }
+        if target == Target::Program {
+            recipe.notes.extend(profile.shortfalls.clone());
         }
         // Unoptimised code has a frame pointer wherever people build it, so it keeps it here.
         if opt == Opt::O0 && !profile.has(Setting::FramePointer) {
             spelled.remove(&Setting::FramePointer);
         }
-        Ok(Ok(Recipe { cflags: cflags(opt, &spelled), ..recipe }))
+        Ok(Ok(Recipe { cflags: cflags(opt, &spelled, &profile.cflags), ..recipe }))
+    }
+
+    /// The compile flags of each setting, and the level that it gets. The rest goes into `recipe`.
+    fn spell(
+        &self,
+        profile: &Profile,
+        target: Target,
+        recipe: &mut Recipe,
+    ) -> Result<Result<(Spelled, Settings), Unsupported>> {
+        let members = Members { questions: &self.questions, family: self.compiler.family };
+        let mut spelled = Spelled::new();
+        let mut levels = Settings::new();
+        for (setting, level) in Setting::all().filter_map(|s| Some((s, profile.level(s)?))) {
+            if level == Level::Off && goes_unsaid(setting, profile, target) {
+                continue;
+            }
+            let (level, flags) = match members.flags(setting, level, target)? {
+                Ok(flags) => (level, flags),
+                Err(why) if profile.bundled.contains(&setting) => {
+                    recipe.left_out.push(format!("{} ({why})", setting.describe(level)));
+                    (Level::Off, members.off()?[&setting])
+                }
+                Err(why) => return Ok(Err(why.of(setting.describe(level)))),
+            };
+            spelled.insert(setting, flags);
+            levels.insert(setting, level);
+            recipe.ldflags.extend(owned(flags::for_linking(setting, level)));
+            recipe
+                .off
+                .extend((level == Level::Off && target == Target::Program).then_some(setting));
+        }
+        if profile.has(Setting::ReturnGuard) && !profile.has(Setting::FramePointer) {
+            without_frame_pointer_flag(&mut spelled);
+        }
+        // Our -Wp flags would overrule the user's own plain -D, wherever that stood.
+        for (setting, clearing) in flags::MACROS {
+            if profile.cflags.iter().any(|flag| flag.contains(&clearing[0]["-U".len()..])) {
+                spelled.insert(setting, clearing);
+            }
+        }
+        Ok(Ok((spelled, levels)))
     }
 
     /// The Windows target takes few of the usual flags, and has none of the usual protections on.
@@ -244,78 +241,39 @@ impl<'a> Prober<'a> {
         }
         Ok(Ok(()))
     }
+}
 
-    /// The flags that give one setting alone its level, as the machine code confirms.
-    fn member(
-        &self,
-        setting: Setting,
-        level: Level,
-        target: Target,
-    ) -> Result<Result<Flags, Unsupported>> {
-        if setting == Setting::Lto && level != Level::Off {
-            return match target {
-                Target::Functions => Ok(Err(Unsupported::ProgramsOnly)),
-                Target::Program | Target::Installed => self.spelling(setting, level),
-            };
+/// Why no compiler need be asked.
+fn obstacle(profile: &Profile, target: Target) -> Option<Unsupported> {
+    let has_flag = |start: &str| profile.cflags.iter().any(|flag| flag.starts_with(start));
+    match target {
+        Target::Installed if profile.needs_a_build() => return Some(Unsupported::NeedsABuild),
+        Target::Functions if has_flag("-flto") && !has_flag("-ffat-lto-objects") => {
+            return Some(Unsupported::ProgramsOnly.of("-flto".to_owned()));
         }
-        let mut spelled = self.off()?;
-        if level != Level::Off {
-            match self.spelling(setting, level)? {
-                Ok(flags) => spelled.insert(setting, flags),
-                Err(why) => return Ok(Err(why)),
-            };
-            if setting == Setting::ReturnGuard {
-                without_frame_pointer_flag(&mut spelled);
-            }
-            if setting == Setting::GlobalGuard {
-                let strong =
-                    flags::spellings(Setting::Protector, Level::Strong, self.compiler.family);
-                spelled.insert(Setting::Protector, strong[0]);
-            }
+        Target::Program if profile.has(Setting::WindowsAbi) => {
+            return Some(Unsupported::GeneratorsOnly);
         }
-        let shown = self.questions.shown(&Recipe {
-            cflags: [vec!["-O2".to_owned()], joined(&spelled)].concat(),
-            ..Recipe::default()
-        })?;
-        // The four guards differ only in their runtime pieces.
-        let level =
-            if setting == Setting::ReturnGuard && level != Level::Off { Level::On } else { level };
-        Ok(shown.map_err(Unsupported::Refused).and_then(|shown| match shown.get(&setting) {
-            Some(found) if *found != level => Err(Unsupported::CodeShows(setting, *found)),
-            _ => Ok(spelled[&setting]),
-        }))
+        _ if profile.needs_host => return Some(Unsupported::HostUnknown),
+        _ => {}
     }
+    let fixes_addresses = profile.level(Setting::Addresses) == Some(Level::Fixed);
+    let aslr = || fixes_addresses.then(crate::harness::launch::can_fix_addresses)?.err();
+    flags::conflict(profile)
+        .map(Into::into)
+        .or_else(|| Some(Unsupported::AslrStaysOn(aslr()?.into())))
+}
 
-    fn spelling(&self, setting: Setting, level: Level) -> Result<Result<Flags, Unsupported>> {
-        let mut first_refusal = None;
-        for flags in flags::spellings(setting, level, self.compiler.family) {
-            match self.questions.accepts(&owned(flags))? {
-                Ok(()) => return Ok(Ok(flags)),
-                Err(why) => first_refusal.get_or_insert(why),
-            };
+/// Whether a setting that is off needs no flag to say so.
+fn goes_unsaid(setting: Setting, profile: &Profile, target: Target) -> bool {
+    match target {
+        // Only a program's own build could have turned these on.
+        Target::Functions => {
+            setting.is_for_cxx() || matches!(setting, Setting::Retpoline | Setting::Cfi)
         }
-        Ok(Err(first_refusal.expect("every setting has a spelling").into()))
-    }
-
-    /// Flags that turn everything off. One that the compiler lacks is left out, since what it
-    /// would turn off cannot be on.
-    fn off(&self) -> Result<Spelled> {
-        let spelling =
-            |setting| (setting, flags::spellings(setting, Level::Off, self.compiler.family)[0]);
-        let mut spelled: Spelled = Setting::all().map(spelling).collect();
-        let Err(complaint) = self.questions.accepts(&joined(&spelled))? else { return Ok(spelled) };
-        // Asking about each flag takes a compiler run, so try without those that it names first.
-        let is_named = |flags: Flags| flags.iter().any(|flag| complaint.0.contains(flag));
-        let fewer: Spelled =
-            spelled.iter().map(|(&s, &f)| (s, if is_named(f) { &[] } else { f })).collect();
-        if self.questions.accepts(&joined(&fewer))?.is_ok() {
-            return Ok(fewer);
+        // A build's own LTO stays, as its level does, unless the profile says `no-lto`.
+        Target::Program | Target::Installed => {
+            setting == Setting::Lto && !profile.settings.contains_key(&setting)
         }
-        for flags in spelled.values_mut() {
-            if self.questions.accepts(&owned(flags))?.is_err() {
-                *flags = &[];
-            }
-        }
-        Ok(spelled)
     }
 }

@@ -18,6 +18,8 @@ pub enum Unsupported {
     AslrStaysOn(std::sync::Arc<std::io::Error>),
     #[error("it is for programs only, and a generator is one function")]
     ProgramsOnly,
+    #[error("only `run`, `plan`, `submit`, `split` and `detect` ask this machine for its flags")]
+    HostUnknown,
     #[error("it is for generators only, as a program would need a Windows libc")]
     GeneratorsOnly,
     #[error("it needs a rebuild, and the program has no `build`")]
@@ -43,6 +45,17 @@ pub enum Unsupported {
 }
 
 impl Unsupported {
+    /// Whether it is only the test program that failed.
+    pub fn is_about_the_test(&self) -> bool {
+        matches!(
+            self,
+            Self::NotTogether(_)
+                | Self::TestDoesNotCompile(_)
+                | Self::TestDoesNotLink(_)
+                | Self::TestDoesNotRun(_)
+        )
+    }
+
     /// Names the setting or the flags that this is the reason for.
     pub fn of(self, what: String) -> Self {
         Self::CannotApply { what, why: self.into() }

@@ -25,6 +25,10 @@ enum CountError {
     BinaryGone(String),
     #[error("{0} has no counting code")]
     NoHook(String),
+    #[error(
+        "calls cannot be counted, as {0} is built with LTO; measure it with `no-lto` in the profile and its baseline"
+    )]
+    Lto(String),
 }
 
 /// The first of these flags under which calls cannot be counted.
@@ -112,6 +116,9 @@ fn each_image(
         let link = linker.link_of(&copy.original(name));
         let output = workshop.path("binary");
         let link = link.ok_or_else(|| Error::failed(CountError::BinaryGone(name.clone())))?;
+        if link.has_lto() {
+            return Err(Error::failed(CountError::Lto(name.clone())));
+        }
         link.again(&output, workshop)?.map_err(Error::failed)?;
         each(
             name,

@@ -31,6 +31,8 @@ pub struct Session<'a> {
     pub task: ProgramSweep<'a>,
     pub program: &'a Program,
     pub snapshot: String,
+    /// The snapshot of the revision that it is compared with.
+    earlier: Option<String>,
     pub shell: Shell,
     _machine: MachineLock,
 }
@@ -51,8 +53,20 @@ impl<'a> Session<'a> {
             true => String::new(),
             false => snapshot::take(source, task.database, task.sweep.snapshot.as_deref(), cancel)?,
         };
+        let earlier = task
+            .sweep
+            .revision
+            .as_ref()
+            .map(|revision| snapshot::at_revision(&snapshot, revision, cancel));
         let shell = Shell::new(workshop)?;
-        Ok(Self { task, program, snapshot, shell, _machine: machine })
+        Ok(Self {
+            task,
+            program,
+            snapshot,
+            earlier: earlier.transpose()?,
+            shell,
+            _machine: machine,
+        })
     }
 
     pub fn plan(&self, build: usize) -> Tried<BuildPlan<'_>> {
@@ -63,7 +77,11 @@ impl<'a> Session<'a> {
                 Err(Failure::new(Status::Unsupported, reason))
             }
             model::sweep::build::Support::Supported(recipe) => Ok(BuildPlan {
-                snapshot: &self.snapshot,
+                snapshot: self
+                    .earlier
+                    .as_ref()
+                    .filter(|_| build.is_earlier)
+                    .unwrap_or(&self.snapshot),
                 program: self.program,
                 compiler: &sweep.compilers[build.compiler],
                 recipe,

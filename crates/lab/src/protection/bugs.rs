@@ -12,30 +12,35 @@ use std::os::unix::process::ExitStatusExt;
 use std::sync::LazyLock;
 
 const STAGE: &str = piece!("bugs/", "stage.c").1;
-const SOURCE: &str = piece!("bugs/", "bugs.c").1;
+const IN_C: &str = piece!("bugs/", "bugs.c").1;
+const IN_CXX: &str = piece!("bugs/", "bugs.cc").1;
 
 /// As in `stage.h`.
 const HARMFUL: i32 = 70;
 const NOT_STAGED: i32 = 71;
 
-pub static BUGS: LazyLock<Vec<Bug>> = LazyLock::new(|| {
+pub static BUGS: LazyLock<Vec<Bug>> = LazyLock::new(|| [IN_C, IN_CXX].map(bugs_in).concat());
+
+fn bugs_in(source: &str) -> Vec<Bug> {
     let heading = regex::Regex::new(r#"(?m)^BUG\((\w+), (\w+), "(.+?)"\)"#).expect("it is sound");
     let bug = |found: regex::Captures<'_>| Bug {
         name: found[1].replace('_', "-"),
         about: found[3].to_owned(),
         crash_stops_it: &found[2] == "CRASH_STOPS",
     };
-    heading.captures_iter(SOURCE).map(bug).collect()
-});
+    heading.captures_iter(source).map(bug).collect()
+}
 
 /// Words that each protection says when it finds something.
-const REPORTS: [(&str, &str); 6] = [
+const REPORTS: [(&str, &str); 8] = [
     ("stack smashing detected", "canary"),
     ("buffer overflow detected", "fortify"),
     ("return address changed", "return stack"),
     ("ERROR: AddressSanitizer", "asan"),
     ("runtime error:", "ubsan"),
     ("malloc(): ", "malloc"),
+    ("Assertion '", "assertion"),
+    ("a check trapped", "trap"),
 ];
 
 /// Why a run says nothing about its bug.
@@ -54,16 +59,23 @@ pub struct Observed {
     pub detail: Option<String>,
 }
 
+impl Observed {
+    fn unknown(twin_clean: bool, detail: String) -> Self {
+        Self { outcome: None, by: None, twin_clean, detail: Some(detail) }
+    }
+}
+
+/// A source with its headers, and with the list of its bugs.
+fn whole(source: &str) -> String {
+    let entry = |bug: Bug| format!("{{\"{}\", {}}},", bug.name, bug.name.replace('-', "_"));
+    let list = String::from_iter(bugs_in(source).into_iter().map(entry));
+    let staged = runtime::with_headers(source, &[piece!("bugs/", "stage.h")]);
+    format!("#define COALMINE_BUGS {list}\n{}", runtime::with_headers(&staged, &x86::HEADERS))
+}
+
 /// Builds and runs every bug, and gives what became of each, in the order of [`BUGS`].
 pub fn play(tool: &Tool<'_>) -> Result<Built<Vec<Observed>>> {
-    let entry = |bug: &Bug| format!("{{\"{}\", {}}},", bug.name, bug.name.replace('-', "_"));
-    let list = format!("#define COALMINE_BUGS {}\n", String::from_iter(BUGS.iter().map(entry)));
-    let whole = |source: &str| {
-        runtime::with_headers(
-            &runtime::with_headers(source, &[piece!("bugs/", "stage.h")]),
-            &x86::HEADERS,
-        )
-    };
+    let refuse = |log| Ok(Err(BuildLog(format!("the bugs do not build: {log}"))));
     let stage = || {
         tool.compile_own(
             &tool.recipe.harness_cflags,
@@ -71,41 +83,46 @@ pub fn play(tool: &Tool<'_>) -> Result<Built<Vec<Observed>>> {
         )
     };
     let key = format!("stage {:?} {:?}", tool.compiler.command, tool.recipe.harness_cflags);
-    let linked = match (tool.workshop.once(key, stage)?, tool.compile(&(list + &whole(SOURCE)))?) {
-        (Ok(stage), Ok(bugs)) => tool.link(&[stage, bugs])?,
-        (Err(log), _) | (_, Err(log)) => Err(log),
+    let objects = match (tool.workshop.once(key, stage)?, tool.compile(&whole(IN_C))?) {
+        (Ok(stage), Ok(bugs)) => [stage, bugs],
+        (Err(log), _) | (_, Err(log)) => return refuse(log),
     };
-    let executable = match linked {
-        Ok((executable, _)) => executable,
-        Err(log) => return Ok(Err(BuildLog(format!("the bugs do not build: {log}")))),
+    let mut observed = match tool.link(&objects)? {
+        Ok((executable, _)) => observe_all(tool, IN_C, &executable)?,
+        Err(log) => return refuse(log),
     };
+    observed.extend(match tool.build_cxx(&whole(IN_CXX), &objects[..1])? {
+        Ok([_, executable]) => observe_all(tool, IN_CXX, &executable)?,
+        Err(log) => {
+            let why = format!("C++ does not build: {}", log.0.lines().next().unwrap_or_default());
+            bugs_in(IN_CXX).iter().map(|_| Observed::unknown(true, why.clone())).collect()
+        }
+    });
+    Ok(Ok(observed))
+}
+
+fn observe_all(tool: &Tool<'_>, source: &str, executable: &str) -> Result<Vec<Observed>> {
     let launch = Launch::of(&tool.recipe.added)?;
-    let observe = |bug: &Bug| {
-        let run = |which| run::run(tool, &launch, &executable, &[&bug.name, which]);
+    let observe = |bug: Bug| {
+        let run = |which| run::run(tool, &launch, executable, &[&bug.name, which]);
         let twin = run("twin")?;
-        let unknown = |twin_clean, detail| Observed {
-            outcome: None,
-            by: None,
-            twin_clean,
-            detail: Some(detail),
-        };
         Ok(match outcome_of(&twin) {
             Ok((BugOutcome::Neutralised, _)) => match outcome_of(&run("bug")?) {
                 Ok((outcome, by)) => {
                     Observed { outcome: Some(outcome), by, twin_clean: true, detail: None }
                 }
-                Err(why) => unknown(true, why.to_string()),
+                Err(why) => Observed::unknown(true, why.to_string()),
             },
-            Ok((outcome, by)) => unknown(
+            Ok((outcome, by)) => Observed::unknown(
                 false,
                 format!("its correct twin was {outcome} ({})", by.unwrap_or(excerpt(&twin.output))),
             ),
-            Err(why) => unknown(false, format!("its correct twin {why}")),
+            Err(why) => Observed::unknown(false, format!("its correct twin {why}")),
         })
     };
-    let observed = BUGS.iter().map(observe).collect::<Result<_>>()?;
-    tool.workshop.remove(&executable);
-    Ok(Ok(observed))
+    let observed = bugs_in(source).into_iter().map(observe).collect();
+    tool.workshop.remove(executable);
+    observed
 }
 
 fn outcome_of(finished: &Finished) -> Result<(BugOutcome, Option<String>), NoOutcome> {

@@ -136,6 +136,24 @@ pub fn identify(
     }))
 }
 
+/// The name of the C++ driver that goes with a C compiler's.
+pub fn cxx_name(name: &str) -> Option<String> {
+    let pairs = [("clang", "clang++"), ("gcc", "g++"), ("cc", "c++")];
+    pairs.into_iter().find_map(|(c, cxx)| {
+        name.rsplit_once(c).map(|(before, after)| format!("{before}{cxx}{after}"))
+    })
+}
+
+/// The C++ driver that is installed beside a C compiler.
+pub fn cxx_command(command: &[String]) -> Option<Vec<String>> {
+    let place = command.iter().rposition(|word| locate(word).is_some())?;
+    let program = Path::new(&command[place]);
+    let driver = program.with_file_name(cxx_name(program.file_name()?.to_str()?)?);
+    let mut command = command.to_vec();
+    command[place] = locate(driver.to_str()?)?.to_str()?.to_owned();
+    Some(command)
+}
+
 /// `cc` only tells the family. Its command lines carry flags of its own and from `CFLAGS`, so
 /// none of them is used.
 fn family(program: &Path, folder: &Path) -> Option<Family> {

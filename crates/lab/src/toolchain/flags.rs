@@ -9,6 +9,21 @@ use std::sync::LazyLock;
 
 pub type Flags = &'static [&'static str];
 
+pub const HIDDEN: &str = "-fvisibility=hidden";
+/// These make a C compiler take its source for C++, and link the C++ library that its flags choose.
+pub const AS_CXX: [&str; 3] = ["-x", "c++", "-std=c++17"];
+pub const CXX_LIBRARY: &str = "-lstdc++";
+const KEEP_CHECKS: Flags =
+    &["-fno-strict-overflow", "-fno-strict-aliasing", "-fno-delete-null-pointer-checks"];
+const NO_MODE: &str = "-U_LIBCPP_HARDENING_MODE";
+
+/// The settings that are macros, each with the flag that only clears the way for a user's own.
+pub const MACROS: [(Setting, Flags); 3] = [
+    (Setting::Fortify, &["-U_FORTIFY_SOURCE"]),
+    (Setting::GlibcxxAssertions, &["-U_GLIBCXX_ASSERTIONS"]),
+    (Setting::LibcxxHardening, &[NO_MODE]),
+];
+
 /// The ways to spell a setting when compiling, best first.
 pub fn spellings(setting: Setting, level: Level, family: Family) -> &'static [Flags] {
     use Level::*;
@@ -33,6 +48,7 @@ pub fn spellings(setting: Setting, level: Level, family: Family) -> &'static [Fl
         (Pie, Off) => &[&["-fno-pie"]],
         (Pie, _) => &[&["-fPIE"]],
         (ZeroInit, Off) => &[&["-ftrivial-auto-var-init=uninitialized"]],
+        (ZeroInit, Pattern) => &[&["-ftrivial-auto-var-init=pattern"]],
         (ZeroInit, _) => &[
             &["-ftrivial-auto-var-init=zero"],
             // Clang before 16.
@@ -53,9 +69,36 @@ pub fn spellings(setting: Setting, level: Level, family: Family) -> &'static [Fl
         (Ubsan, _) => &[&["-fsanitize=undefined"]],
         (Lto, Off) => &[&["-fno-lto"]],
         (Lto, _) => &[&["-flto"]],
+        (Retpoline, level) => x86::retpoline_flags(level, family),
+        (Cfi, Off) if family == Family::Clang => &[&["-fno-sanitize=cfi"]],
+        (Cfi, On) => &[&["-fsanitize=cfi"]],
+        (HiddenSymbols, On) => &[&[HIDDEN]],
+        (Bounds, On) => &[
+            &["-fsanitize=bounds", "-fsanitize-trap=bounds"],
+            // GCC before 13.
+            &["-fsanitize=bounds", "-fsanitize-undefined-trap-on-error"],
+        ],
+        // Without the last, GCC 15 turns the assertions on at -O0.
+        (GlibcxxAssertions, Off) => {
+            &[&["-U_GLIBCXX_ASSERTIONS", "-Wp,-U_GLIBCXX_ASSERTIONS", "-D_GLIBCXX_NO_ASSERTIONS"]]
+        }
+        (GlibcxxAssertions, _) => &[&["-U_GLIBCXX_ASSERTIONS", "-D_GLIBCXX_ASSERTIONS"]],
+        (Libcxx, On) => &[&["-stdlib=libc++"]],
+        (LibcxxHardening, Fast) => {
+            &[&[NO_MODE, "-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_FAST"]]
+        }
+        (LibcxxHardening, Extensive) => {
+            &[&[NO_MODE, "-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_EXTENSIVE"]]
+        }
+        (LibcxxHardening, _) if family == Family::Clang => {
+            &[&[NO_MODE, "-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE"]]
+        }
+        // GCC warns of each part that a build's own flags leave out, as a shared library's must.
+        (Fhardened, On) => &[&["-fhardened", "-Wno-hardened"]],
         // No compiler has these on unless it is asked to.
         (M32 | GlobalGuard | Native | NoPlt | Exceptions | StrictFlexArrays | KeepChecks, Off)
         | (ReturnGuard, Off)
+        | (Bounds | Cfi | HiddenSymbols | Libcxx | LibcxxHardening | Fhardened, _)
         | (Relro | WindowsAbi | RenewCanary | Addresses, _) => &[&[]],
         // A tail call would leave without the thunk. An unwinder must stop at a frame whose return
         // address it cannot read, and it stops where there are no tables.
@@ -73,10 +116,20 @@ pub fn spellings(setting: Setting, level: Level, family: Family) -> &'static [Fl
         (NoPlt, _) => &[&["-fno-plt"]],
         (Exceptions, _) => &[&["-fexceptions"]],
         (StrictFlexArrays, _) => &[&["-fstrict-flex-arrays=3"]],
-        (KeepChecks, _) => {
-            &[&["-fno-strict-overflow", "-fno-strict-aliasing", "-fno-delete-null-pointer-checks"]]
-        }
+        (KeepChecks, _) => &[KEEP_CHECKS],
     }
+}
+
+/// The flags of a setting that each work without the others. Most settings have none.
+pub fn separable(setting: Setting) -> Flags {
+    if setting == Setting::KeepChecks { KEEP_CHECKS } else { &[] }
+}
+
+/// Whether a flag for compiling must be given when linking too.
+pub fn is_also_for_linking(flag: &str) -> bool {
+    let starts =
+        ["-fsanitize", "-flto", "-fvisibility", "-stdlib", "-fhardened", "-Wl,", x86::FLAG_32_BIT];
+    starts.iter().any(|start| flag.starts_with(start))
 }
 
 pub fn for_linking(setting: Setting, level: Level) -> Flags {
@@ -158,7 +211,8 @@ pub const WINDOWS: Flags = &[x86::WINDOWS_TARGET, "-Iwindows"];
 /// Whether coalmine itself spells this flag. Any other is a user's, and may name a file that changes.
 pub fn is_built_in(flag: &str) -> bool {
     static ALL: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-        let mut all: HashSet<&str> = WINDOWS.iter().copied().collect();
+        let mut all: HashSet<&str> =
+            [WINDOWS, &AS_CXX, &[CXX_LIBRARY]].concat().into_iter().collect();
         for family in [Family::Gcc, Family::Clang] {
             all.extend(common(family));
             for setting in Setting::all() {

@@ -1,8 +1,10 @@
 //! Finds compilers, spells their flags, and compiles and links with them.
 
 pub mod compiler;
+pub mod distribution;
 pub mod flags;
 pub mod helper;
 mod kept;
 pub mod pieces;
+pub mod recognise;
 pub mod tool;

@@ -1,7 +1,7 @@
 //! Compiles and links with one recipe.
 
 use crate::os::workshop::Workshop;
-use crate::toolchain::{kept, pieces};
+use crate::toolchain::{flags, kept, pieces};
 use crate::{Built, Result};
 use model::sweep::build::{Compiler, Family, Recipe};
 
@@ -49,12 +49,27 @@ impl Tool<'_> {
         }
     }
 
+    /// Builds one C++ source into an executable, with some objects. Gives the names of both files.
+    pub fn build_cxx(&self, text: &str, objects: &[String]) -> Result<Built<[String; 2]>> {
+        let mut recipe = self.recipe.clone();
+        recipe.cflags.extend(flags::AS_CXX.map(String::from));
+        let object = match (Tool { recipe: &recipe, ..*self }).compile(text)? {
+            Ok(object) => object,
+            Err(log) => return Ok(Err(log)),
+        };
+        let mut recipe = self.recipe.clone();
+        recipe.ldflags.push(flags::CXX_LIBRARY.to_owned());
+        let linked = Tool { recipe: &recipe, ..*self }
+            .link(&[objects, std::slice::from_ref(&object)].concat())?;
+        Ok(linked.map(|(executable, _)| [object, executable]))
+    }
+
     /// Tests build the same subjects over and over, and edit no header or library between two runs.
     #[cfg(feature = "testing")]
     fn keeps_for_tests(&self) -> bool {
-        let mut flags = self.recipe.cflags.iter().chain(&self.recipe.ldflags);
+        let mut all = self.recipe.cflags.iter().chain(&self.recipe.ldflags);
         std::env::var_os("COALMINE_TEST_KEEP_OBJECTS").is_some()
-            && flags.all(|flag| crate::toolchain::flags::is_built_in(flag))
+            && all.all(|flag| flags::is_built_in(flag))
     }
 
     fn compile_subject(&self, text: &str) -> Result<Built<String>> {

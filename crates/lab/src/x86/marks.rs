@@ -14,6 +14,9 @@ pub struct Marks {
     pub bulk_store: Option<&'static str>,
     /// It moves something into memory.
     pub stores: bool,
+    /// It stores one of the patterns with which GCC and Clang fill locals.
+    pub stores_pattern: bool,
+    pub traps: bool,
     /// It keeps something in its frame besides saved registers.
     pub locals: bool,
     /// It does more than return a constant.
@@ -49,6 +52,12 @@ impl Marks {
                         && i.mnemonic() == Mnemonic::Mov
                         && !i.op1_register().is_gpr()
             }),
+            stores_pattern: any(|i| {
+                let is_pattern =
+                    |value| [0xfefe_fefe, 0xaaaa_aaaa, 0xffff_ffff].contains(&(value as u32));
+                i.op0_kind() == OpKind::Memory && i.try_immediate(1).is_ok_and(is_pattern)
+            }),
+            traps: any(|i| matches!(i.mnemonic(), Mnemonic::Ud1 | Mnemonic::Ud2)),
             locals,
             works: any(|i| !is_idle(i)),
             loops: any(|i| {

@@ -35,6 +35,18 @@ pub const THUNK_PREFIX: &str = "__x86";
 /// The thunks through which 32-bit code finds its own address.
 pub const ADDRESS_THUNK: &str = "__x86.get_pc_thunk";
 
+/// What the names of the thunks of GCC's and Clang's retpolines start with.
+pub const RETPOLINES: [&str; 2] = ["__x86_indirect_thunk", "__llvm_retpoline"];
+
+pub fn retpoline_flags(level: Level, family: Family) -> &'static [&'static [&'static str]] {
+    match (family, level) {
+        (Family::Gcc, Level::Off) => &[&["-mindirect-branch=keep"]],
+        (Family::Gcc, _) => &[&["-mindirect-branch=thunk"]],
+        (Family::Clang, Level::Off) => &[&["-mno-retpoline"]],
+        (Family::Clang, _) => &[&["-mretpoline"]],
+    }
+}
+
 /// Whether a line that `-dumpmachine` printed names this architecture.
 pub fn is_target(line: &str) -> bool {
     line.starts_with("x86_64") && line.contains("linux")

@@ -2,9 +2,12 @@
 
 use crate::input::InputError;
 use crate::input::document::{Data, Field};
+use crate::input::unknown;
 use crate::seed::Seed;
 use indexmap::IndexSet;
 use std::ops::RangeInclusive;
+use std::path::{Component, Path};
+use strum::VariantNames;
 
 /// A list without repeats. One string may stand for it, with commas between the items.
 pub(crate) fn list<T: Eq + std::hash::Hash>(
@@ -71,4 +74,31 @@ pub(crate) fn whole(range: RangeInclusive<u32>) -> impl Fn(&Field<'_>) -> Result
 /// The error for a key that must be there and is not.
 pub(crate) fn missing(key: &str) -> InputError {
     InputError::field(key, format!("`{key}` is missing; add it"))
+}
+
+/// Whether a path names something within a folder.
+pub(crate) fn is_inside(path: &str) -> bool {
+    let path = Path::new(path);
+    path.file_name().is_some()
+        && path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+}
+
+pub(crate) fn required<T>(
+    field: &Field<'_>,
+    key: &str,
+    reader: impl Fn(&Field<'_>) -> Result<T, InputError>,
+) -> Result<T, InputError> {
+    field.read(key, reader)?.ok_or_else(|| field.error(format!("`{key}` is missing; add it")))
+}
+
+/// `kind` says what is chosen.
+pub(crate) fn choice<T: std::str::FromStr + VariantNames>(
+    field: &Field<'_>,
+    kind: &str,
+) -> Result<T, InputError> {
+    let typed = name(field)?;
+    typed
+        .replace(['_', ' '], "-")
+        .parse()
+        .map_err(|_| field.error(unknown(kind, &typed, T::VARIANTS.iter().copied())))
 }

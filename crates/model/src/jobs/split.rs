@@ -85,6 +85,15 @@ pub struct MemberCost {
     pub alone: Cost,
     /// The rest of the bundle over the whole of it, so a saving is negative.
     pub left_out: Cost,
+    /// Each of its flags alone, where it clearly costs and they can be had apart.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub flags: Vec<FlagCost>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct FlagCost {
+    pub flag: String,
+    pub alone: Cost,
 }
 
 /// A mean overhead in percent, or why there is none.
@@ -106,10 +115,20 @@ pub struct Choice {
     pub sweep: Option<String>,
     /// Null when the interval holds the budget, or there is none.
     pub fits: Option<bool>,
+    /// What to add to a build: all of it, and then for compiling and for linking.
     pub flags: Option<String>,
+    #[serde(default)]
+    pub cflags: Option<String>,
+    #[serde(default)]
+    pub ldflags: Option<String>,
 }
 
 impl Cost {
+    /// Its interval, if that lies above zero.
+    pub fn clear(&self) -> Option<Interval> {
+        self.pct.filter(|pct| pct.low > 0.0)
+    }
+
     pub fn describe(&self) -> String {
         match (self.pct, &self.failure) {
             (Some(pct), _) => pct.describe("%"),
@@ -136,13 +155,19 @@ impl SplitPlan {
         let resolve =
             |name: &str| catalogue.resolve(name).map_err(|error| error.in_field("profile"));
         let whole = resolve(profile)?;
+        // CFI cannot do without these, so every set has them, and so has the baseline.
+        let is_common = |setting: Setting| {
+            setting.changes_abi()
+                || whole.has(Setting::Cfi)
+                    && matches!(setting, Setting::Lto | Setting::HiddenSymbols)
+        };
         let mut settings = indexmap::IndexSet::new();
         for part in profile.split('+') {
             settings.extend(resolve(part)?.settings.into_keys());
         }
         let wanted = settings.into_iter().map(|setting| (setting, whole.settings[&setting]));
         let mut members: Vec<Member> = wanted
-            .filter(|&(setting, level)| level != Level::Off && !setting.changes_abi())
+            .filter(|&(setting, level)| level != Level::Off && !is_common(setting))
             .map(Member::of_setting)
             .collect();
         members.extend(
@@ -174,14 +199,16 @@ impl SplitPlan {
             let place = members.iter().position(is_meant).ok_or_else(missing)?;
             members[..=place].rotate_right(1);
         }
+        let with_lto = whole.has(Setting::Cfi).then(|| format!("{}+cfi-off", spec.baseline));
+        let baseline = whole.baseline.clone().or(with_lto);
         let base = OwnProfile {
-            extends: Some(whole.baseline.clone().unwrap_or(spec.baseline.clone())),
-            baseline: whole.baseline.clone(),
+            extends: Some(baseline.clone().unwrap_or(spec.baseline.clone())),
+            baseline,
             opt: whole.opt,
             settings: whole
                 .settings
                 .iter()
-                .filter(|(setting, _)| setting.changes_abi())
+                .filter(|(setting, _)| is_common(**setting))
                 .map(|(setting, level)| (*setting, *level))
                 .collect(),
             ..OwnProfile::default()
@@ -224,7 +251,7 @@ impl SplitPlan {
 }
 
 /// Each option, with the words that follow it.
-fn options(flags: &[String]) -> impl Iterator<Item = Vec<String>> {
+pub fn options(flags: &[String]) -> impl Iterator<Item = Vec<String>> {
     let takes_an_option = |flag: &String| flag.starts_with("-X") || flag == "-mllvm";
     flags
         .chunk_by(move |before, word| !word.starts_with('-') || takes_an_option(before))
@@ -239,6 +266,19 @@ impl Member {
             name: built_in.map_or(setting.describe(level), |profile| profile.name.clone()),
             adds: OwnProfile { settings, ..OwnProfile::default() },
         }
+    }
+
+    /// Its flags as members, where it has several and each works without the others.
+    pub fn parts(&self, flags_of: impl Fn(Setting) -> &'static [&'static str]) -> Vec<Self> {
+        let flags = self.adds.settings.keys().flat_map(|setting| flags_of(*setting));
+        flags
+            .map(|flag| {
+                Self::of_flags(OwnProfile {
+                    cflags: vec![(*flag).to_owned()],
+                    ..OwnProfile::default()
+                })
+            })
+            .collect()
     }
 
     fn of_flags(adds: OwnProfile) -> Self {

@@ -7,6 +7,7 @@ use crate::input::fields::missing;
 use crate::jobs::Job;
 use crate::sweep::build::Compiler;
 use crate::sweep::finding::{Conclusions, Warning};
+use crate::sweep::revision::Revision;
 use crate::sweep::spec::Spec;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -46,6 +47,12 @@ pub struct SweepInfo {
     pub harness_digest: String,
     /// A hash of the copy of a program's source that was built.
     pub source_digest: Option<String>,
+    /// The two commits, where a program was compared with a revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<Revision>,
+    /// What a program's passes have taken.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measured_seconds: Option<f64>,
     /// Whether it came from an archive.
     #[serde(default)]
     pub imported: bool,
@@ -87,6 +94,28 @@ pub struct Summary {
     pub format_version: u32,
     pub sweep: SweepInfo,
     pub hosts: Vec<Host>,
+    /// Only in the output of a command that was given a limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gate: Option<GateResult>,
     #[serde(flatten)]
     pub conclusions: Conclusions,
+}
+
+/// What a gate made of a sweep.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct GateResult {
+    pub verdict: GateVerdict,
+    pub text: String,
+    /// About how long measuring would have to take, where a program's gate cannot tell.
+    pub seconds_needed: Option<f64>,
+}
+
+/// Of several, the last in this order stands for them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum GateVerdict {
+    Passed,
+    CannotTell,
+    NotJudged,
+    Failed,
 }

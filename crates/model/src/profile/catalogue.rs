@@ -11,6 +11,8 @@ use utoipa::ToSchema;
 
 /// The name in the `profile` field of a control's rows.
 pub const CONTROL: &str = "control";
+/// The profile that has no meaning until a machine has defined it in a spec.
+pub const HOST: &str = "host";
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = Profile)]
@@ -20,8 +22,17 @@ pub struct BuiltIn {
     pub about: String,
     #[serde(default)]
     pub bundle: bool,
+    /// The dated bundle that has what this one lacks of its source.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub successor: Option<Successor>,
     #[schema(value_type = std::collections::BTreeMap<String, String>)]
     pub settings: Settings,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Successor {
+    pub name: String,
+    pub adds: String,
 }
 
 pub static BUILT_IN: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| {
@@ -44,6 +55,10 @@ pub struct Profile {
     pub ldflags: Vec<String>,
     pub opt: Option<Opt>,
     pub baseline: Option<String>,
+    /// It holds [`HOST`], which the spec does not define yet.
+    pub needs_host: bool,
+    /// What the bundles in it lack of their sources, in a sentence each.
+    pub shortfalls: Vec<String>,
 }
 
 impl Profile {
@@ -54,6 +69,8 @@ impl Profile {
             None if setting == Setting::Protector && self.has(Setting::GlobalGuard) => {
                 Some(Level::Strong)
             }
+            // Any flag that turned it off would beat -fhardened.
+            None if setting.is_in_fhardened() && self.has(Setting::Fhardened) => None,
             None => (!self.over_default).then_some(Level::Off),
         }
     }
@@ -68,6 +85,7 @@ impl Profile {
             || !self.cflags.is_empty()
             || !self.ldflags.is_empty()
             || self.opt.is_some()
+            || self.needs_host
     }
 
     /// Those of its settings that are on and that no compiler flag alone gives.
@@ -85,6 +103,9 @@ impl Profile {
         self.bundled.extend(right.bundled);
         self.settings.extend(right.settings);
         self.over_default |= right.over_default;
+        self.needs_host |= right.needs_host;
+        self.shortfalls.extend(right.shortfalls);
+        self.shortfalls.dedup();
         self.cflags.extend(right.cflags);
         self.ldflags.extend(right.ldflags);
         self.opt = right.opt.or(self.opt);
@@ -157,9 +178,12 @@ impl Catalogue {
         let extended = own.extends.as_deref().map(|extends| self.resolve(extends)).transpose();
         let mut profile =
             extended.map_err(|unknown| error(".extends", unknown.message))?.unwrap_or_default();
+        let (hardening, cflags): (Vec<_>, _) =
+            own.cflags.iter().cloned().partition(|flag| flag == "-fhardened");
+        let hardening = hardening.first().map(|_| (Setting::Fhardened, Level::On));
         profile.merge(Profile {
-            settings: own.settings.clone(),
-            cflags: own.cflags.clone(),
+            settings: own.settings.clone().into_iter().chain(hardening).collect(),
+            cflags,
             ldflags: own.ldflags.clone(),
             opt: own.opt,
             baseline: own.baseline.clone(),
@@ -194,8 +218,13 @@ impl Catalogue {
         if let Some(built_in) = BUILT_IN.iter().find(|profile| profile.name == name) {
             let settings = built_in.settings.clone();
             let bundled = settings.keys().copied().filter(|_| built_in.bundle).collect();
+            let shortfall = |Successor { name: dated, adds }: &Successor| {
+                format!("`{name}` lacks {adds}, which its source has. `{dated}` adds that.")
+            };
             return Ok(Profile {
                 over_default: name == "default",
+                needs_host: name == HOST,
+                shortfalls: built_in.successor.iter().map(shortfall).collect(),
                 name,
                 settings,
                 bundled,

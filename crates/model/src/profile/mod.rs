@@ -5,6 +5,6 @@ pub(crate) mod opt;
 pub(crate) mod own;
 pub mod setting;
 
-pub use catalogue::{BUILT_IN, BuiltIn, CONTROL, Catalogue, Profile};
+pub use catalogue::{BUILT_IN, BuiltIn, CONTROL, Catalogue, HOST, Profile};
 pub use opt::Opt;
 pub use own::OwnProfile;

@@ -48,6 +48,18 @@ pub enum Setting {
     RenewCanary,
     /// Where the stack, the heap and mappings lie, if not where the kernel puts them.
     Addresses,
+    /// An index outside an array's declared size traps.
+    Bounds,
+    Retpoline,
+    Cfi,
+    /// Symbols are hidden unless the source exports them, which CFI needs.
+    HiddenSymbols,
+    GlibcxxAssertions,
+    /// LLVM's C++ library, in place of GCC's.
+    Libcxx,
+    LibcxxHardening,
+    /// GCC's own bundle, as its one flag.
+    Fhardened,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
@@ -71,6 +83,9 @@ pub enum Level {
     Random,
     Crypt,
     Table,
+    Pattern,
+    Fast,
+    Extensive,
 }
 
 pub type Settings = BTreeMap<Setting, Level>;
@@ -92,7 +107,27 @@ impl Setting {
 
     /// Whether code with it can only be compared with other such code.
     pub fn changes_abi(self) -> bool {
-        matches!(self, Self::M32 | Self::WindowsAbi)
+        matches!(self, Self::M32 | Self::WindowsAbi | Self::Libcxx)
+    }
+
+    /// Whether it changes only C++.
+    pub fn is_for_cxx(self) -> bool {
+        matches!(self, Self::GlibcxxAssertions | Self::Libcxx | Self::LibcxxHardening)
+    }
+
+    /// Whether a generator, which is one function in C, cannot have it.
+    pub fn is_for_programs(self) -> bool {
+        use Setting::*;
+        matches!(self, Lto | Cfi | HiddenSymbols | Libcxx | LibcxxHardening)
+    }
+
+    /// Whether `-fhardened` turns it on.
+    pub fn is_in_fhardened(self) -> bool {
+        use Setting::*;
+        matches!(
+            self,
+            Protector | Clash | Cet | Fortify | Pie | Relro | ZeroInit | GlibcxxAssertions
+        )
     }
 
     pub fn levels(self) -> &'static [Level] {
@@ -103,6 +138,8 @@ impl Setting {
             Self::Relro => &[Off, Partial, Full],
             Self::ReturnGuard => &[Off, Fixed, Random, Crypt, Table],
             Self::Addresses => &[Off, Fixed, Random],
+            Self::ZeroInit => &[Off, On, Pattern],
+            Self::LibcxxHardening => &[Off, Fast, Extensive],
             _ => &[Off, On],
         }
     }

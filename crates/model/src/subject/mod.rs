@@ -5,3 +5,4 @@ pub mod grid;
 pub mod param;
 pub mod program;
 pub(crate) mod read_program;
+pub mod reader;

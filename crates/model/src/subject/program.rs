@@ -1,12 +1,13 @@
 //! A real code base with a build command and benchmarks, as a spec describes it.
 
+use crate::subject::reader::{Reader, Tool};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 use utoipa::ToSchema;
 
-/// The parameter that holds a benchmark's name.
-pub const BENCHMARK: &str = "benchmark";
+pub use crate::subject::reader::{BENCHMARK, Direction};
+
 /// The name of the benchmark of a `versus` that names none.
 pub const ONE_RUN: &str = "run";
 
@@ -20,6 +21,12 @@ pub struct Program {
     /// only profiles that need no rebuild apply.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub build: Option<String>,
+    /// Whether code for which the build names no level is compiled at -O2.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub optimise: bool,
+    /// A git revision to build too, and to compare the source with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub against: Option<String>,
     /// Whether `files` are all the source that there is.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub standalone: bool,
@@ -78,6 +85,9 @@ pub struct Benchmark {
     pub cpus: usize,
     /// Whether standard output must equal the baseline's. With `read` it is off by default.
     pub check_output: bool,
+    /// Whether output that holds timings, or changes from run to run, goes unchecked and does not fail.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub output_may_vary: bool,
     /// What is compared, unless the benchmark reports its own figures.
     pub metric: Metric,
     pub timing: AskedTiming,
@@ -85,6 +95,16 @@ pub struct Benchmark {
     pub read: Option<Reader>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<Server>,
+}
+
+impl Benchmark {
+    /// The tool whose figures it reports.
+    pub fn tool(&self) -> Option<Tool> {
+        match self.read {
+            Some(Reader::Tool(tool) | Reader::ToolInFile { tool, .. }) => Some(tool),
+            _ => None,
+        }
+    }
 }
 
 impl Default for Benchmark {
@@ -99,6 +119,7 @@ impl Default for Benchmark {
             timeout: 300.0,
             cpus: 1,
             check_output: true,
+            output_may_vary: false,
             metric: Metric::Time,
             timing: AskedTiming::Auto,
             read: None,
@@ -150,63 +171,6 @@ pub enum AskedTiming {
     Auto,
     Lockstep,
     Sequential,
-}
-
-/// How a benchmark's own figures are read from its output.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(untagged)]
-pub enum Reader {
-    Tool(Tool),
-    /// The figure is the group named `value`, or else the first that has no name. Other named
-    /// groups become parameters.
-    Pattern {
-        regex: String,
-        unit: String,
-        direction: Direction,
-    },
-}
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    Display,
-    EnumString,
-    VariantNames,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
-pub enum Tool {
-    Openssl,
-    Bssl,
-    Ab,
-    GoogleBenchmark,
-}
-
-/// Which way is better.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    Display,
-    EnumString,
-    VariantNames,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
-pub enum Direction {
-    Higher,
-    Lower,
 }
 
 /// Started before each run and stopped after it. It and the benchmark find the port in `$PORT`.

@@ -1,23 +1,30 @@
 //! Reads the `[program]` table of a spec.
 
+use crate::input::InputError;
 use crate::input::document::{Data, Field};
-use crate::input::fields::{name, title};
-use crate::input::{InputError, unknown};
-use crate::subject::program::{
-    AskedTiming, BENCHMARK, Benchmark, Direction, Metric, ONE_RUN, Program, Reader, Server,
-};
+use crate::input::fields::{choice, is_inside, name, required, title};
+use crate::subject::program::{AskedTiming, Benchmark, Metric, ONE_RUN, Program, Server};
+use crate::subject::reader::Reader;
 use std::ops::RangeInclusive;
-use std::path::{Component, Path};
-use strum::VariantNames;
 
 const MOST_BENCHMARKS: usize = 200;
 const MOST_COMMANDS: usize = 100;
 
 pub(crate) fn program(field: &Field<'_>) -> Result<Program, InputError> {
-    field.only(&["source", "standalone", "build", "seconds", "files", "versus", "benchmark"])?;
+    field.only(&[
+        "source",
+        "standalone",
+        "build",
+        "optimise",
+        "against",
+        "seconds",
+        "files",
+        "versus",
+        "benchmark",
+    ])?;
     let versus = field.read("versus", versus)?.unwrap_or_default();
     let is_versus = !versus.is_empty();
-    if let Some(other) = ["build", "files", "standalone"]
+    if let Some(other) = ["build", "optimise", "against", "files", "standalone"]
         .into_iter()
         .find_map(|key| field.get(key))
         .filter(|_| is_versus)
@@ -39,6 +46,8 @@ pub(crate) fn program(field: &Field<'_>) -> Result<Program, InputError> {
     Ok(Program {
         source: field.read("source", name)?,
         build: field.read("build", command)?,
+        optimise: field.read("optimise", Field::boolean)?.unwrap_or_default(),
+        against: field.read("against", title)?,
         standalone: field.read("standalone", Field::boolean)?.unwrap_or_default(),
         seconds: field.read("seconds", |field| seconds(field, 1.0))?,
         files,
@@ -62,12 +71,6 @@ fn versus(field: &Field<'_>) -> Result<Vec<String>, InputError> {
 /// What `versus` times when no benchmark says more. Different commands may well print different things.
 fn one_run() -> Benchmark {
     Benchmark { name: ONE_RUN.to_owned(), check_output: false, ..Benchmark::default() }
-}
-
-fn is_inside(path: &str) -> bool {
-    let path = Path::new(path);
-    path.file_name().is_some()
-        && path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
 fn benchmarks(field: &Field<'_>, is_versus: bool) -> Result<Vec<Benchmark>, InputError> {
@@ -99,13 +102,14 @@ fn benchmark(field: &Field<'_>, is_versus: bool) -> Result<Benchmark, InputError
         "timeout",
         "cpus",
         "check_output",
+        "output_may_vary",
         "metric",
         "timing",
         "read",
         "server",
     ])?;
     let default = Benchmark::default();
-    let read = field.read("read", reader)?;
+    let read = field.read("read", Reader::read)?;
     let metric = field.read("metric", |field| choice(field, "metric"))?.unwrap_or(default.metric);
     if read.is_some() && metric != Metric::Time {
         return Err(field.error("`read` and `metric` both say what to compare; keep one"));
@@ -129,6 +133,7 @@ fn benchmark(field: &Field<'_>, is_versus: bool) -> Result<Benchmark, InputError
         check_output: field
             .read("check_output", Field::boolean)?
             .unwrap_or(read.is_none() && !is_versus),
+        output_may_vary: field.read("output_may_vary", Field::boolean)?.unwrap_or_default(),
         metric,
         timing: field.read("timing", timing)?.unwrap_or(default.timing),
         read,
@@ -140,33 +145,6 @@ fn timing(field: &Field<'_>) -> Result<AskedTiming, InputError> {
     choice(field, "timing")
 }
 
-fn reader(field: &Field<'_>) -> Result<Reader, InputError> {
-    if !matches!(field.node.data, Data::Table(_)) {
-        return choice(field, "reader").map(Reader::Tool);
-    }
-    field.only(&["regex", "unit", "direction"])?;
-    Ok(Reader::Pattern {
-        regex: required(field, "regex", pattern)?,
-        unit: required(field, "unit", name)?,
-        direction: required(field, "direction", |field| choice::<Direction>(field, "direction"))?,
-    })
-}
-
-fn pattern(field: &Field<'_>) -> Result<String, InputError> {
-    let text = field.text()?;
-    let regex = regex::Regex::new(&text).map_err(|error| field.error(error.to_string()))?;
-    let groups = || regex.capture_names().skip(1);
-    if groups().any(|name| name == Some(BENCHMARK)) {
-        return Err(field
-            .error(format!("`{BENCHMARK}` holds the benchmark's name; give the group another")));
-    }
-    match groups().any(|name| name.is_none_or(|name| name == "value")) {
-        true => Ok(text),
-        false => Err(field
-            .error("the regex captures no figure; put brackets round the number, as in ([0-9.]+)")),
-    }
-}
-
 fn server(field: &Field<'_>) -> Result<Server, InputError> {
     if !matches!(field.node.data, Data::Table(_)) {
         return Ok(Server { command: command(field)?, port: None });
@@ -174,14 +152,6 @@ fn server(field: &Field<'_>) -> Result<Server, InputError> {
     field.only(&["command", "port"])?;
     let port = field.read("port", |field| count(field, 1..=u16::MAX.into()))?;
     Ok(Server { command: required(field, "command", command)?, port: port.map(|port| port as u16) })
-}
-
-fn required<T>(
-    field: &Field<'_>,
-    key: &str,
-    reader: fn(&Field<'_>) -> Result<T, InputError>,
-) -> Result<T, InputError> {
-    field.read(key, reader)?.ok_or_else(|| field.error(format!("`{key}` is missing; add it")))
 }
 
 fn command(field: &Field<'_>) -> Result<String, InputError> {
@@ -192,17 +162,6 @@ fn command(field: &Field<'_>) -> Result<String, InputError> {
     Some(field.text()?)
         .filter(is_sound)
         .ok_or_else(|| field.expected("a shell command of 1 to 100,000 characters"))
-}
-
-fn choice<T: std::str::FromStr + VariantNames>(
-    field: &Field<'_>,
-    kind: &str,
-) -> Result<T, InputError> {
-    let typed = name(field)?;
-    typed
-        .replace(['_', ' '], "-")
-        .parse()
-        .map_err(|_| field.error(unknown(kind, &typed, T::VARIANTS.iter().copied())))
 }
 
 fn count(field: &Field<'_>, range: RangeInclusive<u32>) -> Result<u32, InputError> {

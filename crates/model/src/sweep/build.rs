@@ -26,6 +26,13 @@ pub struct Compiler {
     pub digest: String,
 }
 
+impl Compiler {
+    /// The number before the first dot of its version.
+    pub fn major_version(&self) -> Option<u32> {
+        self.version.split(' ').find_map(|word| word.split_once('.')?.0.parse().ok())
+    }
+}
+
 /// What a compiler makes of the built-in profiles.
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Ability {
@@ -50,6 +57,9 @@ pub struct Build {
     /// An index into the sweep's builds; its own for a baseline.
     pub baseline: usize,
     pub support: Support,
+    /// Whether it builds the revision that a program is compared with, and not the source as it is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_earlier: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -80,6 +90,12 @@ pub struct Recipe {
     /// The settings that need a runtime piece or a launcher.
     #[serde(default)]
     pub added: crate::profile::setting::Settings,
+    /// The settings that it turns off, whatever a program's build asks for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub off: Vec<crate::profile::setting::Setting>,
+    /// Those of `cflags` that the compiler takes only for C++.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cxx_only: Vec<String>,
 }
 
 impl Build {

@@ -70,6 +70,10 @@ pub struct ComparedRow {
     pub baseline: String,
     pub status: Status,
     pub verdict: Option<Verdict>,
+    /// What it measured and what its baseline did, in `unit`.
+    pub value: Option<f64>,
+    pub baseline_value: Option<f64>,
+    pub unit: String,
     pub overhead_pct: Option<f64>,
     pub low_pct: Option<f64>,
     pub high_pct: Option<f64>,

@@ -2,6 +2,7 @@
 
 use crate::profile::Opt;
 use crate::subject::param::Point;
+use crate::sweep::revision::Change;
 use crate::sweep::row::{Interval, Verdict};
 use crate::sweep::variant::Status;
 use serde::{Deserialize, Serialize};
@@ -55,6 +56,16 @@ pub struct CurveSummary {
 }
 
 impl CurveSummary {
+    /// Whether every point has the baseline's code.
+    pub fn is_same_code(&self) -> bool {
+        self.verdicts.get(&Verdict::SameCode) == Some(&self.points)
+    }
+
+    /// Whether every point was compared with its baseline, so that its mean stands for them all.
+    pub fn is_whole(&self) -> bool {
+        self.verdicts.values().sum::<u32>() == self.points
+    }
+
     /// As "120 slower, 3 unclear", the commonest first.
     pub fn tally(&self) -> String {
         let verdicts = self.verdicts.iter().map(|(verdict, count)| (*count, verdict.to_string()));
@@ -146,6 +157,9 @@ pub struct Conclusions {
     pub curves: Vec<CurveSummary>,
     pub findings: Vec<Finding>,
     pub warnings: Vec<Warning>,
+    /// One for each compiler, level and profile, where a program was compared with a revision.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<Change>,
 }
 
 impl Conclusions {
@@ -184,6 +198,11 @@ impl Conclusions {
 
     /// The one line that stands for a sweep in a list.
     pub fn headline(&self) -> Option<String> {
-        self.ranked_findings().first().map(|finding| format!("{}: {}", finding.curve, finding.text))
+        let finding = || {
+            self.ranked_findings()
+                .first()
+                .map(|finding| format!("{}: {}", finding.curve, finding.text))
+        };
+        self.changes.first().map(|change| change.text.clone()).or_else(finding)
     }
 }

@@ -10,6 +10,7 @@ pub mod method;
 pub mod plan;
 pub mod precision;
 pub mod preset;
+pub mod revision;
 pub mod row;
 pub mod runs;
 pub mod schedule;

@@ -8,6 +8,7 @@ use crate::subject::generator::Generator;
 use crate::subject::grid::Grid;
 use crate::subject::program::Program;
 use crate::sweep::build::Role;
+use crate::sweep::revision;
 use crate::sweep::spec::Spec;
 use crate::{limits, units};
 
@@ -25,6 +26,14 @@ pub struct Entry {
     pub role: Role,
     /// The index of the entry that this one is compared with; its own for a baseline.
     pub baseline: usize,
+    /// Whether it builds the revision that a program is compared with.
+    pub is_earlier: bool,
+}
+
+impl Entry {
+    fn new(profile: Profile, role: Role, baseline: usize) -> Self {
+        Self { profile, role, baseline, is_earlier: false }
+    }
 }
 
 impl Plan {
@@ -83,6 +92,14 @@ pub fn generator_of(spec: &Spec) -> Result<Generator, InputError> {
 /// Every rival has a process that stays open during a pass, so their number is bounded.
 const MOST_PROFILES: usize = 100;
 
+/// Each setting that changes more than it protects, and what its baseline gets to match it.
+const MATCHING: [(Setting, &str); 4] = [
+    (Setting::WindowsAbi, "gs-off"),
+    (Setting::M32, "m32"),
+    (Setting::Libcxx, "libcxx"),
+    (Setting::Cfi, "cfi-off"),
+];
+
 /// What is built for each compiler and level. A baseline comes before its control.
 pub fn entries(spec: &Spec) -> Result<Vec<Entry>, InputError> {
     if spec.profiles.len() > MOST_PROFILES {
@@ -104,21 +121,46 @@ pub fn entries(spec: &Spec) -> Result<Vec<Entry>, InputError> {
             Some(own) => resolve(own, &field)?,
             None if profile.name == common.name => common.clone(),
             None => {
-                let is_new =
-                    |(setting, _): &(Setting, &str)| profile.has(*setting) && !common.has(*setting);
-                match [(Setting::WindowsAbi, "gs-off"), (Setting::M32, "m32")]
-                    .into_iter()
-                    .find(is_new)
-                {
-                    None => common.clone(),
-                    Some((_, abi)) if common.name == "none" => resolve(abi, &field)?,
-                    Some((_, abi)) => resolve(&format!("{abi}+{}", common.name), &field)?,
+                let is_new = |(setting, name): &&(Setting, &str)| {
+                    profile.has(*setting) && !common.has(*setting) && common.name != *name
+                };
+                let mut parts =
+                    Vec::from_iter(MATCHING.iter().filter(is_new).map(|(_, name)| *name));
+                if parts.is_empty() || common.name != "none" {
+                    parts.push(&common.name);
                 }
+                resolve(&parts.join("+"), &field)?
             }
         };
         pairs.push((profile, baseline));
     }
-    Ok(arrange(common, &pairs, spec.control))
+    let entries = arrange(common, &pairs, spec.control);
+    Ok(match spec.program.as_ref().and_then(|program| program.against.as_ref()) {
+        Some(name) => with_revision(entries, name),
+        None => entries,
+    })
+}
+
+/// Adds each profile twice more: once at the revision, and once as it is now and compared with that.
+fn with_revision(mut entries: Vec<Entry>, name: &str) -> Vec<Entry> {
+    let now = entries.clone();
+    let own = Vec::from_iter((0..now.len()).filter(|&index| now[index].role != Role::Control));
+    let earlier = |index| {
+        now.len() + own.iter().position(|&own| own == index).expect("no control is a baseline")
+    };
+    let renamed = |entry: &Entry, name| Profile { name, ..entry.profile.clone() };
+    for entry in own.iter().map(|&index| &now[index]) {
+        let profile = renamed(entry, revision::earlier(&entry.profile.name, name));
+        entries.push(Entry {
+            is_earlier: true,
+            ..Entry::new(profile, entry.role, earlier(entry.baseline))
+        });
+    }
+    for &index in &own {
+        let profile = renamed(&now[index], revision::change(&now[index].profile.name));
+        entries.push(Entry::new(profile, Role::Compared, earlier(index)));
+    }
+    entries
 }
 
 /// Each command of `versus` stands where a profile would, and changes no setting.
@@ -142,10 +184,10 @@ fn arrange(common: Profile, pairs: &[(Profile, Profile)], control: bool) -> Vec<
     for profile in std::iter::once(&common).chain(pairs.iter().map(|(_, baseline)| baseline)) {
         if find(&entries, &profile.name).is_none() {
             let baseline = entries.len();
-            entries.push(Entry { profile: profile.clone(), role: Role::Baseline, baseline });
+            entries.push(Entry::new(profile.clone(), Role::Baseline, baseline));
             if control {
                 let profile = Profile { name: CONTROL.to_owned(), ..profile.clone() };
-                entries.push(Entry { profile, role: Role::Control, baseline });
+                entries.push(Entry::new(profile, Role::Control, baseline));
             }
         }
     }
@@ -153,7 +195,7 @@ fn arrange(common: Profile, pairs: &[(Profile, Profile)], control: bool) -> Vec<
         pairs.iter().filter(|(profile, baseline)| profile.name != baseline.name)
     {
         let baseline = find(&entries, &baseline.name).expect("added above");
-        let entry = Entry { profile: profile.clone(), role: Role::Compared, baseline };
+        let entry = Entry::new(profile.clone(), Role::Compared, baseline);
         match find(&entries, &profile.name) {
             // It is another's baseline, and is compared with its own too.
             Some(index) => entries[index] = entry,

@@ -60,6 +60,9 @@ pub struct Figure {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cell {
     pub failure: Option<Failure>,
+    /// The figures that its untimed run did not give, as in a [`Run`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<(usize, Failure)>,
     pub is_same_code: bool,
     pub is_optimised: bool,
     /// The paths of the built files that the benchmark runs or loads.
@@ -112,6 +115,15 @@ pub struct Run {
     pub usage: Usage,
     /// One for each of the benchmark's figures.
     pub values: Vec<f64>,
+    /// The figures that it did not give, by their places in `values`, where they then stand as 1.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<(usize, Failure)>,
+}
+
+impl Run {
+    pub fn new(usage: Usage, values: Vec<f64>) -> Self {
+        Self { usage, values, lost: Vec::new() }
+    }
 }
 
 /// A cell's runs in one pass: round after round, for each layout. In lockstep a layout has one run.

@@ -98,6 +98,11 @@ impl Schedule {
         Self { passes: chosen.passes.clamp(fewest, most), ..chosen }
     }
 
+    /// What all its passes are expected to take.
+    pub fn seconds(&self) -> f64 {
+        f64::from(self.passes.max(1)) * self.pass_seconds
+    }
+
     /// Whether an undisturbed round follows a round of lockstep. Both count from 0.
     pub fn is_checked(&self, choice: &Choice, pass: u32, round: usize) -> bool {
         if !choice.apart.is_empty() {

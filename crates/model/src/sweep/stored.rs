@@ -5,6 +5,7 @@ use crate::seed::Seed;
 use crate::subject::param::Point;
 use crate::sweep::build::{Build, Compiler};
 use crate::sweep::finding::Curve;
+use crate::sweep::revision::Revision;
 use crate::sweep::runs::{Cell, Survey};
 use crate::sweep::slurm::Slurm;
 use crate::sweep::spec::Spec;
@@ -35,6 +36,8 @@ pub struct Sweep {
     /// The digest of a program's source, once it has been copied.
     #[serde(default)]
     pub snapshot: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<Revision>,
     /// What a program's first chunk found. Until then each benchmark counts as one point.
     #[serde(default)]
     pub survey: Option<Survey>,
@@ -76,6 +79,7 @@ impl Sweep {
             varied: Vec::new(),
             harness,
             snapshot: None,
+            revision: None,
             survey: None,
             slurm: None,
             notes: Vec::new(),
@@ -110,6 +114,11 @@ impl Sweep {
             build.compiler_and_level() == self.builds[own].compiler_and_level()
         });
         alike.map(|(index, build)| (self.variant_number(point, index), &*build.profile)).collect()
+    }
+
+    /// The baseline of a build's baseline, and so on to the last.
+    pub fn root(&self, build: usize) -> usize {
+        self.builds.iter().fold(build, |build, _| self.builds[build].baseline)
     }
 
     pub fn is_baseline(&self, build: usize) -> bool {

@@ -79,6 +79,12 @@ impl Engine {
         let nothing = |why: String| {
             Err(InputError::field("profile", format!("there is nothing to explain: {why}")).into())
         };
+        if sweep.revision.is_some() && row.profile.contains('@') {
+            return nothing(format!(
+                "`{}` is about the revision; name a profile without `@`",
+                row.profile
+            ));
+        }
         if let Some(why) = row.program.as_ref().and_then(|_| program::obstacle(&row)) {
             return nothing(why);
         }

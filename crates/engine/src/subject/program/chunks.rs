@@ -80,7 +80,7 @@ impl Chunks for Passes {
 
     fn revised_seconds(&self, sweep: &Sweep) -> Option<f64> {
         let schedule = sweep.survey.as_ref()?.schedule;
-        Some(f64::from(schedule.passes.max(1)) * schedule.pass_seconds / (1.0 - SURVEY))
+        Some(schedule.seconds() / (1.0 - SURVEY))
     }
 
     fn take_news(&mut self) -> Option<String> {

@@ -8,7 +8,7 @@ use analysis::curve::CurvePoint;
 use lab::os::cores;
 use lab::os::workshop::Workshop;
 use lab::probe::Target;
-use lab::program::build::snapshot;
+use lab::program::build::{git, snapshot};
 use model::input::InputError;
 use model::subject::param::Point;
 use model::subject::program::{BENCHMARK, Program};
@@ -53,6 +53,13 @@ impl Subject for Programs {
         let program = spec.program.as_mut().expect("the spec is a program's");
         let source = self.source_of(program)?;
         program.source = source.as_ref().map(|source| source.to_string_lossy().into_owned());
+        let revision = match program.against.as_ref().zip(source.as_ref()) {
+            Some((name, source)) => Some(
+                git::revision(source, name, cancel)?
+                    .map_err(|why| InputError::field("program.against", why.to_string()))?,
+            ),
+            None => None,
+        };
         let points = program.benchmark.len() as u32;
         let name = match (self, source.as_ref().and_then(|source| source.file_name())) {
             (Self::Versus, _) => report::text::shortened(&program.versus.join(" versus "), 200),
@@ -79,6 +86,7 @@ impl Subject for Programs {
             chunks: 1,
             params: vec![BENCHMARK.to_owned()],
             curve_points: points,
+            revision,
             ..Sweep::new(spec, compilers, builds, self.harness())
         })
     }
@@ -141,7 +149,7 @@ impl Subject for Programs {
 
     fn wording(&self) -> Wording {
         Wording {
-            after_time: if *self == Self::Built { " once they are built" } else { "" },
+            after_time: if *self == Self::Built { " of measuring, and the builds" } else { "" },
             caveat: "builds come on top, and so do runs that take seconds",
         }
     }
@@ -165,7 +173,11 @@ impl Programs {
                 .join(".")
                 .canonicalize()
                 .map_err(|error| format!("the commands cannot run in {source}: {error}")),
-            _ => snapshot::check(source.as_ref()).map_err(|error| error.to_string()),
+            _ => snapshot::check(
+                source.as_ref(),
+                *self == Self::Installed || !program.files.is_empty(),
+            )
+            .map_err(|error| error.to_string()),
         };
         found.map(Some).map_err(|why| InputError::field("program.source", why))
     }
@@ -194,6 +206,12 @@ fn check(spec: &Spec) -> Result<Vec<Entry>, InputError> {
         return refuse(
             "program",
             "the program has no source; pass --source DIR, or add `source` to [program]",
+        );
+    }
+    if program.against.is_some() && (program.source.is_none() || program.build.is_none()) {
+        return refuse(
+            "program.against",
+            "a revision must be built from a source; give `source` and `build`",
         );
     }
     if let Some(index) =

@@ -3,9 +3,10 @@
 
 use crate::os::cache;
 use crate::os::process::Cancel;
-use crate::program::build::records::Record;
-use crate::program::build::wrapper::Wrapper;
-use crate::program::build::{records, relocate, snapshot};
+use crate::program::build::records::Records;
+use crate::program::build::stamp::Stamp;
+use crate::program::build::wrapper::{self, Wrapper};
+use crate::program::build::{libtool, relocate, snapshot};
 use crate::program::shell::{Shell, ShellCommand, Tried};
 use crate::program::version::METHOD_VERSION;
 use crate::runtime::Piece;
@@ -14,7 +15,7 @@ use crate::{Doing, Error, Result, x86};
 use model::subject::program::{Benchmark, Program};
 use model::sweep::build::{Compiler, Recipe};
 use model::sweep::row::Timing;
-use model::sweep::runs::Failure;
+use model::sweep::runs::{Failure, Usage};
 use model::sweep::variant::Status;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -23,6 +24,8 @@ use std::{fs, io};
 use walkdir::WalkDir;
 
 const BUILD_SECONDS: f64 = 4.0 * 3600.0;
+/// The names of the objects of coalmine's own in a link start so.
+pub const PIECE: &str = "coalmine-piece-";
 
 pub struct BuildPlan<'a> {
     pub snapshot: &'a str,
@@ -44,6 +47,11 @@ impl BuildPlan<'_> {
         own.into_iter().flatten().chain(pieces::of(self.recipe)).collect()
     }
 
+    /// Whether the cache seems to have it.
+    pub fn is_built(&self) -> bool {
+        cache::entry(&self.key()).is_ok_and(|folder| folder.join("manifest.json").exists())
+    }
+
     /// Changes with anything that could change what is built.
     pub fn key(&self) -> String {
         let Self { snapshot, program, compiler, recipe, .. } = self;
@@ -55,6 +63,7 @@ impl BuildPlan<'_> {
                 METHOD_VERSION,
                 snapshot,
                 &program.build,
+                program.optimise,
                 &program.files,
                 tools,
                 &recipe.cflags,
@@ -82,21 +91,26 @@ impl BuiltCopy {
         let key = plan.key();
         let folder = cache::entry(&key)?;
         let mut copy = Self { key, tree: folder.join("tree"), folder, setups: Vec::new() };
-        let mut wrapper = Wrapper::new(plan.compiler, plan.recipe, copy.folder.join("records"));
+        let mut wrapper = Wrapper::new(plan.compiler, plan.recipe, copy.records());
         let tools = copy.folder.join("bin");
         wrapper.pieces = plan
             .pieces()
             .iter()
-            .map(|(name, _)| format!("{}/{name}.o", copy.folder.display()))
+            .map(|(name, _)| format!("{}/{PIECE}{name}.o", copy.folder.display()))
             .collect();
         wrapper.counts_calls = plan.counts_calls;
+        wrapper.optimises = plan.program.optimise;
         if let Some((_, setups)) =
             copy.load::<(String, _)>("owner.json").filter(|(last, _)| last == owner)
         {
             copy.restore()?;
             return wrapper.install(&tools).map(|()| Ok(Self { setups, ..copy }));
         }
-        let is_cached = copy.reset().unwrap_or(false);
+        let is_current = match copy.load::<Stamp>("system.json") {
+            Some(stamp) => stamp.still_holds(plan.compiler, &shell.workshop)?,
+            None => false,
+        };
+        let is_cached = is_current && copy.reset().unwrap_or(false);
         if !is_cached {
             cache::remove(&copy.folder)?;
         }
@@ -174,6 +188,8 @@ impl BuiltCopy {
         order.set("PATH", format!("{}:{path}", self.folder.join("bin").display()));
         order.set("CC", "cc");
         order.set("CXX", "c++");
+        // The cache may lie inside a repository, which is not the program's.
+        order.set("GIT_CEILING_DIRECTORIES", &self.folder);
         // A ccache that a build puts before the wrapper would not see the profile's flags.
         order.set("CCACHE_DISABLE", "1");
         order
@@ -194,30 +210,24 @@ impl BuiltCopy {
         }
         // Tools that a build makes and runs often leak, and that is no reason to fail it.
         order.set("ASAN_OPTIONS", "detect_leaks=0");
-        match shell.run(order)?.failure("the build") {
-            Some(failure) => Ok(Some(Failure { status: Status::BuildFailed, ..failure })),
-            None => self
-                .store("manifest.json", &self.manifest().doing("list what was built")?)
-                .map(|()| None),
+        order.set("SOURCE_DATE_EPOCH", wrapper::BUILD_DATE);
+        self.records().begin().doing("write in the cache")?;
+        let ended = shell.run(order)?;
+        if let Some(failure) = ended.failure("the build") {
+            return Ok(Some(Failure { status: Status::BuildFailed, ..failure }));
         }
+        libtool::unwrap_programs(&self.tree).doing("write in the cache")?;
+        self.store("usage.json", &ended.usage)?;
+        self.store("system.json", &Stamp::of(&self.records(), plan.compiler, &shell.workshop)?)?;
+        self.store("manifest.json", &self.manifest().doing("list what was built")?).map(|()| None)
     }
 
     /// The wrapper applies every flag anyway. These are for builds that act on what they see.
     fn flag_variables(&self, recipe: &Recipe) -> Vec<(&'static str, String)> {
         let plain = |flags: &[String]| {
-            let is_plain = |flag: &&String| {
-                let is_whole = ["-f", "-O", "-m", "-Wl,-z,", "-pie", "-no-pie"]
-                    .iter()
-                    .any(|start| flag.starts_with(start))
-                    && *flag != "-mllvm";
-                is_whole && flag.chars().all(|c| c.is_ascii_alphanumeric() || "-=,_.+".contains(c))
-            };
-            // Clang before 16 takes this one only together with a flag that is not plain.
-            let flags = flags
-                .iter()
-                .filter(is_plain)
-                .filter(|flag| !flag.starts_with("-ftrivial") && *flag != "-fomit-frame-pointer");
-            flags.map(String::as_str).collect::<Vec<_>>().join(" ")
+            let flags =
+                flags.iter().filter(|flag| !recipe.cxx_only.contains(flag)).map(String::as_str);
+            Vec::from_iter(flags.filter(|flag| wrapper::is_passed_in_variables(flag))).join(" ")
         };
         let keeps_own_level = !recipe.cflags.iter().any(|flag| flag.starts_with("-O"))
             && has_default_flags(&self.tree);
@@ -300,8 +310,13 @@ impl BuiltCopy {
         })
     }
 
-    pub fn records(&self) -> Vec<Record> {
-        records::read_all(&self.folder.join("records"))
+    /// What its build took.
+    pub fn usage(&self) -> Usage {
+        self.load("usage.json").unwrap_or_default()
+    }
+
+    pub fn records(&self) -> Records {
+        Records(self.folder.join("records"))
     }
 
     /// The path in the tree of each compiled file of one kind.

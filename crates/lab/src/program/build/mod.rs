@@ -1,12 +1,18 @@
 //! Copies a program, builds it under a profile, and links it again in other layouts.
 
 pub(super) mod copy;
-mod invocation;
+pub mod git;
 pub(super) mod layouts;
+mod libtool;
 pub(super) mod movable;
+mod parts;
+mod reach;
 pub(super) mod records;
 pub(super) mod relink;
 mod relocate;
 pub mod snapshot;
+mod stamp;
+pub mod systems;
 pub(super) mod verify;
+mod word;
 pub mod wrapper;

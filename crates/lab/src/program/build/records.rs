@@ -1,48 +1,175 @@
-//! What the compiler wrapper notes of a build, so that its binaries can be linked again.
+//! What the compiler wrapper notes of a build, so that its binaries can be checked and linked again.
 
 use crate::os::cache;
-use object::{Object, ObjectSection, SectionFlags, elf};
+use crate::program::build::word::Word;
+use object::{Object, ObjectSection, SectionFlags, SectionKind, elf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{fs, ops::Not};
 
 /// The names of the sections of code that the compiler expects never to run start so.
 pub const COLD: &str = ".text.unlikely";
 
 #[derive(Serialize, Deserialize)]
 pub enum Record {
-    /// `sections` are those of its functions, by name.
-    Compiled {
-        sections: Vec<String>,
-        is_optimised: bool,
-    },
+    Compiled(Unit),
     Linked(Link),
+    /// Files and folders outside the copy in which the build had the compiler look.
+    Searched(Vec<Word>),
+}
+
+/// One source that was compiled.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Unit {
+    pub source: Word,
+    /// `None` if it was compiled only as far as assembly.
+    pub object: Option<ObjectCode>,
+    pub treatment: Treatment,
+    pub is_optimised: bool,
+    /// Whether the build named no level, and it got the default.
+    pub got_default_level: bool,
+    /// The protections that the build asked for, and the profile turned off.
+    pub overruled: Vec<String>,
+    pub again: Repeat,
+}
+
+/// What it takes to compile a source again.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Repeat {
+    pub folder: Word,
+    pub is_cxx_driver: bool,
+    /// As the build gave them, for this source alone.
+    pub arguments: Vec<Word>,
+    pub source_digest: Option<String>,
+}
+
+/// How much of a profile some code can take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Treatment {
+    Whole,
+    /// It goes into a shared library, so it stays as position-independent as the build made it.
+    AllButPie,
+    /// It has no libc, which most protections need.
+    LeftAlone,
+    /// No flag changes assembly.
+    Assembly,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct ObjectCode {
+    /// A hash of its machine code, which survives stripping and the renaming of symbols.
+    pub digest: String,
+    /// The sections that each hold one function, less those of cold code.
+    pub sections: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Link {
-    pub folder: PathBuf,
+    pub folder: Word,
     pub compiler: Vec<String>,
-    /// All but the output.
-    pub arguments: Vec<String>,
+    /// All but the output, with copies in place of the files that a build may delete.
+    pub arguments: Vec<Word>,
+    pub output: Word,
     pub identity: Identity,
+    pub is_library: bool,
+    pub is_left_alone: bool,
+    /// The protections that the build asked for, and the profile turned off.
+    pub overruled: Vec<String>,
 }
 
-/// The sections of an object file that each hold one function, less those of cold code.
-pub fn function_sections(object: &Path) -> Vec<String> {
-    let bytes = if object.is_file() { fs::read(object).unwrap_or_default() } else { Vec::new() };
-    let Ok(file) = object::File::parse(&*bytes) else { return Vec::new() };
-    let names = file.sections().filter_map(|section| section.name().ok());
-    let own = names.filter(|name| name.starts_with(".text.") && !name.starts_with(COLD));
-    own.map(str::to_owned).collect()
+impl ObjectCode {
+    /// `None` for an object that holds only data.
+    pub fn of(bytes: &[u8]) -> Option<Self> {
+        let whole = || Self { digest: digest(bytes), sections: Vec::new() };
+        let Ok(file) = object::File::parse(bytes) else { return is_bitcode(bytes).then(whole) };
+        let mut code = Vec::new();
+        let mut sections = Vec::new();
+        for section in file.sections() {
+            let name = section.name().unwrap_or_default();
+            if name.starts_with(".gnu.lto_") || section.kind() == SectionKind::Text {
+                code.extend(section.data().unwrap_or_default());
+            }
+            if name.starts_with(".text.") && !name.starts_with(COLD) {
+                sections.push(name.to_owned());
+            }
+        }
+        code.is_empty().not().then(|| Self { digest: digest(&code), sections })
+    }
 }
 
-pub fn read_all(folder: &Path) -> Vec<Record> {
-    let mut files: Vec<PathBuf> =
-        folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    files.sort();
-    files.iter().filter_map(|file| serde_json::from_slice(&fs::read(file).ok()?).ok()).collect()
+/// Whether it is what Clang makes of a source under LTO.
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"BC\xc0\xde")
+}
+
+/// A quick hash, as every object of a build goes through it.
+pub fn digest(bytes: &[u8]) -> String {
+    format!("{:032x}", twox_hash::XxHash3_128::oneshot(bytes))
+}
+
+/// The folder of one build's records. Compilers that run side by side write to it at once.
+#[derive(Serialize, Deserialize)]
+pub struct Records(pub PathBuf);
+
+impl Records {
+    pub fn begin(&self) -> io::Result<()> {
+        fs::create_dir_all(&self.0)?;
+        fs::write(self.0.join("start"), "")
+    }
+
+    /// Any file that is older was not made by the build.
+    pub fn start(&self) -> io::Result<SystemTime> {
+        self.0.join("start").metadata()?.modified()
+    }
+
+    /// A unit is filed under the `object` that it made.
+    pub fn add(&self, record: &Record, object: Option<&[u8]>) -> io::Result<()> {
+        let json = serde_json::to_vec(record)?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+        file.write_all(&json)?;
+        Ok(file.persist(self.place(object.unwrap_or(&json))).map(drop)?)
+    }
+
+    fn place(&self, contents: &[u8]) -> PathBuf {
+        self.0.join(digest(contents)).with_extension("json")
+    }
+
+    /// The unit that made exactly this object.
+    pub fn unit_of(&self, object: &[u8]) -> Option<Unit> {
+        match read(&self.place(object))? {
+            Record::Compiled(unit) => Some(unit),
+            _ => None,
+        }
+    }
+
+    pub fn all(&self) -> Vec<Record> {
+        let entries = self.0.read_dir().into_iter().flatten().flatten();
+        let mut files = Vec::from_iter(entries.map(|entry| entry.path()));
+        files.sort();
+        files.iter().filter_map(|file| read(file)).collect()
+    }
+
+    /// Gives the path of a lasting copy of a file, with its name and date.
+    pub fn keep(&self, file: &Path) -> io::Result<PathBuf> {
+        let bytes = fs::read(file)?;
+        let folder = self.0.join(digest(&bytes));
+        let kept = folder.join(file.file_name().unwrap_or_default());
+        if !kept.exists() {
+            fs::create_dir_all(&folder)?;
+            let mut copy = tempfile::NamedTempFile::new_in(folder)?;
+            copy.write_all(&bytes)?;
+            copy.as_file().set_modified(file.metadata()?.modified()?)?;
+            copy.persist(&kept)?;
+        }
+        Ok(kept)
+    }
+}
+
+fn read(file: &Path) -> Option<Record> {
+    serde_json::from_slice(&fs::read(file).ok()?).ok()
 }
 
 /// Recognises a binary even after it was copied, stripped or installed.

@@ -1,18 +1,20 @@
 //! Links a program's binaries again, from the objects that its build made.
 
 use crate::harness::layout::{self, Alignment, Layout};
-use crate::os::process;
-use crate::os::workshop::{Workshop, excerpt};
+use crate::os::process::{self, Limits};
+use crate::os::workshop::Workshop;
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::movable::{GAP_BYTES, ROOM};
 use crate::program::build::records::{Identity, Link, Record};
-use crate::{BuildLog, Built, Result};
+use crate::program::build::word::{CommandLine, Word};
+use crate::{BuildLog, Built, Doing, Result};
 use fastrand::Rng;
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
 const LINK_TIME: Duration = Duration::from_secs(3600);
+const LONGEST_TRACE: usize = 64 << 20;
 /// A linker's time grows with the square of the names in its script.
 const MOST_PLACED: usize = 5000;
 
@@ -36,12 +38,13 @@ impl Linker {
         let mut all = BTreeSet::new();
         let is_plain =
             |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || "._".contains(c));
-        for record in copy.records() {
+        for record in copy.records().all() {
             match record {
                 Record::Linked(link) => links.push(link),
-                Record::Compiled { sections, .. } => {
-                    all.extend(sections.into_iter().filter(is_plain))
-                }
+                Record::Compiled(unit) => all.extend(
+                    unit.object.into_iter().flat_map(|code| code.sections).filter(is_plain),
+                ),
+                Record::Searched(_) => {}
             }
         }
         Self { links, sections: all.into_iter().collect() }
@@ -91,9 +94,16 @@ fn file(workshop: &Workshop, extension: &str, contents: impl AsRef<[u8]>) -> Res
 }
 
 impl Link {
-    /// As it was, but with its symbols.
-    pub fn again(&self, output: &Path, workshop: &Workshop) -> Result<Built<()>> {
-        self.with(&[], output, workshop)
+    /// As it was, but with its symbols. Gives the linker's list of the files that it took.
+    pub fn again(&self, output: &Path, workshop: &Workshop) -> Result<Built<String>> {
+        // GNU ld lists the members of archives only when it is asked twice.
+        self.run(&["-Wl,--trace,--trace"], output, workshop)
+    }
+
+    pub fn has_lto(&self) -> bool {
+        let last =
+            self.arguments.iter().rfind(|word| word.starts_with("-flto") || &***word == "-fno-lto");
+        last.is_some_and(|word| word.starts_with("-flto"))
     }
 
     /// With each function in a section of its own, all relocations kept, and room to move in. Its
@@ -129,16 +139,37 @@ impl Link {
     }
 
     fn with(&self, first: &[&str], output: &Path, workshop: &Workshop) -> Result<Built<()>> {
-        let is_kept = |word: &&str| !["-s", "-Wl,-s", "-Wl,--strip-all"].contains(word);
-        let own = self.arguments.iter().map(String::as_str).filter(is_kept);
-        let output = output.to_string_lossy();
-        let compiler = self.compiler.iter().map(String::as_str);
-        let argv =
-            Vec::from_iter(compiler.chain(first.iter().copied()).chain(own).chain(["-o", &output]));
-        let finished = process::run(&argv, &self.folder, LINK_TIME, &workshop.cancel)?;
-        Ok(finished.failure.map_or(Ok(()), |failure| {
-            Err(BuildLog(format!("the linker {failure}: {}", excerpt(&finished.output))))
-        }))
+        Ok(self.run(first, output, workshop)?.map(drop))
+    }
+
+    fn run(&self, first: &[&str], output: &Path, workshop: &Workshop) -> Result<Built<String>> {
+        let last = vec![Word::of("-o"), Word::of(output)];
+        let words = [Word::all(first), self.arguments.clone(), last].concat();
+        let line = CommandLine::new(&self.compiler, &words, workshop.folder())
+            .doing("write a response file")?;
+        // The build may have removed the folder, and then only what was kept is needed.
+        let folder = Some(self.folder.path()).filter(|folder| folder.is_dir());
+        let mut command = process::command(
+            &line.argv,
+            folder.as_deref().unwrap_or(workshop.folder()),
+            Limits::TOOL,
+        );
+        command.env("TMPDIR", workshop.folder());
+        let finished = process::keeping(LONGEST_TRACE, command, LINK_TIME, &workshop.cancel)?;
+        Ok(match finished.failure {
+            None => Ok(finished.output),
+            Some(failure) => {
+                let complaints = finished
+                    .output
+                    .lines()
+                    .filter(|line| line.contains(": ") && !line.starts_with("trace: "));
+                let log = Vec::from_iter(complaints.take(12)).join("\n");
+                Err(BuildLog(format!(
+                    "the linker {failure}: {}",
+                    log.chars().take(1500).collect::<String>()
+                )))
+            }
+        })
     }
 }
 
@@ -153,12 +184,13 @@ mod tests {
     fn link(flags: &str, workshop: &Workshop) -> Link {
         let flags = flags.replace('@', &format!("{FIXTURES}/"));
         Link {
-            folder: workshop.folder().to_owned(),
+            folder: Word::of(workshop.folder()),
             compiler: vec!["gcc".to_owned()],
-            arguments: format!("-ffunction-sections {flags}")
-                .split(' ')
-                .map(String::from)
-                .collect(),
+            arguments: Word::all(format!("-ffunction-sections {flags}").split(' ')),
+            output: Word::default(),
+            is_library: false,
+            is_left_alone: false,
+            overruled: Vec::new(),
             identity: Identity { code: String::new(), loaded: String::new(), is_32_bit: false },
         }
     }

@@ -2,7 +2,10 @@
 
 use crate::os::cache;
 use crate::os::process::Cancel;
+use crate::os::scratch::Scratch;
+use crate::program::build::git;
 use crate::{Doing, Error, Result};
+use model::sweep::revision::Revision;
 use model::{limits, units};
 use sha2::{Digest, Sha256};
 use std::fs::{self, File};
@@ -12,7 +15,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 /// The date given to compiled files that came with the source, so that a build remakes them.
-pub(crate) const STALE: SystemTime = SystemTime::UNIX_EPOCH;
+const STALE: SystemTime = SystemTime::UNIX_EPOCH;
 
 #[derive(Debug, thiserror::Error)]
 pub enum BadSource {
@@ -24,6 +27,8 @@ pub enum BadSource {
     TooLarge(PathBuf),
     #[error("{} has changed, and the copy that this sweep began with is gone from the cache; run the spec afresh", .0.display())]
     Changed(PathBuf),
+    #[error("{} holds no file to copy; name the folder of the source itself, and not that of a build or the cache", .0.display())]
+    Empty(PathBuf),
 }
 
 enum Item {
@@ -34,15 +39,19 @@ enum Item {
 
 struct Listing {
     root: PathBuf,
-    /// Whatever starts like one of these is left out.
+    /// These are left out, with the files that SQLite keeps beside a database.
     excluded: Vec<PathBuf>,
     items: Vec<(PathBuf, Item)>,
     bytes: u64,
 }
 
 /// Refuses a source that cannot be copied, without reading its files.
-pub fn check(source: &Path) -> Result<PathBuf, BadSource> {
-    list(source, cache::root().into_iter().collect()).map(|listing| listing.root)
+pub fn check(source: &Path, may_be_empty: bool) -> Result<PathBuf, BadSource> {
+    let listing = list(source, cache::root().into_iter().collect())?;
+    match may_be_empty || listing.items.iter().any(|(_, item)| matches!(item, Item::File(_))) {
+        true => Ok(listing.root),
+        false => Err(BadSource::Empty(listing.root)),
+    }
 }
 
 fn list(source: &Path, excluded: Vec<PathBuf>) -> Result<Listing, BadSource> {
@@ -67,8 +76,12 @@ impl Listing {
     }
 
     fn add(&mut self, path: &Path, place: PathBuf) -> Result<(), BadSource> {
-        let is_excluded = |start: &PathBuf| {
-            path == start || path.to_string_lossy().starts_with(&format!("{}-", start.display()))
+        let is_excluded = |other: &PathBuf| {
+            let is_beside = || {
+                let start = format!("{}-", other.display());
+                other.is_file() && path.to_string_lossy().starts_with(&start)
+            };
+            path == other || path.parent() == other.parent() && is_beside()
         };
         if self.excluded.iter().any(is_excluded) || is_build_folder(path) {
             return Ok(());
@@ -98,20 +111,28 @@ impl Listing {
         }
     }
 
-    /// The target, relative to the link, of a link that stays inside the source.
+    /// The target of a link that stays inside the source. An absolute one is made relative.
     fn inner_link(&self, path: &Path, place: &Path) -> Option<PathBuf> {
         let target = path.read_link().ok()?;
+        let folder = path.parent()?.canonicalize().ok()?;
+        let named = folder.join(&target);
+        // It may name something that the build makes, so only the part that exists is resolved.
+        let (real, rest) =
+            named.ancestors().skip(usize::from(named.file_name().is_some())).find_map(|above| {
+                Some((above.canonicalize().ok()?, named.strip_prefix(above).ok()?))
+            })?;
+        let climbs =
+            |path: &Path| path.components().filter(|part| *part == Component::ParentDir).count();
+        if !folder.starts_with(&self.root) {
+            // The link lies in a folder from outside, which is copied whole.
+            return (target.is_relative() && climbs(&target) == 0).then_some(target);
+        }
+        let inner = real.join(rest).strip_prefix(&self.root).ok()?.to_owned();
         let depth = place.components().count() - 1;
-        match path.canonicalize() {
-            Ok(real) => Some(
-                Path::new(&format!("./{}", "../".repeat(depth)))
-                    .join(real.strip_prefix(&self.root).ok()?),
-            ),
-            // It may name something that the build makes.
-            Err(_) => (target.is_relative()
-                && target.components().filter(|part| *part == Component::ParentDir).count()
-                    <= depth)
-                .then_some(target),
+        match climbs(rest) {
+            0 if target.is_relative() && climbs(&target) <= depth => Some(target),
+            0 => Some(Path::new(&format!("./{}", "../".repeat(depth))).join(inner)),
+            _ => None,
         }
     }
 
@@ -170,7 +191,10 @@ fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
     io::copy(&mut File::open(from)?, &mut copy)?;
     copy.set_permissions(fs::Permissions::from_mode(mode(&about)))?;
     let earliest = STALE + std::time::Duration::from_secs(1);
-    copy.set_modified(if compiled(from).is_some() {
+    // libtool's text files stand for objects and libraries.
+    let is_libtools =
+        from.extension().is_some_and(|extension| extension == "lo" || extension == "la");
+    copy.set_modified(if is_libtools || compiled(from).is_some() {
         STALE
     } else {
         about.modified()?.max(earliest)
@@ -186,6 +210,7 @@ pub(crate) enum Compiled {
 
 pub(crate) fn compiled(path: &Path) -> Option<Compiled> {
     let mut start = [0; 18];
+    Some(path).filter(|path| path.is_file())?;
     File::open(path).and_then(|mut file| file.read_exact(&mut start)).ok()?;
     match start {
         [0x7f, b'E', b'L', b'F', .., 2 | 3, 0] => Some(Compiled::Linked),
@@ -208,7 +233,12 @@ pub(crate) fn take(
     }
     cache::prune()?;
     let excluded = database.canonicalize().into_iter().chain([cache::root()?]).collect();
-    let listing = list(source, excluded).map_err(Error::failed)?;
+    let mut listing = list(source, excluded).map_err(Error::failed)?;
+    let stand_in = Scratch::new()?;
+    if git::write_stand_in(&listing.root, stand_in.path(), cancel)? {
+        listing.add(stand_in.path(), git::STAND_IN.into()).map_err(Error::failed)?;
+        listing.items.sort_by(|a, b| a.0.cmp(&b.0));
+    }
     let mut digest = listing.digest(cancel)?;
     if !cache::entry(&digest)?.exists() {
         let partial = cache::entry("partial")?;
@@ -225,6 +255,20 @@ pub(crate) fn take(
     }
 }
 
+/// The snapshot with the files that git tracks as they were in a commit. Gives its key.
+pub(crate) fn at_revision(digest: &str, revision: &Revision, cancel: &Cancel) -> Result<String> {
+    let key = cache::key(format!("{digest} {}", revision.commit));
+    if !cache::entry(&key)?.exists() {
+        let partial = cache::entry("partial")?;
+        cache::remove(&partial)?;
+        unpack(digest, &partial, cancel)?;
+        git::check_out(&partial, &revision.commit, cancel)?;
+        fs::rename(&partial, cache::entry(&key)?).doing("store the copy of the source")?;
+    }
+    Ok(key)
+}
+
 pub(crate) fn unpack(digest: &str, to: &Path, cancel: &Cancel) -> Result<()> {
-    list(&cache::entry(digest)?, Vec::new()).map_err(Error::failed)?.write(to, cancel)
+    list(&cache::entry(digest)?, Vec::new()).map_err(Error::failed)?.write(to, cancel)?;
+    git::activate(to, cancel)
 }

@@ -3,16 +3,20 @@
 use crate::inspect::evidence;
 use crate::inspect::image::Image;
 use crate::os::workshop::Workshop;
-use crate::program::build::copy::BuiltCopy;
+use crate::program::build::copy::{BuiltCopy, PIECE};
+use crate::program::build::parts::{self, Part, Units};
+use crate::program::build::reach;
 use crate::program::build::records::{Identity, Record};
 use crate::program::build::relink::Linker;
-use crate::program::build::snapshot::{Compiled, STALE};
 use crate::program::shell::Tried;
 use crate::{Doing, Result};
-use model::profile::setting::{Level, Setting};
+use model::profile::setting::{Level, Setting, Settings};
 use model::sweep::build::Recipe;
 use model::sweep::runs::{Coverage, Failure};
 use model::sweep::variant::Status;
+use model::units::listed;
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::Instant;
 
 #[derive(Clone, Default)]
@@ -25,6 +29,8 @@ pub struct Verified {
     pub is_optimised: bool,
     pub link_seconds: f64,
     pub notes: Vec<String>,
+    /// The protections that the build asks for itself, and that the profile turned off.
+    pub overruled: BTreeSet<String>,
 }
 
 /// Why a binary is not what its profile asked for. It reads on from the binary's name.
@@ -52,49 +58,60 @@ pub fn verify(
     let refuse = |why: String| {
         Ok(Err(Failure::new(Status::Unsupported, format!("the flags did not apply: {why}"))))
     };
-    let levels: Vec<bool> = copy
-        .records()
-        .iter()
-        .filter_map(|record| match record {
-            Record::Compiled { is_optimised, .. } => Some(*is_optimised),
-            Record::Linked(_) => None,
-        })
-        .collect();
-    if levels.is_empty() {
+    let records = copy.records().all();
+    let units = Units::new(&records, copy.records().start().doing("read the cache")?);
+    if units.is_empty() {
         return refuse(format!("nothing was compiled through coalmine's wrapper; {ADVICE}"));
     }
     let linker = Linker::of(copy);
     let mut verified = Verified::default();
     let mut shown = Vec::new();
+    let mut parts = Vec::new();
     for name in used {
-        let Some(link) = linker.link_of(&copy.original(name)) else {
+        let original = copy.original(name);
+        let Some(link) = linker.link_of(&original) else {
+            if units.is_made_by_the_build(&original) && is_c_library(name, &original) {
+                return refuse(format!(
+                    "{name} was not linked through coalmine's wrapper; {ADVICE}"
+                ));
+            }
             verified.notes.push(format!("{name} is used, but was not linked through coalmine's wrapper, so the flags may not have reached it."));
             continue;
         };
+        if link.has_lto() && recipe.added.contains_key(&Setting::ReturnGuard) {
+            return refuse(format!(
+                "{name} is built with LTO, which loses the hooks; add `no-lto` to the profile and its baseline"
+            ));
+        }
         // Linked again for its symbols, which the build may have stripped.
         let start = Instant::now();
         let output = workshop.path(&workshop.name("binary", ""));
         let relinked = link.again(&output, workshop)?;
         verified.link_seconds += start.elapsed().as_secs_f64();
-        if let Err(log) = relinked {
-            let detail = format!(
-                "{name} cannot be linked again; have the build keep its archives and linker scripts: {log}"
-            );
-            return Ok(Err(Failure::new(Status::BuildFailed, detail)));
+        match relinked {
+            Ok(trace) => parts.extend(units.parts(&trace, &link.folder.path())),
+            Err(log) => {
+                let detail = format!(
+                    "{name} cannot be linked again; have the build keep what this names: {log}"
+                );
+                return Ok(Err(Failure::new(Status::BuildFailed, detail)));
+            }
         }
         let mut bytes = std::fs::read(&output).doing("read what was linked")?;
         let _ = std::fs::remove_file(output);
         blank(&mut bytes, &copy.key);
-        match look(
-            &bytes,
-            recipe,
-            link.arguments.iter().any(|word| word == "-shared"),
-            &mut verified,
-        ) {
+        let expected = if link.is_left_alone { &Settings::new() } else { &recipe.expected };
+        match look(&bytes, expected, link.is_library, &mut verified) {
             Ok(marks) => shown.extend(marks),
             Err(why) => return refuse(format!("{name} {why}")),
         }
         verified.binaries.push(name.clone());
+        verified.overruled.extend(link.overruled.clone());
+    }
+    // These are coalmine's own.
+    parts.retain(|part| !part.name.starts_with(PIECE));
+    if let Some(names) = reach::bypassed(&parts) {
+        return refuse(format!("{names} did not go through coalmine's wrapper; {ADVICE}"));
     }
     if verified.binaries.is_empty() {
         return refuse(match used.first() {
@@ -113,29 +130,49 @@ pub fn verify(
     {
         return refuse(format!("no function shows {}; {ADVICE}", setting.describe(*level)));
     }
+    describe(&mut verified, recipe, &parts, &records);
+    Ok(Ok(verified))
+}
+
+fn is_c_library(name: &str, path: &Path) -> bool {
+    let is_from_c =
+        |bytes: Vec<u8>| object::File::parse(&*bytes).is_ok_and(|file| parts::is_from_c(&file));
+    name.contains(".so") && std::fs::read(path).is_ok_and(is_from_c)
+}
+
+/// Adds what a reader must know of binaries that passed.
+fn describe(verified: &mut Verified, recipe: &Recipe, parts: &[Part<'_>], records: &[Record]) {
+    verified.overruled.extend(reach::overruled(parts));
+    verified.is_optimised = reach::is_optimised(parts);
+    let notes = &mut verified.notes;
+    notes.extend(reach::notes(parts));
     if recipe.expected.get(&Setting::Protector) == Some(&Level::Off)
         && verified.coverage.with_canary > 0
     {
-        verified.notes.push("Some functions have a canary with the protector off. They come from a static library, or ask for one.".to_owned());
+        notes.push("Some functions have a canary with the protector off. They come from a static library, or ask for one.".to_owned());
     }
-    verified.is_optimised = levels.contains(&true);
     if !verified.is_optimised && !recipe.cflags.iter().any(|flag| flag.starts_with("-O")) {
-        verified.notes.push(
+        notes.push(
             "The build asks for no optimisation. If a release does, set `opt` to its level."
                 .to_owned(),
         );
     }
-    let is_stale = |name: &String| {
-        copy.tree
-            .join(name)
-            .metadata()
-            .and_then(|about| about.modified())
-            .is_ok_and(|date| date == STALE)
-    };
-    if let Some(name) = copy.compiled(Compiled::Part).into_iter().find(is_stale) {
-        verified.notes.push(format!("{name} came compiled with the source and was not remade, so the flags did not apply to it."));
+    let left_alone = records.iter().filter_map(|record| match record {
+        // A file that is gone was only a test of the compiler.
+        Record::Linked(link)
+            if link.is_left_alone && link.folder.path().join(link.output.path()).exists() =>
+        {
+            Some(link.output.file_name())
+        }
+        _ => None,
+    });
+    let left_alone = BTreeSet::from_iter(left_alone);
+    if !left_alone.is_empty() {
+        notes.push(format!(
+            "What is linked without libc cannot take a protection, and was left alone: {}.",
+            listed(left_alone)
+        ));
     }
-    Ok(Ok(verified))
 }
 
 /// Why a protection that is added at run time cannot work on these binaries, if it cannot.
@@ -170,7 +207,7 @@ fn blank(bytes: &mut [u8], name: &str) {
 /// Counts one binary in, and gives the protections that its code shows.
 fn look(
     bytes: &[u8],
-    recipe: &Recipe,
+    expected: &Settings,
     is_library: bool,
     verified: &mut Verified,
 ) -> Result<Vec<Setting>, WrongBinary> {
@@ -183,7 +220,7 @@ fn look(
             || !is_library && linked.is_static && *setting == Setting::Relro)
     });
     for (setting, found) in &linked.settings {
-        if let Some(asked) = recipe.expected.get(setting).filter(|asked| *asked != found) {
+        if let Some(asked) = expected.get(setting).filter(|asked| *asked != found) {
             return Err(match (*setting, *found) {
                 (Setting::M32, Level::On) => WrongBinary::ThirtyTwoBit,
                 (setting, found) => WrongBinary::Setting { setting, found, asked: *asked },

@@ -3,7 +3,7 @@
 mod running;
 mod start;
 mod stream;
-mod words;
+pub mod words;
 
 pub use running::Running;
 pub use start::{STOPWATCH, Shell, ShellCommand};

@@ -1,7 +1,7 @@
 //! A command while it runs, and what it did.
 
 use crate::os::process::{ATTENTION, Cancel, Group};
-use crate::os::{clock, process};
+use crate::os::{cache, clock, process};
 use crate::program::shell::stream::Stream;
 use crate::{Doing, Result};
 use model::sweep::runs::{Failure, Usage};
@@ -32,6 +32,8 @@ pub struct Ended {
     pub usage: Usage,
     pub stdout: Stream,
     pub stderr: Stream,
+    /// `None` unless it exited by itself.
+    pub exit_code: Option<i32>,
     /// The status that it earns, and what it did.
     failure: Option<(Status, String)>,
 }
@@ -105,10 +107,6 @@ impl Running {
         };
         let [stdout, stderr] =
             self.streams.get_mut().expect("it is never locked").each_ref().map(receive);
-        if [&stdout, &stderr].iter().any(|stream| stream.text.contains("No space left on device")) {
-            return Err(io::ErrorKind::StorageFull)
-                .doing("run a command (set COALMINE_CACHE and TMPDIR to use another disk)");
-        }
         let report = read_report(&io::read_to_string(&self.report).unwrap_or_default());
         let crashed = |deed: &str| Some((Status::Crashed, deed.to_owned()));
         let failure = match report {
@@ -120,8 +118,26 @@ impl Running {
             Some((_, Some(status))) if status.success() => None,
             Some((_, Some(status))) => crashed(&process::describe(status)),
         };
-        Ok(Ended { usage: report.unwrap_or_default().0, stdout, stderr, failure })
+        // A full disk is no property of a variant, and must not be stored as one.
+        let says_so =
+            [&stdout, &stderr].iter().any(|stream| stream.text.contains("No space left on device"));
+        if failure.is_some() && says_so && is_disk_full() {
+            return Err(io::ErrorKind::StorageFull)
+                .doing("run a command (set COALMINE_CACHE and TMPDIR to use another disk)");
+        }
+        let exit_code = report.and_then(|(_, status)| status?.code()).filter(|_| !is_late);
+        Ok(Ended { exit_code, usage: report.unwrap_or_default().0, stdout, stderr, failure })
     }
+}
+
+fn is_disk_full() -> bool {
+    /// A tool that fails removes its temporary files, which frees some room again.
+    const LITTLE: u64 = 256 << 20;
+    let folders = cache::root().into_iter().chain([std::env::temp_dir()]);
+    let mut disks = folders.filter_map(|folder| rustix::fs::statvfs(folder).ok());
+    disks.any(|disk| {
+        disk.f_bavail * disk.f_frsize < LITTLE || disk.f_files > 0 && disk.f_favail == 0
+    })
 }
 
 /// What a run took, and its status unless it was told to stop.
@@ -156,12 +172,17 @@ impl Ended {
     pub fn blame(&self, status: Status, reason: &str) -> Failure {
         const LINES: usize = 20;
         const WIDTH: usize = 200;
-        let log =
-            if self.stderr.text.trim().is_empty() { &self.stdout.text } else { &self.stderr.text };
+        // Figures may be on either stream, and a complaint is mostly on the second.
+        let [out, err] = [&self.stdout.text, &self.stderr.text].map(|text| text.trim());
+        let log = match status {
+            Status::WrongOutput => &format!("{out}\n{err}"),
+            _ if err.is_empty() => out,
+            _ => err,
+        };
         let clean =
             |line: &str| line.chars().filter(|c| !c.is_control()).take(WIDTH).collect::<String>();
         let mut lines: Vec<String> = log
-            .lines()
+            .split(['\n', '\r'])
             .rev()
             .filter(|line| !line.trim().is_empty())
             .take(LINES)

@@ -11,7 +11,7 @@ pub fn argv(command: &str) -> Vec<String> {
 }
 
 /// `None` if a shell would do more than split it into words.
-fn plain_words(command: &str) -> Option<Vec<String>> {
+pub fn plain_words(command: &str) -> Option<Vec<String>> {
     let mut quote = None;
     for character in command.chars() {
         match (quote, character) {

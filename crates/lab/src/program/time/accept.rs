@@ -35,7 +35,15 @@ pub fn accept(ran: &Ran, cell: &Cell, role: Role, figures: &[&Figure], clock: Cl
             return Err(wrong(&format!("the figure for {name} is missing from its output")));
         };
         let wants_cpu = clock == Clock::Cpu || figure.quantity != reading.quantity;
-        Ok(reading.by_cpu.filter(|_| wants_cpu).unwrap_or(reading.value))
+        reading.value.clone().map(|value| reading.by_cpu.filter(|_| wants_cpu).unwrap_or(value))
     };
-    Ok(Run { usage: ran.usage, values: figures.iter().map(value).collect::<Tried<_>>()? })
+    let mut run = Run::new(ran.usage, Vec::new());
+    for (place, value) in figures.iter().map(value).enumerate() {
+        run.values.push(value.clone().unwrap_or(1.0));
+        run.lost.extend(value.err().map(|failure| (place, failure)));
+    }
+    match run.lost.first() {
+        Some((_, failure)) if run.lost.len() == figures.len() => Err(failure.clone()),
+        _ => Ok(run),
+    }
 }

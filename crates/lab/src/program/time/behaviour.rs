@@ -52,15 +52,33 @@ fn paths_in(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
+pub fn threads(process: &Path) -> Vec<PathBuf> {
+    paths_in(process.join("task")).collect()
+}
+
+/// The folders in `/proc` of a process and then of all below it.
+pub fn processes(first: i32) -> Vec<PathBuf> {
+    let mut all = vec![Path::new("/proc").join(first.to_string())];
+    let mut next = 0;
+    while let Some(process) = all.get(next) {
+        for thread in threads(process) {
+            let children = fs::read_to_string(thread.join("children")).unwrap_or_default();
+            all.extend(children.split_whitespace().map(|id| Path::new("/proc").join(id)));
+        }
+        next += 1;
+    }
+    all
+}
+
 /// The fields of `/proc/PID/stat` that matter here.
-struct Stat {
-    can_run: bool,
+pub struct Stat {
+    pub can_run: bool,
     group: i32,
     resident_pages: f64,
 }
 
 impl Stat {
-    fn of(thread: &Path) -> Option<Self> {
+    pub fn of(thread: &Path) -> Option<Self> {
         let bytes = fs::read(thread.join("stat")).ok()?;
         let text = String::from_utf8_lossy(&bytes);
         // The second field is a name in brackets, which may hold anything.
@@ -76,20 +94,16 @@ impl Stat {
 impl Behaviour {
     /// Looks at the stopwatch and all below it. Gives whether all of them are waiting.
     fn look(&mut self, stopwatch: i32) -> bool {
-        let mut left = vec![stopwatch.to_string()];
         let mut is_waiting = true;
         let mut pages = 0.0;
-        while let Some(id) = left.pop() {
-            let process = Path::new("/proc").join(id);
-            for (index, thread) in paths_in(process.join("task")).enumerate() {
+        for process in processes(stopwatch) {
+            for (index, thread) in threads(&process).into_iter().enumerate() {
                 let Some(stat) = Stat::of(&thread) else { continue };
                 is_waiting &= !stat.can_run;
                 // A process that is being taken apart is in no group.
                 self.leaves_group |= stat.group > 0 && stat.group != stopwatch;
                 self.has_threads |= index > 0;
                 pages += if index == 0 { stat.resident_pages } else { 0.0 };
-                let children = fs::read_to_string(thread.join("children")).unwrap_or_default();
-                left.extend(children.split_whitespace().map(str::to_owned));
             }
             self.written
                 .extend(paths_in(process.join("fd")).filter_map(|link| written_file(&link)));

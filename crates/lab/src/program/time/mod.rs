@@ -3,9 +3,12 @@
 mod accept;
 mod behaviour;
 mod figures;
+mod forecast;
 mod lockstep;
 mod obstacle;
+mod outside;
 pub mod pass;
+pub mod rehearsal;
 mod round;
 pub(super) mod run;
 pub mod survey;

@@ -1,7 +1,8 @@
 //! What the untimed runs show that would make lockstep fail or mislead.
 
 use crate::program::time::untimed::{Observed, Untimed};
-use model::subject::program::{Benchmark, Metric, Reader, Tool};
+use model::subject::program::{Benchmark, Metric};
+use model::subject::reader::Tool;
 use model::sweep::timing::LARGE_COST;
 use model::units::Bytes;
 use std::collections::BTreeSet;
@@ -67,9 +68,18 @@ pub fn find(benchmark: &Benchmark, rivals: &[&Untimed], free: Option<Bytes>) -> 
     let mut seen = BTreeSet::new();
     let shared = runs().flat_map(|run| &run.behaviour.written).find(|path| !seen.insert(*path));
     let lacks_cpu_time = |run: &Observed| {
-        run.behaviour.has_threads || run.ran.readings.iter().any(|reading| reading.by_cpu.is_none())
+        run.behaviour.has_threads
+            || run
+                .ran
+                .readings
+                .iter()
+                .any(|reading| reading.value.is_ok() && reading.by_cpu.is_none())
     };
-    let is_google = benchmark.read == Some(Reader::Tool(Tool::GoogleBenchmark));
+    let follows_wall_clock = match benchmark.tool() {
+        Some(Tool::GoogleBenchmark) => runs().any(lacks_cpu_time),
+        Some(Tool::Pyperf | Tool::Catch2 | Tool::Nanobench | Tool::Zstd | Tool::Lz4) => true,
+        Some(Tool::Openssl | Tool::Bssl | Tool::Ab) | None => false,
+    };
     let is_steady = matches!(benchmark.metric, Metric::Memory | Metric::Instructions);
     let found = [
         benchmark.server.as_ref().map(|_| Obstacle::Server),
@@ -81,8 +91,8 @@ pub fn find(benchmark: &Benchmark, rivals: &[&Untimed], free: Option<Bytes>) -> 
             .map(|free| Obstacle::Memory { needed: Bytes(needed as u64), free }),
         runs().any(|run| run.behaviour.leaves_group).then_some(Obstacle::OwnGroup),
         shared.map(|path| Obstacle::SharedFile(path.clone())),
-        (is_google && runs().any(lacks_cpu_time)).then_some(Obstacle::WallClock),
-        (benchmark.read == Some(Reader::Tool(Tool::Ab))).then_some(Obstacle::Server),
+        follows_wall_clock.then_some(Obstacle::WallClock),
+        (benchmark.tool() == Some(Tool::Ab)).then_some(Obstacle::Server),
     ];
     found.into_iter().flatten().collect()
 }
@@ -110,6 +120,7 @@ mod tests {
                     instructions: None,
                 },
                 output: String::new(),
+                prints_times: false,
                 readings: Vec::new(),
             },
             behaviour: Behaviour { waiting_ns: waiting * 1e6, ..Behaviour::default() },

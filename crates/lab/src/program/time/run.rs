@@ -6,15 +6,19 @@ use crate::os::process::Cancel;
 use crate::program::build::copy::BuiltCopy;
 use crate::program::shell::{Running, Shell, ShellCommand, Tried};
 use crate::program::time::figures;
-use crate::program::time::figures::Reading;
+use crate::program::time::figures::{BadOutput, Reading};
 use crate::{Doing, Result};
 use model::subject::program::{Benchmark, Server};
+use model::subject::reader::{Reader, Tool};
 use model::sweep::runs::{Failure, Usage};
 use model::sweep::variant::Status;
+use regex::Regex;
 use std::ffi::OsString;
 use std::fs::File;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::{Duration, SystemTime};
 
 pub struct BenchmarkRun<'a> {
     pub shell: &'a Shell,
@@ -31,6 +35,8 @@ pub struct Started<'a> {
     cancel: &'a Cancel,
     pub running: Running,
     server: Option<Running>,
+    /// The file that holds its figures, and when that was last written before this run.
+    report: Option<(PathBuf, Option<SystemTime>)>,
 }
 
 #[derive(Clone)]
@@ -38,6 +44,8 @@ pub struct Ran {
     pub usage: Usage,
     /// A digest of its standard output.
     pub output: String,
+    /// Whether that output seems to hold timings. It is looked at only where it may vary.
+    pub prints_times: bool,
     pub readings: Vec<Reading>,
 }
 
@@ -79,7 +87,15 @@ impl<'a> BenchmarkRun<'a> {
         };
         let launch = if server.is_some() { Launch::default() } else { self.launch.clone() };
         let order = ShellCommand { stdin, launch, is_held, ..self.order(self.command) };
-        Ok(Ok(Started { benchmark, cancel, running: self.shell.start(order)?, server }))
+        let report = benchmark.read.as_ref().and_then(Reader::file).map(|name| {
+            let path = self.copy.tree.join(name);
+            // Some tools refuse to write over it.
+            if !self.copy.is_users_own() {
+                let _ = std::fs::remove_file(&path);
+            }
+            (path.clone(), written(&path))
+        });
+        Ok(Ok(Started { benchmark, cancel, running: self.shell.start(order)?, server, report }))
     }
 
     fn order(&self, command: &'a str) -> ShellCommand<'a> {
@@ -136,7 +152,7 @@ impl<'a> BenchmarkRun<'a> {
 
 impl Started<'_> {
     pub fn finish(self) -> Result<Tried<Ran>> {
-        let Self { benchmark, cancel, running, server } = self;
+        let Self { benchmark, cancel, running, server, report } = self;
         let ended = running.finish(cancel)?;
         let mut usage = ended.usage;
         if let Some(mut server) = server {
@@ -153,15 +169,64 @@ impl Started<'_> {
                 .zip(served.usage.instructions)
                 .map(|(client, server)| client + server);
         }
-        if let Some(failure) = ended.failure("the benchmark") {
+        let readings = match &report {
+            None => figures::read(benchmark, usage, [&ended.stdout.text, &ended.stderr.text]),
+            Some((path, before)) => read_report(path, *before)
+                .and_then(|text| figures::read(benchmark, usage, [&text, ""])),
+        };
+        // Catch2's exit code counts the cases that failed.
+        let is_explained = benchmark.tool() == Some(Tool::Catch2)
+            && ended.exit_code.is_some()
+            && readings.iter().flatten().any(|reading| reading.value.is_err());
+        if let Some(failure) = ended.failure("the benchmark").filter(|_| !is_explained) {
             return Ok(Err(failure));
         }
-        Ok(match figures::read(benchmark, usage, &ended.stdout.text, &ended.stderr.text) {
-            Ok(readings) => Ok(Ran { usage, output: ended.stdout.digest, readings }),
+        Ok(match readings {
+            Ok(readings) => {
+                let prints_times = benchmark.output_may_vary && holds_times(&ended.stdout.text);
+                Ok(Ran { usage, output: ended.stdout.digest, prints_times, readings })
+            }
             Err(why) if benchmark.read.is_none() => {
                 Err(Failure::new(Status::Unsupported, why.to_string()))
             }
             Err(why) => Err(ended.blame(Status::WrongOutput, &why.to_string())),
         })
+    }
+}
+
+fn written(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|about| about.modified()).ok()
+}
+
+fn read_report(file: &Path, before: Option<SystemTime>) -> Result<String, BadOutput> {
+    let bytes = Some(file)
+        .filter(|file| file.is_file() && written(file) != before)
+        .and_then(|file| std::fs::read(file).ok());
+    let missing =
+        || BadOutput::NoFile(file.file_name().unwrap_or_default().to_string_lossy().into_owned());
+    Ok(String::from_utf8_lossy(&bytes.ok_or_else(missing)?).into_owned())
+}
+
+/// A rounded time can be the same in a few runs and then differ, so waiting for a difference is not enough.
+fn holds_times(output: &str) -> bool {
+    /// A report is short, and anything longer is the program's product.
+    const LONGEST: usize = 64 << 10;
+    static TIME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)\d ?([nuµm]?s|[nuµm]?secs?|\w*seconds?|cycles)\b|\w/s(ec)?\b|\b(elapsed|time|took)\W+\d")
+            .expect("tested to parse")
+    });
+    output.len() < LONGEST && !output.contains(char::REPLACEMENT_CHARACTER) && TIME.is_match(output)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::holds_times;
+
+    #[test]
+    fn timings_are_told_from_results() {
+        assert!(
+            ["0.05 s", "12ms", "3 microseconds", "80 MB/s", "Time: 4"].into_iter().all(holds_times)
+        );
+        assert!(!["sum 1234", "3 sums", "a/src", "at the time of"].into_iter().any(holds_times));
     }
 }

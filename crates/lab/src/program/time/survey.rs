@@ -6,13 +6,17 @@ use crate::program::build::copy::BuiltCopy;
 use crate::program::session::{ProgramSweep, Session};
 use crate::program::shell::Tried;
 use crate::program::time::accept::{Clock, accept};
+use crate::program::time::forecast::Forecast;
 use crate::program::time::obstacle::Obstacle;
+use crate::program::time::outside;
+use crate::program::time::rehearsal::{self, Rehearsal};
+use crate::program::time::round::Rival;
 use crate::program::time::trial::{Candidate, Chosen, Trial};
 use crate::program::time::untimed::{Surveyor, Untimed};
 use crate::{Progress, Result};
 use model::subject::param::Value;
 use model::subject::program::{BENCHMARK, Benchmark, Metric};
-use model::sweep::build::Role;
+use model::sweep::build::{Build, Role};
 use model::sweep::runs::{Cell, Failure, Figure, Survey};
 use model::sweep::schedule::{Costs, Schedule};
 use model::sweep::timing::Choice;
@@ -27,8 +31,6 @@ pub struct Surveyed {
     pub notes: Vec<(usize, String)>,
 }
 
-/// The share of a survey that building is taken to be.
-const BUILDING: f64 = 0.8;
 /// The share of the passes' time that may go, beforehand, to confirming the length of a turn.
 const TRYING: f64 = 0.04;
 /// That may always take so long.
@@ -38,6 +40,8 @@ const LEAST_TRYING_SECONDS: f64 = 2.0;
 struct Findings<'a> {
     session: &'a Session<'a>,
     copies: Vec<Tried<Arc<BuiltCopy>>>,
+    /// The baselines under which no benchmark works, with the failure of each benchmark.
+    hopeless: HashMap<usize, Vec<Failure>>,
     figures: Vec<Figure>,
     cells: Vec<Vec<Cell>>,
     choices: Vec<Choice>,
@@ -53,23 +57,24 @@ pub fn survey(
     progress: &dyn Fn(Progress),
 ) -> Result<Surveyed> {
     let session = Session::open(task, cancel, progress)?;
-    let builds = Vec::from_iter(0..task.sweep.builds.len());
     let mut findings = Findings {
         session: &session,
-        copies: session.copies(&builds, &|share| progress(Progress::Working(BUILDING * share)))?,
+        copies: Vec::new(),
+        hopeless: HashMap::new(),
         figures: Vec::new(),
-        cells: vec![Vec::new(); builds.len()],
+        cells: vec![Vec::new(); task.sweep.builds.len()],
         choices: Vec::new(),
         notes: Vec::new(),
         timed_variants: 0,
         link_seconds: HashMap::new(),
     };
     let mut surveyor = Surveyor::new(&session);
+    let forecast = findings.rehearse(&mut surveyor, progress)?;
+    findings.build(&|done| progress(forecast.while_building(done)))?;
     let benchmarks = session.program.benchmark.len();
     for index in 0..benchmarks {
         let untimed = findings.run_untimed(&mut surveyor, index, &|share| {
-            let done = (index as f64 + share) / benchmarks as f64;
-            progress(Progress::Working(BUILDING + (1.0 - BUILDING) * done));
+            progress(forecast.while_surveying((index as f64 + share) / benchmarks as f64));
         })?;
         findings.add(index, &untimed)?;
     }
@@ -80,28 +85,93 @@ pub fn survey(
 }
 
 impl Findings<'_> {
-    /// One for each build. Builds that would do exactly the same share theirs.
+    /// Tries the baselines one by one, until some benchmark works under one.
+    fn rehearse(
+        &mut self,
+        surveyor: &mut Surveyor<'_>,
+        progress: &dyn Fn(Progress),
+    ) -> Result<Forecast> {
+        let session = self.session;
+        for build in
+            rehearsal::baselines(session).into_iter().filter(|_| session.program.build.is_some())
+        {
+            let rehearsal = Rehearsal::of(session, surveyor, build, progress)?;
+            if rehearsal.runs.iter().all(Tried::is_err) {
+                self.hopeless
+                    .insert(build, rehearsal.runs.into_iter().filter_map(Tried::err).collect());
+                continue;
+            }
+            let forecast = rehearsal.forecast(session);
+            for (index, (benchmark, run)) in
+                session.program.benchmark.iter().zip(&rehearsal.runs).enumerate()
+            {
+                match (run, &rehearsal.copy) {
+                    (Ok(untimed), Ok(copy)) => self.look_outside(build, copy, index, untimed)?,
+                    (Err(failure), _) | (_, Err(failure)) => {
+                        let why = failure.detail.lines().next().unwrap_or_default();
+                        progress(Progress::News(format!(
+                            "`{}` fails under the baseline: {why}",
+                            benchmark.name
+                        )));
+                    }
+                }
+            }
+            progress(Progress::News(forecast.describe()));
+            return Ok(forecast);
+        }
+        Ok(Forecast::new(session, Default::default(), 0.0))
+    }
+
+    fn look_outside(
+        &mut self,
+        build: usize,
+        copy: &Arc<BuiltCopy>,
+        index: usize,
+        untimed: &Untimed,
+    ) -> Result<()> {
+        let benchmark = &self.session.program.benchmark[index];
+        let is_launched = self.session.plan(build).is_ok_and(|plan| !plan.recipe.added.is_empty());
+        if benchmark.server.is_none() && benchmark.metric != Metric::Memory && !is_launched {
+            let rival = Rival::new(self.session, build, copy.clone(), Default::default())?;
+            let note = outside::note(self.session, &rival, index, &untimed.verified.binaries)?;
+            self.notes.extend(note.map(|note| (build, note)));
+        }
+        Ok(())
+    }
+
+    /// How a benchmark fails under a build that is not worth building, if it is not.
+    fn doom(&self, build: usize, index: usize) -> Option<Failure> {
+        let sweep = self.session.task.sweep;
+        let root = sweep.root(build);
+        let failure =
+            self.hopeless.get(&root).filter(|_| sweep.builds[build].recipe().is_some())?[index]
+                .clone();
+        let is_its_own = root == build || sweep.builds[build].role == Role::Control;
+        let detail = format!("not tried, as its baseline failed: {}", failure.detail);
+        Some(if is_its_own { failure } else { Failure { detail, ..failure } })
+    }
+
+    fn build(&mut self, progress: &dyn Fn(f64)) -> Result<()> {
+        let dooms = Vec::from_iter((0..self.cells.len()).map(|build| self.doom(build, 0)));
+        let wanted = Vec::from_iter((0..dooms.len()).filter(|&build| dooms[build].is_none()));
+        let mut built = self.session.copies(&wanted, progress)?.into_iter();
+        self.copies =
+            dooms.into_iter().filter_map(|doom| doom.map(Err).or_else(|| built.next())).collect();
+        Ok(())
+    }
+
+    /// One for each build.
     fn run_untimed(
         &self,
         surveyor: &mut Surveyor<'_>,
         index: usize,
         progress: &dyn Fn(f64),
     ) -> Result<Vec<Tried<Untimed>>> {
-        let sweep = self.session.task.sweep;
-        let mut all = Vec::<Tried<Untimed>>::new();
-        let mut first_of_its_kind = HashMap::new();
+        let mut all = Vec::new();
         for (build, copy) in self.copies.iter().enumerate() {
             all.push(match copy {
-                Err(failure) => Err(failure.clone()),
-                Ok(copy) => {
-                    let launch =
-                        sweep.builds[build].recipe().map(|recipe| format!("{:?}", recipe.added));
-                    let kind = (&copy.key, launch, sweep.command(build, index));
-                    match all.get(*first_of_its_kind.entry(kind).or_insert(build)) {
-                        Some(shared) => shared.clone(),
-                        None => surveyor.run(copy, build, index)?,
-                    }
-                }
+                Err(failure) => Err(self.doom(build, index).unwrap_or(failure.clone())),
+                Ok(copy) => surveyor.run(copy, build, index)?,
             });
             progress(all.len() as f64 / self.copies.len() as f64);
         }
@@ -116,14 +186,22 @@ impl Findings<'_> {
         let mut candidates = Vec::new();
         for (build, (about, own)) in sweep.builds.iter().zip(untimed).enumerate() {
             let baseline = untimed[about.baseline].as_ref().ok();
+            let is_change = about.is_earlier != sweep.builds[about.baseline].is_earlier;
             let mut cell = match own {
-                Ok(own) => cell(own, baseline, about.role, benchmark.check_output, &figures),
+                Ok(own) => {
+                    // A change may well alter what is printed, so each revision keeps to its own.
+                    let model = baseline.filter(|_| !is_change).unwrap_or(own);
+                    let output =
+                        model.is_checked(benchmark).then(|| model.last().ran.output.clone());
+                    cell(own, baseline, about.role, output, &figures)
+                }
                 Err(failure) => Cell { failure: Some(failure.clone()), ..Cell::default() },
             };
             // Nothing is known of these commands' code.
             cell.is_same_code &= !session.program.is_versus();
             if let (Ok(own), Ok(copy)) = (own, &self.copies[build]) {
-                self.notes.extend(own.verified.notes.iter().map(|note| (build, note.clone())));
+                let notes = notes(about, benchmark, own, baseline.filter(|_| is_change));
+                self.notes.extend(notes.into_iter().map(|note| (build, note)));
                 if sweep.is_timed(&cell, build) {
                     candidates.push(Candidate { build, copy, untimed: own });
                     self.link_seconds
@@ -204,7 +282,7 @@ fn cell(
     own: &Untimed,
     baseline: Option<&Untimed>,
     role: Role,
-    checks_output: bool,
+    output: Option<String>,
     figures: &[Figure],
 ) -> Cell {
     let is_same_code = role == Role::Compared
@@ -215,11 +293,43 @@ fn cell(
         is_optimised: own.verified.is_optimised,
         binaries: own.verified.binaries.clone(),
         coverage: (!own.verified.binaries.is_empty()).then_some(own.verified.coverage),
-        output: checks_output.then(|| baseline.unwrap_or(own).last().ran.output.clone()),
+        output,
         is_movable: own.is_movable,
         ..Cell::default()
     };
-    let failure: Option<Failure> =
-        accept(&own.last().ran, &cell, role, &Vec::from_iter(figures), Clock::Wall).err();
-    Cell { failure, ..cell }
+    match accept(&own.last().ran, &cell, role, &Vec::from_iter(figures), Clock::Wall) {
+        Ok(run) => Cell { lost: run.lost, ..cell },
+        Err(failure) => Cell { failure: Some(failure), ..cell },
+    }
+}
+
+/// `earlier` is the same at the revision, for a build that measures the change since then.
+fn notes(
+    build: &Build,
+    benchmark: &Benchmark,
+    own: &Untimed,
+    earlier: Option<&Untimed>,
+) -> Vec<String> {
+    let name = &benchmark.name;
+    let mut notes = own.verified.notes.clone();
+    let is_checked = own.is_checked(benchmark);
+    if is_checked
+        && earlier.is_some_and(|earlier| earlier.last().ran.output != own.last().ran.output)
+    {
+        notes.push(format!("`{name}` prints something else than it did at the revision, so the two may not do the same work."));
+    }
+    if build.role != Role::Baseline || build.is_earlier {
+        return notes;
+    }
+    if benchmark.check_output && !is_checked {
+        notes.push(format!("The output of `{name}` holds timings or varies, so it was not checked, and whole runs were timed. --read compares the figures that it prints."));
+    }
+    if !own.verified.overruled.is_empty() {
+        notes.push(format!(
+            "`{}` turns off the build's own {}. To measure on top of what is shipped, use --baseline default and profiles such as default+ssp-strong.",
+            build.profile,
+            Vec::from_iter(own.verified.overruled.iter().cloned()).join(", ")
+        ));
+    }
+    notes
 }

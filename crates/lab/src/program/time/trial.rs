@@ -6,12 +6,14 @@ use crate::program::build::copy::BuiltCopy;
 use crate::program::build::layouts::Layouts;
 use crate::program::build::movable::Slot;
 use crate::program::session::Session;
+use crate::program::time::figures::Reading;
 use crate::program::time::obstacle::{self, Obstacle};
 use crate::program::time::round::{Entrant, Played, Rival, Round};
 use crate::program::time::run::Ran;
 use crate::program::time::turn;
 use crate::program::time::untimed::Untimed;
-use model::subject::program::{AskedTiming, Benchmark, Reader, Tool};
+use model::subject::program::{AskedTiming, Benchmark};
+use model::subject::reader::{Reader, Tool};
 use model::sweep::build::Role;
 use model::sweep::runs::{Failure, Usage};
 use model::sweep::timing::{Choice, Shares, Turns};
@@ -107,15 +109,22 @@ impl Trial<'_> {
             obstacle::find(self.about(), &Vec::from_iter(heat.iter().map(|one| one.untimed)), free)
         };
         let no_rival = self.heats().all(|heat| heat.len() < 2).then_some(Obstacle::NoRival);
-        self.heats().flat_map(of_heat).chain(no_rival).collect()
+        // The commands of `versus` run in one folder.
+        let report = self
+            .about()
+            .read
+            .as_ref()
+            .and_then(Reader::file)
+            .filter(|_| self.session.program.is_versus());
+        let shared = report.map(|file| Obstacle::SharedFile(file.into()));
+        self.heats().flat_map(of_heat).chain(no_rival).chain(shared).collect()
     }
 
     fn try_lockstep(&self) -> Result<Result<Workable, Obstacle>> {
         // A figure of the benchmark's own may be by either clock, unless it is known to have both.
-        let shares = match self.about().read {
-            None | Some(Reader::Tool(Tool::GoogleBenchmark)) => Shares::Proportional,
-            Some(_) => Shares::Equal,
-        };
+        let has_both =
+            self.about().read.is_none() || self.about().tool() == Some(Tool::GoogleBenchmark);
+        let shares = if has_both { Shares::Proportional } else { Shares::Equal };
         let shortest = self.candidates.iter().map(Candidate::cpu_ns).fold(f64::INFINITY, f64::min);
         let turns = Turns { ns: turn::first(shortest, shares), shares };
         let mut tried =
@@ -233,10 +242,12 @@ impl Trial<'_> {
             let ran = ran.map_err(|failure| Obstacle::Fails(first_line(&failure.detail)))?;
             let alone = &one.untimed.last().ran;
             match self.about().read {
-                _ if self.about().check_output && ran.output != alone.output => {
+                _ if one.untimed.is_checked(self.about()) && ran.output != alone.output => {
                     Err(Obstacle::Fails("its output changes".to_owned()))
                 }
-                Some(Reader::Pattern { .. }) if follows_wall_clock(alone, &ran) => {
+                Some(Reader::Pattern { .. } | Reader::Json { .. })
+                    if follows_wall_clock(alone, &ran) =>
+                {
                     Err(Obstacle::WallClock)
                 }
                 _ => Ok(ran),
@@ -285,6 +296,7 @@ fn follows_wall_clock(alone: &Ran, together: &Ran) -> bool {
     // Halfway between the two, and at least a growth that noise does not explain.
     let border = by_cpu.max(1.0) * (by_wall / by_cpu).sqrt().max(1.25);
     alone.readings.iter().zip(&together.readings).any(|(alone, together)| {
-        together.quantity.flip(together.value) / alone.quantity.flip(alone.value) > border
+        let cost = |reading: &Reading| Some(reading.quantity.flip(*reading.value.as_ref().ok()?));
+        cost(together).zip(cost(alone)).is_some_and(|(together, alone)| together / alone > border)
     })
 }

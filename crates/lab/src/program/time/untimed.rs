@@ -15,6 +15,7 @@ use crate::program::time::round::Rival;
 use crate::program::time::run::Ran;
 use crate::program::time::watch::OpenedFiles;
 use fastrand::Rng;
+use model::subject::program::Benchmark;
 use model::sweep::row::Timing;
 use model::sweep::runs::Failure;
 use model::sweep::variant::Status;
@@ -44,10 +45,19 @@ impl Untimed {
         self.runs.last().expect("it ran")
     }
 
+    /// Whether every later run must print what these did.
+    pub fn is_checked(&self, benchmark: &Benchmark) -> bool {
+        benchmark.check_output && !(benchmark.output_may_vary && varies(&self.runs))
+    }
+
     /// Noise and cold caches only ever add, so the least of the runs tells most.
     pub fn least(&self, part: impl Fn(&Observed) -> f64) -> f64 {
         self.runs.iter().map(part).fold(f64::INFINITY, f64::min)
     }
+}
+
+fn varies(runs: &[Observed]) -> bool {
+    runs.iter().any(|run| run.ran.prints_times || run.ran.output != runs[0].ran.output)
 }
 
 /// Makes untimed runs, and remembers what it learns of binaries, which benchmarks mostly share.
@@ -56,14 +66,45 @@ pub struct Surveyor<'a> {
     /// Both are by the copy's key and the binaries.
     verdicts: HashMap<(String, Vec<String>), Tried<Verified>>,
     link_seconds: HashMap<(String, Vec<String>), f64>,
+    /// By benchmark, and by all else that makes two builds do something different.
+    known: HashMap<(usize, String), Tried<Untimed>>,
+    /// Whether each benchmark runs only once, to see that it works.
+    is_hasty: bool,
 }
 
 impl<'a> Surveyor<'a> {
     pub fn new(session: &'a Session<'a>) -> Self {
-        Self { session, verdicts: HashMap::new(), link_seconds: HashMap::new() }
+        Self {
+            session,
+            verdicts: HashMap::new(),
+            link_seconds: HashMap::new(),
+            known: HashMap::new(),
+            is_hasty: false,
+        }
     }
 
+    pub fn hasty(session: &'a Session<'a>) -> Self {
+        Self { is_hasty: true, ..Self::new(session) }
+    }
+
+    /// Builds that would do exactly the same share their runs.
     pub fn run(
+        &mut self,
+        copy: &Arc<BuiltCopy>,
+        build: usize,
+        index: usize,
+    ) -> Result<Tried<Untimed>> {
+        let sweep = self.session.task.sweep;
+        let launch = sweep.builds[build].recipe().map(|recipe| &recipe.added);
+        let kind = (index, format!("{:?}", (&copy.key, launch, sweep.command(build, index))));
+        if !self.known.contains_key(&kind) {
+            let untimed = self.run_afresh(copy, build, index)?;
+            self.known.insert(kind.clone(), untimed);
+        }
+        Ok(self.known[&kind].clone())
+    }
+
+    fn run_afresh(
         &mut self,
         copy: &Arc<BuiltCopy>,
         build: usize,
@@ -106,7 +147,8 @@ impl<'a> Surveyor<'a> {
 
     fn warm_up(&self, rival: &Rival, index: usize) -> Result<Tried<Vec<Observed>>> {
         let mut runs = Vec::new();
-        for _ in 0..=self.session.program.benchmark[index].warmup {
+        let further = if self.is_hasty { 0 } else { self.session.program.benchmark[index].warmup };
+        for _ in 0..=further {
             match self.observe(rival, index, &runs)? {
                 Ok(run) => runs.push(run),
                 Err(failure) => return Ok(Err(failure)),
@@ -123,7 +165,7 @@ impl<'a> Surveyor<'a> {
         binaries: &[String],
         earlier: &[Observed],
     ) -> Result<Option<Observed>> {
-        if binaries.is_empty() {
+        if binaries.is_empty() || self.is_hasty {
             return Ok(None);
         }
         let copy = &rival.copy;
@@ -157,7 +199,10 @@ impl<'a> Surveyor<'a> {
             let is_in_copy = path.starts_with(&rival.copy.tree) && !rival.copy.is_users_own();
             !is_in_copy && !path.starts_with(&rival.scratch)
         });
-        let checks_output = self.session.program.benchmark[index].check_output;
+        let benchmark = &self.session.program.benchmark[index];
+        // Two runs must agree before a difference is a fault.
+        let may_vary = benchmark.output_may_vary && (earlier.len() < 2 || varies(earlier));
+        let checks_output = benchmark.check_output && !may_vary;
         Ok(started.finish()?.and_then(|ran| {
             match checks_output && earlier.iter().any(|other| other.ran.output != ran.output) {
                 true => Err(Failure::new(Status::WrongOutput, UNSTEADY)),

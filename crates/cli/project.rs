@@ -1,0 +1,78 @@
+//! Makes the spec for a command that is typed in a project's folder.
+
+use crate::args::SpecArgs;
+use crate::output::say;
+use lab::program::build::systems;
+use model::input::InputError;
+use model::input::document::{Data, Document, Syntax};
+use std::path::Path;
+
+/// Says which build it chose, if the flags give none.
+pub fn document(args: &SpecArgs, source: &Path) -> Result<Document, InputError> {
+    let source = source.canonicalize().ok().filter(|source| source.is_dir()).ok_or_else(|| {
+        InputError::new(format!(
+            "there is no folder {}; give --source the one that holds the source",
+            source.display()
+        ))
+    })?;
+    let command = line(&args.command, &source);
+    let mut document = Document::empty();
+    let mut set = |path: &str, data| document.set(&Vec::from_iter(path.split('.')), data);
+    set("program.source", Data::Text(source.to_string_lossy().into_owned()));
+    if args.build.is_none() {
+        let system = systems::recognise(&source, &command)
+            .map_err(|why| InputError::new(why.to_string()))?;
+        say(format!(
+            "Found {}. Each build runs this in a copy of the source: {}",
+            system.name, system.command
+        ));
+        set("program.build", Data::Text(system.command.to_owned()));
+        set("program.optimise", Data::Bool(true));
+    }
+    set("program.benchmark.name", Data::Text(name(&command)));
+    set("program.benchmark.command", Data::Text(command));
+    match &args.read {
+        Some(reader) => set("program.benchmark.read", reader_of(reader)?),
+        None => set("program.benchmark.output_may_vary", Data::Bool(true)),
+    }
+    Ok(document)
+}
+
+/// The words as a line for `sh`. One word with a space in it is such a line already, as for `versus`.
+fn line(words: &[String], source: &Path) -> String {
+    // A path into the source must lead into each build's copy instead.
+    let inside = |word: &String| match Path::new(word).strip_prefix(source) {
+        Ok(inner) => format!("./{}", inner.display()),
+        Err(_) => word.clone(),
+    };
+    let quoted = |word: String| match word.split_once('=') {
+        // Quoted whole, a variable before the command would be taken for the command.
+        Some((name, value))
+            if name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) =>
+        {
+            format!("{name}={}", shell_words::quote(value))
+        }
+        _ => shell_words::quote(&word).into_owned(),
+    };
+    match words {
+        [only] if only.contains(' ') && !source.join(only).exists() => only.clone(),
+        _ => Vec::from_iter(words.iter().map(inside).map(quoted)).join(" "),
+    }
+}
+
+/// The name of its program.
+fn name(command: &str) -> String {
+    let words = shell_words::split(command).unwrap_or_default();
+    let program =
+        words.iter().find(|word| !word.contains('=')).and_then(|word| Path::new(word).file_name());
+    program
+        .map_or("benchmark".to_owned(), |name| report::text::shortened(&name.to_string_lossy(), 60))
+}
+
+fn reader_of(typed: &str) -> Result<Data, InputError> {
+    if !typed.trim_start().starts_with('{') {
+        return Ok(Data::Text(typed.to_owned()));
+    }
+    let table = Document::parse("--read", &format!("read = {typed}"), Syntax::Toml)?;
+    Ok(table.root().get("read").expect("it was just written").node.data.clone())
+}

@@ -1,0 +1,40 @@
+//! Lets a libtool project's programs run without the shell script that libtool puts in their place.
+//!
+//! The real program lies in `.libs`, and the script only tells it where its libraries are. It takes
+//! milliseconds, which would be timed as the program's.
+
+use crate::program::build::word::Word;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+use walkdir::WalkDir;
+
+const FOLDER: &str = ".libs";
+
+/// The linker's options that make a binary find those of its `inputs` that libtool has not installed yet.
+pub fn search_path(inputs: impl Iterator<Item = PathBuf>) -> Vec<Word> {
+    let shared = inputs.filter(|file| file.extension().is_some_and(|extension| extension == "so"));
+    let folders = shared.filter_map(|file| file.parent()?.canonicalize().ok());
+    let folders = BTreeSet::from_iter(folders.filter(|folder| folder.ends_with(FOLDER)));
+    folders.iter().flat_map(|folder| [Word::of("-rpath"), Word::of(folder)]).collect()
+}
+
+/// Puts a link to the real program in the place of each script.
+pub fn unwrap_programs(tree: &Path) -> io::Result<()> {
+    let entries = WalkDir::new(tree).into_iter().flatten();
+    let inside = entries
+        .filter(|entry| entry.path().parent().is_some_and(|folder| folder.ends_with(FOLDER)));
+    for program in Vec::from_iter(inside) {
+        let name = program.file_name();
+        let script = program.path().parent().expect("checked above").with_file_name(name);
+        let is_script = |text: Vec<u8>| {
+            text.starts_with(b"#!")
+                && String::from_utf8_lossy(&text).contains("temporary wrapper script for .libs/")
+        };
+        if script.is_file() && !script.is_symlink() && fs::read(&script).is_ok_and(is_script) {
+            fs::remove_file(&script)?;
+            std::os::unix::fs::symlink(Path::new(FOLDER).join(name), script)?;
+        }
+    }
+    Ok(())
+}

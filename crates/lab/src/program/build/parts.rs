@@ -1,0 +1,176 @@
+//! Finds out, for each object that a linker took, whether it was compiled under the profile.
+
+use crate::program::build::records::{ObjectCode, Record, Treatment, Unit, is_bitcode};
+use object::read::archive::ArchiveFile;
+use object::{Object, ObjectKind, ObjectSection, ObjectSymbol, SymbolKind};
+use regex::Regex;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::SystemTime;
+
+/// What every program gets from its toolchain, however it is built.
+static TOOLCHAIN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^([SMgr]*crt\w*\.o|clang_rt.*|lib(clang_rt.*|gcc\w*|gcov|\w+_nonshared|\w+san(_preinit)?)\.[ao])$")
+        .expect("tested to parse")
+});
+
+/// One object in a binary.
+pub struct Part<'a> {
+    /// As `work.o`, `libz.a(crc32.o)`, or just `libz.a` if the build did not make it.
+    pub name: String,
+    pub origin: Origin<'a>,
+}
+
+pub enum Origin<'a> {
+    Wrapper(&'a Unit),
+    /// The build compiled this C or C++ with a compiler that is not the wrapper.
+    Bypassed,
+    /// The build made it from assembly or another language.
+    OtherTool,
+    /// It is older than the build.
+    Prebuilt,
+}
+
+/// The units of one build.
+pub struct Units<'a> {
+    by_code: HashMap<&'a str, &'a Unit>,
+    /// By the name of the source, which is all that objects still tell after they were merged or assembled.
+    by_source: HashMap<String, &'a Unit>,
+    to_assembly: HashSet<String>,
+    start: SystemTime,
+}
+
+impl<'a> Units<'a> {
+    pub fn new(records: &'a [Record], start: SystemTime) -> Self {
+        let mut units = Self {
+            by_code: HashMap::new(),
+            by_source: HashMap::new(),
+            to_assembly: HashSet::new(),
+            start,
+        };
+        for record in records {
+            let Record::Compiled(unit) = record else { continue };
+            match &unit.object {
+                Some(code) => _ = units.by_code.insert(&code.digest, unit),
+                None => _ = units.to_assembly.insert(unit.source.file_name()),
+            }
+            units.by_source.insert(unit.source.file_name(), unit);
+        }
+        units
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_source.is_empty()
+    }
+
+    pub fn is_made_by_the_build(&self, file: &Path) -> bool {
+        file.metadata().and_then(|about| about.modified()).is_ok_and(|date| date >= self.start)
+    }
+
+    /// `trace` is what a linker that ran in `folder` printed for `--trace`.
+    pub fn parts(&self, trace: &str, folder: &Path) -> Vec<Part<'a>> {
+        let mut members = indexmap::IndexMap::<PathBuf, HashSet<&str>>::new();
+        for (file, member) in trace.lines().map(traced) {
+            members.entry(folder.join(file)).or_default().extend(member);
+        }
+        members.iter().flat_map(|(file, members)| self.in_file(file, members, folder)).collect()
+    }
+
+    fn in_file(&self, file: &Path, taken: &HashSet<&str>, folder: &Path) -> Vec<Part<'a>> {
+        let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let is_skipped = TOOLCHAIN.is_match(&name) || name.contains(".so");
+        let Some(bytes) = (!is_skipped).then(|| std::fs::read(file).ok()).flatten() else {
+            return Vec::new();
+        };
+        let is_made = self.is_made_by_the_build(file);
+        let Ok(archive) = ArchiveFile::parse(&*bytes) else {
+            return Vec::from_iter(
+                self.origin(&bytes, is_made).map(|origin| Part { name, origin }),
+            );
+        };
+        let part = |member: &str, bytes: &[u8]| {
+            let name = if is_made { format!("{name}({member})") } else { name.clone() };
+            Some(Part { name, origin: self.origin(bytes, is_made)? })
+        };
+        if archive.is_thin() {
+            let read = |member: &str| {
+                std::fs::read(file.with_file_name(member)).or(std::fs::read(folder.join(member)))
+            };
+            return taken.iter().filter_map(|member| part(member, &read(member).ok()?)).collect();
+        }
+        let inside = archive.members().flatten().filter_map(|member| {
+            part(taken.get(&*String::from_utf8_lossy(member.name()))?, member.data(&*bytes).ok()?)
+        });
+        inside.collect()
+    }
+
+    /// `None` for what is no object, or has no code.
+    fn origin(&self, bytes: &[u8], is_made: bool) -> Option<Origin<'a>> {
+        let file = object::File::parse(bytes).ok();
+        if file.as_ref().is_some_and(|file| file.kind() != ObjectKind::Relocatable) {
+            return None;
+        }
+        let known = self.by_code.get(&*ObjectCode::of(bytes)?.digest).copied();
+        let sources = file.as_ref().map(sources).unwrap_or_default();
+        let by_name = Vec::from_iter(sources.iter().map(|name| {
+            self.by_source
+                .get(name)
+                .filter(|_| sources.len() > 1 || self.to_assembly.contains(name))
+        }));
+        Some(match (known, by_name.first()) {
+            (Some(unit), _) if unit.treatment != Treatment::Assembly => Origin::Wrapper(unit),
+            (_, Some(Some(unit))) if by_name.iter().all(Option::is_some) => Origin::Wrapper(unit),
+            (Some(unit), _) => Origin::Wrapper(unit),
+            _ if !is_made => Origin::Prebuilt,
+            _ if is_bitcode(bytes) || file.as_ref().is_some_and(is_from_c) => Origin::Bypassed,
+            _ => Origin::OtherTool,
+        })
+    }
+}
+
+/// The file that a line of a trace names, and the member of it. Each linker has its own form.
+fn traced(line: &str) -> (&str, Option<&str>) {
+    let line = line.trim_start_matches("trace: ");
+    let by_gnu_ld = line.strip_prefix('(').and_then(|line| line.rsplit_once(')'));
+    let by_others = || line.strip_suffix(')')?.rsplit_once('(');
+    by_gnu_ld.or_else(by_others).map_or((line, None), |(file, member)| (file, Some(member)))
+}
+
+/// The names of the C and C++ files that an object says it was made from.
+fn sources(file: &object::File<'_>) -> Vec<String> {
+    let named = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::File);
+    let names = named.filter_map(|symbol| symbol.name().ok()?.rsplit('/').next());
+    let is_source =
+        |name: &&str| [".c", ".cc", ".cpp", ".cxx", ".C"].iter().any(|end| name.ends_with(end));
+    names.filter(is_source).map(str::to_owned).collect()
+}
+
+/// Whether GCC or Clang signed a file, and the compiler of no other language did.
+pub fn is_from_c(file: &object::File<'_>) -> bool {
+    let comment = file.section_by_name(".comment").and_then(|section| section.data().ok());
+    let comment = String::from_utf8_lossy(comment.unwrap_or_default());
+    (comment.contains("GCC:") || comment.contains("clang version")) && !comment.contains("rustc")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_linkers_trace_is_read() {
+        for line in ["(my (old) lib.a)w.o", "my (old) lib.a(w.o)", "trace: my (old) lib.a(w.o)"] {
+            assert_eq!(traced(line), ("my (old) lib.a", Some("w.o")));
+        }
+        assert_eq!(traced("trace: m.o"), ("m.o", None));
+    }
+
+    #[test]
+    fn only_the_toolchains_own_files_are_passed_over() {
+        let own = "Scrt1.o crtbeginS.o libgcc_eh.a libc_nonshared.a libasan_preinit.o libclang_rt.asan-x86_64.a";
+        assert!(own.split(' ').all(|name| TOOLCHAIN.is_match(name)));
+        assert!(
+            !"libc.a libstdc++.a libz.a work.o".split(' ').any(|name| TOOLCHAIN.is_match(name))
+        );
+    }
+}

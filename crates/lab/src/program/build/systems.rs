@@ -1,0 +1,82 @@
+//! Recognises a project's build system, and gives the command that builds it optimised.
+
+use crate::os::path;
+use std::path::Path;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct System {
+    pub name: &'static str,
+    pub command: &'static str,
+    /// Any one of these files shows it.
+    signs: &'static [&'static str],
+    tool: &'static str,
+}
+
+/// Those that build into `build/` come first.
+const SYSTEMS: [System; 5] = [
+    System {
+        name: "CMake",
+        command: r#"cmake -S . -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build --parallel "$(nproc)""#,
+        signs: &["CMakeLists.txt"],
+        tool: "cmake",
+    },
+    System {
+        name: "Meson",
+        command: "meson setup build --buildtype=release && meson compile -C build",
+        signs: &["meson.build"],
+        tool: "meson",
+    },
+    // A script that is written by hand may make a Makefile that is not safe to run in parallel.
+    System {
+        name: "a configure script",
+        command: "./configure && make",
+        signs: &["configure"],
+        tool: "make",
+    },
+    System {
+        name: "autotools",
+        command: r#"autoreconf -fi && ./configure && make -j "$(nproc)""#,
+        signs: &["configure.ac", "configure.in"],
+        tool: "autoreconf",
+    },
+    System {
+        name: "Make",
+        command: "make",
+        signs: &["GNUmakefile", "Makefile", "makefile"],
+        tool: "make",
+    },
+];
+const APART: usize = 2;
+
+#[derive(Debug, thiserror::Error)]
+pub enum NoSystem {
+    #[error(
+        "{0} has no CMakeLists.txt, meson.build, configure, configure.ac or Makefile; give the build command with --build, or the project's folder with --source"
+    )]
+    NotFound(String),
+    #[error("the project is built with {}, and `{}` was not found on PATH; install it, or give the build command with --build", .0.name, .0.tool)]
+    ToolMissing(System),
+}
+
+/// Where a project has several, the place of the program in `command` chooses.
+pub fn recognise(source: &Path, command: &str) -> Result<System, NoSystem> {
+    let mut systems = SYSTEMS;
+    // CMake may have written the Makefile.
+    if !command.contains("build/") && !source.join("CMakeCache.txt").exists() {
+        systems.rotate_left(APART);
+    }
+    let found = Vec::from_iter(
+        systems
+            .into_iter()
+            .filter(|system| system.signs.iter().any(|sign| source.join(sign).is_file())),
+    );
+    let first = *found.first().ok_or_else(|| NoSystem::NotFound(source.display().to_string()))?;
+    // Only CMake and Meson put the program in the same place.
+    let alike = found.into_iter().filter(|other| {
+        *other == first || [first, *other].iter().all(|system| SYSTEMS[..APART].contains(system))
+    });
+    alike
+        .into_iter()
+        .find(|system| path::locate(system.tool).is_some())
+        .ok_or(NoSystem::ToolMissing(first))
+}

@@ -1,0 +1,105 @@
+//! Compiles sources under the profile, and records each object.
+
+use crate::program::build::records::{ObjectCode, Record, Repeat, Treatment, Unit, digest};
+use crate::program::build::word::Word;
+use crate::program::build::wrapper::driver::Driver;
+use crate::program::build::wrapper::invocation::{Argument, Goal, Invocation, Language, Source};
+use crate::program::build::wrapper::profile::{self, Fitted};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+/// Does what a call that links nothing asks for. Gives the exit status.
+pub fn as_asked(driver: &Driver<'_>, asked: &Invocation) -> io::Result<i32> {
+    let treatment = profile::treatment(asked);
+    let fitted = profile::fit(driver, asked, treatment);
+    let status = driver.run(&fitted.words)?;
+    let made = asked.sources().filter(|source| !source.is_header && asked.goal() != Goal::NoCode);
+    for source in made.filter(|_| status == 0) {
+        let object = asked.output().map_or_else(|| object_name(source), Word::path);
+        let object = Some(&*object).filter(|_| asked.goal() == Goal::Objects);
+        record(driver, &one_source(asked, source), &fitted, treatment, object)?;
+    }
+    Ok(status)
+}
+
+/// The name that a compiler gives a source's object when it is given none.
+pub fn object_name(source: &Source) -> PathBuf {
+    let mut name = source.path.path().file_stem().unwrap_or_default().to_owned();
+    name.push(".o");
+    name.into()
+}
+
+/// The call that compiles one of a call's sources, with no word of its output.
+pub fn one_source(asked: &Invocation, source: &Source) -> Invocation {
+    let mut one = asked.without_files();
+    one.0.extend([Argument::Flag(Word::of("-c"), None), Argument::Source(source.clone())]);
+    one
+}
+
+/// `one` comes from [`one_source`].
+pub fn record(
+    driver: &Driver<'_>,
+    one: &Invocation,
+    fitted: &Fitted,
+    treatment: Treatment,
+    object: Option<&Path>,
+) -> io::Result<()> {
+    let source = one.sources().next().expect("it has one");
+    let bytes = object.filter(|path| path.is_file()).map(fs::read).transpose()?;
+    let code = bytes.as_deref().and_then(ObjectCode::of);
+    let unit = Unit {
+        source: source.path.clone(),
+        // One that holds only data may still need compiling again for a library.
+        object: object.map(|_| code.unwrap_or_default()),
+        treatment: match treatment {
+            _ if source.language == Language::Assembly => Treatment::Assembly,
+            Treatment::Whole if profile::is_position_independent(one) => Treatment::AllButPie,
+            other => other,
+        },
+        is_optimised: fitted.is_optimised,
+        got_default_level: fitted.got_default_level,
+        overruled: profile::overruled(driver, one),
+        again: Repeat {
+            folder: Word::of(&driver.folder),
+            is_cxx_driver: driver.is_cxx,
+            arguments: one.words(),
+            source_digest: source_digest(&driver.folder.join(source.path.path())),
+        },
+    };
+    driver.wrapper.records.add(&Record::Compiled(unit), bytes.as_deref())
+}
+
+fn source_digest(path: &Path) -> Option<String> {
+    Some(digest(&fs::read(Some(path).filter(|path| path.is_file())?).ok()?))
+}
+
+/// Compiles an object's source again, if its link shows that it got more of the profile than it can take.
+/// Gives whether `output` was written.
+pub fn again(
+    driver: &Driver<'_>,
+    object: &[u8],
+    treatment: Treatment,
+    output: &Path,
+) -> io::Result<bool> {
+    let wrapper = driver.wrapper;
+    // Objects that are built for a PIE do in a library wherever the compiler's default does.
+    let matters = treatment == Treatment::LeftAlone
+        || wrapper.recipe.cflags.iter().any(|flag| flag == "-fno-pie");
+    let unit = wrapper.records.unit_of(object).filter(|unit| matters && unit.treatment < treatment);
+    let Some(Unit { source, again, .. }) = unit else { return Ok(false) };
+    let driver = Driver { wrapper, is_cxx: again.is_cxx_driver, folder: again.folder.path() };
+    let now = source_digest(&driver.folder.join(source.path()));
+    if now.is_none() || now != again.source_digest {
+        return Ok(false);
+    }
+    let mut one = Invocation::read(again.arguments, again.is_cxx_driver);
+    // The build's lists of dependencies stay as the first call wrote them.
+    one.remove(|flag| flag.starts_with("-M") || flag.starts_with("-Wp,-M"));
+    let fitted = profile::fit(&driver, &one, treatment);
+    let words = [&fitted.words[..], &[Word::of("-o"), Word::of(output)]].concat();
+    let is_made = driver.quietly(driver.program(), &words)?.status.success();
+    if is_made {
+        record(&driver, &one, &fitted, treatment, Some(output))?;
+    }
+    Ok(is_made)
+}

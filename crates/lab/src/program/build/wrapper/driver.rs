@@ -1,0 +1,137 @@
+//! The wrapper's settings, its scripts, and the real compiler behind them.
+
+use crate::program::build::records::{Record, Records};
+use crate::program::build::word::{CommandLine, Word};
+use crate::program::build::wrapper::invocation::{Argument, Invocation};
+use crate::toolchain::compiler;
+use crate::{Doing, Result, x86};
+use model::sweep::build::{Compiler, Recipe};
+use serde::{Deserialize, Serialize};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io, process};
+
+/// As coalmine's first argument, this makes it the wrapper.
+pub const ARGUMENT: &str = "__compiler";
+
+/// The flags that name a file or folder for the compiler or the linker to read.
+const SEARCHING: [&str; 7] =
+    ["-I", "-L", "-isystem", "-iquote", "-idirafter", "-include", "-imacros"];
+
+#[derive(Serialize, Deserialize)]
+pub struct Wrapper {
+    pub(super) compiler: Compiler,
+    pub(super) cxx: Option<Vec<String>>,
+    pub(super) recipe: Recipe,
+    /// The `PATH` on which the real compiler's helpers, and not the wrapper, are found.
+    path: Word,
+    pub(super) records: Records,
+    /// Objects of our own that go into every link.
+    pub(crate) pieces: Vec<String>,
+    pub(crate) counts_calls: bool,
+    /// Whether a source for which the build names no level is optimised all the same.
+    pub(crate) optimises: bool,
+}
+
+impl Wrapper {
+    pub(crate) fn new(compiler: &Compiler, recipe: &Recipe, records: Records) -> Self {
+        Self {
+            compiler: compiler.clone(),
+            cxx: compiler::cxx_command(&compiler.command),
+            recipe: recipe.clone(),
+            path: Word::of(std::env::var_os("PATH").unwrap_or_default()),
+            records,
+            pieces: Vec::new(),
+            counts_calls: false,
+            optimises: false,
+        }
+    }
+
+    /// Fills a folder with a script for each name that a build may call a compiler by.
+    pub(crate) fn install(&self, folder: &Path) -> Result<()> {
+        let install = || {
+            let settings = folder.join("wrapper.json");
+            fs::create_dir_all(folder)?;
+            fs::write(&settings, serde_json::to_vec(self)?)?;
+            // This stays the running coalmine even if its file is replaced.
+            let start = format!(
+                "#!/bin/sh\nexec /proc/{}/exe {ARGUMENT} {}",
+                process::id(),
+                shell_words::quote(&settings.to_string_lossy())
+            );
+            let names = ["cc", "gcc", "clang"]
+                .map(String::from)
+                .into_iter()
+                .chain(compiler::installed_names());
+            for name in names.flat_map(|name| [format!("{}{name}", x86::COMPILER_PREFIX), name]) {
+                for (name, language) in
+                    [(compiler::cxx_name(&name).unwrap_or_default(), "c++"), (name, "c")]
+                {
+                    fs::write(folder.join(&name), format!("{start} {language} \"$@\"\n"))?;
+                    fs::set_permissions(folder.join(&name), fs::Permissions::from_mode(0o755))?;
+                }
+            }
+            io::Result::Ok(())
+        };
+        install().doing(format!("write the compiler wrapper in {}", folder.display()))
+    }
+}
+
+/// The real compiler, as one call of the wrapper runs it.
+pub struct Driver<'a> {
+    pub wrapper: &'a Wrapper,
+    pub is_cxx: bool,
+    pub folder: PathBuf,
+}
+
+impl Driver<'_> {
+    pub fn program(&self) -> &[String] {
+        self.wrapper.cxx.as_ref().filter(|_| self.is_cxx).unwrap_or(&self.wrapper.compiler.command)
+    }
+
+    /// Gives the exit status. What the compiler prints goes to the build.
+    pub fn run(&self, words: &[Word]) -> io::Result<i32> {
+        self.start(self.program(), words, |command| Ok(command.status()?.code().unwrap_or(1)))
+    }
+
+    /// Runs a tool unseen by the build.
+    pub fn quietly(&self, program: &[String], words: &[Word]) -> io::Result<process::Output> {
+        self.start(program, words, |command| command.output())
+    }
+
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "it runs inside a build, and under the build's limits"
+    )]
+    fn start<T>(
+        &self,
+        program: &[String],
+        words: &[Word],
+        finish: impl FnOnce(&mut process::Command) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let line = CommandLine::new(program, words, &self.wrapper.records.0)?;
+        let mut command = process::Command::new(&line.argv[0]);
+        command.args(&line.argv[1..]).current_dir(&self.folder);
+        finish(command.env("PATH", self.wrapper.path.path()).env_remove("CCACHE_DISABLE"))
+    }
+
+    /// Records what a call reads from outside the copy, as a change there must remake the build.
+    pub fn note_searched(&self, asked: &Invocation) -> io::Result<()> {
+        let named =
+            asked.flags().filter_map(|flag| SEARCHING.iter().find_map(|start| flag.after(start)));
+        let files = asked.0.iter().filter_map(|argument| match argument {
+            Argument::File(path) => Some(path.clone()),
+            Argument::Source(source) => Some(source.path.clone()),
+            _ => None,
+        });
+        let copy = self.wrapper.records.0.parent().unwrap_or(Path::new("/"));
+        let scratch = std::env::temp_dir();
+        let paths = named.chain(files).filter_map(|path| path.path().canonicalize().ok());
+        let outside =
+            Word::all(paths.filter(|path| !path.starts_with(copy) && !path.starts_with(&scratch)));
+        if outside.is_empty() {
+            return Ok(());
+        }
+        self.wrapper.records.add(&Record::Searched(outside), None)
+    }
+}

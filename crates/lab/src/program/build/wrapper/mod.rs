@@ -1,0 +1,40 @@
+//! Stands in for the compiler: applies a profile to whatever a build asks for, and keeps what is
+//! needed to check its binaries and to link them again.
+
+mod compile;
+mod driver;
+mod invocation;
+mod link;
+mod profile;
+mod replay;
+mod side_files;
+
+pub use driver::Wrapper;
+pub use profile::{BUILD_DATE, is_passed_in_variables};
+
+use crate::program::build::word::Word;
+use crate::program::build::wrapper::driver::Driver;
+use crate::program::build::wrapper::invocation::{Goal, Invocation};
+use std::ffi::OsString;
+use std::{fs, io};
+
+pub use driver::ARGUMENT;
+
+/// Runs as the wrapper, given the arguments after [`ARGUMENT`], and gives the exit status.
+pub fn main(mut arguments: impl Iterator<Item = OsString>) -> i32 {
+    let act = || {
+        let wrapper = serde_json::from_slice(&fs::read(arguments.next().unwrap_or_default())?)?;
+        let is_cxx = arguments.next().is_some_and(|language| language == "c++");
+        let driver = Driver { wrapper: &wrapper, is_cxx, folder: std::env::current_dir()? };
+        let asked = Invocation::read(Word::all(arguments), is_cxx);
+        driver.note_searched(&asked)?;
+        match asked.goal() {
+            Goal::NoCode | Goal::Assembly | Goal::Objects => compile::as_asked(&driver, &asked),
+            Goal::Merge | Goal::Library | Goal::Executable => link::link(&driver, &asked),
+        }
+    };
+    act().unwrap_or_else(|error: io::Error| {
+        eprintln!("coalmine's compiler wrapper: {error}");
+        1
+    })
+}

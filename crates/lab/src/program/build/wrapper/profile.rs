@@ -1,0 +1,172 @@
+//! Fits a profile's flags to one call of the compiler.
+
+use crate::program::build::records::Treatment;
+use crate::program::build::word::Word;
+use crate::program::build::wrapper::driver::Driver;
+use crate::program::build::wrapper::invocation::{Argument, Goal, Invocation, Language};
+use crate::toolchain::{flags, pieces, recognise};
+use crate::x86;
+use model::profile::setting::{Level, Setting};
+use model::sweep::build::Family;
+
+/// Every build takes this for the time, in seconds since 1970, so that `__TIME__` is no difference.
+pub const BUILD_DATE: &str = "1704067200";
+/// The same, for Clang before 16, which ignores `SOURCE_DATE_EPOCH`.
+const DATE_MACROS: [&str; 3] =
+    ["-Wno-builtin-macro-redefined", r#"-D__DATE__="Jan  1 2024""#, r#"-D__TIME__="00:00:00""#];
+
+const PIE_FLAGS: [&str; 7] =
+    ["-fno-pie", "-fno-PIE", "-fpie", "-fPIE", "-pie", "-no-pie", "-static-pie"];
+const PIC_FLAGS: [&str; 4] = ["-fPIC", "-fpic", "-fno-PIC", "-fno-pic"];
+const NO_PROTECTOR: &str = "-fno-stack-protector";
+const OMIT_FRAME_POINTER: &str = "-fomit-frame-pointer";
+
+/// A call as the compiler gets it.
+pub struct Fitted {
+    /// The profile's flags go last, so that they win.
+    pub words: Vec<Word>,
+    pub is_optimised: bool,
+    pub got_default_level: bool,
+}
+
+/// Whether a flag also goes into `CFLAGS` or `LDFLAGS`, for builds that act on what they see there.
+///
+/// Those that the wrapper must be able to tell from the build's own stay out.
+pub fn is_passed_in_variables(flag: &str) -> bool {
+    let starts = |starts: &[&str]| starts.iter().any(|start| flag.starts_with(start));
+    starts(&["-f", "-O", "-m", "-Wl,-z,"])
+        && flag.chars().all(|c| c.is_ascii_alphanumeric() || "-=,_.+".contains(c))
+        && !PIE_FLAGS.contains(&flag)
+        && ![NO_PROTECTOR, OMIT_FRAME_POINTER, "-mllvm"].contains(&flag)
+        // Clang before 16 takes the first only together with a flag that is not plain.
+        && !starts(&["-ftrivial", "-fvisibility", "-fsanitize=cfi", "-fhardened"])
+}
+
+/// How much of a profile a call can take, going by that call alone.
+pub fn treatment(asked: &Invocation) -> Treatment {
+    let linker_has = |words: &[&str]| asked.for_linker().any(|word| words.contains(&&**word));
+    // libtool links C++ with -nostdlib, and then names the libraries itself.
+    let lacks_libc = asked.has(&["-nostdlib", "-nodefaultlibs", "-nolibc"]) && !asked.has(&["-lc"]);
+    match asked.goal() {
+        _ if asked.has(&["-ffreestanding"]) && asked.has(&[NO_PROTECTOR]) => Treatment::LeftAlone,
+        Goal::Executable if lacks_libc => Treatment::LeftAlone,
+        Goal::Library if lacks_libc && linker_has(&["--no-undefined", "defs"]) => {
+            Treatment::LeftAlone
+        }
+        Goal::Library => Treatment::AllButPie,
+        _ => Treatment::Whole,
+    }
+}
+
+pub fn is_position_independent(asked: &Invocation) -> bool {
+    asked.last_of(&PIC_FLAGS).is_some_and(|flag| !flag.starts_with("-fno"))
+}
+
+pub fn fit(driver: &Driver<'_>, asked: &Invocation, treatment: Treatment) -> Fitted {
+    let wrapper = driver.wrapper;
+    let mut asked = asked.clone();
+    let goal = asked.goal();
+    let links = matches!(goal, Goal::Library | Goal::Executable);
+    let mut added = wrapper.recipe.cflags.clone();
+    let has_cxx = asked.sources().any(|source| source.language == Language::Cxx);
+    if !(has_cxx || links && driver.is_cxx) {
+        added.retain(|flag| !wrapper.recipe.cxx_only.contains(flag));
+    }
+    if links {
+        added.retain(|flag| !pieces::is_only_for_compiling(flag));
+        added.extend(wrapper.recipe.ldflags.clone());
+    }
+    if treatment == Treatment::LeftAlone || goal == Goal::Merge {
+        // What came by way of CFLAGS goes too.
+        asked.remove(|flag| {
+            added.iter().any(|own| own == flag) && recognise::protection(flag).is_some()
+        });
+        added.retain(|flag| flag.starts_with("-O") || flag == x86::FLAG_32_BIT);
+    }
+    fit_pie(&mut asked, &mut added, treatment);
+    let named = asked.flags().map(|flag| flag.to_string()).chain(added.iter().cloned());
+    let level = named.filter(|flag| flag.starts_with("-O")).last();
+    let got_default_level = level.is_none() && wrapper.optimises;
+    let is_optimised = got_default_level || level.is_some_and(|level| level != "-O0");
+    added.extend(got_default_level.then(|| "-O2".to_owned()));
+    // Unoptimised code has a frame pointer wherever people build it, so it keeps it here.
+    added.retain(|flag| is_optimised || flag != OMIT_FRAME_POINTER);
+    if treatment != Treatment::LeftAlone {
+        fit_hooks(driver, &mut asked, &mut added);
+    }
+    added.extend(always(driver).into_iter().map(String::from));
+    Fitted { words: [asked.words(), Word::all(added)].concat(), is_optimised, got_default_level }
+}
+
+/// Position independence and the visibility of symbols, which a shared library cannot do without.
+fn fit_pie(asked: &mut Invocation, added: &mut Vec<String>, treatment: Treatment) {
+    let is_about_pie = |flag: &str| PIE_FLAGS.contains(&flag);
+    let is_for_library = is_position_independent(asked) || treatment == Treatment::AllButPie;
+    if is_for_library {
+        let hides_itself = asked.has(&[flags::HIDDEN]);
+        for flag in added.iter_mut().filter(|flag| *flag == flags::HIDDEN && !hides_itself) {
+            "-fvisibility=default".clone_into(flag);
+        }
+    }
+    if treatment == Treatment::AllButPie {
+        added.retain(|flag| !is_about_pie(flag));
+    }
+    if !added.iter().any(|flag| is_about_pie(flag)) {
+        return;
+    }
+    let is_static = asked.has(&["-static", "-static-pie"]) && asked.goal() == Goal::Executable;
+    asked.remove(|flag| is_about_pie(flag) || is_static && flag == "-static");
+    // A later -fno-pie or -fPIE would cancel -fPIC.
+    added.retain(|flag| !(is_for_library && is_about_pie(flag) && flag.starts_with("-f")));
+    if is_static {
+        let kind = if added.iter().any(|flag| flag == "-pie") { "-static-pie" } else { "-static" };
+        added.retain(|flag| flag != "-pie" && flag != "-no-pie");
+        added.push(kind.to_owned());
+    }
+}
+
+/// The calls at each function's entry that guard returns or count calls, and what they rule out.
+fn fit_hooks(driver: &Driver<'_>, asked: &mut Invocation, added: &mut Vec<String>) {
+    let wrapper = driver.wrapper;
+    let guards_returns = wrapper.recipe.cflags.iter().any(|flag| flag == "-pg");
+    // GCC refuses it beside -pg, though an optimised build omits the pointer all the same.
+    if wrapper.counts_calls || guards_returns {
+        asked.remove(|flag| flag == OMIT_FRAME_POINTER);
+        added.retain(|flag| flag != OMIT_FRAME_POINTER);
+    }
+    // It would bring back the unwind tables. C does without it, and C++ is refused later.
+    asked.remove(|flag| guards_returns && flag == "-fexceptions");
+    match asked.goal() {
+        Goal::Library | Goal::Executable => {
+            asked.0.extend(wrapper.pieces.iter().map(|piece| Argument::File(Word::of(piece))));
+        }
+        Goal::Merge => {}
+        _ if wrapper.counts_calls => added.extend(x86::ENTRY_HOOK_FLAGS.map(String::from)),
+        _ => {}
+    }
+}
+
+/// What every call gets, whatever its profile.
+fn always(driver: &Driver<'_>) -> Vec<&'static str> {
+    let compiler = &driver.wrapper.compiler;
+    // Layouts can then move each function by itself.
+    let mut all = vec!["-ffunction-sections"];
+    if compiler.family == Family::Clang {
+        all.push("-Qunused-arguments");
+        all.extend(DATE_MACROS.into_iter().filter(|_| compiler.major_version() < Some(16)));
+    }
+    all
+}
+
+/// The protections that a build asks for itself, and that the profile turns off.
+pub fn overruled(driver: &Driver<'_>, asked: &Invocation) -> Vec<String> {
+    let off = &driver.wrapper.recipe.off;
+    let is_overruled = |flag: &String| {
+        recognise::protection(flag).is_some_and(|(setting, _)| off.contains(&setting))
+    };
+    let relro = recognise::relro(asked.for_linker().map(|word| &**word))
+        .filter(|_| off.contains(&Setting::Relro));
+    let relro =
+        relro.map(|level| if level == Level::Full { "-z now" } else { "-z relro" }.to_owned());
+    asked.flags().map(|flag| flag.to_string()).filter(is_overruled).chain(relro).collect()
+}

@@ -1,0 +1,79 @@
+//! Makes a link fit to be repeated, after the build has moved on or cleared up.
+
+use crate::program::build::records::{Records, is_bitcode};
+use crate::program::build::snapshot::{self, Compiled};
+use crate::program::build::word::{self, Word};
+use crate::program::build::wrapper::invocation::{Argument, Invocation};
+use std::io;
+
+/// The linker's options that name a file for it to read, without their dashes.
+const READING: [&str; 8] = [
+    "T",
+    "script",
+    "version-script",
+    "dynamic-list",
+    "export-dynamic-symbol-list",
+    "retain-symbols-file",
+    "section-ordering-file",
+    "symbol-ordering-file",
+];
+/// Those that name a file for it to write, beside its output.
+const WRITING: [&str; 2] = ["Map", "dependency-file"];
+
+/// The same link with its symbols kept, with copies of its inputs, and with no output named.
+pub fn lasting(linking: &Invocation, records: &Records) -> io::Result<Invocation> {
+    let mut arguments = Vec::new();
+    // An option and its file may stand in two arguments.
+    let mut option = Word::default();
+    for argument in linking.0.iter().cloned() {
+        arguments.push(match argument {
+            Argument::Output(_) | Argument::Source(_) => continue,
+            Argument::Flag(flag, _) if &*flag == "-s" => continue,
+            Argument::Flag(flag, Some(file)) if &*flag == "-T" => {
+                Argument::Flag(flag, Some(kept(file, records)?))
+            }
+            Argument::File(file) => Argument::File(kept_input(file, records)?),
+            Argument::ForLinker(words) => {
+                let mut lasting = Vec::new();
+                for word in word::expand(words) {
+                    let before = std::mem::replace(&mut option, word.clone());
+                    if !["-s", "--strip-all", "-strip-all"].contains(&&*word) {
+                        lasting.push(for_linker(&before, word, records)?);
+                    }
+                }
+                Argument::ForLinker(lasting)
+            }
+            other => other,
+        });
+    }
+    Ok(Invocation(arguments))
+}
+
+fn for_linker(before: &Word, word: Word, records: &Records) -> io::Result<Word> {
+    let (option, joint, value) = match word.assignment().filter(|_| word.starts_with('-')) {
+        Some((option, value)) => (option.clone(), format!("{}=", &*option), value),
+        None => (before.clone(), String::new(), word),
+    };
+    let value = match option.strip_prefix('-').map(|name| name.trim_start_matches('-')) {
+        Some(name) if READING.contains(&name) => kept(value, records)?,
+        Some(name) if WRITING.contains(&name) => Word::of("/dev/null"),
+        _ if joint.is_empty() && !value.starts_with('-') => kept_input(value, records)?,
+        _ => value,
+    };
+    Ok(value.prefixed(&joint))
+}
+
+/// A shared library stays where it is, as the binary may name it by that path. So does a thin archive.
+fn kept_input(file: Word, records: &Records) -> io::Result<Word> {
+    let path = file.path();
+    let is_part = match snapshot::compiled(&path) {
+        Some(kind) => kind == Compiled::Part,
+        None => path.is_file() && is_bitcode(&std::fs::read(&path)?),
+    };
+    if is_part { kept(file, records) } else { Ok(file) }
+}
+
+fn kept(file: Word, records: &Records) -> io::Result<Word> {
+    let path = file.path();
+    if path.is_file() { records.keep(&path).map(Word::of) } else { Ok(file) }
+}

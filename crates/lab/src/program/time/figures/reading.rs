@@ -1,0 +1,138 @@
+//! One figure that a run gave, and the small parts that every reader needs.
+
+use model::limits;
+use model::subject::param::{Point, Value};
+use model::subject::program::{Direction, Metric, Quantity};
+use model::subject::reader::{Meaning, Pick};
+use model::sweep::runs::Failure;
+use model::sweep::variant::Status;
+use regex::Regex;
+use statrs::statistics::{Data, Median};
+use std::sync::LazyLock;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub params: Point,
+    pub quantity: Quantity,
+    /// A case that was skipped or failed has none, and that costs no other its own.
+    pub value: Result<f64, Failure>,
+    /// The same by the CPU's clock, where there is a choice of clocks.
+    pub by_cpu: Option<f64>,
+}
+
+/// Why a run gave no figures.
+#[derive(Debug, thiserror::Error)]
+pub enum BadOutput {
+    #[error("the output holds no figure that `read` knows")]
+    NoFigure,
+    #[error("the output holds more figures than the limit of {}", limits::FIGURES)]
+    TooManyFigures,
+    #[error(
+        "{0} is reported more than once; choose with `pick` (first, last or median), or tell the figures apart by name"
+    )]
+    Repeated(String),
+    #[error("this host does not let instructions be counted")]
+    NoCounter,
+    #[error("the figure {0:?} is not a number")]
+    NotANumber(String),
+    #[error(
+        "the regex takes only {part} of the number {whole}; match all of it, as ([-+.0-9eE]+) does"
+    )]
+    CutShort { part: String, whole: String },
+    #[error("{0:?} does not have a rate for each block size")]
+    MissingRate(String),
+    #[error("the JSON cannot be read: {0}")]
+    Json(serde_json::Error),
+    #[error("the XML cannot be read: {0}")]
+    Xml(roxmltree::Error),
+    #[error("the output is not {0}")]
+    OtherFormat(&'static str),
+    #[error("ab reported {name} {count}")]
+    FailedRequests { name: &'static str, count: String },
+    #[error(transparent)]
+    Pattern(regex::Error),
+    #[error("the figure is missing: nothing in the output matches {0}")]
+    NoMatch(String),
+    #[error("the benchmark did not write {0}, which `read` names")]
+    NoFile(String),
+}
+
+pub type Readings = Result<Vec<Reading>, BadOutput>;
+
+impl Reading {
+    pub fn new(keys: &[(&str, &str)], quantity: Quantity, value: Result<f64, Failure>) -> Self {
+        let key = |text: &str| {
+            text.trim().parse().map_or(Value::Text(text.trim().to_owned()), Value::Int)
+        };
+        let params = keys.iter().map(|(name, text)| ((*name).to_owned(), key(text))).collect();
+        Self { params, quantity, value, by_cpu: None }
+    }
+
+    pub fn rate(keys: &[(&str, &str)], unit: &str, rate: f64) -> Self {
+        Self::new(keys, Quantity::new("throughput", unit, Direction::Higher), Ok(rate))
+    }
+
+    /// A suite's case, and its time in nanoseconds.
+    pub fn case(name: &str, ns: Result<f64, Failure>) -> Self {
+        let params = [("case".to_owned(), Value::Text(name.to_owned()))].into();
+        Self { params, quantity: Metric::Time.into(), value: ns, by_cpu: None }
+    }
+}
+
+pub fn failed(why: impl std::fmt::Display) -> Failure {
+    Failure::new(Status::WrongOutput, why.to_string().chars().take(500).collect::<String>())
+}
+
+pub fn quantity(Meaning { unit, direction, .. }: &Meaning) -> Quantity {
+    let metric = match (direction, unit.as_str()) {
+        (Direction::Higher, _) => "throughput",
+        (_, "ns" | "us" | "µs" | "ms" | "s") => "time",
+        _ => "cost",
+    };
+    Quantity::new(metric, unit, *direction)
+}
+
+/// Leaves one of each figure. If any of its appearances failed, the median has failed.
+pub fn picked(readings: Vec<Reading>, pick: Option<Pick>) -> Vec<Reading> {
+    let Some(pick) = pick else { return readings };
+    let mut groups = indexmap::IndexMap::<String, Vec<Reading>>::new();
+    for reading in readings {
+        groups.entry(format!("{:?}", reading.params)).or_default().push(reading);
+    }
+    let one = |mut all: Vec<Reading>| match pick {
+        Pick::First => all.swap_remove(0),
+        Pick::Last => all.swap_remove(all.len() - 1),
+        Pick::Median => {
+            let values: Result<Vec<f64>, _> = all.iter().map(|one| one.value.clone()).collect();
+            Reading { value: values.map(|values| Data::new(values).median()), ..all.swap_remove(0) }
+        }
+    };
+    groups.into_values().map(one).collect()
+}
+
+pub fn number(text: &str) -> Result<f64, BadOutput> {
+    static GROUPED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^[1-9]\d{0,2}(,\d{3})+(\.\d+)?$").expect("tested to parse"));
+    let plain = if GROUPED.is_match(text.trim()) { text.replace(',', "") } else { text.to_owned() };
+    plain.trim().parse().map_err(|_| BadOutput::NotANumber(text.to_owned()))
+}
+
+/// The first JSON value that starts a line and has the wanted shape. `None` if no line starts one.
+pub fn json<T: serde::de::DeserializeOwned>(text: &str) -> Option<Result<T, BadOutput>> {
+    /// C prints these, and JSON has no words for them. Strings are matched only to be passed over.
+    static NOT_FINITE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"("(?:[^"\\\n]|\\.)*")|(?i:-?\b(?:nan|infinity|inf)\b)"#)
+            .expect("tested to parse")
+    });
+    /// A log's lines may start with a bracket too, so several are tried.
+    const MOST_TRIES: usize = 1000;
+    let text = NOT_FINITE.replace_all(text, |found: &regex::Captures<'_>| {
+        found.get(1).map_or("null", |string| string.as_str()).to_owned()
+    });
+    let starts = text.match_indices(['{', '[']).map(|(at, _)| at);
+    let starts = starts.filter(|&at| at == 0 || text[..at].ends_with(['\n', '\r', '\u{feff}']));
+    let parse = |at: usize| serde_json::Deserializer::from_str(&text[at..]).into_iter().next();
+    let mut tries = starts.take(MOST_TRIES).filter_map(parse);
+    let first = tries.next()?;
+    Some(first.or_else(|error| tries.find_map(Result::ok).ok_or(BadOutput::Json(error))))
+}

@@ -1,0 +1,230 @@
+//! The reports of benchmarking libraries. Each case stands or falls alone.
+
+use crate::program::time::figures::reading::{BadOutput, Reading, Readings, failed, json, picked};
+use indexmap::IndexMap;
+use model::subject::program::{Direction, Quantity};
+use model::subject::reader::Pick;
+use model::sweep::runs::Failure;
+use model::sweep::variant::Status;
+use roxmltree::Node;
+use serde::Deserialize;
+
+fn skipped(name: &str, why: &str) -> Failure {
+    Failure { status: Status::Unsupported, ..failed(format!("{name} was skipped: {why}")) }
+}
+
+fn no_time(name: &str) -> Failure {
+    failed(format!("{name} has no time"))
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct GoogleCase {
+    name: String,
+    run_name: Option<String>,
+    aggregate_name: Option<String>,
+    real_time: Option<f64>,
+    cpu_time: Option<f64>,
+    time_unit: String,
+    error_message: Option<String>,
+    skipped: bool,
+    skip_message: String,
+}
+
+impl GoogleCase {
+    /// By the wall's clock and by the CPU's.
+    fn ns(&self) -> Result<[f64; 2], Failure> {
+        let name = &self.name;
+        let ns = match (&self.error_message, self.time_unit.as_str()) {
+            (Some(error), _) => return Err(failed(format!("{name} failed: {error}"))),
+            _ if self.skipped => return Err(skipped(name, &self.skip_message)),
+            (_, "ns") => 1.0,
+            (_, "us") => 1e3,
+            (_, "ms") => 1e6,
+            (_, "s") => 1e9,
+            (_, unit) => return Err(failed(format!("{name} has the unknown time unit {unit:?}"))),
+        };
+        Ok([
+            self.real_time.ok_or_else(|| no_time(name))? * ns,
+            self.cpu_time.unwrap_or_default() * ns,
+        ])
+    }
+}
+
+/// `--benchmark_format=json`. The repetitions of a case give their mean.
+pub fn google(text: &str) -> Readings {
+    #[derive(Deserialize)]
+    struct Report {
+        benchmarks: Vec<GoogleCase>,
+    }
+    let report: Report =
+        json(text).ok_or(BadOutput::OtherFormat("JSON; add --benchmark_format=json"))??;
+    let mut cases = IndexMap::<&str, Vec<&GoogleCase>>::new();
+    let is_a_time =
+        |case: &&GoogleCase| case.aggregate_name.as_ref().is_none_or(|name| name == "mean");
+    for case in report.benchmarks.iter().filter(is_a_time) {
+        cases.entry(case.run_name.as_ref().unwrap_or(&case.name)).or_default().push(case);
+    }
+    let reading = |(name, repeats): (&str, Vec<&GoogleCase>)| {
+        let times: Result<Vec<_>, _> = repeats.iter().map(|case| case.ns()).collect();
+        let by = |clock: usize| {
+            times.clone().map(|times| mean(&Vec::from_iter(times.iter().map(|both| both[clock]))))
+        };
+        // Such a case does its work where its own thread's clock does not see it.
+        let is_elsewhere = ["/manual_time", "/real_time"].iter().any(|mark| name.contains(mark));
+        Reading {
+            by_cpu: by(1).ok().filter(|cpu| *cpu > 0.0 && !is_elsewhere),
+            ..Reading::case(name, by(0))
+        }
+    };
+    Ok(cases.into_iter().map(reading).collect())
+}
+
+/// The file that pyperf writes. A case's figure is the mean of its values, as in pyperf's own summary.
+pub fn pyperf(text: &str) -> Readings {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Metadata {
+        name: Option<String>,
+        unit: Option<String>,
+    }
+    #[derive(Deserialize)]
+    struct Run {
+        /// A run that only calibrates has none.
+        #[serde(default)]
+        values: Vec<f64>,
+    }
+    #[derive(Deserialize)]
+    struct Case {
+        #[serde(default)]
+        metadata: Metadata,
+        runs: Vec<Run>,
+    }
+    #[derive(Deserialize)]
+    struct Report {
+        /// What all cases have in common.
+        #[serde(default)]
+        metadata: Metadata,
+        benchmarks: Vec<Case>,
+    }
+    let advice =
+        r#"JSON; add -o result.json, and read it with { tool = "pyperf", file = "result.json" }"#;
+    let Report { metadata: common, benchmarks } =
+        json(text).ok_or(BadOutput::OtherFormat(advice))??;
+    let reading = |Case { metadata, runs }: Case| {
+        let name = metadata.name.or(common.name.clone()).unwrap_or_default();
+        let values = Vec::from_iter(runs.into_iter().flat_map(|run| run.values));
+        let value = if values.is_empty() { Err(no_time(&name)) } else { Ok(mean(&values)) };
+        let (metric, unit) = match metadata.unit.as_deref().or(common.unit.as_deref()) {
+            None | Some("second") => {
+                return Reading::case(&name, value.map(|seconds| seconds * 1e9));
+            }
+            Some("byte") => ("memory", "bytes"),
+            Some(other) => ("cost", other),
+        };
+        Reading {
+            quantity: Quantity::new(metric, unit, Direction::Lower),
+            ..Reading::case(&name, value)
+        }
+    };
+    Ok(benchmarks.into_iter().map(reading).collect())
+}
+
+/// nanobench's JSON template. Each `Bench` renders a report of its own, so several may follow each other.
+pub fn nanobench(text: &str) -> Readings {
+    #[derive(Deserialize)]
+    struct Case {
+        title: String,
+        name: String,
+        batch: Option<f64>,
+        #[serde(rename = "median(elapsed)")]
+        seconds: Option<f64>,
+    }
+    #[derive(Deserialize)]
+    struct Report {
+        results: Vec<Case>,
+    }
+    let mut cases = Vec::new();
+    for part in format!("\n{text}").replace("}{", "}\n{").split("\n{").skip(1) {
+        cases.extend(
+            json::<Report>(&format!("{{{part}"))
+                .transpose()?
+                .into_iter()
+                .flat_map(|report| report.results),
+        );
+    }
+    if cases.is_empty() {
+        return Err(BadOutput::OtherFormat(
+            "JSON; render it with ankerl::nanobench::templates::json()",
+        ));
+    }
+    let reading = |case: &Case| {
+        let has_one_title = cases.iter().all(|other| other.title == case.title);
+        let name = if has_one_title {
+            case.name.clone()
+        } else {
+            format!("{}: {}", case.title, case.name)
+        };
+        let ns = case.seconds.map(|seconds| seconds * 1e9 / case.batch.unwrap_or(1.0));
+        Reading::case(&name, ns.ok_or_else(|| no_time(&name)))
+    };
+    Ok(picked(cases.iter().map(reading).collect(), Some(Pick::Median)))
+}
+
+/// Catch2's XML reporter. A case is named by its test and sections where its own name is not enough.
+pub fn catch2(text: &str) -> Readings {
+    let not_xml = || BadOutput::OtherFormat("XML; add --reporter xml");
+    let (start, end) = text
+        .find("<?xml")
+        .zip(text.rfind('>'))
+        .filter(|(start, end)| start < end)
+        .ok_or_else(not_xml)?;
+    let document = roxmltree::Document::parse(&text[start..=end]).map_err(BadOutput::Xml)?;
+    let results =
+        Vec::from_iter(document.descendants().filter(|node| node.has_tag_name("BenchmarkResults")));
+    let reading = |node: &Node<'_, '_>| {
+        let own = node.attribute("name").unwrap_or_default();
+        let mut path = Vec::from_iter(
+            node.ancestors()
+                .filter(|node| node.has_tag_name("Section") || node.has_tag_name("TestCase"))
+                .filter_map(|node| node.attribute("name")),
+        );
+        path.reverse();
+        let name = match results.iter().filter(|other| other.attribute("name") == Some(own)).count()
+        {
+            1 => own.to_owned(),
+            _ => format!("{}: {own}", path.join(": ")),
+        };
+        let child = |tag: &str, attribute: &str| {
+            node.children().find(|child| child.has_tag_name(tag))?.attribute(attribute)
+        };
+        let ns = match child("failed", "message") {
+            Some(why) => Err(failed(format!("{name} failed: {why}"))),
+            None => {
+                child("mean", "value").and_then(|ns| ns.parse().ok()).ok_or_else(|| no_time(&name))
+            }
+        };
+        Reading::case(&name, ns)
+    };
+    let mut readings = picked(results.iter().map(reading).collect(), Some(Pick::Median));
+    readings.extend(document.descendants().filter_map(|test| without_figures(test, &results)));
+    Ok(readings)
+}
+
+/// A test that failed or was skipped, and has no failed benchmark to say so.
+fn without_figures(test: Node<'_, '_>, results: &[Node<'_, '_>]) -> Option<Reading> {
+    let name = test.attribute("name").filter(|_| test.has_tag_name("TestCase"))?;
+    let has = |tag: &str| test.descendants().find(|node| node.has_tag_name(tag));
+    let is_taken = results.iter().any(|node| node.attribute("name") == Some(name));
+    let name = if is_taken { format!("{name} (the test)") } else { name.to_owned() };
+    let failure = match (has("Skip"), has("OverallResult")?.attribute("success")) {
+        (Some(skip), _) => skipped(&name, skip.text().unwrap_or_default().trim()),
+        (_, Some("false")) if has("failed").is_none() => failed(format!("{name} failed a check")),
+        _ => return None,
+    };
+    Some(Reading::case(&name, Err(failure)))
+}

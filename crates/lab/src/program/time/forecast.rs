@@ -1,0 +1,96 @@
+//! How long a program's sweep still needs while its survey runs, going by what its baseline took.
+
+use crate::Progress;
+use crate::os::{clock, cores};
+use crate::program::session::Session;
+use model::sweep::runs::Usage;
+use model::sweep::schedule::{Costs, Schedule};
+use model::units::{self, counted};
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+/// The shares of a survey that are taken to be done after the baseline's build, and after all builds.
+const FIRST_BUILT: f64 = 0.2;
+const BUILT: f64 = 0.8;
+/// About so often does each variant run in a survey: untimed, and to try lockstep.
+const SURVEY_RUNS: f64 = 7.0;
+
+#[derive(Clone, Copy)]
+pub struct Forecast {
+    /// The builds that are not in the cache yet.
+    builds: usize,
+    /// The seconds that they, the untimed runs and the passes will take.
+    building: f64,
+    surveying: f64,
+    timing: f64,
+    since: Instant,
+}
+
+impl Forecast {
+    /// `build` is what one build takes, and `run_seconds` one run of every benchmark.
+    pub fn new(session: &Session<'_>, build: Usage, run_seconds: f64) -> Self {
+        let sweep = session.task.sweep;
+        let plans =
+            Vec::from_iter((0..sweep.builds.len()).filter_map(|build| session.plan(build).ok()));
+        let builds = BTreeSet::from_iter(
+            plans.iter().filter(|plan| !plan.is_built()).map(|plan| plan.key()),
+        )
+        .len();
+        let cores = cores::count();
+        let building = (builds.div_ceil(cores) as f64 * build.wall_ns)
+            .max(builds as f64 * build.cpu_ns / cores as f64);
+        let round = run_seconds * plans.len() as f64;
+        let variants = plans.len() * session.program.benchmark.len();
+        let timing = match round > 0.0 {
+            true => {
+                Schedule::new(&sweep.spec, variants, Costs { round, ..Costs::default() }).seconds()
+            }
+            false => Schedule::budget(&sweep.spec, variants),
+        };
+        Self {
+            builds,
+            building: building / 1e9,
+            surveying: SURVEY_RUNS * round,
+            timing,
+            since: clock::now(),
+        }
+    }
+
+    /// Each of the other builds will take at least as long as the first has so far.
+    pub fn while_building_first(&self) -> Progress {
+        let others = self.builds.saturating_sub(1).div_ceil(cores::count()) as f64;
+        Progress::Expecting(0.0, others * clock::seconds_since(self.since) + self.timing)
+    }
+
+    /// `done` is the share of the builds that have ended.
+    pub fn while_building(&self, done: f64) -> Progress {
+        let spent = clock::seconds_since(self.since);
+        let left = (self.building - spent).max(spent * (1.0 - done) / 2.0);
+        Progress::Expecting(
+            FIRST_BUILT + (BUILT - FIRST_BUILT) * done,
+            left + self.surveying + self.timing,
+        )
+    }
+
+    pub fn while_surveying(&self, done: f64) -> Progress {
+        Progress::Expecting(
+            BUILT + (1.0 - BUILT) * done,
+            self.surveying * (1.0 - done) + self.timing,
+        )
+    }
+
+    pub fn describe(&self) -> String {
+        let builds = match self.builds {
+            0 => String::new(),
+            builds => format!(
+                "{} for {}, and ",
+                units::wait(self.building),
+                counted(builds as u64, "more build")
+            ),
+        };
+        format!(
+            "The baseline works. Still to come: about {builds}{} of measuring.",
+            units::wait(self.surveying + self.timing)
+        )
+    }
+}

@@ -1,0 +1,176 @@
+//! Finds how much of a benchmark's time goes to code that was not rebuilt, where no flag can cost anything.
+//!
+//! It stops an untimed run at random moments, and reads from `/proc` where each busy thread stood.
+
+use crate::os::{clock, cores};
+use crate::program::session::Session;
+use crate::program::shell::Running;
+use crate::program::time::behaviour::{Stat, processes, threads};
+use crate::program::time::round::Rival;
+use crate::{Doing, Result};
+use indexmap::IndexMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, thread};
+
+/// A short benchmark runs again until it has been seen so often, or for so long.
+const ENOUGH_LOOKS: f64 = 80.0;
+const MOST_SECONDS: f64 = 0.3;
+/// A reader is told when the share is surely above this.
+const MUCH: f64 = 1.0 / 3.0;
+
+/// How often a run was seen in each place. `None` is the rebuilt code.
+type Looks = IndexMap<Option<String>, f64>;
+
+/// `binaries` are the rebuilt files that the benchmark uses.
+pub fn note(
+    session: &Session<'_>,
+    rival: &Rival,
+    index: usize,
+    binaries: &[String],
+) -> Result<Option<String>> {
+    let own = Vec::from_iter(binaries.iter().map(|name| rival.copy.tree.join(name)));
+    let mut looks = Looks::new();
+    let start = clock::now();
+    let benchmark = &session.program.benchmark[index];
+    loop {
+        let Ok(started) = rival.run(session, index).start(false)? else { return Ok(None) };
+        let running = &started.running;
+        thread::scope(|scope| {
+            scope
+                .spawn(|| watch(running, &own, &mut looks, session))
+                .join()
+                .expect("it does not panic")
+        })?;
+        // What a short run with figures of its own does besides is not in those figures.
+        let is_enough = looks.values().sum::<f64>() >= ENOUGH_LOOKS || benchmark.read.is_some();
+        if started.finish()?.is_err() || is_enough || clock::seconds_since(start) > MOST_SECONDS {
+            return Ok(describe(&benchmark.name, looks));
+        }
+    }
+}
+
+fn watch(
+    running: &Running,
+    own: &[PathBuf],
+    looks: &mut Looks,
+    session: &Session<'_>,
+) -> Result<()> {
+    cores::watch_timing_core().doing("pin a thread")?;
+    let start = clock::now();
+    let pause = || {
+        Duration::from_secs_f64(
+            fastrand::f64() * (clock::seconds_since(start) / 100.0).clamp(0.002, 0.1),
+        )
+    };
+    let mut last = 0.0;
+    while !running.ends_within(pause()) && !running.is_late() {
+        session.shell.workshop.cancel.check()?;
+        // Looks grow rarer in a long run, so each stands for the time since the one before.
+        let now = clock::seconds_since(start);
+        let weight = if now < 0.2 { 1.0 } else { (now - last) / 0.001 };
+        last = now;
+        // The first is the stopwatch.
+        let all = Vec::from_iter(
+            processes(running.id().as_raw_pid())
+                .into_iter()
+                .skip(1)
+                .flat_map(|process| threads(&process)),
+        );
+        let busy = Vec::from_iter(
+            all.iter().filter(|thread| Stat::of(thread).is_some_and(|stat| stat.can_run)),
+        );
+        if busy.is_empty() && !all.is_empty() {
+            *looks.entry(Some("waiting".to_owned())).or_default() += weight;
+        }
+        running.pause();
+        for place in busy.iter().filter_map(|thread| place_of(thread, own)) {
+            *looks.entry(place).or_default() += weight / busy.len() as f64;
+        }
+        running.resume();
+    }
+    Ok(())
+}
+
+/// `None` if it cannot be told, as when the thread has ended.
+fn place_of(thread: &Path, own: &[PathBuf]) -> Option<Option<String>> {
+    let stopped = (0..20).find_map(|_| {
+        thread::sleep(Duration::from_micros(20));
+        fs::read_to_string(thread.join("syscall"))
+            .ok()
+            .filter(|state| !state.starts_with("running"))
+    })?;
+    let name = |path: &Path| Some(path.file_name()?.to_string_lossy().into_owned());
+    let maps = String::from_utf8_lossy(&fs::read(thread.join("maps")).ok()?).into_owned();
+    let mapped = Vec::from_iter(maps.lines().filter_map(mapping));
+    if !mapped.iter().any(|(_, file)| own.iter().any(|own| own == file)) {
+        return name(&thread.join("exe").read_link().ok()?).map(Some);
+    }
+    // It holds the number of the system call, or -1, and last of all the instruction's address.
+    if !stopped.starts_with("-1") {
+        return Some(Some("the kernel".to_owned()));
+    }
+    let address =
+        u64::from_str_radix(stopped.split_whitespace().last()?.strip_prefix("0x")?, 16).ok()?;
+    let (_, file) = mapped.iter().find(|(range, _)| range.contains(&address))?;
+    Some(
+        (!own.iter().any(|own| own == file))
+            .then(|| name(file).unwrap_or("generated code".to_owned())),
+    )
+}
+
+/// The addresses and the file in a line of `/proc/PID/maps`.
+fn mapping(line: &str) -> Option<(std::ops::Range<u64>, &Path)> {
+    let (start, end) = line.split(' ').next()?.split_once('-')?;
+    let file = line.splitn(6, ' ').nth(5).unwrap_or_default().trim_start();
+    Some((
+        u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?,
+        Path::new(file),
+    ))
+}
+
+fn describe(benchmark: &str, mut looks: Looks) -> Option<String> {
+    let all: f64 = looks.values().sum();
+    let share = 1.0 - looks.shift_remove(&None).unwrap_or_default() / all;
+    // One look is worth at most one draw, and a long run has a few hundred.
+    let error = 0.5 / all.min(200.0).sqrt();
+    if all < ENOUGH_LOOKS / 4.0 || share - 2.0 * error < MUCH {
+        return None;
+    }
+    looks.sort_by(|_, a, _, b| b.total_cmp(a));
+    let places = Vec::from_iter(
+        looks
+            .into_iter()
+            .take(3)
+            .filter(|(_, seen)| *seen > 0.05 * all)
+            .filter_map(|(place, _)| place),
+    );
+    Some(format!(
+        "`{benchmark}` spends about {:.0}% of its time outside the rebuilt code ({}). No flag reaches there, so the cost to the program's own code is larger than its overhead shows.",
+        (share * 20.0).round() * 5.0,
+        places.join(", ")
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_share_that_is_surely_large_is_told() {
+        let looks = |own, libc| Looks::from([(None, own), (Some("libc.so.6".to_owned()), libc)]);
+        assert!(
+            describe("b", looks(40.0, 60.0))
+                .unwrap()
+                .contains("about 60% of its time outside the rebuilt code (libc.so.6)")
+        );
+        assert_eq!(
+            [
+                describe("b", looks(62.0, 38.0)),
+                describe("b", looks(1.0, 5.0)),
+                describe("b", Looks::new())
+            ],
+            [None, None, None]
+        );
+    }
+}

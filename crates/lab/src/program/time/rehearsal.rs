@@ -1,0 +1,153 @@
+//! Builds and runs a baseline before anything else, so that a mistake costs one build and not all.
+
+use crate::os::path;
+use crate::os::process::Cancel;
+use crate::program::build::copy::BuiltCopy;
+use crate::program::build::snapshot::Compiled;
+use crate::program::session::{ProgramSweep, Session};
+use crate::program::shell::{Tried, words};
+use crate::program::time::forecast::Forecast;
+use crate::program::time::untimed::{Surveyor, Untimed};
+use crate::{Progress, Result};
+use model::sweep::build::Role;
+use model::sweep::runs::Usage;
+use model::sweep::variant::Status;
+use model::units::listed;
+use std::sync::Arc;
+
+pub(super) struct Rehearsal {
+    pub copy: Tried<Arc<BuiltCopy>>,
+    /// One for each benchmark.
+    pub runs: Vec<Tried<Untimed>>,
+}
+
+/// Why a command that was just typed cannot be measured.
+#[derive(Debug, thiserror::Error)]
+pub enum Mistake {
+    #[error(
+        "{place}, {log}\nThe build was `{build}`, in a copy of the source. Mend it, or give another with --build."
+    )]
+    Build { place: String, log: String, build: String },
+    #[error(
+        "{place}, there is no `{program}` after the build, which made {made}. Name the program by its path in the source."
+    )]
+    NoProgram { place: String, program: String, made: String },
+    #[error("{place}, {log}\n{advice}")]
+    Run { place: String, log: String, advice: &'static str },
+    #[error("no baseline can be built: {0}")]
+    Unsupported(String),
+}
+
+/// The baselines that a compiler can build, in their order.
+pub(super) fn baselines(session: &Session<'_>) -> Vec<usize> {
+    let builds = &session.task.sweep.builds;
+    Vec::from_iter(
+        (0..builds.len())
+            .filter(|&at| builds[at].role == Role::Baseline && builds[at].recipe().is_some()),
+    )
+}
+
+impl Rehearsal {
+    pub fn of(
+        session: &Session<'_>,
+        surveyor: &mut Surveyor<'_>,
+        build: usize,
+        progress: &dyn Fn(Progress),
+    ) -> Result<Self> {
+        let forecast = Forecast::new(session, Usage::default(), 0.0);
+        let copy =
+            session.copies(&[build], &|_| progress(forecast.while_building_first()))?.remove(0);
+        let run = |index| match &copy {
+            Ok(copy) => surveyor.run(copy, build, index),
+            Err(failure) => Ok(Err(failure.clone())),
+        };
+        let runs = (0..session.program.benchmark.len()).map(run).collect::<Result<_>>()?;
+        Ok(Self { copy, runs })
+    }
+
+    pub fn forecast(&self, session: &Session<'_>) -> Forecast {
+        let seconds = self.runs.iter().flatten().map(|untimed| untimed.least(|run| run.seconds));
+        Forecast::new(
+            session,
+            self.copy.as_ref().map(|copy| copy.usage()).unwrap_or_default(),
+            seconds.sum(),
+        )
+    }
+
+    fn mistake(&self, session: &Session<'_>, build: usize) -> Option<Mistake> {
+        let sweep = session.task.sweep;
+        let about = &sweep.builds[build];
+        let place =
+            format!("with {} under `{}`", sweep.compilers[about.compiler].name, about.profile);
+        let (index, failure) = self
+            .runs
+            .iter()
+            .enumerate()
+            .find_map(|(index, run)| Some((index, run.as_ref().err()?)))?;
+        let log = failure.detail.clone();
+        let Ok(copy) = &self.copy else {
+            return Some(Mistake::Build {
+                place,
+                log,
+                build: session.program.build.clone().unwrap_or_default(),
+            });
+        };
+        let program = words::plain_words(sweep.command(build, index))
+            .and_then(|words| words.into_iter().next());
+        let is_missing = |name: &String| {
+            if name.contains('/') {
+                !copy.tree.join(name).exists()
+            } else {
+                path::locate(name).is_none()
+            }
+        };
+        if let Some(program) = program.filter(is_missing) {
+            return Some(Mistake::NoProgram { place, program, made: programs(copy) });
+        }
+        let advice = match failure.status {
+            Status::WrongOutput => "Choose the --read that fits this output.",
+            Status::Unsupported => {
+                "Name a program that the build makes, or give another build with --build."
+            }
+            _ => {
+                "It ran in a copy of the source, without your environment. Give its files by their paths there, or by absolute ones."
+            }
+        };
+        Some(Mistake::Run { place, log, advice })
+    }
+}
+
+/// The executables in a copy, as a user would name them.
+fn programs(copy: &BuiltCopy) -> String {
+    let is_own = |name: &String| {
+        !["CMakeFiles", "meson-private", ".so"].iter().any(|part| name.contains(part))
+    };
+    let own = copy.compiled(Compiled::Linked).into_iter().filter(is_own);
+    match listed(own.map(|name| format!("./{}", name.replace(".libs/", "")))) {
+        names if names.is_empty() => "no program".to_owned(),
+        names => names,
+    }
+}
+
+/// Tries the first baseline once, and that of the revision if there is one. The builds stay in the cache.
+pub fn try_out(
+    task: ProgramSweep<'_>,
+    cancel: &Cancel,
+    progress: &dyn Fn(Progress),
+) -> Result<Result<(), Mistake>> {
+    let session = Session::open(task, cancel, progress)?;
+    let mut surveyor = Surveyor::hasty(&session);
+    let baselines = baselines(&session);
+    if let (Err(failure), true) = (session.plan(0), baselines.is_empty()) {
+        return Ok(Err(Mistake::Unsupported(failure.detail)));
+    }
+    let earlier = baselines.iter().find(|&&build| task.sweep.builds[build].is_earlier);
+    for &build in baselines.first().into_iter().chain(earlier) {
+        if let Some(mistake) =
+            Rehearsal::of(&session, &mut surveyor, build, progress)?.mistake(&session, build)
+        {
+            return Ok(Err(mistake));
+        }
+    }
+    Ok(Ok(()))
+}

@@ -1,0 +1,171 @@
+//! The protections for C++ and for whole programs, the dated bundles, `host`, and a user's own flags.
+
+use crate::support::{Results, Sandbox, compilers, has, new_gcc, text};
+use serde_json::Value;
+
+const BUILD: &str = "cc -O2 -c weigh.c twice.S && c++ -O2 $OWN bench.cc weigh.o twice.o -o bench";
+
+fn measure(top: &str, own_flags: &str, compiler: &str) -> Results {
+    let sandbox = Sandbox::with_project("make");
+    let top = format!("control = false\n{top}");
+    sandbox.describe(
+        &top,
+        &BUILD.replace("$OWN", own_flags),
+        &[("bench", "command = './bench input.txt'")],
+    );
+    sandbox.measure(&format!("--compilers '{compiler}'"))
+}
+
+#[track_caller]
+fn assert_timed(results: &Results, profile: &str, baseline: &str) {
+    let row = results.row(profile, "bench");
+    assert!(row["overhead_pct"].is_f64() && row["baseline"] == baseline, "{row:#}");
+}
+
+/// The bugs that a profile stops, each with what stopped it. Every twin must run clean.
+fn stopped(profile: &str, compiler: &str) -> Vec<String> {
+    let found = Sandbox::new()
+        .run(&format!("detect --profiles {profile} --compilers '{compiler}' --format json"))
+        .json();
+    let cells = found["cells"].as_array().unwrap().iter().filter(|cell| cell["profile"] == profile);
+    let cells = Vec::from_iter(cells);
+    assert!(!cells.is_empty() && cells.iter().all(|cell| cell["twin_clean"] == true), "{found:#}");
+    let line =
+        |cell: &&Value| format!("{} {}", text(&cell["bug"]), cell["by"].as_str().unwrap_or("-"));
+    cells.iter().filter(|cell| cell["stopped"] == true).map(line).collect()
+}
+
+#[track_caller]
+fn assert_stops(profile: &str, compiler: &str, bug: &str) {
+    let stopped = stopped(profile, compiler);
+    assert!(stopped.iter().any(|line| line == bug), "{compiler} {profile}: {stopped:?}");
+}
+
+#[test]
+fn each_protection_stops_its_bug() {
+    for compiler in compilers().split(',') {
+        assert_stops("bounds", compiler, "char-array-by-one trap");
+        assert_stops("pattern-init", compiler, "uninitialised-read -");
+        assert_stops("retpoline", compiler, "steered-call -");
+        if has("g++") {
+            assert_stops("glibcxx-assertions", compiler, "container-index assertion");
+        }
+        let none = stopped("none", compiler).join(" ");
+        assert!(
+            ["container-index", "wrong-function-type", "null-string-view"]
+                .iter()
+                .all(|bug| !none.contains(bug)),
+            "{none}"
+        );
+    }
+}
+
+#[test]
+fn none_turns_off_a_projects_own_assertions() {
+    if has("g++") {
+        let results = measure("profiles = 'glibcxx-assertions'", "-D_GLIBCXX_ASSERTIONS", "gcc");
+        assert_timed(&results, "glibcxx-assertions", "none");
+        assert!(results.warnings().contains("turns off the build's own -D_GLIBCXX_ASSERTIONS"));
+    }
+}
+
+#[test]
+fn libcxx_modes_are_compared_with_plain_libcxx_and_need_a_library_that_has_them() {
+    if !has("libc++ 19") {
+        return;
+    }
+    assert_timed(&measure("profiles = 'libcxx-fast'", "", "clang-19"), "libcxx-fast", "libcxx");
+    let fast = stopped("libcxx-fast", "clang-19").join(",");
+    assert!(fast.contains("container-index trap") && !fast.contains("null-string-view"), "{fast}");
+    assert_stops("libcxx-extensive", "clang-19", "null-string-view trap");
+    measure("profiles = ['libcxx-fast', 'ssp-all']", "", "gcc").assert_all(
+        "libcxx-fast",
+        "status",
+        "unsupported",
+    );
+}
+
+#[test]
+fn cfi_has_a_baseline_with_lto_and_works_as_a_users_flags_too() {
+    if !has("clang's sanitizers") || !has("g++") {
+        return;
+    }
+    assert_stops("cfi", "clang", "wrong-function-type trap");
+    let sandbox = Sandbox::with_program();
+    sandbox.write("source/call.c", "int call(int (*volatile to)(void)) { return to(); }");
+    let build = "cc -O2 -fPIC -shared work.c call.c -o w.so && cc -O2 main.c ./w.so -o app";
+    let top = "profiles = ['cfi', 'mine']\ncontrol = false\n[profile.mine]\ncflags = '-fsanitize=cfi -flto -fvisibility=hidden'";
+    sandbox.describe(top, build, &[("bench", "command = './app'")]);
+    let results = sandbox.measure("--compilers clang,gcc");
+    assert_timed(&results, "cfi", "cfi-off");
+    assert_timed(&results, "mine", "none");
+    assert_eq!(results.of("cfi")[1]["status"], "unsupported");
+}
+
+#[test]
+fn fhardened_is_gccs_own_flag_with_nothing_to_overrule_it() {
+    let Some(gcc) = new_gcc() else { return };
+    let results = measure(
+        "profiles = ['fhardened', 'mine']\n[profile.mine]\ncflags = '-fhardened'",
+        "-Werror",
+        &gcc,
+    );
+    for profile in ["fhardened", "mine"] {
+        assert_timed(&results, profile, "none");
+        let row = results.row(profile, "bench");
+        assert!(
+            row["canary"] == true && !text(&row["flags"]).contains("stack-protector"),
+            "{row:#}"
+        );
+    }
+    assert_stops("fhardened", &gcc, "container-index assertion");
+}
+
+#[test]
+fn a_users_profile_may_hold_flags_for_cxx_for_the_linker_and_for_the_programs_files() {
+    if has("g++") {
+        let top = "profiles = ['cxx', 'link', 'file']\n[profile.cxx]\ncflags = '-std=c++20 -fno-rtti -Werror'\n\
+            [profile.link]\ncflags = '-Wl,--gc-sections'\n[profile.file]\ncflags = '-imacros input.txt'";
+        let results = measure(top, "", compilers());
+        ["cxx", "link", "file"]
+            .iter()
+            .for_each(|profile| results.assert_all(profile, "status", "ok"));
+    }
+}
+
+#[test]
+fn an_old_bundle_says_what_it_lacks_and_its_dated_one_has_that() {
+    let sandbox = Sandbox::with_program();
+    sandbox.describe(
+        "profiles = ['ubuntu', 'ubuntu-24.04', 'openssf']",
+        "make",
+        &[("sum", "command = './app'")],
+    );
+    let plan = sandbox.run("plan spec.toml --format json").json();
+    let link = |place: usize| text(&plan["builds"][place]["link"]).to_owned();
+    assert_eq!(link(2).replace("lazy", "now"), link(3));
+    assert!(
+        plan["warnings"]
+            .to_string()
+            .contains("`openssf` lacks glibcxx-assertions, which its source has. `openssf-2025`")
+    );
+    assert!(sandbox.run("profiles").ok().contains("ubuntu-24.04 without -z now"));
+}
+
+#[test]
+fn host_is_this_machines_flags_and_the_stored_spec_has_them() {
+    let sandbox = Sandbox::new();
+    if has("dpkg-buildflags") {
+        let results =
+            sandbox.sweep("--generator leaf --compilers gcc --profiles host,host+no-protector");
+        results.assert_all("host", "canary", true);
+        results.assert_all("host+no-protector", "canary", false);
+        assert_eq!(
+            results.0["sweep"]["spec"]["profile"]["host"]["settings"]["protector"],
+            "strong"
+        );
+    }
+    sandbox
+        .sh("PATH=$(dirname $(command -v coalmine)) coalmine plan --profiles host")
+        .fails(2, "install dpkg-dev");
+}
