@@ -145,23 +145,33 @@ fn a_profile_that_changes_the_abi_brings_its_own_baseline_and_control() {
 
 #[test]
 fn every_built_in_profile_is_measured_or_says_why_not() {
-    if !["clang", "gcc-multilib", "gcc's sanitizers", "clang's sanitizers"].into_iter().all(has) {
+    if !["clang", "gcc-multilib", "gcc's sanitizers", "clang's sanitizers", "dpkg-buildflags"]
+        .into_iter()
+        .all(has)
+    {
         return;
     }
     let sandbox = Sandbox::new();
     let listed = sandbox.run("profiles --format json").json();
     let names: Vec<&str> =
         listed.as_array().unwrap().iter().map(|profile| text(&profile["name"])).collect();
-    assert_eq!(names.len(), 38);
+    assert_eq!(names.len(), 54);
     let results = sandbox.sweep(&format!(
         "--generator strcpy --param n=16,9000 --compilers gcc,clang --profiles {},m32+pie+ssp",
         names.join(",")
     ));
-    for row in results.rows() {
+    let for_programs = ["lto", "cfi", "cfi-off", "libcxx", "libcxx-fast", "libcxx-extensive"];
+    for profile in for_programs {
+        results.assert_all(profile, "status", "unsupported");
+    }
+    let is_for_programs = |row: &&serde_json::Value| {
+        ["profile", "baseline"].iter().any(|field| for_programs.contains(&text(&row[field])))
+    };
+    for row in results.rows().iter().filter(|row| !is_for_programs(row)) {
         let may_lack: &[&str] = match text(&row["compiler"]) {
-            "gcc" => &["lto", "safe-stack", "gs", "gs-off", "control"],
+            "gcc" => &["fhardened", "safe-stack", "gs", "gs-off", "control"],
             _ => &[
-                "lto",
+                "fhardened",
                 "ssp-explicit",
                 "zero-regs",
                 "ret-xor-fixed",
@@ -176,7 +186,6 @@ fn every_built_in_profile_is_measured_or_says_why_not() {
             && row["detail"].is_string();
         assert!(row["status"] == "ok" || is_excused, "{row:#}");
     }
-    results.assert_all("lto", "status", "unsupported");
     for profile in ["ssp", "ssp-global", "openssf", "sanitized", "m32+pie+ssp"] {
         results.assert_all(profile, "canary", true);
     }

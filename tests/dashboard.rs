@@ -33,7 +33,11 @@ fn a_newcomer_starts_a_sweep_watches_it_clicks_a_point_and_learns_why() {
     browser.click("#profiles-clash");
     browser.click("#effort-quick");
     browser.until("$('#profiles-safe-stack').disabled");
-    assert!(browser.text(".unsupported").contains("gcc: cannot apply safe-stack"));
+    assert!(
+        browser
+            .text(".unsupported:has(#profiles-safe-stack)")
+            .contains("gcc: cannot apply safe-stack")
+    );
 
     browser.fill("[id='params.n']", "90..10");
     browser.until_text("[id='error-params.n']", "reversed");

@@ -78,7 +78,7 @@ fn make_with_no_level_of_its_own() {
 fn the_printed_spec_is_the_same_sweep() {
     let sandbox = Sandbox::with_program();
     let flags = format!("{QUICK} --seed 1 --profiles ssp-all --source source --build make");
-    let reader = r#"--read '{ regex = "cost (\d+)", unit = "ms", direction = "lower" }'"#;
+    let reader = r#"--read '{ regex = "cost ([0-9]+)", unit = "ms", direction = "lower" }'"#;
     sandbox.write(
         "spec.toml",
         sandbox.run(&format!("run {flags} {reader} --print-spec -- A='b c' ./app cost")).ok(),
@@ -178,7 +178,7 @@ fn a_revision_is_a_rival_and_the_gate_judges_the_change() {
         ))
         .ok();
     let run = |flags: &str| {
-        let read = r#"--read '{ regex = "cost (\d+)", unit = "ms", direction = "lower" }'"#;
+        let read = r#"--read '{ regex = "cost ([0-9]+)", unit = "ms", direction = "lower" }'"#;
         sandbox.in_source(&format!("run {QUICK} --profiles ssp-all {read} --build 'test -e untracked && make' {flags} -- ./app cost"))
     };
     run("--against nowhere").fails(2, "git knows no commit `nowhere`");

@@ -57,6 +57,30 @@ fn an_object_that_went_round_the_wrapper_is_named_and_fails_the_gate() {
 }
 
 #[test]
+fn a_library_of_the_builds_must_not_give_way_to_the_systems() {
+    let sandbox = Sandbox::with_program();
+    sandbox.sh("mkdir system && gcc -shared -fPIC source/work.c -o system/libw.so.1").ok();
+    let build = format!(
+        "mkdir lib && cc -shared -fPIC work.c -Wl,-soname,libw.so.1 -o lib/libw.so.1.2 && ln -s libw.so.1.2 lib/libw.so.1 && \
+        cc main.c lib/libw.so.1 -Wl,--enable-new-dtags,-rpath,{} -o app",
+        sandbox.path("system").display()
+    );
+    sandbox.describe(
+        "profiles = 'ssp-all'",
+        &build,
+        &[SUM, ("own", "command = 'LD_LIBRARY_PATH=./lib ./app'")],
+    );
+    let results = sandbox.measure("");
+    results.assert_failed(
+        "ssp-all",
+        "sum",
+        "unsupported",
+        "lib/libw.so.1.2; put LD_LIBRARY_PATH=./lib before",
+    );
+    assert_eq!(results.row("ssp-all", "own")["status"], "ok");
+}
+
+#[test]
 fn a_build_that_trains_a_profile_finds_it() {
     let build = "cc -O2 -fprofile-generate main.c work.c -o app && ./app && \
         cc -O2 -fprofile-use -Werror=missing-profile main.c work.c -o app";
@@ -115,9 +139,8 @@ fn every_way_to_ask_for_a_link_is_understood() {
     assert_measured(
         "cc -O2 -c main.c work.c && ar rc liball.a main.o work.o && cc -L. -lall -o app",
     );
-    assert_measured(
-        "cc -O2 -S work.c && as work.s -o work.o && cc -O2 -c main.c && ld -r main.o work.o -o all && cc all -o app",
-    );
+    let by_hand = "cc -O2 -S work.c && as work.s -o work.o && cc -O2 -c main.c && ld -r main.o work.o -o all && cc all -o app";
+    measure(&Sandbox::with_program(), by_hand, "").assert_all(HARDENED, "canary_pct", 100.0);
 }
 
 #[test]

@@ -233,8 +233,11 @@ impl<'a> Gate<'a> {
         };
         let adjusted =
             format!("Intervals allow for {}.", counted(self.comparisons as u64, "comparison"));
-        let seconds_needed =
-            self.summary.sweep.measured_seconds.map(|seconds| (seconds * self.longer).ceil());
+        let seconds_needed = self
+            .summary
+            .sweep
+            .measured_seconds
+            .map(|seconds| (seconds * self.longer).ceil().max(1.0));
         let seconds_needed = seconds_needed
             .filter(|seconds| verdict == GateVerdict::CannotTell && seconds.is_finite());
         let text = match verdict {

@@ -73,9 +73,11 @@ async fn each_point_keeps_its_own_cost_and_failure_across_chunks() {
 
 #[tokio::test]
 async fn a_sweep_that_is_stopped_and_resumed_gives_what_an_unbroken_one_gives() {
-    for spec in [THREE_CHUNKS, PROGRAM] {
+    // The last stops after the pilot, which decides how many passes follow.
+    let long = format!("max_passes = 12\n{PROGRAM}");
+    for (spec, chunk) in [(THREE_CHUNKS, 2), (PROGRAM, 2), (&long, 10)] {
         let gate = Gate::default();
-        let rig = rig(Fake::planting("ssp-all", 3.0).waiting_at(2, &gate)).await;
+        let rig = rig(Fake::planting("ssp-all", 3.0).waiting_at(chunk, &gate)).await;
         let held = rig.run_to_gate(spec, &gate).await;
         assert!(
             rig.engine

@@ -62,9 +62,7 @@ impl Store {
                     .execute(&mut *transaction)
                     .await?;
             }
-            if chunk.number == 0 {
-                set_sweep(&mut transaction, job, &pass.sweep).await?;
-            }
+            set_sweep(&mut transaction, job, &pass.sweep).await?;
         }
         for (number, params) in &chunk.points {
             insert_point(&mut transaction, job, *number, chunk.number, params).await?;

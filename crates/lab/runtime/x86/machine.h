@@ -6,8 +6,9 @@
 #define READ_CANARY(into) __asm__ volatile("mov %%gs:0x14, %0" : "=r"(into))
 #endif
 
-/* Whether some code starts with ud1 or ud2, which compilers use to trap. */
-#define IS_TRAP(code) ((code)[0] == 0x0f && ((code)[1] == 0xb9 || (code)[1] == 0x0b))
+/* Whether some code starts with ud1 or ud2, which compilers use to trap. Clang adds a prefix to the first. */
+#define IS_TRAP(code) IS_UNDEFINED((code) + ((code)[0] == 0x67))
+#define IS_UNDEFINED(code) ((code)[0] == 0x0f && ((code)[1] == 0xb9 || (code)[1] == 0x0b))
 
 /* Takes a line out of every cache, and waits until it has gone. */
 #define EVICT(place) __asm__ volatile("mfence; clflush (%0); mfence" : : "r"(place) : "memory")

@@ -175,6 +175,12 @@ impl<'a> Questions<'a> {
     }
 
     fn build_and_run(&self, recipe: &Recipe) -> Result<Result<Trial, Unsupported>> {
+        // The harness finds the probe through assembly, which LTO cannot see.
+        let mut recipe = recipe.clone();
+        recipe
+            .cflags
+            .retain(|flag| !flag.starts_with("-flto") && !flag.starts_with("-fsanitize=cfi"));
+        let recipe = &recipe;
         let tool = self.tool(recipe);
         let objects = match (unit::compile_runner(&tool)?, tool.compile(&self.probe)?) {
             (Ok(runner), Ok(probe)) => [runner, probe],

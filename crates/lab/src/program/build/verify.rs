@@ -8,6 +8,7 @@ use crate::program::build::parts::{self, Part, Units};
 use crate::program::build::reach;
 use crate::program::build::records::{Identity, Record};
 use crate::program::build::relink::Linker;
+use crate::program::build::snapshot::Compiled;
 use crate::program::shell::Tried;
 use crate::{Doing, Result};
 use model::profile::setting::{Level, Setting, Settings};
@@ -15,6 +16,7 @@ use model::sweep::build::Recipe;
 use model::sweep::runs::{Coverage, Failure};
 use model::sweep::variant::Status;
 use model::units::listed;
+use object::{Object, ObjectSection};
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Instant;
@@ -78,6 +80,18 @@ pub fn verify(
             verified.notes.push(format!("{name} is used, but was not linked through coalmine's wrapper, so the flags may not have reached it."));
             continue;
         };
+        if let Some(library) = passed_over(copy, &original, used, &linker) {
+            let folder = Path::new(".")
+                .join(&library)
+                .parent()
+                .unwrap_or(Path::new("."))
+                .display()
+                .to_string();
+            return refuse(format!(
+                "{name} loads the system's library in place of the build's {library}; put LD_LIBRARY_PATH={} before the command",
+                shell_words::quote(&folder)
+            ));
+        }
         if link.has_lto() && recipe.added.contains_key(&Setting::ReturnGuard) {
             return refuse(format!(
                 "{name} is built with LTO, which loses the hooks; add `no-lto` to the profile and its baseline"
@@ -134,6 +148,31 @@ pub fn verify(
     Ok(Ok(verified))
 }
 
+/// A library that the build made and a binary needs, but that the benchmark did not load.
+fn passed_over(
+    copy: &BuiltCopy,
+    binary: &Path,
+    used: &[String],
+    linker: &Linker,
+) -> Option<String> {
+    let bytes = std::fs::read(binary).ok()?;
+    let names = object::File::parse(&*bytes).ok()?.section_by_name(".dynstr")?.data().ok()?;
+    let names = names.split(|byte| *byte == 0).map(String::from_utf8_lossy);
+    let needed =
+        Vec::from_iter(names.filter(|name| name.starts_with("lib") && name.contains(".so")));
+    // The needed name is mostly a link, with fewer parts of the version than the file has.
+    let is_needed = |path: &String| {
+        let file = path.rsplit('/').next().unwrap_or(path);
+        needed.iter().find(|name| file == *name || file.starts_with(&format!("{name}.")))
+    };
+    let is_loaded = |name| used.iter().any(|path| is_needed(path) == Some(name));
+    let mut made = copy.compiled(Compiled::Linked).into_iter();
+    made.find(|path| {
+        is_needed(path).is_some_and(|name| !is_loaded(name))
+            && linker.link_of(&copy.original(path)).is_some()
+    })
+}
+
 fn is_c_library(name: &str, path: &Path) -> bool {
     let is_from_c =
         |bytes: Vec<u8>| object::File::parse(&*bytes).is_ok_and(|file| parts::is_from_c(&file));
@@ -150,6 +189,11 @@ fn describe(verified: &mut Verified, recipe: &Recipe, parts: &[Part<'_>], record
         && verified.coverage.with_canary > 0
     {
         notes.push("Some functions have a canary with the protector off. They come from a static library, or ask for one.".to_owned());
+    }
+    if recipe.expected.get(&Setting::Fortify) == Some(&Level::Off)
+        && verified.coverage.fortified > 0
+    {
+        notes.push("Some calls are fortified with FORTIFY off. The source defines _FORTIFY_SOURCE itself, or they come from a static library.".to_owned());
     }
     if !verified.is_optimised && !recipe.cflags.iter().any(|flag| flag.starts_with("-O")) {
         notes.push(

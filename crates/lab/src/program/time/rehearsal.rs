@@ -106,9 +106,7 @@ impl Rehearsal {
         }
         let advice = match failure.status {
             Status::WrongOutput => "Choose the --read that fits this output.",
-            Status::Unsupported => {
-                "Name a program that the build makes, or give another build with --build."
-            }
+            Status::Unsupported => "Mend the command, or give another build with --build.",
             _ => {
                 "It ran in a copy of the source, without your environment. Give its files by their paths there, or by absolute ones."
             }
