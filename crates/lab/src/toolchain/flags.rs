@@ -10,9 +10,8 @@ use std::sync::LazyLock;
 pub type Flags = &'static [&'static str];
 
 pub const HIDDEN: &str = "-fvisibility=hidden";
-/// These make a C compiler take its source for C++, and link the C++ library that its flags choose.
+/// These make a C compiler take its source for C++.
 pub const AS_CXX: [&str; 3] = ["-x", "c++", "-std=c++17"];
-pub const CXX_LIBRARY: &str = "-lstdc++";
 const KEEP_CHECKS: Flags =
     &["-fno-strict-overflow", "-fno-strict-aliasing", "-fno-delete-null-pointer-checks"];
 const NO_MODE: &str = "-U_LIBCPP_HARDENING_MODE";
@@ -143,6 +142,14 @@ pub fn for_linking(setting: Setting, level: Level) -> Flags {
     }
 }
 
+/// The flag that makes a C compiler link the C++ library, and the C++ parts of its sanitizers.
+pub fn cxx_linking(family: Family) -> &'static str {
+    match family {
+        Family::Gcc => "-lstdc++",
+        Family::Clang => "--driver-mode=g++",
+    }
+}
+
 /// What every build needs, whatever its profile.
 pub fn common(family: Family) -> Flags {
     match family {
@@ -211,10 +218,10 @@ pub const WINDOWS: Flags = &[x86::WINDOWS_TARGET, "-Iwindows"];
 /// Whether coalmine itself spells this flag. Any other is a user's, and may name a file that changes.
 pub fn is_built_in(flag: &str) -> bool {
     static ALL: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-        let mut all: HashSet<&str> =
-            [WINDOWS, &AS_CXX, &[CXX_LIBRARY]].concat().into_iter().collect();
+        let mut all: HashSet<&str> = [WINDOWS, &AS_CXX].concat().into_iter().collect();
         for family in [Family::Gcc, Family::Clang] {
             all.extend(common(family));
+            all.insert(cxx_linking(family));
             for setting in Setting::all() {
                 for &level in setting.levels() {
                     all.extend(spellings(setting, level, family).concat());

@@ -58,7 +58,7 @@ impl Tool<'_> {
             Err(log) => return Ok(Err(log)),
         };
         let mut recipe = self.recipe.clone();
-        recipe.ldflags.push(flags::CXX_LIBRARY.to_owned());
+        recipe.ldflags.push(flags::cxx_linking(self.compiler.family).to_owned());
         let linked = Tool { recipe: &recipe, ..*self }
             .link(&[objects, std::slice::from_ref(&object)].concat())?;
         Ok(linked.map(|(executable, _)| [object, executable]))
