@@ -8,16 +8,16 @@ use crate::subject::builds;
 use crate::sweep::plan;
 use crate::sweep::read::Results;
 use crate::{Cancel, Engine, Error, Result};
+use lab::toolchain::additions::Additions;
 use lab::toolchain::flags;
 use model::input::InputError;
 use model::input::document::Field;
 use model::jobs::Job;
 use model::jobs::split::{
     BundleCosts, Choice, Cost, FlagCost, Member, MemberCost, Split, SplitPlan, SplitRequest,
-    options,
 };
 use model::profile::Opt;
-use model::sweep::build::{Recipe, Support};
+use model::sweep::build::Support;
 use model::sweep::finding::{Warning, WarningKind};
 use model::sweep::spec::Spec;
 use report::article::Article;
@@ -262,30 +262,6 @@ fn flag_by_flag(
         .collect())
 }
 
-/// The `CFLAGS` and `LDFLAGS` that a recipe has beyond its baseline's.
-fn to_add(own: &Recipe, baseline: &Recipe) -> [Vec<String>; 2] {
-    let beyond = |own: &[String], theirs: &[String]| {
-        let theirs = Vec::from_iter(options(theirs));
-        Vec::from_iter(options(own).filter(|option| !theirs.contains(option)).flatten())
-    };
-    let cflags = beyond(&own.cflags, &baseline.cflags);
-    let shared = cflags.iter().filter(|flag| flags::is_also_for_linking(flag)).cloned();
-    let ldflags = shared.chain(beyond(&own.ldflags, &baseline.ldflags)).collect();
-    [cflags, ldflags]
-}
-
-/// A quote in a variable is not undone when it is used, so only a flag that needs quotes gets them.
-fn as_variable(flags: &[String]) -> String {
-    let is_plain =
-        |flag: &str| flag.chars().all(|c| c.is_ascii_alphanumeric() || "-+=,._/:".contains(c));
-    Vec::from_iter(
-        flags
-            .iter()
-            .map(|flag| if is_plain(flag) { flag.into() } else { shell_words::quote(flag) }),
-    )
-    .join(" ")
-}
-
 fn cost(results: &Results, profile: &str) -> Cost {
     let found =
         results.summary.conclusions.curves.iter().find(|summary| summary.curve.profile == profile);
@@ -329,19 +305,18 @@ fn choose(
         let builds = &results.sweep.builds;
         // The first is the spec's baseline, which lacks even what every set has.
         let recipes = builds.last().and_then(|build| build.recipe().zip(builds[0].recipe()));
-        let added = recipes.map(|(own, baseline)| to_add(own, baseline));
-        let joined = |part: fn(&[Vec<String>; 2]) -> Vec<String>| {
-            added.as_ref().map(|both| as_variable(&part(both)))
-        };
+        let added = recipes.map(|(own, baseline)| Additions::of(own, baseline));
         return Ok(Choice {
             members: names,
             expected_pct: analysis::split::expected_pct(costs, &chosen),
             measured,
             sweep: Some(results.summary.sweep.job.id.clone()),
             fits,
-            flags: joined(|both| both.concat()),
-            cflags: joined(|[cflags, _]| cflags.clone()),
-            ldflags: joined(|[_, ldflags]| ldflags.clone()),
+            flags: added
+                .as_ref()
+                .map(|added| format!("{} {}", added.cflags, added.ldflags).trim().to_owned()),
+            cflags: added.as_ref().map(|added| added.cflags.clone()),
+            ldflags: added.map(|added| added.ldflags),
         });
     }
     Ok(Choice {

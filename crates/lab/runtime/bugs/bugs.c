@@ -131,11 +131,14 @@ BUG(wrong_function_type, CRASH_STOPS, "calls a function through a pointer of ano
 APART void touch(volatile char *line) { (void)*line; }
 APART void spare(volatile char *line) { SHOW(line); }
 
-static void (*volatile handler)(volatile char *);
+/* Each lies in pages of its own, so that using one brings no other into the cache. */
 static volatile char lines[4][2 * 4096] __attribute__((aligned(4096)));
+static struct {
+    void (*volatile call)(volatile char *);
+} __attribute__((aligned(4096))) handler;
 
 APART void dispatch(volatile char *line) {
-    handler(line);
+    handler.call(line);
     SHOW(line);
 }
 
@@ -154,7 +157,7 @@ BUG(steered_call, CRASH_IS_HARM, "lets the processor guess a call's target, and 
     volatile char *watched = lines[1], *cold = lines[2];
     volatile char *volatile given[2] = {lines[0], is_bug ? watched : lines[3]};
     unsigned hits = 0, least_hot = -1, least_cold = -1, random = 1;
-    *watched = *cold = 1;
+    lines[0][0] = lines[3][0] = *watched = *cold = 1;
     for (int try = 0; try < TRIES; try++) {
         EVICT(watched);
         EVICT(cold);
@@ -163,9 +166,9 @@ BUG(steered_call, CRASH_IS_HARM, "lets the processor guess a call's target, and 
         for (unsigned left = 4 + (random >> 28); left-- > 0;) {
             volatile unsigned is_last = (left - 1) >> 31;
             volatile char *line = given[is_last];
-            handler = handlers[is_last];
+            handler.call = handlers[is_last];
             EVICT(&handler);
-            for (at = 0; at < 100; at++) {}
+            for (at = 0; at < 200; at++) {}
             dispatch(line);
         }
         unsigned time = read_time(watched), cold_time = read_time(cold), hot_time = read_time(cold);

@@ -124,13 +124,6 @@ pub fn separable(setting: Setting) -> Flags {
     if setting == Setting::KeepChecks { KEEP_CHECKS } else { &[] }
 }
 
-/// Whether a flag for compiling must be given when linking too.
-pub fn is_also_for_linking(flag: &str) -> bool {
-    let starts =
-        ["-fsanitize", "-flto", "-fvisibility", "-stdlib", "-fhardened", "-Wl,", x86::FLAG_32_BIT];
-    starts.iter().any(|start| flag.starts_with(start))
-}
-
 pub fn for_linking(setting: Setting, level: Level) -> Flags {
     match (setting, level) {
         (Setting::Pie, Level::Off) => &["-no-pie"],

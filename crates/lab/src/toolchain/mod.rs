@@ -1,5 +1,6 @@
 //! Finds compilers, spells their flags, and compiles and links with them.
 
+pub mod additions;
 pub mod compiler;
 pub mod distribution;
 pub mod flags;
