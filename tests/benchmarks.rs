@@ -188,6 +188,26 @@ fn a_case_that_fails_under_one_profile_fails_only_there_and_figures_may_be_in_a_
 }
 
 #[test]
+fn a_case_that_is_skipped_everywhere_is_left_out_of_gates_and_one_skipped_under_a_profile_is_not() {
+    let sandbox = Sandbox::with_program();
+    let cases = r#"{"name": "a", "real_time": 1, "time_unit": "s"}, {"name": "b", "skipped": true}, {"name": "c", "real_time": 1, "time_unit": "s", "skipped": %s}"#;
+    let command = format!(
+        r#"printf '{{"benchmarks": [{cases}]}}' $(./app cost | grep -q 100 && echo false || echo true)"#
+    );
+    let lines = format!("command = '''{command}'''\nread = 'google-benchmark'");
+    sandbox.describe(
+        "profiles = 'ssp-all'\n[profile.other]\ncflags = '-DCOST=1'",
+        "make",
+        &[("suite", &lines)],
+    );
+    let results = sandbox.measure("--max-overhead 1 --max-mean-overhead 1");
+    assert_eq!(results.of("ssp-all")[1]["status"], "skipped");
+    sandbox
+        .run("run spec.toml --profiles other --max-overhead 1")
+        .fails(1, "unlike under its baseline, c was skipped");
+}
+
+#[test]
 fn the_real_compressors_are_read() {
     let sandbox = Sandbox::with_program();
     let tools = ["zstd", "lz4"].into_iter().filter(|tool| has(tool));

@@ -164,6 +164,20 @@ fn a_split_measures_each_member_alone_and_left_out_and_then_the_set_that_fits() 
 }
 
 #[test]
+fn a_split_takes_back_a_member_that_was_not_at_fault_and_counts_the_compilers_defaults() {
+    let sandbox = with_bundle();
+    sandbox.write(
+        "spec.toml",
+        sandbox
+            .read("spec.toml")
+            .replace("'clash'", "'default'")
+            .replace("-DA=30 -DB=5 -D C=4", "-DB=3 -DC=3 -DA=2"),
+    );
+    let split = sandbox.run("split spec.toml --profile mine --budget 1% --format json").json();
+    assert_eq!(split["panels"][0]["choice"]["members"], json!(["default", "-DB=3", "-DA=2"]));
+}
+
+#[test]
 fn the_functions_that_pay_are_named_with_their_exact_calls() {
     let sandbox = Sandbox::with_program();
     let build =

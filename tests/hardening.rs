@@ -124,7 +124,7 @@ fn fhardened_is_gccs_own_flag_with_nothing_to_overrule_it() {
 #[test]
 fn a_users_profile_may_hold_flags_for_cxx_for_the_linker_and_for_the_programs_files() {
     if has("g++") {
-        let top = "profiles = ['cxx', 'link', 'file']\n[profile.cxx]\ncflags = '-std=c++20 -fno-rtti -Werror'\n\
+        let top = "profiles = ['cxx', 'link', 'file']\n[profile.cxx]\ncflags = '-std=c++20 -fno-rtti -Wstrict-prototypes -Werror'\n\
             [profile.link]\ncflags = '-Wl,--gc-sections'\n[profile.file]\ncflags = '-imacros input.txt'";
         let results = measure(top, "", compilers());
         ["cxx", "link", "file"]

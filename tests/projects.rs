@@ -112,6 +112,9 @@ fn output_is_checked_unless_it_holds_timings_or_varies() {
 fn a_mistake_gets_one_message_after_at_most_one_build_and_nothing_is_stored() {
     let sandbox = Sandbox::with_program();
     let counted = format!("--build 'echo >> {}; make'", sandbox.path("builds").display());
+    sandbox
+        .sh("mkdir configured && touch configured/CMakeCache.txt configured/Makefile && cd source && pwd > here")
+        .ok();
     let cases = [
         ("--source autotools/none -- ./app", "there is no folder"),
         ("--source ../tmp -- ./app", "give the build command with --build"),
@@ -124,6 +127,9 @@ fn a_mistake_gets_one_message_after_at_most_one_build_and_nothing_is_stored() {
         (&format!("{counted} -- './app; cat absent'"), "absent: No such file"),
         (&format!("{counted} -- true"), "ran nothing that the build made"),
         (&format!("{counted} --read pyperf -- ./app"), "Choose the --read"),
+        (&format!("{counted} -- 'absent | cat'"), "absent: not found"),
+        ("--source ../configured -- ./app", "is a configured build folder"),
+        ("--build 'cc main.c work.c -o $(cat here)/app' -- ./app", "have it use relative paths"),
         ("--read pypref -- ./app", "did you mean `pyperf`?"),
         ("--against HEAD -- ./app", "in no git repository"),
         ("--max-overhead ap=2 -- ./app", "did you mean `app`?"),
@@ -204,6 +210,41 @@ fn a_revision_is_a_rival_and_the_gate_judges_the_change() {
     }
     sandbox.run(&format!("export {} --archive one.gz", results.id())).ok();
     sandbox.run("import one.gz --db other.db").ok();
+}
+
+#[test]
+fn a_change_in_data_or_in_what_the_build_generates_is_timed_and_a_moved_submodule_is_refused() {
+    if !has("git") {
+        return;
+    }
+    let sandbox = Sandbox::with_program();
+    let rule = |cost: u32| {
+        format!(
+            "main.o: main.c cost.h\n\tgcc -O2 -include cost.h -c $<\ncost.h:\n\techo '#define COST {cost}' > $@\n"
+        )
+    };
+    let makefile = sandbox.read("source/Makefile");
+    sandbox.write("source/Makefile", makefile.clone() + &rule(100));
+    sandbox.write("source/.gitignore", "cost.h\n*.o\n*.a\napp\ninput\n");
+    sandbox
+        .sh(&format!("cd source && echo cost 10 > data && touch input && git init -q && {COMMIT}"))
+        .ok();
+    let gate = |command: &str| {
+        let read = r#"--read '{ regex = "cost ([0-9]+)", unit = "ms", direction = "lower" }'"#;
+        sandbox.in_source(&format!(
+            "run {QUICK} --profiles none {read} --against HEAD --max-overhead 2 -- '{command}'"
+        ))
+    };
+    sandbox.write("source/data", "cost 20");
+    gate("./app quiet; cat input data").fails(3, "+100%");
+    sandbox.write("source/Makefile", makefile + &rule(150));
+    sandbox.sh("cd source && make && echo '#error new' > new.h && git add new.h").ok();
+    gate("./app cost").fails(3, "+50.0%");
+
+    let pin =
+        |digit: &str| format!("git update-index --add --cacheinfo 160000,{},lib", digit.repeat(40));
+    sandbox.sh(&format!("cd source && mkdir lib && {} && {COMMIT} && {}", pin("1"), pin("2"))).ok();
+    gate("./app cost").fails(2, "the submodule lib is at another commit");
 }
 
 #[test]

@@ -25,7 +25,16 @@ fn assert_measured(build: &str) -> Results {
 fn an_object_that_went_round_the_wrapper_is_named_and_fails_the_gate() {
     let sandbox = Sandbox::with_program();
     let gcc = sandbox.sh("command -v gcc").ok().trim().to_owned();
+    let launcher = r#"echo 'int main(void) { return system("./real"); }' | cc -include stdlib.h -x c - -o app"#;
     let builds = [
+        (
+            format!(
+                "cc -O2 -S work.c && {gcc} -O2 -fno-ident -c work.c && cc -O2 main.c work.o -o app"
+            ),
+            "work.o did not go",
+        ),
+        (format!("{gcc} -O2 -S work.c && cc -O2 main.c work.s -o app"), "work.o did not go"),
+        (format!("{gcc} main.c work.c -o real && {launcher}"), "did not reach real"),
         (format!("{gcc} -O2 -c work.c && cc -O2 main.c work.o -o app"), "work.o did not go"),
         (
             format!("{gcc} -O2 -c work.c && ar rc libw.a work.o && cc -O2 main.c -L. -lw -o app"),
@@ -141,6 +150,23 @@ fn every_way_to_ask_for_a_link_is_understood() {
     );
     let by_hand = "cc -O2 -S work.c && as work.s -o work.o && cc -O2 -c main.c && ld -r main.o work.o -o all && cc all -o app";
     measure(&Sandbox::with_program(), by_hand, "").assert_all(HARDENED, "canary_pct", 100.0);
+}
+
+#[test]
+fn the_linker_may_have_a_response_file_of_its_own_and_name_the_output() {
+    assert_measured(
+        "echo '--as-needed -z noexecstack' > words && cc -O2 main.c work.c -Wl,@words,-o,app",
+    );
+}
+
+#[test]
+fn what_a_build_adds_to_a_binary_stays_in_it() {
+    let sandbox = Sandbox::with_program();
+    let reads = "command = './app quiet; tail -c 7 app'\nread = { regex = 'cost (\\d+)', unit = 's', direction = 'lower' }";
+    sandbox.describe("profiles = 'ssp-all'", "make && printf 'cost 42' >> app", &[("tail", reads)]);
+    let results = sandbox.measure("");
+    results.assert_all("ssp-all", "value", 42.0);
+    assert!(results.warnings().contains("changes app after its link"));
 }
 
 #[test]

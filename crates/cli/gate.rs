@@ -44,10 +44,10 @@ pub async fn write(
 ) -> anyhow::Result<Option<Exit>> {
     let verdict = match (gate.limits(), &mut *product) {
         (Some(limits), Product::Sweep(results)) => {
-            let verdict = judge(results, &limits).await?;
+            let verdict = judge(results, &limits).await;
             // In a terminal, standard error has it already.
             Arc::make_mut(results).summary.gate =
-                (format != Format::Table).then(|| verdict.clone());
+                verdict.as_ref().ok().filter(|_| format != Format::Table).cloned();
             Some(verdict)
         }
         (Some(_), _) => {
@@ -60,7 +60,7 @@ pub async fn write(
         (None, _) => None,
     };
     output::product(job, product, format, is_whole).await?;
-    Ok(verdict.as_ref().map(announce))
+    Ok(verdict.transpose()?.as_ref().map(announce))
 }
 
 async fn judge(results: &Results, limits: &Limits) -> anyhow::Result<GateResult> {

@@ -19,8 +19,10 @@ pub fn document(args: &SpecArgs, source: &Path) -> Result<Document, InputError> 
     let mut document = Document::empty();
     let mut set = |path: &str, data| document.set(&Vec::from_iter(path.split('.')), data);
     set("program.source", Data::Text(source.to_string_lossy().into_owned()));
-    if args.build.is_none() {
-        let system = systems::recognise(&source, &command)
+    if let Some(build) = &args.build {
+        set("program.build", Data::Text(in_copy(build, &source)));
+    } else {
+        let system = systems::recognise(&source, &command, args.against.is_some())
             .map_err(|why| InputError::new(why.to_string()))?;
         say(format!(
             "Found {}. Each build runs this in a copy of the source: {}",
@@ -40,11 +42,6 @@ pub fn document(args: &SpecArgs, source: &Path) -> Result<Document, InputError> 
 
 /// The words as a line for `sh`. One word with a space in it is such a line already, as for `versus`.
 fn line(words: &[String], source: &Path) -> String {
-    // A path into the source must lead into each build's copy instead.
-    let inside = |word: &String| match Path::new(word).strip_prefix(source) {
-        Ok(inner) => format!("./{}", inner.display()),
-        Err(_) => word.clone(),
-    };
     let quoted = |word: String| match word.split_once('=') {
         // Quoted whole, a variable before the command would be taken for the command.
         Some((name, value))
@@ -55,9 +52,26 @@ fn line(words: &[String], source: &Path) -> String {
         _ => shell_words::quote(&word).into_owned(),
     };
     match words {
-        [only] if only.contains(' ') && !source.join(only).exists() => only.clone(),
-        _ => Vec::from_iter(words.iter().map(inside).map(quoted)).join(" "),
+        [only] if only.contains(' ') && !source.join(only).exists() => in_copy(only, source),
+        _ => Vec::from_iter(words.iter().map(|word| in_copy(word, source)).map(quoted)).join(" "),
     }
+}
+
+/// Makes each path into the source lead into a build's copy instead.
+fn in_copy(text: &str, source: &Path) -> String {
+    let is_border =
+        |next: Option<char>| next.is_none_or(|c| c.is_whitespace() || "='\":;&|<>()".contains(c));
+    let source = source.to_string_lossy();
+    let mut text = text.to_owned();
+    for start in Vec::from_iter(text.rmatch_indices(&*source).map(|(start, _)| start)) {
+        let (before, after) = (&text[..start], &text[start + source.len()..]);
+        if is_border(before.chars().next_back())
+            && (after.starts_with('/') || is_border(after.chars().next()))
+        {
+            text.replace_range(start..start + source.len(), ".");
+        }
+    }
+    text
 }
 
 /// The name of its program.

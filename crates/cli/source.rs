@@ -158,8 +158,11 @@ fn apply(args: &SpecArgs, document: &mut Document) -> Result<(), InputError> {
     for (key, text) in flags.into_iter().filter_map(|(key, text)| Some((key, text?))) {
         document.set(&[key], Data::Text(text));
     }
-    let for_a_program =
-        [("source", &args.source), ("build", &args.build), ("against", &args.against)];
+    let for_a_program = [
+        ("source", &args.source),
+        ("build", &args.build.clone().filter(|_| args.command.is_empty())),
+        ("against", &args.against),
+    ];
     let for_a_program = Vec::from_iter(
         for_a_program.into_iter().filter_map(|(key, text)| Some((key, text.clone()?))),
     );

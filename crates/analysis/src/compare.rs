@@ -171,10 +171,12 @@ fn brief(row: &Row) -> ComparedRow {
 }
 
 fn has_other_baseline(pair: &RowPair) -> bool {
-    pair.a
-        .baseline_value
-        .zip(pair.b.baseline_value)
-        .is_some_and(|(a, b)| a.max(b) > 1.05 * a.min(b))
+    pair.a.unit == pair.b.unit
+        && pair
+            .a
+            .baseline_value
+            .zip(pair.b.baseline_value)
+            .is_some_and(|(a, b)| a.max(b) > 1.05 * a.min(b))
 }
 
 fn warnings(a: &Summary, b: &Summary, results: &[RowPair]) -> Vec<Warning> {

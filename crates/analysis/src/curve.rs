@@ -169,7 +169,7 @@ pub fn summarise(curve: Curve, points: &[CurvePoint]) -> CurveSummary {
     let mut summary = CurveSummary {
         curve,
         points: points.len() as u32,
-        mean_pct: mean(&timed, Unit::Pct),
+        mean_pct: mean(&timed, Unit::Pct).map(|pct| pct.possible()),
         mean_ns: mean(&timed, Unit::Ns),
         range_pct: overheads().reduce(f64::min).zip(overheads().reduce(f64::max)).map(Into::into),
         verdicts: BTreeMap::new(),

@@ -30,10 +30,10 @@ pub fn estimate(own: Option<&Samples>, baseline: Option<&Samples>) -> Estimate {
 /// alike, so that share of the cost is added to each end of its interval. Gives the points added.
 pub fn allow_for_turns(estimate: &mut Estimate, lengthening: f64) -> f64 {
     let Some(Overhead { ns, pct, .. }) = &mut estimate.overhead else { return 0.0 };
-    // For a gain it is the baseline that has the cost, so that no interval goes below -100%.
+    // For a gain it is the baseline that has the cost.
     let share = lengthening * (1.0 + pct.value / 100.0).min(1.0);
     *ns = ns.widened(share * ns.value.abs());
-    *pct = pct.widened(share * pct.value.abs());
+    *pct = pct.widened(share * pct.value.abs()).possible();
     share * pct.value.abs()
 }
 
@@ -128,7 +128,7 @@ impl Paired {
             self.uncertainty(&self.ns_residuals()).and(HARNESS_ERROR_PCT / 100.0 * self.baseline);
         Overhead {
             ns: ns.around(self.difference),
-            pct: pct.around(self.pct()),
+            pct: pct.around(self.pct()).possible(),
             p_value: pct.p_value(self.pct()),
         }
     }

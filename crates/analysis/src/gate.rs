@@ -6,12 +6,13 @@ use model::input::{InputError, unknown};
 use model::jobs::State;
 use model::jobs::sweep::{GateResult, GateVerdict, Summary};
 use model::profile::CONTROL;
-use model::subject::param::{Value, describe};
+use model::subject::param::describe;
 use model::sweep::finding::CurveSummary;
 use model::sweep::method::Method;
 use model::sweep::revision;
 use model::sweep::row::{Interval, Row, Verdict};
 use model::sweep::schedule::Schedule;
+use model::sweep::variant::Status;
 use model::units::{self, counted, trimmed};
 
 /// All are in percent.
@@ -25,18 +26,15 @@ pub struct Limits {
     pub mean: Option<f64>,
 }
 
-fn names(row: &Row) -> impl DoubleEndedIterator<Item = &str> {
-    row.params.values().filter_map(|value| match value {
-        Value::Text(name) => Some(name.as_str()),
-        _ => None,
-    })
+fn names(row: &Row) -> impl DoubleEndedIterator<Item = String> {
+    row.params.values().map(ToString::to_string)
 }
 
 impl Limits {
     /// A case's own limit comes before its benchmark's.
     fn of(&self, row: &Row) -> Option<f64> {
-        let own = |name: &str| {
-            self.named.iter().rfind(|(known, _)| known == name).map(|(_, limit)| *limit)
+        let own = |name: String| {
+            self.named.iter().rfind(|(known, _)| *known == name).map(|(_, limit)| *limit)
         };
         names(row).rev().find_map(own).or(self.each)
     }
@@ -87,9 +85,9 @@ impl<'a> Gate<'a> {
     ) -> Result<Self, InputError> {
         let is_done = summary.sweep.job.state == State::Done;
         if is_done && summary.conclusions.has_results() {
-            limits.check_names(&Vec::from_iter(indexmap::IndexSet::<&str>::from_iter(
-                program_rows.iter().flat_map(names),
-            )))?;
+            let known =
+                indexmap::IndexSet::<String>::from_iter(program_rows.iter().flat_map(names));
+            limits.check_names(&Vec::from_iter(known.iter().map(String::as_str)))?;
         }
         let spec = &summary.sweep.spec;
         let mut gate = Self {
@@ -142,7 +140,10 @@ impl<'a> Gate<'a> {
     }
 
     pub fn add(&mut self, row: &Row) {
-        if !self.is_gated(&row.profile) || row.profile == row.baseline {
+        if !self.is_gated(&row.profile)
+            || row.profile == row.baseline
+            || row.status == Status::Skipped
+        {
             return;
         }
         let pct = row.pct().zip(row.passes);
@@ -174,7 +175,7 @@ impl<'a> Gate<'a> {
             // The interval of a ratio leans upwards, and keeps that shape.
             let stretch =
                 |end: f64| pct.value + (end - pct.value) * wide.half_width() / pct.half_width();
-            Interval { low: stretch(pct.low).max(-100.0), high: stretch(pct.high), ..pct }
+            Interval { low: stretch(pct.low), high: stretch(pct.high), ..pct }.possible()
         });
         let verdict = match widened {
             None if is_same_code => GateVerdict::Passed,
@@ -260,7 +261,7 @@ impl<'a> Gate<'a> {
 
     fn passed(&self, count: u64, noun: &str, below: &str) -> String {
         let cause = match self.summary.sweep.revision {
-            Some(_) => "the change left the measured code as it was",
+            Some(_) => "the change left the measured code and the files that it reads as they were",
             None => "the flags left the measured code as the baseline's",
         };
         match (count - self.same_code, self.same_code) {

@@ -2,12 +2,13 @@
 
 use model::jobs::split::{BundleCosts, Cost, MemberCost};
 use model::sweep::finding::CurveSummary;
+use model::sweep::variant::Status;
 use model::units::trimmed;
 
 /// A mean over only some of the benchmarks cannot be set beside the others, so it is not given.
 pub fn cost(summary: &CurveSummary) -> Cost {
     let is_same_code = summary.is_same_code();
-    match (summary.failures.keys().next(), summary.mean_pct) {
+    match (summary.failures.keys().find(|status| **status != Status::Skipped), summary.mean_pct) {
         (Some(status), _) => Cost { failure: Some(status.to_string()), ..Cost::default() },
         (None, None) if !is_same_code => {
             Cost { failure: Some("its baseline was not measured".to_owned()), ..Cost::default() }
@@ -31,6 +32,14 @@ pub fn choose(members: &[MemberCost], budget_pct: f64) -> Vec<usize> {
         }
     }
     chosen
+}
+
+/// Whether a member is worth trying beside those that are left of a set that had to shrink.
+pub fn may_join(members: &[MemberCost], chosen: &[usize], place: usize, budget_pct: f64) -> bool {
+    let least = |place: &usize| members[*place].alone.clear().map_or(0.0, |pct| pct.low);
+    !chosen.contains(&place)
+        && members[place].alone.failure.is_none()
+        && chosen.iter().chain([&place]).map(least).sum::<f64>() <= budget_pct
 }
 
 /// The sum of what some members cost alone.
@@ -72,6 +81,9 @@ pub fn sentence(profile: &str, panel: &BundleCosts, budget_pct: Option<f64>) -> 
     let dearest = dearest + &String::from_iter(panel.members.iter().filter_map(dearest_flag));
     let budget = panel.choice.as_ref().zip(budget_pct.map(trimmed)).map(|(choice, budget)| {
         let standing = match choice.fits {
+            _ if panel.members.iter().all(|member| member.alone.failure.is_some()) => {
+                return format!(" For {budget}%, cannot tell what to take, as no member was measured.");
+            }
             _ if choice.members.is_empty() => return format!(" No member fits within {budget}%."),
             Some(true) => "which fits",
             Some(false) => "which does not fit, and no member is sure to be the cause. Measure for longer, with --seconds",

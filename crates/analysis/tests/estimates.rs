@@ -74,7 +74,7 @@ proptest! {
     ) {
         let (own, baseline): (Vec<f32>, Vec<f32>) = pairs.into_iter().unzip();
         let found = overhead(&samples(2, &own), &samples(2, &baseline)).unwrap();
-        prop_assert!(found.pct.holds(found.pct.value) && found.pct.value > -100.0 && (0.0..=1.0).contains(&found.p_value));
+        prop_assert!(found.pct.holds(found.pct.value) && found.pct.low >= -100.0 && (0.0..=1.0).contains(&found.p_value));
         let swapped = overhead(&samples(2, &baseline), &samples(2, &own)).unwrap();
         prop_assert_eq!(swapped.ns.value, -found.ns.value);
         let halved = |ns: &[f32]| samples(2, &ns.iter().map(|ns| ns / 2.0).collect::<Vec<_>>());

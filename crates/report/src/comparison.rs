@@ -229,7 +229,8 @@ pub fn csv(found: &Comparison) -> String {
     let header =
         header.chain(["difference_pct", "low_pct", "high_pct", "verdict"].map(String::from));
     let header = header.chain(
-        ["unit", "a.value", "a.baseline_value", "b.value", "b.baseline_value"].map(String::from),
+        ["a.unit", "b.unit", "a.value", "a.baseline_value", "b.value", "b.baseline_value"]
+            .map(String::from),
     );
     fn cell(value: Option<impl ToString>) -> String {
         value.map(|value| value.to_string()).unwrap_or_default()
@@ -249,7 +250,11 @@ pub fn csv(found: &Comparison) -> String {
             cells.extend([row.overhead_pct, row.low_pct, row.high_pct].map(cell));
         }
         cells.extend([pair.difference_pct, pair.low_pct, pair.high_pct].map(cell));
-        cells.extend([cell(pair.verdict), text::spreadsheet(&pair.a.unit)]);
+        cells.extend([
+            cell(pair.verdict),
+            text::spreadsheet(&pair.a.unit),
+            text::spreadsheet(&pair.b.unit),
+        ]);
         cells.extend(
             [pair.a.value, pair.a.baseline_value, pair.b.value, pair.b.baseline_value].map(cell),
         );

@@ -28,7 +28,9 @@ pub fn changes(revision: &Revision, curves: &[CurveSummary]) -> Vec<Change> {
             Some(pct) => {
                 format!("the program is {}: {}", word(pct, ["faster", "slower"]), pct.describe("%"))
             }
-            None if summary.is_same_code() => "the measured code is the same".to_owned(),
+            None if summary.is_same_code() => {
+                "the measured code and the files that it reads are the same".to_owned()
+            }
             None => "not every benchmark was measured at both".to_owned(),
         };
         let hardening = both.zip(dearer_points).map(|((then, now), points)| {

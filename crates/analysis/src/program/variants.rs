@@ -7,7 +7,7 @@ use model::sweep::row::Timing;
 use model::sweep::runs::{ProgramDetails, Series, Survey};
 use model::sweep::schedule::Schedule;
 use model::sweep::timing::{Choice, HowTimed, LARGE_COST};
-use model::sweep::variant::{Frame, Outcome, Samples, Variant};
+use model::sweep::variant::{Frame, Outcome, Samples, Status, Variant};
 
 /// Every variant, in the order of their numbers.
 pub fn variants(
@@ -40,6 +40,10 @@ pub fn variants(
                 samples(sweep, own, costs.into_iter().map(|cost| cost * scale.unwrap_or(1.0)))
             };
             let (outcome, detail) = match (own, baseline) {
+                (Err(failure), Ok(_)) if failure.status == Status::Skipped => (
+                    Outcome::Failed(Status::WrongOutput),
+                    Some(format!("unlike under its baseline, {}", failure.detail)),
+                ),
                 (Err(failure), _) => {
                     (Outcome::Failed(failure.status), Some(failure.detail.clone()))
                 }

@@ -17,6 +17,7 @@ use model::jobs::split::{
     BundleCosts, Choice, Cost, FlagCost, Member, MemberCost, Split, SplitPlan, SplitRequest,
 };
 use model::profile::Opt;
+use model::seed::Seed;
 use model::sweep::build::Support;
 use model::sweep::finding::{Warning, WarningKind};
 use model::sweep::spec::Spec;
@@ -276,57 +277,73 @@ fn cost(results: &Results, profile: &str) -> Cost {
 fn choose(
     children: &mut Children<'_>,
     split: &SplitPlan,
-    (compiler, opt): CompilerLevel<'_>,
+    at: CompilerLevel<'_>,
     costs: &[MemberCost],
     budget: f64,
     mut share: f64,
 ) -> Result<Choice> {
+    let mut measure = |set: &[usize]| {
+        measure_set(children, split, at, costs, set, budget, std::mem::take(&mut share))
+    };
     let mut chosen = analysis::split::choose(costs, budget);
-    while !chosen.is_empty() {
-        let members: Vec<&Member> = chosen.iter().map(|&place| &split.members[place]).collect();
-        let names: Vec<String> = members.iter().map(|member| member.name.clone()).collect();
-        let mut spec = split.sweep(
-            format!("{} with {}", names.join(", "), opt.with(compiler)),
-            (compiler, opt),
-            vec![(CHOSEN.to_owned(), members, None)],
-        );
-        spec.seed = spec.seed.map(|seed| {
-            model::seed::Seed(seed.derive(chosen.len() as u64).0 % model::seed::Seed::LIMIT)
-        });
-        let results = children.measure(spec, std::mem::take(&mut share))?;
-        let measured = cost(&results, CHOSEN);
-        let fits = analysis::split::fits(&measured, budget);
-        if let Some(dropped) =
-            analysis::split::to_drop(costs, &chosen).filter(|_| fits == Some(false))
-        {
-            chosen.retain(|&place| place != dropped);
-            continue;
-        }
-        let builds = &results.sweep.builds;
-        // The first is the spec's baseline, which lacks even what every set has.
-        let recipes = builds.last().and_then(|build| build.recipe().zip(builds[0].recipe()));
-        let added = recipes.map(|(own, baseline)| Additions::of(own, baseline));
-        return Ok(Choice {
-            members: names,
-            expected_pct: analysis::split::expected_pct(costs, &chosen),
-            measured,
-            sweep: Some(results.summary.sweep.job.id.clone()),
-            fits,
-            flags: added
-                .as_ref()
-                .map(|added| format!("{} {}", added.cflags, added.ldflags).trim().to_owned()),
-            cflags: added.as_ref().map(|added| added.cflags.clone()),
-            ldflags: added.map(|added| added.ldflags),
-        });
+    let mut choice = measure(&chosen)?;
+    let mut last_dropped = None;
+    while let Some(dropped) =
+        analysis::split::to_drop(costs, &chosen).filter(|_| choice.fits == Some(false))
+    {
+        chosen.retain(|&place| place != dropped);
+        choice = measure(&chosen)?;
+        last_dropped = Some(dropped);
     }
+    // Only the last to go is known to be at fault, so the others get another try.
+    let is_settled = last_dropped.is_some() && choice.fits == Some(true);
+    for place in (0..costs.len()).filter(|&place| is_settled && Some(place) != last_dropped) {
+        if analysis::split::may_join(costs, &chosen, place, budget) {
+            let mut larger = [&chosen[..], &[place]].concat();
+            larger.sort();
+            let tried = measure(&larger)?;
+            if tried.fits != Some(false) && tried.measured.failure.is_none() {
+                (chosen, choice) = (larger, tried);
+            }
+        }
+    }
+    Ok(choice)
+}
+
+fn measure_set(
+    children: &mut Children<'_>,
+    split: &SplitPlan,
+    (compiler, opt): CompilerLevel<'_>,
+    costs: &[MemberCost],
+    set: &[usize],
+    budget: f64,
+    share: f64,
+) -> Result<Choice> {
+    if set.is_empty() {
+        let measured = Cost { is_same_code: true, ..Cost::default() };
+        return Ok(Choice { measured, fits: Some(true), ..Choice::default() });
+    }
+    let members: Vec<&Member> = set.iter().map(|&place| &split.members[place]).collect();
+    let names: Vec<String> = members.iter().map(|member| member.name.clone()).collect();
+    let name = format!("{} with {}", names.join(", "), opt.with(compiler));
+    let mut spec = split.sweep(name, (compiler, opt), vec![(CHOSEN.to_owned(), members, None)]);
+    spec.seed = spec.seed.map(|seed| Seed(seed.derive(set.len() as u64).0 % Seed::LIMIT));
+    let results = children.measure(spec, share)?;
+    let measured = cost(&results, CHOSEN);
+    let builds = &results.sweep.builds;
+    // The first is the spec's baseline, which lacks even what every set has.
+    let recipes = builds.last().and_then(|build| build.recipe().zip(builds[0].recipe()));
+    let added = recipes.map(|(own, baseline)| Additions::of(own, baseline));
     Ok(Choice {
-        members: Vec::new(),
-        expected_pct: 0.0,
-        measured: Cost { is_same_code: true, ..Cost::default() },
-        sweep: None,
-        fits: Some(true),
-        flags: None,
-        cflags: None,
-        ldflags: None,
+        members: names,
+        expected_pct: analysis::split::expected_pct(costs, set),
+        fits: analysis::split::fits(&measured, budget),
+        measured,
+        sweep: Some(results.summary.sweep.job.id.clone()),
+        flags: added
+            .as_ref()
+            .map(|added| format!("{} {}", added.cflags, added.ldflags).trim().to_owned()),
+        cflags: added.as_ref().map(|added| added.cflags.clone()),
+        ldflags: added.map(|added| added.ldflags),
     })
 }

@@ -4,24 +4,50 @@ use crate::probe::member::Target;
 use crate::probe::questions::Questions;
 use crate::{BuildLog, Built, Result};
 
-/// Gives those that it takes only for C++. `usual` are the flags of the profile's settings, which some need.
+/// The flags that a compiler takes for only one language.
+#[derive(Default)]
+pub struct OneLanguage {
+    pub c: Vec<String>,
+    pub cxx: Vec<String>,
+}
+
+/// `usual` are the flags of the profile's settings, which some flags need.
 pub fn check(
     questions: &Questions<'_>,
     usual: &[String],
     own: &[String],
     target: Target,
-) -> Result<Built<Vec<String>>> {
-    let Err(complaint) = questions.accepts(own)? else { return Ok(Ok(Vec::new())) };
-    let is_taken = |language: &str| -> Result<bool> {
+) -> Result<Built<OneLanguage>> {
+    let objection = |language: &str, own: &[String]| -> Result<Option<BuildLog>> {
         let flags = [usual, own, &["-x", language].map(String::from)].concat();
-        let answer = questions.accepts(&flags)?;
-        Ok(answer.err().is_none_or(|log| target == Target::Program && is_for_the_build(&log)))
+        Ok(questions
+            .accepts(&flags)?
+            .err()
+            .filter(|log| target != Target::Program || !is_for_the_build(log)))
     };
-    if is_taken("c")? {
-        return Ok(Ok(Vec::new()));
+    if own.is_empty() {
+        return Ok(Ok(OneLanguage::default()));
     }
-    let named = Vec::from_iter(own.iter().filter(|flag| complaint.0.contains(*flag)).cloned());
-    Ok(if target == Target::Program && is_taken("c++")? { Ok(named) } else { Err(complaint) })
+    let in_c = objection("c", own)?;
+    if target != Target::Program {
+        return Ok(in_c.map_or(Ok(OneLanguage::default()), Err));
+    }
+    let named = |log: &Option<BuildLog>| {
+        Vec::from_iter(
+            own.iter()
+                .filter(|flag| log.as_ref().is_some_and(|log| log.0.contains(*flag)))
+                .cloned(),
+        )
+    };
+    let found = OneLanguage { cxx: named(&in_c), c: named(&objection("c++", own)?) };
+    let Some(complaint) = in_c else { return Ok(Ok(found)) };
+    let without = |others: &[String]| {
+        Vec::from_iter(own.iter().filter(|flag| !others.contains(flag)).cloned())
+    };
+    let is_taken = found.c.iter().all(|flag| !found.cxx.contains(flag))
+        && objection("c", &without(&found.cxx))?.is_none()
+        && objection("c++", &without(&found.c))?.is_none();
+    Ok(if is_taken { Ok(found) } else { Err(complaint) })
 }
 
 /// Whether the flags are only waiting for a link, or for a file of the program's.

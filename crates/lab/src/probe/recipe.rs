@@ -59,12 +59,15 @@ impl<'a> Prober<'a> {
             return Ok(Err(Unsupported::Refused(why).of(format!("-{opt}"))));
         }
         let usual = cflags(Opt::O2, &spelled, &[]);
-        recipe.cxx_only = match own::check(&self.questions, &usual, &profile.cflags, target)? {
-            Ok(cxx_only) => cxx_only,
-            Err(why) => {
-                return Ok(Err(Unsupported::Refused(why).of(shell_words::join(&profile.cflags))));
-            }
-        };
+        (recipe.c_only, recipe.cxx_only) =
+            match own::check(&self.questions, &usual, &profile.cflags, target)? {
+                Ok(only) => (only.c, only.cxx),
+                Err(why) => {
+                    return Ok(Err(
+                        Unsupported::Refused(why).of(shell_words::join(&profile.cflags))
+                    ));
+                }
+            };
         let plain = Recipe { cflags: usual, ..recipe.clone() };
         recipe.cflags = cflags(Opt::O2, &spelled, &profile.cflags);
         recipe.ldflags.extend(profile.ldflags.clone());

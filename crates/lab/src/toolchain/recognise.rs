@@ -40,6 +40,25 @@ pub fn protection(flag: &str) -> Option<(Setting, Level)> {
     })
 }
 
+/// The setting that a flag is about, also where it asks for a level or a part that no profile has.
+pub fn setting(flag: &str) -> Option<Setting> {
+    let families = [
+        ("-fstack-protector", Setting::Protector),
+        ("-fcf-protection", Setting::Cet),
+        ("-D_FORTIFY_SOURCE", Setting::Fortify),
+        ("-fzero-call-used-regs", Setting::ZeroRegs),
+        ("-fsanitize=cfi", Setting::Cfi),
+        ("-fsanitize=address", Setting::Asan),
+        ("-fsanitize=undefined", Setting::Ubsan),
+        ("-fsanitize=bounds", Setting::Ubsan),
+        ("-fsanitize=signed-integer-overflow", Setting::Ubsan),
+        ("-fhardened", Setting::Fhardened),
+    ];
+    let turns_off = ["=none", "=skip", "=0"].iter().any(|end| flag.ends_with(end));
+    let family = families.into_iter().find(|(start, _)| flag.starts_with(start) && !turns_off);
+    protection(flag).map(|(setting, _)| setting).or(family.map(|(_, setting)| setting))
+}
+
 /// The RELRO that some words for the linker ask for.
 pub fn relro<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<Level> {
     let words = Vec::from_iter(words);

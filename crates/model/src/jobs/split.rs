@@ -105,7 +105,7 @@ pub struct Cost {
 }
 
 /// The members that were taken within a budget, and what they cost together.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Choice {
     pub members: Vec<String>,
     /// The sum of their costs alone, by which they were chosen.
@@ -170,6 +170,11 @@ impl SplitPlan {
             .filter(|&(setting, level)| level != Level::Off && !is_common(setting))
             .map(Member::of_setting)
             .collect();
+        // What the compiler does unasked is a member too, unless the baseline has it already.
+        if whole.over_default && !resolve(&spec.baseline)?.over_default {
+            let adds = OwnProfile { extends: Some("default".to_owned()), ..OwnProfile::default() };
+            members.insert(0, Member { name: "default".to_owned(), adds });
+        }
         members.extend(
             options(&whole.cflags)
                 .map(|cflags| Member::of_flags(OwnProfile { cflags, ..OwnProfile::default() })),
@@ -208,7 +213,9 @@ impl SplitPlan {
             settings: whole
                 .settings
                 .iter()
-                .filter(|(setting, _)| is_common(**setting))
+                .filter(|(setting, level)| {
+                    is_common(**setting) || whole.over_default && **level == Level::Off
+                })
                 .map(|(setting, level)| (*setting, *level))
                 .collect(),
             ..OwnProfile::default()
@@ -236,9 +243,11 @@ impl SplitPlan {
                 baseline: baseline.map(str::to_owned).or(self.base.baseline.clone()),
                 ..self.base.clone()
             };
-            for OwnProfile { settings, cflags, ldflags, .. } in
+            for OwnProfile { extends, settings, cflags, ldflags, .. } in
                 members.iter().map(|member| member.adds.clone())
             {
+                own.extends =
+                    own.extends.into_iter().chain(extends).reduce(|a, b| format!("{a}+{b}"));
                 own.settings.extend(settings);
                 own.cflags.extend(cflags);
                 own.ldflags.extend(ldflags);

@@ -93,7 +93,9 @@ pub struct Recipe {
     /// The settings that it turns off, whatever a program's build asks for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub off: Vec<crate::profile::setting::Setting>,
-    /// Those of `cflags` that the compiler takes only for C++.
+    /// Those of `cflags` that the compiler takes only for C, and only for C++.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub c_only: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cxx_only: Vec<String>,
 }

@@ -58,12 +58,12 @@ pub struct CurveSummary {
 impl CurveSummary {
     /// Whether every point has the baseline's code.
     pub fn is_same_code(&self) -> bool {
-        self.verdicts.get(&Verdict::SameCode) == Some(&self.points)
+        self.is_whole() && self.verdicts.keys().all(|verdict| *verdict == Verdict::SameCode)
     }
 
-    /// Whether every point was compared with its baseline, so that its mean stands for them all.
+    /// Whether every point that was not skipped was compared with its baseline, so that its mean stands for them all.
     pub fn is_whole(&self) -> bool {
-        self.verdicts.values().sum::<u32>() == self.points
+        !self.verdicts.is_empty() && self.failures.keys().all(|status| *status == Status::Skipped)
     }
 
     /// As "120 slower, 3 unclear", the commonest first.

@@ -48,8 +48,14 @@ impl Interval {
         Self { value, low: value - half_width, high: value + half_width }
     }
 
+    /// The longer of its two sides.
     pub fn half_width(&self) -> f64 {
-        (self.high - self.low) / 2.0
+        (self.high - self.value).max(self.value - self.low)
+    }
+
+    /// For an overhead in percent. Nothing can save more than all of the time.
+    pub fn possible(&self) -> Self {
+        Self { low: self.low.max(-100.0), ..*self }
     }
 
     /// With so much added at each end.

@@ -31,6 +31,8 @@ pub enum Status {
     Crashed,
     TimedOut,
     WrongOutput,
+    /// A benchmark skipped this case of its own accord, and did so under the baseline too.
+    Skipped,
 }
 
 /// What the subject's machine code shows.

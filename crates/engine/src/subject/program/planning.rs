@@ -175,6 +175,7 @@ impl Programs {
                 .map_err(|error| format!("the commands cannot run in {source}: {error}")),
             _ => snapshot::check(
                 source.as_ref(),
+                *self == Self::Built,
                 *self == Self::Installed || !program.files.is_empty(),
             )
             .map_err(|error| error.to_string()),

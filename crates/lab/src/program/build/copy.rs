@@ -3,10 +3,10 @@
 
 use crate::os::cache;
 use crate::os::process::Cancel;
-use crate::program::build::records::Records;
+use crate::program::build::records::{self, Records};
 use crate::program::build::stamp::Stamp;
 use crate::program::build::wrapper::{self, Wrapper};
-use crate::program::build::{libtool, relocate, snapshot};
+use crate::program::build::{git, libtool, relocate, snapshot};
 use crate::program::shell::{Shell, ShellCommand, Tried};
 use crate::program::version::METHOD_VERSION;
 use crate::runtime::Piece;
@@ -63,7 +63,7 @@ impl BuildPlan<'_> {
                 METHOD_VERSION,
                 snapshot,
                 &program.build,
-                program.optimise,
+                (program.optimise, program.against.is_some()),
                 &program.files,
                 tools,
                 &recipe.cflags,
@@ -99,6 +99,7 @@ impl BuiltCopy {
             .map(|(name, _)| format!("{}/{PIECE}{name}.o", copy.folder.display()))
             .collect();
         wrapper.counts_calls = plan.counts_calls;
+        wrapper.source = plan.program.source.as_ref().map(PathBuf::from);
         wrapper.optimises = plan.program.optimise;
         if let Some((_, setups)) =
             copy.load::<(String, _)>("owner.json").filter(|(last, _)| last == owner)
@@ -197,6 +198,9 @@ impl BuiltCopy {
 
     fn build(&self, plan: &BuildPlan<'_>, shell: &Shell) -> Result<Option<Failure>> {
         snapshot::unpack(plan.snapshot, &self.tree, &shell.workshop.cancel)?;
+        // Beside a revision, what the user's own builds left must not stand in for what this one makes.
+        let ignored = plan.program.against.as_ref().map(|_| git::Ignored::set_aside(&self.tree));
+        let ignored = ignored.transpose().doing("write in the cache")?;
         for (name, text) in &plan.program.files {
             let path = self.tree.join(name);
             let written = fs::create_dir_all(path.parent().unwrap_or(&self.tree))
@@ -216,6 +220,7 @@ impl BuiltCopy {
         if let Some(failure) = ended.failure("the build") {
             return Ok(Some(Failure { status: Status::BuildFailed, ..failure }));
         }
+        ignored.map(git::Ignored::put_back).transpose().doing("write in the cache")?;
         libtool::unwrap_programs(&self.tree).doing("write in the cache")?;
         self.store("usage.json", &ended.usage)?;
         self.store("system.json", &Stamp::of(&self.records(), plan.compiler, &shell.workshop)?)?;
@@ -225,8 +230,10 @@ impl BuiltCopy {
     /// The wrapper applies every flag anyway. These are for builds that act on what they see.
     fn flag_variables(&self, recipe: &Recipe) -> Vec<(&'static str, String)> {
         let plain = |flags: &[String]| {
-            let flags =
-                flags.iter().filter(|flag| !recipe.cxx_only.contains(flag)).map(String::as_str);
+            let flags = flags
+                .iter()
+                .filter(|flag| !recipe.c_only.contains(flag) && !recipe.cxx_only.contains(flag))
+                .map(String::as_str);
             Vec::from_iter(flags.filter(|flag| wrapper::is_passed_in_variables(flag))).join(" ")
         };
         let keeps_own_level = !recipe.cflags.iter().any(|flag| flag.starts_with("-O"))
@@ -308,6 +315,24 @@ impl BuiltCopy {
             let inner = original.path().strip_prefix(&originals).expect("found in it");
             fs::rename(original.path(), self.tree.join(inner)).doing("write in the cache")
         })
+    }
+
+    /// A hash of some of its files, less its `binaries`, that is the same in any copy with their like.
+    pub fn digest_of(
+        &self,
+        files: impl IntoIterator<Item = PathBuf>,
+        binaries: &[String],
+    ) -> String {
+        let own_name = regex::bytes::Regex::new(&self.key).expect("a key is hexadecimal");
+        let describe = |file: PathBuf| {
+            let name = file
+                .strip_prefix(&self.tree)
+                .ok()
+                .filter(|name| binaries.iter().all(|binary| *name != Path::new(binary)))?;
+            let bytes = fs::read(Some(&file).filter(|file| file.is_file())?).ok()?;
+            Some(format!("{name:?} {}", records::digest(&own_name.replace_all(&bytes, b""))))
+        };
+        cache::key(String::from_iter(files.into_iter().filter_map(describe)))
     }
 
     /// What its build took.

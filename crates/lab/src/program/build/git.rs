@@ -7,14 +7,18 @@ use crate::os::path;
 use crate::os::process::{self, Cancel, Limits};
 use crate::{BuildLog, Built, Doing, Error, Result};
 use model::sweep::revision::Revision;
-use std::fs;
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 /// The name of that repository in a snapshot.
 pub(super) const STAND_IN: &str = ".coalmine-git";
 /// The file in it that holds the source's folder within the original.
 const PREFIX: &str = "coalmine-prefix";
+/// The files in it that list what the original ignores, and what it has added since its commit.
+const IGNORED: &str = "coalmine-ignored";
+const ADDED: &str = "coalmine-added";
 
 const TIME: Duration = Duration::from_secs(600);
 const MOST_OUTPUT: usize = 64 << 20;
@@ -24,7 +28,7 @@ pub enum BadRevision {
     #[error("`git` was not found on PATH; install it")]
     NoGit,
     #[error(
-        "{folder} is in no git repository with a commit, so it has no revision to compare with ({said})"
+        "{folder} is in no git repository with a commit ({said}); commit the source first, or leave --against out"
     )]
     NoRepository { folder: String, said: String },
     #[error(
@@ -33,6 +37,10 @@ pub enum BadRevision {
     Unknown(String),
     #[error("the source's folder, {folder}, does not exist in `{name}`; choose a later revision")]
     NoFolder { folder: String, name: String },
+    #[error(
+        "the submodule {path} is at another commit in `{name}`, and only the present one can be built; build both yourself, and compare them with `coalmine versus`"
+    )]
+    Submodule { path: String, name: String },
 }
 
 fn git(folder: &Path, words: &[&str], cancel: &Cancel) -> Result<Built<String>> {
@@ -45,12 +53,17 @@ fn git(folder: &Path, words: &[&str], cancel: &Cancel) -> Result<Built<String>> 
     Ok(if finished.failure.is_none() { Ok(output) } else { Err(BuildLog(output)) })
 }
 
+/// In two steps, as a name such as `:/text` takes no suffix.
 fn commit_of(folder: &Path, name: &str, cancel: &Cancel) -> Result<Built<String>> {
-    git(
-        folder,
-        &["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")],
-        cancel,
-    )
+    let resolve =
+        |name: &str| git(folder, &["rev-parse", "--verify", "--end-of-options", name], cancel);
+    resolve(name)?
+        .map_or_else(|log| Ok(Err(log)), |object| resolve(&format!("{object}^{{commit}}")))
+}
+
+/// Whether git ignores a file of a source, which is then probably generated.
+pub fn ignores(source: &Path, file: &str) -> bool {
+    matches!(git(source, &["check-ignore", "--quiet", file], &Cancel::default()), Ok(Ok(_)))
 }
 
 /// Finds the commit that a name stands for, and the one that the source is at.
@@ -81,6 +94,17 @@ pub fn revision(
             name: name.to_owned(),
         }));
     }
+    let differences = git(
+        source,
+        &["diff-index", "--raw", "--ignore-submodules=dirty", &commit, "--", "."],
+        cancel,
+    )?;
+    // That is the mode of a submodule, and the line ends with its path.
+    let moved =
+        differences.iter().flat_map(|lines| lines.lines()).find(|line| line.starts_with(":160000"));
+    if let Some((_, path)) = moved.and_then(|line| line.split_once('\t')) {
+        return Ok(Err(BadRevision::Submodule { path: path.to_owned(), name: name.to_owned() }));
+    }
     let changes = git(source, &["status", "--porcelain", "--untracked-files=no", "."], cancel)?;
     Ok(Ok(Revision {
         name: name.to_owned(),
@@ -91,7 +115,12 @@ pub fn revision(
 }
 
 /// Fills a folder with the stand-in for a source's repository. False if git does not track the source.
-pub(super) fn write_stand_in(source: &Path, to: &Path, cancel: &Cancel) -> Result<bool> {
+pub(super) fn write_stand_in(
+    source: &Path,
+    to: &Path,
+    is_copied: impl Fn(&Path) -> bool,
+    cancel: &Cancel,
+) -> Result<bool> {
     if path::locate("git").is_none()
         || !source.ancestors().any(|folder| folder.join(".git").exists())
     {
@@ -105,6 +134,10 @@ pub(super) fn write_stand_in(source: &Path, to: &Path, cancel: &Cancel) -> Resul
     let common = source.join(common);
     let tags =
         ask("for-each-ref --format=%(objectname)%20%(refname) refs/tags")?.unwrap_or_default();
+    let list = |line: &str| -> Result<String> {
+        let names = ask(line)?.unwrap_or_default();
+        Ok(Vec::from_iter(names.split('\0').filter(|name| is_copied(name.as_ref()))).join("\0"))
+    };
     let hash = if head.len() > 40 { "sha256" } else { "sha1" };
     let files = [
         ("HEAD", format!("{head}\n")),
@@ -115,6 +148,8 @@ pub(super) fn write_stand_in(source: &Path, to: &Path, cancel: &Cancel) -> Resul
         ("packed-refs", tags.lines().map(|line| format!("{line}\n")).collect()),
         ("objects/info/alternates", format!("{}\n", common.join("objects").display())),
         (PREFIX, prefix.concat()),
+        (IGNORED, list("ls-files -z --others --ignored --exclude-standard")?),
+        (ADDED, list("diff-index -z --cached --name-only --diff-filter=A --relative HEAD")?),
     ];
     let shallow = fs::read_to_string(common.join("shallow")).ok().map(|text| ("shallow", text));
     let write = || {
@@ -122,6 +157,35 @@ pub(super) fn write_stand_in(source: &Path, to: &Path, cancel: &Cancel) -> Resul
         files.into_iter().chain(shallow).try_for_each(|(name, text)| fs::write(to.join(name), text))
     };
     write().doing("write in the cache").map(|()| true)
+}
+
+/// The paths in one of the lists of a copy's repository.
+fn listed(copy: &Path, list: &str) -> Vec<String> {
+    let names = fs::read_to_string(copy.join(".git").join(list)).unwrap_or_default();
+    names.split('\0').filter(|name| !name.is_empty()).map(str::to_owned).collect()
+}
+
+/// The files of a copy that git ignores, while they are kept from its build.
+pub(super) struct Ignored(Vec<[PathBuf; 2]>);
+
+impl Ignored {
+    pub fn set_aside(copy: &Path) -> io::Result<Self> {
+        let aside = copy.with_file_name("ignored");
+        fs::create_dir_all(&aside)?;
+        let places = listed(copy, IGNORED).into_iter().enumerate();
+        let places = places.map(|(index, name)| [copy.join(name), aside.join(index.to_string())]);
+        Ok(Self(places.filter(|[own, aside]| fs::rename(own, aside).is_ok()).collect()))
+    }
+
+    /// Returns those that the build did not make, such as a benchmark's input.
+    pub fn put_back(self) -> io::Result<()> {
+        let is_wanted = |[own, aside]: &&[PathBuf; 2]| {
+            own.symlink_metadata().is_err()
+                && own.parent().is_some_and(Path::is_dir)
+                && aside.exists()
+        };
+        self.0.iter().filter(is_wanted).try_for_each(|[own, aside]| fs::rename(aside, own))
+    }
 }
 
 /// The tree of the source's folder in a commit.
@@ -142,13 +206,22 @@ pub(super) fn activate(copy: &Path, cancel: &Cancel) -> Result<()> {
 /// Takes the tracked files of an activated copy to a commit, and makes a snapshot of it again.
 pub(super) fn check_out(copy: &Path, commit: &str, cancel: &Cancel) -> Result<()> {
     let repository = copy.join(".git");
+    for added in listed(copy, ADDED) {
+        let _ = fs::remove_file(copy.join(added));
+    }
     let checked_out = match repository.exists() {
         true => git(copy, &["read-tree", "-u", "--reset", &tree_of(copy, commit)], cancel)?,
         false => Err(BuildLog("git does not track the source; commit it".to_owned())),
     };
     checked_out
         .map_err(|log| Error::failed(BuildLog(format!("cannot check out {commit}: {log}"))))?;
+    // What is ignored now may have been tracked then.
+    let tracked = git(copy, &["ls-files", "-z"], cancel)?.unwrap_or_default();
+    let tracked = HashSet::<&str>::from_iter(tracked.split('\0'));
+    let mut ignored = listed(copy, IGNORED);
+    ignored.retain(|name| !tracked.contains(name.as_str()));
     fs::write(repository.join("HEAD"), format!("{commit}\n"))
+        .and_then(|()| fs::write(repository.join(IGNORED), ignored.join("\0")))
         .and_then(|()| fs::rename(&repository, copy.join(STAND_IN)))
         .doing("write in the cache")
 }

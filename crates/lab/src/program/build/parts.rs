@@ -1,6 +1,7 @@
 //! Finds out, for each object that a linker took, whether it was compiled under the profile.
 
 use crate::program::build::records::{ObjectCode, Record, Treatment, Unit, is_bitcode};
+use crate::program::build::snapshot::STALE;
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectKind, ObjectSection, ObjectSymbol, SymbolKind};
 use regex::Regex;
@@ -28,14 +29,16 @@ pub enum Origin<'a> {
     Bypassed,
     /// The build made it from assembly or another language.
     OtherTool,
-    /// It is older than the build.
+    /// It came compiled with the source, as an object or as a compiler's assembly.
+    InSource,
+    /// It is from elsewhere, and older than the build.
     Prebuilt,
 }
 
 /// The units of one build.
 pub struct Units<'a> {
     by_code: HashMap<&'a str, &'a Unit>,
-    /// By the name of the source, which is all that objects still tell after they were merged or assembled.
+    /// By the name of the source, which is all that objects still tell after they were merged.
     by_source: HashMap<String, &'a Unit>,
     to_assembly: HashSet<String>,
     start: SystemTime,
@@ -51,9 +54,11 @@ impl<'a> Units<'a> {
         };
         for record in records {
             let Record::Compiled(unit) = record else { continue };
-            match &unit.object {
-                Some(code) => _ = units.by_code.insert(&code.digest, unit),
-                None => _ = units.to_assembly.insert(unit.source.file_name()),
+            if let Some(code) = &unit.code {
+                let known = units.by_code.entry(&code.digest).or_insert(unit);
+                // Assembly that the wrapper compiled itself has the flags.
+                *known = if known.treatment == Treatment::Assembly { unit } else { known };
+                units.to_assembly.extend(unit.stops_at_assembly.then(|| unit.source.file_name()));
             }
             units.by_source.insert(unit.source.file_name(), unit);
         }
@@ -65,7 +70,7 @@ impl<'a> Units<'a> {
     }
 
     pub fn is_made_by_the_build(&self, file: &Path) -> bool {
-        file.metadata().and_then(|about| about.modified()).is_ok_and(|date| date >= self.start)
+        date(file).is_some_and(|date| date >= self.start)
     }
 
     /// `trace` is what a linker that ran in `folder` printed for `--trace`.
@@ -85,13 +90,11 @@ impl<'a> Units<'a> {
         };
         let is_made = self.is_made_by_the_build(file);
         let Ok(archive) = ArchiveFile::parse(&*bytes) else {
-            return Vec::from_iter(
-                self.origin(&bytes, is_made).map(|origin| Part { name, origin }),
-            );
+            return Vec::from_iter(self.origin(&bytes, file).map(|origin| Part { name, origin }));
         };
         let part = |member: &str, bytes: &[u8]| {
             let name = if is_made { format!("{name}({member})") } else { name.clone() };
-            Some(Part { name, origin: self.origin(bytes, is_made)? })
+            Some(Part { name, origin: self.origin(bytes, file)? })
         };
         if archive.is_thin() {
             let read = |member: &str| {
@@ -106,27 +109,46 @@ impl<'a> Units<'a> {
     }
 
     /// `None` for what is no object, or has no code.
-    fn origin(&self, bytes: &[u8], is_made: bool) -> Option<Origin<'a>> {
+    fn origin(&self, bytes: &[u8], path: &Path) -> Option<Origin<'a>> {
         let file = object::File::parse(bytes).ok();
         if file.as_ref().is_some_and(|file| file.kind() != ObjectKind::Relocatable) {
             return None;
         }
         let known = self.by_code.get(&*ObjectCode::of(bytes)?.digest).copied();
         let sources = file.as_ref().map(sources).unwrap_or_default();
-        let by_name = Vec::from_iter(sources.iter().map(|name| {
-            self.by_source
-                .get(name)
-                .filter(|_| sources.len() > 1 || self.to_assembly.contains(name))
-        }));
-        Some(match (known, by_name.first()) {
-            (Some(unit), _) if unit.treatment != Treatment::Assembly => Origin::Wrapper(unit),
-            (_, Some(Some(unit))) if by_name.iter().all(Option::is_some) => Origin::Wrapper(unit),
-            (Some(unit), _) => Origin::Wrapper(unit),
-            _ if !is_made => Origin::Prebuilt,
-            _ if is_bitcode(bytes) || file.as_ref().is_some_and(is_from_c) => Origin::Bypassed,
-            _ => Origin::OtherTool,
+        let is_signed = is_bitcode(bytes) || file.as_ref().is_some_and(is_from_c);
+        let is_compiler_output =
+            is_signed && !sources.iter().all(|name| self.to_assembly.contains(name));
+        Some(match known.or_else(|| self.merged(file.as_ref()?, &sources)) {
+            Some(unit) if unit.treatment == Treatment::Assembly && is_compiler_output => {
+                let assembly = unit.again.folder.path().join(unit.source.path());
+                let is_old = assembly.exists() && !self.is_made_by_the_build(&assembly);
+                if is_old { Origin::InSource } else { Origin::Bypassed }
+            }
+            Some(unit) => Origin::Wrapper(unit),
+            None if date(path) == Some(STALE) => Origin::InSource,
+            None if !self.is_made_by_the_build(path) => Origin::Prebuilt,
+            None if is_signed || !sources.is_empty() => Origin::Bypassed,
+            None => Origin::OtherTool,
         })
     }
+
+    /// One of the units in an object that `ld -r` made, if all of its code can be theirs.
+    fn merged(&self, file: &object::File<'_>, sources: &[String]) -> Option<&'a Unit> {
+        // The wrapper gives each function a section of its own, so only assembly stays in this one.
+        let has_plain_code = file.section_by_name(".text").is_some_and(|text| text.size() > 0);
+        let has_assembly =
+            self.by_source.values().any(|unit| unit.treatment == Treatment::Assembly);
+        let units: Option<Vec<_>> =
+            sources.iter().map(|name| self.by_source.get(name).copied()).collect();
+        let is_merged =
+            file.symbols().filter(|symbol| symbol.kind() == SymbolKind::File).count() > 1;
+        units.filter(|_| is_merged && (!has_plain_code || has_assembly))?.first().copied()
+    }
+}
+
+fn date(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|about| about.modified()).ok()
 }
 
 /// The file that a line of a trace names, and the member of it. Each linker has its own form.

@@ -27,17 +27,25 @@ pub fn bypassed(parts: &[Part<'_>]) -> Option<String> {
     names(parts, |origin| matches!(origin, Origin::Bypassed))
 }
 
+/// The parts of the source that came compiled, and so might have changed under the flags.
+pub fn stale(parts: &[Part<'_>]) -> Option<String> {
+    names(parts, |origin| matches!(origin, Origin::InSource))
+}
+
 pub fn is_optimised(parts: &[Part<'_>]) -> bool {
     units(parts).any(|unit| unit.is_optimised)
 }
 
 pub fn notes(parts: &[Part<'_>]) -> Vec<String> {
     let has = |origin: &Origin<'_>, treatment| matches!(origin, Origin::Wrapper(unit) if unit.treatment == treatment);
-    let prebuilt = names(parts, |origin| matches!(origin, Origin::Prebuilt));
+    let prebuilt = names(parts, |origin| matches!(origin, Origin::Prebuilt | Origin::InSource));
     let foreign = names(parts, |origin| {
         matches!(origin, Origin::OtherTool) || has(origin, Treatment::Assembly)
     });
     let left_alone = names(parts, |origin| has(origin, Treatment::LeftAlone));
+    let is_preprocessed = |unit: &Unit| unit.source.ends_with(".i") || unit.source.ends_with(".ii");
+    let preprocessed =
+        names(parts, |origin| matches!(origin, Origin::Wrapper(unit) if is_preprocessed(unit)));
     let defaulted = units(parts).any(|unit| unit.got_default_level);
     let notes = [
         prebuilt.map(|names| {
@@ -49,6 +57,11 @@ pub fn notes(parts: &[Part<'_>]) -> Vec<String> {
             .map(|names| format!("The flags do not reach assembly or other languages: {names}.")),
         left_alone.map(|names| {
             format!("Freestanding code cannot take a protection, and was left alone: {names}.")
+        }),
+        preprocessed.map(|names| {
+            format!(
+                "FORTIFY and other macros reach {names} only if the build preprocesses with $CC -E."
+            )
         }),
         defaulted.then(|| "Where the build names no optimisation level, -O2 was used.".to_owned()),
     ];

@@ -25,8 +25,9 @@ pub enum Record {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Unit {
     pub source: Word,
-    /// `None` if it was compiled only as far as assembly.
-    pub object: Option<ObjectCode>,
+    /// `None` if it holds only data.
+    pub code: Option<ObjectCode>,
+    pub stops_at_assembly: bool,
     pub treatment: Treatment,
     pub is_optimised: bool,
     /// Whether the build named no level, and it got the default.
@@ -58,7 +59,7 @@ pub enum Treatment {
     Assembly,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct ObjectCode {
     /// A hash of its machine code, which survives stripping and the renaming of symbols.
     pub digest: String,

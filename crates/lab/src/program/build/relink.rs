@@ -41,9 +41,8 @@ impl Linker {
         for record in copy.records().all() {
             match record {
                 Record::Linked(link) => links.push(link),
-                Record::Compiled(unit) => all.extend(
-                    unit.object.into_iter().flat_map(|code| code.sections).filter(is_plain),
-                ),
+                Record::Compiled(unit) => all
+                    .extend(unit.code.into_iter().flat_map(|code| code.sections).filter(is_plain)),
                 Record::Searched(_) => {}
             }
         }

@@ -4,10 +4,12 @@ use crate::os::cache;
 use crate::os::process::Cancel;
 use crate::os::scratch::Scratch;
 use crate::program::build::git;
+use crate::program::build::records::is_bitcode;
 use crate::{Doing, Error, Result};
 use model::sweep::revision::Revision;
 use model::{limits, units};
 use sha2::{Digest, Sha256};
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
@@ -15,7 +17,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 /// The date given to compiled files that came with the source, so that a build remakes them.
-const STALE: SystemTime = SystemTime::UNIX_EPOCH;
+pub(super) const STALE: SystemTime = SystemTime::UNIX_EPOCH;
 
 #[derive(Debug, thiserror::Error)]
 pub enum BadSource {
@@ -29,6 +31,8 @@ pub enum BadSource {
     Changed(PathBuf),
     #[error("{} holds no file to copy; name the folder of the source itself, and not that of a build or the cache", .0.display())]
     Empty(PathBuf),
+    #[error("{} is a configured build folder, and building a copy of it would write to it; run coalmine in the source's folder, or name that with --source", .0.display())]
+    BuildFolder(PathBuf),
 }
 
 enum Item {
@@ -46,7 +50,10 @@ struct Listing {
 }
 
 /// Refuses a source that cannot be copied, without reading its files.
-pub fn check(source: &Path, may_be_empty: bool) -> Result<PathBuf, BadSource> {
+pub fn check(source: &Path, is_built: bool, may_be_empty: bool) -> Result<PathBuf, BadSource> {
+    if is_built && is_build_folder(source) {
+        return Err(BadSource::BuildFolder(source.to_owned()));
+    }
     let listing = list(source, cache::root().into_iter().collect())?;
     match may_be_empty || listing.items.iter().any(|(_, item)| matches!(item, Item::File(_))) {
         true => Ok(listing.root),
@@ -215,7 +222,7 @@ pub(crate) fn compiled(path: &Path) -> Option<Compiled> {
     match start {
         [0x7f, b'E', b'L', b'F', .., 2 | 3, 0] => Some(Compiled::Linked),
         [0x7f, b'E', b'L', b'F', .., 1, 0] => Some(Compiled::Part),
-        _ => start.starts_with(b"!<arch>\n").then_some(Compiled::Part),
+        _ => (start.starts_with(b"!<arch>\n") || is_bitcode(&start)).then_some(Compiled::Part),
     }
 }
 
@@ -235,7 +242,9 @@ pub(crate) fn take(
     let excluded = database.canonicalize().into_iter().chain([cache::root()?]).collect();
     let mut listing = list(source, excluded).map_err(Error::failed)?;
     let stand_in = Scratch::new()?;
-    if git::write_stand_in(&listing.root, stand_in.path(), cancel)? {
+    let copied =
+        HashSet::<PathBuf>::from_iter(listing.items.iter().map(|(place, _)| place.clone()));
+    if git::write_stand_in(&listing.root, stand_in.path(), |path| copied.contains(path), cancel)? {
         listing.add(stand_in.path(), git::STAND_IN.into()).map_err(Error::failed)?;
         listing.items.sort_by(|a, b| a.0.cmp(&b.0));
     }

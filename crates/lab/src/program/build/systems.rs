@@ -1,6 +1,7 @@
 //! Recognises a project's build system, and gives the command that builds it optimised.
 
 use crate::os::path;
+use crate::program::build::git;
 use std::path::Path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,17 +60,19 @@ pub enum NoSystem {
 }
 
 /// Where a project has several, the place of the program in `command` chooses.
-pub fn recognise(source: &Path, command: &str) -> Result<System, NoSystem> {
+/// `is_afresh` says that files which git ignores will be kept from the build.
+pub fn recognise(source: &Path, command: &str, is_afresh: bool) -> Result<System, NoSystem> {
     let mut systems = SYSTEMS;
     // CMake may have written the Makefile.
     if !command.contains("build/") && !source.join("CMakeCache.txt").exists() {
         systems.rotate_left(APART);
     }
-    let found = Vec::from_iter(
-        systems
-            .into_iter()
-            .filter(|system| system.signs.iter().any(|sign| source.join(sign).is_file())),
-    );
+    let found = Vec::from_iter(systems.into_iter().filter(|system| {
+        system
+            .signs
+            .iter()
+            .any(|sign| source.join(sign).is_file() && !(is_afresh && git::ignores(source, sign)))
+    }));
     let first = *found.first().ok_or_else(|| NoSystem::NotFound(source.display().to_string()))?;
     // Only CMake and Meson put the program in the same place.
     let alike = found.into_iter().filter(|other| {

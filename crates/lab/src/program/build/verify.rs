@@ -6,7 +6,7 @@ use crate::os::workshop::Workshop;
 use crate::program::build::copy::{BuiltCopy, PIECE};
 use crate::program::build::parts::{self, Part, Units};
 use crate::program::build::reach;
-use crate::program::build::records::{Identity, Record};
+use crate::program::build::records::{self, Identity, Record};
 use crate::program::build::relink::Linker;
 use crate::program::build::snapshot::Compiled;
 use crate::program::shell::Tried;
@@ -16,6 +16,7 @@ use model::sweep::build::Recipe;
 use model::sweep::runs::{Coverage, Failure};
 use model::sweep::variant::Status;
 use model::units::listed;
+use object::read::elf::FileHeader;
 use object::{Object, ObjectSection};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -25,6 +26,10 @@ use std::time::Instant;
 pub struct Verified {
     /// Those that the build made, and that can be linked again.
     pub binaries: Vec<String>,
+    /// Those that it made, and then added to. A new link would lose that, so they keep their one layout.
+    pub altered: Vec<String>,
+    /// C or C++ of the program's that runs and did not get the flags. Equal code then proves nothing.
+    pub unreached: Option<String>,
     pub coverage: Coverage,
     /// Equal for two builds when what is loaded, and how, is the same.
     pub fingerprint: String,
@@ -72,11 +77,14 @@ pub fn verify(
     for name in used {
         let original = copy.original(name);
         let Some(link) = linker.link_of(&original) else {
-            if units.is_made_by_the_build(&original) && is_c_library(name, &original) {
+            let is_c = units.is_made_by_the_build(&original) && is_from_c(&original);
+            if is_c && name.contains(".so") {
                 return refuse(format!(
                     "{name} was not linked through coalmine's wrapper; {ADVICE}"
                 ));
             }
+            // It may be a tool that is meant to stay as it is, such as a server's client.
+            verified.unreached = verified.unreached.or(is_c.then(|| name.clone()));
             verified.notes.push(format!("{name} is used, but was not linked through coalmine's wrapper, so the flags may not have reached it."));
             continue;
         };
@@ -113,13 +121,20 @@ pub fn verify(
         }
         let mut bytes = std::fs::read(&output).doing("read what was linked")?;
         let _ = std::fs::remove_file(output);
+        let mut built = std::fs::read(&original).doing("read what was built")?;
+        let is_altered = is_altered(&built, &bytes);
         blank(&mut bytes, &copy.key);
         let expected = if link.is_left_alone { &Settings::new() } else { &recipe.expected };
         match look(&bytes, expected, link.is_library, &mut verified) {
             Ok(marks) => shown.extend(marks),
             Err(why) => return refuse(format!("{name} {why}")),
         }
-        verified.binaries.push(name.clone());
+        if is_altered {
+            blank(&mut built, &copy.key);
+            verified.fingerprint += &records::digest(&built);
+            verified.notes.push(format!("The build changes {name} after its link, so it is timed in one layout, which alone can move a program by several percent."));
+        }
+        if is_altered { &mut verified.altered } else { &mut verified.binaries }.push(name.clone());
         verified.overruled.extend(link.overruled.clone());
     }
     // These are coalmine's own.
@@ -127,7 +142,7 @@ pub fn verify(
     if let Some(names) = reach::bypassed(&parts) {
         return refuse(format!("{names} did not go through coalmine's wrapper; {ADVICE}"));
     }
-    if verified.binaries.is_empty() {
+    if verified.binaries.is_empty() && verified.altered.is_empty() {
         return refuse(match used.first() {
             Some(name) => format!("{name} was not linked through coalmine's wrapper; {ADVICE}"),
             None => "the benchmark ran nothing that the build made; name the program by its path in the copy, as in ./program".to_owned(),
@@ -173,15 +188,41 @@ fn passed_over(
     })
 }
 
-fn is_c_library(name: &str, path: &Path) -> bool {
-    let is_from_c =
-        |bytes: Vec<u8>| object::File::parse(&*bytes).is_ok_and(|file| parts::is_from_c(&file));
-    name.contains(".so") && std::fs::read(path).is_ok_and(is_from_c)
+fn is_from_c(path: &Path) -> bool {
+    std::fs::read(path)
+        .is_ok_and(|bytes| object::File::parse(&*bytes).is_ok_and(|file| parts::is_from_c(&file)))
+}
+
+/// Whether a binary has sections that its link did not give it, or bytes past its end.
+fn is_altered(binary: &[u8], linked: &[u8]) -> bool {
+    let (Ok(own), Ok(linked)) = (object::File::parse(binary), object::File::parse(linked)) else {
+        return false;
+    };
+    let is_added = |name: &str| {
+        !name.is_empty() && !name.starts_with(".gnu") && linked.section_by_name(name).is_none()
+    };
+    let table_end = match &own {
+        object::File::Elf64(file) => {
+            file.elf_header().e_shoff(file.endian()) + 64 * file.elf_section_table().len() as u64
+        }
+        object::File::Elf32(file) => {
+            u64::from(file.elf_header().e_shoff(file.endian()))
+                + 40 * file.elf_section_table().len() as u64
+        }
+        _ => return false,
+    };
+    let ends =
+        own.sections().filter_map(|section| section.file_range()).map(|(start, size)| start + size);
+    // A linker may round the file's size up.
+    let tail = binary.get(ends.fold(table_end, u64::max) as usize..).unwrap_or_default();
+    tail.iter().any(|byte| *byte != 0)
+        || own.sections().any(|section| section.name().is_ok_and(is_added))
 }
 
 /// Adds what a reader must know of binaries that passed.
 fn describe(verified: &mut Verified, recipe: &Recipe, parts: &[Part<'_>], records: &[Record]) {
     verified.overruled.extend(reach::overruled(parts));
+    verified.unreached = verified.unreached.take().or(reach::stale(parts));
     verified.is_optimised = reach::is_optimised(parts);
     let notes = &mut verified.notes;
     notes.extend(reach::notes(parts));
@@ -270,6 +311,11 @@ fn look(
                 (setting, found) => WrongBinary::Setting { setting, found, asked: *asked },
             });
         }
+    }
+    if expected.get(&Setting::GlibcxxAssertions) == Some(&Level::Off)
+        && image.mentions("_ZSt21__glibcxx_assert_fail")
+    {
+        verified.notes.push("libstdc++'s assertions are in the code though they were turned off. The source defines _GLIBCXX_ASSERTIONS itself, or they come from a static library.".to_owned());
     }
     image.count_into(&mut verified.coverage);
     verified.fingerprint += &format!(

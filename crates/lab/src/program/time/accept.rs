@@ -37,6 +37,17 @@ pub fn accept(ran: &Ran, cell: &Cell, role: Role, figures: &[&Figure], clock: Cl
         let wants_cpu = clock == Clock::Cpu || figure.quantity != reading.quantity;
         reading.value.clone().map(|value| reading.by_cpu.filter(|_| wants_cpu).unwrap_or(value))
     };
+    // A case that fails and has no row of its own to say so must not go unnoticed.
+    let unknown = ran
+        .readings
+        .iter()
+        .filter(|reading| figures.iter().all(|figure| figure.params != reading.params));
+    if let Some(failure) = unknown
+        .filter_map(|reading| reading.value.as_ref().err())
+        .find(|failure| failure.status != Status::Skipped)
+    {
+        return Err(failure.clone());
+    }
     let mut run = Run::new(ran.usage, Vec::new());
     for (place, value) in figures.iter().map(value).enumerate() {
         run.values.push(value.clone().unwrap_or(1.0));

@@ -121,13 +121,20 @@ mod tests {
                 },
                 output: String::new(),
                 prints_times: false,
+                last_words: String::new(),
                 readings: Vec::new(),
             },
             behaviour: Behaviour { waiting_ns: waiting * 1e6, ..Behaviour::default() },
             seconds: wall / 1e3,
         };
         let runs = runs.iter().map(run).collect();
-        Untimed { runs, verified: Default::default(), is_movable: true, link_seconds: 0.0 }
+        Untimed {
+            runs,
+            verified: Default::default(),
+            inputs: None,
+            is_movable: true,
+            link_seconds: 0.0,
+        }
     }
 
     #[test]

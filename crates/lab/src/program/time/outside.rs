@@ -9,6 +9,7 @@ use crate::program::time::behaviour::{Stat, processes, threads};
 use crate::program::time::round::Rival;
 use crate::{Doing, Result};
 use indexmap::IndexMap;
+use model::subject::program::Benchmark;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, thread};
@@ -45,7 +46,7 @@ pub fn note(
         // What a short run with figures of its own does besides is not in those figures.
         let is_enough = looks.values().sum::<f64>() >= ENOUGH_LOOKS || benchmark.read.is_some();
         if started.finish()?.is_err() || is_enough || clock::seconds_since(start) > MOST_SECONDS {
-            return Ok(describe(&benchmark.name, looks));
+            return Ok(describe(benchmark, looks));
         }
     }
 }
@@ -129,7 +130,7 @@ fn mapping(line: &str) -> Option<(std::ops::Range<u64>, &Path)> {
     ))
 }
 
-fn describe(benchmark: &str, mut looks: Looks) -> Option<String> {
+fn describe(benchmark: &Benchmark, mut looks: Looks) -> Option<String> {
     let all: f64 = looks.values().sum();
     let share = 1.0 - looks.shift_remove(&None).unwrap_or_default() / all;
     // One look is worth at most one draw, and a long run has a few hundred.
@@ -145,8 +146,13 @@ fn describe(benchmark: &str, mut looks: Looks) -> Option<String> {
             .filter(|(_, seen)| *seen > 0.05 * all)
             .filter_map(|(place, _)| place),
     );
+    let effect = match benchmark.read {
+        None => "the cost to the program's own code is larger than its overhead shows",
+        Some(_) => "whatever of that time is in its figures dilutes their overhead",
+    };
     Some(format!(
-        "`{benchmark}` spends about {:.0}% of its time outside the rebuilt code ({}). No flag reaches there, so the cost to the program's own code is larger than its overhead shows.",
+        "`{}` spends about {:.0}% of its time outside the rebuilt code ({}). No flag reaches there, so {effect}.",
+        benchmark.name,
         (share * 20.0).round() * 5.0,
         places.join(", ")
     ))
@@ -160,15 +166,15 @@ mod tests {
     fn only_a_share_that_is_surely_large_is_told() {
         let looks = |own, libc| Looks::from([(None, own), (Some("libc.so.6".to_owned()), libc)]);
         assert!(
-            describe("b", looks(40.0, 60.0))
+            describe(&Benchmark::default(), looks(40.0, 60.0))
                 .unwrap()
                 .contains("about 60% of its time outside the rebuilt code (libc.so.6)")
         );
         assert_eq!(
             [
-                describe("b", looks(62.0, 38.0)),
-                describe("b", looks(1.0, 5.0)),
-                describe("b", Looks::new())
+                describe(&Benchmark::default(), looks(62.0, 38.0)),
+                describe(&Benchmark::default(), looks(1.0, 5.0)),
+                describe(&Benchmark::default(), Looks::new())
             ],
             [None, None, None]
         );

@@ -25,9 +25,9 @@ pub(super) struct Rehearsal {
 #[derive(Debug, thiserror::Error)]
 pub enum Mistake {
     #[error(
-        "{place}, {log}\nThe build was `{build}`, in a copy of the source. Mend it, or give another with --build."
+        "{place}, {log}\nThe build was `{build}`, in a copy of the source's folder alone{note}. Mend it, or give another --build or --source."
     )]
-    Build { place: String, log: String, build: String },
+    Build { place: String, log: String, build: String, note: &'static str },
     #[error(
         "{place}, there is no `{program}` after the build, which made {made}. Name the program by its path in the source."
     )]
@@ -90,6 +90,10 @@ impl Rehearsal {
                 place,
                 log,
                 build: session.program.build.clone().unwrap_or_default(),
+                note: sweep
+                    .revision
+                    .as_ref()
+                    .map_or("", |_| ", and without the files that git ignores"),
             });
         };
         let program = words::plain_words(sweep.command(build, index))
@@ -107,8 +111,9 @@ impl Rehearsal {
         let advice = match failure.status {
             Status::WrongOutput => "Choose the --read that fits this output.",
             Status::Unsupported => "Mend the command, or give another build with --build.",
+            Status::BuildFailed => "Mend the build, or give another with --build.",
             _ => {
-                "It ran in a copy of the source, without your environment. Give its files by their paths there, or by absolute ones."
+                "Mend the command. It runs in a copy of the source, which lacks your build folders and most of your environment."
             }
         };
         Some(Mistake::Run { place, log, advice })

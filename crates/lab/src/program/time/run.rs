@@ -46,6 +46,8 @@ pub struct Ran {
     pub output: String,
     /// Whether that output seems to hold timings. It is looked at only where it may vary.
     pub prints_times: bool,
+    /// The last line of its standard error.
+    pub last_words: String,
     pub readings: Vec<Reading>,
 }
 
@@ -184,7 +186,16 @@ impl Started<'_> {
         Ok(match readings {
             Ok(readings) => {
                 let prints_times = benchmark.output_may_vary && holds_times(&ended.stdout.text);
-                Ok(Ran { usage, output: ended.stdout.digest, prints_times, readings })
+                let last_words = ended
+                    .stderr
+                    .text
+                    .lines()
+                    .last()
+                    .unwrap_or_default()
+                    .chars()
+                    .take(200)
+                    .collect();
+                Ok(Ran { usage, output: ended.stdout.digest, prints_times, last_words, readings })
             }
             Err(why) if benchmark.read.is_none() => {
                 Err(Failure::new(Status::Unsupported, why.to_string()))

@@ -20,6 +20,7 @@ use model::sweep::build::{Build, Role};
 use model::sweep::runs::{Cell, Failure, Figure, Survey};
 use model::sweep::schedule::{Costs, Schedule};
 use model::sweep::timing::Choice;
+use model::sweep::variant::Status;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -133,7 +134,12 @@ impl Findings<'_> {
         let is_launched = self.session.plan(build).is_ok_and(|plan| !plan.recipe.added.is_empty());
         if benchmark.server.is_none() && benchmark.metric != Metric::Memory && !is_launched {
             let rival = Rival::new(self.session, build, copy.clone(), Default::default())?;
-            let note = outside::note(self.session, &rival, index, &untimed.verified.binaries)?;
+            let note = outside::note(
+                self.session,
+                &rival,
+                index,
+                &[&untimed.verified.binaries[..], &untimed.verified.altered].concat(),
+            )?;
             self.notes.extend(note.map(|note| (build, note)));
         }
         Ok(())
@@ -197,6 +203,21 @@ impl Findings<'_> {
                 }
                 Err(failure) => Cell { failure: Some(failure.clone()), ..Cell::default() },
             };
+            // A change may lie in a script or in data, and not in the code.
+            let inputs = [own.as_ref().ok(), baseline].map(|side| side?.inputs.as_ref());
+            cell.is_same_code &= !is_change || inputs[0].is_some() && inputs[0] == inputs[1];
+            if let Some(part) = own
+                .as_ref()
+                .ok()
+                .and_then(|own| own.verified.unreached.as_ref())
+                .filter(|_| cell.is_same_code && !is_change)
+            {
+                let why = format!(
+                    "the flags changed nothing that they reached, but they did not reach {part}; have the build compile it with $CC"
+                );
+                cell.failure = Some(Failure::new(Status::Unsupported, why));
+            }
+            cell.is_same_code &= own.as_ref().is_ok_and(|own| own.verified.unreached.is_none());
             // Nothing is known of these commands' code.
             cell.is_same_code &= !session.program.is_versus();
             if let (Ok(own), Ok(copy)) = (own, &self.copies[build]) {
@@ -292,7 +313,7 @@ fn cell(
         is_same_code,
         is_optimised: own.verified.is_optimised,
         binaries: own.verified.binaries.clone(),
-        coverage: (!own.verified.binaries.is_empty()).then_some(own.verified.coverage),
+        coverage: (own.verified.coverage.functions > 0).then_some(own.verified.coverage),
         output,
         is_movable: own.is_movable,
         ..Cell::default()

@@ -13,7 +13,7 @@ use crate::program::time::accept::UNSTEADY;
 use crate::program::time::behaviour::{Behaviour, observe};
 use crate::program::time::round::Rival;
 use crate::program::time::run::Ran;
-use crate::program::time::watch::OpenedFiles;
+use crate::program::time::watch::{Inputs, OpenedFiles};
 use fastrand::Rng;
 use model::subject::program::Benchmark;
 use model::sweep::row::Timing;
@@ -35,6 +35,8 @@ pub struct Untimed {
     /// There is at least one. The files in `written` are only those outside its own folders.
     pub runs: Vec<Observed>,
     pub verified: Verified,
+    /// Beside a revision, a hash of the other files of its copy that it opens, if those are known.
+    pub inputs: Option<String>,
     pub is_movable: bool,
     /// What linking takes, in the way that its layouts will need.
     pub link_seconds: f64,
@@ -117,8 +119,10 @@ impl<'a> Surveyor<'a> {
         let recipe = session.task.sweep.builds[build].recipe().expect("it was built");
         let rival = Rival::new(session, build, copy.clone(), Layouts::default())?;
         let watch = OpenedFiles::start(&copy.tree, copy.compiled(Compiled::Linked))?;
+        let inputs = session.task.sweep.revision.as_ref().and_then(|_| Inputs::start(&copy.tree));
         let warmed = self.warm_up(&rival, index)?;
         let key = (copy.key.clone(), watch.opened());
+        let inputs = inputs.and_then(Inputs::opened).map(|files| copy.digest_of(files, &key.1));
         // That explains a crash better than the crash does.
         let mut runs = match verify::obstacle(copy, recipe, &key.1).map_or(warmed, Err) {
             Ok(runs) => runs,
@@ -133,6 +137,11 @@ impl<'a> Surveyor<'a> {
         }
         let mut verified = match self.verdicts[&key].clone() {
             Ok(verified) => verified,
+            // A pipeline hides the failure of any command but its last.
+            Err(failure) if key.1.is_empty() => {
+                let detail = format!("{}\n{}", failure.detail, runs[0].ran.last_words);
+                return Ok(Err(Failure::new(failure.status, detail.trim())));
+            }
             Err(failure) => return Ok(Err(failure)),
         };
         verified.fingerprint += &format!("{:?}", recipe.added);
@@ -142,7 +151,7 @@ impl<'a> Surveyor<'a> {
         let movable_seconds = self.link_seconds.get(&(key.0, verified.binaries.clone()));
         let link_seconds =
             movable_seconds.filter(|_| is_movable).map_or(verified.link_seconds, |&own| own);
-        Ok(Ok(Untimed { runs, verified, is_movable, link_seconds }))
+        Ok(Ok(Untimed { runs, verified, inputs, is_movable, link_seconds }))
     }
 
     fn warm_up(&self, rival: &Rival, index: usize) -> Result<Tried<Vec<Observed>>> {

@@ -1,11 +1,14 @@
-//! Notices which of a build's binaries a benchmark runs or loads.
+//! Notices which of a build's binaries a benchmark runs or loads, and which other files it opens.
 
 use crate::{Doing, Result};
-use rustix::fs::inotify::{self, CreateFlags, Reader, WatchFlags};
+use rustix::fs::inotify::{self, CreateFlags, ReadFlags, Reader, WatchFlags};
 use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsStr;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use walkdir::WalkDir;
 
 pub struct OpenedFiles {
     events: OwnedFd,
@@ -38,5 +41,42 @@ impl OpenedFiles {
             opened.extend(self.names.get(&event.wd()).cloned());
         }
         opened.into_iter().collect()
+    }
+}
+
+/// Watches every folder of a copy.
+pub struct Inputs {
+    events: OwnedFd,
+    folders: HashMap<i32, PathBuf>,
+}
+
+impl Inputs {
+    /// `None` if the kernel will not watch so many.
+    pub fn start(tree: &Path) -> Option<Self> {
+        let events = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).ok()?;
+        let all =
+            WalkDir::new(tree).into_iter().flatten().filter(|entry| entry.file_type().is_dir());
+        let folders = Vec::from_iter(all.map(walkdir::DirEntry::into_path));
+        let watch = |folder: PathBuf| {
+            Some((inotify::add_watch(&events, &folder, WatchFlags::OPEN).ok()?, folder))
+        };
+        Some(Self { folders: folders.into_iter().map(watch).collect::<Option<_>>()?, events })
+    }
+
+    /// The files that were opened. `None` if there were too many to tell.
+    pub fn opened(self) -> Option<BTreeSet<PathBuf>> {
+        let mut buffer = [MaybeUninit::uninit(); 4096];
+        let mut opened = BTreeSet::new();
+        let mut events = Reader::new(&self.events, &mut buffer);
+        while let Ok(event) = events.next() {
+            let folder = self
+                .folders
+                .get(&event.wd())
+                .filter(|_| !event.events().contains(ReadFlags::QUEUE_OVERFLOW))?;
+            opened.extend(
+                event.file_name().map(|name| folder.join(OsStr::from_bytes(name.to_bytes()))),
+            );
+        }
+        Some(opened)
     }
 }

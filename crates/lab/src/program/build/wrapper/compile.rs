@@ -5,8 +5,10 @@ use crate::program::build::word::Word;
 use crate::program::build::wrapper::driver::Driver;
 use crate::program::build::wrapper::invocation::{Argument, Goal, Invocation, Language, Source};
 use crate::program::build::wrapper::profile::{self, Fitted};
+use crate::x86;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
+use tempfile::NamedTempFile;
 
 /// Does what a call that links nothing asks for. Gives the exit status.
 pub fn as_asked(driver: &Driver<'_>, asked: &Invocation) -> io::Result<i32> {
@@ -16,10 +18,36 @@ pub fn as_asked(driver: &Driver<'_>, asked: &Invocation) -> io::Result<i32> {
     let made = asked.sources().filter(|source| !source.is_header && asked.goal() != Goal::NoCode);
     for source in made.filter(|_| status == 0) {
         let object = asked.output().map_or_else(|| object_name(source), Word::path);
-        let object = Some(&*object).filter(|_| asked.goal() == Goal::Objects);
-        record(driver, &one_source(asked, source), &fitted, treatment, object)?;
+        let one = one_source(asked, source);
+        match asked.goal() {
+            Goal::Objects => record(driver, &one, &fitted, treatment, &object, false)?,
+            _ => {
+                let assembly =
+                    asked.output().map_or_else(|| object.with_extension("s"), Word::path);
+                record(
+                    driver,
+                    &one,
+                    &fitted,
+                    treatment,
+                    assemble(driver, &fitted, &assembly)?.path(),
+                    true,
+                )?
+            }
+        }
     }
     Ok(status)
+}
+
+/// Gives the object that some assembly will become, by which it is known later. It is empty if there is none.
+fn assemble(driver: &Driver<'_>, fitted: &Fitted, assembly: &Path) -> io::Result<NamedTempFile> {
+    let object = NamedTempFile::new_in(&driver.wrapper.records.0)?;
+    if assembly.is_file() {
+        let width = fitted.words.iter().filter(|word| &***word == x86::FLAG_32_BIT).cloned();
+        let files = [Word::of(assembly), Word::of("-o"), Word::of(object.path())];
+        let words = Vec::from_iter(width.chain(Word::all(["-c", "-x", "assembler"])).chain(files));
+        driver.quietly(driver.program(), &words)?;
+    }
+    Ok(object)
 }
 
 /// The name that a compiler gives a source's object when it is given none.
@@ -42,15 +70,16 @@ pub fn record(
     one: &Invocation,
     fitted: &Fitted,
     treatment: Treatment,
-    object: Option<&Path>,
+    object: &Path,
+    stops_at_assembly: bool,
 ) -> io::Result<()> {
     let source = one.sources().next().expect("it has one");
-    let bytes = object.filter(|path| path.is_file()).map(fs::read).transpose()?;
+    let bytes = Some(object).filter(|path| path.is_file()).map(fs::read).transpose()?;
     let code = bytes.as_deref().and_then(ObjectCode::of);
     let unit = Unit {
         source: source.path.clone(),
-        // One that holds only data may still need compiling again for a library.
-        object: object.map(|_| code.unwrap_or_default()),
+        code,
+        stops_at_assembly,
         treatment: match treatment {
             _ if source.language == Language::Assembly => Treatment::Assembly,
             Treatment::Whole if profile::is_position_independent(one) => Treatment::AllButPie,
@@ -66,7 +95,10 @@ pub fn record(
             source_digest: source_digest(&driver.folder.join(source.path.path())),
         },
     };
-    driver.wrapper.records.add(&Record::Compiled(unit), bytes.as_deref())
+    driver
+        .wrapper
+        .records
+        .add(&Record::Compiled(unit), bytes.as_deref().filter(|_| !stops_at_assembly))
 }
 
 fn source_digest(path: &Path) -> Option<String> {
@@ -99,7 +131,7 @@ pub fn again(
     let words = [&fitted.words[..], &[Word::of("-o"), Word::of(output)]].concat();
     let is_made = driver.quietly(driver.program(), &words)?.status.success();
     if is_made {
-        record(&driver, &one, &fitted, treatment, Some(output))?;
+        record(&driver, &one, &fitted, treatment, output, false)?;
     }
     Ok(is_made)
 }

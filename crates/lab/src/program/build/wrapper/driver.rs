@@ -2,7 +2,7 @@
 
 use crate::program::build::records::{Record, Records};
 use crate::program::build::word::{CommandLine, Word};
-use crate::program::build::wrapper::invocation::{Argument, Invocation};
+use crate::program::build::wrapper::invocation::{Argument, Goal, Invocation};
 use crate::toolchain::compiler;
 use crate::{Doing, Result, x86};
 use model::sweep::build::{Compiler, Recipe};
@@ -31,6 +31,8 @@ pub struct Wrapper {
     pub(crate) counts_calls: bool,
     /// Whether a source for which the build names no level is optimised all the same.
     pub(crate) optimises: bool,
+    /// The user's own folder, in which nothing may be built.
+    pub(crate) source: Option<PathBuf>,
 }
 
 impl Wrapper {
@@ -44,6 +46,7 @@ impl Wrapper {
             pieces: Vec::new(),
             counts_calls: false,
             optimises: false,
+            source: None,
         }
     }
 
@@ -115,6 +118,23 @@ impl Driver<'_> {
         finish(command.env("PATH", self.wrapper.path.path()).env_remove("CCACHE_DISABLE"))
     }
 
+    /// Refuses a call that would write to the user's own folder, as a build with absolute paths may make.
+    pub fn check_place(&self, asked: &Invocation) -> io::Result<()> {
+        let output = self.folder.join(asked.output().map(Word::path).unwrap_or_default());
+        let is_ours = output.starts_with(self.copy()) || output.starts_with(std::env::temp_dir());
+        match self.wrapper.source.as_ref().filter(|source| output.starts_with(source) && !is_ours) {
+            Some(source) if asked.goal() != Goal::NoCode => Err(io::Error::other(format!(
+                "the build writes to {}, and not to its copy; have it use relative paths",
+                source.display()
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn copy(&self) -> &Path {
+        self.wrapper.records.0.parent().unwrap_or(Path::new("/"))
+    }
+
     /// Records what a call reads from outside the copy, as a change there must remake the build.
     pub fn note_searched(&self, asked: &Invocation) -> io::Result<()> {
         let named =
@@ -124,7 +144,7 @@ impl Driver<'_> {
             Argument::Source(source) => Some(source.path.clone()),
             _ => None,
         });
-        let copy = self.wrapper.records.0.parent().unwrap_or(Path::new("/"));
+        let copy = self.copy();
         let scratch = std::env::temp_dir();
         let paths = named.chain(files).filter_map(|path| path.path().canonicalize().ok());
         let outside =

@@ -142,9 +142,7 @@ impl Invocation {
                 ("-x", Some(language), _) => declared = Some(language).filter(|x| &**x != "none"),
                 ("-o", Some(path), _) => arguments.push(Argument::Output(path)),
                 ("-Xlinker", Some(word), _) => arguments.push(Argument::ForLinker(vec![word])),
-                (_, _, Some(list)) => {
-                    arguments.push(Argument::ForLinker(list.pieces(',').collect()))
-                }
+                (_, _, Some(list)) => arguments.extend(for_linker(list.pieces(',').collect())),
                 (_, value, _) => arguments.push(Argument::Flag(flag, value)),
             }
         }
@@ -257,12 +255,24 @@ impl Argument {
         match self {
             Self::Source(Source { path, .. }) | Self::File(path) => vec![path.clone()],
             Self::ForLinker(words) => {
-                words.iter().flat_map(|word| [Word::of("-Xlinker"), word.clone()]).collect()
+                // After -Xlinker, the driver would take the linker's response file for its own.
+                let pass_on = |word: &Word| match word.starts_with('@') {
+                    true => vec![word.prefixed("-Wl,")],
+                    false => vec![Word::of("-Xlinker"), word.clone()],
+                };
+                words.iter().flat_map(pass_on).collect()
             }
             Self::Output(path) => vec![Word::of("-o"), path.clone()],
             Self::Flag(flag, value) => std::iter::once(flag).chain(value).cloned().collect(),
         }
     }
+}
+
+fn for_linker(mut words: Vec<Word>) -> Vec<Argument> {
+    let place =
+        words.iter().position(|word| &**word == "-o").filter(|place| place + 1 < words.len());
+    let output = place.and_then(|place| words.drain(place..place + 2).next_back());
+    output.map(Argument::Output).into_iter().chain([Argument::ForLinker(words)]).collect()
 }
 
 fn input(path: Word, declared: Option<Word>, is_cxx_driver: bool) -> Argument {

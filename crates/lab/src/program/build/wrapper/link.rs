@@ -101,7 +101,7 @@ fn compile_apart(
         0 => fs::copy(&output, &object).and(fs::remove_file(&output))?,
         status => return Ok(Err(status)),
     }
-    compile::record(driver, &one, &fitted, treatment, Some(&object))?;
+    compile::record(driver, &one, &fitted, treatment, &object, false)?;
     Ok(Ok(object))
 }
 

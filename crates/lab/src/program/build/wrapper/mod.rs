@@ -27,6 +27,7 @@ pub fn main(mut arguments: impl Iterator<Item = OsString>) -> i32 {
         let is_cxx = arguments.next().is_some_and(|language| language == "c++");
         let driver = Driver { wrapper: &wrapper, is_cxx, folder: std::env::current_dir()? };
         let asked = Invocation::read(Word::all(arguments), is_cxx);
+        driver.check_place(&asked)?;
         driver.note_searched(&asked)?;
         match asked.goal() {
             Goal::NoCode | Goal::Assembly | Goal::Objects => compile::as_asked(&driver, &asked),

@@ -69,9 +69,12 @@ pub fn fit(driver: &Driver<'_>, asked: &Invocation, treatment: Treatment) -> Fit
     let links = matches!(goal, Goal::Library | Goal::Executable);
     let mut added = wrapper.recipe.cflags.clone();
     let has_cxx = asked.sources().any(|source| source.language == Language::Cxx);
-    if !(has_cxx || links && driver.is_cxx) {
-        added.retain(|flag| !wrapper.recipe.cxx_only.contains(flag));
-    }
+    let recipe = &wrapper.recipe;
+    let for_the_other =
+        if has_cxx || links && driver.is_cxx { &recipe.c_only } else { &recipe.cxx_only };
+    added.retain(|flag| !for_the_other.contains(flag));
+    // The flags that turn its parts off would each draw a warning.
+    asked.remove(|flag| flag == "-fhardened" && recipe.off.contains(&Setting::Fhardened));
     if links {
         added.retain(|flag| !pieces::is_only_for_compiling(flag));
         added.extend(wrapper.recipe.ldflags.clone());
@@ -161,9 +164,8 @@ fn always(driver: &Driver<'_>) -> Vec<&'static str> {
 /// The protections that a build asks for itself, and that the profile turns off.
 pub fn overruled(driver: &Driver<'_>, asked: &Invocation) -> Vec<String> {
     let off = &driver.wrapper.recipe.off;
-    let is_overruled = |flag: &String| {
-        recognise::protection(flag).is_some_and(|(setting, _)| off.contains(&setting))
-    };
+    let is_overruled =
+        |flag: &String| recognise::setting(flag).is_some_and(|setting| off.contains(&setting));
     let relro = recognise::relro(asked.for_linker().map(|word| &**word))
         .filter(|_| off.contains(&Setting::Relro));
     let relro =

@@ -1,6 +1,6 @@
 //! Makes a link fit to be repeated, after the build has moved on or cleared up.
 
-use crate::program::build::records::{Records, is_bitcode};
+use crate::program::build::records::Records;
 use crate::program::build::snapshot::{self, Compiled};
 use crate::program::build::word::{self, Word};
 use crate::program::build::wrapper::invocation::{Argument, Invocation};
@@ -65,12 +65,11 @@ fn for_linker(before: &Word, word: Word, records: &Records) -> io::Result<Word> 
 
 /// A shared library stays where it is, as the binary may name it by that path. So does a thin archive.
 fn kept_input(file: Word, records: &Records) -> io::Result<Word> {
-    let path = file.path();
-    let is_part = match snapshot::compiled(&path) {
-        Some(kind) => kind == Compiled::Part,
-        None => path.is_file() && is_bitcode(&std::fs::read(&path)?),
-    };
-    if is_part { kept(file, records) } else { Ok(file) }
+    if snapshot::compiled(&file.path()) == Some(Compiled::Part) {
+        kept(file, records)
+    } else {
+        Ok(file)
+    }
 }
 
 fn kept(file: Word, records: &Records) -> io::Result<Word> {

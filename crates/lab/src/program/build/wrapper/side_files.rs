@@ -29,7 +29,10 @@ impl Steps {
         };
         let has = |start: &str| one.flags().any(|flag| flag.starts_with(start));
         let lists = one.has(&["-MD", "-MMD"]);
-        let dumpdir = value(&["-dumpdir"]);
+        // Under -save-temps the step that reads the source only preprocesses it.
+        let dumpdir = self.0.iter().find_map(|step| {
+            Some(step.windows(2).rfind(|pair| &*pair[0] == "-dumpdir")?[1].clone())
+        });
         let usage = value(&["-stack-usage-file"]);
         let flags = [
             ("-MF", value(&["-MD", "-MMD", "-dependency-file"]).filter(|_| lists && !has("-MF"))),

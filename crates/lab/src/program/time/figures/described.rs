@@ -4,7 +4,7 @@ use crate::program::time::figures::reading::{
     BadOutput, Reading, Readings, failed, json, number, picked, quantity,
 };
 use model::subject::reader::{FIGURE, Meaning, Pick, json_path};
-use regex::{Captures, Match, Regex, RegexBuilder};
+use regex::{Match, Regex, RegexBuilder};
 use serde_json::Value;
 use std::sync::LazyLock;
 
@@ -30,7 +30,7 @@ pub fn pattern(pattern: &str, values: &[String], meaning: &Meaning, text: &str) 
         for (name, figure) in
             figures.iter().filter_map(|(name, group)| Some((name, found.get((*group)?)?)))
         {
-            check_whole(text, &found, figure)?;
+            check_whole(pattern, text, figure)?;
             let keys = Vec::from_iter(keys.iter().copied().chain(name.map(|name| (FIGURE, name))));
             readings.push(Reading::new(
                 &keys,
@@ -45,36 +45,48 @@ pub fn pattern(pattern: &str, values: &[String], meaning: &Meaning, text: &str) 
     }
 }
 
-/// Refuses a figure that is part of a longer number, unless the regex itself goes on to take the rest.
-fn check_whole(text: &str, found: &Captures<'_>, figure: Match<'_>) -> Result<(), BadOutput> {
-    static FRONT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(\d*\.?\d+[eE][-+]?|\d+\.)$").expect("tested to parse"));
-    static BACK: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^(\.\d+)?([eE][-+]?\d+)?").expect("tested to parse"));
-    let whole = found.get(0).expect("it matched");
-    let before = &text[text.floor_char_boundary(figure.start().saturating_sub(40))..figure.start()];
-    let front = FRONT.find(before).filter(|_| whole.start() == figure.start());
-    let back = BACK
-        .find(&text[figure.end()..])
-        .filter(|back| whole.end() == figure.end() && !back.is_empty());
-    let [front, back] = [front, back].map(|part| part.map_or("", |part| part.as_str()));
-    match (front, figure.as_str(), back) {
-        ("", _, "") => Ok(()),
-        (_, part, _) => {
-            Err(BadOutput::CutShort { part: part.to_owned(), whole: [front, part, back].concat() })
-        }
+/// Refuses a figure that is part of a longer number. A point or comma that the regex itself names is meant to end it.
+fn check_whole(pattern: &str, text: &str, figure: Match<'_>) -> Result<(), BadOutput> {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(\B-)?(\b\d{1,3}(,\d{3})+\b|\d+)(\.\d+)?([eE][-+]?\d+)?")
+            .expect("tested to parse")
+    });
+    let start = text.floor_char_boundary(figure.start().saturating_sub(40));
+    let around = &text[start..text.ceil_char_boundary(figure.end() + 40)];
+    let (from, to) = (figure.start() - start, figure.end() - start);
+    let is_longer = |number: &Match<'_>| {
+        number.start() < to && from < number.end() && (number.start() < from || to < number.end())
+    };
+    let Some(number) = NUMBER.find_iter(around).find(is_longer) else { return Ok(()) };
+    let left_out =
+        [&around[number.start().min(from)..from], &around[to..number.end().max(to)]].concat();
+    let is_meant = |mark: char| match mark {
+        '.' => pattern.contains(r")\.") || pattern.contains(r"\.("),
+        ',' => pattern.contains(','),
+        '-' => pattern.contains("-("),
+        other => other.is_ascii_digit(),
+    };
+    match left_out.chars().all(is_meant) && left_out.contains(['.', ',', '-']) {
+        true => Ok(()),
+        false => Err(BadOutput::CutShort {
+            part: figure.as_str().to_owned(),
+            whole: number.as_str().to_owned(),
+        }),
     }
 }
 
 /// A list of numbers holds the repeats of one figure.
 pub fn at_path(path: &str, name: Option<&str>, meaning: &Meaning, text: &str) -> Readings {
-    let root: Value = json(text).ok_or(BadOutput::OtherFormat("JSON"))??;
+    let roots: Vec<Value> = json(text).ok_or(BadOutput::OtherFormat("JSON"))??;
     let no_match = || BadOutput::NoMatch(path.to_owned());
-    let found = json_path(path).map_err(|_| no_match())?.query_located(&root);
+    let query = json_path(path).map_err(|_| no_match())?;
     let is_one_figure = name.is_none()
-        && (meaning.pick.is_some() || !path.contains(['*', '?', ':', ',']) && found.len() == 1);
+        && (meaning.pick.is_some() || !path.contains(['*', '?', ':', ',']) && !path.contains(".."));
     let mut readings = Vec::new();
-    for node in found.iter() {
+    for (root, node) in roots
+        .iter()
+        .flat_map(|root| query.query_located(root).into_iter().map(move |node| (root, node)))
+    {
         let place = node.location().to_json_pointer();
         // The nearest object above it that has the field names it.
         let mut above =

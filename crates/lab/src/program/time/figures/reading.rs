@@ -36,7 +36,7 @@ pub enum BadOutput {
     #[error("the figure {0:?} is not a number")]
     NotANumber(String),
     #[error(
-        "the regex takes only {part} of the number {whole}; match all of it, as ([-+.0-9eE]+) does"
+        "the regex takes only {part} of the number {whole}; match all of it, as ([-+.,0-9eE]+) does"
     )]
     CutShort { part: String, whole: String },
     #[error("{0:?} does not have a rate for each block size")]
@@ -117,22 +117,48 @@ pub fn number(text: &str) -> Result<f64, BadOutput> {
     plain.trim().parse().map_err(|_| BadOutput::NotANumber(text.to_owned()))
 }
 
-/// The first JSON value that starts a line and has the wanted shape. `None` if no line starts one.
-pub fn json<T: serde::de::DeserializeOwned>(text: &str) -> Option<Result<T, BadOutput>> {
+/// Every JSON value in some output that starts a line, or follows another. A value that is broken is an error.
+fn json_values(text: &str) -> Vec<Result<serde_json::Value, BadOutput>> {
     /// C prints these, and JSON has no words for them. Strings are matched only to be passed over.
     static NOT_FINITE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"("(?:[^"\\\n]|\\.)*")|(?i:-?\b(?:nan|infinity|inf)\b)"#)
             .expect("tested to parse")
     });
-    /// A log's lines may start with a bracket too, so several are tried.
-    const MOST_TRIES: usize = 1000;
     let text = NOT_FINITE.replace_all(text, |found: &regex::Captures<'_>| {
         found.get(1).map_or("null", |string| string.as_str()).to_owned()
     });
-    let starts = text.match_indices(['{', '[']).map(|(at, _)| at);
-    let starts = starts.filter(|&at| at == 0 || text[..at].ends_with(['\n', '\r', '\u{feff}']));
-    let parse = |at: usize| serde_json::Deserializer::from_str(&text[at..]).into_iter().next();
-    let mut tries = starts.take(MOST_TRIES).filter_map(parse);
-    let first = tries.next()?;
-    Some(first.or_else(|error| tries.find_map(Result::ok).ok_or(BadOutput::Json(error))))
+    let after_lines =
+        |text, count| str::splitn(text, count + 1, '\n').nth(count).unwrap_or_default();
+    let mut values = Vec::new();
+    let mut rest = text.trim_start_matches('\u{feff}').trim_start();
+    while !rest.is_empty() {
+        let mut stream = serde_json::Deserializer::from_str(rest).into_iter();
+        rest = match rest.starts_with(['{', '[']).then(|| stream.next()).flatten() {
+            None => rest.split_once(['\n', '\r']).map_or("", |(_, rest)| rest),
+            Some(Ok(value)) => {
+                values.push(Ok(value));
+                &rest[stream.byte_offset()..]
+            }
+            // Its inner parts must not pass for values of their own.
+            Some(Err(error)) => {
+                let rest = after_lines(rest, error.line().max(1));
+                values.push(Err(BadOutput::Json(error)));
+                rest
+            }
+        }
+        .trim_start();
+    }
+    values
+}
+
+/// Those of them that have the wanted shape, as a log's lines may start with a bracket too.
+/// If none has, it gives the last error, or `None` if nothing looks like JSON.
+pub fn json<T: serde::de::DeserializeOwned>(text: &str) -> Option<Result<Vec<T>, BadOutput>> {
+    let shaped = |value: Result<_, _>| serde_json::from_value(value?).map_err(BadOutput::Json);
+    let (good, mut bad): (Vec<_>, Vec<_>) =
+        json_values(text).into_iter().map(shaped).partition(Result::is_ok);
+    match bad.pop() {
+        _ if !good.is_empty() => Some(good.into_iter().collect()),
+        last => last.and_then(Result::err).map(Err),
+    }
 }

@@ -1,20 +1,32 @@
 //! The reports of benchmarking libraries. Each case stands or falls alone.
 
-use crate::program::time::figures::reading::{BadOutput, Reading, Readings, failed, json, picked};
+use crate::program::time::figures::reading::{BadOutput, Reading, Readings, failed, json};
 use indexmap::IndexMap;
+use model::subject::param::Value;
 use model::subject::program::{Direction, Quantity};
-use model::subject::reader::Pick;
 use model::sweep::runs::Failure;
 use model::sweep::variant::Status;
 use roxmltree::Node;
 use serde::Deserialize;
 
 fn skipped(name: &str, why: &str) -> Failure {
-    Failure { status: Status::Unsupported, ..failed(format!("{name} was skipped: {why}")) }
+    Failure { status: Status::Skipped, ..failed(format!("{name} was skipped: {why}")) }
 }
 
 fn no_time(name: &str) -> Failure {
     failed(format!("{name} has no time"))
+}
+
+/// Cases of one name are mostly one benchmark at several sizes, so each stays apart, under its number.
+fn numbered(mut readings: Vec<Reading>) -> Vec<Reading> {
+    let names = Vec::from_iter(readings.iter().map(|reading| reading.params[0].to_string()));
+    for (index, (reading, name)) in readings.iter_mut().zip(&names).enumerate() {
+        let count = |names: &[String]| names.iter().filter(|other| *other == name).count();
+        if count(&names) > 1 {
+            reading.params[0] = Value::Text(format!("{name} #{}", count(&names[..=index])));
+        }
+    }
+    readings
 }
 
 fn mean(values: &[f64]) -> f64 {
@@ -61,12 +73,12 @@ pub fn google(text: &str) -> Readings {
     struct Report {
         benchmarks: Vec<GoogleCase>,
     }
-    let report: Report =
+    let reports: Vec<Report> =
         json(text).ok_or(BadOutput::OtherFormat("JSON; add --benchmark_format=json"))??;
     let mut cases = IndexMap::<&str, Vec<&GoogleCase>>::new();
     let is_a_time =
         |case: &&GoogleCase| case.aggregate_name.as_ref().is_none_or(|name| name == "mean");
-    for case in report.benchmarks.iter().filter(is_a_time) {
+    for case in reports.iter().flat_map(|report| &report.benchmarks).filter(is_a_time) {
         cases.entry(case.run_name.as_ref().unwrap_or(&case.name)).or_default().push(case);
     }
     let reading = |(name, repeats): (&str, Vec<&GoogleCase>)| {
@@ -113,11 +125,10 @@ pub fn pyperf(text: &str) -> Readings {
     }
     let advice =
         r#"JSON; add -o result.json, and read it with { tool = "pyperf", file = "result.json" }"#;
-    let Report { metadata: common, benchmarks } =
-        json(text).ok_or(BadOutput::OtherFormat(advice))??;
-    let reading = |Case { metadata, runs }: Case| {
-        let name = metadata.name.or(common.name.clone()).unwrap_or_default();
-        let values = Vec::from_iter(runs.into_iter().flat_map(|run| run.values));
+    let reports: Vec<Report> = json(text).ok_or(BadOutput::OtherFormat(advice))??;
+    let reading = |(Case { metadata, runs }, common): (&Case, &Metadata)| {
+        let name = metadata.name.clone().or(common.name.clone()).unwrap_or_default();
+        let values = Vec::from_iter(runs.iter().flat_map(|run| run.values.clone()));
         let value = if values.is_empty() { Err(no_time(&name)) } else { Ok(mean(&values)) };
         let (metric, unit) = match metadata.unit.as_deref().or(common.unit.as_deref()) {
             None | Some("second") => {
@@ -131,7 +142,10 @@ pub fn pyperf(text: &str) -> Readings {
             ..Reading::case(&name, value)
         }
     };
-    Ok(benchmarks.into_iter().map(reading).collect())
+    let cases = reports
+        .iter()
+        .flat_map(|report| report.benchmarks.iter().map(|case| (case, &report.metadata)));
+    Ok(cases.map(reading).collect())
 }
 
 /// nanobench's JSON template. Each `Bench` renders a report of its own, so several may follow each other.
@@ -148,20 +162,9 @@ pub fn nanobench(text: &str) -> Readings {
     struct Report {
         results: Vec<Case>,
     }
-    let mut cases = Vec::new();
-    for part in format!("\n{text}").replace("}{", "}\n{").split("\n{").skip(1) {
-        cases.extend(
-            json::<Report>(&format!("{{{part}"))
-                .transpose()?
-                .into_iter()
-                .flat_map(|report| report.results),
-        );
-    }
-    if cases.is_empty() {
-        return Err(BadOutput::OtherFormat(
-            "JSON; render it with ankerl::nanobench::templates::json()",
-        ));
-    }
+    let advice = "JSON; render it with ankerl::nanobench::templates::json()";
+    let reports: Vec<Report> = json(text).ok_or(BadOutput::OtherFormat(advice))??;
+    let cases = Vec::from_iter(reports.into_iter().flat_map(|report| report.results));
     let reading = |case: &Case| {
         let has_one_title = cases.iter().all(|other| other.title == case.title);
         let name = if has_one_title {
@@ -172,7 +175,7 @@ pub fn nanobench(text: &str) -> Readings {
         let ns = case.seconds.map(|seconds| seconds * 1e9 / case.batch.unwrap_or(1.0));
         Reading::case(&name, ns.ok_or_else(|| no_time(&name)))
     };
-    Ok(picked(cases.iter().map(reading).collect(), Some(Pick::Median)))
+    Ok(numbered(cases.iter().map(reading).collect()))
 }
 
 /// Catch2's XML reporter. A case is named by its test and sections where its own name is not enough.
@@ -204,27 +207,38 @@ pub fn catch2(text: &str) -> Readings {
         };
         let ns = match child("failed", "message") {
             Some(why) => Err(failed(format!("{name} failed: {why}"))),
+            None if node.ancestors().any(fails_a_check) => {
+                Err(failed(format!("the test of {name} failed a check")))
+            }
             None => {
                 child("mean", "value").and_then(|ns| ns.parse().ok()).ok_or_else(|| no_time(&name))
             }
         };
         Reading::case(&name, ns)
     };
-    let mut readings = picked(results.iter().map(reading).collect(), Some(Pick::Median));
-    readings.extend(document.descendants().filter_map(|test| without_figures(test, &results)));
-    Ok(readings)
+    let others = document.descendants().filter_map(without_figures);
+    Ok(numbered(results.iter().map(reading).chain(others).collect()))
 }
 
-/// A test that failed or was skipped, and has no failed benchmark to say so.
-fn without_figures(test: Node<'_, '_>, results: &[Node<'_, '_>]) -> Option<Reading> {
-    let name = test.attribute("name").filter(|_| test.has_tag_name("TestCase"))?;
+/// A benchmark that throws fails its test too, but says nothing against the test's other benchmarks.
+fn fails_a_check(test: Node<'_, '_>) -> bool {
     let has = |tag: &str| test.descendants().find(|node| node.has_tag_name(tag));
-    let is_taken = results.iter().any(|node| node.attribute("name") == Some(name));
-    let name = if is_taken { format!("{name} (the test)") } else { name.to_owned() };
-    let failure = match (has("Skip"), has("OverallResult")?.attribute("success")) {
-        (Some(skip), _) => skipped(&name, skip.text().unwrap_or_default().trim()),
-        (_, Some("false")) if has("failed").is_none() => failed(format!("{name} failed a check")),
-        _ => return None,
+    let is_false = |node: Node<'_, '_>| node.attribute("success") == Some("false");
+    test.has_tag_name("TestCase")
+        && has("OverallResult").is_some_and(is_false)
+        && (has("failed").is_none()
+            || test.descendants().any(|node| node.has_tag_name("Expression") && is_false(node)))
+}
+
+/// A test that failed or was skipped before any benchmark of its own.
+fn without_figures(test: Node<'_, '_>) -> Option<Reading> {
+    let has = |tag: &str| test.descendants().find(|node| node.has_tag_name(tag));
+    let name = test
+        .attribute("name")
+        .filter(|_| test.has_tag_name("TestCase") && has("BenchmarkResults").is_none())?;
+    let failure = match has("Skip") {
+        Some(skip) => skipped(name, skip.text().unwrap_or_default().trim()),
+        None => fails_a_check(test).then(|| failed(format!("{name} failed a check")))?,
     };
-    Some(Reading::case(&name, Err(failure)))
+    Some(Reading::case(name, Err(failure)))
 }

@@ -50,7 +50,7 @@ fn a_google_case_that_is_skipped_or_fails_does_so_alone() {
   {"name": "c", "error_occurred": true, "error_message": "no file"}, {"name": "d", "real_time": NaN, "time_unit": "s"}]}"#;
     let expected = [
         "NaN: 2000 ns",
-        "b: unsupported (b was skipped: no AVX)",
+        "b: skipped (b was skipped: no AVX)",
         "c: wrong-output (c failed: no file)",
         "d: wrong-output (d has no time)",
     ];
@@ -81,7 +81,7 @@ fn catch2_cases_get_their_tests_names_where_they_need_them() {
         "sort: small: run: 12.5 ns",
         "a < b: wrong-output (a < b failed: threw)",
         "find: run: 1500 ns",
-        "gpu: unsupported (gpu was skipped: none here)",
+        "gpu: skipped (gpu was skipped: none here)",
         "sums: wrong-output (sums failed a check)",
     ];
     assert_eq!(figures("'catch2'", output), expected);
@@ -130,7 +130,14 @@ fn a_redrawn_line_gives_its_first_last_or_median_figure_and_may_hold_two() {
 
 #[test]
 fn a_part_of_a_number_is_refused() {
-    for regex in ["took ([0-9.]+)", "([0-9.]+) s", r"took (\d+)"] {
+    for (regex, output) in
+        [("([0-9.]+) ms", "1,200 ms"), ("t ([0-9.]+)", "t 1,200"), ("([0-9]+)$", "t -100")]
+    {
+        let said = figures(&own(&format!("regex = '{regex}'")), output);
+        assert!(said[0].contains("takes only"), "{said:?}");
+    }
+    assert_eq!(figures(&own(r"regex = '^run-(\d+),\d+'"), "run-12,345"), [": 12 s"]);
+    for regex in ["took ([0-9.]+).*s", "took ([0-9.]+)", "([0-9.]+) s", r"took (\d+)"] {
         let said = figures(&own(&format!("regex = '{regex}'")), "took 1.15e-02 s");
         assert!(said[0].contains("of the number 1.15e-02"), "{said:?}");
     }
@@ -150,4 +157,30 @@ fn a_path_finds_one_figure_or_many_and_each_fails_alone() {
     );
     assert_eq!(at("json = 'runs[*].t.all'")[0], "runs/0/t/all: 2 s");
     assert!(at("json = 'totl'")[0].contains("nothing in the output matches totl"));
+}
+
+#[test]
+fn every_json_value_in_the_output_counts() {
+    let lines = "[1] starting\n[info] go\n{\"id\": \"a\", \"t\": 5}\n  {\"id\": \"b\", \"t\": 7}\n";
+    assert_eq!(figures(&own("json = 't', name = 'id'"), lines), ["a: 5 s", "b: 7 s"]);
+    assert_eq!(figures(&own("json = 't', pick = 'last'"), lines), [": 7 s"]);
+    assert!(
+        figures(&own("json = 't'"), "{\"runs\": [\n  {\"t\": 5},\n")[0].contains("cannot be read")
+    );
+}
+
+#[test]
+fn cases_of_one_name_stay_apart_and_a_failed_check_fails_the_benchmarks_of_its_test() {
+    let case =
+        |ns| format!(r#"<BenchmarkResults name="find"><mean value="{ns}"/></BenchmarkResults>"#);
+    let run = |success| {
+        let test = format!(
+            r#"<TestCase name="t">{}{}<OverallResult success="{success}"/></TestCase>"#,
+            case(1),
+            case(9)
+        );
+        figures("'catch2'", &format!(r#"<?xml version="1.0"?><Catch>{test}</Catch>"#))
+    };
+    assert_eq!(run(true), ["t: find #1: 1 ns", "t: find #2: 9 ns"]);
+    assert!(run(false).iter().all(|line| line.contains("failed a check")));
 }

@@ -103,8 +103,10 @@ pub fn bssl(text: &str) -> Readings {
             microseconds: number(&line[3])?,
         })
     };
+    let from_json =
+        json::<Vec<Timing>>(text).map(|lists| Ok(lists?.into_iter().flatten().collect()));
     let timings: Vec<Timing> =
-        json(text).unwrap_or_else(|| LINE.captures_iter(text).map(line).collect())?;
+        from_json.unwrap_or_else(|| LINE.captures_iter(text).map(line).collect())?;
     let reading = |timing: &Timing| {
         let algorithm = SIZE.replace(&timing.description, "");
         let per_microsecond = timing.num_calls / timing.microseconds;
@@ -158,7 +160,11 @@ pub fn compressor(text: &str) -> Readings {
     let has_one_input = lines.iter().all(|(_, input, _)| *input == lines[0].1);
     let mut readings = Vec::new();
     for (level, input, speeds) in &lines {
-        for operation in ["compress", "decompress"] {
+        // With -d nothing is compressed, and that speed is shown as zero.
+        let was_done = |operation: &&str| {
+            *operation == "decompress" || number(&speeds[*operation]).ok() != Some(0.0)
+        };
+        for operation in ["compress", "decompress"].into_iter().filter(was_done) {
             let keys = [("input", *input), ("level", level), ("operation", operation)];
             readings.push(Reading::rate(
                 &keys[usize::from(has_one_input)..],
