@@ -43,7 +43,7 @@ pub fn json_or(
 ) -> anyhow::Result<Exit> {
     match format {
         Format::Json => write(&(serde_json::to_string_pretty(data)? + "\n"))?,
-        _ => write(&text())?,
+        _ => write(text())?,
     }
     Ok(Exit::Done)
 }
@@ -60,7 +60,7 @@ pub async fn product(
 ) -> anyhow::Result<()> {
     match product {
         Product::Sweep(sweep) => results(sweep, format, is_whole).await,
-        other => Ok(write(&other.text(job, format, is_whole).await.unwrap_or_default())?),
+        other => Ok(write(other.text(job, format, is_whole).await.unwrap_or_default())?),
     }
 }
 
@@ -69,10 +69,10 @@ async fn results(results: &Results, format: Format, is_whole: bool) -> anyhow::R
     match format {
         Format::Table | Format::Markdown if results.is_forest() => {
             let rows = results.all_rows(Filter::default()).await?;
-            Ok(write(&report::program::article(&results.summary, &rows).text(format, is_whole))?)
+            Ok(write(report::program::article(&results.summary, &rows).text(format, is_whole))?)
         }
-        Format::Table if !is_whole => Ok(write(&summary::brief(&results.summary))?),
-        Format::Table | Format::Markdown => Ok(write(&summary::whole(&results.summary, format))?),
+        Format::Table if !is_whole => Ok(write(summary::brief(&results.summary))?),
+        Format::Table | Format::Markdown => Ok(write(summary::whole(&results.summary, format))?),
         Format::Json | Format::Csv => rows(results, format, Filter::default()).await,
     }
 }
@@ -82,7 +82,7 @@ pub async fn rows(results: &Results, format: Format, filter: Filter) -> anyhow::
     write(&head)?;
     let mut pages = std::pin::pin!(results.rows_from(filter, 0));
     while let Some(rows) = pages.try_next().await?.filter(|_| has_reader()) {
-        write(&export.rows(&rows))?;
+        write(export.rows(&rows))?;
     }
     Ok(write(export.end())?)
 }

@@ -100,10 +100,10 @@ fn present(global: &Global, args: &Submit, client: &mut Client, job: &Job) -> an
     summary.gate = verdict.clone().filter(|_| global.format() != Format::Table);
     match global.format() {
         format @ (Format::Table | Format::Markdown) if is_program => {
-            output::write(&report::program::article(&summary, &rows).text(format, false))?
+            output::write(report::program::article(&summary, &rows).text(format, false))?
         }
-        Format::Table => output::write(&summary::brief(&summary))?,
-        Format::Markdown => output::write(&summary::whole(&summary, Format::Markdown))?,
+        Format::Table => output::write(summary::brief(&summary))?,
+        Format::Markdown => output::write(summary::whole(&summary, Format::Markdown))?,
         format => {
             let rows = client.send(
                 &format!(

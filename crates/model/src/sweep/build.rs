@@ -64,6 +64,10 @@ pub struct Build {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a sweep has few builds, and nearly all are supported"
+)]
 pub enum Support {
     Supported(Recipe),
     Unsupported(String),
