@@ -35,7 +35,11 @@ fn rows_match_by_point_profile_and_level_and_the_interval_is_unpaired() {
     assert_eq!((&found["a"]["unmatched"], &found["b"]["unmatched"]), (&json!(8), &json!(2)));
     for pair in matched {
         let number = |value: &Value| value.as_f64().unwrap();
-        let half = |of: &Value| (number(&of["high_pct"]) - number(&of["low_pct"])) / 2.0;
+        // The lower side may be cut off at -100%.
+        let half = |of: &Value| {
+            number(&of["high_pct"])
+                - number(of.get("overhead_pct").unwrap_or(&of["difference_pct"]))
+        };
         let own = |results: &Results, side: &str| {
             results.rows().iter().find(|row| row["id"] == pair[side]["id"]).unwrap().clone()
         };

@@ -100,6 +100,14 @@ fn cfi_has_a_baseline_with_lto_and_works_as_a_users_flags_too() {
     assert_timed(&results, "cfi", "cfi-off");
     assert_timed(&results, "mine", "none");
     assert_eq!(results.of("cfi")[1]["status"], "unsupported");
+
+    // The llvm-ar on PATH may be an older Clang's.
+    if has("clang-19") {
+        let build =
+            "cc -O2 -flto -c work.c && llvm-ar rcs w.a work.o && cc -O2 -flto main.c w.a -o app";
+        sandbox.describe("profiles = 'ssp-all'", build, &[("bench", "command = './app'")]);
+        assert_timed(&sandbox.measure("--compilers clang-19"), "ssp-all", "none");
+    }
 }
 
 #[test]

@@ -181,7 +181,10 @@ pub fn of_builds(sweep: &Sweep) -> Vec<Warning> {
     for build in sweep.builds.iter().filter(|build| build.role != Role::Control) {
         let profile = &build.profile;
         let compiler = &sweep.compilers[build.compiler].name;
+        // A revision's rows repeat the profiles, and what a compiler lacks is said once.
+        let is_repeat = sweep.builds[build.baseline].is_earlier;
         match &build.support {
+            Support::Unsupported(_) if is_repeat => {}
             Support::Unsupported(reason) => {
                 let reason = reason.lines().next().unwrap_or_default();
                 texts.insert((
@@ -196,7 +199,7 @@ pub fn of_builds(sweep: &Sweep) -> Vec<Warning> {
                         format!("`{profile}` with {compiler} goes without {member}"),
                     )
                 };
-                texts.extend(recipe.left_out.iter().map(left_out));
+                texts.extend(recipe.left_out.iter().filter(|_| !is_repeat).map(left_out));
                 texts.extend(recipe.notes.iter().map(|note| (WarningKind::Note, note.clone())));
             }
         }

@@ -81,3 +81,16 @@ proptest! {
         prop_assert_eq!(overhead(&halved(&own), &halved(&baseline)).unwrap().pct, found.pct);
     }
 }
+
+#[test]
+fn no_interval_reaches_below_minus_100_percent() {
+    let samples = |ns: [f32; 4]| model::sweep::variant::Samples {
+        layouts_per_pass: 1,
+        pilot_passes: 4,
+        ns: ns.into(),
+    };
+    let [own, baseline] = [[1.0, 90.0, 2.0, 3.0], [80.0, 2.0, 3.0, 70.0]].map(samples);
+    let pct =
+        coalmine_analysis::estimate::estimate(Some(&own), Some(&baseline)).overhead.unwrap().pct;
+    assert!(pct.low == -100.0 && pct.high > 100.0, "{pct:?}");
+}

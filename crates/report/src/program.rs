@@ -256,7 +256,8 @@ fn forest(title: String, rows: &[&Row], curves: &[&CurveSummary], view: &View) -
     let has_one_baseline =
         curves.iter().all(|curve| curve.curve.baseline == curves[0].curve.baseline);
     let tree = |curve: &CurveSummary, pct| Tree {
-        label: if has_one_baseline {
+        // The name of a revision's row tells its baseline.
+        label: if has_one_baseline || curve.curve.profile.contains('@') {
             curve.curve.profile.clone()
         } else {
             curve.curve.comparison()

@@ -154,6 +154,30 @@ pub fn cxx_command(command: &[String]) -> Option<Vec<String>> {
     Some(command)
 }
 
+/// The tools that read a compiler's LTO objects and profiles, by their usual names. Those on `PATH`
+/// may be of another version, which cannot. binutils' can, through a plugin, where Clang's are not installed.
+pub fn own_tools(compiler: &Compiler) -> Vec<(String, PathBuf)> {
+    let program = compiler.command.iter().rev().find_map(|word| locate(word)?.canonicalize().ok());
+    let tool = |tool: &str| {
+        let program = program.as_ref()?;
+        let (name, own) = match compiler.family {
+            Family::Clang => (format!("llvm-{tool}"), format!("llvm-{tool}")),
+            Family::Gcc => {
+                let (before, after) = program.file_name()?.to_str()?.rsplit_once("gcc")?;
+                (format!("gcc-{tool}"), format!("{before}gcc-{tool}{after}"))
+            }
+        };
+        let own = Some(program.with_file_name(own)).filter(|own| is_executable(own));
+        Some((
+            name,
+            own.or_else(|| {
+                locate(tool).filter(|_| compiler.family == Family::Clang && tool != "nm")
+            })?,
+        ))
+    };
+    ["ar", "ranlib", "nm", "profdata"].into_iter().filter_map(tool).collect()
+}
+
 /// `cc` only tells the family. Its command lines carry flags of its own and from `CFLAGS`, so
 /// none of them is used.
 fn family(program: &Path, folder: &Path) -> Option<Family> {

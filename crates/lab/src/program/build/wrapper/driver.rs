@@ -50,7 +50,8 @@ impl Wrapper {
         }
     }
 
-    /// Fills a folder with a script for each name that a build may call a compiler by.
+    /// Fills a folder with a script for each name that a build may call a compiler by, and with
+    /// the tools that a build looks for beside its compiler.
     pub(crate) fn install(&self, folder: &Path) -> Result<()> {
         let install = || {
             let settings = folder.join("wrapper.json");
@@ -73,6 +74,10 @@ impl Wrapper {
                     fs::write(folder.join(&name), format!("{start} {language} \"$@\"\n"))?;
                     fs::set_permissions(folder.join(&name), fs::Permissions::from_mode(0o755))?;
                 }
+            }
+            for (name, tool) in compiler::own_tools(&self.compiler) {
+                let _ = fs::remove_file(folder.join(&name));
+                std::os::unix::fs::symlink(tool, folder.join(name))?;
             }
             io::Result::Ok(())
         };
