@@ -84,13 +84,8 @@ proptest! {
 
 #[test]
 fn no_interval_reaches_below_minus_100_percent() {
-    let samples = |ns: [f32; 4]| model::sweep::variant::Samples {
-        layouts_per_pass: 1,
-        pilot_passes: 4,
-        ns: ns.into(),
-    };
+    let samples = |ns: [f32; 4]| Samples { layouts_per_pass: 1, pilot_passes: 4, ns: ns.into() };
     let [own, baseline] = [[1.0, 90.0, 2.0, 3.0], [80.0, 2.0, 3.0, 70.0]].map(samples);
-    let pct =
-        coalmine_analysis::estimate::estimate(Some(&own), Some(&baseline)).overhead.unwrap().pct;
+    let pct = estimate(Some(&own), Some(&baseline)).overhead.unwrap().pct;
     assert!(pct.low == -100.0 && pct.high > 100.0, "{pct:?}");
 }

@@ -154,26 +154,30 @@ pub fn cxx_command(command: &[String]) -> Option<Vec<String>> {
     Some(command)
 }
 
-/// The tools that read a compiler's LTO objects and profiles, by their usual names. Those on `PATH`
-/// may be of another version, which cannot. binutils' can, through a plugin, where Clang's are not installed.
-pub fn own_tools(compiler: &Compiler) -> Vec<(String, PathBuf)> {
-    let program = compiler.command.iter().rev().find_map(|word| locate(word)?.canonicalize().ok());
-    let tool = |tool: &str| {
-        let program = program.as_ref()?;
-        let (name, own) = match compiler.family {
-            Family::Clang => (format!("llvm-{tool}"), format!("llvm-{tool}")),
-            Family::Gcc => {
-                let (before, after) = program.file_name()?.to_str()?.rsplit_once("gcc")?;
-                (format!("gcc-{tool}"), format!("{before}gcc-{tool}{after}"))
-            }
-        };
-        let own = Some(program.with_file_name(own)).filter(|own| is_executable(own));
-        Some((
-            name,
-            own.or_else(|| {
-                locate(tool).filter(|_| compiler.family == Family::Clang && tool != "nm")
-            })?,
-        ))
+/// The tools that read a compiler's LTO objects and profiles: the usual name of each, and its command.
+/// Those on `PATH` may be of another version, which cannot.
+pub fn own_tools(compiler: &Compiler) -> Vec<(String, Vec<PathBuf>)> {
+    let Some(program) =
+        compiler.command.iter().rev().find_map(|word| locate(word)?.canonicalize().ok())
+    else {
+        return Vec::new();
+    };
+    let beside =
+        |name: &str| Some(vec![program.with_file_name(name)]).filter(|own| is_executable(&own[0]));
+    let tool = |tool: &str| match compiler.family {
+        Family::Gcc => {
+            let (before, after) = program.file_name()?.to_str()?.rsplit_once("gcc")?;
+            Some((format!("gcc-{tool}"), beside(&format!("{before}gcc-{tool}{after}"))?))
+        }
+        Family::Clang => {
+            // Clang is often installed without them, and binutils then does their work with its plugin.
+            let plugin =
+                Some(program.with_file_name("../lib/LLVMgold.so")).filter(|plugin| plugin.exists());
+            let name = format!("llvm-{tool}");
+            let command =
+                beside(&name).or_else(|| Some(vec![locate(tool)?, "--plugin".into(), plugin?]))?;
+            Some((name, command))
+        }
     };
     ["ar", "ranlib", "nm", "profdata"].into_iter().filter_map(tool).collect()
 }

@@ -59,7 +59,7 @@ impl Wrapper {
             fs::write(&settings, serde_json::to_vec(self)?)?;
             // This stays the running coalmine even if its file is replaced.
             let start = format!(
-                "#!/bin/sh\nexec /proc/{}/exe {ARGUMENT} {}",
+                "/proc/{}/exe {ARGUMENT} {}",
                 process::id(),
                 shell_words::quote(&settings.to_string_lossy())
             );
@@ -67,17 +67,19 @@ impl Wrapper {
                 .map(String::from)
                 .into_iter()
                 .chain(compiler::installed_names());
+            let script = |name: &str, command: String| {
+                fs::write(folder.join(name), format!("#!/bin/sh\nexec {command} \"$@\"\n"))?;
+                fs::set_permissions(folder.join(name), fs::Permissions::from_mode(0o755))
+            };
             for name in names.flat_map(|name| [format!("{}{name}", x86::COMPILER_PREFIX), name]) {
-                for (name, language) in
-                    [(compiler::cxx_name(&name).unwrap_or_default(), "c++"), (name, "c")]
-                {
-                    fs::write(folder.join(&name), format!("{start} {language} \"$@\"\n"))?;
-                    fs::set_permissions(folder.join(&name), fs::Permissions::from_mode(0o755))?;
-                }
+                script(&compiler::cxx_name(&name).unwrap_or_default(), format!("{start} c++"))?;
+                script(&name, format!("{start} c"))?;
             }
-            for (name, tool) in compiler::own_tools(&self.compiler) {
-                let _ = fs::remove_file(folder.join(&name));
-                std::os::unix::fs::symlink(tool, folder.join(name))?;
+            for (name, command) in compiler::own_tools(&self.compiler) {
+                script(
+                    &name,
+                    shell_words::join(command.iter().map(|word| word.to_string_lossy())),
+                )?;
             }
             io::Result::Ok(())
         };
