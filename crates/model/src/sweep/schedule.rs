@@ -14,9 +14,6 @@ pub struct Schedule {
     /// Runs of each variant in one layout. In lockstep each of them has a layout of its own.
     pub rounds: usize,
     pub pass_seconds: f64,
-    /// So many passes move functions about in the same linked files.
-    #[serde(default)]
-    pub passes_per_link: u32,
     /// What the passes so far have taken.
     #[serde(default)]
     pub spent_seconds: f64,
@@ -35,8 +32,10 @@ pub struct Costs {
 
 /// An interval for the undisturbed runs needs so many, however long they take.
 const FEWEST_CHECKS: u32 = 3;
-/// The share of the time that linking may take, where fewer links will do.
+/// Passes are made longer until linking takes this share of their time, if there is time for that.
 const LINKING_SHARE: f64 = 0.1;
+/// Past this share of the time that is given, the links of the fewest passes come on top of it.
+const MOST_LINKING_SHARE: f64 = 0.25;
 
 impl Schedule {
     /// The time for all passes. `variants` counts each benchmark once for each build that is timed.
@@ -72,29 +71,44 @@ impl Schedule {
     pub fn new(spec: &Spec, variants: usize, costs: Costs) -> Self {
         let fewest = Self::pilot_passes(spec);
         let most = Self::most_passes(spec);
-        let budget = Self::budget(spec, variants);
+        let given = Self::budget(spec, variants);
+        // Every pass links anew, however slow that is. A link fixes where the data lies, so an error
+        // that passes shared through one would be missing from their interval.
+        let budget =
+            given + (costs.linking * f64::from(fewest) - MOST_LINKING_SHARE * given).max(0.0);
         let fit = |(layouts, rounds): (usize, usize)| {
             let timing = layouts as f64 * (costs.relinking + rounds as f64 * costs.round);
-            let passes_per_link = (costs.linking / (LINKING_SHARE * timing)).ceil().max(1.0);
-            let pass_seconds = timing + costs.linking / passes_per_link;
+            let pass_seconds = timing + costs.linking;
             Self {
                 passes: (budget / pass_seconds) as u32,
                 layouts,
                 rounds,
                 pass_seconds,
-                passes_per_link: passes_per_link as u32,
                 spent_seconds: 0.0,
             }
         };
+        let linking_share = |plan: &Self| costs.linking / plan.pass_seconds;
         // A pilot that is to say what can be reached must be over early.
         let enough = match spec.precision_pct {
-            Some(_) => fewest.max((f64::from(fewest) * budget / 10.0) as u32).max(4 * fewest),
+            Some(_) => fewest.max((f64::from(fewest) * given / 10.0) as u32).max(4 * fewest),
             None => 3 * fewest / 2,
         };
         // A median of rounds sheds disturbed runs, which is worth more than further layouts.
-        let shapes = [(4, 5), (4, 3), (2, 3), (1, 3), (2, 1)].map(fit);
-        let roomy = shapes.into_iter().find(|plan| plan.passes >= enough.min(most));
-        let chosen = roomy.unwrap_or(fit((1, 1)));
+        let usual = [(4, 5), (4, 3), (2, 3), (1, 3), (2, 1)];
+        let longer = [256, 128, 64, 32, 16, 8].map(|layouts| (layouts, 5));
+        let is_needed = |&(layouts, rounds): &(usize, usize)| {
+            linking_share(&fit((layouts / 2, rounds))) > LINKING_SHARE
+        };
+        let shapes = || longer.into_iter().filter(is_needed).chain(usual).map(fit);
+        let is_roomy = |plan: &Self| {
+            plan.passes >= enough.min(most) && linking_share(plan) <= MOST_LINKING_SHARE
+        };
+        let shortest = fit((1, 1));
+        let for_slow_links = || {
+            shapes()
+                .find(|plan| plan.passes >= fewest && linking_share(&shortest) > MOST_LINKING_SHARE)
+        };
+        let chosen = shapes().find(is_roomy).or_else(for_slow_links).unwrap_or(shortest);
         Self { passes: chosen.passes.clamp(fewest, most), ..chosen }
     }
 
@@ -111,5 +125,20 @@ impl Schedule {
         }
         let so_far = pass as usize * self.layouts * self.rounds + round + 1;
         so_far.is_multiple_of(choice.rounds_per_check()) || round == 0 && pass < FEWEST_CHECKS
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slow_links_make_passes_longer_and_fewer_and_take_no_time_from_measuring() {
+        let spec = Spec { seconds: Some(60.0), ..Spec::default() };
+        let plan =
+            |linking| Schedule::new(&spec, 3, Costs { round: 0.05, linking, relinking: 0.0 });
+        let shapes =
+            [0.05, 0.3, 30.0].map(plan).map(|plan| (plan.passes, plan.layouts, plan.rounds));
+        assert_eq!(shapes, [(57, 4, 5), (13, 16, 5), (8, 16, 5)]);
     }
 }

@@ -15,6 +15,15 @@ const BUILT: f64 = 0.8;
 /// About so often does each variant run in a survey: untimed, and to try lockstep.
 const SURVEY_RUNS: f64 = 7.0;
 
+/// What the baseline took.
+#[derive(Default)]
+pub struct Taken {
+    pub build: Usage,
+    pub link_seconds: f64,
+    /// One run of every benchmark.
+    pub run_seconds: f64,
+}
+
 #[derive(Clone, Copy)]
 pub struct Forecast {
     /// The builds that are not in the cache yet.
@@ -27,8 +36,7 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    /// `build` is what one build takes, and `run_seconds` one run of every benchmark.
-    pub fn new(session: &Session<'_>, build: Usage, run_seconds: f64) -> Self {
+    pub fn new(session: &Session<'_>, Taken { build, link_seconds, run_seconds }: Taken) -> Self {
         let sweep = session.task.sweep;
         let plans =
             Vec::from_iter((0..sweep.builds.len()).filter_map(|build| session.plan(build).ok()));
@@ -40,17 +48,20 @@ impl Forecast {
         let building = (builds.div_ceil(cores) as f64 * build.wall_ns)
             .max(builds as f64 * build.cpu_ns / cores as f64);
         let round = run_seconds * plans.len() as f64;
+        let links = link_seconds * plans.len() as f64;
+        let linking = link_seconds * plans.len().div_ceil(cores) as f64;
         let variants = plans.len() * session.program.benchmark.len();
         let timing = match round > 0.0 {
             true => {
-                Schedule::new(&sweep.spec, variants, Costs { round, ..Costs::default() }).seconds()
+                Schedule::new(&sweep.spec, variants, Costs { round, linking, ..Costs::default() })
+                    .seconds()
             }
             false => Schedule::budget(&sweep.spec, variants),
         };
         Self {
             builds,
             building: building / 1e9,
-            surveying: SURVEY_RUNS * round,
+            surveying: SURVEY_RUNS * round + links,
             timing,
             since: clock::now(),
         }

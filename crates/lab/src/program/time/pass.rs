@@ -102,7 +102,7 @@ impl<'a> Pass<'a> {
         let cells = Vec::from_iter(cells.filter(|(benchmark, cell)| {
             cell.failure.is_none() && self.key((build, *benchmark)) == key
         }));
-        let label = (session.task.owner, self.number / survey.schedule.passes_per_link.max(1));
+        let label = (session.task.owner, self.number);
         let timing = if is_in_lockstep { Timing::Lockstep } else { Timing::Sequential };
         let order = Order {
             copy: &copy,

@@ -6,11 +6,10 @@ use crate::program::build::copy::BuiltCopy;
 use crate::program::build::snapshot::Compiled;
 use crate::program::session::{ProgramSweep, Session};
 use crate::program::shell::{Tried, words};
-use crate::program::time::forecast::Forecast;
+use crate::program::time::forecast::{Forecast, Taken};
 use crate::program::time::untimed::{Surveyor, Untimed};
 use crate::{Progress, Result};
 use model::sweep::build::Role;
-use model::sweep::runs::Usage;
 use model::sweep::variant::Status;
 use model::units::listed;
 use std::sync::Arc;
@@ -54,7 +53,7 @@ impl Rehearsal {
         build: usize,
         progress: &dyn Fn(Progress),
     ) -> Result<Self> {
-        let forecast = Forecast::new(session, Usage::default(), 0.0);
+        let forecast = Forecast::new(session, Taken::default());
         let copy =
             session.copies(&[build], &|_| progress(forecast.while_building_first()))?.remove(0);
         let run = |index| match &copy {
@@ -67,11 +66,17 @@ impl Rehearsal {
 
     pub fn forecast(&self, session: &Session<'_>) -> Forecast {
         let seconds = self.runs.iter().flatten().map(|untimed| untimed.least(|run| run.seconds));
-        Forecast::new(
-            session,
-            self.copy.as_ref().map(|copy| copy.usage()).unwrap_or_default(),
-            seconds.sum(),
-        )
+        let taken = Taken {
+            build: self.copy.as_ref().map(|copy| copy.usage()).unwrap_or_default(),
+            link_seconds: self
+                .runs
+                .iter()
+                .flatten()
+                .map(|untimed| untimed.link_seconds)
+                .fold(0.0, f64::max),
+            run_seconds: seconds.sum(),
+        };
+        Forecast::new(session, taken)
     }
 
     fn mistake(&self, session: &Session<'_>, build: usize) -> Option<Mistake> {

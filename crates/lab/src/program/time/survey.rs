@@ -120,7 +120,7 @@ impl Findings<'_> {
             progress(Progress::News(forecast.describe()));
             return Ok(forecast);
         }
-        Ok(Forecast::new(session, Default::default(), 0.0))
+        Ok(Forecast::new(session, Default::default()))
     }
 
     fn look_outside(
