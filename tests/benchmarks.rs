@@ -231,7 +231,7 @@ fn the_real_compressors_are_read() {
 #[test]
 fn a_benchmark_that_mostly_runs_other_code_says_so() {
     let sandbox = Sandbox::with_program();
-    let busy = "command = './app; i=0; while [ $i -lt 60000 ]; do i=$((i + 1)); done'";
+    let busy = "command = './app; i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done'";
     sandbox.describe("profiles = 'none'\ncontrol = false", "make", &[("shell", busy)]);
     let warnings = sandbox.measure("").warnings();
     assert!(

@@ -45,6 +45,8 @@ pub fn note(
         })?;
         // What a short run with figures of its own does besides is not in those figures.
         let is_enough = looks.values().sum::<f64>() >= ENOUGH_LOOKS || benchmark.read.is_some();
+        #[cfg(feature = "testing")]
+        let is_enough = is_enough || std::env::var_os("COALMINE_TEST_FEW_REPEATS").is_some();
         if started.finish()?.is_err() || is_enough || clock::seconds_since(start) > MOST_SECONDS {
             return Ok(describe(benchmark, looks));
         }
