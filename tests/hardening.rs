@@ -172,6 +172,11 @@ fn host_is_this_machines_flags_and_the_stored_spec_has_them() {
             results.0["sweep"]["spec"]["profile"]["host"]["settings"]["protector"],
             "strong"
         );
+        let unhardened = "#!/bin/sh\nDEB_BUILD_MAINT_OPTIONS=hardening=-all,+pie exec /usr/bin/dpkg-buildflags \"$@\"\n";
+        sandbox.write("dpkg-buildflags", unhardened);
+        sandbox
+            .sh("chmod +x dpkg-buildflags && PATH=$PWD:$PATH coalmine plan --profiles host")
+            .fails(2, "dpkg-buildflags names no protection");
     }
     sandbox
         .sh("PATH=$(dirname $(command -v coalmine)) coalmine plan --profiles host")

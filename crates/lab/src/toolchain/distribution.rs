@@ -42,6 +42,10 @@ pub enum NoFlags {
     NoTool,
     #[error("`host` got no flags from {0}: {1}")]
     Fails(&'static str, BuildLog),
+    #[error(
+        "`host` has nothing to measure, as {0} names no protection; install the distribution's build settings, such as redhat-rpm-config, or name a bundle such as debian"
+    )]
+    Empty(&'static str),
 }
 
 pub fn profile(workshop: &Workshop) -> Result<Result<OwnProfile, NoFlags>> {
@@ -62,7 +66,9 @@ pub fn profile(workshop: &Workshop) -> Result<Result<OwnProfile, NoFlags>> {
         }
     }
     let [cflags, ldflags] = flags;
-    Ok(Ok(of_flags(cflags, ldflags)))
+    let own = of_flags(cflags, ldflags);
+    let is_empty = own.settings.is_empty() && own.cflags.is_empty() && own.ldflags.is_empty();
+    Ok(if is_empty { Err(NoFlags::Empty(tool)) } else { Ok(own) })
 }
 
 /// Known flags become settings, so that they are verified, and can be split and turned off.
