@@ -78,7 +78,11 @@ pub enum Command {
     #[command(mut_arg("profiles", |arg| arg.alias("profile")))]
     Plan(SpecArgs),
     /// Find out why one variant is slower or faster, or which of a program's functions pay
-    Explain(Explain),
+    Explain(crate::functions::Explain),
+    /// Find a few functions to exempt so that a profile fits a budget, and write that as a patch
+    Trim(crate::functions::Trim),
+    /// Say why a program's function got a canary, probes or zeroing under each profile, or why not
+    Why(crate::functions::Why),
     /// Measure each member of a bundle alone and left out, and choose those that fit a budget
     Split(Split),
     /// Test the hypotheses about speed-ups on this machine, and write a report
@@ -110,6 +114,9 @@ pub enum Command {
         /// Write the whole sweep, with its samples and provenance, for `import`
         #[arg(long, value_name = "FILE", conflicts_with_all = ["compilers", "opt", "profiles", "at"])]
         archive: Option<PathBuf>,
+        /// Write the patch of a trim
+        #[arg(long, value_name = "FILE", conflicts_with = "archive")]
+        patch: Option<PathBuf>,
     },
     /// Store the sweep in an archive. Nothing in it is ever run
     Import { file: PathBuf },
@@ -375,14 +382,6 @@ pub struct FilterArgs {
     /// Only points with these values, such as type=char
     #[arg(long, value_name = "NAME=VALUE", value_delimiter = ',')]
     pub at: Vec<String>,
-}
-
-#[derive(Args)]
-pub struct Explain {
-    /// The sweep
-    pub id: String,
-    #[command(flatten)]
-    pub variant: FilterArgs,
 }
 
 #[derive(Args)]

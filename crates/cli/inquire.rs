@@ -79,11 +79,15 @@ async fn ask(
     kind: &str,
     flags: &[(&str, Option<String>)],
 ) -> anyhow::Result<Exit> {
-    let fields = flags.iter().filter_map(|(key, text)| Some((*key, text.as_deref()?)));
-    Ok(run(global, Document::of_fields(fields.chain([("kind", kind)]))).await?.1)
+    Ok(run(global, request(kind, flags)).await?.1)
 }
 
-async fn run(global: &Global, request: Document) -> anyhow::Result<(Job, Exit)> {
+pub fn request(kind: &str, flags: &[(&str, Option<String>)]) -> Document {
+    let fields = flags.iter().filter_map(|(key, text)| Some((*key, text.as_deref()?)));
+    Document::of_fields(fields.chain([("kind", kind)]))
+}
+
+pub async fn run(global: &Global, request: Document) -> anyhow::Result<(Job, Exit)> {
     let stop = crate::signals::stop()?;
     let engine = global.engine().await?;
     let preparation = Preparation {

@@ -7,6 +7,7 @@ mod client;
 mod doctor;
 mod exec;
 mod exit;
+mod functions;
 mod gate;
 mod inquire;
 mod manual;
@@ -64,7 +65,9 @@ async fn dispatch(Cli { command, global }: Cli) -> anyhow::Result<Exit> {
         Command::Run(run) => measure::run(&global, run).await,
         Command::Versus(versus) => measure::versus(&global, versus).await,
         Command::Plan(spec) => measure::plan(&global, &spec).await,
-        Command::Explain(explain) => measure::explain(&global, explain).await,
+        Command::Explain(explain) => functions::explain(&global, explain).await,
+        Command::Trim(trim) => functions::trim(&global, trim).await,
+        Command::Why(why) => functions::why(&global, why).await,
         Command::Study(study) => measure::study(&global, study).await,
         Command::Report { id, output } => {
             stored::report(&global.engine().await?, &id, &output).await
@@ -76,6 +79,7 @@ async fn dispatch(Cli { command, global }: Cli) -> anyhow::Result<Exit> {
         Command::Export { id, archive: Some(file), .. } => {
             sharing::archive(&global, &id, &file).await
         }
+        Command::Export { id, patch: Some(file), .. } => functions::patch(&global, &id, &file).await,
         Command::Export { id, filter, .. } => stored::export(&global, &id, filter).await,
         Command::Import { file } => sharing::import(&global, &file).await,
         Command::Compare { a, b } => sharing::compare(&global, &a, &b).await,

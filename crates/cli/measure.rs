@@ -1,6 +1,6 @@
 //! The commands that measure, and `plan`.
 
-use crate::args::{Explain, GateArgs, Global, Measuring, Run, SpecArgs, Study, Versus};
+use crate::args::{GateArgs, Global, Measuring, Run, SpecArgs, Study, Versus};
 use crate::exit::Exit;
 use crate::output::{self, say};
 use crate::progress::{self, Bar, Spinner};
@@ -104,16 +104,6 @@ async fn rehearse(global: &Global, sweep: &Sweep, stop: &Cancel) -> anyhow::Resu
         engine::sweep::rehearse::rehearse(&sweep, &database, &stop, &waiting)
     })
     .await?)
-}
-
-pub async fn explain(global: &Global, args: Explain) -> anyhow::Result<Exit> {
-    let stop = signals::stop()?;
-    let engine = global.engine().await?;
-    let (job, claim) = engine
-        .start(&engine.explain_input(&args.id, args.variant.filter()?).await?.new_job())
-        .await?;
-    say(format!("Explanation {}: {}.", job.id, text::plain(&job.name)));
-    finish(global, &engine, &job, claim, &stop).await
 }
 
 pub async fn study(

@@ -120,7 +120,7 @@ pub fn check_folder(file: &Path) -> Result<(), InputError> {
     }
 }
 
-fn save(file: &Path, contents: Vec<u8>) -> anyhow::Result<Exit> {
+pub fn save(file: &Path, contents: Vec<u8>) -> anyhow::Result<Exit> {
     check_folder(file)?;
     std::fs::write(file, contents)
         .map_err(|error| anyhow::anyhow!("cannot write {}: {error}", file.display()))?;

@@ -1,121 +1,201 @@
-//! Shares a profile's cost among functions: their calls × what a call costs at their frame size.
+//! Shares a profile's cost among a program's functions, from where their samples fell.
 
-use model::jobs::attribution::{CallCost, CountedFunction, FrameClass, FunctionCost};
+use crate::stats::{Uncertainty, mean, variance};
+use model::jobs::attribution::{ComparedFunction, FrameClass, FunctionCost, MeasuredCost, Place, Sampled, Sampling, Times, Unplaced};
 use model::sweep::row::Interval;
-use model::units::{Bytes, counted};
-use std::collections::BTreeMap;
+use model::units::{Bytes, counted, listed, rounded};
+use std::collections::{BTreeMap, BTreeSet};
 
-fn gained_a_guard(function: &CountedFunction) -> bool {
-    let before = function.baseline;
-    function.frame.canary && !before.is_some_and(|frame| frame.canary)
-        || function.frame.probes.unwrap_or(0) > before.and_then(|frame| frame.probes).unwrap_or(0)
+const SAME_CODE: &str = "functions whose code is the same";
+
+/// The parts of one benchmark's overhead, which add up to `total`.
+pub struct Shares {
+    /// By the function's index, for those that ran and that the profile changes. The dearest come first.
+    pub functions: Vec<(usize, FunctionShare)>,
+    pub all_functions: Interval,
+    pub unplaced: Vec<Unplaced>,
+    pub total: Interval,
 }
 
-/// Where a profile adds canaries or probes, the functions that got them pay. Under any other, those
-/// whose size it changed do.
-fn paying(functions: &[CountedFunction]) -> impl Fn(&CountedFunction) -> bool {
-    let adds_guards = functions.iter().any(gained_a_guard);
-    move |function| match adds_guards {
-        true => gained_a_guard(function),
-        false => {
-            function.baseline.is_none_or(|frame| frame.code_bytes != function.frame.code_bytes)
+#[derive(Clone, Copy)]
+pub struct FunctionShare {
+    /// It holds for all functions at once.
+    pub pct: Interval,
+    pub baseline_pct: f64,
+}
+
+/// What the protected build adds in some places, in points of the baseline's whole time.
+struct Difference {
+    pct: f64,
+    uncertainty: Uncertainty,
+    baseline_pct: f64,
+}
+
+impl Difference {
+    fn of(passes: &[[Times; 2]], is_in: impl Fn(&Place) -> bool) -> Self {
+        let in_all = |times: &Times| times.ns.iter().filter(|(place, _)| is_in(place)).map(|(_, ns)| ns).sum::<f64>();
+        let in_a_run = |times: &Times| in_all(times) / times.runs as f64;
+        let whole = |times: &Times| times.ns.values().sum::<f64>() / times.runs as f64;
+        let baseline = mean(passes.iter().map(|[baseline, _]| whole(baseline)));
+        let added = |[before, after]: &[Times; 2]| 100.0 * (in_a_run(after) - in_a_run(before));
+        let pct = mean(passes.iter().map(added)) / baseline;
+        let residuals = Vec::from_iter(passes.iter().map(|pass| (added(pass) - pct * whole(&pass[0])) / baseline));
+        // A few samples can agree between passes by chance, so no error is less than that of counting them.
+        let sides = || passes.iter().flatten();
+        let all_ns: f64 = sides().flat_map(|times| times.ns.values()).sum();
+        let sample_ns = all_ns / sides().map(|times| times.samples as f64).sum::<f64>();
+        let share = sides().map(in_all).sum::<f64>() / all_ns;
+        let counting = 200.0 * (share * (1.0 - share) * all_ns / sample_ns + 1.0).sqrt() * sample_ns / all_ns;
+        let error = (variance(&residuals) / passes.len() as f64).sqrt().max(counting);
+        Self {
+            pct,
+            uncertainty: Uncertainty { error, freedom: (passes.len() - 1) as f64 },
+            baseline_pct: 100.0 * mean(passes.iter().map(|[baseline, _]| in_a_run(baseline))) / baseline,
         }
+    }
+
+    fn interval(&self) -> Interval {
+        self.uncertainty.around(self.pct)
     }
 }
 
-/// The curve's x-axis is the baseline's frame.
-pub fn frame_bytes(function: &CountedFunction) -> Option<Bytes> {
-    function.baseline.unwrap_or(function.frame).bytes
-}
-
-/// Between the two nearest points of a curve that is in the order of its frames.
-fn toll(curve: &[CallCost], frame: Bytes) -> Interval {
-    let above = curve.partition_point(|toll| toll.frame_bytes < frame).min(curve.len() - 1);
-    let low = curve[above.saturating_sub(1)];
-    let high = curve[above];
-    let share = (frame.0.saturating_sub(low.frame_bytes.0) as f64
-        / (high.frame_bytes.0 - low.frame_bytes.0).max(1) as f64)
-        .min(1.0);
-    sum([low.ns.times(1.0 - share), high.ns.times(share)])
-}
-
-/// Ends are added to ends, as the points of one curve err together.
-pub fn sum(intervals: impl IntoIterator<Item = Interval>) -> Interval {
-    intervals.into_iter().fold(Interval::around(0.0, 0.0), |a, b| Interval {
-        value: a.value + b.value,
-        low: a.low + b.low,
-        high: a.high + b.high,
-    })
-}
-
-/// The dearest first. The curve has at least one point.
-pub fn function_costs(functions: &[CountedFunction], curve: &[CallCost]) -> Vec<FunctionCost> {
-    let pays = paying(functions);
-    let payer = |function: &CountedFunction| {
-        let ns_per_call = toll(curve, frame_bytes(function).unwrap_or_default());
-        FunctionCost {
-            name: function.name.clone(),
-            calls: function.calls,
-            frame_bytes: frame_bytes(function),
-            canary: function.frame.canary,
-            probes: function.frame.probes,
-            ns_per_call,
-            ns: ns_per_call.times(function.calls as f64),
-        }
+pub fn shares(functions: &[ComparedFunction], sampled: &Sampled) -> Shares {
+    let passes = &sampled.passes;
+    let seen = BTreeSet::from_iter(passes.iter().flatten().flat_map(|times| times.ns.keys()));
+    let has_run = |index: usize| seen.contains(&Place::Function(index)) || sampled.calls.as_ref().is_some_and(|calls| calls[index] > 0);
+    let changed = Vec::from_iter((0..functions.len()).filter(|&index| functions[index].is_changed && has_run(index)));
+    let share = |&index: &usize| {
+        let Difference { pct, uncertainty, baseline_pct } = Difference::of(passes, |place| *place == Place::Function(index));
+        (index, FunctionShare { pct: uncertainty.around_one_of(pct, changed.len()), baseline_pct })
     };
-    let mut function_costs: Vec<FunctionCost> = functions
-        .iter()
-        .filter(|function| function.calls > 0 && pays(function))
-        .map(payer)
-        .collect();
-    function_costs.sort_by(|a, b| b.ns.value.total_cmp(&a.ns.value).then(b.calls.cmp(&a.calls)));
-    function_costs
+    let mut each = Vec::from_iter(changed.iter().map(share));
+    // A large function's noise can exceed a small one's whole cost, so those that surely pay come first.
+    each.sort_by(|(_, a), (_, b)| (b.pct.low > 0.0).cmp(&(a.pct.low > 0.0)).then(b.pct.value.total_cmp(&a.pct.value)));
+    let part_of = |place: &Place| match place {
+        Place::Function(index) => (!functions[*index].is_changed).then(|| SAME_CODE.to_owned()),
+        Place::Elsewhere(name) => Some(name.clone()),
+    };
+    let part = |name: String| {
+        let share = Difference::of(passes, |place| part_of(place).as_ref() == Some(&name)).interval().into();
+        Unplaced { name, share }
+    };
+    let mut unplaced = Vec::from_iter(BTreeSet::from_iter(seen.iter().filter_map(|place| part_of(place))).into_iter().map(part));
+    unplaced.sort_by(|a, b| b.share.overhead_pct.abs().total_cmp(&a.share.overhead_pct.abs()));
+    Shares {
+        functions: each,
+        all_functions: Difference::of(passes, |place| part_of(place).is_none()).interval(),
+        unplaced,
+        total: Difference::of(passes, |_| true).interval(),
+    }
 }
 
-pub fn classes(functions: &[CountedFunction]) -> Vec<FrameClass> {
-    let pays = paying(functions);
+/// `run_ns` is the time of an undisturbed run of the baseline.
+pub fn function_cost(function: &ComparedFunction, share: FunctionShare, calls: Option<u64>, run_ns: f64) -> FunctionCost {
+    let ns = share.pct.times(run_ns / 100.0);
+    let mut changes = function.added.describe();
+    if !function.inlined_on_one_side.is_empty() {
+        changes.push(format!("other inlining of {}", listed(function.inlined_on_one_side.clone())));
+    }
+    if changes.is_empty() {
+        changes.push("other instructions".to_owned());
+    }
+    FunctionCost {
+        name: function.name.clone(),
+        calls,
+        frame_bytes: function.frame_bytes,
+        canary: function.signs.canary,
+        probes: function.frame_bytes.map(|_| function.signs.probes as u32),
+        ns_per_call: calls.filter(|calls| *calls > 0).map(|calls| ns.times(1.0 / calls as f64)),
+        ns,
+        measured: Some(MeasuredCost {
+            origin: function.origin.clone(),
+            binary: function.binary.clone(),
+            share: share.pct.into(),
+            pays: share.pct.low > 0.0,
+            baseline_pct: share.baseline_pct,
+            added: function.added,
+            changes,
+            inlined_on_one_side: function.inlined_on_one_side.clone(),
+            listings: None,
+        }),
+    }
+}
+
+pub fn sampling(sampled: &Sampled) -> Sampling {
+    let of_baseline = |count: fn(&Times) -> u64| sampled.passes.iter().map(|[baseline, _]| count(baseline)).sum();
+    Sampling { passes: sampled.passes.len() as u64, runs: of_baseline(|times| times.runs), samples: of_baseline(|times| times.samples) }
+}
+
+pub fn classes(functions: &[ComparedFunction], calls: Option<&[u64]>) -> Vec<FrameClass> {
     let mut classes = BTreeMap::new();
-    for (function, frame) in
-        functions.iter().filter_map(|function| Some((function, frame_bytes(function)?)))
-    {
+    for (index, function) in functions.iter().enumerate() {
+        let Some(frame) = function.frame_bytes else { continue };
         let frame_bytes = Bytes(1 << frame.0.max(1).ilog2());
-        let class = classes.entry(frame_bytes).or_insert(FrameClass {
-            frame_bytes,
-            functions: 0,
-            calls: 0,
-            paying_calls: 0,
-        });
+        let class = classes.entry(frame_bytes).or_insert(FrameClass { frame_bytes, functions: 0, calls: 0, paying_calls: 0 });
+        let calls = calls.map_or(0, |calls| calls[index]);
         class.functions += 1;
-        class.calls += function.calls;
-        class.paying_calls += if pays(function) { function.calls } else { 0 };
+        class.calls += calls;
+        class.paying_calls += if function.is_changed { calls } else { 0 };
     }
     classes.into_values().collect()
 }
 
-pub fn conclusion(
-    function_costs: &[FunctionCost],
-    predicted: Interval,
-    measured: Interval,
-) -> String {
-    let Some(first) = function_costs.first() else {
-        return format!(
-            "No function that the profile changes was called, so calls do not explain the measured {}.",
-            measured.describe("%")
-        );
+pub fn conclusion(profile: &str, functions: &[FunctionCost], total: Interval) -> String {
+    let measured = || functions.iter().filter_map(|function| Some((&function.name, function.measured.as_ref()?)));
+    let payers = Vec::from_iter(measured().filter(|(_, cost)| cost.pays));
+    let cost = format!("While it was sampled, {profile} cost {}.", total.describe("%"));
+    let Some((name, first)) = payers.first() else {
+        let most = measured().map(|(_, cost)| cost.share.high_pct).reduce(f64::max);
+        return match most {
+            None => format!("{cost} No function that it changes ran, so none pays."),
+            Some(most) => format!("{cost} No function clearly pays, and none pays more than {} points. To tell smaller costs, raise --seconds.", rounded(most)),
+        };
     };
-    let comparison = match () {
-        _ if measured.low > predicted.high => "Calls alone do not explain all of it.",
-        _ if measured.high < predicted.low => {
-            "The program pays less than a bare loop of calls does."
+    let place = first.origin.file.as_ref().map(|_| format!(" ({})", first.origin)).unwrap_or_default();
+    let dearest = format!("{name}{place} pays {}, for {}.", first.share.pct().describe(" points"), first.changes.join(" and "));
+    match payers.len() {
+        1 => format!("{cost} {dearest} No other function clearly does."),
+        count => {
+            let sum = rounded(payers.iter().map(|(_, cost)| cost.share.overhead_pct).sum());
+            format!("{cost} {} clearly pay, {sum} points in all. The dearest, {}", counted(count as u64, "function"), dearest.replacen(" pays ", ", pays ", 1))
         }
-        _ => "The two agree within their intervals.",
-    };
-    format!(
-        "Predicted {}, measured {}. {comparison} It is shared by {}, led by {} with {}.",
-        predicted.describe("%"),
-        measured.describe("%"),
-        counted(function_costs.len() as u64, "function"),
-        first.name,
-        counted(first.calls, "call")
-    )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Sixty functions and libc share a run evenly, and all but the last function are changed.
+    fn simulated(seed: u64, planted_pct: f64) -> Shares {
+        let rng = &mut fastrand::Rng::with_seed(seed);
+        let functions = Vec::from_iter((0..60).map(|index| ComparedFunction { is_changed: index < 59, ..Default::default() }));
+        let mut side = |extra: usize| {
+            let mut times = Times { runs: 1, samples: 2000 + extra as u64, ..Times::default() };
+            let drawn = (0..2000).map(|_| rng.usize(..61)).chain(std::iter::repeat_n(7, extra));
+            for index in drawn {
+                let place = if index < 60 { Place::Function(index) } else { Place::Elsewhere("libc".to_owned()) };
+                *times.ns.entry(place).or_default() += 1e5;
+            }
+            times
+        };
+        let passes = (0..24).map(|_| [side(0), side((20.0 * planted_pct) as usize)]).collect();
+        shares(&functions, &Sampled { passes, calls: None })
+    }
+
+    #[test]
+    fn a_planted_cost_comes_first_and_the_parts_add_up() {
+        let found = simulated(1, 2.0);
+        let (index, first) = found.functions[0];
+        assert!(index == 7 && first.pct.low > 1.0 && first.pct.holds(2.0));
+        assert_eq!(BTreeSet::from_iter(found.unplaced.iter().map(|part| &*part.name)), [SAME_CODE, "libc"].into());
+        let parts = found.functions.iter().map(|(_, share)| share.pct.value).chain(found.unplaced.iter().map(|part| part.share.overhead_pct));
+        assert!((parts.sum::<f64>() - 2.0).abs() < 1e-9 && (found.total.value - 2.0).abs() < 1e-9);
+    }
+
+    #[test]
+    fn noise_alone_hardly_ever_names_a_function() {
+        let names_one = |seed: &u64| simulated(*seed, 0.0).functions[0].1.pct.low > 0.0;
+        assert!((0..40).filter(names_one).count() <= 2);
+    }
 }

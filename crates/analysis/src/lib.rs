@@ -15,8 +15,10 @@ pub mod split;
 mod stats;
 pub mod study;
 pub mod tradeoff;
+pub mod trim;
 pub mod verdict;
 pub mod warnings;
+pub mod why;
 
 /// Raise this with any change to what analysis concludes. Stored sweeps are then analysed again
 /// from their samples.

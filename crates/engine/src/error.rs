@@ -22,11 +22,20 @@ pub enum Error {
     #[error("this Idempotency-Key came with another request before; use a new one")]
     KeyReused,
     #[error(transparent)]
-    Lab(#[from] lab::Error),
+    Lab(lab::Error),
     #[error(transparent)]
     Store(#[from] store::Error),
     #[error(transparent)]
     Report(#[from] report::html::Error),
+}
+
+impl From<lab::Error> for Error {
+    fn from(error: lab::Error) -> Self {
+        match error {
+            lab::Error::Input(error) => Self::Input(error),
+            other => Self::Lab(other),
+        }
+    }
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

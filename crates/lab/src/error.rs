@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 pub enum Error {
     #[error("stopped")]
     Cancelled,
+    /// A spec names something that the program, once it is built, turns out to lack.
+    #[error(transparent)]
+    Input(model::input::InputError),
     /// Something that the work cannot do without failed. Its type lives beside the code that raises it.
     #[error(transparent)]
     Failed(Box<dyn std::error::Error + Send + Sync>),

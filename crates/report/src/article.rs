@@ -1,6 +1,7 @@
 //! A result laid out once, for the terminal, Markdown and HTML alike.
 
 use crate::chart::{Chart, Matrix};
+use crate::listing::SideBySide;
 use crate::table::Table;
 use crate::{Format, text};
 use model::sweep::finding::Warning;
@@ -20,6 +21,12 @@ pub enum Block {
     Warning(String),
     /// Shown as it is, line by line.
     Log(String),
+    /// A title and a long log. A page shows the log on request, and the terminal with `--all`.
+    Folded(String, String),
+    /// Each term with what is said of it.
+    Terms(Vec<(String, String)>),
+    /// Only pages show them.
+    Listings(SideBySide),
     Table(Table),
     Chart(Chart),
     /// A chart on a page, and a table in text.
@@ -45,13 +52,21 @@ impl Article {
             true => format!("{mark}{}\n", text::markdown(words)),
             false => textwrap::fill(&text::plain(words), 100) + "\n",
         };
+        let indented = |log: &str| String::from_iter(log.lines().map(|line| format!("    {}\n", line.split('\t').map(text::plain).collect::<Vec<_>>().join("\t"))));
+        let term = |(term, words): &(String, String)| match is_markdown {
+            true => prose("- ", &format!("{term}: {words}")),
+            false => {
+                let start = format!("  {:9}", text::plain(term));
+                textwrap::fill(&text::plain(words), textwrap::Options::new(100).initial_indent(&start).subsequent_indent("           ")) + "\n"
+            }
+        };
         let block = |block: &Block| match block {
             Block::Lead(words) | Block::Text(words) => Some(prose("", words)),
             Block::Heading(words) => Some(prose("### ", words)),
             Block::Warning(words) => Some(prose("- ", &format!("Warning: {words}"))),
-            Block::Log(log) => {
-                Some(log.lines().map(|line| format!("    {}\n", text::plain(line))).collect())
-            }
+            Block::Log(log) => Some(indented(log)),
+            Block::Folded(title, log) => (is_whole || is_markdown).then(|| format!("{}\n{}", prose("", &format!("{title}:")), indented(log))),
+            Block::Terms(terms) => Some(terms.iter().map(term).collect()),
             Block::Table(table) if !is_whole && !is_markdown && table.rows.len() > BRIEF_ROWS => {
                 let shown =
                     Table { header: table.header.clone(), rows: table.rows[..BRIEF_ROWS].to_vec() };
@@ -68,7 +83,7 @@ impl Article {
                 matrix.table().render(format),
                 prose("", &matrix.caption)
             )),
-            Block::Chart(_) => None,
+            Block::Chart(_) | Block::Listings(_) => None,
         };
         std::iter::once(prose("## ", &self.title))
             .chain(self.blocks.iter().filter_map(block))

@@ -2,6 +2,7 @@
 
 use crate::article::{Article, Block};
 use crate::chart::{self, Chart, Drawing, Figure, Plot, Theme, View};
+use crate::listing::{self, ListingRow};
 use askama::Template;
 use model::jobs::explain::{Explanation, Line, Side, Slot, SlotKind};
 use model::jobs::study::{Experiment, Study};

@@ -10,6 +10,7 @@ pub mod entropy;
 pub mod explanation;
 pub mod export;
 pub mod html;
+pub mod listing;
 pub mod odds;
 pub mod program;
 pub mod samples;
@@ -18,6 +19,8 @@ pub mod study;
 pub mod summary;
 pub mod table;
 pub mod text;
+pub mod trim;
+pub mod why;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {

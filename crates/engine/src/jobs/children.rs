@@ -5,6 +5,7 @@ use crate::sweep::read::Results;
 use crate::sweep::{measure, plan, unchanged};
 use crate::threads::wait;
 use crate::{Event, Result};
+use model::jobs::split::Cost;
 use model::jobs::{Job, State};
 use model::sweep::Sweep;
 use model::sweep::build::Compiler;
@@ -32,9 +33,22 @@ pub fn lasting_name(compiler: &Compiler) -> String {
     }
 }
 
+impl Results {
+    /// A profile's mean overhead, in a sweep with one curve for it.
+    pub(crate) fn cost(&self, profile: &str) -> Cost {
+        let found = self.summary.conclusions.curves.iter().find(|summary| summary.curve.profile == profile);
+        found.map_or(Cost { failure: Some("unsupported".to_owned()), ..Cost::default() }, analysis::split::cost)
+    }
+}
+
 impl<'a> Children<'a> {
     pub fn new(run: &'a Run) -> Self {
-        Self { run, done: 0.0, snapshot: None, warnings: Vec::new() }
+        Self::on(run, None)
+    }
+
+    /// For sweeps of the very source that an earlier one copied.
+    pub fn on(run: &'a Run, snapshot: Option<String>) -> Self {
+        Self { run, done: 0.0, snapshot, warnings: Vec::new() }
     }
 
     pub fn prepare(&self, spec: Spec) -> Result<Sweep> {

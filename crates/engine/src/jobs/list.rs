@@ -12,6 +12,8 @@ use model::jobs::Job;
 use model::jobs::explain::ExplainInput;
 use model::jobs::split::SplitPlan;
 use model::jobs::study::StudyPlan;
+use model::jobs::trim::TrimInput;
+use model::jobs::why::WhyInput;
 use model::sweep::Sweep;
 use store::NewJob;
 
@@ -20,6 +22,8 @@ pub const KINDS: &[KindEntry] = &[
     entry::<ExplainInput>(),
     entry::<StudyPlan>(),
     entry::<SplitPlan>(),
+    entry::<TrimInput>(),
+    entry::<WhyInput>(),
     entry::<audit::AuditInput>(),
     entry::<detect::DetectInput>(),
     entry::<entropy::EntropyInput>(),

@@ -13,6 +13,8 @@ mod product;
 pub mod split;
 pub mod study;
 mod sweep;
+mod trim;
+mod why;
 
 pub use kind::{JobKind, Needs, Permit, Preparation, Schemas, Topic};
 pub use list::{KINDS, KindEntry, kind_of};

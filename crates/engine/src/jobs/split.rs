@@ -6,7 +6,6 @@ use crate::jobs::product::{Product, Shortfall, ShowAsArticle};
 use crate::run::Run;
 use crate::subject::builds;
 use crate::sweep::plan;
-use crate::sweep::read::Results;
 use crate::{Cancel, Engine, Error, Result};
 use lab::toolchain::additions::Additions;
 use lab::toolchain::flags;
@@ -197,8 +196,8 @@ fn measure(
     let results = children.measure(apart(split, at, usable), share - choosing)?;
     let costs = |member: &Member| MemberCost {
         name: member.name.clone(),
-        alone: cost(&results, &member.profile("only")),
-        left_out: cost(&results, &member.profile("without")),
+        alone: results.cost(&member.profile("only")),
+        left_out: results.cost(&member.profile("without")),
         flags: Vec::new(),
     };
     let mut members: Vec<MemberCost> = split.members.iter().map(costs).collect();
@@ -215,7 +214,7 @@ fn measure(
     Ok(BundleCosts {
         compiler: compiler.to_owned(),
         opt,
-        whole: cost(&results, WHOLE),
+        whole: results.cost(WHOLE),
         sweep: results.summary.sweep.job.id,
         members,
         choice,
@@ -258,18 +257,9 @@ fn flag_by_flag(
         .iter()
         .map(|part| FlagCost {
             flag: part.name.clone(),
-            alone: cost(&results, &part.profile("only")),
+            alone: results.cost(&part.profile("only")),
         })
         .collect())
-}
-
-fn cost(results: &Results, profile: &str) -> Cost {
-    let found =
-        results.summary.conclusions.curves.iter().find(|summary| summary.curve.profile == profile);
-    found.map_or(
-        Cost { failure: Some("unsupported".to_owned()), ..Cost::default() },
-        analysis::split::cost,
-    )
 }
 
 /// Measures the members that seem to fit the budget, since their costs need not add up.
@@ -329,7 +319,7 @@ fn measure_set(
     let mut spec = split.sweep(name, (compiler, opt), vec![(CHOSEN.to_owned(), members, None)]);
     spec.seed = spec.seed.map(|seed| Seed(seed.derive(set.len() as u64).0 % Seed::LIMIT));
     let results = children.measure(spec, share)?;
-    let measured = cost(&results, CHOSEN);
+    let measured = results.cost(CHOSEN);
     let builds = &results.sweep.builds;
     // The first is the spec's baseline, which lacks even what every set has.
     let recipes = builds.last().and_then(|build| build.recipe().zip(builds[0].recipe()));

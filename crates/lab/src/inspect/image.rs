@@ -5,16 +5,14 @@ use crate::inspect::fortify::is_fortified;
 use crate::inspect::functions::{self, Function};
 use crate::x86::{Callees, Disassembly};
 use model::sweep::runs::Coverage;
-use model::sweep::variant::Frame;
-use model::units::Bytes;
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol};
 
 pub struct Image<'a> {
-    file: object::File<'a>,
+    pub file: object::File<'a>,
     pub bitness: u32,
     /// In the order of their addresses.
     pub functions: Vec<Function<'a>>,
-    callees: Callees<'a>,
+    pub callees: Callees<'a>,
 }
 
 impl<'a> Image<'a> {
@@ -70,18 +68,6 @@ impl<'a> Image<'a> {
 
     pub fn has_landing_pads(&self) -> bool {
         self.own_functions().any(|function| self.decode(function).starts_with_landing_pad())
-    }
-
-    pub fn frame(&self, function: &Function<'_>) -> Frame {
-        let code = self.decode(function);
-        let stack = code.stack();
-        let is_fixed = stack.is_fixed();
-        Frame {
-            bytes: is_fixed.then_some(stack.bytes),
-            canary: self.has_canary(&code),
-            probes: is_fixed.then_some(stack.probes),
-            code_bytes: Bytes(function.bytes.len() as u64),
-        }
     }
 
     /// Adds this file's own functions to a count.

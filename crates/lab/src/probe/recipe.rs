@@ -30,6 +30,14 @@ impl<'a> Prober<'a> {
         })
     }
 
+    /// The settings that a test program's machine code shows under a recipe.
+    pub fn shown(&self, recipe: &Recipe) -> Result<crate::Built<Settings>> {
+        let mut cflags = recipe.cflags.clone();
+        cflags.retain(|flag| !flag.starts_with("-O") && !recipe.cxx_only.contains(flag));
+        cflags.insert(0, "-O2".to_owned());
+        self.questions.shown(&Recipe { cflags, ..recipe.clone() })
+    }
+
     fn recipe(
         &self,
         profile: &Profile,
@@ -39,7 +47,7 @@ impl<'a> Prober<'a> {
         if let Some(why) = obstacle(profile, target) {
             return Ok(Err(why));
         }
-        let mut recipe = Recipe { added: profile.added(), ..Recipe::default() };
+        let mut recipe = Recipe { added: profile.added(), exempt: profile.exempt.clone(), ..Recipe::default() };
         if profile.has(Setting::WindowsAbi) {
             return self.windows_recipe(profile, opt, recipe);
         }
@@ -253,6 +261,9 @@ fn obstacle(profile: &Profile, target: Target) -> Option<Unsupported> {
         Target::Installed if profile.needs_a_build() => return Some(Unsupported::NeedsABuild),
         Target::Functions if has_flag("-flto") && !has_flag("-ffat-lto-objects") => {
             return Some(Unsupported::ProgramsOnly.of("-flto".to_owned()));
+        }
+        Target::Functions if !profile.exempt.is_empty() => {
+            return Some(Unsupported::ProgramsOnly.of("`exempt`".to_owned()));
         }
         Target::Program if profile.has(Setting::WindowsAbi) => {
             return Some(Unsupported::GeneratorsOnly);

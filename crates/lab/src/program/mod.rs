@@ -1,11 +1,15 @@
 //! Builds and times real programs. A sweep's first chunk is its survey, and each later one a pass.
 
 pub mod build;
-pub mod count;
+mod code;
+mod count;
+pub mod exempt;
+pub mod sample;
 mod session;
 mod shell;
 pub mod time;
 mod version;
+pub mod why;
 
 pub use session::ProgramSweep;
 pub use version::harness;

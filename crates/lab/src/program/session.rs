@@ -4,10 +4,11 @@ use crate::os::cores;
 use crate::os::lock::MachineLock;
 use crate::os::process::Cancel;
 use crate::os::workshop::Workshop;
-use crate::program::build::copy::{BuildPlan, BuiltCopy};
+use crate::program::build::copy::{BuildPlan, BuiltCopy, Changes, Purpose};
 use crate::program::build::snapshot;
+use crate::program::exempt;
 use crate::program::shell::{Shell, Tried};
-use crate::{Progress, Result};
+use crate::{Error, Progress, Result};
 use model::subject::program::Program;
 use model::sweep::Sweep;
 use model::sweep::runs::Failure;
@@ -35,6 +36,15 @@ pub struct Session<'a> {
     earlier: Option<String>,
     pub shell: Shell,
     _machine: MachineLock,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.detail)]
+struct Needed(Failure);
+
+/// For a build or a run that a job cannot do without.
+pub fn required<T>(tried: Tried<T>) -> Result<T> {
+    tried.map_err(|failure| Error::failed(Needed(failure)))
 }
 
 impl<'a> Session<'a> {
@@ -85,9 +95,22 @@ impl<'a> Session<'a> {
                 program: self.program,
                 compiler: &sweep.compilers[build.compiler],
                 recipe,
-                counts_calls: false,
+                // Exemptions are confirmed function by function.
+                purpose: if recipe.exempt.is_empty() { Purpose::Timing } else { Purpose::Describing },
             }),
         }
+    }
+
+    /// The plan of the same code, with debug information and the compiler's notes.
+    pub fn described(&self, build: usize) -> Tried<BuildPlan<'_>> {
+        Ok(BuildPlan { purpose: Purpose::Describing, ..self.plan(build)? })
+    }
+
+    /// All that the benchmarks ran under a build.
+    pub fn binaries(&self, build: usize) -> Vec<String> {
+        let cells = self.task.sweep.survey.iter().flat_map(|survey| &survey.cells[build]);
+        let all = std::collections::BTreeSet::from_iter(cells.flat_map(|cell| &cell.binaries));
+        all.into_iter().cloned().collect()
     }
 
     /// Where a build runs in lockstep. If an earlier rival has the same copy, that is a twin of it.
@@ -120,23 +143,30 @@ impl<'a> Session<'a> {
         if self.program.is_versus() {
             return Ok(vec![Ok(Arc::new(self.users_own()?)); builds.len()]);
         }
-        let plans: Vec<_> = builds.iter().map(|&build| self.plan(build)).collect();
+        self.open_all(&Vec::from_iter(builds.iter().map(|&build| self.plan(build))), progress)
+    }
+
+    pub fn open_all(&self, plans: &[Tried<BuildPlan<'_>>], progress: &dyn Fn(f64)) -> Result<Vec<Tried<Arc<BuiltCopy>>>> {
         let mut distinct: Vec<&BuildPlan<'_>> = plans.iter().flatten().collect();
-        distinct.sort_by_cached_key(|plan| plan.key());
+        distinct.sort_by_cached_key(|plan| (!plan.recipe.exempt.is_empty(), plan.key()));
         distinct.dedup_by_key(|plan| plan.key());
         let shell = &self.shell;
         let owner = self.task.owner;
         let done = AtomicUsize::new(0);
         let open = |plan: &&BuildPlan<'_>| {
-            let copy = BuiltCopy::open(plan, owner, shell);
+            let copy = match plan.recipe.exempt.is_empty() {
+                true => BuiltCopy::open(plan, &Changes::default(), owner, shell),
+                false => exempt::open(self, plan),
+            };
             done.fetch_add(1, Ordering::Relaxed);
             copy.map(|copy| copy.map(Arc::new))
         };
         let opened = std::thread::scope(|scope| {
             let (finished, news) = std::sync::mpsc::channel();
-            let distinct = &distinct;
+            // Those with exemptions go one by one, as each needs a build that others may need too.
+            let (plain, exempting) = distinct.split_at(distinct.partition_point(|plan| plan.recipe.exempt.is_empty()));
             let open = &open;
-            scope.spawn(move || finished.send(cores::map(distinct, open)));
+            scope.spawn(move || finished.send(Vec::from_iter(cores::map(plain, open).into_iter().chain(exempting.iter().map(open)))));
             loop {
                 match news.recv_timeout(5 * crate::os::process::ATTENTION) {
                     Err(std::sync::mpsc::RecvTimeoutError::Timeout) => {

@@ -65,3 +65,9 @@ pub fn relro<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<Level> {
     let levels = [("now", Level::Full), ("relro", Level::Partial)];
     levels.into_iter().find_map(|(word, level)| words.contains(&word).then_some(level))
 }
+
+/// Whether some flags leave link-time optimisation on.
+pub fn has_lto<'a>(flags: impl IntoIterator<Item = &'a str>) -> bool {
+    let last = flags.into_iter().filter(|flag| flag.starts_with("-flto") || *flag == "-fno-lto").last();
+    last.is_some_and(|flag| flag != "-fno-lto")
+}

@@ -3,14 +3,43 @@
 use super::callees::Callees;
 use super::decode;
 use super::marks::{self, Marks};
-use super::stack::{self, Stack};
+use super::protection::Listing;
+use super::signs::Reading;
+use super::stack::{self, Stack, Use};
+use super::view;
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 use model::jobs::audit::AuditedFunction;
+use model::jobs::explain::Line;
+use model::jobs::signs::Signs;
 use model::units::{Bytes, PAGE};
 
 pub struct Disassembly {
     instructions: Vec<Instruction>,
     bitness: u32,
+}
+
+/// What is needed to set a function beside another build's, and to find it on a stack.
+#[derive(Default)]
+pub struct Summary {
+    pub signs: Signs,
+    /// The part of its frame that the code alone decides, and whether that is all of it.
+    pub frame: Bytes,
+    pub is_frame_fixed: bool,
+    /// Equal for two functions whose instructions differ only in addresses and padding.
+    pub shape: u64,
+    /// In the order of their addresses.
+    pub calls: Vec<Call>,
+    /// The functions that it jumps to, where it would otherwise call them and return.
+    pub tail_calls: Vec<String>,
+    pub returns: bool,
+    /// The places in its frame whose addresses it takes, from its caller's stack pointer.
+    pub addressed: Vec<i64>,
+}
+
+pub struct Call {
+    pub returns_to: u64,
+    /// `None` for a call through a pointer.
+    pub callee: Option<String>,
 }
 
 impl Disassembly {
@@ -42,6 +71,34 @@ impl Disassembly {
     /// The name of the function that each of its calls reaches, in a linked file.
     pub fn calls<'a>(&self, callees: &Callees<'a>) -> impl Iterator<Item = &'a str> {
         self.instructions.iter().filter_map(|instruction| callees.of_call(instruction))
+    }
+
+    pub fn summary(&self, callees: &Callees<'_>, canary: bool) -> Summary {
+        let stack = self.stack();
+        let reading = Reading::new(&self.instructions, &stack, callees);
+        let flows = || self.instructions.iter().zip(&reading.callees).map(|(one, callee)| (one, one.flow_control(), callee.map(str::to_owned)));
+        let is_call = |flow| matches!(flow, FlowControl::Call | FlowControl::IndirectCall);
+        let tail_calls = Vec::from_iter(flows().filter_map(|(_, flow, callee)| callee.filter(|name| !is_call(flow) && !name.contains(".cold"))));
+        Summary {
+            signs: reading.signs(canary),
+            frame: stack.bytes,
+            is_frame_fixed: stack.is_fixed(),
+            shape: reading.shape(),
+            calls: flows().filter(|(_, flow, _)| is_call(*flow)).map(|(call, _, callee)| Call { returns_to: call.next_ip(), callee }).collect(),
+            returns: !tail_calls.is_empty() || flows().any(|(_, flow, _)| flow == FlowControl::Return),
+            tail_calls,
+            addressed: stack.accesses.iter().filter(|access| access.how == Use::Address && access.at < 0).map(|access| access.at).collect(),
+        }
+    }
+
+    /// Its assembly in a linked file, with the instructions of protections marked.
+    pub fn listing(&self, callees: &Callees<'_>) -> Vec<Line> {
+        let stack = self.stack();
+        let reading = Reading::new(&self.instructions, &stack, callees);
+        let listing = Listing { instructions: &self.instructions, symbols: reading.callees.clone() };
+        let mut protection = listing.protection(&stack.probe_instructions);
+        protection.marks = reading.marks().into_iter().chain(protection.marks).collect();
+        view::assembly(&listing, &protection)
     }
 
     /// Its frame and probes, as an audit gives them.

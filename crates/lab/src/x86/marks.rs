@@ -36,14 +36,7 @@ impl Marks {
                     && is(i.op1_register(), Register::RSP)
             }),
             clears_register: any(clears_register),
-            bulk_store: any(|i| {
-                i.has_rep_prefix()
-                    && matches!(
-                        i.mnemonic(),
-                        Mnemonic::Stosb | Mnemonic::Stosw | Mnemonic::Stosd | Mnemonic::Stosq
-                    )
-            })
-            .then_some("rep stos"),
+            bulk_store: any(is_bulk_store).then_some("rep stos"),
             stores: any(|i| {
                 i.op0_kind() == OpKind::Memory
                     && i.op1_kind() == OpKind::Register
@@ -85,8 +78,28 @@ pub fn is_landing_pad(instruction: &Instruction) -> bool {
     matches!(instruction.mnemonic(), Mnemonic::Endbr64 | Mnemonic::Endbr32)
 }
 
-fn clears_register(instruction: &Instruction) -> bool {
-    matches!(instruction.mnemonic(), Mnemonic::Xor | Mnemonic::Pxor | Mnemonic::Xorps)
+pub fn is_bulk_store(instruction: &Instruction) -> bool {
+    use Mnemonic::{Stosb, Stosd, Stosq, Stosw};
+    instruction.has_rep_prefix() && matches!(instruction.mnemonic(), Stosb | Stosw | Stosd | Stosq)
+}
+
+/// Whether a value is zero, or made of a byte with which GCC or Clang fill locals.
+pub fn is_filler(value: i64) -> bool {
+    let bytes = value.to_le_bytes();
+    value == 0 || [0xfe, 0xaa].contains(&bytes[0]) && bytes.iter().all(|byte| [bytes[0], 0, 0xff].contains(byte))
+}
+
+pub fn is_padding(instruction: &Instruction) -> bool {
+    instruction.mnemonic() == Mnemonic::Nop
+        || instruction.mnemonic() == Mnemonic::Xchg && instruction.op0_register() == instruction.op1_register()
+}
+
+pub fn stores_thread_local(instruction: &Instruction) -> bool {
+    instruction.mnemonic() == Mnemonic::Mov && instruction.op0_kind() == OpKind::Memory && instruction.segment_prefix() == Register::FS
+}
+
+pub fn clears_register(instruction: &Instruction) -> bool {
+    matches!(instruction.mnemonic(), Mnemonic::Xor | Mnemonic::Pxor | Mnemonic::Xorps | Mnemonic::Vpxor | Mnemonic::Vxorps)
         && instruction.op0_kind() == OpKind::Register
         && instruction.op0_register() == instruction.op1_register()
 }

@@ -80,7 +80,7 @@ pub fn make(bytes: &[u8], kept: &[Mark]) -> Result<Placebo, NoPlacebo> {
     for function in object.subjects_functions() {
         let instructions = decode::function(function, object.bitness);
         let probes = stack::trace(&instructions, object.bitness).probe_instructions;
-        let protection = Listing { function, instructions: &instructions }.protection(&probes);
+        let protection = Listing::of(function, &instructions).protection(&probes);
         for (index, mark) in protection.marks.iter().filter(|(_, mark)| !kept.contains(mark)) {
             let instruction = &instructions[*index];
             let (section, start) = function.place;

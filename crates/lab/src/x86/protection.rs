@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 
 /// A function's instructions, with the symbols that they refer to.
 pub struct Listing<'a> {
-    pub function: &'a Function<'a>,
     pub instructions: &'a [Instruction],
+    pub symbols: Vec<Option<&'a str>>,
 }
 
 #[derive(Debug, Default)]
@@ -26,15 +26,19 @@ pub fn is_guard_variable(name: &str) -> bool {
     name == "__stack_chk_guard" || name == "__security_cookie"
 }
 
-impl Listing<'_> {
+impl<'a> Listing<'a> {
+    /// For a function of an object file, whose relocations name the symbols.
+    pub fn of(function: &'a Function<'a>, instructions: &'a [Instruction]) -> Self {
+        let symbol = |instruction: &Instruction| {
+            let within = instruction.ip()..instruction.next_ip();
+            let reference = function.references.iter().find(|reference| within.contains(&reference.field.start));
+            reference.map(|reference| &*reference.name)
+        };
+        Self { instructions, symbols: instructions.iter().map(symbol).collect() }
+    }
+
     pub fn symbol(&self, index: usize) -> Option<&str> {
-        let instruction = &self.instructions[index];
-        let within = instruction.ip()..instruction.next_ip();
-        self.function
-            .references
-            .iter()
-            .find(|reference| within.contains(&reference.field.start))
-            .map(|reference| &*reference.name)
+        self.symbols[index]
     }
 
     fn reads_guard(&self, index: usize) -> bool {

@@ -17,6 +17,7 @@ pub struct Stack {
     /// The index of each instruction that probes.
     pub probe_instructions: Vec<usize>,
     pub accesses: Vec<Access>,
+    pub bulk_writes: Vec<BulkWrite>,
     /// The instructions to watch while the function runs, to learn the rest of the frame. It is
     /// `None` when watching would not tell.
     pub sites: Option<Vec<Site>>,
@@ -30,6 +31,16 @@ pub struct Access {
     pub at: i64,
     pub bytes: i64,
     pub how: Use,
+    /// The constant that it puts there, if that is known.
+    pub stored: Option<i64>,
+}
+
+/// A `rep stos` into the frame, or a call whose arguments would suit `memset` there.
+#[derive(Clone, Copy, Debug)]
+pub struct BulkWrite {
+    pub instruction: usize,
+    pub value: i64,
+    pub bytes: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -146,6 +157,7 @@ pub fn trace(instructions: &[Instruction], bitness: u32) -> Stack {
         probes: 0,
         probe_instructions: Vec::new(),
         accesses: Vec::new(),
+        bulk_writes: Vec::new(),
         sites: Some(Vec::new()),
     };
     let info = InstructionInfoFactory::new();
@@ -266,6 +278,7 @@ impl Tracer<'_> {
         let is_probe = self.is_probe(index);
         let is_probed = index.checked_sub(1).is_some_and(|call| self.is_chkstk(call));
         self.note_memory(index, &before);
+        self.note_bulk_write(index, &before);
         self.stack.probe_instructions.extend(is_probe.then_some(index));
         let writes_sp = self.execute(instruction, registers);
         match registers.sp() {
@@ -344,6 +357,8 @@ impl Tracer<'_> {
             (Mnemonic::Mov, _, value) => registers.set(first, value),
             (Mnemonic::Lea, ..) => registers.set(first, self.address(instruction, &before)),
             (Mnemonic::Add, a, b) => registers.set(first, a.plus(b)),
+            (Mnemonic::Sub, Address(a), Address(b)) => registers.set(first, Constant(a.wrapping_sub(b))),
+            (Mnemonic::Shr, Constant(a @ 0..), Constant(by @ 0..64)) => registers.set(first, Constant(a >> by)),
             (Mnemonic::Sub, a, b) => registers.set(first, a.plus(b.times(-1))),
             (Mnemonic::Xor, ..) if first == instruction.op1_register() => {
                 registers.set(first, Constant(0))
@@ -408,9 +423,33 @@ impl Tracer<'_> {
             }
         };
         let Address(at) = place else { return };
-        self.stack.accesses.push(Access { instruction: index, at, bytes, how });
+        let stored = match (instruction.try_immediate(1), registers.get(second)) {
+            _ if instruction.mnemonic() != Mnemonic::Mov => None,
+            (Ok(value), _) => Some(value as i64),
+            (_, Constant(value)) if second.is_gpr() => Some(value),
+            _ => None,
+        };
+        self.stack.accesses.push(Access { instruction: index, at, bytes, how, stored });
         if let (true, Address(sp)) = (self.has_red_zone, registers.sp()) {
             self.lowest = self.lowest.min(at.max(sp.saturating_sub(RED_ZONE)));
+        }
+    }
+
+    fn note_bulk_write(&mut self, index: usize, registers: &Registers) {
+        let instruction = &self.instructions[index];
+        let (value, count, width) = match instruction.flow_control() {
+            FlowControl::Call | FlowControl::IndirectCall => (Register::RSI, Register::RDX, 1),
+            _ if crate::x86::marks::is_bulk_store(instruction) => (Register::RAX, Register::RCX, instruction.memory_size().size() as u64),
+            _ => return,
+        };
+        let bytes = match registers.get(count) {
+            Constant(count) => Some(count.unsigned_abs().saturating_mul(width)),
+            _ => None,
+        };
+        // What lies in a part of the frame that is sized at run time has no known address.
+        let may_be_there = registers.sp() == Unknown && bytes.is_none();
+        if let Constant(value) = registers.get(value) && (may_be_there || matches!(registers.get(Register::RDI), Address(_))) {
+            self.stack.bulk_writes.push(BulkWrite { instruction: index, value, bytes });
         }
     }
 

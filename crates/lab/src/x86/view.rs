@@ -12,7 +12,7 @@ use model::units::Bytes;
 pub fn side(object: &ObjectFile<'_>, function: &Function<'_>) -> Side {
     let instructions = decode::function(function, object.bitness);
     let stack = stack::trace(&instructions, object.bitness);
-    let listing = Listing { function, instructions: &instructions };
+    let listing = Listing::of(function, &instructions);
     let protection = listing.protection(&stack.probe_instructions);
     Side {
         code_bytes: Bytes(function.bytes.len() as u64),
@@ -22,14 +22,14 @@ pub fn side(object: &ObjectFile<'_>, function: &Function<'_>) -> Side {
     }
 }
 
-fn assembly(listing: &Listing<'_>, protection: &Protection) -> Vec<Line> {
+pub fn assembly(listing: &Listing<'_>, protection: &Protection) -> Vec<Line> {
     let mut formatter = GasFormatter::new();
     let options = formatter.options_mut();
     options.set_first_operand_char_index(7);
     options.set_uppercase_hex(false);
     options.set_branch_leading_zeros(false);
     options.set_rip_relative_addresses(true);
-    let start = listing.function.place.1;
+    let start = listing.instructions.first().map_or(0, Instruction::ip);
     let line = |(index, original): (usize, &Instruction)| {
         let mut instruction = *original;
         let mut text = String::new();

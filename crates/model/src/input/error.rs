@@ -50,16 +50,18 @@ impl fmt::Display for InputError {
 /// Says that `name` is not a known `kind`, and offers the nearest name that is, or all of them.
 pub fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
-    let typed: String = name.to_lowercase().chars().take(100).collect();
-    let distance = |other: &str| strsim::osa_distance(&typed, &other.to_lowercase());
-    let nearest = known.iter().min_by_key(|other| distance(other));
-    match nearest {
-        None => format!("unknown {kind} `{name}`; there are none, so remove it"),
-        Some(nearest) if distance(nearest) <= (typed.len() / 3).max(2) => {
-            format!("unknown {kind} `{name}`; did you mean `{nearest}`?")
-        }
-        Some(_) => format!("unknown {kind} `{name}`; choose from {}", known.join(", ")),
+    match nearest(name, known.iter().copied()) {
+        _ if known.is_empty() => format!("unknown {kind} `{name}`; there are none, so remove it"),
+        Some(nearest) => format!("unknown {kind} `{name}`; did you mean `{nearest}`?"),
+        None => format!("unknown {kind} `{name}`; choose from {}", known.join(", ")),
     }
+}
+
+/// The known name that may have been meant.
+pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed: String = name.to_lowercase().chars().take(100).collect();
+    let distance = |other: &&str| strsim::osa_distance(&typed, &other.to_lowercase());
+    known.into_iter().min_by_key(distance).filter(|name| distance(name) <= (typed.len() / 3).max(2))
 }
 
 /// The text of a spec or generator file.

@@ -4,4 +4,4 @@ pub mod document;
 mod error;
 pub(crate) mod fields;
 
-pub use error::{InputError, line_at, text, unknown};
+pub use error::{InputError, line_at, text, nearest, unknown};

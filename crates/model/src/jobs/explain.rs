@@ -7,6 +7,7 @@ use crate::input::fields::missing;
 use crate::profile::Opt;
 use crate::profile::opt::opt;
 use crate::subject::param::{Point, Value};
+use crate::subject::read_program::seconds;
 use crate::sweep::filter::Filter;
 use crate::sweep::finding::Warning;
 use crate::sweep::row::{Interval, Row};
@@ -15,8 +16,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// Picks one variant of a sweep: by its row's id, or by as many of the rest as that takes.
-#[derive(Clone, Debug, ToSchema)]
-pub struct ExplainRequest {
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[schema(as = ExplainRequest)]
+pub struct VariantRequest {
     pub sweep: String,
     #[schema(value_type = Option<String>)]
     variant: Option<u32>,
@@ -25,11 +27,16 @@ pub struct ExplainRequest {
     profile: Option<String>,
     compiler: Option<String>,
     opt: Option<Opt>,
+    /// For a program, how long a measurement may take.
+    #[schema(minimum = 1, maximum = 86400)]
+    pub seconds: Option<f64>,
 }
 
-impl ExplainRequest {
-    pub fn read(root: &Field<'_>) -> Result<Self, InputError> {
-        root.only(&["kind", "sweep", "variant", "at", "profile", "compiler", "opt"])?;
+impl VariantRequest {
+    /// `more` are the other keys that the request may have.
+    pub fn read(root: &Field<'_>, more: &[&str]) -> Result<Self, InputError> {
+        let own = ["kind", "sweep", "variant", "at", "profile", "compiler", "opt", "seconds"];
+        root.only(&[&own, more].concat())?;
         let row_id = |field: &Field<'_>| {
             u32::try_from(field.integer()?).map_err(|_| field.expected("a row's id"))
         };
@@ -40,6 +47,7 @@ impl ExplainRequest {
             profile: root.read("profile", Field::text)?,
             compiler: root.read("compiler", Field::text)?,
             opt: root.read("opt", opt)?,
+            seconds: root.read("seconds", |field| seconds(field, 1.0))?,
         })
     }
 
@@ -62,6 +70,9 @@ pub struct ExplainInput {
     pub sweep: crate::sweep::Sweep,
     pub sweep_id: String,
     pub row: Row,
+    /// How long a program is sampled, if that was asked for.
+    #[serde(default)]
+    pub seconds: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -175,6 +186,9 @@ pub enum Mark {
     Guard,
     Probe,
     Cet,
+    Zeroing,
+    Fortify,
+    Check,
 }
 
 /// A part of a frame, as the machine code uses it.

@@ -7,8 +7,11 @@ pub mod entropy;
 pub mod explain;
 mod job;
 pub mod odds;
+pub mod signs;
 pub mod split;
 pub mod study;
 pub mod sweep;
+pub mod trim;
+pub mod why;
 
 pub use job::{FORMAT_VERSION, Job, JobEvent, Kind, Labelled, SWEEP, State};

@@ -210,6 +210,7 @@ impl SplitPlan {
             extends: Some(baseline.clone().unwrap_or(spec.baseline.clone())),
             baseline,
             opt: whole.opt,
+            exempt: whole.exempt.clone(),
             settings: whole
                 .settings
                 .iter()

@@ -1,6 +1,7 @@
 //! Resolves profile names, `+` combinations and a spec's own profiles into settings.
 
 use crate::input::{InputError, unknown};
+use crate::profile::exempt::{self, Exemptions};
 use crate::profile::setting::{Level, Setting, Settings};
 use crate::profile::{Opt, OwnProfile};
 use indexmap::IndexMap;
@@ -53,6 +54,7 @@ pub struct Profile {
     pub over_default: bool,
     pub cflags: Vec<String>,
     pub ldflags: Vec<String>,
+    pub exempt: Exemptions,
     pub opt: Option<Opt>,
     pub baseline: Option<String>,
     /// It holds [`HOST`], which the spec does not define yet.
@@ -84,6 +86,7 @@ impl Profile {
         Setting::all().any(|setting| self.has(setting) && !setting.is_for_launch())
             || !self.cflags.is_empty()
             || !self.ldflags.is_empty()
+            || !self.exempt.is_empty()
             || self.opt.is_some()
             || self.needs_host
     }
@@ -108,6 +111,7 @@ impl Profile {
         self.shortfalls.dedup();
         self.cflags.extend(right.cflags);
         self.ldflags.extend(right.ldflags);
+        exempt::join(&mut self.exempt, right.exempt);
         self.opt = right.opt.or(self.opt);
         self.baseline = right.baseline.or(self.baseline.take());
     }
@@ -185,6 +189,7 @@ impl Catalogue {
             settings: own.settings.clone().into_iter().chain(hardening).collect(),
             cflags,
             ldflags: own.ldflags.clone(),
+            exempt: own.exempt.clone(),
             opt: own.opt,
             baseline: own.baseline.clone(),
             ..Profile::default()

@@ -1,6 +1,7 @@
 //! Profiles: named sets of protections, and the settings that they are made of.
 
 mod catalogue;
+pub mod exempt;
 pub(crate) mod opt;
 pub(crate) mod own;
 pub mod setting;

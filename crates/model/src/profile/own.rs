@@ -4,6 +4,7 @@ use crate::input::document::{Data, Field};
 use crate::input::fields::{name, title};
 use crate::input::{InputError, unknown};
 use crate::profile::Opt;
+use crate::profile::exempt::{Exemptions, exemptions};
 use crate::profile::opt::opt;
 use crate::profile::setting::{Level, Setting, Settings};
 use serde::{Deserialize, Serialize};
@@ -24,10 +25,14 @@ pub struct OwnProfile {
     pub settings: Settings,
     pub cflags: Vec<String>,
     pub ldflags: Vec<String>,
+    /// The functions and files of a program that go without a protection.
+    #[serde(skip_serializing_if = "Exemptions::is_empty")]
+    #[schema(value_type = std::collections::BTreeMap<String, Vec<String>>)]
+    pub exempt: Exemptions,
 }
 
 pub(crate) fn own_profile(field: &Field<'_>) -> Result<OwnProfile, InputError> {
-    field.only(&["extends", "baseline", "opt", "settings", "cflags", "ldflags"])?;
+    field.only(&["extends", "baseline", "opt", "settings", "cflags", "ldflags", "exempt"])?;
     Ok(OwnProfile {
         extends: field.read("extends", name)?,
         baseline: field.read("baseline", name)?,
@@ -35,6 +40,7 @@ pub(crate) fn own_profile(field: &Field<'_>) -> Result<OwnProfile, InputError> {
         settings: field.read("settings", settings)?.unwrap_or_default(),
         cflags: field.read("cflags", flags)?.unwrap_or_default(),
         ldflags: field.read("ldflags", flags)?.unwrap_or_default(),
+        exempt: field.read("exempt", exemptions)?.unwrap_or_default(),
     })
 }
 

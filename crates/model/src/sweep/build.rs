@@ -1,6 +1,7 @@
 //! A compiler, level and profile as exact command lines: what the variants of a curve share.
 
 use crate::profile::Opt;
+use crate::profile::exempt::Exemptions;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -102,6 +103,8 @@ pub struct Recipe {
     pub c_only: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cxx_only: Vec<String>,
+    #[serde(default, skip_serializing_if = "Exemptions::is_empty")]
+    pub exempt: Exemptions,
 }
 
 impl Build {

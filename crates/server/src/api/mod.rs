@@ -34,6 +34,8 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(results::results_csv))
         .routes(routes!(results::results_markdown))
         .routes(routes!(results::report))
+        .routes(routes!(results::report_markdown))
+        .routes(routes!(results::patch))
         .routes(routes!(results::variant))
         .routes(routes!(results::compare))
         .routes(routes!(charts::chart_svg))

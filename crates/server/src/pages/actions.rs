@@ -3,6 +3,8 @@
 use super::link;
 use crate::app::App;
 use crate::problem::Problem;
+use axum::body::Bytes;
+use model::input::document::Document;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::Redirect;
@@ -52,6 +54,15 @@ pub async fn explain(State(app): State<App>, Path((id, variant)): Path<(String, 
         app.engine.enqueue(&input.new_job(), None).await?;
     }
     Ok(Redirect::to(&format!("/sweeps/{}/variants/{}", input.sweep_id, row.id)))
+}
+
+/// Starts a `trim` or a `why` from a form on the page of a program's variant.
+pub async fn look_into(State(app): State<App>, Path(id): Path<String>, body: Bytes) -> Done {
+    let fields = Vec::from_iter(form_urlencoded::parse(&body));
+    let request = Document::of_fields(fields.iter().map(|(key, text)| (&**key, text.trim())).chain([("sweep", &*id)]));
+    app.engine.admit(None).await?;
+    let job = app.prepare(move |preparation| preparation.prepare(&request)).await?;
+    Ok(Redirect::to(&link(&app.engine.enqueue(&job, None).await?)))
 }
 
 pub async fn cancel(State(app): State<App>, Path(id): Path<String>, headers: HeaderMap) -> Done {

@@ -8,6 +8,7 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::{Path, State};
 use axum::response::{Html, IntoResponse, Redirect, Response};
+use model::jobs::trim::Trim;
 use model::jobs::{Job, State as JobState};
 
 #[derive(Template)]
@@ -24,6 +25,7 @@ struct JobPage<'a> {
     status: Status<'a>,
     /// As HTML.
     result: Option<String>,
+    has_patch: bool,
     /// The page of the variant that it explains.
     variant: Option<String>,
     children: Vec<&'a Job>,
@@ -55,6 +57,7 @@ pub async fn page(
     let page = JobPage {
         job: &job,
         status: Status { job: &job, may_change },
+        has_patch: product.as_ref().and_then(|product| product.downcast()).and_then(Trim::patch).is_some(),
         result: match product {
             Some(product) => product.part().await?,
             None => None,

@@ -33,6 +33,7 @@ pub fn routes() -> Router<App> {
         .route("/sweeps/{id}/tiles/{tile}", get(sweep::hits))
         .route("/sweeps/{id}/variants/{variant}", get(variant::page))
         .route("/sweeps/{id}/variants/{variant}/explain", post(actions::explain))
+        .route("/sweeps/{id}/jobs", post(actions::look_into))
         .route("/presets/{name}", post(actions::preset))
         .route("/study", post(actions::study))
         .route("/jobs/{id}", get(job::page))

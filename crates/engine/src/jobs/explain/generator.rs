@@ -20,7 +20,7 @@ use std::time::Duration;
 struct NoTimes;
 
 pub fn explain(input: ExplainInput, run: &Run) -> Result<()> {
-    let ExplainInput { sweep, sweep_id, row } = input;
+    let ExplainInput { sweep, sweep_id, row, .. } = input;
     let progress = run.reporter.of_lab(|share| share);
     let gathered =
         with_case(&sweep, &row, |case| explain::gather(case, repeats(), &run.cancel, &progress))?;

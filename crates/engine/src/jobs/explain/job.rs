@@ -11,21 +11,22 @@ use model::input::InputError;
 use model::input::document::Field;
 use model::jobs::Job;
 use model::jobs::attribution::Attribution;
-use model::jobs::explain::{ExplainInput, ExplainRequest, Explanation};
+use model::jobs::explain::{ExplainInput, VariantRequest, Explanation};
 use model::subject::param::describe;
 
 impl JobKind for ExplainInput {
     const NAME: &'static str = "explain";
     const TOPIC: Topic = Topic::Cost;
 
-    type Request = ExplainRequest;
+    type Request = VariantRequest;
 
-    fn read(request: &Field<'_>) -> Result<ExplainRequest, InputError> {
-        ExplainRequest::read(request)
+    fn read(request: &Field<'_>) -> Result<VariantRequest, InputError> {
+        VariantRequest::read(request, &[])
     }
 
-    fn prepare(request: ExplainRequest, preparation: &Preparation) -> Result<Self> {
-        wait(preparation.engine.explain_input(&request.sweep, request.filter()))
+    fn prepare(request: VariantRequest, preparation: &Preparation) -> Result<Self> {
+        let input = wait(preparation.engine.explain_input(&request.sweep, request.filter()))?;
+        Ok(Self { seconds: request.seconds, ..input })
     }
 
     fn name(&self) -> String {
@@ -38,7 +39,8 @@ impl JobKind for ExplainInput {
     }
 
     fn expected_seconds(&self) -> f64 {
-        15.0
+        let spec = &self.sweep.spec;
+        15.0 + spec.program.as_ref().map_or(0.0, |_| self.seconds.unwrap_or(program::usual_seconds(spec)))
     }
 
     fn needs(&self) -> Needs {

@@ -6,3 +6,5 @@ mod program;
 mod variant;
 
 pub use generator::look;
+pub use program::usual_seconds;
+pub(crate) use variant::OneBuild;

@@ -1,13 +1,14 @@
-//! Explains a program's variant, by naming the functions that pay for its profile.
+//! Explains a program's variant, by measuring which functions pay for its profile.
 
+use crate::Result;
 use crate::jobs::children::{Children, lasting_name};
 use crate::jobs::product::ShowAsArticle;
 use crate::run::Run;
 use crate::threads::wait;
-use crate::{Error, Result};
 use analysis::attribution;
-use lab::program::{ProgramSweep, count};
-use model::jobs::attribution::{Attribution, CallCost, CountedFunction};
+use lab::program::ProgramSweep;
+use lab::program::sample::{self, Order, Profiled};
+use model::jobs::attribution::{Attribution, CallCost, ComparedFunction};
 use model::jobs::explain::ExplainInput;
 use model::profile::Opt;
 use model::subject::param::{Value, Values};
@@ -18,119 +19,110 @@ use model::sweep::row::{Interval, Row, Verdict};
 use model::sweep::spec::{Effort, Spec};
 use report::article::Article;
 use report::chart::Theme;
+use report::table::Table;
 
-/// The share of the job that counting is taken to be.
-const COUNTING: f64 = 0.6;
+/// The share of the job that building and sampling are taken to be.
+const SAMPLING: f64 = 0.9;
+/// The listings of so many functions are kept.
+const LISTED: usize = 10;
+/// A benchmark that has a core for less than this share of its time is said to wait.
+const BUSY: f64 = 0.8;
 
-#[derive(Debug, thiserror::Error)]
-#[error("the cost of a call under `{profile}` could not be measured: {why}")]
-struct NoCallCost {
-    profile: String,
-    why: String,
+/// Why a row cannot be sampled, if it cannot.
+pub fn obstacle(row: &Row) -> Option<String> {
+    if row.metric == "memory" || row.metric == "instructions" {
+        return Some(format!("it measures {}, and samples explain only time", row.metric));
+    }
+    row.code_bytes.is_none().then(|| {
+        "coalmine did not build this program, which may well be stripped, so it cannot name its functions; give the spec a `source` and a `build`".to_owned()
+    })
 }
 
-/// Why a row's calls cannot be counted, if they cannot.
-pub fn obstacle(row: &Row) -> Option<String> {
-    if let Some(flag) = row.flags.as_deref().and_then(count::flag_against_counting) {
-        return Some(format!("calls cannot be counted under {flag}"));
+/// How long a program is sampled, unless a request says otherwise.
+pub fn usual_seconds(spec: &Spec) -> f64 {
+    match spec.effort {
+        Effort::Quick => 5.0,
+        Effort::Normal => 30.0,
+        Effort::Precise => 150.0,
     }
-    if row.metric == "memory" || row.metric == "instructions" {
-        return Some(format!("it measures {}, and calls explain only time", row.metric));
-    }
-    row.code_bytes.is_none().then(|| "calls are counted only in a program that is built".to_owned())
 }
 
 pub fn explain(input: ExplainInput, run: &Run) -> Result<()> {
-    let ExplainInput { sweep, sweep_id, row } = input;
+    let ExplainInput { sweep, sweep_id, row, seconds } = input;
     let (point, build) = sweep.locate(row.number().expect("a stored row has a number"));
     let benchmark = sweep.survey.as_ref().expect("it has rows").figures[point as usize].benchmark;
-    let reports = sweep
-        .spec
-        .program
-        .as_ref()
-        .is_some_and(|program| program.benchmark[benchmark].read.is_some());
-
     let program = ProgramSweep { sweep: &sweep, owner: &sweep_id, database: run.engine.database() };
-    let functions = count::count(
-        program,
-        build,
-        benchmark,
-        &run.cancel,
-        &run.reporter.of_lab(|part| COUNTING * part),
-    )?;
+    let order = Order { build, benchmarks: &[benchmark], seconds: seconds.unwrap_or(usual_seconds(&sweep.spec)) };
+    let Profiled { pair, sampled, notes } = sample::sample(program, &order, &run.cancel, &run.reporter.of_lab(|part| SAMPLING * part))?;
+
+    let compared = pair.functions();
+    let calls = sampled[0].calls.as_deref();
+    let shares = attribution::shares(&compared, &sampled[0]);
+    // A time that a benchmark reports may be that of one step of its run.
+    let run_ns = row.program.as_ref().and_then(|fields| fields.cpu_ns).unwrap_or_default() / (1.0 + shares.total.value / 100.0);
+    let cost = |(place, &(index, share)): (usize, &(usize, _))| {
+        let mut cost = attribution::function_cost(&compared[index], share, calls.map(|calls| calls[index]), run_ns);
+        cost.measured.iter_mut().filter(|_| place < LISTED).for_each(|measured| measured.listings = Some(pair.listings(index)));
+        cost
+    };
+    let functions = Vec::from_iter(shares.functions.iter().enumerate().map(cost));
 
     let mut children = Children::new(run);
-    children.done = COUNTING;
-    let results = children
-        .measure(leaf_sweep(&sweep, (build, benchmark), &row, &functions), 1.0 - COUNTING)?;
-    let rows = wait(
-        results.all_rows(Filter { profiles: vec![row.profile.clone()], ..Filter::default() }),
-    )?;
-    let cost = |row: &Row| {
-        let ns = row
-            .difference()
-            .or((row.verdict == Some(Verdict::SameCode)).then_some(Interval::around(0.0, 0.0)))?;
-        Some(CallCost { frame_bytes: row.baseline_frame_bytes?, ns })
-    };
-    let mut curve: Vec<CallCost> = rows.iter().filter_map(cost).collect();
-    curve.sort_by_key(|cost| cost.frame_bytes);
-    // A time that a benchmark reports may be that of one step of its run.
-    let run_ns = if reports {
-        row.program.as_ref().and_then(|fields| fields.wall_ns)
-    } else {
-        row.baseline_ns
-    };
-    let Some((measured_pct, run_ns)) = row.pct().zip(run_ns).filter(|_| !curve.is_empty()) else {
-        let why = rows.iter().find_map(|row| row.detail.clone()).unwrap_or_default();
-        return Err(Error::refused(NoCallCost { profile: row.profile, why }));
-    };
-    let function_costs = attribution::function_costs(&functions, &curve);
-    let predicted_ns = attribution::sum(function_costs.iter().map(|function| function.ns));
-    let predicted_pct = predicted_ns.times(100.0 / run_ns);
-    let mut warnings = children.warnings();
-    if reports {
-        let text = "The calls are those of a whole run, and not of this figure alone. A benchmark that runs for a fixed time makes fewer while they are counted.";
-        warnings.push(Warning { kind: WarningKind::Note, text: text.to_owned() });
-    }
+    children.done = SAMPLING;
+    let leaves = children.measure(leaf_sweep(&sweep, (build, benchmark), &row, &compared), 1.0 - SAMPLING)?;
+    let filter = Filter { profiles: vec![row.profile.clone()], ..Filter::default() };
+    let reports = sweep.spec.program.as_ref().is_some_and(|program| program.benchmark[benchmark].read.is_some());
+    let notes = notes.into_iter().chain(caveats(&row, shares.total, reports));
     let found = Attribution {
-        conclusion: attribution::conclusion(&function_costs, predicted_pct, measured_pct),
+        conclusion: attribution::conclusion(&row.profile, &functions, shares.total),
         sweep: sweep_id,
+        curve: curve(&wait(leaves.all_rows(filter))?),
+        curve_sweep: leaves.summary.sweep.job.id,
+        frames: attribution::classes(&compared, calls),
+        functions,
+        unplaced: shares.unplaced,
+        predicted_ns: shares.all_functions.times(run_ns / 100.0),
+        predicted_pct: shares.all_functions,
+        measured_pct: shares.total,
+        sampling: Some(attribution::sampling(&sampled[0])),
+        warnings: notes.map(|text| Warning { kind: WarningKind::Note, text }).collect(),
         variant: row,
-        curve_sweep: results.summary.sweep.job.id,
-        curve,
-        frames: attribution::classes(&functions),
-        functions: function_costs,
-        predicted_ns,
-        predicted_pct,
-        measured_pct,
-        warnings,
     };
     run.finish(&found, &found.conclusion)
 }
 
-/// The sweep that gives the cost of a call over the program's range of frames.
-fn leaf_sweep(
-    sweep: &Sweep,
-    (build, benchmark): (usize, usize),
-    row: &Row,
-    functions: &[CountedFunction],
-) -> Spec {
-    let called = functions.iter().filter(|function| function.calls > 0);
-    let largest = called
-        .filter_map(attribution::frame_bytes)
-        .max()
-        .map_or(0, |bytes| bytes.0)
-        .clamp(8192, model::limits::FRAME.0 / 2);
-    let is_optimised =
-        sweep.survey.as_ref().is_some_and(|survey| survey.cells[build][benchmark].is_optimised);
-    let level = |opt: Opt| {
-        if opt != Opt::Own {
-            opt
-        } else if is_optimised {
-            Opt::O2
-        } else {
-            Opt::O0
-        }
+/// Why the sampled total may not be the sweep's figure.
+fn caveats(row: &Row, total: Interval, reports: bool) -> Option<String> {
+    let fields = row.program.as_ref()?;
+    let waits = fields.cpu_ns.zip(fields.wall_ns).is_some_and(|(cpu, wall)| cpu < BUSY * wall);
+    let swept = row.pct()?;
+    let text = match () {
+        _ if reports => "The samples are those of a whole run, and not of this figure alone. If the benchmark runs for a fixed time, its total cannot grow: the functions that pay still stand out, and the others seem to gain.",
+        _ if waits => "The benchmark spends much of its time waiting. These are shares of its CPU time, and so larger than those of its whole time.",
+        _ if total.high < swept.low || total.low > swept.high => "The total differs from the sweep's. Stopping a program thousands of times a second disturbs it a little, so quote the sweep for the cost, and this for where it arises.",
+        _ => return None,
+    };
+    Some(text.to_owned())
+}
+
+fn curve(leaves: &[Row]) -> Vec<CallCost> {
+    let cost = |row: &Row| {
+        let ns = row.difference().or((row.verdict == Some(Verdict::SameCode)).then_some(Interval::around(0.0, 0.0)))?;
+        Some(CallCost { frame_bytes: row.baseline_frame_bytes?, ns })
+    };
+    let mut curve = Vec::from_iter(leaves.iter().filter_map(cost));
+    curve.sort_by_key(|cost| cost.frame_bytes);
+    curve
+}
+
+/// The sweep that gives the cost of a bare call over the program's range of frames, to set those beside.
+fn leaf_sweep(sweep: &Sweep, (build, benchmark): (usize, usize), row: &Row, functions: &[ComparedFunction]) -> Spec {
+    let largest = functions.iter().filter_map(|function| function.frame_bytes).max().map_or(0, |bytes| bytes.0).clamp(8192, model::limits::FRAME.0 / 2);
+    let is_optimised = sweep.survey.as_ref().is_some_and(|survey| survey.cells[build][benchmark].is_optimised);
+    let level = |opt: Opt| match opt {
+        Opt::Own if is_optimised => Opt::O2,
+        Opt::Own => Opt::O0,
+        given => given,
     };
     let mut spec = Spec {
         name: Some(format!("What a call costs under {}", row.profile)),
@@ -141,15 +133,16 @@ fn leaf_sweep(
         compilers: vec![lasting_name(&sweep.compilers[sweep.builds[build].compiler])],
         opt: vec![level(row.spec_opt)],
         profiles: vec![row.profile.clone()],
-        effort: if sweep.spec.effort == Effort::Quick { Effort::Quick } else { Effort::Precise },
-        max_passes: (sweep.spec.effort != Effort::Quick).then_some(24),
+        effort: Effort::Quick,
+        max_passes: None,
+        control: false,
         ..sweep.spec.clone()
     };
-    spec.profile.values_mut().for_each(|own| own.opt = own.opt.map(level));
-    spec.params.insert(
-        "n".to_owned(),
-        Values::Scaled { from: 8, to: (largest * 5 / 4) as i64, factor: 1.2 },
-    );
+    for own in spec.profile.values_mut() {
+        own.opt = own.opt.map(level);
+        own.exempt.clear();
+    }
+    spec.params.insert("n".to_owned(), Values::Scaled { from: 8, to: (largest * 3 / 2) as i64, factor: 1.5 });
     spec.params.insert("type".to_owned(), Values::List(vec![Value::Text("char".to_owned())]));
     spec
 }
@@ -157,5 +150,9 @@ fn leaf_sweep(
 impl ShowAsArticle for Attribution {
     fn article(&self, theme: Theme) -> Article {
         report::attribution::article(self, theme)
+    }
+
+    fn csv(&self) -> Option<Table> {
+        report::attribution::csv(self)
     }
 }

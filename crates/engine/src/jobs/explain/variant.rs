@@ -7,6 +7,7 @@ use model::input::InputError;
 use model::jobs::Job;
 use model::jobs::explain::ExplainInput;
 use model::subject::param::describe;
+use model::sweep::Sweep;
 use model::sweep::build::Role;
 use model::sweep::filter::Filter;
 use model::sweep::row::{Row, Verdict};
@@ -18,6 +19,16 @@ struct OtherProcessor {
     theirs: String,
     ours: String,
     host: String,
+}
+
+/// No program has more rows under one profile, and a generator's are only told apart.
+const MOST_ROWS: usize = 5000;
+
+pub(crate) struct OneBuild {
+    pub sweep_id: String,
+    pub sweep: Sweep,
+    pub build: usize,
+    pub benchmarks: Vec<usize>,
 }
 
 impl Engine {
@@ -37,86 +48,79 @@ impl Engine {
 
     /// The input of a job that explains the one variant of a sweep that a filter picks out.
     pub async fn explain_input(&self, id: &str, filter: Filter) -> Result<ExplainInput> {
+        let (job, sweep, rows) = self.picked_rows(id, filter).await?;
+        let [row] = <[Row; 1]>::try_from(rows).map_err(|rows| ambiguous(&rows, 0))?;
+        check(&sweep, &row, "explain")?;
+        self.check_processor(&job).await?;
+        Ok(ExplainInput { sweep, sweep_id: job.id, row, seconds: None })
+    }
+
+    /// The one build of a program that a filter picks out, with its benchmarks that the filter lets through.
+    pub(crate) async fn one_build(&self, id: &str, filter: Filter) -> Result<OneBuild> {
+        let (job, sweep, rows) = self.picked_rows(id, filter).await?;
+        let Some(survey) = &sweep.survey else {
+            return Err(InputError::field("sweep", "only a program has functions to exempt, and this sweep is of a generator").into());
+        };
+        let places = Vec::from_iter(rows.iter().filter_map(Row::number).map(|number| sweep.locate(number)));
+        let (_, build) = places[0];
+        if places.iter().any(|(_, other)| *other != build) {
+            return Err(ambiguous(&rows, 1).into());
+        }
+        let costs = |row: &&Row| row.verdict != Some(Verdict::SameCode) && row.status != Status::Skipped;
+        let costly = Vec::from_iter(rows.iter().filter(costs));
+        costly.iter().copied().chain(rows.first().filter(|_| costly.is_empty())).try_for_each(|row| check(&sweep, row, "trim"))?;
+        self.check_processor(&job).await?;
+        let mut benchmarks = Vec::from_iter(places.iter().map(|(point, _)| survey.figures[*point as usize].benchmark));
+        benchmarks.dedup();
+        Ok(OneBuild { sweep_id: job.id, sweep, build, benchmarks })
+    }
+
+    /// There is at least one. Where no profile is named, all that are compared are meant.
+    async fn picked_rows(&self, id: &str, mut filter: Filter) -> Result<(Job, Sweep, Vec<Row>)> {
         let (job, sweep) = self.sweep(id).await?;
         sweep.check_may_run()?;
         filter.check(&sweep)?;
-        let compared = sweep
-            .builds
-            .iter()
-            .filter(|build| build.role == Role::Compared)
-            .map(|build| build.profile.clone());
-        let profiles = if filter.profiles.is_empty() && filter.variant.is_none() {
-            compared.collect()
-        } else {
-            filter.profiles.clone()
-        };
-        let rows = self.store.rows(job.key, &sweep, &Filter { profiles, ..filter }, 0, 200).await?;
-        let row = match <[Row; 1]>::try_from(rows) {
-            Ok([row]) => row,
-            Err(rows) if rows.is_empty() => {
-                let benchmarks = sweep
-                    .spec
-                    .program
-                    .iter()
-                    .flat_map(|program| &program.benchmark)
-                    .map(|benchmark| format!("benchmark={}", benchmark.name));
-                let ranges: Vec<String> = sweep
-                    .spec
-                    .params
-                    .iter()
-                    .map(|(name, values)| format!("{name}={values}"))
-                    .chain(benchmarks)
-                    .collect();
-                let message = format!(
-                    "sweep {} has no such variant; its points are {}",
-                    job.id,
-                    ranges.join(" ")
-                );
-                return Err(InputError::field("at", message).into());
-            }
-            Err(rows) => return Err(ambiguous(&rows).into()),
-        };
-        let nothing = |why: String| {
-            Err(InputError::field("profile", format!("there is nothing to explain: {why}")).into())
-        };
-        if sweep.revision.is_some() && row.profile.contains('@') {
-            return nothing(format!(
-                "`{}` is about the revision; name a profile without `@`",
-                row.profile
-            ));
+        if filter.profiles.is_empty() && filter.variant.is_none() {
+            let compared = sweep.builds.iter().filter(|build| build.role == Role::Compared);
+            filter.profiles = compared.map(|build| build.profile.clone()).collect();
         }
-        if let Some(why) = row.program.as_ref().and_then(|_| program::obstacle(&row)) {
-            return nothing(why);
+        let rows = self.store.rows(job.key, &sweep, &filter, 0, MOST_ROWS).await?;
+        if rows.is_empty() {
+            let benchmarks = sweep.spec.program.iter().flat_map(|program| &program.benchmark).map(|benchmark| format!("benchmark={}", benchmark.name));
+            let ranges = Vec::from_iter(sweep.spec.params.iter().map(|(name, values)| format!("{name}={values}")).chain(benchmarks));
+            let message = format!("sweep {} has no such variant; its points are {}", job.id, ranges.join(" "));
+            return Err(InputError::field("at", message).into());
         }
-        match (row.status, row.verdict) {
-            (_, Some(Verdict::Baseline)) => nothing(format!(
-                "`{}` is the baseline; name a profile that is compared with it",
-                row.profile
-            )),
-            (_, Some(Verdict::SameCode)) => {
-                nothing(format!("`{}` leaves the code as the baseline's here", row.profile))
-            }
-            (Status::Ok, _) if row.pct().is_some() => {
-                let theirs = self.store.hosts(job.key).await?;
-                let ours = lab::os::host::processor();
-                match theirs.into_iter().find(|host| host.cpu != ours) {
-                    Some(host) => Err(Error::refused(OtherProcessor {
-                        theirs: host.cpu,
-                        ours,
-                        host: host.name,
-                    })),
-                    None => Ok(ExplainInput { sweep, sweep_id: job.id, row }),
-                }
-            }
-            (status, _) => {
-                nothing(format!("this variant is {status}: {}", row.detail.unwrap_or_default()))
-            }
+        Ok((job, sweep, rows))
+    }
+
+    async fn check_processor(&self, job: &Job) -> Result<()> {
+        let ours = lab::os::host::processor();
+        match self.store.hosts(job.key).await?.into_iter().find(|host| host.cpu != ours) {
+            Some(host) => Err(Error::refused(OtherProcessor { theirs: host.cpu, ours, host: host.name })),
+            None => Ok(()),
         }
     }
 }
 
-/// Names the flag that would tell the rows apart.
-fn ambiguous(rows: &[Row]) -> InputError {
+/// Refuses a row that has no cost to look into. `deed` is what was to be done with it.
+fn check(sweep: &Sweep, row: &Row, deed: &str) -> Result<(), InputError> {
+    let profile = &row.profile;
+    let why = match (row.status, row.verdict) {
+        _ if sweep.revision.is_some() && profile.contains('@') => format!("`{profile}` is about the revision; name a profile without `@`"),
+        (_, Some(Verdict::Baseline)) => format!("`{profile}` is the baseline; name a profile that is compared with it"),
+        (_, Some(Verdict::SameCode)) => format!("`{profile}` leaves the code as the baseline's here"),
+        (Status::Ok, _) if row.pct().is_some() => match row.program.as_ref().and_then(|_| program::obstacle(row)) {
+            Some(why) => why,
+            None => return Ok(()),
+        },
+        (status, _) => format!("this variant is {status}: {}", row.detail.as_deref().unwrap_or_default()),
+    };
+    Err(InputError::field("profile", format!("there is nothing to {deed}: {why}")))
+}
+
+/// Names the flags that would tell the rows apart, less the first few that are no choice here.
+fn ambiguous(rows: &[Row], skipped: usize) -> InputError {
     type Read = fn(&Row) -> String;
     let fields: [(&str, Read); 5] = [
         ("at", |row| describe(&row.params).replace(' ', ",")),
@@ -129,7 +133,7 @@ fn ambiguous(rows: &[Row]) -> InputError {
         let other = rows.iter().map(read).find(|value| *value != read(&rows[0]))?;
         Some((flag, format!("--{flag} {} or --{flag} {other}", read(&rows[0]))))
     };
-    let (flags, choices): (Vec<_>, Vec<_>) = fields.into_iter().filter_map(choices).take(3).unzip();
+    let (flags, choices): (Vec<_>, Vec<_>) = fields.into_iter().skip(skipped).filter_map(choices).take(3).unzip();
     InputError::field(
         flags.first().copied().unwrap_or("at"),
         format!("several variants match; choose one, as with {}", choices.join("; ")),

@@ -27,12 +27,29 @@ const BUILD_SECONDS: f64 = 4.0 * 3600.0;
 /// The names of the objects of coalmine's own in a link start so.
 pub const PIECE: &str = "coalmine-piece-";
 
+#[derive(Clone, Copy)]
 pub struct BuildPlan<'a> {
     pub snapshot: &'a str,
     pub program: &'a Program,
     pub compiler: &'a Compiler,
     pub recipe: &'a Recipe,
-    pub counts_calls: bool,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Purpose {
+    Timing,
+    /// Each function counts its calls.
+    Counting,
+    /// It has the same code as for timing, with debug information and the compiler's notes.
+    Describing,
+}
+
+/// What is done to a source so that parts of it go without a protection. Paths start at its top.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+pub struct Changes {
+    pub files: BTreeMap<String, Vec<u8>>,
+    pub file_flags: BTreeMap<String, Vec<String>>,
 }
 
 impl BuildPlan<'_> {
@@ -42,7 +59,7 @@ impl BuildPlan<'_> {
             self.recipe.cflags.iter().any(|flag| flag == "-mstack-protector-guard=global");
         let own = [
             has_global_guard.then_some(crate::toolchain::pieces::GLOBAL_GUARD),
-            self.counts_calls.then_some(x86::CALL_COUNTER),
+            (self.purpose == Purpose::Counting).then_some(x86::CALL_COUNTER),
         ];
         own.into_iter().flatten().chain(pieces::of(self.recipe)).collect()
     }
@@ -68,6 +85,7 @@ impl BuildPlan<'_> {
                 tools,
                 &recipe.cflags,
                 &recipe.ldflags,
+                (&recipe.exempt, self.purpose),
                 self.pieces()
             )
         ))
@@ -87,7 +105,7 @@ type Manifest = BTreeMap<String, Option<(u64, SystemTime)>>;
 
 impl BuiltCopy {
     /// Builds it unless it is cached, and sets it up unless `owner` did so last.
-    pub fn open(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Tried<Self>> {
+    pub fn open(plan: &BuildPlan<'_>, changes: &Changes, owner: &str, shell: &Shell) -> Result<Tried<Self>> {
         let key = plan.key();
         let folder = cache::entry(&key)?;
         let mut copy = Self { key, tree: folder.join("tree"), folder, setups: Vec::new() };
@@ -98,7 +116,8 @@ impl BuiltCopy {
             .iter()
             .map(|(name, _)| format!("{}/{PIECE}{name}.o", copy.folder.display()))
             .collect();
-        wrapper.counts_calls = plan.counts_calls;
+        wrapper.purpose = plan.purpose;
+        wrapper.file_flags = changes.file_flags.clone();
         wrapper.source = plan.program.source.as_ref().map(PathBuf::from);
         wrapper.optimises = plan.program.optimise;
         if let Some((_, setups)) =
@@ -122,7 +141,7 @@ impl BuiltCopy {
                     .map_err(Error::failed)?;
                 fs::copy(shell.workshop.path(&object), place).doing("write in the cache")?;
             }
-            if let Some(failure) = copy.build(plan, shell)? {
+            if let Some(failure) = copy.build(plan, changes, shell)? {
                 return Ok(Err(failure));
             }
         }
@@ -196,12 +215,13 @@ impl BuiltCopy {
         order
     }
 
-    fn build(&self, plan: &BuildPlan<'_>, shell: &Shell) -> Result<Option<Failure>> {
+    fn build(&self, plan: &BuildPlan<'_>, changes: &Changes, shell: &Shell) -> Result<Option<Failure>> {
         snapshot::unpack(plan.snapshot, &self.tree, &shell.workshop.cancel)?;
         // Beside a revision, what the user's own builds left must not stand in for what this one makes.
         let ignored = plan.program.against.as_ref().map(|_| git::Ignored::set_aside(&self.tree));
         let ignored = ignored.transpose().doing("write in the cache")?;
-        for (name, text) in &plan.program.files {
+        let added = plan.program.files.iter().map(|(name, text)| (name, text.as_bytes()));
+        for (name, text) in added.chain(changes.files.iter().map(|(name, text)| (name, &text[..]))) {
             let path = self.tree.join(name);
             let written = fs::create_dir_all(path.parent().unwrap_or(&self.tree))
                 .and_then(|()| fs::write(&path, text));
@@ -362,11 +382,11 @@ impl BuiltCopy {
             .collect()
     }
 
-    fn load<T: serde::de::DeserializeOwned>(&self, name: &str) -> Option<T> {
+    pub fn load<T: serde::de::DeserializeOwned>(&self, name: &str) -> Option<T> {
         serde_json::from_slice(&fs::read(self.folder.join(name)).ok()?).ok()
     }
 
-    fn store(&self, name: &str, value: &impl serde::Serialize) -> Result<()> {
+    pub fn store(&self, name: &str, value: &impl serde::Serialize) -> Result<()> {
         fs::write(self.folder.join(name), serde_json::to_vec(value).doing("write in the cache")?)
             .doing("write in the cache")
     }

@@ -21,9 +21,17 @@ pub struct Layouts(BTreeMap<String, Source>);
 
 enum Source {
     /// It gives any number of layouts.
-    Movable(Movable),
+    Movable(Movable, PathBuf),
     /// The linker made each of these.
     Linked(Vec<PathBuf>),
+}
+
+/// Where the functions of a binary lie in one layout.
+pub struct Placed {
+    /// The link that it came from, which has its symbols.
+    pub linked: PathBuf,
+    /// Each piece's address there and its address now, in the order of the former.
+    pub moves: Vec<(u64, u64)>,
 }
 
 /// What to link, and where.
@@ -52,8 +60,8 @@ impl Layouts {
                 }
                 fs::rename(draft, &path).doing("write in the cache")?;
             }
-            match Movable::read(&fs::read(path).doing("read what was linked")?) {
-                Some(movable) => all.0.insert(name.clone(), Source::Movable(movable)),
+            match Movable::read(&fs::read(&path).doing("read what was linked")?) {
+                Some(movable) => all.0.insert(name.clone(), Source::Movable(movable, path)),
                 None => return Ok(None),
             };
         }
@@ -92,15 +100,18 @@ impl Layouts {
         linked: usize,
         slot: Slot,
         rng: &mut Rng,
-    ) -> Result<()> {
-        let Some(source) = self.0.get(binary) else { return Ok(()) };
-        copy.place(binary, |path| match source {
-            Source::Linked(files) => fs::hard_link(&files[linked], path),
-            Source::Movable(movable) => {
-                let mut file =
-                    File::options().write(true).create_new(true).mode(0o755).open(path)?;
-                file.write_all(&movable.shuffled(slot, rng))
+    ) -> Result<Option<Placed>> {
+        Ok(Some(match self.0.get(binary) {
+            None => return Ok(None),
+            Some(Source::Linked(files)) => {
+                copy.place(binary, |path| fs::hard_link(&files[linked], path))?;
+                Placed { linked: files[linked].clone(), moves: Vec::new() }
             }
-        })
+            Some(Source::Movable(movable, linked)) => {
+                let (bytes, moves) = movable.shuffled(slot, rng);
+                copy.place(binary, |path| File::options().write(true).create_new(true).mode(0o755).open(path)?.write_all(&bytes))?;
+                Placed { linked: linked.clone(), moves }
+            }
+        }))
     }
 }

@@ -5,6 +5,7 @@ pub mod git;
 pub(super) mod layouts;
 mod libtool;
 pub(super) mod movable;
+pub(super) mod notes;
 mod parts;
 mod reach;
 pub(super) mod records;

@@ -7,6 +7,7 @@ use crate::program::build::copy::BuiltCopy;
 use crate::program::build::movable::{GAP_BYTES, ROOM};
 use crate::program::build::records::{Identity, Link, Record};
 use crate::program::build::word::{CommandLine, Word};
+use crate::toolchain::recognise;
 use crate::{BuildLog, Built, Doing, Result};
 use fastrand::Rng;
 use std::collections::BTreeSet;
@@ -100,9 +101,7 @@ impl Link {
     }
 
     pub fn has_lto(&self) -> bool {
-        let last =
-            self.arguments.iter().rfind(|word| word.starts_with("-flto") || &***word == "-fno-lto");
-        last.is_some_and(|word| word.starts_with("-flto"))
+        recognise::has_lto(self.arguments.iter().map(|word| &**word))
     }
 
     /// With each function in a section of its own, all relocations kept, and room to move in. Its
@@ -226,7 +225,7 @@ mod tests {
             let mut distances = BTreeSet::new();
             for _ in 0..12 {
                 for (name, movable) in &movables {
-                    let bytes = movable.shuffled(Slot::only(Seed(rng.u64(..))), rng);
+                    let (bytes, _) = movable.shuffled(Slot::only(Seed(rng.u64(..))), rng);
                     // Another test's child could hold a file open that this process had written.
                     let layout = workshop.write("layout", "", bytes).unwrap();
                     workshop.run(&["install", &layout, name]).unwrap().unwrap();

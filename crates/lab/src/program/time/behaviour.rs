@@ -70,6 +70,29 @@ pub fn processes(first: i32) -> Vec<PathBuf> {
     all
 }
 
+/// A line of `/proc/PID/maps`.
+pub struct Mapping<'a> {
+    pub addresses: std::ops::Range<u64>,
+    pub is_code: bool,
+    /// Of the first address, in the file.
+    pub offset: u64,
+    pub file: &'a Path,
+}
+
+impl<'a> Mapping<'a> {
+    pub fn read(line: &'a str) -> Option<Self> {
+        let number = |text| u64::from_str_radix(text, 16).ok();
+        let mut fields = line.splitn(6, ' ');
+        let (start, end) = fields.next()?.split_once('-')?;
+        Some(Self {
+            addresses: number(start)?..number(end)?,
+            is_code: fields.next()?.contains('x'),
+            offset: number(fields.next()?)?,
+            file: Path::new(fields.nth(2).unwrap_or_default().trim_start()),
+        })
+    }
+}
+
 /// The fields of `/proc/PID/stat` that matter here.
 pub struct Stat {
     pub can_run: bool,

@@ -78,12 +78,14 @@ impl Rota {
     }
 }
 
+/// `watch` lets the command that was just resumed run for a turn, and gives whether it has ended.
 /// A command that outlasts its patience is left stopped.
 pub fn conduct(
     commands: &[&Running],
     claims: &[Claim],
     turns: Turns,
     cancel: &Cancel,
+    mut watch: impl FnMut(usize, Duration) -> bool + Send,
 ) -> Result<Conducted> {
     let take_turns = || {
         // On another core this thread would often wake late, as a host lets an idle core wait.
@@ -98,7 +100,7 @@ pub fn conduct(
             let command = commands[rival];
             let has_ended = rota.is_over[rival] || {
                 command.resume();
-                command.ends_within(turn)
+                watch(rival, turn)
             };
             if rota.is_over[rival] {
                 std::thread::sleep(turn);

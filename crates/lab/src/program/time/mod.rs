@@ -1,15 +1,15 @@
 //! Runs a program's benchmarks: untimed in the survey, and then pass after pass.
 
 mod accept;
-mod behaviour;
+pub(super) mod behaviour;
 mod figures;
 mod forecast;
-mod lockstep;
+pub(super) mod lockstep;
 mod obstacle;
 mod outside;
 pub mod pass;
 pub mod rehearsal;
-mod round;
+pub(super) mod round;
 pub(super) mod run;
 pub mod survey;
 mod trial;

@@ -5,7 +5,7 @@
 use crate::os::{clock, cores};
 use crate::program::session::Session;
 use crate::program::shell::Running;
-use crate::program::time::behaviour::{Stat, processes, threads};
+use crate::program::time::behaviour::{Mapping, Stat, processes, threads};
 use crate::program::time::round::Rival;
 use crate::{Doing, Result};
 use indexmap::IndexMap;
@@ -105,8 +105,8 @@ fn place_of(thread: &Path, own: &[PathBuf]) -> Option<Option<String>> {
     })?;
     let name = |path: &Path| Some(path.file_name()?.to_string_lossy().into_owned());
     let maps = String::from_utf8_lossy(&fs::read(thread.join("maps")).ok()?).into_owned();
-    let mapped = Vec::from_iter(maps.lines().filter_map(mapping));
-    if !mapped.iter().any(|(_, file)| own.iter().any(|own| own == file)) {
+    let mapped = Vec::from_iter(maps.lines().filter_map(Mapping::read));
+    if !mapped.iter().any(|mapping| own.iter().any(|own| own == mapping.file)) {
         return name(&thread.join("exe").read_link().ok()?).map(Some);
     }
     // It holds the number of the system call, or -1, and last of all the instruction's address.
@@ -115,21 +115,11 @@ fn place_of(thread: &Path, own: &[PathBuf]) -> Option<Option<String>> {
     }
     let address =
         u64::from_str_radix(stopped.split_whitespace().last()?.strip_prefix("0x")?, 16).ok()?;
-    let (_, file) = mapped.iter().find(|(range, _)| range.contains(&address))?;
+    let file = mapped.iter().find(|mapping| mapping.addresses.contains(&address))?.file;
     Some(
         (!own.iter().any(|own| own == file))
             .then(|| name(file).unwrap_or("generated code".to_owned())),
     )
-}
-
-/// The addresses and the file in a line of `/proc/PID/maps`.
-fn mapping(line: &str) -> Option<(std::ops::Range<u64>, &Path)> {
-    let (start, end) = line.split(' ').next()?.split_once('-')?;
-    let file = line.splitn(6, ' ').nth(5).unwrap_or_default().trim_start();
-    Some((
-        u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?,
-        Path::new(file),
-    ))
 }
 
 fn describe(benchmark: &Benchmark, mut looks: Looks) -> Option<String> {

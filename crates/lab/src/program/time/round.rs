@@ -4,7 +4,7 @@ use crate::harness::launch::Launch;
 use crate::harness::layout::stack_offset;
 use crate::os::clock;
 use crate::program::build::copy::BuiltCopy;
-use crate::program::build::layouts::Layouts;
+use crate::program::build::layouts::{Layouts, Placed};
 use crate::program::build::movable::Slot;
 use crate::program::session::Session;
 use crate::program::shell::Tried;
@@ -86,22 +86,22 @@ impl Rival {
 }
 
 impl<'a> Round<'a> {
-    fn lay_out(self, Entrant { rival, binaries, .. }: Entrant<'a>) -> Result<BenchmarkRun<'a>> {
+    /// The run, and the layout that each of the entrant's binaries has for it.
+    pub fn lay_out(self, Entrant { rival, binaries, .. }: Entrant<'a>) -> Result<(BenchmarkRun<'a>, Vec<Option<Placed>>)> {
         let rng = &mut Rng::with_seed(self.seed.derive(rival.build as u64).0);
         let slot = Slot { seed: self.slot.seed.derive(rival.build as u64), ..self.slot };
-        for binary in binaries {
-            rival.layouts.place(&rival.copy, binary, self.linked, slot, rng)?;
-        }
+        let placed = binaries.iter().map(|binary| rival.layouts.place(&rival.copy, binary, self.linked, slot, rng));
+        let placed = placed.collect::<Result<_>>()?;
         let mut run = rival.run(self.session, self.benchmark);
         // The size of the environment moves the stack, where ASLR does not.
         run.environment.push(("COALMINE_PADDING", "x".repeat(stack_offset(rng) as usize).into()));
-        Ok(run)
+        Ok((run, placed))
     }
 
     pub fn alone(self, entrants: &[Entrant<'a>]) -> Result<Played> {
         until_unspoilt(|| {
             let skipped = clock::skipped();
-            let runs = entrants.iter().map(|&entrant| self.lay_out(entrant)?.run());
+            let runs = entrants.iter().map(|&entrant| self.lay_out(entrant)?.0.run());
             let runs = runs.collect::<Result<Vec<_>>>()?;
             let unused =
                 runs.iter().flatten().map(|ran| (ran.usage.wall_ns - ran.usage.cpu_ns).max(0.0));
@@ -128,7 +128,7 @@ impl<'a> Round<'a> {
     pub fn together(self, entrants: &[Entrant<'a>], turns: Turns) -> Result<Played> {
         let timeout = self.session.program.benchmark[self.benchmark].timeout;
         until_unspoilt(|| {
-            let started = entrants.iter().map(|&entrant| self.lay_out(entrant)?.start(true));
+            let started = entrants.iter().map(|&entrant| self.lay_out(entrant)?.0.start(true));
             let mut started = started.collect::<Result<Vec<_>>>()?;
             let claim = |entrant: &Entrant<'_>| Claim {
                 expected: entrant.expected_ns.max(1.0),
@@ -142,7 +142,7 @@ impl<'a> Round<'a> {
                 })
                 .unzip();
             let conducted =
-                conduct(&commands, &claims, turns, &self.session.shell.workshop.cancel)?;
+                conduct(&commands, &claims, turns, &self.session.shell.workshop.cancel, |rival, turn| commands[rival].ends_within(turn))?;
             started.iter_mut().flatten().for_each(|started| started.running.give_up());
             let runs = started.into_iter().map(|started| {
                 started.map_or_else(|failure| Ok(Err(failure)), |started| started.finish())

@@ -34,7 +34,7 @@ pub struct Started<'a> {
     benchmark: &'a Benchmark,
     cancel: &'a Cancel,
     pub running: Running,
-    server: Option<Running>,
+    pub server: Option<Running>,
     /// The file that holds its figures, and when that was last written before this run.
     report: Option<(PathBuf, Option<SystemTime>)>,
 }

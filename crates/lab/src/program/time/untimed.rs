@@ -145,6 +145,7 @@ impl<'a> Surveyor<'a> {
             Err(failure) => return Ok(Err(failure)),
         };
         verified.fingerprint += &format!("{:?}", recipe.added);
+        verified.notes.extend(crate::program::exempt::notes(copy));
         let moved = self.run_moved(&rival, index, &verified.binaries, &runs)?;
         let is_movable = moved.is_some() || verified.binaries.is_empty();
         runs.extend(moved);
@@ -186,7 +187,7 @@ impl<'a> Surveyor<'a> {
         let key = (copy.key.clone(), binaries.to_vec());
         self.link_seconds.entry(key).or_insert(clock::seconds_since(start));
         let slot = Slot::only(self.session.task.sweep.seed());
-        binaries.iter().try_for_each(|binary| layouts.place(copy, binary, 0, slot, rng))?;
+        binaries.iter().try_for_each(|binary| layouts.place(copy, binary, 0, slot, rng).map(drop))?;
         let run = self.observe(rival, index, earlier);
         copy.restore()?;
         Ok(run?.ok())

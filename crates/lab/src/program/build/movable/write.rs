@@ -5,11 +5,13 @@ use crate::x86;
 use fastrand::Rng;
 
 impl Movable {
-    pub fn shuffled(&self, slot: Slot, rng: &mut Rng) -> Vec<u8> {
+    /// The file, and where each piece was and now is, in the order of the former.
+    pub fn shuffled(&self, slot: Slot, rng: &mut Rng) -> (Vec<u8>, Vec<(u64, u64)>) {
         let drawn = std::iter::repeat_with(|| slot.addresses(&self.pieces, self.region.start, rng));
         // Only a great many functions with wide alignments could fail to fit, and not every time.
         let fitting = drawn.take(100).find(|(_, end)| *end <= self.region.end);
-        fitting.map_or_else(|| self.bytes.clone(), |(addresses, _)| self.at(&addresses))
+        let Some((addresses, _)) = fitting else { return (self.bytes.clone(), Vec::new()) };
+        (self.at(&addresses), self.pieces.iter().map(|piece| piece.address).zip(addresses).collect())
     }
 
     fn at(&self, addresses: &[u64]) -> Vec<u8> {

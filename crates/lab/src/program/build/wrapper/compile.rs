@@ -1,5 +1,6 @@
 //! Compiles sources under the profile, and records each object.
 
+use crate::program::build::copy::Purpose;
 use crate::program::build::records::{ObjectCode, Record, Repeat, Treatment, Unit, digest};
 use crate::program::build::word::Word;
 use crate::program::build::wrapper::driver::Driver;
@@ -12,9 +13,18 @@ use tempfile::NamedTempFile;
 
 /// Does what a call that links nothing asks for. Gives the exit status.
 pub fn as_asked(driver: &Driver<'_>, asked: &Invocation) -> io::Result<i32> {
+    // Each source then needs flags of its own.
+    let is_described = driver.wrapper.purpose == Purpose::Describing && asked.goal() != Goal::NoCode;
+    if is_described && asked.sources().nth(1).is_some() && asked.output().is_none() {
+        return asked.sources().try_fold(0, |worst, source| {
+            let mut one = asked.without_files();
+            one.0.push(Argument::Source(source.clone()));
+            Ok(as_asked(driver, &one)?.max(worst))
+        });
+    }
     let treatment = profile::treatment(asked);
     let fitted = profile::fit(driver, asked, treatment);
-    let status = driver.run(&fitted.words)?;
+    let status = driver.compile(asked, &fitted.words)?;
     let made = asked.sources().filter(|source| !source.is_header && asked.goal() != Goal::NoCode);
     for source in made.filter(|_| status == 0) {
         let object = asked.output().map_or_else(|| object_name(source), Word::path);

@@ -1,12 +1,16 @@
 //! The wrapper's settings, its scripts, and the real compiler behind them.
 
+use crate::inspect::dwarf::name_in;
+use crate::program::build::copy::Purpose;
+use crate::program::build::notes::{self, Notes};
 use crate::program::build::records::{Record, Records};
 use crate::program::build::word::{CommandLine, Word};
-use crate::program::build::wrapper::invocation::{Argument, Goal, Invocation};
+use crate::program::build::wrapper::invocation::{Argument, Goal, Invocation, Language, Source};
 use crate::toolchain::compiler;
 use crate::{Doing, Result, x86};
 use model::sweep::build::{Compiler, Recipe};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io, process};
@@ -28,7 +32,9 @@ pub struct Wrapper {
     pub(super) records: Records,
     /// Objects of our own that go into every link.
     pub(crate) pieces: Vec<String>,
-    pub(crate) counts_calls: bool,
+    pub(crate) purpose: Purpose,
+    /// What single files get after the profile, by their paths in the copy.
+    pub(crate) file_flags: BTreeMap<String, Vec<String>>,
     /// Whether a source for which the build names no level is optimised all the same.
     pub(crate) optimises: bool,
     /// The user's own folder, in which nothing may be built.
@@ -44,7 +50,8 @@ impl Wrapper {
             path: Word::of(std::env::var_os("PATH").unwrap_or_default()),
             records,
             pieces: Vec::new(),
-            counts_calls: false,
+            purpose: Purpose::Timing,
+            file_flags: BTreeMap::new(),
             optimises: false,
             source: None,
         }
@@ -102,6 +109,29 @@ impl Driver<'_> {
     /// Gives the exit status. What the compiler prints goes to the build.
     pub fn run(&self, words: &[Word]) -> io::Result<i32> {
         self.start(self.program(), words, |command| Ok(command.status()?.code().unwrap_or(1)))
+    }
+
+    /// The same for a call that compiles at most one source, with the compiler's notes on it if those are wanted.
+    pub fn compile(&self, asked: &Invocation, words: &[Word]) -> io::Result<i32> {
+        let wrapper = self.wrapper;
+        let is_described = wrapper.purpose == Purpose::Describing && asked.goal() != Goal::NoCode;
+        let source = asked.sources().find(|source| is_described && !source.is_header && source.language != Language::Assembly);
+        let Some(source) = source else { return self.run(words) };
+        let family = wrapper.compiler.family;
+        let folder = tempfile::tempdir_in(&wrapper.records.0)?;
+        let file = folder.path().join("notes");
+        // A cache of objects would give back the object without the notes.
+        let status = self.start(self.program(), &[words, &notes::flags(family, &file)].concat(), |command| {
+            Ok(command.env("CCACHE_DISABLE", "1").status()?.code().unwrap_or(1))
+        })?;
+        let said = fs::read(file).unwrap_or_default();
+        Notes::read(self.name_of(source), family, words, &String::from_utf8_lossy(&said)).keep(&wrapper.records)?;
+        Ok(status)
+    }
+
+    /// A source's path in the copy.
+    pub fn name_of(&self, source: &Source) -> String {
+        name_in(&self.copy().join("tree"), &self.folder.join(source.path.path()))
     }
 
     /// Runs a tool unseen by the build.

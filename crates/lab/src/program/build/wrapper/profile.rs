@@ -1,5 +1,6 @@
 //! Fits a profile's flags to one call of the compiler.
 
+use crate::program::build::copy::Purpose;
 use crate::program::build::records::Treatment;
 use crate::program::build::word::Word;
 use crate::program::build::wrapper::driver::Driver;
@@ -97,6 +98,11 @@ pub fn fit(driver: &Driver<'_>, asked: &Invocation, treatment: Treatment) -> Fit
     if treatment != Treatment::LeftAlone {
         fit_hooks(driver, &mut asked, &mut added);
     }
+    if wrapper.purpose == Purpose::Describing {
+        fit_debugging(&mut asked, &mut added);
+    }
+    let own_flags = asked.sources().filter_map(|source| wrapper.file_flags.get(&driver.name_of(source)));
+    added.extend(own_flags.flatten().cloned());
     added.extend(always(driver).into_iter().map(String::from));
     Fitted { words: [asked.words(), Word::all(added)].concat(), is_optimised, got_default_level }
 }
@@ -133,7 +139,7 @@ fn fit_hooks(driver: &Driver<'_>, asked: &mut Invocation, added: &mut Vec<String
     let wrapper = driver.wrapper;
     let guards_returns = wrapper.recipe.cflags.iter().any(|flag| flag == "-pg");
     // GCC refuses it beside -pg, though an optimised build omits the pointer all the same.
-    if wrapper.counts_calls || guards_returns {
+    if wrapper.purpose == Purpose::Counting || guards_returns {
         asked.remove(|flag| flag == OMIT_FRAME_POINTER);
         added.retain(|flag| flag != OMIT_FRAME_POINTER);
     }
@@ -144,9 +150,22 @@ fn fit_hooks(driver: &Driver<'_>, asked: &mut Invocation, added: &mut Vec<String
             asked.0.extend(wrapper.pieces.iter().map(|piece| Argument::File(Word::of(piece))));
         }
         Goal::Merge => {}
-        _ if wrapper.counts_calls => added.extend(x86::ENTRY_HOOK_FLAGS.map(String::from)),
+        _ if wrapper.purpose == Purpose::Counting => added.extend(x86::ENTRY_HOOK_FLAGS.map(String::from)),
         _ => {}
     }
+}
+
+/// Debug information must be whole, in the binary, and name the files as they are.
+fn fit_debugging(asked: &mut Invocation, added: &mut Vec<String>) {
+    let maps = Vec::from_iter(asked.flags().filter_map(|flag| flag.after("-ffile-prefix-map=")));
+    let is_in_the_way = |flag: &str| {
+        flag.starts_with("-g") && flag != "-gcc-toolchain" || ["-fdebug-prefix-map", "-ffile-prefix-map", "-fdebug-compilation-dir"].iter().any(|start| flag.starts_with(start))
+    };
+    asked.remove(is_in_the_way);
+    added.retain(|flag| !is_in_the_way(flag));
+    // `__FILE__` stays as the build wants it.
+    asked.0.extend(maps.iter().map(|map| Argument::Flag(map.prefixed("-fmacro-prefix-map="), None)));
+    added.push("-g".to_owned());
 }
 
 /// What every call gets, whatever its profile.

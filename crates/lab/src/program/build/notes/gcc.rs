@@ -1,0 +1,81 @@
+//! Reads GCC's dump of each function after its last optimisation, from which it lays out the frame.
+//!
+//! There a variable in memory is its name with `D.` and a number, and `[file:line:column]` may stand anywhere.
+
+use crate::program::build::notes::{Fill, Noted, NotedLocal, pattern};
+use regex::Regex;
+use std::collections::{HashMap, HashSet};
+
+struct Patterns {
+    symbol: Regex,
+    declaration: Regex,
+    number: Regex,
+    place: Regex,
+    /// An access to a part of a variable, which is written with `&` but takes no address.
+    access: Regex,
+    address: Regex,
+    fill: Regex,
+    result: Regex,
+}
+
+pub fn read(dump: &str) -> HashMap<String, Noted> {
+    let patterns = Patterns {
+        symbol: pattern(r"\(\*?([^ (]+), funcdef_no"),
+        declaration: pattern(r"^  (\S.*?) ?([\w.$]*?)D\.(\d+)((?:\[[^\]]*\])*);$"),
+        number: pattern(r"D\.\d+"),
+        place: pattern(r"\[[^\[\]]*?:(\d+):\d+(?: discrim \d+)?\] "),
+        access: pattern(r"(^|[^&_])MEM(?: <[^=]*?>)? ?\[(?:\([^&]*?\))?&"),
+        address: pattern(r"&[\w.$]*?D\.(\d+)"),
+        fill: pattern(r#"^\s*(.*?) = \.DEFERRED_INIT \(([^,]+), \d+, &?"?([^"\)]*)"#),
+        result: pattern(r"^\s*[\w.$]*?D\.(\d+)\S* = .*\[return slot optimization\]"),
+    };
+    let function = |text: &str| Some((patterns.symbol.captures(text)?[1].to_owned(), patterns.function(text)));
+    dump.split(";; Function ").filter_map(function).collect()
+}
+
+impl Patterns {
+    fn function(&self, text: &str) -> Noted {
+        let (head, rest) = text.split_once("\n{\n").unwrap_or_default();
+        let (declarations, body) = rest.split_once("  <bb ").unwrap_or_default();
+        let attributes = head.lines().filter(|line| line.starts_with("__attribute__"));
+        let mut noted = Noted { attributes: attributes.collect(), ..Noted::default() };
+        let (mut addressed, mut results) = (HashSet::new(), HashSet::new());
+        let mut in_registers = Vec::new();
+        for line in body.lines().filter(|line| !line.contains("# DEBUG") && !line.contains("{CLOBBER")) {
+            let number = self.place.captures(line).and_then(|place| place[1].parse().ok());
+            let line = self.place.replace_all(line, "");
+            let plain = self.access.replace_all(&line, "$1[");
+            addressed.extend(self.address.captures_iter(&plain).map(|found| found[1].to_owned()));
+            results.extend(self.result.captures(&line).map(|found| found[1].to_owned()));
+            if line.contains("__builtin_alloca") || line.contains(" allocaD.") {
+                noted.alloca_lines.push(number.unwrap_or(0));
+            }
+            if let Some(found) = self.fill.captures(&line) {
+                let fill = Fill { name: name(&found[3]), line: number, bytes: found[2].parse().ok() };
+                let is_in_memory = found[1].contains("D.") || found[1].contains('*');
+                if is_in_memory { &mut noted.fills } else { &mut in_registers }.push(fill);
+            }
+        }
+        let local = |line: &str| {
+            let found = self.declaration.captures(line).filter(|found| !found[1].starts_with("static "))?;
+            let element = if &found[1] == "}" { "struct {…}".into() } else { self.number.replace_all(&found[1], "") };
+            Some(NotedLocal {
+                name: name(&found[2]),
+                type_name: format!("{element}{}", &found[4]),
+                is_array: !found[4].is_empty(),
+                is_address_taken: addressed.contains(&found[3]),
+                takes_a_result: results.contains(&found[3]),
+            })
+        };
+        let locals = Vec::from_iter(declarations.lines().filter_map(local));
+        // A scalar is first filled in a register, and then stored if it lives in memory.
+        let is_stored = |fill: &Fill| fill.name.is_some() && locals.iter().any(|local| local.is_address_taken && local.name == fill.name);
+        noted.fills.extend(in_registers.into_iter().filter(is_stored));
+        Noted { locals: Some(locals), ..noted }
+    }
+}
+
+/// `None` for a temporary, which has no name or one with a dot or a dollar in it.
+fn name(written: &str) -> Option<String> {
+    Some(written.to_owned()).filter(|name| !name.is_empty() && !name.contains(['.', '$']))
+}

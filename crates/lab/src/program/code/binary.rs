@@ -1,0 +1,105 @@
+//! One binary's functions, each with its machine code and its debug information.
+
+use crate::elf::Unreadable;
+use crate::inspect::dwarf::{self, Definition, Subprogram};
+use crate::inspect::image::Image;
+use crate::inspect::names;
+use crate::x86::{Call, Summary, Unwinder};
+use model::jobs::explain::Line;
+use object::{Object, ObjectSymbol, SymbolKind};
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+pub struct Binary {
+    /// Its path in the copy.
+    pub name: String,
+    /// In the order of their addresses.
+    pub bodies: Vec<Body>,
+    /// The index of the body that each of [`symbols`] names.
+    pub by_symbol: HashMap<(String, usize), usize>,
+    pub unwinder: Unwinder,
+    bytes: Vec<u8>,
+}
+
+/// The code under one symbol.
+pub struct Body {
+    pub symbol: String,
+    pub address: u64,
+    pub size: u64,
+    pub is_own: bool,
+    /// It is the cold part of another body.
+    pub is_part: bool,
+    /// Without debug information it holds only the symbol's name.
+    pub described: Arc<Subprogram>,
+    pub summary: Summary,
+}
+
+impl Body {
+    pub fn definition(&self) -> &Arc<Definition> {
+        &self.described.definition
+    }
+
+    /// The call that returns to an address.
+    pub fn call_before(&self, address: u64) -> Option<&Call> {
+        let calls = &self.summary.calls;
+        calls.binary_search_by_key(&address, |call| call.returns_to).ok().map(|index| &calls[index])
+    }
+
+    /// The function whose source holds an instruction, and then each one that that is inlined into.
+    pub fn inlined_at(&self, address: u64) -> impl Iterator<Item = &Arc<Definition>> {
+        let around = self.described.inlined.iter().rev().filter(move |inlined| inlined.ranges.iter().any(|range| range.contains(&address)));
+        around.map(|inlined| &inlined.callee).chain([self.definition()])
+    }
+}
+
+/// The address of each function, by its name and by how many before it in the table have that name.
+/// Both are the same in every link of a binary, wherever its functions are placed.
+pub fn symbols<'a>(file: &'a object::File<'_>) -> impl Iterator<Item = ((String, usize), u64)> + 'a {
+    let mut seen = HashMap::<&str, usize>::new();
+    let functions = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
+    functions.filter_map(move |symbol| {
+        let name = symbol.name().ok()?;
+        let earlier = seen.entry(name).and_modify(|count| *count += 1).or_default();
+        Some(((name.to_owned(), *earlier), symbol.address()))
+    })
+}
+
+impl Binary {
+    pub fn read(name: &str, bytes: Vec<u8>, tree: &Path) -> Result<Self, Unreadable> {
+        let image = Image::parse(&bytes)?;
+        let described = dwarf::subprograms(&image.file, tree);
+        let body = |function: &crate::inspect::functions::Function<'_>| {
+            let symbol = function.name.unwrap_or_default().to_owned();
+            let undescribed = || {
+                let definition = Definition { bare_name: names::demangled(&symbol), ..Definition::default() };
+                Arc::new(Subprogram { definition: Arc::new(definition), ..Subprogram::default() })
+            };
+            let summary = || {
+                let code = image.decode(function);
+                code.summary(&image.callees, image.has_canary(&code))
+            };
+            Body {
+                address: function.address,
+                size: function.bytes.len() as u64,
+                is_own: function.is_own,
+                is_part: function.is_part,
+                described: described.get(&function.address).cloned().unwrap_or_else(undescribed),
+                summary: if function.is_own { summary() } else { Summary::default() },
+                symbol,
+            }
+        };
+        let bodies = Vec::from_iter(image.functions.iter().map(body));
+        let index = |address| bodies.binary_search_by_key(&address, |body| body.address).ok();
+        let by_symbol = symbols(&image.file).filter_map(|(symbol, address)| Some((symbol, index(address)?))).collect();
+        let unwinder = Unwinder::of(&image.file);
+        Ok(Self { name: name.to_owned(), bodies, by_symbol, unwinder, bytes })
+    }
+
+    /// The assembly of one of its bodies.
+    pub fn listing(&self, body: &Body) -> Vec<Line> {
+        let image = Image::parse(&self.bytes).expect("it was parsed before");
+        let function = image.functions.iter().find(|function| function.address == body.address);
+        image.decode(function.expect("the body was made from it")).listing(&image.callees)
+    }
+}

@@ -1,0 +1,114 @@
+//! Joins what a compiler noted of a function's locals with what its debug information says of them.
+
+use crate::inspect::dwarf::{Declared, Slot};
+use crate::program::build::notes::{Fill, Noted, NotedLocal};
+use crate::program::code::{Body, Code};
+use crate::x86;
+use model::jobs::signs::{Origin, Variable};
+use model::jobs::why::Local;
+use std::borrow::Cow;
+
+impl Code {
+    /// `None` if the compiler's notes do not cover this code.
+    pub fn noted(&self, body: &Body) -> Option<Cow<'_, Noted>> {
+        let functions = self.notes.get(&body.described.source)?.functions.as_ref()?;
+        let symbol = body.symbol.split(".cold").next().unwrap_or_default();
+        // A C++ constructor or destructor has two symbols for one body, and the notes know only one.
+        let twin = || functions.get(&symbol.replacen("C1E", "C2E", 1).replacen("D1E", "D2E", 1));
+        Some(functions.get(symbol).or_else(twin).map_or_else(Cow::default, Cow::Borrowed))
+    }
+
+    /// Those that lie in a body's frame, the largest first.
+    pub fn locals(&self, body: &Body) -> Vec<Local> {
+        let noted = self.noted(body).unwrap_or_default();
+        let declared = &body.described.locals;
+        let mut locals = match &noted.locals {
+            Some(named) => named.iter().flat_map(|local| named_by_gcc(local, declared)).collect(),
+            None => Vec::new(),
+        };
+        // GCC does not list parameters, and Clang lists nothing.
+        let others = declared.iter().filter(|one| noted.locals.is_none() || one.local.is_parameter);
+        locals.extend(others.filter_map(|one| in_the_frame(one, body)));
+        if !body.summary.is_frame_fixed {
+            locals.extend(sized_at_run_time(body, &noted));
+        }
+        noted.fills.iter().for_each(|fill| mark_zeroed(&mut locals, fill, body));
+        locals.sort_by_cached_key(|local| (!local.is_sized_at_run_time, std::cmp::Reverse(local.variable.bytes), local.variable.to_string()));
+        locals.dedup();
+        locals
+    }
+
+    /// Why a body needs a canary, if it does.
+    pub fn exposure(&self, body: &Body) -> Option<String> {
+        let is_listed = self.noted(body).is_some_and(|noted| noted.locals.is_some());
+        let unnamed = || (!is_listed && !body.summary.addressed.is_empty()).then(|| "takes an address in its frame".to_owned());
+        exposure(&self.locals(body)).or_else(unnamed)
+    }
+}
+
+fn exposure(locals: &[Local]) -> Option<String> {
+    let first = |test: fn(&Local) -> bool| locals.iter().find(|local| test(local)).map(|local| &local.variable);
+    let array = first(|local| local.array_bytes.is_some() || local.is_sized_at_run_time);
+    let addressed = || first(|local| local.is_address_taken || local.takes_a_result);
+    array.map(|variable| format!("holds an array: {variable}")).or_else(|| Some(format!("passes on the address of {}", addressed()?)))
+}
+
+/// Several locals may have one name. Those of them that lie in memory are meant.
+fn named_by_gcc(noted: &NotedLocal, declared: &[Declared]) -> Vec<Local> {
+    let namesakes = || declared.iter().filter(|one| noted.name.is_some() && one.local.variable.name == noted.name && !one.local.is_parameter);
+    let mut found = Vec::from_iter(namesakes().filter(|one| one.stays_in_memory).map(|one| one.local.clone()));
+    let is_in_memory = noted.is_array || noted.is_address_taken || noted.takes_a_result;
+    if found.is_empty() && is_in_memory {
+        let variable = Variable { name: noted.name.clone(), type_name: noted.type_name.clone(), ..Variable::default() };
+        let undeclared = Local { variable, array_bytes: noted.is_array.then_some(0), ..Local::default() };
+        found.push(namesakes().next().map_or(undeclared, |one| one.local.clone()));
+    }
+    let with_uses = |local| Local { is_address_taken: noted.is_address_taken, takes_a_result: noted.takes_a_result, ..local };
+    found.into_iter().map(with_uses).collect()
+}
+
+/// A local that only debug information tells of, with its address taken if the machine code does that.
+fn in_the_frame(declared: &Declared, body: &Body) -> Option<Local> {
+    let start = |slot: &Slot| match slot.base {
+        None => Some(slot.offset),
+        Some(register) => Some(x86::frame_register(register, body.summary.frame.0)? + slot.offset),
+    };
+    let bytes = declared.local.variable.bytes.unwrap_or(1) as i64;
+    let mut starts = declared.slots.iter().filter_map(start).peekable();
+    let is_there = declared.stays_in_memory || starts.peek().is_some() && declared.local.array_bytes.is_some();
+    let is_address_taken = starts.any(|start| body.summary.addressed.iter().any(|at| (start..start + bytes).contains(at)));
+    let is_fixed = !declared.local.is_sized_at_run_time;
+    (is_fixed && (is_there || is_address_taken)).then(|| Local { is_address_taken, ..declared.local.clone() })
+}
+
+fn sized_at_run_time(body: &Body, noted: &Noted) -> Vec<Local> {
+    let arrays = body.described.locals.iter().filter(|one| one.local.is_sized_at_run_time && !one.local.is_parameter);
+    let mut found = Vec::from_iter(arrays.map(|one| one.local.clone()));
+    let is_arrays = |line: &u64| found.iter().any(|array| array.variable.origin.line == Some(*line));
+    let room = |line: u64| {
+        let origin = Origin { line: Some(line), ..body.definition().origin.clone() };
+        let variable = Variable { type_name: "from alloca".to_owned(), origin, ..Variable::default() };
+        Local { variable, is_sized_at_run_time: true, ..Local::default() }
+    };
+    let rooms = Vec::from_iter(noted.alloca_lines.iter().copied().filter(|line| !is_arrays(line)).map(room));
+    found.extend(rooms);
+    found
+}
+
+/// Clang gives only a line and a size, and may have cleared several locals at once or a part of one.
+fn mark_zeroed(locals: &mut Vec<Local>, fill: &Fill, body: &Body) {
+    let is_meant = |local: &Local| {
+        let variable = &local.variable;
+        !local.is_parameter && if fill.name.is_some() { variable.name == fill.name } else { fill.line.is_some() && variable.origin.line == fill.line }
+    };
+    if !locals.iter().any(is_meant) {
+        let variable = Variable { name: fill.name.clone(), bytes: fill.bytes, ..Variable::default() };
+        let declared = body.described.locals.iter().map(|one| &one.local).find(|local| is_meant(local));
+        locals.push(Local { is_zeroed: true, ..declared.cloned().unwrap_or(Local { variable, ..Local::default() }) });
+    }
+    let is_on_the_line = locals.iter().any(|local| is_meant(local) && local.variable.origin.line == fill.line);
+    let has_its_size = locals.iter().any(|local| is_meant(local) && local.variable.bytes == fill.bytes);
+    for local in locals.iter_mut().filter(|local| is_meant(local)) {
+        local.is_zeroed |= (!is_on_the_line || local.variable.origin.line == fill.line) && (!has_its_size || local.variable.bytes == fill.bytes);
+    }
+}

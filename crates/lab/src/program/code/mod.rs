@@ -1,0 +1,110 @@
+//! The functions of a build that was made with debug information: their source, code and locals.
+
+mod binary;
+mod locals;
+mod lookup;
+
+pub use binary::{Binary, Body, symbols};
+
+use crate::inspect::dwarf::Definition;
+use crate::os::workshop::Workshop;
+use crate::probe::Prober;
+use crate::program::build::copy::{BuildPlan, BuiltCopy};
+use crate::program::build::notes::Notes;
+use crate::program::build::relink::Linker;
+use crate::{Doing, Error, Result};
+use model::jobs::signs::Signs;
+use model::profile::exempt::Protection;
+use model::profile::setting::{Level, Settings};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the build no longer makes {0}; run the spec afresh")]
+pub struct BinaryGone(pub String);
+
+pub struct Code {
+    pub binaries: Vec<Binary>,
+    /// The binary and the index of each copy of a function's code, cold parts included.
+    places: BTreeMap<Arc<Definition>, Vec<(usize, usize)>>,
+    notes: HashMap<String, Notes>,
+    /// What the compiler does under the profile to a file that asks for nothing else.
+    settings: Settings,
+}
+
+impl Code {
+    /// Links each binary again, as the build may have stripped it.
+    pub fn read(copy: &BuiltCopy, plan: &BuildPlan<'_>, names: &[String], workshop: &Workshop) -> Result<Self> {
+        let linker = Linker::of(copy);
+        let binary = |name: &String| {
+            let link = linker.link_of(&copy.original(name)).ok_or_else(|| Error::failed(BinaryGone(name.clone())))?;
+            let output = workshop.name("binary", "");
+            link.again(&workshop.path(&output), workshop)?.map_err(Error::failed)?;
+            let bytes = std::fs::read(workshop.path(&output)).doing("read what was linked")?;
+            workshop.remove(&output);
+            Binary::read(name, bytes, &copy.tree).map_err(Error::failed)
+        };
+        let binaries = names.iter().map(binary).collect::<Result<Vec<_>>>()?;
+        let mut places = BTreeMap::<_, Vec<_>>::new();
+        for (number, binary) in binaries.iter().enumerate() {
+            for (index, body) in binary.bodies.iter().enumerate().filter(|(_, body)| body.is_own) {
+                places.entry(body.definition().clone()).or_default().push((number, index));
+            }
+        }
+        let mut settings = Prober::new(plan.compiler, workshop)?.shown(plan.recipe)?.unwrap_or_default();
+        // The test program is in C, and so cannot show these.
+        let for_cxx = Protection::all().map(Protection::setting).filter(|setting| setting.is_for_cxx() && !plan.recipe.off.contains(setting));
+        settings.extend(for_cxx.map(|setting| (setting, Level::On)));
+        Ok(Self { binaries, places, notes: Notes::all(&copy.records()), settings })
+    }
+
+    /// Those that have code of their own.
+    pub fn functions(&self) -> impl Iterator<Item = &Arc<Definition>> {
+        self.places.keys()
+    }
+
+    pub fn own_bodies(&self) -> impl Iterator<Item = &Body> {
+        self.binaries.iter().flat_map(|binary| &binary.bodies).filter(|body| body.is_own)
+    }
+
+    pub fn bodies_in(&self, function: &Definition) -> impl Iterator<Item = (&Binary, &Body)> + use<'_> {
+        let places = self.places.get(function).into_iter().flatten();
+        places.map(|&(binary, body)| (&self.binaries[binary], &self.binaries[binary].bodies[body]))
+    }
+
+    pub fn bodies(&self, function: &Definition) -> impl Iterator<Item = &Body> + use<'_> {
+        self.bodies_in(function).map(|(_, body)| body)
+    }
+
+    /// The code that a function is inlined into.
+    pub fn hosts(&self, function: &Definition) -> impl Iterator<Item = &Body> {
+        self.own_bodies().filter(move |body| {
+            !body.is_part && **body.definition() != *function && body.described.inlined.iter().any(|inlined| *inlined.callee == *function)
+        })
+    }
+
+    /// As people know it. A symbol says more of a C++ function than debug information may.
+    pub fn name(&self, function: &Definition) -> String {
+        self.bodies(function).next().map_or_else(|| function.name(), |body| crate::inspect::names::demangled(&body.symbol))
+    }
+
+    pub fn settings_of(&self, body: &Body) -> Settings {
+        let own = self.notes.get(&body.described.source).into_iter().flat_map(|notes| notes.settings.clone());
+        self.settings.clone().into_iter().chain(own).collect()
+    }
+
+    pub fn is_on(&self, protection: Protection) -> bool {
+        self.settings.get(&protection.setting()).is_some_and(|level| *level != Level::Off)
+    }
+
+    /// Those of all of a function's code together.
+    pub fn signs(&self, function: &Definition) -> Signs {
+        self.bodies(function).fold(Signs::default(), |all, body| all + body.summary.signs)
+    }
+
+    /// Whether a function has a protection. Its own code may clear memory too, so for that the compiler is asked.
+    pub fn has(&self, function: &Definition, protection: Protection) -> bool {
+        let is_zeroed = |body: &Body| self.noted(body).is_none_or(|noted| !noted.fills.is_empty());
+        self.signs(function).shows(protection) && (protection != Protection::ZeroInit || self.bodies(function).any(is_zeroed))
+    }
+}

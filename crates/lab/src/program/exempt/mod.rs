@@ -1,0 +1,108 @@
+//! Builds a profile that exempts functions or files, just as its user would after committing the change.
+//!
+//! The profile is first built whole, to find the names. The source then gets attributes, or flags for
+//! single files, and the machine code of that second build must show that they worked.
+
+mod choose;
+mod confirm;
+mod edits;
+
+use crate::inspect::dwarf::Definition;
+use crate::os::cache;
+use crate::program::build::copy::{BuildPlan, BuiltCopy, Changes, Purpose};
+use crate::program::build::relink::Linker;
+use crate::program::build::snapshot::Compiled;
+use crate::program::code::Code;
+use crate::program::session::{ProgramSweep, Session, required};
+use crate::program::shell::Tried;
+use crate::{Doing, Progress, Result};
+use model::jobs::trim::{FileFlags, GivenUp};
+use model::profile::exempt::Protection;
+use model::sweep::build::Recipe;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+/// The functions that must come out without each protection.
+type Targets = BTreeMap<Protection, BTreeSet<Arc<Definition>>>;
+
+/// What is kept beside a build with exemptions, for the later passes of its sweep.
+#[derive(Default, Serialize, Deserialize)]
+struct Proof {
+    owner: String,
+    changes: Changes,
+    notes: Vec<String>,
+}
+
+const PROOF: &str = "exempt.json";
+
+struct Made {
+    copy: BuiltCopy,
+    proof: Proof,
+    given_up: GivenUp,
+}
+
+pub(super) fn open(session: &Session<'_>, plan: &BuildPlan<'_>) -> Result<Tried<BuiltCopy>> {
+    let owner = session.task.owner;
+    let kept = std::fs::read(cache::entry(&plan.key())?.join(PROOF)).unwrap_or_default();
+    if let Some(proof) = serde_json::from_slice::<Proof>(&kept).ok().filter(|proof| proof.owner == owner) {
+        return BuiltCopy::open(plan, &proof.changes, owner, &session.shell);
+    }
+    match make(session, plan, None)? {
+        Ok(Made { copy, proof, .. }) => copy.store(PROOF, &proof).map(|()| Ok(copy)),
+        Err(failure) => Ok(Err(failure)),
+    }
+}
+
+/// What a reader must know of a copy's exemptions.
+pub(super) fn notes(copy: &BuiltCopy) -> Vec<String> {
+    copy.load::<Proof>(PROOF).unwrap_or_default().notes
+}
+
+/// What a build's exemptions do to the binaries that its sweep ran.
+pub fn given_up(task: ProgramSweep<'_>, build: usize, cancel: &crate::os::process::Cancel, progress: &dyn Fn(Progress)) -> Result<(GivenUp, Vec<String>)> {
+    let session = Session::open(task, cancel, progress)?;
+    let binaries = session.binaries(build);
+    let made = required(make(&session, &required(session.plan(build))?, Some(&binaries))?)?;
+    Ok((made.given_up, made.proof.notes))
+}
+
+/// Functions are counted in the binaries that are `used`, or else in all.
+fn make(session: &Session<'_>, plan: &BuildPlan<'_>, used: Option<&[String]>) -> Result<Tried<Made>> {
+    let (owner, shell) = (session.task.owner, &session.shell);
+    let recipe = Recipe { exempt: Default::default(), ..plan.recipe.clone() };
+    let whole = BuildPlan { recipe: &recipe, purpose: Purpose::Describing, ..*plan };
+    let whole_copy = match BuiltCopy::open(&whole, &Changes::default(), owner, shell)? {
+        Ok(copy) => copy,
+        Err(failure) => return Ok(Err(failure)),
+    };
+    let binaries = linked(&whole_copy);
+    let before = Code::read(&whole_copy, &whole, &binaries, &shell.workshop)?;
+    let source = edits::Source { snapshot: cache::entry(plan.snapshot)?, built: &whole_copy.tree, files: &plan.program.files };
+    let chosen = match choose::choose(&before, plan, &source)? {
+        Ok(chosen) => chosen,
+        Err(failure) => return Ok(Err(failure)),
+    };
+    let changes = Changes { files: chosen.edits.apply(&source).doing("read the copy of the source")?, file_flags: chosen.file_flags };
+    let copy = match BuiltCopy::open(plan, &changes, owner, shell)? {
+        Ok(copy) => copy,
+        Err(failure) => return Ok(Err(failure)),
+    };
+    let after = Code::read(&copy, plan, &binaries, &shell.workshop)?;
+    if let Some(failure) = confirm::failure(&chosen.targets, &before, &after) {
+        return Ok(Err(failure));
+    }
+    let (kept, exempted) = confirm::losses(&chosen.targets, &before, &after, used.unwrap_or(&binaries));
+    let file_flags = changes.file_flags.clone().into_iter().map(|(file, flags)| FileFlags { file, flags }).collect();
+    let patch = source.patch(&changes.files).doing("read the copy of the source")?.into();
+    let proof = Proof { owner: owner.to_owned(), changes, notes: chosen.notes };
+    Ok(Ok(Made { copy, proof, given_up: GivenUp { kept, exempted, patch, file_flags } }))
+}
+
+/// All that a build linked and kept, as it is not known yet which of them a benchmark runs.
+fn linked(copy: &BuiltCopy) -> Vec<String> {
+    let linker = Linker::of(copy);
+    let mut all = copy.compiled(Compiled::Linked);
+    all.retain(|name| !name.contains("CMakeFiles/") && !name.contains("meson-private/") && linker.link_of(&copy.original(name)).is_some());
+    all
+}

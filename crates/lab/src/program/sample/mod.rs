@@ -1,0 +1,83 @@
+//! Finds where a benchmark spends its time under a profile and under its baseline.
+//!
+//! It stops a run thousands of times a second and reads from `/proc` where each thread stood, which
+//! needs no privilege, no counter and no change to the program.
+
+mod pair;
+mod passes;
+mod places;
+mod stack;
+mod threads;
+
+pub use pair::Pair;
+
+use crate::os::process::Cancel;
+use crate::program::build::copy::{BuildPlan, BuiltCopy, Purpose};
+use crate::program::code::Code;
+use crate::program::session::{ProgramSweep, Session, required};
+use crate::program::{count, why};
+use crate::{Error, Progress, Result};
+use model::jobs::attribution::Sampled;
+use model::sweep::build::Recipe;
+use object::Object;
+
+/// The share of the work that building is taken to be.
+const BUILDING: f64 = 0.2;
+
+/// What to sample, and for how long in all.
+pub struct Order<'a> {
+    pub build: usize,
+    pub benchmarks: &'a [usize],
+    pub seconds: f64,
+}
+
+pub struct Profiled {
+    pub pair: Pair,
+    /// One for each benchmark.
+    pub sampled: Vec<Sampled>,
+    pub notes: Vec<String>,
+}
+
+pub fn sample(task: ProgramSweep<'_>, order: &Order<'_>, cancel: &Cancel, progress: &dyn Fn(Progress)) -> Result<Profiled> {
+    let session = Session::open(task, cancel, progress)?;
+    let builds = [task.sweep.builds[order.build].baseline, order.build];
+    let [baseline, protected] = builds.map(|build| required(session.described(build)));
+    let plans = [baseline?, protected?];
+    let recipe = Recipe { exempt: Default::default(), ..plans[1].recipe.clone() };
+    let counting = count::is_possible(&recipe).then_some(BuildPlan { recipe: &recipe, purpose: Purpose::Counting, ..plans[1] });
+    let all = Vec::from_iter(plans.into_iter().chain(counting).map(Ok));
+    let mut opened = session.open_all(&all, &|share| progress(Progress::Working(BUILDING * share)))?.into_iter();
+    let mut next = || required(opened.next().expect("one for each plan"));
+    let mut copies = [next()?, next()?];
+    let counting = opened.next().and_then(|copy| copy.ok());
+
+    let read = |side: usize| Code::read(&copies[side], &plans[side], &session.binaries(builds[side]), &session.shell.workshop);
+    let pair = Pair::new([read(0)?, read(1)?]);
+    if pair.sides[1].is_stripped() {
+        return Err(Error::failed(why::Stripped));
+    }
+    let notes = Vec::from_iter(session.binaries(order.build).iter().find_map(|name| stripping(&copies[1], name)));
+    if copies[0].key == copies[1].key {
+        // The two differ only in how they are started.
+        copies[1] = copies[1].twin(1, task.owner, cancel)?.into();
+    }
+    let mut sampled = Vec::new();
+    for &benchmark in order.benchmarks {
+        let count = order.benchmarks.len() as f64;
+        let before = sampled.len() as f64;
+        let progress = |share: f64| progress(Progress::Working(BUILDING + (1.0 - BUILDING) * (before + share) / count));
+        let sampler = passes::Sampler { session: &session, pair: &pair, builds, copies: &copies, benchmark };
+        let passes = sampler.passes(order.seconds / count, &progress)?;
+        let binaries = session.binaries(order.build);
+        let counts = counting.as_ref().map(|copy| count::count(&session, copy, benchmark, &binaries)).transpose()?;
+        sampled.push(Sampled { passes, calls: counts.flatten().map(|counts| pair.calls(&counts)) });
+    }
+    Ok(Profiled { pair, sampled, notes })
+}
+
+fn stripping(copy: &BuiltCopy, binary: &str) -> Option<String> {
+    let bytes = std::fs::read(copy.original(binary)).ok()?;
+    object::File::parse(&*bytes).ok()?.symbol_table().is_none().then(|| {
+        format!("The build strips {binary}, so it was linked again with its symbols. To see the same names in other tools, build it without -s or strip.")
+    })
+}

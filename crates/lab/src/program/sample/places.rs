@@ -1,0 +1,166 @@
+//! Tells what lies at an address of a running process.
+
+use crate::program::build::layouts::Placed;
+use crate::program::code::{Binary, Body, Code, symbols};
+use crate::program::time::behaviour::Mapping;
+use crate::x86::Unwinder;
+use crate::{Doing, Error, Result};
+use object::{Object, ObjectSegment};
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// The files that have been read so far.
+#[derive(Default)]
+pub struct Files {
+    /// The latest link of each of the program's binaries, by the binary's path.
+    links: HashMap<PathBuf, Arc<Link>>,
+    others: HashMap<PathBuf, Arc<Other>>,
+}
+
+/// The offsets of each loaded part of a file, with the address of the first.
+#[derive(Default)]
+struct Segments(Vec<(Range<u64>, u64)>);
+
+struct Link {
+    path: PathBuf,
+    segments: Segments,
+    /// The address of each body, with its index.
+    bodies: Vec<(u64, usize)>,
+}
+
+/// A file that is not the program's, such as libc.
+#[derive(Default)]
+pub struct Other {
+    pub name: String,
+    segments: Segments,
+    pub unwinder: Unwinder,
+}
+
+/// The program's binaries as they are laid out for one run, by their paths.
+pub struct Places<'a>(HashMap<PathBuf, Laid<'a>>);
+
+struct Laid<'a> {
+    binary: &'a Binary,
+    link: Arc<Link>,
+    /// As in the link, but moved, and in the order of their addresses.
+    bodies: Vec<(u64, usize)>,
+}
+
+pub enum Located<'a> {
+    /// With the address that the instruction has in the binary that was read.
+    Body(&'a Binary, &'a Body, u64),
+    /// Between the functions of the program's binary lie the stubs that lead to libraries.
+    Stub(&'a Binary),
+    /// With its address in that file.
+    Other(Arc<Other>, u64),
+}
+
+pub struct Process {
+    folder: PathBuf,
+    memory: Option<File>,
+    /// Its code: the addresses, the offset of the first in its file, and the file.
+    mappings: Vec<(Range<u64>, u64, PathBuf)>,
+}
+
+impl Segments {
+    fn of(file: &object::File<'_>) -> Self {
+        let segment = |one: object::Segment<'_, '_>| {
+            let (start, size) = one.file_range();
+            (start..start + size, one.address())
+        };
+        Self(file.segments().map(segment).collect())
+    }
+
+    fn address(&self, offset: u64) -> u64 {
+        let segment = self.0.iter().find(|(offsets, _)| offsets.contains(&offset));
+        segment.map_or(0, |(offsets, address)| address + offset - offsets.start)
+    }
+}
+
+impl Files {
+    fn link(&mut self, path: &Path, binary: &Binary, linked: PathBuf) -> Result<Arc<Link>> {
+        if let Some(link) = self.links.get(path).filter(|link| link.path == linked) {
+            return Ok(link.clone());
+        }
+        let bytes = fs::read(&linked).doing("read what was linked")?;
+        let file = object::File::parse(&*bytes).map_err(Error::failed)?;
+        let bodies = symbols(&file).filter_map(|(symbol, address)| Some((address, *binary.by_symbol.get(&symbol)?)));
+        let link = Arc::new(Link { path: linked, segments: Segments::of(&file), bodies: bodies.collect() });
+        self.links.insert(path.to_owned(), link.clone());
+        Ok(link)
+    }
+
+    fn other(&mut self, path: &Path) -> Arc<Other> {
+        let read = || {
+            let name = path.file_name().map_or("generated code".into(), |name| name.to_string_lossy()).into_owned();
+            let bytes = Some(path).filter(|path| path.is_absolute() && path.is_file()).and_then(|path| fs::read(path).ok()).unwrap_or_default();
+            let parts = object::File::parse(&*bytes).map(|file| (Segments::of(&file), Unwinder::of(&file)));
+            let (segments, unwinder) = parts.unwrap_or_default();
+            Arc::new(Other { name, segments, unwinder })
+        };
+        self.others.entry(path.to_owned()).or_insert_with(read).clone()
+    }
+}
+
+impl<'a> Places<'a> {
+    pub fn new<'b>(code: &'a Code, tree: &Path, placed: impl Iterator<Item = (&'b String, Option<Placed>)>, files: &mut Files) -> Result<Self> {
+        let mut all = HashMap::new();
+        for (name, placed) in placed {
+            let Placed { linked, moves } = placed.expect("each binary of a rival has layouts");
+            let binary = code.binaries.iter().find(|binary| binary.name == *name).expect("all were read");
+            let path = tree.join(name);
+            let link = files.link(&path, binary, linked)?;
+            let moved = |&(address, index): &(u64, usize)| {
+                let piece = moves.partition_point(|(from, _)| *from <= address).checked_sub(1);
+                (piece.map_or(address, |piece| address - moves[piece].0 + moves[piece].1), index)
+            };
+            let mut bodies = Vec::from_iter(link.bodies.iter().map(moved));
+            bodies.sort_unstable();
+            all.insert(path, Laid { binary, link, bodies });
+        }
+        Ok(Self(all))
+    }
+
+    /// `None` for an address that holds no code.
+    pub fn locate(&self, process: &Process, address: u64, files: &mut Files) -> Option<Located<'a>> {
+        let (addresses, first, path) = process.mappings.iter().find(|(addresses, ..)| addresses.contains(&address))?;
+        let offset = address - addresses.start + first;
+        let Some(Laid { binary, link, bodies }) = self.0.get(path) else {
+            let other = files.other(path);
+            let address = other.segments.address(offset);
+            return Some(Located::Other(other, address));
+        };
+        let address = link.segments.address(offset);
+        let below = bodies.partition_point(|(start, _)| *start <= address).checked_sub(1);
+        let within = below.map(|place| (&binary.bodies[bodies[place].1], address - bodies[place].0));
+        Some(match within.filter(|(body, offset)| *offset < body.size) {
+            Some((body, offset)) => Located::Body(binary, body, body.address + offset),
+            None => Located::Stub(binary),
+        })
+    }
+}
+
+impl Process {
+    /// Nothing is known of it until it is refreshed.
+    pub fn new(folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), memory: None, mappings: Vec::new() }
+    }
+
+    /// It may have loaded a library since, or become another program.
+    pub fn refresh(&mut self) {
+        self.memory = File::open(self.folder.join("mem")).ok();
+        let maps = fs::read(self.folder.join("maps")).unwrap_or_default();
+        let maps = String::from_utf8_lossy(&maps);
+        let code = maps.lines().filter_map(Mapping::read).filter(|mapping| mapping.is_code);
+        self.mappings = code.map(|mapping| (mapping.addresses, mapping.offset, mapping.file.to_owned())).collect();
+    }
+
+    /// Gives how many of the bytes could be read. That is none once it has become another program.
+    pub fn read(&self, address: u64, bytes: &mut [u8]) -> usize {
+        self.memory.as_ref().and_then(|memory| memory.read_at(bytes, address).ok()).unwrap_or(0)
+    }
+}

@@ -1,0 +1,78 @@
+//! Gathers what a compiler says of a function, and what its machine code shows.
+
+use crate::inspect::dwarf::Definition;
+use crate::os::process::Cancel;
+use crate::program::code::{Body, Code};
+use crate::program::session::{ProgramSweep, Session, required};
+use crate::{Error, Progress, Result};
+use model::input::InputError;
+use model::jobs::why::{EVERY_FUNCTION, Examined, Testimony};
+use model::profile::exempt::Exemptions;
+use std::sync::Arc;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the build strips its objects, so nothing says where a function is defined or what it holds; have it strip only the linked program, or nothing")]
+pub(super) struct Stripped;
+
+/// For each build, the functions that a name stands for. A build may lack them, but not all may.
+pub fn examine(task: ProgramSweep<'_>, builds: &[usize], name: &str, cancel: &Cancel, progress: &dyn Fn(Progress)) -> Result<Vec<Vec<Examined>>> {
+    let session = Session::open(task, cancel, progress)?;
+    let plans = Vec::from_iter(builds.iter().map(|&build| session.described(build)));
+    let copies = session.open_all(&plans, &|share| progress(Progress::Working(0.9 * share)))?;
+    let mut all = Vec::new();
+    let mut unknown = String::new();
+    for ((&build, plan), copy) in builds.iter().zip(plans).zip(copies) {
+        let plan = required(plan)?;
+        let code = Code::read(&*required(copy)?, &plan, &session.binaries(build), &session.shell.workshop)?;
+        if code.is_stripped() {
+            return Err(Error::failed(Stripped));
+        }
+        let functions = match name {
+            EVERY_FUNCTION => code.functions().cloned().collect(),
+            _ => code.functions_named(name),
+        };
+        if functions.is_empty() {
+            unknown = code.unknown(name);
+        }
+        all.push(examined(&code, &functions, &plan.recipe.exempt, name != EVERY_FUNCTION));
+    }
+    match all.iter().all(Vec::is_empty) {
+        true => Err(Error::Input(InputError::field("function", unknown))),
+        false => Ok(all),
+    }
+}
+
+fn examined(code: &Code, functions: &[Arc<Definition>], exempt: &Exemptions, with_hosts: bool) -> Vec<Examined> {
+    let named = |names: &Vec<String>| Vec::from_iter(names.iter().flat_map(|name| code.functions_named(name)));
+    let exempt = Vec::from_iter(exempt.iter().map(|(protection, names)| (*protection, named(names))));
+    let one = |function: &Arc<Definition>| {
+        let bodies = Vec::from_iter(code.bodies(function).filter(|body| !body.is_part).map(|body| testimony(code, body)));
+        let hosts = code.hosts(function).take_while(|_| with_hosts);
+        Examined {
+            name: code.name(function),
+            origin: function.origin.clone(),
+            hosts: if bodies.is_empty() { hosts.map(|host| testimony(code, host)).collect() } else { Vec::new() },
+            bodies,
+            exempt_from: exempt.iter().filter(|(_, all)| all.contains(function)).map(|(protection, _)| *protection).collect(),
+        }
+    };
+    functions.iter().map(one).collect()
+}
+
+fn testimony(code: &Code, body: &Body) -> Testimony {
+    let noted = code.noted(body);
+    let cold = code.bodies(body.definition()).filter(|part| part.is_part && Arc::ptr_eq(&part.described, &body.described));
+    let summary = &body.summary;
+    Testimony {
+        symbol: body.symbol.clone(),
+        name: code.name(body.definition()),
+        locals: code.locals(body),
+        has_notes: noted.is_some(),
+        is_remarked: noted.as_ref().is_some_and(|noted| noted.is_remarked),
+        attributes: noted.map(|noted| noted.attributes.clone()).unwrap_or_default(),
+        settings: code.settings_of(body),
+        signs: cold.fold(summary.signs, |all, part| all + part.summary.signs),
+        frame_bytes: summary.is_frame_fixed.then_some(summary.frame),
+        returns: summary.returns,
+    }
+}

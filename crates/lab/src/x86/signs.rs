@@ -1,0 +1,138 @@
+//! Finds the work of each protection in a function of a linked file.
+
+use crate::x86::callees::Callees;
+use crate::x86::marks::{self, is_filler};
+use crate::x86::stack::{Access, Stack, Use};
+use crate::x86::toolchain::RETPOLINES;
+use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind};
+use model::jobs::explain::Mark;
+use model::jobs::signs::Signs;
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// What the names of the routines that report a failed check start with.
+const REPORTERS: [&str; 6] = [
+    "__ubsan_handle",
+    "__asan_report",
+    "__cfi_slowpath",
+    "_ZSt21__glibcxx_assert_fail",
+    "_ZSt20__replacement_assert",
+    "_ZNSt3__122__libcpp_verbose_abort",
+];
+/// An executable that is not position-independent lies from here on.
+const FIRST_ADDRESS: u64 = 0x40_0000;
+
+pub struct Reading<'a> {
+    pub instructions: &'a [Instruction],
+    pub stack: &'a Stack,
+    /// For each instruction, the function that it calls or jumps to.
+    pub callees: Vec<Option<&'a str>>,
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(instructions: &'a [Instruction], stack: &'a Stack, callees: &Callees<'a>) -> Self {
+        let callees = instructions.iter().map(|one| callees.of_call(one)).collect();
+        Self { instructions, stack, callees }
+    }
+
+    pub fn signs(&self, canary: bool) -> Signs {
+        let fills = self.fills();
+        let calls = |test: fn(&str) -> bool| self.callees.iter().flatten().filter(|name| test(name)).count() as u64;
+        let is_fixed = self.stack.is_fixed();
+        let plain = marks::Marks::of(self.instructions, false);
+        Signs {
+            canary,
+            probes: self.stack.probes.into(),
+            probes_at_run_time: !is_fixed && self.stack.probe_instructions.len() > self.stack.probes.min(1) as usize,
+            zeroed_bytes: fills.values().flatten().sum(),
+            zeroes_at_run_time: fills.values().any(Option::is_none),
+            fortified_calls: calls(is_checked_routine),
+            checks: self.failures().count() as u64,
+            cleared_registers: self.cleared_before_returns(),
+            retpolines: calls(|name| RETPOLINES.iter().any(|start| name.starts_with(start))),
+            frame_pointer: plain.frame_pointer && self.instructions.iter().take(3).any(|i| i.mnemonic() == Mnemonic::Push),
+            landing_pad: plain.landing_pad,
+            // Its pointer is the only thread-local variable that such a function both loads and stores twice.
+            separate_stack: self.instructions.iter().filter(|i| marks::stores_thread_local(i)).count() >= 2,
+        }
+    }
+
+    /// The instructions that zero, fortify or check, by their indices.
+    pub fn marks(&self) -> BTreeMap<usize, Mark> {
+        let failures = Vec::from_iter(self.failures());
+        let fails_at = |address: u64| {
+            let landing = self.instructions.binary_search_by_key(&address, Instruction::ip);
+            landing.is_ok_and(|landing| {
+                let end = (landing..self.instructions.len()).find(|&index| self.instructions[index].flow_control() != FlowControl::Next);
+                end.is_some_and(|end| failures.contains(&end))
+            })
+        };
+        let tests = self.instructions.iter().enumerate().filter(|(_, branch)| {
+            branch.flow_control() == FlowControl::ConditionalBranch && (fails_at(branch.near_branch_target()) || fails_at(branch.next_ip()))
+        });
+        let checks = Vec::from_iter(tests.map(|(index, _)| index));
+        let fortified = (0..self.callees.len()).filter(|&index| self.callees[index].is_some_and(is_checked_routine));
+        let mut all = BTreeMap::from_iter(self.fills().into_keys().map(|index| (index, Mark::Zeroing)));
+        all.extend(fortified.map(|index| (index, Mark::Fortify)));
+        all.extend(checks.into_iter().chain(failures).map(|index| (index, Mark::Check)));
+        all
+    }
+
+    fn failures(&self) -> impl Iterator<Item = usize> {
+        (0..self.instructions.len()).filter(|&index| {
+            matches!(self.instructions[index].mnemonic(), Mnemonic::Ud1 | Mnemonic::Ud2)
+                || self.callees[index].is_some_and(|name| REPORTERS.iter().any(|start| name.starts_with(start)))
+        })
+    }
+
+    /// The instructions that fill a part of the frame, with its bytes if the code decides those.
+    fn fills(&self) -> BTreeMap<usize, Option<u64>> {
+        let in_bulk = self.stack.bulk_writes.iter().filter(|write| {
+            is_filler(write.value)
+                && (self.instructions[write.instruction].has_rep_prefix() || self.callees[write.instruction] == Some("memset"))
+        });
+        let is_fill = |access: &&Access| {
+            let store = &self.instructions[access.instruction];
+            access.how != Use::Saved
+                && store.op0_kind() == OpKind::Memory
+                && !self.stack.probe_instructions.contains(&access.instruction)
+                && (access.stored.is_some_and(is_filler) || self.stores_a_constant_vector(access.instruction))
+        };
+        let single = self.stack.accesses.iter().filter(is_fill);
+        let single = single.map(|access| (access.instruction, Some(access.bytes as u64)));
+        in_bulk.map(|write| (write.instruction, write.bytes)).chain(single).collect()
+    }
+
+    /// Zero is made in the register, and a pattern is loaded from among the constants.
+    fn stores_a_constant_vector(&self, index: usize) -> bool {
+        let source = self.instructions[index].op1_register();
+        let writes_it = |before: &&Instruction| before.op0_register().full_register() == source.full_register();
+        source.is_vector_register()
+            && self.instructions[..index].iter().rev().take(500).find(writes_it).is_some_and(|writer| {
+                marks::clears_register(writer) || writer.is_ip_rel_memory_operand() && writer.memory_size().size() >= 16
+            })
+    }
+
+    fn cleared_before_returns(&self) -> u64 {
+        let returns = self.instructions.iter().enumerate().filter(|(_, i)| i.flow_control() == FlowControl::Return);
+        let cleared = |(index, _)| self.instructions[..index].iter().rev().take_while(|i| marks::clears_register(i)).count();
+        returns.map(cleared).max().unwrap_or(0) as u64
+    }
+
+    /// Equal for two functions whose instructions differ only in addresses and padding.
+    pub fn shape(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        let unless_address = |number: u64| Some(number).filter(|number| !(FIRST_ADDRESS..1 << 28).contains(number));
+        for (one, callee) in self.instructions.iter().zip(&self.callees).filter(|(one, _)| !marks::is_padding(one)) {
+            let operands = 0..one.op_count();
+            let displacement = unless_address(one.memory_displacement64()).filter(|_| one.op_kinds().any(|kind| kind == OpKind::Memory) && !one.is_ip_rel_memory_operand());
+            (one.mnemonic(), one.memory_base(), one.memory_index(), displacement, callee).hash(&mut hasher);
+            operands.for_each(|operand| (one.op_register(operand), one.try_immediate(operand).ok().and_then(unless_address)).hash(&mut hasher));
+        }
+        hasher.finish()
+    }
+}
+
+fn is_checked_routine(name: &str) -> bool {
+    name.starts_with("__") && name.ends_with("_chk")
+}
