@@ -1,6 +1,6 @@
 //! Lockstep on real programs, beside sequential timing and hyperfine, on an idle and a busy machine.
 
-use crate::support::{Bench, items, judge, median, number, output, pinned, source};
+use crate::support::{Bench, crate_folder, items, judge, median, number, output, pinned, source};
 use serde_json::Value;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -25,15 +25,6 @@ struct Program {
     /// What it takes to run its benchmark in a built copy.
     command: &'static str,
     flags: String,
-}
-
-/// The folder of a crate that holds a program's source.
-fn crate_folder(name: &str) -> String {
-    let json =
-        output(std::process::Command::new(env!("CARGO")).args(["metadata", "--format-version=1"]));
-    let metadata: Value = serde_json::from_str(&json).unwrap();
-    let package = items(&metadata["packages"]).find(|package| package["name"] == name).unwrap();
-    package["manifest_path"].as_str().unwrap().trim_end_matches("Cargo.toml").to_owned()
 }
 
 fn programs() -> [Program; 4] {

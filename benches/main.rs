@@ -7,6 +7,7 @@
 
 mod accuracy;
 mod daemon;
+mod functions;
 mod intake;
 mod launch;
 mod lockstep;
@@ -39,6 +40,9 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("lockstep-planted", lockstep::planted),
     ("lockstep-coverage", lockstep::coverage),
     ("lockstep-agreement", lockstep::agreement),
+    ("explain", functions::explain),
+    ("trim", functions::trim),
+    ("why", functions::why),
     ("checksec", protection::checksec),
     ("paxtest", protection::paxtest),
 ];

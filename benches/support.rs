@@ -109,3 +109,11 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     (values[values.len() / 2] + values[(values.len() - 1) / 2]) / 2.0
 }
+
+/// The folder of a crate that holds a program's source.
+pub fn crate_folder(name: &str) -> String {
+    let json = output(Command::new(env!("CARGO")).args(["metadata", "--format-version=1"]));
+    let metadata: Value = serde_json::from_str(&json).unwrap();
+    let package = items(&metadata["packages"]).find(|package| package["name"] == name).unwrap();
+    package["manifest_path"].as_str().unwrap().trim_end_matches("Cargo.toml").to_owned()
+}

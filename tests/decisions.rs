@@ -2,7 +2,7 @@
 
 use crate::daemon::Daemon;
 use crate::program::COST;
-use crate::support::{Sandbox, compilers, text};
+use crate::support::{Sandbox, text};
 use serde_json::{Value, json};
 
 #[test]
@@ -175,47 +175,6 @@ fn a_split_takes_back_a_member_that_was_not_at_fault_and_counts_the_compilers_de
     );
     let split = sandbox.run("split spec.toml --profile mine --budget 1% --format json").json();
     assert_eq!(split["panels"][0]["choice"]["members"], json!(["default", "-DB=3", "-DA=2"]));
-}
-
-#[test]
-fn the_functions_that_pay_are_named_with_their_exact_calls() {
-    let sandbox = Sandbox::with_program();
-    let build =
-        "cc -O2 -shared -fPIC work.c -o libw.so && cc -O2 main.c -L. -lw -Wl,-rpath,$PWD -s -o app";
-    sandbox.describe(
-        "profiles = ['ssp-strong', 'ssp-all+cet']\ncontrol = false",
-        build,
-        &[("sum", "command = './app; ./app'")],
-    );
-    let id = sandbox.measure(&format!("--compilers {}", compilers())).id().to_owned();
-    for compiler in compilers().split(',') {
-        let calls = |profile: &str| {
-            let found = sandbox
-                .run(&format!(
-                    "explain {id} --profile {profile} --compiler {compiler} --format json"
-                ))
-                .json();
-            let functions = found["functions"].as_array().unwrap();
-            let total: f64 = functions
-                .iter()
-                .map(|one| {
-                    one["calls"].as_f64().unwrap() * one["ns_per_call"]["value"].as_f64().unwrap()
-                })
-                .sum();
-            assert!(
-                (total - found["predicted_ns"]["value"].as_f64().unwrap()).abs() < 1e-6
-                    && found["measured_pct"].is_object()
-            );
-            std::collections::BTreeSet::from_iter(
-                functions.iter().map(|one| format!("{} {}", text(&one["name"]), one["calls"])),
-            )
-        };
-        assert_eq!(calls("ssp-strong"), ["guarded 2000".to_owned()].into());
-        assert_eq!(
-            calls("ssp-all+cet"),
-            ["guarded 2000", "plain 600", "main 2"].map(String::from).into()
-        );
-    }
 }
 
 #[test]

@@ -22,6 +22,7 @@ mod durability;
 mod explain;
 mod exports;
 mod failures;
+mod functions;
 mod generators;
 mod hardening;
 mod inspection;

@@ -67,14 +67,25 @@ pub struct Why {
 }
 
 fn seconds(text: &str) -> Result<f64, InputError> {
-    let seconds = text.trim().trim_end_matches('s').trim().parse().ok().filter(|seconds| (1.0..=86400.0).contains(seconds));
+    let seconds = text
+        .trim()
+        .trim_end_matches('s')
+        .trim()
+        .parse()
+        .ok()
+        .filter(|seconds| (1.0..=86400.0).contains(seconds));
     seconds.ok_or_else(|| InputError::new("give from 1 to 86400 seconds"))
 }
 
 impl Picked {
     /// Flags are read just as the API's fields are.
     fn request(self, kind: &str, more: &[(&str, Option<String>)]) -> Document {
-        let own = [("sweep", Some(self.id)), ("profile", self.profile), ("compiler", self.compiler), ("opt", self.opt)];
+        let own = [
+            ("sweep", Some(self.id)),
+            ("profile", self.profile),
+            ("compiler", self.compiler),
+            ("opt", self.opt),
+        ];
         inquire::request(kind, &[&own, more].concat())
     }
 }
@@ -90,12 +101,15 @@ pub async fn explain(global: &Global, args: Explain) -> anyhow::Result<Exit> {
 }
 
 pub async fn why(global: &Global, args: Why) -> anyhow::Result<Exit> {
-    Ok(inquire::run(global, args.picked.request("why", &[("function", Some(args.function))])).await?.1)
+    Ok(inquire::run(global, args.picked.request("why", &[("function", Some(args.function))]))
+        .await?
+        .1)
 }
 
 pub async fn trim(global: &Global, args: Trim) -> anyhow::Result<Exit> {
     args.patch.as_deref().map(stored::check_folder).transpose()?;
-    let mut request = args.picked.request("trim", &[("budget", Some(args.budget)), ("seconds", args.seconds)]);
+    let mut request =
+        args.picked.request("trim", &[("budget", Some(args.budget)), ("seconds", args.seconds)]);
     for flag in &args.at {
         let (name, value) = crate::source::assignment(flag)?;
         request.set(&["at", name], Data::Text(value.to_owned()));
@@ -104,7 +118,10 @@ pub async fn trim(global: &Global, args: Trim) -> anyhow::Result<Exit> {
     match (args.patch, exit) {
         (Some(file), Exit::Done) => patch(global, &job.id, &file).await,
         (None, Exit::Done) => {
-            say(format!("If it found a patch, `coalmine export {} --patch FILE` writes that.", job.id));
+            say(format!(
+                "If it found a patch, `coalmine export {} --patch FILE` writes that.",
+                job.id
+            ));
             Ok(exit)
         }
         _ => Ok(exit),
@@ -114,14 +131,17 @@ pub async fn trim(global: &Global, args: Trim) -> anyhow::Result<Exit> {
 /// Writes the patch of a stored trim.
 pub async fn patch(global: &Global, id: &str, file: &Path) -> anyhow::Result<Exit> {
     let product = stored::product(&global.engine().await?, id).await?;
-    let trim = Product::downcast::<Trimmed>(&product).ok_or_else(|| InputError::new(format!("{id} is no trim, and only a trim has a patch")))?;
+    let trim = Product::downcast::<Trimmed>(&product)
+        .ok_or_else(|| InputError::new(format!("{id} is no trim, and only a trim has a patch")))?;
     let name = file.display();
     match trim.patch() {
         Some(patch) => {
             stored::save(file, patch.to_vec())?;
             say(format!("Apply it at the top of the source with `patch -p1 < {name}`."));
         }
-        None if trim.outcome == TrimOutcome::Trimmed => say(format!("{name} was not written: no attribute does it, and the flags for single files are all that is needed.")),
+        None if trim.outcome == TrimOutcome::Trimmed => say(format!(
+            "{name} was not written: no attribute does it, and the flags for single files are all that is needed."
+        )),
         None => say(format!("{name} was not written, as there is nothing to commit.")),
     }
     Ok(Exit::Done)

@@ -79,7 +79,9 @@ async fn dispatch(Cli { command, global }: Cli) -> anyhow::Result<Exit> {
         Command::Export { id, archive: Some(file), .. } => {
             sharing::archive(&global, &id, &file).await
         }
-        Command::Export { id, patch: Some(file), .. } => functions::patch(&global, &id, &file).await,
+        Command::Export { id, patch: Some(file), .. } => {
+            functions::patch(&global, &id, &file).await
+        }
         Command::Export { id, filter, .. } => stored::export(&global, &id, filter).await,
         Command::Import { file } => sharing::import(&global, &file).await,
         Command::Compare { a, b } => sharing::compare(&global, &a, &b).await,

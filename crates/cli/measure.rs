@@ -210,6 +210,10 @@ async fn finish_gated(
     let bar = Bar::new();
     let state = engine.run(job, claim, stop, bar.listener()).await;
     drop(bar);
+    // Doing it again would not mend its input.
+    if let Err(error @ engine::Error::Input(_)) = state {
+        return Err(error.into());
+    }
     if !matches!(state, Ok(State::Done)) {
         say(format!(
             "Stopped. Finished chunks are kept, and `coalmine resume {}` does the rest.",

@@ -1,12 +1,15 @@
 //! Shares a profile's cost among a program's functions, from where their samples fell.
 
 use crate::stats::{Uncertainty, mean, variance};
-use model::jobs::attribution::{ComparedFunction, FrameClass, FunctionCost, MeasuredCost, Place, Sampled, Sampling, Times, Unplaced};
+use model::jobs::attribution::{
+    ComparedFunction, FrameClass, FunctionCost, MeasuredCost, Place, Sampled, Sampling, Times,
+    Unplaced,
+};
 use model::sweep::row::Interval;
 use model::units::{Bytes, counted, listed, rounded};
 use std::collections::{BTreeMap, BTreeSet};
 
-const SAME_CODE: &str = "functions whose code is the same";
+const SAME_CODE: &str = "unchanged functions";
 
 /// The parts of one benchmark's overhead, which add up to `total`.
 pub struct Shares {
@@ -33,24 +36,30 @@ struct Difference {
 
 impl Difference {
     fn of(passes: &[[Times; 2]], is_in: impl Fn(&Place) -> bool) -> Self {
-        let in_all = |times: &Times| times.ns.iter().filter(|(place, _)| is_in(place)).map(|(_, ns)| ns).sum::<f64>();
+        let in_all = |times: &Times| {
+            times.ns.iter().filter(|(place, _)| is_in(place)).map(|(_, ns)| ns).sum::<f64>()
+        };
         let in_a_run = |times: &Times| in_all(times) / times.runs as f64;
         let whole = |times: &Times| times.ns.values().sum::<f64>() / times.runs as f64;
         let baseline = mean(passes.iter().map(|[baseline, _]| whole(baseline)));
         let added = |[before, after]: &[Times; 2]| 100.0 * (in_a_run(after) - in_a_run(before));
         let pct = mean(passes.iter().map(added)) / baseline;
-        let residuals = Vec::from_iter(passes.iter().map(|pass| (added(pass) - pct * whole(&pass[0])) / baseline));
+        let residuals = Vec::from_iter(
+            passes.iter().map(|pass| (added(pass) - pct * whole(&pass[0])) / baseline),
+        );
         // A few samples can agree between passes by chance, so no error is less than that of counting them.
         let sides = || passes.iter().flatten();
         let all_ns: f64 = sides().flat_map(|times| times.ns.values()).sum();
         let sample_ns = all_ns / sides().map(|times| times.samples as f64).sum::<f64>();
         let share = sides().map(in_all).sum::<f64>() / all_ns;
-        let counting = 200.0 * (share * (1.0 - share) * all_ns / sample_ns + 1.0).sqrt() * sample_ns / all_ns;
+        let counting =
+            200.0 * (share * (1.0 - share) * all_ns / sample_ns + 1.0).sqrt() * sample_ns / all_ns;
         let error = (variance(&residuals) / passes.len() as f64).sqrt().max(counting);
         Self {
             pct,
             uncertainty: Uncertainty { error, freedom: (passes.len() - 1) as f64 },
-            baseline_pct: 100.0 * mean(passes.iter().map(|[baseline, _]| in_a_run(baseline))) / baseline,
+            baseline_pct: 100.0 * mean(passes.iter().map(|[baseline, _]| in_a_run(baseline)))
+                / baseline,
         }
     }
 
@@ -62,24 +71,33 @@ impl Difference {
 pub fn shares(functions: &[ComparedFunction], sampled: &Sampled) -> Shares {
     let passes = &sampled.passes;
     let seen = BTreeSet::from_iter(passes.iter().flatten().flat_map(|times| times.ns.keys()));
-    let has_run = |index: usize| seen.contains(&Place::Function(index)) || sampled.calls.as_ref().is_some_and(|calls| calls[index] > 0);
-    let changed = Vec::from_iter((0..functions.len()).filter(|&index| functions[index].is_changed && has_run(index)));
+    let has_run = |index: usize| {
+        seen.contains(&Place::Function(index))
+            || sampled.calls.as_ref().is_some_and(|calls| calls[index] > 0)
+    };
+    let changed = Vec::from_iter(
+        (0..functions.len()).filter(|&index| functions[index].is_changed && has_run(index)),
+    );
     let share = |&index: &usize| {
-        let Difference { pct, uncertainty, baseline_pct } = Difference::of(passes, |place| *place == Place::Function(index));
+        let Difference { pct, uncertainty, baseline_pct } =
+            Difference::of(passes, |place| *place == Place::Function(index));
         (index, FunctionShare { pct: uncertainty.around_one_of(pct, changed.len()), baseline_pct })
     };
     let mut each = Vec::from_iter(changed.iter().map(share));
-    // A large function's noise can exceed a small one's whole cost, so those that surely pay come first.
-    each.sort_by(|(_, a), (_, b)| (b.pct.low > 0.0).cmp(&(a.pct.low > 0.0)).then(b.pct.value.total_cmp(&a.pct.value)));
+    each.sort_by(|(_, a), (_, b)| b.pct.value.total_cmp(&a.pct.value));
     let part_of = |place: &Place| match place {
         Place::Function(index) => (!functions[*index].is_changed).then(|| SAME_CODE.to_owned()),
         Place::Elsewhere(name) => Some(name.clone()),
     };
     let part = |name: String| {
-        let share = Difference::of(passes, |place| part_of(place).as_ref() == Some(&name)).interval().into();
+        let share = Difference::of(passes, |place| part_of(place).as_ref() == Some(&name))
+            .interval()
+            .into();
         Unplaced { name, share }
     };
-    let mut unplaced = Vec::from_iter(BTreeSet::from_iter(seen.iter().filter_map(|place| part_of(place))).into_iter().map(part));
+    let mut unplaced = Vec::from_iter(
+        BTreeSet::from_iter(seen.iter().filter_map(|place| part_of(place))).into_iter().map(part),
+    );
     unplaced.sort_by(|a, b| b.share.overhead_pct.abs().total_cmp(&a.share.overhead_pct.abs()));
     Shares {
         functions: each,
@@ -90,7 +108,12 @@ pub fn shares(functions: &[ComparedFunction], sampled: &Sampled) -> Shares {
 }
 
 /// `run_ns` is the time of an undisturbed run of the baseline.
-pub fn function_cost(function: &ComparedFunction, share: FunctionShare, calls: Option<u64>, run_ns: f64) -> FunctionCost {
+pub fn function_cost(
+    function: &ComparedFunction,
+    share: FunctionShare,
+    calls: Option<u64>,
+    run_ns: f64,
+) -> FunctionCost {
     let ns = share.pct.times(run_ns / 100.0);
     let mut changes = function.added.describe();
     if !function.inlined_on_one_side.is_empty() {
@@ -122,8 +145,13 @@ pub fn function_cost(function: &ComparedFunction, share: FunctionShare, calls: O
 }
 
 pub fn sampling(sampled: &Sampled) -> Sampling {
-    let of_baseline = |count: fn(&Times) -> u64| sampled.passes.iter().map(|[baseline, _]| count(baseline)).sum();
-    Sampling { passes: sampled.passes.len() as u64, runs: of_baseline(|times| times.runs), samples: of_baseline(|times| times.samples) }
+    let of_baseline =
+        |count: fn(&Times) -> u64| sampled.passes.iter().map(|[baseline, _]| count(baseline)).sum();
+    Sampling {
+        passes: sampled.passes.len() as u64,
+        runs: of_baseline(|times| times.runs),
+        samples: of_baseline(|times| times.samples),
+    }
 }
 
 pub fn classes(functions: &[ComparedFunction], calls: Option<&[u64]>) -> Vec<FrameClass> {
@@ -131,7 +159,12 @@ pub fn classes(functions: &[ComparedFunction], calls: Option<&[u64]>) -> Vec<Fra
     for (index, function) in functions.iter().enumerate() {
         let Some(frame) = function.frame_bytes else { continue };
         let frame_bytes = Bytes(1 << frame.0.max(1).ilog2());
-        let class = classes.entry(frame_bytes).or_insert(FrameClass { frame_bytes, functions: 0, calls: 0, paying_calls: 0 });
+        let class = classes.entry(frame_bytes).or_insert(FrameClass {
+            frame_bytes,
+            functions: 0,
+            calls: 0,
+            paying_calls: 0,
+        });
         let calls = calls.map_or(0, |calls| calls[index]);
         class.functions += 1;
         class.calls += calls;
@@ -141,23 +174,37 @@ pub fn classes(functions: &[ComparedFunction], calls: Option<&[u64]>) -> Vec<Fra
 }
 
 pub fn conclusion(profile: &str, functions: &[FunctionCost], total: Interval) -> String {
-    let measured = || functions.iter().filter_map(|function| Some((&function.name, function.measured.as_ref()?)));
+    let measured = || {
+        functions.iter().filter_map(|function| Some((&function.name, function.measured.as_ref()?)))
+    };
     let payers = Vec::from_iter(measured().filter(|(_, cost)| cost.pays));
     let cost = format!("While it was sampled, {profile} cost {}.", total.describe("%"));
     let Some((name, first)) = payers.first() else {
         let most = measured().map(|(_, cost)| cost.share.high_pct).reduce(f64::max);
         return match most {
             None => format!("{cost} No function that it changes ran, so none pays."),
-            Some(most) => format!("{cost} No function clearly pays, and none pays more than {} points. To tell smaller costs, raise --seconds.", rounded(most)),
+            Some(most) => format!(
+                "{cost} No function clearly pays, and none pays more than {} points. To tell smaller costs, raise --seconds.",
+                rounded(most)
+            ),
         };
     };
-    let place = first.origin.file.as_ref().map(|_| format!(" ({})", first.origin)).unwrap_or_default();
-    let dearest = format!("{name}{place} pays {}, for {}.", first.share.pct().describe(" points"), first.changes.join(" and "));
+    let place =
+        first.origin.file.as_ref().map(|_| format!(" ({})", first.origin)).unwrap_or_default();
+    let dearest = format!(
+        "{name}{place} pays {}, for {}.",
+        first.share.pct().describe(" points"),
+        first.changes.join(" and ")
+    );
     match payers.len() {
         1 => format!("{cost} {dearest} No other function clearly does."),
         count => {
             let sum = rounded(payers.iter().map(|(_, cost)| cost.share.overhead_pct).sum());
-            format!("{cost} {} clearly pay, {sum} points in all. The dearest, {}", counted(count as u64, "function"), dearest.replacen(" pays ", ", pays ", 1))
+            format!(
+                "{cost} {} clearly pay, {sum} points in all. The dearest, {}",
+                counted(count as u64, "function"),
+                dearest.replacen(" pays ", ", pays ", 1)
+            )
         }
     }
 }
@@ -169,12 +216,18 @@ mod tests {
     /// Sixty functions and libc share a run evenly, and all but the last function are changed.
     fn simulated(seed: u64, planted_pct: f64) -> Shares {
         let rng = &mut fastrand::Rng::with_seed(seed);
-        let functions = Vec::from_iter((0..60).map(|index| ComparedFunction { is_changed: index < 59, ..Default::default() }));
+        let functions = Vec::from_iter(
+            (0..60).map(|index| ComparedFunction { is_changed: index < 59, ..Default::default() }),
+        );
         let mut side = |extra: usize| {
             let mut times = Times { runs: 1, samples: 2000 + extra as u64, ..Times::default() };
             let drawn = (0..2000).map(|_| rng.usize(..61)).chain(std::iter::repeat_n(7, extra));
             for index in drawn {
-                let place = if index < 60 { Place::Function(index) } else { Place::Elsewhere("libc".to_owned()) };
+                let place = if index < 60 {
+                    Place::Function(index)
+                } else {
+                    Place::Elsewhere("libc".to_owned())
+                };
                 *times.ns.entry(place).or_default() += 1e5;
             }
             times
@@ -188,14 +241,23 @@ mod tests {
         let found = simulated(1, 2.0);
         let (index, first) = found.functions[0];
         assert!(index == 7 && first.pct.low > 1.0 && first.pct.holds(2.0));
-        assert_eq!(BTreeSet::from_iter(found.unplaced.iter().map(|part| &*part.name)), [SAME_CODE, "libc"].into());
-        let parts = found.functions.iter().map(|(_, share)| share.pct.value).chain(found.unplaced.iter().map(|part| part.share.overhead_pct));
+        assert_eq!(
+            BTreeSet::from_iter(found.unplaced.iter().map(|part| &*part.name)),
+            [SAME_CODE, "libc"].into()
+        );
+        let parts = found
+            .functions
+            .iter()
+            .map(|(_, share)| share.pct.value)
+            .chain(found.unplaced.iter().map(|part| part.share.overhead_pct));
         assert!((parts.sum::<f64>() - 2.0).abs() < 1e-9 && (found.total.value - 2.0).abs() < 1e-9);
     }
 
     #[test]
     fn noise_alone_hardly_ever_names_a_function() {
-        let names_one = |seed: &u64| simulated(*seed, 0.0).functions[0].1.pct.low > 0.0;
+        let names_one = |seed: &u64| {
+            simulated(*seed, 0.0).functions.iter().any(|(_, share)| share.pct.low > 0.0)
+        };
         assert!((0..40).filter(names_one).count() <= 2);
     }
 }

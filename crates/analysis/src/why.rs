@@ -14,9 +14,14 @@ const UNPROBED: u64 = 256;
 
 /// `exempt_from` is what the profile's `exempt` takes off the function.
 pub fn reasons<'a>(code: &'a Testimony, family: Family, exempt_from: &[Protection]) -> [Reason; 3] {
-    let account = |protection: Protection, of: &dyn Fn(Level) -> Account<'a>| match code.settings.get(&protection.setting()) {
+    let account = |protection: Protection, of: &dyn Fn(Level) -> Account<'a>| match code
+        .settings
+        .get(&protection.setting())
+    {
         _ if exempt_from.contains(&protection) => Account::no("the profile exempts it"),
-        None | Some(Level::Off) => Account::no(format!("it is compiled without {}", flag(protection.setting()))),
+        None | Some(Level::Off) => {
+            Account::no(format!("it is compiled without {}", flag(protection.setting())))
+        }
         Some(level) => of(*level),
     };
     let zeroing = account(Protection::ZeroInit, &|_| zeroing(code));
@@ -59,9 +64,17 @@ impl<'a> Account<'a> {
         let answer = if present { "Yes" } else { "No" };
         let text = match agrees {
             true => format!("{answer}: {}.", self.cause),
-            false => format!("{answer}, going by the machine code. The compiler's account does not explain that: {}.", self.cause),
+            false => format!(
+                "{answer}, going by the machine code. The compiler's account does not explain that: {}.",
+                self.cause
+            ),
         };
-        Reason { present, agrees, text, variables: self.locals.iter().map(|local| local.variable.clone()).collect() }
+        Reason {
+            present,
+            agrees,
+            text,
+            variables: self.locals.iter().map(|local| local.variable.clone()).collect(),
+        }
     }
 }
 
@@ -70,31 +83,74 @@ fn named(locals: &[&Local]) -> String {
 }
 
 fn canary(code: &Testimony, level: Level, family: Family) -> Account<'_> {
-    let is_buffer = |local: &Local| local.is_sized_at_run_time || local.text_bytes >= Some(SMALLEST_BUFFER);
-    let is_at_risk = |local: &Local| is_buffer(local) || local.array_bytes.is_some() || local.is_address_taken || local.takes_a_result;
+    let is_buffer =
+        |local: &Local| local.is_sized_at_run_time || local.text_bytes >= Some(SMALLEST_BUFFER);
+    let is_at_risk = |local: &Local| {
+        is_buffer(local)
+            || local.array_bytes.is_some()
+            || local.is_address_taken
+            || local.takes_a_result
+    };
     // GCC looks only at a function's locals, and Clang also at its parameters.
-    let (seen, overlooked): (Vec<_>, Vec<_>) = code.locals.iter().filter(|local| is_at_risk(local)).partition(|local| family == Family::Clang || !local.is_parameter);
-    let causes = Vec::from_iter(seen.iter().copied().filter(|local| level != Level::On || is_buffer(local)));
+    let (seen, overlooked): (Vec<_>, Vec<_>) = code
+        .locals
+        .iter()
+        .filter(|local| is_at_risk(local))
+        .partition(|local| family == Family::Clang || !local.is_parameter);
+    let causes =
+        Vec::from_iter(seen.iter().copied().filter(|local| level != Level::On || is_buffer(local)));
     let is_told = family == Family::Clang && code.has_notes;
-    let is_wanted = if is_told { code.is_remarked } else { level == Level::All || level != Level::Explicit && !causes.is_empty() };
+    let is_wanted = if is_told {
+        code.is_remarked
+    } else {
+        level == Level::All || level != Level::Explicit && !causes.is_empty()
+    };
     match level {
-        _ if code.attributes.contains("no_stack_protector") || code.attributes.contains("naked") => Account::no("an attribute in its source turns the protector off"),
-        _ if code.attributes.contains("stack_protect") => Account::yes("an attribute in its source asks for one", Vec::new()),
-        _ if is_told && is_wanted && !code.returns && !code.signs.canary => Account::no("it never returns, so Clang has nowhere to check one"),
-        Level::All if is_wanted && causes.is_empty() => Account::yes("the profile gives every function one. It holds no array, and takes no local's address", causes),
-        Level::All if is_wanted => Account::yes(format!("the profile gives every function one. Besides, {}", risks(&causes)), causes),
-        _ if is_wanted && causes.is_empty() => Account::yes("Clang remarks that it needs one, for something that its debug information does not place, such as a temporary", causes),
+        _ if code.attributes.contains("no_stack_protector")
+            || code.attributes.contains("naked") =>
+        {
+            Account::no("an attribute in its source turns the protector off")
+        }
+        _ if code.attributes.contains("stack_protect") => {
+            Account::yes("an attribute in its source asks for one", Vec::new())
+        }
+        _ if is_told && is_wanted && !code.returns && !code.signs.canary => {
+            Account::no("it never returns, so Clang has nowhere to check one")
+        }
+        Level::All if is_wanted && causes.is_empty() => Account::yes(
+            "the profile gives every function one. It holds no array, and takes no local's address",
+            causes,
+        ),
+        Level::All if is_wanted => Account::yes(
+            format!("the profile gives every function one. Besides, {}", risks(&causes)),
+            causes,
+        ),
+        _ if is_wanted && causes.is_empty() => Account::yes(
+            "Clang remarks that it needs one, for something that its debug information does not place, such as a temporary",
+            causes,
+        ),
         _ if is_wanted => Account::yes(risks(&causes), causes),
         Level::Explicit => Account::no("only functions with the `stack_protect` attribute get one"),
-        _ if level == Level::All || causes.iter().any(|local| local.array_bytes.is_some()) => Account::no("Clang remarks on none, as when an attribute in its source turns the protector off"),
+        _ if level == Level::All || causes.iter().any(|local| local.array_bytes.is_some()) => {
+            Account::no(
+                "Clang remarks on none, as when an attribute in its source turns the protector off",
+            )
+        }
         Level::On if !seen.is_empty() => {
-            let cause = format!("plain `ssp` guards only arrays of {SMALLEST_BUFFER} characters or more and `alloca`, and it has only {}", named(&seen));
+            let cause = format!(
+                "plain `ssp` guards only arrays of {SMALLEST_BUFFER} characters or more and `alloca`, and it has only {}",
+                named(&seen)
+            );
             Account { locals: seen, ..Account::no(cause) }
         }
-        _ if !overlooked.is_empty() => {
-            Account { cause: format!("GCC does not count parameters, such as {}", named(&overlooked)), locals: overlooked, ..Account::no("") }
-        }
-        _ => Account::no("after optimising, its frame holds no array and no local whose address is passed on"),
+        _ if !overlooked.is_empty() => Account {
+            cause: format!("GCC does not count parameters, such as {}", named(&overlooked)),
+            locals: overlooked,
+            ..Account::no("")
+        },
+        _ => Account::no(
+            "after optimising, its frame holds no array and no local whose address is passed on",
+        ),
     }
 }
 
@@ -103,7 +159,9 @@ fn risks(locals: &[&Local]) -> String {
         let variable = &local.variable;
         match () {
             _ if local.is_sized_at_run_time => format!("{variable} is sized at run time"),
-            _ if local.array_bytes.is_some() && variable.type_name.ends_with(']') => format!("{variable} is an array"),
+            _ if local.array_bytes.is_some() && variable.type_name.ends_with(']') => {
+                format!("{variable} is an array")
+            }
             _ if local.array_bytes.is_some() => format!("{variable} holds an array"),
             _ if local.takes_a_result => format!("a call returns its result in {variable}"),
             _ => format!("the address of {variable} is taken"),
@@ -115,18 +173,39 @@ fn risks(locals: &[&Local]) -> String {
 fn probes(code: &Testimony) -> Account<'_> {
     let growing = Vec::from_iter(code.locals.iter().filter(|local| local.is_sized_at_run_time));
     match code.frame_bytes.map(|frame| frame.0) {
-        _ if code.attributes.contains("no-stack-clash-protection") => Account::no("an attribute in its source turns probes off"),
-        None if !growing.is_empty() => Account::yes(risks(&growing), growing),
-        None => Account { expected: None, ..Account::no("the size of its frame cannot be read from its code") },
-        Some(frame) if frame < PAGE.0 => Account::no(format!("its frame of {} B is less than a page", count(frame))),
-        Some(frame) if frame < PAGE.0 + UNPROBED && code.signs.probes == 0 => {
-            Account::no(format!("its frame of {} B is within a page, apart from saved registers and the red zone", count(frame)))
+        _ if code.attributes.contains("no-stack-clash-protection") => {
+            Account::no("an attribute in its source turns probes off")
         }
+        None if !growing.is_empty() => Account::yes(risks(&growing), growing),
+        None => Account {
+            expected: None,
+            ..Account::no("the size of its frame cannot be read from its code")
+        },
+        Some(frame) if frame < PAGE.0 => {
+            Account::no(format!("its frame of {} B is less than a page", count(frame)))
+        }
+        Some(frame) if frame < PAGE.0 + UNPROBED && code.signs.probes == 0 => Account::no(format!(
+            "its frame of {} B is within a page, apart from saved registers and the red zone",
+            count(frame)
+        )),
         Some(frame) => {
-            let large = Vec::from_iter(code.locals.iter().filter(|local| local.variable.bytes >= Some(frame / 8)));
-            let holds = if large.is_empty() { String::new() } else { format!(", and holds {}", named(&large)) };
-            let takes = if code.signs.probes > 0 { format!(" and takes {}", counted(code.signs.probes, "probe")) } else { String::new() };
-            Account::yes(format!("its frame of {} B is more than a page{takes}{holds}", count(frame)), large)
+            let large = Vec::from_iter(
+                code.locals.iter().filter(|local| local.variable.bytes >= Some(frame / 8)),
+            );
+            let holds = if large.is_empty() {
+                String::new()
+            } else {
+                format!(", and holds {}", named(&large))
+            };
+            let takes = if code.signs.probes > 0 {
+                format!(" and takes {}", counted(code.signs.probes, "probe"))
+            } else {
+                String::new()
+            };
+            Account::yes(
+                format!("its frame of {} B is more than a page{takes}{holds}", count(frame)),
+                large,
+            )
         }
     }
 }
@@ -134,34 +213,82 @@ fn probes(code: &Testimony) -> Account<'_> {
 fn zeroing(code: &Testimony) -> Account<'_> {
     let zeroed = Vec::from_iter(code.locals.iter().filter(|local| local.is_zeroed));
     match () {
-        _ if !code.has_notes => Account { expected: None, ..Account::no("this is from the machine code alone, and may be the function's own clearing, as under LTO the compiler says nothing") },
-        _ if !zeroed.is_empty() => Account::yes(format!("the source gives no value to {}, and the compiler cannot tell that all of it is written before it is read", named(&zeroed)), zeroed),
+        _ if !code.has_notes => Account {
+            expected: None,
+            ..Account::no(
+                "this is from the machine code alone, and may be the function's own clearing, as under LTO the compiler says nothing",
+            )
+        },
+        _ if !code.signs.shows(Protection::ZeroInit)
+            && !zeroed.is_empty()
+            && zeroed.iter().all(|local| local.variable.type_name.ends_with("va_list")) =>
+        {
+            Account::no(format!(
+                "only {} lacks a value, and `va_start` writes all of that",
+                named(&zeroed)
+            ))
+        }
+        _ if !zeroed.is_empty() => Account::yes(
+            format!(
+                "the source gives no value to {}, and the compiler cannot tell that all of it is written before it is read",
+                named(&zeroed)
+            ),
+            zeroed,
+        ),
         _ if code.locals.is_empty() => Account::no("after optimising, its frame holds no local"),
-        _ => Account::no("each local in its frame has a value from the source, is written before it is read, or is marked `uninitialized`"),
+        _ => Account::no(
+            "each local in its frame has a value from the source, is written before it is read, or is marked `uninitialized`",
+        ),
     }
 }
 
 pub fn headline(asked: &str, all: &[Reasons]) -> String {
-    let doubts = all.iter().flat_map(Reasons::each).filter(|(_, reason)| !reason.agrees).count() as u64;
+    let doubts =
+        all.iter().flat_map(Reasons::each).filter(|(_, reason)| !reason.agrees).count() as u64;
     let checked = match doubts {
         0 => "The compiler's account agrees with the machine code throughout.".to_owned(),
-        _ => format!("The compiler's account fails to explain the machine code in {}.", counted(doubts, "case")),
+        _ => format!(
+            "The compiler's account fails to explain the machine code in {}.",
+            counted(doubts, "case")
+        ),
     };
-    let functions = std::collections::BTreeSet::from_iter(all.iter().map(|one| (&one.name, &one.origin)));
+    let functions =
+        std::collections::BTreeSet::from_iter(all.iter().map(|one| (&one.name, &one.origin)));
     if functions.len() != 1 {
-        return format!("`{asked}` stands for {}. {checked}", counted(functions.len() as u64, "function"));
+        return format!(
+            "`{asked}` stands for {}. {checked}",
+            counted(functions.len() as u64, "function")
+        );
     }
-    let is_one_compiler = all.iter().all(|one| (&one.compiler, one.opt) == (&all[0].compiler, all[0].opt));
-    let build = |one: &Reasons| if is_one_compiler { one.profile.clone() } else { format!("{} {}", one.opt.with(&one.compiler), one.profile) };
+    let is_one_compiler =
+        all.iter().all(|one| (&one.compiler, one.opt) == (&all[0].compiler, all[0].opt));
+    let build = |one: &Reasons| {
+        if is_one_compiler {
+            one.profile.clone()
+        } else {
+            format!("{} {}", one.opt.with(&one.compiler), one.profile)
+        }
+    };
     let gets = |(index, what): (usize, &str)| {
-        let mut builds = Vec::from_iter(all.iter().filter(|one| one.inlined_into.is_none() && one.each()[index].1.present).map(build));
+        let mut builds = Vec::from_iter(
+            all.iter()
+                .filter(|one| one.inlined_into.is_none() && one.each()[index].1.present)
+                .map(build),
+        );
         builds.dedup();
         (!builds.is_empty()).then(|| format!("{what} under {}", listed(builds)))
     };
-    let gifts = Vec::from_iter(["a canary", "probes", "zeroing"].into_iter().enumerate().filter_map(gets));
+    let gifts =
+        Vec::from_iter(["a canary", "probes", "zeroing"].into_iter().enumerate().filter_map(gets));
     match gifts.is_empty() {
-        true if all.iter().all(|one| one.inlined_into.is_some()) => format!("{} is inlined wherever it is used, so it shares its callers' frames. {checked}", all[0].name),
-        true => format!("{} gets no canary, probes or zeroing under any of these profiles. {checked}", all[0].name),
+        true if all.iter().all(|one| one.inlined_into.is_some()) => format!(
+            "{} is inlined wherever it is used, so it shares its callers' frames. {checked}",
+            all[0].name
+        ),
+        true => format!(
+            "{} gets no canary, probes or zeroing under any of these profiles. {checked}",
+            all[0].name
+        ),
         false => format!("{} gets {}. {checked}", all[0].name, gifts.join("; ")),
     }
 }
@@ -172,7 +299,11 @@ mod tests {
 
     #[test]
     fn code_that_the_account_does_not_explain_is_called_so() {
-        let mut code = Testimony { settings: [(Setting::Protector, Level::Strong)].into(), has_notes: true, ..Testimony::default() };
+        let mut code = Testimony {
+            settings: [(Setting::Protector, Level::Strong)].into(),
+            has_notes: true,
+            ..Testimony::default()
+        };
         code.signs.canary = true;
         let [canary, probes, _] = reasons(&code, Family::Gcc, &[]);
         assert!(canary.present && !canary.agrees && canary.text.contains("does not explain"));

@@ -52,12 +52,24 @@ impl Article {
             true => format!("{mark}{}\n", text::markdown(words)),
             false => textwrap::fill(&text::plain(words), 100) + "\n",
         };
-        let indented = |log: &str| String::from_iter(log.lines().map(|line| format!("    {}\n", line.split('\t').map(text::plain).collect::<Vec<_>>().join("\t"))));
+        let indented = |log: &str| {
+            String::from_iter(log.lines().map(|line| {
+                format!(
+                    "    {}\n",
+                    line.split('\t').map(text::plain).collect::<Vec<_>>().join("\t")
+                )
+            }))
+        };
         let term = |(term, words): &(String, String)| match is_markdown {
             true => prose("- ", &format!("{term}: {words}")),
             false => {
                 let start = format!("  {:9}", text::plain(term));
-                textwrap::fill(&text::plain(words), textwrap::Options::new(100).initial_indent(&start).subsequent_indent("           ")) + "\n"
+                textwrap::fill(
+                    &text::plain(words),
+                    textwrap::Options::new(100)
+                        .initial_indent(&start)
+                        .subsequent_indent("           "),
+                ) + "\n"
             }
         };
         let block = |block: &Block| match block {
@@ -65,7 +77,8 @@ impl Article {
             Block::Heading(words) => Some(prose("### ", words)),
             Block::Warning(words) => Some(prose("- ", &format!("Warning: {words}"))),
             Block::Log(log) => Some(indented(log)),
-            Block::Folded(title, log) => (is_whole || is_markdown).then(|| format!("{}\n{}", prose("", &format!("{title}:")), indented(log))),
+            Block::Folded(title, log) => (is_whole || is_markdown)
+                .then(|| format!("{}\n{}", prose("", &format!("{title}:")), indented(log))),
             Block::Terms(terms) => Some(terms.iter().map(term).collect()),
             Block::Table(table) if !is_whole && !is_markdown && table.rows.len() > BRIEF_ROWS => {
                 let shown =

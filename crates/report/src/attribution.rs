@@ -8,7 +8,7 @@ use model::jobs::attribution::{Attribution, FrameClass, FunctionCost, MeasuredCo
 use model::units::{count, counted, rounded, signed};
 
 /// The functions that are shown one by one. Those that pay always are, up to the second number.
-const SHOWN: [usize; 2] = [5, 16];
+const SHOWN: [usize; 2] = [10, 16];
 
 pub fn article(found: &Attribution, theme: Theme) -> Article {
     let row = &found.variant;
@@ -20,7 +20,12 @@ pub fn article(found: &Attribution, theme: Theme) -> Article {
     blocks.extend(article::warnings(&found.warnings));
     blocks.extend(listings(found));
     blocks.push(Block::Chart(Box::new(frames(found, theme))));
-    let title = format!("Who pays for {} {} in {}", row.opt.with(&row.compiler), row.profile, crate::program::label(row));
+    let title = format!(
+        "Who pays for {} {} in {}",
+        row.opt.with(&row.compiler),
+        row.profile,
+        crate::program::label(row)
+    );
     Article { title, blocks }
 }
 
@@ -28,22 +33,51 @@ fn costs(found: &Attribution) -> impl Iterator<Item = (&FunctionCost, &MeasuredC
     found.functions.iter().filter_map(|function| Some((function, function.measured.as_ref()?)))
 }
 
+/// Those that are shown one by one, the dearest first, and the shares of the rest.
+fn shown(found: &Attribution) -> (Vec<(&FunctionCost, &MeasuredCost)>, Vec<f64>) {
+    let mut all = Vec::from_iter(costs(found));
+    all.sort_by_key(|(_, cost)| !cost.pays);
+    let count = all.iter().filter(|(_, cost)| cost.pays).count().clamp(SHOWN[0], SHOWN[1]);
+    let rest = all.split_off(count.min(all.len()));
+    all.sort_by(|(_, a), (_, b)| b.share.overhead_pct.total_cmp(&a.share.overhead_pct));
+    (all, rest.iter().map(|(_, cost)| cost.share.overhead_pct).collect())
+}
+
 fn measured(found: &Attribution, sampling: Sampling, theme: Theme) -> Vec<Block> {
-    let shown = costs(found).filter(|(_, cost)| cost.pays).count().clamp(SHOWN[0], SHOWN[1]);
+    let (shown, rest) = shown(found);
     let line = |(function, cost): (&FunctionCost, &MeasuredCost)| {
         let calls = function.calls.map(count).unwrap_or_default();
-        [crate::text::shortened(&function.name, 60), cost.share.pct().describe(""), calls, cost.origin.to_string(), cost.changes.join(", ")]
+        [
+            crate::text::shortened(&function.name, 60),
+            cost.share.pct().describe(""),
+            calls,
+            cost.origin.to_string(),
+            cost.changes.join(", "),
+        ]
     };
-    let other = |name: String, points: String| [name, points, String::new(), String::new(), String::new()];
-    let rest = Vec::from_iter(costs(found).skip(shown).map(|(_, cost)| cost.share.overhead_pct));
-    let rest = (!rest.is_empty()).then(|| other(format!("{} more that it changes", count(rest.len() as u64)), signed(rest.iter().sum())));
-    let unplaced = found.unplaced.iter().map(|part| other(format!("not placed: {}", part.name), part.share.pct().describe("")));
+    let other =
+        |name: String, points: String| [name, points, String::new(), String::new(), String::new()];
+    let rest = (!rest.is_empty()).then(|| {
+        other(
+            format!("{} more that it changes", count(rest.len() as u64)),
+            signed(rest.iter().sum()),
+        )
+    });
+    let unplaced = found
+        .unplaced
+        .iter()
+        .map(|part| other(format!("not placed: {}", part.name), part.share.pct().describe("")));
     let total = other("all together".to_owned(), found.measured_pct.describe("%"));
-    let lines = costs(found).take(shown).map(line).chain(rest).chain(unplaced).chain([total]);
-    let swept = found.variant.pct().map(|pct| format!(" Its sweep, in which nothing was sampled, measured {}.", pct.describe("%")));
+    let lines = shown.iter().copied().map(line).chain(rest).chain(unplaced).chain([total]);
+    let swept = found.variant.pct().map(|pct| {
+        format!(" Its sweep, in which nothing was sampled, measured {}.", pct.describe("%"))
+    });
     vec![
-        Block::Chart(Box::new(ranking(found, shown, theme))),
-        Block::Table(Table::new(["function", "points [95%]", "calls", "defined at", "what the profile did"], lines)),
+        Block::Chart(Box::new(ranking(found, &shown, theme))),
+        Block::Table(Table::new(
+            ["function", "points [95%]", "calls", "defined at", "what the profile did"],
+            lines,
+        )),
         Block::Text(format!(
             "A point is 1% of the baseline's time, and the functions' intervals hold all at once. Each side had about {} in {} and {}.{}",
             counted(sampling.samples, "sample"),
@@ -54,17 +88,32 @@ fn measured(found: &Attribution, sampling: Sampling, theme: Theme) -> Vec<Block>
     ]
 }
 
-fn ranking(found: &Attribution, shown: usize, theme: Theme) -> Forest {
-    let tree = |label: &str, series: &str, pct| Tree { label: label.to_owned(), series: series.to_owned(), pct: Ok(pct) };
+fn ranking(found: &Attribution, shown: &[(&FunctionCost, &MeasuredCost)], theme: Theme) -> Forest {
+    let tree = |label: &str, series: &str, pct| Tree {
+        label: label.to_owned(),
+        series: series.to_owned(),
+        pct: Ok(pct),
+    };
     // The control's grey is for what is no finding.
     let grey = model::profile::CONTROL;
-    let functions = costs(found).take(shown).map(|(function, cost)| tree(&function.name, if cost.pays { "pays" } else { grey }, cost.share.pct()));
-    let unplaced = found.unplaced.iter().take(4).map(|part| tree(&part.name, grey, part.share.pct()));
-    let groups = [("functions", functions.collect()), ("not placed", unplaced.collect()), ("total", vec![tree("all together", "total", found.measured_pct)])];
+    let functions = shown.iter().map(|(function, cost)| {
+        tree(&function.name, if cost.pays { "pays" } else { grey }, cost.share.pct())
+    });
+    let unplaced =
+        found.unplaced.iter().take(4).map(|part| tree(&part.name, grey, part.share.pct()));
+    let groups = [
+        ("functions", functions.collect()),
+        ("not placed", unplaced.collect()),
+        ("total", vec![tree("all together", "total", found.measured_pct)]),
+    ];
     Forest {
         title: format!("What each function pays for {}", found.variant.profile),
         x_title: "share of the baseline's time, with 95% intervals".to_owned(),
-        groups: groups.into_iter().filter(|(_, trees)| !trees.is_empty()).map(|(heading, trees)| (heading.to_owned(), trees)).collect(),
+        groups: groups
+            .into_iter()
+            .filter(|(_, trees)| !trees.is_empty())
+            .map(|(heading, trees)| (heading.to_owned(), trees))
+            .collect(),
         limit: None,
         theme,
     }
@@ -74,13 +123,28 @@ fn ranking(found: &Attribution, shown: usize, theme: Theme) -> Forest {
 pub fn csv(found: &Attribution) -> Option<Table> {
     found.sampling?;
     let line = |(function, cost): (&FunctionCost, &MeasuredCost)| {
-        let figure = |number: Option<u64>| number.map(|number| number.to_string()).unwrap_or_default();
-        let [file, changes] = [cost.origin.file.clone().unwrap_or_default(), cost.changes.join(", ")];
-        let [value, low, high] = [cost.share.overhead_pct, cost.share.low_pct, cost.share.high_pct].map(|pct| pct.to_string());
+        let figure =
+            |number: Option<u64>| number.map(|number| number.to_string()).unwrap_or_default();
+        let [file, changes] =
+            [cost.origin.file.clone().unwrap_or_default(), cost.changes.join(", ")];
+        let [value, low, high] = [cost.share.overhead_pct, cost.share.low_pct, cost.share.high_pct]
+            .map(|pct| pct.to_string());
         let [name, calls, frame, each, run] = times(function);
         [name, calls, frame, each, run, file, figure(cost.origin.line), value, low, high, changes]
     };
-    let header = ["function", "calls", "frame", "a call [95%]", "a run", "file", "line", "overhead_pct", "low_pct", "high_pct", "changes"];
+    let header = [
+        "function",
+        "calls",
+        "frame",
+        "a call [95%]",
+        "a run",
+        "file",
+        "line",
+        "overhead_pct",
+        "low_pct",
+        "high_pct",
+        "changes",
+    ];
     Some(Table::new(header, costs(found).map(line)))
 }
 
@@ -88,7 +152,9 @@ fn times(function: &FunctionCost) -> [String; 5] {
     [
         function.name.clone(),
         function.calls.map(count).unwrap_or_default(),
-        function.frame_bytes.map_or("at run time".to_owned(), |bytes| format!("{} B", count(bytes.0))),
+        function
+            .frame_bytes
+            .map_or("at run time".to_owned(), |bytes| format!("{} B", count(bytes.0))),
         function.ns_per_call.map(|ns| ns.describe_time()).unwrap_or_default(),
         crate::summary::signed_time(function.ns.value),
     ]
@@ -96,13 +162,21 @@ fn times(function: &FunctionCost) -> [String; 5] {
 
 /// For a result from before there was sampling.
 fn predicted(found: &Attribution) -> Table {
-    Table::new(["function", "calls", "frame", "a call [95%]", "a run"], found.functions.iter().map(times))
+    Table::new(
+        ["function", "calls", "frame", "a call [95%]", "a run"],
+        found.functions.iter().map(times),
+    )
 }
 
 fn listings(found: &Attribution) -> impl Iterator<Item = Block> {
     costs(found).enumerate().filter_map(|(place, (function, cost))| {
         Some(Block::Listings(SideBySide {
-            title: format!("{}: {}; {}% of the baseline's time", function.name, cost.changes.join(", "), rounded(cost.baseline_pct)),
+            title: format!(
+                "{}: {}; {}% of the baseline's time",
+                function.name,
+                cost.changes.join(", "),
+                rounded(cost.baseline_pct)
+            ),
             headings: [found.variant.baseline.clone(), found.variant.profile.clone()],
             rows: listing::rows(cost.listings.as_ref()?),
             is_open: place == 0,
@@ -116,15 +190,30 @@ fn frames(found: &Attribution, theme: Theme) -> Spread {
         title: "The program's frames".to_owned(),
         y_title: "functions".to_owned(),
         y: Quantity::Number,
-        bars: found.frames.iter().map(|class| (class.frame_bytes, class.functions.into(), 0.0)).collect(),
+        bars: found
+            .frames
+            .iter()
+            .map(|class| (class.frame_bytes, class.functions.into(), 0.0))
+            .collect(),
     };
-    let bar = |class: &FrameClass| (class.frame_bytes, 100.0 * class.calls as f64 / all_calls, 100.0 * class.paying_calls as f64 / all_calls);
+    let bar = |class: &FrameClass| {
+        (
+            class.frame_bytes,
+            100.0 * class.calls as f64 / all_calls,
+            100.0 * class.paying_calls as f64 / all_calls,
+        )
+    };
     let calls = (all_calls > 0.0).then(|| Histogram {
         title: "Its calls in one run; those of changed functions are blue".to_owned(),
         y_title: "share of calls".to_owned(),
         y: Quantity::Percent,
         bars: found.frames.iter().map(bar).collect(),
     });
-    let curve = (!found.curve.is_empty()).then(|| (format!("What {} adds to a generated function", found.variant.profile), found.curve.clone()));
+    let curve = (!found.curve.is_empty()).then(|| {
+        (
+            format!("What {} adds to a generated function", found.variant.profile),
+            found.curve.clone(),
+        )
+    });
     Spread { curve, histograms: [functions].into_iter().chain(calls).collect(), theme }
 }

@@ -25,10 +25,15 @@ pub enum ListingRow {
 
 pub fn rows(listings: &Listings) -> Vec<ListingRow> {
     let pairs = aligned(&listings.baseline, &listings.protected);
-    let is_marked = |[before, after]: &[Option<&Line>; 2]| after.is_some_and(|line| line.mark.is_some() && before.is_none_or(|other| other.mark != line.mark));
+    let is_marked = |[before, after]: &[Option<&Line>; 2]| {
+        after.is_some_and(|line| {
+            line.mark.is_some() && before.is_none_or(|other| other.mark != line.mark)
+        })
+    };
     // A protection's instructions move registers about, which would leave nothing to fold.
     let has_marks = pairs.iter().any(is_marked);
-    let matters = |pair: &[Option<&Line>; 2]| if has_marks { is_marked(pair) } else { pair.contains(&None) };
+    let matters =
+        |pair: &[Option<&Line>; 2]| if has_marks { is_marked(pair) } else { pair.contains(&None) };
     let mut rows = Vec::new();
     for (index, pair) in pairs.iter().enumerate() {
         let near = &pairs[index.saturating_sub(CONTEXT)..pairs.len().min(index + CONTEXT + 1)];
@@ -44,6 +49,9 @@ pub fn rows(listings: &Listings) -> Vec<ListingRow> {
 
 /// What a line of the protected build is marked as, if the baseline lacks it.
 pub fn mark([before, after]: &[Option<Line>; 2]) -> Option<String> {
-    let own = after.as_ref()?.mark.filter(|mark| before.as_ref().is_none_or(|line| line.mark != Some(*mark)));
+    let own = after
+        .as_ref()?
+        .mark
+        .filter(|mark| before.as_ref().is_none_or(|line| line.mark != Some(*mark)));
     own.map(|mark| mark.to_string()).or(before.is_none().then(|| "added".to_owned()))
 }

@@ -7,7 +7,8 @@ use model::jobs::split::Cost;
 use model::jobs::trim::{Exempted, Trim, TrimOutcome};
 
 pub fn article(trim: &Trim, theme: Theme) -> Article {
-    let mut blocks = vec![Block::Lead(trim.headline.clone()), Block::Chart(Box::new(forest(trim, theme)))];
+    let mut blocks =
+        vec![Block::Lead(trim.headline.clone()), Block::Chart(Box::new(forest(trim, theme)))];
     if trim.outcome == TrimOutcome::Trimmed {
         blocks.push(Block::Table(exempted(trim)));
         blocks.extend(to_commit(trim));
@@ -19,29 +20,49 @@ pub fn article(trim: &Trim, theme: Theme) -> Article {
         trim.final_sweep
     )));
     blocks.extend(article::warnings(&trim.warnings));
-    Article { title: format!("{} with {}, trimmed", trim.profile, trim.opt.with(&trim.compiler)), blocks }
+    Article {
+        title: format!("{} with {}, trimmed", trim.profile, trim.opt.with(&trim.compiler)),
+        blocks,
+    }
 }
 
 /// Those that give up most come first, where a short listing shows them.
 pub fn exempted(trim: &Trim) -> Table {
     let line = |function: &Exempted| {
         let gifts = Vec::from_iter(function.protections.iter().map(|protection| protection.gift()));
-        [function.name.clone(), function.origin.to_string(), gifts.join(", "), function.exposure.clone().unwrap_or_default()]
+        [
+            function.name.clone(),
+            function.origin.to_string(),
+            gifts.join(", "),
+            function.exposure.clone().unwrap_or_default(),
+        ]
     };
     let mut all = Vec::from_iter(&trim.given_up.exempted);
     all.sort_by_key(|function| function.exposure.is_none());
-    Table::new(["exempted function", "defined at", "gives up", "at risk, as it"], all.into_iter().map(line))
+    Table::new(
+        ["exempted function", "defined at", "gives up", "at risk, as it"],
+        all.into_iter().map(line),
+    )
 }
 
 fn to_commit(trim: &Trim) -> Vec<Block> {
     let mut blocks = Vec::new();
     let given_up = &trim.given_up;
     if !given_up.patch.bytes().is_empty() {
-        blocks.push(Block::Folded("The patch, for `patch -p1` or `git apply` at the top of the source".to_owned(), String::from_utf8_lossy(given_up.patch.bytes()).into_owned()));
+        blocks.push(Block::Folded(
+            "The patch, for `patch -p1` or `git apply` at the top of the source".to_owned(),
+            String::from_utf8_lossy(given_up.patch.bytes()).into_owned(),
+        ));
     }
     if !given_up.file_flags.is_empty() {
-        let lines = given_up.file_flags.iter().map(|file| format!("{}: {}", file.file, file.flags.join(" ")));
-        blocks.push(Block::Text("Where no attribute does it, these files need flags of their own, after all others:".to_owned()));
+        let lines = given_up
+            .file_flags
+            .iter()
+            .map(|file| format!("{}: {}", file.file, file.flags.join(" ")));
+        blocks.push(Block::Text(
+            "Where no attribute does it, these files need flags of their own, after all others:"
+                .to_owned(),
+        ));
         blocks.push(Block::Log(Vec::from_iter(lines).join("\n")));
     }
     blocks.push(Block::Folded("The same as a profile, for a spec".to_owned(), trim.profile_toml()));
@@ -49,8 +70,14 @@ fn to_commit(trim: &Trim) -> Vec<Block> {
 }
 
 fn forest(trim: &Trim, theme: Theme) -> Forest {
-    let tree = |(label, cost): (&str, &Cost)| Tree { label: label.to_owned(), series: label.to_owned(), pct: cost.pct.ok_or_else(|| NoFigure(cost.describe())) };
-    let costs = [("as it is", &trim.before)].into_iter().chain(trim.after.iter().map(|after| ("with exemptions", after)));
+    let tree = |(label, cost): (&str, &Cost)| Tree {
+        label: label.to_owned(),
+        series: label.to_owned(),
+        pct: cost.pct.ok_or_else(|| NoFigure(cost.describe())),
+    };
+    let costs = [("as it is", &trim.before)]
+        .into_iter()
+        .chain(trim.after.iter().map(|after| ("with exemptions", after)));
     Forest {
         title: format!("{} with {}", trim.profile, trim.opt.with(&trim.compiler)),
         x_title: "overhead, with 95% intervals; the budget is dashed".to_owned(),

@@ -28,8 +28,13 @@ pub fn article(why: &Why) -> Article {
             let [canary, probes, zeroing] = one.each().map(|(_, reason)| answer(reason).to_owned());
             [one.name.clone(), one.origin.to_string(), build(one), canary, probes, zeroing]
         };
-        blocks.push(Block::Table(Table::new(["function", "defined at", "build", "canary", "probes", "zeroing"], why.reasons.iter().map(line))));
-        blocks.push(Block::Text("Name one function to read the reasons, or use --format csv or json.".to_owned()));
+        blocks.push(Block::Table(Table::new(
+            ["function", "defined at", "build", "canary", "probes", "zeroing"],
+            why.reasons.iter().map(line),
+        )));
+        blocks.push(Block::Text(
+            "Name one function to read the reasons, or use --format csv or json.".to_owned(),
+        ));
     } else {
         blocks.extend(why.reasons.iter().flat_map(in_words));
     }
@@ -46,23 +51,39 @@ fn in_words(one: &Reasons) -> [Block; 2] {
     let place = one.origin.file.as_ref().map(|_| format!(" ({})", one.origin)).unwrap_or_default();
     [
         Block::Heading(format!("{}: {}{place}{code}", build(one), one.name)),
-        Block::Terms(one.each().map(|(what, reason)| (what.to_owned(), reason.text.clone())).into()),
+        Block::Terms(
+            one.each().map(|(what, reason)| (what.to_owned(), reason.text.clone())).into(),
+        ),
     ]
 }
 
 pub fn csv(why: &Why) -> Table {
     let lines = why.reasons.iter().flat_map(|one| {
         one.each().map(|(what, reason)| {
-            [one.name.clone(), one.origin.to_string(), one.symbol.clone(), build(one), what.to_owned(), answer(reason).to_owned(), reason.text.clone()]
+            [
+                one.name.clone(),
+                one.origin.to_string(),
+                one.symbol.clone(),
+                build(one),
+                what.to_owned(),
+                answer(reason).to_owned(),
+                reason.text.clone(),
+            ]
         })
     });
-    Table::new(["function", "defined at", "symbol", "build", "protection", "present", "reason"], lines)
+    Table::new(
+        ["function", "defined at", "symbol", "build", "protection", "present", "reason"],
+        lines,
+    )
 }
 
 /// The same as one chart.
 pub fn picture(why: &Why, theme: Theme) -> Article {
-    let square = |(_, reason): (_, &Reason)| Some(Square { text: answer(reason).to_owned(), shade: reason.present.then_some((0, 0.5)) });
-    let row = |one: &Reasons| (format!("{}, {}", one.name, build(one)), one.each().map(square).into());
+    let square = |(_, reason): (_, &Reason)| {
+        Some(Square { text: answer(reason).to_owned(), shade: reason.present.then_some((0, 0.5)) })
+    };
+    let row =
+        |one: &Reasons| (format!("{}, {}", one.name, build(one)), one.each().map(square).into());
     let matrix = Matrix {
         title: format!("What {} gets", why.function),
         caption: "From the machine code.".to_owned(),

@@ -36,8 +36,12 @@ pub fn lasting_name(compiler: &Compiler) -> String {
 impl Results {
     /// A profile's mean overhead, in a sweep with one curve for it.
     pub(crate) fn cost(&self, profile: &str) -> Cost {
-        let found = self.summary.conclusions.curves.iter().find(|summary| summary.curve.profile == profile);
-        found.map_or(Cost { failure: Some("unsupported".to_owned()), ..Cost::default() }, analysis::split::cost)
+        let found =
+            self.summary.conclusions.curves.iter().find(|summary| summary.curve.profile == profile);
+        found.map_or(
+            Cost { failure: Some("unsupported".to_owned()), ..Cost::default() },
+            analysis::split::cost,
+        )
     }
 }
 

@@ -10,7 +10,7 @@ use crate::sweep::unchanged::check_compilers;
 use crate::threads::wait;
 use crate::{Engine, Error, Result};
 use analysis::split::fits;
-use analysis::trim::{self, Candidate};
+use analysis::trim::{self, Candidate, Search};
 use lab::program::sample::{self, Order};
 use lab::program::{ProgramSweep, exempt};
 use model::input::InputError;
@@ -28,12 +28,8 @@ use report::article::Article;
 use report::chart::Theme;
 use report::table::Table;
 
-/// The last try takes every candidate.
-const MOST_TRIES: usize = 5;
 /// The share of the job that one measurement is taken to be. The last is twice as long.
 const STEP: f64 = 1.0 / 6.0;
-/// A set that fell short grows by so many times what it lacked, as the gains were too high once already.
-const GROWTH: f64 = 1.25;
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{profile}` could not be measured again ({status}); `coalmine show {sweep}` says why")]
@@ -53,14 +49,25 @@ impl JobKind for TrimInput {
         TrimRequest::read(request)
     }
 
-    fn prepare(TrimRequest { picked, budget }: TrimRequest, preparation: &Preparation) -> Result<Self> {
-        let OneBuild { sweep_id, sweep, build, benchmarks } = wait(preparation.engine.one_build(&picked.sweep, picked.filter()))?;
-        let seconds = picked.seconds.unwrap_or(usual_seconds(&sweep.spec).max(sweep.spec.given_seconds().unwrap_or(0.0).min(600.0)));
+    fn prepare(
+        TrimRequest { picked, budget }: TrimRequest,
+        preparation: &Preparation,
+    ) -> Result<Self> {
+        let OneBuild { sweep_id, sweep, build, benchmarks } =
+            wait(preparation.engine.one_build(&picked.sweep, picked.filter()))?;
+        let seconds = picked.seconds.unwrap_or(
+            usual_seconds(&sweep.spec).max(sweep.spec.given_seconds().unwrap_or(0.0).min(600.0)),
+        );
         Ok(Self { sweep, sweep_id, build, benchmarks, budget_pct: budget, seconds })
     }
 
     fn name(&self) -> String {
-        format!("{} within {}% on {}", self.sweep.builds[self.build].profile, model::units::trimmed(self.budget_pct), self.sweep.name())
+        format!(
+            "{} within {}% on {}",
+            self.sweep.builds[self.build].profile,
+            model::units::trimmed(self.budget_pct),
+            self.sweep.name()
+        )
     }
 
     fn expected_seconds(&self) -> f64 {
@@ -73,10 +80,17 @@ impl JobKind for TrimInput {
 
     fn run(self, run: &Run) -> Result<()> {
         check_compilers(&self.sweep)?;
-        let mut search = Search { input: &self, run, children: Children::on(run, self.sweep.snapshot.clone()), notes: Vec::new(), sweeps: 0 };
-        let mut found = search.search()?;
-        let notes = search.notes.into_iter().map(|text| Warning { kind: WarningKind::Note, text });
-        found.warnings = notes.chain(search.children.warnings()).collect();
+        let mut trimming = Trimming {
+            input: &self,
+            run,
+            children: Children::on(run, self.sweep.snapshot.clone()),
+            notes: Vec::new(),
+            sweeps: 0,
+        };
+        let mut found = trimming.search()?;
+        let notes =
+            trimming.notes.into_iter().map(|text| Warning { kind: WarningKind::Note, text });
+        found.warnings = notes.chain(trimming.children.warnings()).collect();
         found.headline = trim::headline(&found);
         run.finish(&found, &found.headline)
     }
@@ -100,7 +114,7 @@ impl ShowAsArticle for Trim {
     }
 }
 
-struct Search<'a> {
+struct Trimming<'a> {
     input: &'a TrimInput,
     run: &'a Run,
     children: Children<'a>,
@@ -109,7 +123,7 @@ struct Search<'a> {
     sweeps: u64,
 }
 
-impl Search<'_> {
+impl Trimming<'_> {
     fn profile(&self) -> &str {
         &self.input.sweep.builds[self.input.build].profile
     }
@@ -122,39 +136,30 @@ impl Search<'_> {
         let budget = self.input.budget_pct;
         let first = self.measure(None, true)?;
         let whole = self.result(&first, &Exemptions::new())?;
-        let Some(cost) = whole.before.pct.filter(|_| whole.fits == Some(false)) else { return Ok(whole) };
+        let Some(cost) = whole.before.pct.filter(|_| whole.fits == Some(false)) else {
+            return Ok(whole);
+        };
         let candidates = self.candidates()?;
         if candidates.is_empty() {
             return Ok(Trim { outcome: TrimOutcome::NothingFits, ..whole });
         }
-        let harmless = trim::gain(candidates.iter().filter(|one| !one.is_exposed));
-        // The harmless ones get their chance first, even if they are not expected to suffice.
-        let mut needed = trim::shortfall(cost, budget);
-        if harmless > needed / 2.0 {
-            needed = needed.min(harmless);
-        }
-        for tries in 1.. {
-            let set = trim::choose(&candidates, if tries < MOST_TRIES { needed } else { f64::INFINITY });
-            let exempt = trim::exemptions(&set);
-            let gained = trim::gain(set.iter().copied());
-            let is_all = set.len() == candidates.len();
-            let tried = if is_all { None } else { self.cost_with(&exempt)? };
-            let lacking = tried.map_or(0.0, |cost| GROWTH * trim::shortfall(cost, budget));
-            // Only a cost that is surely over the budget takes a protection from a function that needs it.
-            let is_over = tried.is_some_and(|cost| cost.low > budget);
-            let has_harmless_left = candidates.iter().any(|one| !one.is_exposed && !set.contains(&one));
-            if lacking > 0.0 && (is_over || has_harmless_left) {
-                needed = grown(&set, gained + lacking, harmless, has_harmless_left);
-                continue;
+        let mut search = Search::new(&candidates, cost, budget);
+        loop {
+            while !search.is_settled() {
+                search.tried(self.cost_with(&search.exemptions())?);
             }
+            let exempt = search.exemptions();
             let last = self.measure(Some(&exempt), true)?;
             let found = self.result(&last, &exempt)?;
-            match found.after.as_ref().and_then(|after| after.pct).filter(|_| found.fits == Some(false) && !is_all) {
-                Some(cost) => needed = grown(&set, gained + GROWTH * trim::shortfall(cost, budget), harmless, has_harmless_left),
-                None => return self.with_what_is_given_up(found, &last),
+            let over = found
+                .after
+                .as_ref()
+                .and_then(|after| after.pct)
+                .filter(|_| found.fits == Some(false));
+            if !over.is_some_and(|cost| search.grow(cost)) {
+                return self.with_what_is_given_up(found, &last);
             }
         }
-        unreachable!("the last try takes all, and returns")
     }
 
     fn candidates(&mut self) -> Result<Vec<Candidate>> {
@@ -162,26 +167,38 @@ impl Search<'_> {
         let program = ProgramSweep { sweep, owner: sweep_id, database: self.run.engine.database() };
         let before = self.children.done;
         let order = Order { build: *build, benchmarks, seconds: *seconds };
-        let profiled = sample::sample(program, &order, &self.run.cancel, &self.run.reporter.of_lab(|part| before + STEP * part))?;
+        let profiled = sample::sample(
+            program,
+            &order,
+            &self.run.cancel,
+            &self.run.reporter.of_lab(|part| before + STEP * part),
+        )?;
         self.children.done += STEP;
         Ok(trim::candidates(&profiled.pair.functions(), &profiled.sampled))
     }
 
-    /// `None` if the code is then the baseline's.
-    fn cost_with(&mut self, exempt: &Exemptions) -> Result<Option<Interval>> {
+    /// It is nothing if the code is then the baseline's.
+    fn cost_with(&mut self, exempt: &Exemptions) -> Result<Interval> {
         let results = self.measure(Some(exempt), false)?;
-        Ok(cost(&results, &self.trimmed())?.pct)
+        Ok(cost(&results, &self.trimmed())?.pct.unwrap_or(Interval::around(0.0, 0.0)))
     }
 
     /// A sweep of the profile `as_it_is`, with exemptions, or both.
     fn measure(&mut self, exempt: Option<&Exemptions>, as_it_is: bool) -> Result<Results> {
         let TrimInput { sweep, build, benchmarks, seconds, .. } = self.input;
         let build = &sweep.builds[*build];
-        let profiles = Vec::from_iter(as_it_is.then(|| build.profile.clone()).into_iter().chain(exempt.map(|_| self.trimmed())));
+        let profiles = Vec::from_iter(
+            as_it_is
+                .then(|| build.profile.clone())
+                .into_iter()
+                .chain(exempt.map(|_| self.trimmed())),
+        );
         let length = profiles.len() as f64;
         self.sweeps += 1;
         // A resumed job may choose another set, and must not take an earlier set's sweep for its own.
-        let set = exempt.map(|exempt| format!(", set {:.6}", lab::os::cache::key(format!("{exempt:?}")))).unwrap_or_default();
+        let set = exempt
+            .map(|exempt| format!(", set {:.6}", lab::os::cache::key(format!("{exempt:?}"))))
+            .unwrap_or_default();
         let mut spec = Spec {
             name: Some(format!("Step {}: {}{set}", self.sweeps, profiles.join(" and "))),
             compilers: vec![lasting_name(&sweep.compilers[build.compiler])],
@@ -194,10 +211,15 @@ impl Search<'_> {
             node_type: None,
             ..sweep.spec.clone()
         };
-        let own = |exempt: &Exemptions| OwnProfile { extends: Some(build.profile.clone()), exempt: exempt.clone(), ..OwnProfile::default() };
+        let own = |exempt: &Exemptions| OwnProfile {
+            extends: Some(build.profile.clone()),
+            exempt: exempt.clone(),
+            ..OwnProfile::default()
+        };
         spec.profile.extend(exempt.map(|exempt| (self.trimmed(), own(exempt))));
         let program = spec.program.as_mut().expect("only a program is trimmed");
-        program.benchmark = benchmarks.iter().map(|&index| program.benchmark[index].clone()).collect();
+        program.benchmark =
+            benchmarks.iter().map(|&index| program.benchmark[index].clone()).collect();
         program.seconds = Some(seconds * length);
         program.against = None;
         self.children.measure(spec, (STEP * length).min((1.0 - self.children.done) * 0.9))
@@ -214,7 +236,14 @@ impl Search<'_> {
             profile: build.profile.clone(),
             compiler: sweep.compilers[build.compiler].name.clone(),
             opt: build.opt,
-            benchmarks: results.sweep.spec.program.iter().flat_map(|program| &program.benchmark).map(|one| one.name.clone()).collect(),
+            benchmarks: results
+                .sweep
+                .spec
+                .program
+                .iter()
+                .flat_map(|program| &program.benchmark)
+                .map(|one| one.name.clone())
+                .collect(),
             budget_pct: *budget_pct,
             outcome: match (&after, fits) {
                 (None, _) => TrimOutcome::Unneeded,
@@ -234,22 +263,26 @@ impl Search<'_> {
 
     fn with_what_is_given_up(&mut self, found: Trim, results: &Results) -> Result<Trim> {
         let sweep = &results.sweep;
-        let build = sweep.builds.iter().position(|build| build.profile == self.trimmed()).expect("it was measured");
-        let program = ProgramSweep { sweep, owner: &found.final_sweep, database: self.run.engine.database() };
+        let build = sweep
+            .builds
+            .iter()
+            .position(|build| build.profile == self.trimmed())
+            .expect("it was measured");
+        let program =
+            ProgramSweep { sweep, owner: &found.final_sweep, database: self.run.engine.database() };
         let (given_up, notes) = exempt::given_up(program, build, &self.run.cancel, &|_| {})?;
         self.notes.extend(notes);
         Ok(Trim { given_up, ..found })
     }
 }
 
-/// What the next set must gain. It takes no exposed function while a harmless one is left and none is taken yet.
-fn grown(set: &[&Candidate], wanted: f64, harmless: f64, has_harmless_left: bool) -> f64 {
-    if has_harmless_left && set.iter().all(|one| !one.is_exposed) { wanted.min(harmless) } else { wanted }
-}
-
 fn cost(results: &Results, profile: &str) -> Result<Cost> {
     match results.cost(profile) {
-        Cost { failure: Some(status), .. } => Err(Error::refused(NotMeasured { profile: profile.to_owned(), status, sweep: results.summary.sweep.job.id.clone() })),
+        Cost { failure: Some(status), .. } => Err(Error::refused(NotMeasured {
+            profile: profile.to_owned(),
+            status,
+            sweep: results.summary.sweep.job.id.clone(),
+        })),
         cost => Ok(cost),
     }
 }

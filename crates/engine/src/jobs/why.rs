@@ -36,13 +36,21 @@ impl JobKind for WhyInput {
         filter.check(&sweep)?;
         let refuse = |message: &str| Err(InputError::field("sweep", message).into());
         match &sweep.spec.program {
-            None => return refuse("`why` is about a program's functions; for a generator, `explain` shows the code"),
+            None => {
+                return refuse(
+                    "`why` is about a program's functions; for a generator, `explain` shows the code",
+                );
+            }
             Some(program) if program.build.is_none() => {
-                return refuse("coalmine did not build this program, which may well be stripped, so it cannot see into its functions; give the spec a `source` and a `build`");
+                return refuse(
+                    "coalmine did not build this program, which may well be stripped, so it cannot see into its functions; give the spec a `source` and a `build`",
+                );
             }
             Some(_) => {}
         }
-        let builds = Vec::from_iter((0..sweep.builds.len()).filter(|&build| is_asked_about(&sweep, build, &filter)));
+        let builds = Vec::from_iter(
+            (0..sweep.builds.len()).filter(|&build| is_asked_about(&sweep, build, &filter)),
+        );
         if builds.is_empty() {
             return refuse("no such build of this sweep has run yet; `coalmine show` says why");
         }
@@ -63,19 +71,35 @@ impl JobKind for WhyInput {
 
     fn run(self, run: &Run) -> Result<()> {
         check_compilers(&self.sweep)?;
-        let program = ProgramSweep { sweep: &self.sweep, owner: &self.sweep_id, database: run.engine.database() };
-        let examined = lab::program::why::examine(program, &self.builds, &self.function, &run.cancel, &run.reporter.of_lab(|share| share))?;
+        let program = ProgramSweep {
+            sweep: &self.sweep,
+            owner: &self.sweep_id,
+            database: run.engine.database(),
+        };
+        let examined = lab::program::why::examine(
+            program,
+            &self.builds,
+            &self.function,
+            &run.cancel,
+            &run.reporter.of_lab(|share| share),
+        )?;
         let (mut all, mut warnings) = (Vec::new(), Vec::new());
-        for (build, functions) in self.builds.iter().map(|&build| &self.sweep.builds[build]).zip(&examined) {
+        for (build, functions) in
+            self.builds.iter().map(|&build| &self.sweep.builds[build]).zip(&examined)
+        {
             all.extend(functions.iter().flat_map(|function| reasons(&self.sweep, build, function)));
             if functions.is_empty() {
                 let compiler = build.opt.with(&self.sweep.compilers[build.compiler].name);
-                let text = format!("With {compiler} {}, nothing is left of `{}` in the program.", build.profile, self.function);
+                let text = format!(
+                    "With {compiler} {}, nothing is left of `{}` in the program.",
+                    build.profile, self.function
+                );
                 warnings.push(Warning { kind: WarningKind::Note, text });
             }
         }
         let headline = analysis::why::headline(&self.function, &all);
-        let why = Why { sweep: self.sweep_id, function: self.function, reasons: all, headline, warnings };
+        let why =
+            Why { sweep: self.sweep_id, function: self.function, reasons: all, headline, warnings };
         run.finish(&why, &why.headline)
     }
 
@@ -91,13 +115,21 @@ impl JobKind for WhyInput {
 /// A baseline is left out unless it is named, or protects something.
 fn is_asked_about(sweep: &Sweep, index: usize, filter: &Filter) -> bool {
     let build = &sweep.builds[index];
-    let has_run = sweep.survey.as_ref().is_some_and(|survey| survey.cells[index].iter().any(|cell| !cell.binaries.is_empty()));
-    let is_named = if filter.profiles.is_empty() { build.profile != "none" } else { filter.profiles.contains(&build.profile) };
+    let has_run = sweep
+        .survey
+        .as_ref()
+        .is_some_and(|survey| survey.cells[index].iter().any(|cell| !cell.binaries.is_empty()));
+    let is_named = if filter.profiles.is_empty() {
+        build.profile != "none"
+    } else {
+        filter.profiles.contains(&build.profile)
+    };
     has_run
         && is_named
         && build.role != Role::Control
         && !build.is_earlier
-        && (filter.compilers.is_empty() || filter.compilers.contains(&sweep.compilers[build.compiler].name))
+        && (filter.compilers.is_empty()
+            || filter.compilers.contains(&sweep.compilers[build.compiler].name))
         && (filter.opts.is_empty() || filter.opts.contains(&build.spec_opt))
 }
 

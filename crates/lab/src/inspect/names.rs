@@ -29,7 +29,10 @@ mod tests {
 
     #[test]
     fn a_clone_has_its_functions_name() {
-        assert_eq!(["f", "inflate_fast.part.0", "_ZN4grid3Sum3addEPKii.cold"].map(demangled), ["f", "inflate_fast", "grid::Sum::add(int const*, int)"]);
+        assert_eq!(
+            ["f", "inflate_fast.part.0", "_ZN4grid3Sum3addEPKii.cold"].map(demangled),
+            ["f", "inflate_fast", "grid::Sum::add(int const*, int)"]
+        );
         assert_eq!(without_parameters("_ZN4grid3Sum3addEPKii"), "grid::Sum::add");
     }
 }

@@ -47,7 +47,8 @@ impl<'a> Prober<'a> {
         if let Some(why) = obstacle(profile, target) {
             return Ok(Err(why));
         }
-        let mut recipe = Recipe { added: profile.added(), exempt: profile.exempt.clone(), ..Recipe::default() };
+        let mut recipe =
+            Recipe { added: profile.added(), exempt: profile.exempt.clone(), ..Recipe::default() };
         if profile.has(Setting::WindowsAbi) {
             return self.windows_recipe(profile, opt, recipe);
         }

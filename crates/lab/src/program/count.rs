@@ -19,12 +19,19 @@ use std::path::Path;
 pub type Counts = HashMap<(String, usize), u64>;
 
 pub fn is_possible(recipe: &Recipe) -> bool {
-    let is_in_the_way = |flag: &String| [x86::FLAG_32_BIT, "-flto", "-pg"].iter().any(|start| flag.starts_with(start));
+    let is_in_the_way = |flag: &String| {
+        [x86::FLAG_32_BIT, "-flto", "-pg"].iter().any(|start| flag.starts_with(start))
+    };
     !recipe.cflags.iter().any(is_in_the_way)
 }
 
 /// The counts of each of `binaries`, in a copy that was built for counting. `None` if they cannot be had.
-pub fn count(session: &Session<'_>, copy: &BuiltCopy, benchmark: usize, binaries: &[String]) -> Result<Option<Vec<Counts>>> {
+pub fn count(
+    session: &Session<'_>,
+    copy: &BuiltCopy,
+    benchmark: usize,
+    binaries: &[String],
+) -> Result<Option<Vec<Counts>>> {
     let shell = &session.shell;
     let workshop = &shell.workshop;
     let folder = tempfile::tempdir_in(workshop.folder()).doing("make a temporary folder")?;
@@ -32,13 +39,22 @@ pub fn count(session: &Session<'_>, copy: &BuiltCopy, benchmark: usize, binaries
     // Counting slows every call.
     let slower = Benchmark { timeout: 10.0 * usual.timeout, ..usual.clone() };
     let environment = vec![("COALMINE_COUNTS", folder.path().into())];
-    let run = BenchmarkRun { shell, copy, benchmark: &slower, command: &slower.command, environment, launch: &Default::default() };
+    let run = BenchmarkRun {
+        shell,
+        copy,
+        benchmark: &slower,
+        command: &slower.command,
+        environment,
+        launch: &Default::default(),
+    };
     if copy.setups[benchmark].is_some() || run.run()?.is_err() {
         return Ok(None);
     }
     let linker = Linker::of(copy);
     let counts = |name: &String| {
-        let Some(link) = linker.link_of(&copy.original(name)).filter(|link| !link.has_lto()) else { return Ok(None) };
+        let Some(link) = linker.link_of(&copy.original(name)).filter(|link| !link.has_lto()) else {
+            return Ok(None);
+        };
         let output = folder.path().join("binary");
         link.again(&output, workshop)?.map_err(Error::failed)?;
         let bytes = std::fs::read(&output).doing("read what was linked")?;
@@ -51,15 +67,29 @@ pub fn count(session: &Session<'_>, copy: &BuiltCopy, benchmark: usize, binaries
 fn read_counts(image: &Image<'_>, folder: &Path) -> Option<Counts> {
     let hook = image.functions.iter().find(|function| function.name == Some(x86::ENTRY_HOOK))?;
     let base = image.base();
-    let Ok(table) = File::open(folder.join((hook.address - base).to_string())) else { return Some(Counts::new()) };
+    let Ok(table) = File::open(folder.join((hook.address - base).to_string())) else {
+        return Some(Counts::new());
+    };
     let calls = |function: &Function<'_>| {
         let start = function.address - base + x86::ENTRY_HOOK_RETURNS.start();
-        let end = function.address - base + (function.bytes.len() as u64).min(*x86::ENTRY_HOOK_RETURNS.end());
+        let end = function.address - base
+            + (function.bytes.len() as u64).min(*x86::ENTRY_HOOK_RETURNS.end());
         let mut counters = vec![0; 8 * (end / 4 + 1).saturating_sub(start / 4) as usize];
         table.read_exact_at(&mut counters, start / 4 * 8).ok()?;
-        Some((function.address, counters.as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes)).sum()))
+        Some((
+            function.address,
+            counters.as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes)).sum(),
+        ))
     };
-    let mut by_address: HashMap<u64, u64> = image.own_functions().filter(|function| !function.is_part).map(calls).collect::<Option<_>>()?;
+    let mut by_address: HashMap<u64, u64> = image
+        .own_functions()
+        .filter(|function| !function.is_part)
+        .map(calls)
+        .collect::<Option<_>>()?;
     // Of several symbols for one function, only the first gets its calls.
-    Some(symbols(&image.file).filter_map(|(symbol, address)| Some((symbol, by_address.remove(&address)?))).collect())
+    Some(
+        symbols(&image.file)
+            .filter_map(|(symbol, address)| Some((symbol, by_address.remove(&address)?)))
+            .collect(),
+    )
 }

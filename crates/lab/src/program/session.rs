@@ -96,7 +96,11 @@ impl<'a> Session<'a> {
                 compiler: &sweep.compilers[build.compiler],
                 recipe,
                 // Exemptions are confirmed function by function.
-                purpose: if recipe.exempt.is_empty() { Purpose::Timing } else { Purpose::Describing },
+                purpose: if recipe.exempt.is_empty() {
+                    Purpose::Timing
+                } else {
+                    Purpose::Describing
+                },
             }),
         }
     }
@@ -146,7 +150,11 @@ impl<'a> Session<'a> {
         self.open_all(&Vec::from_iter(builds.iter().map(|&build| self.plan(build))), progress)
     }
 
-    pub fn open_all(&self, plans: &[Tried<BuildPlan<'_>>], progress: &dyn Fn(f64)) -> Result<Vec<Tried<Arc<BuiltCopy>>>> {
+    pub fn open_all(
+        &self,
+        plans: &[Tried<BuildPlan<'_>>],
+        progress: &dyn Fn(f64),
+    ) -> Result<Vec<Tried<Arc<BuiltCopy>>>> {
         let mut distinct: Vec<&BuildPlan<'_>> = plans.iter().flatten().collect();
         distinct.sort_by_cached_key(|plan| (!plan.recipe.exempt.is_empty(), plan.key()));
         distinct.dedup_by_key(|plan| plan.key());
@@ -164,9 +172,14 @@ impl<'a> Session<'a> {
         let opened = std::thread::scope(|scope| {
             let (finished, news) = std::sync::mpsc::channel();
             // Those with exemptions go one by one, as each needs a build that others may need too.
-            let (plain, exempting) = distinct.split_at(distinct.partition_point(|plan| plan.recipe.exempt.is_empty()));
+            let (plain, exempting) =
+                distinct.split_at(distinct.partition_point(|plan| plan.recipe.exempt.is_empty()));
             let open = &open;
-            scope.spawn(move || finished.send(Vec::from_iter(cores::map(plain, open).into_iter().chain(exempting.iter().map(open)))));
+            scope.spawn(move || {
+                finished.send(Vec::from_iter(
+                    cores::map(plain, open).into_iter().chain(exempting.iter().map(open)),
+                ))
+            });
             loop {
                 match news.recv_timeout(5 * crate::os::process::ATTENTION) {
                     Err(std::sync::mpsc::RecvTimeoutError::Timeout) => {

@@ -11,11 +11,19 @@ use model::profile::exempt::Exemptions;
 use std::sync::Arc;
 
 #[derive(Debug, thiserror::Error)]
-#[error("the build strips its objects, so nothing says where a function is defined or what it holds; have it strip only the linked program, or nothing")]
+#[error(
+    "the build strips its objects, so nothing says where a function is defined or what it holds; have it strip only the linked program, or nothing"
+)]
 pub(super) struct Stripped;
 
 /// For each build, the functions that a name stands for. A build may lack them, but not all may.
-pub fn examine(task: ProgramSweep<'_>, builds: &[usize], name: &str, cancel: &Cancel, progress: &dyn Fn(Progress)) -> Result<Vec<Vec<Examined>>> {
+pub fn examine(
+    task: ProgramSweep<'_>,
+    builds: &[usize],
+    name: &str,
+    cancel: &Cancel,
+    progress: &dyn Fn(Progress),
+) -> Result<Vec<Vec<Examined>>> {
     let session = Session::open(task, cancel, progress)?;
     let plans = Vec::from_iter(builds.iter().map(|&build| session.described(build)));
     let copies = session.open_all(&plans, &|share| progress(Progress::Working(0.9 * share)))?;
@@ -23,7 +31,12 @@ pub fn examine(task: ProgramSweep<'_>, builds: &[usize], name: &str, cancel: &Ca
     let mut unknown = String::new();
     for ((&build, plan), copy) in builds.iter().zip(plans).zip(copies) {
         let plan = required(plan)?;
-        let code = Code::read(&*required(copy)?, &plan, &session.binaries(build), &session.shell.workshop)?;
+        let code = Code::read(
+            &*required(copy)?,
+            &plan,
+            &session.binaries(build),
+            &session.shell.workshop,
+        )?;
         if code.is_stripped() {
             return Err(Error::failed(Stripped));
         }
@@ -42,18 +55,36 @@ pub fn examine(task: ProgramSweep<'_>, builds: &[usize], name: &str, cancel: &Ca
     }
 }
 
-fn examined(code: &Code, functions: &[Arc<Definition>], exempt: &Exemptions, with_hosts: bool) -> Vec<Examined> {
-    let named = |names: &Vec<String>| Vec::from_iter(names.iter().flat_map(|name| code.functions_named(name)));
-    let exempt = Vec::from_iter(exempt.iter().map(|(protection, names)| (*protection, named(names))));
+fn examined(
+    code: &Code,
+    functions: &[Arc<Definition>],
+    exempt: &Exemptions,
+    with_hosts: bool,
+) -> Vec<Examined> {
+    let named = |names: &Vec<String>| {
+        Vec::from_iter(names.iter().flat_map(|name| code.functions_named(name)))
+    };
+    let exempt =
+        Vec::from_iter(exempt.iter().map(|(protection, names)| (*protection, named(names))));
     let one = |function: &Arc<Definition>| {
-        let bodies = Vec::from_iter(code.bodies(function).filter(|body| !body.is_part).map(|body| testimony(code, body)));
+        let bodies = Vec::from_iter(
+            code.bodies(function).filter(|body| !body.is_part).map(|body| testimony(code, body)),
+        );
         let hosts = code.hosts(function).take_while(|_| with_hosts);
         Examined {
             name: code.name(function),
             origin: function.origin.clone(),
-            hosts: if bodies.is_empty() { hosts.map(|host| testimony(code, host)).collect() } else { Vec::new() },
+            hosts: if bodies.is_empty() {
+                hosts.map(|host| testimony(code, host)).collect()
+            } else {
+                Vec::new()
+            },
             bodies,
-            exempt_from: exempt.iter().filter(|(_, all)| all.contains(function)).map(|(protection, _)| *protection).collect(),
+            exempt_from: exempt
+                .iter()
+                .filter(|(_, all)| all.contains(function))
+                .map(|(protection, _)| *protection)
+                .collect(),
         }
     };
     functions.iter().map(one).collect()
@@ -61,7 +92,9 @@ fn examined(code: &Code, functions: &[Arc<Definition>], exempt: &Exemptions, wit
 
 fn testimony(code: &Code, body: &Body) -> Testimony {
     let noted = code.noted(body);
-    let cold = code.bodies(body.definition()).filter(|part| part.is_part && Arc::ptr_eq(&part.described, &body.described));
+    let cold = code
+        .bodies(body.definition())
+        .filter(|part| part.is_part && Arc::ptr_eq(&part.described, &body.described));
     let summary = &body.summary;
     Testimony {
         symbol: body.symbol.clone(),

@@ -68,6 +68,7 @@ pub fn relro<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<Level> {
 
 /// Whether some flags leave link-time optimisation on.
 pub fn has_lto<'a>(flags: impl IntoIterator<Item = &'a str>) -> bool {
-    let last = flags.into_iter().filter(|flag| flag.starts_with("-flto") || *flag == "-fno-lto").last();
+    let last =
+        flags.into_iter().filter(|flag| flag.starts_with("-flto") || *flag == "-fno-lto").last();
     last.is_some_and(|flag| flag != "-fno-lto")
 }

@@ -5,7 +5,7 @@ use super::decode;
 use super::marks::{self, Marks};
 use super::protection::Listing;
 use super::signs::Reading;
-use super::stack::{self, Stack, Use};
+use super::stack::{self, Access, Stack, Use};
 use super::view;
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 use model::jobs::audit::AuditedFunction;
@@ -34,6 +34,8 @@ pub struct Summary {
     pub returns: bool,
     /// The places in its frame whose addresses it takes, from its caller's stack pointer.
     pub addressed: Vec<i64>,
+    /// Where its stack pointer stands between prologue and epilogue, from the same place.
+    pub stack_pointer: i64,
 }
 
 pub struct Call {
@@ -76,26 +78,62 @@ impl Disassembly {
     pub fn summary(&self, callees: &Callees<'_>, canary: bool) -> Summary {
         let stack = self.stack();
         let reading = Reading::new(&self.instructions, &stack, callees);
-        let flows = || self.instructions.iter().zip(&reading.callees).map(|(one, callee)| (one, one.flow_control(), callee.map(str::to_owned)));
+        let flows = || {
+            self.instructions
+                .iter()
+                .zip(&reading.callees)
+                .map(|(one, callee)| (one, one.flow_control(), callee.map(str::to_owned)))
+        };
         let is_call = |flow| matches!(flow, FlowControl::Call | FlowControl::IndirectCall);
-        let tail_calls = Vec::from_iter(flows().filter_map(|(_, flow, callee)| callee.filter(|name| !is_call(flow) && !name.contains(".cold"))));
+        let tail_calls = Vec::from_iter(flows().filter_map(|(_, flow, callee)| {
+            callee.filter(|name| !is_call(flow) && !name.contains(".cold"))
+        }));
+        let signs = reading.signs(canary);
+        let addressed =
+            stack.accesses.iter().filter(|access| access.how == Use::Address && access.at < 0);
+        let stack_pointer = self.usual_stack_pointer(&stack);
+        // Without a frame pointer, that register may hold a local's address like any other.
+        let keeps_it = !signs.frame_pointer && Marks::of(&self.instructions, false).frame_pointer;
         Summary {
-            signs: reading.signs(canary),
+            signs,
             frame: stack.bytes,
             is_frame_fixed: stack.is_fixed(),
             shape: reading.shape(),
-            calls: flows().filter(|(_, flow, _)| is_call(*flow)).map(|(call, _, callee)| Call { returns_to: call.next_ip(), callee }).collect(),
-            returns: !tail_calls.is_empty() || flows().any(|(_, flow, _)| flow == FlowControl::Return),
+            calls: flows()
+                .filter(|(_, flow, _)| is_call(*flow))
+                .map(|(call, _, callee)| Call { returns_to: call.next_ip(), callee })
+                .collect(),
+            returns: !tail_calls.is_empty()
+                || flows().any(|(_, flow, _)| flow == FlowControl::Return),
             tail_calls,
-            addressed: stack.accesses.iter().filter(|access| access.how == Use::Address && access.at < 0).map(|access| access.at).collect(),
+            addressed: addressed
+                .map(|access| access.at)
+                .chain(keeps_it.then_some(stack_pointer))
+                .collect(),
+            stack_pointer,
         }
+    }
+
+    /// Pushing a call's arguments lowers it for a moment, so the frame's size does not tell.
+    fn usual_stack_pointer(&self, stack: &Stack) -> i64 {
+        let base = |access: &Access| {
+            let instruction = &self.instructions[access.instruction];
+            stack::is_sp(instruction.memory_base())
+                .then(|| access.at - i64::from(instruction.memory_displacement32() as i32))
+        };
+        let mut all = Vec::from_iter(stack.accesses.iter().filter_map(base));
+        all.sort_unstable();
+        all.chunk_by(|a, b| a == b)
+            .max_by_key(|alike| alike.len())
+            .map_or(-(stack.bytes.0 as i64), |alike| alike[0])
     }
 
     /// Its assembly in a linked file, with the instructions of protections marked.
     pub fn listing(&self, callees: &Callees<'_>) -> Vec<Line> {
         let stack = self.stack();
         let reading = Reading::new(&self.instructions, &stack, callees);
-        let listing = Listing { instructions: &self.instructions, symbols: reading.callees.clone() };
+        let listing =
+            Listing { instructions: &self.instructions, symbols: reading.callees.clone() };
         let mut protection = listing.protection(&stack.probe_instructions);
         protection.marks = reading.marks().into_iter().chain(protection.marks).collect();
         view::assembly(&listing, &protection)

@@ -86,21 +86,34 @@ pub fn is_bulk_store(instruction: &Instruction) -> bool {
 /// Whether a value is zero, or made of a byte with which GCC or Clang fill locals.
 pub fn is_filler(value: i64) -> bool {
     let bytes = value.to_le_bytes();
-    value == 0 || [0xfe, 0xaa].contains(&bytes[0]) && bytes.iter().all(|byte| [bytes[0], 0, 0xff].contains(byte))
+    value == 0
+        || [0xfe, 0xaa].contains(&bytes[0])
+            && bytes.iter().all(|byte| [bytes[0], 0, 0xff].contains(byte))
 }
 
 pub fn is_padding(instruction: &Instruction) -> bool {
     instruction.mnemonic() == Mnemonic::Nop
-        || instruction.mnemonic() == Mnemonic::Xchg && instruction.op0_register() == instruction.op1_register()
+        || instruction.mnemonic() == Mnemonic::Xchg
+            && instruction.op0_register() == instruction.op1_register()
 }
 
 pub fn stores_thread_local(instruction: &Instruction) -> bool {
-    instruction.mnemonic() == Mnemonic::Mov && instruction.op0_kind() == OpKind::Memory && instruction.segment_prefix() == Register::FS
+    instruction.mnemonic() == Mnemonic::Mov
+        && instruction.op0_kind() == OpKind::Memory
+        && instruction.segment_prefix() == Register::FS
 }
 
 pub fn clears_register(instruction: &Instruction) -> bool {
-    matches!(instruction.mnemonic(), Mnemonic::Xor | Mnemonic::Pxor | Mnemonic::Xorps | Mnemonic::Vpxor | Mnemonic::Vxorps)
-        && instruction.op0_kind() == OpKind::Register
+    matches!(
+        instruction.mnemonic(),
+        Mnemonic::Xor
+            | Mnemonic::Pxor
+            | Mnemonic::Xorps
+            | Mnemonic::Xorpd
+            | Mnemonic::Vxorpd
+            | Mnemonic::Vpxor
+            | Mnemonic::Vxorps
+    ) && instruction.op0_kind() == OpKind::Register
         && instruction.op0_register() == instruction.op1_register()
 }
 

@@ -31,7 +31,10 @@ impl<'a> Listing<'a> {
     pub fn of(function: &'a Function<'a>, instructions: &'a [Instruction]) -> Self {
         let symbol = |instruction: &Instruction| {
             let within = instruction.ip()..instruction.next_ip();
-            let reference = function.references.iter().find(|reference| within.contains(&reference.field.start));
+            let reference = function
+                .references
+                .iter()
+                .find(|reference| within.contains(&reference.field.start));
             reference.map(|reference| &*reference.name)
         };
         Self { instructions, symbols: instructions.iter().map(symbol).collect() }

@@ -2,9 +2,9 @@
 
 use crate::x86::callees::Callees;
 use crate::x86::marks::{self, is_filler};
-use crate::x86::stack::{Access, Stack, Use};
+use crate::x86::stack::{Access, Stack, Use, is_sp};
 use crate::x86::toolchain::RETPOLINES;
-use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind};
+use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 use model::jobs::explain::Mark;
 use model::jobs::signs::Signs;
 use std::collections::BTreeMap;
@@ -37,23 +37,30 @@ impl<'a> Reading<'a> {
 
     pub fn signs(&self, canary: bool) -> Signs {
         let fills = self.fills();
-        let calls = |test: fn(&str) -> bool| self.callees.iter().flatten().filter(|name| test(name)).count() as u64;
+        let calls = |test: fn(&str) -> bool| {
+            self.callees.iter().flatten().filter(|name| test(name)).count() as u64
+        };
         let is_fixed = self.stack.is_fixed();
-        let plain = marks::Marks::of(self.instructions, false);
         Signs {
             canary,
             probes: self.stack.probes.into(),
-            probes_at_run_time: !is_fixed && self.stack.probe_instructions.len() > self.stack.probes.min(1) as usize,
+            probes_at_run_time: !is_fixed
+                && self.stack.probe_instructions.len() > self.stack.probes.min(1) as usize,
             zeroed_bytes: fills.values().flatten().sum(),
             zeroes_at_run_time: fills.values().any(Option::is_none),
             fortified_calls: calls(is_checked_routine),
             checks: self.failures().count() as u64,
             cleared_registers: self.cleared_before_returns(),
             retpolines: calls(|name| RETPOLINES.iter().any(|start| name.starts_with(start))),
-            frame_pointer: plain.frame_pointer && self.instructions.iter().take(3).any(|i| i.mnemonic() == Mnemonic::Push),
-            landing_pad: plain.landing_pad,
+            frame_pointer: self.sets_a_frame_pointer(),
+            landing_pad: self.instructions.first().is_some_and(marks::is_landing_pad),
             // Its pointer is the only thread-local variable that such a function both loads and stores twice.
-            separate_stack: self.instructions.iter().filter(|i| marks::stores_thread_local(i)).count() >= 2,
+            separate_stack: self
+                .instructions
+                .iter()
+                .filter(|i| marks::stores_thread_local(i))
+                .count()
+                >= 2,
         }
     }
 
@@ -63,16 +70,20 @@ impl<'a> Reading<'a> {
         let fails_at = |address: u64| {
             let landing = self.instructions.binary_search_by_key(&address, Instruction::ip);
             landing.is_ok_and(|landing| {
-                let end = (landing..self.instructions.len()).find(|&index| self.instructions[index].flow_control() != FlowControl::Next);
+                let end = (landing..self.instructions.len())
+                    .find(|&index| self.instructions[index].flow_control() != FlowControl::Next);
                 end.is_some_and(|end| failures.contains(&end))
             })
         };
         let tests = self.instructions.iter().enumerate().filter(|(_, branch)| {
-            branch.flow_control() == FlowControl::ConditionalBranch && (fails_at(branch.near_branch_target()) || fails_at(branch.next_ip()))
+            branch.flow_control() == FlowControl::ConditionalBranch
+                && (fails_at(branch.near_branch_target()) || fails_at(branch.next_ip()))
         });
         let checks = Vec::from_iter(tests.map(|(index, _)| index));
-        let fortified = (0..self.callees.len()).filter(|&index| self.callees[index].is_some_and(is_checked_routine));
-        let mut all = BTreeMap::from_iter(self.fills().into_keys().map(|index| (index, Mark::Zeroing)));
+        let fortified = (0..self.callees.len())
+            .filter(|&index| self.callees[index].is_some_and(is_checked_routine));
+        let mut all =
+            BTreeMap::from_iter(self.fills().into_keys().map(|index| (index, Mark::Zeroing)));
         all.extend(fortified.map(|index| (index, Mark::Fortify)));
         all.extend(checks.into_iter().chain(failures).map(|index| (index, Mark::Check)));
         all
@@ -81,7 +92,8 @@ impl<'a> Reading<'a> {
     fn failures(&self) -> impl Iterator<Item = usize> {
         (0..self.instructions.len()).filter(|&index| {
             matches!(self.instructions[index].mnemonic(), Mnemonic::Ud1 | Mnemonic::Ud2)
-                || self.callees[index].is_some_and(|name| REPORTERS.iter().any(|start| name.starts_with(start)))
+                || self.callees[index]
+                    .is_some_and(|name| REPORTERS.iter().any(|start| name.starts_with(start)))
         })
     }
 
@@ -89,14 +101,16 @@ impl<'a> Reading<'a> {
     fn fills(&self) -> BTreeMap<usize, Option<u64>> {
         let in_bulk = self.stack.bulk_writes.iter().filter(|write| {
             is_filler(write.value)
-                && (self.instructions[write.instruction].has_rep_prefix() || self.callees[write.instruction] == Some("memset"))
+                && (self.instructions[write.instruction].has_rep_prefix()
+                    || self.callees[write.instruction] == Some("memset"))
         });
         let is_fill = |access: &&Access| {
             let store = &self.instructions[access.instruction];
             access.how != Use::Saved
                 && store.op0_kind() == OpKind::Memory
                 && !self.stack.probe_instructions.contains(&access.instruction)
-                && (access.stored.is_some_and(is_filler) || self.stores_a_constant_vector(access.instruction))
+                && (access.stored.is_some_and(is_filler)
+                    || self.stores_a_constant_vector(access.instruction))
         };
         let single = self.stack.accesses.iter().filter(is_fill);
         let single = single.map(|access| (access.instruction, Some(access.bytes as u64)));
@@ -106,28 +120,63 @@ impl<'a> Reading<'a> {
     /// Zero is made in the register, and a pattern is loaded from among the constants.
     fn stores_a_constant_vector(&self, index: usize) -> bool {
         let source = self.instructions[index].op1_register();
-        let writes_it = |before: &&Instruction| before.op0_register().full_register() == source.full_register();
+        let writes_it =
+            |before: &&Instruction| before.op0_register().full_register() == source.full_register();
         source.is_vector_register()
-            && self.instructions[..index].iter().rev().take(500).find(writes_it).is_some_and(|writer| {
-                marks::clears_register(writer) || writer.is_ip_rel_memory_operand() && writer.memory_size().size() >= 16
-            })
+            && self.instructions[..index].iter().rev().take(500).find(writes_it).is_some_and(
+                |writer| {
+                    marks::clears_register(writer)
+                        || writer.is_ip_rel_memory_operand() && writer.memory_size().size() >= 16
+                },
+            )
+    }
+
+    /// The register must get the stack pointer just as that is after the register was saved.
+    fn sets_a_frame_pointer(&self) -> bool {
+        let touches_the_stack = |i: &&Instruction| {
+            i.is_stack_instruction() || is_sp(i.op0_register()) || is_sp(i.op1_register())
+        };
+        let steps = Vec::from_iter(self.instructions.iter().filter(touches_the_stack));
+        steps.windows(2).any(|two| {
+            two.iter().all(|i| i.op0_register().full_register() == Register::RBP)
+                && [two[0].mnemonic(), two[1].mnemonic()] == [Mnemonic::Push, Mnemonic::Mov]
+        })
     }
 
     fn cleared_before_returns(&self) -> u64 {
-        let returns = self.instructions.iter().enumerate().filter(|(_, i)| i.flow_control() == FlowControl::Return);
-        let cleared = |(index, _)| self.instructions[..index].iter().rev().take_while(|i| marks::clears_register(i)).count();
+        let returns = self
+            .instructions
+            .iter()
+            .enumerate()
+            .filter(|(_, i)| i.flow_control() == FlowControl::Return);
+        let cleared = |(index, _)| {
+            self.instructions[..index]
+                .iter()
+                .rev()
+                .take_while(|i| marks::clears_register(i))
+                .count()
+        };
         returns.map(cleared).max().unwrap_or(0) as u64
     }
 
     /// Equal for two functions whose instructions differ only in addresses and padding.
     pub fn shape(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        let unless_address = |number: u64| Some(number).filter(|number| !(FIRST_ADDRESS..1 << 28).contains(number));
-        for (one, callee) in self.instructions.iter().zip(&self.callees).filter(|(one, _)| !marks::is_padding(one)) {
+        let unless_address =
+            |number: u64| Some(number).filter(|number| !(FIRST_ADDRESS..1 << 28).contains(number));
+        for (one, callee) in
+            self.instructions.iter().zip(&self.callees).filter(|(one, _)| !marks::is_padding(one))
+        {
             let operands = 0..one.op_count();
-            let displacement = unless_address(one.memory_displacement64()).filter(|_| one.op_kinds().any(|kind| kind == OpKind::Memory) && !one.is_ip_rel_memory_operand());
-            (one.mnemonic(), one.memory_base(), one.memory_index(), displacement, callee).hash(&mut hasher);
-            operands.for_each(|operand| (one.op_register(operand), one.try_immediate(operand).ok().and_then(unless_address)).hash(&mut hasher));
+            let displacement = unless_address(one.memory_displacement64()).filter(|_| {
+                one.op_kinds().any(|kind| kind == OpKind::Memory) && !one.is_ip_rel_memory_operand()
+            });
+            (one.mnemonic(), one.memory_base(), one.memory_index(), displacement, callee)
+                .hash(&mut hasher);
+            operands.for_each(|operand| {
+                (one.op_register(operand), one.try_immediate(operand).ok().and_then(unless_address))
+                    .hash(&mut hasher)
+            });
         }
         hasher.finish()
     }

@@ -357,8 +357,12 @@ impl Tracer<'_> {
             (Mnemonic::Mov, _, value) => registers.set(first, value),
             (Mnemonic::Lea, ..) => registers.set(first, self.address(instruction, &before)),
             (Mnemonic::Add, a, b) => registers.set(first, a.plus(b)),
-            (Mnemonic::Sub, Address(a), Address(b)) => registers.set(first, Constant(a.wrapping_sub(b))),
-            (Mnemonic::Shr, Constant(a @ 0..), Constant(by @ 0..64)) => registers.set(first, Constant(a >> by)),
+            (Mnemonic::Sub, Address(a), Address(b)) => {
+                registers.set(first, Constant(a.wrapping_sub(b)))
+            }
+            (Mnemonic::Shr, Constant(a @ 0..), Constant(by @ 0..64)) => {
+                registers.set(first, Constant(a >> by))
+            }
             (Mnemonic::Sub, a, b) => registers.set(first, a.plus(b.times(-1))),
             (Mnemonic::Xor, ..) if first == instruction.op1_register() => {
                 registers.set(first, Constant(0))
@@ -439,7 +443,9 @@ impl Tracer<'_> {
         let instruction = &self.instructions[index];
         let (value, count, width) = match instruction.flow_control() {
             FlowControl::Call | FlowControl::IndirectCall => (Register::RSI, Register::RDX, 1),
-            _ if crate::x86::marks::is_bulk_store(instruction) => (Register::RAX, Register::RCX, instruction.memory_size().size() as u64),
+            _ if crate::x86::marks::is_bulk_store(instruction) => {
+                (Register::RAX, Register::RCX, instruction.memory_size().size() as u64)
+            }
             _ => return,
         };
         let bytes = match registers.get(count) {
@@ -448,7 +454,9 @@ impl Tracer<'_> {
         };
         // What lies in a part of the frame that is sized at run time has no known address.
         let may_be_there = registers.sp() == Unknown && bytes.is_none();
-        if let Constant(value) = registers.get(value) && (may_be_there || matches!(registers.get(Register::RDI), Address(_))) {
+        if let Constant(value) = registers.get(value)
+            && (may_be_there || matches!(registers.get(Register::RDI), Address(_)))
+        {
             self.stack.bulk_writes.push(BulkWrite { instruction: index, value, bytes });
         }
     }

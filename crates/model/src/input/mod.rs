@@ -4,4 +4,4 @@ pub mod document;
 mod error;
 pub(crate) mod fields;
 
-pub use error::{InputError, line_at, text, nearest, unknown};
+pub use error::{InputError, line_at, nearest, text, unknown};

@@ -27,7 +27,12 @@ pub struct Signs {
 }
 
 impl Signs {
-    fn combine(self, other: Self, flag: fn(bool, bool) -> bool, number: fn(u64, u64) -> u64) -> Self {
+    fn combine(
+        self,
+        other: Self,
+        flag: fn(bool, bool) -> bool,
+        number: fn(u64, u64) -> u64,
+    ) -> Self {
         Self {
             canary: flag(self.canary, other.canary),
             probes: number(self.probes, other.probes),
@@ -53,7 +58,8 @@ impl Signs {
     /// also clears memory and registers, and a little more or less of that is no protection.
     pub fn of_those(self, is_on: impl Fn(Protection) -> bool) -> Self {
         let zeroes = is_on(Protection::ZeroInit);
-        let checks = Protection::all().any(|protection| protection.is_a_check() && is_on(protection));
+        let checks =
+            Protection::all().any(|protection| protection.is_a_check() && is_on(protection));
         Self {
             zeroed_bytes: self.zeroed_bytes * u64::from(zeroes),
             zeroes_at_run_time: self.zeroes_at_run_time && zeroes,
@@ -114,7 +120,9 @@ impl Add for Signs {
 }
 
 /// Where something is defined. Both are null without debug information.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
+)]
 #[serde(default)]
 pub struct Origin {
     /// From the top of the source, or absolute if it lies outside.

@@ -28,9 +28,14 @@ impl TrimRequest {
         let budget = |field: &Field<'_>| {
             let typed = field.text().map(|text| Data::Text(text.replace('%', "")).into());
             let pct = typed.as_ref().map_or(field.number(), |typed| field.holding(typed).number());
-            pct.ok().filter(|pct| *pct >= 0.0).ok_or_else(|| field.expected("a percentage of 0 or more"))
+            pct.ok()
+                .filter(|pct| *pct >= 0.0)
+                .ok_or_else(|| field.expected("a percentage of 0 or more"))
         };
-        Ok(Self { picked: VariantRequest::read(root, &["budget"])?, budget: required(root, "budget", budget)? })
+        Ok(Self {
+            picked: VariantRequest::read(root, &["budget"])?,
+            budget: required(root, "budget", budget)?,
+        })
     }
 }
 
@@ -85,13 +90,20 @@ pub struct Trim {
 impl Trim {
     /// `None` if there is nothing to commit, or no attribute among it.
     pub fn patch(&self) -> Option<&[u8]> {
-        Some(self.given_up.patch.bytes()).filter(|patch| self.outcome == TrimOutcome::Trimmed && !patch.is_empty())
+        Some(self.given_up.patch.bytes())
+            .filter(|patch| self.outcome == TrimOutcome::Trimmed && !patch.is_empty())
     }
 
     /// The table of a spec that defines the trimmed profile.
     pub fn profile_toml(&self) -> String {
-        let lists = self.exempt.iter().map(|(protection, names)| format!("exempt.{protection} = {}\n", toml::Value::from(names.clone())));
-        format!("[profile.trimmed]\nextends = {}\n{}", toml::Value::from(&*self.profile), String::from_iter(lists))
+        let lists = self.exempt.iter().map(|(protection, names)| {
+            format!("exempt.{protection} = {}\n", toml::Value::from(names.clone()))
+        });
+        format!(
+            "[profile.trimmed]\nextends = {}\n{}",
+            toml::Value::from(&*self.profile),
+            String::from_iter(lists)
+        )
     }
 }
 

@@ -7,13 +7,13 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use model::jobs::trim::Trim;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{AppendHeaders, Html, IntoResponse, Response};
 use engine::Results;
 use engine::sweep::read::Detail;
 use futures_util::{StreamExt, TryStreamExt, future, stream};
 use model::jobs::sweep::Summary;
+use model::jobs::trim::Trim;
 use model::sweep::comparison::Comparison;
 use model::sweep::filter::Filter;
 use model::sweep::row::Row;
@@ -128,11 +128,21 @@ pub async fn report(State(app): State<App>, Path(id): Path<String>) -> Result<Re
     get, path = "/jobs/{id}/report.md", params(("id" = String, Path)),
     responses((status = 200, body = String, content_type = "text/markdown", description = "The result"), (status = 409, description = "The job has no result yet"))
 )]
-pub async fn report_markdown(State(app): State<App>, Path(id): Path<String>) -> Result<Response, Problem> {
+pub async fn report_markdown(
+    State(app): State<App>,
+    Path(id): Path<String>,
+) -> Result<Response, Problem> {
     let job = app.engine.job(&id).await?;
     let text = app.engine.finished_product(&job).await?.text(&job, Format::Markdown, true).await;
-    let elsewhere = || Problem::field(StatusCode::NOT_FOUND, "id", format!("a sweep's Markdown is at /sweeps/{id}/results.md"));
-    Ok(([(CONTENT_TYPE, "text/markdown; charset=utf-8")], text.ok_or_else(elsewhere)?).into_response())
+    let elsewhere = || {
+        Problem::field(
+            StatusCode::NOT_FOUND,
+            "id",
+            format!("a sweep's Markdown is at /sweeps/{id}/results.md"),
+        )
+    };
+    Ok(([(CONTENT_TYPE, "text/markdown; charset=utf-8")], text.ok_or_else(elsewhere)?)
+        .into_response())
 }
 
 /// Gives the attributes that a trim found, as a patch for the top of the source.
@@ -143,10 +153,17 @@ pub async fn report_markdown(State(app): State<App>, Path(id): Path<String>) -> 
 pub async fn patch(State(app): State<App>, Path(id): Path<String>) -> Result<Response, Problem> {
     let job = app.engine.job(&id).await?;
     let product = app.engine.finished_product(&job).await?;
-    let missing = || Problem::field(StatusCode::NOT_FOUND, "id", "only a trim that found attributes to add has a patch".to_owned());
+    let missing = || {
+        Problem::field(
+            StatusCode::NOT_FOUND,
+            "id",
+            "only a trim that found attributes to add has a patch".to_owned(),
+        )
+    };
     let patch = product.downcast().and_then(Trim::patch).ok_or_else(missing)?.to_vec();
     let saved = format!("attachment; filename=\"trim-{}.patch\"", job.id);
-    Ok(([(CONTENT_TYPE, "text/x-diff".to_owned()), (CONTENT_DISPOSITION, saved)], patch).into_response())
+    Ok(([(CONTENT_TYPE, "text/x-diff".to_owned()), (CONTENT_DISPOSITION, saved)], patch)
+        .into_response())
 }
 
 /// Gives one row with its C, its commands and its time in each layout.

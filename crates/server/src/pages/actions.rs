@@ -4,11 +4,11 @@ use super::link;
 use crate::app::App;
 use crate::problem::Problem;
 use axum::body::Bytes;
-use model::input::document::Document;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::Redirect;
 use engine::jobs::JobKind;
+use model::input::document::Document;
 use model::jobs::study::StudyRequest;
 use model::sweep::filter::Filter;
 use model::sweep::preset::Preset;
@@ -59,7 +59,9 @@ pub async fn explain(State(app): State<App>, Path((id, variant)): Path<(String, 
 /// Starts a `trim` or a `why` from a form on the page of a program's variant.
 pub async fn look_into(State(app): State<App>, Path(id): Path<String>, body: Bytes) -> Done {
     let fields = Vec::from_iter(form_urlencoded::parse(&body));
-    let request = Document::of_fields(fields.iter().map(|(key, text)| (&**key, text.trim())).chain([("sweep", &*id)]));
+    let request = Document::of_fields(
+        fields.iter().map(|(key, text)| (&**key, text.trim())).chain([("sweep", &*id)]),
+    );
     app.engine.admit(None).await?;
     let job = app.prepare(move |preparation| preparation.prepare(&request)).await?;
     Ok(Redirect::to(&link(&app.engine.enqueue(&job, None).await?)))

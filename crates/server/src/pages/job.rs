@@ -57,7 +57,11 @@ pub async fn page(
     let page = JobPage {
         job: &job,
         status: Status { job: &job, may_change },
-        has_patch: product.as_ref().and_then(|product| product.downcast()).and_then(Trim::patch).is_some(),
+        has_patch: product
+            .as_ref()
+            .and_then(|product| product.downcast())
+            .and_then(Trim::patch)
+            .is_some(),
         result: match product {
             Some(product) => product.part().await?,
             None => None,

@@ -11,7 +11,7 @@ use model::input::InputError;
 use model::input::document::Field;
 use model::jobs::Job;
 use model::jobs::attribution::Attribution;
-use model::jobs::explain::{ExplainInput, VariantRequest, Explanation};
+use model::jobs::explain::{ExplainInput, Explanation, VariantRequest};
 use model::subject::param::describe;
 
 impl JobKind for ExplainInput {
@@ -40,7 +40,10 @@ impl JobKind for ExplainInput {
 
     fn expected_seconds(&self) -> f64 {
         let spec = &self.sweep.spec;
-        15.0 + spec.program.as_ref().map_or(0.0, |_| self.seconds.unwrap_or(program::usual_seconds(spec)))
+        15.0 + spec
+            .program
+            .as_ref()
+            .map_or(0.0, |_| self.seconds.unwrap_or(program::usual_seconds(spec)))
     }
 
     fn needs(&self) -> Needs {

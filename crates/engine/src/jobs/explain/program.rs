@@ -52,26 +52,45 @@ pub fn explain(input: ExplainInput, run: &Run) -> Result<()> {
     let (point, build) = sweep.locate(row.number().expect("a stored row has a number"));
     let benchmark = sweep.survey.as_ref().expect("it has rows").figures[point as usize].benchmark;
     let program = ProgramSweep { sweep: &sweep, owner: &sweep_id, database: run.engine.database() };
-    let order = Order { build, benchmarks: &[benchmark], seconds: seconds.unwrap_or(usual_seconds(&sweep.spec)) };
-    let Profiled { pair, sampled, notes } = sample::sample(program, &order, &run.cancel, &run.reporter.of_lab(|part| SAMPLING * part))?;
+    let order = Order {
+        build,
+        benchmarks: &[benchmark],
+        seconds: seconds.unwrap_or(usual_seconds(&sweep.spec)),
+    };
+    let Profiled { pair, sampled, notes } =
+        sample::sample(program, &order, &run.cancel, &run.reporter.of_lab(|part| SAMPLING * part))?;
 
     let compared = pair.functions();
     let calls = sampled[0].calls.as_deref();
     let shares = attribution::shares(&compared, &sampled[0]);
     // A time that a benchmark reports may be that of one step of its run.
-    let run_ns = row.program.as_ref().and_then(|fields| fields.cpu_ns).unwrap_or_default() / (1.0 + shares.total.value / 100.0);
+    let run_ns = row.program.as_ref().and_then(|fields| fields.cpu_ns).unwrap_or_default()
+        / (1.0 + shares.total.value / 100.0);
     let cost = |(place, &(index, share)): (usize, &(usize, _))| {
-        let mut cost = attribution::function_cost(&compared[index], share, calls.map(|calls| calls[index]), run_ns);
-        cost.measured.iter_mut().filter(|_| place < LISTED).for_each(|measured| measured.listings = Some(pair.listings(index)));
+        let mut cost = attribution::function_cost(
+            &compared[index],
+            share,
+            calls.map(|calls| calls[index]),
+            run_ns,
+        );
+        cost.measured
+            .iter_mut()
+            .filter(|_| place < LISTED)
+            .for_each(|measured| measured.listings = Some(pair.listings(index)));
         cost
     };
     let functions = Vec::from_iter(shares.functions.iter().enumerate().map(cost));
 
     let mut children = Children::new(run);
     children.done = SAMPLING;
-    let leaves = children.measure(leaf_sweep(&sweep, (build, benchmark), &row, &compared), 1.0 - SAMPLING)?;
+    let leaves = children
+        .measure(leaf_sweep(&sweep, (build, benchmark), &row, &compared), 1.0 - SAMPLING)?;
     let filter = Filter { profiles: vec![row.profile.clone()], ..Filter::default() };
-    let reports = sweep.spec.program.as_ref().is_some_and(|program| program.benchmark[benchmark].read.is_some());
+    let reports = sweep
+        .spec
+        .program
+        .as_ref()
+        .is_some_and(|program| program.benchmark[benchmark].read.is_some());
     let notes = notes.into_iter().chain(caveats(&row, shares.total, reports));
     let found = Attribution {
         conclusion: attribution::conclusion(&row.profile, &functions, shares.total),
@@ -97,9 +116,15 @@ fn caveats(row: &Row, total: Interval, reports: bool) -> Option<String> {
     let waits = fields.cpu_ns.zip(fields.wall_ns).is_some_and(|(cpu, wall)| cpu < BUSY * wall);
     let swept = row.pct()?;
     let text = match () {
-        _ if reports => "The samples are those of a whole run, and not of this figure alone. If the benchmark runs for a fixed time, its total cannot grow: the functions that pay still stand out, and the others seem to gain.",
-        _ if waits => "The benchmark spends much of its time waiting. These are shares of its CPU time, and so larger than those of its whole time.",
-        _ if total.high < swept.low || total.low > swept.high => "The total differs from the sweep's. Stopping a program thousands of times a second disturbs it a little, so quote the sweep for the cost, and this for where it arises.",
+        _ if reports => {
+            "The samples are those of a whole run, and not of this figure alone. If the benchmark runs for a fixed time, its total cannot grow: the functions that pay still stand out, and the others seem to gain."
+        }
+        _ if waits => {
+            "The benchmark spends much of its time waiting. These are shares of its CPU time, and so larger than those of its whole time."
+        }
+        _ if total.high < swept.low || total.low > swept.high => {
+            "The total differs from the sweep's. Stopping a program thousands of times a second disturbs it a little, so quote the sweep for the cost, and this for where it arises."
+        }
         _ => return None,
     };
     Some(text.to_owned())
@@ -107,7 +132,9 @@ fn caveats(row: &Row, total: Interval, reports: bool) -> Option<String> {
 
 fn curve(leaves: &[Row]) -> Vec<CallCost> {
     let cost = |row: &Row| {
-        let ns = row.difference().or((row.verdict == Some(Verdict::SameCode)).then_some(Interval::around(0.0, 0.0)))?;
+        let ns = row
+            .difference()
+            .or((row.verdict == Some(Verdict::SameCode)).then_some(Interval::around(0.0, 0.0)))?;
         Some(CallCost { frame_bytes: row.baseline_frame_bytes?, ns })
     };
     let mut curve = Vec::from_iter(leaves.iter().filter_map(cost));
@@ -116,9 +143,20 @@ fn curve(leaves: &[Row]) -> Vec<CallCost> {
 }
 
 /// The sweep that gives the cost of a bare call over the program's range of frames, to set those beside.
-fn leaf_sweep(sweep: &Sweep, (build, benchmark): (usize, usize), row: &Row, functions: &[ComparedFunction]) -> Spec {
-    let largest = functions.iter().filter_map(|function| function.frame_bytes).max().map_or(0, |bytes| bytes.0).clamp(8192, model::limits::FRAME.0 / 2);
-    let is_optimised = sweep.survey.as_ref().is_some_and(|survey| survey.cells[build][benchmark].is_optimised);
+fn leaf_sweep(
+    sweep: &Sweep,
+    (build, benchmark): (usize, usize),
+    row: &Row,
+    functions: &[ComparedFunction],
+) -> Spec {
+    let largest = functions
+        .iter()
+        .filter_map(|function| function.frame_bytes)
+        .max()
+        .map_or(0, |bytes| bytes.0)
+        .clamp(8192, model::limits::FRAME.0 / 2);
+    let is_optimised =
+        sweep.survey.as_ref().is_some_and(|survey| survey.cells[build][benchmark].is_optimised);
     let level = |opt: Opt| match opt {
         Opt::Own if is_optimised => Opt::O2,
         Opt::Own => Opt::O0,
@@ -142,7 +180,10 @@ fn leaf_sweep(sweep: &Sweep, (build, benchmark): (usize, usize), row: &Row, func
         own.opt = own.opt.map(level);
         own.exempt.clear();
     }
-    spec.params.insert("n".to_owned(), Values::Scaled { from: 8, to: (largest * 3 / 2) as i64, factor: 1.5 });
+    spec.params.insert(
+        "n".to_owned(),
+        Values::Scaled { from: 8, to: (largest * 3 / 2) as i64, factor: 1.5 },
+    );
     spec.params.insert("type".to_owned(), Values::List(vec![Value::Text("char".to_owned())]));
     spec
 }

@@ -59,18 +59,30 @@ impl Engine {
     pub(crate) async fn one_build(&self, id: &str, filter: Filter) -> Result<OneBuild> {
         let (job, sweep, rows) = self.picked_rows(id, filter).await?;
         let Some(survey) = &sweep.survey else {
-            return Err(InputError::field("sweep", "only a program has functions to exempt, and this sweep is of a generator").into());
+            return Err(InputError::field(
+                "sweep",
+                "only a program has functions to exempt, and this sweep is of a generator",
+            )
+            .into());
         };
-        let places = Vec::from_iter(rows.iter().filter_map(Row::number).map(|number| sweep.locate(number)));
+        let places =
+            Vec::from_iter(rows.iter().filter_map(Row::number).map(|number| sweep.locate(number)));
         let (_, build) = places[0];
         if places.iter().any(|(_, other)| *other != build) {
             return Err(ambiguous(&rows, 1).into());
         }
-        let costs = |row: &&Row| row.verdict != Some(Verdict::SameCode) && row.status != Status::Skipped;
+        let costs =
+            |row: &&Row| row.verdict != Some(Verdict::SameCode) && row.status != Status::Skipped;
         let costly = Vec::from_iter(rows.iter().filter(costs));
-        costly.iter().copied().chain(rows.first().filter(|_| costly.is_empty())).try_for_each(|row| check(&sweep, row, "trim"))?;
+        costly
+            .iter()
+            .copied()
+            .chain(rows.first().filter(|_| costly.is_empty()))
+            .try_for_each(|row| check(&sweep, row, "trim"))?;
         self.check_processor(&job).await?;
-        let mut benchmarks = Vec::from_iter(places.iter().map(|(point, _)| survey.figures[*point as usize].benchmark));
+        let mut benchmarks = Vec::from_iter(
+            places.iter().map(|(point, _)| survey.figures[*point as usize].benchmark),
+        );
         benchmarks.dedup();
         Ok(OneBuild { sweep_id: job.id, sweep, build, benchmarks })
     }
@@ -86,9 +98,25 @@ impl Engine {
         }
         let rows = self.store.rows(job.key, &sweep, &filter, 0, MOST_ROWS).await?;
         if rows.is_empty() {
-            let benchmarks = sweep.spec.program.iter().flat_map(|program| &program.benchmark).map(|benchmark| format!("benchmark={}", benchmark.name));
-            let ranges = Vec::from_iter(sweep.spec.params.iter().map(|(name, values)| format!("{name}={values}")).chain(benchmarks));
-            let message = format!("sweep {} has no such variant; its points are {}", job.id, ranges.join(" "));
+            let benchmarks = sweep
+                .spec
+                .program
+                .iter()
+                .flat_map(|program| &program.benchmark)
+                .map(|benchmark| format!("benchmark={}", benchmark.name));
+            let ranges = Vec::from_iter(
+                sweep
+                    .spec
+                    .params
+                    .iter()
+                    .map(|(name, values)| format!("{name}={values}"))
+                    .chain(benchmarks),
+            );
+            let message = format!(
+                "sweep {} has no such variant; its points are {}",
+                job.id,
+                ranges.join(" ")
+            );
             return Err(InputError::field("at", message).into());
         }
         Ok((job, sweep, rows))
@@ -97,7 +125,9 @@ impl Engine {
     async fn check_processor(&self, job: &Job) -> Result<()> {
         let ours = lab::os::host::processor();
         match self.store.hosts(job.key).await?.into_iter().find(|host| host.cpu != ours) {
-            Some(host) => Err(Error::refused(OtherProcessor { theirs: host.cpu, ours, host: host.name })),
+            Some(host) => {
+                Err(Error::refused(OtherProcessor { theirs: host.cpu, ours, host: host.name }))
+            }
             None => Ok(()),
         }
     }
@@ -107,14 +137,24 @@ impl Engine {
 fn check(sweep: &Sweep, row: &Row, deed: &str) -> Result<(), InputError> {
     let profile = &row.profile;
     let why = match (row.status, row.verdict) {
-        _ if sweep.revision.is_some() && profile.contains('@') => format!("`{profile}` is about the revision; name a profile without `@`"),
-        (_, Some(Verdict::Baseline)) => format!("`{profile}` is the baseline; name a profile that is compared with it"),
-        (_, Some(Verdict::SameCode)) => format!("`{profile}` leaves the code as the baseline's here"),
-        (Status::Ok, _) if row.pct().is_some() => match row.program.as_ref().and_then(|_| program::obstacle(row)) {
-            Some(why) => why,
-            None => return Ok(()),
-        },
-        (status, _) => format!("this variant is {status}: {}", row.detail.as_deref().unwrap_or_default()),
+        _ if sweep.revision.is_some() && profile.contains('@') => {
+            format!("`{profile}` is about the revision; name a profile without `@`")
+        }
+        (_, Some(Verdict::Baseline)) => {
+            format!("`{profile}` is the baseline; name a profile that is compared with it")
+        }
+        (_, Some(Verdict::SameCode)) => {
+            format!("`{profile}` leaves the code as the baseline's here")
+        }
+        (Status::Ok, _) if row.pct().is_some() => {
+            match row.program.as_ref().and_then(|_| program::obstacle(row)) {
+                Some(why) => why,
+                None => return Ok(()),
+            }
+        }
+        (status, _) => {
+            format!("this variant is {status}: {}", row.detail.as_deref().unwrap_or_default())
+        }
     };
     Err(InputError::field("profile", format!("there is nothing to {deed}: {why}")))
 }
@@ -133,7 +173,8 @@ fn ambiguous(rows: &[Row], skipped: usize) -> InputError {
         let other = rows.iter().map(read).find(|value| *value != read(&rows[0]))?;
         Some((flag, format!("--{flag} {} or --{flag} {other}", read(&rows[0]))))
     };
-    let (flags, choices): (Vec<_>, Vec<_>) = fields.into_iter().skip(skipped).filter_map(choices).take(3).unzip();
+    let (flags, choices): (Vec<_>, Vec<_>) =
+        fields.into_iter().skip(skipped).filter_map(choices).take(3).unzip();
     InputError::field(
         flags.first().copied().unwrap_or("at"),
         format!("several variants match; choose one, as with {}", choices.join("; ")),

@@ -57,7 +57,10 @@ impl<'a> Entries<'a> {
         match self.value(id, name)? {
             AttributeValue::UnitRef(offset) => Some(Id(id.0, offset)),
             AttributeValue::DebugInfoRef(offset) => {
-                let unit = self.units.partition_point(|unit| unit.header.offset() <= offset.into()).checked_sub(1)?;
+                let unit = self
+                    .units
+                    .partition_point(|unit| unit.header.offset() <= offset.into())
+                    .checked_sub(1)?;
                 Some(Id(unit, offset.to_unit_offset(&self.units[unit].header)?))
             }
             _ => None,
@@ -66,13 +69,18 @@ impl<'a> Entries<'a> {
 
     /// An entry, the one that it is an instance of, and that one's declaration.
     pub fn lineage(&self, id: Id) -> impl Iterator<Item = Id> {
-        let parent = |&id: &Id| self.reference(id, gimli::DW_AT_abstract_origin).or_else(|| self.reference(id, gimli::DW_AT_specification));
+        let parent = |&id: &Id| {
+            self.reference(id, gimli::DW_AT_abstract_origin)
+                .or_else(|| self.reference(id, gimli::DW_AT_specification))
+        };
         std::iter::successors(Some(id), parent).take(LONGEST_CHAIN)
     }
 
     pub fn children(&self, id: Id) -> Vec<Id> {
         let mut found = Vec::new();
-        if let Ok(mut tree) = self.units[id.0].entries_tree(Some(id.1)) && let Ok(root) = tree.root() {
+        if let Ok(mut tree) = self.units[id.0].entries_tree(Some(id.1))
+            && let Ok(root) = tree.root()
+        {
             let mut children = root.children();
             while let Ok(Some(child)) = children.next() {
                 found.push(Id(id.0, child.entry().offset()));
@@ -93,7 +101,9 @@ impl<'a> Entries<'a> {
     }
 
     fn file(&self, id: Id) -> Option<String> {
-        let AttributeValue::FileIndex(index) = self.value(id, gimli::DW_AT_decl_file)? else { return None };
+        let AttributeValue::FileIndex(index) = self.value(id, gimli::DW_AT_decl_file)? else {
+            return None;
+        };
         let unit = &self.units[id.0];
         let header = unit.line_program.as_ref()?.header();
         let file = header.file(index)?;
@@ -108,7 +118,9 @@ impl<'a> Entries<'a> {
 
     fn path(&self, unit: usize, parts: impl Iterator<Item = Slice<'a>>) -> String {
         let parts = self.units[unit].comp_dir.into_iter().chain(parts);
-        let text = |part: Slice<'a>| String::from_utf8_lossy(&part.to_slice().unwrap_or_default()).into_owned();
+        let text = |part: Slice<'a>| {
+            String::from_utf8_lossy(&part.to_slice().unwrap_or_default()).into_owned()
+        };
         name_in(self.tree, &PathBuf::from_iter(parts.map(text)))
     }
 }

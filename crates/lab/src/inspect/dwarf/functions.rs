@@ -69,7 +69,12 @@ struct Walk<'a, 'b> {
 /// By the first address of each part of their code. Files are named from the top of `tree`.
 pub fn subprograms(file: &object::File<'_>, tree: &Path) -> HashMap<u64, Arc<Subprogram>> {
     let Ok(entries) = Entries::of(file, tree) else { return HashMap::new() };
-    let mut walk = Walk { entries: &entries, types: Types::new(&entries), definitions: HashMap::new(), found: HashMap::new() };
+    let mut walk = Walk {
+        entries: &entries,
+        types: Types::new(&entries),
+        definitions: HashMap::new(),
+        found: HashMap::new(),
+    };
     for (index, unit) in entries.units.iter().enumerate() {
         let mut cursor = unit.entries();
         while let Ok(Some((_, entry))) = cursor.next_dfs() {
@@ -89,27 +94,42 @@ impl<'a> Walk<'a, '_> {
         }
         let id = Id(unit, entry.offset());
         let definition = self.definition(id);
-        let mut whole = Subprogram { definition: definition.clone(), source: self.entries.source(unit), ..Subprogram::default() };
-        let frame_base = self.expressions(id, gimli::DW_AT_frame_base).into_iter().find_map(|base| {
-            match base.operations(self.entries.units[unit].encoding()).next() {
-                Ok(Some(Operation::Register { register })) => Some(register),
-                _ => None,
-            }
-        });
+        let mut whole = Subprogram {
+            definition: definition.clone(),
+            source: self.entries.source(unit),
+            ..Subprogram::default()
+        };
+        let frame_base =
+            self.expressions(id, gimli::DW_AT_frame_base).into_iter().find_map(|base| {
+                match base.operations(self.entries.units[unit].encoding()).next() {
+                    Ok(Some(Operation::Register { register })) => Some(register),
+                    _ => None,
+                }
+            });
         self.scope(id, &definition, frame_base, &mut whole);
         let whole = Arc::new(whole);
         // Every unit may describe an inline function, and the linker has kept the code of the first.
         ranges.iter().for_each(|range| _ = self.found.entry(range.start).or_insert(whole.clone()));
     }
 
-    fn scope(&mut self, id: Id, function: &Arc<Definition>, frame_base: Option<Register>, whole: &mut Subprogram) {
+    fn scope(
+        &mut self,
+        id: Id,
+        function: &Arc<Definition>,
+        frame_base: Option<Register>,
+        whole: &mut Subprogram,
+    ) {
         for child in self.entries.children(id) {
             let Ok(entry) = self.entries.units[child.0].entry(child.1) else { continue };
             match entry.tag() {
                 gimli::DW_TAG_lexical_block => self.scope(child, function, frame_base, whole),
                 gimli::DW_TAG_inlined_subroutine => {
                     let callee = self.definition(child);
-                    whole.inlined.push(Inlined { caller: function.clone(), callee: callee.clone(), ranges: self.ranges(child.0, &entry) });
+                    whole.inlined.push(Inlined {
+                        caller: function.clone(),
+                        callee: callee.clone(),
+                        ranges: self.ranges(child.0, &entry),
+                    });
                     self.scope(child, &callee, frame_base, whole);
                 }
                 tag @ (gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter) => {
@@ -130,15 +150,28 @@ impl<'a> Walk<'a, '_> {
             let mut operations = expression.operations(encoding);
             let slot = match operations.next().ok()?? {
                 Operation::FrameOffset { offset } => Slot { base: frame_base, offset },
-                Operation::RegisterOffset { register, offset, .. } => Slot { base: Some(register), offset },
+                Operation::RegisterOffset { register, offset, .. } => {
+                    Slot { base: Some(register), offset }
+                }
                 _ => return None,
             };
             matches!(operations.next(), Ok(None | Some(Operation::Piece { .. }))).then_some(slot)
         };
-        let slots = Vec::from_iter(self.expressions(id, gimli::DW_AT_location).into_iter().filter_map(slot));
-        let is_single = matches!(self.entries.value(id, gimli::DW_AT_location), Some(AttributeValue::Exprloc(_)));
+        let slots = Vec::from_iter(
+            self.expressions(id, gimli::DW_AT_location).into_iter().filter_map(slot),
+        );
+        let is_single = matches!(
+            self.entries.value(id, gimli::DW_AT_location),
+            Some(AttributeValue::Exprloc(_))
+        );
         let of_type = self.types.within(id, 0);
-        let variable = Variable { name: self.entries.name(id), type_name: of_type.name, bytes: of_type.bytes, origin: self.entries.origin(id), inlined_from: None };
+        let variable = Variable {
+            name: self.entries.name(id),
+            type_name: of_type.name,
+            bytes: of_type.bytes,
+            origin: self.entries.origin(id),
+            inlined_from: None,
+        };
         let local = Local {
             variable,
             array_bytes: of_type.array_bytes,
@@ -154,7 +187,9 @@ impl<'a> Walk<'a, '_> {
         match self.entries.value(id, name) {
             Some(AttributeValue::Exprloc(expression)) => found.push(expression),
             Some(list) => {
-                if let Ok(Some(mut list)) = self.entries.dwarf.attr_locations(&self.entries.units[id.0], list) {
+                if let Ok(Some(mut list)) =
+                    self.entries.dwarf.attr_locations(&self.entries.units[id.0], list)
+                {
                     while let Ok(Some(entry)) = list.next() {
                         found.push(entry.data);
                     }
@@ -180,8 +215,15 @@ impl<'a> Walk<'a, '_> {
         let entries = self.entries;
         let id = entries.reference(id, gimli::DW_AT_abstract_origin).unwrap_or(id);
         let read = || {
-            let linkage = entries.lineage(id).filter_map(|id| entries.text(id, gimli::DW_AT_linkage_name)).last();
-            Arc::new(Definition { bare_name: entries.name(id).unwrap_or_default(), origin: entries.origin(id), linkage })
+            let linkage = entries
+                .lineage(id)
+                .filter_map(|id| entries.text(id, gimli::DW_AT_linkage_name))
+                .last();
+            Arc::new(Definition {
+                bare_name: entries.name(id).unwrap_or_default(),
+                origin: entries.origin(id),
+                linkage,
+            })
         };
         self.definitions.entry(id).or_insert_with(read).clone()
     }

@@ -4,5 +4,5 @@ mod entries;
 mod functions;
 mod types;
 
-pub use functions::{Declared, Definition, Slot, Subprogram, subprograms};
 pub use entries::name_in;
+pub use functions::{Declared, Definition, Slot, Subprogram, subprograms};

@@ -27,13 +27,17 @@ impl<'a, 'b> Types<'a, 'b> {
 
     /// The type of a variable, or what another type is made of.
     pub fn within(&mut self, id: Id, depth: usize) -> Type {
-        let inner = self.entries.lineage(id).find_map(|id| self.entries.reference(id, gimli::DW_AT_type));
+        let inner =
+            self.entries.lineage(id).find_map(|id| self.entries.reference(id, gimli::DW_AT_type));
         let Some(inner) = inner.filter(|_| depth < 2 * LONGEST_CHAIN) else {
             return Type { name: "void".to_owned(), ..Type::default() };
         };
         if !self.known.contains_key(&inner) {
             // A structure may point to itself, and then needs only its name.
-            self.known.insert(inner, Type { name: self.entries.name(inner).unwrap_or_default(), ..Type::default() });
+            self.known.insert(
+                inner,
+                Type { name: self.entries.name(inner).unwrap_or_default(), ..Type::default() },
+            );
             let read = self.read(inner, depth + 1);
             self.known.insert(inner, read);
         }
@@ -57,20 +61,32 @@ impl<'a, 'b> Types<'a, 'b> {
                 Type { name, ..inner }
             }
             gimli::DW_TAG_restrict_type | gimli::DW_TAG_atomic_type => self.within(id, depth),
-            tag @ (gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type) => Type {
-                name: format!("{} {}", self.pointee(id, depth), if tag == gimli::DW_TAG_pointer_type { '*' } else { '&' }),
+            tag @ (gimli::DW_TAG_pointer_type
+            | gimli::DW_TAG_reference_type
+            | gimli::DW_TAG_rvalue_reference_type) => Type {
+                name: format!(
+                    "{} {}",
+                    self.pointee(id, depth),
+                    if tag == gimli::DW_TAG_pointer_type { '*' } else { '&' }
+                ),
                 bytes: Some(entries.units[id.0].header.address_size().into()),
                 ..Type::default()
             },
             gimli::DW_TAG_array_type => self.array(id, depth),
-            gimli::DW_TAG_structure_type => self.record(id, format!("struct {}", own_name()), depth),
+            gimli::DW_TAG_structure_type => {
+                self.record(id, format!("struct {}", own_name()), depth)
+            }
             gimli::DW_TAG_union_type => self.record(id, format!("union {}", own_name()), depth),
             gimli::DW_TAG_class_type => self.record(id, own_name(), depth),
-            gimli::DW_TAG_subroutine_type => Type { name: "function".to_owned(), ..Type::default() },
+            gimli::DW_TAG_subroutine_type => {
+                Type { name: "function".to_owned(), ..Type::default() }
+            }
             _ => {
                 let is_character = matches!(
                     entries.value(id, gimli::DW_AT_encoding),
-                    Some(AttributeValue::Encoding(gimli::DW_ATE_signed_char | gimli::DW_ATE_unsigned_char))
+                    Some(AttributeValue::Encoding(
+                        gimli::DW_ATE_signed_char | gimli::DW_ATE_unsigned_char
+                    ))
                 );
                 Type { name: own_name(), bytes, is_character, ..Type::default() }
             }
@@ -81,7 +97,8 @@ impl<'a, 'b> Types<'a, 'b> {
     fn pointee(&mut self, pointer: Id, depth: usize) -> String {
         let entries = self.entries;
         let mut inner = entries.reference(pointer, gimli::DW_AT_type);
-        let is_const = inner.is_some_and(|inner| entries.tag(inner) == Some(gimli::DW_TAG_const_type));
+        let is_const =
+            inner.is_some_and(|inner| entries.tag(inner) == Some(gimli::DW_TAG_const_type));
         if is_const {
             inner = inner.and_then(|inner| entries.reference(inner, gimli::DW_AT_type));
         }
@@ -96,10 +113,17 @@ impl<'a, 'b> Types<'a, 'b> {
         let entries = self.entries;
         let element = self.within(id, depth);
         let ranges = entries.children(id);
-        let length = |&range: &Id| entries.number(range, gimli::DW_AT_count).or_else(|| entries.number(range, gimli::DW_AT_upper_bound)?.checked_add(1));
+        let length = |&range: &Id| {
+            entries
+                .number(range, gimli::DW_AT_count)
+                .or_else(|| entries.number(range, gimli::DW_AT_upper_bound)?.checked_add(1))
+        };
         let lengths = Vec::from_iter(ranges.iter().map(length));
-        let bytes = lengths.iter().fold(element.bytes, |bytes, length| bytes?.checked_mul((*length)?));
-        let brackets = lengths.iter().map(|length| length.map_or("[]".to_owned(), |length| format!("[{length}]")));
+        let bytes =
+            lengths.iter().fold(element.bytes, |bytes, length| bytes?.checked_mul((*length)?));
+        let brackets = lengths
+            .iter()
+            .map(|length| length.map_or("[]".to_owned(), |length| format!("[{length}]")));
         // Compilers describe a vector for SIMD as an array, but do not guard it as one.
         let is_array = entries.value(id, gimli::DW_AT_GNU_vector).is_none();
         Type {
@@ -114,7 +138,8 @@ impl<'a, 'b> Types<'a, 'b> {
 
     fn record(&mut self, id: Id, name: String, depth: usize) -> Type {
         let entries = self.entries;
-        let mut whole = Type { name, bytes: entries.number(id, gimli::DW_AT_byte_size), ..Type::default() };
+        let mut whole =
+            Type { name, bytes: entries.number(id, gimli::DW_AT_byte_size), ..Type::default() };
         let is_part = |&child: &Id| {
             matches!(entries.tag(child), Some(gimli::DW_TAG_member | gimli::DW_TAG_inheritance))
                 && entries.value(child, gimli::DW_AT_declaration).is_none()

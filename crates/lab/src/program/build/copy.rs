@@ -105,7 +105,12 @@ type Manifest = BTreeMap<String, Option<(u64, SystemTime)>>;
 
 impl BuiltCopy {
     /// Builds it unless it is cached, and sets it up unless `owner` did so last.
-    pub fn open(plan: &BuildPlan<'_>, changes: &Changes, owner: &str, shell: &Shell) -> Result<Tried<Self>> {
+    pub fn open(
+        plan: &BuildPlan<'_>,
+        changes: &Changes,
+        owner: &str,
+        shell: &Shell,
+    ) -> Result<Tried<Self>> {
         let key = plan.key();
         let folder = cache::entry(&key)?;
         let mut copy = Self { key, tree: folder.join("tree"), folder, setups: Vec::new() };
@@ -215,13 +220,19 @@ impl BuiltCopy {
         order
     }
 
-    fn build(&self, plan: &BuildPlan<'_>, changes: &Changes, shell: &Shell) -> Result<Option<Failure>> {
+    fn build(
+        &self,
+        plan: &BuildPlan<'_>,
+        changes: &Changes,
+        shell: &Shell,
+    ) -> Result<Option<Failure>> {
         snapshot::unpack(plan.snapshot, &self.tree, &shell.workshop.cancel)?;
         // Beside a revision, what the user's own builds left must not stand in for what this one makes.
         let ignored = plan.program.against.as_ref().map(|_| git::Ignored::set_aside(&self.tree));
         let ignored = ignored.transpose().doing("write in the cache")?;
         let added = plan.program.files.iter().map(|(name, text)| (name, text.as_bytes()));
-        for (name, text) in added.chain(changes.files.iter().map(|(name, text)| (name, &text[..]))) {
+        for (name, text) in added.chain(changes.files.iter().map(|(name, text)| (name, &text[..])))
+        {
             let path = self.tree.join(name);
             let written = fs::create_dir_all(path.parent().unwrap_or(&self.tree))
                 .and_then(|()| fs::write(&path, text));

@@ -109,7 +109,14 @@ impl Layouts {
             }
             Some(Source::Movable(movable, linked)) => {
                 let (bytes, moves) = movable.shuffled(slot, rng);
-                copy.place(binary, |path| File::options().write(true).create_new(true).mode(0o755).open(path)?.write_all(&bytes))?;
+                copy.place(binary, |path| {
+                    File::options()
+                        .write(true)
+                        .create_new(true)
+                        .mode(0o755)
+                        .open(path)?
+                        .write_all(&bytes)
+                })?;
                 Placed { linked: linked.clone(), moves }
             }
         }))

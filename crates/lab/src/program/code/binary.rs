@@ -48,16 +48,24 @@ impl Body {
 
     /// The function whose source holds an instruction, and then each one that that is inlined into.
     pub fn inlined_at(&self, address: u64) -> impl Iterator<Item = &Arc<Definition>> {
-        let around = self.described.inlined.iter().rev().filter(move |inlined| inlined.ranges.iter().any(|range| range.contains(&address)));
+        let around = self
+            .described
+            .inlined
+            .iter()
+            .rev()
+            .filter(move |inlined| inlined.ranges.iter().any(|range| range.contains(&address)));
         around.map(|inlined| &inlined.callee).chain([self.definition()])
     }
 }
 
 /// The address of each function, by its name and by how many before it in the table have that name.
 /// Both are the same in every link of a binary, wherever its functions are placed.
-pub fn symbols<'a>(file: &'a object::File<'_>) -> impl Iterator<Item = ((String, usize), u64)> + 'a {
+pub fn symbols<'a>(
+    file: &'a object::File<'_>,
+) -> impl Iterator<Item = ((String, usize), u64)> + 'a {
     let mut seen = HashMap::<&str, usize>::new();
-    let functions = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
+    let functions =
+        file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
     functions.filter_map(move |symbol| {
         let name = symbol.name().ok()?;
         let earlier = seen.entry(name).and_modify(|count| *count += 1).or_default();
@@ -72,7 +80,8 @@ impl Binary {
         let body = |function: &crate::inspect::functions::Function<'_>| {
             let symbol = function.name.unwrap_or_default().to_owned();
             let undescribed = || {
-                let definition = Definition { bare_name: names::demangled(&symbol), ..Definition::default() };
+                let definition =
+                    Definition { bare_name: names::demangled(&symbol), ..Definition::default() };
                 Arc::new(Subprogram { definition: Arc::new(definition), ..Subprogram::default() })
             };
             let summary = || {
@@ -91,7 +100,9 @@ impl Binary {
         };
         let bodies = Vec::from_iter(image.functions.iter().map(body));
         let index = |address| bodies.binary_search_by_key(&address, |body| body.address).ok();
-        let by_symbol = symbols(&image.file).filter_map(|(symbol, address)| Some((symbol, index(address)?))).collect();
+        let by_symbol = symbols(&image.file)
+            .filter_map(|(symbol, address)| Some((symbol, index(address)?)))
+            .collect();
         let unwinder = Unwinder::of(&image.file);
         Ok(Self { name: name.to_owned(), bodies, by_symbol, unwinder, bytes })
     }

@@ -33,7 +33,13 @@ impl Code {
             locals.extend(sized_at_run_time(body, &noted));
         }
         noted.fills.iter().for_each(|fill| mark_zeroed(&mut locals, fill, body));
-        locals.sort_by_cached_key(|local| (!local.is_sized_at_run_time, std::cmp::Reverse(local.variable.bytes), local.variable.to_string()));
+        locals.sort_by_cached_key(|local| {
+            (
+                !local.is_sized_at_run_time,
+                std::cmp::Reverse(local.variable.bytes),
+                local.variable.to_string(),
+            )
+        });
         locals.dedup();
         locals
     }
@@ -41,29 +47,50 @@ impl Code {
     /// Why a body needs a canary, if it does.
     pub fn exposure(&self, body: &Body) -> Option<String> {
         let is_listed = self.noted(body).is_some_and(|noted| noted.locals.is_some());
-        let unnamed = || (!is_listed && !body.summary.addressed.is_empty()).then(|| "takes an address in its frame".to_owned());
+        let unnamed = || {
+            (!is_listed && !body.summary.addressed.is_empty())
+                .then(|| "takes an address in its frame".to_owned())
+        };
         exposure(&self.locals(body)).or_else(unnamed)
     }
 }
 
 fn exposure(locals: &[Local]) -> Option<String> {
-    let first = |test: fn(&Local) -> bool| locals.iter().find(|local| test(local)).map(|local| &local.variable);
+    let first = |test: fn(&Local) -> bool| {
+        locals.iter().find(|local| test(local)).map(|local| &local.variable)
+    };
     let array = first(|local| local.array_bytes.is_some() || local.is_sized_at_run_time);
     let addressed = || first(|local| local.is_address_taken || local.takes_a_result);
-    array.map(|variable| format!("holds an array: {variable}")).or_else(|| Some(format!("passes on the address of {}", addressed()?)))
+    array
+        .map(|variable| format!("holds an array: {variable}"))
+        .or_else(|| Some(format!("passes on the address of {}", addressed()?)))
 }
 
 /// Several locals may have one name. Those of them that lie in memory are meant.
 fn named_by_gcc(noted: &NotedLocal, declared: &[Declared]) -> Vec<Local> {
-    let namesakes = || declared.iter().filter(|one| noted.name.is_some() && one.local.variable.name == noted.name && !one.local.is_parameter);
-    let mut found = Vec::from_iter(namesakes().filter(|one| one.stays_in_memory).map(|one| one.local.clone()));
+    let namesakes = || {
+        declared.iter().filter(|one| {
+            noted.name.is_some() && one.local.variable.name == noted.name && !one.local.is_parameter
+        })
+    };
+    let mut found =
+        Vec::from_iter(namesakes().filter(|one| one.stays_in_memory).map(|one| one.local.clone()));
     let is_in_memory = noted.is_array || noted.is_address_taken || noted.takes_a_result;
     if found.is_empty() && is_in_memory {
-        let variable = Variable { name: noted.name.clone(), type_name: noted.type_name.clone(), ..Variable::default() };
-        let undeclared = Local { variable, array_bytes: noted.is_array.then_some(0), ..Local::default() };
+        let variable = Variable {
+            name: noted.name.clone(),
+            type_name: noted.type_name.clone(),
+            ..Variable::default()
+        };
+        let undeclared =
+            Local { variable, array_bytes: noted.is_array.then_some(0), ..Local::default() };
         found.push(namesakes().next().map_or(undeclared, |one| one.local.clone()));
     }
-    let with_uses = |local| Local { is_address_taken: noted.is_address_taken, takes_a_result: noted.takes_a_result, ..local };
+    let with_uses = |local| Local {
+        is_address_taken: noted.is_address_taken,
+        takes_a_result: noted.takes_a_result,
+        ..local
+    };
     found.into_iter().map(with_uses).collect()
 }
 
@@ -71,26 +98,39 @@ fn named_by_gcc(noted: &NotedLocal, declared: &[Declared]) -> Vec<Local> {
 fn in_the_frame(declared: &Declared, body: &Body) -> Option<Local> {
     let start = |slot: &Slot| match slot.base {
         None => Some(slot.offset),
-        Some(register) => Some(x86::frame_register(register, body.summary.frame.0)? + slot.offset),
+        Some(register) => {
+            Some(x86::frame_register(register, body.summary.stack_pointer)? + slot.offset)
+        }
     };
     let bytes = declared.local.variable.bytes.unwrap_or(1) as i64;
     let mut starts = declared.slots.iter().filter_map(start).peekable();
-    let is_there = declared.stays_in_memory || starts.peek().is_some() && declared.local.array_bytes.is_some();
-    let is_address_taken = starts.any(|start| body.summary.addressed.iter().any(|at| (start..start + bytes).contains(at)));
+    let is_there =
+        declared.stays_in_memory || starts.peek().is_some() && declared.local.array_bytes.is_some();
+    let is_address_taken = starts
+        .any(|start| body.summary.addressed.iter().any(|at| (start..start + bytes).contains(at)));
     let is_fixed = !declared.local.is_sized_at_run_time;
-    (is_fixed && (is_there || is_address_taken)).then(|| Local { is_address_taken, ..declared.local.clone() })
+    (is_fixed && (is_there || is_address_taken))
+        .then(|| Local { is_address_taken, ..declared.local.clone() })
 }
 
 fn sized_at_run_time(body: &Body, noted: &Noted) -> Vec<Local> {
-    let arrays = body.described.locals.iter().filter(|one| one.local.is_sized_at_run_time && !one.local.is_parameter);
+    let arrays = body
+        .described
+        .locals
+        .iter()
+        .filter(|one| one.local.is_sized_at_run_time && !one.local.is_parameter);
     let mut found = Vec::from_iter(arrays.map(|one| one.local.clone()));
-    let is_arrays = |line: &u64| found.iter().any(|array| array.variable.origin.line == Some(*line));
+    let is_arrays =
+        |line: &u64| found.iter().any(|array| array.variable.origin.line == Some(*line));
     let room = |line: u64| {
         let origin = Origin { line: Some(line), ..body.definition().origin.clone() };
-        let variable = Variable { type_name: "from alloca".to_owned(), origin, ..Variable::default() };
+        let variable =
+            Variable { type_name: "from alloca".to_owned(), origin, ..Variable::default() };
         Local { variable, is_sized_at_run_time: true, ..Local::default() }
     };
-    let rooms = Vec::from_iter(noted.alloca_lines.iter().copied().filter(|line| !is_arrays(line)).map(room));
+    let rooms = Vec::from_iter(
+        noted.alloca_lines.iter().copied().filter(|line| !is_arrays(line)).map(room),
+    );
     found.extend(rooms);
     found
 }
@@ -99,16 +139,29 @@ fn sized_at_run_time(body: &Body, noted: &Noted) -> Vec<Local> {
 fn mark_zeroed(locals: &mut Vec<Local>, fill: &Fill, body: &Body) {
     let is_meant = |local: &Local| {
         let variable = &local.variable;
-        !local.is_parameter && if fill.name.is_some() { variable.name == fill.name } else { fill.line.is_some() && variable.origin.line == fill.line }
+        !local.is_parameter
+            && if fill.name.is_some() {
+                variable.name == fill.name
+            } else {
+                fill.line.is_some() && variable.origin.line == fill.line
+            }
     };
     if !locals.iter().any(is_meant) {
-        let variable = Variable { name: fill.name.clone(), bytes: fill.bytes, ..Variable::default() };
-        let declared = body.described.locals.iter().map(|one| &one.local).find(|local| is_meant(local));
-        locals.push(Local { is_zeroed: true, ..declared.cloned().unwrap_or(Local { variable, ..Local::default() }) });
+        let variable =
+            Variable { name: fill.name.clone(), bytes: fill.bytes, ..Variable::default() };
+        let declared =
+            body.described.locals.iter().map(|one| &one.local).find(|local| is_meant(local));
+        locals.push(Local {
+            is_zeroed: true,
+            ..declared.cloned().unwrap_or(Local { variable, ..Local::default() })
+        });
     }
-    let is_on_the_line = locals.iter().any(|local| is_meant(local) && local.variable.origin.line == fill.line);
-    let has_its_size = locals.iter().any(|local| is_meant(local) && local.variable.bytes == fill.bytes);
+    let is_on_the_line =
+        locals.iter().any(|local| is_meant(local) && local.variable.origin.line == fill.line);
+    let has_its_size =
+        locals.iter().any(|local| is_meant(local) && local.variable.bytes == fill.bytes);
     for local in locals.iter_mut().filter(|local| is_meant(local)) {
-        local.is_zeroed |= (!is_on_the_line || local.variable.origin.line == fill.line) && (!has_its_size || local.variable.bytes == fill.bytes);
+        local.is_zeroed |= (!is_on_the_line || local.variable.origin.line == fill.line)
+            && (!has_its_size || local.variable.bytes == fill.bytes);
     }
 }

@@ -26,15 +26,27 @@ impl Code {
 
     /// `typed` is a name, a symbol, `FILE:NAME` or a file. A C++ name may leave out its parameters and namespaces.
     pub fn functions_named(&self, typed: &str) -> Vec<Arc<Definition>> {
-        let in_file = typed.split_once(':').filter(|(file, name)| file.contains('.') && !name.starts_with(':'));
+        let in_file = typed
+            .split_once(':')
+            .filter(|(file, name)| file.contains('.') && !name.starts_with(':'));
         let (file, name) = in_file.map_or((None, typed), |(file, name)| (Some(file), name));
         let name = name.trim_end_matches("()");
         let is_meant = |function: &&Arc<Definition>| {
-            let lies_in = |typed| function.origin.file.as_ref().is_some_and(|path| is_file(path, typed));
+            let lies_in =
+                |typed| function.origin.file.as_ref().is_some_and(|path| is_file(path, typed));
             let symbols = self.bodies(function).map(|body| &body.symbol).chain(&function.linkage);
-            let mut spellings = symbols.flat_map(|symbol| [symbol.clone(), names::demangled(symbol), names::without_parameters(symbol)]);
-            let is_spelt = |spelling: String| spelling.trim_end_matches("()").strip_suffix(name).is_some_and(|before| before.is_empty() || before.ends_with("::"));
-            lies_in(typed) || file.is_none_or(lies_in) && (function.bare_name == name || spellings.any(is_spelt))
+            let mut spellings = symbols.flat_map(|symbol| {
+                [symbol.clone(), names::demangled(symbol), names::without_parameters(symbol)]
+            });
+            let is_spelt = |spelling: String| {
+                spelling
+                    .trim_end_matches("()")
+                    .strip_suffix(name)
+                    .is_some_and(|before| before.is_empty() || before.ends_with("::"))
+            };
+            lies_in(typed)
+                || file.is_none_or(lies_in)
+                    && (function.bare_name == name || spellings.any(is_spelt))
         };
         self.all_functions().into_iter().filter(is_meant).cloned().collect()
     }
@@ -42,7 +54,11 @@ impl Code {
     /// The shortest name that stands for this function alone, if any does.
     pub fn exact_name(&self, function: &Definition) -> String {
         let name = self.name(function);
-        let has_namesake = self.functions().any(|other| other.bare_name == function.bare_name && **other != *function && self.name(other) == name);
+        let has_namesake = self.functions().any(|other| {
+            other.bare_name == function.bare_name
+                && **other != *function
+                && self.name(other) == name
+        });
         match &function.origin.file {
             Some(file) if has_namesake => format!("{file}:{name}"),
             _ => name,
@@ -56,8 +72,13 @@ impl Code {
         let known = functions.iter().map(|function| &*function.bare_name).chain(files);
         let advice = match nearest(typed, known) {
             Some(name) => format!("did you mean `{name}`?"),
-            None if self.is_stripped() => "the build strips its objects, so have it leave that to the linked program".to_owned(),
-            None => "name one that is compiled and used, as `coalmine why ID '*'` lists them".to_owned(),
+            None if self.is_stripped() => {
+                "the build strips its objects, so have it leave that to the linked program"
+                    .to_owned()
+            }
+            None => {
+                "name one that is compiled and used, as `coalmine why ID '*'` lists them".to_owned()
+            }
         };
         format!("the program has no function or file `{typed}`; {advice}")
     }

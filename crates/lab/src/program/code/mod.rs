@@ -34,10 +34,17 @@ pub struct Code {
 
 impl Code {
     /// Links each binary again, as the build may have stripped it.
-    pub fn read(copy: &BuiltCopy, plan: &BuildPlan<'_>, names: &[String], workshop: &Workshop) -> Result<Self> {
+    pub fn read(
+        copy: &BuiltCopy,
+        plan: &BuildPlan<'_>,
+        names: &[String],
+        workshop: &Workshop,
+    ) -> Result<Self> {
         let linker = Linker::of(copy);
         let binary = |name: &String| {
-            let link = linker.link_of(&copy.original(name)).ok_or_else(|| Error::failed(BinaryGone(name.clone())))?;
+            let link = linker
+                .link_of(&copy.original(name))
+                .ok_or_else(|| Error::failed(BinaryGone(name.clone())))?;
             let output = workshop.name("binary", "");
             link.again(&workshop.path(&output), workshop)?.map_err(Error::failed)?;
             let bytes = std::fs::read(workshop.path(&output)).doing("read what was linked")?;
@@ -51,9 +58,12 @@ impl Code {
                 places.entry(body.definition().clone()).or_default().push((number, index));
             }
         }
-        let mut settings = Prober::new(plan.compiler, workshop)?.shown(plan.recipe)?.unwrap_or_default();
+        let mut settings =
+            Prober::new(plan.compiler, workshop)?.shown(plan.recipe)?.unwrap_or_default();
         // The test program is in C, and so cannot show these.
-        let for_cxx = Protection::all().map(Protection::setting).filter(|setting| setting.is_for_cxx() && !plan.recipe.off.contains(setting));
+        let for_cxx = Protection::all()
+            .map(Protection::setting)
+            .filter(|setting| setting.is_for_cxx() && !plan.recipe.off.contains(setting));
         settings.extend(for_cxx.map(|setting| (setting, Level::On)));
         Ok(Self { binaries, places, notes: Notes::all(&copy.records()), settings })
     }
@@ -67,7 +77,10 @@ impl Code {
         self.binaries.iter().flat_map(|binary| &binary.bodies).filter(|body| body.is_own)
     }
 
-    pub fn bodies_in(&self, function: &Definition) -> impl Iterator<Item = (&Binary, &Body)> + use<'_> {
+    pub fn bodies_in(
+        &self,
+        function: &Definition,
+    ) -> impl Iterator<Item = (&Binary, &Body)> + use<'_> {
         let places = self.places.get(function).into_iter().flatten();
         places.map(|&(binary, body)| (&self.binaries[binary], &self.binaries[binary].bodies[body]))
     }
@@ -79,17 +92,25 @@ impl Code {
     /// The code that a function is inlined into.
     pub fn hosts(&self, function: &Definition) -> impl Iterator<Item = &Body> {
         self.own_bodies().filter(move |body| {
-            !body.is_part && **body.definition() != *function && body.described.inlined.iter().any(|inlined| *inlined.callee == *function)
+            !body.is_part
+                && **body.definition() != *function
+                && body.described.inlined.iter().any(|inlined| *inlined.callee == *function)
         })
     }
 
     /// As people know it. A symbol says more of a C++ function than debug information may.
     pub fn name(&self, function: &Definition) -> String {
-        self.bodies(function).next().map_or_else(|| function.name(), |body| crate::inspect::names::demangled(&body.symbol))
+        self.bodies(function)
+            .next()
+            .map_or_else(|| function.name(), |body| crate::inspect::names::demangled(&body.symbol))
     }
 
     pub fn settings_of(&self, body: &Body) -> Settings {
-        let own = self.notes.get(&body.described.source).into_iter().flat_map(|notes| notes.settings.clone());
+        let own = self
+            .notes
+            .get(&body.described.source)
+            .into_iter()
+            .flat_map(|notes| notes.settings.clone());
         self.settings.clone().into_iter().chain(own).collect()
     }
 
@@ -105,6 +126,7 @@ impl Code {
     /// Whether a function has a protection. Its own code may clear memory too, so for that the compiler is asked.
     pub fn has(&self, function: &Definition, protection: Protection) -> bool {
         let is_zeroed = |body: &Body| self.noted(body).is_none_or(|noted| !noted.fills.is_empty());
-        self.signs(function).shows(protection) && (protection != Protection::ZeroInit || self.bodies(function).any(is_zeroed))
+        self.signs(function).shows(protection)
+            && (protection != Protection::ZeroInit || self.bodies(function).any(is_zeroed))
     }
 }

@@ -35,13 +35,21 @@ struct Chooser<'a> {
 pub fn choose(code: &Code, plan: &BuildPlan<'_>, source: &Source<'_>) -> Result<Tried<Chosen>> {
     let mut chooser = Chooser { code, plan, source, chosen: Chosen::default() };
     let mut failure = None;
-    for (&protection, name) in plan.recipe.exempt.iter().flat_map(|(protection, names)| names.iter().map(move |name| (protection, name))) {
+    for (&protection, name) in plan
+        .recipe
+        .exempt
+        .iter()
+        .flat_map(|(protection, names)| names.iter().map(move |name| (protection, name)))
+    {
         let files = code.sources_named(name);
         files.iter().for_each(|file| chooser.exempt_file(file, protection));
         if files.is_empty() {
             let functions = code.functions_named(name);
             if functions.is_empty() {
-                return Err(Error::Input(InputError::field("exempt", format!("exempt.{protection}: {}", code.unknown(name)))));
+                return Err(Error::Input(InputError::field(
+                    "exempt",
+                    format!("exempt.{protection}: {}", code.unknown(name)),
+                )));
             }
             failure = failure.or(chooser.exempt_named(name, &functions, protection));
         }
@@ -56,27 +64,48 @@ impl Chooser<'_> {
         if !flags.iter().any(|flag| flag == more[0]) {
             flags.extend(more.iter().map(|flag| (*flag).to_owned()));
         }
-        let within = self.code.own_bodies().filter(|body| body.described.source == file).map(|body| body.definition().clone());
+        let within = self
+            .code
+            .own_bodies()
+            .filter(|body| body.described.source == file)
+            .map(|body| body.definition().clone());
         let targets = self.chosen.targets.entry(protection).or_default();
         targets.extend(within.filter(|function| self.code.has(function, protection)));
     }
 
-    fn exempt_named(&mut self, name: &str, functions: &[Arc<Definition>], protection: Protection) -> Option<Failure> {
+    fn exempt_named(
+        &mut self,
+        name: &str,
+        functions: &[Arc<Definition>],
+        protection: Protection,
+    ) -> Option<Failure> {
         let code = self.code;
         self.chosen.targets.entry(protection).or_default();
         let mut has_any = false;
         for function in functions {
             has_any |= self.exempt_function(function, protection);
         }
-        let hosts = functions.iter().filter(|function| code.bodies(function).next().is_none()).flat_map(|function| code.hosts(function));
-        let hosts = BTreeSet::from_iter(hosts.filter(|host| code.has(host.definition(), protection)).map(|host| code.name(host.definition())));
+        let hosts = functions
+            .iter()
+            .filter(|function| code.bodies(function).next().is_none())
+            .flat_map(|function| code.hosts(function));
+        let hosts = BTreeSet::from_iter(
+            hosts
+                .filter(|host| code.has(host.definition(), protection))
+                .map(|host| code.name(host.definition())),
+        );
         let gift = protection.gift();
         if !has_any && !hosts.is_empty() && protection != Protection::ZeroInit {
-            let why = format!("`{name}` is inlined, so the {gift} belongs to {}; exempt that in its place", listed(hosts));
+            let why = format!(
+                "`{name}` is inlined, so the {gift} belongs to {}; exempt that in its place",
+                listed(hosts)
+            );
             return Some(Failure::new(Status::Unsupported, why));
         }
         if !has_any {
-            self.chosen.notes.push(format!("`{name}` has no {gift} under this profile, so exempting it changes nothing."));
+            self.chosen.notes.push(format!(
+                "`{name}` has no {gift} under this profile, so exempting it changes nothing."
+            ));
         }
         None
     }
@@ -85,22 +114,34 @@ impl Chooser<'_> {
     fn exempt_function(&mut self, function: &Arc<Definition>, protection: Protection) -> bool {
         let code = self.code;
         let attribute = exemptions::attribute(protection, self.plan.compiler);
-        let mut holders = Vec::from_iter(code.bodies(function).filter(|_| code.has(function, protection)));
+        let mut holders =
+            Vec::from_iter(code.bodies(function).filter(|_| code.has(function, protection)));
         let edits: Option<Vec<Edit>> = if protection == Protection::ZeroInit {
             let name = Some(function.name());
             let zeroed = |body| {
                 let all = code.locals(body).into_iter().filter(|local| local.is_zeroed);
-                Vec::from_iter(all.filter(|local| body.definition() == function || local.variable.inlined_from == name))
+                Vec::from_iter(all.filter(|local| {
+                    body.definition() == function || local.variable.inlined_from == name
+                }))
             };
             holders.extend(code.hosts(function).filter(|host| !zeroed(host).is_empty()));
             let locals = Vec::from_iter(holders.iter().flat_map(|body| zeroed(body)));
-            let edit = |local: &model::jobs::why::Local| self.source.after_variable(&local.variable, attribute?);
+            let edit = |local: &model::jobs::why::Local| {
+                self.source.after_variable(&local.variable, attribute?)
+            };
             locals.iter().map(edit).collect::<Option<_>>().filter(|_| !locals.is_empty())
         } else {
-            attribute.and_then(|attribute| Some(vec![self.source.before_function(function, attribute)?]))
+            attribute
+                .and_then(|attribute| Some(vec![self.source.before_function(function, attribute)?]))
         };
-        let files = BTreeSet::from_iter(holders.iter().map(|body| &body.described.source).filter(|file| !file.is_empty()));
-        self.chosen.targets.entry(protection).or_default().extend(holders.iter().map(|body| body.definition().clone()));
+        let files = BTreeSet::from_iter(
+            holders.iter().map(|body| &body.described.source).filter(|file| !file.is_empty()),
+        );
+        self.chosen
+            .targets
+            .entry(protection)
+            .or_default()
+            .extend(holders.iter().map(|body| body.definition().clone()));
         match edits {
             _ if holders.is_empty() => return false,
             Some(edits) => self.chosen.edits.extend(edits),
@@ -110,7 +151,11 @@ impl Chooser<'_> {
                     None => format!("{} has no attribute that takes {protection} off a function", self.plan.compiler.name),
                     Some(_) => "its definition has no place for an attribute, as when a macro or the build writes it".to_owned(),
                 };
-                self.chosen.notes.push(format!("For `{}`, all of {} goes without {protection}: {why}.", code.name(function), listed(files.into_iter().cloned())));
+                self.chosen.notes.push(format!(
+                    "For `{}`, all of {} goes without {protection}: {why}.",
+                    code.name(function),
+                    listed(files.into_iter().cloned())
+                ));
             }
         }
         true

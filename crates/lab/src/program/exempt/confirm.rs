@@ -17,7 +17,9 @@ fn is_mimicked(protection: Protection) -> bool {
 
 fn has_lost(function: &Definition, protection: Protection, before: &Code, after: &Code) -> bool {
     let amount = |code: &Code| code.signs(function).amount(protection);
-    before.has(function, protection) && (!after.has(function, protection) || is_mimicked(protection) && amount(after) < amount(before))
+    before.has(function, protection)
+        && (!after.has(function, protection)
+            || is_mimicked(protection) && amount(after) < amount(before))
 }
 
 pub fn failure(targets: &Targets, before: &Code, after: &Code) -> Option<Failure> {
@@ -33,14 +35,31 @@ pub fn failure(targets: &Targets, before: &Code, after: &Code) -> Option<Failure
 }
 
 /// Only the functions in `binaries` count. The exposed ones come last.
-pub fn losses(targets: &Targets, before: &Code, after: &Code, binaries: &[String]) -> (Vec<Kept>, Vec<Exempted>) {
-    let is_used = |function: &Definition| before.bodies_in(function).any(|(binary, _)| binaries.contains(&binary.name));
+pub fn losses(
+    targets: &Targets,
+    before: &Code,
+    after: &Code,
+    binaries: &[String],
+) -> (Vec<Kept>, Vec<Exempted>) {
+    let is_used = |function: &Definition| {
+        before.bodies_in(function).any(|(binary, _)| binaries.contains(&binary.name))
+    };
     let mut lost = BTreeMap::<_, Vec<Protection>>::new();
     let mut kept = Vec::new();
     for &protection in targets.keys() {
-        let had = Vec::from_iter(before.functions().filter(|function| is_used(function) && before.has(function, protection)));
-        let losers = Vec::from_iter(had.iter().filter(|function| has_lost(function, protection, before, after)));
-        kept.push(Kept { protection, before: had.len() as u64, after: (had.len() - losers.len()) as u64 });
+        let had = Vec::from_iter(
+            before
+                .functions()
+                .filter(|function| is_used(function) && before.has(function, protection)),
+        );
+        let losers = Vec::from_iter(
+            had.iter().filter(|function| has_lost(function, protection, before, after)),
+        );
+        kept.push(Kept {
+            protection,
+            before: had.len() as u64,
+            after: (had.len() - losers.len()) as u64,
+        });
         losers.into_iter().for_each(|function| lost.entry(*function).or_default().push(protection));
     }
     let mut exempted = Vec::from_iter(lost.into_iter().map(|(function, protections)| Exempted {

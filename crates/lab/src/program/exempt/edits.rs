@@ -51,31 +51,49 @@ impl Edits {
 
 impl Source<'_> {
     fn read(&self, file: &str) -> io::Result<Vec<u8>> {
-        self.files.get(file).map_or_else(|| fs::read(self.snapshot.join(file)), |text| Ok(text.clone().into()))
+        self.files
+            .get(file)
+            .map_or_else(|| fs::read(self.snapshot.join(file)), |text| Ok(text.clone().into()))
     }
 
     /// `place` finds the offset within a line. A file that the build wrote or changed cannot be edited.
-    fn edit(&self, origin: &Origin, text: String, place: impl Fn(&[u8]) -> Option<usize>) -> Option<Edit> {
+    fn edit(
+        &self,
+        origin: &Origin,
+        text: String,
+        place: impl Fn(&[u8]) -> Option<usize>,
+    ) -> Option<Edit> {
         let path = self.built.join(origin.file.as_ref()?).canonicalize().ok()?;
         let file = path.strip_prefix(self.built).ok()?.to_str()?.to_owned();
-        let bytes = self.read(&file).ok().filter(|bytes| fs::read(&path).is_ok_and(|built| built == *bytes))?;
+        let bytes = self
+            .read(&file)
+            .ok()
+            .filter(|bytes| fs::read(&path).is_ok_and(|built| built == *bytes))?;
         let mut lines = lines(&bytes).into_iter();
-        let start: usize = lines.by_ref().take(origin.line?.checked_sub(1)? as usize).map(<[u8]>::len).sum();
+        let start: usize =
+            lines.by_ref().take(origin.line?.checked_sub(1)? as usize).map(<[u8]>::len).sum();
         Some(Edit { file, offset: start + place(lines.next()?)?, text })
     }
 
     pub fn before_function(&self, function: &Definition, attribute: &str) -> Option<Edit> {
-        self.edit(&function.origin, format!("__attribute__(({attribute})) "), |line| before_function(line, &function.bare_name))
+        self.edit(&function.origin, format!("__attribute__(({attribute})) "), |line| {
+            before_function(line, &function.bare_name)
+        })
     }
 
     pub fn after_variable(&self, variable: &Variable, attribute: &str) -> Option<Edit> {
-        self.edit(&variable.origin, format!(" __attribute__(({attribute}))"), |line| after_variable(line, variable.name.as_ref()?))
+        self.edit(&variable.origin, format!(" __attribute__(({attribute}))"), |line| {
+            after_variable(line, variable.name.as_ref()?)
+        })
     }
 
     /// The files that the spec adds are not in the user's tree, and so are left out.
     pub fn patch(&self, changed: &BTreeMap<String, Vec<u8>>) -> io::Result<Vec<u8>> {
         let own = changed.iter().filter(|(file, _)| !self.files.contains_key(*file));
-        Ok(own.map(|(file, new)| Ok(diff(file, &self.read(file)?, new))).collect::<io::Result<Vec<_>>>()?.concat())
+        Ok(own
+            .map(|(file, new)| Ok(diff(file, &self.read(file)?, new)))
+            .collect::<io::Result<Vec<_>>>()?
+            .concat())
     }
 }
 
@@ -89,9 +107,15 @@ fn pattern(text: &str) -> Regex {
 
 /// An attribute reads best at the start of the line. Where something else stands there, it goes before the name.
 fn before_function(line: &[u8], bare_name: &str) -> Option<usize> {
-    let word = bare_name.split(['<', ' ', '(']).next().filter(|word| !word.is_empty() && word.is_ascii())?;
+    let word = bare_name
+        .split(['<', ' ', '('])
+        .next()
+        .filter(|word| !word.is_empty() && word.is_ascii())?;
     let rest = if word.starts_with("operator") { "[^(;{]*" } else { r"\s*(?:<[^(;]*>)?\s*\)?\s*" };
-    let named = pattern(&format!(r"(?:^|[^\w:~])((?:\w+(?:<[^(;]*>)?::)*{}){rest}(?:\(|$)", regex::escape(word)));
+    let named = pattern(&format!(
+        r"(?:^|[^\w:~])((?:\w+(?:<[^(;]*>)?::)*{}){rest}(?:\(|$)",
+        regex::escape(word)
+    ));
     let name = named.captures(line)?.get(1)?.start();
     let is_plain = !pattern(r##"[;{}"#\[/]|[^:]:[^:]|\btemplate\b"##).is_match(&line[..name]);
     let start = line.iter().position(|byte| byte.is_ascii_graphic())?;
@@ -99,7 +123,10 @@ fn before_function(line: &[u8], bare_name: &str) -> Option<usize> {
 }
 
 fn after_variable(line: &[u8], name: &str) -> Option<usize> {
-    let declared = pattern(&format!(r"(?:^|[^\w.>])({}(?:\s*\[[^;]*?\])*)\s*(?:[,;]|$)", regex::escape(name.is_ascii().then_some(name)?)));
+    let declared = pattern(&format!(
+        r"(?:^|[^\w.>])({}(?:\s*\[[^;]*?\])*)\s*(?:[,;]|$)",
+        regex::escape(name.is_ascii().then_some(name)?)
+    ));
     Some(declared.captures(line)?.get(1)?.end())
 }
 
@@ -108,7 +135,9 @@ fn diff(file: &str, old: &[u8], new: &[u8]) -> Vec<u8> {
     // The tab tells `patch` where a name with spaces ends.
     let end = if file.contains(' ') { "\t" } else { "" };
     let mut patch = format!("--- a/{file}{end}\n+++ b/{file}{end}\n").into_bytes();
-    for hunk in similar::group_diff_ops(similar::capture_diff_slices(Algorithm::Myers, &old, &new), CONTEXT) {
+    for hunk in
+        similar::group_diff_ops(similar::capture_diff_slices(Algorithm::Myers, &old, &new), CONTEXT)
+    {
         let first = hunk[0].old_range().start;
         let count = hunk[hunk.len() - 1].old_range().end - first;
         patch.extend(format!("@@ -{0},{count} +{0},{count} @@\n", first + 1).bytes());
@@ -135,34 +164,44 @@ mod tests {
     /// `@` stands where the attribute must go, and is missing where there is no place for it.
     fn assert_places(place: fn(&[u8], &str) -> Option<usize>, cases: &[(&str, &str)]) {
         for (name, marked) in cases {
-            assert_eq!(place(marked.replace('@', "").as_bytes(), name), marked.find('@'), "{marked}");
+            assert_eq!(
+                place(marked.replace('@', "").as_bytes(), name),
+                marked.find('@'),
+                "{marked}"
+            );
         }
     }
 
     #[test]
     fn a_functions_attribute_goes_where_both_compilers_take_it() {
-        assert_places(before_function, &[
-            ("sum", "@static int *sum (int n) {\r\n"),
-            ("sum", "  @LUA_API int (sum) (lua_State *L)\n"),
-            ("sum", "@sum\n"),
-            ("sum", "\u{feff}@int sum(void)\n"),
-            ("sum", "int checksum(void); int @sum(void) { return 1; }\n"),
-            ("sum", "extern \"C\" int @sum(void)\n"),
-            ("sum<int>", "template <class T> T @Grid<T>::sum(T a)\n"),
-            ("operator[]", "  @int operator[](int i) const {\n"),
-            ("~Grid", "@Grid::~Grid() {\n"),
-            ("sum", "DEFINE_BOTH(sum, product)\n"),
-            ("operator()", "auto f = [&](int i) {\n"),
-        ]);
+        assert_places(
+            before_function,
+            &[
+                ("sum", "@static int *sum (int n) {\r\n"),
+                ("sum", "  @LUA_API int (sum) (lua_State *L)\n"),
+                ("sum", "@sum\n"),
+                ("sum", "\u{feff}@int sum(void)\n"),
+                ("sum", "int checksum(void); int @sum(void) { return 1; }\n"),
+                ("sum", "extern \"C\" int @sum(void)\n"),
+                ("sum<int>", "template <class T> T @Grid<T>::sum(T a)\n"),
+                ("operator[]", "  @int operator[](int i) const {\n"),
+                ("~Grid", "@Grid::~Grid() {\n"),
+                ("sum", "DEFINE_BOTH(sum, product)\n"),
+                ("operator()", "auto f = [&](int i) {\n"),
+            ],
+        );
     }
 
     #[test]
     fn a_variables_attribute_follows_its_declarator() {
-        assert_places(after_variable, &[
-            ("b", "  char a[2], b[sizeof(a[0])][N]@, *c;\r\n"),
-            ("state", "struct state state@;\n"),
-            ("b", "LOCAL(b);\n"),
-            ("b", "Grid b(3);\n"),
-        ]);
+        assert_places(
+            after_variable,
+            &[
+                ("b", "  char a[2], b[sizeof(a[0])][N]@, *c;\r\n"),
+                ("state", "struct state state@;\n"),
+                ("b", "LOCAL(b);\n"),
+                ("b", "Grid b(3);\n"),
+            ],
+        );
     }
 }

@@ -45,7 +45,9 @@ struct Made {
 pub(super) fn open(session: &Session<'_>, plan: &BuildPlan<'_>) -> Result<Tried<BuiltCopy>> {
     let owner = session.task.owner;
     let kept = std::fs::read(cache::entry(&plan.key())?.join(PROOF)).unwrap_or_default();
-    if let Some(proof) = serde_json::from_slice::<Proof>(&kept).ok().filter(|proof| proof.owner == owner) {
+    if let Some(proof) =
+        serde_json::from_slice::<Proof>(&kept).ok().filter(|proof| proof.owner == owner)
+    {
         return BuiltCopy::open(plan, &proof.changes, owner, &session.shell);
     }
     match make(session, plan, None)? {
@@ -60,7 +62,12 @@ pub(super) fn notes(copy: &BuiltCopy) -> Vec<String> {
 }
 
 /// What a build's exemptions do to the binaries that its sweep ran.
-pub fn given_up(task: ProgramSweep<'_>, build: usize, cancel: &crate::os::process::Cancel, progress: &dyn Fn(Progress)) -> Result<(GivenUp, Vec<String>)> {
+pub fn given_up(
+    task: ProgramSweep<'_>,
+    build: usize,
+    cancel: &crate::os::process::Cancel,
+    progress: &dyn Fn(Progress),
+) -> Result<(GivenUp, Vec<String>)> {
     let session = Session::open(task, cancel, progress)?;
     let binaries = session.binaries(build);
     let made = required(make(&session, &required(session.plan(build))?, Some(&binaries))?)?;
@@ -68,7 +75,11 @@ pub fn given_up(task: ProgramSweep<'_>, build: usize, cancel: &crate::os::proces
 }
 
 /// Functions are counted in the binaries that are `used`, or else in all.
-fn make(session: &Session<'_>, plan: &BuildPlan<'_>, used: Option<&[String]>) -> Result<Tried<Made>> {
+fn make(
+    session: &Session<'_>,
+    plan: &BuildPlan<'_>,
+    used: Option<&[String]>,
+) -> Result<Tried<Made>> {
     let (owner, shell) = (session.task.owner, &session.shell);
     let recipe = Recipe { exempt: Default::default(), ..plan.recipe.clone() };
     let whole = BuildPlan { recipe: &recipe, purpose: Purpose::Describing, ..*plan };
@@ -78,12 +89,19 @@ fn make(session: &Session<'_>, plan: &BuildPlan<'_>, used: Option<&[String]>) ->
     };
     let binaries = linked(&whole_copy);
     let before = Code::read(&whole_copy, &whole, &binaries, &shell.workshop)?;
-    let source = edits::Source { snapshot: cache::entry(plan.snapshot)?, built: &whole_copy.tree, files: &plan.program.files };
+    let source = edits::Source {
+        snapshot: cache::entry(plan.snapshot)?,
+        built: &whole_copy.tree,
+        files: &plan.program.files,
+    };
     let chosen = match choose::choose(&before, plan, &source)? {
         Ok(chosen) => chosen,
         Err(failure) => return Ok(Err(failure)),
     };
-    let changes = Changes { files: chosen.edits.apply(&source).doing("read the copy of the source")?, file_flags: chosen.file_flags };
+    let changes = Changes {
+        files: chosen.edits.apply(&source).doing("read the copy of the source")?,
+        file_flags: chosen.file_flags,
+    };
     let copy = match BuiltCopy::open(plan, &changes, owner, shell)? {
         Ok(copy) => copy,
         Err(failure) => return Ok(Err(failure)),
@@ -92,8 +110,14 @@ fn make(session: &Session<'_>, plan: &BuildPlan<'_>, used: Option<&[String]>) ->
     if let Some(failure) = confirm::failure(&chosen.targets, &before, &after) {
         return Ok(Err(failure));
     }
-    let (kept, exempted) = confirm::losses(&chosen.targets, &before, &after, used.unwrap_or(&binaries));
-    let file_flags = changes.file_flags.clone().into_iter().map(|(file, flags)| FileFlags { file, flags }).collect();
+    let (kept, exempted) =
+        confirm::losses(&chosen.targets, &before, &after, used.unwrap_or(&binaries));
+    let file_flags = changes
+        .file_flags
+        .clone()
+        .into_iter()
+        .map(|(file, flags)| FileFlags { file, flags })
+        .collect();
     let patch = source.patch(&changes.files).doing("read the copy of the source")?.into();
     let proof = Proof { owner: owner.to_owned(), changes, notes: chosen.notes };
     Ok(Ok(Made { copy, proof, given_up: GivenUp { kept, exempted, patch, file_flags } }))
@@ -103,6 +127,10 @@ fn make(session: &Session<'_>, plan: &BuildPlan<'_>, used: Option<&[String]>) ->
 fn linked(copy: &BuiltCopy) -> Vec<String> {
     let linker = Linker::of(copy);
     let mut all = copy.compiled(Compiled::Linked);
-    all.retain(|name| !name.contains("CMakeFiles/") && !name.contains("meson-private/") && linker.link_of(&copy.original(name)).is_some());
+    all.retain(|name| {
+        !name.contains("CMakeFiles/")
+            && !name.contains("meson-private/")
+            && linker.link_of(&copy.original(name)).is_some()
+    });
     all
 }

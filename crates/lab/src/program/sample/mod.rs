@@ -38,25 +38,44 @@ pub struct Profiled {
     pub notes: Vec<String>,
 }
 
-pub fn sample(task: ProgramSweep<'_>, order: &Order<'_>, cancel: &Cancel, progress: &dyn Fn(Progress)) -> Result<Profiled> {
+pub fn sample(
+    task: ProgramSweep<'_>,
+    order: &Order<'_>,
+    cancel: &Cancel,
+    progress: &dyn Fn(Progress),
+) -> Result<Profiled> {
     let session = Session::open(task, cancel, progress)?;
     let builds = [task.sweep.builds[order.build].baseline, order.build];
     let [baseline, protected] = builds.map(|build| required(session.described(build)));
     let plans = [baseline?, protected?];
     let recipe = Recipe { exempt: Default::default(), ..plans[1].recipe.clone() };
-    let counting = count::is_possible(&recipe).then_some(BuildPlan { recipe: &recipe, purpose: Purpose::Counting, ..plans[1] });
+    let counting = count::is_possible(&recipe).then_some(BuildPlan {
+        recipe: &recipe,
+        purpose: Purpose::Counting,
+        ..plans[1]
+    });
     let all = Vec::from_iter(plans.into_iter().chain(counting).map(Ok));
-    let mut opened = session.open_all(&all, &|share| progress(Progress::Working(BUILDING * share)))?.into_iter();
+    let mut opened =
+        session.open_all(&all, &|share| progress(Progress::Working(BUILDING * share)))?.into_iter();
     let mut next = || required(opened.next().expect("one for each plan"));
     let mut copies = [next()?, next()?];
     let counting = opened.next().and_then(|copy| copy.ok());
 
-    let read = |side: usize| Code::read(&copies[side], &plans[side], &session.binaries(builds[side]), &session.shell.workshop);
+    let read = |side: usize| {
+        Code::read(
+            &copies[side],
+            &plans[side],
+            &session.binaries(builds[side]),
+            &session.shell.workshop,
+        )
+    };
     let pair = Pair::new([read(0)?, read(1)?]);
     if pair.sides[1].is_stripped() {
         return Err(Error::failed(why::Stripped));
     }
-    let notes = Vec::from_iter(session.binaries(order.build).iter().find_map(|name| stripping(&copies[1], name)));
+    let notes = Vec::from_iter(
+        session.binaries(order.build).iter().find_map(|name| stripping(&copies[1], name)),
+    );
     if copies[0].key == copies[1].key {
         // The two differ only in how they are started.
         copies[1] = copies[1].twin(1, task.owner, cancel)?.into();
@@ -65,11 +84,17 @@ pub fn sample(task: ProgramSweep<'_>, order: &Order<'_>, cancel: &Cancel, progre
     for &benchmark in order.benchmarks {
         let count = order.benchmarks.len() as f64;
         let before = sampled.len() as f64;
-        let progress = |share: f64| progress(Progress::Working(BUILDING + (1.0 - BUILDING) * (before + share) / count));
-        let sampler = passes::Sampler { session: &session, pair: &pair, builds, copies: &copies, benchmark };
+        let progress = |share: f64| {
+            progress(Progress::Working(BUILDING + (1.0 - BUILDING) * (before + share) / count))
+        };
+        let sampler =
+            passes::Sampler { session: &session, pair: &pair, builds, copies: &copies, benchmark };
         let passes = sampler.passes(order.seconds / count, &progress)?;
         let binaries = session.binaries(order.build);
-        let counts = counting.as_ref().map(|copy| count::count(&session, copy, benchmark, &binaries)).transpose()?;
+        let counts = counting
+            .as_ref()
+            .map(|copy| count::count(&session, copy, benchmark, &binaries))
+            .transpose()?;
         sampled.push(Sampled { passes, calls: counts.flatten().map(|counts| pair.calls(&counts)) });
     }
     Ok(Profiled { pair, sampled, notes })

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 type Function = Arc<Definition>;
 
-const ONE_SIDED: &str = "functions that only one side has";
+const ONE_SIDED: &str = "one side's functions";
 
 pub struct Pair {
     /// The baseline's code, and then the protected build's.
@@ -30,15 +30,26 @@ impl Pair {
     pub(super) fn new(sides: [Code; 2]) -> Self {
         let mut copies = HashMap::<_, i64>::new();
         for (code, sign) in sides.iter().zip([1, -1]) {
-            for inlined in code.own_bodies().filter(|body| !body.is_part).flat_map(|body| &body.described.inlined) {
+            for inlined in code
+                .own_bodies()
+                .filter(|body| !body.is_part)
+                .flat_map(|body| &body.described.inlined)
+            {
                 *copies.entry((&inlined.callee, &inlined.caller)).or_default() += sign;
             }
         }
         let mut folded = HashMap::<Function, BTreeSet<Function>>::new();
-        for ((callee, caller), _) in copies.into_iter().filter(|((callee, caller), surplus)| *surplus != 0 && callee != caller) {
+        for ((callee, caller), _) in copies
+            .into_iter()
+            .filter(|((callee, caller), surplus)| *surplus != 0 && callee != caller)
+        {
             folded.entry(callee.clone()).or_default().insert(caller.clone());
         }
-        let functions = sides[1].functions().filter(|function| sides[0].bodies(function).next().is_some()).cloned().collect();
+        let functions = sides[1]
+            .functions()
+            .filter(|function| sides[0].bodies(function).next().is_some())
+            .cloned()
+            .collect();
         Self { sides, functions, folded }
     }
 
@@ -50,10 +61,17 @@ impl Pair {
     }
 
     /// The program's function that a call names. It need not be on the stack, as it may have left by a jump.
-    fn callee<'a>(&'a self, side: usize, binary: &'a Binary, caller: &Body, returns_to: u64) -> Option<&'a Body> {
+    fn callee<'a>(
+        &'a self,
+        side: usize,
+        binary: &'a Binary,
+        caller: &Body,
+        returns_to: u64,
+    ) -> Option<&'a Body> {
         let symbol = caller.call_before(returns_to)?.callee.as_ref()?;
         let in_binary = |binary: &'a Binary| {
-            let namesakes = (0..).map_while(|number| binary.by_symbol.get(&(symbol.clone(), number)));
+            let namesakes =
+                (0..).map_while(|number| binary.by_symbol.get(&(symbol.clone(), number)));
             let own = namesakes.map(|&index| &binary.bodies[index]).filter(|body| body.is_own);
             own.max_by_key(|body| body.described.source == caller.described.source)
         };
@@ -61,7 +79,11 @@ impl Pair {
     }
 
     /// Time in a library goes to the nearest of the program's functions that led there.
-    pub(super) fn place<'a>(&'a self, side: usize, mut frames: impl Iterator<Item = Frame<'a>>) -> Place {
+    pub(super) fn place<'a>(
+        &'a self,
+        side: usize,
+        mut frames: impl Iterator<Item = Frame<'a>>,
+    ) -> Place {
         let mut outside = None;
         let (binary, mut body, address) = loop {
             match frames.next() {
@@ -81,26 +103,37 @@ impl Pair {
             } else if self.jumps_only_on_the_other_side(side, body, address) {
                 // There it has left the stack, and after a call through a pointer nothing tells of it.
                 next = callers.next();
-                if let Some((_, caller, _)) = next.filter(|(binary, caller, at)| self.callee(side, binary, caller, *at).is_none()) {
+                if let Some((_, caller, _)) = next
+                    .filter(|(binary, caller, at)| self.callee(side, binary, caller, *at).is_none())
+                {
                     (body, next) = (caller, None);
                 }
             }
         }
-        while self.folded.contains_key(body.definition()) && let Some((binary, caller, at)) = next.take().or_else(|| callers.next()) {
-            let jumper = self.callee(side, binary, caller, at).filter(|named| named.definition() != body.definition());
+        while self.folded.contains_key(body.definition())
+            && let Some((binary, caller, at)) = next.take().or_else(|| callers.next())
+        {
+            let jumper = self
+                .callee(side, binary, caller, at)
+                .filter(|named| named.definition() != body.definition());
             match jumper {
-                Some(jumper) if self.folded[body.definition()].contains(jumper.definition()) => (body, next) = (jumper, Some((binary, caller, at))),
+                Some(jumper) if self.folded[body.definition()].contains(jumper.definition()) => {
+                    (body, next) = (jumper, Some((binary, caller, at)))
+                }
                 None if self.is_folded(body.definition(), caller, at) => body = caller,
                 _ => break,
             }
         }
-        self.index(body.definition()).map_or_else(|| Place::Elsewhere(ONE_SIDED.to_owned()), Place::Function)
+        self.index(body.definition())
+            .map_or_else(|| Place::Elsewhere(ONE_SIDED.to_owned()), Place::Function)
     }
 
     fn jumps_only_on_the_other_side(&self, side: usize, body: &Body, returns_to: u64) -> bool {
         let plain = |name: &str| name.trim_start_matches('_').trim_end_matches("_chk").to_owned();
-        let callee = body.call_before(returns_to).and_then(|call| call.callee.as_deref()).map(plain);
-        let jumps = |body: &Body| body.summary.tail_calls.iter().any(|name| Some(plain(name)) == callee);
+        let callee =
+            body.call_before(returns_to).and_then(|call| call.callee.as_deref()).map(plain);
+        let jumps =
+            |body: &Body| body.summary.tail_calls.iter().any(|name| Some(plain(name)) == callee);
         !jumps(body) && self.sides[1 - side].bodies(body.definition()).any(jumps)
     }
 
@@ -115,8 +148,11 @@ impl Pair {
         while let Some(function) = all.get(next).cloned() {
             for (binary, body) in self.sides[side].bodies_in(&function) {
                 for call in &body.summary.calls {
-                    let callee = self.callee(side, binary, body, call.returns_to).map(Body::definition);
-                    let part = callee.filter(|callee| !all.contains(callee) && self.is_folded(callee, body, call.returns_to));
+                    let callee =
+                        self.callee(side, binary, body, call.returns_to).map(Body::definition);
+                    let part = callee.filter(|callee| {
+                        !all.contains(callee) && self.is_folded(callee, body, call.returns_to)
+                    });
                     all.extend(part.cloned());
                 }
             }
@@ -133,24 +169,47 @@ impl Pair {
     fn compare(&self, function: &Function) -> ComparedFunction {
         let [before, after] = &self.sides;
         let wholes = [0, 1].map(|side| self.with_parts(side, function));
-        let bodies = |side: usize| wholes[side].iter().flat_map(move |part| self.sides[side].bodies(part));
+        let bodies =
+            |side: usize| wholes[side].iter().flat_map(move |part| self.sides[side].bodies(part));
         let shapes = |side| BTreeSet::from_iter(bodies(side).map(|body| body.summary.shape));
-        let signs = |side| bodies(side).fold(Signs::default(), |all, body| all + body.summary.signs);
+        let signs =
+            |side| bodies(side).fold(Signs::default(), |all, body| all + body.summary.signs);
         let is_changed = shapes(0) != shapes(1);
-        let is_at_work = |protection| after.is_on(protection) && (protection != Protection::ZeroInit || wholes[1].iter().any(|part| after.has(part, protection)));
+        let is_at_work = |protection| {
+            after.is_on(protection)
+                && (protection != Protection::ZeroInit
+                    || wholes[1].iter().any(|part| after.has(part, protection)))
+        };
         let added = signs(1).beyond(signs(0)).of_those(is_at_work);
-        let protections = Protection::all().filter(|&protection| added.shows(protection) && (!protection.is_a_check() || after.is_on(protection)));
+        let protections = Protection::all().filter(|&protection| {
+            added.shows(protection) && (!protection.is_a_check() || after.is_on(protection))
+        });
         let exemptions = protections.flat_map(|protection| {
-            wholes[1].iter().filter(move |part| after.has(part, protection)).map(move |part| (protection, after.exact_name(part)))
+            wholes[1]
+                .iter()
+                .filter(move |part| after.has(part, protection))
+                .map(move |part| (protection, after.exact_name(part)))
         });
         let on_one_side = |(side, part): &(usize, &Function)| !wholes[1 - side].contains(part);
-        let parts = (0..2).flat_map(|side| wholes[side].iter().map(move |part| (side, part))).filter(on_one_side);
-        let frame = before.bodies(function).filter(|body| !body.is_part).map(|body| &body.summary).max_by_key(|summary| summary.frame);
+        let parts = (0..2)
+            .flat_map(|side| wholes[side].iter().map(move |part| (side, part)))
+            .filter(on_one_side);
+        let frame = before
+            .bodies(function)
+            .filter(|body| !body.is_part)
+            .map(|body| &body.summary)
+            .max_by_key(|summary| summary.frame);
         ComparedFunction {
             name: after.name(function),
             origin: function.origin.clone(),
-            binary: after.bodies_in(function).map(|(binary, _)| binary.name.clone()).next().unwrap_or_default(),
-            frame_bytes: frame.filter(|summary| summary.is_frame_fixed).map(|summary| summary.frame),
+            binary: after
+                .bodies_in(function)
+                .map(|(binary, _)| binary.name.clone())
+                .next()
+                .unwrap_or_default(),
+            frame_bytes: frame
+                .filter(|summary| summary.is_frame_fixed)
+                .map(|summary| summary.frame),
             signs: signs(1),
             added,
             is_changed,
@@ -164,8 +223,11 @@ impl Pair {
     pub(super) fn calls(&self, counts: &[Counts]) -> Vec<u64> {
         let mut calls = vec![0; self.functions.len()];
         for (binary, counts) in self.sides[1].binaries.iter().zip(counts) {
-            let function = |symbol| self.index(binary.bodies[*binary.by_symbol.get(symbol)?].definition());
-            for (index, count) in counts.iter().filter_map(|(symbol, count)| Some((function(symbol)?, count))) {
+            let function =
+                |symbol| self.index(binary.bodies[*binary.by_symbol.get(symbol)?].definition());
+            for (index, count) in
+                counts.iter().filter_map(|(symbol, count)| Some((function(symbol)?, count)))
+            {
                 calls[index] += count;
             }
         }
@@ -175,7 +237,9 @@ impl Pair {
     /// The assembly of a function's largest body on each side.
     pub fn listings(&self, index: usize) -> Listings {
         let [baseline, protected] = self.sides.each_ref().map(|code| {
-            let largest = code.bodies_in(&self.functions[index]).max_by_key(|(_, body)| (!body.is_part, body.size));
+            let largest = code
+                .bodies_in(&self.functions[index])
+                .max_by_key(|(_, body)| (!body.is_part, body.size));
             largest.map(|(binary, body)| binary.listing(body)).unwrap_or_default()
         });
         Listings { baseline, protected }

@@ -34,9 +34,13 @@ const SLOWING: f64 = 5.0;
 
 #[derive(Debug, thiserror::Error)]
 enum NoSamples {
-    #[error("`{0}` is too short to sample, as a run spends under a millisecond in the program's own code; give it more work, such as a larger input or a loop, and run the sweep again")]
+    #[error(
+        "`{0}` is too short to sample, as a run spends under a millisecond in the program's own code; give it more work, such as a larger input or a loop, and run the sweep again"
+    )]
     TooShort(String),
-    #[error("`{0}` cannot be sampled, as this system does not let a process see where its child stands; allow that (kernel.yama.ptrace_scope 0 or 1, and /proc/PID/schedstat), or use another machine")]
+    #[error(
+        "`{0}` cannot be sampled, as this system does not let a process see where its child stands; allow that (kernel.yama.ptrace_scope 0 or 1, and /proc/PID/schedstat), or use another machine"
+    )]
     Forbidden(String),
 }
 
@@ -64,16 +68,26 @@ impl Sampler<'_> {
         while passes.len() < FEWEST_PASSES || clock::seconds_since(start) < seconds {
             let linking = clock::now();
             let seeds = [0, 1].map(|side| (side, rng.u64(..)));
-            let rivals = cores::map(&seeds, |&(side, seed)| self.rival(side, seed)).into_iter().collect::<Result<Vec<_>>>()?;
-            let is_movable = self.builds.iter().all(|&build| self.survey().cells[build][self.benchmark].is_movable);
+            let rivals = cores::map(&seeds, |&(side, seed)| self.rival(side, seed))
+                .into_iter()
+                .collect::<Result<Vec<_>>>()?;
+            let is_movable = self
+                .builds
+                .iter()
+                .all(|&build| self.survey().cells[build][self.benchmark].is_movable);
             let usual = if is_movable { seconds / USUAL_PASSES } else { 0.0 };
-            let time = usual.max(3.0 * clock::seconds_since(linking)).min(seconds / FEWEST_PASSES as f64);
+            let time =
+                usual.max(3.0 * clock::seconds_since(linking)).min(seconds / FEWEST_PASSES as f64);
             passes.push(self.pass(&rivals, time, files, rng)?);
             self.copies.iter().try_for_each(|copy| copy.restore())?;
             if passes.len() == FEWEST_PASSES {
                 self.check(&passes)?;
             }
-            progress((clock::seconds_since(start) / seconds).min(passes.len() as f64 / FEWEST_PASSES as f64).min(1.0));
+            progress(
+                (clock::seconds_since(start) / seconds)
+                    .min(passes.len() as f64 / FEWEST_PASSES as f64)
+                    .min(1.0),
+            );
         }
         Ok(passes)
     }
@@ -81,8 +95,11 @@ impl Sampler<'_> {
     fn check(&self, passes: &[[Times; 2]]) -> Result<()> {
         let name = self.session.program.benchmark[self.benchmark].name.clone();
         let sides = || passes.iter().flatten();
-        let own = sides().flat_map(|times| &times.ns).filter(|(place, _)| matches!(place, Place::Function(_)));
-        let own_ns = own.map(|(_, ns)| ns).sum::<f64>() / sides().map(|times| times.runs as f64).sum::<f64>();
+        let own = sides()
+            .flat_map(|times| &times.ns)
+            .filter(|(place, _)| matches!(place, Place::Function(_)));
+        let own_ns = own.map(|(_, ns)| ns).sum::<f64>()
+            / sides().map(|times| times.runs as f64).sum::<f64>();
         let cpu_ns = self.survey().cells[self.builds[0]][self.benchmark].cpu_ns;
         match sides().all(|times| times.samples == 0) && cpu_ns > 10.0 * SHORTEST_NS {
             true => Err(Error::failed(NoSamples::Forbidden(name))),
@@ -102,23 +119,41 @@ impl Sampler<'_> {
             workshop: &self.session.shell.workshop,
         };
         let rng = &mut Rng::with_seed(seed);
-        let layouts = match cell.is_movable.then(|| Layouts::movable(&order, rng)).transpose()?.flatten() {
-            Some(layouts) => layouts,
-            None => required(Layouts::linked(&order, 1, rng)?)?,
-        };
+        let layouts =
+            match cell.is_movable.then(|| Layouts::movable(&order, rng)).transpose()?.flatten() {
+                Some(layouts) => layouts,
+                None => required(Layouts::linked(&order, 1, rng)?)?,
+            };
         Rival::new(self.session, build, copy.clone(), layouts)
     }
 
-    fn pass(&self, rivals: &[Rival], seconds: f64, files: &mut Files, rng: &mut Rng) -> Result<[Times; 2]> {
+    fn pass(
+        &self,
+        rivals: &[Rival],
+        seconds: f64,
+        files: &mut Files,
+        rng: &mut Rng,
+    ) -> Result<[Times; 2]> {
         let start = clock::now();
         let mut times = [Times::default(), Times::default()];
-        let is_apart = self.builds.iter().any(|&build| self.survey().is_apart(build, self.benchmark));
+        let is_apart =
+            self.builds.iter().any(|&build| self.survey().is_apart(build, self.benchmark));
         let turns = self.survey().turns(self.benchmark).filter(|_| !is_apart);
         let mut order = if rng.bool() { [0, 1] } else { [1, 0] };
         let groups = Seed(rng.u64(..));
         for number in 0.. {
-            let slot = Slot { seed: groups.derive((number / GROUP) as u64), index: number % GROUP, count: GROUP };
-            let round = Round { session: self.session, benchmark: self.benchmark, seed: Seed(rng.u64(..)), linked: 0, slot };
+            let slot = Slot {
+                seed: groups.derive((number / GROUP) as u64),
+                index: number % GROUP,
+                count: GROUP,
+            };
+            let round = Round {
+                session: self.session,
+                benchmark: self.benchmark,
+                seed: Seed(rng.u64(..)),
+                linked: 0,
+                slot,
+            };
             for together in order.chunks(if turns.is_some() { 2 } else { 1 }) {
                 self.play(round, rivals, together, turns.unwrap_or(ALONE), files, &mut times)?;
             }
@@ -131,22 +166,39 @@ impl Sampler<'_> {
     }
 
     /// One run of each of some sides, which take turns.
-    fn play(&self, round: Round<'_>, rivals: &[Rival], sides: &[usize], turns: Turns, files: &mut Files, times: &mut [Times; 2]) -> Result<()> {
+    fn play(
+        &self,
+        round: Round<'_>,
+        rivals: &[Rival],
+        sides: &[usize],
+        turns: Turns,
+        files: &mut Files,
+        times: &mut [Times; 2],
+    ) -> Result<()> {
         let mut started = Vec::new();
         let mut places = Vec::new();
         let cell = |side: usize| &self.survey().cells[self.builds[side]][self.benchmark];
         for &side in sides {
             let (rival, binaries) = (&rivals[side], &cell(side).binaries);
             let (run, placed) = round.lay_out(Entrant { rival, binaries, expected_ns: 0.0 })?;
-            places.push(Places::new(&self.pair.sides[side], &rival.copy.tree, binaries.iter().zip(placed), files)?);
+            places.push(Places::new(
+                &self.pair.sides[side],
+                &rival.copy.tree,
+                binaries.iter().zip(placed),
+                files,
+            )?);
             started.push(required(run.start(true)?)?);
         }
         let watcher = |((run, places), &side)| Watcher::new(run, self.pair, side, places);
         let mut watchers = Vec::from_iter(started.iter().zip(places).zip(sides).map(watcher));
         let patience = SLOWING * self.session.program.benchmark[self.benchmark].timeout;
-        let claims = Vec::from_iter(sides.iter().map(|&side| Claim { expected: cell(side).cpu_ns.max(1.0), patience }));
+        let claims = Vec::from_iter(
+            sides.iter().map(|&side| Claim { expected: cell(side).cpu_ns.max(1.0), patience }),
+        );
         let commands = Vec::from_iter(started.iter().map(|run| &run.running));
-        conduct(&commands, &claims, turns, &self.session.shell.workshop.cancel, |rival, turn| watchers[rival].watch(turn, files, &mut times[sides[rival]]))?;
+        conduct(&commands, &claims, turns, &self.session.shell.workshop.cancel, |rival, turn| {
+            watchers[rival].watch(turn, files, &mut times[sides[rival]])
+        })?;
         drop(watchers);
         for (mut run, &side) in started.into_iter().zip(sides) {
             run.running.give_up();

@@ -88,17 +88,29 @@ impl Files {
         }
         let bytes = fs::read(&linked).doing("read what was linked")?;
         let file = object::File::parse(&*bytes).map_err(Error::failed)?;
-        let bodies = symbols(&file).filter_map(|(symbol, address)| Some((address, *binary.by_symbol.get(&symbol)?)));
-        let link = Arc::new(Link { path: linked, segments: Segments::of(&file), bodies: bodies.collect() });
+        let bodies = symbols(&file)
+            .filter_map(|(symbol, address)| Some((address, *binary.by_symbol.get(&symbol)?)));
+        let link = Arc::new(Link {
+            path: linked,
+            segments: Segments::of(&file),
+            bodies: bodies.collect(),
+        });
         self.links.insert(path.to_owned(), link.clone());
         Ok(link)
     }
 
     fn other(&mut self, path: &Path) -> Arc<Other> {
         let read = || {
-            let name = path.file_name().map_or("generated code".into(), |name| name.to_string_lossy()).into_owned();
-            let bytes = Some(path).filter(|path| path.is_absolute() && path.is_file()).and_then(|path| fs::read(path).ok()).unwrap_or_default();
-            let parts = object::File::parse(&*bytes).map(|file| (Segments::of(&file), Unwinder::of(&file)));
+            let name = path
+                .file_name()
+                .map_or("generated code".into(), |name| name.to_string_lossy())
+                .into_owned();
+            let bytes = Some(path)
+                .filter(|path| path.is_absolute() && path.is_file())
+                .and_then(|path| fs::read(path).ok())
+                .unwrap_or_default();
+            let parts =
+                object::File::parse(&*bytes).map(|file| (Segments::of(&file), Unwinder::of(&file)));
             let (segments, unwinder) = parts.unwrap_or_default();
             Arc::new(Other { name, segments, unwinder })
         };
@@ -107,11 +119,17 @@ impl Files {
 }
 
 impl<'a> Places<'a> {
-    pub fn new<'b>(code: &'a Code, tree: &Path, placed: impl Iterator<Item = (&'b String, Option<Placed>)>, files: &mut Files) -> Result<Self> {
+    pub fn new<'b>(
+        code: &'a Code,
+        tree: &Path,
+        placed: impl Iterator<Item = (&'b String, Option<Placed>)>,
+        files: &mut Files,
+    ) -> Result<Self> {
         let mut all = HashMap::new();
         for (name, placed) in placed {
             let Placed { linked, moves } = placed.expect("each binary of a rival has layouts");
-            let binary = code.binaries.iter().find(|binary| binary.name == *name).expect("all were read");
+            let binary =
+                code.binaries.iter().find(|binary| binary.name == *name).expect("all were read");
             let path = tree.join(name);
             let link = files.link(&path, binary, linked)?;
             let moved = |&(address, index): &(u64, usize)| {
@@ -126,8 +144,14 @@ impl<'a> Places<'a> {
     }
 
     /// `None` for an address that holds no code.
-    pub fn locate(&self, process: &Process, address: u64, files: &mut Files) -> Option<Located<'a>> {
-        let (addresses, first, path) = process.mappings.iter().find(|(addresses, ..)| addresses.contains(&address))?;
+    pub fn locate(
+        &self,
+        process: &Process,
+        address: u64,
+        files: &mut Files,
+    ) -> Option<Located<'a>> {
+        let (addresses, first, path) =
+            process.mappings.iter().find(|(addresses, ..)| addresses.contains(&address))?;
         let offset = address - addresses.start + first;
         let Some(Laid { binary, link, bodies }) = self.0.get(path) else {
             let other = files.other(path);
@@ -136,7 +160,8 @@ impl<'a> Places<'a> {
         };
         let address = link.segments.address(offset);
         let below = bodies.partition_point(|(start, _)| *start <= address).checked_sub(1);
-        let within = below.map(|place| (&binary.bodies[bodies[place].1], address - bodies[place].0));
+        let within =
+            below.map(|place| (&binary.bodies[bodies[place].1], address - bodies[place].0));
         Some(match within.filter(|(body, offset)| *offset < body.size) {
             Some((body, offset)) => Located::Body(binary, body, body.address + offset),
             None => Located::Stub(binary),
@@ -156,7 +181,9 @@ impl Process {
         let maps = fs::read(self.folder.join("maps")).unwrap_or_default();
         let maps = String::from_utf8_lossy(&maps);
         let code = maps.lines().filter_map(Mapping::read).filter(|mapping| mapping.is_code);
-        self.mappings = code.map(|mapping| (mapping.addresses, mapping.offset, mapping.file.to_owned())).collect();
+        self.mappings = code
+            .map(|mapping| (mapping.addresses, mapping.offset, mapping.file.to_owned()))
+            .collect();
     }
 
     /// Gives how many of the bytes could be read. That is none once it has become another program.

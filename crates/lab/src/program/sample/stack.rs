@@ -3,6 +3,8 @@
 use crate::program::code::{Binary, Body};
 use crate::program::sample::places::{Files, Located, Places, Process};
 
+/// What the toolchain links into the program: start-up code, stubs, and any static library of its own.
+const RUNTIME: &str = "the linked-in runtime";
 const DEEPEST: usize = 40;
 /// Where the unwind tables do not help, so much of the stack is searched for a return address.
 const SEARCHED: usize = 8 << 10;
@@ -26,7 +28,13 @@ pub struct Walk<'a, 'b> {
 }
 
 impl<'a, 'b> Walk<'a, 'b> {
-    pub fn new(places: &'b Places<'a>, files: &'b mut Files, process: &'b mut Process, address: u64, stack_pointer: u64) -> Self {
+    pub fn new(
+        places: &'b Places<'a>,
+        files: &'b mut Files,
+        process: &'b mut Process,
+        address: u64,
+        stack_pointer: u64,
+    ) -> Self {
         // The stack pointer itself may stand in a page that has not been touched yet.
         if process.read(address, &mut [0]) == 0 {
             process.refresh();
@@ -37,9 +45,13 @@ impl<'a, 'b> Walk<'a, 'b> {
     /// Goes on to the caller of the frame that was given last.
     fn unwind(&mut self, located: Located<'a>) -> Option<()> {
         let (frame_bytes, word) = match &located {
-            Located::Body(binary, _, address) => (binary.unwinder.frame_bytes(*address), binary.unwinder.word),
+            Located::Body(binary, _, address) => {
+                (binary.unwinder.frame_bytes(*address), binary.unwinder.word)
+            }
             Located::Stub(binary) => (Some(binary.unwinder.word), binary.unwinder.word),
-            Located::Other(file, address) => (file.unwinder.frame_bytes(*address), file.unwinder.word.max(4)),
+            Located::Other(file, address) => {
+                (file.unwinder.frame_bytes(*address), file.unwinder.word.max(4))
+            }
         };
         let slot = match frame_bytes {
             Some(bytes) => (self.stack_pointer + bytes).checked_sub(word)?,
@@ -57,11 +69,15 @@ impl<'a, 'b> Walk<'a, 'b> {
         let mut stack = vec![0; SEARCHED];
         let length = self.process.read(self.stack_pointer, &mut stack);
         let returns = |bytes: &[u8]| {
-            let address = bytes.iter().rev().fold(0, |address, byte| address << 8 | u64::from(*byte));
+            let address =
+                bytes.iter().rev().fold(0, |address, byte| address << 8 | u64::from(*byte));
             let located = self.places.locate(self.process, address.wrapping_sub(1), self.files);
             matches!(located, Some(Located::Body(_, body, address)) if body.call_before(address + 1).is_some())
         };
-        Some(self.stack_pointer + (stack[..length].chunks_exact(word).position(returns)? * word) as u64)
+        Some(
+            self.stack_pointer
+                + (stack[..length].chunks_exact(word).position(returns)? * word) as u64,
+        )
     }
 }
 
@@ -82,8 +98,10 @@ impl<'a> Iterator for Walk<'a, '_> {
             self.places.locate(self.process, address, self.files)
         });
         Some(match self.located.as_ref()? {
-            Located::Body(binary, body, address) if body.is_own => Frame::Own(binary, body, address + back),
-            Located::Body(binary, ..) | Located::Stub(binary) => Frame::Outside(format!("the libraries and start-up code in {}", binary.name)),
+            Located::Body(binary, body, address) if body.is_own => {
+                Frame::Own(binary, body, address + back)
+            }
+            Located::Body(..) | Located::Stub(_) => Frame::Outside(RUNTIME.to_owned()),
             Located::Other(file, _) => Frame::Outside(file.name.clone()),
         })
     }

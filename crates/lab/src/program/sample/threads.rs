@@ -1,5 +1,6 @@
 //! Stops a running benchmark at random moments, and finds where each thread that ran since stood.
 
+use crate::os::cores;
 use crate::program::sample::Pair;
 use crate::program::sample::places::{Files, Places, Process};
 use crate::program::sample::stack::Walk;
@@ -17,9 +18,7 @@ use std::time::{Duration, Instant};
 const INTERVAL_NS: u64 = 160_000;
 /// A thread that waits still runs for some microseconds, to be stopped and resumed.
 const BUSY_NS: u64 = INTERVAL_NS / 4;
-/// A thread that is charged more between two stops in its own code has met a stall of the host.
-const LONGEST_NS: u64 = 4 * INTERVAL_NS;
-/// A thread needs the core in order to stop, so we leave it for so long.
+/// A thread is given so long to stop.
 const TIME_TO_STOP: Duration = Duration::from_micros(8);
 /// A system call is waited for so long, as it cannot be stopped.
 const PATIENCE: Duration = Duration::from_millis(200);
@@ -57,7 +56,15 @@ struct Sample {
 impl<'a> Watcher<'a> {
     pub fn new(run: &'a Started<'_>, pair: &'a Pair, side: usize, places: Places<'a>) -> Self {
         let groups = std::iter::once(&run.running).chain(&run.server).collect();
-        let mut watcher = Self { groups, pair, side, places, threads: HashMap::new(), processes: HashMap::new(), stops_until_search: 0 };
+        let mut watcher = Self {
+            groups,
+            pair,
+            side,
+            places,
+            threads: HashMap::new(),
+            processes: HashMap::new(),
+            stops_until_search: 0,
+        };
         // What a server did to start is not part of the run.
         watcher.search();
         watcher.threads.values_mut().for_each(|thread| _ = thread.ran_ns());
@@ -66,11 +73,15 @@ impl<'a> Watcher<'a> {
 
     /// Lets the run go on for about a turn. Gives whether it has ended.
     pub fn watch(&mut self, turn: Duration, files: &mut Files, times: &mut Times) -> bool {
+        // On the rival's own core, a thread that wakes this often is made to wait for milliseconds.
+        cores::leave_timing_core();
         // By default a sleep may last 50 µs longer than was asked.
         let _ = rustix::thread::set_current_timer_slack(std::num::NonZero::new(1));
         let start = Instant::now();
         while start.elapsed() < turn {
-            if self.groups[0].ends_within(Duration::from_nanos(INTERVAL_NS / 2 + fastrand::u64(..INTERVAL_NS))) {
+            if self.groups[0]
+                .ends_within(Duration::from_nanos(INTERVAL_NS / 2 + fastrand::u64(..INTERVAL_NS)))
+            {
                 return true;
             }
             self.groups.iter().for_each(|group| group.pause());
@@ -88,18 +99,26 @@ impl<'a> Watcher<'a> {
         let before = times.samples;
         for thread in self.threads.values_mut() {
             let Some(Sample { ns, stack_pointer, address }) = thread.sample() else { continue };
-            let process = self.processes.entry(thread.process.clone()).or_insert_with(|| Process::new(&thread.process));
+            let process = self
+                .processes
+                .entry(thread.process.clone())
+                .or_insert_with(|| Process::new(&thread.process));
             let walk = Walk::new(&self.places, files, process, address, stack_pointer);
             *times.ns.entry(self.pair.place(self.side, walk)).or_default() += ns as f64;
             times.samples += 1;
         }
-        self.stops_until_search = if times.samples == before { 0 } else { self.stops_until_search - 1 };
+        self.stops_until_search =
+            if times.samples == before { 0 } else { self.stops_until_search - 1 };
     }
 
     fn search(&mut self) {
         let mut known = std::mem::take(&mut self.threads);
         // The first process of a group is its stopwatch.
-        let all = Vec::from_iter(self.groups.iter().flat_map(|group| processes(group.id().as_raw_pid()).into_iter().skip(1)));
+        let all = Vec::from_iter(
+            self.groups
+                .iter()
+                .flat_map(|group| processes(group.id().as_raw_pid()).into_iter().skip(1)),
+        );
         for process in &all {
             for folder in threads(process) {
                 let thread = known.remove(&folder).or_else(|| Thread::open(process, &folder));
@@ -120,7 +139,12 @@ fn line(file: &File) -> Option<String> {
 impl Thread {
     fn open(process: &Path, folder: &Path) -> Option<Self> {
         let open = |name| File::open(folder.join(name)).ok();
-        Some(Self { process: process.to_owned(), schedstat: open("schedstat")?, syscall: open("syscall")?, seen_ns: 0 })
+        Some(Self {
+            process: process.to_owned(),
+            schedstat: open("schedstat")?,
+            syscall: open("syscall")?,
+            seen_ns: 0,
+        })
     }
 
     /// Its time on a core since this was last asked.
@@ -139,8 +163,14 @@ impl Thread {
             state = line(&self.syscall)?;
             ns += self.ran_ns()?;
         }
-        let mut last = state.split_whitespace().rev().map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
-        let ns = if state.starts_with("-1") { ns.min(LONGEST_NS) } else { ns };
-        Some(Sample { ns, address: last.next()?.filter(|address| *address > 0)?, stack_pointer: last.next()?? })
+        let mut last = state
+            .split_whitespace()
+            .rev()
+            .map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
+        Some(Sample {
+            ns,
+            address: last.next()?.filter(|address| *address > 0)?,
+            stack_pointer: last.next()??,
+        })
     }
 }

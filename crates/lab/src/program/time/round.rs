@@ -87,10 +87,15 @@ impl Rival {
 
 impl<'a> Round<'a> {
     /// The run, and the layout that each of the entrant's binaries has for it.
-    pub fn lay_out(self, Entrant { rival, binaries, .. }: Entrant<'a>) -> Result<(BenchmarkRun<'a>, Vec<Option<Placed>>)> {
+    pub fn lay_out(
+        self,
+        Entrant { rival, binaries, .. }: Entrant<'a>,
+    ) -> Result<(BenchmarkRun<'a>, Vec<Option<Placed>>)> {
         let rng = &mut Rng::with_seed(self.seed.derive(rival.build as u64).0);
         let slot = Slot { seed: self.slot.seed.derive(rival.build as u64), ..self.slot };
-        let placed = binaries.iter().map(|binary| rival.layouts.place(&rival.copy, binary, self.linked, slot, rng));
+        let placed = binaries
+            .iter()
+            .map(|binary| rival.layouts.place(&rival.copy, binary, self.linked, slot, rng));
         let placed = placed.collect::<Result<_>>()?;
         let mut run = rival.run(self.session, self.benchmark);
         // The size of the environment moves the stack, where ASLR does not.
@@ -141,8 +146,13 @@ impl<'a> Round<'a> {
                     Some((&started.as_ref().ok()?.running, claim(entrant)))
                 })
                 .unzip();
-            let conducted =
-                conduct(&commands, &claims, turns, &self.session.shell.workshop.cancel, |rival, turn| commands[rival].ends_within(turn))?;
+            let conducted = conduct(
+                &commands,
+                &claims,
+                turns,
+                &self.session.shell.workshop.cancel,
+                |rival, turn| commands[rival].ends_within(turn),
+            )?;
             started.iter_mut().flatten().for_each(|started| started.running.give_up());
             let runs = started.into_iter().map(|started| {
                 started.map_or_else(|failure| Ok(Err(failure)), |started| started.finish())

@@ -187,7 +187,9 @@ impl<'a> Surveyor<'a> {
         let key = (copy.key.clone(), binaries.to_vec());
         self.link_seconds.entry(key).or_insert(clock::seconds_since(start));
         let slot = Slot::only(self.session.task.sweep.seed());
-        binaries.iter().try_for_each(|binary| layouts.place(copy, binary, 0, slot, rng).map(drop))?;
+        binaries
+            .iter()
+            .try_for_each(|binary| layouts.place(copy, binary, 0, slot, rng).map(drop))?;
         let run = self.observe(rival, index, earlier);
         copy.restore()?;
         Ok(run?.ok())

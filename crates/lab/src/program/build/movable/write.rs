@@ -11,7 +11,10 @@ impl Movable {
         // Only a great many functions with wide alignments could fail to fit, and not every time.
         let fitting = drawn.take(100).find(|(_, end)| *end <= self.region.end);
         let Some((addresses, _)) = fitting else { return (self.bytes.clone(), Vec::new()) };
-        (self.at(&addresses), self.pieces.iter().map(|piece| piece.address).zip(addresses).collect())
+        (
+            self.at(&addresses),
+            self.pieces.iter().map(|piece| piece.address).zip(addresses).collect(),
+        )
     }
 
     fn at(&self, addresses: &[u64]) -> Vec<u8> {

@@ -4,7 +4,9 @@ use crate::program::build::notes::{Fill, Noted, pattern};
 use std::collections::HashMap;
 
 pub fn read(remarks: &str) -> HashMap<String, Noted> {
-    let head = pattern(r"(?m)^Name: +(\w+)\n(?:DebugLoc:[^}]*Line: (\d+)[^}]*\}\n)?Function: +'?([^'\n]+)");
+    let head = pattern(
+        r"(?m)^Name: +(\w+)\n(?:DebugLoc:[^}]*Line: (\d+)[^}]*\}\n)?Function: +'?([^'\n]+)",
+    );
     let size = pattern(r"StoreSize: +'(\d+)'");
     let mut all = HashMap::<String, Noted>::new();
     for remark in remarks.split("\n--- ") {

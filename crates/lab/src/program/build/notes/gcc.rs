@@ -29,7 +29,8 @@ pub fn read(dump: &str) -> HashMap<String, Noted> {
         fill: pattern(r#"^\s*(.*?) = \.DEFERRED_INIT \(([^,]+), \d+, &?"?([^"\)]*)"#),
         result: pattern(r"^\s*[\w.$]*?D\.(\d+)\S* = .*\[return slot optimization\]"),
     };
-    let function = |text: &str| Some((patterns.symbol.captures(text)?[1].to_owned(), patterns.function(text)));
+    let function =
+        |text: &str| Some((patterns.symbol.captures(text)?[1].to_owned(), patterns.function(text)));
     dump.split(";; Function ").filter_map(function).collect()
 }
 
@@ -41,7 +42,9 @@ impl Patterns {
         let mut noted = Noted { attributes: attributes.collect(), ..Noted::default() };
         let (mut addressed, mut results) = (HashSet::new(), HashSet::new());
         let mut in_registers = Vec::new();
-        for line in body.lines().filter(|line| !line.contains("# DEBUG") && !line.contains("{CLOBBER")) {
+        for line in
+            body.lines().filter(|line| !line.contains("# DEBUG") && !line.contains("{CLOBBER"))
+        {
             let number = self.place.captures(line).and_then(|place| place[1].parse().ok());
             let line = self.place.replace_all(line, "");
             let plain = self.access.replace_all(&line, "$1[");
@@ -51,14 +54,20 @@ impl Patterns {
                 noted.alloca_lines.push(number.unwrap_or(0));
             }
             if let Some(found) = self.fill.captures(&line) {
-                let fill = Fill { name: name(&found[3]), line: number, bytes: found[2].parse().ok() };
+                let fill =
+                    Fill { name: name(&found[3]), line: number, bytes: found[2].parse().ok() };
                 let is_in_memory = found[1].contains("D.") || found[1].contains('*');
                 if is_in_memory { &mut noted.fills } else { &mut in_registers }.push(fill);
             }
         }
         let local = |line: &str| {
-            let found = self.declaration.captures(line).filter(|found| !found[1].starts_with("static "))?;
-            let element = if &found[1] == "}" { "struct {…}".into() } else { self.number.replace_all(&found[1], "") };
+            let found =
+                self.declaration.captures(line).filter(|found| !found[1].starts_with("static "))?;
+            let element = if &found[1] == "}" {
+                "struct {…}".into()
+            } else {
+                self.number.replace_all(&found[1], "")
+            };
             Some(NotedLocal {
                 name: name(&found[2]),
                 type_name: format!("{element}{}", &found[4]),
@@ -69,7 +78,10 @@ impl Patterns {
         };
         let locals = Vec::from_iter(declarations.lines().filter_map(local));
         // A scalar is first filled in a register, and then stored if it lives in memory.
-        let is_stored = |fill: &Fill| fill.name.is_some() && locals.iter().any(|local| local.is_address_taken && local.name == fill.name);
+        let is_stored = |fill: &Fill| {
+            fill.name.is_some()
+                && locals.iter().any(|local| local.is_address_taken && local.name == fill.name)
+        };
         noted.fills.extend(in_registers.into_iter().filter(is_stored));
         Noted { locals: Some(locals), ..noted }
     }

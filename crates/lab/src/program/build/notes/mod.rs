@@ -73,14 +73,18 @@ impl Notes {
     /// `words` are the compiler's arguments, and `said` is what it wrote.
     pub fn read(source: String, family: Family, words: &[Word], said: &str) -> Self {
         let turned_off = |word: &str| {
-            let protection = Protection::all().find(|&one| exemptions::file_flags(one, family).first() == Some(&word))?;
+            let protection = Protection::all()
+                .find(|&one| exemptions::file_flags(one, family).first() == Some(&word))?;
             Some((protection.setting(), Level::Off))
         };
-        let settings = words.iter().filter_map(|word| recognise::protection(word).or_else(|| turned_off(word)));
-        let functions = (!recognise::has_lto(words.iter().map(|word| &**word))).then(|| match family {
-            Family::Gcc => gcc::read(said),
-            Family::Clang => clang::read(said),
-        });
+        let settings = words
+            .iter()
+            .filter_map(|word| recognise::protection(word).or_else(|| turned_off(word)));
+        let functions =
+            (!recognise::has_lto(words.iter().map(|word| &**word))).then(|| match family {
+                Family::Gcc => gcc::read(said),
+                Family::Clang => clang::read(said),
+            });
         Self { source, settings: settings.collect(), functions }
     }
 
@@ -95,7 +99,8 @@ impl Notes {
     /// By source.
     pub fn all(records: &Records) -> HashMap<String, Self> {
         let files = records.0.join(FOLDER).read_dir().into_iter().flatten().flatten();
-        let all = files.filter_map(|file| serde_json::from_slice::<Self>(&fs::read(file.path()).ok()?).ok());
+        let all = files
+            .filter_map(|file| serde_json::from_slice::<Self>(&fs::read(file.path()).ok()?).ok());
         all.map(|notes| (notes.source.clone(), notes)).collect()
     }
 }

@@ -14,7 +14,8 @@ use tempfile::NamedTempFile;
 /// Does what a call that links nothing asks for. Gives the exit status.
 pub fn as_asked(driver: &Driver<'_>, asked: &Invocation) -> io::Result<i32> {
     // Each source then needs flags of its own.
-    let is_described = driver.wrapper.purpose == Purpose::Describing && asked.goal() != Goal::NoCode;
+    let is_described =
+        driver.wrapper.purpose == Purpose::Describing && asked.goal() != Goal::NoCode;
     if is_described && asked.sources().nth(1).is_some() && asked.output().is_none() {
         return asked.sources().try_fold(0, |worst, source| {
             let mut one = asked.without_files();

@@ -115,17 +115,22 @@ impl Driver<'_> {
     pub fn compile(&self, asked: &Invocation, words: &[Word]) -> io::Result<i32> {
         let wrapper = self.wrapper;
         let is_described = wrapper.purpose == Purpose::Describing && asked.goal() != Goal::NoCode;
-        let source = asked.sources().find(|source| is_described && !source.is_header && source.language != Language::Assembly);
+        let source = asked.sources().find(|source| {
+            is_described && !source.is_header && source.language != Language::Assembly
+        });
         let Some(source) = source else { return self.run(words) };
         let family = wrapper.compiler.family;
         let folder = tempfile::tempdir_in(&wrapper.records.0)?;
         let file = folder.path().join("notes");
         // A cache of objects would give back the object without the notes.
-        let status = self.start(self.program(), &[words, &notes::flags(family, &file)].concat(), |command| {
-            Ok(command.env("CCACHE_DISABLE", "1").status()?.code().unwrap_or(1))
-        })?;
+        let status = self.start(
+            self.program(),
+            &[words, &notes::flags(family, &file)].concat(),
+            |command| Ok(command.env("CCACHE_DISABLE", "1").status()?.code().unwrap_or(1)),
+        )?;
         let said = fs::read(file).unwrap_or_default();
-        Notes::read(self.name_of(source), family, words, &String::from_utf8_lossy(&said)).keep(&wrapper.records)?;
+        Notes::read(self.name_of(source), family, words, &String::from_utf8_lossy(&said))
+            .keep(&wrapper.records)?;
         Ok(status)
     }
 

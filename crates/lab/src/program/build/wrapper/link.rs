@@ -96,7 +96,9 @@ fn compile_apart(
     };
     let treatment = profile::treatment(asked);
     let fitted = profile::fit(driver, &one, treatment);
-    match driver.compile(&one, &[&fitted.words[..], &[Word::of("-o"), Word::of(&output)]].concat())? {
+    match driver
+        .compile(&one, &[&fitted.words[..], &[Word::of("-o"), Word::of(&output)]].concat())?
+    {
         0 if output == object => {}
         0 => fs::copy(&output, &object).and(fs::remove_file(&output))?,
         status => return Ok(Err(status)),

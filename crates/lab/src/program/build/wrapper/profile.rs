@@ -101,7 +101,8 @@ pub fn fit(driver: &Driver<'_>, asked: &Invocation, treatment: Treatment) -> Fit
     if wrapper.purpose == Purpose::Describing {
         fit_debugging(&mut asked, &mut added);
     }
-    let own_flags = asked.sources().filter_map(|source| wrapper.file_flags.get(&driver.name_of(source)));
+    let own_flags =
+        asked.sources().filter_map(|source| wrapper.file_flags.get(&driver.name_of(source)));
     added.extend(own_flags.flatten().cloned());
     added.extend(always(driver).into_iter().map(String::from));
     Fitted { words: [asked.words(), Word::all(added)].concat(), is_optimised, got_default_level }
@@ -150,7 +151,9 @@ fn fit_hooks(driver: &Driver<'_>, asked: &mut Invocation, added: &mut Vec<String
             asked.0.extend(wrapper.pieces.iter().map(|piece| Argument::File(Word::of(piece))));
         }
         Goal::Merge => {}
-        _ if wrapper.purpose == Purpose::Counting => added.extend(x86::ENTRY_HOOK_FLAGS.map(String::from)),
+        _ if wrapper.purpose == Purpose::Counting => {
+            added.extend(x86::ENTRY_HOOK_FLAGS.map(String::from))
+        }
         _ => {}
     }
 }
@@ -159,12 +162,17 @@ fn fit_hooks(driver: &Driver<'_>, asked: &mut Invocation, added: &mut Vec<String
 fn fit_debugging(asked: &mut Invocation, added: &mut Vec<String>) {
     let maps = Vec::from_iter(asked.flags().filter_map(|flag| flag.after("-ffile-prefix-map=")));
     let is_in_the_way = |flag: &str| {
-        flag.starts_with("-g") && flag != "-gcc-toolchain" || ["-fdebug-prefix-map", "-ffile-prefix-map", "-fdebug-compilation-dir"].iter().any(|start| flag.starts_with(start))
+        flag.starts_with("-g") && flag != "-gcc-toolchain"
+            || ["-fdebug-prefix-map", "-ffile-prefix-map", "-fdebug-compilation-dir"]
+                .iter()
+                .any(|start| flag.starts_with(start))
     };
     asked.remove(is_in_the_way);
     added.retain(|flag| !is_in_the_way(flag));
     // `__FILE__` stays as the build wants it.
-    asked.0.extend(maps.iter().map(|map| Argument::Flag(map.prefixed("-fmacro-prefix-map="), None)));
+    asked
+        .0
+        .extend(maps.iter().map(|map| Argument::Flag(map.prefixed("-fmacro-prefix-map="), None)));
     added.push("-g".to_owned());
 }
 

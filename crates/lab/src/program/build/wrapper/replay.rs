@@ -20,7 +20,8 @@ const READING: [&str; 8] = [
 /// Those that name a file for it to write, beside its output.
 const WRITING: [&str; 2] = ["Map", "dependency-file"];
 
-const STRIPPING: [&str; 7] = ["-s", "--strip-all", "-strip-all", "-S", "--strip-debug", "-x", "--discard-all"];
+const STRIPPING: [&str; 7] =
+    ["-s", "--strip-all", "-strip-all", "-S", "--strip-debug", "-x", "--discard-all"];
 
 /// The same link with its symbols kept, with copies of its inputs, and with no output named.
 pub fn lasting(linking: &Invocation, records: &Records) -> io::Result<Invocation> {
@@ -39,7 +40,9 @@ pub fn lasting(linking: &Invocation, records: &Records) -> io::Result<Invocation
                 let mut lasting = Vec::new();
                 for word in word::expand(words) {
                     let before = std::mem::replace(&mut option, word.clone());
-                    if !STRIPPING.contains(&&*word) && !word.starts_with("--compress-debug-sections") {
+                    if !STRIPPING.contains(&&*word)
+                        && !word.starts_with("--compress-debug-sections")
+                    {
                         lasting.push(for_linker(&before, word, records)?);
                     }
                 }

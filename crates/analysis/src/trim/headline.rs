@@ -1,0 +1,76 @@
+//! What a trim found, in a few sentences.
+
+use model::jobs::trim::{Trim, TrimOutcome};
+use model::units::{count, counted, trimmed};
+
+pub fn headline(trim: &Trim) -> String {
+    let (profile, budget) = (&trim.profile, trimmed(trim.budget_pct));
+    let cost = format!("{profile} costs {}", trim.before.describe());
+    let functions = counted(trim.given_up.exempted.len() as u64, "function");
+    let after = trim.after.as_ref().map(|after| {
+        if after.is_same_code {
+            "nothing, as the code is then the baseline's".to_owned()
+        } else {
+            after.describe()
+        }
+    });
+    match (trim.outcome, after) {
+        (TrimOutcome::Trimmed, Some(after)) => {
+            let verdict = match trim.fits {
+                Some(true) => format!("which is within {budget}%."),
+                _ => format!(
+                    "so it cannot be told whether that is within {budget}%; raise --seconds for that."
+                ),
+            };
+            format!(
+                "{cost}. With {functions} exempt it costs {after}, {verdict} {}",
+                given_up(trim)
+            )
+        }
+        (TrimOutcome::NothingFits, after) => {
+            let why = match after {
+                Some(after) => format!(
+                    "With all that were seen to pay exempt, {functions}, it still costs {after}."
+                ),
+                None => "No function was seen to pay for a protection that it could go without."
+                    .to_owned(),
+            };
+            format!(
+                "{cost}, and nothing short of dropping a flag brings that within {budget}%. {why}"
+            )
+        }
+        _ if trim.fits == Some(true) => {
+            format!("{cost}, which is within {budget}% as it is. Nothing needs to be exempt.")
+        }
+        _ => format!(
+            "{cost}, so it cannot be told whether that is over {budget}%, and nothing is exempted on a doubt. Raise --seconds to tell."
+        ),
+    }
+}
+
+fn given_up(trim: &Trim) -> String {
+    let kept = trim.given_up.kept.iter().map(|kept| match kept.after {
+        0 => format!(
+            "No function keeps its {}, which is as good as dropping that flag.",
+            kept.protection.gift()
+        ),
+        after => format!(
+            "{} of {} keep their {}.",
+            count(after),
+            counted(kept.before, "function"),
+            kept.protection.gift()
+        ),
+    });
+    let exposed = match trim
+        .given_up
+        .exempted
+        .iter()
+        .filter(|function| function.exposure.is_some())
+        .count()
+    {
+        0 => "None of the exempted holds an array or passes on a local's address.".to_owned(),
+        1 => "One of the exempted holds an array or passes on a local's address.".to_owned(),
+        many => format!("{many} of the exempted hold an array or pass on a local's address."),
+    };
+    Vec::from_iter(kept.chain([exposed])).join(" ")
+}

@@ -1,0 +1,185 @@
+//! Decides which set of exemptions to measure next, from what the earlier sets cost.
+
+use crate::trim::candidates::{Candidate, gain};
+use model::profile::exempt::{self, Exemptions};
+use model::sweep::row::Interval;
+
+/// After so many sets that fell short, the next has every candidate.
+const MOST_TRIES: usize = 4;
+/// A set grows by so many times what it lacked, and shrinks by so many times less than it has to spare.
+const CAUTION: f64 = 1.25;
+/// A smaller set is tried only if it has at most this share of the functions.
+const WORTH_TRYING: f64 = 0.9;
+
+pub struct Search<'a> {
+    candidates: &'a [Candidate],
+    /// The cost with no exemption.
+    whole_pct: f64,
+    budget_pct: f64,
+    set: Vec<&'a Candidate>,
+    /// The smallest set that seemed to fit.
+    fitting: Option<Vec<&'a Candidate>>,
+    /// The size of the last set that fell short.
+    too_few: usize,
+    tries: usize,
+    is_settled: bool,
+}
+
+impl<'a> Search<'a> {
+    /// There is at least one candidate, and the cost is over the budget.
+    pub fn new(candidates: &'a [Candidate], whole: Interval, budget_pct: f64) -> Self {
+        let mut search = Self {
+            candidates,
+            whole_pct: whole.value,
+            budget_pct,
+            set: Vec::new(),
+            fitting: None,
+            too_few: 0,
+            tries: 0,
+            is_settled: false,
+        };
+        let needed = search.shortfall(whole);
+        // The harmless ones get their chance first, even if they are not quite expected to suffice.
+        let harmless = search.harmless_gain();
+        search.set =
+            choose(candidates, if harmless > needed / 2.0 { needed.min(harmless) } else { needed });
+        search
+    }
+
+    /// The set to try next, or, once it is settled, the one to confirm.
+    pub fn exemptions(&self) -> Exemptions {
+        let mut all = Exemptions::new();
+        for (protection, name) in self.set.iter().flat_map(|one| &one.exemptions) {
+            exempt::join(&mut all, [(*protection, vec![name.clone()])].into());
+        }
+        all
+    }
+
+    /// A lone candidate leaves nothing to choose.
+    pub fn is_settled(&self) -> bool {
+        self.is_settled || self.candidates.len() == 1
+    }
+
+    /// Takes in what the set cost.
+    pub fn tried(&mut self, cost: Interval) {
+        self.tries += 1;
+        let shortfall = self.shortfall(cost);
+        if shortfall <= 0.0 {
+            // The gains were estimates, and the measurement tells how far off they are on the whole.
+            let expected = gain(self.set.iter().copied());
+            let smaller = choose(
+                self.candidates,
+                expected * (1.0 + shortfall / CAUTION / (self.whole_pct - cost.value)),
+            );
+            let is_worth_it = smaller.len() as f64 <= WORTH_TRYING * self.set.len() as f64
+                && smaller.len() > self.too_few;
+            self.is_settled = !is_worth_it || self.tries >= MOST_TRIES;
+            if !self.is_settled {
+                self.fitting = Some(std::mem::replace(&mut self.set, smaller));
+            }
+        } else if let Some(fitting) = self.fitting.take() {
+            (self.set, self.is_settled) = (fitting, true);
+        } else {
+            self.is_settled = !self.grow(cost);
+        }
+    }
+
+    /// Takes a larger set in place of one that cost too much. False if there is none that may be taken.
+    pub fn grow(&mut self, cost: Interval) -> bool {
+        let has_harmless_left =
+            self.candidates.iter().any(|one| !one.is_exposed && !self.set.contains(&one));
+        // Only a cost that is surely over the budget takes a protection from a function that needs it.
+        if self.set.len() == self.candidates.len()
+            || !has_harmless_left && cost.low <= self.budget_pct
+        {
+            return false;
+        }
+        let mut needed = gain(self.set.iter().copied()) + CAUTION * self.shortfall(cost);
+        if self.tries >= MOST_TRIES {
+            needed = f64::INFINITY;
+        }
+        if has_harmless_left && self.set.iter().all(|one| !one.is_exposed) {
+            needed = needed.min(self.harmless_gain());
+        }
+        (self.too_few, self.fitting, self.is_settled) = (self.set.len(), None, false);
+        self.set = choose(self.candidates, needed);
+        true
+    }
+
+    fn harmless_gain(&self) -> f64 {
+        gain(self.candidates.iter().filter(|one| !one.is_exposed))
+    }
+
+    /// How much more must be gained for a measurement like this one to show that the budget is kept.
+    /// Where intervals are too wide for that, half of the budget is aimed at.
+    fn shortfall(&self, cost: Interval) -> f64 {
+        cost.value + cost.half_width().min(self.budget_pct / 2.0) - self.budget_pct
+    }
+}
+
+/// The fewest that are expected to gain what is needed, or all if none do. An exposed one is taken
+/// only for what all of the others together cannot gain.
+fn choose(candidates: &[Candidate], needed: f64) -> Vec<&Candidate> {
+    let of_kind =
+        |is_exposed: bool| candidates.iter().filter(move |one| one.is_exposed == is_exposed);
+    let enough = |is_exposed: bool, mut left: f64| {
+        Vec::from_iter(of_kind(is_exposed).take_while(|one| {
+            let is_needed = left > 1e-9;
+            left -= one.gain;
+            is_needed
+        }))
+    };
+    let exposed = enough(true, needed - gain(of_kind(false)));
+    [enough(false, needed - gain(exposed.iter().copied())), exposed].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use model::profile::exempt::Protection;
+
+    #[test]
+    fn an_exposed_function_goes_only_when_the_others_cannot_do() {
+        let one = |(name, gain): (&str, f64)| Candidate {
+            exemptions: vec![(Protection::Ssp, name.to_owned())],
+            gain,
+            is_exposed: name < "a",
+        };
+        let all = [("A", 3.0), ("b", 1.0), ("C", 0.9), ("d", 0.5), ("e", 0.25)].map(one);
+        let chosen = |needed| {
+            String::from_iter(choose(&all, needed).iter().map(|one| &*one.exemptions[0].1))
+        };
+        assert_eq!(
+            [0.0, 1.2, 1.75, 2.0, 3.5, 9.0].map(chosen),
+            ["", "bd", "bde", "A", "bA", "bdeAC"]
+        );
+    }
+
+    /// The size of the set that is settled on, if each candidate really gains so many times its estimate.
+    fn settled(factor: f64, budget_pct: f64) -> usize {
+        let one = |rank: u32| Candidate {
+            exemptions: vec![(Protection::Ssp, rank.to_string())],
+            gain: 2.0 / f64::from(rank),
+            is_exposed: false,
+        };
+        let all = Vec::from_iter((1..=100).map(one));
+        let mut search = Search::new(&all, Interval::around(11.0, 0.1), budget_pct);
+        while !search.is_settled() {
+            search.tried(Interval::around(11.0 - factor * gain(search.set.iter().copied()), 0.1));
+        }
+        search.set.len()
+    }
+
+    #[test]
+    fn a_set_grows_and_shrinks_until_it_just_fits() {
+        // The fewest that fit are 20, 7 and 51, and no set fits the last budget.
+        let sizes = [settled(1.0, 4.0), settled(1.4, 4.0), settled(0.787, 4.0), settled(1.0, 0.2)];
+        assert!(
+            [20..=22, 7..=9, 51..=60, 100..=100]
+                .iter()
+                .zip(sizes)
+                .all(|(range, size)| range.contains(&size)),
+            "{sizes:?}"
+        );
+    }
+}

@@ -1,0 +1,311 @@
+//! Which of a program's functions pay, why they are protected, and exempting them.
+//!
+//! A sampled cost here is many times the baseline's whole run, so no machine's speed changes what comes first.
+
+use crate::daemon::Daemon;
+use crate::program::COST;
+use crate::support::{Sandbox, compilers, fixture, has, text};
+use serde_json::{Value, json};
+
+const BUILD: &str = "cc -O2 -c main.c parts.c frames.c && cc main.o parts.o frames.o -o app";
+
+fn with_functions() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.sh(&format!("cp -r '{}' source", fixture("functions").display())).ok();
+    sandbox
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().unwrap()
+}
+
+fn explain(sandbox: &Sandbox, flags: &str) -> Value {
+    let found = sandbox.run(&format!("explain {flags} --seconds 1 --format json")).json();
+    let parts = items(&found["functions"]).iter().chain(items(&found["unplaced"]));
+    let sum: f64 = parts.map(|part| part["overhead_pct"].as_f64().unwrap()).sum();
+    assert!((sum - found["measured_pct"]["value"].as_f64().unwrap()).abs() < 1e-6, "{found:#}");
+    found
+}
+
+#[test]
+fn the_function_that_pays_comes_first_even_in_a_stripped_shared_library() {
+    let sandbox = with_functions();
+    let build = "cc -O2 -shared -fPIC -s parts.c frames.c -o libp.so && cc -O2 main.c -L. -lp -Wl,-rpath,$PWD -s -o app";
+    sandbox.describe(
+        "profiles = 'zero-init'\ncontrol = false",
+        build,
+        &[
+            ("loop", "command = './app z; true'"),
+            ("grows", "command = './app g'"),
+            ("short", "command = './app'"),
+        ],
+    );
+    let id = sandbox.measure("").id().to_owned();
+    sandbox.run(&format!("explain {id}")).fails(2, "--at benchmark=loop or");
+
+    let found = explain(&sandbox, &format!("{id} --at benchmark=loop"));
+    let first = &found["functions"][0];
+    let facts =
+        ["name", "file", "line", "binary", "calls", "changes"].map(|field| first[field].clone());
+    assert_eq!(
+        json!(facts),
+        json!(["clears_in_a_loop", "parts.c", 16, "libp.so", 1500, ["16,384 B zeroed"]])
+    );
+    // The time is memset's.
+    assert!(
+        first["overhead_pct"].as_f64()
+            > Some(0.8 * found["measured_pct"]["value"].as_f64().unwrap()),
+        "{found:#}"
+    );
+    assert!(
+        found["warnings"].to_string().contains("without -s or strip")
+            && !items(&found["curve"]).is_empty()
+    );
+    sandbox.run(&format!("report {} -o report.html", text(&found["id"]))).ok();
+    assert!(sandbox.read("report.html").contains("memset <b>zeroing</b>"));
+
+    let first = &explain(&sandbox, &format!("{id} --at benchmark=grows"))["functions"][0];
+    assert_eq!(
+        (&first["name"], &first["changes"]),
+        (&json!("grows"), &json!(["zeroing at run time"]))
+    );
+    sandbox.run(&format!("explain {id} --at benchmark=short --seconds 1")).fails(1, "too short to sample, as a run spends under a millisecond in the program's own code; give it more work");
+}
+
+#[test]
+fn a_function_that_only_one_side_inlines_is_not_called_a_cost() {
+    let sandbox = with_functions();
+    sandbox.describe(
+        "profiles = 'apart'\ncontrol = false\n[profile.apart]\ncflags = '-DOUTLINE'",
+        BUILD,
+        &[("mix", "command = './app i'")],
+    );
+    let found = explain(&sandbox, sandbox.measure("").id());
+    let [only] = items(&found["functions"]) else { panic!("{found:#}") };
+    assert_eq!((&only["name"], &only["inlined_on_one_side"]), (&json!("caller"), &json!(["mix"])));
+    assert!(
+        only["baseline_pct"].as_f64() > Some(50.0)
+            && !found["unplaced"].to_string().contains("one side"),
+        "{found:#}"
+    );
+}
+
+#[test]
+fn cxx_functions_have_their_names_and_their_checks() {
+    if !has("g++") {
+        return;
+    }
+    let sandbox = with_functions();
+    sandbox.describe(
+        "profiles = 'glibcxx-assertions'\ncontrol = false",
+        "c++ -O3 grid.cc -o app",
+        &[("sum", "command = './app'")],
+    );
+    let id = sandbox.measure("").id().to_owned();
+    let found = explain(&sandbox, &id);
+    let sum = items(&found["functions"])
+        .iter()
+        .find(|one| one["name"] == "shapes::Grid::sum(int) const")
+        .unwrap();
+    assert_eq!((&sum["line"], &sum["changes"]), (&json!(11), &json!(["1 check"])));
+    assert_eq!(
+        sandbox.run(&format!("why {id} Grid::sum --format json")).json()["reasons"][0]["name"],
+        sum["name"]
+    );
+}
+
+/// What each function of a build has, as a letter for its canary, its probes and its zeroing.
+fn protections(why: &Value, compiler: &str, profile: &str, names: &str) -> String {
+    let of = |name: &str| {
+        let is_meant = |one: &&Value| {
+            one["name"] == name && one["compiler"] == compiler && one["profile"] == profile
+        };
+        let one = items(&why["reasons"]).iter().find(is_meant).unwrap();
+        String::from_iter(
+            ["canary", "probes", "zeroing"]
+                .map(|what| if one[what]["present"] == true { &what[..1] } else { "-" }),
+        )
+    };
+    Vec::from_iter(names.split(' ').map(of)).join(" ")
+}
+
+#[test]
+fn why_names_the_variable_and_exemptions_show_in_the_machine_code() {
+    let sandbox = with_functions();
+    let top = "profiles = ['ssp', 'whole', 'less']\ncontrol = false
+        [profile.whole]\nextends = 'ssp-strong+clash+zero-init+fortify2'
+        [profile.less]\nextends = 'whole'
+        exempt = { ssp = ['holds_array', 'frames.c', 'plain'], clash = 'big_frame', zero-init = ['step', 'parts.c:grows'], fortify = ['copies'] }";
+    sandbox.describe(top, BUILD, &[("once", "command = './app'")]);
+    let results = sandbox.measure(&format!("--compilers {}", compilers()));
+    results.assert_all("less", "status", "ok");
+    assert!(
+        results.warnings().contains("`plain` has no canary")
+            && results.warnings().contains("all of frames.c goes without fortify")
+    );
+    let id = results.id();
+    let all = sandbox.run(&format!("why {id} '*' --format json")).json();
+    assert!(
+        text(&all["headline"]).ends_with("agrees with the machine code throughout."),
+        "{all:#}"
+    );
+    for compiler in compilers().split(',') {
+        let have = |profile| {
+            protections(
+                &all,
+                compiler,
+                profile,
+                "hot holds_array holds_ints takes_address grows clears_in_a_loop big_frame other_big_frame",
+            )
+        };
+        assert_eq!(have("ssp"), "--- c-- --- --- c-- c-- c-- c--");
+        assert_eq!(have("whole"), "--- c-z c-z c-- cpz cpz cpz cpz");
+        // Clang has no attribute for probes, so the whole file goes without.
+        assert_eq!(
+            have("less"),
+            format!("--- --z c-z c-- cp- cp- --z -{}z", if compiler == "gcc" { 'p' } else { '-' })
+        );
+
+        let why = |name: &str, profile: &str| {
+            sandbox
+                .run(&format!(
+                    "why {id} {name} --compiler {compiler} --profile {profile} --format json"
+                ))
+                .json()["reasons"][0]
+                .clone()
+        };
+        let page = json!([{"name": "page", "type": "char[16384]", "bytes": 16384, "file": "parts.c", "line": 12, "inlined_from": "step"}]);
+        let step = why("step", "whole");
+        assert_eq!(step["inlined_into"], "clears_in_a_loop");
+        ["canary", "probes", "zeroing"]
+            .iter()
+            .for_each(|what| assert_eq!(step[what]["variables"], page, "{step:#}"));
+        assert_eq!(
+            why("takes_address", "whole")["canary"]["text"]
+                .as_str()
+                .map(|text| text.replace("long int", "long"))
+                .unwrap(),
+            "Yes: the address of `local` (long, 8 B, parts.c:52) is taken."
+        );
+        assert!(
+            text(&why("holds_ints", "ssp")["canary"]["text"])
+                .contains("only arrays of 8 characters or more")
+        );
+    }
+    sandbox
+        .run(&format!("why {id} hold_ints --compiler gcc --profile ssp"))
+        .fails(2, "did you mean `holds_ints`?");
+}
+
+#[test]
+fn a_name_that_cannot_be_exempted_is_refused_with_the_way_out() {
+    let sandbox = with_functions();
+    let describe = |exempt: &str| {
+        sandbox.describe(
+            &format!(
+                "profiles = 'less'\n[profile.less]\nextends = 'ssp-strong'\nexempt = {exempt}"
+            ),
+            BUILD,
+            &[("once", "command = './app'")],
+        )
+    };
+    describe("{ ssp = ['frame.c'] }");
+    sandbox.run("run spec.toml").fails(
+        2,
+        "exempt.ssp: the program has no function or file `frame.c`; did you mean `frames.c`?",
+    );
+    describe("{ sp = ['hot'] }");
+    sandbox.run("run spec.toml").fails(2, "did you mean `ssp`?");
+    describe("{ ssp = ['step'] }");
+    sandbox.measure_in_vain("").assert_failed(
+        "less",
+        "once",
+        "unsupported",
+        "belongs to clears_in_a_loop; exempt that",
+    );
+
+    sandbox.describe(
+        "profiles = 'ssp-all'",
+        &BUILD.replace("&&", "&& strip -g *.o &&"),
+        &[("once", "command = './app'")],
+    );
+    let id = sandbox.measure("").id().to_owned();
+    sandbox.run(&format!("why {id} hot")).fails(1, "have it strip only the linked program");
+    sandbox.run(&format!("explain {id}")).fails(1, "have it strip only the linked program");
+}
+
+#[test]
+fn a_trim_exempts_exposed_functions_last_and_its_patch_applies() {
+    let sandbox = with_functions();
+    // A patch must keep the bytes of a file as people save it.
+    sandbox.sh(r"sed -i 's/$/\r/; s|^APART int caller|/* \xe9 */ &|' source/parts.c").ok();
+    sandbox.describe("profiles = ['ssp-all', 'pie']\ncontrol = false", BUILD, &[("cost", COST)]);
+    let id = sandbox.measure("").id().to_owned();
+    let trim = |budget: &str| {
+        sandbox.run(&format!("trim {id} --profile ssp-all --budget {budget} --seconds 1 --patch trim.patch --format json")).json()
+    };
+    sandbox.run(&format!("trim {id} --budget 1%")).fails(2, "--profile ssp-all or --profile pie");
+    sandbox
+        .run(&format!("trim {id} --profile ssp-all --budget -1"))
+        .fails(2, "a percentage of 0 or more");
+    assert!(trim("20%")["outcome"] == "unneeded" && !sandbox.path("trim.patch").exists());
+
+    let found = trim("8%");
+    let pct = |cost: &Value| format!("{:.1}", cost["pct"]["value"].as_f64().unwrap());
+    assert_eq!([pct(&found["before"]), pct(&found["after"])], ["13.0", "3.0"], "{found:#}");
+    assert!(
+        found["fits"] == true
+            && items(&found["exempted"]).iter().all(|one| one["exposure"].is_null()),
+        "{found:#}"
+    );
+    let kept = &found["kept"][0];
+    assert_eq!(
+        kept["before"].as_u64().unwrap() - kept["after"].as_u64().unwrap(),
+        items(&found["exempted"]).len() as u64
+    );
+    sandbox.sh("cp -r source patched && cd patched && git init -q && git apply ../trim.patch").ok();
+    assert_eq!(sandbox.sh("cd patched && gcc -O2 -fstack-protector-all main.c parts.c frames.c && ./a.out cost").ok(), "cost 1030\n");
+
+    let daemon = Daemon::start(&sandbox, "--allow-code");
+    let asked = daemon
+        .post(
+            "/jobs",
+            &json!({"kind": "trim", "sweep": id, "profile": "ssp-all", "budget": 1, "seconds": 1})
+                .to_string(),
+        )
+        .json(201);
+    let job = text(&asked["id"]);
+    let found = &daemon.ended(job)["result"];
+    assert!(text(&found["headline"]).contains("One of the exempted holds an array"), "{found:#}");
+    assert!(
+        daemon
+            .get(&format!("/jobs/{job}/patch"))
+            .body
+            .contains("+__attribute__((no_stack_protector)) APART int holds_array")
+    );
+    assert!(
+        daemon
+            .get(&format!("/jobs/{job}/report.md"))
+            .body
+            .contains("| holds\\_array | parts.c:39 | canary | holds an array: ")
+    );
+    assert!(daemon.page(&format!("/jobs/{job}")).body.contains("id=\"patch\""));
+}
+
+#[test]
+fn a_cost_that_no_exemption_removes_is_said_to_need_the_flag_dropped() {
+    let sandbox = with_functions();
+    sandbox.sh("sed -i 's/1000 + /DEAR + /; 1i #ifndef DEAR\\n#define DEAR 1000\\n#endif' source/main.c").ok();
+    sandbox.describe("profiles = 'dear'\ncontrol = false\n[profile.dear]\nextends = 'ssp-all'\ncflags = '-DDEAR=1050'", BUILD, &[("cost", COST)]);
+    let said = sandbox
+        .run(&format!(
+            "trim {} --budget 1 --seconds 1 --patch trim.patch",
+            sandbox.measure("").id()
+        ))
+        .ok();
+    assert!(
+        said.replace('\n', " ").contains("nothing short of dropping a flag brings that within 1%")
+            && !sandbox.path("trim.patch").exists(),
+        "{said}"
+    );
+}
