@@ -156,7 +156,7 @@ fn disassembly(
     sources: &str,
 ) -> BTreeMap<String, Vec<String>> {
     let script = format!(
-        "rm -f *.o; {compiler} -w -O2 {flags} -ffunction-sections -c {sources} && objdump -dr --no-show-raw-insn *.o"
+        "rm -f *.o; {compiler} -w {flags} -ffunction-sections -c {sources} && objdump -dr --no-show-raw-insn *.o"
     );
     let mut all = BTreeMap::<String, Vec<String>>::new();
     for function in output(bench.command("sh").args(["-c", &script]))
@@ -175,9 +175,9 @@ pub fn why() -> bool {
         (
             "lua",
             &lua,
-            format!("-DLUA_USE_POSIX $(ls {lua}/lua-5.4*/l*.c | grep -v 'lua.c\\|luac.c')"),
+            format!("-O2 -DLUA_USE_POSIX $(ls {lua}/lua-5.4*/l*.c | grep -v 'lua.c\\|luac.c')"),
         ),
-        ("zlib", &zlib, format!("-DHAVE_UNISTD_H {zlib}/src/zlib/*.c")),
+        ("zlib", &zlib, format!("-O3 -DHAVE_UNISTD_H {zlib}/src/zlib/*.c")),
     ];
     let mut all_met = true;
     for (name, folder, sources) in programs {
@@ -185,8 +185,10 @@ pub fn why() -> bool {
         let (sweep, _) = bench.sweep(&format!("{name} --source {folder} --compilers gcc,clang --profiles ssp,ssp-strong,ssp-all,hardened --effort quick --seconds 1"));
         let why = bench.json(&format!("why {} *", id(&sweep)));
         for compiler in ["gcc", "clang"] {
-            let own =
-                Vec::from_iter(items(&why["reasons"]).filter(|one| one["compiler"] == compiler));
+            let own = Vec::from_iter(
+                items(&why["reasons"])
+                    .filter(|one| one["compiler"] == compiler && one["profile"] != "none"),
+            );
             let unexplained = own
                 .iter()
                 .filter(|one| {

@@ -5,6 +5,7 @@ use model::jobs::attribution::{
     ComparedFunction, FrameClass, FunctionCost, MeasuredCost, Place, Sampled, Sampling, Times,
     Unplaced,
 };
+use model::jobs::signs::Signs;
 use model::sweep::row::Interval;
 use model::units::{Bytes, counted, listed, rounded};
 use std::collections::{BTreeMap, BTreeSet};
@@ -178,7 +179,8 @@ pub fn conclusion(profile: &str, functions: &[FunctionCost], total: Interval) ->
         functions.iter().filter_map(|function| Some((&function.name, function.measured.as_ref()?)))
     };
     let payers = Vec::from_iter(measured().filter(|(_, cost)| cost.pays));
-    let cost = format!("While it was sampled, {profile} cost {}.", total.describe("%"));
+    let cost =
+        format!("In the sampled runs, {profile} changed the CPU time by {}.", total.describe("%"));
     let Some((name, first)) = payers.first() else {
         let most = measured().map(|(_, cost)| cost.share.high_pct).reduce(f64::max);
         return match most {
@@ -191,22 +193,41 @@ pub fn conclusion(profile: &str, functions: &[FunctionCost], total: Interval) ->
     };
     let place =
         first.origin.file.as_ref().map(|_| format!(" ({})", first.origin)).unwrap_or_default();
-    let dearest = format!(
-        "{name}{place} pays {}, for {}.",
+    let pays = format!(
+        "pays {}; the profile gave it {}.",
         first.share.pct().describe(" points"),
         first.changes.join(" and ")
     );
     match payers.len() {
-        1 => format!("{cost} {dearest} No other function clearly does."),
+        1 => format!("{cost} {name}{place} {pays} No other function clearly pays."),
         count => {
             let sum = rounded(payers.iter().map(|(_, cost)| cost.share.overhead_pct).sum());
             format!(
-                "{cost} {} clearly pay, {sum} points in all. The dearest, {}",
-                counted(count as u64, "function"),
-                dearest.replacen(" pays ", ", pays ", 1)
+                "{cost} {} clearly pay, {sum} points in all. The dearest, {name}{place}, {pays}",
+                counted(count as u64, "function")
             )
         }
     }
+}
+
+/// A warning of the functions that pay far more than their protections could cost at so few calls.
+pub fn too_seldom_called(functions: &[FunctionCost]) -> Option<String> {
+    /// A canary takes under a nanosecond, and not this long even when it misses the caches.
+    const MOST_NS_A_CALL: f64 = 200.0;
+    let is_odd = |function: &&FunctionCost| {
+        let has_only_a_canary = |cost: &MeasuredCost| {
+            cost.pays
+                && cost.added == Signs { canary: true, ..Signs::default() }
+                && cost.inlined_on_one_side.is_empty()
+        };
+        function.measured.as_ref().is_some_and(has_only_a_canary)
+            && function.ns_per_call.is_some_and(|ns| ns.value > MOST_NS_A_CALL)
+    };
+    let names =
+        Vec::from_iter(functions.iter().filter(is_odd).map(|function| function.name.clone()));
+    (!names.is_empty()).then(|| {
+        format!("The canary in {} is checked too seldom to cost what was measured there. That time comes from callees, whose work overlaps with their caller's, or from code that moved within the function.", listed(names))
+    })
 }
 
 #[cfg(test)]

@@ -26,7 +26,9 @@ pub fn reasons<'a>(code: &'a Testimony, family: Family, exempt_from: &[Protectio
     };
     let zeroing = account(Protection::ZeroInit, &|_| zeroing(code));
     // A function's own code may clear memory too, so that alone shows nothing.
-    let is_zeroed = zeroing.expected != Some(false) && code.signs.shows(Protection::ZeroInit);
+    let is_zeroed = zeroing.expected != Some(false)
+        && (code.signs.shows(Protection::ZeroInit)
+            || zeroing.expected == Some(true) && code.may_merge_zeros);
     [
         account(Protection::Ssp, &|level| canary(code, level, family)).against(code.signs.canary),
         account(Protection::Clash, &|_| probes(code)).against(code.signs.shows(Protection::Clash)),

@@ -10,8 +10,8 @@ pub fn article(trim: &Trim, theme: Theme) -> Article {
     let mut blocks =
         vec![Block::Lead(trim.headline.clone()), Block::Chart(Box::new(forest(trim, theme)))];
     if trim.outcome == TrimOutcome::Trimmed {
-        blocks.push(Block::Table(exempted(trim)));
         blocks.extend(to_commit(trim));
+        blocks.push(Block::Table(exempted(trim)));
     }
     blocks.push(Block::Text(format!(
         "The costs are {} {}, from sweep {}. That sweep had no part in choosing the exemptions.",
@@ -34,13 +34,13 @@ pub fn exempted(trim: &Trim) -> Table {
             function.name.clone(),
             function.origin.to_string(),
             gifts.join(", "),
-            function.exposure.clone().unwrap_or_default(),
+            function.exposure.clone().unwrap_or("neither".to_owned()),
         ]
     };
     let mut all = Vec::from_iter(&trim.given_up.exempted);
     all.sort_by_key(|function| function.exposure.is_none());
     Table::new(
-        ["exempted function", "defined at", "gives up", "at risk, as it"],
+        ["exempted function", "defined at", "gives up", "an array, or a passed address"],
         all.into_iter().map(line),
     )
 }

@@ -112,20 +112,14 @@ impl JobKind for WhyInput {
     }
 }
 
-/// A baseline is left out unless it is named, or protects something.
 fn is_asked_about(sweep: &Sweep, index: usize, filter: &Filter) -> bool {
     let build = &sweep.builds[index];
     let has_run = sweep
         .survey
         .as_ref()
         .is_some_and(|survey| survey.cells[index].iter().any(|cell| !cell.binaries.is_empty()));
-    let is_named = if filter.profiles.is_empty() {
-        build.profile != "none"
-    } else {
-        filter.profiles.contains(&build.profile)
-    };
     has_run
-        && is_named
+        && (filter.profiles.is_empty() || filter.profiles.contains(&build.profile))
         && build.role != Role::Control
         && !build.is_earlier
         && (filter.compilers.is_empty()

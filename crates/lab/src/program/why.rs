@@ -100,6 +100,11 @@ fn testimony(code: &Code, body: &Body) -> Testimony {
         symbol: body.symbol.clone(),
         name: code.name(body.definition()),
         locals: code.locals(body),
+        may_merge_zeros: summary.stores_a_wide_constant
+            && noted
+                .iter()
+                .flat_map(|noted| &noted.fills)
+                .all(|fill| fill.bytes.is_some_and(|bytes| bytes < 8)),
         has_notes: noted.is_some(),
         is_remarked: noted.as_ref().is_some_and(|noted| noted.is_remarked),
         attributes: noted.map(|noted| noted.attributes.clone()).unwrap_or_default(),

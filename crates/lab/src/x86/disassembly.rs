@@ -32,6 +32,8 @@ pub struct Summary {
     /// The functions that it jumps to, where it would otherwise call them and return.
     pub tail_calls: Vec<String>,
     pub returns: bool,
+    /// Whether it puts a whole word of constant in its frame, into which a few zeros can be merged.
+    pub stores_a_wide_constant: bool,
     /// The places in its frame whose addresses it takes, from its caller's stack pointer.
     pub addressed: Vec<i64>,
     /// Where its stack pointer stands between prologue and epilogue, from the same place.
@@ -106,6 +108,10 @@ impl Disassembly {
             returns: !tail_calls.is_empty()
                 || flows().any(|(_, flow, _)| flow == FlowControl::Return),
             tail_calls,
+            stores_a_wide_constant: stack
+                .accesses
+                .iter()
+                .any(|access| access.stored.is_some() && access.bytes == 8),
             addressed: addressed
                 .map(|access| access.at)
                 .chain(keeps_it.then_some(stack_pointer))

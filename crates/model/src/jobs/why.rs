@@ -97,6 +97,8 @@ pub struct Testimony {
     pub signs: Signs,
     pub frame_bytes: Option<Bytes>,
     pub returns: bool,
+    /// Whether the few bytes that were to be zeroed can be part of a wider store of a constant that the code has.
+    pub may_merge_zeros: bool,
 }
 
 /// A function of the source, in one build.

@@ -91,7 +91,11 @@ pub fn explain(input: ExplainInput, run: &Run) -> Result<()> {
         .program
         .as_ref()
         .is_some_and(|program| program.benchmark[benchmark].read.is_some());
-    let notes = notes.into_iter().chain(caveats(&row, shares.total, reports));
+    let notes = notes.into_iter().chain(attribution::too_seldom_called(&functions)).chain(caveats(
+        &row,
+        shares.total,
+        reports,
+    ));
     let found = Attribution {
         conclusion: attribution::conclusion(&row.profile, &functions, shares.total),
         sweep: sweep_id,

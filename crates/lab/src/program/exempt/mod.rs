@@ -71,7 +71,15 @@ pub fn given_up(
     let session = Session::open(task, cancel, progress)?;
     let binaries = session.binaries(build);
     let made = required(make(&session, &required(session.plan(build))?, Some(&binaries))?)?;
-    Ok((made.given_up, made.proof.notes))
+    let Proof { changes, mut notes, .. } = made.proof;
+    let from_the_spec =
+        changes.files.keys().filter(|file| session.program.files.contains_key(*file));
+    notes.extend(from_the_spec.map(|file| {
+        format!(
+            "{file} comes from the spec and not from the source, so the patch lacks its attributes."
+        )
+    }));
+    Ok((made.given_up, notes))
 }
 
 /// Functions are counted in the binaries that are `used`, or else in all.
