@@ -112,6 +112,11 @@ fn cxx_functions_have_their_names_and_their_checks() {
         sandbox.run(&format!("why {id} Grid::sum --format json")).json()["reasons"][0]["name"],
         sum["name"]
     );
+    let twice = sandbox.run(&format!("why {id} twice --profile none --format json")).json();
+    assert_eq!(
+        Vec::from_iter(items(&twice["reasons"]).iter().map(|one| text(&one["name"]))),
+        ["twice<double>(double)", "twice<int>(int)"]
+    );
 }
 
 /// What each function of a build has, as a letter for its canary, its probes and its zeroing.
@@ -146,7 +151,8 @@ fn why_names_the_variable_and_exemptions_show_in_the_machine_code() {
     let id = results.id();
     let all = sandbox.run(&format!("why {id} '*' --format json")).json();
     assert!(
-        text(&all["headline"]).ends_with("agrees with the machine code throughout."),
+        text(&all["headline"])
+            .ends_with("Nothing in the machine code contradicts the compiler's account."),
         "{all:#}"
     );
     for compiler in compilers().split(',') {
@@ -187,6 +193,8 @@ fn why_names_the_variable_and_exemptions_show_in_the_machine_code() {
                 .unwrap(),
             "Yes: the address of `local` (long, 8 B, parts.c:52) is taken."
         );
+        assert_eq!(why("copies_some", "whole")["zeroing"]["variables"][0]["name"], "copy");
+        assert_eq!(why("passes_a_parameter", "whole")["canary"]["variables"][0]["name"], "value");
         assert!(
             text(&why("holds_ints", "ssp")["canary"]["text"])
                 .contains("only arrays of 8 characters or more")
@@ -195,6 +203,19 @@ fn why_names_the_variable_and_exemptions_show_in_the_machine_code() {
     sandbox
         .run(&format!("why {id} hold_ints --compiler gcc --profile ssp"))
         .fails(2, "did you mean `holds_ints`?");
+}
+
+#[test]
+fn a_profile_that_exempts_all_that_it_changes_is_the_baseline() {
+    let sandbox = with_functions();
+    let top = "profiles = ['files', 'calls']\ncontrol = false
+        [profile.files]\nextends = 'ssp-all'\nexempt = { ssp = ['main.c', 'parts.c', './frames.c'] }
+        [profile.calls]\nextends = 'retpoline'\nexempt = { retpoline = 'calls_back' }";
+    sandbox.describe(top, BUILD, &[("once", "command = './app'")]);
+    let results = sandbox.measure("");
+    ["files", "calls"]
+        .iter()
+        .for_each(|profile| results.assert_all(profile, "verdict", "same-code"));
 }
 
 #[test]

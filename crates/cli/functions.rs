@@ -118,10 +118,10 @@ pub async fn trim(global: &Global, args: Trim) -> anyhow::Result<Exit> {
     match (args.patch, exit) {
         (Some(file), Exit::Done) => patch(global, &job.id, &file).await,
         (None, Exit::Done) => {
-            say(format!(
-                "If it found a patch, `coalmine export {} --patch FILE` writes that.",
-                job.id
-            ));
+            let product = stored::product(&global.engine().await?, &job.id).await?;
+            if product.downcast().and_then(Trimmed::patch).is_some() {
+                say(format!("`coalmine export {} --patch FILE` writes the patch.", job.id));
+            }
             Ok(exit)
         }
         _ => Ok(exit),

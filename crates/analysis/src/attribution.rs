@@ -10,6 +10,9 @@ use model::sweep::row::Interval;
 use model::units::{Bytes, counted, listed, rounded};
 use std::collections::{BTreeMap, BTreeSet};
 
+const LITTLE: &str = "start-up and other code";
+/// A library or another program is named if it takes so much of the time.
+const NAMED_PCT: f64 = 1.0;
 const SAME_CODE: &str = "unchanged functions";
 
 /// The parts of one benchmark's overhead, which add up to `total`.
@@ -86,9 +89,18 @@ pub fn shares(functions: &[ComparedFunction], sampled: &Sampled) -> Shares {
     };
     let mut each = Vec::from_iter(changed.iter().map(share));
     each.sort_by(|(_, a), (_, b)| b.pct.value.total_cmp(&a.pct.value));
+    let is_large = |place: &&Place| {
+        let own = Difference::of(passes, |other| other == *place);
+        own.baseline_pct + own.pct.max(0.0) >= NAMED_PCT
+    };
+    let large = BTreeSet::from_iter(
+        seen.iter().copied().filter(|place| matches!(place, Place::Elsewhere(_))).filter(is_large),
+    );
     let part_of = |place: &Place| match place {
         Place::Function(index) => (!functions[*index].is_changed).then(|| SAME_CODE.to_owned()),
-        Place::Elsewhere(name) => Some(name.clone()),
+        Place::Elsewhere(name) => {
+            Some(if large.contains(&place) { name } else { LITTLE }.to_owned())
+        }
     };
     let part = |name: String| {
         let share = Difference::of(passes, |place| part_of(place).as_ref() == Some(&name))
@@ -174,7 +186,23 @@ pub fn classes(functions: &[ComparedFunction], calls: Option<&[u64]>) -> Vec<Fra
     classes.into_values().collect()
 }
 
-pub fn conclusion(profile: &str, functions: &[FunctionCost], total: Interval) -> String {
+pub fn conclusion(profile: &str, functions: &[FunctionCost], shares: &Shares) -> String {
+    let is_large = |part: &&Unplaced| {
+        part.share.low_pct > 0.0
+            && part.share.overhead_pct > shares.total.value / 3.0
+            && shares.total.low > 0.0
+    };
+    let elsewhere = shares.unplaced.iter().find(is_large).map(|part| {
+        format!(
+            " Much of the cost, {}, shows in {}, and cannot be traced to its cause.",
+            part.share.pct().describe(" points"),
+            part.name
+        )
+    });
+    about_functions(profile, functions, shares.total) + &elsewhere.unwrap_or_default()
+}
+
+fn about_functions(profile: &str, functions: &[FunctionCost], total: Interval) -> String {
     let measured = || {
         functions.iter().filter_map(|function| Some((&function.name, function.measured.as_ref()?)))
     };
@@ -186,7 +214,7 @@ pub fn conclusion(profile: &str, functions: &[FunctionCost], total: Interval) ->
         return match most {
             None => format!("{cost} No function that it changes ran, so none pays."),
             Some(most) => format!(
-                "{cost} No function clearly pays, and none pays more than {} points. To tell smaller costs, raise --seconds.",
+                "{cost} No function clearly pays: the time of each that it changes grew by at most {} points. To tell smaller costs, raise --seconds.",
                 rounded(most)
             ),
         };

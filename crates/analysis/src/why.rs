@@ -18,6 +18,12 @@ pub fn reasons<'a>(code: &'a Testimony, family: Family, exempt_from: &[Protectio
         .settings
         .get(&protection.setting())
     {
+        _ if !code.is_described => Account {
+            expected: None,
+            ..Account::no(
+                "this is from the machine code alone, as it has no debug information; it may be assembly, prebuilt, or the compiler's own",
+            )
+        },
         _ if exempt_from.contains(&protection) => Account::no("the profile exempts it"),
         None | Some(Level::Off) => {
             Account::no(format!("it is compiled without {}", flag(protection.setting())))
@@ -26,7 +32,8 @@ pub fn reasons<'a>(code: &'a Testimony, family: Family, exempt_from: &[Protectio
     };
     let zeroing = account(Protection::ZeroInit, &|_| zeroing(code));
     // A function's own code may clear memory too, so that alone shows nothing.
-    let is_zeroed = zeroing.expected != Some(false)
+    let is_zeroed = code.is_described
+        && zeroing.expected != Some(false)
         && (code.signs.shows(Protection::ZeroInit)
             || zeroing.expected == Some(true) && code.may_merge_zeros);
     [
@@ -151,7 +158,7 @@ fn canary(code: &Testimony, level: Level, family: Family) -> Account<'_> {
             ..Account::no("")
         },
         _ => Account::no(
-            "after optimising, its frame holds no array and no local whose address is passed on",
+            "as compiled, its frame holds no array and no local whose address is passed on",
         ),
     }
 }
@@ -230,16 +237,38 @@ fn zeroing(code: &Testimony) -> Account<'_> {
                 named(&zeroed)
             ))
         }
+        _ if !zeroed.is_empty()
+            && code.signs.zeroed_bytes == 0
+            && code.signs.zeroes_at_run_time
+            && code.frame_bytes.is_some() =>
+        {
+            Account::yes(
+                format!(
+                    "its code clears a part of {} whose size is decided at run time. That is what a copy leaves of the zeroing, unless the source itself asks for it",
+                    named(&zeroed)
+                ),
+                zeroed,
+            )
+        }
         _ if !zeroed.is_empty() => Account::yes(
             format!(
-                "the source gives no value to {}, and the compiler cannot tell that all of it is written before it is read",
+                "the compiler clears {}, as it cannot tell that all of it is written before it is read",
                 named(&zeroed)
             ),
             zeroed,
         ),
-        _ if code.locals.is_empty() => Account::no("after optimising, its frame holds no local"),
+        _ if code
+            .locals
+            .iter()
+            .any(|local| local.is_sized_at_run_time && local.variable.name.is_none()) =>
+        {
+            Account::no(
+                "the compiler does not clear what comes from `alloca`, and has no other clearing left for it",
+            )
+        }
+        _ if code.locals.is_empty() => Account::no("as compiled, its frame holds no local"),
         _ => Account::no(
-            "each local in its frame has a value from the source, is written before it is read, or is marked `uninitialized`",
+            "the compiler has no clearing left for it: what its frame holds is given a value by the code, or is marked `uninitialized`",
         ),
     }
 }
@@ -248,7 +277,7 @@ pub fn headline(asked: &str, all: &[Reasons]) -> String {
     let doubts =
         all.iter().flat_map(Reasons::each).filter(|(_, reason)| !reason.agrees).count() as u64;
     let checked = match doubts {
-        0 => "The compiler's account agrees with the machine code throughout.".to_owned(),
+        0 => "Nothing in the machine code contradicts the compiler's account.".to_owned(),
         _ => format!(
             "The compiler's account fails to explain the machine code in {}.",
             counted(doubts, "case")
@@ -304,6 +333,7 @@ mod tests {
         let mut code = Testimony {
             settings: [(Setting::Protector, Level::Strong)].into(),
             has_notes: true,
+            is_described: true,
             ..Testimony::default()
         };
         code.signs.canary = true;

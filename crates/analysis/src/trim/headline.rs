@@ -29,11 +29,12 @@ pub fn headline(trim: &Trim) -> String {
         }
         (TrimOutcome::NothingFits, after) => {
             let why = match after {
-                Some(after) => format!(
-                    "With all that were seen to pay exempt, {functions}, it still costs {after}."
-                ),
-                None => "No function was seen to pay for a protection that it could go without."
-                    .to_owned(),
+                Some(after) => {
+                    format!("With all that ran exempt, {functions}, it still costs {after}.")
+                }
+                None => {
+                    "No function that ran has a protection that it could go without.".to_owned()
+                }
             };
             format!(
                 "{cost}, and nothing short of dropping a flag brings that within {budget}%. {why}"
@@ -69,6 +70,9 @@ fn given_up(trim: &Trim) -> String {
         .count()
     {
         0 => "None of the exempted holds an array or passes on a local's address.".to_owned(),
+        1 if trim.given_up.exempted.len() == 1 => {
+            "The exempted one holds an array or passes on a local's address.".to_owned()
+        }
         1 => "One of the exempted holds an array or passes on a local's address.".to_owned(),
         many => format!("{many} of the exempted hold an array or pass on a local's address."),
     };

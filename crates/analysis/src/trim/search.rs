@@ -1,6 +1,6 @@
 //! Decides which set of exemptions to measure next, from what the earlier sets cost.
 
-use crate::trim::candidates::{Candidate, gain};
+use crate::trim::candidates::{Candidate, Risk, gain};
 use model::profile::exempt::{self, Exemptions};
 use model::sweep::row::Interval;
 
@@ -38,11 +38,15 @@ impl<'a> Search<'a> {
             tries: 0,
             is_settled: false,
         };
-        let needed = search.shortfall(whole);
-        // The harmless ones get their chance first, even if they are not quite expected to suffice.
+        let needed = search
+            .shortfall(whole)
+            .min(gain(candidates.iter().filter(|one| one.risk < Risk::InVain)));
+        // The harmless ones get their chance first, even if they are not expected to suffice.
         let harmless = search.harmless_gain();
-        search.set =
-            choose(candidates, if harmless > needed / 2.0 { needed.min(harmless) } else { needed });
+        search.set = choose(
+            candidates,
+            if harmless > needed / 10.0 { needed.min(harmless) } else { needed },
+        );
         search
     }
 
@@ -86,8 +90,10 @@ impl<'a> Search<'a> {
 
     /// Takes a larger set in place of one that cost too much. False if there is none that may be taken.
     pub fn grow(&mut self, cost: Interval) -> bool {
-        let has_harmless_left =
-            self.candidates.iter().any(|one| !one.is_exposed && !self.set.contains(&one));
+        let has_harmless_left = self
+            .candidates
+            .iter()
+            .any(|one| one.risk == Risk::Harmless && !self.set.contains(&one));
         // Only a cost that is surely over the budget takes a protection from a function that needs it.
         if self.set.len() == self.candidates.len()
             || !has_harmless_left && cost.low <= self.budget_pct
@@ -98,7 +104,11 @@ impl<'a> Search<'a> {
         if self.tries >= MOST_TRIES {
             needed = f64::INFINITY;
         }
-        if has_harmless_left && self.set.iter().all(|one| !one.is_exposed) {
+        let promising = || self.candidates.iter().filter(|one| one.risk < Risk::InVain);
+        if promising().any(|one| !self.set.contains(&one)) {
+            needed = needed.min(gain(promising()));
+        }
+        if has_harmless_left && self.set.iter().all(|one| one.risk == Risk::Harmless) {
             needed = needed.min(self.harmless_gain());
         }
         (self.too_few, self.fitting, self.is_settled) = (self.set.len(), None, false);
@@ -107,7 +117,7 @@ impl<'a> Search<'a> {
     }
 
     fn harmless_gain(&self) -> f64 {
-        gain(self.candidates.iter().filter(|one| !one.is_exposed))
+        gain(self.candidates.iter().filter(|one| one.risk == Risk::Harmless))
     }
 
     /// How much more must be gained for a measurement like this one to show that the budget is kept.
@@ -117,20 +127,20 @@ impl<'a> Search<'a> {
     }
 }
 
-/// The fewest that are expected to gain what is needed, or all if none do. An exposed one is taken
-/// only for what all of the others together cannot gain.
-fn choose(candidates: &[Candidate], needed: f64) -> Vec<&Candidate> {
-    let of_kind =
-        |is_exposed: bool| candidates.iter().filter(move |one| one.is_exposed == is_exposed);
-    let enough = |is_exposed: bool, mut left: f64| {
-        Vec::from_iter(of_kind(is_exposed).take_while(|one| {
-            let is_needed = left > 1e-9;
-            left -= one.gain;
-            is_needed
-        }))
-    };
-    let exposed = enough(true, needed - gain(of_kind(false)));
-    [enough(false, needed - gain(exposed.iter().copied())), exposed].concat()
+/// The fewest that are expected to gain what is needed, or all if none do. Each is taken only for what
+/// all that risk less cannot gain together.
+fn choose(candidates: &[Candidate], mut needed: f64) -> Vec<&Candidate> {
+    let mut set = Vec::new();
+    for risk in [Risk::InVain, Risk::WholeFile, Risk::Exposed, Risk::Harmless] {
+        let by_safer = gain(candidates.iter().filter(|one| one.risk < risk));
+        for one in candidates.iter().filter(|one| one.risk == risk) {
+            if needed - by_safer > 1e-9 {
+                needed -= one.gain;
+                set.push(one);
+            }
+        }
+    }
+    set
 }
 
 #[cfg(test)]
@@ -143,15 +153,20 @@ mod tests {
         let one = |(name, gain): (&str, f64)| Candidate {
             exemptions: vec![(Protection::Ssp, name.to_owned())],
             gain,
-            is_exposed: name < "a",
+            risk: match name {
+                "F" => Risk::WholeFile,
+                "A" | "C" => Risk::Exposed,
+                _ => Risk::Harmless,
+            },
         };
-        let all = [("A", 3.0), ("b", 1.0), ("C", 0.9), ("d", 0.5), ("e", 0.25)].map(one);
+        let all =
+            [("F", 4.0), ("A", 3.0), ("b", 1.0), ("C", 0.9), ("d", 0.5), ("e", 0.25)].map(one);
         let chosen = |needed| {
             String::from_iter(choose(&all, needed).iter().map(|one| &*one.exemptions[0].1))
         };
         assert_eq!(
-            [0.0, 1.2, 1.75, 2.0, 3.5, 9.0].map(chosen),
-            ["", "bd", "bde", "A", "bA", "bdeAC"]
+            [0.0, 1.2, 1.75, 2.0, 3.5, 5.5, 6.0, 20.0].map(chosen),
+            ["", "bd", "bde", "A", "Ab", "ACbde", "FA", "FACbde"]
         );
     }
 
@@ -160,7 +175,7 @@ mod tests {
         let one = |rank: u32| Candidate {
             exemptions: vec![(Protection::Ssp, rank.to_string())],
             gain: 2.0 / f64::from(rank),
-            is_exposed: false,
+            risk: Risk::Harmless,
         };
         let all = Vec::from_iter((1..=100).map(one));
         let mut search = Search::new(&all, Interval::around(11.0, 0.1), budget_pct);

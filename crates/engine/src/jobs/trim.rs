@@ -139,7 +139,7 @@ impl Trimming<'_> {
         let Some(cost) = whole.before.pct.filter(|_| whole.fits == Some(false)) else {
             return Ok(whole);
         };
-        let candidates = self.candidates()?;
+        let candidates = self.candidates(cost.value)?;
         if candidates.is_empty() {
             return Ok(Trim { outcome: TrimOutcome::NothingFits, ..whole });
         }
@@ -162,7 +162,7 @@ impl Trimming<'_> {
         }
     }
 
-    fn candidates(&mut self) -> Result<Vec<Candidate>> {
+    fn candidates(&mut self, cost_pct: f64) -> Result<Vec<Candidate>> {
         let TrimInput { sweep, sweep_id, build, benchmarks, seconds, .. } = self.input;
         let program = ProgramSweep { sweep, owner: sweep_id, database: self.run.engine.database() };
         let before = self.children.done;
@@ -174,7 +174,7 @@ impl Trimming<'_> {
             &self.run.reporter.of_lab(|part| before + STEP * part),
         )?;
         self.children.done += STEP;
-        Ok(trim::candidates(&profiled.pair.functions(), &profiled.sampled))
+        Ok(trim::candidates(&profiled.pair.functions(), &profiled.sampled, cost_pct))
     }
 
     /// It is nothing if the code is then the baseline's.

@@ -97,6 +97,8 @@ impl JobKind for WhyInput {
                 warnings.push(Warning { kind: WarningKind::Note, text });
             }
         }
+        // Files that share a header each have a copy of its static functions.
+        all.dedup();
         let headline = analysis::why::headline(&self.function, &all);
         let why =
             Why { sweep: self.sweep_id, function: self.function, reasons: all, headline, warnings };

@@ -3,7 +3,7 @@
 use crate::elf::Unreadable;
 use crate::inspect::fortify::is_fortified;
 use crate::inspect::functions::{self, Function};
-use crate::x86::{Callees, Disassembly};
+use crate::x86::{Callees, Disassembly, is_retpoline};
 use model::sweep::runs::Coverage;
 use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol};
 
@@ -22,7 +22,12 @@ impl<'a> Image<'a> {
         let functions = functions::of(&file);
         let names =
             functions.iter().filter_map(|function| Some((function.address, function.name?)));
-        Ok(Self { callees: Callees::of(&file, names.collect(), bitness), file, bitness, functions })
+        // GCC gives its thunks no size, so they are not among the functions.
+        let thunks = file.symbols().filter_map(|symbol| {
+            Some((symbol.address(), symbol.name().ok().filter(|name| is_retpoline(name))?))
+        });
+        let names = names.chain(thunks).collect();
+        Ok(Self { callees: Callees::of(&file, names, bitness), file, bitness, functions })
     }
 
     /// For each call of a libc function that has a checked form, whether it is that form.

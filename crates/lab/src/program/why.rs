@@ -92,9 +92,6 @@ fn examined(
 
 fn testimony(code: &Code, body: &Body) -> Testimony {
     let noted = code.noted(body);
-    let cold = code
-        .bodies(body.definition())
-        .filter(|part| part.is_part && Arc::ptr_eq(&part.described, &body.described));
     let summary = &body.summary;
     Testimony {
         symbol: body.symbol.clone(),
@@ -105,11 +102,12 @@ fn testimony(code: &Code, body: &Body) -> Testimony {
                 .iter()
                 .flat_map(|noted| &noted.fills)
                 .all(|fill| fill.bytes.is_some_and(|bytes| bytes < 8)),
+        is_described: !body.described.source.is_empty(),
         has_notes: noted.is_some(),
         is_remarked: noted.as_ref().is_some_and(|noted| noted.is_remarked),
         attributes: noted.map(|noted| noted.attributes.clone()).unwrap_or_default(),
         settings: code.settings_of(body),
-        signs: cold.fold(summary.signs, |all, part| all + part.summary.signs),
+        signs: code.signs_of(body),
         frame_bytes: summary.is_frame_fixed.then_some(summary.frame),
         returns: summary.returns,
     }

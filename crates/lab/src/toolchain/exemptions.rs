@@ -19,6 +19,8 @@ pub fn attribute(protection: Protection, compiler: &Compiler) -> Option<&'static
         (ZeroRegs, _) => Some(r#"zero_call_used_regs("skip")"#),
         (Retpoline, Some(_)) => Some(r#"indirect_branch("keep")"#),
         (SafeStack, _) => Some(r#"no_sanitize("safe-stack")"#),
+        // Before Clang 15 it leaves a part of the checks in.
+        (Bounds, None) if compiler.major_version() < Some(15) => None,
         (Bounds, _) => Some(r#"no_sanitize("bounds")"#),
         (Ubsan, _) => Some(r#"no_sanitize("undefined")"#),
         (Asan, _) => Some(r#"no_sanitize("address")"#),

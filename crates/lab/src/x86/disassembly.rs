@@ -95,7 +95,8 @@ impl Disassembly {
             stack.accesses.iter().filter(|access| access.how == Use::Address && access.at < 0);
         let stack_pointer = self.usual_stack_pointer(&stack);
         // Without a frame pointer, that register may hold a local's address like any other.
-        let keeps_it = !signs.frame_pointer && Marks::of(&self.instructions, false).frame_pointer;
+        let keeps_it =
+            !reading.sets_a_frame_pointer() && Marks::of(&self.instructions, false).frame_pointer;
         Summary {
             signs,
             frame: stack.bytes,

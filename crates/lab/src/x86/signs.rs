@@ -3,7 +3,7 @@
 use crate::x86::callees::Callees;
 use crate::x86::marks::{self, is_filler};
 use crate::x86::stack::{Access, Stack, Use, is_sp};
-use crate::x86::toolchain::RETPOLINES;
+use crate::x86::toolchain::is_retpoline;
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 use model::jobs::explain::Mark;
 use model::jobs::signs::Signs;
@@ -51,8 +51,9 @@ impl<'a> Reading<'a> {
             fortified_calls: calls(is_checked_routine),
             checks: self.failures().count() as u64,
             cleared_registers: self.cleared_before_returns(),
-            retpolines: calls(|name| RETPOLINES.iter().any(|start| name.starts_with(start))),
-            frame_pointer: self.sets_a_frame_pointer(),
+            retpolines: calls(is_retpoline),
+            // A frame that is sized at run time has one under any profile.
+            frame_pointer: is_fixed && self.sets_a_frame_pointer(),
             landing_pad: self.instructions.first().is_some_and(marks::is_landing_pad),
             // Its pointer is the only thread-local variable that such a function both loads and stores twice.
             separate_stack: self
@@ -132,7 +133,7 @@ impl<'a> Reading<'a> {
     }
 
     /// The register must get the stack pointer just as that is after the register was saved.
-    fn sets_a_frame_pointer(&self) -> bool {
+    pub fn sets_a_frame_pointer(&self) -> bool {
         let touches_the_stack = |i: &&Instruction| {
             i.is_stack_instruction() || is_sp(i.op0_register()) || is_sp(i.op1_register())
         };

@@ -70,15 +70,18 @@ enum Value {
     Constant(i64),
     /// Relative to the caller's stack pointer before the call.
     Address(i64),
+    /// An address in the frame, with an offset that is decided at run time.
+    InFrame,
 }
 
-use Value::{Address, Constant, Unknown};
+use Value::{Address, Constant, InFrame, Unknown};
 
 impl Value {
     fn plus(self, other: Self) -> Self {
         match (self, other) {
             (Constant(a), Constant(b)) => Constant(a.wrapping_add(b)),
             (Address(a), Constant(b)) | (Constant(b), Address(a)) => Address(a.wrapping_add(b)),
+            (Address(_) | InFrame, _) | (_, Address(_) | InFrame) => InFrame,
             _ => Unknown,
         }
     }
@@ -107,7 +110,11 @@ impl Registers {
     fn set(&mut self, register: Register, value: Value) {
         if register.is_gpr() {
             self.0[register.full_register().number()] =
-                if register.size() >= 4 { value } else { Unknown };
+                if register.size() < 4 || is_sp(register) && value == InFrame {
+                    Unknown
+                } else {
+                    value
+                };
         }
     }
 
@@ -407,7 +414,7 @@ impl Tracer<'_> {
             }
             mnemonic => {
                 let place = match self.address(instruction, registers) {
-                    Unknown => registers
+                    Unknown | InFrame => registers
                         .get(instruction.memory_base())
                         .plus(self.displacement(instruction)),
                     exact => exact,
@@ -455,7 +462,7 @@ impl Tracer<'_> {
         // What lies in a part of the frame that is sized at run time has no known address.
         let may_be_there = registers.sp() == Unknown && bytes.is_none();
         if let Constant(value) = registers.get(value)
-            && (may_be_there || matches!(registers.get(Register::RDI), Address(_)))
+            && (may_be_there || matches!(registers.get(Register::RDI), Address(_) | InFrame))
         {
             self.stack.bulk_writes.push(BulkWrite { instruction: index, value, bytes });
         }

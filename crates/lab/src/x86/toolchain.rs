@@ -38,6 +38,10 @@ pub const ADDRESS_THUNK: &str = "__x86.get_pc_thunk";
 /// What the names of the thunks of GCC's and Clang's retpolines start with.
 pub const RETPOLINES: [&str; 2] = ["__x86_indirect_thunk", "__llvm_retpoline"];
 
+pub fn is_retpoline(symbol: &str) -> bool {
+    RETPOLINES.iter().any(|start| symbol.starts_with(start))
+}
+
 pub fn retpoline_flags(level: Level, family: Family) -> &'static [&'static [&'static str]] {
     match (family, level) {
         (Family::Gcc, Level::Off) => &[&["-mindirect-branch=keep"]],

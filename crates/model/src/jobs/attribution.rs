@@ -25,6 +25,8 @@ pub struct ComparedFunction {
     pub inlined_on_one_side: Vec<String>,
     /// The names by which `exempt` takes each protection off it, and off those parts.
     pub exemptions: Vec<(Protection, String)>,
+    /// The protections that only a flag for its whole file can take off.
+    pub needs_a_flag: Vec<Protection>,
     /// Why it needs its canary, if it does.
     pub exposure: Option<String>,
 }

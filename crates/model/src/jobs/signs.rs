@@ -49,6 +49,11 @@ impl Signs {
         }
     }
 
+    /// The most that either has of each.
+    pub fn or(self, other: Self) -> Self {
+        self.combine(other, |own, other| own || other, u64::max)
+    }
+
     /// What these have and the baseline's lack.
     pub fn beyond(self, baseline: Self) -> Self {
         self.combine(baseline, |own, other| own && !other, u64::saturating_sub)

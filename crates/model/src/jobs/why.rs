@@ -86,6 +86,8 @@ pub struct Testimony {
     /// That of the function whose code it is.
     pub name: String,
     pub locals: Vec<Local>,
+    /// Whether it has debug information.
+    pub is_described: bool,
     /// Whether the compiler's dump or remarks were read, and not only its debug information.
     pub has_notes: bool,
     /// Whether Clang remarked that it gave it a canary.

@@ -97,7 +97,7 @@ pub fn explain(input: ExplainInput, run: &Run) -> Result<()> {
         reports,
     ));
     let found = Attribution {
-        conclusion: attribution::conclusion(&row.profile, &functions, shares.total),
+        conclusion: attribution::conclusion(&row.profile, &functions, &shares),
         sweep: sweep_id,
         curve: curve(&wait(leaves.all_rows(filter))?),
         curve_sweep: leaves.summary.sweep.job.id,
@@ -124,7 +124,7 @@ fn caveats(row: &Row, total: Interval, reports: bool) -> Option<String> {
             "The samples are those of a whole run, and not of this figure alone. If the benchmark runs for a fixed time, its total cannot grow: the functions that pay still stand out, and the others seem to gain."
         }
         _ if waits => {
-            "The benchmark spends much of its time waiting. These are shares of its CPU time, and so larger than those of its whole time."
+            "In its sweep the benchmark was often off the core, as it waits or as the machine was busy. These are shares of its CPU time alone."
         }
         _ if total.high < swept.low || total.low > swept.high => {
             "The total differs from the sweep's. Stopping a program thousands of times a second disturbs it a little, so quote the sweep for the cost, and this for where it arises."

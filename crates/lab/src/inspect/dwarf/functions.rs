@@ -1,6 +1,6 @@
 //! Walks the entries of each function that has machine code.
 
-use crate::inspect::dwarf::entries::{Entries, Entry, Id, Slice};
+use crate::inspect::dwarf::entries::{Entries, Entry, Id, LONGEST_CHAIN, Slice};
 use crate::inspect::dwarf::types::Types;
 use crate::inspect::names;
 use gimli::{AttributeValue, Expression, Operation, Register};
@@ -221,10 +221,22 @@ impl<'a> Walk<'a, '_> {
                 .last();
             Arc::new(Definition {
                 bare_name: entries.name(id).unwrap_or_default(),
-                origin: entries.origin(id),
+                origin: lambda_origin(entries, id).unwrap_or_else(|| entries.origin(id)),
                 linkage,
             })
         };
         self.definitions.entry(id).or_insert_with(read).clone()
     }
+}
+
+/// GCC says where a lambda is only of its closure's type, which the first parameter points to.
+fn lambda_origin(entries: &Entries<'_>, id: Id) -> Option<Origin> {
+    let is_placed =
+        entries.lineage(id).any(|id| entries.number(id, gimli::DW_AT_decl_line).is_some());
+    let this = entries
+        .lineage(id)
+        .filter(|_| !is_placed)
+        .find_map(|id| entries.reference(id, gimli::DW_AT_object_pointer))?;
+    let types = std::iter::successors(Some(this), |&id| entries.reference(id, gimli::DW_AT_type));
+    types.take(LONGEST_CHAIN).map(|id| entries.origin(id)).find(|origin| origin.line.is_some())
 }

@@ -149,10 +149,11 @@ pub fn verify(
         });
     }
     let must_show = |(setting, level): &(&Setting, &Level)| {
-        matches!(
-            (setting, level),
-            (Setting::Protector, Level::All) | (Setting::Cet | Setting::Asan, Level::On)
-        )
+        recipe.exempt.keys().all(|protection| protection.setting() != **setting)
+            && matches!(
+                (setting, level),
+                (Setting::Protector, Level::All) | (Setting::Cet | Setting::Asan, Level::On)
+            )
     };
     if let Some((setting, level)) =
         recipe.expected.iter().filter(must_show).find(|(setting, _)| !shown.contains(setting))

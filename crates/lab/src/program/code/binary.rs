@@ -4,7 +4,7 @@ use crate::elf::Unreadable;
 use crate::inspect::dwarf::{self, Definition, Subprogram};
 use crate::inspect::image::Image;
 use crate::inspect::names;
-use crate::x86::{Call, Summary, Unwinder};
+use crate::x86::{Call, Summary, Unwinder, is_retpoline};
 use model::jobs::explain::Line;
 use object::{Object, ObjectSymbol, SymbolKind};
 use std::collections::HashMap;
@@ -67,7 +67,7 @@ pub fn symbols<'a>(
     let functions =
         file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
     functions.filter_map(move |symbol| {
-        let name = symbol.name().ok()?;
+        let name = symbol.name().ok().filter(|name| !is_retpoline(name))?;
         let earlier = seen.entry(name).and_modify(|count| *count += 1).or_default();
         Some(((name.to_owned(), *earlier), symbol.address()))
     })
@@ -91,7 +91,7 @@ impl Binary {
             Body {
                 address: function.address,
                 size: function.bytes.len() as u64,
-                is_own: function.is_own,
+                is_own: function.is_own && !is_retpoline(&symbol),
                 is_part: function.is_part,
                 described: described.get(&function.address).cloned().unwrap_or_else(undescribed),
                 summary: if function.is_own { summary() } else { Summary::default() },

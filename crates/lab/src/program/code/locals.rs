@@ -6,6 +6,7 @@ use crate::program::code::{Body, Code};
 use crate::x86;
 use model::jobs::signs::{Origin, Variable};
 use model::jobs::why::Local;
+use model::profile::setting::{Level, Setting};
 use std::borrow::Cow;
 
 impl Code {
@@ -15,7 +16,31 @@ impl Code {
         let symbol = body.symbol.split(".cold").next().unwrap_or_default();
         // A C++ constructor or destructor has two symbols for one body, and the notes know only one.
         let twin = || functions.get(&symbol.replacen("C1E", "C2E", 1).replacen("D1E", "D2E", 1));
-        Some(functions.get(symbol).or_else(twin).map_or_else(Cow::default, Cow::Borrowed))
+        let mut noted =
+            functions.get(symbol).or_else(twin).map_or_else(Cow::default, Cow::Borrowed);
+        if let Some(fill) = self.unremarked_fill(body, &noted) {
+            noted.to_mut().fills.push(fill);
+        }
+        Some(noted)
+    }
+
+    /// Clang loses its remark when it clears only what a copy of unknown length leaves of an array.
+    fn unremarked_fill(&self, body: &Body, noted: &Noted) -> Option<Fill> {
+        let is_on = || {
+            self.settings_of(body).get(&Setting::ZeroInit).is_some_and(|level| *level != Level::Off)
+        };
+        let is_lost = noted.locals.is_none()
+            && noted.fills.is_empty()
+            && body.summary.is_frame_fixed
+            && body.summary.signs.zeroes_at_run_time;
+        let arrays = body
+            .described
+            .locals
+            .iter()
+            .filter(|one| is_lost && !one.slots.is_empty() && one.local.array_bytes.is_some());
+        let largest =
+            &arrays.max_by_key(|one| one.local.array_bytes).filter(|_| is_on())?.local.variable;
+        Some(Fill { name: largest.name.clone(), line: largest.origin.line, bytes: None })
     }
 
     /// Those that lie in a body's frame, the largest first.
@@ -24,13 +49,17 @@ impl Code {
         let declared = &body.described.locals;
         let mut locals = match &noted.locals {
             Some(named) => named.iter().flat_map(|local| named_by_gcc(local, declared)).collect(),
-            None => Vec::new(),
+            None => declared.iter().filter_map(|one| in_the_frame(one, body)).collect::<Vec<_>>(),
         };
-        // GCC does not list parameters, and Clang lists nothing.
-        let others = declared.iter().filter(|one| noted.locals.is_none() || one.local.is_parameter);
-        locals.extend(others.filter_map(|one| in_the_frame(one, body)));
         if !body.summary.is_frame_fixed {
             locals.extend(sized_at_run_time(body, &noted));
+        }
+        if noted.locals.is_none()
+            && !body.summary.addressed.is_empty()
+            && exposure(&locals).is_none()
+        {
+            // Debug information leaves temporaries out.
+            locals.push(Local { is_address_taken: true, ..Local::default() });
         }
         noted.fills.iter().for_each(|fill| mark_zeroed(&mut locals, fill, body));
         locals.sort_by_cached_key(|local| {
@@ -46,12 +75,7 @@ impl Code {
 
     /// Why a body needs a canary, if it does.
     pub fn exposure(&self, body: &Body) -> Option<String> {
-        let is_listed = self.noted(body).is_some_and(|noted| noted.locals.is_some());
-        let unnamed = || {
-            (!is_listed && !body.summary.addressed.is_empty())
-                .then(|| "takes an address in its frame".to_owned())
-        };
-        exposure(&self.locals(body)).or_else(unnamed)
+        exposure(&self.locals(body))
     }
 }
 
@@ -70,7 +94,9 @@ fn exposure(locals: &[Local]) -> Option<String> {
 fn named_by_gcc(noted: &NotedLocal, declared: &[Declared]) -> Vec<Local> {
     let namesakes = || {
         declared.iter().filter(|one| {
-            noted.name.is_some() && one.local.variable.name == noted.name && !one.local.is_parameter
+            noted.name.is_some()
+                && one.local.variable.name == noted.name
+                && one.local.is_parameter == noted.is_parameter
         })
     };
     let mut found =
@@ -89,6 +115,7 @@ fn named_by_gcc(noted: &NotedLocal, declared: &[Declared]) -> Vec<Local> {
     let with_uses = |local| Local {
         is_address_taken: noted.is_address_taken,
         takes_a_result: noted.takes_a_result,
+        is_parameter: noted.is_parameter,
         ..local
     };
     found.into_iter().map(with_uses).collect()

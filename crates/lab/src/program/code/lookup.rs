@@ -12,6 +12,25 @@ fn is_file(path: &str, typed: &str) -> bool {
     Path::new(path).ends_with(typed.trim_start_matches("./"))
 }
 
+fn without_brackets(name: &str) -> &str {
+    name.strip_suffix("()").filter(|rest| !rest.ends_with("operator")).unwrap_or(name)
+}
+
+fn without_template_arguments(name: &str) -> String {
+    let mut depth = 0;
+    let is_outside = |character: &char| {
+        let before = depth;
+        depth += i32::from(*character == '<') - i32::from(*character == '>');
+        before == 0 && depth == 0
+    };
+    // The angle brackets in an operator's name enclose nothing.
+    if name.contains("operator<") || name.contains("operator>") || name.contains("operator->") {
+        name.to_owned()
+    } else {
+        name.chars().filter(is_outside).collect()
+    }
+}
+
 impl Code {
     /// With those that are inlined wherever they are used.
     fn all_functions(&self) -> BTreeSet<&Arc<Definition>> {
@@ -30,7 +49,7 @@ impl Code {
             .split_once(':')
             .filter(|(file, name)| file.contains('.') && !name.starts_with(':'));
         let (file, name) = in_file.map_or((None, typed), |(file, name)| (Some(file), name));
-        let name = name.trim_end_matches("()");
+        let name = without_brackets(name);
         let is_meant = |function: &&Arc<Definition>| {
             let lies_in =
                 |typed| function.origin.file.as_ref().is_some_and(|path| is_file(path, typed));
@@ -39,14 +58,15 @@ impl Code {
                 [symbol.clone(), names::demangled(symbol), names::without_parameters(symbol)]
             });
             let is_spelt = |spelling: String| {
-                spelling
-                    .trim_end_matches("()")
-                    .strip_suffix(name)
-                    .is_some_and(|before| before.is_empty() || before.ends_with("::"))
+                let forms = [without_brackets(&spelling), &without_template_arguments(&spelling)];
+                forms
+                    .iter()
+                    .filter_map(|form| form.strip_suffix(name))
+                    .any(|before| before.is_empty() || before.ends_with("::"))
             };
             lies_in(typed)
                 || file.is_none_or(lies_in)
-                    && (function.bare_name == name || spellings.any(is_spelt))
+                    && (is_spelt(function.bare_name.clone()) || spellings.any(is_spelt))
         };
         self.all_functions().into_iter().filter(is_meant).cloned().collect()
     }

@@ -90,7 +90,7 @@ impl Code {
     }
 
     /// The code that a function is inlined into.
-    pub fn hosts(&self, function: &Definition) -> impl Iterator<Item = &Body> {
+    pub fn hosts<'a>(&'a self, function: &Definition) -> impl Iterator<Item = &'a Body> {
         self.own_bodies().filter(move |body| {
             !body.is_part
                 && **body.definition() != *function
@@ -118,9 +118,17 @@ impl Code {
         self.settings.get(&protection.setting()).is_some_and(|level| *level != Level::Off)
     }
 
-    /// Those of all of a function's code together.
+    /// Those of one copy of a function's code, with its cold part.
+    pub fn signs_of(&self, body: &Body) -> Signs {
+        let parts = self
+            .bodies(body.definition())
+            .filter(|part| Arc::ptr_eq(&part.described, &body.described));
+        parts.fold(Signs::default(), |all, part| all + part.summary.signs)
+    }
+
+    /// The most that any copy of a function's code shows.
     pub fn signs(&self, function: &Definition) -> Signs {
-        self.bodies(function).fold(Signs::default(), |all, body| all + body.summary.signs)
+        self.bodies(function).fold(Signs::default(), |all, body| all.or(self.signs_of(body)))
     }
 
     /// Whether a function has a protection. Its own code may clear memory too, so for that the compiler is asked.

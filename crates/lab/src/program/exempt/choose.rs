@@ -2,7 +2,7 @@
 
 use crate::inspect::dwarf::Definition;
 use crate::program::build::copy::BuildPlan;
-use crate::program::code::Code;
+use crate::program::code::{Body, Code};
 use crate::program::exempt::Targets;
 use crate::program::exempt::edits::{Edit, Edits, Source};
 use crate::program::shell::Tried;
@@ -29,11 +29,13 @@ struct Chooser<'a> {
     plan: &'a BuildPlan<'a>,
     source: &'a Source<'a>,
     chosen: Chosen,
+    /// Each function's edits, with the files whose flags could make them needless.
+    edits: Vec<(Protection, BTreeSet<&'a String>, Vec<Edit>)>,
 }
 
 /// `code` is that of the profile without its exemptions.
 pub fn choose(code: &Code, plan: &BuildPlan<'_>, source: &Source<'_>) -> Result<Tried<Chosen>> {
-    let mut chooser = Chooser { code, plan, source, chosen: Chosen::default() };
+    let mut chooser = Chooser { code, plan, source, chosen: Chosen::default(), edits: Vec::new() };
     let mut failure = None;
     for (&protection, name) in plan
         .recipe
@@ -54,10 +56,20 @@ pub fn choose(code: &Code, plan: &BuildPlan<'_>, source: &Source<'_>) -> Result<
             failure = failure.or(chooser.exempt_named(name, &functions, protection));
         }
     }
-    Ok(failure.map_or(Ok(chooser.chosen), Err))
+    let Chooser { mut chosen, edits, .. } = chooser;
+    for (protection, files, edits) in edits {
+        let flag = exemptions::file_flags(protection, plan.compiler.family)[0];
+        let has_the_flag = |file: &&String| {
+            chosen.file_flags.get(*file).is_some_and(|flags| flags.iter().any(|own| own == flag))
+        };
+        if !files.iter().all(has_the_flag) {
+            chosen.edits.extend(edits);
+        }
+    }
+    Ok(failure.map_or(Ok(chosen), Err))
 }
 
-impl Chooser<'_> {
+impl<'a> Chooser<'a> {
     fn exempt_file(&mut self, file: &str, protection: Protection) {
         let flags = self.chosen.file_flags.entry(file.to_owned()).or_default();
         let more = exemptions::file_flags(protection, self.plan.compiler.family);
@@ -70,7 +82,13 @@ impl Chooser<'_> {
             .filter(|body| body.described.source == file)
             .map(|body| body.definition().clone());
         let targets = self.chosen.targets.entry(protection).or_default();
-        targets.extend(within.filter(|function| self.code.has(function, protection)));
+        // A header's static function may have another copy in a file that is not exempt.
+        let is_only_here = |function: &Arc<Definition>| {
+            self.code.bodies(function).all(|body| body.described.source == file)
+        };
+        targets.extend(
+            within.filter(|function| is_only_here(function) && self.code.has(function, protection)),
+        );
     }
 
     fn exempt_named(
@@ -114,26 +132,7 @@ impl Chooser<'_> {
     fn exempt_function(&mut self, function: &Arc<Definition>, protection: Protection) -> bool {
         let code = self.code;
         let attribute = exemptions::attribute(protection, self.plan.compiler);
-        let mut holders =
-            Vec::from_iter(code.bodies(function).filter(|_| code.has(function, protection)));
-        let edits: Option<Vec<Edit>> = if protection == Protection::ZeroInit {
-            let name = Some(function.name());
-            let zeroed = |body| {
-                let all = code.locals(body).into_iter().filter(|local| local.is_zeroed);
-                Vec::from_iter(all.filter(|local| {
-                    body.definition() == function || local.variable.inlined_from == name
-                }))
-            };
-            holders.extend(code.hosts(function).filter(|host| !zeroed(host).is_empty()));
-            let locals = Vec::from_iter(holders.iter().flat_map(|body| zeroed(body)));
-            let edit = |local: &model::jobs::why::Local| {
-                self.source.after_variable(&local.variable, attribute?)
-            };
-            locals.iter().map(edit).collect::<Option<_>>().filter(|_| !locals.is_empty())
-        } else {
-            attribute
-                .and_then(|attribute| Some(vec![self.source.before_function(function, attribute)?]))
-        };
+        let (holders, edits) = attributes(code, self.plan, self.source, function, protection);
         let files = BTreeSet::from_iter(
             holders.iter().map(|body| &body.described.source).filter(|file| !file.is_empty()),
         );
@@ -144,12 +143,12 @@ impl Chooser<'_> {
             .extend(holders.iter().map(|body| body.definition().clone()));
         match edits {
             _ if holders.is_empty() => return false,
-            Some(edits) => self.chosen.edits.extend(edits),
+            Some(edits) => self.edits.push((protection, files, edits)),
             None => {
                 files.iter().for_each(|file| self.exempt_file(file, protection));
                 let why = match attribute {
                     None => format!("{} has no attribute that takes {protection} off a function", self.plan.compiler.name),
-                    Some(_) => "its definition has no place for an attribute, as when a macro or the build writes it".to_owned(),
+                    Some(_) => "no place for an attribute was found, as in a lambda, a system header, or what a macro or the build writes".to_owned(),
                 };
                 self.chosen.notes.push(format!(
                     "For `{}`, all of {} goes without {protection}: {why}.",
@@ -160,4 +159,34 @@ impl Chooser<'_> {
         }
         true
     }
+}
+
+/// The code that has a protection for a function's sake, and the edits that take it off if there are any.
+pub fn attributes<'a>(
+    code: &'a Code,
+    plan: &BuildPlan<'_>,
+    source: &Source<'_>,
+    function: &Arc<Definition>,
+    protection: Protection,
+) -> (Vec<&'a Body>, Option<Vec<Edit>>) {
+    let attribute = exemptions::attribute(protection, plan.compiler);
+    let mut holders =
+        Vec::from_iter(code.bodies(function).filter(|_| code.has(function, protection)));
+    let edits: Option<Vec<Edit>> = if protection == Protection::ZeroInit {
+        let name = Some(function.name());
+        let zeroed = |body| {
+            let all = code.locals(body).into_iter().filter(|local| local.is_zeroed);
+            Vec::from_iter(all.filter(|local| {
+                body.definition() == function || local.variable.inlined_from == name
+            }))
+        };
+        holders.extend(code.hosts(function).filter(|host| !zeroed(host).is_empty()));
+        let locals = Vec::from_iter(holders.iter().flat_map(|body| zeroed(body)));
+        let edit =
+            |local: &model::jobs::why::Local| source.after_variable(&local.variable, attribute?);
+        locals.iter().map(edit).collect::<Option<_>>().filter(|_| !locals.is_empty())
+    } else {
+        attribute.and_then(|attribute| Some(vec![source.before_function(function, attribute)?]))
+    };
+    (holders, edits)
 }

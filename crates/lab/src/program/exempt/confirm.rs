@@ -34,6 +34,24 @@ pub fn failure(targets: &Targets, before: &Code, after: &Code) -> Option<Failure
     })
 }
 
+/// An attribute holds for every instance of a template, and a variable may be inlined into other functions.
+pub fn bystanders(targets: &Targets, before: &Code, after: &Code) -> Vec<String> {
+    let note = |(&protection, named): (&Protection, &std::collections::BTreeSet<_>)| {
+        let others = before.functions().filter(|function| {
+            !named.contains(*function) && has_lost(function, protection, before, after)
+        });
+        let names = Vec::from_iter(others.map(|function| before.name(function)));
+        (!names.is_empty()).then(|| {
+            format!(
+                "These were not named, but lose their {} too: {}.",
+                protection.gift(),
+                listed(names)
+            )
+        })
+    };
+    targets.iter().filter_map(note).collect()
+}
+
 /// Only the functions in `binaries` count. The exposed ones come last.
 pub fn losses(
     targets: &Targets,

@@ -5,7 +5,8 @@ use indexmap::IndexMap;
 use model::jobs::signs::{Origin, Variable};
 use regex::bytes::Regex;
 use similar::{Algorithm, ChangeTag};
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -13,11 +14,13 @@ use std::{fs, io};
 const CONTEXT: usize = 3;
 
 pub struct Source<'a> {
-    pub snapshot: PathBuf,
+    snapshot: PathBuf,
     /// A copy of it after a build.
-    pub built: &'a Path,
+    built: &'a Path,
     /// Those that the spec adds to it.
-    pub files: &'a IndexMap<String, String>,
+    files: &'a IndexMap<String, String>,
+    /// The files that were read, if the build left them as they were.
+    untouched: RefCell<HashMap<String, Option<Vec<u8>>>>,
 }
 
 /// Some text to put in at an offset of a file.
@@ -49,7 +52,11 @@ impl Edits {
     }
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
+    pub fn new(snapshot: PathBuf, built: &'a Path, files: &'a IndexMap<String, String>) -> Self {
+        Self { snapshot, built, files, untouched: RefCell::default() }
+    }
+
     fn read(&self, file: &str) -> io::Result<Vec<u8>> {
         self.files
             .get(file)
@@ -65,11 +72,15 @@ impl Source<'_> {
     ) -> Option<Edit> {
         let path = self.built.join(origin.file.as_ref()?).canonicalize().ok()?;
         let file = path.strip_prefix(self.built).ok()?.to_str()?.to_owned();
-        let bytes = self
-            .read(&file)
-            .ok()
-            .filter(|bytes| fs::read(&path).is_ok_and(|built| built == *bytes))?;
-        let mut lines = lines(&bytes).into_iter();
+        let read = || {
+            self.read(&file).ok().filter(|bytes| fs::read(&path).is_ok_and(|built| built == *bytes))
+        };
+        let mut untouched = self.untouched.borrow_mut();
+        let mut lines = untouched
+            .entry(file.clone())
+            .or_insert_with(read)
+            .as_ref()?
+            .split_inclusive(|byte| *byte == b'\n');
         let start: usize =
             lines.by_ref().take(origin.line?.checked_sub(1)? as usize).map(<[u8]>::len).sum();
         Some(Edit { file, offset: start + place(lines.next()?)?, text })

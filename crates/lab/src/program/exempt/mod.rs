@@ -97,11 +97,7 @@ fn make(
     };
     let binaries = linked(&whole_copy);
     let before = Code::read(&whole_copy, &whole, &binaries, &shell.workshop)?;
-    let source = edits::Source {
-        snapshot: cache::entry(plan.snapshot)?,
-        built: &whole_copy.tree,
-        files: &plan.program.files,
-    };
+    let source = source_of(plan, &whole_copy)?;
     let chosen = match choose::choose(&before, plan, &source)? {
         Ok(chosen) => chosen,
         Err(failure) => return Ok(Err(failure)),
@@ -127,8 +123,35 @@ fn make(
         .map(|(file, flags)| FileFlags { file, flags })
         .collect();
     let patch = source.patch(&changes.files).doing("read the copy of the source")?.into();
-    let proof = Proof { owner: owner.to_owned(), changes, notes: chosen.notes };
+    let notes = chosen
+        .notes
+        .into_iter()
+        .chain(confirm::bystanders(&chosen.targets, &before, &after))
+        .collect();
+    let proof = Proof { owner: owner.to_owned(), changes, notes };
     Ok(Ok(Made { copy, proof, given_up: GivenUp { kept, exempted, patch, file_flags } }))
+}
+
+fn source_of<'a>(plan: &BuildPlan<'a>, built: &'a BuiltCopy) -> Result<edits::Source<'a>> {
+    Ok(edits::Source::new(cache::entry(plan.snapshot)?, &built.tree, &plan.program.files))
+}
+
+/// The functions of a build that could lose a protection only together with their whole file.
+pub(super) fn without_a_place(
+    code: &Code,
+    plan: &BuildPlan<'_>,
+    copy: &BuiltCopy,
+) -> Result<BTreeSet<(Arc<Definition>, Protection)>> {
+    let source = source_of(plan, copy)?;
+    let all = code.functions().flat_map(|function| {
+        Protection::all().map(move |protection| (function.clone(), protection))
+    });
+    let lacks_one = |(function, protection): &(Arc<Definition>, Protection)| {
+        code.is_on(*protection)
+            && code.has(function, *protection)
+            && choose::attributes(code, plan, &source, function, *protection).1.is_none()
+    };
+    Ok(all.filter(lacks_one).collect())
 }
 
 /// All that a build linked and kept, as it is not known yet which of them a benchmark runs.

@@ -15,7 +15,7 @@ use crate::os::process::Cancel;
 use crate::program::build::copy::{BuildPlan, BuiltCopy, Purpose};
 use crate::program::code::Code;
 use crate::program::session::{ProgramSweep, Session, required};
-use crate::program::{count, why};
+use crate::program::{count, exempt, why};
 use crate::{Error, Progress, Result};
 use model::jobs::attribution::Sampled;
 use model::sweep::build::Recipe;
@@ -69,7 +69,8 @@ pub fn sample(
             &session.shell.workshop,
         )
     };
-    let pair = Pair::new([read(0)?, read(1)?]);
+    let mut pair = Pair::new([read(0)?, read(1)?]);
+    pair.without_a_place = exempt::without_a_place(&pair.sides[1], &plans[1], &copies[1])?;
     if pair.sides[1].is_stripped() {
         return Err(Error::failed(why::Stripped));
     }

@@ -24,6 +24,8 @@ pub struct Pair {
     functions: Vec<Function>,
     /// For a callee, the callers that inline it more often on one side than on the other.
     folded: HashMap<Function, BTreeSet<Function>>,
+    /// Those that have a protection, and no place for an attribute against it.
+    pub(super) without_a_place: BTreeSet<(Function, Protection)>,
 }
 
 impl Pair {
@@ -50,7 +52,7 @@ impl Pair {
             .filter(|function| sides[0].bodies(function).next().is_some())
             .cloned()
             .collect();
-        Self { sides, functions, folded }
+        Self { sides, functions, folded, without_a_place: BTreeSet::new() }
     }
 
     /// Whether a call counts as a part of the code that makes it.
@@ -85,11 +87,23 @@ impl Pair {
         mut frames: impl Iterator<Item = Frame<'a>>,
     ) -> Place {
         let mut outside = None;
+        let mut entered = None;
         let (binary, mut body, address) = loop {
             match frames.next() {
+                // A thread stops after the instruction that took its time, which here is the call.
+                Some(Frame::Own(_, body, address))
+                    if address == body.address && !body.is_part && entered.is_none() =>
+                {
+                    entered = Some(body)
+                }
                 Some(Frame::Own(binary, body, address)) => break (binary, body, address),
                 Some(Frame::Outside(name)) => _ = outside.get_or_insert(name),
-                None => return Place::Elsewhere(outside.unwrap_or("unknown code".to_owned())),
+                None => {
+                    return entered.map_or_else(
+                        || Place::Elsewhere(outside.unwrap_or("unknown code".to_owned())),
+                        |body| self.place_of(body),
+                    );
+                }
             }
         };
         let mut callers = std::iter::from_fn(|| match frames.next()? {
@@ -97,17 +111,16 @@ impl Pair {
             Frame::Outside(_) => None,
         });
         let mut next = None;
-        if outside.is_some() {
-            if let Some(jumper) = self.callee(side, binary, body, address) {
-                next = Some((binary, std::mem::replace(&mut body, jumper), address));
-            } else if self.jumps_only_on_the_other_side(side, body, address) {
-                // There it has left the stack, and after a call through a pointer nothing tells of it.
-                next = callers.next();
-                if let Some((_, caller, _)) = next
-                    .filter(|(binary, caller, at)| self.callee(side, binary, caller, *at).is_none())
-                {
-                    (body, next) = (caller, None);
-                }
+        // Just after a call, the time was that of the callee, or of whatever it jumped to.
+        if let Some(callee) = self.callee(side, binary, body, address) {
+            next = Some((binary, std::mem::replace(&mut body, callee), address));
+        } else if outside.is_some() && self.jumps_only_on_the_other_side(side, body, address) {
+            // There it has left the stack, and after a call through a pointer nothing tells of it.
+            next = callers.next();
+            if let Some((_, caller, _)) =
+                next.filter(|(binary, caller, at)| self.callee(side, binary, caller, *at).is_none())
+            {
+                (body, next) = (caller, None);
             }
         }
         while self.folded.contains_key(body.definition())
@@ -124,6 +137,10 @@ impl Pair {
                 _ => break,
             }
         }
+        self.place_of(body)
+    }
+
+    fn place_of(&self, body: &Body) -> Place {
         self.index(body.definition())
             .map_or_else(|| Place::Elsewhere(ONE_SIDED.to_owned()), Place::Function)
     }
@@ -172,8 +189,11 @@ impl Pair {
         let bodies =
             |side: usize| wholes[side].iter().flat_map(move |part| self.sides[side].bodies(part));
         let shapes = |side| BTreeSet::from_iter(bodies(side).map(|body| body.summary.shape));
-        let signs =
-            |side| bodies(side).fold(Signs::default(), |all, body| all + body.summary.signs);
+        let signs = |side: usize| {
+            wholes[side]
+                .iter()
+                .fold(Signs::default(), |all, part| all + self.sides[side].signs(part))
+        };
         let is_changed = shapes(0) != shapes(1);
         let is_at_work = |protection| {
             after.is_on(protection)
@@ -214,6 +234,13 @@ impl Pair {
             added,
             is_changed,
             exemptions: exemptions.collect(),
+            needs_a_flag: Protection::all()
+                .filter(|&protection| {
+                    wholes[1]
+                        .iter()
+                        .any(|part| self.without_a_place.contains(&(part.clone(), protection)))
+                })
+                .collect(),
             inlined_on_one_side: parts.map(|(side, part)| self.sides[side].name(part)).collect(),
             exposure: bodies(1).find_map(|body| after.exposure(body)),
         }

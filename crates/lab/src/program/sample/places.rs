@@ -53,7 +53,7 @@ struct Laid<'a> {
 pub enum Located<'a> {
     /// With the address that the instruction has in the binary that was read.
     Body(&'a Binary, &'a Body, u64),
-    /// Between the functions of the program's binary lie the stubs that lead to libraries.
+    /// Between the functions of the program's binary lie retpolines, and the stubs that lead to libraries.
     Stub(&'a Binary),
     /// With its address in that file.
     Other(Arc<Other>, u64),

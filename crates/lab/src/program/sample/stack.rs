@@ -48,7 +48,7 @@ impl<'a, 'b> Walk<'a, 'b> {
             Located::Body(binary, _, address) => {
                 (binary.unwinder.frame_bytes(*address), binary.unwinder.word)
             }
-            Located::Stub(binary) => (Some(binary.unwinder.word), binary.unwinder.word),
+            Located::Stub(binary) => (None, binary.unwinder.word),
             Located::Other(file, address) => {
                 (file.unwinder.frame_bytes(*address), file.unwinder.word.max(4))
             }

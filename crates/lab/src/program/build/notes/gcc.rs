@@ -9,6 +9,7 @@ use std::collections::{HashMap, HashSet};
 struct Patterns {
     symbol: Regex,
     declaration: Regex,
+    parameter: Regex,
     number: Regex,
     place: Regex,
     /// An access to a part of a variable, which is written with `&` but takes no address.
@@ -22,6 +23,7 @@ pub fn read(dump: &str) -> HashMap<String, Noted> {
     let patterns = Patterns {
         symbol: pattern(r"\(\*?([^ (]+), funcdef_no"),
         declaration: pattern(r"^  (\S.*?) ?([\w.$]*?)D\.(\d+)((?:\[[^\]]*\])*);$"),
+        parameter: pattern(r"(\w+)D\.(\d+)[,)]"),
         number: pattern(r"D\.\d+"),
         place: pattern(r"\[[^\[\]]*?:(\d+):\d+(?: discrim \d+)?\] "),
         access: pattern(r"(^|[^&_])MEM(?: <[^=]*?>)? ?\[(?:\([^&]*?\))?&"),
@@ -72,11 +74,22 @@ impl Patterns {
                 name: name(&found[2]),
                 type_name: format!("{element}{}", &found[4]),
                 is_array: !found[4].is_empty(),
+                is_parameter: false,
                 is_address_taken: addressed.contains(&found[3]),
                 takes_a_result: results.contains(&found[3]),
             })
         };
-        let locals = Vec::from_iter(declarations.lines().filter_map(local));
+        let parameters = self
+            .parameter
+            .captures_iter(head.lines().last().unwrap_or_default())
+            .filter(|found| addressed.contains(&found[2]));
+        let parameters = parameters.map(|found| NotedLocal {
+            name: name(&found[1]),
+            is_parameter: true,
+            is_address_taken: true,
+            ..NotedLocal::default()
+        });
+        let locals = Vec::from_iter(declarations.lines().filter_map(local).chain(parameters));
         // A scalar is first filled in a register, and then stored if it lives in memory.
         let is_stored = |fill: &Fill| {
             fill.name.is_some()

@@ -45,6 +45,7 @@ pub struct NotedLocal {
     pub name: Option<String>,
     pub type_name: String,
     pub is_array: bool,
+    pub is_parameter: bool,
     pub is_address_taken: bool,
     pub takes_a_result: bool,
 }
