@@ -87,6 +87,26 @@ fn a_newcomer_starts_a_sweep_watches_it_clicks_a_point_and_learns_why() {
 }
 
 #[test]
+fn a_programs_functions_are_asked_about_and_trimmed_from_its_page() {
+    let sandbox = crate::functions::with_functions();
+    let Some((browser, _daemon)) = &start(&sandbox, "--allow-code", 1280) else { return };
+    sandbox.describe(
+        "profiles = 'ssp-all'\ncontrol = false",
+        crate::functions::BUILD,
+        &[("cost", crate::program::COST)],
+    );
+    let page = format!("/sweeps/{}/variants/1", sandbox.measure("").id());
+    browser.open(&page);
+    browser.fill("#function", "holds_array");
+    browser.click("#ask-why");
+    browser.until_text("main", "`bytes` (char[32], 32 B, parts.c:40) is an array");
+    browser.open(&page);
+    browser.fill("#budget", "20%");
+    browser.click("#trim");
+    browser.until_text(".lead", "which is within 20% as it is");
+}
+
+#[test]
 fn charts_and_rows_answer_the_mouse_and_keep_their_view_in_the_address() {
     let sandbox = Sandbox::new();
     let Some((browser, daemon)) = &start(&sandbox, "", 1280) else { return };

@@ -7,9 +7,9 @@ use crate::program::COST;
 use crate::support::{Sandbox, compilers, fixture, has, text};
 use serde_json::{Value, json};
 
-const BUILD: &str = "cc -O2 -c main.c parts.c frames.c && cc main.o parts.o frames.o -o app";
+pub const BUILD: &str = "cc -O2 -c main.c parts.c frames.c && cc main.o parts.o frames.o -o app";
 
-fn with_functions() -> Sandbox {
+pub fn with_functions() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.sh(&format!("cp -r '{}' source", fixture("functions").display())).ok();
     sandbox

@@ -4,23 +4,29 @@ use crate::trim::candidates::{Candidate, Risk, gain};
 use model::profile::exempt::{self, Exemptions};
 use model::sweep::row::Interval;
 
-/// After so many sets that fell short, the next has every candidate.
-const MOST_TRIES: usize = 4;
-/// A set grows by so many times what it lacked, and shrinks by so many times less than it has to spare.
+/// After so many sets the search settles, or takes every candidate if none of them fitted.
+const MOST_TRIES: usize = 5;
+/// The first set aims at this share of the budget.
+const FIRST_AIM: f64 = 0.85;
+/// A set grows by so many times what it lacked, as its gains were too high once already.
 const CAUTION: f64 = 1.25;
 /// A smaller set is tried only if it has at most this share of the functions.
 const WORTH_TRYING: f64 = 0.9;
 
+struct Tried<'a> {
+    set: Vec<&'a Candidate>,
+    /// It is 0 or less if the set fits.
+    shortfall: f64,
+}
+
 pub struct Search<'a> {
     candidates: &'a [Candidate],
-    /// The cost with no exemption.
-    whole_pct: f64,
+
     budget_pct: f64,
     set: Vec<&'a Candidate>,
-    /// The smallest set that seemed to fit.
-    fitting: Option<Vec<&'a Candidate>>,
-    /// The size of the last set that fell short.
-    too_few: usize,
+    /// The smallest set that seemed to fit, and the largest that did not, which is empty at first.
+    fitting: Option<Tried<'a>>,
+    short: Tried<'a>,
     tries: usize,
     is_settled: bool,
 }
@@ -30,16 +36,17 @@ impl<'a> Search<'a> {
     pub fn new(candidates: &'a [Candidate], whole: Interval, budget_pct: f64) -> Self {
         let mut search = Self {
             candidates,
-            whole_pct: whole.value,
+
             budget_pct,
             set: Vec::new(),
             fitting: None,
-            too_few: 0,
+            short: Tried { set: Vec::new(), shortfall: whole.value - FIRST_AIM * budget_pct },
             tries: 0,
             is_settled: false,
         };
         let needed = search
-            .shortfall(whole)
+            .short
+            .shortfall
             .min(gain(candidates.iter().filter(|one| one.risk < Risk::InVain)));
         // The harmless ones get their chance first, even if they are not expected to suffice.
         let harmless = search.harmless_gain();
@@ -67,25 +74,28 @@ impl<'a> Search<'a> {
     /// Takes in what the set cost.
     pub fn tried(&mut self, cost: Interval) {
         self.tries += 1;
-        let shortfall = self.shortfall(cost);
-        if shortfall <= 0.0 {
-            // The gains were estimates, and the measurement tells how far off they are on the whole.
-            let expected = gain(self.set.iter().copied());
-            let smaller = choose(
-                self.candidates,
-                expected * (1.0 + shortfall / CAUTION / (self.whole_pct - cost.value)),
-            );
-            let is_worth_it = smaller.len() as f64 <= WORTH_TRYING * self.set.len() as f64
-                && smaller.len() > self.too_few;
-            self.is_settled = !is_worth_it || self.tries >= MOST_TRIES;
-            if !self.is_settled {
-                self.fitting = Some(std::mem::replace(&mut self.set, smaller));
-            }
-        } else if let Some(fitting) = self.fitting.take() {
-            (self.set, self.is_settled) = (fitting, true);
-        } else {
-            self.is_settled = !self.grow(cost);
+        let tried = Tried { set: self.set.clone(), shortfall: self.shortfall(cost) };
+        match tried.shortfall <= 0.0 {
+            true => self.fitting = Some(tried),
+            false => self.short = tried,
         }
+        let Some(fitting) = &self.fitting else {
+            self.is_settled = !self.grow(cost);
+            return;
+        };
+        let between = self.between(fitting);
+        let is_smaller = between.len() as f64 <= WORTH_TRYING * fitting.set.len() as f64;
+        self.is_settled =
+            !is_smaller || between.len() <= self.short.set.len() || self.tries >= MOST_TRIES;
+        self.set = if self.is_settled { fitting.set.clone() } else { between };
+    }
+
+    /// The set that should just fit, going by the two nearest that were measured.
+    fn between(&self, fitting: &Tried<'a>) -> Vec<&'a Candidate> {
+        let [least, most] = [&self.short, fitting].map(|tried| gain(tried.set.iter().copied()));
+        let share = self.short.shortfall / (self.short.shortfall - fitting.shortfall);
+        // A set close to one that fell short would most likely do so too.
+        choose(self.candidates, least + share.max(0.4) * (most - least))
     }
 
     /// Takes a larger set in place of one that cost too much. False if there is none that may be taken.
@@ -111,7 +121,8 @@ impl<'a> Search<'a> {
         if has_harmless_left && self.set.iter().all(|one| one.risk == Risk::Harmless) {
             needed = needed.min(self.harmless_gain());
         }
-        (self.too_few, self.fitting, self.is_settled) = (self.set.len(), None, false);
+        self.short = Tried { set: self.set.clone(), shortfall: self.shortfall(cost) };
+        (self.fitting, self.is_settled) = (None, false);
         self.set = choose(self.candidates, needed);
         true
     }

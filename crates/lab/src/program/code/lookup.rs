@@ -53,7 +53,15 @@ impl Code {
         let is_meant = |function: &&Arc<Definition>| {
             let lies_in =
                 |typed| function.origin.file.as_ref().is_some_and(|path| is_file(path, typed));
-            let symbols = self.bodies(function).map(|body| &body.symbol).chain(&function.linkage);
+            // Demangling every symbol of a large program for each name would take minutes.
+            let stem = function.bare_name.split(['<', '(']).next().unwrap_or_default();
+            let may_match =
+                name.contains(stem) || name.starts_with("_Z") || function.origin.file.is_none();
+            let symbols = self
+                .bodies(function)
+                .map(|body| &body.symbol)
+                .chain(&function.linkage)
+                .filter(|_| may_match);
             let mut spellings = symbols.flat_map(|symbol| {
                 [symbol.clone(), names::demangled(symbol), names::without_parameters(symbol)]
             });

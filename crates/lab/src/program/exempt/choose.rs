@@ -9,6 +9,7 @@ use crate::program::shell::Tried;
 use crate::toolchain::exemptions;
 use crate::{Error, Result};
 use model::input::InputError;
+use model::jobs::why::Local;
 use model::profile::exempt::Protection;
 use model::sweep::runs::Failure;
 use model::sweep::variant::Status;
@@ -182,8 +183,7 @@ pub fn attributes<'a>(
         };
         holders.extend(code.hosts(function).filter(|host| !zeroed(host).is_empty()));
         let locals = Vec::from_iter(holders.iter().flat_map(|body| zeroed(body)));
-        let edit =
-            |local: &model::jobs::why::Local| source.after_variable(&local.variable, attribute?);
+        let edit = |local: &Local| source.after_variable(&local.variable, attribute?);
         locals.iter().map(edit).collect::<Option<_>>().filter(|_| !locals.is_empty())
     } else {
         attribute.and_then(|attribute| Some(vec![source.before_function(function, attribute)?]))

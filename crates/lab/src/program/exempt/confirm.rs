@@ -8,7 +8,7 @@ use model::profile::exempt::Protection;
 use model::sweep::runs::Failure;
 use model::sweep::variant::Status;
 use model::units::listed;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Whether a function's own code can look like this protection, so that less of it is all that can be asked.
 fn is_mimicked(protection: Protection) -> bool {
@@ -36,7 +36,7 @@ pub fn failure(targets: &Targets, before: &Code, after: &Code) -> Option<Failure
 
 /// An attribute holds for every instance of a template, and a variable may be inlined into other functions.
 pub fn bystanders(targets: &Targets, before: &Code, after: &Code) -> Vec<String> {
-    let note = |(&protection, named): (&Protection, &std::collections::BTreeSet<_>)| {
+    let note = |(&protection, named): (&Protection, &BTreeSet<_>)| {
         let others = before.functions().filter(|function| {
             !named.contains(*function) && has_lost(function, protection, before, after)
         });

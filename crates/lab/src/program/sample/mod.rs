@@ -3,6 +3,7 @@
 //! It stops a run thousands of times a second and reads from `/proc` where each thread stood, which
 //! needs no privilege, no counter and no change to the program.
 
+mod owner;
 mod pair;
 mod passes;
 mod places;

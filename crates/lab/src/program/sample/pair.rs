@@ -1,4 +1,4 @@
-//! Sets the functions of two builds side by side, and decides whose time a sample is.
+//! Sets the functions of two builds side by side.
 //!
 //! Where one build inlines a call and the other makes it, the callee's time counts as the caller's on
 //! both sides. The callee would otherwise seem to be all cost, and the caller all gain.
@@ -6,8 +6,7 @@
 use crate::inspect::dwarf::Definition;
 use crate::program::code::{Binary, Body, Code};
 use crate::program::count::Counts;
-use crate::program::sample::stack::Frame;
-use model::jobs::attribution::{ComparedFunction, Listings, Place};
+use model::jobs::attribution::{ComparedFunction, Listings};
 use model::jobs::signs::Signs;
 use model::profile::exempt::Protection;
 use std::collections::{BTreeSet, HashMap};
@@ -15,15 +14,13 @@ use std::sync::Arc;
 
 type Function = Arc<Definition>;
 
-const ONE_SIDED: &str = "one side's functions";
-
 pub struct Pair {
     /// The baseline's code, and then the protected build's.
     pub(super) sides: [Code; 2],
     /// Those that have code of their own on both sides, in order.
     functions: Vec<Function>,
     /// For a callee, the callers that inline it more often on one side than on the other.
-    folded: HashMap<Function, BTreeSet<Function>>,
+    pub(super) folded: HashMap<Function, BTreeSet<Function>>,
     /// Those that have a protection, and no place for an attribute against it.
     pub(super) without_a_place: BTreeSet<(Function, Protection)>,
 }
@@ -56,14 +53,14 @@ impl Pair {
     }
 
     /// Whether a call counts as a part of the code that makes it.
-    fn is_folded(&self, callee: &Function, caller: &Body, returns_to: u64) -> bool {
+    pub(super) fn is_folded(&self, callee: &Function, caller: &Body, returns_to: u64) -> bool {
         // A function's first lines may be inlined, and then call the rest of it.
         let site = caller.inlined_at(returns_to - 1).find(|function| *function != callee);
         site.zip(self.folded.get(callee)).is_some_and(|(site, callers)| callers.contains(site))
     }
 
     /// The program's function that a call names. It need not be on the stack, as it may have left by a jump.
-    fn callee<'a>(
+    pub(super) fn callee<'a>(
         &'a self,
         side: usize,
         binary: &'a Binary,
@@ -80,81 +77,7 @@ impl Pair {
         in_binary(binary).or_else(|| self.sides[side].binaries.iter().find_map(in_binary))
     }
 
-    /// Time in a library goes to the nearest of the program's functions that led there.
-    pub(super) fn place<'a>(
-        &'a self,
-        side: usize,
-        mut frames: impl Iterator<Item = Frame<'a>>,
-    ) -> Place {
-        let mut outside = None;
-        let mut entered = None;
-        let (binary, mut body, address) = loop {
-            match frames.next() {
-                // A thread stops after the instruction that took its time, which here is the call.
-                Some(Frame::Own(_, body, address))
-                    if address == body.address && !body.is_part && entered.is_none() =>
-                {
-                    entered = Some(body)
-                }
-                Some(Frame::Own(binary, body, address)) => break (binary, body, address),
-                Some(Frame::Outside(name)) => _ = outside.get_or_insert(name),
-                None => {
-                    return entered.map_or_else(
-                        || Place::Elsewhere(outside.unwrap_or("unknown code".to_owned())),
-                        |body| self.place_of(body),
-                    );
-                }
-            }
-        };
-        let mut callers = std::iter::from_fn(|| match frames.next()? {
-            Frame::Own(binary, body, address) => Some((binary, body, address)),
-            Frame::Outside(_) => None,
-        });
-        let mut next = None;
-        // Just after a call, the time was that of the callee, or of whatever it jumped to.
-        if let Some(callee) = self.callee(side, binary, body, address) {
-            next = Some((binary, std::mem::replace(&mut body, callee), address));
-        } else if outside.is_some() && self.jumps_only_on_the_other_side(side, body, address) {
-            // There it has left the stack, and after a call through a pointer nothing tells of it.
-            next = callers.next();
-            if let Some((_, caller, _)) =
-                next.filter(|(binary, caller, at)| self.callee(side, binary, caller, *at).is_none())
-            {
-                (body, next) = (caller, None);
-            }
-        }
-        while self.folded.contains_key(body.definition())
-            && let Some((binary, caller, at)) = next.take().or_else(|| callers.next())
-        {
-            let jumper = self
-                .callee(side, binary, caller, at)
-                .filter(|named| named.definition() != body.definition());
-            match jumper {
-                Some(jumper) if self.folded[body.definition()].contains(jumper.definition()) => {
-                    (body, next) = (jumper, Some((binary, caller, at)))
-                }
-                None if self.is_folded(body.definition(), caller, at) => body = caller,
-                _ => break,
-            }
-        }
-        self.place_of(body)
-    }
-
-    fn place_of(&self, body: &Body) -> Place {
-        self.index(body.definition())
-            .map_or_else(|| Place::Elsewhere(ONE_SIDED.to_owned()), Place::Function)
-    }
-
-    fn jumps_only_on_the_other_side(&self, side: usize, body: &Body, returns_to: u64) -> bool {
-        let plain = |name: &str| name.trim_start_matches('_').trim_end_matches("_chk").to_owned();
-        let callee =
-            body.call_before(returns_to).and_then(|call| call.callee.as_deref()).map(plain);
-        let jumps =
-            |body: &Body| body.summary.tail_calls.iter().any(|name| Some(plain(name)) == callee);
-        !jumps(body) && self.sides[1 - side].bodies(body.definition()).any(jumps)
-    }
-
-    fn index(&self, function: &Function) -> Option<usize> {
+    pub(super) fn index(&self, function: &Function) -> Option<usize> {
         self.functions.binary_search(function).ok()
     }
 
@@ -178,7 +101,7 @@ impl Pair {
         all
     }
 
-    /// In the order of [`Place::Function`].
+    /// In the order of the indices in a sample's place.
     pub fn functions(&self) -> Vec<ComparedFunction> {
         self.functions.iter().map(|function| self.compare(function)).collect()
     }
