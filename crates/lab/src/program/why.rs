@@ -101,7 +101,7 @@ fn testimony(code: &Code, body: &Body) -> Testimony {
             && noted
                 .iter()
                 .flat_map(|noted| &noted.fills)
-                .all(|fill| fill.bytes.is_some_and(|bytes| bytes < 8)),
+                .all(|fill| fill.bytes.is_some_and(|bytes| bytes <= 8)),
         is_described: !body.described.source.is_empty(),
         has_notes: noted.is_some(),
         is_remarked: noted.as_ref().is_some_and(|noted| noted.is_remarked),
