@@ -12,7 +12,7 @@ use crate::{Engine, Error, Result};
 use analysis::split::fits;
 use analysis::trim::{self, Candidate, Search};
 use lab::program::sample::{self, Order};
-use lab::program::{ProgramSweep, exempt};
+use lab::program::{ProgramSweep, losses};
 use model::input::InputError;
 use model::input::document::Field;
 use model::jobs::Job;
@@ -270,7 +270,7 @@ impl Trimming<'_> {
             .expect("it was measured");
         let program =
             ProgramSweep { sweep, owner: &found.final_sweep, database: self.run.engine.database() };
-        let (given_up, notes) = exempt::given_up(program, build, &self.run.cancel, &|_| {})?;
+        let (given_up, notes) = losses::given_up(program, build, &self.run.cancel)?;
         self.notes.extend(notes);
         Ok(Trim { given_up, ..found })
     }

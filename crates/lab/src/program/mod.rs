@@ -3,7 +3,8 @@
 pub mod build;
 mod code;
 mod count;
-pub mod exempt;
+mod exempt;
+pub mod losses;
 pub mod sample;
 mod session;
 mod shell;

@@ -4,7 +4,8 @@ use crate::os::cores;
 use crate::os::lock::MachineLock;
 use crate::os::process::Cancel;
 use crate::os::workshop::Workshop;
-use crate::program::build::copy::{BuildPlan, BuiltCopy, Changes, Purpose};
+use crate::program::build::copy::{BuildPlan, BuiltCopy, Changes};
+use crate::program::build::purpose::Purpose;
 use crate::program::build::snapshot;
 use crate::program::exempt;
 use crate::program::shell::{Shell, Tried};
@@ -164,7 +165,7 @@ impl<'a> Session<'a> {
         let open = |plan: &&BuildPlan<'_>| {
             let copy = match plan.recipe.exempt.is_empty() {
                 true => BuiltCopy::open(plan, &Changes::default(), owner, shell),
-                false => exempt::open(self, plan),
+                false => exempt::open(plan, owner, shell),
             };
             done.fetch_add(1, Ordering::Relaxed);
             copy.map(|copy| copy.map(Arc::new))

@@ -3,6 +3,7 @@
 
 use crate::os::cache;
 use crate::os::process::Cancel;
+use crate::program::build::purpose::Purpose;
 use crate::program::build::records::{self, Records};
 use crate::program::build::stamp::Stamp;
 use crate::program::build::wrapper::{self, Wrapper};
@@ -34,15 +35,6 @@ pub struct BuildPlan<'a> {
     pub compiler: &'a Compiler,
     pub recipe: &'a Recipe,
     pub purpose: Purpose,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Purpose {
-    Timing,
-    /// Each function counts its calls.
-    Counting,
-    /// It has the same code as for timing, with debug information and the compiler's notes.
-    Describing,
 }
 
 /// What is done to a source so that parts of it go without a protection. Paths start at its top.

@@ -7,6 +7,7 @@ mod libtool;
 pub(super) mod movable;
 pub(super) mod notes;
 mod parts;
+pub(super) mod purpose;
 mod reach;
 pub(super) mod records;
 pub(super) mod relink;

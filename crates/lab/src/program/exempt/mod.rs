@@ -9,13 +9,14 @@ mod edits;
 
 use crate::inspect::dwarf::Definition;
 use crate::os::cache;
-use crate::program::build::copy::{BuildPlan, BuiltCopy, Changes, Purpose};
+use crate::program::build::copy::{BuildPlan, BuiltCopy, Changes};
+use crate::program::build::purpose::Purpose;
 use crate::program::build::relink::Linker;
 use crate::program::build::snapshot::Compiled;
 use crate::program::code::Code;
-use crate::program::session::{ProgramSweep, Session, required};
-use crate::program::shell::Tried;
-use crate::{Doing, Progress, Result};
+
+use crate::program::shell::{Shell, Tried};
+use crate::{Doing, Result};
 use model::jobs::trim::{FileFlags, GivenUp};
 use model::profile::exempt::Protection;
 use model::sweep::build::Recipe;
@@ -42,15 +43,14 @@ struct Made {
     given_up: GivenUp,
 }
 
-pub(super) fn open(session: &Session<'_>, plan: &BuildPlan<'_>) -> Result<Tried<BuiltCopy>> {
-    let owner = session.task.owner;
+pub(super) fn open(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Tried<BuiltCopy>> {
     let kept = std::fs::read(cache::entry(&plan.key())?.join(PROOF)).unwrap_or_default();
     if let Some(proof) =
         serde_json::from_slice::<Proof>(&kept).ok().filter(|proof| proof.owner == owner)
     {
-        return BuiltCopy::open(plan, &proof.changes, owner, &session.shell);
+        return BuiltCopy::open(plan, &proof.changes, owner, shell);
     }
-    match make(session, plan, None)? {
+    match make(plan, None, owner, shell)? {
         Ok(Made { copy, proof, .. }) => copy.store(PROOF, &proof).map(|()| Ok(copy)),
         Err(failure) => Ok(Err(failure)),
     }
@@ -61,34 +61,27 @@ pub(super) fn notes(copy: &BuiltCopy) -> Vec<String> {
     copy.load::<Proof>(PROOF).unwrap_or_default().notes
 }
 
-/// What a build's exemptions do to the binaries that its sweep ran.
-pub fn given_up(
-    task: ProgramSweep<'_>,
-    build: usize,
-    cancel: &crate::os::process::Cancel,
-    progress: &dyn Fn(Progress),
-) -> Result<(GivenUp, Vec<String>)> {
-    let session = Session::open(task, cancel, progress)?;
-    let binaries = session.binaries(build);
-    let made = required(make(&session, &required(session.plan(build))?, Some(&binaries))?)?;
-    let Proof { changes, mut notes, .. } = made.proof;
-    let from_the_spec =
-        changes.files.keys().filter(|file| session.program.files.contains_key(*file));
-    notes.extend(from_the_spec.map(|file| {
-        format!(
-            "{file} comes from the spec and not from the source, so the patch lacks its attributes."
-        )
-    }));
-    Ok((made.given_up, notes))
+/// What a build's exemptions do to the binaries that are `used`, and what a reader must know of that.
+pub(super) fn given_up(
+    plan: &BuildPlan<'_>,
+    used: &[String],
+    owner: &str,
+    shell: &Shell,
+) -> Result<Tried<(GivenUp, Vec<String>)>> {
+    Ok(make(plan, Some(used), owner, shell)?.map(|Made { proof: Proof { changes, mut notes, .. }, given_up, .. }| {
+  let from_the_spec = changes.files.keys().filter(|file| plan.program.files.contains_key(*file));
+  notes.extend(from_the_spec.map(|file| format!("{file} comes from the spec and not from the source, so the patch lacks its attributes.")));
+  (given_up, notes)
+ }))
 }
 
 /// Functions are counted in the binaries that are `used`, or else in all.
 fn make(
-    session: &Session<'_>,
     plan: &BuildPlan<'_>,
     used: Option<&[String]>,
+    owner: &str,
+    shell: &Shell,
 ) -> Result<Tried<Made>> {
-    let (owner, shell) = (session.task.owner, &session.shell);
     let recipe = Recipe { exempt: Default::default(), ..plan.recipe.clone() };
     let whole = BuildPlan { recipe: &recipe, purpose: Purpose::Describing, ..*plan };
     let whole_copy = match BuiltCopy::open(&whole, &Changes::default(), owner, shell)? {

@@ -13,7 +13,8 @@ mod threads;
 pub use pair::Pair;
 
 use crate::os::process::Cancel;
-use crate::program::build::copy::{BuildPlan, BuiltCopy, Purpose};
+use crate::program::build::copy::{BuildPlan, BuiltCopy};
+use crate::program::build::purpose::Purpose;
 use crate::program::code::Code;
 use crate::program::session::{ProgramSweep, Session, required};
 use crate::program::{count, exempt, why};

@@ -1,6 +1,6 @@
 //! Compiles sources under the profile, and records each object.
 
-use crate::program::build::copy::Purpose;
+use crate::program::build::purpose::Purpose;
 use crate::program::build::records::{ObjectCode, Record, Repeat, Treatment, Unit, digest};
 use crate::program::build::word::Word;
 use crate::program::build::wrapper::driver::Driver;

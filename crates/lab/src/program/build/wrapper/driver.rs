@@ -1,8 +1,8 @@
 //! The wrapper's settings, its scripts, and the real compiler behind them.
 
 use crate::inspect::dwarf::name_in;
-use crate::program::build::copy::Purpose;
 use crate::program::build::notes::{self, Notes};
+use crate::program::build::purpose::Purpose;
 use crate::program::build::records::{Record, Records};
 use crate::program::build::word::{CommandLine, Word};
 use crate::program::build::wrapper::invocation::{Argument, Goal, Invocation, Language, Source};

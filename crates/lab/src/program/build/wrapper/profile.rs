@@ -1,6 +1,6 @@
 //! Fits a profile's flags to one call of the compiler.
 
-use crate::program::build::copy::Purpose;
+use crate::program::build::purpose::Purpose;
 use crate::program::build::records::Treatment;
 use crate::program::build::word::Word;
 use crate::program::build::wrapper::driver::Driver;

@@ -1,0 +1,10 @@
+//! What a program is built for.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Purpose {
+    Timing,
+    /// Each function counts its calls.
+    Counting,
+    /// It has the same code as for timing, with debug information and the compiler's notes.
+    Describing,
+}
