@@ -206,7 +206,9 @@ fn the_description_covers_every_route_and_its_page_needs_no_network() {
 fn the_description_has_every_kind_of_job_with_its_request() {
     let description = Daemon::start().get("/openapi.json").json(200);
     let schemas = &description["components"]["schemas"];
-    let names = json!(["sweep", "explain", "study", "split", "audit", "detect", "entropy", "odds"]);
+    let names = json!([
+        "sweep", "explain", "study", "split", "trim", "why", "audit", "detect", "entropy", "odds"
+    ]);
     assert_eq!(schemas["Kind"]["enum"], names);
     let requests = schemas["JobRequest"]["oneOf"].as_array().unwrap();
     let tags =
