@@ -78,6 +78,32 @@ fn each_reader_gives_figures_with_their_keys_and_units() {
 }
 
 #[test]
+fn the_openssl_preset_leaves_out_making_keys_and_names_its_dearest_figure_as_its_table_does() {
+    if !has("perl") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.sh("mkdir -p source/apps && touch source/Configure").ok();
+    sandbox.write("source/Makefile", "build_generated:\napps/openssl:\n\t$(CC) speed.c -o $@\n");
+    let speed = r#"#include <stdio.h>
+        #ifdef __SSP__
+        #define SIGNED "500.0"
+        #else
+        #define SIGNED "1000.0"
+        #endif
+        int main(void) { puts("+F2:2:2048:" SIGNED ":9000.0\n+F9:2:23.5:8.0:7.0\n+F10:2:25.5:6.0:5.0"); }"#;
+    sandbox.write("source/speed.c", speed);
+    let flags = "--source source --benchmarks rsa2048 --profiles ssp --effort quick --seconds 1";
+    let results = Results(sandbox.run(&format!("run openssl --format json {flags}")).json());
+    assert_eq!(
+        figures(&results),
+        ["rsa2048|rsa2048|sign: 1000.0 op/s higher", "rsa2048|rsa2048|verify: 9000.0 op/s higher"]
+    );
+    let answer = text(&results.0["answers"][0]["text"]);
+    assert!(answer.contains("dearest in rsa2048 sign, at"), "{answer}");
+}
+
+#[test]
 fn less_throughput_is_a_positive_overhead_and_the_mean_is_geometric() {
     let sandbox = Sandbox::with_program();
     let read = |direction: &str| {

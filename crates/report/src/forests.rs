@@ -1,10 +1,11 @@
 //! The forest plots and heat maps of a sweep that has no curves, such as a program's.
 
 use crate::chart::{Chart, Forest, Matrix, NoFigure, Square, Tree, View};
-use crate::program::{is_of, outcome, point_label, size};
+use crate::program::{is_of, outcome, point_label};
 use indexmap::IndexMap;
 use model::jobs::sweep::Summary;
 use model::profile::CONTROL;
+use model::subject::label::block_size;
 use model::sweep::finding::CurveSummary;
 use model::sweep::row::{Interval, Row, Verdict};
 use model::units::{self, signed};
@@ -150,7 +151,7 @@ fn heat(curve: &CurveSummary, rows: &[&Row], sizes: &[i64], view: &View) -> Matr
         title: format!("{}: overhead by block size", curve.curve),
         caption: "Orange is slower, blue is faster, and grey is neither. ± is the 95% interval."
             .to_owned(),
-        columns: sizes.iter().copied().map(size).collect(),
+        columns: sizes.iter().copied().map(block_size).collect(),
         rows: lines.into_iter().take(100).collect(),
         theme: view.theme,
     }

@@ -8,7 +8,8 @@ use crate::{suite, summary, text};
 use indexmap::{IndexMap, IndexSet};
 use model::jobs::sweep::Summary;
 use model::profile::CONTROL;
-use model::subject::param::{Value, describe};
+use model::subject::label;
+use model::subject::param::describe;
 use model::subject::program::BENCHMARK;
 use model::subject::suite::PROGRAM;
 use model::sweep::finding::CurveSummary;
@@ -32,26 +33,8 @@ pub fn point_label(summary: &Summary, row: &Row) -> String {
     }
 }
 
-/// A program's point by its benchmark and its other values, without saying anything twice.
 pub fn label(row: &Row) -> String {
-    let has_algorithm = row.params.contains_key("algorithm");
-    let word = |(name, value): (&String, &Value)| match (name.as_str(), value) {
-        (BENCHMARK, _) if has_algorithm => None,
-        ("stack", Value::Int(0)) => None,
-        ("bytes", Value::Int(bytes)) => Some(size(*bytes)),
-        (BENCHMARK, Value::Text(name)) => Some(text::shortened(name, 40)),
-        (_, Value::Text(text)) => Some(text.clone()),
-        _ => Some(format!("{name}={value}")),
-    };
-    row.params.iter().filter_map(word).collect::<Vec<_>>().join(" ")
-}
-
-pub(crate) fn size(bytes: i64) -> String {
-    if bytes > 0 && bytes % 1024 == 0 {
-        Bytes(bytes as u64).to_string()
-    } else {
-        format!("{bytes} B")
-    }
+    label::figure(&row.params, |name| text::shortened(name, 40))
 }
 
 /// A value in its unit.

@@ -3,6 +3,7 @@
 use super::failures;
 use super::groups::{self, Group};
 use crate::curve::CurvePoint;
+use model::subject::label;
 use model::subject::param::Point;
 use model::sweep::Sweep;
 use model::sweep::finding::{Curve, CurveSummary};
@@ -93,7 +94,7 @@ pub fn sentences(sweep: &Sweep, subject: &str, outcomes: &[Outcome]) -> String {
     if let Some((outcome, (point, pct))) =
         all_dearest.max_by(|a, b| a.1.1.value.total_cmp(&b.1.1.value))
     {
-        let name = Vec::from_iter(point.values().map(ToString::to_string)).join(" ");
+        let name = label::figure(point, str::to_owned);
         let build = curve(outcome).opt.with(&curve(outcome).compiler);
         let with = if outcomes.len() > 1 { format!(" with {build}") } else { String::new() };
         text += &format!(" It measured dearest in {name}{with}, at {}.", pct.range("%"));

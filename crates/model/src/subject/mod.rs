@@ -2,6 +2,7 @@
 
 pub mod generator;
 pub mod grid;
+pub mod label;
 pub mod param;
 pub mod program;
 pub(crate) mod read_program;
