@@ -57,7 +57,13 @@ pub(crate) fn is_wanted(sweep: &Sweep, build: usize, filter: &Filter) -> bool {
 }
 
 fn select(key: i64, numbers: Range<u32>, filter: &Filter, limit: usize) -> QueryBuilder<Sqlite> {
-    let mut query = QueryBuilder::new(include_str!("sql/select_rows.sql"));
+    // Left to itself, SQLite reads every row in order to find the few that have a rare value.
+    let index = match (filter.statuses.len(), filter.verdicts.len()) {
+        (_, 1) => "INDEXED BY variant_by_verdict",
+        (1, _) => "INDEXED BY variant_by_status",
+        _ => "",
+    };
+    let mut query = QueryBuilder::new(format!(include_str!("sql/select_rows.sql"), index = index));
     query.push("WHERE variant.job = ").push_bind(key);
     query
         .push(" AND variant.number >= ")
