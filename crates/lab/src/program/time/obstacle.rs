@@ -14,6 +14,9 @@ const MOST_WAITING: f64 = 0.05;
 const MOST_WAITING_GAP: f64 = 0.005;
 /// The rivals together may take this share of the memory that is free.
 const MEMORY_SHARE: f64 = 0.5;
+/// The rival that leads warms the caches for the rest, which costs it up to 0.2 ms. In a shorter run
+/// that is enough to make it the slowest, which gives it the lead again in every round.
+const SHORTEST_RUN_MS: f64 = 5.0;
 
 /// Each reads on from "it was timed sequentially, as".
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -40,6 +43,8 @@ pub enum Obstacle {
     SetTime,
     #[error("it and its rivals crowd each other out of the caches, which makes it {0:.0}% longer")]
     Crowded(f64),
+    #[error("it takes under {SHORTEST_RUN_MS} ms, where the order of turns can outweigh a cost")]
+    Brief,
     #[error("{LARGE_COST}")]
     LargeCosts,
     #[error("it fails beside its rivals: {0}")]
@@ -49,7 +54,7 @@ pub enum Obstacle {
 impl Obstacle {
     /// Whether a spec that asks for lockstep gets it all the same.
     pub fn can_be_overruled(&self) -> bool {
-        matches!(self, Self::Waits(_) | Self::SharedFile(_) | Self::Steady(_))
+        matches!(self, Self::Waits(_) | Self::SharedFile(_) | Self::Steady(_) | Self::Brief)
     }
 }
 
@@ -79,6 +84,7 @@ pub fn find(benchmark: &Benchmark, rivals: &[&Untimed], free: Option<Bytes>) -> 
         Some(Tool::Openssl | Tool::Bssl | Tool::Ab) | None => false,
     };
     let is_steady = matches!(benchmark.metric, Metric::Memory | Metric::Instructions);
+    let is_brief = runs().any(|run| run.ran.usage.cpu_ns < SHORTEST_RUN_MS * 1e6);
     let found = [
         benchmark.server.as_ref().map(|_| Obstacle::Server),
         (benchmark.cpus > 1).then_some(Obstacle::Cores(benchmark.cpus)),
@@ -92,6 +98,7 @@ pub fn find(benchmark: &Benchmark, rivals: &[&Untimed], free: Option<Bytes>) -> 
         shared.map(|path| Obstacle::SharedFile(path.clone())),
         follows_wall_clock.then_some(Obstacle::WallClock),
         (benchmark.tool() == Some(Tool::Ab)).then_some(Obstacle::Server),
+        is_brief.then_some(Obstacle::Brief),
     ];
     found.into_iter().flatten().collect()
 }
@@ -148,6 +155,20 @@ mod tests {
         assert_eq!(find(&Benchmark::default(), &[&napping, &napping], None), []);
         let found = find(&Benchmark::default(), &[&computing, &napping], None);
         assert!(matches!(found[..], [Obstacle::Waits(_)]), "{found:?}");
+    }
+
+    #[test]
+    fn a_run_of_a_few_turns_is_timed_alone_unless_the_spec_insists() {
+        let found = |cpu_ms: f64| {
+            let mut one = rival(&[(cpu_ms, 0.0)]);
+            one.runs[0].ran.usage.cpu_ns = cpu_ms * 1e6;
+            find(&Benchmark::default(), &[&one; 2], None)
+        };
+        assert_eq!(
+            [1.5, 4.9, 5.1].map(found),
+            [vec![Obstacle::Brief], vec![Obstacle::Brief], vec![]]
+        );
+        assert!(Obstacle::Brief.can_be_overruled());
     }
 
     #[test]
