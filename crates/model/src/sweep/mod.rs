@@ -5,6 +5,7 @@ pub mod archive;
 pub mod build;
 mod command;
 pub mod comparison;
+pub mod diagnostic;
 pub mod filter;
 pub mod finding;
 mod interval;
