@@ -11,12 +11,16 @@ fn releases() -> Vec<String> {
     names
 }
 
+/// Fields that only repeated others. CHANGELOG.md says what to read in their place.
+const DROPPED: [&str; 2] = ["predicted_ns", "predicted_pct"];
+
 /// Everything in `old` is still in `new`, which may have more fields.
 #[track_caller]
 fn assert_keeps(new: &Value, old: &Value, path: &str) {
     match old {
         Value::Object(fields) => fields
             .iter()
+            .filter(|(name, _)| !DROPPED.contains(&name.as_str()))
             .for_each(|(name, old)| assert_keeps(&new[name], old, &format!("{path}.{name}"))),
         Value::Array(items) => {
             assert_eq!(new.as_array().map(Vec::len), Some(items.len()), "{path}");
@@ -39,7 +43,13 @@ fn assert_holds(sandbox: &Sandbox, archive: &str) {
     assert!(sandbox.export(&id).rows().iter().any(|row| row["overhead_pct"].is_f64()));
 }
 
-const ARCHIVES: [&str; 2] = ["generator.coalmine", "program.coalmine"];
+fn archives(release: &str) -> Vec<String> {
+    let files = std::fs::read_dir(release).unwrap();
+    let paths = files.map(|file| file.unwrap().path().display().to_string());
+    let archives: Vec<String> = paths.filter(|path| path.ends_with(".coalmine")).collect();
+    assert!(archives.len() >= 2);
+    archives
+}
 
 #[test]
 fn every_released_database_opens_whole() {
@@ -63,7 +73,9 @@ fn every_released_database_opens_whole() {
             sandbox.run(&format!("show {id}")).ok();
             assert_eq!(daemon.get(&format!("/jobs/{id}/report.html")).status, 200);
         }
-        ARCHIVES.iter().for_each(|name| assert_holds(&sandbox, &format!("{release}/{name}")));
+        for archive in archives(&release) {
+            assert_holds(&sandbox, &archive);
+        }
     }
 }
 
@@ -71,7 +83,7 @@ fn every_released_database_opens_whole() {
 fn every_released_archive_imports_whole() {
     for release in releases() {
         let sandbox = Sandbox::new();
-        for archive in ARCHIVES.map(|name| format!("{release}/{name}")) {
+        for archive in archives(&release) {
             sandbox.run(&format!("import '{archive}'")).ok();
             assert_holds(&sandbox, &archive);
         }
