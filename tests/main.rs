@@ -34,6 +34,7 @@ mod layout;
 mod lifecycle;
 mod lockstep;
 mod pages;
+mod privacy;
 mod program;
 mod projects;
 mod protection;

@@ -10,6 +10,7 @@ use engine::sweep::plan;
 use engine::{Cancel, Engine, Product, Shortfall};
 use model::jobs::sweep::{Forecast, Summary};
 use model::jobs::{Job, State};
+use model::sweep::schedule::Schedule;
 use model::sweep::{Sweep, precision};
 use model::units::{self, count, counted};
 use report::table::Table;
@@ -98,7 +99,17 @@ fn announce(job: &Job, sweep: &Sweep) {
     };
     let nodes = if sweep.slurm.is_some() { " on one node" } else { "" };
     let builds = engine::subject::of(spec).wording().after_time;
-    say(format!("Sweep {}: {}, {time}{nodes}{builds}.", job.id, counted(job.variants, "variant")));
+    let variants = counted(job.variants, "variant");
+    // How long a program's run takes is not known yet.
+    let slow_runs = if spec.is_program() {
+        format!(
+            " Slow runs take longer, as there are at least {} passes.",
+            Schedule::pilot_passes(spec)
+        )
+    } else {
+        String::new()
+    };
+    say(format!("Sweep {}: {variants}, {time}{nodes}{builds}.{slow_runs}", job.id));
 }
 
 /// Builds and runs the baseline once, so that a command with a mistake in it stores nothing.
@@ -290,7 +301,9 @@ pub fn exit_for(summary: &Summary) -> Exit {
 }
 
 pub async fn plan(global: &Global, args: &SpecArgs) -> anyhow::Result<Exit> {
-    let sweep = prepare(source::load(args)?, &signals::stop()?).await?;
+    let mut source = source::load(args)?;
+    source.spec.program.forget_credentials();
+    let sweep = prepare(source, &signals::stop()?).await?;
     let forecast = plan::forecast(&sweep);
     let caveat = engine::subject::of(&sweep.spec).wording().caveat;
     output::json_or(global.format(), &forecast, || plan_text(&forecast, caveat, global.format()))

@@ -2,19 +2,18 @@
 
 use crate::args::SpecArgs;
 use crate::output::say;
-use lab::program::build::{fetch, systems};
+use crate::progress::WAITING;
+use crate::signals;
+use lab::program::build::fetch;
+use lab::program::build::systems::{self, NoSystem};
 use model::input::InputError;
 use model::input::document::{Data, Document, Syntax};
-use std::path::Path;
+use model::subject::program::{is_sound_package, is_url, package_of};
+use std::path::{Path, PathBuf};
 
 /// Says which build it chose, if the flags give none.
 pub fn document(args: &SpecArgs, source: &Path) -> Result<Document, InputError> {
     let is_packed = fetch::is_packed(&source.to_string_lossy());
-    if is_packed && args.build.is_none() {
-        return Err(InputError::new(
-            "an archive or a package is not unpacked yet, so its build is not known; give --build",
-        ));
-    }
     let found = if is_packed {
         Some(source.to_owned())
     } else {
@@ -33,8 +32,15 @@ pub fn document(args: &SpecArgs, source: &Path) -> Result<Document, InputError> 
     if let Some(build) = &args.build {
         set("program.build", Data::Text(in_copy(build, &source)));
     } else {
-        let system = systems::recognise(&source, &command, args.against.is_some())
-            .map_err(|why| InputError::new(why.to_string()))?;
+        let folder = if is_packed { unpacked(&source.to_string_lossy())? } else { source.clone() };
+        let system =
+            systems::recognise(&folder, &command, args.against.is_some()).map_err(|why| {
+                let why = match why {
+                    NoSystem::NotFound(_) => NoSystem::NotFound(source.display().to_string()),
+                    other => other,
+                };
+                InputError::new(why.to_string())
+            })?;
         say(format!(
             "Found {}. Each build runs this in a copy of the source: {}",
             system.name, system.command
@@ -49,6 +55,20 @@ pub fn document(args: &SpecArgs, source: &Path) -> Result<Document, InputError> 
         None => set("program.benchmark.output_may_vary", Data::Bool(true)),
     }
     Ok(document)
+}
+
+/// The folder in the cache that an archive or a package is unpacked in.
+fn unpacked(source: &str) -> Result<PathBuf, InputError> {
+    if is_url(source) {
+        let message = "an archive that is downloaded needs its checksum; give `source` and `sha256` in a spec";
+        return Err(InputError::new(message));
+    }
+    if !package_of(source).is_none_or(is_sound_package) {
+        return Err(InputError::new("a package is named as `deb:NAME` or `deb:NAME=VERSION`"));
+    }
+    say(format!("Unpacking {source}, to see how it is built."));
+    fetch::look_inside(source, &signals::flag(), || say(WAITING))
+        .map_err(|why| InputError::new(why.to_string()))
 }
 
 /// The words as a line for `sh`. One word with a space in it is such a line already, as for `versus`.

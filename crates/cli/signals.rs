@@ -2,10 +2,17 @@
 
 use crate::exit::Exit;
 use engine::Cancel;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use tokio::signal::unix::{SignalKind, signal};
 
 static WAS_CTRL_C: AtomicBool = AtomicBool::new(false);
+static STOP: OnceLock<Cancel> = OnceLock::new();
+
+/// The flag that [`stop`] gives. Until that is called, a signal ends the process.
+pub fn flag() -> Cancel {
+    STOP.get_or_init(Cancel::default).clone()
+}
 
 pub fn was_ctrl_c() -> bool {
     WAS_CTRL_C.load(Ordering::Relaxed)
@@ -25,7 +32,7 @@ fn is_hangup_ignored() -> bool {
 pub fn stop() -> std::io::Result<Cancel> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let stop = Cancel::default();
+    let stop = flag();
     if !is_hangup_ignored() {
         // A closing terminal may send it twice, so it never ends the process at once.
         let (mut hangup, asked) = (signal(SignalKind::hangup())?, stop.clone());

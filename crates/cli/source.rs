@@ -106,9 +106,10 @@ fn choose(all: &mut ProgramList, args: &SpecArgs) -> Result<(), InputError> {
 
 /// A path with the home folder in place of a leading `~`.
 fn at_home(path: &str) -> PathBuf {
-    path.strip_prefix("~/")
-        .and_then(|rest| Some(dirs::home_dir()?.join(rest)))
-        .unwrap_or(path.into())
+    match (Path::new(path).strip_prefix("~"), dirs::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    }
 }
 
 /// The spec that compares some commands in the current folder.

@@ -81,7 +81,7 @@ async fn levels_that_agree_are_merged_and_one_that_does_not_is_named() {
     let fake = planting(|call| Ok(if call.opt == Opt::O0 { 15.0 } else { 12.0 }));
     assert_eq!(
         answers(fake, &spec).await,
-        "A canary (ssp-all), with gcc at -O0, -O1 and -O2, adds 11–16 ns to a call, whatever the frame's size from 1 KiB to 32 KiB."
+        "A canary (ssp-all), with gcc at -O0, -O1 and -O2, adds 11.9–15.1 ns to a call, whatever the frame's size from 1 KiB to 32 KiB."
     );
     let fake = planting(|call| Ok(if call.opt == Opt::O0 { 60.0 } else { 12.0 }));
     assert_eq!(

@@ -137,13 +137,17 @@ impl<T: Show + Serialize + Send + Sync + 'static> WholeResult for T {
 }
 
 impl Product {
-    /// The stored result of a job, which has the type `T`. This blocks.
+    /// The stored result of a job, which has the type `T`, less what is private. This blocks.
     pub(crate) fn stored<T: WholeResult + DeserializeOwned>(
         engine: &Engine,
         job: &Job,
     ) -> Result<Option<Self>> {
-        let result: Option<T> = wait(engine.store.result(job.key, None))?;
-        Ok(result.map(|result| Self::Whole(Arc::new(result))))
+        let stored: Option<Box<RawValue>> = wait(engine.store.result(job.key, None))?;
+        let Some(stored) = stored else { return Ok(None) };
+        let redactor = wait(engine.redactor_of(job))?;
+        let result: T =
+            serde_json::from_str(&redactor.json(stored.get())).map_err(store::Error::from)?;
+        Ok(Some(Self::Whole(Arc::new(result))))
     }
 
     /// The result itself, if it has this type.

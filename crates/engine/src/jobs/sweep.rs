@@ -53,7 +53,7 @@ impl JobKind for Sweep {
     }
 
     fn product(engine: &Engine, job: &Job) -> Result<Option<Product>> {
-        Ok(Some(Product::Sweep(wait(engine.results(&job.id))?.into())))
+        Ok(Some(Product::Sweep(wait(engine.results_to_share(&job.id))?.into())))
     }
 
     /// A sweep's results have routes of their own.

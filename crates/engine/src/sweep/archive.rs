@@ -3,6 +3,7 @@
 use crate::engine::Problem;
 use crate::subject::with_estimates;
 use crate::sweep::plan::new_job;
+use crate::sweep::privacy;
 use crate::threads::wait;
 use crate::{Engine, Error, Result, blocking};
 use flate2::Compression;
@@ -12,6 +13,7 @@ use model::input::InputError;
 use model::jobs::{Job, State};
 use model::limits;
 use model::sweep::archive::{ChunkLine, Damage, Header, PointLine, Stamp, require};
+use model::sweep::redact::Redactor;
 use model::sweep::{Sweep, archive};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -27,11 +29,9 @@ pub enum Imported {
     AlreadyThere(Job),
 }
 
-fn write_line(out: &mut impl Write, line: &impl Serialize) -> Result<()> {
-    serde_json::to_writer(&mut *out, line)
-        .map_err(io::Error::from)
-        .and_then(|()| out.write_all(b"\n"))
-        .map_err(unwritable)
+fn write_line(out: &mut impl Write, line: &impl Serialize, redactor: &Redactor) -> Result<()> {
+    let json = serde_json::to_string(line).map_err(|error| unwritable(error.into()))?;
+    writeln!(out, "{}", redactor.json(&json)).map_err(unwritable)
 }
 
 fn unwritable(source: io::Error) -> Error {
@@ -42,6 +42,8 @@ struct Lines<R> {
     reader: BufReader<MultiGzDecoder<R>>,
     file: String,
     number: usize,
+    /// An older archive may hold credentials, which must not be stored.
+    redactor: Redactor,
 }
 
 impl<R: Read> Lines<R> {
@@ -83,7 +85,10 @@ impl<R: Read> Lines<R> {
     fn parse<T: DeserializeOwned>(&self, text: Result<Vec<u8>, Damage>) -> Result<T> {
         self.check(text.and_then(|text| {
             require(!text.is_empty(), Damage::CutShort)?;
-            Ok(serde_json::from_slice(&text)?)
+            match str::from_utf8(&text) {
+                Ok(json) => Ok(serde_json::from_str(&self.redactor.json(json))?),
+                Err(_) => Ok(serde_json::from_slice(&text)?),
+            }
         }))
     }
 
@@ -103,7 +108,12 @@ impl<R: Read> Lines<R> {
             None if text.is_ok() || self.reader.get_ref().header().is_none() => Err(self.refuse(
                 "this is not a coalmine archive; make one with `coalmine export ID --archive FILE`, and leave it compressed".to_owned(),
             )),
-            _ => self.parse(text),
+            _ => {
+                let text = self.check(text)?;
+                let header: Header = self.check(serde_json::from_slice(&text).map_err(Damage::from))?;
+                self.redactor = privacy::for_showing(&header.sweep);
+                self.parse(Ok(text))
+            }
         }
     }
 
@@ -126,6 +136,7 @@ impl Engine {
         };
         let mut out = BufWriter::new(GzEncoder::new(out, Compression::default()));
         let chunks = self.store.chunks(job.key).await?;
+        let redactor = privacy::for_sharing(&sweep);
         let header = Header {
             stamp: Stamp { format: archive::FORMAT.to_owned(), archive_version: archive::VERSION },
             id: job.id,
@@ -134,9 +145,9 @@ impl Engine {
             chunks: chunks.len() as u32,
             sweep: Sweep { slurm: None, ..sweep },
         };
-        write_line(&mut out, &header)?;
+        write_line(&mut out, &header, &redactor)?;
         for (number, _) in chunks {
-            write_line(&mut out, &self.store.chunk_line(job.key, number).await?)?;
+            write_line(&mut out, &self.store.chunk_line(job.key, number).await?, &redactor)?;
         }
         let sweep = &header.sweep;
         let step = (BATCH / header.sweep.builds.len()).max(1);
@@ -144,7 +155,7 @@ impl Engine {
             let lines = self
                 .point_lines(job.key, sweep, start..sweep.points.min(start + step as u32))
                 .await?;
-            lines.iter().try_for_each(|line| write_line(&mut out, line))?;
+            lines.iter().try_for_each(|line| write_line(&mut out, line, &redactor))?;
         }
         out.into_inner()
             .map_err(io::IntoInnerError::into_error)
@@ -194,6 +205,7 @@ impl Engine {
                 reader: BufReader::new(MultiGzDecoder::new(source)),
                 file,
                 number: 0,
+                redactor: Redactor::default(),
             })
         })
         .await

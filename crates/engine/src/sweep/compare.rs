@@ -15,7 +15,8 @@ impl Engine {
     pub async fn compare(&self, a: &str, b: &str) -> Result<Comparison> {
         let a = self.side("a", a).await?;
         let b = self.side("b", b).await?;
-        let differences = analysis::compare::differences(&a.sweep.spec, &b.sweep.spec);
+        let differences =
+            analysis::compare::differences(&a.summary.sweep.spec, &b.summary.sweep.spec);
         let mut matching = Matching::new([a.summary.clone(), b.summary.clone()]);
         for_each_row(&a, |row| matching.add_of_a(row)).await?;
         for_each_row(&b, |row| matching.add_of_b(row)).await?;
@@ -45,7 +46,7 @@ impl Engine {
             );
             return Err(InputError::field(field, message).into());
         }
-        self.results(id).await
+        self.results_to_share(id).await
     }
 }
 

@@ -22,7 +22,8 @@ impl Results {
     /// Its curves. This blocks.
     pub fn plot(&self, view: View, filter: &Filter) -> Result<Plot> {
         let key = self.summary.sweep.job.key;
-        let mut gathering = Gathering::new(&self.summary, &self.sweep, view)?;
+        let shown = self.redactor.value((*self.sweep).clone()).map_err(store::Error::from)?;
+        let mut gathering = Gathering::new(&self.summary, &shown, view)?;
         let in_ns = gathering.in_ns();
         wait(self.store.each_point(key, filter, |number, point| gathering.place(number, &point)))?;
         wait(self.store.each_plotted(key, &self.sweep, filter, in_ns, |row| gathering.add(row)))?;

@@ -8,6 +8,8 @@ mod conclude;
 mod draw;
 pub(crate) mod measure;
 pub mod plan;
+mod privacy;
 pub mod read;
 pub mod rehearse;
 pub(crate) mod unchanged;
+mod untracked;

@@ -1,12 +1,16 @@
 //! Turns a spec into a sweep, and says what that sweep will do. Nothing here is stored.
 
 use crate::subject::{self, Sketch};
+use crate::sweep::untracked;
 use crate::{Cancel, Result};
+use lab::program::build::download;
 use lab::toolchain::compiler;
 use model::input::InputError;
 use model::jobs::sweep::{Commands, Forecast};
 use model::jobs::{Kind, SWEEP};
 use model::seed::Seed;
+use model::subject::program::Program;
+use model::subject::url::HIDDEN;
 use model::sweep::Sweep;
 use model::sweep::build::{Build, Role, Support};
 use model::sweep::slurm::Slurm;
@@ -23,13 +27,30 @@ pub fn sketch(spec: Spec) -> Result<Sketch, InputError> {
 
 /// Finds compilers, probes profiles and checks limits. Relative paths of compilers start from
 /// `base`. This blocks while compilers run.
+///
+/// A source whose URL has credentials is downloaded now, since the sweep is stored without them.
 pub fn prepare(mut spec: Spec, base: &std::path::Path, cancel: &Cancel) -> Result<Sweep> {
     if spec.compilers.is_empty() {
         spec.compilers = compiler::default_names();
     }
     spec.seed = spec.seed.or_else(|| Some(Seed(fastrand::u64(..Seed::LIMIT))));
     subject::builds::define_host(&mut spec, &[])?;
-    subject::of(&spec).plan(spec, base, cancel)
+    let urls: Vec<_> = spec.program.0.iter_mut().map(Program::take_credentials).collect();
+    let mut sweep = subject::of(&spec).plan(spec, base, cancel)?;
+    for (program, url) in sweep.spec.program.0.iter().zip(urls) {
+        let Some((url, sha256)) = url.zip(program.sha256.as_ref()) else { continue };
+        match download::get(&url, sha256, cancel) {
+            Err(lab::Error::Failed(why)) => return Err(InputError::new(why.to_string()).into()),
+            other => other?,
+        };
+    }
+    if let (Some(revision), Some(program)) = (&mut sweep.revision, sweep.spec.program.single()) {
+        revision.named_files = untracked::named_by_build(program);
+        untracked::check_later_builds(program, &revision.named_files, cancel)?;
+    }
+    // It may be named after the end of its URL.
+    sweep.spec.name = sweep.spec.name.map(|name| name.replace(&format!("?{HIDDEN}"), ""));
+    Ok(sweep)
 }
 
 /// Decides where a prepared sweep runs.

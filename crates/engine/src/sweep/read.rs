@@ -1,12 +1,14 @@
 //! Reads a sweep's results.
 
 use crate::sweep::plan::commands;
+use crate::sweep::privacy;
 use crate::{Engine, Error, Result, blocking, subject};
 use futures_util::{Stream, TryStreamExt, stream};
 use model::jobs::sweep::{Commands, Summary, SweepInfo};
 use model::jobs::{FORMAT_VERSION, Job};
 use model::sweep::Sweep;
 use model::sweep::filter::{Filter, Order};
+use model::sweep::redact::Redactor;
 use model::sweep::row::Row;
 use model::sweep::variant::Samples;
 use serde::Serialize;
@@ -21,14 +23,31 @@ const PAGE: usize = 500;
 #[derive(Clone)]
 pub struct Results {
     pub summary: Summary,
+    /// As it is stored, which is how filters name its parts.
     pub sweep: Arc<Sweep>,
     pub(super) store: Store,
+    /// The summary and every row go through this.
+    pub(super) redactor: Redactor,
 }
 
 impl Engine {
     pub async fn results(&self, id: &str) -> Result<Results> {
+        self.redacted_results(id, privacy::for_showing).await
+    }
+
+    /// The same for an export, in which the user's home folder is `~`.
+    pub async fn results_to_share(&self, id: &str) -> Result<Results> {
+        self.redacted_results(id, privacy::for_sharing).await
+    }
+
+    async fn redacted_results(
+        &self,
+        id: &str,
+        redactor: fn(&Sweep) -> Redactor,
+    ) -> Result<Results> {
         let (job, sweep) = self.sweep(id).await?;
-        let hosts = self.store.hosts(job.key).await?;
+        let key = job.key;
+        let hosts = self.store.hosts(key).await?;
         let engine = self.clone();
         blocking(move || {
             let conclusions = engine.conclusions(&job, &sweep)?;
@@ -39,7 +58,10 @@ impl Engine {
                 gate: None,
                 conclusions,
             };
-            Ok(Results { summary, sweep: Arc::new(sweep), store: engine.store })
+            let redactor = redactor(&sweep);
+            let mut summary = redactor.value(summary).map_err(store::Error::from)?;
+            summary.sweep.job.key = key;
+            Ok(Results { summary, sweep: Arc::new(sweep), store: engine.store, redactor })
         })
         .await
     }
@@ -49,12 +71,13 @@ impl Engine {
         let missing = || Error::NotFound { kind: "variant", id: variant.to_owned() };
         let number = variant.parse().map_err(|_| missing())?;
         let filter = Filter { variant: Some(number), ..Filter::default() };
-        let row = self
+        let mut row = self
             .store
             .rows(job.key, &sweep, &filter, number, 1)
             .await?
             .pop()
             .ok_or_else(missing)?;
+        privacy::for_showing(&sweep).row(&mut row);
         let (point, build) = sweep.locate(number);
         let samples = async |build: usize| -> Result<Option<Samples>> {
             let stored = self.store.variants(job.key, &sweep, build, point..point + 1).await?;
@@ -119,6 +142,7 @@ impl Results {
             .await?;
         let has_more = rows.len() > limit;
         rows.truncate(limit);
+        rows.iter_mut().for_each(|row| self.redactor.row(row));
         let last = rows.last().filter(|_| has_more).map(|row| row.id.clone());
         Ok((rows, last))
     }
@@ -130,16 +154,22 @@ impl Results {
         filter: Filter,
         from: u32,
     ) -> impl Stream<Item = Result<Vec<Row>>> + Send + use<> {
-        let source =
-            Arc::new((self.store.clone(), self.summary.sweep.job.key, self.sweep.clone(), filter));
+        let source = Arc::new((
+            self.store.clone(),
+            self.summary.sweep.job.key,
+            self.sweep.clone(),
+            filter,
+            self.redactor.clone(),
+        ));
         stream::try_unfold(Some(from), move |from: Option<u32>| {
             let source = source.clone();
             async move {
-                let (store, key, sweep, filter) = &*source;
+                let (store, key, sweep, filter, redactor) = &*source;
                 let Some(from) = from else {
                     return Ok(None);
                 };
-                let rows = store.rows(*key, sweep, filter, from, PAGE).await?;
+                let mut rows = store.rows(*key, sweep, filter, from, PAGE).await?;
+                rows.iter_mut().for_each(|row| redactor.row(row));
                 let next = rows.get(PAGE - 1).and_then(Row::number).map(|last| last + 1);
                 Ok(Some((rows, next)))
             }
@@ -159,9 +189,10 @@ impl Results {
         skip: u32,
         limit: u32,
     ) -> Result<(Vec<Row>, u32)> {
-        Ok(self
-            .store
-            .sorted_rows(self.summary.sweep.job.key, &self.sweep, filter, order, skip, limit)
-            .await?)
+        let key = self.summary.sweep.job.key;
+        let (mut rows, count) =
+            self.store.sorted_rows(key, &self.sweep, filter, order, skip, limit).await?;
+        rows.iter_mut().for_each(|row| self.redactor.row(row));
+        Ok((rows, count))
     }
 }

@@ -3,13 +3,14 @@
 use crate::{Doing, Result};
 use sha2::{Digest, Sha256};
 use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-
 use std::time::{Duration, SystemTime};
 
 const KEPT_FOR: Duration = Duration::from_secs(14 * 24 * 3600);
 const PREFIX: &str = "entry-";
+const KEY_DIGITS: usize = 24;
+const PRIVATE: u32 = 0o700;
 const TOOLS: &str = "tools";
 
 #[cfg(feature = "testing")]
@@ -29,7 +30,7 @@ pub fn root() -> Result<PathBuf> {
         .or_else(|| Some(dirs::cache_dir()?.join("coalmine")))
         .unwrap_or(".coalmine-cache".into());
     let action = format!("make {} (set COALMINE_CACHE to use another place)", root.display());
-    DirBuilder::new().recursive(true).mode(0o700).create(&root).doing(&action)?;
+    DirBuilder::new().recursive(true).mode(PRIVATE).create(&root).doing(&action)?;
     root.canonicalize().doing(action)
 }
 
@@ -53,38 +54,84 @@ fn touched(folder: PathBuf, key: &str) -> PathBuf {
 }
 
 pub fn key(contents: impl AsRef<[u8]>) -> String {
-    format!("{:.24x}", Sha256::digest(contents))
+    format!("{:.KEY_DIGITS$x}", Sha256::digest(contents))
 }
 
-/// Removes the entries that have not been used for a while.
+fn is_entry(path: &Path) -> bool {
+    let key = path.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX));
+    key.is_some_and(|key| key.len() == KEY_DIGITS && key.bytes().all(|c| c.is_ascii_hexdigit()))
+}
+
+/// Makes a folder, and closes the entry that it lies in to other users. Call it before the user's
+/// files are put there: the cache's own folder may be one that others can read.
+pub fn make_private(folder: &Path) -> Result<()> {
+    let action = format!("make {}", folder.display());
+    DirBuilder::new().recursive(true).mode(PRIVATE).create(folder).doing(&action)?;
+    let entry = folder.ancestors().find(|above| is_entry(above)).unwrap_or(folder);
+    fs::set_permissions(entry, fs::Permissions::from_mode(PRIVATE)).doing(&action)
+}
+
+/// Removes the entries that have not been used for a while, and closes any that are open to others.
 pub fn prune() -> Result<()> {
-    let is_old = |entry: &fs::DirEntry| {
-        let age = entry
-            .metadata()
-            .and_then(|about| about.modified())
-            .ok()
-            .and_then(|time| time.elapsed().ok());
-        entry.file_name().to_string_lossy().starts_with(PREFIX)
-            && age.is_some_and(|age| age > KEPT_FOR)
-    };
-    let root = root()?;
+    prune_in(&root()?)
+}
+
+fn prune_in(root: &Path) -> Result<()> {
     let tools = root.join(TOOLS).read_dir().into_iter().flatten();
-    let mut old = root.read_dir().doing("read the cache")?.chain(tools).flatten().filter(is_old);
-    old.try_for_each(|entry| remove(&entry.path()))
+    for entry in root.read_dir().doing("read the cache")?.chain(tools).flatten() {
+        let path = entry.path();
+        let Ok(about) = entry.metadata() else { continue };
+        if !is_entry(&path) || !about.is_dir() || about.uid() != rustix::process::geteuid().as_raw()
+        {
+            continue;
+        }
+        let age = about.modified().ok().and_then(|time| time.elapsed().ok());
+        if age.is_some_and(|age| age > KEPT_FOR) {
+            remove(&path)?;
+        } else if about.mode() & 0o077 != 0 {
+            // Another process may just have removed it.
+            let _ = fs::set_permissions(&path, fs::Permissions::from_mode(PRIVATE));
+        }
+    }
+    Ok(())
 }
 
 /// Removes a folder, if it is there, even where a build has made parts of it read-only.
 pub fn remove(folder: &Path) -> Result<()> {
-    use std::os::unix::fs::PermissionsExt;
-    for inner in walkdir::WalkDir::new(folder)
-        .into_iter()
-        .flatten()
-        .filter(|inner| inner.file_type().is_dir())
-    {
-        let _ = fs::set_permissions(inner.path(), fs::Permissions::from_mode(0o700));
+    let all = walkdir::WalkDir::new(folder).follow_root_links(false).into_iter().flatten();
+    for inner in all.filter(|inner| inner.file_type().is_dir()) {
+        let _ = fs::set_permissions(inner.path(), fs::Permissions::from_mode(PRIVATE));
     }
-    match folder.exists() {
-        true => fs::remove_dir_all(folder).doing(format!("remove {}", folder.display())),
-        false => Ok(()),
+    if folder.exists() {
+        fs::remove_dir_all(folder).doing(format!("remove {}", folder.display()))?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_old_entries_of_our_own_are_pruned() {
+        let root = tempfile::tempdir().unwrap();
+        let [old, old_tool, new, file] =
+            ["old", "tool", "new", "file"].map(|name| format!("{PREFIX}{}", key(name)));
+        let old_tool = format!("tools/{old_tool}");
+        let strangers = ["entry-notes", "entry-2024", "tools/entry-hall", "photos"];
+        fs::write(root.path().join(&file), "").unwrap();
+        for name in strangers.into_iter().chain([&*old, &old_tool, &new]) {
+            fs::create_dir_all(root.path().join(name)).unwrap();
+        }
+        for name in strangers.into_iter().chain([&*old, &old_tool, &file]) {
+            let long_ago = SystemTime::now() - 2 * KEPT_FOR;
+            File::open(root.path().join(name)).unwrap().set_modified(long_ago).unwrap();
+        }
+        prune_in(root.path()).unwrap();
+        for name in strangers.into_iter().chain([&*new, &file]) {
+            assert!(root.path().join(name).exists(), "{name}");
+        }
+        assert!(!root.path().join(old).exists() && !root.path().join(old_tool).exists());
+        assert_eq!(root.path().join(new).metadata().unwrap().mode() & 0o777, PRIVATE);
     }
 }

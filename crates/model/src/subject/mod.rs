@@ -8,3 +8,4 @@ pub mod program;
 pub(crate) mod read_program;
 pub mod reader;
 pub mod suite;
+pub mod url;

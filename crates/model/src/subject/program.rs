@@ -1,6 +1,7 @@
 //! A real code base with a build command and benchmarks, as a spec describes it.
 
 use crate::subject::reader::{Reader, Tool};
+use crate::subject::url;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
@@ -55,6 +56,12 @@ pub fn package_of(source: &str) -> Option<&str> {
     source.strip_prefix("deb:").map(str::trim)
 }
 
+/// Anything else could be taken for one of apt's options or patterns.
+pub fn is_sound_package(package: &str) -> bool {
+    package.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && package.chars().all(|c| c.is_ascii_alphanumeric() || "+-.=:~".contains(c))
+}
+
 pub fn is_url(source: &str) -> bool {
     ["http://", "https://"].iter().any(|scheme| source.starts_with(scheme))
 }
@@ -65,6 +72,13 @@ pub fn is_remote(source: &str) -> bool {
 }
 
 impl Program {
+    /// Takes the credentials out of its source's URL. Gives the whole URL if there were any.
+    pub fn take_credentials(&mut self) -> Option<String> {
+        let source = self.source.as_mut().filter(|source| is_url(source))?;
+        let whole = std::mem::replace(source, url::without_credentials(source));
+        (whole != *source).then_some(whole)
+    }
+
     pub fn is_versus(&self) -> bool {
         !self.versus.is_empty()
     }

@@ -4,7 +4,7 @@ use crate::input::InputError;
 use crate::input::document::{Data, Field};
 use crate::input::fields::{choice, is_inside, name, required, title};
 use crate::subject::program::{
-    AskedTiming, Benchmark, Metric, ONE_RUN, Program, Server, is_url, package_of,
+    AskedTiming, Benchmark, Metric, ONE_RUN, Program, Server, is_sound_package, is_url, package_of,
 };
 use crate::subject::reader::Reader;
 use crate::subject::suite::{PROGRAM, ProgramList};
@@ -55,16 +55,13 @@ fn program_of_suite(field: &Field<'_>) -> Result<Program, InputError> {
 }
 
 fn source(field: &Field<'_>) -> Result<String, InputError> {
-    let source = name(field)?;
-    // Anything else could be taken for one of apt's options or patterns.
-    let is_sound = |package: &str| {
-        package.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && package.chars().all(|c| c.is_ascii_alphanumeric() || "+-.=:~".contains(c))
-    };
-    match package_of(&source).is_none_or(is_sound) {
-        true => Ok(source),
-        false => Err(field.expected("`deb:NAME` or `deb:NAME=VERSION`")),
+    // The usual message would repeat the text, which may be a URL with a password.
+    let source = name(field)
+        .map_err(|_| field.error("`source` must be one line of 1 to 1,000 characters"))?;
+    if !package_of(&source).is_none_or(is_sound_package) {
+        return Err(field.expected("`deb:NAME` or `deb:NAME=VERSION`"));
     }
+    Ok(source)
 }
 
 fn sha256(field: &Field<'_>) -> Result<String, InputError> {

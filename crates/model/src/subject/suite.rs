@@ -52,6 +52,13 @@ impl ProgramList {
         self.0.first().filter(|_| !self.is_suite())
     }
 
+    /// For a spec that is only planned, and so need fetch nothing.
+    pub fn forget_credentials(&mut self) {
+        for program in &mut self.0 {
+            program.take_credentials();
+        }
+    }
+
     /// Whether coalmine builds them, as it does all those of a suite.
     pub fn are_built(&self) -> bool {
         self.0.iter().any(|program| program.build.is_some())

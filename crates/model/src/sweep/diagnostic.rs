@@ -3,6 +3,7 @@
 //! The command lines that a build prints can hold secrets, as in `-DAPI_KEY=…`, and any line can be
 //! a command. So a line is kept only if it is recognised as a diagnostic.
 
+use crate::subject::url;
 use regex::Regex;
 use std::sync::LazyLock;
 
@@ -68,10 +69,10 @@ pub fn of_build(log: &str) -> String {
     let mut text = lines.join("\n");
     for line in log.lines().filter(|line| !LOCATED.is_match(line) && !EXCERPT.is_match(line)) {
         for secret in SECRET.captures_iter(line) {
-            text = text.replace(&secret[1], "***");
+            text = text.replace(&secret[1], url::HIDDEN);
         }
     }
-    text.lines().map(printable).collect::<Vec<_>>().join("\n")
+    url::hide_passwords(&text).lines().map(printable).collect::<Vec<_>>().join("\n")
 }
 
 /// The log of a command that may print anything, less the lines that are plainly commands.

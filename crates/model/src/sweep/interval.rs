@@ -99,16 +99,14 @@ impl Interval {
     }
 
     /// Only its ends, for a sentence: `0.3–0.8 ns`, or `-0.2 to +0.4%` if it reaches below zero.
+    /// They have the digits that [`Self::describe`] gives them in a table.
     pub fn range(&self, unit: &str) -> String {
-        let place = first_place((self.high - self.low) / 2.0).max(first_place(self.high) - 2);
-        // An end that is near zero keeps a digit, or it would read as zero.
-        let place_of = |end: f64| place.min(first_place(end).max(place - 1));
-        let [low_place, high_place] = [self.low, self.high].map(place_of);
+        let place = self.last_place();
         if self.low < 0.0 {
-            let low = self.signed_low(low_place);
-            return format!("{low} to {}{unit}", signed(self.high, high_place, up));
+            let low = self.signed_low(place);
+            return format!("{low} to {}{unit}", signed(self.high, place, up));
         }
-        match [digits(self.low, low_place, down), digits(self.high, high_place, up)] {
+        match [digits(self.low, place, down), digits(self.high, place, up)] {
             [low, high] if low == high => format!("{low}{unit}"),
             [low, high] => format!("{low}–{high}{unit}"),
         }
@@ -162,14 +160,16 @@ mod tests {
     #[test]
     fn a_figure_has_the_digits_that_its_interval_supports_and_is_never_narrowed() {
         let cases = [
-            (1.234, 0.123, "+1.23% [+1.11, +1.36]", "1.1–1.4%"),
+            (1.234, 0.123, "+1.23% [+1.11, +1.36]", "1.11–1.36%"),
             (0.94, 0.75, "+0.9% [+0.1, +1.7]", "0.1–1.7%"),
-            (28_202.0, 1_234.0, "+28,200% [+26,900, +29,500]", "26,000–30,000%"),
+            (28_202.0, 1_234.0, "+28,200% [+26,900, +29,500]", "26,900–29,500%"),
             (-0.0004, 0.4, "0.0% [-0.5, +0.4]", "-0.5 to +0.4%"),
             (12.0, 0.0, "+12.0% [+12.0, +12.0]", "12.0%"),
             (-15.7, 6.0, "-16% [-22, -9]", "-22 to -9%"),
             (9000.0, 9100.0, "+9,000% [-100, +19,000]", "-100 to +19,000%"),
-            (1.5, 1.2, "+1.5% [+0.3, +2.7]", "0.3–3%"),
+            (1.5, 1.2, "+1.5% [+0.3, +2.7]", "0.3–2.7%"),
+            (1.0, 12.0, "+1% [-11, +13]", "-11 to +13%"),
+            (-0.3, 1.1, "-0.3% [-1.4, +0.8]", "-1.4 to +0.8%"),
         ];
         for (value, half_width, described, range) in cases {
             let interval = Interval::around(value, half_width);

@@ -13,6 +13,7 @@ pub mod method;
 pub mod plan;
 pub mod precision;
 pub mod preset;
+pub mod redact;
 pub mod revision;
 pub mod row;
 pub mod runs;

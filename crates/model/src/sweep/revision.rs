@@ -18,6 +18,9 @@ pub struct Revision {
     pub head: String,
     /// Whether the source had changes that were not committed.
     pub is_modified: bool,
+    /// The files that the build command names. The revision's build has them even if git does not track them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub named_files: Vec<String>,
 }
 
 /// What has happened under one profile since the revision, in geometric means over the benchmarks.

@@ -34,7 +34,7 @@ struct ResultsBody {
 }
 
 async fn open(app: &App, id: &str, filter: &Filter) -> Result<Results, Problem> {
-    let results = app.engine.results(id).await?;
+    let results = app.engine.results_to_share(id).await?;
     filter.check(&results.sweep).map_err(Problem::of_query)?;
     Ok(results)
 }

@@ -71,7 +71,18 @@ impl Submission {
 
     /// The sweep that the body is the spec of.
     pub async fn sweep(&self, app: &App) -> Result<Sweep, Problem> {
-        app.prepare_sweep(Spec::read(&self.document)?).await.map_err(|error| match error {
+        self.prepare(Spec::read(&self.document)?, app).await
+    }
+
+    /// The same for a plan, which downloads nothing.
+    pub async fn planned_sweep(&self, app: &App) -> Result<Sweep, Problem> {
+        let mut spec = Spec::read(&self.document)?;
+        spec.program.forget_credentials();
+        self.prepare(spec, app).await
+    }
+
+    async fn prepare(&self, spec: Spec, app: &App) -> Result<Sweep, Problem> {
+        app.prepare_sweep(spec).await.map_err(|error| match error {
             engine::Error::Input(error) => self.document.locate(error).into(),
             other => other.into(),
         })

@@ -46,7 +46,7 @@ pub async fn plan(
     State(app): State<App>,
     submission: Submission,
 ) -> Result<Json<Forecast>, Problem> {
-    Ok(Json(engine::sweep::plan::forecast(&submission.sweep(&app).await?)))
+    Ok(Json(engine::sweep::plan::forecast(&submission.planned_sweep(&app).await?)))
 }
 
 /// Lists the sweeps, newest first.

@@ -2,7 +2,9 @@
 
 use crate::Result;
 use crate::subject::Measured;
+use lab::program::build::download;
 use model::host::Host;
+use model::subject::url;
 use model::sweep::Sweep;
 use model::sweep::build::{Build, Compiler};
 use model::sweep::slurm::Slurm;
@@ -52,6 +54,14 @@ pub enum Outcome {
     Declined(String),
     #[serde(untagged)]
     Measured(Measured),
+}
+
+/// The checksums of the sources whose URLs had credentials.
+fn private_archives(sweep: &Sweep) -> impl Iterator<Item = &str> {
+    let programs = sweep.spec.program.0.iter();
+    programs
+        .filter(|program| program.source.as_deref().is_some_and(url::lacks_credentials))
+        .filter_map(|program| program.sha256.as_deref())
 }
 
 #[derive(Clone)]
@@ -127,6 +137,28 @@ impl Folder {
 
     pub fn instructions(&self) -> Result<Instructions> {
         self.read(INSTRUCTIONS)
+    }
+
+    fn archive(&self, sha256: &str) -> PathBuf {
+        self.0.join(format!("{sha256}.archive"))
+    }
+
+    /// Leaves the archives that the nodes cannot download, since no credentials are passed on.
+    pub fn offer_archives(&self, sweep: &Sweep) -> Result<()> {
+        for sha256 in private_archives(sweep).filter(|sha256| !self.archive(sha256).exists()) {
+            let Some(cached) = download::cached(sha256)? else { continue };
+            let copy = self.draft(|file| io::copy(&mut File::open(cached)?, file).map(drop))?;
+            self.using(copy.persist(self.archive(sha256)).map(drop).map_err(Into::into))?;
+        }
+        Ok(())
+    }
+
+    /// Puts those in this node's cache.
+    pub fn take_archives(&self, sweep: &Sweep) -> Result<()> {
+        for sha256 in private_archives(sweep).filter(|sha256| self.archive(sha256).exists()) {
+            download::adopt(&self.archive(sha256), sha256)?;
+        }
+        Ok(())
     }
 
     pub fn has_first_node(&self) -> bool {

@@ -60,6 +60,7 @@ impl Cluster {
             return Ok(());
         }
         self.folder.create()?;
+        self.folder.offer_archives(sweep)?;
         if let Some(host) = self.stored_host.clone() {
             // The folder may have been cleared since that host set the terms for the others.
             self.folder.propose(&FirstNode {

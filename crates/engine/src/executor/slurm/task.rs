@@ -42,6 +42,7 @@ pub fn run(folder: &Path, chunk: u32) -> Result<()> {
     let outcome = match compare_with_first_node(&folder, &host, &sweep)? {
         Ok(FirstNode { host: first, compilers, builds }) => {
             lab::os::scratch::clear_abandoned();
+            folder.take_archives(&sweep)?;
             let sweep = Sweep { compilers, builds, ..sweep };
             let context = Context {
                 sweep: &sweep,

@@ -1,43 +1,28 @@
 //! Unpacks a source that is an archive or a Debian package into the cache, with the user's own tools.
 
-use crate::os::cache;
-use crate::program::shell::{Shell, ShellCommand};
+use crate::os::lock::MachineLock;
+use crate::os::process::{self, Cancel, Group, Limits, Waiter};
+use crate::os::{cache, clock};
+use crate::program::build::download::{self, checksum, run};
+use crate::program::build::snapshot::{self, BadSource};
+use crate::program::shell::Shell;
 use crate::runtime::piece;
 use crate::{Doing, Error, Result};
+use model::input::InputError;
+use model::limits;
 use model::subject::program::{Program, is_remote, is_url, package_of};
+use model::subject::url;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
-const SECONDS: f64 = 1800.0;
-const DOWNLOAD: &str =
-    r#"curl --silent --show-error --fail --location --globoff --output archive "$URL""#;
-const UNPACK: &str =
-    r#"mkdir tree && tar --extract --no-same-owner --directory tree --file "$ARCHIVE""#;
-/// What apt and curl need of the user's environment to reach a server.
-const PASSED_ON: [&str; 8] = [
-    "http_proxy",
-    "https_proxy",
-    "HTTPS_PROXY",
-    "no_proxy",
-    "NO_PROXY",
-    "CURL_CA_BUNDLE",
-    "SSL_CERT_FILE",
-    "APT_CONFIG",
-];
-
-#[derive(Debug, thiserror::Error)]
-enum NotFetched {
-    #[error("{0}")]
-    ToolFailed(String),
-    #[error(
-        "{archive} has the checksum {found}, and not {wanted}; check the archive, or correct `sha256`"
-    )]
-    WrongChecksum { archive: String, found: String, wanted: String },
-    #[error("cannot read {path}: {1}", path = .0.display())]
-    Unreadable(PathBuf, std::io::Error),
-}
+/// It leaves out the files that macOS adds. One beside the top folder would hide that, and a build
+/// could take `._main.c` for a source.
+const UNPACK: &str = r#"mkdir tree && tar --extract --no-same-owner --directory tree \
+    --exclude='._*' --exclude=.DS_Store --exclude=__MACOSX --file "$ARCHIVE""#;
+const UNPACK_PACKAGE: &str = r#"dpkg-source --extract "$CONTROL" tree"#;
 
 #[derive(Serialize, Deserialize)]
 pub struct Fetched {
@@ -58,128 +43,155 @@ pub fn fetch(program: &Program, begun: Option<&str>, shell: &Shell) -> Result<Op
     let Some(source) = program.source.as_deref().filter(|source| is_packed(source)) else {
         return Ok(None);
     };
-    cache::prune()?;
-    let Some(package) = package_of(source) else {
-        return archive(source, program.sha256.as_deref(), shell).map(Some);
-    };
-    let usual = debian(package, shell)?;
-    match begun.filter(|begun| usual.version.as_deref() != Some(begun)) {
-        Some(version) if !package.contains('=') => {
-            debian(&format!("{package}={version}"), shell).map(Some)
+    let cancel = &shell.workshop.cancel;
+    let usual = unpack(source, program.sha256.as_deref(), cancel)?;
+    match package_of(source).zip(begun) {
+        Some((package, version))
+            if usual.version.as_deref() != Some(version) && !package.contains('=') =>
+        {
+            debian(&format!("{package}={version}"), cancel).map(Some)
         }
         _ => Ok(Some(usual)),
     }
 }
 
-fn debian(package: &str, shell: &Shell) -> Result<Fetched> {
-    kept(&format!("deb:{package}"), |folder| {
+/// The top folder of a package or of an archive on this machine, to look at before a sweep begins.
+/// `waiting` is told when a measurement holds the machine.
+pub fn look_inside(source: &str, cancel: &Cancel, waiting: impl FnOnce()) -> Result<PathBuf> {
+    let _machine = MachineLock::take(cancel, waiting)?;
+    Ok(unpack(source, None, cancel)?.folder)
+}
+
+fn unpack(source: &str, sha256: Option<&str>, cancel: &Cancel) -> Result<Fetched> {
+    cache::prune()?;
+    match package_of(source) {
+        Some(package) => debian(package, cancel),
+        None => archive(source, sha256, cancel),
+    }
+}
+
+fn debian(package: &str, cancel: &Cancel) -> Result<Fetched> {
+    let name = format!("deb:{package}");
+    kept(&name, &name, |folder| {
         let (_, script) = piece!("", "debian.sh");
-        let lists = cache::entry("apt")?;
+        let lists = cache::entry(&cache::key("apt"))?;
+        cache::make_private(&lists)?;
         let variables = [("PACKAGE", package.as_ref()), ("APT", &*lists)];
-        run(script, folder, &variables, &format!("fetching deb:{package}"), shell)?;
-        let files = folder.read_dir().doing("read the cache")?.flatten().map(|file| file.path());
-        let control =
-            files.into_iter().find(|file| file.extension().is_some_and(|end| end == "dsc"));
-        let control = control.expect("dpkg-source has read it");
-        let text = fs::read(&control).doing("read the cache")?;
+        run(script, folder, &variables, &format!("fetching {name}"), cancel)?;
+        let entries = folder.read_dir().doing("read the cache")?;
+        let files: Vec<PathBuf> = entries.flatten().map(|file| file.path()).collect();
+        for file in &files {
+            check_size(file, &name, cancel)?;
+        }
+        let control = files.iter().find(|file| file.extension().is_some_and(|end| end == "dsc"));
+        let control = control.ok_or(std::io::ErrorKind::NotFound).doing("find the .dsc")?;
+        run(UNPACK_PACKAGE, folder, &[("CONTROL", control)], &format!("unpacking {name}"), cancel)?;
+        let text = fs::read(control).doing("read the cache")?;
         let text = String::from_utf8_lossy(&text);
         let version = text.lines().find_map(|line| line.strip_prefix("Version:"));
-        Ok((version.map(|version| version.trim().to_owned()), checksum(&control)?))
+        Ok((version.map(|version| version.trim().to_owned()), checksum(control, &name, None)?))
     })
 }
 
-fn archive(source: &str, wanted: Option<&str>, shell: &Shell) -> Result<Fetched> {
-    let checked = |file: &Path| match (checksum(file)?, wanted) {
-        (found, Some(wanted)) if found != wanted => Err(Error::failed(NotFetched::WrongChecksum {
-            archive: source.to_owned(),
-            found,
-            wanted: wanted.to_owned(),
-        })),
-        (found, _) => Ok(found),
+fn archive(source: &str, wanted: Option<&str>, cancel: &Cancel) -> Result<Fetched> {
+    let name = url::without_credentials(source);
+    let sha256 = match wanted {
+        Some(wanted) if is_url(source) => wanted.to_owned(),
+        _ => checksum(source.as_ref(), &name, wanted)?,
     };
-    let sha256 = match wanted.filter(|_| is_url(source)) {
-        Some(wanted) => wanted.to_owned(),
-        None => checked(source.as_ref())?,
-    };
-    kept(&sha256, |folder| {
-        let file = if is_url(source) { folder.join("archive") } else { source.into() };
-        if is_url(source) {
-            run(
-                DOWNLOAD,
-                folder,
-                &[("URL", source.as_ref())],
-                &format!("fetching {source}"),
-                shell,
-            )?;
-            checked(&file)?;
-        }
-        let deed = format!("unpacking {source} as a tar archive");
-        run(UNPACK, folder, &[("ARCHIVE", &file)], &deed, shell)?;
+    let fetched = kept(&format!("tar {sha256}"), &name, |folder| {
+        let file = if is_url(source) {
+            download::get(source, &sha256, cancel)?
+        } else {
+            std::path::absolute(source).doing(format!("find {source}"))?
+        };
+        check_size(&file, &name, cancel)?;
+        let step = format!("unpacking {name} as a tar archive");
+        run(UNPACK, folder, &[("ARCHIVE", &file)], &step, cancel)?;
         Ok((None, sha256.clone()))
-    })
+    });
+    if let Err(Error::Input(_)) = fetched {
+        download::forget(&sha256)?;
+    }
+    fetched
 }
 
-/// What the cache has under a name. If it has nothing whole, `fill` makes `tree` in a folder, and
-/// gives its version and its checksum.
+fn too_large(name: &str) -> Error {
+    Error::Input(InputError::new(format!(
+        "{name} unpacks to more than the limit of {} or {} files; name a smaller source",
+        limits::SOURCE,
+        model::units::count(limits::SOURCE_FILES)
+    )))
+}
+
+/// Adds up an archive's listing, so that one which is too large is refused before any of it is written.
+/// What is no archive lists nothing, and is left for unpacking to complain of.
+fn check_size(archive: &Path, name: &str, cancel: &Cancel) -> Result<()> {
+    let action = format!("list {name} with tar");
+    let argv = ["tar", "--list", "--verbose", "--numeric-owner", "--file"];
+    let mut command = process::command(&argv, Path::new("/"), Limits::TOOL);
+    command.arg(archive).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut tar = Group::spawn(command).doing(&action)?;
+    let mut listing = BufReader::new(tar.child.stdout.take().expect("it is piped"));
+    let waiter = Waiter::new()?;
+    let deadline = clock::now() + download::TIME;
+    let mut bytes = 0u64;
+    for _ in 0..=limits::SOURCE_FILES {
+        if listing.buffer().is_empty() && !waiter.readable(listing.get_ref(), deadline, cancel)? {
+            return Err(std::io::ErrorKind::TimedOut).doing(&action);
+        }
+        let mut line = Vec::new();
+        if listing.read_until(b'\n', &mut line).doing(&action)? == 0 {
+            return Ok(());
+        }
+        // The size follows the mode and the owner.
+        let line = String::from_utf8_lossy(&line);
+        let size = line.split_whitespace().nth(2).and_then(|size| size.parse().ok());
+        bytes = bytes.saturating_add(size.unwrap_or(0));
+        if bytes > limits::SOURCE.0 {
+            break;
+        }
+    }
+    Err(too_large(name))
+}
+
+/// What the cache has under a key. If it has nothing whole, `fill` makes `tree` in a folder, and
+/// gives its version and its checksum. A failure leaves nothing behind.
 fn kept(
+    key: &str,
     name: &str,
     fill: impl FnOnce(&Path) -> Result<(Option<String>, String)>,
 ) -> Result<Fetched> {
-    let entry = cache::entry(&cache::key(format!("source {name}")))?;
+    let entry = cache::entry(&cache::key(format!("source {key}")))?;
     let record = entry.join("fetched.json");
-    let known = fs::read(&record).ok().and_then(|json| serde_json::from_slice(&json).ok());
-    let fetched = match known {
-        Some(known) => known,
-        None => {
-            cache::remove(&entry)?;
-            fs::create_dir(&entry).doing("write in the cache")?;
-            let (version, sha256) = fill(&entry)?;
-            let fetched = Fetched { folder: PathBuf::new(), version, sha256 };
-            let json = serde_json::to_vec(&fetched).doing("write in the cache")?;
-            fs::write(&record, json).doing("write in the cache")?;
-            fetched
+    let tree = entry.join("tree");
+    if let Some(known) = fs::read(&record).ok().and_then(|json| serde_json::from_slice(&json).ok())
+    {
+        return Ok(Fetched { folder: top(tree), ..known });
+    }
+    cache::remove(&entry)?;
+    cache::make_private(&entry)?;
+    let filled = fill(&entry).and_then(|(version, sha256)| {
+        // Links take no room in an archive, and do in a copy.
+        if let Err(BadSource::TooLarge(_)) = snapshot::check(&tree, false, true) {
+            return Err(too_large(name));
         }
-    };
-    Ok(Fetched { folder: top(entry.join("tree")), ..fetched })
+        let fetched = Fetched { folder: top(tree), version, sha256 };
+        let json = serde_json::to_vec(&fetched).doing("write in the cache")?;
+        fs::write(&record, json).doing("write in the cache")?;
+        Ok(fetched)
+    });
+    if filled.is_err() {
+        cache::remove(&entry)?;
+    }
+    filled
 }
 
 /// Most archives hold one folder, and the source is in that.
 fn top(tree: PathBuf) -> PathBuf {
-    match &Vec::from_iter(tree.read_dir().into_iter().flatten().flatten())[..] {
+    let entries: Vec<fs::DirEntry> = tree.read_dir().into_iter().flatten().flatten().collect();
+    match &entries[..] {
         [only] if only.file_type().is_ok_and(|kind| kind.is_dir()) => only.path(),
         _ => tree,
     }
-}
-
-fn checksum(file: &Path) -> Result<String> {
-    let mut digest = Sha256::new();
-    fs::File::open(file)
-        .and_then(|mut bytes| std::io::copy(&mut bytes, &mut digest))
-        .map_err(|error| Error::failed(NotFetched::Unreadable(file.to_owned(), error)))?;
-    Ok(format!("{:x}", digest.finalize()))
-}
-
-/// The user's words reach the script only as variables.
-fn run(
-    script: &str,
-    folder: &Path,
-    variables: &[(&str, &Path)],
-    deed: &str,
-    shell: &Shell,
-) -> Result<()> {
-    let users = PASSED_ON.iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
-    let own = variables.iter().map(|(name, value)| (name.into(), value.into()));
-    let ended = shell.run(ShellCommand {
-        command: script,
-        folder,
-        environment: users.chain(own).collect(),
-        seconds: SECONDS,
-        cpus: None,
-        stdin: None,
-        launch: Default::default(),
-        is_held: false,
-    })?;
-    ended
-        .failure(deed)
-        .map_or(Ok(()), |failure| Err(Error::failed(NotFetched::ToolFailed(failure.detail))))
 }

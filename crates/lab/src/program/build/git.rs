@@ -7,7 +7,6 @@ use crate::os::path;
 use crate::os::process::{self, Cancel, Limits};
 use crate::{BuildLog, Built, Doing, Error, Result};
 use model::sweep::revision::Revision;
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
@@ -16,9 +15,13 @@ use std::{fs, io};
 pub(super) const STAND_IN: &str = ".coalmine-git";
 /// The file in it that holds the source's folder within the original.
 const PREFIX: &str = "coalmine-prefix";
-/// The files in it that list what the original ignores, and what it has added since its commit.
+/// The file in it that lists what is kept from a build beside a revision: what the original
+/// ignores, and in the revision's own copy all that it does not track.
 const IGNORED: &str = "coalmine-ignored";
+/// The file that lists what the original has added since its commit.
 const ADDED: &str = "coalmine-added";
+/// The file that lists what the submodules neither track nor ignore. It is there only if some do.
+const IN_SUBMODULES: &str = "coalmine-in-submodules";
 
 const TIME: Duration = Duration::from_secs(600);
 const MOST_OUTPUT: usize = 64 << 20;
@@ -41,6 +44,10 @@ pub enum BadRevision {
         "the submodule {path} is at another commit in `{name}`, and only the present one can be built; build both yourself, and compare them with `coalmine versus`"
     )]
     Submodule { path: String, name: String },
+    #[error(
+        "the submodule {0} has changes that are not committed, and both sides would be built with them; stash them, or build both yourself and compare them with `coalmine versus`"
+    )]
+    ChangedSubmodule(String),
 }
 
 fn git(folder: &Path, words: &[&str], cancel: &Cancel) -> Result<Built<String>> {
@@ -105,13 +112,52 @@ pub fn revision(
     if let Some((_, path)) = moved.and_then(|line| line.split_once('\t')) {
         return Ok(Err(BadRevision::Submodule { path: path.to_owned(), name: name.to_owned() }));
     }
+    for submodule in submodules(source, cancel)? {
+        let changes = ["status", "--porcelain", "--untracked-files=no"];
+        if git(&source.join(&submodule), &changes, cancel)? != Ok(String::new()) {
+            return Ok(Err(BadRevision::ChangedSubmodule(submodule)));
+        }
+    }
     let changes = git(source, &["status", "--porcelain", "--untracked-files=no", "."], cancel)?;
     Ok(Ok(Revision {
         name: name.to_owned(),
         commit,
         head,
         is_modified: changes != Ok(String::new()),
+        named_files: Vec::new(),
     }))
+}
+
+/// The files of a source that git neither tracks nor ignores.
+pub fn new_files(source: &Path, cancel: &Cancel) -> Result<Vec<String>> {
+    let mut all = others(source, &["--exclude-standard"], cancel)?;
+    all.extend(untracked_in_submodules(source, cancel)?);
+    Ok(all)
+}
+
+/// The paths of the submodules that are checked out in a folder, and of theirs.
+fn submodules(folder: &Path, cancel: &Cancel) -> Result<Vec<String>> {
+    let mut all = Vec::new();
+    for line in git(folder, &["ls-files", "-z", "--stage"], cancel)?.unwrap_or_default().split('\0')
+    {
+        if let Some((_, path)) = line.strip_prefix("160000 ").and_then(|line| line.split_once('\t'))
+            && folder.join(path).join(".git").exists()
+        {
+            let inner = submodules(&folder.join(path), cancel)?;
+            all.extend(inner.iter().map(|inner| format!("{path}/{inner}")));
+            all.push(path.to_owned());
+        }
+    }
+    Ok(all)
+}
+
+fn untracked_in_submodules(source: &Path, cancel: &Cancel) -> Result<Vec<String>> {
+    let mut all = Vec::new();
+    for submodule in submodules(source, cancel)? {
+        let names = others(&source.join(&submodule), &["--exclude-standard"], cancel)?;
+        all.extend(names.iter().map(|name| format!("{submodule}/{name}")));
+    }
+    Ok(all)
 }
 
 /// Fills a folder with the stand-in for a source's repository. False if git does not track the source.
@@ -152,9 +198,12 @@ pub(super) fn write_stand_in(
         (ADDED, list("diff-index -z --cached --name-only --diff-filter=A --relative HEAD")?),
     ];
     let shallow = fs::read_to_string(common.join("shallow")).ok().map(|text| ("shallow", text));
+    let in_submodules = untracked_in_submodules(source, cancel)?.join("\0");
+    let in_submodules = (!in_submodules.is_empty()).then_some((IN_SUBMODULES, in_submodules));
     let write = || {
         fs::create_dir_all(to.join("objects/info")).and(fs::create_dir(to.join("refs")))?;
-        files.into_iter().chain(shallow).try_for_each(|(name, text)| fs::write(to.join(name), text))
+        let mut files = files.into_iter().chain(shallow).chain(in_submodules);
+        files.try_for_each(|(name, text)| fs::write(to.join(name), text))
     };
     write().doing("write in the cache").map(|()| true)
 }
@@ -165,7 +214,7 @@ fn listed(copy: &Path, list: &str) -> Vec<String> {
     names.split('\0').filter(|name| !name.is_empty()).map(str::to_owned).collect()
 }
 
-/// The files of a copy that git ignores, while they are kept from its build.
+/// The files of a copy that are kept from its build, while that runs. See [`IGNORED`].
 pub(super) struct Ignored(Vec<[PathBuf; 2]>);
 
 impl Ignored {
@@ -179,12 +228,23 @@ impl Ignored {
 
     /// Returns those that the build did not make, such as a benchmark's input.
     pub fn put_back(self) -> io::Result<()> {
-        let is_wanted = |[own, aside]: &&[PathBuf; 2]| {
-            own.symlink_metadata().is_err()
-                && own.parent().is_some_and(Path::is_dir)
-                && aside.exists()
-        };
-        self.0.iter().filter(is_wanted).try_for_each(|[own, aside]| fs::rename(aside, own))
+        self.0.iter().try_for_each(|[own, aside]| put_back(aside, own))
+    }
+}
+
+fn put_back(aside: &Path, own: &Path) -> io::Result<()> {
+    match own.symlink_metadata() {
+        Ok(about) if about.is_dir() && aside.is_dir() && !aside.is_symlink() => {
+            for entry in aside.read_dir()? {
+                let name = entry?.file_name();
+                put_back(&aside.join(&name), &own.join(&name))?;
+            }
+            Ok(())
+        }
+        Err(_) if own.parent().is_some_and(Path::is_dir) && aside.symlink_metadata().is_ok() => {
+            fs::rename(aside, own)
+        }
+        _ => Ok(()),
     }
 }
 
@@ -204,7 +264,8 @@ pub(super) fn activate(copy: &Path, cancel: &Cancel) -> Result<()> {
 }
 
 /// Takes the tracked files of an activated copy to a commit, and makes a snapshot of it again.
-pub(super) fn check_out(copy: &Path, commit: &str, cancel: &Cancel) -> Result<()> {
+pub(super) fn check_out(copy: &Path, revision: &Revision, cancel: &Cancel) -> Result<()> {
+    let commit = &revision.commit;
     let repository = copy.join(".git");
     for added in listed(copy, ADDED) {
         let _ = fs::remove_file(copy.join(added));
@@ -215,13 +276,33 @@ pub(super) fn check_out(copy: &Path, commit: &str, cancel: &Cancel) -> Result<()
     };
     checked_out
         .map_err(|log| Error::failed(BuildLog(format!("cannot check out {commit}: {log}"))))?;
-    // What is ignored now may have been tracked then.
-    let tracked = git(copy, &["ls-files", "-z"], cancel)?.unwrap_or_default();
-    let tracked = HashSet::<&str>::from_iter(tracked.split('\0'));
-    let mut ignored = listed(copy, IGNORED);
-    ignored.retain(|name| !tracked.contains(name.as_str()));
+    let untracked = untracked(copy, &revision.named_files, cancel)?;
     fs::write(repository.join("HEAD"), format!("{commit}\n"))
-        .and_then(|()| fs::write(repository.join(IGNORED), ignored.join("\0")))
+        .and_then(|()| fs::write(repository.join(IGNORED), untracked.join("\0")))
         .and_then(|()| fs::rename(&repository, copy.join(STAND_IN)))
         .doing("write in the cache")
+}
+
+/// All in a copy that its commit lacks, but for the `named` files. It belongs to the working tree,
+/// so the commit's build must not see it.
+fn untracked(copy: &Path, named: &[String], cancel: &Cancel) -> Result<Vec<String>> {
+    let ignored = listed(copy, IGNORED);
+    let mut all = listed(copy, IN_SUBMODULES);
+    // A build may take in every folder that it finds, so a new one goes as a whole. One for
+    // ignored files stays, as it does for the working tree's build.
+    for name in others(copy, &["--directory"], cancel)? {
+        if let Some(folder) = name.strip_suffix('/')
+            && !ignored.iter().chain(named).any(|file| file.starts_with(&name))
+        {
+            all.push(folder.to_owned());
+        }
+    }
+    all.extend(others(copy, &[], cancel)?);
+    all.retain(|name| !named.contains(name) || ignored.contains(name));
+    Ok(all)
+}
+
+fn others(folder: &Path, options: &[&str], cancel: &Cancel) -> Result<Vec<String>> {
+    let names = git(folder, &[&["ls-files", "-z", "--others"], options].concat(), cancel)?;
+    Ok(names.map_err(Error::failed)?.split_terminator('\0').map(str::to_owned).collect())
 }

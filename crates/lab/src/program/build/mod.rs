@@ -1,6 +1,7 @@
 //! Copies a program, builds it under a profile, and links it again in other layouts.
 
 pub(super) mod copy;
+pub mod download;
 pub mod fetch;
 pub mod git;
 pub(super) mod layouts;

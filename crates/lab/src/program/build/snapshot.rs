@@ -19,6 +19,9 @@ use std::time::SystemTime;
 /// The date given to compiled files that came with the source, so that a build remakes them.
 pub(super) const STALE: SystemTime = SystemTime::UNIX_EPOCH;
 
+/// Names the entry in which a snapshot is made, before it is whole.
+const PARTIAL: &str = "partial";
+
 #[derive(Debug, thiserror::Error)]
 pub enum BadSource {
     #[error("there is no folder {}; name the one that holds the source", .0.display())]
@@ -164,7 +167,7 @@ impl Listing {
     }
 
     fn write(&self, to: &Path, cancel: &Cancel) -> Result<()> {
-        fs::create_dir_all(to).doing(format!("make {}", to.display()))?;
+        cache::make_private(to)?;
         for (place, item) in &self.items {
             cancel.check()?;
             let path = to.join(place);
@@ -245,7 +248,7 @@ pub(crate) fn take(
     }
     let mut digest = listing.digest(cancel)?;
     if !cache::entry(&digest)?.exists() {
-        let partial = cache::entry("partial")?;
+        let partial = cache::entry(&cache::key(PARTIAL))?;
         cache::remove(&partial)?;
         listing.write(&partial, cancel)?;
         // The source may have been edited meanwhile, and the name must be true of the copy.
@@ -261,12 +264,12 @@ pub(crate) fn take(
 
 /// The snapshot with the files that git tracks as they were in a commit. Gives its key.
 pub(crate) fn at_revision(digest: &str, revision: &Revision, cancel: &Cancel) -> Result<String> {
-    let key = cache::key(format!("{digest} {}", revision.commit));
+    let key = cache::key(format!("{digest} {} {:?}", revision.commit, revision.named_files));
     if !cache::entry(&key)?.exists() {
-        let partial = cache::entry("partial")?;
+        let partial = cache::entry(&cache::key(PARTIAL))?;
         cache::remove(&partial)?;
         unpack(digest, &partial, cancel)?;
-        git::check_out(&partial, &revision.commit, cancel)?;
+        git::check_out(&partial, revision, cancel)?;
         fs::rename(&partial, cache::entry(&key)?).doing("store the copy of the source")?;
     }
     Ok(key)

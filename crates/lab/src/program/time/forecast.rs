@@ -3,6 +3,7 @@
 use crate::Progress;
 use crate::os::{clock, cores};
 use crate::program::session::Session;
+use model::subject::program::{AskedTiming, Benchmark};
 use model::sweep::runs::Usage;
 use model::sweep::schedule::{Costs, Schedule};
 use model::units::{self, counted};
@@ -12,8 +13,10 @@ use std::time::Instant;
 /// The shares of a survey that are taken to be done after the baseline's build, and after all builds.
 const FIRST_BUILT: f64 = 0.2;
 const BUILT: f64 = 0.8;
-/// About so often does each variant run in a survey: untimed, and to try lockstep.
-const SURVEY_RUNS: f64 = 7.0;
+/// Beside its warm-up, a build runs untimed once as it was linked, and once with its functions moved.
+const UNTIMED_RUNS: u32 = 2;
+/// Trying lockstep takes from one to three rounds of slow runs.
+const TRIAL_ROUNDS: f64 = 2.0;
 
 /// What the baseline took.
 #[derive(Default)]
@@ -50,6 +53,10 @@ impl Forecast {
         let round = run_seconds * plans.len() as f64;
         let links = link_seconds * plans.len() as f64;
         let linking = link_seconds * plans.len().div_ceil(cores) as f64;
+        // The baseline has had its untimed runs, and its control shares them.
+        let kinds: BTreeSet<_> =
+            plans.iter().map(|plan| (plan.key(), format!("{:?}", plan.recipe.added))).collect();
+        let others = kinds.len().saturating_sub(1);
         let variants = plans.len() * session.program.benchmark.len();
         let timing = match round > 0.0 {
             true => {
@@ -61,7 +68,8 @@ impl Forecast {
         Self {
             builds,
             building: building / 1e9,
-            surveying: SURVEY_RUNS * round + links,
+            surveying: survey_runs(&session.program.benchmark, plans.len(), others) * run_seconds
+                + links,
             timing,
             since: clock::now(),
         }
@@ -103,5 +111,32 @@ impl Forecast {
             "The baseline works. Still to come: about {builds}{} of measuring.",
             units::wait(self.surveying + self.timing)
         )
+    }
+}
+
+/// How often each benchmark still runs in the survey, on average. `others` are the builds that have
+/// not had their untimed runs.
+fn survey_runs(benchmarks: &[Benchmark], builds: usize, others: usize) -> f64 {
+    let mut runs = 0.0;
+    for benchmark in benchmarks {
+        runs += f64::from(benchmark.warmup + UNTIMED_RUNS) * others as f64;
+        if benchmark.timing != AskedTiming::Sequential {
+            runs += TRIAL_ROUNDS * builds as f64;
+        }
+    }
+    runs / benchmarks.len() as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn runs_that_are_over_or_will_not_be_made_are_not_forecast() {
+        let usual = Benchmark::default();
+        let alone = Benchmark { timing: AskedTiming::Sequential, warmup: 0, ..usual.clone() };
+        // A baseline, its control and one profile.
+        assert_eq!(survey_runs(&[usual], 3, 1), 9.0);
+        assert_eq!(survey_runs(&[alone], 3, 1), 2.0);
     }
 }
