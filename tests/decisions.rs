@@ -178,6 +178,27 @@ fn a_split_takes_back_a_member_that_was_not_at_fault_and_counts_the_compilers_de
 }
 
 #[test]
+fn a_split_of_a_stored_sweep_keeps_its_source_and_recommends_no_set_that_is_over_the_budget() {
+    let sandbox = with_bundle();
+    // No member costs alone, and none saves anything when it is left out.
+    let any_two = sandbox
+        .read("source/work.h")
+        .replace("A + B + C + (B && C) * 100", "(!!A + !!B + !!C > 1) * 140");
+    sandbox.write("source/work.h", &any_two);
+    let id = sandbox.measure("--profiles clash").id().to_owned();
+    sandbox.write("source/work.h", any_two.replace("* 140", "* 2"));
+
+    let split = sandbox.run(&format!("split {id} --profile mine --budget 1% --format json")).json();
+    let choice = &split["panels"][0]["choice"];
+    assert_eq!(pct(&choice["measured"]), "14.0");
+    assert_eq!(choice["tried"].as_array().map(Vec::len), Some(4));
+    assert_eq!([&choice["members"], &choice["cflags"]], [&json!([]), &Value::Null]);
+    let shown = sandbox.run(&format!("show {} --format markdown", text(&split["id"]))).ok();
+    assert!(!shown.contains("| yes |") && !shown.contains("CFLAGS"), "{shown}");
+    assert!(shown.contains(&format!("has changed since sweep {id}: work.h.")), "{shown}");
+}
+
+#[test]
 fn the_daemon_runs_programs_only_when_it_may_run_code_and_shows_them_as_text() {
     let sandbox = Sandbox::with_program();
     sandbox.describe(

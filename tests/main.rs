@@ -49,6 +49,7 @@ mod submit;
 mod suite;
 mod support;
 mod sweeps;
+mod trimming;
 mod truth;
 mod views;
 mod windows;

@@ -61,7 +61,7 @@ pub struct Trim {
     /// Only this benchmark, as benchmark=NAME [default: the geometric mean of all]
     #[arg(long, value_name = "NAME=VALUE")]
     at: Vec<String>,
-    /// How long each of its five or so measurements takes [default: 30, or as the sweep's did]
+    /// How long each of its five to fifteen measurements takes [default: 30, or as the sweep's did]
     #[arg(long, value_name = "N")]
     seconds: Option<String>,
 }
@@ -149,9 +149,12 @@ pub async fn patch(global: &Global, id: &str, file: &Path) -> anyhow::Result<Exi
         Some(patch) => {
             crate::saving::save(file, patch.to_vec())?;
             say(format!("Apply it at the top of the source with `patch -p1 < {name}`."));
+            for step in trim.given_up.further_steps() {
+                say(format!("Also {step}."));
+            }
         }
         None if trim.outcome == TrimOutcome::Trimmed => say(format!(
-            "{name} was not written: no attribute does it, and the flags for single files are all that is needed."
+            "{name} was not written, as this trim has no patch; `coalmine show {id}` gives its flags."
         )),
         None => say(format!("{name} was not written, as there is nothing to commit.")),
     }

@@ -164,12 +164,13 @@ pub async fn split(global: &Global, args: crate::args::Split) -> anyhow::Result<
     let source::Source { spec, document, base } = source::load(&flags)?;
     let cancel = stop.clone();
     let asked = model::jobs::split::SplitRequest {
-        spec,
+        spec: spec.clone(),
+        sweep: None,
         profile,
         budget: None,
         priority: Some(args.priority),
     };
-    let planned =
+    let mut planned =
         match engine::blocking(move || engine::jobs::split::plan(asked, &base, &cancel)).await {
             Err(engine::Error::Input(error)) if error.field.as_deref() != Some("profile") => {
                 return Err(document.locate(error).into());
@@ -182,6 +183,10 @@ pub async fn split(global: &Global, args: crate::args::Split) -> anyhow::Result<
         rehearse(global, &sweep, &stop).await?;
     }
     let engine = global.engine().await?;
+    if let (Some(id), Some(_), None) = (&flags.spec, &flags.stored, &flags.source) {
+        let (job, sweep) = engine.sweep(id).await?;
+        planned.copied = model::jobs::split::CopiedSource::of(job.id, &sweep, &spec);
+    }
     let (job, claim) = engine.start(&planned.new_job()).await?;
     say(format!(
         "Split {}: about {}, and its builds.",

@@ -1,7 +1,7 @@
 //! Chooses members of a bundle within a budget, and says what a split found.
 
 use indexmap::IndexSet;
-use model::jobs::split::{BundleCosts, Cost, MemberCost};
+use model::jobs::split::{BundleCosts, Choice, Cost, MemberCost};
 use model::subject::suite::ProgramList;
 use model::sweep::finding::CurveSummary;
 use model::sweep::variant::Status;
@@ -86,30 +86,34 @@ pub fn sentence(profile: &str, panel: &BundleCosts, budget_pct: Option<f64>) -> 
         None => "No member alone shows a clear cost.".to_owned(),
     };
     let dearest = dearest + &String::from_iter(panel.members.iter().filter_map(dearest_flag));
-    let budget = panel.choice.as_ref().zip(budget_pct.map(trimmed)).map(|(choice, budget)| {
-        let standing = match choice.fits {
-            _ if panel.members.iter().all(|member| member.alone.failure.is_some()) => {
-                return format!(" For {budget}%, cannot tell what to take, as no member was measured.");
-            }
-            _ if choice.members.is_empty() => return format!(" No member fits within {budget}%."),
-            Some(true) => "which fits",
-            Some(false) => "which does not fit, and no member is sure to be the cause. Measure for longer, with --seconds",
-            None if choice.measured.failure.is_some() => "so they cannot be judged",
-            None => "which may or may not fit. Measure for longer, with --seconds, before you drop any",
-        };
-        let verb = if choice.fits == Some(true) { "take" } else { "cannot tell what to take of" };
-        format!(
-            " For {budget}%, {verb} {}: together {}, {standing}.",
-            choice.members.join(", "),
-            choice.measured.describe()
-        )
-    });
+    let budget = panel.choice.as_ref().zip(budget_pct);
+    let budget = budget.map(|(choice, pct)| advice(&panel.members, choice, pct));
     format!(
         "{} {profile}: {}. {dearest}{}",
         panel.opt.with(&panel.compiler),
         panel.whole.describe(),
         budget.unwrap_or_default()
     )
+}
+
+fn advice(members: &[MemberCost], choice: &Choice, budget_pct: f64) -> String {
+    let budget = trimmed(budget_pct);
+    if members.iter().all(|member| member.alone.failure.is_some()) {
+        return format!(" For {budget}%, cannot tell what to take, as no member was measured.");
+    }
+    if choice.tried.is_empty() {
+        return format!(" No member fits within {budget}%.");
+    }
+    let together = format!("{}: together {}", choice.tried.join(", "), choice.measured.describe());
+    let standing = match choice.fits {
+        Some(true) => return format!(" For {budget}%, take {together}, which fits."),
+        Some(false) => {
+            "which does not fit, and no member is sure to be the cause. Measure for longer, with --seconds"
+        }
+        None if choice.measured.failure.is_some() => "so they cannot be judged",
+        None => "which may or may not fit. Measure for longer, with --seconds, before you drop any",
+    };
+    format!(" For {budget}%, cannot tell what to take of {together}, {standing}.")
 }
 
 /// Says which programs the figures of a suite stand for.

@@ -88,6 +88,7 @@ mod tests {
             opt: model::profile::Opt::O2,
             unsupported: None,
             stopped: Some(stopped),
+            exempt: Vec::new(),
             cost: Some(SweepCost {
                 baseline: baseline.into(),
                 overhead_pct: (pct != 0.0).then(|| Interval::around(pct, 0.5)),

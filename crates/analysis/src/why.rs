@@ -1,7 +1,7 @@
 //! Says from a compiler's own account why some code has a canary, probes or zeroing, and checks that
 //! against what the code shows.
 
-use model::jobs::why::{Local, Reason, Reasons, Testimony};
+use model::jobs::why::{Jump, Local, Reason, Reasons, Testimony};
 use model::profile::exempt::Protection;
 use model::profile::setting::{Level, Setting};
 use model::sweep::build::Family;
@@ -220,6 +220,34 @@ fn probes(code: &Testimony) -> Account<'_> {
 }
 
 fn zeroing(code: &Testimony) -> Account<'_> {
+    let mut account = clearing(code);
+    let skipped: Vec<&Local> = code.locals.iter().filter(|one| one.skipped_by.is_some()).collect();
+    if skipped.is_empty() {
+        return account;
+    }
+    let skips = format!(
+        "{}. A variable is cleared only where its declaration is reached",
+        listed(skipped.iter().filter_map(|local| skip(local)))
+    );
+    if account.expected == Some(false) {
+        return Account { locals: skipped, ..Account::no(skips) };
+    }
+    account.cause = format!("{}. But {skips}", account.cause);
+    account
+}
+
+fn skip(local: &Local) -> Option<String> {
+    let jump = match local.skipped_by? {
+        Jump::Switch { label_line } => {
+            format!("a `switch` jumps past its declaration to line {label_line}")
+        }
+        Jump::Goto { line } => format!("the `goto` on line {line} jumps past its declaration"),
+    };
+    Some(format!("{} stays uninitialised when {jump}", local.variable))
+}
+
+/// What the compiler's notes say of zeroing.
+fn clearing(code: &Testimony) -> Account<'_> {
     let zeroed = Vec::from_iter(code.locals.iter().filter(|local| local.is_zeroed));
     match () {
         _ if !code.has_notes => Account {
@@ -268,7 +296,7 @@ fn zeroing(code: &Testimony) -> Account<'_> {
         }
         _ if code.locals.is_empty() => Account::no("as compiled, its frame holds no local"),
         _ => Account::no(
-            "the compiler has no clearing left for it: what its frame holds is given a value by the code, or is marked `uninitialized`",
+            "the compiler has no clearing left for it, and does not say why. The code may write all of its locals first. But one stays uninitialised if it is marked `uninitialized`, or if a jump in a macro skips its declaration",
         ),
     }
 }

@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use model::jobs::detect::{BugOutcome, Cell, CostSource, Detection, Score, Threshold};
 use model::profile::Opt;
 use model::sweep::answer::{Answer, AnswerKind};
-use model::units::listed;
+use model::units::{joined, listed};
 
 type CompilerLevel<'a> = (&'a str, Opt);
 
@@ -18,7 +18,7 @@ fn title((compiler, opt): CompilerLevel<'_>) -> String {
     opt.with(compiler)
 }
 
-/// A sentence for each compiler and level.
+/// A sentence for each compiler and level, and one for each profile with exemptions.
 fn sentences(found: &Detection) -> Vec<String> {
     let sentence = |(panel, scores): (CompilerLevel<'_>, Vec<&Score>)| {
         let names = |test: &dyn Fn(&Score) -> bool| {
@@ -42,7 +42,19 @@ fn sentences(found: &Detection) -> Vec<String> {
             if failed.is_empty() { failed } else { format!(" The sweep failed under {failed}.") };
         format!("With {}, {found}.{failed}", title(panel))
     };
-    panels(found).map(sentence).collect()
+    let exempting: IndexSet<String> = found.profiles.iter().filter_map(exemptions).collect();
+    panels(found).map(sentence).chain(exempting).collect()
+}
+
+fn exemptions(score: &Score) -> Option<String> {
+    if score.exempt.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "{} exempts some functions from {}, so it is credited only with the bugs that it stops in those too.",
+        score.profile,
+        joined(score.exempt.iter().map(ToString::to_string))
+    ))
 }
 
 pub fn headline(found: &Detection) -> String {

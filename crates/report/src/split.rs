@@ -8,10 +8,7 @@ use model::sweep::answer::{Answer, AnswerKind};
 
 pub fn article(split: &Split, theme: Theme) -> Article {
     let line = |panel: &BundleCosts, member: &MemberCost| {
-        let taken = panel
-            .choice
-            .as_ref()
-            .map_or("", |choice| if choice.members.contains(&member.name) { "yes" } else { "no" });
+        let taken = panel.choice.as_ref().map_or("", |choice| taken(choice, &member.name));
         [
             panel.opt.with(&panel.compiler),
             member.name.clone(),
@@ -59,7 +56,9 @@ pub fn article(split: &Split, theme: Theme) -> Article {
             "Sweep {} has each benchmark with {compiler}.",
             panel.sweep
         )));
-        if let Some(flags) = panel.choice.as_ref().and_then(to_add) {
+        if let Some(flags) =
+            panel.choice.as_ref().filter(|one| one.is_recommended()).and_then(to_add)
+        {
             blocks.extend([
                 Block::Text(format!("To add for the members taken, with {compiler}:")),
                 Block::Log(flags),
@@ -68,6 +67,16 @@ pub fn article(split: &Split, theme: Theme) -> Article {
     }
     blocks.extend(article::warnings(&split.warnings));
     Article { title: format!("{}, member by member", split.profile), blocks }
+}
+
+fn taken(choice: &Choice, member: &String) -> &'static str {
+    if !choice.is_recommended() {
+        "cannot tell"
+    } else if choice.members.contains(member) {
+        "yes"
+    } else {
+        "no"
+    }
 }
 
 /// Splits that were stored before there were two variables have one list.
@@ -88,11 +97,10 @@ fn forest(split: &Split, panel: &BundleCosts, theme: Theme) -> Forest {
     let each = |cost: fn(&MemberCost) -> &Cost| {
         panel.members.iter().map(|member| tree(&member.name, cost(member))).collect()
     };
-    let taken = panel
-        .choice
-        .iter()
-        .filter(|choice| !choice.members.is_empty())
-        .map(|choice| tree("those taken", &choice.measured));
+    let taken = panel.choice.iter().filter(|choice| choice.sweep.is_some()).map(|choice| {
+        let label = if choice.is_recommended() { "those taken" } else { "those tried" };
+        tree(label, &choice.measured)
+    });
     Forest {
         title: format!("{} with {}", split.profile, panel.opt.with(&panel.compiler)),
         x_title: format!(

@@ -5,6 +5,7 @@ use crate::chart::{Forest, NoFigure, Theme, Tree};
 use crate::table::Table;
 use model::jobs::split::Cost;
 use model::jobs::trim::{Exempted, Trim, TrimOutcome};
+use model::units::listed;
 
 pub fn article(trim: &Trim, theme: Theme) -> Article {
     let mut blocks =
@@ -35,12 +36,13 @@ pub fn exempted(trim: &Trim) -> Table {
             function.origin.to_string(),
             gifts.join(", "),
             function.exposure.clone().unwrap_or("neither".to_owned()),
+            listed(function.binaries.clone()),
         ]
     };
     let mut all = Vec::from_iter(&trim.given_up.exempted);
     all.sort_by_key(|function| function.exposure.is_none());
     Table::new(
-        ["exempted function", "defined at", "gives up", "an array, or a passed address"],
+        ["exempted function", "defined at", "gives up", "an array, or a passed address", "in"],
         all.into_iter().map(line),
     )
 }

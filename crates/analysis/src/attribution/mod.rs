@@ -22,7 +22,6 @@ const SAME_CODE: &str = "unchanged functions";
 pub struct Shares {
     /// By the function's index, for those that ran and that the profile changes. The dearest come first.
     pub functions: Vec<(usize, FunctionShare)>,
-    pub all_functions: Interval,
     pub unplaced: Vec<Unplaced>,
     pub total: Interval,
 }
@@ -115,12 +114,7 @@ pub fn shares(functions: &[ComparedFunction], sampled: &Sampled) -> Shares {
         BTreeSet::from_iter(seen.iter().filter_map(|place| part_of(place))).into_iter().map(part),
     );
     unplaced.sort_by(|a, b| b.share.overhead_pct.abs().total_cmp(&a.share.overhead_pct.abs()));
-    Shares {
-        functions: each,
-        all_functions: Difference::of(passes, |place| part_of(place).is_none()).interval(),
-        unplaced,
-        total: Difference::of(passes, |_| true).interval(),
-    }
+    Shares { functions: each, unplaced, total: Difference::of(passes, |_| true).interval() }
 }
 
 /// `run_ns` is the time of an undisturbed run of the baseline.

@@ -1,9 +1,9 @@
-//! What exempting each function is expected to gain.
+//! What each exemption is expected to gain.
 
 use crate::attribution::{FunctionShare, Shares, shares};
 use crate::stats::mean;
-use model::jobs::attribution::{ComparedFunction, Sampled};
-use model::profile::exempt::Protection;
+use model::jobs::attribution::{ComparedFunction, Exemption, Risk, Sampled};
+use model::profile::exempt::{self, Exemptions, Protection};
 use std::collections::BTreeMap;
 
 /// An exemption that wins back less than this share of what all of them do is a last resort.
@@ -12,28 +12,20 @@ const LEAST_GAIN: f64 = 0.001;
 const CANARY_NS: [f64; 2] = [0.05, 5.0];
 /// Samples can move what a canary is expected to cost, from its calls, by at most this factor.
 const MOST_CORRECTION: f64 = 2.0;
+/// An exemption is taken to be what a function pays for if it is expected to cause this share of that.
+const MAIN_CAUSE: f64 = 0.8;
 
-/// One function going without its canary, or without its other protections.
+/// One change to the source or to a file's flags, which takes off one protection.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Candidate {
-    pub exemptions: Vec<(Protection, String)>,
+    pub protection: Protection,
+    /// Of the functions or variables that ran, and that need this very change.
+    pub names: Vec<String>,
     /// In points, as a mean over the benchmarks.
     pub gain: f64,
+    /// The part of that which samples leave no doubt of.
+    pub sure_gain: f64,
     pub risk: Risk,
-}
-
-/// What an exemption gives up, in the order in which they are taken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Risk {
-    /// The canary of a function that holds no array and passes on no local's address.
-    Harmless,
-    /// A protection that could have stopped a bug in this function.
-    Exposed,
-    /// A protection of all the functions in its file.
-    WholeFile,
-    /// Any of those, of a function that ran and was not seen to pay. Samples can miss a cost, so these
-    /// are tried before it is said that nothing fits.
-    InVain,
 }
 
 /// The one that gains most comes first. `cost_pct` is what the profile costs with no exemption.
@@ -42,30 +34,24 @@ pub fn candidates(
     benchmarks: &[Sampled],
     cost_pct: f64,
 ) -> Vec<Candidate> {
-    let mut gains = BTreeMap::<(usize, bool), f64>::new();
+    let mut by_change = BTreeMap::new();
     for sampled in benchmarks {
-        for (index, [canary, others]) in gains_in(functions, sampled) {
-            *gains.entry((index, true)).or_default() += canary / benchmarks.len() as f64;
-            *gains.entry((index, false)).or_default() += others / benchmarks.len() as f64;
+        for Gain { exemption, expected, sure } in gains_in(functions, sampled) {
+            let candidate = by_change.entry(&exemption.change).or_insert(Candidate {
+                protection: exemption.protection,
+                names: Vec::new(),
+                gain: 1e-6,
+                sure_gain: 0.0,
+                risk: exemption.risk,
+            });
+            if !candidate.names.contains(&exemption.name) {
+                candidate.names.push(exemption.name.clone());
+            }
+            candidate.gain += expected / benchmarks.len() as f64;
+            candidate.sure_gain += sure / benchmarks.len() as f64;
         }
     }
-    let candidate = |((index, is_canary), gain): ((usize, bool), f64)| {
-        let function = &functions[index];
-        let own = function
-            .exemptions
-            .iter()
-            .filter(|(protection, _)| (*protection == Protection::Ssp) == is_canary);
-        let risk = match () {
-            _ if own.clone().any(|(protection, _)| function.needs_a_flag.contains(protection)) => {
-                Risk::WholeFile
-            }
-            _ if is_canary && function.exposure.is_none() => Risk::Harmless,
-            _ => Risk::Exposed,
-        };
-        Candidate { exemptions: own.cloned().collect(), gain: gain.max(1e-6), risk }
-    };
-    let mut all =
-        Vec::from_iter(gains.into_iter().map(candidate).filter(|one| !one.exemptions.is_empty()));
+    let mut all: Vec<Candidate> = by_change.into_values().collect();
     let whole = gain(&all);
     for one in &mut all {
         one.risk = if one.gain < LEAST_GAIN * whole { Risk::InVain } else { one.risk };
@@ -76,33 +62,68 @@ pub fn candidates(
     all
 }
 
-/// For each function that ran, what its canary costs and what its other protections do.
-fn gains_in(functions: &[ComparedFunction], sampled: &Sampled) -> Vec<(usize, [f64; 2])> {
+/// What an exemption gains in one function and benchmark, in points.
+struct Gain<'a> {
+    exemption: &'a Exemption,
+    expected: f64,
+    sure: f64,
+}
+
+/// Shares what each function pays among its exemptions.
+fn gains_in<'a>(functions: &'a [ComparedFunction], sampled: &Sampled) -> Vec<Gain<'a>> {
     let shares = shares(functions, sampled);
     let by_calls = sampled
         .calls
         .as_ref()
         .map(|calls| (calls, cost_of_a_canary(functions, &shares, sampled, calls)));
-    let gains = |&(index, FunctionShare { pct, .. }): &(usize, FunctionShare)| {
+    let mut gains = Vec::new();
+    for &(index, FunctionShare { pct, .. }) in &shares.functions {
         let function = &functions[index];
         // Half of an interval is taken off what is not sure, or noise would be chosen.
-        let measured = if pct.low > 0.0 { pct.value } else { (pct.value + pct.low) / 2.0 };
+        let measured = if pct.low > 0.0 { pct.value } else { (pct.value + pct.low).max(0.0) / 2.0 };
+        let (canaries, others): (Vec<_>, Vec<_>) =
+            function.exemptions.iter().partition(|one| one.protection == Protection::Ssp);
+        let all_ns = usual_ns(&canaries) + usual_ns(&others);
         let canary = match by_calls.map(|(calls, each)| each * calls[index] as f64) {
-            _ if !function.added.canary => 0.0,
-            Some(expected) if has_only_a_canary(function) => expected
+            _ if canaries.is_empty() => 0.0,
+            Some(expected) if others.is_empty() => expected
                 .clamp(pct.low, pct.high)
                 .clamp(expected / MOST_CORRECTION, expected * MOST_CORRECTION),
             Some(expected) => expected,
-            None if has_only_a_canary(function) => measured.max(0.0),
-            None => measured.max(0.0) / 2.0,
+            None => measured * usual_ns(&canaries) / all_ns,
         };
-        (index, [canary, (measured - canary).max(0.0)])
-    };
-    shares.functions.iter().map(gains).collect()
+        for (group, points) in [(canaries, canary), (others, (measured - canary).max(0.0))] {
+            for &exemption in &group {
+                let ns = usual_ns(&[exemption]);
+                // A callee's cost can show in its caller, so only half of what was seen is relied on.
+                let sure = if ns >= MAIN_CAUSE * all_ns { pct.low.max(0.0) / 2.0 } else { 0.0 };
+                gains.push(Gain { exemption, expected: points * ns / usual_ns(&group), sure });
+            }
+        }
+    }
+    gains
+}
+
+/// Roughly what some protections add to a call. Samples tell only what a whole function pays, so this
+/// decides which of its exemptions is tried first.
+fn usual_ns(exemptions: &[&Exemption]) -> f64 {
+    let mut ns = 0.0;
+    for Exemption { protection, signs, .. } in exemptions {
+        let amount = signs.amount(*protection).max(1) as f64;
+        ns += match protection {
+            Protection::ZeroInit if signs.zeroes_at_run_time => 20.0 + 0.02 * amount,
+            Protection::ZeroInit => 0.02 * amount,
+            Protection::Retpoline => 10.0 * amount,
+            Protection::Fortify => 2.0 * amount,
+            Protection::ZeroRegs => 0.05 * amount,
+            _ => 0.3 * amount,
+        };
+    }
+    ns
 }
 
 fn has_only_a_canary(function: &ComparedFunction) -> bool {
-    function.exemptions.iter().all(|(protection, _)| *protection == Protection::Ssp)
+    function.exemptions.iter().all(|one| one.protection == Protection::Ssp)
 }
 
 /// In points. Calls are counted exactly, so they rank small functions far better than a few samples do.
@@ -129,6 +150,14 @@ fn cost_of_a_canary(
     (pct / count.max(1) as f64).clamp(least, most)
 }
 
+pub fn exemptions<'a>(set: impl IntoIterator<Item = &'a Candidate>) -> Exemptions {
+    let mut all = Exemptions::new();
+    for one in set {
+        exempt::join(&mut all, [(one.protection, one.names.clone())].into());
+    }
+    all
+}
+
 pub fn gain<'a>(set: impl IntoIterator<Item = &'a Candidate>) -> f64 {
     set.into_iter().map(|one| one.gain).sum()
 }
@@ -144,7 +173,13 @@ mod tests {
         let guarded = |name: &str| ComparedFunction {
             added: Signs { canary: true, ..Signs::default() },
             is_changed: true,
-            exemptions: vec![(Protection::Ssp, name.to_owned())],
+            exemptions: vec![Exemption {
+                protection: Protection::Ssp,
+                name: name.to_owned(),
+                change: name.to_owned(),
+                signs: Signs::default(),
+                risk: Risk::Harmless,
+            }],
             ..ComparedFunction::default()
         };
         let times = |main_ns| Times {
@@ -155,9 +190,8 @@ mod tests {
         let sampled =
             Sampled { passes: vec![[times(5e6), times(6e6)]; 8], calls: Some(vec![1, 1_000_000]) };
         let found = candidates(&["main", "hot"].map(guarded), &[sampled], 10.0);
-        let ranked = Vec::from_iter(
-            found.iter().map(|one| (&*one.exemptions[0].1, one.risk, one.gain.round())),
-        );
+        let ranked =
+            Vec::from_iter(found.iter().map(|one| (&*one.names[0], one.risk, one.gain.round())));
         assert_eq!(ranked, [("hot", Risk::Harmless, 10.0), ("main", Risk::InVain, 0.0)]);
     }
 }

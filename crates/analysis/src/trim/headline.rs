@@ -2,7 +2,7 @@
 
 use model::jobs::trim::{Trim, TrimOutcome};
 use model::profile::exempt::Protection;
-use model::units::{count, counted, trimmed};
+use model::units::{count, counted, listed, trimmed};
 
 pub fn headline(trim: &Trim) -> String {
     let (profile, budget) = (&trim.profile, trimmed(trim.budget_pct));
@@ -23,9 +23,21 @@ pub fn headline(trim: &Trim) -> String {
                     "so it cannot be told whether that is within {budget}%; raise --seconds for that."
                 ),
             };
+            let steps = match listed(trim.given_up.further_steps()) {
+                steps if steps.is_empty() => steps,
+                steps => format!(" The patch alone does not do that: also {steps}."),
+            };
             format!(
-                "{cost}. With {functions} exempt it costs {after}, {verdict} {}",
+                "{cost}. With {functions} exempt it costs {after}, {verdict}{steps} {}",
                 given_up(trim)
+            )
+        }
+        (TrimOutcome::NothingFits, after) if !trim.unusable.is_empty() => {
+            let rest = after.map(|after| format!(" With the rest exempt, it still costs {after}."));
+            format!(
+                "{cost}, and exempting functions did not bring that within {budget}%. The exemption of {} did not work, so try `exempt` with whole files.{}",
+                listed(trim.unusable.values().flatten().map(|name| format!("`{name}`"))),
+                rest.unwrap_or_default()
             )
         }
         (TrimOutcome::NothingFits, after) => {
@@ -71,19 +83,18 @@ fn given_up(trim: &Trim) -> String {
             kept.protection.gift()
         ),
     });
-    let exposed = match trim
-        .given_up
-        .exempted
-        .iter()
-        .filter(|function| function.exposure.is_some())
-        .count()
-    {
+    let exempted = &trim.given_up.exempted;
+    let exposed: Vec<_> = exempted.iter().filter(|one| one.exposure.is_some()).collect();
+    let names = listed(exposed.iter().map(|function| function.name.clone()));
+    let exposure = match exposed.len() {
         0 => "None of the exempted holds an array or passes on a local's address.".to_owned(),
-        1 if trim.given_up.exempted.len() == 1 => {
+        1 if exempted.len() == 1 => {
             "The exempted one holds an array or passes on a local's address.".to_owned()
         }
-        1 => "One of the exempted holds an array or passes on a local's address.".to_owned(),
-        many => format!("{many} of the exempted hold an array or pass on a local's address."),
+        1 => format!("One of the exempted holds an array or passes on a local's address: {names}."),
+        many => {
+            format!("{many} of the exempted hold an array or pass on a local's address: {names}.")
+        }
     };
-    Vec::from_iter(kept.chain([exposed])).join(" ")
+    kept.chain([exposure]).collect::<Vec<_>>().join(" ")
 }

@@ -1,7 +1,9 @@
 //! Decides which set of exemptions to measure next, from what the earlier sets cost.
 
-use crate::trim::candidates::{Candidate, Risk, gain};
-use model::profile::exempt::{self, Exemptions};
+use crate::trim::candidates::{Candidate, exemptions, gain};
+use crate::trim::give_back::{GiveBack, Set, shortfall};
+use model::jobs::attribution::Risk;
+use model::profile::exempt::Exemptions;
 use model::sweep::row::Interval;
 
 /// After so many sets the search settles, or takes every candidate if none of them fitted.
@@ -21,7 +23,6 @@ struct Tried<'a> {
 
 pub struct Search<'a> {
     candidates: &'a [Candidate],
-
     budget_pct: f64,
     set: Vec<&'a Candidate>,
     /// The smallest set that seemed to fit, and the largest that did not, which is empty at first.
@@ -29,6 +30,9 @@ pub struct Search<'a> {
     short: Tried<'a>,
     tries: usize,
     is_settled: bool,
+    measured: Vec<(Set<'a>, Interval)>,
+    /// Once a set is settled on, this finds what of it is not needed.
+    give_back: Option<GiveBack<'a>>,
 }
 
 impl<'a> Search<'a> {
@@ -36,13 +40,14 @@ impl<'a> Search<'a> {
     pub fn new(candidates: &'a [Candidate], whole: Interval, budget_pct: f64) -> Self {
         let mut search = Self {
             candidates,
-
             budget_pct,
             set: Vec::new(),
             fitting: None,
             short: Tried { set: Vec::new(), shortfall: whole.value - FIRST_AIM * budget_pct },
             tries: 0,
             is_settled: false,
+            measured: Vec::new(),
+            give_back: None,
         };
         let needed = search
             .short
@@ -59,11 +64,7 @@ impl<'a> Search<'a> {
 
     /// The set to try next, or, once it is settled, the one to confirm.
     pub fn exemptions(&self) -> Exemptions {
-        let mut all = Exemptions::new();
-        for (protection, name) in self.set.iter().flat_map(|one| &one.exemptions) {
-            exempt::join(&mut all, [(*protection, vec![name.clone()])].into());
-        }
-        all
+        exemptions(self.set.iter().copied())
     }
 
     /// A lone candidate leaves nothing to choose.
@@ -71,8 +72,55 @@ impl<'a> Search<'a> {
         self.is_settled || self.candidates.len() == 1
     }
 
+    /// Whether the set may hold exemptions that it does not need, as there were too many to try.
+    pub fn is_cut_short(&self) -> bool {
+        self.give_back.as_ref().is_some_and(GiveBack::is_cut_short)
+    }
+
     /// Takes in what the set cost.
     pub fn tried(&mut self, cost: Interval) {
+        self.measured.push((self.set.clone(), cost));
+        match &mut self.give_back {
+            Some(give_back) => give_back.tried(cost),
+            None => {
+                self.resize(cost);
+                if self.is_settled {
+                    self.give_back = self.start_giving_back();
+                }
+            }
+        }
+        if let Some(give_back) = &self.give_back {
+            let trial = give_back.trial();
+            self.is_settled = trial.is_none();
+            self.set = trial.unwrap_or_else(|| give_back.kept().clone());
+        }
+    }
+
+    /// `None` if the set is over the budget as it is.
+    fn start_giving_back(&self) -> Option<GiveBack<'a>> {
+        let &(_, cost) = self.measured.iter().rfind(|(set, _)| *set == self.set)?;
+        let over = self.measured.iter().filter(|(_, cost)| cost.low > self.budget_pct);
+        let too_small = over.map(|(set, _)| set.clone()).collect();
+        (cost.low <= self.budget_pct)
+            .then(|| GiveBack::new(self.set.clone(), cost, self.budget_pct, too_small))
+    }
+
+    /// Takes a larger set in place of the settled one, which turned out to cost too much. False if there
+    /// is none that may be taken.
+    pub fn refuted(&mut self, cost: Interval) -> bool {
+        self.measured.push((self.set.clone(), cost));
+        if let Some(give_back) = &mut self.give_back
+            && give_back.undo()
+        {
+            self.set = give_back.kept().clone();
+            return true;
+        }
+        self.give_back = None;
+        self.grow(cost)
+    }
+
+    /// Grows or shrinks the set by the expected gains, until it just fits.
+    fn resize(&mut self, cost: Interval) {
         self.tries += 1;
         let tried = Tried { set: self.set.clone(), shortfall: self.shortfall(cost) };
         match tried.shortfall <= 0.0 {
@@ -99,7 +147,7 @@ impl<'a> Search<'a> {
     }
 
     /// Takes a larger set in place of one that cost too much. False if there is none that may be taken.
-    pub fn grow(&mut self, cost: Interval) -> bool {
+    fn grow(&mut self, cost: Interval) -> bool {
         let has_harmless_left = self
             .candidates
             .iter()
@@ -131,10 +179,8 @@ impl<'a> Search<'a> {
         gain(self.candidates.iter().filter(|one| one.risk == Risk::Harmless))
     }
 
-    /// How much more must be gained for a measurement like this one to show that the budget is kept.
-    /// Where intervals are too wide for that, half of the budget is aimed at.
     fn shortfall(&self, cost: Interval) -> f64 {
-        cost.value + cost.half_width().min(self.budget_pct / 2.0) - self.budget_pct
+        shortfall(cost, self.budget_pct)
     }
 }
 
@@ -162,7 +208,9 @@ mod tests {
     #[test]
     fn an_exposed_function_goes_only_when_the_others_cannot_do() {
         let one = |(name, gain): (&str, f64)| Candidate {
-            exemptions: vec![(Protection::Ssp, name.to_owned())],
+            protection: Protection::Ssp,
+            names: vec![name.to_owned()],
+            sure_gain: 0.0,
             gain,
             risk: match name {
                 "F" => Risk::WholeFile,
@@ -172,9 +220,8 @@ mod tests {
         };
         let all =
             [("F", 4.0), ("A", 3.0), ("b", 1.0), ("C", 0.9), ("d", 0.5), ("e", 0.25)].map(one);
-        let chosen = |needed| {
-            String::from_iter(choose(&all, needed).iter().map(|one| &*one.exemptions[0].1))
-        };
+        let chosen =
+            |needed| String::from_iter(choose(&all, needed).iter().map(|one| &*one.names[0]));
         assert_eq!(
             [0.0, 1.2, 1.75, 2.0, 3.5, 5.5, 6.0, 20.0].map(chosen),
             ["", "bd", "bde", "A", "Ab", "ACbde", "FA", "FACbde"]
@@ -184,7 +231,9 @@ mod tests {
     /// The size of the set that is settled on, if each candidate really gains so many times its estimate.
     fn settled(factor: f64, budget_pct: f64) -> usize {
         let one = |rank: u32| Candidate {
-            exemptions: vec![(Protection::Ssp, rank.to_string())],
+            protection: Protection::Ssp,
+            names: vec![rank.to_string()],
+            sure_gain: 0.0,
             gain: 2.0 / f64::from(rank),
             risk: Risk::Harmless,
         };
@@ -207,5 +256,39 @@ mod tests {
                 .all(|(range, size)| range.contains(&size)),
             "{sizes:?}"
         );
+    }
+
+    /// What is settled on for a budget of 2%. Each candidate has its expected gain and its true one.
+    fn needed(table: &[(Protection, &str, f64, f64)], half_width: f64) -> String {
+        let mut all = Vec::new();
+        for &(protection, name, gain, _) in table {
+            let names = vec![name.to_owned()];
+            all.push(Candidate { protection, names, gain, sure_gain: 0.0, risk: Risk::Exposed });
+        }
+        let whole = table.iter().map(|row| row.3).sum();
+        let mut search = Search::new(&all, Interval::around(whole, half_width), 2.0);
+        while !search.is_settled() {
+            let kept = all.iter().zip(table).filter(|(one, _)| !search.set.contains(one));
+            search.tried(Interval::around(kept.map(|(_, row)| row.3).sum(), half_width));
+        }
+        format!("{:?}", search.exemptions())
+    }
+
+    #[test]
+    fn what_was_expected_to_gain_and_does_not_is_given_back() {
+        use Protection::{Clash, Ssp, ZeroInit};
+        let buffer = [(ZeroInit, "f", 280.0, 299.0), (Clash, "f", 15.0, 0.5), (Ssp, "f", 5.0, 0.5)];
+        assert_eq!(needed(&buffer, 0.1), r#"{ZeroInit: ["f"]}"#);
+        // Nothing shows that the other two are needed.
+        assert_eq!(needed(&buffer, 4.0), r#"{ZeroInit: ["f"]}"#);
+        let seldom_cleared = [(ZeroInit, "f", 29.0, 0.0), (Clash, "f", 1.0, 30.0)];
+        assert_eq!(needed(&seldom_cleared, 0.1), r#"{Clash: ["f"]}"#);
+        let callers = [
+            (ZeroInit, "a", 40.0, 50.0),
+            (ZeroInit, "b", 30.0, 0.0),
+            (ZeroInit, "c", 20.0, 50.0),
+            (ZeroInit, "d", 10.0, 0.0),
+        ];
+        assert_eq!(needed(&callers, 0.1), r#"{ZeroInit: ["a", "c"]}"#);
     }
 }

@@ -56,13 +56,16 @@ impl<'a> Children<'a> {
         }
     }
 
-    /// For sweeps of the very source that an earlier one copied.
-    pub fn on(run: &'a Run, earlier: &Sweep) -> Self {
-        Self {
-            snapshot: earlier.snapshot.clone(),
-            sources: earlier.sources.clone(),
-            ..Self::new(run)
-        }
+    /// Has its sweeps use the very source that an earlier one copied.
+    pub fn stay_with(&mut self, snapshot: Option<String>, sources: Vec<Source>) {
+        (self.snapshot, self.sources) = (snapshot, sources);
+    }
+
+    /// For a parent that has dealt with the failures of its sweeps so far.
+    pub fn forget_failures(&mut self) {
+        self.warnings.retain(|warning| {
+            !matches!(warning.kind, WarningKind::Unsupported | WarningKind::Failed)
+        });
     }
 
     pub fn prepare(&self, spec: Spec) -> Result<Sweep> {

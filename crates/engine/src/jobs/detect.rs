@@ -12,8 +12,8 @@ use lab::os::lock::map_beside_measurements;
 use lab::os::workshop::Workshop;
 use lab::probe::{Prober, Target};
 use lab::protection::{bugs, thresholds};
-use lab::toolchain::compiler;
 use lab::toolchain::tool::Tool;
+use lab::toolchain::{compiler, exemptions};
 use lab::{BuildLog, Built};
 use model::input::InputError;
 use model::input::document::Field;
@@ -261,15 +261,20 @@ impl CompilerLevel<'_> {
     ) -> lab::Result<Built<T>> {
         // Only a program can take these, and the bugs are a whole one.
         let needs_a_program = |setting: Setting| setting.is_for_programs() || setting.is_for_cxx();
-        let is_program =
-            Setting::all().any(|setting| needs_a_program(setting) && profile.has(setting));
+        let is_program = !profile.exempt.is_empty()
+            || Setting::all().any(|setting| needs_a_program(setting) && profile.has(setting));
         let target = if is_program { Target::Program } else { Target::Functions };
-        let recipe: &Recipe =
-            &match self.prober.support(profile, profile.opt.unwrap_or(self.level()), target)? {
+        let mut recipe: Recipe =
+            match self.prober.support(profile, profile.opt.unwrap_or(self.level()), target)? {
                 Support::Supported(recipe) => recipe,
                 Support::Unsupported(why) => return Ok(Err(BuildLog(why))),
             };
-        work(&Tool { compiler: self.compiler, recipe, workshop: self.workshop })
+        // A bug may lie in a function that is exempt, so only what all functions keep is credited.
+        for &protection in profile.exempt.keys() {
+            let flags = exemptions::file_flags(protection, self.compiler.family);
+            recipe.cflags.extend(flags.iter().map(|flag| (*flag).to_owned()));
+        }
+        work(&Tool { compiler: self.compiler, recipe: &recipe, workshop: self.workshop })
     }
 
     fn column(&self, profile: &Profile) -> lab::Result<(Score, Vec<Cell>)> {
@@ -299,6 +304,7 @@ impl CompilerLevel<'_> {
                 opt,
                 unsupported,
                 stopped,
+                exempt: profile.exempt.keys().copied().collect(),
                 cost: None,
                 best: false,
             },

@@ -10,6 +10,7 @@ mod lifecycle;
 mod list;
 mod odds;
 mod product;
+mod source;
 pub mod split;
 pub mod study;
 mod sweep;

@@ -3,9 +3,11 @@
 use crate::jobs::children::Children;
 use crate::jobs::kind::{JobKind, Needs, Preparation, Schemas, Topic};
 use crate::jobs::product::{Product, ShowAsArticle};
+use crate::jobs::source;
 use crate::run::{Run, Shortfall, WorkResult};
 use crate::subject::builds;
 use crate::sweep::plan;
+use crate::threads::wait;
 use crate::{Cancel, Engine, Error, Result};
 use lab::toolchain::additions::Additions;
 use lab::toolchain::flags;
@@ -13,7 +15,8 @@ use model::input::InputError;
 use model::input::document::Field;
 use model::jobs::Job;
 use model::jobs::split::{
-    BundleCosts, Choice, Cost, FlagCost, Member, MemberCost, Split, SplitPlan, SplitRequest,
+    BundleCosts, Choice, CopiedSource, Cost, FlagCost, Member, MemberCost, Split, SplitPlan,
+    SplitRequest,
 };
 use model::profile::Opt;
 use model::seed::Seed;
@@ -46,14 +49,24 @@ impl JobKind for SplitPlan {
 
     fn prepare(request: SplitRequest, preparation: &Preparation) -> Result<Self> {
         (preparation.permit)(&Needs::from(&request.spec))?;
-        plan(request, "".as_ref(), &preparation.cancel).map_err(|error| match &error {
-            Error::Input(InputError { field: Some(field), .. })
-                if ["profile", "budget", "priority"].contains(&field.as_str()) =>
-            {
-                error
-            }
-            _ => error.under("spec"),
-        })
+        let Preparation { engine, cancel, .. } = preparation;
+        let mut planned =
+            plan(request.clone(), "".as_ref(), cancel).map_err(|error| match &error {
+                Error::Input(InputError { field: Some(field), .. })
+                    if ["profile", "budget", "priority"].contains(&field.as_str()) =>
+                {
+                    error
+                }
+                _ => error.under("spec"),
+            })?;
+        let Some(id) = &request.sweep else { return Ok(planned) };
+        let (job, sweep) = wait(engine.sweep(id))?;
+        sweep.check_may_run()?;
+        let copied = CopiedSource::of(job.id, &sweep, &request.spec).ok_or_else(|| {
+            InputError::field("sweep", "that sweep has another source; leave `sweep` out")
+        })?;
+        planned.copied = Some(copied);
+        Ok(planned)
     }
 
     fn name(&self) -> String {
@@ -80,6 +93,11 @@ impl JobKind for SplitPlan {
         let mut children = Children::new(run);
         let mut panels = Vec::new();
         let mut warnings = Vec::new();
+        if let Some(copied) = &self.copied {
+            children.stay_with(copied.snapshot.clone(), copied.sources.clone());
+            let sweep = children.prepare(self.spec.clone())?;
+            warnings = source::changes(run, &sweep, &copied.sweep_id)?;
+        }
         let share = 1.0 / (self.spec.compilers.len() * self.spec.opt.len()) as f64;
         for compiler in &self.spec.compilers {
             for &opt in &self.spec.opt {
@@ -321,20 +339,27 @@ fn measure_set(
     spec.seed = spec.seed.map(|seed| Seed(seed.derive(set.len() as u64).0 % Seed::LIMIT));
     let results = children.measure(spec, share)?;
     let measured = results.cost(CHOSEN);
-    let builds = &results.sweep.builds;
-    // The first is the spec's baseline, which lacks even what every set has.
-    let recipes = builds.last().and_then(|build| build.recipe().zip(builds[0].recipe()));
-    let added = recipes.map(|(own, baseline)| Additions::of(own, baseline));
-    Ok(Choice {
-        members: names,
+    let mut choice = Choice {
+        tried: names,
         expected_pct: analysis::split::expected_pct(costs, set),
         fits: analysis::split::fits(&measured, budget),
         measured,
         sweep: Some(results.summary.sweep.job.id.clone()),
-        flags: added
-            .as_ref()
-            .map(|added| format!("{} {}", added.cflags, added.ldflags).trim().to_owned()),
-        cflags: added.as_ref().map(|added| added.cflags.clone()),
-        ldflags: added.map(|added| added.ldflags),
-    })
+        ..Choice::default()
+    };
+    if !choice.is_recommended() {
+        return Ok(choice);
+    }
+    choice.members = choice.tried.clone();
+    let builds = &results.sweep.builds;
+    // The first is the spec's baseline, which lacks even what every set has.
+    if let Some((own, baseline)) =
+        builds.last().and_then(|build| build.recipe().zip(builds[0].recipe()))
+    {
+        let added = Additions::of(own, baseline);
+        choice.flags = Some(format!("{} {}", added.cflags, added.ldflags).trim().to_owned());
+        choice.cflags = Some(added.cflags);
+        choice.ldflags = Some(added.ldflags);
+    }
+    Ok(choice)
 }

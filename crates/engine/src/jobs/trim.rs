@@ -4,6 +4,7 @@ use crate::jobs::children::Children;
 use crate::jobs::explain::{OneBuild, usual_seconds};
 use crate::jobs::kind::{JobKind, Needs, Preparation, Schemas, Topic};
 use crate::jobs::product::{Product, ShowAsArticle};
+use crate::jobs::source;
 use crate::run::{Run, WorkResult};
 use crate::sweep::read::Results;
 use crate::sweep::unchanged::check_compilers;
@@ -19,7 +20,7 @@ use model::jobs::Job;
 use model::jobs::split::Cost;
 use model::jobs::trim::{Trim, TrimInput, TrimOutcome, TrimRequest};
 use model::profile::OwnProfile;
-use model::profile::exempt::Exemptions;
+use model::profile::exempt::{self, Exemptions};
 use model::seed::Seed;
 use model::sweep::finding::{Warning, WarningKind};
 use model::sweep::row::Interval;
@@ -27,9 +28,17 @@ use model::sweep::spec::Spec;
 use report::article::Article;
 use report::chart::Theme;
 use report::table::Table;
+use std::collections::BTreeMap;
 
 /// The share of the job that one measurement is taken to be. The last is twice as long.
-const STEP: f64 = 1.0 / 6.0;
+const STEP: f64 = 1.0 / 7.0;
+/// The time of a sweep that is only to show whether a set builds and runs.
+const CHECK_SECONDS: f64 = 1.0;
+/// When so many sets have failed with no sign of the cause, it lies elsewhere.
+const MOST_BISECTIONS: usize = 4;
+
+const CUT_SHORT: &str =
+    "There were too many exemptions to try the set without each, so a few may not be needed.";
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{profile}` could not be measured again ({status}); `coalmine show {sweep}` says why")]
@@ -80,17 +89,25 @@ impl JobKind for TrimInput {
 
     fn run(self, run: &Run) -> WorkResult {
         check_compilers(&self.sweep)?;
+        let changes = source::changes(run, &self.sweep, &self.sweep_id)?;
+        let mut children = Children::new(run);
+        children.stay_with(self.sweep.snapshot.clone(), self.sweep.sources.clone());
         let mut trimming = Trimming {
             input: &self,
             run,
-            children: Children::on(run, &self.sweep),
+            children,
             notes: Vec::new(),
             sweeps: 0,
+            costs: BTreeMap::new(),
+            unusable: Exemptions::new(),
+            bisections: 0,
         };
         let mut found = trimming.search()?;
         let notes =
             trimming.notes.into_iter().map(|text| Warning { kind: WarningKind::Note, text });
-        found.warnings = notes.chain(trimming.children.warnings()).collect();
+        found.warnings =
+            changes.into_iter().chain(notes).chain(trimming.children.warnings()).collect();
+        found.unusable = trimming.unusable;
         found.headline = trim::headline(&found);
         run.finish(&found, &found.headline)
     }
@@ -121,6 +138,17 @@ struct Trimming<'a> {
     notes: Vec<String>,
     /// How many have been measured.
     sweeps: u64,
+    /// What each set cost, so that a search that starts again does not measure it twice.
+    costs: BTreeMap<Exemptions, Interval>,
+    unusable: Exemptions,
+    bisections: usize,
+}
+
+/// How a search among some candidates ended.
+enum Ended {
+    Found(Box<Trim>),
+    /// The program could not be measured with this set, in this sweep.
+    Failed(Exemptions, Box<Results>),
 }
 
 impl Trimming<'_> {
@@ -133,33 +161,113 @@ impl Trimming<'_> {
     }
 
     fn search(&mut self) -> Result<Trim> {
-        let budget = self.input.budget_pct;
-        let first = self.measure(None, true)?;
+        let first = self.measure(None, true, self.input.seconds)?;
         let whole = self.result(&first, &Exemptions::new())?;
-        let Some(cost) = whole.before.pct.filter(|_| whole.fits == Some(false)) else {
+        let (Some(cost), Some(false)) = (whole.before.pct, whole.fits) else {
             return Ok(whole);
         };
-        let candidates = self.candidates(cost.value)?;
-        if candidates.is_empty() {
-            return Ok(Trim { outcome: TrimOutcome::NothingFits, ..whole });
+        let mut candidates = self.candidates(cost.value)?;
+        while !candidates.is_empty() {
+            match self.search_among(&candidates, cost)? {
+                Ended::Found(found) => return Ok(*found),
+                Ended::Failed(exempt, results) => {
+                    self.leave_out_the_cause(&mut candidates, &exempt, &results)?
+                }
+            }
         }
-        let mut search = Search::new(&candidates, cost, budget);
+        Ok(Trim { outcome: TrimOutcome::NothingFits, ..whole })
+    }
+
+    fn search_among(&mut self, candidates: &[Candidate], whole: Interval) -> Result<Ended> {
+        let TrimInput { budget_pct, seconds, .. } = *self.input;
+        let mut search = Search::new(candidates, whole, budget_pct);
         loop {
-            while !search.is_settled() {
-                search.tried(self.cost_with(&search.exemptions())?);
-            }
             let exempt = search.exemptions();
-            let last = self.measure(Some(&exempt), true)?;
-            let found = self.result(&last, &exempt)?;
-            let over = found
-                .after
-                .as_ref()
-                .and_then(|after| after.pct)
-                .filter(|_| found.fits == Some(false));
-            if !over.is_some_and(|cost| search.grow(cost)) {
-                return self.with_what_is_given_up(found, &last);
+            let is_last = search.is_settled();
+            if !is_last && let Some(&cost) = self.costs.get(&exempt) {
+                search.tried(cost);
+                continue;
+            }
+            let results = self.measure(Some(&exempt), is_last, seconds)?;
+            let cost = results.cost(&self.trimmed());
+            if cost.failure.is_some() {
+                return Ok(Ended::Failed(exempt, Box::new(results)));
+            }
+            // It is nothing if the code is then the baseline's.
+            let cost = cost.pct.unwrap_or(Interval::around(0.0, 0.0));
+            if !is_last {
+                self.costs.insert(exempt, cost);
+                search.tried(cost);
+                continue;
+            }
+            let found = self.result(&results, &exempt)?;
+            if found.fits != Some(false) || !search.refuted(cost) {
+                if search.is_cut_short() {
+                    self.notes.push(CUT_SHORT.to_owned());
+                }
+                return Ok(Ended::Found(Box::new(self.with_what_is_given_up(found, &results)?)));
             }
         }
+    }
+
+    /// Removes the candidates that made a set fail.
+    fn leave_out_the_cause(
+        &mut self,
+        candidates: &mut Vec<Candidate>,
+        exempt: &Exemptions,
+        results: &Results,
+    ) -> Result<()> {
+        let (program, build) = self.trimmed_build(results);
+        let kept = losses::not_applied(program, build, &self.run.cancel)?;
+        let mut causes = candidates.clone();
+        causes.retain(|one| {
+            kept.iter()
+                .any(|(protection, name)| *protection == one.protection && one.names.contains(name))
+        });
+        let mut why = "its machine code did not change".to_owned();
+        if causes.is_empty() {
+            let mut set = candidates.clone();
+            set.retain(|one| {
+                exempt.get(&one.protection).is_some_and(|names| names.contains(&one.names[0]))
+            });
+            let (cause, failure) = self.bisect(&set, results)?;
+            why = format!(
+                "the program could not be measured with it ({}); `coalmine show {}` says why",
+                failure.status, failure.sweep
+            );
+            causes.push(cause);
+        }
+        for cause in &causes {
+            self.notes.push(format!(
+                "`{}` keeps its {}. The exemption was left out, as {why}.",
+                cause.names[0],
+                cause.protection.gift()
+            ));
+        }
+        exempt::join(&mut self.unusable, trim::exemptions(&causes));
+        candidates.retain(|one| !causes.contains(one));
+        self.children.forget_failures();
+        Ok(())
+    }
+
+    /// The first member of a failed set with which it fails, and that failure.
+    fn bisect(&mut self, set: &[Candidate], results: &Results) -> Result<(Candidate, NotMeasured)> {
+        let mut failure = cost(results, &self.trimmed()).expect_err("it failed");
+        self.bisections += 1;
+        if self.bisections > MOST_BISECTIONS {
+            return Err(Error::refused(failure));
+        }
+        let (mut working, mut failing) = (0, set.len());
+        while failing - working > 1 {
+            let middle = working.midpoint(failing);
+            let exempt = trim::exemptions(&set[..middle]);
+            let results = self.measure(Some(&exempt), false, CHECK_SECONDS)?;
+            match cost(&results, &self.trimmed()) {
+                Ok(_) => working = middle,
+                Err(earlier) => (failing, failure) = (middle, earlier),
+            }
+        }
+        Ok((set[failing - 1].clone(), failure))
     }
 
     fn candidates(&mut self, cost_pct: f64) -> Result<Vec<Candidate>> {
@@ -174,18 +282,18 @@ impl Trimming<'_> {
             &self.run.reporter.of_lab(|part| before + STEP * part),
         )?;
         self.children.done += STEP;
-        Ok(trim::candidates(&profiled.pair.functions(), &profiled.sampled, cost_pct))
+        let functions = losses::with_exemptions(program, *build, &profiled.pair, &self.run.cancel)?;
+        Ok(trim::candidates(&functions, &profiled.sampled, cost_pct))
     }
 
-    /// It is nothing if the code is then the baseline's.
-    fn cost_with(&mut self, exempt: &Exemptions) -> Result<Interval> {
-        let results = self.measure(Some(exempt), false)?;
-        Ok(cost(&results, &self.trimmed())?.pct.unwrap_or(Interval::around(0.0, 0.0)))
-    }
-
-    /// A sweep of the profile `as_it_is`, with exemptions, or both.
-    fn measure(&mut self, exempt: Option<&Exemptions>, as_it_is: bool) -> Result<Results> {
-        let TrimInput { sweep, build, benchmarks, seconds, .. } = self.input;
+    /// A sweep of the profile `as_it_is`, with exemptions, or both. Each gets `seconds`.
+    fn measure(
+        &mut self,
+        exempt: Option<&Exemptions>,
+        as_it_is: bool,
+        seconds: f64,
+    ) -> Result<Results> {
+        let TrimInput { sweep, build, benchmarks, .. } = self.input;
         let build = &sweep.builds[*build];
         let profiles = Vec::from_iter(
             as_it_is
@@ -228,8 +336,9 @@ impl Trimming<'_> {
     fn result(&self, results: &Results, exempt: &Exemptions) -> Result<Trim> {
         let TrimInput { sweep, sweep_id, build, budget_pct, .. } = self.input;
         let build = &sweep.builds[*build];
-        let before = cost(results, self.profile())?;
-        let after = (!exempt.is_empty()).then(|| cost(results, &self.trimmed())).transpose()?;
+        let before = cost(results, self.profile()).map_err(Error::refused)?;
+        let after = (!exempt.is_empty()).then(|| cost(results, &self.trimmed()));
+        let after = after.transpose().map_err(Error::refused)?;
         let fits = fits(after.as_ref().unwrap_or(&before), *budget_pct);
         Ok(Trim {
             sweep: sweep_id.clone(),
@@ -255,33 +364,36 @@ impl Trimming<'_> {
             fits,
             exempt: exempt.clone(),
             given_up: Default::default(),
+            unusable: Exemptions::new(),
             headline: String::new(),
             warnings: Vec::new(),
         })
     }
 
-    fn with_what_is_given_up(&mut self, found: Trim, results: &Results) -> Result<Trim> {
+    /// A sweep of its own, and the build with exemptions in that.
+    fn trimmed_build<'a>(&'a self, results: &'a Results) -> (ProgramSweep<'a>, usize) {
         let sweep = &results.sweep;
-        let build = sweep
-            .builds
-            .iter()
-            .position(|build| build.profile == self.trimmed())
-            .expect("it was measured");
-        let program =
-            ProgramSweep { sweep, owner: &found.final_sweep, database: self.run.engine.database() };
+        let build = sweep.builds.iter().position(|build| build.profile == self.trimmed());
+        let owner = &results.summary.sweep.job.id;
+        let program = ProgramSweep { sweep, owner, database: self.run.engine.database() };
+        (program, build.expect("its spec names it"))
+    }
+
+    fn with_what_is_given_up(&mut self, found: Trim, results: &Results) -> Result<Trim> {
+        let (program, build) = self.trimmed_build(results);
         let (given_up, notes) = losses::given_up(program, build, &self.run.cancel)?;
         self.notes.extend(notes);
         Ok(Trim { given_up, ..found })
     }
 }
 
-fn cost(results: &Results, profile: &str) -> Result<Cost> {
+fn cost(results: &Results, profile: &str) -> Result<Cost, NotMeasured> {
     match results.cost(profile) {
-        Cost { failure: Some(status), .. } => Err(Error::refused(NotMeasured {
+        Cost { failure: Some(status), .. } => Err(NotMeasured {
             profile: profile.to_owned(),
             status,
             sweep: results.summary.sweep.job.id.clone(),
-        })),
+        }),
         cost => Ok(cost),
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::jobs::kind::{JobKind, Needs, Preparation, Schemas, Topic};
 use crate::jobs::product::{Product, ShowAsArticle};
+use crate::jobs::source;
 use crate::run::{Run, WorkResult};
 use crate::sweep::unchanged::check_compilers;
 use crate::threads::wait;
@@ -71,6 +72,7 @@ impl JobKind for WhyInput {
 
     fn run(self, run: &Run) -> WorkResult {
         check_compilers(&self.sweep)?;
+        let mut warnings = source::changes(run, &self.sweep, &self.sweep_id)?;
         let program = ProgramSweep {
             sweep: &self.sweep,
             owner: &self.sweep_id,
@@ -83,7 +85,7 @@ impl JobKind for WhyInput {
             &run.cancel,
             &run.reporter.of_lab(|share| share),
         )?;
-        let (mut all, mut warnings) = (Vec::new(), Vec::new());
+        let mut all = Vec::new();
         for (build, functions) in
             self.builds.iter().map(|&build| &self.sweep.builds[build]).zip(&examined)
         {

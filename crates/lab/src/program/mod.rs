@@ -4,6 +4,7 @@ pub mod binaries;
 pub mod build;
 mod code;
 mod count;
+pub mod edited;
 mod exempt;
 pub mod losses;
 pub mod sample;

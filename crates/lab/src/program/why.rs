@@ -2,12 +2,16 @@
 
 use crate::inspect::dwarf::Definition;
 use crate::os::process::Cancel;
+use crate::program::code::jumps::Tokens;
 use crate::program::code::{Body, Code};
 use crate::program::session::{ProgramSweep, Session, required};
 use crate::{Error, Progress, Result};
 use model::input::InputError;
+use model::jobs::signs::Variable;
 use model::jobs::why::{EVERY_FUNCTION, Examined, Testimony};
 use model::profile::exempt::Exemptions;
+use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 #[derive(Debug, thiserror::Error)]
@@ -31,12 +35,8 @@ pub fn examine(
     let mut unknown = String::new();
     for ((&build, plan), copy) in builds.iter().zip(plans).zip(copies) {
         let plan = required(plan)?;
-        let code = Code::read(
-            &*required(copy)?,
-            &plan,
-            &session.binaries(build),
-            &session.shell.workshop,
-        )?;
+        let copy = required(copy)?;
+        let code = Code::read(&copy, &plan, &session.binaries(build), &session.shell.workshop)?;
         if code.is_stripped() {
             return Err(Error::failed(Stripped));
         }
@@ -47,7 +47,9 @@ pub fn examine(
         if functions.is_empty() {
             unknown = code.unknown(name);
         }
-        all.push(examined(&code, &functions, &plan.recipe.exempt, name != EVERY_FUNCTION));
+        let mut found = examined(&code, &functions, &plan.recipe.exempt, name != EVERY_FUNCTION);
+        find_jumps(&mut found, &copy.tree);
+        all.push(found);
     }
     match all.iter().all(Vec::is_empty) {
         true => Err(Error::Input(InputError::field("function", unknown))),
@@ -88,6 +90,21 @@ fn examined(
         }
     };
     functions.iter().map(one).collect()
+}
+
+/// Marks the locals whose declarations a jump skips.
+fn find_jumps(functions: &mut [Examined], tree: &Path) {
+    let mut files = HashMap::new();
+    let bodies = functions.iter_mut().flat_map(|one| one.bodies.iter_mut().chain(&mut one.hosts));
+    for local in bodies.flat_map(|body| &mut body.locals).filter(|local| !local.is_parameter) {
+        let Variable { name: Some(name), origin, .. } = &local.variable else { continue };
+        let (Some(file), Some(line)) = (&origin.file, origin.line) else { continue };
+        let tokens = files.entry(file.clone()).or_insert_with(|| {
+            let source = std::fs::read(tree.join(file)).unwrap_or_default();
+            Tokens::of(&String::from_utf8_lossy(&source))
+        });
+        local.skipped_by = tokens.jump_past(name, line);
+    }
 }
 
 fn testimony(code: &Code, body: &Body) -> Testimony {

@@ -3,7 +3,7 @@
 pub mod additions;
 pub mod compiler;
 pub mod distribution;
-pub(crate) mod exemptions;
+pub mod exemptions;
 pub mod flags;
 pub mod helper;
 mod kept;

@@ -23,12 +23,35 @@ pub struct ComparedFunction {
     pub is_changed: bool,
     /// The functions that count as parts of it, as only one side inlines them here.
     pub inlined_on_one_side: Vec<String>,
-    /// The names by which `exempt` takes each protection off it, and off those parts.
-    pub exemptions: Vec<(Protection, String)>,
-    /// The protections that only a flag for its whole file can take off.
-    pub needs_a_flag: Vec<Protection>,
-    /// Why it needs its canary, if it does.
-    pub exposure: Option<String>,
+    /// The ways to take a protection off it or off those parts. They are found only for a trim.
+    pub exemptions: Vec<Exemption>,
+}
+
+/// One protection, taken off one function or one variable.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Exemption {
+    pub protection: Protection,
+    /// As `exempt` takes it.
+    pub name: String,
+    /// Equal for those that make the same change to the source, as all instances of a template do.
+    pub change: String,
+    /// What the machine code shows of that function or variable.
+    pub signs: Signs,
+    pub risk: Risk,
+}
+
+/// What an exemption gives up in all binaries, in the order in which they are taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Risk {
+    /// The canaries of functions that hold no array and pass on no local's address.
+    Harmless,
+    /// A protection that could have stopped a bug in some function.
+    Exposed,
+    /// A protection of all the functions in a file.
+    WholeFile,
+    /// Any of those, of a function that ran and was not seen to pay. Samples can miss a cost, so these
+    /// are tried before it is said that nothing fits.
+    InVain,
 }
 
 /// Where a sample was taken.
@@ -170,9 +193,6 @@ pub struct Attribution {
     pub functions: Vec<FunctionCost>,
     #[serde(default)]
     pub unplaced: Vec<Unplaced>,
-    /// The sum of `functions`.
-    pub predicted_ns: Interval,
-    pub predicted_pct: Interval,
     /// The sum of `functions` and `unplaced`.
     pub measured_pct: Interval,
     /// Null in results from before there was sampling.

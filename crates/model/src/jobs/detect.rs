@@ -3,6 +3,7 @@
 use crate::host::Host;
 use crate::input::document::Field;
 use crate::input::{InputError, fields};
+use crate::profile::exempt::Protection;
 use crate::profile::{Opt, opt};
 use crate::sweep::build::Compiler;
 use crate::sweep::row::Interval;
@@ -103,6 +104,9 @@ pub struct Score {
     pub opt: Opt,
     pub unsupported: Option<String>,
     pub stopped: Option<u32>,
+    /// The protections that the profile takes off some functions. Its bugs were run without them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exempt: Vec<Protection>,
     pub cost: Option<SweepCost>,
     /// No other profile stops more for no more, or as much for surely less.
     pub best: bool,

@@ -6,8 +6,10 @@ use crate::input::{InputError, unknown};
 use crate::profile::exempt::Protection;
 use crate::profile::setting::{Level, Setting};
 use crate::profile::{BUILT_IN, Catalogue, Opt, OwnProfile};
+use crate::sweep::Sweep;
 use crate::sweep::finding::Warning;
 use crate::sweep::row::Interval;
+use crate::sweep::source::Source;
 use crate::sweep::spec::Spec;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -16,6 +18,8 @@ use utoipa::ToSchema;
 #[derive(Clone, Debug, ToSchema)]
 pub struct SplitRequest {
     pub spec: Spec,
+    /// A stored sweep of the spec's programs. Its copy of their source is then used, and not their folders.
+    pub sweep: Option<String>,
     pub profile: String,
     /// In percent. By default, the spec's `budget_pct`.
     #[schema(minimum = 0)]
@@ -26,9 +30,10 @@ pub struct SplitRequest {
 
 impl SplitRequest {
     pub fn read(root: &Field<'_>) -> Result<Self, InputError> {
-        root.only(&["kind", "spec", "profile", "budget", "priority"])?;
+        root.only(&["kind", "spec", "sweep", "profile", "budget", "priority"])?;
         Ok(Self {
             spec: root.read("spec", Spec::read_root)?.ok_or_else(|| missing("spec"))?,
+            sweep: root.read("sweep", Field::text)?,
             profile: root.read("profile", Field::text)?.ok_or_else(|| missing("profile"))?,
             budget: root.read("budget", budget)?,
             priority: root
@@ -47,6 +52,30 @@ pub struct SplitPlan {
     pub members: Vec<Member>,
     /// What every set of members starts from.
     base: OwnProfile,
+    #[serde(default)]
+    pub copied: Option<CopiedSource>,
+}
+
+/// The source of a spec's programs as a stored sweep copied it, in the fields of a [`Sweep`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CopiedSource {
+    pub sweep_id: String,
+    pub snapshot: Option<String>,
+    pub sources: Vec<Source>,
+}
+
+impl CopiedSource {
+    /// `None` if the spec has a program or a source that the sweep has not.
+    pub fn of(sweep_id: String, sweep: &Sweep, spec: &Spec) -> Option<Self> {
+        let mut sources = Vec::new();
+        for program in &spec.program.0 {
+            let place = sweep.spec.program.0.iter().position(|stored| {
+                (&stored.name, &stored.source) == (&program.name, &program.source)
+            })?;
+            sources.extend(sweep.sources.get(place).cloned());
+        }
+        Some(Self { sweep_id, snapshot: sweep.snapshot.clone(), sources })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -108,10 +137,14 @@ pub struct Cost {
     pub failure: Option<String>,
 }
 
-/// The members that were taken within a budget, and what they cost together.
+/// The members that were tried within a budget, and what they cost together.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Choice {
+    /// Those to take. There are none unless they were shown to fit.
     pub members: Vec<String>,
+    /// Those that were measured together, whether they fit or not.
+    #[serde(default)]
+    pub tried: Vec<String>,
     /// The sum of their costs alone, by which they were chosen.
     pub expected_pct: f64,
     /// From a sweep of its own, so that the luck that chose them does not flatter them.
@@ -119,12 +152,18 @@ pub struct Choice {
     pub sweep: Option<String>,
     /// Null when the interval holds the budget, or there is none.
     pub fits: Option<bool>,
-    /// What to add to a build: all of it, and then for compiling and for linking.
+    /// What to add to a build: all of it, and then for compiling and for linking. Null unless they fit.
     pub flags: Option<String>,
     #[serde(default)]
     pub cflags: Option<String>,
     #[serde(default)]
     pub ldflags: Option<String>,
+}
+
+impl Choice {
+    pub fn is_recommended(&self) -> bool {
+        self.fits == Some(true)
+    }
 }
 
 impl Cost {
@@ -239,7 +278,7 @@ impl SplitPlan {
                 .collect(),
             ..OwnProfile::default()
         };
-        Ok(Self { spec, profile: whole.name, budget_pct, members, base })
+        Ok(Self { spec, profile: whole.name, budget_pct, members, base, copied: None })
     }
 
     /// The spec, with one compiler and level, that measures some named sets of members. A set is

@@ -76,12 +76,16 @@ pub struct Trim {
     pub exempt: Exemptions,
     #[serde(flatten)]
     pub given_up: GivenUp,
+    /// The exemptions that were left out, as they did not apply or the program failed with them.
+    #[serde(default)]
+    #[schema(value_type = std::collections::BTreeMap<String, Vec<String>>)]
+    pub unusable: Exemptions,
     pub headline: String,
     pub warnings: Vec<Warning>,
 }
 
 impl Trim {
-    /// `None` if there is nothing to commit, or no attribute among it.
+    /// `None` if there is nothing to commit.
     pub fn patch(&self) -> Option<&[u8]> {
         Some(self.given_up.patch.bytes())
             .filter(|patch| self.outcome == TrimOutcome::Trimmed && !patch.is_empty())
@@ -104,13 +108,40 @@ impl Trim {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct GivenUp {
     pub kept: Vec<Kept>,
-    /// The functions that lost a protection.
+    /// The functions that lost a protection, in any binary of the build.
     pub exempted: Vec<Exempted>,
-    /// A unified diff, for `patch -p1` or `git apply` at the top of the source.
+    /// A unified diff, for `patch -p1` or `git apply` at the top of the source. Its first lines say what else is needed.
     #[schema(value_type = String)]
     pub patch: Patch,
     /// What must be done by flags, as no attribute does it.
     pub file_flags: Vec<FileFlags>,
+    /// The files that were changed too, but come from the spec and so are not in the patch.
+    #[serde(default)]
+    pub spec_files: Vec<String>,
+}
+
+impl GivenUp {
+    /// What was measured and no diff can do, each as a step to take.
+    pub fn further_steps(&self) -> Vec<String> {
+        let flags = self.file_flags.iter().map(|FileFlags { file, flags }| {
+            format!("compile {file} with {} after all other flags", flags.join(" "))
+        });
+        let files =
+            self.spec_files.iter().map(|file| format!("exempt the functions in the spec's {file}"));
+        flags.chain(files).collect()
+    }
+
+    /// Puts the further steps before a diff, where `patch` and `git apply` skip them.
+    pub fn set_patch(&mut self, diff: &[u8]) {
+        let mut head: String =
+            self.further_steps().iter().map(|step| format!("#   {step}\n")).collect();
+        if !head.is_empty() {
+            head = format!(
+                "# Applying this patch is not enough. For the cost that was measured, also:\n{head}\n"
+            );
+        }
+        self.patch = [head.as_bytes(), diff].concat().into();
+    }
 }
 
 /// A source need not be UTF-8, and its patch must keep every byte.
@@ -158,6 +189,9 @@ pub struct Exempted {
     pub protections: Vec<Protection>,
     /// Says which array it holds, or which local's address it passes on. Null if it does neither.
     pub exposure: Option<String>,
+    /// The executables and shared libraries that hold it.
+    #[serde(default)]
+    pub binaries: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

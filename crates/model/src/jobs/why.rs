@@ -79,6 +79,14 @@ pub struct Local {
     pub takes_a_result: bool,
     pub is_parameter: bool,
     pub is_zeroed: bool,
+    pub skipped_by: Option<Jump>,
+}
+
+/// A jump past a declaration, into the scope of its variable.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Jump {
+    Switch { label_line: u64 },
+    Goto { line: u64 },
 }
 
 /// What a compiler says of one piece of machine code, and what that code shows.

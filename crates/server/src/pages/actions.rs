@@ -75,15 +75,13 @@ pub async fn start(app: &App, request: Document) -> Done {
 pub async fn look_into(State(app): State<App>, Path(id): Path<String>, body: Bytes) -> Done {
     let fields = Pairs::of_form(&body);
     let mut request = request(&fields);
-    match fields.get("kind") {
-        "split" => {
-            let spec = app.engine.sweep(&id).await?.1.spec_to_repeat()?;
-            // An emptied field asks for no budget, whatever the sweep had.
-            let spec = Spec { budget_pct: None, ..spec };
-            request.set(&["spec"], Document::of(&spec).root().node.data.clone());
-        }
-        _ => request.set(&["sweep"], Data::Text(id)),
+    if fields.get("kind") == "split" {
+        let spec = app.engine.sweep(&id).await?.1.spec_to_repeat()?;
+        // An emptied field asks for no budget, whatever the sweep had.
+        let spec = Spec { budget_pct: None, ..spec };
+        request.set(&["spec"], Document::of(&spec).root().node.data.clone());
     }
+    request.set(&["sweep"], Data::Text(id));
     start(&app, request).await
 }
 

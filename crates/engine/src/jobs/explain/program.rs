@@ -2,6 +2,7 @@
 
 use crate::jobs::children::Children;
 use crate::jobs::product::ShowAsArticle;
+use crate::jobs::source;
 use crate::run::{Run, WorkResult};
 use crate::threads::wait;
 use analysis::attribution;
@@ -52,6 +53,7 @@ pub fn explain(input: ExplainInput, run: &Run) -> WorkResult {
     let benchmark = sweep.survey.as_ref().expect("it has rows").figures[point as usize].benchmark;
     let (place, benchmark) = sweep.spec.program.locate(benchmark);
     let sweep = sweep.of_program(place);
+    let mut warnings = source::changes(run, &sweep, &sweep_id)?;
     let program = ProgramSweep { sweep: &sweep, owner: &sweep_id, database: run.engine.database() };
     let order = Order {
         build,
@@ -97,6 +99,7 @@ pub fn explain(input: ExplainInput, run: &Run) -> WorkResult {
         shares.total,
         reports,
     ));
+    warnings.extend(notes.map(|text| Warning { kind: WarningKind::Note, text }));
     let found = Attribution {
         conclusion: attribution::conclusion(&row.profile, &functions, &shares),
         sweep: sweep_id,
@@ -105,11 +108,9 @@ pub fn explain(input: ExplainInput, run: &Run) -> WorkResult {
         frames: attribution::classes(&compared, calls),
         functions,
         unplaced: shares.unplaced,
-        predicted_ns: shares.all_functions.times(run_ns / 100.0),
-        predicted_pct: shares.all_functions,
         measured_pct: shares.total,
         sampling: Some(attribution::sampling(&sampled[0])),
-        warnings: notes.map(|text| Warning { kind: WarningKind::Note, text }).collect(),
+        warnings,
         variant: row,
     };
     run.finish(&found, &found.conclusion)

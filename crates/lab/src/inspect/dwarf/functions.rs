@@ -6,7 +6,7 @@ use crate::inspect::names;
 use gimli::{AttributeValue, Expression, Operation, Register};
 use model::jobs::signs::{Origin, Variable};
 use model::jobs::why::Local;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -25,6 +25,25 @@ impl Definition {
     pub fn name(&self) -> String {
         self.linkage.as_deref().map_or_else(|| self.bare_name.clone(), names::demangled)
     }
+
+    /// GCC gives no mangled name for a static C++ function.
+    pub fn has_symbol(&self, symbol: &str) -> bool {
+        match &self.linkage {
+            Some(linkage) => linkage == names::stem(symbol),
+            None => self.bare_name == bare_name(symbol),
+        }
+    }
+}
+
+fn bare_name(symbol: &str) -> String {
+    names::without_parameters(symbol).rsplit("::").next().unwrap_or_default().to_owned()
+}
+
+#[derive(Default)]
+pub struct Subprograms {
+    /// By the first address of each part of their code.
+    pub by_address: HashMap<u64, Arc<Subprogram>>,
+    pub without_code: Vec<Arc<Subprogram>>,
 }
 
 /// One copy of a function's machine code.
@@ -63,17 +82,27 @@ struct Walk<'a, 'b> {
     entries: &'b Entries<'a>,
     types: Types<'a, 'b>,
     definitions: HashMap<Id, Arc<Definition>>,
-    found: HashMap<u64, Arc<Subprogram>>,
+    /// The symbols and bare names of the functions that are read even if they have no code.
+    wanted: HashSet<String>,
+    found: Subprograms,
 }
 
-/// By the first address of each part of their code. Files are named from the top of `tree`.
-pub fn subprograms(file: &object::File<'_>, tree: &Path) -> HashMap<u64, Arc<Subprogram>> {
-    let Ok(entries) = Entries::of(file, tree) else { return HashMap::new() };
+/// Those that have code, and those that have none but may be meant by one of `symbols`. Files are named
+/// from the top of `tree`.
+pub fn subprograms<'a>(
+    file: &object::File<'_>,
+    tree: &Path,
+    symbols: impl Iterator<Item = &'a String>,
+) -> Subprograms {
+    let Ok(entries) = Entries::of(file, tree) else { return Subprograms::default() };
     let mut walk = Walk {
         entries: &entries,
         types: Types::new(&entries),
         definitions: HashMap::new(),
-        found: HashMap::new(),
+        wanted: symbols
+            .flat_map(|symbol| [names::stem(symbol).to_owned(), bare_name(symbol)])
+            .collect(),
+        found: Subprograms::default(),
     };
     for (index, unit) in entries.units.iter().enumerate() {
         let mut cursor = unit.entries();
@@ -89,10 +118,10 @@ pub fn subprograms(file: &object::File<'_>, tree: &Path) -> HashMap<u64, Arc<Sub
 impl<'a> Walk<'a, '_> {
     fn subprogram(&mut self, unit: usize, entry: &Entry<'a, '_>) {
         let ranges = self.ranges(unit, entry);
-        if ranges.is_empty() {
+        let id = Id(unit, entry.offset());
+        if ranges.is_empty() && !self.is_wanted(id) {
             return;
         }
-        let id = Id(unit, entry.offset());
         let definition = self.definition(id);
         let mut whole = Subprogram {
             definition: definition.clone(),
@@ -109,7 +138,22 @@ impl<'a> Walk<'a, '_> {
         self.scope(id, &definition, frame_base, &mut whole);
         let whole = Arc::new(whole);
         // Every unit may describe an inline function, and the linker has kept the code of the first.
-        ranges.iter().for_each(|range| _ = self.found.entry(range.start).or_insert(whole.clone()));
+        for range in &ranges {
+            self.found.by_address.entry(range.start).or_insert(whole.clone());
+        }
+        if ranges.is_empty() {
+            self.found.without_code.push(whole);
+        }
+    }
+
+    fn is_wanted(&self, id: Id) -> bool {
+        let entries = self.entries;
+        if self.wanted.is_empty() || entries.value(id, gimli::DW_AT_declaration).is_some() {
+            return false;
+        }
+        let linkage =
+            entries.lineage(id).find_map(|id| entries.text(id, gimli::DW_AT_linkage_name));
+        linkage.or_else(|| entries.name(id)).is_some_and(|name| self.wanted.contains(&name))
     }
 
     fn scope(

@@ -18,5 +18,5 @@ pub mod snapshot;
 mod stamp;
 pub mod systems;
 pub(super) mod verify;
-mod word;
+pub(super) mod word;
 pub mod wrapper;

@@ -14,7 +14,6 @@ use std::sync::Arc;
 pub struct Binary {
     /// Its path in the copy.
     pub name: String,
-    /// In the order of their addresses.
     pub bodies: Vec<Body>,
     /// The index of the body that each of [`symbols`] names.
     pub by_symbol: HashMap<(String, usize), usize>,
@@ -32,7 +31,14 @@ pub struct Body {
     pub is_part: bool,
     /// Without debug information it holds only the symbol's name.
     pub described: Arc<Subprogram>,
-    pub summary: Summary,
+    pub summary: Arc<Summary>,
+    /// The compiler found it identical to this other function, and gave both that one's code.
+    pub merged_into: Option<Original>,
+}
+
+pub struct Original {
+    pub symbol: String,
+    pub definition: Arc<Definition>,
 }
 
 impl Body {
@@ -56,6 +62,44 @@ impl Body {
             .filter(move |inlined| inlined.ranges.iter().any(|range| range.contains(&address)));
         around.map(|inlined| &inlined.callee).chain([self.definition()])
     }
+
+    /// Takes its own name among the `symbols` of its address, and gives a body for each other function
+    /// of its source that one of them stands for.
+    fn tell_apart(&mut self, symbols: &[String], without_code: &[Arc<Subprogram>]) -> Vec<Self> {
+        if let Some(own) = symbols.iter().find(|symbol| self.definition().has_symbol(symbol)) {
+            self.symbol.clone_from(own);
+        }
+        let mut merged = Vec::new();
+        for symbol in symbols {
+            let found = without_code.iter().find(|other| {
+                other.source == self.described.source
+                    && other.definition != *self.definition()
+                    && other.definition.has_symbol(symbol)
+                    && names::demangled(symbol) != names::demangled(&self.symbol)
+            });
+            merged.extend(found.map(|described| Self {
+                symbol: symbol.clone(),
+                described: described.clone(),
+                summary: self.summary.clone(),
+                merged_into: Some(Original {
+                    symbol: self.symbol.clone(),
+                    definition: self.definition().clone(),
+                }),
+                ..*self
+            }));
+        }
+        merged
+    }
+}
+
+/// The symbols at each address that has several.
+fn shared_addresses(file: &object::File<'_>) -> HashMap<u64, Vec<String>> {
+    let mut all = HashMap::<u64, Vec<String>>::new();
+    for ((symbol, _), address) in symbols(file) {
+        all.entry(address).or_default().push(symbol);
+    }
+    all.retain(|_, symbols| symbols.len() > 1);
+    all
 }
 
 /// The address of each function, by its name and by how many before it in the table have that name.
@@ -76,7 +120,9 @@ pub fn symbols<'a>(
 impl Binary {
     pub fn read(name: &str, bytes: Vec<u8>, tree: &Path) -> Result<Self, Unreadable> {
         let image = Image::parse(&bytes)?;
-        let described = dwarf::subprograms(&image.file, tree);
+        let shared = shared_addresses(&image.file);
+        let debug = dwarf::subprograms(&image.file, tree, shared.values().flatten());
+        let described = &debug.by_address;
         let body = |function: &crate::inspect::functions::Function<'_>| {
             let symbol = function.name.unwrap_or_default().to_owned();
             let undescribed = || {
@@ -94,15 +140,23 @@ impl Binary {
                 is_own: function.is_own && !is_retpoline(&symbol),
                 is_part: function.is_part,
                 described: described.get(&function.address).cloned().unwrap_or_else(undescribed),
-                summary: if function.is_own { summary() } else { Summary::default() },
+                summary: if function.is_own { Arc::new(summary()) } else { Arc::default() },
+                merged_into: None,
                 symbol,
             }
         };
-        let bodies = Vec::from_iter(image.functions.iter().map(body));
+        let mut bodies: Vec<Body> = image.functions.iter().map(body).collect();
         let index = |address| bodies.binary_search_by_key(&address, |body| body.address).ok();
         let by_symbol = symbols(&image.file)
             .filter_map(|(symbol, address)| Some((symbol, index(address)?)))
             .collect();
+        let mut merged = Vec::new();
+        for body in bodies.iter_mut().filter(|body| body.is_own && !body.is_part) {
+            if let Some(symbols) = shared.get(&body.address) {
+                merged.extend(body.tell_apart(symbols, &debug.without_code));
+            }
+        }
+        bodies.extend(merged);
         let unwinder = Unwinder::of(&image.file);
         Ok(Self { name: name.to_owned(), bodies, by_symbol, unwinder, bytes })
     }

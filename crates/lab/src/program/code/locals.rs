@@ -13,7 +13,8 @@ impl Code {
     /// `None` if the compiler's notes do not cover this code.
     pub fn noted(&self, body: &Body) -> Option<Cow<'_, Noted>> {
         let functions = self.notes.get(&body.described.source)?.functions.as_ref()?;
-        let symbol = body.symbol.split(".cold").next().unwrap_or_default();
+        let symbol = body.merged_into.as_ref().map_or(&body.symbol, |original| &original.symbol);
+        let symbol = symbol.split(".cold").next().unwrap_or_default();
         // A C++ constructor or destructor has two symbols for one body, and the notes know only one.
         let twin = || functions.get(&symbol.replacen("C1E", "C2E", 1).replacen("D1E", "D2E", 1));
         let mut noted =

@@ -12,6 +12,22 @@ fn is_file(path: &str, typed: &str) -> bool {
     Path::new(path).ends_with(typed.trim_start_matches("./"))
 }
 
+fn lies_in(function: &Definition, typed: &str) -> bool {
+    function.origin.file.as_ref().is_some_and(|path| is_file(path, typed))
+}
+
+fn stem(function: &Definition) -> &str {
+    function.bare_name.split(['<', '(']).next().unwrap_or_default()
+}
+
+/// Whether `typed` is a spelling, perhaps without its namespaces or template arguments.
+fn is_spelling_of(spelling: &str, typed: &str) -> bool {
+    [without_brackets(spelling), &without_template_arguments(spelling)]
+        .iter()
+        .filter_map(|form| form.strip_suffix(typed))
+        .any(|before| before.is_empty() || before.ends_with("::"))
+}
+
 fn without_brackets(name: &str) -> &str {
     name.strip_suffix("()").filter(|rest| !rest.ends_with("operator")).unwrap_or(name)
 }
@@ -32,12 +48,6 @@ fn without_template_arguments(name: &str) -> String {
 }
 
 impl Code {
-    /// With those that are inlined wherever they are used.
-    fn all_functions(&self) -> BTreeSet<&Arc<Definition>> {
-        let inlined = self.own_bodies().flat_map(|body| &body.described.inlined);
-        self.functions().chain(inlined.map(|inlined| &inlined.callee)).collect()
-    }
-
     /// The compiled files whose paths end so.
     pub fn sources_named(&self, typed: &str) -> BTreeSet<&String> {
         self.notes.keys().filter(|source| is_file(source, typed)).collect()
@@ -45,57 +55,77 @@ impl Code {
 
     /// `typed` is a name, a symbol, `FILE:NAME` or a file. A C++ name may leave out its parameters and namespaces.
     pub fn functions_named(&self, typed: &str) -> Vec<Arc<Definition>> {
-        let in_file = typed
-            .split_once(':')
-            .filter(|(file, name)| file.contains('.') && !name.starts_with(':'));
-        let (file, name) = in_file.map_or((None, typed), |(file, name)| (Some(file), name));
-        let name = without_brackets(name);
-        let is_meant = |function: &&Arc<Definition>| {
-            let lies_in =
-                |typed| function.origin.file.as_ref().is_some_and(|path| is_file(path, typed));
-            // Demangling every symbol of a large program for each name would take minutes.
-            let stem = function.bare_name.split(['<', '(']).next().unwrap_or_default();
-            let may_match =
-                name.contains(stem) || name.starts_with("_Z") || function.origin.file.is_none();
-            let symbols = self
-                .bodies(function)
-                .map(|body| &body.symbol)
-                .chain(&function.linkage)
-                .filter(|_| may_match);
-            let mut spellings = symbols.flat_map(|symbol| {
-                [symbol.clone(), names::demangled(symbol), names::without_parameters(symbol)]
-            });
-            let is_spelt = |spelling: String| {
-                let forms = [without_brackets(&spelling), &without_template_arguments(&spelling)];
-                forms
-                    .iter()
-                    .filter_map(|form| form.strip_suffix(name))
-                    .any(|before| before.is_empty() || before.ends_with("::"))
-            };
-            lies_in(typed)
-                || file.is_none_or(lies_in)
-                    && (is_spelt(function.bare_name.clone()) || spellings.any(is_spelt))
-        };
-        self.all_functions().into_iter().filter(is_meant).cloned().collect()
+        self.all_functions.iter().filter(|one| self.is_named(one, typed)).cloned().collect()
     }
 
-    /// The shortest name that stands for this function alone, if any does.
-    pub fn exact_name(&self, function: &Definition) -> String {
-        let name = self.name(function);
-        let has_namesake = self.functions().any(|other| {
-            other.bare_name == function.bare_name
-                && **other != *function
-                && self.name(other) == name
-        });
-        match &function.origin.file {
-            Some(file) if has_namesake => format!("{file}:{name}"),
-            _ => name,
+    fn is_named(&self, function: &Definition, typed: &str) -> bool {
+        if lies_in(function, typed) {
+            return true;
         }
+        let name = match typed.split_once(':') {
+            Some((file, name)) if file.contains('.') && !name.starts_with(':') => {
+                if !lies_in(function, file) {
+                    return false;
+                }
+                name
+            }
+            _ => typed,
+        };
+        let name = without_brackets(name);
+        if is_spelling_of(&function.bare_name, name) {
+            return true;
+        }
+        // Demangling every symbol of a large program for each name would take minutes.
+        let may_match = name.contains(stem(function))
+            || name.starts_with("_Z")
+            || function.origin.file.is_none();
+        may_match
+            && self.bodies(function).map(|body| &body.symbol).chain(&function.linkage).any(
+                |symbol| {
+                    [symbol.clone(), names::demangled(symbol), names::without_parameters(symbol)]
+                        .iter()
+                        .any(|spelling| is_spelling_of(spelling, name))
+                },
+            )
+    }
+
+    /// The plainest of the names that stand for the fewest others beside this function, and all that it
+    /// stands for.
+    pub fn exact_name(&self, function: &Definition) -> (String, Vec<&Arc<Definition>>) {
+        let mut names = vec![self.name(function)];
+        names.extend(function.linkage.clone());
+        if let Some(file) = &function.origin.file {
+            names = names
+                .into_iter()
+                .flat_map(|name| [name.clone(), format!("{file}:{name}")])
+                .collect();
+        }
+        let namesakes: Vec<_> = self.namesakes(function).collect();
+        let choices = names.into_iter().map(|name| {
+            let meant: Vec<_> =
+                namesakes.iter().copied().filter(|one| self.is_named(one, &name)).collect();
+            (name, meant)
+        });
+        choices.min_by_key(|(_, meant)| (meant.is_empty(), meant.len())).expect("it has a name")
+    }
+
+    /// Those that have a function's name, but for namespaces, parameters and template arguments.
+    pub fn namesakes<'a>(
+        &'a self,
+        function: &Definition,
+    ) -> impl Iterator<Item = &'a Arc<Definition>> + use<'a> {
+        let own = stem(function).to_owned();
+        let first = Definition { bare_name: own.clone(), ..Definition::default() };
+        let start = own.clone();
+        self.all_functions
+            .range::<Definition, _>(first..)
+            .take_while(move |other| other.bare_name.starts_with(&start))
+            .filter(move |other| stem(other) == own)
     }
 
     /// Says that nothing has this name, and what can be done.
     pub fn unknown(&self, typed: &str) -> String {
-        let functions = self.all_functions();
+        let functions = &self.all_functions;
         let files = self.notes.keys().filter_map(|source| source.rsplit('/').next());
         let known = functions.iter().map(|function| &*function.bare_name).chain(files);
         let advice = match nearest(typed, known) {

@@ -1,8 +1,10 @@
 //! The functions of a build that was made with debug information: their source, code and locals.
 
 mod binary;
+pub mod jumps;
 mod locals;
 mod lookup;
+pub mod unfold;
 
 pub use binary::{Binary, Body, symbols};
 
@@ -17,7 +19,7 @@ use crate::{Doing, Error, Result};
 use model::jobs::signs::Signs;
 use model::profile::exempt::Protection;
 use model::profile::setting::{Level, Setting, Settings};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +30,8 @@ pub struct Code {
     pub binaries: Vec<Binary>,
     /// The binary and the index of each copy of a function's code, cold parts included.
     places: BTreeMap<Arc<Definition>, Vec<(usize, usize)>>,
+    /// With those that are inlined wherever they are used.
+    all_functions: BTreeSet<Arc<Definition>>,
     notes: HashMap<String, Notes>,
     /// What the compiler does under the profile to a file that asks for nothing else.
     settings: Settings,
@@ -35,7 +39,7 @@ pub struct Code {
 }
 
 impl Code {
-    /// Links each binary again, as the build may have stripped it.
+    /// Links each binary again, as the build may have stripped it or folded its functions.
     pub fn read(
         copy: &BuiltCopy,
         plan: &BuildPlan<'_>,
@@ -48,16 +52,21 @@ impl Code {
                 .link_of(&copy.original(name))
                 .ok_or_else(|| Error::failed(BinaryGone(name.clone())))?;
             let output = workshop.name("binary", "");
-            link.again(&workshop.path(&output), workshop)?.map_err(Error::failed)?;
+            unfold::unfolded(link)
+                .again(&workshop.path(&output), workshop)?
+                .map_err(Error::failed)?;
             let bytes = std::fs::read(workshop.path(&output)).doing("read what was linked")?;
             workshop.remove(&output);
             Binary::read(name, bytes, &copy.tree).map_err(Error::failed)
         };
         let binaries = names.iter().map(binary).collect::<Result<Vec<_>>>()?;
         let mut places = BTreeMap::<_, Vec<_>>::new();
+        let mut all_functions = BTreeSet::new();
         for (number, binary) in binaries.iter().enumerate() {
             for (index, body) in binary.bodies.iter().enumerate().filter(|(_, body)| body.is_own) {
                 places.entry(body.definition().clone()).or_default().push((number, index));
+                all_functions.insert(body.definition().clone());
+                all_functions.extend(body.described.inlined.iter().map(|one| one.callee.clone()));
             }
         }
         let mut settings =
@@ -70,7 +79,7 @@ impl Code {
         let mut asked = plan.recipe.cflags.iter().filter_map(|flag| recognise::setting(flag));
         let asks_for_frame_pointers = asked.any(|setting| setting == Setting::FramePointer);
         let notes = Notes::all(&copy.records());
-        Ok(Self { binaries, places, notes, settings, asks_for_frame_pointers })
+        Ok(Self { binaries, places, all_functions, notes, settings, asks_for_frame_pointers })
     }
 
     /// Those that have code of their own.
@@ -141,5 +150,10 @@ impl Code {
         let is_zeroed = |body: &Body| self.noted(body).is_none_or(|noted| !noted.fills.is_empty());
         self.signs(function).shows(protection)
             && (protection != Protection::ZeroInit || self.bodies(function).any(is_zeroed))
+    }
+
+    /// Why some copy of a function needs a canary, if any does.
+    pub fn exposure_of(&self, function: &Definition) -> Option<String> {
+        self.bodies(function).find_map(|body| self.exposure(body))
     }
 }

@@ -47,14 +47,23 @@ pub fn choose(code: &Code, plan: &BuildPlan<'_>, source: &Source<'_>) -> Result<
         let files = code.sources_named(name);
         files.iter().for_each(|file| chooser.exempt_file(file, protection));
         if files.is_empty() {
-            let functions = code.functions_named(name);
+            let (variable, function) = variable_and_function(protection, name);
+            let functions = code.functions_named(function);
             if functions.is_empty() {
                 return Err(Error::Input(InputError::field(
                     "exempt",
-                    format!("exempt.{protection}: {}", code.unknown(name)),
+                    format!("exempt.{protection}: {}", code.unknown(function)),
                 )));
             }
-            failure = failure.or(chooser.exempt_named(name, &functions, protection));
+            if let Some(variable) = variable
+                && !functions.iter().any(|function| declares(code, function, variable))
+            {
+                let message = format!(
+                    "exempt.{protection}: `{function}` has no variable `{variable}`; `coalmine why` names those that are cleared"
+                );
+                return Err(Error::Input(InputError::field("exempt", message)));
+            }
+            failure = failure.or(chooser.exempt_named(name, &functions, protection, variable));
         }
     }
     let Chooser { mut chosen, edits, .. } = chooser;
@@ -67,7 +76,28 @@ pub fn choose(code: &Code, plan: &BuildPlan<'_>, source: &Source<'_>) -> Result<
             chosen.edits.extend(edits);
         }
     }
+    for (file, flags) in &chosen.file_flags {
+        let comment = format!("Compile this file with {}, after all other flags.", flags.join(" "));
+        chosen.edits.extend(source.comment_at_end(file, &comment));
+    }
     Ok(failure.map_or(Ok(chosen), Err))
+}
+
+/// Zeroing can be taken off a single variable, as `buffer in parse`.
+pub fn variable_and_function(protection: Protection, name: &str) -> (Option<&str>, &str) {
+    match name.split_once(" in ") {
+        Some((variable, function)) if protection == Protection::ZeroInit => {
+            (Some(variable), function)
+        }
+        _ => (None, name),
+    }
+}
+
+fn declares(code: &Code, function: &Definition, variable: &str) -> bool {
+    let bodies = code.bodies(function).chain(code.hosts(function));
+    bodies
+        .flat_map(|body| &body.described.locals)
+        .any(|declared| declared.local.variable.name.as_deref() == Some(variable))
 }
 
 impl<'a> Chooser<'a> {
@@ -97,12 +127,13 @@ impl<'a> Chooser<'a> {
         name: &str,
         functions: &[Arc<Definition>],
         protection: Protection,
+        variable: Option<&str>,
     ) -> Option<Failure> {
         let code = self.code;
         self.chosen.targets.entry(protection).or_default();
         let mut has_any = false;
         for function in functions {
-            has_any |= self.exempt_function(function, protection);
+            has_any |= self.exempt_function(function, protection, variable);
         }
         let hosts = functions
             .iter()
@@ -130,10 +161,16 @@ impl<'a> Chooser<'a> {
     }
 
     /// Gives whether it had the protection.
-    fn exempt_function(&mut self, function: &Arc<Definition>, protection: Protection) -> bool {
+    fn exempt_function(
+        &mut self,
+        function: &Arc<Definition>,
+        protection: Protection,
+        variable: Option<&str>,
+    ) -> bool {
         let code = self.code;
         let attribute = exemptions::attribute(protection, self.plan.compiler);
-        let (holders, edits) = attributes(code, self.plan, self.source, function, protection);
+        let (holders, edits) =
+            attributes(code, self.plan, self.source, function, protection, variable);
         let files = BTreeSet::from_iter(
             holders.iter().map(|body| &body.described.source).filter(|file| !file.is_empty()),
         );
@@ -169,24 +206,37 @@ pub fn attributes<'a>(
     source: &Source<'_>,
     function: &Arc<Definition>,
     protection: Protection,
+    variable: Option<&str>,
 ) -> (Vec<&'a Body>, Option<Vec<Edit>>) {
     let attribute = exemptions::attribute(protection, plan.compiler);
-    let mut holders =
-        Vec::from_iter(code.bodies(function).filter(|_| code.has(function, protection)));
-    let edits: Option<Vec<Edit>> = if protection == Protection::ZeroInit {
-        let name = Some(function.name());
-        let zeroed = |body| {
-            let all = code.locals(body).into_iter().filter(|local| local.is_zeroed);
-            Vec::from_iter(all.filter(|local| {
-                body.definition() == function || local.variable.inlined_from == name
-            }))
-        };
-        holders.extend(code.hosts(function).filter(|host| !zeroed(host).is_empty()));
-        let locals = Vec::from_iter(holders.iter().flat_map(|body| zeroed(body)));
-        let edit = |local: &Local| source.after_variable(&local.variable, attribute?);
-        locals.iter().map(edit).collect::<Option<_>>().filter(|_| !locals.is_empty())
-    } else {
-        attribute.and_then(|attribute| Some(vec![source.before_function(function, attribute)?]))
-    };
-    (holders, edits)
+    let mut holders = Vec::new();
+    if code.has(function, protection) {
+        holders.extend(code.bodies(function));
+    }
+    if protection != Protection::ZeroInit {
+        let edit = attribute.and_then(|attribute| source.before_function(function, attribute));
+        return (holders, edit.map(|edit| vec![edit]));
+    }
+    if variable.is_some() {
+        holders.retain(|body| !zeroed(code, body, function, variable).is_empty());
+    }
+    holders.extend(
+        code.hosts(function).filter(|host| !zeroed(code, host, function, variable).is_empty()),
+    );
+    let locals = holders.iter().flat_map(|body| zeroed(code, body, function, variable));
+    let edits: Option<Vec<Edit>> =
+        locals.map(|local| source.after_variable(&local.variable, attribute?)).collect();
+    (holders, edits.filter(|edits| !edits.is_empty()))
+}
+
+/// The locals that are cleared in a body for a function's sake, or those of them that have a name.
+pub fn zeroed(code: &Code, body: &Body, function: &Definition, name: Option<&str>) -> Vec<Local> {
+    let inlined_from = Some(function.name());
+    let mut locals = code.locals(body);
+    locals.retain(|local| {
+        local.is_zeroed
+            && (**body.definition() == *function || local.variable.inlined_from == inlined_from)
+            && (name.is_none() || local.variable.name.as_deref() == name)
+    });
+    locals
 }

@@ -23,23 +23,62 @@ fn has_lost(function: &Definition, protection: Protection, before: &Code, after:
             || is_mimicked(protection) && amount(after) < amount(before))
 }
 
-pub fn failure(targets: &Targets, before: &Code, after: &Code) -> Option<Failure> {
-    targets.iter().find_map(|(&protection, functions)| {
-        let had = Vec::from_iter(functions.iter().filter(|function| before.has(function, protection)));
-        let keep = Vec::from_iter(had.iter().filter(|function| !has_lost(function, protection, before, after)));
+/// Whether any copy of a function's code has lost it. Each binary and each file may have its own.
+fn has_lost_anywhere(
+    function: &Definition,
+    protection: Protection,
+    before: &Code,
+    after: &Code,
+) -> bool {
+    if has_lost(function, protection, before, after) {
+        return true;
+    }
+    before.has(function, protection)
+        && before.bodies_in(function).any(|(binary, body)| {
+            let same = after.bodies_in(function).filter(|(other_binary, other)| {
+                other_binary.name == binary.name && other.described.source == body.described.source
+            });
+            let left = same.map(|(_, other)| after.signs_of(other).amount(protection)).max();
+            left.is_some_and(|left| {
+                let had = before.signs_of(body).amount(protection);
+                left < had && (left == 0 || is_mimicked(protection))
+            })
+        })
+}
+
+/// The functions whose machine code still shows what they are exempt from.
+pub fn unaffected(targets: &Targets, before: &Code, after: &Code) -> Targets {
+    let mut found = Targets::new();
+    for (&protection, functions) in targets {
+        let had: Vec<_> = functions.iter().filter(|one| before.has(one, protection)).collect();
+        let keep: BTreeSet<_> = had
+            .iter()
+            .filter(|function| !has_lost(function, protection, before, after))
+            .map(|&function| function.clone())
+            .collect();
         // Some of a file's functions may have traps, clearing or a need for a frame pointer of their own.
-        let has_failed = !keep.is_empty() && (keep.len() == had.len() || !is_mimicked(protection));
-        let names = listed(keep.iter().map(|function| before.name(function)));
-        let why = format!("the exemption did not apply: the machine code of {names} still shows the {}; exempt its whole file", protection.gift());
-        has_failed.then(|| Failure::new(Status::Unsupported, why))
-    })
+        if !keep.is_empty() && (keep.len() == had.len() || !is_mimicked(protection)) {
+            found.insert(protection, keep);
+        }
+    }
+    found
+}
+
+pub fn failure(unaffected: &Targets, code: &Code) -> Option<Failure> {
+    let (protection, functions) = unaffected.first_key_value()?;
+    let why = format!(
+        "the exemption did not apply: the machine code of {} still shows the {}; exempt its whole file",
+        listed(functions.iter().map(|function| code.name(function))),
+        protection.gift()
+    );
+    Some(Failure::new(Status::Unsupported, why))
 }
 
 /// An attribute holds for every instance of a template, and a variable may be inlined into other functions.
 pub fn bystanders(targets: &Targets, before: &Code, after: &Code) -> Vec<String> {
     let note = |(&protection, named): (&Protection, &BTreeSet<_>)| {
         let others = before.functions().filter(|function| {
-            !named.contains(*function) && has_lost(function, protection, before, after)
+            !named.contains(*function) && has_lost_anywhere(function, protection, before, after)
         });
         let names = Vec::from_iter(others.map(|function| before.name(function)));
         (!names.is_empty()).then(|| {
@@ -53,40 +92,35 @@ pub fn bystanders(targets: &Targets, before: &Code, after: &Code) -> Vec<String>
     targets.iter().filter_map(note).collect()
 }
 
-/// Only the functions in `binaries` count. The exposed ones come last.
-pub fn losses(
-    targets: &Targets,
-    before: &Code,
-    after: &Code,
-    binaries: &[String],
-) -> (Vec<Kept>, Vec<Exempted>) {
-    let is_used = |function: &Definition| {
-        before.bodies_in(function).any(|(binary, _)| binaries.contains(&binary.name))
-    };
+/// The exposed ones come last.
+pub fn losses(targets: &Targets, before: &Code, after: &Code) -> (Vec<Kept>, Vec<Exempted>) {
     let mut lost = BTreeMap::<_, Vec<Protection>>::new();
     let mut kept = Vec::new();
     for &protection in targets.keys() {
-        let had = Vec::from_iter(
-            before
-                .functions()
-                .filter(|function| is_used(function) && before.has(function, protection)),
-        );
-        let losers = Vec::from_iter(
-            had.iter().filter(|function| has_lost(function, protection, before, after)),
-        );
-        kept.push(Kept {
-            protection,
-            before: had.len() as u64,
-            after: (had.len() - losers.len()) as u64,
-        });
-        losers.into_iter().for_each(|function| lost.entry(*function).or_default().push(protection));
+        let mut count = Kept { protection, before: 0, after: 0 };
+        for function in before.functions().filter(|function| before.has(function, protection)) {
+            count.before += 1;
+            if has_lost_anywhere(function, protection, before, after) {
+                lost.entry(function).or_default().push(protection);
+            } else {
+                count.after += 1;
+            }
+        }
+        kept.push(count);
     }
-    let mut exempted = Vec::from_iter(lost.into_iter().map(|(function, protections)| Exempted {
-        name: before.name(function),
-        origin: function.origin.clone(),
-        protections,
-        exposure: before.bodies(function).find_map(|body| before.exposure(body)),
-    }));
+    let mut exempted = Vec::new();
+    for (function, protections) in lost {
+        let binaries: BTreeSet<_> =
+            before.bodies_in(function).map(|(binary, _)| binary.name.clone()).collect();
+        exempted.push(Exempted {
+            name: before.name(function),
+            origin: function.origin.clone(),
+            protections,
+            // An attribute can change what is inlined into it.
+            exposure: before.exposure_of(function).or_else(|| after.exposure_of(function)),
+            binaries: binaries.into_iter().collect(),
+        });
+    }
     exempted.sort_by_key(|function| (function.exposure.is_some(), function.origin.clone()));
     (kept, exempted)
 }

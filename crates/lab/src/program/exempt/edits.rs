@@ -1,4 +1,4 @@
-//! Puts attributes into a source, and writes that as a patch. No line is added, so every line keeps its number.
+//! Puts attributes into a source, and writes that as a patch. Every line keeps its number.
 
 use crate::inspect::dwarf::Definition;
 use indexmap::IndexMap;
@@ -8,6 +8,7 @@ use similar::{Algorithm, ChangeTag};
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::{fs, io};
 
 /// The lines around a change that a patch shows.
@@ -20,11 +21,11 @@ pub struct Source<'a> {
     /// Those that the spec adds to it.
     files: &'a IndexMap<String, String>,
     /// The files that were read, if the build left them as they were.
-    untouched: RefCell<HashMap<String, Option<Vec<u8>>>>,
+    untouched: RefCell<HashMap<String, Option<Rc<[u8]>>>>,
 }
 
 /// Some text to put in at an offset of a file.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Edit {
     file: String,
     offset: usize,
@@ -35,7 +36,7 @@ pub struct Edit {
 pub struct Edits(BTreeSet<Edit>);
 
 impl Edits {
-    pub fn extend(&mut self, edits: Vec<Edit>) {
+    pub fn extend(&mut self, edits: impl IntoIterator<Item = Edit>) {
         self.0.extend(edits);
     }
 
@@ -63,27 +64,36 @@ impl<'a> Source<'a> {
             .map_or_else(|| fs::read(self.snapshot.join(file)), |text| Ok(text.clone().into()))
     }
 
-    /// `place` finds the offset within a line. A file that the build wrote or changed cannot be edited.
+    /// A file's own name and its bytes. One that the build wrote or changed cannot be edited.
+    fn editable(&self, file: &str) -> Option<(String, Rc<[u8]>)> {
+        let path = self.built.join(file).canonicalize().ok()?;
+        let file = path.strip_prefix(self.built).ok()?.to_str()?.to_owned();
+        let mut untouched = self.untouched.borrow_mut();
+        let bytes = untouched.entry(file.clone()).or_insert_with(|| {
+            let bytes = self.read(&file).ok()?;
+            (fs::read(&path).ok()? == bytes).then(|| bytes.into())
+        });
+        Some((file, bytes.clone()?))
+    }
+
+    /// `place` finds the offset within a line.
     fn edit(
         &self,
         origin: &Origin,
         text: String,
         place: impl Fn(&[u8]) -> Option<usize>,
     ) -> Option<Edit> {
-        let path = self.built.join(origin.file.as_ref()?).canonicalize().ok()?;
-        let file = path.strip_prefix(self.built).ok()?.to_str()?.to_owned();
-        let read = || {
-            self.read(&file).ok().filter(|bytes| fs::read(&path).is_ok_and(|built| built == *bytes))
-        };
-        let mut untouched = self.untouched.borrow_mut();
-        let mut lines = untouched
-            .entry(file.clone())
-            .or_insert_with(read)
-            .as_ref()?
-            .split_inclusive(|byte| *byte == b'\n');
+        let (file, bytes) = self.editable(origin.file.as_ref()?)?;
+        let mut lines = bytes.split_inclusive(|byte| *byte == b'\n');
         let start: usize =
             lines.by_ref().take(origin.line?.checked_sub(1)? as usize).map(<[u8]>::len).sum();
         Some(Edit { file, offset: start + place(lines.next()?)?, text })
+    }
+
+    pub fn comment_at_end(&self, file: &str, comment: &str) -> Option<Edit> {
+        let (file, bytes) = self.editable(file)?;
+        let end = if bytes.windows(2).any(|pair| pair == b"\r\n") { "\r\n" } else { "\n" };
+        Some(Edit { file, offset: bytes.len(), text: format!("{end}/* {comment} */{end}") })
     }
 
     pub fn before_function(&self, function: &Definition, attribute: &str) -> Option<Edit> {
@@ -150,8 +160,9 @@ fn diff(file: &str, old: &[u8], new: &[u8]) -> Vec<u8> {
         similar::group_diff_ops(similar::capture_diff_slices(Algorithm::Myers, &old, &new), CONTEXT)
     {
         let first = hunk[0].old_range().start;
-        let count = hunk[hunk.len() - 1].old_range().end - first;
-        patch.extend(format!("@@ -{0},{count} +{0},{count} @@\n", first + 1).bytes());
+        let last = &hunk[hunk.len() - 1];
+        let [before, after] = [last.old_range(), last.new_range()].map(|range| range.end - first);
+        patch.extend(format!("@@ -{0},{before} +{0},{after} @@\n", first + 1).bytes());
         for change in hunk.iter().flat_map(|step| step.iter_changes(&old, &new)) {
             let line: &[u8] = change.value();
             patch.push(match change.tag() {

@@ -6,6 +6,7 @@
 mod choose;
 mod confirm;
 mod edits;
+mod options;
 
 use crate::inspect::dwarf::Definition;
 use crate::os::cache;
@@ -14,12 +15,14 @@ use crate::program::build::purpose::Purpose;
 use crate::program::build::relink::Linker;
 use crate::program::build::snapshot::Compiled;
 use crate::program::code::Code;
-
+use crate::program::exempt::options::Options;
 use crate::program::shell::{Shell, Tried};
 use crate::{Doing, Result};
+use model::jobs::attribution::Exemption;
 use model::jobs::trim::{FileFlags, GivenUp};
 use model::profile::exempt::Protection;
 use model::sweep::build::Recipe;
+use model::sweep::runs::Failure;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -43,6 +46,19 @@ struct Made {
     given_up: GivenUp,
 }
 
+/// Why a build with exemptions cannot be used.
+struct Refusal {
+    failure: Failure,
+    /// The names in `exempt` that the machine code shows to be the cause.
+    culprits: Vec<(Protection, String)>,
+}
+
+impl From<Failure> for Refusal {
+    fn from(failure: Failure) -> Self {
+        Self { failure, culprits: Vec::new() }
+    }
+}
+
 pub(super) fn open(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Tried<BuiltCopy>> {
     let kept = std::fs::read(cache::entry(&plan.key())?.join(PROOF)).unwrap_or_default();
     if let Some(proof) =
@@ -50,9 +66,9 @@ pub(super) fn open(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<T
     {
         return BuiltCopy::open(plan, &proof.changes, owner, shell);
     }
-    match make(plan, None, owner, shell)? {
+    match make(plan, owner, shell)? {
         Ok(Made { copy, proof, .. }) => copy.store(PROOF, &proof).map(|()| Ok(copy)),
-        Err(failure) => Ok(Err(failure)),
+        Err(refusal) => Ok(Err(refusal.failure)),
     }
 }
 
@@ -61,39 +77,75 @@ pub(super) fn notes(copy: &BuiltCopy) -> Vec<String> {
     copy.load::<Proof>(PROOF).unwrap_or_default().notes
 }
 
-/// What a build's exemptions do to the binaries that are `used`, and what a reader must know of that.
+/// What a build's exemptions do to all of its binaries, and what a reader must know of that.
 pub(super) fn given_up(
     plan: &BuildPlan<'_>,
-    used: &[String],
     owner: &str,
     shell: &Shell,
 ) -> Result<Tried<(GivenUp, Vec<String>)>> {
-    Ok(make(plan, Some(used), owner, shell)?.map(|Made { proof: Proof { changes, mut notes, .. }, given_up, .. }| {
-  let from_the_spec = changes.files.keys().filter(|file| plan.program.files.contains_key(*file));
-  notes.extend(from_the_spec.map(|file| format!("{file} comes from the spec and not from the source, so the patch lacks its attributes.")));
-  (given_up, notes)
- }))
+    Ok(match make(plan, owner, shell)? {
+        Ok(made) => Ok((made.given_up, made.proof.notes)),
+        Err(refusal) => Err(refusal.failure),
+    })
 }
 
-/// Functions are counted in the binaries that are `used`, or else in all.
-fn make(
+/// The names in a build's `exempt` whose functions kept their protection.
+pub(super) fn not_applied(
     plan: &BuildPlan<'_>,
-    used: Option<&[String]>,
     owner: &str,
     shell: &Shell,
-) -> Result<Tried<Made>> {
+) -> Result<Vec<(Protection, String)>> {
+    Ok(make(plan, owner, shell)?.err().map(|refusal| refusal.culprits).unwrap_or_default())
+}
+
+/// For each list of functions with their protections, the ways to take those off.
+pub(super) fn options(
+    plan: &BuildPlan<'_>,
+    lists: &[Vec<(Protection, Arc<Definition>)>],
+    owner: &str,
+    shell: &Shell,
+) -> Result<Tried<Vec<Vec<Exemption>>>> {
+    let Whole { copy, code, .. } = match whole(plan, owner, shell)? {
+        Ok(whole) => whole,
+        Err(failure) => return Ok(Err(failure)),
+    };
+    let options = Options { code: &code, plan, source: source_of(plan, &copy)? };
+    let mut all = Vec::new();
+    for list in lists {
+        let own = list.iter().flat_map(|(protection, function)| options.of(function, *protection));
+        all.push(own.collect());
+    }
+    Ok(Ok(all))
+}
+
+/// A build without its exemptions.
+struct Whole {
+    copy: BuiltCopy,
+    binaries: Vec<String>,
+    code: Code,
+}
+
+fn whole(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Tried<Whole>> {
     let recipe = Recipe { exempt: Default::default(), ..plan.recipe.clone() };
-    let whole = BuildPlan { recipe: &recipe, purpose: Purpose::Describing, ..*plan };
-    let whole_copy = match BuiltCopy::open(&whole, &Changes::default(), owner, shell)? {
+    let plan = BuildPlan { recipe: &recipe, purpose: Purpose::Describing, ..*plan };
+    let copy = match BuiltCopy::open(&plan, &Changes::default(), owner, shell)? {
         Ok(copy) => copy,
         Err(failure) => return Ok(Err(failure)),
     };
-    let binaries = linked(&whole_copy);
-    let before = Code::read(&whole_copy, &whole, &binaries, &shell.workshop)?;
+    let binaries = linked(&copy);
+    let code = Code::read(&copy, &plan, &binaries, &shell.workshop)?;
+    Ok(Ok(Whole { copy, binaries, code }))
+}
+
+fn make(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Result<Made, Refusal>> {
+    let Whole { copy: whole_copy, binaries, code: before } = match whole(plan, owner, shell)? {
+        Ok(whole) => whole,
+        Err(failure) => return Ok(Err(failure.into())),
+    };
     let source = source_of(plan, &whole_copy)?;
     let chosen = match choose::choose(&before, plan, &source)? {
         Ok(chosen) => chosen,
-        Err(failure) => return Ok(Err(failure)),
+        Err(failure) => return Ok(Err(failure.into())),
     };
     let changes = Changes {
         files: chosen.edits.apply(&source).doing("read the copy of the source")?,
@@ -101,50 +153,52 @@ fn make(
     };
     let copy = match BuiltCopy::open(plan, &changes, owner, shell)? {
         Ok(copy) => copy,
-        Err(failure) => return Ok(Err(failure)),
+        Err(failure) => return Ok(Err(failure.into())),
     };
     let after = Code::read(&copy, plan, &binaries, &shell.workshop)?;
-    if let Some(failure) = confirm::failure(&chosen.targets, &before, &after) {
-        return Ok(Err(failure));
+    let unaffected = confirm::unaffected(&chosen.targets, &before, &after);
+    if let Some(failure) = confirm::failure(&unaffected, &before) {
+        return Ok(Err(Refusal { failure, culprits: names_of(&unaffected, plan, &before) }));
     }
-    let (kept, exempted) =
-        confirm::losses(&chosen.targets, &before, &after, used.unwrap_or(&binaries));
-    let file_flags = changes
-        .file_flags
-        .clone()
-        .into_iter()
-        .map(|(file, flags)| FileFlags { file, flags })
-        .collect();
-    let patch = source.patch(&changes.files).doing("read the copy of the source")?.into();
-    let notes = chosen
-        .notes
-        .into_iter()
-        .chain(confirm::bystanders(&chosen.targets, &before, &after))
-        .collect();
+    let (kept, exempted) = confirm::losses(&chosen.targets, &before, &after);
+    let file_flags = changes.file_flags.clone().into_iter();
+    let (spec_files, own_files): (Vec<_>, Vec<_>) =
+        changes.files.keys().cloned().partition(|file| plan.program.files.contains_key(file));
+    let mut given_up = GivenUp {
+        kept,
+        exempted,
+        file_flags: file_flags.map(|(file, flags)| FileFlags { file, flags }).collect(),
+        spec_files,
+        ..GivenUp::default()
+    };
+    given_up.set_patch(&source.patch(&changes.files).doing("read the copy of the source")?);
+    let mut notes = chosen.notes;
+    notes.extend(confirm::bystanders(&chosen.targets, &before, &after));
+    for header in own_files.iter().filter(|file| before.sources_named(file).is_empty()) {
+        notes.push(format!(
+            "The attributes in {header} also hold for code that includes it and that this build does not link, which is not counted."
+        ));
+    }
     let proof = Proof { owner: owner.to_owned(), changes, notes };
-    Ok(Ok(Made { copy, proof, given_up: GivenUp { kept, exempted, patch, file_flags } }))
+    Ok(Ok(Made { copy, proof, given_up }))
+}
+
+/// The names in a build's `exempt` that stand for some of these functions.
+fn names_of(targets: &Targets, plan: &BuildPlan<'_>, code: &Code) -> Vec<(Protection, String)> {
+    let mut found = Vec::new();
+    for (&protection, functions) in targets {
+        for name in plan.recipe.exempt.get(&protection).into_iter().flatten() {
+            let (_, function) = choose::variable_and_function(protection, name);
+            if code.functions_named(function).iter().any(|one| functions.contains(one)) {
+                found.push((protection, name.clone()));
+            }
+        }
+    }
+    found
 }
 
 fn source_of<'a>(plan: &BuildPlan<'a>, built: &'a BuiltCopy) -> Result<edits::Source<'a>> {
     Ok(edits::Source::new(cache::entry(plan.snapshot)?, &built.tree, &plan.program.files))
-}
-
-/// The functions of a build that could lose a protection only together with their whole file.
-pub(super) fn without_a_place(
-    code: &Code,
-    plan: &BuildPlan<'_>,
-    copy: &BuiltCopy,
-) -> Result<BTreeSet<(Arc<Definition>, Protection)>> {
-    let source = source_of(plan, copy)?;
-    let all = code.functions().flat_map(|function| {
-        Protection::all().map(move |protection| (function.clone(), protection))
-    });
-    let lacks_one = |(function, protection): &(Arc<Definition>, Protection)| {
-        code.is_on(*protection)
-            && code.has(function, *protection)
-            && choose::attributes(code, plan, &source, function, *protection).1.is_none()
-    };
-    Ok(all.filter(lacks_one).collect())
 }
 
 /// All that a build linked and kept, as it is not known yet which of them a benchmark runs.

@@ -9,6 +9,7 @@ mod passes;
 mod places;
 mod stack;
 mod threads;
+mod unfolded;
 
 pub use pair::Pair;
 
@@ -16,8 +17,9 @@ use crate::os::process::Cancel;
 use crate::program::build::copy::{BuildPlan, BuiltCopy};
 use crate::program::build::purpose::Purpose;
 use crate::program::code::Code;
+use crate::program::sample::unfolded::unfolded_copy;
 use crate::program::session::{ProgramSweep, Session, required};
-use crate::program::{count, exempt, why};
+use crate::program::{count, why};
 use crate::{Error, Progress, Result};
 use model::jobs::attribution::Sampled;
 use model::sweep::build::Recipe;
@@ -25,6 +27,8 @@ use object::Object;
 
 /// The share of the work that building is taken to be.
 const BUILDING: f64 = 0.2;
+
+const UNFOLDED: &str = "The linker folds identical functions into one, so the program was linked again with --icf=none, in which each has its own time.";
 
 /// What to sample, and for how long in all.
 pub struct Order<'a> {
@@ -61,7 +65,7 @@ pub fn sample(
         session.open_all(&all, &|share| progress(Progress::Working(BUILDING * share)))?.into_iter();
     let mut next = || required(opened.next().expect("one for each plan"));
     let mut copies = [next()?, next()?];
-    let counting = opened.next().and_then(|copy| copy.ok());
+    let mut counting = opened.next().and_then(|copy| copy.ok());
 
     let read = |side: usize| {
         Code::read(
@@ -71,17 +75,25 @@ pub fn sample(
             &session.shell.workshop,
         )
     };
-    let mut pair = Pair::new([read(0)?, read(1)?]);
-    pair.without_a_place = exempt::without_a_place(&pair.sides[1], &plans[1], &copies[1])?;
+    let pair = Pair::new([read(0)?, read(1)?]);
     if pair.sides[1].is_stripped() {
         return Err(Error::failed(why::Stripped));
     }
-    let notes = Vec::from_iter(
-        session.binaries(order.build).iter().find_map(|name| stripping(&copies[1], name)),
-    );
+    let binaries = session.binaries(order.build);
+    let stripped = binaries.iter().find_map(|name| stripping(&copies[1], name));
+    let mut notes: Vec<String> = stripped.into_iter().collect();
     if copies[0].key == copies[1].key {
         // The two differ only in how they are started.
         copies[1] = copies[1].twin(1, task.owner, cancel)?.into();
+    }
+    let mut was_folded = false;
+    for copy in copies.iter_mut().chain(&mut counting) {
+        if let Some(unfolded) = unfolded_copy(&session, copy, &binaries)? {
+            (*copy, was_folded) = (unfolded, true);
+        }
+    }
+    if was_folded {
+        notes.push(UNFOLDED.to_owned());
     }
     let mut sampled = Vec::new();
     for &benchmark in order.benchmarks {
@@ -93,7 +105,6 @@ pub fn sample(
         let sampler =
             passes::Sampler { session: &session, pair: &pair, builds, copies: &copies, benchmark };
         let passes = sampler.passes(order.seconds / count, &progress)?;
-        let binaries = session.binaries(order.build);
         let counts = counting
             .as_ref()
             .map(|copy| count::count(&session, copy, benchmark, &binaries))

@@ -9,7 +9,7 @@ use crate::program::count::Counts;
 use model::jobs::attribution::{ComparedFunction, Listings};
 use model::jobs::signs::Signs;
 use model::profile::exempt::Protection;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 type Function = Arc<Definition>;
@@ -21,8 +21,8 @@ pub struct Pair {
     functions: Vec<Function>,
     /// For a callee, the callers that inline it more often on one side than on the other.
     pub(super) folded: HashMap<Function, BTreeSet<Function>>,
-    /// Those that have a protection, and no place for an attribute against it.
-    pub(super) without_a_place: BTreeSet<(Function, Protection)>,
+    /// Those that the compiler merged into another on some side. Their time counts as that one's on both.
+    merged_into: BTreeMap<Function, Function>,
 }
 
 impl Pair {
@@ -44,12 +44,25 @@ impl Pair {
         {
             folded.entry(callee.clone()).or_default().insert(caller.clone());
         }
+        let mut merged_into = BTreeMap::new();
+        for body in sides.iter().flat_map(Code::own_bodies) {
+            let Some(original) = &body.merged_into else { continue };
+            let kept =
+                merged_into.get(&original.definition).unwrap_or(&original.definition).clone();
+            if kept != *body.definition() {
+                merged_into.insert(body.definition().clone(), kept.clone());
+                for other in merged_into.values_mut().filter(|other| *other == body.definition()) {
+                    *other = kept.clone();
+                }
+            }
+        }
         let functions = sides[1]
             .functions()
+            .filter(|function| !merged_into.contains_key(*function))
             .filter(|function| sides[0].bodies(function).next().is_some())
             .cloned()
             .collect();
-        Self { sides, functions, folded, without_a_place: BTreeSet::new() }
+        Self { sides, functions, folded, merged_into }
     }
 
     /// Whether a call counts as a part of the code that makes it.
@@ -78,7 +91,39 @@ impl Pair {
     }
 
     pub(super) fn index(&self, function: &Function) -> Option<usize> {
-        self.functions.binary_search(function).ok()
+        self.functions.binary_search(self.merged_into.get(function).unwrap_or(function)).ok()
+    }
+
+    /// A function, and those that were merged into it.
+    fn with_merged<'a>(&'a self, function: &'a Function) -> impl Iterator<Item = &'a Function> {
+        let merged = self.merged_into.iter().filter(move |(_, original)| *original == function);
+        std::iter::once(function).chain(merged.map(|(merged, _)| merged))
+    }
+
+    /// Each protection that the profile adds to a function's time, with the function that has it.
+    pub(in crate::program) fn protections(
+        &self,
+        index: usize,
+        added: Signs,
+    ) -> Vec<(Protection, Function)> {
+        let after = &self.sides[1];
+        let parts: BTreeSet<Function> = self
+            .with_merged(&self.functions[index])
+            .flat_map(|function| self.with_parts(1, function))
+            .collect();
+        let mut found = Vec::new();
+        for protection in Protection::all().filter(|&protection| added.shows(protection)) {
+            // Another protection may have brought the signs, as ASan brings a frame pointer to align a frame.
+            let is_its_own = match protection {
+                Protection::FramePointer => after.asks_for_frame_pointers,
+                _ => !protection.is_a_check() || after.is_on(protection),
+            };
+            if is_its_own {
+                let holders = parts.iter().filter(|part| after.has(part, protection));
+                found.extend(holders.map(|part| (protection, part.clone())));
+            }
+        }
+        found
     }
 
     /// A function, and then those that count as parts of it on one side.
@@ -124,19 +169,7 @@ impl Pair {
                     || wholes[1].iter().any(|part| after.has(part, protection)))
         };
         let added = signs(1).beyond(signs(0)).of_those(is_at_work);
-        // Another protection may have brought the signs, as ASan brings a frame pointer to align a frame.
-        let is_its_own = |protection: Protection| match protection {
-            Protection::FramePointer => after.asks_for_frame_pointers,
-            _ => !protection.is_a_check() || after.is_on(protection),
-        };
-        let protections = Protection::all()
-            .filter(|&protection| added.shows(protection) && is_its_own(protection));
-        let exemptions = protections.flat_map(|protection| {
-            wholes[1]
-                .iter()
-                .filter(move |part| after.has(part, protection))
-                .map(move |part| (protection, after.exact_name(part)))
-        });
+        let names: Vec<String> = self.with_merged(function).map(|one| after.name(one)).collect();
         let on_one_side = |(side, part): &(usize, &Function)| !wholes[1 - side].contains(part);
         let parts = (0..2)
             .flat_map(|side| wholes[side].iter().map(move |part| (side, part)))
@@ -147,7 +180,7 @@ impl Pair {
             .map(|body| &body.summary)
             .max_by_key(|summary| summary.frame);
         ComparedFunction {
-            name: after.name(function),
+            name: names.join(" or "),
             origin: function.origin.clone(),
             binary: after
                 .bodies_in(function)
@@ -160,16 +193,8 @@ impl Pair {
             signs: signs(1),
             added,
             is_changed,
-            exemptions: exemptions.collect(),
-            needs_a_flag: Protection::all()
-                .filter(|&protection| {
-                    wholes[1]
-                        .iter()
-                        .any(|part| self.without_a_place.contains(&(part.clone(), protection)))
-                })
-                .collect(),
+            exemptions: Vec::new(),
             inlined_on_one_side: parts.map(|(side, part)| self.sides[side].name(part)).collect(),
-            exposure: bodies(1).find_map(|body| after.exposure(body)),
         }
     }
 

@@ -62,6 +62,9 @@ pub enum Located<'a> {
 pub struct Process {
     folder: PathBuf,
     memory: Option<File>,
+    stat: Option<File>,
+    /// Its minor and major page faults when its mappings were read.
+    faults: Option<[u64; 2]>,
     /// Its code: the addresses, the offset of the first in its file, and the file.
     mappings: Vec<(Range<u64>, u64, PathBuf)>,
 }
@@ -169,7 +172,27 @@ impl<'a> Places<'a> {
 impl Process {
     /// Nothing is known of it until it is refreshed.
     pub fn new(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), memory: None, mappings: Vec::new() }
+        let stat = File::open(folder.join("stat")).ok();
+        Self { folder: folder.to_owned(), memory: None, stat, faults: None, mappings: Vec::new() }
+    }
+
+    /// A library may lie where another was unloaded, so an address that is known proves nothing. But no
+    /// new code runs without a page fault, and counting those is far cheaper than reading the mappings.
+    pub fn refresh_if_stale(&mut self) {
+        let faults = self.count_faults();
+        if faults.is_none() || faults != self.faults {
+            self.refresh();
+            self.faults = faults;
+        }
+    }
+
+    fn count_faults(&self) -> Option<[u64; 2]> {
+        let mut bytes = [0; 512];
+        let length = self.stat.as_ref()?.read_at(&mut bytes, 0).ok()?;
+        let line = String::from_utf8_lossy(&bytes[..length]);
+        // They are fields 10 and 12 in proc_pid_stat(5). The second is a name, which may hold spaces.
+        let mut fields = line.rsplit_once(')')?.1.split_whitespace();
+        Some([fields.nth(7)?.parse().ok()?, fields.nth(1)?.parse().ok()?])
     }
 
     /// It may have loaded a library since, or become another program.
@@ -183,7 +206,7 @@ impl Process {
             .collect();
     }
 
-    /// Gives how many of the bytes could be read. That is none once it has become another program.
+    /// Gives how many of the bytes could be read.
     pub fn read(&self, address: u64, bytes: &mut [u8]) -> usize {
         self.memory.as_ref().and_then(|memory| memory.read_at(bytes, address).ok()).unwrap_or(0)
     }

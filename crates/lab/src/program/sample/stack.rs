@@ -35,10 +35,7 @@ impl<'a, 'b> Walk<'a, 'b> {
         address: u64,
         stack_pointer: u64,
     ) -> Self {
-        // The stack pointer itself may stand in a page that has not been touched yet.
-        if process.read(address, &mut [0]) == 0 {
-            process.refresh();
-        }
+        process.refresh_if_stale();
         Self { places, files, process, address, stack_pointer, located: None, depth: 0 }
     }
 

@@ -1,0 +1,52 @@
+//! Makes a copy of a build in which the linker has not folded identical functions, so that each has
+//! its own samples and calls.
+
+use crate::program::build::copy::BuiltCopy;
+use crate::program::build::records::Record;
+use crate::program::build::relink::Linker;
+use crate::program::code::unfold::{folds, unfolded};
+use crate::program::session::Session;
+use crate::{Doing, Error, Result};
+use std::path::Path;
+use std::sync::Arc;
+use std::{fs, io};
+
+/// Far more than a sweep has rivals, whose twins are numbered from 1.
+const TWIN: usize = 1_000_000;
+
+/// A twin of a copy in which `binaries` are unfolded, as is every later link of them. `None` if they
+/// were not folded.
+pub fn unfolded_copy(
+    session: &Session<'_>,
+    copy: &BuiltCopy,
+    binaries: &[String],
+) -> Result<Option<Arc<BuiltCopy>>> {
+    let linker = Linker::of(copy);
+    if !binaries.iter().any(|name| linker.link_of(&copy.original(name)).is_some_and(folds)) {
+        return Ok(None);
+    }
+    let twin = session.twin(copy, TWIN)?;
+    unfold_records(&twin.records().0).doing("write in the cache")?;
+    let linker = Linker::of(&twin);
+    let workshop = &session.shell.workshop;
+    for name in binaries {
+        let Some(link) = linker.link_of(&twin.original(name)) else { continue };
+        let output = workshop.path(&workshop.name("binary", ""));
+        link.again(&output, workshop)?.map_err(Error::failed)?;
+        twin.place(name, |path| fs::copy(&output, path).map(drop))?;
+    }
+    Ok(Some(twin))
+}
+
+fn unfold_records(folder: &Path) -> io::Result<()> {
+    for entry in folder.read_dir()? {
+        let file = entry?.path();
+        let bytes = fs::read(&file).unwrap_or_default();
+        if let Ok(Record::Linked(link)) = serde_json::from_slice(&bytes) {
+            // It may be a hard link to the file of the copy itself.
+            fs::remove_file(&file)?;
+            fs::write(&file, serde_json::to_vec(&Record::Linked(unfolded(&link)))?)?;
+        }
+    }
+    Ok(())
+}
