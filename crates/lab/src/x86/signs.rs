@@ -1,6 +1,6 @@
 //! Finds the work of each protection in a function of a linked file.
 
-use super::registers::is_sp;
+use super::registers::{immediate, is_sp};
 use crate::x86::callees::Callees;
 use crate::x86::marks::{self, is_filler};
 use crate::x86::stack::{Access, Stack, Use};
@@ -115,22 +115,56 @@ impl<'a> Reading<'a> {
                     || self.stores_a_constant_vector(access.instruction))
         };
         let single = self.stack.accesses.iter().filter(is_fill);
-        let single = single.map(|access| (access.instruction, Some(access.bytes as u64)));
+        let single = single.map(|access| {
+            (access.instruction, Some((access.bytes as u64).saturating_mul(access.times)))
+        });
         in_bulk.map(|write| (write.instruction, write.bytes)).chain(single).collect()
     }
 
-    /// Zero is made in the register, and a pattern is loaded from among the constants.
     fn stores_a_constant_vector(&self, index: usize) -> bool {
         let source = self.instructions[index].op1_register();
-        let writes_it =
-            |before: &&Instruction| before.op0_register().full_register() == source.full_register();
-        source.is_vector_register()
-            && self.instructions[..index].iter().rev().take(500).find(writes_it).is_some_and(
-                |writer| {
-                    marks::clears_register(writer)
-                        || writer.is_ip_rel_memory_operand() && writer.memory_size().size() >= 16
-                },
-            )
+        // Unoptimised code stores the last few bytes by way of a general register.
+        let is_from_a_vector = self.instructions[..index].last().is_some_and(|before| {
+            before.op0_register() == source && before.op1_register().is_vector_register()
+        });
+        (source.is_vector_register() || is_from_a_vector) && self.holds_a_filler(source, index)
+    }
+
+    /// The index of the last instruction before `index` that has a register as its first operand.
+    fn writer(&self, register: Register, index: usize) -> Option<usize> {
+        (0..index).rev().take(500).find(|&before| {
+            self.instructions[before].op0_register().full_register() == register.full_register()
+        })
+    }
+
+    /// Zero is made in the register. A pattern is loaded from among the constants, spread from a
+    /// general register, or made by doubling each byte of all ones.
+    fn holds_a_filler(&self, mut register: Register, mut index: usize) -> bool {
+        use Mnemonic::*;
+        while let Some(found) = self.writer(register, index) {
+            let writer = &self.instructions[found];
+            match writer.mnemonic() {
+                _ if marks::clears_register(writer) => return register.is_vector_register(),
+                _ if writer.is_ip_rel_memory_operand() => return writer.memory_size().size() >= 16,
+                Mov => {
+                    return immediate(writer)
+                        .is_some_and(|value| value != 0 && is_filler(value as i64));
+                }
+                Paddb | Vpaddb if has_one_source(writer) => {
+                    return self.writer(writer.op1_register(), found).is_some_and(|ones| {
+                        let ones = &self.instructions[ones];
+                        matches!(ones.mnemonic(), Pcmpeqd | Vpcmpeqd) && has_one_source(ones)
+                    });
+                }
+                Punpcklqdq | Vpunpcklqdq if has_one_source(writer) => {}
+                Movd | Movq | Movdqa | Movaps | Pshufd | Vmovd | Vmovq | Vmovdqa | Vmovaps
+                | Vpbroadcastb | Vpbroadcastd | Vpbroadcastq
+                    if writer.op1_kind() == OpKind::Register => {}
+                _ => return false,
+            }
+            (register, index) = (writer.op1_register(), found);
+        }
+        false
     }
 
     /// The register must get the stack pointer just as that is after the register was saved.
@@ -186,4 +220,11 @@ impl<'a> Reading<'a> {
 
 fn is_checked_routine(name: &str) -> bool {
     name.starts_with("__") && name.ends_with("_chk")
+}
+
+/// Whether an instruction with two inputs takes both from one register.
+fn has_one_source(instruction: &Instruction) -> bool {
+    let last = instruction.op_count() - 1;
+    instruction.op_kind(last) == OpKind::Register
+        && instruction.op_register(last) == instruction.op_register(last - 1)
 }

@@ -46,6 +46,8 @@ pub struct Access {
     pub how: Use,
     /// The constant that it puts there, if that is known.
     pub stored: Option<i64>,
+    /// How often a loop of known length repeats it, each time further on. It is 1 outside such a loop.
+    pub times: u64,
 }
 
 /// A `rep stos` into the frame, or a call whose arguments would suit `memset` there.
@@ -207,6 +209,9 @@ impl Tracer<'_> {
                 FlowControl::IndirectBranch => _ = at_switch.get_or_insert(registers),
                 FlowControl::UnconditionalBranch => next = self.target(index),
                 FlowControl::ConditionalBranch => {
+                    if !self.is_hasty {
+                        self.finish_store_loop(index, &mut registers);
+                    }
                     if let Some(target) = self.target(index).filter(|&target| !visited[target]) {
                         waiting.push_front((target, registers));
                     }
@@ -275,6 +280,47 @@ impl Tracer<'_> {
         registers.set(Register::RSP, Address(to));
         self.lowest = self.lowest.min(to);
         Some(if target > index { target } else { index + 2 })
+    }
+
+    /// At the branch that ends the first round of a loop which only stores into the frame, by a
+    /// counter with a known limit: counts the other rounds, and leaves the counter at its limit.
+    fn finish_store_loop(&mut self, branch: usize, registers: &mut Registers) -> Option<()> {
+        const LONGEST: usize = 16;
+        if !matches!(self.instructions[branch].mnemonic(), Mnemonic::Jb | Mnemonic::Jne) {
+            return None;
+        }
+        let head = self.target(branch).filter(|&head| head < branch && branch - head <= LONGEST)?;
+        let (compare, body) = self.instructions[head..branch].split_last()?;
+        let counter = compare.op0_register();
+        if compare.mnemonic() != Mnemonic::Cmp || !counter.is_gpr() {
+            return None;
+        }
+        let limit = match immediate(compare) {
+            Some(limit) => Constant(limit as i64),
+            None if compare.op1_register().is_gpr() => registers.get(compare.op1_register()),
+            None => Unknown,
+        };
+        let (Constant(reached), Constant(limit)) = (registers.get(counter), limit) else {
+            return None;
+        };
+        let addition = body
+            .iter()
+            .find(|one| one.mnemonic() == Mnemonic::Add && one.op0_register() == counter)?;
+        let step = immediate(addition)?;
+        let left = u64::try_from(limit.checked_sub(reached)?).ok()?;
+        let stores = body.iter().filter(|one| one.op0_kind() == OpKind::Memory);
+        let stored: usize = stores.map(|store| store.memory_size().size()).sum();
+        let is_straight = body.iter().all(|one| one.flow_control() == FlowControl::Next);
+        if !is_straight || stored as u64 != step || left.checked_rem(step)? != 0 {
+            return None;
+        }
+        let latest_first = self.stack.accesses.iter_mut().rev();
+        for access in latest_first.take_while(|access| (head..branch).contains(&access.instruction))
+        {
+            access.times = 1 + left / step;
+        }
+        registers.set(counter, Constant(limit));
+        Some(())
     }
 
     fn count_probes(&mut self, pages: u64) {
@@ -369,6 +415,7 @@ impl Tracer<'_> {
             (Mnemonic::Xor, ..) if first == instruction.op1_register() => {
                 registers.set(first, Constant(0))
             }
+            (Mnemonic::And, Constant(a), Constant(b)) => registers.set(first, Constant(a & b)),
             // The caller's stack is aligned to 16 bytes. Aligning further is counted at its worst.
             (Mnemonic::And, Address(at), Constant(mask @ -4096..0)) => {
                 registers
@@ -446,7 +493,7 @@ impl Tracer<'_> {
         };
         let bytes =
             if how == Use::Saved { self.word } else { instruction.memory_size().size() as i64 };
-        self.stack.accesses.push(Access { instruction: index, at, bytes, how, stored });
+        self.stack.accesses.push(Access { instruction: index, at, bytes, how, stored, times: 1 });
         if let (true, Address(sp)) = (self.has_red_zone, registers.sp()) {
             self.lowest = self.lowest.min(at.max(sp.saturating_sub(RED_ZONE)));
         }
@@ -497,8 +544,8 @@ impl Tracer<'_> {
             return false;
         }
         match instruction.mnemonic() {
-            // Writing back what is there has no other use.
-            Mnemonic::Or | Mnemonic::Xor => true,
+            // Writing back what is there has one other use: with a lock, it is a memory fence.
+            Mnemonic::Or | Mnemonic::Xor => !instruction.has_lock_prefix(),
             // Clang's probe is a plain store, between two steps of the stack pointer.
             Mnemonic::Mov => {
                 let steps_on = |next: &Instruction| {

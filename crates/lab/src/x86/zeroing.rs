@@ -48,3 +48,29 @@ pub fn added(baseline: &[u8], protected: &[u8]) -> Result<Vec<Fill>, Unreadable>
     };
     Ok(fills(protected)?.into_iter().filter(is_new).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::os::workshop::Workshop;
+
+    #[test]
+    fn every_byte_is_counted_however_a_compiler_fills_an_array() {
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/fills.s");
+        let workshop = Workshop::new(&Default::default()).unwrap();
+        workshop.run(&["gcc", "-c", source, "-o", "fills.o"]).unwrap().unwrap();
+        let fills = fills(&workshop.read("fills.o").unwrap()).unwrap();
+        let expected = [
+            ("doubled_ones", 32),
+            ("doubled_wide_ones", 32),
+            ("spread_pattern", 32),
+            ("indexed_loop", 200),
+            ("unoptimised_loop", 216),
+            ("no_fill", 0),
+        ];
+        for (function, bytes) in expected {
+            let own = fills.iter().filter(|fill| fill.function == function);
+            assert_eq!(own.map(|fill| fill.bytes).sum::<Option<u64>>(), Some(bytes), "{function}");
+        }
+    }
+}
