@@ -202,12 +202,16 @@ mod tests {
 
     #[test]
     fn a_program_works_as_before_wherever_its_functions_are_moved() {
-        let library = "-O2 -shared -fPIC @library.c";
+        let library = "-O2 -shared -fPIC @library.c @lookalikes.c";
+        let other_library = "-O0 -shared -fPIC -mtls-dialect=gnu2 @library.c @lookalikes.c";
         let builds = [
-            (None, "-O2 -fno-pie -no-pie @main.c @library.c"),
-            (None, "-O0 -fPIC -pie -fno-plt -Wl,-z,now @main.c @library.c"),
-            (None, "-O2 -static -flto -Wl,--gc-sections @main.c @library.c"),
+            (None, "-O2 -fno-pie -no-pie @main.c @library.c @lookalikes.c"),
+            (None, "-O0 -fPIC -pie -fno-plt -Wl,-z,now @main.c @library.c @lookalikes.c"),
+            (None, "-O2 -static -flto -Wl,--gc-sections @main.c @library.c @lookalikes.c"),
+            (None, "-O2 -fPIC -no-pie -Wl,--no-relax @main.c @library.c @lookalikes.c"),
             (Some(library), "-O2 -fPIC -fcf-protection -rdynamic @main.c ./library.so"),
+            (Some(other_library), "-O2 -fPIC -Wl,-z,pack-relative-relocs @main.c ./library.so"),
+            (Some("-O0 -shared -fPIC @library.c @lookalikes.c"), "-O2 @main.c ./library.so"),
         ];
         for (library, app) in builds {
             let workshop = &Workshop::new(&Default::default()).unwrap();
@@ -239,12 +243,23 @@ mod tests {
     }
 
     #[test]
+    fn a_binary_with_anything_that_is_not_understood_is_not_movable() {
+        let workshop = &Workshop::new(&Default::default()).unwrap();
+        // The second makes a constant that cannot be told from an address among the functions.
+        for flags in ["-mcmodel=large", "-Wl,--defsym=constant=50000"] {
+            let link = link(&format!("-shared -fPIC {flags} @lookalikes.c"), workshop);
+            link.movable(&mut Rng::with_seed(1), &workshop.path("app"), workshop).unwrap().unwrap();
+            assert!(Movable::read(&workshop.read("app").unwrap()).is_none(), "{flags}");
+        }
+    }
+
+    #[test]
     fn the_linker_moves_single_functions_too() {
         let workshop = &Workshop::new(&Default::default()).unwrap();
         let sections = [".text.by_table", ".text.by_label"].map(String::from).to_vec();
         let placements = Linker { links: Vec::new(), sections }.draw(3, &mut Rng::with_seed(1));
         let distance = |placement| {
-            let link = link("-O0 @main.c @library.c", workshop);
+            let link = link("-O0 @main.c @library.c @lookalikes.c", workshop);
             link.placed(placement, &workshop.path("app"), workshop).unwrap().unwrap();
             run(workshop).1
         };

@@ -1,9 +1,12 @@
 //! Finds the pieces of a linked binary, and every field that depends on their places.
+//!
+//! A number is never taken for an address because of its value. A relocation or the ELF format
+//! must say that it is one, and it must hold what that says.
 
 use crate::program::build::movable::{Field, Movable, Piece, ROOM, number};
 use crate::program::build::records::COLD;
 use crate::x86::TRAP;
-use crate::x86::relocation::{self, DISTANCE_BIAS, Reference};
+use crate::x86::relocation::{self, Reference};
 use object::elf::{self, FileHeader64, Rela64, SectionHeader64, Sym64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian, SectionIndex, SymbolIndex};
@@ -22,9 +25,21 @@ struct Reader<'a> {
     sections: SectionTable<'a, Header>,
     pieces: Vec<Piece>,
     piece_of_section: HashMap<SectionIndex, usize>,
-    /// The addresses of the PLT and the GOT, through which code reaches what is bound late.
-    tables: Vec<Range<u64>>,
+    /// The PLT and the GOT, through which code reaches what is bound late.
+    tables: Vec<&'a Section>,
+    /// The relocations for the loader, by the address that each fills in, with their offsets in the file.
+    for_loader: HashMap<u64, (&'a Relocation, usize)>,
+    /// What each word that holds an address points to, by the word's own address.
+    pointers: HashMap<u64, Target>,
     fields: Vec<Field>,
+}
+
+/// What a relocation refers to.
+#[derive(Clone, Copy)]
+struct Target {
+    address: u64,
+    /// The piece that its symbol is in. The address itself may lie outside that.
+    piece: Option<usize>,
 }
 
 fn addresses(section: &Section) -> Range<u64> {
@@ -51,12 +66,17 @@ impl Movable {
             pieces: Vec::new(),
             piece_of_section: HashMap::new(),
             tables: Vec::new(),
+            for_loader: HashMap::new(),
+            pointers: HashMap::new(),
             fields: Vec::new(),
         };
         let (region, region_offset) = reader.find_pieces()?;
-        reader.add_address(offset_of!(Header, e_entry))?;
-        let sections = reader.sections;
-        sections.iter().try_for_each(|section| reader.add_section(section))?;
+        reader.find_loader_relocations()?;
+        reader.add_function_address(offset_of!(Header, e_entry))?;
+        for section in reader.sections.iter() {
+            reader.add_section(section)?;
+        }
+        reader.add_loader_addends()?;
         let frame_table = reader.add_frame_table()?;
 
         let segments = header.program_headers(E, bytes).ok()?.iter();
@@ -75,38 +95,55 @@ impl<'a> Reader<'a> {
         self.sections.section_name(E, section).unwrap_or_default()
     }
 
+    fn is_named(&self, section: &Section, start: &str) -> bool {
+        self.name(section).starts_with(start.as_bytes())
+    }
+
+    fn is_room(&self, section: &Section) -> bool {
+        section.sh_size(E) == ROOM
+            && section.data(E, self.bytes).is_ok_and(|code| code.iter().all(|&byte| byte == TRAP))
+    }
+
     /// Takes the run of code sections that has the room in it. Gives its addresses and its offset.
     fn find_pieces(&mut self) -> Option<(Range<u64>, usize)> {
-        let mut loaded =
-            Vec::from_iter(self.sections.enumerate().filter(|(_, own)| is_loaded(own)));
+        let mut loaded: Vec<_> =
+            self.sections.enumerate().filter(|(_, section)| is_loaded(section)).collect();
         loaded.sort_by_key(|(_, section)| (section.sh_addr(E), section.sh_size(E)));
-        let is_named =
-            |section: &Section, start: &str| self.name(section).starts_with(start.as_bytes());
-        let is_room = |section: &Section| {
-            section.sh_size(E) == ROOM
-                && section
-                    .data(E, self.bytes)
-                    .is_ok_and(|code| code.iter().all(|&byte| byte == TRAP))
-        };
         let run = loaded
-            .split(|(_, section)| !is_named(section, ".text"))
-            .find(|run| run.iter().any(|(_, section)| is_room(section)))?;
-        let is_table = |section: &&Section| {
-            [".plt", ".iplt", ".got"].iter().any(|start| is_named(section, start))
-        };
-        let tables = self.sections.iter().filter(is_table).map(addresses).collect();
-        let code = Vec::from_iter(run.iter().filter(|(_, section)| !is_room(section)));
-        let pieces = code.iter().map(|(_, section)| Piece {
-            address: section.sh_addr(E),
-            size: section.sh_size(E),
-            alignment: section.sh_addralign(E).max(1),
-            is_cold: is_named(section, COLD),
-        });
-        self.pieces = pieces.collect();
-        self.piece_of_section = code.iter().map(|(index, _)| *index).zip(0..).collect();
-        self.tables = tables;
+            .split(|(_, section)| !self.is_named(section, ".text"))
+            .find(|run| run.iter().any(|(_, section)| self.is_room(section)))?;
+        for &(index, section) in run {
+            if !self.is_room(section) {
+                self.piece_of_section.insert(index, self.pieces.len());
+                self.pieces.push(Piece {
+                    address: section.sh_addr(E),
+                    size: section.sh_size(E),
+                    alignment: section.sh_addralign(E).max(1),
+                    is_cold: self.is_named(section, COLD),
+                });
+            }
+        }
+        for &(_, section) in &loaded {
+            if [".plt", ".iplt", ".got"].iter().any(|start| self.is_named(section, start)) {
+                self.tables.push(section);
+            }
+        }
         let first = run.first()?.1;
         Some((first.sh_addr(E)..addresses(run.last()?.1).end, first.sh_offset(E) as usize))
+    }
+
+    fn find_loader_relocations(&mut self) -> Option<()> {
+        for section in self.sections.iter() {
+            if section.sh_type(E) == elf::SHT_RELA && is_loaded(section) {
+                let relocations: &[Relocation] = section.data_as_array(E, self.bytes).ok()?;
+                for (entry, offset) in
+                    relocations.iter().zip(entries(section, size_of::<Relocation>()))
+                {
+                    self.for_loader.insert(entry.r_offset.get(E), (entry, offset));
+                }
+            }
+        }
+        Some(())
     }
 
     fn piece_at(&self, address: u64) -> Option<usize> {
@@ -114,11 +151,20 @@ impl<'a> Reader<'a> {
         (address < self.pieces[index].address + self.pieces[index].size).then_some(index)
     }
 
-    /// Notes eight bytes outside the code that hold an address, if that is a piece's.
-    fn add_address(&mut self, offset: usize) -> Option<()> {
+    fn table_at(&self, address: u64) -> Option<&'a Section> {
+        self.tables.iter().copied().find(|table| addresses(table).contains(&address))
+    }
+
+    /// Notes eight bytes that the format defines as the address of a function.
+    fn add_function_address(&mut self, offset: usize) -> Option<()> {
         let target = self.piece_at(number(self.bytes, offset, 8)? as u64);
-        self.add(Field { offset, width: 8, holder: None, target, is_relative: false });
+        self.add_pointer(offset, target);
         Some(())
+    }
+
+    /// Notes eight bytes outside the code that point into a piece, or into none.
+    fn add_pointer(&mut self, offset: usize, target: Option<usize>) {
+        self.add(Field { offset, width: 8, holder: None, target, is_relative: false });
     }
 
     fn add(&mut self, field: Field) {
@@ -131,38 +177,51 @@ impl<'a> Reader<'a> {
     fn add_section(&mut self, section: &Section) -> Option<()> {
         match section.sh_type(E) {
             elf::SHT_RELA if !is_loaded(section) => self.add_relocations(section),
-            // The rest was made by the linker, so no relocation tells of the addresses in it.
-            elf::SHT_RELA => entries(section, size_of::<Relocation>()).try_for_each(|entry| {
-                let kind = number(self.bytes, entry + offset_of!(Relocation, r_info), 4)?;
-                if relocation::addend_is_address(kind as u32) {
-                    self.add_address(entry + offset_of!(Relocation, r_addend))?;
-                }
-                self.add_address(entry + offset_of!(Relocation, r_offset))
-            }),
-            elf::SHT_DYNSYM => {
-                let symbols: &[Symbol] = section.data_as_array(E, self.bytes).ok()?;
-                for (entry, symbol) in entries(section, size_of::<Symbol>()).zip(symbols) {
-                    let own = SectionIndex(symbol.st_shndx(E).into());
-                    if self.piece_of_section.contains_key(&own) || symbol.st_type() == elf::STT_FUNC
-                    {
-                        self.add_address(entry + offset_of!(Symbol, st_value))?;
-                    }
-                }
-                Some(())
-            }
-            elf::SHT_DYNAMIC => entries(section, 16).try_for_each(|entry| {
-                match number(self.bytes, entry, 8)? as u32 {
-                    elf::DT_INIT | elf::DT_FINI => self.add_address(entry + 8),
-                    _ => Some(()),
-                }
-            }),
-            _ if self.name(section).starts_with(b".got") => {
-                entries(section, 8).try_for_each(|entry| self.add_address(entry))
-            }
+            elf::SHT_REL => None,
+            elf::SHT_DYNSYM => self.add_exported_symbols(section),
+            elf::SHT_DYNAMIC => self.add_dynamic_entries(section),
             _ => Some(()),
         }
     }
 
+    fn add_exported_symbols(&mut self, section: &Section) -> Option<()> {
+        let symbols: &[Symbol] = section.data_as_array(E, self.bytes).ok()?;
+        for (entry, symbol) in entries(section, size_of::<Symbol>()).zip(symbols) {
+            let home = match symbol.st_shndx(E) {
+                elf::SHN_XINDEX => return None,
+                elf::SHN_UNDEF | elf::SHN_LORESERVE.. => None,
+                index => Some(SectionIndex(index.into())),
+            };
+            let piece = self.piece_of(symbol, home)?;
+            self.add_pointer(entry + offset_of!(Symbol, st_value), piece);
+        }
+        Some(())
+    }
+
+    fn add_dynamic_entries(&mut self, section: &Section) -> Option<()> {
+        for entry in entries(section, 16) {
+            let value = number(self.bytes, entry + 8, 8)? as u32;
+            match number(self.bytes, entry, 8)? as u32 {
+                elf::DT_INIT | elf::DT_FINI => self.add_function_address(entry + 8)?,
+                // The loader would write into the code.
+                elf::DT_TEXTREL => return None,
+                elf::DT_FLAGS if value & elf::DF_TEXTREL != 0 => return None,
+                _ => {}
+            }
+        }
+        Some(())
+    }
+
+    /// The piece that a symbol moves with, if any. The outer `None` is for an absolute symbol among
+    /// the pieces, which may be a constant or a function that a linker script named.
+    fn piece_of(&self, symbol: &Symbol, home: Option<SectionIndex>) -> Option<Option<usize>> {
+        if symbol.st_shndx(E) == elf::SHN_ABS && self.piece_at(symbol.st_value(E)).is_some() {
+            return None;
+        }
+        Some(home.and_then(|home| self.piece_of_section.get(&home).copied()))
+    }
+
+    /// Takes the relocations that the link kept for one section.
     fn add_relocations(&mut self, table: &Section) -> Option<()> {
         let place = table.info_link(E);
         let section = self.sections.section(place).ok()?;
@@ -172,43 +231,108 @@ impl<'a> Reader<'a> {
         let holder = self.piece_of_section.get(&place).copied();
         let (relocations, symbols) = table.rela(E, self.bytes).ok()??;
         let symbols = self.sections.symbol_table_by_index(E, self.bytes, symbols).ok()?;
+        let mut rewritten = 0..0;
         for entry in relocations {
             let index = SymbolIndex(entry.r_sym(E, false) as usize);
             let symbol = symbols.symbols().get(index.0)?;
-            let home = symbols.symbol_section(E, symbol, index).ok()?;
-            let piece = home.and_then(|home| self.piece_of_section.get(&home).copied());
-            if holder.is_none() && piece.is_none() {
+            let piece = self.piece_of(symbol, symbols.symbol_section(E, symbol, index).ok()?)?;
+            let address = entry.r_offset.get(E);
+            let addend = entry.r_addend.get(E);
+            let target = Target { address: symbol.st_value(E).wrapping_add_signed(addend), piece };
+            let kind = entry.r_type(E, false);
+            let reference = relocation::reference(kind);
+            if reference == Some(Reference::Absolute(8)) {
+                self.pointers.insert(address, target);
+            }
+            if holder.is_none() && piece.is_none() || rewritten.contains(&address) {
                 continue;
             }
-            let address = entry.r_offset.get(E);
-            let (width, is_relative, may_be_direct) =
-                match relocation::reference(entry.r_type(E, false))? {
-                    Reference::Unaffected => continue,
-                    Reference::Absolute(width) => (width, false, true),
-                    Reference::Relative(width) => (width, true, true),
-                    Reference::Indirect => (4, true, false),
-                };
             let offset = (section.sh_offset(E) + address.checked_sub(section.sh_addr(E))?) as usize;
-            let origin = if is_relative { address } else { 0 };
-            let held = origin.wrapping_add_signed(number(self.bytes, offset, width)?);
-            let meant = symbol.st_value(E).wrapping_add_signed(entry.r_addend.get(E));
-            let field = Field { offset, width, holder, target: piece, is_relative };
-            if may_be_direct && held == meant {
-                self.add(field);
-            } else if is_relative && self.is_in_a_table(held) {
-                self.add(Field { target: None, ..field });
+            let field = Field { offset, width: 4, holder, target: piece, is_relative: true };
+            match reference? {
+                Reference::Unaffected => {}
+                Reference::Absolute(width) => {
+                    let field = Field { width, is_relative: false, ..field };
+                    self.add_absolute(field, address, target)?;
+                }
+                Reference::Relative(width) => {
+                    self.add_relative(Field { width, ..field }, address, addend, target)?;
+                }
+                Reference::Indirect => {
+                    if let Some(slot) = self.add_relative(field, address, addend, target)? {
+                        self.add_slot(slot, Target { address: symbol.st_value(E), piece })?;
+                    }
+                }
+                Reference::ThreadLocal => {
+                    let access = relocation::thread_local_access(kind, self.bytes, offset)?;
+                    if let Some(distance) = access.distance {
+                        self.add(Field { offset: offset + distance, target: None, ..field });
+                    }
+                    rewritten = address..address + access.end as u64;
+                }
             }
-            // Else the loader fills it in, or the linker rewrote an access to thread-local storage.
         }
         Some(())
     }
 
-    /// An instruction may have up to four more bytes after its distance.
-    fn is_in_a_table(&self, held: u64) -> bool {
-        let nearest = held.wrapping_add(DISTANCE_BIAS);
-        self.tables
-            .iter()
-            .any(|table| (table.start.saturating_sub(4)..table.end).contains(&nearest))
+    /// Notes a field at `address` that holds its target's address, unless the loader fills that in
+    /// or an entry of the PLT stands for it.
+    fn add_absolute(&mut self, field: Field, address: u64, target: Target) -> Option<()> {
+        let held = number(self.bytes, field.offset, field.width)? as u64;
+        if held == target.address || target.piece.is_none() {
+            self.add(field);
+        } else if !self.for_loader.contains_key(&address) && self.table_at(held).is_none() {
+            return None;
+        }
+        Some(())
+    }
+
+    /// Notes a distance to its target, or else to an entry of the PLT or GOT, whose address it gives.
+    fn add_relative(
+        &mut self,
+        field: Field,
+        address: u64,
+        addend: i64,
+        target: Target,
+    ) -> Option<Option<u64>> {
+        let reached = address.wrapping_add_signed(number(self.bytes, field.offset, field.width)?);
+        if reached == target.address {
+            self.add(field);
+            return Some(None);
+        }
+        let entry = reached.wrapping_sub(addend as u64);
+        self.table_at(entry)?;
+        self.add(Field { target: None, ..field });
+        Some(Some(entry))
+    }
+
+    /// Notes the word of the GOT through which some code reaches its target.
+    fn add_slot(&mut self, slot: u64, target: Target) -> Option<()> {
+        if self.pointers.insert(slot, target).is_some() {
+            return Some(());
+        }
+        let table = self.table_at(slot)?;
+        let offset = (table.sh_offset(E) + slot - table.sh_addr(E)) as usize;
+        let field =
+            Field { offset, width: 8, holder: None, target: target.piece, is_relative: false };
+        self.add_absolute(field, slot, target)
+    }
+
+    /// Notes the addresses that the loader is given, each of which must agree with what the link kept.
+    fn add_loader_addends(&mut self) -> Option<()> {
+        for (address, (entry, offset)) in std::mem::take(&mut self.for_loader) {
+            let offset = offset + offset_of!(Relocation, r_addend);
+            let addend = entry.r_addend.get(E) as u64;
+            match (entry.r_type(E, false), self.pointers.get(&address)) {
+                (relocation::RESOLVE, _) => self.add_function_address(offset)?,
+                (relocation::REBASE, Some(target)) if target.address == addend => {
+                    self.add_pointer(offset, target.piece);
+                }
+                (relocation::REBASE, _) if self.piece_at(addend).is_some() => return None,
+                _ => {}
+            }
+        }
+        Some(())
     }
 
     /// `.eh_frame_hdr` has 12 bytes of header, and then two distances from its start for each function.
