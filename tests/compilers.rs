@@ -171,7 +171,7 @@ fn every_built_in_profile_is_measured_or_says_why_not() {
     let listed = sandbox.run("profiles --format json").json();
     let names: Vec<&str> =
         listed.as_array().unwrap().iter().map(|profile| text(&profile["name"])).collect();
-    assert_eq!(names.len(), 54);
+    assert_eq!(names.len(), 55);
     let results = sandbox.sweep(&format!(
         "--generator strcpy --param n=16,9000 --compilers gcc,clang --profiles {},m32+pie+ssp",
         names.join(",")
@@ -228,7 +228,7 @@ fn our_own_c_compiles_without_a_warning() {
     let abis = if has("gcc-multilib") { "-m64 -m32" } else { "-m64" };
     for compiler in compilers().split(',') {
         let compile = format!(
-            "{compiler} $abi $opt -Wall -Wextra -Werror -DCOALMINE_SAFE_STACK -I{runtime}/x86 -c unit.c {runtime}/runner.c"
+            "{compiler} $abi $opt -Wall -Wextra -Werror -DCOALMINE_SAFE_STACK -I{runtime} -I{runtime}/x86 -c unit.c {runtime}/runner.c"
         );
         sandbox
             .sh(&format!(

@@ -130,6 +130,30 @@ fn fhardened_is_gccs_own_flag_with_nothing_to_overrule_it() {
 }
 
 #[test]
+fn every_part_of_fhardened_is_in_the_program_whatever_its_build_says() {
+    let Some(gcc) = new_gcc() else { return };
+    let sandbox = Sandbox::with_program();
+    let cc = "cc -O2 -fno-stack-protector -U_FORTIFY_SOURCE -fcf-protection=none";
+    let build =
+        format!("{cc} -fPIC -shared work.c -o w.so && {cc} -fno-pie -no-pie main.c ./w.so -o app");
+    let top = "profiles = 'fhardened'\ncontrol = false";
+    sandbox.describe(top, &build, &[("sum", "command = './app'")]);
+    let results = sandbox.measure(&format!("--compilers {gcc}"));
+    let row = results.row("fhardened", "sum");
+    assert!(row["canary"] == true && row["fortified_pct"].as_f64() > Some(0.0), "{row:#}");
+    assert!(results.warnings().contains("alone would leave a part out"), "{}", results.warnings());
+    sandbox.run(&format!("export {} --profiles fhardened --binaries out", results.id())).ok();
+    let headers = sandbox.sh("readelf -hd out/*/app out/*/w.so").ok();
+    assert_eq!([headers.matches("DYN (").count(), headers.matches("BIND_NOW").count()], [2, 2]);
+
+    let specs = r"printf '*cc1_options:\n+ -fno-stack-protector\n' > own.specs";
+    let build = format!("{specs} && cc -O2 -specs=own.specs main.c work.c -o app");
+    sandbox.describe(top, &build, &[("sum", "command = './app'")]);
+    let results = sandbox.measure_in_vain(&format!("--compilers {gcc}"));
+    results.assert_failed("fhardened", "sum", "unsupported", "give protector=off, where");
+}
+
+#[test]
 fn a_users_profile_may_hold_flags_for_cxx_for_the_linker_and_for_the_programs_files() {
     if has("g++") {
         let top = "profiles = ['cxx', 'link', 'file']\n[profile.cxx]\ncflags = '-std=c++20 -fno-rtti -Wstrict-prototypes -Werror'\n\
@@ -142,22 +166,39 @@ fn a_users_profile_may_hold_flags_for_cxx_for_the_linker_and_for_the_programs_fi
 }
 
 #[test]
-fn an_old_bundle_says_what_it_lacks_and_its_dated_one_has_that() {
+fn an_undated_bundle_is_its_newest_dated_one_and_each_says_what_it_lacks() {
     let sandbox = Sandbox::with_program();
-    sandbox.describe(
-        "profiles = ['ubuntu', 'ubuntu-24.04', 'openssf']",
-        "make",
-        &[("sum", "command = './app'")],
-    );
+    let pairs = "'ubuntu', 'ubuntu-24.04', 'fedora', 'fedora-41', 'arch', 'arch-2025', \
+        'hardened', 'hardened-14', 'openssf', 'openssf-2025.06', 'openssf-2025'";
+    let top = format!("control = false\nprofiles = [{pairs}]");
+    sandbox.describe(&top, "make", &[("sum", "command = './app'")]);
     let plan = sandbox.run("plan spec.toml --format json").json();
-    let link = |place: usize| text(&plan["builds"][place]["link"]).to_owned();
-    assert_eq!(link(2).replace("lazy", "now"), link(3));
-    assert!(
-        plan["warnings"]
-            .to_string()
-            .contains("`openssf` lacks glibcxx-assertions, which its source has. `openssf-2025`")
-    );
-    assert!(sandbox.run("profiles").ok().contains("ubuntu-24.04 without -z now"));
+    let builds = &plan["builds"].as_array().unwrap()[1..];
+    for pair in builds.chunks_exact(2) {
+        assert!(pair[0]["link"].is_string() && pair[0]["link"] == pair[1]["link"], "{pair:#?}");
+    }
+    assert!(text(&builds[8]["link"]).contains("-fexceptions"));
+    let warnings = plan["warnings"].to_string();
+    assert!(warnings.contains("CET") && !warnings.contains(" timed"), "{warnings}");
+    for words in [
+        "`ubuntu` lacks LTO and -Bsymbolic-functions",
+        "`arch-2025` lacks LTO and -z pack-relative-relocs",
+        "`openssf-2025` lacks -fexceptions and -fzero-init-padding-bits=all",
+    ] {
+        assert!(warnings.contains(words), "{warnings}");
+    }
+}
+
+#[test]
+fn host_leaves_binding_as_the_compiler_has_it() {
+    let sandbox = Sandbox::with_program();
+    sandbox.write("dpkg-buildflags", "#!/bin/sh\ntest $2 != LDFLAGS || echo -Wl,-z,relro\n");
+    sandbox.write("binds-now", "#!/bin/sh\nexec gcc -Wl,-z,now \"$@\"\n");
+    let plan = sandbox
+        .sh("chmod +x dpkg-buildflags binds-now && PATH=$PWD:$PATH coalmine plan --generator leaf --compilers ./binds-now --profiles host --format json")
+        .json();
+    let link = text(&plan["builds"][2]["link"]);
+    assert!(link.contains("-z,relro") && !link.contains("lazy"), "{link}");
 }
 
 #[test]

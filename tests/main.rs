@@ -49,6 +49,7 @@ mod submit;
 mod suite;
 mod support;
 mod sweeps;
+mod toolchains;
 mod trimming;
 mod truth;
 mod views;

@@ -241,7 +241,8 @@ pub fn has(tool: &str) -> bool {
         "libc++ 19" => {
             "echo '#include <array>' | clang++-19 -stdlib=libc++ -fsyntax-only -x c++ -".to_owned()
         }
-        "GCC 14" => format!("{} -fhardened -O2 -fsyntax-only -x c /dev/null", new_gcc_name()),
+        "GCC 15" => compiles(&format!("{} -fzero-init-padding-bits=all", new_gcc_name())),
+        "a recent Clang" => format!("test -x '{}/clang-scan-deps'", new_clang_folder()),
         "axe-core" => format!("test -f '{}'", crate::accessibility::AXE),
         "user namespaces" => "unshare -Urm mount -t tmpfs tmpfs tmp".to_owned(),
         program => format!("command -v {program}"),
@@ -268,7 +269,16 @@ fn new_gcc_name() -> String {
     std::env::var("COALMINE_TEST_NEW_GCC").unwrap_or("gcc".to_owned())
 }
 
-/// A GCC that has `-fhardened`.
+/// GCC 15 or later.
 pub fn new_gcc() -> Option<String> {
-    has("GCC 14").then(new_gcc_name)
+    has("GCC 15").then(new_gcc_name)
+}
+
+/// It holds a recent `clang`, with its `clang-scan-deps`, lld and libc++, and CMake 3.28 or later.
+pub fn new_clang_folder() -> String {
+    std::env::var("COALMINE_TEST_NEW_CLANG_FOLDER").unwrap_or_default()
+}
+
+pub fn new_clang() -> Option<String> {
+    has("a recent Clang").then(|| format!("{}/clang", new_clang_folder()))
 }

@@ -2,6 +2,7 @@
 
 use engine::NotAllowed;
 use engine::jobs::Needs;
+use model::profile::{BUILT_IN, OwnProfile};
 use model::subject::generator::Generator;
 
 const REMEDY: &str = "so it needs a daemon that was started with --allow-code";
@@ -26,7 +27,7 @@ pub fn without_code(Needs { spec, reads_files }: &Needs) -> Result<(), NotAllowe
     if spec.generator.as_deref().is_some_and(Generator::is_path) {
         return refuse("generator", "a generator that is not built in");
     }
-    if let Some(name) = spec.profile.keys().next() {
+    if let Some((name, _)) = spec.profile.iter().find(|(name, own)| !is_earlier_bundle(name, own)) {
         return refuse(&format!("profile.{name}"), "a profile of your own");
     }
     let found = engine::doctor::compiler_names();
@@ -37,4 +38,14 @@ pub fn without_code(Needs { spec, reads_files }: &Needs) -> Result<(), NotAllowe
         ),
         None => Ok(()),
     }
+}
+
+/// Work on a stored sweep defines a name such as `openssf` as it was then, by built-in settings alone.
+fn is_earlier_bundle(name: &str, own: &OwnProfile) -> bool {
+    let by_settings = OwnProfile {
+        extends: Some(name.to_owned()),
+        settings: own.settings.clone(),
+        ..OwnProfile::default()
+    };
+    *own == by_settings && BUILT_IN.iter().any(|known| known.name == name && known.means.is_some())
 }

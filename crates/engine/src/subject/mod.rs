@@ -6,6 +6,7 @@ mod estimates;
 mod generator;
 mod interface;
 mod program;
+pub mod recorded;
 
 pub(crate) use estimates::with_estimates;
 pub use interface::{Chunks, Context, Measured, Sketch, Stored, Subject, Wording};

@@ -4,9 +4,13 @@
 use crate::elf::{ObjectFile, Unreadable};
 use crate::inspect::Code;
 use crate::inspect::headers::Headers;
+use crate::runtime::{Piece, piece};
 use crate::x86;
 use model::jobs::audit::Relro;
 use model::profile::setting::{Level, Setting, Settings};
+
+/// The header with the functions that are read here.
+pub const WITNESSES: Piece = piece!("", "witnesses.h");
 
 /// The level of each setting that leaves a mark in `runtime/probe.c`'s object file.
 pub fn in_object(bytes: &[u8]) -> Result<Settings, Unreadable> {
@@ -18,7 +22,8 @@ pub fn in_object(bytes: &[u8]) -> Result<Settings, Unreadable> {
     let indirect = code("indirect")?;
     let initialised = match code("unset")?.marks.stores_pattern {
         true => Some(Level::Pattern),
-        false => (ints.marks.stores || ints.bulk_write.is_some()).then_some(Level::On),
+        false => (ints.marks.stores || ints.bulk_write.is_some() || fills(&object, "ints"))
+            .then_some(Level::On),
     };
     let protector = [
         (&plain, Level::All),
@@ -59,24 +64,50 @@ pub fn in_object(bytes: &[u8]) -> Result<Settings, Unreadable> {
     Ok(levels.map(|(setting, level)| (setting, level.unwrap_or(Level::Off))).collect())
 }
 
-/// GCC moves a trap into a function's cold part.
+/// The same for `runtime/witnesses.c`, which has a function for each macro that is on.
+pub fn in_witnesses(bytes: &[u8]) -> Result<Settings, Unreadable> {
+    let object = ObjectFile::parse(bytes)?;
+    let mut settings = in_object(bytes)?;
+    for setting in [Setting::Fortify, Setting::GlibcxxAssertions, Setting::LibcxxHardening] {
+        let shown = setting.levels().iter().find(|level| {
+            object.function(&format!("witness_{setting}_{level}").replace('-', "_")).is_some()
+        });
+        settings.insert(setting, shown.copied().unwrap_or(Level::Off));
+    }
+    Ok(settings)
+}
+
+fn fills(object: &ObjectFile<'_>, witness: &str) -> bool {
+    object.function(&format!("witness_{witness}")).is_some_and(|function| {
+        let code = x86::Disassembly::new(function.bytes, function.place.1, object.bitness);
+        code.fills_its_frame(&code.stack())
+    })
+}
+
+/// A witness with its cold part, where GCC puts what happens when a check fails.
+fn parts(object: &ObjectFile<'_>, witness: &str) -> Result<Vec<Code>, Unreadable> {
+    let mut parts = vec![Code::of(object, &format!("witness_{witness}"))?];
+    parts.extend(Code::of(object, &format!("witness_{witness}.cold")).ok());
+    Ok(parts)
+}
+
 fn traps(object: &ObjectFile<'_>, witness: &str) -> Result<bool, Unreadable> {
-    let cold = Code::of(object, &format!("witness_{witness}.cold"));
-    Ok(Code::of(object, &format!("witness_{witness}"))?.marks.traps
-        || cold.is_ok_and(|cold| cold.marks.traps))
+    Ok(parts(object, witness)?.iter().any(|part| part.marks.traps))
+}
+
+/// Whether a witness of `runtime/probe.cc` can trap, or call a routine that reports a failure.
+fn checks(object: &ObjectFile<'_>, witness: &str) -> Result<bool, Unreadable> {
+    let parts = parts(object, witness)?;
+    Ok(parts.iter().any(|part| part.marks.traps || part.refers_to("_Z") || part.refers_to("abort")))
 }
 
 /// The same for `runtime/probe.cc`.
 pub fn in_cxx_object(bytes: &[u8]) -> Result<Settings, Unreadable> {
     let object = ObjectFile::parse(bytes)?;
     let mentions = |part: &str| bytes.windows(part.len()).any(|window| window == part.as_bytes());
-    let checks = |witness: &str| -> Result<bool, Unreadable> {
-        let code = Code::of(&object, &format!("witness_{witness}"))?;
-        Ok(code.refers_to("_Z") || code.refers_to("abort") || traps(&object, witness)?)
-    };
     let is_libcxx = mentions("witness_libraryNSt3__");
     let on_if = |holds: bool| if holds { Level::On } else { Level::Off };
-    let mode = match (is_libcxx && checks("index")?, checks("pointer")?) {
+    let mode = match (is_libcxx && checks(&object, "index")?, checks(&object, "pointer")?) {
         (false, _) => Level::Off,
         (true, false) => Level::Fast,
         (true, true) => Level::Extensive,
@@ -84,7 +115,7 @@ pub fn in_cxx_object(bytes: &[u8]) -> Result<Settings, Unreadable> {
     Ok(Settings::from([
         (Setting::Libcxx, on_if(is_libcxx)),
         (Setting::LibcxxHardening, mode),
-        (Setting::GlibcxxAssertions, on_if(!is_libcxx && checks("index")?)),
+        (Setting::GlibcxxAssertions, on_if(!is_libcxx && checks(&object, "index")?)),
     ]))
 }
 

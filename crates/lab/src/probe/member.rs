@@ -82,12 +82,20 @@ impl Members<'_> {
         }
         let cflags = [vec!["-O2".to_owned()], joined(&spelled)].concat();
         let shown = self.questions.shown(&Recipe { cflags, ..Recipe::default() })?;
+        // Its level of FORTIFY depends on the version of glibc.
+        if setting == Setting::Fhardened
+            && is_on
+            && shown.as_ref().is_ok_and(|shown| shown[&Setting::Fortify] == Level::Off)
+        {
+            return Ok(Err(Unsupported::CodeShows(Setting::Fortify, Level::Off)));
+        }
         let wanted: &[_] = match setting {
             // The four guards differ only in their runtime pieces.
             Setting::ReturnGuard if is_on => &[(setting, Level::On)],
             Setting::Fhardened if is_on => &[
                 (Setting::Protector, Level::Strong),
                 (Setting::Clash, Level::On),
+                (Setting::Cet, Level::On),
                 (Setting::ZeroInit, Level::On),
             ],
             _ => &[(setting, level)],

@@ -9,7 +9,7 @@ use crate::os::memo::Memo;
 use crate::os::workshop::{Workshop, excerpt};
 use crate::probe::memory;
 use crate::probe::unsupported::Unsupported;
-use crate::runtime::piece;
+use crate::runtime::{piece, with_headers};
 use crate::toolchain::flags;
 use crate::toolchain::tool::Tool;
 use crate::{BuildLog, Built, Result};
@@ -48,7 +48,8 @@ fn are_built_in(flags: &[String]) -> bool {
 impl<'a> Questions<'a> {
     pub fn new(compiler: &'a Compiler, workshop: &'a Workshop) -> Result<Self> {
         let (name, source) = piece!("", "probe.c");
-        let generator = Generator::parse(name, source).expect("tested to parse");
+        let source = with_headers(source, &[evidence::WITNESSES]);
+        let generator = Generator::parse(name, &source).expect("tested to parse");
         let probe = unit::Source::render(&generator, 0, &Point::new()).expect("tested to render");
         Ok(Self {
             compiler,

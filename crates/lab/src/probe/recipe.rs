@@ -129,11 +129,19 @@ impl<'a> Prober<'a> {
                 Err(why) => return Ok(Err(why.of(setting.describe(level)))),
             };
             spelled.insert(setting, flags);
+            // Some compilers add `-z now` themselves, as Ubuntu's GCC does, and their default stays.
+            if profile.over_default && (setting, level) == (Setting::Relro, Level::Partial) {
+                recipe.ldflags.push(flags::AT_LEAST_PARTIAL_RELRO.to_owned());
+                continue;
+            }
             levels.insert(setting, level);
             recipe.ldflags.extend(owned(flags::for_linking(setting, level)));
             recipe
                 .off
                 .extend((level == Level::Off && target == Target::Program).then_some(setting));
+        }
+        if levels.get(&Setting::Fhardened) == Some(&Level::On) {
+            levels.entry(Setting::Cet).or_insert(Level::On);
         }
         if profile.has(Setting::ReturnGuard) && !profile.has(Setting::FramePointer) {
             without_frame_pointer_flag(&mut spelled);
@@ -246,9 +254,9 @@ impl<'a> Prober<'a> {
         recipe.runtime = runtime.join(" ");
         if is_on(Setting::Cet) {
             recipe.notes.push(match trial.has_shadow_stack {
-                true => "CET's shadow stack was enforced while timing, in each process whose libraries are all marked for it.".to_owned(),
+                true => "This host enforces CET's shadow stack, in each process whose libraries are all marked for it.".to_owned(),
                 false => {
-                    "This host does not enforce CET, so only its marker instructions were timed."
+                    "This host does not enforce CET, so `cet` costs only its marker instructions here."
                         .to_owned()
                 }
             });

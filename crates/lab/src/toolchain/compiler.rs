@@ -154,14 +154,26 @@ pub fn cxx_command(command: &[String]) -> Option<Vec<String>> {
     Some(command)
 }
 
+/// A compiler's command from the compiler on, without a launcher such as ccache.
+pub fn without_launcher(command: &[String]) -> &[String] {
+    &command[command.iter().rposition(|word| locate(word).is_some()).unwrap_or(0)..]
+}
+
+/// The compiler's own file, beside which its tools are installed.
+fn real_file(compiler: &Compiler) -> Option<PathBuf> {
+    locate(without_launcher(&compiler.command).first()?)?.canonicalize().ok()
+}
+
+/// A Clang's own `clang-scan-deps`, if that is installed.
+pub fn module_scanner(compiler: &Compiler) -> Option<PathBuf> {
+    let scanner = real_file(compiler)?.with_file_name("clang-scan-deps");
+    (compiler.family == Family::Clang && is_executable(&scanner)).then_some(scanner)
+}
+
 /// The tools that read a compiler's LTO objects and profiles: the usual name of each, and its command.
 /// Those on `PATH` may be of another version, which cannot.
 pub fn own_tools(compiler: &Compiler) -> Vec<(String, Vec<PathBuf>)> {
-    let Some(program) =
-        compiler.command.iter().rev().find_map(|word| locate(word)?.canonicalize().ok())
-    else {
-        return Vec::new();
-    };
+    let Some(program) = real_file(compiler) else { return Vec::new() };
     let beside =
         |name: &str| Some(vec![program.with_file_name(name)]).filter(|own| is_executable(&own[0]));
     let tool = |tool: &str| match compiler.family {

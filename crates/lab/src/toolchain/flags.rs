@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 
 pub type Flags = &'static [&'static str];
 
+pub const FHARDENED: &str = "-fhardened";
 pub const HIDDEN: &str = "-fvisibility=hidden";
 /// These make a C compiler take its source for C++.
 pub const AS_CXX: [&str; 3] = ["-x", "c++", "-std=c++17"];
@@ -92,11 +93,11 @@ pub fn spellings(setting: Setting, level: Level, family: Family) -> &'static [Fl
         (LibcxxHardening, _) if family == Family::Clang => {
             &[&[NO_MODE, "-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE"]]
         }
-        // GCC warns of each part that a build's own flags leave out, as a shared library's must.
-        (Fhardened, On) => &[&["-fhardened", "-Wno-hardened"]],
+        // GCC warns of each part that another flag decides, even if to the same effect.
+        (Fhardened, On) => &[&[FHARDENED, "-Wno-hardened"]],
         // No compiler has these on unless it is asked to.
         (M32 | GlobalGuard | Native | NoPlt | Exceptions | StrictFlexArrays | KeepChecks, Off)
-        | (ReturnGuard, Off)
+        | (ReturnGuard | ZeroPadding, Off)
         | (Bounds | Cfi | HiddenSymbols | Libcxx | LibcxxHardening | Fhardened, _)
         | (Relro | WindowsAbi | RenewCanary | Addresses, _) => &[&[]],
         // A tail call would leave without the thunk. An unwinder must stop at a frame whose return
@@ -116,6 +117,7 @@ pub fn spellings(setting: Setting, level: Level, family: Family) -> &'static [Fl
         (Exceptions, _) => &[&["-fexceptions"]],
         (StrictFlexArrays, _) => &[&["-fstrict-flex-arrays=3"]],
         (KeepChecks, _) => &[KEEP_CHECKS],
+        (ZeroPadding, _) => &[&["-fzero-init-padding-bits=all"]],
     }
 }
 
@@ -134,6 +136,9 @@ pub fn for_linking(setting: Setting, level: Level) -> Flags {
         _ => &[],
     }
 }
+
+/// Partial RELRO, with binding left as the compiler and the build have it.
+pub const AT_LEAST_PARTIAL_RELRO: &str = "-Wl,-z,relro";
 
 /// The flag that makes a C compiler link the C++ library, and the C++ parts of its sanitizers.
 pub fn cxx_linking(family: Family) -> &'static str {
@@ -211,7 +216,8 @@ pub const WINDOWS: Flags = &[x86::WINDOWS_TARGET, "-Iwindows"];
 /// Whether coalmine itself spells this flag. Any other is a user's, and may name a file that changes.
 pub fn is_built_in(flag: &str) -> bool {
     static ALL: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-        let mut all: HashSet<&str> = [WINDOWS, &AS_CXX].concat().into_iter().collect();
+        let mut all: HashSet<&str> =
+            [WINDOWS, &AS_CXX, &[AT_LEAST_PARTIAL_RELRO]].concat().into_iter().collect();
         for family in [Family::Gcc, Family::Clang] {
             all.extend(common(family));
             all.insert(cxx_linking(family));

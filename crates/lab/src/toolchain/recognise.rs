@@ -2,7 +2,7 @@
 
 use crate::toolchain::flags;
 use model::profile::setting::{Level, Setting};
-use model::sweep::build::Family;
+use model::sweep::build::{Family, Recipe};
 
 pub fn protection(flag: &str) -> Option<(Setting, Level)> {
     use Level::*;
@@ -57,6 +57,54 @@ pub fn setting(flag: &str) -> Option<Setting> {
     let turns_off = ["=none", "=skip", "=0"].iter().any(|end| flag.ends_with(end));
     let family = families.into_iter().find(|(start, _)| flag.starts_with(start) && !turns_off);
     protection(flag).map(|(setting, _)| setting).or(family.map(|(_, setting)| setting))
+}
+
+/// The setting that a flag turns on or off.
+pub fn subject(flag: &str) -> Option<Setting> {
+    const STARTS: [(&str, Setting); 18] = [
+        ("-D_FORTIFY_SOURCE", Setting::Fortify),
+        ("-D_GLIBCXX_ASSERTIONS", Setting::GlibcxxAssertions),
+        ("-D_GLIBCXX_NO_ASSERTIONS", Setting::GlibcxxAssertions),
+        ("-D_LIBCPP_HARDENING_MODE", Setting::LibcxxHardening),
+        ("-fstack-protector", Setting::Protector),
+        ("-mstack-protector-guard=", Setting::GlobalGuard),
+        ("-fstack-clash-protection", Setting::Clash),
+        ("-fcf-protection", Setting::Cet),
+        ("-ftrivial-auto-var-init=", Setting::ZeroInit),
+        ("-fzero-call-used-regs", Setting::ZeroRegs),
+        ("-fomit-frame-pointer", Setting::FramePointer),
+        ("-fsanitize=safe-stack", Setting::SafeStack),
+        ("-fsanitize=address", Setting::Asan),
+        ("-fsanitize=undefined", Setting::Ubsan),
+        ("-fsanitize=bounds", Setting::Bounds),
+        ("-fsanitize=cfi", Setting::Cfi),
+        ("-mindirect-branch=", Setting::Retpoline),
+        ("-mretpoline", Setting::Retpoline),
+    ];
+    if let Some(list) = flag.strip_prefix("-Wp,") {
+        let mut subjects = list.split(',').map(subject);
+        let first = subjects.next()?;
+        return if subjects.all(|other| other == first) { first } else { None };
+    }
+    let positive = match flag.strip_prefix("-U") {
+        Some(name) => format!("-D{name}"),
+        None => flag.replacen("no-", "", usize::from(flag.get(2..5) == Some("no-"))),
+    };
+    STARTS.iter().find(|(start, _)| positive.starts_with(start)).map(|(_, setting)| *setting)
+}
+
+/// Those of some compile flags that decide a setting.
+pub fn flags_about(setting: Setting, cflags: &[String]) -> Vec<&String> {
+    let about: Vec<&String> = cflags.iter().filter(|flag| subject(flag) == Some(setting)).collect();
+    if about.is_empty() && setting.is_in_fhardened() {
+        return cflags.iter().filter(|flag| *flag == flags::FHARDENED).collect();
+    }
+    about
+}
+
+/// Whether a recipe decides a setting, and does not leave it to the compiler and the program's build.
+pub fn decides(recipe: &Recipe, setting: Setting) -> bool {
+    recipe.off.contains(&setting) || !flags_about(setting, &recipe.cflags).is_empty()
 }
 
 /// The RELRO that some words for the linker ask for.

@@ -64,6 +64,12 @@ impl Disassembly {
         Marks::of(&self.instructions, stack.has_locals(self.bitness))
     }
 
+    /// Whether it stores zeros or a pattern in its frame, by instructions of its own.
+    pub fn fills_its_frame(&self, stack: &Stack) -> bool {
+        let callees = vec![None; self.instructions.len()];
+        !Reading { instructions: &self.instructions, stack, callees }.fills().is_empty()
+    }
+
     /// Whether it loads the canary from thread-local storage.
     pub fn reads_guard(&self) -> bool {
         self.instructions.iter().any(marks::reads_guard)

@@ -20,29 +20,41 @@ pub const HOST: &str = "host";
 pub struct BuiltIn {
     #[serde(default)]
     pub name: String,
+    #[serde(default)]
     pub about: String,
     /// What an answer calls it, where its name alone says little.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub called: Option<String>,
     #[serde(default)]
     pub bundle: bool,
-    /// The dated bundle that has what this one lacks of its source.
+    /// The dated bundle that this name stands for in this release.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub successor: Option<Successor>,
+    pub means: Option<String>,
+    /// The flags that a bundle's source has and it does not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lacks: Option<String>,
+    #[serde(default)]
     #[schema(value_type = std::collections::BTreeMap<String, String>)]
     pub settings: Settings,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-pub struct Successor {
-    pub name: String,
-    pub adds: String,
 }
 
 pub static BUILT_IN: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| {
     let table: IndexMap<String, BuiltIn> =
         toml::from_str(include_str!("profiles.toml")).expect("tested to parse");
-    table.into_iter().map(|(name, profile)| BuiltIn { name, ..profile }).collect()
+    let mut all = Vec::new();
+    for (name, profile) in &table {
+        let name = name.clone();
+        all.push(match &profile.means {
+            Some(dated) => BuiltIn {
+                name,
+                about: format!("The newest of its kind, {dated}"),
+                means: Some(dated.clone()),
+                ..table[dated].clone()
+            },
+            None => BuiltIn { name, ..profile.clone() },
+        });
+    }
+    all
 });
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -74,8 +86,13 @@ impl Profile {
             None if setting == Setting::Protector && self.has(Setting::GlobalGuard) => {
                 Some(Level::Strong)
             }
-            // Any flag that turned it off would beat -fhardened.
-            None if setting.is_in_fhardened() && self.has(Setting::Fhardened) => None,
+            None if setting.is_in_fhardened() && self.has(Setting::Fhardened) => match setting {
+                // -fhardened drops both from a link that has any flag such as -shared or -pie.
+                Setting::Pie => Some(Level::On),
+                Setting::Relro => Some(Level::Full),
+                // Any other flag about one of its parts would beat it.
+                _ => None,
+            },
             None => (!self.over_default).then_some(Level::Off),
         }
     }
@@ -226,13 +243,15 @@ impl Catalogue {
         if let Some(built_in) = BUILT_IN.iter().find(|profile| profile.name == name) {
             let settings = built_in.settings.clone();
             let bundled = settings.keys().copied().filter(|_| built_in.bundle).collect();
-            let shortfall = |Successor { name: dated, adds }: &Successor| {
-                format!("`{name}` lacks {adds}, which its source has. `{dated}` adds that.")
-            };
+            let shortfalls = built_in
+                .lacks
+                .iter()
+                .map(|flags| format!("Unlike its source, `{name}` lacks {flags}."))
+                .collect();
             return Ok(Profile {
                 over_default: name == "default",
                 needs_host: name == HOST,
-                shortfalls: built_in.successor.iter().map(shortfall).collect(),
+                shortfalls,
                 name,
                 settings,
                 bundled,

@@ -60,6 +60,8 @@ pub enum Setting {
     LibcxxHardening,
     /// GCC's own bundle, as its one flag.
     Fhardened,
+    /// An initializer also zeroes the padding of a struct, and the rest of a union.
+    ZeroPadding,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]

@@ -4,6 +4,7 @@ pub(super) mod copy;
 pub mod download;
 pub mod fetch;
 pub mod git;
+mod kept;
 pub(super) mod layouts;
 mod libtool;
 pub(super) mod movable;

@@ -21,6 +21,8 @@ pub struct Part<'a> {
     /// As `work.o`, `libz.a(crc32.o)`, or just `libz.a` if the build did not make it.
     pub name: String,
     pub origin: Origin<'a>,
+    /// The functions that it defines, if they were not compiled under the profile.
+    pub foreign_functions: Vec<String>,
 }
 
 pub enum Origin<'a> {
@@ -33,6 +35,18 @@ pub enum Origin<'a> {
     InSource,
     /// It is from elsewhere, and older than the build.
     Prebuilt,
+    /// Start-up code, or a runtime of the compiler's.
+    Toolchain,
+}
+
+impl<'a> Origin<'a> {
+    /// Its unit, if that was compiled under the profile.
+    pub fn profiled(&self) -> Option<&'a Unit> {
+        match self {
+            Self::Wrapper(unit) if unit.treatment <= Treatment::AllButPie => Some(unit),
+            _ => None,
+        }
+    }
 }
 
 /// The units of one build.
@@ -84,17 +98,17 @@ impl<'a> Units<'a> {
 
     fn in_file(&self, file: &Path, taken: &HashSet<&str>, folder: &Path) -> Vec<Part<'a>> {
         let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let is_skipped = TOOLCHAIN.is_match(&name) || name.contains(".so");
+        let is_skipped = name.contains(".so") || name.ends_with(".a") && taken.is_empty();
         let Some(bytes) = (!is_skipped).then(|| std::fs::read(file).ok()).flatten() else {
             return Vec::new();
         };
         let is_made = self.is_made_by_the_build(file);
         let Ok(archive) = ArchiveFile::parse(&*bytes) else {
-            return Vec::from_iter(self.origin(&bytes, file).map(|origin| Part { name, origin }));
+            return self.part(name, &bytes, file).into_iter().collect();
         };
         let part = |member: &str, bytes: &[u8]| {
             let name = if is_made { format!("{name}({member})") } else { name.clone() };
-            Some(Part { name, origin: self.origin(bytes, file)? })
+            self.part(name, bytes, file)
         };
         if archive.is_thin() {
             let read = |member: &str| {
@@ -106,6 +120,17 @@ impl<'a> Units<'a> {
             part(taken.get(&*String::from_utf8_lossy(member.name()))?, member.data(&*bytes).ok()?)
         });
         inside.collect()
+    }
+
+    fn part(&self, name: String, bytes: &[u8], path: &Path) -> Option<Part<'a>> {
+        let origin = if TOOLCHAIN.is_match(&path.file_name()?.to_string_lossy()) {
+            Origin::Toolchain
+        } else {
+            self.origin(bytes, path)?
+        };
+        let foreign_functions =
+            if origin.profiled().is_some() { Vec::new() } else { defined_functions(bytes) };
+        Some(Part { name, origin, foreign_functions })
     }
 
     /// `None` for what is no object, or has no code.
@@ -145,6 +170,14 @@ impl<'a> Units<'a> {
             file.symbols().filter(|symbol| symbol.kind() == SymbolKind::File).count() > 1;
         units.filter(|_| is_merged && (!has_plain_code || has_assembly))?.first().copied()
     }
+}
+
+fn defined_functions(object: &[u8]) -> Vec<String> {
+    let Ok(file) = object::File::parse(object) else { return Vec::new() };
+    file.symbols()
+        .filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined())
+        .filter_map(|symbol| Some(symbol.name().ok()?.to_owned()))
+        .collect()
 }
 
 fn date(file: &Path) -> Option<SystemTime> {

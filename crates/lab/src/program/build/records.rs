@@ -2,7 +2,9 @@
 
 use crate::os::cache;
 use crate::program::build::word::Word;
+use model::profile::setting::{Level, Setting};
 use object::{Object, ObjectSection, SectionFlags, SectionKind, elf};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use std::io::{self, Write};
@@ -30,13 +32,24 @@ pub struct Unit {
     pub stops_at_assembly: bool,
     pub treatment: Treatment,
     pub is_optimised: bool,
-    #[serde(default)]
     pub level: Option<model::profile::Opt>,
     /// Whether the build named no level, and it got the default.
     pub got_default_level: bool,
     /// The protections that the build asked for, and the profile turned off.
     pub overruled: Vec<String>,
+    /// The build's flags that `-fhardened` would have given way to.
+    pub against_fhardened: Vec<String>,
+    /// What the build's own flags changed in spite of the profile, or why that could not be told.
+    pub overrides: Result<Vec<Override>, String>,
     pub again: Repeat,
+}
+
+/// A setting that has another level under a build's flags than under its profile's alone.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Override {
+    pub setting: Setting,
+    pub asked: Level,
+    pub found: Level,
 }
 
 /// What it takes to compile a source again.
@@ -81,6 +94,8 @@ pub struct Link {
     pub is_left_alone: bool,
     /// The protections that the build asked for, and the profile turned off.
     pub overruled: Vec<String>,
+    /// The build's flags that `-fhardened` would have given way to.
+    pub against_fhardened: Vec<String>,
 }
 
 impl ObjectCode {
@@ -131,9 +146,30 @@ impl Records {
     /// A unit is filed under the `object` that it made.
     pub fn add(&self, record: &Record, object: Option<&[u8]>) -> io::Result<()> {
         let json = serde_json::to_vec(record)?;
+        self.write(&self.place(object.unwrap_or(&json)), &json)
+    }
+
+    /// Gives what `find` gave when an earlier call of the wrapper had the same question.
+    pub fn remembered<T: Serialize + DeserializeOwned>(
+        &self,
+        question: &str,
+        find: impl FnOnce() -> io::Result<T>,
+    ) -> io::Result<T> {
+        let place = self.place(question.as_bytes()).with_extension("answer");
+        if let Some(known) = read(&place) {
+            return Ok(known);
+        }
+        let answer = find()?;
+        self.write(&place, &serde_json::to_vec(&answer)?)?;
+        Ok(answer)
+    }
+
+    /// Others see either the whole file or none.
+    fn write(&self, place: &Path, contents: &[u8]) -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-        file.write_all(&json)?;
-        Ok(file.persist(self.place(object.unwrap_or(&json))).map(drop)?)
+        file.write_all(contents)?;
+        file.persist(place)?;
+        Ok(())
     }
 
     fn place(&self, contents: &[u8]) -> PathBuf {
@@ -171,7 +207,7 @@ impl Records {
     }
 }
 
-fn read(file: &Path) -> Option<Record> {
+fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(file).ok()?).ok()
 }
 

@@ -189,6 +189,7 @@ mod tests {
             is_library: false,
             is_left_alone: false,
             overruled: Vec::new(),
+            against_fhardened: Vec::new(),
             identity: Identity { code: String::new(), loaded: String::new(), is_32_bit: false },
         }
     }

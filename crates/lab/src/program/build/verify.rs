@@ -4,6 +4,7 @@ use crate::inspect::evidence;
 use crate::inspect::image::Image;
 use crate::os::workshop::Workshop;
 use crate::program::build::copy::{BuiltCopy, PIECE};
+use crate::program::build::kept::Kept;
 use crate::program::build::parts::{self, Part, Units};
 use crate::program::build::reach;
 use crate::program::build::records::{self, Identity, Record};
@@ -39,6 +40,9 @@ pub struct Verified {
     pub notes: Vec<String>,
     /// The protections that the build asks for itself, and that the profile turned off.
     pub overruled: BTreeSet<String>,
+    /// Those that it keeps in spite of the profile.
+    pub kept: Kept,
+    against_fhardened: BTreeSet<String>,
 }
 
 /// Why a binary is not what its profile asked for. It reads on from the binary's name.
@@ -72,7 +76,7 @@ pub fn verify(
         return refuse(format!("nothing was compiled through coalmine's wrapper; {ADVICE}"));
     }
     let linker = Linker::of(copy);
-    let mut verified = Verified::default();
+    let mut verified = Verified { kept: Kept::new(recipe), ..Verified::default() };
     let mut shown = Vec::new();
     let mut parts = Vec::new();
     for name in used {
@@ -130,6 +134,12 @@ pub fn verify(
             Ok(marks) => shown.extend(marks),
             Err(why) => return refuse(format!("{name} {why}")),
         }
+        if !link.is_left_alone
+            && let Ok(image) = Image::parse(&bytes)
+        {
+            verified.kept.add_code(&image, &parts, recipe);
+            verified.against_fhardened.extend(link.against_fhardened.clone());
+        }
         if is_altered {
             blank(&mut built, &copy.key);
             verified.fingerprint += &records::digest(&built);
@@ -149,6 +159,10 @@ pub fn verify(
             None => "the benchmark ran nothing that the build made; name the program by its path in the copy, as in ./program".to_owned(),
         });
     }
+    if let Err(why) = verified.kept.add_flags(&parts) {
+        return refuse(why.to_string());
+    }
+    verified.kept.add_sources(&copy.tree, &parts, recipe);
     let must_show = |(setting, level): &(&Setting, &Level)| {
         recipe.exempt.keys().all(|protection| protection.setting() != **setting)
             && matches!(
@@ -229,15 +243,14 @@ fn describe(verified: &mut Verified, recipe: &Recipe, parts: &[Part<'_>], record
     verified.level = reach::level(parts);
     let notes = &mut verified.notes;
     notes.extend(reach::notes(parts));
-    if recipe.expected.get(&Setting::Protector) == Some(&Level::Off)
-        && verified.coverage.with_canary > 0
-    {
-        notes.push("Some functions have a canary with the protector off. They come from a static library, or ask for one.".to_owned());
-    }
-    if recipe.expected.get(&Setting::Fortify) == Some(&Level::Off)
-        && verified.coverage.fortified > 0
-    {
-        notes.push("Some calls are fortified with FORTIFY off. The source defines _FORTIFY_SOURCE itself, or they come from a static library.".to_owned());
+    notes.extend(verified.kept.notes());
+    let units = parts.iter().filter_map(|part| part.origin.profiled());
+    verified.against_fhardened.extend(units.flat_map(|unit| unit.against_fhardened.clone()));
+    if !verified.against_fhardened.is_empty() {
+        notes.push(format!(
+            "-fhardened alone would leave a part out for the build's own {}. Every part was measured. To ship that, remove the build's flags about those parts, and link with -Wl,-z,relro,-z,now.",
+            listed(verified.against_fhardened.clone())
+        ));
     }
     if !verified.is_optimised && !recipe.cflags.iter().any(|flag| flag.starts_with("-O")) {
         notes.push(
@@ -314,11 +327,6 @@ fn look(
                 (setting, found) => WrongBinary::Setting { setting, found, asked: *asked },
             });
         }
-    }
-    if expected.get(&Setting::GlibcxxAssertions) == Some(&Level::Off)
-        && image.mentions("_ZSt21__glibcxx_assert_fail")
-    {
-        verified.notes.push("libstdc++'s assertions are in the code though they were turned off. The source defines _GLIBCXX_ASSERTIONS itself, or they come from a static library.".to_owned());
     }
     image.count_into(&mut verified.coverage);
     verified.fingerprint += &format!(

@@ -5,6 +5,7 @@ use crate::program::build::records::{ObjectCode, Record, Repeat, Treatment, Unit
 use crate::program::build::word::Word;
 use crate::program::build::wrapper::driver::Driver;
 use crate::program::build::wrapper::invocation::{Argument, Goal, Invocation, Language, Source};
+use crate::program::build::wrapper::overrides;
 use crate::program::build::wrapper::profile::{self, Fitted};
 use crate::x86;
 use std::path::{Path, PathBuf};
@@ -100,6 +101,8 @@ pub fn record(
         level: fitted.level,
         got_default_level: fitted.got_default_level,
         overruled: profile::overruled(driver, one),
+        against_fhardened: profile::against_fhardened(driver, one),
+        overrides: overrides::of(driver, one, treatment)?,
         again: Repeat {
             folder: Word::of(&driver.folder),
             is_cxx_driver: driver.is_cxx,

@@ -18,6 +18,9 @@ use std::{fs, io, process};
 /// As coalmine's first argument, this makes it the wrapper.
 pub const ARGUMENT: &str = "__compiler";
 
+/// The tool that finds the C++ modules which a source needs.
+pub const SCANNER: &str = "clang-scan-deps";
+
 /// The flags that name a file or folder for the compiler or the linker to read.
 const SEARCHING: [&str; 7] =
     ["-I", "-L", "-isystem", "-iquote", "-idirafter", "-include", "-imacros"];
@@ -82,6 +85,12 @@ impl Wrapper {
                 script(&compiler::cxx_name(&name).unwrap_or_default(), format!("{start} c++"))?;
                 script(&name, format!("{start} c"))?;
             }
+            if compiler::module_scanner(&self.compiler).is_some() {
+                let version = self.compiler.major_version().unwrap_or_default();
+                for name in [SCANNER.to_owned(), format!("{SCANNER}-{version}")] {
+                    script(&name, format!("{start} {SCANNER}"))?;
+                }
+            }
             for (name, command) in compiler::own_tools(&self.compiler) {
                 script(
                     &name,
@@ -108,7 +117,12 @@ impl Driver<'_> {
 
     /// Gives the exit status. What the compiler prints goes to the build.
     pub fn run(&self, words: &[Word]) -> io::Result<i32> {
-        self.start(self.program(), words, |command| Ok(command.status()?.code().unwrap_or(1)))
+        self.run_tool(self.program(), words)
+    }
+
+    /// The same for another program.
+    pub fn run_tool(&self, program: &[String], words: &[Word]) -> io::Result<i32> {
+        self.start(program, words, |command| Ok(command.status()?.code().unwrap_or(1)))
     }
 
     /// The same for a call that compiles at most one source, with the compiler's notes on it if those are wanted.
@@ -142,6 +156,16 @@ impl Driver<'_> {
     /// Runs a tool unseen by the build.
     pub fn quietly(&self, program: &[String], words: &[Word]) -> io::Result<process::Output> {
         self.start(program, words, |command| command.output())
+    }
+
+    /// Runs the compiler unseen by the build, and without some of the build's variables.
+    pub fn quietly_without(&self, unset: &[Word], words: &[Word]) -> io::Result<process::Output> {
+        self.start(self.program(), words, |command| {
+            for name in unset {
+                command.env_remove(name.path());
+            }
+            command.output()
+        })
     }
 
     #[expect(

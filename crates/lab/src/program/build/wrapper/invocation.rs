@@ -35,7 +35,7 @@ pub struct Source {
 /// How far the driver is to go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Goal {
-    /// It answers a question, preprocesses, or precompiles a header.
+    /// It answers a question, preprocesses, or precompiles a header or a module.
     NoCode,
     Assembly,
     Objects,
@@ -169,11 +169,7 @@ impl Invocation {
 
     /// Each flag, with a value that stood apart joined to it.
     pub fn flags(&self) -> impl Iterator<Item = Word> {
-        self.0.iter().filter_map(|argument| match argument {
-            Argument::Flag(flag, Some(value)) => Some(value.prefixed(flag)),
-            Argument::Flag(flag, None) => Some(flag.clone()),
-            _ => None,
-        })
+        self.0.iter().filter_map(Argument::flag)
     }
 
     pub fn has(&self, flags: &[&str]) -> bool {
@@ -236,6 +232,7 @@ impl Invocation {
             _ if asks || self.has(&["-E", "-M", "-MM", "-fsyntax-only", "--analyze"]) => {
                 Goal::NoCode
             }
+            _ if self.has(&["--precompile", "-fmodule-only"]) => Goal::NoCode,
             _ if self.has(&["-S"]) => Goal::Assembly,
             _ if self.has(&["-c"]) => Goal::Objects,
             _ if !self.0.iter().any(is_linked) || linker_has(&["--version", "--help"]) => {
@@ -251,6 +248,15 @@ impl Invocation {
 }
 
 impl Argument {
+    /// The flag that it is, with a value that stood apart joined to it.
+    pub fn flag(&self) -> Option<Word> {
+        match self {
+            Self::Flag(flag, Some(value)) => Some(value.prefixed(flag)),
+            Self::Flag(flag, None) => Some(flag.clone()),
+            _ => None,
+        }
+    }
+
     fn words(&self) -> Vec<Word> {
         match self {
             Self::Source(Source { path, .. }) | Self::File(path) => vec![path.clone()],
@@ -285,9 +291,11 @@ fn input(path: Word, declared: Option<Word>, is_cxx_driver: bool) -> Argument {
         _ if &*path == "-" => (plain, false),
         (_, "c" | "i" | "m" | "mi") => (plain, false),
         (_, "h") => (plain, true),
-        (_, "cc" | "cp" | "cpp" | "cxx" | "c++" | "C" | "CPP" | "ii" | "mm" | "cppm") => {
+        (_, "cc" | "cp" | "cpp" | "cxx" | "c++" | "C" | "CPP" | "ii" | "mm") => {
             (Language::Cxx, false)
         }
+        // A module's interface, as source or precompiled.
+        (_, "cppm" | "ccm" | "cxxm" | "c++m" | "iim" | "pcm") => (Language::Cxx, false),
         (_, "hh" | "hp" | "hpp" | "hxx" | "h++" | "H" | "HPP" | "tcc") => (Language::Cxx, true),
         (_, "s" | "S" | "sx") => (Language::Assembly, false),
         _ => return Argument::File(path),
@@ -311,6 +319,7 @@ mod tests {
                 Goal::NoCode,
                 "-print-file-name=libc.a|--preprocess a.c|-MM a.c|-include a.c -dumpmachine",
             ),
+            (Goal::NoCode, "--precompile a.cppm -o a.pcm|-x c++-module a.ixx --precompile"),
             (Goal::Assembly, "-S a.c|-c -S a.c"),
             (Goal::Objects, "-c a.c|--compile a.c|-MD -MT -E -c a.c"),
             (Goal::Merge, "-r a.o b.o|-nostdlib -Wl,-r a.o|-Xlinker --relocatable a.o"),

@@ -56,6 +56,7 @@ pub fn link(driver: &Driver<'_>, asked: &Invocation) -> io::Result<i32> {
             is_library: asked.goal() == Goal::Library,
             is_left_alone: treatment == Treatment::LeftAlone,
             overruled: profile::overruled(driver, asked),
+            against_fhardened: profile::against_fhardened(driver, asked),
         };
         records.add(&Record::Linked(link), None)?;
     }

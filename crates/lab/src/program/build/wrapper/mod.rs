@@ -5,8 +5,10 @@ mod compile;
 mod driver;
 mod invocation;
 mod link;
+mod overrides;
 mod profile;
 mod replay;
+mod scan;
 mod side_files;
 
 pub use driver::Wrapper;
@@ -24,7 +26,11 @@ pub use driver::ARGUMENT;
 pub fn main(mut arguments: impl Iterator<Item = OsString>) -> i32 {
     let act = || {
         let wrapper = serde_json::from_slice(&fs::read(arguments.next().unwrap_or_default())?)?;
-        let is_cxx = arguments.next().is_some_and(|language| language == "c++");
+        let role = arguments.next().unwrap_or_default();
+        if role == driver::SCANNER {
+            return scan::scan(&wrapper, Word::all(arguments));
+        }
+        let is_cxx = role == "c++";
         let driver = Driver { wrapper: &wrapper, is_cxx, folder: std::env::current_dir()? };
         let asked = Invocation::read(Word::all(arguments), is_cxx);
         driver.check_place(&asked)?;

@@ -9,7 +9,7 @@ use crate::toolchain::{flags, pieces, recognise};
 use crate::x86;
 use model::profile::Opt;
 use model::profile::setting::{Level, Setting};
-use model::sweep::build::Family;
+use model::sweep::build::{Family, Recipe};
 
 /// Every build takes this for the time, in seconds since 1970, so that `__TIME__` is no difference.
 pub const BUILD_DATE: &str = "1704067200";
@@ -78,7 +78,10 @@ pub fn fit(driver: &Driver<'_>, asked: &Invocation, treatment: Treatment) -> Fit
         if has_cxx || links && driver.is_cxx { &recipe.c_only } else { &recipe.cxx_only };
     added.retain(|flag| !for_the_other.contains(flag));
     // The flags that turn its parts off would each draw a warning.
-    asked.remove(|flag| flag == "-fhardened" && recipe.off.contains(&Setting::Fhardened));
+    asked.remove(|flag| flag == flags::FHARDENED && recipe.off.contains(&Setting::Fhardened));
+    if treatment != Treatment::LeftAlone {
+        asked.0.retain(|argument| !would_beat(recipe, argument));
+    }
     if links {
         added.retain(|flag| !pieces::is_only_for_compiling(flag));
         added.extend(wrapper.recipe.ldflags.clone());
@@ -118,6 +121,30 @@ pub fn fit(driver: &Driver<'_>, asked: &Invocation, treatment: Treatment) -> Fit
         level,
         got_default_level,
     }
+}
+
+/// A flag, or what it has the driver pass on unread.
+fn inner_flag(argument: &Argument) -> Option<Word> {
+    match argument {
+        Argument::Flag(flag, Some(value)) if ["-Xclang", "-Xpreprocessor"].contains(&&**flag) => {
+            Some(value.clone())
+        }
+        _ => argument.flag(),
+    }
+}
+
+/// Whether a flag of the build's would win over the profile's, though those come last. The driver
+/// puts what it passes on unread after them, and `-fhardened` gives way to any flag.
+fn would_beat(recipe: &Recipe, argument: &Argument) -> bool {
+    let Some(flag) = inner_flag(argument) else { return false };
+    let Some(setting) = recognise::subject(&flag) else { return false };
+    let is_passed_on = flag.starts_with("-Wp,") || argument.flag().as_ref() != Some(&flag);
+    is_passed_on && recognise::decides(recipe, setting)
+        || has_fhardened(recipe) && setting.is_in_fhardened()
+}
+
+fn has_fhardened(recipe: &Recipe) -> bool {
+    recipe.cflags.iter().any(|flag| flag == flags::FHARDENED)
 }
 
 /// Position independence and the visibility of symbols, which a shared library cannot do without.
@@ -209,5 +236,21 @@ pub fn overruled(driver: &Driver<'_>, asked: &Invocation) -> Vec<String> {
         .filter(|_| off.contains(&Setting::Relro));
     let relro =
         relro.map(|level| if level == Level::Full { "-z now" } else { "-z relro" }.to_owned());
-    asked.flags().map(|flag| flag.to_string()).filter(is_overruled).chain(relro).collect()
+    let flags = asked.0.iter().filter_map(inner_flag);
+    flags.map(|flag| flag.to_string()).filter(is_overruled).chain(relro).collect()
+}
+
+/// The build's own flags for which `-fhardened` alone would leave a part out.
+pub fn against_fhardened(driver: &Driver<'_>, asked: &Invocation) -> Vec<String> {
+    const FOR_LINKING: [&str; 5] = ["-pie", "-no-pie", "-shared", "-static", "-static-pie"];
+    let recipe = &driver.wrapper.recipe;
+    if !has_fhardened(recipe) {
+        return Vec::new();
+    }
+    let flags = asked.flags().map(|flag| flag.to_string());
+    let against = flags.filter(|flag| !recipe.cflags.contains(flag)).filter(|flag| {
+        FOR_LINKING.contains(&flag.as_str())
+            || recognise::subject(flag).is_some_and(Setting::is_in_fhardened)
+    });
+    against.collect()
 }

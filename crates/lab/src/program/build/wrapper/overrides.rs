@@ -1,0 +1,140 @@
+//! Finds out whether a build's own flags override its profile.
+//!
+//! A flag can reach the compiler in more ways than can be listed: `-Xclang`, a specs or
+//! configuration file, a forced header, the environment. So a test file is compiled with the
+//! build's flags and without, and its machine code is compared.
+
+use crate::inspect::evidence;
+use crate::os::workshop::excerpt;
+use crate::program::build::purpose::Purpose;
+use crate::program::build::records::{Override, Treatment};
+use crate::program::build::word::Word;
+use crate::program::build::wrapper::driver::Driver;
+use crate::program::build::wrapper::invocation::{Argument, Invocation, Language, Source};
+use crate::program::build::wrapper::profile;
+use crate::runtime::{piece, with_headers};
+use crate::toolchain::recognise;
+use model::profile::setting::Settings;
+use model::sweep::build::Family;
+use std::{fs, io};
+
+/// The flags that start so cannot turn a protection on or off, unless they name a macro below.
+const HARMLESS: &str = "-D -I -L -O -U -W -fPIC -fdiagnostics- -fpic -fvisibility -g -isystem -l \
+    -m32 -m64 -march= -mavx -msse -mtune= -pedantic -pipe -pthread -shared -std=";
+const MACROS: [&str; 3] = ["_FORTIFY_", "_GLIBCXX_", "_LIBCPP_"];
+
+/// The flags that start so write files of the build's, or would keep the test from giving plain machine code.
+const UNWANTED: &str = "--coverage --serialize-diagnostics -M -S -Wp,-M -aux-info -c -dump \
+    -emit-llvm -fcoverage- -fcs-profile- -fdeps- -fdirectives-only -fdump- -fmodule-output \
+    -fopt-info -fpreprocessed -fprofile- -fsave-optimization-record -fstack-usage -ftest-coverage \
+    -ftime-trace -fvirtual-function-elimination -fwhole-program -save-temps";
+
+/// The variables that start so give a compiler flags, or other parts.
+const STEERING: [&str; 5] = ["CCC_", "CLANG_", "COMPILER_PATH", "GCC_", "LIBRARY_PATH"];
+
+/// `one` compiles one source. The error is what the compiler said of the test.
+pub fn of(
+    driver: &Driver<'_>,
+    one: &Invocation,
+    treatment: Treatment,
+) -> io::Result<Result<Vec<Override>, String>> {
+    let language = one.sources().next().expect("it has one").language;
+    let own = without_unwanted(one);
+    let mut harmless = own.clone();
+    harmless.0.retain(|argument| is_harmless(driver, argument));
+    let steering: Vec<_> = std::env::vars_os()
+        .map(|(name, value)| (Word::of(name), value))
+        .filter(|(name, _)| STEERING.iter().any(|start| name.starts_with(start)))
+        .collect();
+    let takes_the_profile = language != Language::Assembly && treatment != Treatment::LeftAlone;
+    let is_plain = own.0 == harmless.0 && steering.is_empty();
+    if is_plain || !takes_the_profile || driver.wrapper.purpose == Purpose::Counting {
+        return Ok(Ok(Vec::new()));
+    }
+    let test = Test { driver, language, treatment };
+    let unset: Vec<Word> = steering.iter().map(|(name, _)| name.clone()).collect();
+    let question = format!("{:?}", (&driver.folder, driver.is_cxx, language, &own, &steering));
+    driver.wrapper.records.remembered(&question, || {
+        Ok(match (test.shown(&harmless, &unset)?, test.shown(&own, &[])?) {
+            (Ok(asked), Ok(found)) => Ok(differences(driver, &asked, &found)),
+            (Err(log), _) | (_, Err(log)) => Err(log),
+        })
+    })
+}
+
+fn differences(driver: &Driver<'_>, asked: &Settings, found: &Settings) -> Vec<Override> {
+    asked
+        .iter()
+        .map(|(&setting, &asked)| Override { setting, asked, found: found[&setting] })
+        .filter(|one| one.asked != one.found)
+        .filter(|one| recognise::decides(&driver.wrapper.recipe, one.setting))
+        .collect()
+}
+
+fn starts_with_any(flag: &str, starts: &str) -> bool {
+    starts.split(' ').any(|start| flag.starts_with(start))
+}
+
+fn without_unwanted(one: &Invocation) -> Invocation {
+    let mut wanted = Vec::new();
+    let mut arguments = one.without_files().0.into_iter();
+    while let Some(argument) = arguments.next() {
+        match &argument {
+            Argument::Flag(_, Some(value)) if &**value == "-stack-usage-file" => {
+                arguments.next();
+            }
+            Argument::Flag(flag, _) if starts_with_any(flag, UNWANTED) => {}
+            _ => wanted.push(argument),
+        }
+    }
+    Invocation(wanted)
+}
+
+/// The profile's own flags are harmless too. They come back by way of `CFLAGS`.
+fn is_harmless(driver: &Driver<'_>, argument: &Argument) -> bool {
+    let Some(flag) = argument.flag() else { return true };
+    driver.wrapper.recipe.cflags.iter().any(|own| *own == *flag)
+        || starts_with_any(&flag, HARMLESS)
+            && !flag.starts_with("-Wp,")
+            && !MACROS.iter().any(|name| flag.contains(name))
+}
+
+/// Compiles `runtime/witnesses.c` as one of the build's sources would be.
+struct Test<'a> {
+    driver: &'a Driver<'a>,
+    language: Language,
+    treatment: Treatment,
+}
+
+impl Test<'_> {
+    /// `unset` names the variables that the compiler does not get.
+    fn shown(&self, flags: &Invocation, unset: &[Word]) -> io::Result<Result<Settings, String>> {
+        let Self { driver, language, treatment } = *self;
+        let folder = tempfile::tempdir_in(&driver.wrapper.records.0)?;
+        let (name, text) = piece!("", "witnesses.c");
+        let source = folder.path().join(name);
+        let object = source.with_extension("o");
+        fs::write(&source, with_headers(text, &[evidence::WITNESSES]))?;
+
+        let mut call = flags.clone();
+        let declared = Some(Word::of(if language == Language::Cxx { "c++" } else { "c" }));
+        let source = Source { path: Word::of(source), declared, language, is_header: false };
+        call.0.extend([
+            Argument::Flag(Word::of("-c"), None),
+            Argument::Source(source),
+            Argument::Output(Word::of(&object)),
+        ]);
+        let mut words = profile::fit(driver, &call, treatment).words;
+        // Under LTO an object holds no machine code, and CFI needs LTO.
+        words.extend(Word::all(["-w", "-fno-lto"]));
+        if driver.wrapper.compiler.family == Family::Clang {
+            words.push(Word::of("-fno-sanitize=cfi"));
+        }
+        let output = driver.quietly_without(unset, &words)?;
+        if !output.status.success() {
+            return Ok(Err(excerpt(&String::from_utf8_lossy(&output.stderr))));
+        }
+        let bytes = fs::read(object).unwrap_or_default();
+        Ok(evidence::in_witnesses(&bytes).map_err(|error| error.to_string()))
+    }
+}
