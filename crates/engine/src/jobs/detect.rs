@@ -6,6 +6,7 @@ use crate::jobs::kind::{JobKind, Needs, Preparation, Schemas, Topic};
 use crate::jobs::product::{Product, ShowAsArticle};
 use crate::run::{Run, Shortfall, WorkResult};
 use crate::subject::builds;
+use crate::subject::recorded::spec_as_measured;
 use crate::threads::wait;
 use crate::{Engine, Result};
 use lab::os::lock::map_beside_measurements;
@@ -183,7 +184,7 @@ impl Columns {
             baseline: sweep.builds[0].profile.clone(),
             cpu: summary.hosts.first().map(|host| host.cpu.clone()).unwrap_or_default(),
         };
-        let Spec { compilers, opt, profiles, baseline, profile, .. } = sweep.spec.clone();
+        let Spec { compilers, opt, profiles, baseline, profile, .. } = spec_as_measured(sweep);
         let opt = Vec::from_iter(indexmap::IndexSet::<Opt>::from_iter(opt.into_iter().map(level)));
         let spec = Spec { compilers, opt, profiles, baseline, profile, ..Spec::default() };
         Ok(Columns { spec, source: Some(source), costs })

@@ -6,6 +6,7 @@ use crate::jobs::kind::{JobKind, Needs, Preparation, Schemas, Topic};
 use crate::jobs::product::{Product, ShowAsArticle};
 use crate::jobs::source;
 use crate::run::{Run, WorkResult};
+use crate::subject::recorded::spec_as_measured;
 use crate::sweep::read::Results;
 use crate::sweep::unchanged::check_compilers;
 use crate::threads::wait;
@@ -317,7 +318,7 @@ impl Trimming<'_> {
             precision_pct: None,
             seconds: None,
             node_type: None,
-            ..sweep.spec.clone()
+            ..spec_as_measured(sweep)
         };
         let own = |exempt: &Exemptions| OwnProfile {
             extends: Some(build.profile.clone()),

@@ -7,8 +7,8 @@ use crate::program::code::{Body, Code};
 use crate::program::session::{ProgramSweep, Session, required};
 use crate::{Error, Progress, Result};
 use model::input::InputError;
-use model::jobs::signs::Variable;
-use model::jobs::why::{EVERY_FUNCTION, Examined, Testimony};
+use model::jobs::signs::{Origin, Variable};
+use model::jobs::why::{EVERY_FUNCTION, Examined, Local, Testimony};
 use model::profile::exempt::Exemptions;
 use std::collections::HashMap;
 use std::path::Path;
@@ -92,19 +92,52 @@ fn examined(
     functions.iter().map(one).collect()
 }
 
-/// Marks the locals whose declarations a jump skips.
+/// Marks the locals whose declarations a jump skips, and adds those that the compiler left out for that.
 fn find_jumps(functions: &mut [Examined], tree: &Path) {
     let mut files = HashMap::new();
-    let bodies = functions.iter_mut().flat_map(|one| one.bodies.iter_mut().chain(&mut one.hosts));
-    for local in bodies.flat_map(|body| &mut body.locals).filter(|local| !local.is_parameter) {
-        let Variable { name: Some(name), origin, .. } = &local.variable else { continue };
-        let (Some(file), Some(line)) = (&origin.file, origin.line) else { continue };
-        let tokens = files.entry(file.clone()).or_insert_with(|| {
-            let source = std::fs::read(tree.join(file)).unwrap_or_default();
-            Tokens::of(&String::from_utf8_lossy(&source))
-        });
-        local.skipped_by = tokens.jump_past(name, line);
+    for function in functions {
+        let unreached = unreached_locals(&function.origin, &mut files, tree);
+        for body in function.bodies.iter_mut().chain(&mut function.hosts) {
+            for local in body.locals.iter_mut().filter(|local| !local.is_parameter) {
+                if let Variable { name: Some(name), origin, .. } = &local.variable
+                    && let (Some(file), Some(line)) = (&origin.file, origin.line)
+                {
+                    local.skipped_by = tokens(file, &mut files, tree).jump_past(name, line);
+                }
+            }
+            for local in &unreached {
+                if !body.locals.iter().any(|known| known.variable.name == local.variable.name) {
+                    body.locals.push(local.clone());
+                }
+            }
+        }
     }
+}
+
+fn unreached_locals(
+    function: &Origin,
+    files: &mut HashMap<String, Tokens>,
+    tree: &Path,
+) -> Vec<Local> {
+    let (Some(file), Some(line)) = (&function.file, function.line) else { return Vec::new() };
+    let tokens = tokens(file, files, tree);
+    let mut locals = Vec::new();
+    for (name, line) in tokens.unreached_declarations(line) {
+        if let Some(jump) = tokens.jump_past(&name, line) {
+            let origin = Origin { line: Some(line), ..function.clone() };
+            let variable = Variable { name: Some(name), origin, ..Variable::default() };
+            locals.push(Local { variable, skipped_by: Some(jump), ..Local::default() });
+        }
+    }
+    locals
+}
+
+/// Each file is read once.
+fn tokens<'a>(file: &str, files: &'a mut HashMap<String, Tokens>, tree: &Path) -> &'a Tokens {
+    files.entry(file.to_owned()).or_insert_with(|| {
+        let source = std::fs::read(tree.join(file)).unwrap_or_default();
+        Tokens::of(&String::from_utf8_lossy(&source))
+    })
 }
 
 fn testimony(code: &Code, body: &Body) -> Testimony {

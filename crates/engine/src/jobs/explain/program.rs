@@ -4,6 +4,7 @@ use crate::jobs::children::Children;
 use crate::jobs::product::ShowAsArticle;
 use crate::jobs::source;
 use crate::run::{Run, WorkResult};
+use crate::subject::recorded::spec_as_measured;
 use crate::threads::wait;
 use analysis::attribution;
 use lab::program::ProgramSweep;
@@ -175,7 +176,7 @@ fn leaf_sweep(
         effort: Effort::Quick,
         max_passes: None,
         control: false,
-        ..sweep.spec.clone()
+        ..spec_as_measured(sweep)
     };
     for own in spec.profile.values_mut() {
         own.opt = own.opt.map(level);

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 /// The first group is what says nothing of blocks and jumps: comments, directives and literals.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
-        r#"(?m)(//.*|/\*(?s:.*?)\*/|^[ \t]*#(?:.*\\\r?\n)*.*|"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|[0-9][\w']*|\w+|::|&&|[{}();:*]"#,
+        r#"(?m)(//.*|/\*(?s:.*?)\*/|^[ \t]*#(?:.*\\\r?\n)*.*|"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|[0-9][\w']*|\w+|::|&&|[{}();:*\[=,]"#,
     )
     .expect("tested to parse")
 });
@@ -36,7 +36,33 @@ impl Tokens {
         Self(tokens)
     }
 
-    /// A jump from outside the scope of a variable into it.
+    /// The names and lines of the declarations that no path reaches, in the function that starts on a line.
+    /// They stand between a `switch` or another jump and the next label, and Clang does not describe them.
+    pub fn unreached_declarations(&self, function_line: u64) -> Vec<(String, u64)> {
+        let first = self.0.partition_point(|token| token.line < function_line);
+        let Some(start) = (first..self.0.len()).find(|&index| self.text(index) == "{") else {
+            return Vec::new();
+        };
+        let body = &self.0[start + 1..self.end_of_block(start + 1)];
+        let mut found = Vec::new();
+        let mut is_reached = true;
+        for statement in body.split_inclusive(|token| [";", "{", "}", ":"].contains(&&*token.text))
+        {
+            let words: Vec<&str> = statement.iter().map(|token| token.text.as_str()).collect();
+            match words[..] {
+                ["switch", .., "{"] | ["goto" | "break" | "continue" | "return", .., ";"] => {
+                    is_reached = false
+                }
+                [.., ";"] if !is_reached => {
+                    found.extend(declared(statement).map(|name| (name.text.clone(), name.line)))
+                }
+                _ => is_reached = true,
+            }
+        }
+        found
+    }
+
+    /// A jump from outside the scope of a variable to a place before some use of it.
     pub fn jump_past(&self, name: &str, line: u64) -> Option<Jump> {
         let first = self.0.partition_point(|token| token.line < line);
         let mut on_the_line = self.0[first..].iter().take_while(|token| token.line == line);
@@ -46,7 +72,8 @@ impl Tokens {
         // For each block that is open within the scope, whether it is that of a `switch`.
         let mut blocks = Vec::new();
         let mut is_after_switch = false;
-        for index in scope.clone() {
+        let last_use = scope.clone().rfind(|&index| self.text(index) == name)?;
+        for index in declaration..last_use {
             let is_label = self.text(index + 1) == ":";
             match self.text(index) {
                 "switch" => is_after_switch = true,
@@ -112,6 +139,15 @@ impl Tokens {
     }
 }
 
+/// The first name that a statement declares, if it has the form of a local's declaration.
+fn declared(statement: &[Token]) -> Option<&Token> {
+    let end =
+        statement.iter().position(|token| ["[", "=", ",", ";", "("].contains(&&*token.text))?;
+    let (name, before) = statement[..end].split_last()?;
+    let is_local = !["*", "static", "extern", "typedef"].contains(&&*before.first()?.text);
+    (is_local && statement[end].text != "(").then_some(name)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -147,6 +183,7 @@ mod tests {
         let sources = [
             "void f() { char b[9]; switch (k) { case 0: use(b); default: goto out; } out: use(b); }",
             "void f() { switch (k) { case 0: { char b[9]; use(b); } case 1: break; } }",
+            "void f() { if (k) goto out; char b[9]; use(b); out: return; }",
             "void f() { goto out; { char b[9]; use(b); } out: return; }",
             "namespace n { void g() { goto out; out:; } void f() { char b[9]; out: use(b); } }",
             "void f() { /* goto out; */ char b[9]; puts(\"case 1:\"); // case 2:\nout: use(b); }",
@@ -154,5 +191,14 @@ mod tests {
         for source in sources {
             assert_eq!(jump(source), None, "{source}");
         }
+    }
+
+    #[test]
+    fn a_declaration_between_a_jump_and_a_label_is_never_reached() {
+        let source = "void f() { int a; if (k) goto out; int b;
+            switch (k) { char c[9]; static int d; case 0: g(); int e; break; long *f; default: g(); }
+            goto out; struct s h; out: g(); int i; }";
+        let found = Tokens::of(source).unreached_declarations(1);
+        assert_eq!(found, [("c".to_owned(), 2), ("f".to_owned(), 2), ("h".to_owned(), 3)]);
     }
 }

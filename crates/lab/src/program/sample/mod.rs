@@ -109,7 +109,8 @@ pub fn sample(
             .as_ref()
             .map(|copy| count::count(&session, copy, benchmark, &binaries))
             .transpose()?;
-        sampled.push(Sampled { passes, calls: counts.flatten().map(|counts| pair.calls(&counts)) });
+        let calls = counts.flatten().and_then(|counts| pair.calls(&counts, &passes));
+        sampled.push(Sampled { passes, calls });
     }
     Ok(Profiled { pair, sampled, notes })
 }

@@ -6,7 +6,7 @@
 use crate::inspect::dwarf::Definition;
 use crate::program::code::{Binary, Body, Code};
 use crate::program::count::Counts;
-use model::jobs::attribution::{ComparedFunction, Listings};
+use model::jobs::attribution::{ComparedFunction, Listings, Place, Times};
 use model::jobs::signs::Signs;
 use model::profile::exempt::Protection;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -198,10 +198,24 @@ impl Pair {
         }
     }
 
-    /// For each function, from the counts of each of the protected build's binaries.
-    pub(super) fn calls(&self, counts: &[Counts]) -> Vec<u64> {
+    /// For each function, from the counts of each of the protected build's binaries. `None` if
+    /// nothing was counted in a binary that was seen to run.
+    pub(super) fn calls(&self, counts: &[Counts], passes: &[[Times; 2]]) -> Option<Vec<u64>> {
+        let mut ran = BTreeSet::new();
+        for place in passes.iter().flat_map(|[_, protected]| protected.ns.keys()) {
+            if let Place::Function(index) = place {
+                let copies = self.sides[1].bodies_in(&self.functions[*index]);
+                let binaries: BTreeSet<_> = copies.map(|(binary, _)| &binary.name).collect();
+                if binaries.len() == 1 {
+                    ran.extend(binaries);
+                }
+            }
+        }
         let mut calls = vec![0; self.functions.len()];
         for (binary, counts) in self.sides[1].binaries.iter().zip(counts) {
+            if counts.is_empty() && ran.contains(&binary.name) {
+                return None;
+            }
             let function =
                 |symbol| self.index(binary.bodies[*binary.by_symbol.get(symbol)?].definition());
             for (index, count) in
@@ -210,7 +224,7 @@ impl Pair {
                 calls[index] += count;
             }
         }
-        calls
+        Some(calls)
     }
 
     /// The assembly of a function's largest body on each side.
