@@ -20,6 +20,18 @@ fn a_protector_that_cannot_be_turned_off_is_never_measured_as_none() {
 }
 
 #[test]
+fn a_protection_that_a_generator_asks_for_itself_is_never_called_free() {
+    let sandbox = Sandbox::new();
+    let attribute = r#"optimize("stack-clash-protection", "trivial-auto-var-init=zero")"#;
+    let function = "void ${subject}(void) { char array[9000]; KEEP(array); }";
+    sandbox.write("own.c", format!("__attribute__(({attribute})) {function}\n"));
+    let results = sandbox.sweep("--generator own.c --compilers gcc --profiles clash,zero-init,ssp");
+    results.assert_all("clash", "status", "unsupported");
+    results.assert_all("zero-init", "status", "unsupported");
+    results.assert_all("ssp", "status", "ok");
+}
+
+#[test]
 fn flags_in_the_environment_reach_no_variant() {
     let line = "CFLAGS=-fstack-protector-all CCC_OVERRIDE_OPTIONS=+-fstack-protector-all coalmine run --generator leaf --effort quick --format json";
     let results = Results(

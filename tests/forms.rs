@@ -147,7 +147,7 @@ fn a_program_goes_from_its_description_to_a_split_and_a_patch_with_no_toml() {
     browser.fill("#max_passes", "4");
     browser.fill("#combinations", "zero-init+relro");
     browser.eval("$('#compilers-clang')?.click()");
-    for id in ["#profiles-openssf-2025", "#effort-quick", "#control"] {
+    for id in ["#profiles-openssf", "#effort-quick", "#control"] {
         browser.click(id);
     }
     browser.until("$('#split') && $('#count').textContent.startsWith('2 variants')");

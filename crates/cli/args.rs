@@ -12,7 +12,7 @@ use std::path::PathBuf;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Start with: coalmine run --serve\nIn your own project: coalmine run --profiles openssf-2025 -- ./build/bench"
+    after_help = "Start with: coalmine run --serve\nIn your own project: coalmine run --profiles openssf -- ./build/bench"
 )]
 pub struct Cli {
     #[command(subcommand)]

@@ -66,7 +66,7 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
         args.spec.spec.is_none() && args.spec.generator.is_none() && args.spec.command.is_empty();
     if is_overview && exit == Exit::Done {
         say(
-            "\nTo measure your own program, run this in its folder:\n    coalmine run --profiles openssf-2025 --budget 1% -- ./your-benchmark",
+            "\nTo measure your own program, run this in its folder:\n    coalmine run --profiles openssf --budget 1% -- ./your-benchmark",
         );
     }
     if let Some(server) = server {

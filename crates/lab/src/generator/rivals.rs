@@ -7,7 +7,9 @@ use crate::generator::work::Chunk;
 use crate::inspect::Code;
 use crate::os::process;
 use crate::toolchain::tool::Tool;
+use crate::toolchain::{recognise, requests};
 use model::limits;
+use model::profile::setting::{Level, Setting};
 use model::sweep::build::{Build, Role, Support};
 use model::sweep::variant::{Frame, Outcome, Samples, Status, Variant};
 use model::units::Bytes;
@@ -63,7 +65,9 @@ const STACK_RESERVE: Bytes = Bytes(128 << 10);
 impl<'a> Rivals<'a> {
     pub fn new(chunk: &'a Chunk<'a>, points: &'a [u32], all: Vec<Rival<'a>>) -> Self {
         let mut rivals = Self { chunk, points, all, cells: Vec::new() };
-        rivals.cells = points.iter().map(|&point| rivals.cells_of(point)).collect();
+        let requested: Vec<Setting> =
+            requests::in_source(chunk.generator.source.as_bytes()).collect();
+        rivals.cells = points.iter().map(|&point| rivals.cells_of(point, &requested)).collect();
         rivals
     }
 
@@ -78,7 +82,32 @@ impl<'a> Rivals<'a> {
         units.map(|unit| unit.bytes).sum::<u64>() * self.chunk.method.layouts_per_pass as u64
     }
 
-    fn cells_of(&self, point: u32) -> Vec<Cell<'a>> {
+    /// A protection that a rival is meant to add, and that its baseline has already. The generator's
+    /// own text asks for those that are `requested`.
+    fn kept_by_baseline(
+        &self,
+        rival: usize,
+        code: &Code,
+        requested: &[Setting],
+    ) -> Option<Setting> {
+        let own = self.all[rival].build.recipe()?;
+        let baseline = self.all[self.baseline_of(rival)].build.recipe()?;
+        let shown = [
+            (Setting::Protector, code.frame.canary),
+            (Setting::Clash, code.frame.probes.is_some_and(|probes| probes > 0)),
+            (Setting::Fortify, code.is_fortified()),
+        ];
+        shown
+            .into_iter()
+            .filter(|(setting, is_shown)| {
+                *is_shown && baseline.expected.get(setting) == Some(&Level::Off)
+            })
+            .map(|(setting, _)| setting)
+            .chain(requested.iter().copied())
+            .find(|&setting| recognise::differ_in(setting, &own.cflags, &baseline.cflags))
+    }
+
+    fn cells_of(&self, point: u32, requested: &[Setting]) -> Vec<Cell<'a>> {
         let mut cells: Vec<Cell<'a>> = self.all.iter().map(|rival| rival.cell(point)).collect();
         let identity = |cells: &[Cell<'_>], rival: usize| {
             let code = cells[rival].code.filter(|_| cells[rival].failure.is_none())?;
@@ -86,6 +115,14 @@ impl<'a> Rivals<'a> {
         };
         for rival in (0..cells.len()).filter(|&rival| self.all[rival].build.role == Role::Compared)
         {
+            if let (Some(code), None) = (cells[self.baseline_of(rival)].code, &cells[rival].failure)
+                && let Some(setting) = self.kept_by_baseline(rival, code, requested)
+            {
+                let why = format!(
+                    "both it and its baseline have {setting}, as the generator asks for that itself; take that out of the generator"
+                );
+                cells[rival].fail(Status::Unsupported, why);
+            }
             let own = identity(&cells, rival);
             if own.is_some() && own == identity(&cells, self.baseline_of(rival)) {
                 cells[rival].is_same_code = true;

@@ -1,6 +1,7 @@
 //! Reads frame size, guards and identity out of compiled functions.
 
 use crate::elf::{ObjectFile, Unreadable};
+use crate::inspect::fortify;
 use crate::x86::{self, Disassembly, Marks, Site};
 use model::sweep::variant::Frame;
 use model::units::Bytes;
@@ -59,6 +60,11 @@ impl Code {
             marks,
             references,
         })
+    }
+
+    /// Whether it calls the checked form of a libc function.
+    pub fn is_fortified(&self) -> bool {
+        self.references.iter().any(|name| fortify::is_fortified(name) == Some(true))
     }
 
     /// Whether it uses a symbol whose name starts so.

@@ -9,4 +9,5 @@ pub mod helper;
 mod kept;
 pub mod pieces;
 pub mod recognise;
+pub(crate) mod requests;
 pub mod tool;

@@ -102,6 +102,11 @@ pub fn flags_about(setting: Setting, cflags: &[String]) -> Vec<&String> {
     about
 }
 
+/// Whether two sets of compile flags decide a setting differently.
+pub fn differ_in(setting: Setting, one: &[String], other: &[String]) -> bool {
+    flags_about(setting, one) != flags_about(setting, other)
+}
+
 /// Whether a recipe decides a setting, and does not leave it to the compiler and the program's build.
 pub fn decides(recipe: &Recipe, setting: Setting) -> bool {
     recipe.off.contains(&setting) || !flags_about(setting, &recipe.cflags).is_empty()
