@@ -134,12 +134,13 @@ fn less_throughput_is_a_positive_overhead_and_the_mean_is_geometric() {
 fn a_benchmark_that_goes_wrong_is_reported_and_never_timed() {
     let sandbox = Sandbox::with_program();
     let regex = r"{ regex = 'took (\S+)', unit = 's', direction = 'lower' }";
+    let runs = sandbox.path("runs").display().to_string();
     let cases = [
         (
             "flaky",
-            "command = './app; echo >> runs; test $(($(wc -l < runs) % 4)) != 0'".to_owned(),
+            format!("command = './app; echo >> {runs}; test $(($(stat -c %s {runs}) % 4)) != 0'"),
             "crashed",
-            "exited with status 1",
+            "is flaky",
         ),
         (
             "flood",
@@ -218,7 +219,7 @@ fn a_case_that_is_skipped_everywhere_is_left_out_of_gates_and_one_skipped_under_
     let sandbox = Sandbox::with_program();
     let cases = r#"{"name": "a", "real_time": 1, "time_unit": "s"}, {"name": "b", "skipped": true}, {"name": "c", "real_time": 1, "time_unit": "s", "skipped": %s}"#;
     let command = format!(
-        r#"printf '{{"benchmarks": [{cases}]}}' $(./app cost | grep -q 100 && echo false || echo true)"#
+        r#"printf '{{"benchmarks": [{cases}]}}' $(./app cost | sed 's/.* 100/false/; s/cost.*/true/')"#
     );
     let lines = format!("command = '''{command}'''\nread = 'google-benchmark'");
     sandbox.describe(

@@ -7,6 +7,7 @@ use crate::verdict;
 use model::sweep::build::Role;
 use model::sweep::finding::{Curve, CurveSummary, Spot};
 use model::sweep::row::{Estimate, Interval, Verdict};
+use model::sweep::runs::Failure;
 use model::sweep::variant::{Frame, Samples, Status, Variant};
 use model::units::Bytes;
 use std::collections::BTreeMap;
@@ -25,6 +26,8 @@ pub struct CurvePoint {
     /// What its own machine code shows, and what was notable about that.
     pub(crate) code: Option<Frame>,
     pub(crate) note: Option<String>,
+    /// How its baseline failed, if it did.
+    pub(crate) baseline_failure: Option<Failure>,
     pub(crate) timed: Option<Timed>,
     /// The percentage points that its interval was widened by, for a bias that no pass shows.
     pub(crate) allowance_pct: f64,
@@ -94,6 +97,9 @@ impl CurvePoint {
             });
         Self {
             status: variant.status(),
+            baseline_failure: (baseline.status() != Status::Ok).then(|| {
+                Failure::new(baseline.status(), baseline.detail.as_deref().unwrap_or_default())
+            }),
             estimate,
             frame: baseline.frame.and_then(|frame| frame.bytes),
             swept,

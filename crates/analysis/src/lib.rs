@@ -26,4 +26,4 @@ pub mod why;
 
 /// Raise this with any change to what analysis concludes. Stored sweeps are then analysed again
 /// from their samples.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;

@@ -1,5 +1,6 @@
 //! Draws a sweep's answers from its curves: a sentence for each profile, with what to do next.
 
+mod blame;
 mod course;
 mod generator;
 mod groups;

@@ -1,6 +1,6 @@
 //! The sentences that say what a profile costs a program, and whether that fits its budget.
 
-use super::failures;
+use super::blame::Blame;
 use super::groups::{self, Group};
 use crate::curve::CurvePoint;
 use model::subject::label;
@@ -19,6 +19,8 @@ pub struct Outcome {
     pub fits: Option<bool>,
     /// The figure that is surely slower and has the largest overhead.
     pub dearest: Option<(Point, Interval)>,
+    /// Why some figure is missing.
+    pub blame: Option<Blame>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +57,7 @@ impl Outcome {
         Self {
             summary: summary.clone(),
             standing,
+            blame: Blame::of(points),
             fits: sweep.spec.budget_pct.and_then(|budget| crate::split::fits(&cost, budget)),
             dearest: dearest.map(|(point, pct)| (point.clone(), pct)),
         }
@@ -73,6 +76,7 @@ fn agree(all: &[&Outcome]) -> bool {
     all.iter().all(|other| {
         (other.standing, other.fits) == (first.standing, first.fits)
             && other.summary.failures == first.summary.failures
+            && other.blame == first.blame
     }) && (first.standing == Standing::Failed || means().all(|pct| pct.high >= highest_low))
 }
 
@@ -104,7 +108,7 @@ pub fn sentences(sweep: &Sweep, subject: &str, outcomes: &[Outcome]) -> String {
 
 /// It reads on from "it".
 fn predicate(sweep: &Sweep, all: &[&Outcome]) -> String {
-    let Outcome { summary, standing, fits, .. } = all[0];
+    let Outcome { summary, standing, fits, blame, .. } = all[0];
     let skipped = summary.failures.get(&Status::Skipped).copied().unwrap_or(0);
     let benchmarks = sweep.spec.program.benchmarks().count();
     let noun = if summary.points as usize == benchmarks { "benchmark" } else { "figure" };
@@ -116,9 +120,13 @@ fn predicate(sweep: &Sweep, all: &[&Outcome]) -> String {
     };
     let cost = match standing {
         Standing::Failed => {
-            let failures = failures(&[summary], "in", noun).unwrap_or_default();
-            let rest = if summary.verdicts.is_empty() { "" } else { ", so it has no overall cost" };
-            return format!("{failures}{rest}");
+            let Some(blame) = blame else { return Status::Skipped.in_words().to_owned() };
+            let mut place = String::new();
+            if blame.points < summary.points {
+                place = format!(" in {} of {}", blame.points, counted(summary.points.into(), noun));
+            }
+            let rest = if summary.verdicts.is_empty() { "" } else { ". So it has no overall cost" };
+            return format!("{}{rest}", blame.describe(&place));
         }
         Standing::SameCode => "leaves the measured code unchanged".to_owned(),
         Standing::Negligible => format!("makes a negligible difference ({})", pct.range("%")),

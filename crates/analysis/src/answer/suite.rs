@@ -115,7 +115,9 @@ fn exceptions<'a>(cheap: impl Iterator<Item = &'a Protection<'a>>, limit: f64) -
 fn failure(one: &Protection<'_>) -> Option<String> {
     let failed = one.cells().filter(|(cell, _)| cell.verdict.is_none());
     let places = Vec::from_iter(failed.map(|(cell, build)| format!("{} with {build}", cell.name)));
-    (!places.is_empty()).then(|| format!("{}, which fails in {}", one.name, listed(places)))
+    let blame = one.outcomes.iter().find_map(|outcome| outcome.blame.as_ref())?;
+    let what = blame.describe(&format!(" in {}", listed(places.clone())));
+    (!places.is_empty()).then(|| format!("{}, which {what}", one.name))
 }
 
 /// Names the programs that no mean includes, if there are any.

@@ -6,7 +6,7 @@ use model::sweep::Sweep;
 use model::sweep::row::Timing;
 use model::sweep::runs::{ProgramDetails, Series, Survey};
 use model::sweep::schedule::Schedule;
-use model::sweep::timing::{Choice, HowTimed, LARGE_COST};
+use model::sweep::timing::{Choice, HowTimed, LARGE_COST, LAUNCHER};
 use model::sweep::variant::{Frame, Outcome, Samples, Status, Variant};
 
 /// Every variant, in the order of their numbers.
@@ -71,7 +71,7 @@ pub fn variants(
                 baseline_wall_ns: baseline.ok().and_then(Runs::usage).map(|usage| usage.wall_ns),
                 coverage: cell.coverage,
                 how_timed: choice
-                    .map(|choice| how_timed(choice, build, column, own.ok(), compared)),
+                    .map(|choice| how_timed(sweep, choice, build, column, own.ok(), compared)),
             };
             all.push((Variant { point: point as u32, build, outcome, frame, detail }, details));
         }
@@ -90,6 +90,7 @@ fn samples(sweep: &Sweep, runs: &Runs<'_>, costs: impl ExactSizeIterator<Item = 
 }
 
 fn how_timed(
+    sweep: &Sweep,
     choice: &Choice,
     build: usize,
     column: Column<'_>,
@@ -97,10 +98,12 @@ fn how_timed(
     baseline: Option<&Runs<'_>>,
 ) -> HowTimed {
     let turns = choice.turns_of(build);
+    let has_launcher = sweep.builds[build].recipe().is_some_and(|recipe| recipe.has_launcher());
+    let why_apart = if has_launcher { LAUNCHER } else { LARGE_COST };
     let in_lockstep = own.filter(|_| turns.is_some());
     HowTimed {
         timing: turns.map_or(Timing::Sequential, |_| Timing::Lockstep),
-        reason: if turns == choice.turns { &choice.reason } else { LARGE_COST }.to_owned(),
+        reason: if turns == choice.turns { &choice.reason } else { why_apart }.to_owned(),
         turn_ns: turns.map(|turns| turns.ns),
         lengthening_pct: in_lockstep
             .zip(turns)

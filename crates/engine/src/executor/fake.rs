@@ -241,6 +241,7 @@ fn survey(sweep: &Sweep) -> Measured {
         reason: "that was scripted".to_owned(),
         round_seconds: ROUND_SECONDS,
         passes: None,
+        habits: Default::default(),
     };
     let costs = Costs { round: ROUND_SECONDS * count as f64, ..Costs::default() };
     let survey = Survey {

@@ -54,6 +54,10 @@ impl Launch {
         })
     }
 
+    pub fn without_tracer(self) -> Self {
+        Self { launcher: None, ..self }
+    }
+
     /// What goes before a command's own words.
     pub fn prefix(&self) -> impl Iterator<Item = OsString> {
         self.launcher.clone().map(Into::into).into_iter()

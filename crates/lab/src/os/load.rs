@@ -2,7 +2,9 @@
 
 use crate::os::{clock, cores};
 use model::sweep::variant::Conditions;
+use std::fs::File;
 use std::hint::black_box;
+use std::os::unix::fs::FileExt;
 use std::time::Instant;
 
 const TICKS_A_SECOND: f64 = 100.0;
@@ -13,11 +15,47 @@ pub fn family_seconds(process: u32) -> f64 {
     cpu_seconds(process) + childrens_seconds(&stat)
 }
 
-/// Fields 16 and 17. The second field is a name in brackets, which may hold anything.
 fn childrens_seconds(stat: &str) -> f64 {
-    let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
-    fields.skip(13).take(2).filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>()
-        / TICKS_A_SECOND
+    seconds_in(stat, 16..18)
+}
+
+/// The same as [`family_seconds`] for all threads of this process, to a hundredth of a second.
+fn own_family_seconds() -> f64 {
+    seconds_in(&std::fs::read_to_string("/proc/self/stat").unwrap_or_default(), 14..18)
+}
+
+/// The sum of some fields of `/proc/PID/stat`. The second is a name in brackets, which may hold anything.
+fn seconds_in(stat: &str, fields: std::ops::Range<usize>) -> f64 {
+    let from_third = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
+    let wanted = from_third.skip(fields.start - 3).take(fields.len());
+    wanted.filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / TICKS_A_SECOND
+}
+
+/// How long this thread has waited for a core that another was using.
+pub struct Delay {
+    statistics: Option<File>,
+    seen_ns: u64,
+}
+
+impl Delay {
+    pub fn start() -> Self {
+        let statistics = File::open("/proc/thread-self/schedstat").ok();
+        let mut delay = Self { statistics, seen_ns: 0 };
+        delay.since_last();
+        delay
+    }
+
+    /// In seconds. Zero where the kernel does not tell.
+    pub fn since_last(&mut self) -> f64 {
+        let now_ns = self.read().unwrap_or(self.seen_ns);
+        (now_ns - std::mem::replace(&mut self.seen_ns, now_ns)) as f64 / 1e9
+    }
+
+    fn read(&self) -> Option<u64> {
+        let mut text = [0; 64];
+        let length = self.statistics.as_ref()?.read_at(&mut text, 0).ok()?;
+        str::from_utf8(&text[..length]).ok()?.split(' ').nth(1)?.parse().ok()
+    }
 }
 
 /// The seconds that a process or thread has spent on a core.
@@ -30,6 +68,8 @@ fn cpu_seconds(process: impl std::fmt::Display) -> f64 {
 pub struct Watch {
     start: Instant,
     own: f64,
+    /// The CPU time of all coalmine's threads, and of its children.
+    family: f64,
     ticks: Ticks,
 }
 
@@ -45,12 +85,27 @@ pub struct Load {
 #[derive(Default)]
 struct Ticks {
     idle_here: f64,
+    busy_here: f64,
     busy_elsewhere: f64,
 }
 
 impl Watch {
     pub fn start() -> Self {
-        Self { ticks: ticks(), own: cpu_seconds("thread-self"), start: clock::now() }
+        let (own, family) = (cpu_seconds("thread-self"), own_family_seconds());
+        Self { ticks: ticks(), own, family, start: clock::now() }
+    }
+
+    /// For work that waits, or uses several cores, so that its time does not show what others took.
+    pub fn stop_for_all_cores(self, load: &mut Load) {
+        let now = ticks();
+        let here = now.busy_here - self.ticks.busy_here;
+        let elsewhere = now.busy_elsewhere - self.ticks.busy_elsewhere;
+        let others = (here + elsewhere - (own_family_seconds() - self.family)).max(0.0);
+        // Which core others ran on is not known, so they are taken to have spread evenly.
+        let on_one_core = others / cores::count() as f64;
+        load.wall += clock::seconds_since(self.start);
+        load.taken += on_one_core;
+        load.elsewhere += others - on_one_core;
     }
 
     /// `runners` is the time that the measured processes spent on the core.
@@ -94,6 +149,7 @@ fn ticks() -> Ticks {
         let [user, nice, system, idle, waiting, ..] = seconds[..] else { continue };
         if core == cores::timing_core() {
             ticks.idle_here = idle + waiting;
+            ticks.busy_here = user + nice + system;
         } else {
             ticks.busy_elsewhere += user + nice + system;
         }

@@ -45,7 +45,11 @@ pub fn count(
         benchmark: &slower,
         command: &slower.command,
         environment,
-        launch: &Default::default(),
+        launch: Default::default(),
+        cflags: &[],
+        habits: Default::default(),
+        tracing: Default::default(),
+        scratch: None,
     };
     if copy.setups[benchmark].is_some() || run.run()?.is_err() {
         return Ok(None);

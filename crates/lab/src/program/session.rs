@@ -16,6 +16,7 @@ use model::sweep::Sweep;
 use model::sweep::runs::Failure;
 use model::sweep::source::Source;
 use model::sweep::variant::Status;
+use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -89,11 +90,18 @@ impl<'a> Session<'a> {
         let machine = MachineLock::take(cancel, || progress(Progress::Waiting))?;
         progress(Progress::Working(0.0));
         let program = task.sweep.spec.program.single().expect("the sweep of a program");
-        let shell = Shell::new(Workshop::new(cancel)?)?;
+        let mut shell = Shell::new(Workshop::new(cancel)?)?;
         let (snapshot, source) = match program.is_versus() {
             true => Default::default(),
             false => take_source(task, program, &shell)?,
         };
+        // The commands of `versus` are meant to run in the user's folder.
+        if let Some(folder) = program.source.as_ref().and_then(|path| fs::canonicalize(path).ok())
+            && folder.is_dir()
+            && !program.is_versus()
+        {
+            shell.guard(&folder, task.database)?;
+        }
         let earlier = task
             .sweep
             .revision

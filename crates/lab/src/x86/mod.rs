@@ -3,6 +3,7 @@
 //! The rest of the lab uses only the names below. Another architecture would be a folder beside
 //! this one with the same names, and a folder beside `runtime/x86/`.
 
+pub mod backtrace;
 mod callees;
 mod decode;
 mod disassembly;

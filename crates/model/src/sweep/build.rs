@@ -132,6 +132,12 @@ impl Build {
 }
 
 impl Recipe {
+    /// Whether its processes are started by a launcher that traces them.
+    pub fn has_launcher(&self) -> bool {
+        use crate::profile::setting::{Level, Setting};
+        self.added.get(&Setting::Addresses) == Some(&Level::Random)
+    }
+
     /// All flags, quoted as for a shell.
     pub fn flags(&self) -> String {
         shell_words::join(self.cflags.iter().chain(&self.ldflags))

@@ -2,12 +2,14 @@
 
 pub mod answer;
 pub mod archive;
+pub mod blame;
 pub mod build;
 mod command;
 pub mod comparison;
 pub mod diagnostic;
 pub mod filter;
 pub mod finding;
+pub mod habits;
 mod interval;
 pub mod method;
 pub mod plan;

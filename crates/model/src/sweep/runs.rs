@@ -2,12 +2,14 @@
 
 use crate::subject::param::Point;
 use crate::subject::program::{Direction, Quantity};
+use crate::sweep::habits::Habits;
 use crate::sweep::row::{ProgramFields, Row, Timing};
 use crate::sweep::schedule::Schedule;
 use crate::sweep::timing::{Choice, HowTimed, Turns};
 use crate::sweep::variant::Status;
 use crate::units::Bytes;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 /// What a sweep's first chunk finds out. Every later chunk is one pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +44,15 @@ impl Survey {
         passes.is_none_or(|passes| pass <= passes)
     }
 
+    /// Takes over what a pass has learnt.
+    pub fn amend(&mut self, pass: &[Series]) {
+        for series in pass {
+            if let Some(habits) = &series.habits {
+                self.choices[series.benchmark].habits.clone_from(habits);
+            }
+        }
+    }
+
     pub fn figures_of(&self, benchmark: usize) -> Vec<&Figure> {
         self.figures.iter().filter(|figure| figure.benchmark == benchmark).collect()
     }
@@ -73,6 +84,9 @@ pub struct Cell {
     pub coverage: Option<Coverage>,
     /// A digest of the standard output that every run must give.
     pub output: Option<String>,
+    /// The ends of processes other than success that a run may have, as its baseline's did.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub usual_ends: BTreeSet<String>,
     /// Whether its functions can be moved in the linked files, with no new link for each layout.
     #[serde(default)]
     pub is_movable: bool,
@@ -141,11 +155,21 @@ pub struct Series {
     /// How a run failed in lockstep that then passed alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure_in_lockstep: Option<String>,
+    /// What its benchmark's habits are from this pass on, if the pass amended them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub habits: Option<Habits>,
 }
 
 impl Series {
     pub fn new(build: usize, benchmark: usize, runs: Result<Vec<Vec<Run>>, Failure>) -> Self {
-        Self { build, benchmark, runs, undisturbed: Vec::new(), failure_in_lockstep: None }
+        Self {
+            build,
+            benchmark,
+            runs,
+            undisturbed: Vec::new(),
+            failure_in_lockstep: None,
+            habits: None,
+        }
     }
 }
 

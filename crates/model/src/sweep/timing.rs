@@ -1,5 +1,6 @@
 //! How a benchmark's rivals share the machine, and how that is checked.
 
+use crate::sweep::habits::Habits;
 use crate::sweep::row::{Interval, Timing};
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +9,9 @@ pub const MOST_LENGTHENING: f64 = 0.25;
 
 /// Why a rival runs apart from the others. It reads on from "timed sequentially, as".
 pub const LARGE_COST: &str = "taking turns would hide part of so large a cost";
+
+/// The same for a rival under `permute`.
+pub const LAUNCHER: &str = "the launcher of `permute` traces it, and cannot take turns";
 
 /// What the survey chose for one benchmark.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +27,8 @@ pub struct Choice {
     pub round_seconds: f64,
     /// Set once the pilot is over.
     pub passes: Option<u32>,
+    #[serde(default)]
+    pub habits: Habits,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -127,6 +127,7 @@ impl Chunks for Passes {
             Measured::Pass(runs, conditions) if sweep.survey.is_some() => {
                 self.stored.push(runs.clone());
                 self.wanted.remove(&number);
+                amend(sweep, &runs);
                 let schedule = &mut sweep.survey.as_mut().expect("checked above").schedule;
                 schedule.spent_seconds += conditions.linking_seconds + conditions.timing_seconds;
                 if number == Schedule::pilot_passes(&sweep.spec) {
@@ -166,6 +167,19 @@ impl Chunks for Passes {
             variants: with_estimates(sweep, variants, details),
             pass: Some(pass),
         })
+    }
+}
+
+/// Keeps what a pass learnt of the benchmarks for the next, and tells the reader.
+fn amend(sweep: &mut Sweep, pass: &[Series]) {
+    let survey = sweep.survey.as_mut().expect("the first chunk brings it");
+    let before: Vec<_> = survey.choices.iter().map(|choice| choice.habits.placing).collect();
+    survey.amend(pass);
+    let benchmarks = sweep.spec.program.benchmarks();
+    for ((benchmark, choice), before) in benchmarks.zip(&survey.choices).zip(before) {
+        if choice.habits.placing != before {
+            sweep.notes.extend(choice.habits.placing.note(&benchmark.name));
+        }
     }
 }
 

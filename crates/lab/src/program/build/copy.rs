@@ -3,6 +3,7 @@
 
 use crate::os::cache;
 use crate::os::process::Cancel;
+use crate::program::build::mirror::Mirror;
 use crate::program::build::purpose::Purpose;
 use crate::program::build::records::{self, Records};
 use crate::program::build::stamp::Stamp;
@@ -15,6 +16,8 @@ use crate::toolchain::pieces;
 use crate::{Doing, Error, Result, x86};
 use model::subject::program::{Benchmark, Program};
 use model::sweep::build::{Compiler, Recipe};
+use model::sweep::diagnostic;
+use model::sweep::habits::Writes;
 use model::sweep::row::Timing;
 use model::sweep::runs::{Failure, Usage};
 use model::sweep::variant::Status;
@@ -24,6 +27,8 @@ use std::time::SystemTime;
 use std::{fs, io};
 use walkdir::WalkDir;
 
+/// The folder that keeps a copy's files as its set-up left them.
+const BEFORE_RUNS: &str = "before-runs";
 const BUILD_SECONDS: f64 = 4.0 * 3600.0;
 /// The names of the objects of coalmine's own in a link start so.
 pub const PIECE: &str = "coalmine-piece-";
@@ -116,11 +121,13 @@ impl BuiltCopy {
         wrapper.purpose = plan.purpose;
         wrapper.file_flags = changes.file_flags.clone();
         wrapper.source = plan.program.source.as_ref().map(PathBuf::from);
+        wrapper.is_source_covered = shell.covered().is_some();
         wrapper.optimises = plan.program.optimise;
         if let Some((_, setups)) =
             copy.load::<(String, _)>("owner.json").filter(|(last, _)| last == owner)
         {
             copy.restore()?;
+            copy.undo_run(&Writes::Anywhere)?;
             return wrapper.install(&tools).map(|()| Ok(Self { setups, ..copy }));
         }
         let is_current = match copy.load::<Stamp>("system.json") {
@@ -143,6 +150,10 @@ impl BuiltCopy {
             }
         }
         copy.set_up(plan.program, shell)?;
+        let (from, to) = (&copy.tree, &copy.folder.join(BEFORE_RUNS));
+        Mirror { from, to, spared: &copy.folder.join("originals") }
+            .apply(&Writes::Anywhere)
+            .doing("copy a build in the cache")?;
         copy.store("owner.json", &(owner, &copy.setups))?;
         Ok(Ok(copy))
     }
@@ -178,7 +189,16 @@ impl BuiltCopy {
             Ok(shell.run(self.order(setup, benchmark.timeout.max(600.0)))?.failure("the set-up"))
         };
         self.setups = program.benchmark.iter().map(failure).collect::<Result<_>>()?;
-        Ok(())
+        shell.check_guarded()
+    }
+
+    /// Puts back what a run has changed, so that the next starts from the same files. Gives its paths.
+    pub fn undo_run(&self, within: &Writes) -> Result<Vec<PathBuf>> {
+        if self.is_users_own() {
+            return Ok(Vec::new());
+        }
+        let (from, spared) = (&self.folder.join(BEFORE_RUNS), &self.folder.join("originals"));
+        Mirror { from, to: &self.tree, spared }.apply(within).doing("undo a run in the cache")
     }
 
     /// A command in the copy, with the wrapper in place of every compiler.
@@ -240,8 +260,11 @@ impl BuiltCopy {
         order.set("SOURCE_DATE_EPOCH", wrapper::BUILD_DATE);
         self.records().begin().doing("write in the cache")?;
         let ended = shell.run(order)?;
+        shell.check_guarded()?;
         if let Some(failure) = ended.failure("the build") {
-            return Ok(Some(Failure { status: Status::BuildFailed, ..failure }));
+            let reason = failure.detail.lines().next().unwrap_or_default();
+            let detail = format!("{reason}\n{}", diagnostic::of_build(&ended.stdout.text));
+            return Ok(Some(Failure::new(Status::BuildFailed, detail.trim_end())));
         }
         ignored.map(git::Ignored::put_back).transpose().doing("write in the cache")?;
         libtool::unwrap_programs(&self.tree).doing("write in the cache")?;

@@ -7,6 +7,7 @@ use crate::program::build::relink::Linker;
 use crate::program::shell::Tried;
 use crate::{BuildLog, Built, Doing, Result};
 use fastrand::Rng;
+use model::sweep::habits::Placing;
 use model::sweep::runs::Failure;
 use model::sweep::variant::Status;
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,6 +26,7 @@ enum Source {
     Movable(Movable, PathBuf),
     /// The linker made each of these.
     Linked(Vec<PathBuf>),
+    AsBuilt,
 }
 
 /// Where the functions of a binary lie in one layout.
@@ -54,6 +56,27 @@ pub struct Order<'a> {
 }
 
 impl Layouts {
+    /// The most varied that `placing` allows. Where the linker must make them, there are `count`.
+    pub fn of(
+        order: &Order<'_>,
+        placing: Placing,
+        is_movable: bool,
+        count: usize,
+        rng: &mut Rng,
+    ) -> Result<Tried<Self>> {
+        if placing == Placing::AsBuilt {
+            let all = order.binaries.iter().map(|&name| (name.clone(), Source::AsBuilt));
+            return Ok(Ok(Self(all.collect())));
+        }
+        if placing == Placing::Shuffled
+            && is_movable
+            && let Some(layouts) = Self::movable(order, rng)?
+        {
+            return Ok(Ok(layouts));
+        }
+        Self::linked(order, placing, count, rng)
+    }
+
     /// `None` if the functions of some binary cannot be moved.
     pub fn movable(order: &Order<'_>, rng: &mut Rng) -> Result<Option<Self>> {
         let linker = std::cell::LazyCell::new(|| Linker::of(order.copy));
@@ -78,8 +101,16 @@ impl Layouts {
         Ok(Some(all))
     }
 
-    pub fn linked(order: &Order<'_>, count: usize, rng: &mut Rng) -> Result<Tried<Self>> {
-        let linker = Linker::of(order.copy);
+    fn linked(
+        order: &Order<'_>,
+        placing: Placing,
+        count: usize,
+        rng: &mut Rng,
+    ) -> Result<Tried<Self>> {
+        let mut linker = Linker::of(order.copy);
+        if placing == Placing::InOrder {
+            linker.keep_order();
+        }
         let placements = linker.draw(count, rng);
         let mut all = Self::default();
         for (number, &name) in order.binaries.iter().enumerate() {
@@ -113,6 +144,11 @@ impl Layouts {
     ) -> Result<Option<Placed>> {
         Ok(Some(match self.0.get(binary) {
             None => return Ok(None),
+            Some(Source::AsBuilt) => {
+                // Another benchmark may have left a layout of its own in this copy.
+                copy.restore()?;
+                Placed { linked: copy.original(binary), moves: Vec::new() }
+            }
             Some(Source::Linked(files)) => {
                 copy.place(binary, |path| fs::hard_link(&files[linked], path))?;
                 Placed { linked: files[linked].clone(), moves: Vec::new() }

@@ -7,6 +7,7 @@ pub mod git;
 mod kept;
 pub(super) mod layouts;
 mod libtool;
+mod mirror;
 pub(super) mod movable;
 pub(super) mod notes;
 mod parts;

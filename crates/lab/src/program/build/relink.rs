@@ -57,6 +57,11 @@ impl Linker {
         same_code().find(|link| link.identity == identity).or(same_code().next())
     }
 
+    /// Its layouts then only shift the code, all together.
+    pub fn keep_order(&mut self) {
+        self.sections.clear();
+    }
+
     /// The layouts of one pass.
     pub fn draw(&self, layouts: usize, rng: &mut Rng) -> Vec<Placement> {
         let paddings = layout::pass(layouts, Alignment { subjects: 1, loops: 1 }, rng);

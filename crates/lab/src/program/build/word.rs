@@ -52,6 +52,20 @@ impl Word {
         Self(format!("{prefix}{}", self.0))
     }
 
+    /// Replaces a folder's path wherever it stands whole, as in `-I/old/include` or `-Wl,-rpath,/old`.
+    pub fn with_folder_replaced(&self, old: &Self, new: &Self) -> Self {
+        let mut text = self.0.clone();
+        for (start, _) in self.0.rmatch_indices(&old.0) {
+            let (before, after) = (&self.0[..start], &self.0[start + old.len()..]);
+            let starts_a_path =
+                !before.rsplit([',', '=', ':']).next().unwrap_or_default().contains('/');
+            if starts_a_path && (after.is_empty() || after.starts_with(['/', ',', ':', '='])) {
+                text.replace_range(start..start + old.len(), &new.0);
+            }
+        }
+        Self(text)
+    }
+
     /// The last part of its path, for people to read.
     pub fn file_name(&self) -> String {
         self.path().file_name().unwrap_or_default().to_string_lossy().into_owned()

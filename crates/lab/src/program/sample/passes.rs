@@ -8,8 +8,10 @@ use crate::program::sample::Pair;
 use crate::program::sample::places::{Files, Places};
 use crate::program::sample::threads::Watcher;
 use crate::program::session::{Session, required};
+use crate::program::shell::Tracing;
 use crate::program::time::lockstep::{Claim, conduct};
 use crate::program::time::round::{Entrant, Rival, Round};
+use crate::program::time::run::BenchmarkRun;
 use crate::{Error, Result};
 use fastrand::Rng;
 use model::jobs::attribution::{Place, Times};
@@ -119,11 +121,9 @@ impl Sampler<'_> {
             workshop: &self.session.shell.workshop,
         };
         let rng = &mut Rng::with_seed(seed);
-        let layouts =
-            match cell.is_movable.then(|| Layouts::movable(&order, rng)).transpose()?.flatten() {
-                Some(layouts) => layouts,
-                None => required(Layouts::linked(&order, 1, rng)?)?,
-            };
+        let choice = self.survey().choices.get(self.benchmark);
+        let placing = choice.map(|choice| choice.habits.placing).unwrap_or_default();
+        let layouts = required(Layouts::of(&order, placing, cell.is_movable, 1, rng)?)?;
         Rival::new(self.session, build, copy.clone(), layouts)
     }
 
@@ -187,6 +187,8 @@ impl Sampler<'_> {
                 binaries.iter().zip(placed),
                 files,
             )?);
+            // A traced thread cannot be seen where it stands.
+            let run = BenchmarkRun { tracing: Tracing::Off, ..run };
             started.push(required(run.start(true)?)?);
         }
         let watcher = |((run, places), &side)| Watcher::new(run, self.pair, side, places);

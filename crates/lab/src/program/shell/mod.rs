@@ -1,12 +1,15 @@
-//! Runs a program's commands under `runtime/stopwatch.c`, and takes in what they print.
+//! Runs a program's commands under `runtime/stopwatch/`, and takes in what they print.
 
+mod accounts;
+mod guard;
 mod running;
 mod start;
 mod stream;
 pub mod words;
 
-pub use running::Running;
-pub use start::{STOPWATCH, Shell, ShellCommand};
+pub use accounts::{Accounts, Crash, Process};
+pub use running::{Ended, Running};
+pub use start::{Oversight, STOPWATCH, Shell, ShellCommand, Tracing};
 
 /// What a variant gave, or how it failed.
 pub type Tried<T> = Result<T, model::sweep::runs::Failure>;

@@ -1,16 +1,16 @@
 //! A command while it runs, and what it did.
 
 use crate::os::process::{ATTENTION, Cancel, Group};
-use crate::os::{cache, clock, process};
+use crate::os::{clock, disk, process};
+use crate::program::shell::accounts::{Accounts, Report};
 use crate::program::shell::stream::Stream;
-use crate::{Doing, Result};
+use crate::{Doing, Error, Result};
 use model::sweep::runs::{Failure, Usage};
 use model::sweep::variant::Status;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use std::io::{self, PipeReader};
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
+use std::fs::File;
+use std::io::{self, PipeReader, Read, Seek};
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -18,10 +18,21 @@ use std::time::{Duration, Instant};
 /// How long the stopwatch may take to clear up.
 const GRACE: Duration = Duration::from_secs(3);
 
+/// The stopwatch exits with this if it cannot protect the user's folder.
+const NOT_CONFINED: i32 = 3;
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the kernel no longer lets coalmine protect the source's folder ({0}); resume to try again"
+)]
+struct NotConfined(String);
+
 pub struct Running {
     group: Group,
     /// The stopwatch writes to this when it has nothing else left to do.
     report: PipeReader,
+    /// And to this what became of each process.
+    records: File,
     /// The lock only lets other threads watch the command.
     streams: Mutex<[Receiver<Stream>; 2]>,
     seconds: f64,
@@ -30,6 +41,7 @@ pub struct Running {
 
 pub struct Ended {
     pub usage: Usage,
+    pub accounts: Accounts,
     pub stdout: Stream,
     pub stderr: Stream,
     /// `None` unless it exited by itself.
@@ -42,11 +54,12 @@ impl Running {
     pub(super) fn new(
         group: Group,
         report: PipeReader,
+        records: File,
         streams: [Receiver<Stream>; 2],
         seconds: f64,
     ) -> Self {
         let deadline = clock::now() + Duration::from_secs_f64(seconds);
-        Self { group, report, streams: Mutex::new(streams), seconds, deadline }
+        Self { group, report, records, streams: Mutex::new(streams), seconds, deadline }
     }
 
     /// The stopwatch's process, which is also the command's process group.
@@ -97,7 +110,7 @@ impl Running {
         }
         let is_late = !self.has_ended();
         self.stop();
-        self.group.finish(self.deadline, cancel)?;
+        let own_status = self.group.finish(self.deadline, cancel)?;
         let deadline = clock::now() + GRACE;
         let receive = |stream: &Receiver<Stream>| loop {
             match stream.recv_timeout(ATTENTION) {
@@ -107,51 +120,43 @@ impl Running {
         };
         let [stdout, stderr] =
             self.streams.get_mut().expect("it is never locked").each_ref().map(receive);
-        let report = read_report(&io::read_to_string(&self.report).unwrap_or_default());
-        let crashed = |deed: &str| Some((Status::Crashed, deed.to_owned()));
-        let failure = match report {
-            _ if is_late => {
-                Some((Status::TimedOut, format!("did not finish in {} s", self.seconds)))
-            }
-            None => crashed("killed the process that timed it"),
-            Some((_, None)) => crashed("was stopped by a signal"),
-            Some((_, Some(status))) if status.success() => None,
-            Some((_, Some(status))) => crashed(&process::describe(status)),
-        };
-        // A full disk is no property of a variant, and must not be stored as one.
-        let says_so =
-            [&stdout, &stderr].iter().any(|stream| stream.text.contains("No space left on device"));
-        if failure.is_some() && says_so && is_disk_full() {
-            return Err(io::ErrorKind::StorageFull)
-                .doing("run a command (set COALMINE_CACHE and TMPDIR to use another disk)");
+        if own_status.and_then(|status| status.code()) == Some(NOT_CONFINED) {
+            return Err(Error::failed(NotConfined(stderr.text.trim().to_owned())));
         }
-        let exit_code = report.and_then(|(_, status)| status?.code()).filter(|_| !is_late);
-        Ok(Ended { exit_code, usage: report.unwrap_or_default().0, stdout, stderr, failure })
+        let report = self.read_report().doing("read what a command did")?;
+        let failure = self.failure(report.as_ref(), is_late);
+        if failure.is_some() {
+            disk::rule_out(&format!("{}{}", stdout.text, stderr.text))?;
+        }
+        let exit_code = report.as_ref().and_then(|report| report.status?.code());
+        let (usage, accounts) =
+            report.map(|report| (report.usage, report.accounts)).unwrap_or_default();
+        Ok(Ended { exit_code, usage, accounts, stdout, stderr, failure })
     }
-}
 
-fn is_disk_full() -> bool {
-    /// A tool that fails removes its temporary files, which frees some room again.
-    const LITTLE: u64 = 256 << 20;
-    let folders = cache::root().into_iter().chain([std::env::temp_dir()]);
-    let mut disks = folders.filter_map(|folder| rustix::fs::statvfs(folder).ok());
-    disks.any(|disk| {
-        disk.f_bavail * disk.f_frsize < LITTLE || disk.f_files > 0 && disk.f_favail == 0
-    })
-}
+    fn read_report(&mut self) -> io::Result<Option<Report>> {
+        let mut records = Vec::new();
+        self.records.rewind()?;
+        self.records.read_to_end(&mut records)?;
+        Ok(Report::read(&io::read_to_string(&self.report)?, &String::from_utf8_lossy(&records)))
+    }
 
-/// What a run took, and its status unless it was told to stop.
-fn read_report(report: &str) -> Option<(Usage, Option<ExitStatus>)> {
-    let numbers: Vec<i64> =
-        report.split_whitespace().filter_map(|word| word.parse().ok()).collect();
-    let [was_stopped, status, wall, cpu, peak, instructions] = numbers[..] else { return None };
-    let usage = Usage {
-        wall_ns: wall as f64,
-        cpu_ns: cpu as f64,
-        peak_bytes: peak as f64,
-        instructions: (instructions > 0).then_some(instructions as f64),
-    };
-    Some((usage, (was_stopped == 0).then(|| ExitStatus::from_raw(status as i32))))
+    fn failure(&self, report: Option<&Report>, is_late: bool) -> Option<(Status, String)> {
+        if is_late {
+            let mut deed = format!("did not finish in {} s", self.seconds);
+            if let Some(name) = report.and_then(|report| report.accounts.left.first()) {
+                deed += &format!(", as `{name}` was still at work in the background");
+            }
+            return Some((Status::TimedOut, deed));
+        }
+        let deed = match report.map(|report| report.status) {
+            None => "killed the process that timed it".to_owned(),
+            Some(None) => "was stopped by a signal".to_owned(),
+            Some(Some(status)) if status.success() => return None,
+            Some(Some(status)) => process::describe(status),
+        };
+        Some((Status::Crashed, deed))
+    }
 }
 
 impl Drop for Running {

@@ -4,27 +4,63 @@ use crate::harness::launch::Launch;
 use crate::os::process::{Group, Limits};
 use crate::os::workshop::Workshop;
 use crate::os::{cores, process};
+use crate::program::shell::guard::Guard;
 use crate::program::shell::running::{Ended, Running};
 use crate::program::shell::{stream, words};
 use crate::runtime::piece;
 use crate::toolchain::helper::Helper;
-use crate::{Doing, Result};
+use crate::{Doing, Result, x86};
 use model::units::Bytes;
+use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{FdFlags, fcntl_setfd};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-pub const STOPWATCH: Helper =
-    Helper { name: "stopwatch", sources: &[piece!("", "stopwatch.c")], flags: &[] };
+pub const STOPWATCH: Helper = Helper {
+    name: "stopwatch",
+    sources: &[
+        piece!("stopwatch/", "stopwatch.h"),
+        piece!("stopwatch/", "main.c"),
+        piece!("stopwatch/", "accounts.c"),
+        piece!("stopwatch/", "confine.c"),
+        piece!("stopwatch/", "descendants.c"),
+        piece!("stopwatch/", "trace.c"),
+        x86::backtrace::HEADER,
+    ],
+    flags: &[],
+};
+
+/// LeakSanitizer traces its own process, which fails if that is traced already. An abort shows the
+/// tracer where a sanitizer stopped the program.
+const SANITIZERS_WHEN_TRACED: &str = "detect_leaks=0:abort_on_error=1";
 
 pub struct Shell {
     pub workshop: Workshop,
     stopwatch: PathBuf,
+    guard: Option<Guard>,
+}
+
+/// How closely the processes of a command are followed.
+#[derive(Clone, Copy, Default)]
+pub struct Oversight {
+    /// What it leaves running is waited for, but for so many processes that only sleep. With `None`
+    /// all that is killed at once.
+    pub idle_processes: Option<usize>,
+    pub tracing: Tracing,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Tracing {
+    #[default]
+    Off,
+    On,
+    /// Half of its CPU time is stolen, too.
+    Stealing,
 }
 
 pub struct ShellCommand<'a> {
@@ -48,29 +84,66 @@ impl ShellCommand<'_> {
 
 impl Shell {
     pub fn new(workshop: Workshop) -> Result<Self> {
-        Ok(Self { workshop, stopwatch: STOPWATCH.path()? })
+        Ok(Self { workshop, stopwatch: STOPWATCH.path()?, guard: None })
     }
 
-    pub fn start(&self, order: ShellCommand<'_>) -> Result<Running> {
-        self.spawn(order).doing("start a command")
+    /// Keeps all later commands from changing a folder. Each must run at the top of a copy of it.
+    pub fn guard(&mut self, folder: &Path, database: &Path) -> Result<()> {
+        self.guard = Some(Guard::new(folder, database, &self.stopwatch, &self.workshop)?);
+        Ok(())
+    }
+
+    /// Fails if the guarded folder has changed, where the kernel could not prevent that.
+    pub fn check_guarded(&self) -> Result<()> {
+        self.guard.as_ref().map_or(Ok(()), Guard::check)
+    }
+
+    /// The user's folder, if commands find their copy in its place.
+    pub fn covered(&self) -> Option<&Path> {
+        self.guard.as_ref()?.covered()
+    }
+
+    /// Our own path for a file that a command in `copy` knows by this one.
+    pub fn outside_name(&self, path: &Path, copy: &Path) -> PathBuf {
+        match self.covered().and_then(|folder| path.strip_prefix(folder).ok()) {
+            Some(inner) => copy.join(inner),
+            None => path.to_owned(),
+        }
+    }
+
+    pub fn start(&self, order: ShellCommand<'_>, oversight: Oversight) -> Result<Running> {
+        self.spawn(order, oversight).doing("start a command")
     }
 
     pub fn run(&self, order: ShellCommand<'_>) -> Result<Ended> {
-        self.start(order)?.finish(&self.workshop.cancel)
+        self.start(order, Oversight::default())?.finish(&self.workshop.cancel)
     }
 
-    fn spawn(&self, order: ShellCommand<'_>) -> io::Result<Running> {
+    fn options(&self, is_held: bool, oversight: Oversight) -> Vec<OsString> {
+        let mut options = self.guard.as_ref().map(Guard::options).unwrap_or_default();
+        if is_held {
+            options.push("-h".into());
+        }
+        if let Some(idle) = oversight.idle_processes {
+            options.push(format!("-w{idle}").into());
+        }
+        match oversight.tracing {
+            Tracing::Off => {}
+            Tracing::On => options.push("-t".into()),
+            Tracing::Stealing => options.push("-ts".into()),
+        }
+        options
+    }
+
+    fn spawn(&self, order: ShellCommand<'_>, oversight: Oversight) -> io::Result<Running> {
         let (report, report_end) = io::pipe()?;
-        let start = if order.is_held { "held" } else { "now" };
-        let argv: Vec<OsString> = [
-            self.stopwatch.clone().into(),
-            report_end.as_raw_fd().to_string().into(),
-            start.into(),
-        ]
-        .into_iter()
-        .chain(order.launch.prefix())
-        .chain(words::argv(order.command).into_iter().map(Into::into))
-        .collect();
+        let records = File::from(memfd_create("accounts", MemfdFlags::CLOEXEC)?);
+        let inherited = [OwnedFd::from(report_end), records.try_clone()?.into()];
+        let mut argv = vec![OsString::from(&self.stopwatch)];
+        argv.extend(self.options(order.is_held, oversight));
+        argv.extend(inherited.iter().map(|file| file.as_raw_fd().to_string().into()));
+        argv.extend(order.launch.prefix());
+        argv.extend(words::argv(order.command).into_iter().map(OsString::from));
         let limits = Limits {
             memory: None,
             file: Bytes(16 << 30),
@@ -82,8 +155,15 @@ impl Shell {
         command.env("PWD", order.folder);
         process::confine_measured(&mut command);
         order.launch.apply(&mut command, None);
-        // SAFETY: this makes one plain system call, and neither allocates nor takes a lock.
-        unsafe { command.pre_exec(move || Ok(fcntl_setfd(&report_end, FdFlags::empty())?)) };
+        if oversight.tracing != Tracing::Off {
+            command.env("LSAN_OPTIONS", SANITIZERS_WHEN_TRACED);
+        }
+        // SAFETY: this makes plain system calls, and neither allocates nor takes a lock.
+        unsafe {
+            command.pre_exec(move || {
+                Ok(inherited.iter().try_for_each(|file| fcntl_setfd(file, FdFlags::empty()))?)
+            })
+        };
         if order.is_held {
             // SAFETY: the same holds for the two that this makes.
             unsafe { command.pre_exec(cores::give_way) };
@@ -96,6 +176,6 @@ impl Shell {
         if order.is_held {
             group.await_stop()?;
         }
-        Ok(Running::new(group, report, [out, err], order.seconds))
+        Ok(Running::new(group, report, records, [out, err], order.seconds))
     }
 }

@@ -17,8 +17,16 @@ pub enum Clock {
     Cpu,
 }
 
+/// Checks that a run's processes ended as its baseline's do.
+pub fn ends(ran: &Ran, cell: &Cell) -> Tried<()> {
+    let Some(end) = ran.unusual_ends.difference(&cell.usual_ends).next() else { return Ok(()) };
+    let why = format!("{end}, unlike in the baseline's untimed runs\n{}", ran.last_words);
+    Err(Failure::new(Status::Crashed, why.trim_end()))
+}
+
 /// A run's figures in the order of the survey's, if its output is as it must be.
 pub fn accept(ran: &Ran, cell: &Cell, role: Role, figures: &[&Figure], clock: Clock) -> Tried<Run> {
+    ends(ran, cell)?;
     let wrong = |why: &str| Failure::new(Status::WrongOutput, why);
     if cell.output.as_ref().is_some_and(|output| *output != ran.output) {
         return Err(wrong(match role {

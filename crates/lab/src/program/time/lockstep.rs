@@ -1,5 +1,6 @@
 //! Lets commands that were started held take turns on the timing core, until all have ended.
 
+use crate::os::load::Delay;
 use crate::os::process::Cancel;
 use crate::os::{clock, cores};
 use crate::program::shell::Running;
@@ -11,6 +12,8 @@ use std::time::{Duration, Instant};
 const STALL: f64 = 0.1;
 /// A stall does no harm to a round of which it is no more than this share.
 const HARMLESS_SHARE: f64 = 0.01;
+/// Before Linux 6.12 a rival may finish its slice before its turn can be ended. No slice is longer.
+const LONGEST_OVERRUN: f64 = 0.01;
 /// A process needs the core in order to stop, so we leave it for so long.
 const TIME_TO_STOP: Duration = Duration::from_micros(10);
 
@@ -37,7 +40,7 @@ struct Rota {
     claims: Vec<Claim>,
     /// The seconds for which each has had the core.
     used: Vec<f64>,
-    /// The turns that each has had.
+    /// The time for which each has worked, in turns.
     taken: Vec<f64>,
     is_over: Vec<bool>,
 }
@@ -64,16 +67,17 @@ impl Rota {
             // The first turns go in the order given, so that going first is nobody's lot.
             0.0 => 0.0,
             _ if is_equal => self.used[rival],
-            // A turn that ends late was mostly lost to the host, and took its rival no further.
             taken => (taken + 0.5) / self.claims[rival].expected,
         };
         let rivals = (0..self.used.len()).filter(|&rival| is_equal || !self.is_over[rival]);
         rivals.min_by(|a, b| progress(a).total_cmp(&progress(b)))
     }
 
-    fn record(&mut self, rival: usize, seconds: f64, has_ended: bool) {
+    /// `overrun` is the time for which the rival kept the core after its turn. Any other lateness
+    /// was lost to the host, and took it no further.
+    fn record(&mut self, rival: usize, seconds: f64, overrun: f64, has_ended: bool) {
         self.used[rival] += seconds.min(self.turn + STALL);
-        self.taken[rival] += 1.0;
+        self.taken[rival] += 1.0 + overrun / self.turn;
         self.is_over[rival] |= has_ended || self.used[rival] > self.claims[rival].patience;
     }
 }
@@ -95,6 +99,7 @@ pub fn conduct(
         let mut longest: f64 = 0.0;
         let start = clock::now();
         let mut since = Instant::now();
+        let mut delay = Delay::start();
         while let Some(rival) = rota.next() {
             cancel.check()?;
             let command = commands[rival];
@@ -110,8 +115,8 @@ pub fn conduct(
             }
             let seconds = std::mem::replace(&mut since, Instant::now()).elapsed().as_secs_f64();
             longest = longest.max(seconds - rota.turn);
-            rota.record(rival, seconds, has_ended);
-            // Looking at the clock keeps it going.
+            rota.record(rival, seconds, delay.since_last().min(LONGEST_OVERRUN), has_ended);
+            // A long gap between two readings of this clock would count as a suspension.
             clock::now();
         }
         let seconds = clock::seconds_since(start);
@@ -132,7 +137,7 @@ mod tests {
         let mut order = String::new();
         while let Some(rival) = rota.next() {
             order.push(if rota.is_over[rival] { '.' } else { char::from(b'a' + rival as u8) });
-            rota.record(rival, 1.0, rota.used[rival] + 1.0 >= needs[rival].into());
+            rota.record(rival, 1.0, 0.0, rota.used[rival] + 1.0 >= needs[rival].into());
         }
         order
     }
@@ -142,6 +147,18 @@ mod tests {
         assert_eq!(played(Shares::Proportional, &[3, 3, 3], 99.0), "abcabcabc");
         assert_eq!(played(Shares::Proportional, &[8, 2], 99.0), "abaaaaabaa");
         assert_eq!(played(Shares::Proportional, &[2, 8], 99.0), "abbbbbbabb");
+    }
+
+    #[test]
+    fn a_rival_that_overruns_a_turn_sixfold_waits_for_five_of_the_others() {
+        let claims = [Claim { expected: 1.0, patience: 99.0 }; 2];
+        let mut rota = Rota::new(Turns { ns: 1e9, shares: Shares::Proportional }, &claims);
+        rota.record(0, 6.0, 5.0, false);
+        for _ in 0..6 {
+            assert_eq!(rota.next(), Some(1));
+            rota.record(1, 1.0, 0.0, false);
+        }
+        assert_eq!(rota.next(), Some(0));
     }
 
     #[test]

@@ -2,15 +2,22 @@
 
 mod accept;
 pub(super) mod behaviour;
+mod clocks;
+mod crash;
+mod diagnosis;
+mod ends;
 mod figures;
 mod forecast;
+mod habits;
 pub(super) mod lockstep;
 mod obstacle;
 mod outside;
 pub mod pass;
 pub mod rehearsal;
+mod repeat;
 pub(super) mod round;
 pub(super) mod run;
+mod set_time;
 mod suite;
 pub mod survey;
 mod trial;

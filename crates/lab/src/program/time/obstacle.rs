@@ -3,10 +3,12 @@
 use crate::program::time::untimed::{Observed, Untimed};
 use model::subject::program::{Benchmark, Metric};
 use model::subject::reader::Tool;
-use model::sweep::timing::LARGE_COST;
+use model::sweep::runs::Failure;
+use model::sweep::timing::{LARGE_COST, LAUNCHER};
 use model::units::Bytes;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// Work that waits for more of its time than this is not measured by CPU time.
 const MOST_WAITING: f64 = 0.05;
@@ -21,6 +23,8 @@ const SHORTEST_RUN_MS: f64 = 5.0;
 /// Each reads on from "it was timed sequentially, as".
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Obstacle {
+    #[error("that was asked for")]
+    Asked,
     #[error("it has no rival")]
     NoRival,
     #[error("it waits for a server")]
@@ -47,8 +51,16 @@ pub enum Obstacle {
     Brief,
     #[error("{LARGE_COST}")]
     LargeCosts,
-    #[error("it fails beside its rivals: {0}")]
-    Fails(String),
+    #[error("{LAUNCHER}")]
+    Launcher,
+    #[error("nobody waits for some of its processes, whose CPU time would be lost")]
+    Unwaited,
+    #[error("this system's CPU clock ticks only every {0:?}")]
+    CoarseClock(Duration),
+    #[error("a CPU quota stops all rivals now and then, while the clock of its figures runs on")]
+    Quota,
+    #[error("it fails beside its rivals: {}", .failure.detail.lines().next().unwrap_or_default())]
+    Fails { build: usize, failure: Failure },
 }
 
 impl Obstacle {
@@ -120,10 +132,7 @@ mod tests {
                     peak_bytes: 1e9,
                     instructions: None,
                 },
-                output: String::new(),
-                prints_times: false,
-                last_words: String::new(),
-                readings: Vec::new(),
+                ..Ran::default()
             },
             behaviour: Behaviour { waiting_ns: waiting * 1e6, ..Behaviour::default() },
             seconds: wall / 1e3,

@@ -20,6 +20,9 @@ const MOST_SECONDS: f64 = 0.3;
 /// A reader is told when the share is surely above this.
 const MUCH: f64 = 1.0 / 3.0;
 
+const KERNEL: &str = "the kernel";
+const WAITING: &str = "waiting";
+
 /// How often a run was seen in each place. `None` is the rebuilt code.
 type Looks = IndexMap<Option<String>, f64>;
 
@@ -30,7 +33,11 @@ pub fn note(
     index: usize,
     binaries: &[String],
 ) -> Result<Option<String>> {
-    let own = Vec::from_iter(binaries.iter().map(|name| rival.copy.tree.join(name)));
+    let mut own = Vec::new();
+    for folder in [Some(&*rival.copy.tree), session.shell.covered()].into_iter().flatten() {
+        own.extend(binaries.iter().map(|name| folder.join(name)));
+    }
+    let (mut cpu_ns, mut system_ns) = (0.0, 0.0);
     let mut looks = Looks::new();
     let start = clock::now();
     let benchmark = &session.program.benchmark[index];
@@ -47,9 +54,23 @@ pub fn note(
         let is_enough = looks.values().sum::<f64>() >= ENOUGH_LOOKS || benchmark.read.is_some();
         #[cfg(feature = "testing")]
         let is_enough = is_enough || std::env::var_os("COALMINE_TEST_FEW_REPEATS").is_some();
-        if started.finish()?.is_err() || is_enough || clock::seconds_since(start) > MOST_SECONDS {
+        let Ok(ran) = started.finish()? else { return Ok(None) };
+        cpu_ns += ran.usage.cpu_ns;
+        system_ns += ran.accounts.system_ns;
+        if is_enough || clock::seconds_since(start) > MOST_SECONDS {
+            limit_the_kernel(&mut looks, system_ns / cpu_ns);
             return Ok(describe(benchmark, looks));
         }
+    }
+}
+
+/// A thread that lost the core in a system call is seen there while it waits for the core, as
+/// OpenMP's are. So the kernel gets no more than its own count says.
+fn limit_the_kernel(looks: &mut Looks, share: f64) {
+    let is_user_code = |place: &Option<String>| !matches!(place.as_deref(), Some(KERNEL | WAITING));
+    let user: f64 = looks.iter().filter(|(place, _)| is_user_code(place)).map(|(_, n)| n).sum();
+    if let Some(seen) = looks.get_mut(&Some(KERNEL.to_owned())) {
+        *seen = seen.min(user.max(1.0) * share / (1.0 - share));
     }
 }
 
@@ -84,7 +105,7 @@ fn watch(
             all.iter().filter(|thread| Stat::of(thread).is_some_and(|stat| stat.can_run)),
         );
         if busy.is_empty() && !all.is_empty() {
-            *looks.entry(Some("waiting".to_owned())).or_default() += weight;
+            *looks.entry(Some(WAITING.to_owned())).or_default() += weight;
         }
         running.pause();
         for place in busy.iter().filter_map(|thread| place_of(thread, own)) {
@@ -111,7 +132,7 @@ fn place_of(thread: &Path, own: &[PathBuf]) -> Option<Option<String>> {
     }
     // It holds the number of the system call, or -1, and last of all the instruction's address.
     if !stopped.starts_with("-1") {
-        return Some(Some("the kernel".to_owned()));
+        return Some(Some(KERNEL.to_owned()));
     }
     let address =
         u64::from_str_radix(stopped.split_whitespace().last()?.strip_prefix("0x")?, 16).ok()?;

@@ -2,22 +2,28 @@
 
 use crate::os::load::{Load, Watch};
 use crate::os::process::Cancel;
-use crate::os::{clock, cores, load};
+use crate::os::{clock, cores, disk, load};
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::layouts::{Layouts, Order};
 use crate::program::build::movable::Slot;
 use crate::program::session::{ProgramSweep, Session};
 use crate::program::shell::Tried;
 use crate::program::time::accept::{Clock, accept};
+use crate::program::time::diagnosis::{Diagnosis, diagnose};
+use crate::program::time::repeat;
 use crate::program::time::round::{Entrant, Played, Rival, Round};
+use crate::program::time::run::Ran;
 use crate::program::time::twins;
 use crate::{Progress, Result};
 use fastrand::Rng;
 use model::seed::Seed;
+use model::sweep::Sweep;
+use model::sweep::habits::{Habits, Writes};
 use model::sweep::row::Timing;
 use model::sweep::runs::{Run, Series, Survey};
 use model::sweep::timing::Turns;
 use model::sweep::variant::Conditions;
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -60,6 +66,38 @@ pub fn pass(
     if task.sweep.spec.program.is_suite() {
         return super::suite::pass(task, cells, number, cancel, progress);
     }
+    let mut sweep = Cow::Borrowed(task.sweep);
+    loop {
+        let amended = ProgramSweep { sweep: &sweep, ..task };
+        let (mut all, conditions) = attempt(amended, cells, number, cancel, progress)?;
+        if all.iter().any(|series| series.habits.is_some()) {
+            sweep.to_mut().survey.as_mut().expect("the survey comes first").amend(&all);
+            continue;
+        }
+        for series in &mut all {
+            let [before, now] =
+                [task.sweep, &sweep].map(|sweep| habits_of(sweep, series.benchmark));
+            series.habits = (now != before).then(|| now.clone());
+            if let Err(failure) = &series.runs {
+                disk::rule_out(&failure.detail)?;
+            }
+        }
+        return Ok((all, conditions));
+    }
+}
+
+fn habits_of(sweep: &Sweep, benchmark: usize) -> &Habits {
+    &sweep.survey.as_ref().expect("the survey comes first").choices[benchmark].habits
+}
+
+/// It is void if any series has amended habits.
+fn attempt(
+    task: ProgramSweep<'_>,
+    cells: &[(usize, usize)],
+    number: u32,
+    cancel: &Cancel,
+    progress: &dyn Fn(Progress),
+) -> Result<(Vec<Series>, Conditions)> {
     let session = Session::open(task, cancel, progress)?;
     let survey = task.sweep.survey.as_ref().expect("the survey comes first");
     let pass =
@@ -78,14 +116,35 @@ pub fn pass(
     let unused_seconds = pass.play(&mut lanes, progress)?;
     load.reference_ns.extend((0..500).map(|_| load::reference_ns() as f32).reduce(f32::min));
     // What came before and after each command is ours too.
-    watch.stop(clock::seconds_since(start) - unused_seconds, &mut load);
-    let mut conditions = Conditions { linking_seconds, ..load.into() };
-    if session.program.benchmark.iter().any(|benchmark| benchmark.cpus > 1) {
-        // Load on the other cores is then the benchmark's own.
-        conditions.other_load = 0.0;
+    let own_seconds = clock::seconds_since(start) - unused_seconds;
+    if session.program.benchmark.iter().any(|one| one.cpus > 1 || one.server.is_some()) {
+        watch.stop_for_all_cores(&mut load);
+    } else {
+        watch.stop(own_seconds, &mut load);
+    }
+    session.shell.check_guarded()?;
+    if lanes.iter().all(|lane| lane.series.habits.is_none()) {
+        look_for_stray_writes(&mut lanes, &rivals)?;
     }
     all.extend(lanes.into_iter().map(|lane| lane.series));
-    Ok((twins::merge(all), conditions))
+    let is_void = all.iter().any(|series| series.habits.is_some());
+    let all = if is_void { all } else { twins::merge(all) };
+    Ok((all, Conditions { linking_seconds, ..load.into() }))
+}
+
+/// A file that no untimed run wrote was not put back, so later runs did not start as the first did.
+fn look_for_stray_writes(lanes: &mut [Lane<'_>], rivals: &Rivals) -> Result<()> {
+    let mut has_strayed = false;
+    for rival in rivals.values().flatten() {
+        has_strayed |= !rival.copy.undo_run(&Writes::Anywhere)?.is_empty();
+    }
+    for lane in lanes {
+        let habits = &lane.entrant.rival.habits[lane.series.benchmark];
+        if has_strayed && habits.writes != Writes::Anywhere {
+            lane.series.habits = Some(Habits { writes: Writes::Anywhere, ..habits.clone() });
+        }
+    }
+    Ok(())
 }
 
 impl<'a> Pass<'a> {
@@ -135,12 +194,9 @@ impl<'a> Pass<'a> {
         };
         let rng = &mut Rng::with_seed(self.seed.derive(u64::MAX - number as u64).0);
         let is_movable = cells.iter().all(|(_, cell)| cell.is_movable);
-        let layouts = match is_movable.then(|| Layouts::movable(&order, rng)).transpose()?.flatten()
-        {
-            Some(layouts) => Ok(layouts),
-            None => Layouts::linked(&order, survey.schedule.layouts, rng)?,
-        };
-        match layouts {
+        let placings = cells.iter().map(|&(benchmark, _)| survey.choices[benchmark].habits.placing);
+        let placing = placings.max().unwrap_or_default();
+        match Layouts::of(&order, placing, is_movable, survey.schedule.layouts, rng)? {
             Ok(layouts) => Rival::numbered(session, build, number, copy.clone(), layouts).map(Ok),
             Err(failure) => Ok(Err(failure)),
         }
@@ -218,6 +274,12 @@ impl<'a> Pass<'a> {
                             self.in_lockstep(round, &mut live, turns, is_checked)?
                         }
                     };
+                    for lane in live {
+                        self.diagnose(round, lane)?;
+                        if lane.series.habits.is_some() {
+                            return Ok(unused_seconds);
+                        }
+                    }
                 }
                 done += rivals.len();
                 // Between rounds, as storing the progress is work for the machine too.
@@ -225,6 +287,22 @@ impl<'a> Pass<'a> {
             }
         }
         Ok(unused_seconds)
+    }
+
+    /// Finds the cause, if a lane has failed in this round.
+    fn diagnose(&self, round: Round<'a>, lane: &mut Lane<'a>) -> Result<()> {
+        let Series { build, benchmark, runs: Err(failure), .. } = &mut lane.series else {
+            return Ok(());
+        };
+        let accept = |ran: &Ran| self.accept_one(ran, *build, *benchmark, Clock::Wall);
+        match diagnose(round, lane.entrant, failure.clone(), accept)? {
+            Diagnosis::Failed(found) => *failure = found,
+            Diagnosis::Moved(placing) => {
+                let habits = lane.entrant.rival.habits[*benchmark].clone();
+                lane.series.habits = Some(Habits { placing, ..habits });
+            }
+        }
+        Ok(())
     }
 
     fn in_sequence(
@@ -254,17 +332,27 @@ impl<'a> Pass<'a> {
         };
         if !has_failed(lanes) {
             let together = lanes.iter_mut().filter(|lane| !lane.is_apart);
-            let together = Vec::from_iter(together.map(|lane| &mut **lane));
+            let together: Vec<_> = together.map(|lane| &mut **lane).collect();
             let played = round.together_evenly(&entrants(&together), turns)?;
             unused_seconds += played.unused_seconds;
             runs = self.accept(&played, &together, Clock::Cpu);
-            for (run, lane) in runs.iter().zip(together) {
-                let first_line =
-                    run.as_ref().err().and_then(|failure| failure.detail.lines().next());
-                lane.series.failure_in_lockstep = first_line.map(str::to_owned);
+            let failures = || runs.iter().filter_map(|run| run.as_ref().err());
+            let fails_again = || {
+                let played = round.together(&entrants(&together), turns)?;
+                Ok(self.accept(&played, &together, Clock::Cpu).iter().any(Tried::is_err))
+            };
+            let may_be_lockstep = failures().next().is_some()
+                && !failures().any(repeat::is_a_find)
+                && repeat::collide(fails_again)?;
+            if may_be_lockstep {
+                for (run, lane) in runs.iter().zip(together) {
+                    let first_line =
+                        run.as_ref().err().and_then(|failure| failure.detail.lines().next());
+                    lane.series.failure_in_lockstep = first_line.map(str::to_owned);
+                }
             }
         }
-        // Only a run that also fails alone is the variant's fault, so the rest of the pass goes alone.
+        // Rivals that keep failing together may only be in each other's way, so the rest of the pass goes alone.
         if has_failed(lanes) || is_checked {
             let played = round.alone(&entrants(lanes))?;
             unused_seconds += played.unused_seconds;
@@ -287,17 +375,19 @@ impl<'a> Pass<'a> {
     }
 
     fn accept(&self, played: &Played, lanes: &[&mut Lane<'_>], clock: Clock) -> Vec<Tried<Run>> {
-        let Some(benchmark) = lanes.first().map(|lane| lane.series.benchmark) else {
-            return Vec::new();
-        };
-        let figures = self.survey.figures_of(benchmark);
-        let one = |(ran, lane): (&Tried<_>, &&mut Lane<'_>)| {
-            let build = lane.series.build;
-            let role = self.session.task.sweep.builds[build].role;
-            let cell = &self.survey.cells[build][benchmark];
-            accept(ran.as_ref().map_err(Clone::clone)?, cell, role, &figures, clock)
-        };
-        played.runs.iter().zip(lanes).map(one).collect()
+        let mut accepted = Vec::new();
+        for (ran, lane) in played.runs.iter().zip(lanes) {
+            let Series { build, benchmark, .. } = lane.series;
+            let ran = ran.as_ref().map_err(Clone::clone);
+            accepted.push(ran.and_then(|ran| self.accept_one(ran, build, benchmark, clock)));
+        }
+        accepted
+    }
+
+    fn accept_one(&self, ran: &Ran, build: usize, benchmark: usize, clock: Clock) -> Tried<Run> {
+        let role = self.session.task.sweep.builds[build].role;
+        let cell = &self.survey.cells[build][benchmark];
+        accept(ran, cell, role, &self.survey.figures_of(benchmark), clock)
     }
 }
 

@@ -7,12 +7,13 @@ use crate::program::build::copy::BuiltCopy;
 use crate::program::build::layouts::{Layouts, Placed};
 use crate::program::build::movable::Slot;
 use crate::program::session::Session;
-use crate::program::shell::Tried;
+use crate::program::shell::{Tracing, Tried};
 use crate::program::time::lockstep::{Claim, conduct};
 use crate::program::time::run::{BenchmarkRun, Ran};
 use crate::{Doing, Result};
 use fastrand::Rng;
 use model::seed::Seed;
+use model::sweep::habits::Habits;
 use model::sweep::timing::Turns;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -32,6 +33,8 @@ pub struct Rival {
     launch: Launch,
     /// Its own `TMPDIR`, so that rivals may use the same names there.
     pub scratch: PathBuf,
+    /// For each benchmark.
+    pub habits: Vec<Habits>,
 }
 
 /// A rival in one benchmark.
@@ -81,18 +84,29 @@ impl Rival {
         let recipe = session.task.sweep.builds[build].recipe().expect("it was built");
         let scratch = session.shell.workshop.path(&format!("{number:04}"));
         std::fs::create_dir_all(&scratch).doing("make a temporary folder")?;
-        Ok(Self { build, number, copy, layouts, launch: Launch::of_recipe(recipe)?, scratch })
+        let mut habits = vec![Habits::default(); session.program.benchmark.len()];
+        let choices = session.task.sweep.survey.iter().flat_map(|survey| &survey.choices);
+        for (habits, choice) in habits.iter_mut().zip(choices) {
+            habits.clone_from(&choice.habits);
+        }
+        let launch = Launch::of_recipe(recipe)?;
+        Ok(Self { build, number, copy, layouts, launch, scratch, habits })
     }
 
     /// A run of whatever layout is in place.
     pub fn run<'a>(&'a self, session: &'a Session<'a>, benchmark: usize) -> BenchmarkRun<'a> {
+        let habits = self.habits[benchmark].clone();
         BenchmarkRun {
             shell: &session.shell,
             copy: &self.copy,
-            launch: &self.launch,
+            launch: self.launch.clone(),
             benchmark: &session.program.benchmark[benchmark],
             command: session.task.sweep.command(self.build, benchmark),
-            environment: vec![("TMPDIR", self.scratch.clone().into())],
+            environment: Vec::new(),
+            cflags: session.task.sweep.builds[self.build].recipe().map_or(&[], |own| &own.cflags),
+            tracing: if habits.is_traced { Tracing::On } else { Tracing::Off },
+            habits,
+            scratch: Some(&self.scratch),
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::os::process::Cancel;
 use crate::program::build::copy::BuiltCopy;
 use crate::program::session::{ProgramSweep, Session};
 use crate::program::shell::Tried;
-use crate::program::time::accept::{Clock, accept};
+use crate::program::time::accept::{self, Clock, accept};
 use crate::program::time::forecast::Forecast;
 use crate::program::time::obstacle::Obstacle;
 use crate::program::time::outside;
@@ -13,9 +13,12 @@ use crate::program::time::rehearsal::{self, Rehearsal};
 use crate::program::time::round::Rival;
 use crate::program::time::trial::{Candidate, Chosen, Trial};
 use crate::program::time::untimed::{Surveyor, Untimed};
+use crate::program::time::{clocks, ends, habits};
 use crate::{Progress, Result};
+use model::profile::setting::{Level, Setting};
 use model::subject::param::Value;
 use model::subject::program::{BENCHMARK, Benchmark, Metric};
+use model::sweep::Sweep;
 use model::sweep::build::{Build, Role};
 use model::sweep::runs::{Cell, Failure, Figure, Survey};
 use model::sweep::schedule::{Costs, Schedule};
@@ -23,7 +26,7 @@ use model::sweep::source::Source;
 use model::sweep::spec::Spec;
 use model::sweep::timing::Choice;
 use model::sweep::variant::Status;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 #[derive(serde::Serialize, serde::Deserialize)]
@@ -117,6 +120,7 @@ pub(super) fn of_one_program(
         })?;
         findings.add(index, &untimed)?;
     }
+    session.shell.check_guarded()?;
     let workload = findings.workload();
     let schedule = workload.schedule(&task.sweep.spec);
     let Findings { figures, cells, choices, notes, .. } = findings;
@@ -240,10 +244,17 @@ impl Findings<'_> {
                     let model = baseline.filter(|_| !is_change).unwrap_or(own);
                     let output =
                         model.is_checked(benchmark).then(|| model.last().ran.output.clone());
-                    cell(own, baseline, about.role, output, &figures)
+                    // Two commands need not agree in what they let fail.
+                    let is_free = session.program.is_versus()
+                        && ends::expects_failure(sweep.command(build, index));
+                    let usual_ends = if is_free { own } else { baseline.unwrap_or(own) }.ends();
+                    cell(own, baseline, about.role, output, usual_ends, &figures)
                 }
                 Err(failure) => Cell { failure: Some(failure.clone()), ..Cell::default() },
             };
+            if let (Ok(own), Some(baseline), None) = (own, baseline, &cell.failure) {
+                cell.failure = undoes_placement(sweep, build, own, baseline);
+            }
             // A change may lie in a script or in data, and not in the code.
             let inputs = [own.as_ref().ok(), baseline].map(|side| side?.inputs.as_ref());
             cell.is_same_code &= !is_change || inputs[0].is_some() && inputs[0] == inputs[1];
@@ -277,10 +288,23 @@ impl Findings<'_> {
         let seconds = TRYING * Schedule::budget(&sweep.spec, benchmarks * candidates.len())
             / benchmarks as f64;
         let seconds = seconds.max(LEAST_TRYING_SECONDS);
-        let Chosen { choice, conflict, cpu_ns } =
-            Trial { session, benchmark: index, candidates: &candidates, seconds }.choose()?;
-        for (candidate, cpu_ns) in candidates.iter().zip(cpu_ns) {
-            self.cells[candidate.build][index].cpu_ns = cpu_ns;
+        let rivals: Vec<&Untimed> = candidates.iter().map(|one| one.untimed).collect();
+        let mut recipes = candidates.iter().filter_map(|one| sweep.builds[one.build].recipe());
+        let habits = habits::of(benchmark, &rivals, recipes.any(|recipe| recipe.has_launcher()));
+        let refusal = clocks::refusal(benchmark, &rivals, &habits);
+        let failed = Default::default();
+        let trial =
+            Trial { session, benchmark: index, candidates: &candidates, seconds, habits, failed };
+        let Chosen { choice, conflict, cpu_ns } = trial.choose()?;
+        let mut failed = trial.failed.into_inner();
+        for (build, cpu_ns) in cpu_ns {
+            let cell = &mut self.cells[build][index];
+            cell.cpu_ns = cpu_ns;
+            cell.failure = failed.remove(&build).or(refusal.clone());
+        }
+        if let Some(first) = candidates.first() {
+            let note = clocks::allow_for_quota(benchmark, &rivals, &choice, &mut figures);
+            self.notes.extend(note.map(|note| (first.build, note)));
         }
         if let Some((obstacle, first)) = conflict.zip(candidates.first()) {
             let name = &benchmark.name;
@@ -340,6 +364,7 @@ fn cell(
     baseline: Option<&Untimed>,
     role: Role,
     output: Option<String>,
+    usual_ends: BTreeSet<String>,
     figures: &[Figure],
 ) -> Cell {
     let is_same_code = role == Role::Compared
@@ -352,13 +377,39 @@ fn cell(
         binaries: own.verified.binaries.clone(),
         coverage: (own.verified.coverage.functions > 0).then_some(own.verified.coverage),
         output,
+        usual_ends,
         is_movable: own.is_movable,
         ..Cell::default()
     };
-    match accept(&own.last().ran, &cell, role, &Vec::from_iter(figures), Clock::Wall) {
+    let figures: Vec<&Figure> = figures.iter().collect();
+    // Only the first run is sure to show every process.
+    let accepted = accept::ends(&own.runs[0].ran, &cell)
+        .and_then(|()| accept(&own.last().ran, &cell, role, &figures, Clock::Wall));
+    match accepted {
         Ok(run) => Cell { lost: run.lost, ..cell },
         Err(failure) => Cell { failure: Some(failure), ..cell },
     }
+}
+
+/// A program that starts itself again without ASLR has the same addresses under every profile.
+fn undoes_placement(
+    sweep: &Sweep,
+    build: usize,
+    own: &Untimed,
+    baseline: &Untimed,
+) -> Option<Failure> {
+    let addresses = |build: usize| sweep.builds[build].recipe()?.added.get(&Setting::Addresses);
+    let sides = [(addresses(build), own), (addresses(sweep.builds[build].baseline), baseline)];
+    if sides[0].0 == sides[1].0 {
+        return None;
+    }
+    let random = sides.into_iter().filter(|(level, _)| *level != Some(&Level::Fixed));
+    let mut processes = random.flat_map(|(_, side)| &side.runs[0].ran.accounts.processes);
+    let name = &processes.find(|process| process.lacks_aslr)?.name;
+    let why = format!(
+        "`{name}` turns ASLR off itself, as Google Benchmark does from 1.9.3, so this profile changes nothing for it"
+    );
+    Some(Failure::new(Status::Unsupported, why))
 }
 
 /// `earlier` is the same at the revision, for a build that measures the change since then.
@@ -376,9 +427,13 @@ fn notes(
     {
         notes.push(format!("`{name}` prints something else than it did at the revision, so the two may not do the same work."));
     }
+    if !own.is_movable {
+        notes.push(format!("coalmine cannot show that it would move the functions of `{name}` rightly, so the linker made its layouts. They are fewer, and intervals are wider."));
+    }
     if build.role != Role::Baseline || build.is_earlier {
         return notes;
     }
+    notes.extend(habits::notes(benchmark, &own.runs[0].ran));
     if benchmark.check_output && !is_checked {
         notes.push(format!("The output of `{name}` holds timings or varies, so it was not checked, and whole runs were timed. --read compares the figures that it prints."));
     }

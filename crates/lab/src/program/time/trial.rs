@@ -1,7 +1,7 @@
 //! Chooses how a benchmark is timed, by its untimed runs and by trying lockstep.
 
 use crate::Result;
-use crate::os::{clock, memory};
+use crate::os::{clock, cpu_clock, memory, quota};
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::layouts::Layouts;
 use crate::program::build::movable::Slot;
@@ -12,15 +12,22 @@ use crate::program::time::round::{Entrant, Played, Rival, Round};
 use crate::program::time::run::Ran;
 use crate::program::time::turn;
 use crate::program::time::untimed::Untimed;
+use crate::program::time::{clocks, repeat, set_time};
 use model::subject::program::{AskedTiming, Benchmark};
 use model::subject::reader::{Reader, Tool};
 use model::sweep::build::Role;
+use model::sweep::habits::Habits;
 use model::sweep::runs::{Failure, Usage};
 use model::sweep::timing::{Choice, Shares, Turns};
+use model::sweep::variant::Status;
 use statrs::statistics::{Data, Median};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 /// A variant that will be timed.
+#[derive(Clone, Copy)]
 pub struct Candidate<'a> {
     pub build: usize,
     pub copy: &'a Arc<BuiltCopy>,
@@ -34,14 +41,17 @@ pub struct Trial<'a> {
     pub candidates: &'a [Candidate<'a>],
     /// How long it may take to confirm that a turn's length will do.
     pub seconds: f64,
+    pub habits: Habits,
+    /// The builds that failed here for another reason than taking turns.
+    pub failed: RefCell<BTreeMap<usize, Failure>>,
 }
 
 pub struct Chosen {
     pub choice: Choice,
     /// What was overruled, or what overruled the spec.
     pub conflict: Option<Obstacle>,
-    /// For each candidate, its expected CPU time.
-    pub cpu_ns: Vec<f64>,
+    /// Each candidate's build, and its expected CPU time.
+    pub cpu_ns: Vec<(usize, f64)>,
 }
 
 /// What lockstep takes, if it works.
@@ -49,7 +59,7 @@ struct Workable {
     turns: Turns,
     apart: Vec<usize>,
     round_seconds: f64,
-    cpu_ns: Vec<f64>,
+    cpu_ns: Vec<(usize, f64)>,
 }
 
 /// A round in lockstep in which all rivals had the same share.
@@ -60,6 +70,8 @@ struct Opening {
     far: Vec<usize>,
 }
 
+/// A CPU clock must tell the ends of the shortest turns to a tenth.
+const COARSEST_TICK: Duration = Duration::from_micros(50);
 /// A run that gets less than this share of its CPU time in lockstep stops by the wall clock.
 const CUT_SHORT: f64 = 0.7;
 /// A rival that takes so many times its baseline's time, or that baseline its time, is far from it.
@@ -78,18 +90,62 @@ impl Trial<'_> {
         self.candidates.chunk_by(move |a, b| heat(a) == heat(b))
     }
 
+    /// Rivals under a launcher run apart, and the rest may still take turns.
     pub fn choose(&self) -> Result<Chosen> {
+        let sweep = self.session.task.sweep;
+        let (launched, others): (Vec<Candidate<'_>>, Vec<_>) =
+            self.candidates.iter().partition(|one| {
+                sweep.builds[one.build].recipe().is_some_and(|recipe| recipe.has_launcher())
+            });
+        if launched.is_empty() || self.about().timing == AskedTiming::Sequential {
+            return self.choose_without_launchers();
+        }
+        let is_compared = |one: &Candidate<'_>| sweep.builds[one.build].role == Role::Compared;
+        if launched.iter().any(|one| sweep.is_baseline(one.build))
+            || !others.iter().any(is_compared)
+        {
+            return Ok(self.sequential(Obstacle::Launcher));
+        }
+        let trial = Trial {
+            candidates: &others,
+            habits: self.habits.clone(),
+            failed: RefCell::default(),
+            ..*self
+        };
+        let mut chosen = trial.choose_without_launchers()?;
+        self.failed.swap(&trial.failed);
+        let choice = &mut chosen.choice;
+        let mut seconds: f64 = launched.iter().map(Candidate::seconds).sum();
+        if choice.turns.is_some() {
+            choice.apart.extend(launched.iter().map(|one| one.build));
+            seconds /= choice.rounds_per_check() as f64;
+        }
+        choice.round_seconds += seconds;
+        chosen.cpu_ns.extend(launched.iter().map(|one| (one.build, one.cpu_ns())));
+        Ok(chosen)
+    }
+
+    fn sequential(&self, obstacle: Obstacle) -> Chosen {
+        let asked = self.about().timing;
+        let reason = obstacle.to_string();
+        let round_seconds = self.candidates.iter().map(Candidate::seconds).sum();
+        Chosen {
+            choice: Choice {
+                reason,
+                round_seconds,
+                habits: self.habits.clone(),
+                ..Choice::default()
+            },
+            conflict: (asked == AskedTiming::Lockstep).then_some(obstacle),
+            cpu_ns: self.candidates.iter().map(|one| (one.build, one.cpu_ns())).collect(),
+        }
+    }
+
+    fn choose_without_launchers(&self) -> Result<Chosen> {
         let asked = self.about().timing;
         let is_forced = asked == AskedTiming::Lockstep;
-        let alone_seconds: f64 =
-            self.candidates.iter().map(|one| one.untimed.least(|run| run.seconds)).sum();
-        let sequential = |reason: String, conflict| Chosen {
-            choice: Choice { reason, round_seconds: alone_seconds, ..Choice::default() },
-            conflict,
-            cpu_ns: self.candidates.iter().map(Candidate::cpu_ns).collect(),
-        };
         if asked == AskedTiming::Sequential {
-            return Ok(sequential("that was asked for".to_owned(), None));
+            return Ok(self.sequential(Obstacle::Asked));
         }
         let (overruled, standing): (Vec<_>, Vec<_>) = self
             .obstacles()
@@ -100,11 +156,14 @@ impl Trial<'_> {
             None => self.try_lockstep()?,
         };
         Ok(match tried {
-            Err(obstacle) => sequential(obstacle.to_string(), is_forced.then_some(obstacle)),
+            Err(obstacle) => self.sequential(obstacle),
             Ok(Workable { turns, apart, round_seconds, cpu_ns }) => {
                 let reason = if is_forced { "that was asked for" } else { "it only computes" };
                 let (turns, reason) = (Some(turns), reason.to_owned());
-                let mut choice = Choice { turns, apart, reason, round_seconds, passes: None };
+                let habits = self.habits.clone();
+                let mut choice =
+                    Choice { turns, apart, reason, round_seconds, passes: None, habits };
+                let alone_seconds: f64 = self.candidates.iter().map(Candidate::seconds).sum();
                 choice.round_seconds += alone_seconds / choice.rounds_per_check() as f64;
                 Chosen { choice, conflict: overruled.into_iter().next(), cpu_ns }
             }
@@ -125,14 +184,30 @@ impl Trial<'_> {
             .and_then(Reader::file)
             .filter(|_| self.session.program.is_versus());
         let shared = report.map(|file| Obstacle::SharedFile(file.into()));
-        self.heats().flat_map(of_heat).chain(no_rival).chain(shared).collect()
+        let mut all = Vec::new();
+        if *cpu_clock::TICK > COARSEST_TICK {
+            all.push(Obstacle::CoarseClock(*cpu_clock::TICK));
+        }
+        let rivals: Vec<&Untimed> = self.candidates.iter().map(|one| one.untimed).collect();
+        if clocks::loses_processes(&rivals, &self.habits) {
+            all.push(Obstacle::Unwaited);
+        }
+        all.extend(self.heats().flat_map(of_heat).chain(no_rival).chain(shared));
+        if self.shares() == Shares::Equal && quota::cores().is_some_and(|cores| cores <= 1.0) {
+            all.push(Obstacle::Quota);
+        }
+        all
     }
 
-    fn try_lockstep(&self) -> Result<Result<Workable, Obstacle>> {
+    fn shares(&self) -> Shares {
         // A figure of the benchmark's own may be by either clock, unless it is known to have both.
         let has_both =
             self.about().read.is_none() || self.about().tool() == Some(Tool::GoogleBenchmark);
-        let shares = if has_both { Shares::Proportional } else { Shares::Equal };
+        if has_both { Shares::Proportional } else { Shares::Equal }
+    }
+
+    fn try_lockstep(&self) -> Result<Result<Workable, Obstacle>> {
+        let shares = self.shares();
         let shortest = self.candidates.iter().map(Candidate::cpu_ns).fold(f64::INFINITY, f64::min);
         let most_rivals = self.heats().map(<[_]>::len).max().unwrap_or(0);
         let turns = Turns { ns: turn::first(shortest, most_rivals, shares), shares };
@@ -159,6 +234,12 @@ impl Trial<'_> {
             let cpu_ns = Vec::from_iter(usages.iter().map(|usage| usage.cpu_ns));
             entrants.iter_mut().zip(&cpu_ns).for_each(|(entrant, ns)| entrant.expected_ns = *ns);
             if self.runs_for_a_set_time(heat, &usages, round, &entrants, turns)? {
+                // Where runs can be traced, `set_time` has found that most of the work is not so bounded.
+                for one in
+                    self.candidates.iter().filter(|one| !one.untimed.runs[0].ran.accounts.is_traced)
+                {
+                    self.failed.borrow_mut().insert(one.build, set_time::failure(None));
+                }
                 return Ok(Err(Obstacle::SetTime));
             }
 
@@ -171,7 +252,7 @@ impl Trial<'_> {
             let company = if near.len() > 1 { &near } else { &entrants };
             // Two tries are four rounds.
             let is_hurried = 4.0 * near_seconds > self.seconds;
-            let try_out = |ns| lengthening(round, company, Turns { ns, shares });
+            let try_out = |ns| self.lengthening(round, company, Turns { ns, shares });
             // A benchmark with figures of its own mostly runs for a set time, so nothing lengthens it.
             if index == 0 && shares == Shares::Proportional {
                 let settled = turn::settle(turns.ns, shortest, is_hurried, try_out)?;
@@ -185,7 +266,7 @@ impl Trial<'_> {
                 || turn::is_harmless(shortest, is_hurried, || try_out(tried.turns.ns))?;
             tried.round_seconds += if is_harmless { seconds } else { near_seconds };
             tried.apart.extend(far.into_iter().filter(|_| !is_harmless));
-            tried.cpu_ns.extend(cpu_ns);
+            tried.cpu_ns.extend(heat.iter().map(|one| one.build).zip(cpu_ns));
         }
         let builds = &self.session.task.sweep.builds;
         let gains = |one: &Candidate<'_>| {
@@ -216,6 +297,12 @@ impl Trial<'_> {
             Ok(self.judge(heat, played).map(opening))
         };
         Ok(match play()? {
+            Err(Obstacle::Fails { build, failure })
+                if repeat::is_a_find(&failure) || !repeat::collide(|| Ok(play()?.is_err()))? =>
+            {
+                self.failed.borrow_mut().insert(build, repeat::flaky(failure.clone()));
+                Err(Obstacle::Fails { build, failure })
+            }
             // A host can charge one run for a stall of its own, and the whole sweep goes by this round.
             Ok(first) if !first.far.is_empty() => {
                 play()?.map(|second| std::cmp::min_by_key(first, second, |one| one.far.len()))
@@ -246,7 +333,9 @@ impl Trial<'_> {
     fn rivals(&self, heat: &[Candidate<'_>]) -> Result<Vec<Rival>> {
         let rival = |one: &Candidate<'_>| {
             let copy = self.session.unshared(one.build, one.copy)?;
-            Rival::new(self.session, one.build, copy, Layouts::default())
+            let mut rival = Rival::new(self.session, one.build, copy, Layouts::default())?;
+            rival.habits[self.benchmark] = self.habits.clone();
+            Ok(rival)
         };
         heat.iter().map(rival).collect()
     }
@@ -267,19 +356,19 @@ impl Trial<'_> {
         if self.about().read.is_some() || !heat.iter().zip(together).any(seems_so) {
             return Ok(false);
         }
-        let pairs = alone_and_together(round, entrants, turns)?;
+        let pairs = self.alone_and_together(round, entrants, turns)?;
         Ok(pairs.into_iter().any(|(alone, together)| is_cut_short(alone, together)))
     }
 
     /// Sets a round in lockstep beside the untimed runs.
     fn judge(&self, heat: &[Candidate<'_>], played: Played) -> Result<Vec<Usage>, Obstacle> {
         let judge_one = |(one, ran): (&Candidate<'_>, Result<Ran, Failure>)| {
-            let first_line = |text: &str| text.lines().next().unwrap_or_default().to_owned();
-            let ran = ran.map_err(|failure| Obstacle::Fails(first_line(&failure.detail)))?;
+            let fails = |failure| Obstacle::Fails { build: one.build, failure };
+            let ran = ran.map_err(fails)?;
             let alone = &one.untimed.last().ran;
             match self.about().read {
                 _ if one.untimed.is_checked(self.about()) && ran.output != alone.output => {
-                    Err(Obstacle::Fails("its output changes".to_owned()))
+                    Err(fails(Failure::new(Status::WrongOutput, "its output changes")))
                 }
                 Some(Reader::Pattern { .. } | Reader::Json { .. })
                     if follows_wall_clock(alone, &ran) =>
@@ -291,30 +380,49 @@ impl Trial<'_> {
         };
         heat.iter().zip(played.runs).map(judge_one).collect()
     }
+
+    /// What each rival takes alone, and in lockstep just afterwards. All have passed in both ways before.
+    fn alone_and_together<'a>(
+        &self,
+        round: Round<'a>,
+        entrants: &[Entrant<'a>],
+        turns: Turns,
+    ) -> Result<Vec<(Usage, Usage)>> {
+        let alone = round.alone(entrants)?.runs;
+        let together = round.together(entrants, turns)?.runs;
+        let mut pairs = Vec::new();
+        for (entrant, both) in entrants.iter().zip(alone.into_iter().zip(together)) {
+            match both {
+                (Ok(alone), Ok(together)) => pairs.push((alone.usage, together.usage)),
+                (Err(failure), _) | (_, Err(failure)) => {
+                    self.failed.borrow_mut().insert(entrant.rival.build, repeat::flaky(failure));
+                }
+            }
+        }
+        Ok(pairs)
+    }
+
+    /// How much more CPU time the middle rival takes in lockstep than it took alone just before.
+    fn lengthening<'a>(
+        &self,
+        round: Round<'a>,
+        entrants: &[Entrant<'a>],
+        turns: Turns,
+    ) -> Result<f64> {
+        let pairs = self.alone_and_together(round, entrants, turns)?;
+        let all: Vec<f64> = pairs.iter().map(|(a, b)| b.cpu_ns / a.cpu_ns - 1.0).collect();
+        Ok(if all.is_empty() { 0.0 } else { Data::new(all).median() })
+    }
 }
 
 impl Candidate<'_> {
     fn cpu_ns(&self) -> f64 {
         self.untimed.least(|run| run.ran.usage.cpu_ns)
     }
-}
 
-/// What each rival takes alone, and in lockstep just afterwards.
-fn alone_and_together<'a>(
-    round: Round<'a>,
-    entrants: &[Entrant<'a>],
-    turns: Turns,
-) -> Result<Vec<(Usage, Usage)>> {
-    let alone = round.alone(entrants)?.runs;
-    let both = alone.into_iter().zip(round.together(entrants, turns)?.runs);
-    Ok(both.filter_map(|(a, b)| Some((a.ok()?.usage, b.ok()?.usage))).collect())
-}
-
-/// How much more CPU time the middle rival takes in lockstep than it took alone just before.
-fn lengthening<'a>(round: Round<'a>, entrants: &[Entrant<'a>], turns: Turns) -> Result<f64> {
-    let pairs = alone_and_together(round, entrants, turns)?;
-    let all = Vec::from_iter(pairs.iter().map(|(a, b)| b.cpu_ns / a.cpu_ns - 1.0));
-    Ok(if all.is_empty() { 0.0 } else { Data::new(all).median() })
+    fn seconds(&self) -> f64 {
+        self.untimed.least(|run| run.seconds)
+    }
 }
 
 fn is_cut_short(alone: Usage, together: Usage) -> bool {

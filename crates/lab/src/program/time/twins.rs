@@ -41,7 +41,7 @@ fn mean_series(all: &[Series]) -> Series {
         // These are compared by medians, which a mean on one side alone would shift.
         undisturbed: all[0].undisturbed.clone(),
         failure_in_lockstep: all.iter().find_map(|series| series.failure_in_lockstep.clone()),
-        ..all[0]
+        ..all[0].clone()
     }
 }
 

@@ -1,25 +1,25 @@
 //! The first runs of one benchmark under one build, which find its binaries and show how it behaves.
 
 use crate::Result;
-use crate::os::clock;
+use crate::os::{clock, disk};
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::layouts::{Layouts, Order};
-use crate::program::build::movable::Slot;
 use crate::program::build::snapshot::Compiled;
 use crate::program::build::verify::{self, Verified};
 use crate::program::session::Session;
-use crate::program::shell::Tried;
+use crate::program::shell::{Tracing, Tried};
 use crate::program::time::accept::UNSTEADY;
 use crate::program::time::behaviour::{Behaviour, observe};
 use crate::program::time::round::Rival;
-use crate::program::time::run::Ran;
+use crate::program::time::run::{BenchmarkRun, Ran};
 use crate::program::time::watch::{Inputs, OpenedFiles};
+use crate::program::time::{habits, repeat, set_time};
 use fastrand::Rng;
 use model::subject::program::{AskedTiming, Benchmark};
 use model::sweep::row::Timing;
 use model::sweep::runs::Failure;
 use model::sweep::variant::Status;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -43,7 +43,7 @@ impl Observed {
 
 #[derive(Clone)]
 pub struct Untimed {
-    /// There is at least one. The files in `written` are only those outside its own folders.
+    /// The first was traced, if it could be. The files in `written` are only those outside its own folders.
     pub runs: Vec<Observed>,
     pub verified: Verified,
     /// Beside a revision, a hash of the other files of its copy that it opens, if those are known.
@@ -56,6 +56,11 @@ pub struct Untimed {
 impl Untimed {
     pub fn last(&self) -> &Observed {
         self.runs.last().expect("it ran")
+    }
+
+    /// How its processes ended, where that was not well.
+    pub fn ends(&self) -> BTreeSet<String> {
+        self.runs.iter().flat_map(|run| run.ran.unusual_ends.clone()).collect()
     }
 
     /// Whether every later run must print what these did.
@@ -73,6 +78,22 @@ fn varies(runs: &[Observed]) -> bool {
     runs.iter().any(|run| run.ran.prints_times || run.ran.output != runs[0].ran.output)
 }
 
+/// Whether each run read more than the one before, as when it reads a file that it adds to.
+fn reads_ever_more(runs: &[Observed]) -> bool {
+    runs.len() > 1
+        && runs
+            .windows(2)
+            .all(|two| two[0].ran.accounts.bytes_read < two[1].ran.accounts.bytes_read)
+}
+
+/// Debuggers, some sandboxes and setuid programs cannot run under a tracer, and say so.
+fn resists_tracing(failure: &Failure) -> bool {
+    let log = failure.detail.to_lowercase();
+    ["ptrace", "traced", "debugger", "setuid", "effective uid"]
+        .iter()
+        .any(|word| log.contains(word))
+}
+
 /// Makes untimed runs, and remembers what it learns of binaries, which benchmarks mostly share.
 pub struct Surveyor<'a> {
     session: &'a Session<'a>,
@@ -81,6 +102,8 @@ pub struct Surveyor<'a> {
     link_seconds: HashMap<(String, Vec<String>), f64>,
     /// By benchmark, and by all else that makes two builds do something different.
     known: HashMap<(usize, String), Tried<Untimed>>,
+    /// By benchmark and command, the refusal of one that runs for a set time.
+    set_times: HashMap<(usize, String), Option<Failure>>,
     /// Whether each benchmark runs only once, to see that it works.
     is_hasty: bool,
 }
@@ -92,6 +115,7 @@ impl<'a> Surveyor<'a> {
             verdicts: HashMap::new(),
             link_seconds: HashMap::new(),
             known: HashMap::new(),
+            set_times: HashMap::new(),
             is_hasty: false,
         }
     }
@@ -112,6 +136,10 @@ impl<'a> Surveyor<'a> {
         let kind = (index, format!("{:?}", (&copy.key, launch, sweep.command(build, index))));
         if !self.known.contains_key(&kind) {
             let untimed = self.run_afresh(copy, build, index)?;
+            self.session.shell.check_guarded()?;
+            if let Err(failure) = &untimed {
+                disk::rule_out(&failure.detail)?;
+            }
             self.known.insert(kind.clone(), untimed);
         }
         Ok(self.known[&kind].clone())
@@ -128,14 +156,14 @@ impl<'a> Surveyor<'a> {
         }
         let session = self.session;
         let recipe = session.task.sweep.builds[build].recipe().expect("it was built");
-        let rival = Rival::new(session, build, copy.clone(), Layouts::default())?;
+        let mut rival = Rival::new(session, build, copy.clone(), Layouts::default())?;
         let watch = OpenedFiles::start(&copy.tree, copy.compiled(Compiled::Linked))?;
         let inputs = session.task.sweep.revision.as_ref().and_then(|_| Inputs::start(&copy.tree));
-        let warmed = self.warm_up(&rival, index)?;
+        let warmed = self.warm_up(&mut rival, index)?;
         let key = (copy.key.clone(), watch.opened());
         let inputs = inputs.and_then(Inputs::opened).map(|files| copy.digest_of(files, &key.1));
         // That explains a crash better than the crash does.
-        let mut runs = match verify::obstacle(copy, recipe, &key.1).map_or(warmed, Err) {
+        let runs = match verify::obstacle(copy, recipe, &key.1).map_or(warmed, Err) {
             Ok(runs) => runs,
             Err(failure) => return Ok(Err(failure)),
         };
@@ -148,7 +176,7 @@ impl<'a> Surveyor<'a> {
         }
         let mut verified = match self.verdicts[&key].clone() {
             Ok(verified) => verified,
-            // A pipeline hides the failure of any command but its last.
+            // It may have said why it ran nothing of the build's.
             Err(failure) if key.1.is_empty() => {
                 let detail = format!("{}\n{}", failure.detail, runs[0].ran.last_words);
                 return Ok(Err(Failure::new(failure.status, detail.trim())));
@@ -157,25 +185,97 @@ impl<'a> Surveyor<'a> {
         };
         verified.fingerprint += &format!("{:?}", recipe.added);
         verified.notes.extend(crate::program::exempt::notes(copy));
-        let moved = self.run_moved(&rival, index, &verified.binaries, &runs)?;
-        let is_movable = moved.is_some() || verified.binaries.is_empty();
-        runs.extend(moved);
+        if let Some(failure) = self.set_time(&rival, index, &runs)? {
+            return Ok(Err(failure));
+        }
+        let is_movable = self.is_movable(&rival, &verified.binaries)?;
         let movable_seconds = self.link_seconds.get(&(key.0, verified.binaries.clone()));
         let link_seconds =
             movable_seconds.filter(|_| is_movable).map_or(verified.link_seconds, |&own| own);
         Ok(Ok(Untimed { runs, verified, inputs, is_movable, link_seconds }))
     }
 
-    fn warm_up(&self, rival: &Rival, index: usize) -> Result<Tried<Vec<Observed>>> {
-        let mut runs = Vec::new();
-        let further = if self.is_hasty { 0 } else { self.session.program.benchmark[index].warmup };
-        while runs.len() <= further as usize || self.may_wait_by_chance(index, &runs) {
-            match self.observe(rival, index, &runs)? {
+    fn warm_up(&self, rival: &mut Rival, index: usize) -> Result<Tried<Vec<Observed>>> {
+        /// Reads that vary by chance grow so often in a row once in 40,000 times.
+        const GROWING_RUNS: usize = 8;
+        let first = match self.observe_surely(rival, index, &[], Tracing::On)? {
+            Err(failure) if resists_tracing(&failure) => {
+                self.observe_surely(rival, index, &[], Tracing::Off)?
+            }
+            first => first,
+        };
+        let mut runs = match first {
+            Ok(first) => vec![first],
+            Err(failure) => return Ok(Err(failure)),
+        };
+        rival.habits[index].idle_processes = runs[0].ran.accounts.left.len();
+        let tracing =
+            if habits::has_unwaited_work(&runs[0].ran) { Tracing::On } else { Tracing::Off };
+        let further =
+            if self.is_hasty { 0 } else { self.session.program.benchmark[index].warmup.max(1) };
+        while runs.len() <= further as usize
+            || self.may_wait_by_chance(index, &runs)
+            || reads_ever_more(&runs)
+        {
+            if runs.len() >= GROWING_RUNS && reads_ever_more(&runs) {
+                let why = "each run reads more than the one before, so it keeps files that coalmine cannot put back; reset them in `prepare`, or at the start of the command";
+                return Ok(Err(Failure::new(Status::Unsupported, why)));
+            }
+            match self.observe_surely(rival, index, &runs, tracing)? {
                 Ok(run) => runs.push(run),
                 Err(failure) => return Ok(Err(failure)),
             }
         }
         Ok(Ok(runs))
+    }
+
+    /// A run that crashes is repeated, to see whether it always does.
+    fn observe_surely(
+        &self,
+        rival: &Rival,
+        index: usize,
+        earlier: &[Observed],
+        tracing: Tracing,
+    ) -> Result<Tried<Observed>> {
+        let observe = || self.observe(rival, index, earlier, tracing);
+        Ok(match observe()? {
+            Err(failure)
+                if failure.status == Status::Crashed
+                    && !repeat::is_a_find(&failure)
+                    && !repeat::always_fails(observe)? =>
+            {
+                Err(repeat::flaky(failure))
+            }
+            outcome => outcome,
+        })
+    }
+
+    /// Every build of a command stops by the same clock, so only the first is tried.
+    fn set_time(
+        &mut self,
+        rival: &Rival,
+        index: usize,
+        runs: &[Observed],
+    ) -> Result<Option<Failure>> {
+        let session = self.session;
+        let key = (index, session.task.sweep.command(rival.build, index).to_owned());
+        if self.is_hasty || !runs[0].ran.accounts.is_traced {
+            return Ok(None);
+        }
+        if !self.set_times.contains_key(&key) {
+            let all = runs.iter().map(|run| &run.ran);
+            let quickest = all.min_by(|a, b| a.usage.cpu_ns.total_cmp(&b.usage.cpu_ns));
+            let benchmark = &session.program.benchmark[index];
+            // Holding it and tracing it make a run about four times as long.
+            let patient = Benchmark { timeout: 10.0 * benchmark.timeout, ..benchmark.clone() };
+            let found = set_time::find(benchmark, quickest.expect("it ran"), |tracing| {
+                BenchmarkRun { benchmark: &patient, ..rival.run(session, index) }
+                    .traced(tracing)
+                    .run()
+            })?;
+            self.set_times.insert(key.clone(), found);
+        }
+        Ok(self.set_times[&key].clone())
     }
 
     /// On a busy host one late look can feign a wait in a short run, which would rule lockstep out.
@@ -189,32 +289,18 @@ impl<'a> Surveyor<'a> {
         matters && !self.is_hasty && runs.len() < MOST_RUNS && runs.iter().all(seems_to_wait)
     }
 
-    /// Proves that the benchmark still works with its functions moved. `None` if it does not.
-    fn run_moved(
-        &mut self,
-        rival: &Rival,
-        index: usize,
-        binaries: &[String],
-        earlier: &[Observed],
-    ) -> Result<Option<Observed>> {
+    /// Whether coalmine can move their functions itself. A pass finds out if that breaks the program.
+    fn is_movable(&mut self, rival: &Rival, binaries: &[String]) -> Result<bool> {
         if binaries.is_empty() || self.is_hasty {
-            return Ok(None);
+            return Ok(binaries.is_empty());
         }
         let copy = &rival.copy;
         let rng = &mut Rng::with_seed(self.session.task.sweep.seed().0);
         let start = clock::now();
-        let Some(layouts) = movable(self.session, rival.build, copy, binaries, rng)? else {
-            return Ok(None);
-        };
+        let layouts = movable(self.session, rival.build, copy, binaries, rng)?;
         let key = (copy.key.clone(), binaries.to_vec());
         self.link_seconds.entry(key).or_insert(clock::seconds_since(start));
-        let slot = Slot::only(self.session.task.sweep.seed());
-        binaries
-            .iter()
-            .try_for_each(|binary| layouts.place(copy, binary, 0, slot, rng).map(drop))?;
-        let run = self.observe(rival, index, earlier);
-        copy.restore()?;
-        Ok(run?.ok())
+        Ok(layouts.is_some())
     }
 
     fn observe(
@@ -222,9 +308,14 @@ impl<'a> Surveyor<'a> {
         rival: &Rival,
         index: usize,
         earlier: &[Observed],
+        tracing: Tracing,
     ) -> Result<Tried<Observed>> {
         let start = clock::now();
-        let started = match rival.run(self.session, index).start(false)? {
+        let mut run = rival.run(self.session, index);
+        if tracing != Tracing::Off {
+            run = run.traced(tracing);
+        }
+        let started = match run.start(false)? {
             Ok(started) => started,
             Err(failure) => return Ok(Err(failure)),
         };

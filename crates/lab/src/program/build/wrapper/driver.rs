@@ -1,6 +1,7 @@
 //! The wrapper's settings, its scripts, and the real compiler behind them.
 
 use crate::inspect::dwarf::name_in;
+use crate::os::executable;
 use crate::program::build::notes::{self, Notes};
 use crate::program::build::purpose::Purpose;
 use crate::program::build::records::{Record, Records};
@@ -42,6 +43,8 @@ pub struct Wrapper {
     pub(crate) optimises: bool,
     /// The user's own folder, in which nothing may be built.
     pub(crate) source: Option<PathBuf>,
+    /// Whether the build finds its copy in that folder's place.
+    pub(crate) is_source_covered: bool,
 }
 
 impl Wrapper {
@@ -57,20 +60,29 @@ impl Wrapper {
             file_flags: BTreeMap::new(),
             optimises: false,
             source: None,
+            is_source_covered: false,
         }
+    }
+
+    /// Rewrites paths into the user's folder as the paths of the copy that lies in its place. What
+    /// is recorded is used again later, when that folder is the user's own once more.
+    pub(super) fn in_copy(&self, word: Word) -> Word {
+        let (Some(source), true) = (&self.source, self.is_source_covered) else { return word };
+        let tree = self.records.0.with_file_name("tree");
+        word.with_folder_replaced(&Word::of(source), &Word::of(tree))
     }
 
     /// Fills a folder with a script for each name that a build may call a compiler by, and with
     /// the tools that a build looks for beside its compiler.
     pub(crate) fn install(&self, folder: &Path) -> Result<()> {
+        let coalmine = executable::lasting_path()?;
         let install = || {
             let settings = folder.join("wrapper.json");
             fs::create_dir_all(folder)?;
             fs::write(&settings, serde_json::to_vec(self)?)?;
-            // This stays the running coalmine even if its file is replaced.
             let start = format!(
-                "/proc/{}/exe {ARGUMENT} {}",
-                process::id(),
+                "{} {ARGUMENT} {}",
+                shell_words::quote(&coalmine.to_string_lossy()),
                 shell_words::quote(&settings.to_string_lossy())
             );
             let names = ["cc", "gcc", "clang"]

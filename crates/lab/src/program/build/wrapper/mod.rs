@@ -14,7 +14,7 @@ mod side_files;
 pub use driver::Wrapper;
 pub use profile::{BUILD_DATE, is_passed_in_variables};
 
-use crate::program::build::word::Word;
+use crate::program::build::word::{self, Word};
 use crate::program::build::wrapper::driver::Driver;
 use crate::program::build::wrapper::invocation::{Goal, Invocation};
 use std::ffi::OsString;
@@ -25,14 +25,18 @@ pub use driver::ARGUMENT;
 /// Runs as the wrapper, given the arguments after [`ARGUMENT`], and gives the exit status.
 pub fn main(mut arguments: impl Iterator<Item = OsString>) -> i32 {
     let act = || {
-        let wrapper = serde_json::from_slice(&fs::read(arguments.next().unwrap_or_default())?)?;
+        let wrapper: Wrapper =
+            serde_json::from_slice(&fs::read(arguments.next().unwrap_or_default())?)?;
         let role = arguments.next().unwrap_or_default();
         if role == driver::SCANNER {
             return scan::scan(&wrapper, Word::all(arguments));
         }
         let is_cxx = role == "c++";
-        let driver = Driver { wrapper: &wrapper, is_cxx, folder: std::env::current_dir()? };
-        let asked = Invocation::read(Word::all(arguments), is_cxx);
+        let folder = wrapper.in_copy(Word::of(std::env::current_dir()?)).path();
+        std::env::set_current_dir(&folder)?;
+        let driver = Driver { wrapper: &wrapper, is_cxx, folder };
+        let words = word::expand(Word::all(arguments)).into_iter();
+        let asked = Invocation::read(words.map(|word| wrapper.in_copy(word)).collect(), is_cxx);
         driver.check_place(&asked)?;
         driver.note_searched(&asked)?;
         match asked.goal() {

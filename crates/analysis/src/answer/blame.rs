@@ -1,0 +1,77 @@
+//! Says why a profile has no figure for a program, and blames it only for what it was shown to cause.
+
+use crate::curve::CurvePoint;
+use model::sweep::blame::{FLAKY, FOUND_A_BUG};
+use model::sweep::variant::Status;
+
+/// The most worth telling comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    /// One of its checks fired.
+    Bug,
+    /// It failed where its baseline did not.
+    Profile(Status),
+    Baseline(Status),
+    /// No build can be measured with this benchmark, as it stands.
+    Benchmark,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Blame {
+    pub cause: Cause,
+    /// How many points have that cause.
+    pub points: u32,
+    /// What became of the first of them.
+    pub reason: String,
+}
+
+impl Blame {
+    pub fn of(points: &[CurvePoint]) -> Option<Self> {
+        let all: Vec<(Cause, &str)> = points.iter().filter_map(cause).collect();
+        let &(cause, detail) = all.iter().min_by_key(|(cause, _)| *cause)?;
+        let points = all.iter().filter(|(other, _)| *other == cause).count() as u32;
+        Some(Self { cause, points, reason: reason(detail) })
+    }
+
+    /// It reads on from "it". `place` says in how many benchmarks, unless that is all.
+    pub fn describe(&self, place: &str) -> String {
+        let reason = &self.reason;
+        match self.cause {
+            Cause::Bug => format!("stopped what looks like a bug in the program{place}: {reason}"),
+            Cause::Profile(status) => format!("{}{place}: {reason}", status.in_words()),
+            Cause::Baseline(status) => {
+                format!("was not compared{place}, as its baseline {}: {reason}", status.in_words())
+            }
+            Cause::Benchmark => format!("has no verdict{place}, as {reason}"),
+        }
+    }
+}
+
+fn cause(point: &CurvePoint) -> Option<(Cause, &str)> {
+    let own = point.note.as_deref().unwrap_or_default();
+    let (cause, detail) = match (point.status, &point.baseline_failure) {
+        (Status::Skipped, _) | (Status::Ok, None) => return None,
+        (Status::Unsupported, Some(baseline)) if own.ends_with(&baseline.detail) => {
+            (Cause::Baseline(baseline.status), &*baseline.detail)
+        }
+        (_, None) if own.starts_with(FOUND_A_BUG) => (Cause::Bug, &own[FOUND_A_BUG.len()..]),
+        (status, None) | (status @ Status::Unsupported, _) => (Cause::Profile(status), own),
+        (_, Some(baseline)) => (Cause::Baseline(baseline.status), &*baseline.detail),
+    };
+    let is_the_benchmarks =
+        detail.starts_with(FLAKY) || cause == Cause::Baseline(Status::Unsupported);
+    Some((if is_the_benchmarks { Cause::Benchmark } else { cause }, detail))
+}
+
+/// A failure's first line. An exit status says little, so it gets the most telling line of its log.
+fn reason(detail: &str) -> String {
+    let mut lines = detail.lines();
+    let first = lines.next().unwrap_or_default().trim_end_matches('.');
+    let error = lines.clone().find(|line| line.contains("error") || line.contains("undefined"));
+    match error.or(lines.next_back()) {
+        Some(line) if first.trim_end_matches(char::is_numeric).ends_with("exited with status ") => {
+            format!("{first} ({})", line.trim())
+        }
+        _ => first.to_owned(),
+    }
+}

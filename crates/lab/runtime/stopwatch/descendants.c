@@ -1,0 +1,56 @@
+/* Finds what the command has left running. */
+#include "stopwatch.h"
+#include <dirent.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static FILE *children_of(pid_t process, pid_t thread) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", process, thread);
+    return fopen(path, "re");
+}
+
+/* As /proc shows it. The field before it is a name in brackets, which may hold anything. */
+static char state_of(pid_t thread) {
+    char stat[64];
+    const char *name_end = strrchr(read_proc(thread, "stat", stat, sizeof stat), ')');
+    return name_end ? name_end[2] : 'X';
+}
+
+static void visit(pid_t process, const char *word, struct census *census) {
+    char path[32], name[32];
+    bool is_alive = false;
+    snprintf(path, sizeof path, "/proc/%d/task", process);
+    DIR *threads = opendir(path);
+    if (!threads) return;
+    for (struct dirent *entry; (entry = readdir(threads));) {
+        pid_t thread = atoi(entry->d_name);
+        if (!thread) continue;
+        char state = process == getpid() ? 'X' : state_of(thread);
+        is_alive |= !strchr("XZ", state);
+        census->is_any_at_work |= strchr("RDt", state) != NULL;
+        FILE *children = children_of(process, thread);
+        if (!children) continue;
+        for (int child; fscanf(children, "%d", &child) == 1;) visit(child, word, census);
+        fclose(children);
+    }
+    closedir(threads);
+    census->processes += is_alive;
+    if (is_alive && word) fprintf(accounts, "%s %s%c", word, read_proc(process, "comm", name, sizeof name), 0);
+}
+
+struct census count_descendants(const char *word) {
+    struct census census = {0};
+    visit(getpid(), word, &census);
+    return census;
+}
+
+bool kill_children(void) {
+    FILE *children = children_of(getpid(), getpid());
+    if (!children) return false;
+    for (int child; fscanf(children, "%d", &child) == 1;) kill(child, SIGKILL);
+    fclose(children);
+    return true;
+}

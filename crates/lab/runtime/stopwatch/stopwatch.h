@@ -1,0 +1,34 @@
+/* What the parts of the stopwatch share. */
+#define _GNU_SOURCE
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+#define MILLISECOND 1000000LL
+#define SECOND 1000000000LL
+
+/* accounts.c: a record is a word, a space, and text up to a zero byte. */
+extern FILE *accounts;
+/* Reads the start of /proc/ID/NAME, which is empty if it cannot be read. */
+const char *read_proc(pid_t id, const char *name, char *text, size_t size);
+void record_end(pid_t process, int status, const char *name);
+void record_image(pid_t process);
+void record_crash(pid_t thread);
+
+/* descendants.c */
+struct census { int processes; bool is_any_at_work; };
+/* Unless `word` is null, each gets a record of that kind with its name. */
+struct census count_descendants(const char *word);
+bool kill_children(void);
+
+/* trace.c */
+extern long long stolen_ns;
+bool trace(pid_t child);
+void resume_traced(pid_t thread, int signal, int event);
+/* Whether it was being traced. */
+bool forget_traced(pid_t thread);
+void steal_time(void);
+
+/* confine.c: `kind` is the option that named the folder. */
+struct folder { char kind; const char *path; };
+bool confine(const struct folder *folders, int count);

@@ -1,0 +1,31 @@
+//! Tells a full disk from a variant's own failure, so that it is never stored as one.
+
+use crate::os::cache;
+use crate::{Doing, Result};
+use std::io::ErrorKind;
+
+/// With less room than this, any failure may be the disk's.
+const NEXT_TO_NONE: u64 = 4 << 20;
+/// A tool that fails removes its temporary files, which frees some room again.
+const LITTLE: u64 = 256 << 20;
+
+/// Fails if a full disk can explain a failure that left this log.
+pub fn rule_out(log: &str) -> Result<()> {
+    let has_complained = log.contains("No space left on device");
+    let needed = if has_complained { LITTLE } else { NEXT_TO_NONE };
+    for (folder, variable) in [(cache::root()?, "COALMINE_CACHE"), (std::env::temp_dir(), "TMPDIR")]
+    {
+        let Ok(disk) = rustix::fs::statvfs(&folder) else { continue };
+        let lacks_room = disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < needed;
+        if lacks_room || disk.f_files > 0 && disk.f_favail == 0 {
+            let folder = folder.display();
+            return Err(ErrorKind::StorageFull)
+                .doing(format!("write in {folder} (free its disk, or set {variable})"));
+        }
+    }
+    if log.contains("Disk quota exceeded") {
+        return Err(ErrorKind::QuotaExceeded)
+            .doing("write (free some room, or set COALMINE_CACHE and TMPDIR)");
+    }
+    Ok(())
+}

@@ -1,0 +1,153 @@
+//! What the stopwatch reports of a command: its figures, and how each of its processes ended.
+
+use crate::x86::backtrace::Registers;
+use model::sweep::runs::Usage;
+use std::collections::HashMap;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+
+#[derive(Clone, Debug, Default)]
+pub struct Accounts {
+    /// If not, `processes` has only the command and the orphans, without their executables.
+    pub is_traced: bool,
+    /// Whether the command, or its server, started any other.
+    pub has_several_processes: bool,
+    /// In the order of their ends.
+    pub processes: Vec<Process>,
+    /// The names of those that were still there, and were killed.
+    pub left: Vec<String>,
+    pub crash: Option<Crash>,
+    /// The part of its CPU time that went to the kernel.
+    pub system_ns: f64,
+    /// The part that only tracing found, as no parent waited for those processes.
+    pub unwaited_ns: f64,
+    /// The part that the stopwatch stole.
+    pub stolen_ns: f64,
+    /// The stopwatch's own CPU time, which is no part of it.
+    pub stopwatch_ns: f64,
+    pub bytes_read: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Process {
+    /// The first 15 bytes of its program's file name.
+    pub name: String,
+    pub status: ExitStatus,
+    pub executable: Option<PathBuf>,
+    pub lacks_aslr: bool,
+}
+
+/// The state of the first thread that was killed for a fault of its own.
+#[derive(Clone, Debug, Default)]
+pub struct Crash {
+    pub registers: Registers,
+    /// As in `/proc/PID/maps`.
+    pub maps: String,
+    /// From the stack pointer up.
+    pub stack: Vec<u8>,
+}
+
+pub struct Report {
+    pub usage: Usage,
+    /// `None` if the command was told to stop.
+    pub status: Option<ExitStatus>,
+    pub accounts: Accounts,
+}
+
+impl Report {
+    /// `runtime/stopwatch/main.c` writes the figures, and `accounts.c` the records.
+    pub fn read(figures: &str, records: &str) -> Option<Self> {
+        let numbers: Vec<i64> =
+            figures.split_whitespace().filter_map(|word| word.parse().ok()).collect();
+        let (&[was_stopped, is_traced, status], rest) = numbers.split_first_chunk()?;
+        let (&[wall, user, system, traced, own, stolen], rest) = rest.split_first_chunk()?;
+        let &[peak, instructions, bytes_read] = rest else { return None };
+        let waited = user + system;
+        let mut accounts = Accounts {
+            is_traced: is_traced != 0,
+            system_ns: system as f64,
+            unwaited_ns: (traced - waited).max(0) as f64,
+            stolen_ns: stolen as f64,
+            stopwatch_ns: own as f64,
+            bytes_read,
+            ..Accounts::default()
+        };
+        let mut images = HashMap::new();
+        for record in records.split_terminator('\0') {
+            accounts.take_in(record, &mut images)?;
+        }
+        let all = records.split('\0').filter_map(|record| record.split_once(' '));
+        accounts.has_several_processes =
+            all.filter(|(kind, _)| ["end", "left", "stopped"].contains(kind)).count() > 1;
+        let usage = Usage {
+            wall_ns: wall as f64,
+            cpu_ns: waited.max(traced) as f64,
+            peak_bytes: peak as f64,
+            instructions: (instructions > 0).then_some(instructions as f64),
+        };
+        let status = (was_stopped == 0).then(|| ExitStatus::from_raw(status as i32));
+        Some(Self { usage, status, accounts })
+    }
+}
+
+impl Accounts {
+    /// `images` has the personality and executable of each process that is about to end.
+    fn take_in<'a>(
+        &mut self,
+        record: &'a str,
+        images: &mut HashMap<&'a str, (u64, &'a str)>,
+    ) -> Option<()> {
+        let (kind, text) = record.split_once(' ')?;
+        let mut fields = text.splitn(3, ' ');
+        match kind {
+            "image" => {
+                let id = fields.next()?;
+                images.insert(id, (hexadecimal(fields.next()?).unwrap_or(0), fields.next()?));
+            }
+            "end" => {
+                let image = images.remove(fields.next()?);
+                let no_aslr = libc::ADDR_NO_RANDOMIZE as u64;
+                self.processes.push(Process {
+                    status: ExitStatus::from_raw(fields.next()?.parse().ok()?),
+                    name: fields.next()?.trim_end().to_owned(),
+                    executable: image.map(|(_, path)| path.into()),
+                    lacks_aslr: image.is_some_and(|(personality, _)| personality & no_aslr != 0),
+                });
+            }
+            "left" => self.left.push(text.trim_end().to_owned()),
+            "stopped" => {}
+            "registers" => {
+                self.crash.get_or_insert_default().registers = Registers {
+                    instruction: hexadecimal(fields.next()?)?,
+                    stack: hexadecimal(fields.next()?)?,
+                    frame: hexadecimal(fields.next()?)?,
+                };
+            }
+            "maps" => text.clone_into(&mut self.crash.as_mut()?.maps),
+            "stack" => {
+                let pairs = (0..text.len()).step_by(2).map(|start| text.get(start..start + 2));
+                let bytes = pairs.map(|pair| u8::from_str_radix(pair?, 16).ok());
+                self.crash.as_mut()?.stack = bytes.collect::<Option<_>>()?;
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// Counts a server's processes in with its client's.
+    pub fn add(&mut self, server: Self) {
+        self.has_several_processes |= server.has_several_processes;
+        self.processes.extend(server.processes);
+        self.crash = self.crash.take().or(server.crash);
+        self.system_ns += server.system_ns;
+        self.unwaited_ns += server.unwaited_ns;
+        self.stolen_ns += server.stolen_ns;
+        self.stopwatch_ns += server.stopwatch_ns;
+        self.bytes_read += server.bytes_read;
+    }
+}
+
+fn hexadecimal(digits: &str) -> Option<u64> {
+    u64::from_str_radix(digits, 16).ok()
+}

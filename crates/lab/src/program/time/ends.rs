@@ -1,0 +1,116 @@
+//! Judges how the processes of a run ended, where the command went on as if all were well.
+
+use crate::os::process::describe;
+use crate::program::shell::{Accounts, Process};
+use regex::Regex;
+use std::collections::BTreeSet;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::sync::LazyLock;
+
+/// Processes are ended by these on purpose, or because their reader has had enough.
+const ORDERLY: [i32; 4] = [libc::SIGPIPE, libc::SIGTERM, libc::SIGINT, libc::SIGHUP];
+/// No command means to die of these.
+const FAULTS: [i32; 8] = [
+    libc::SIGABRT,
+    libc::SIGSEGV,
+    libc::SIGBUS,
+    libc::SIGILL,
+    libc::SIGFPE,
+    libc::SIGTRAP,
+    libc::SIGSYS,
+    libc::SIGXFSZ,
+];
+/// The kernel keeps so many bytes of a program's name.
+const NAME_BYTES: usize = 15;
+
+pub struct Ends<'a> {
+    pub accounts: &'a Accounts,
+    pub command: &'a str,
+    /// Whether an executable is the program's own.
+    pub is_own: &'a dyn Fn(&Path) -> bool,
+}
+
+/// Whether a command says that a part of it may fail.
+pub fn expects_failure(command: &str) -> bool {
+    command.contains("||")
+}
+
+/// The first process that died of a fault.
+pub fn crashed(accounts: &Accounts) -> Option<&Process> {
+    accounts.processes.iter().find(|one| one.status.signal().is_some_and(|by| FAULTS.contains(&by)))
+}
+
+/// What became of a process, as in "`grep` exited with status 1".
+pub fn fate(process: &Process) -> String {
+    format!("`{}` {}", process.name, describe(process.status))
+}
+
+/// Every end that was not a success, for a server, which does not end until it is stopped.
+pub fn failures(accounts: &Accounts) -> impl Iterator<Item = String> {
+    accounts.processes.iter().filter(|process| !is_orderly(process)).map(fate)
+}
+
+fn is_orderly(process: &Process) -> bool {
+    process.status.success() || process.status.signal().is_some_and(|by| ORDERLY.contains(&by))
+}
+
+impl Ends<'_> {
+    /// Why a run does not count under any build. `errors` is its standard error.
+    pub fn hidden_failure(&self, errors: &str) -> Option<String> {
+        /// A shell starts no process for a command that it cannot find.
+        static NOT_STARTED: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?m)^\S*sh: (?:line )?\d+: (.+: (?:(?:command )?not found|Permission denied|No such file.*|Read-only file system))$")
+                .expect("tested to parse")
+        });
+        if expects_failure(self.command) {
+            return None;
+        }
+        let what = match NOT_STARTED.captures(errors) {
+            Some(found) => format!("the shell said `{}`", &found[1]),
+            None => fate(self.failing().find(|process| self.must_succeed(process))?),
+        };
+        Some(format!("{what}, and the command went on; if that is meant, add `|| true` to it"))
+    }
+
+    /// What went otherwise than well. Rivals do the same work only if they agree in this.
+    pub fn unusual(&self) -> BTreeSet<String> {
+        let mut unusual: BTreeSet<String> = self.failing().map(fate).collect();
+        // Scripts try a tool until it works, so only the program's own every end counts. So does a
+        // command that could not be started, whose process is still a shell.
+        let others = self.traced().filter(|process| {
+            !is_orderly(process) && (self.is_own(process) || process.status.code() == Some(127))
+        });
+        unusual.extend(others.map(fate));
+        unusual.extend(self.accounts.left.iter().map(|name| format!("`{name}` was left running")));
+        unusual
+    }
+
+    /// Without tracing too few ends are known to judge any but a crash.
+    fn traced(&self) -> impl Iterator<Item = &Process> {
+        let all = &self.accounts.processes;
+        if self.accounts.is_traced { all.iter() } else { all[..0].iter() }
+    }
+
+    /// The processes of programs that never ended well.
+    fn failing(&self) -> impl Iterator<Item = &Process> {
+        let working: BTreeSet<&str> =
+            self.traced().filter(|one| is_orderly(one)).map(|one| one.name.as_str()).collect();
+        self.traced().filter(move |process| !working.contains(process.name.as_str()))
+    }
+
+    fn must_succeed(&self, process: &Process) -> bool {
+        let mut words = self.command.split(|c: char| c.is_whitespace() || "/|&;()`'\"".contains(c));
+        let is_named = words
+            .any(|word| word.as_bytes()[..word.len().min(NAME_BYTES)] == *process.name.as_bytes());
+        if process.status.signal() == Some(libc::SIGKILL) {
+            // That is for lack of memory, unless the command stops a server of its own so.
+            return is_named && !self.command.contains("kill");
+        }
+        is_named || self.is_own(process)
+    }
+
+    fn is_own(&self, process: &Process) -> bool {
+        process.executable.as_deref().is_some_and(self.is_own)
+    }
+}

@@ -1,0 +1,72 @@
+//! Draws a benchmark's habits from the untimed runs of all its rivals.
+
+use crate::program::time::run::Ran;
+use crate::program::time::untimed::Untimed;
+use model::subject::program::{Benchmark, Metric};
+use model::sweep::habits::{Habits, Placing, Writes};
+use model::units::listed;
+use std::collections::BTreeSet;
+use std::path::Path;
+
+/// Tracing adds to every rival alike, so this share of a run hides at most that share of a cost.
+const MOST_TRACING: f64 = 0.05;
+/// Less than this share of the CPU time is the rounding of two clocks.
+const LEAST_UNWAITED: f64 = 0.01;
+
+/// `has_launcher` says whether some rival is traced by its launcher, and so cannot be by us.
+pub fn of(benchmark: &Benchmark, rivals: &[&Untimed], has_launcher: bool) -> Habits {
+    let firsts = || rivals.iter().map(|rival| &rival.runs[0].ran);
+    let runs = || rivals.iter().flat_map(|rival| &rival.runs).map(|run| &run.ran);
+    let folders = runs().flat_map(|ran| &ran.written).filter_map(|path| path.parent());
+    let is_cheap =
+        firsts().any(|ran| ran.accounts.stopwatch_ns <= MOST_TRACING * ran.usage.wall_ns);
+    let is_needed = benchmark.metric != Metric::Time && firsts().any(has_unwaited_work);
+    Habits {
+        is_traced: firsts().any(|ran| ran.accounts.has_several_processes)
+            && (is_cheap || is_needed)
+            && !has_launcher
+            && firsts().all(|ran| ran.accounts.is_traced && !checks_for_leaks(ran)),
+        idle_processes: runs().map(|ran| ran.accounts.left.len()).max().unwrap_or(0),
+        writes: Writes::In(folders.map(|folder| folder.to_string_lossy().into_owned()).collect()),
+        placing: Placing::Shuffled,
+    }
+}
+
+/// Whether some of a run's CPU time would be lost without tracing.
+pub fn has_unwaited_work(ran: &Ran) -> bool {
+    ran.accounts.unwaited_ns > LEAST_UNWAITED * ran.usage.cpu_ns
+}
+
+/// That check is a part of a sanitizer's cost, and cannot run under a tracer.
+fn checks_for_leaks(ran: &Ran) -> bool {
+    let sign = regex::bytes::Regex::new("__[al]san_init").expect("tested to parse");
+    let executables: BTreeSet<&Path> =
+        ran.accounts.processes.iter().filter_map(|one| one.executable.as_deref()).collect();
+    executables.iter().flat_map(std::fs::read).any(|bytes| sign.is_match(&bytes))
+}
+
+/// What a reader must know of how a baseline's first run went.
+pub fn notes(benchmark: &Benchmark, first: &Ran) -> Vec<String> {
+    let name = &benchmark.name;
+    let mut notes = Vec::new();
+    if !first.accounts.is_traced {
+        notes.push(format!(
+            "`{name}` could not be traced, so a failure that its command hides may have gone unseen."
+        ));
+    }
+    if !first.unusual_ends.is_empty() {
+        let ends = listed(first.unusual_ends.iter().cloned());
+        notes.push(format!("In `{name}`, {ends}. That is so under the baseline too."));
+    }
+    let file = benchmark.read.as_ref().and_then(|reader| reader.file());
+    let named = [Some(&*benchmark.command), benchmark.prepare.as_deref(), file];
+    let paths = first.written.iter().map(|path| path.to_string_lossy().into_owned());
+    let unnamed =
+        listed(paths.filter(|path| !named.iter().flatten().any(|text| text.contains(path))));
+    if !unnamed.is_empty() {
+        notes.push(format!(
+            "`{name}` changes {unnamed}, which is undone after every run. If that is a cache that should be warm, fill it in the build or in `setup`."
+        ));
+    }
+    notes
+}

@@ -1,0 +1,124 @@
+//! Recognises work that is bounded by time and not by amount, whose time shows no cost.
+//!
+//! The stopwatch steals half of a run's time, by every clock. A set amount of work then needs as
+//! much time of its own as before, and work that stops by a clock makes do with half.
+
+use crate::Result;
+use crate::program::shell::{Tracing, Tried};
+use crate::program::time::figures;
+use crate::program::time::run::Ran;
+use model::subject::program::{Benchmark, Metric};
+use model::subject::reader::{Reader, Tool};
+use model::sweep::runs::Failure;
+use model::sweep::variant::Status;
+use regex::Regex;
+use std::sync::LazyLock;
+
+/// Halfway between all of its own time, and half of it.
+const CUT_SHORT: f64 = 0.75;
+/// Time is stolen every millisecond or so, and a shorter run would lose too little.
+const SHORTEST_NS: f64 = 5e6;
+/// A host that changes its speed can feign it once, so it must be seen so often in a row.
+const SIGHTINGS: usize = 3;
+
+/// Each reads a format that no other has, but for `lz4`, whose reader is that of `zstd`.
+const TIMED_TOOLS: [Tool; 8] = [
+    Tool::GoogleBenchmark,
+    Tool::Catch2,
+    Tool::Nanobench,
+    Tool::Pyperf,
+    Tool::Openssl,
+    Tool::Bssl,
+    Tool::Ab,
+    Tool::Zstd,
+];
+
+/// `usual` is the quickest of the runs so far.
+pub fn find(
+    benchmark: &Benchmark,
+    usual: &Ran,
+    mut run: impl FnMut(Tracing) -> Result<Tried<Ran>>,
+) -> Result<Option<Failure>> {
+    let is_whole_run = benchmark.read.is_none() && benchmark.metric != Metric::Memory;
+    if !is_whole_run || usual.usage.cpu_ns < SHORTEST_NS {
+        return Ok(None);
+    }
+    let mut usual = usual.clone();
+    let mut sightings = 0;
+    // A benchmark may have a deadline of its own, and fail when it is so slow.
+    while let Ok(robbed) = run(Tracing::Stealing)? {
+        let own_ns = robbed.usage.cpu_ns - robbed.accounts.stolen_ns;
+        if robbed.accounts.stolen_ns == 0.0 || own_ns > CUT_SHORT * usual.usage.cpu_ns {
+            break;
+        }
+        sightings += 1;
+        if sightings == SIGHTINGS {
+            return Ok(Some(failure(reader(&usual, &robbed))));
+        }
+        let Ok(fresh) = run(Tracing::On)? else { break };
+        usual = fresh;
+    }
+    Ok(None)
+}
+
+/// `reader` is what to give `--read`, if that can be told.
+pub fn failure(reader: Option<String>) -> Failure {
+    let advice = match reader {
+        Some(reader) => format!("compare its own figure with --read {}", shell_words::quote(&reader)),
+        None => "have it print how much it did and compare that with --read, or give it a set amount of work".to_owned(),
+    };
+    let reason =
+        "the benchmark runs for a set time, so a slower build does less and takes no longer";
+    Failure::new(Status::Unsupported, format!("{reason}; {advice}"))
+}
+
+fn reader(usual: &Ran, robbed: &Ran) -> Option<String> {
+    let tool = TIMED_TOOLS.into_iter().find(|&tool| {
+        let benchmark = Benchmark { read: Some(Reader::Tool(tool)), ..Default::default() };
+        let readings = figures::read(&benchmark, usual.usage, [&usual.printed, ""]);
+        readings.is_ok_and(|all| all.iter().any(|reading| reading.value.is_ok()))
+    });
+    tool.map(|tool| tool.to_string()).or_else(|| pattern(&usual.printed, &robbed.printed))
+}
+
+/// A reader for the first number that clearly changed when time was stolen, by the word beside it.
+fn pattern(usual: &str, robbed: &str) -> Option<String> {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?:([A-Za-z][\w/]*)([:=] *))?\b(\d+(?:\.\d+)?)(?:( ?)([A-Za-z][\w/]*))?")
+            .expect("tested to parse")
+    });
+    for (before, after) in NUMBER.captures_iter(usual).zip(NUMBER.captures_iter(robbed)) {
+        let ratio = after[3].parse::<f64>().ok()? / before[3].parse::<f64>().ok()?;
+        if ratio.is_nan() || (CUT_SHORT..1.0 / CUT_SHORT).contains(&ratio) {
+            continue;
+        }
+        let (regex, unit) = match (before.get(1), before.get(5)) {
+            (Some(label), _) => {
+                (format!("{}{}([0-9.]+)", label.as_str(), &before[2]), label.as_str())
+            }
+            (_, Some(unit)) => (format!("([0-9.]+){}{}", &before[4], unit.as_str()), unit.as_str()),
+            _ => ("^([0-9.]+)".to_owned(), "units"),
+        };
+        let direction = if ratio < 1.0 { "higher" } else { "lower" };
+        return Some(format!(r#"{{regex="{regex}",unit="{unit}",direction="{direction}"}}"#));
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::pattern;
+
+    #[test]
+    fn the_advised_reader_takes_the_figure_that_follows_the_speed() {
+        assert_eq!(
+            pattern("2 s for 900 rounds 17", "2 s for 420 rounds 5").unwrap(),
+            r#"{regex="([0-9.]+) rounds",unit="rounds",direction="higher"}"#
+        );
+        assert_eq!(
+            pattern("threads=1 latency=3.5", "threads=1 latency=7.1").unwrap(),
+            r#"{regex="latency=([0-9.]+)",unit="latency",direction="lower"}"#
+        );
+        assert_eq!(pattern("done 1", "done 1"), None);
+    }
+}

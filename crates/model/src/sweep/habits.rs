@@ -1,0 +1,62 @@
+//! What a benchmark was seen to do, and so how all its rivals are run.
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+/// The untimed runs find these, and a pass that learns better amends them and starts again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Habits {
+    /// Whether timed runs are traced, as some processes would otherwise go unaccounted for.
+    pub is_traced: bool,
+    /// How many sleeping processes a run leaves, which are not waited for.
+    pub idle_processes: usize,
+    pub writes: Writes,
+    pub placing: Placing,
+}
+
+/// Where in its copy a run changes files, which are put back after it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Writes {
+    #[default]
+    Anywhere,
+    /// Directly in these folders, by their paths in the copy.
+    In(BTreeSet<String>),
+}
+
+/// How far layouts may move a program's code without breaking it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Placing {
+    #[default]
+    Shuffled,
+    /// The linker shifts all the code together.
+    InOrder,
+    AsBuilt,
+}
+
+impl Placing {
+    /// The next thing to try when this breaks a program.
+    pub fn stricter(self) -> Option<Self> {
+        match self {
+            Self::Shuffled => Some(Self::InOrder),
+            Self::InOrder => Some(Self::AsBuilt),
+            Self::AsBuilt => None,
+        }
+    }
+
+    /// What a reader must know of a benchmark that was timed so.
+    pub fn note(self, benchmark: &str) -> Option<String> {
+        match self {
+            Self::Shuffled => None,
+            Self::InOrder => Some(format!(
+                "`{benchmark}` breaks when its functions change their order, so it was timed in the linker's layouts, which keep it. \
+                 Intervals do not cover the luck of that order."
+            )),
+            Self::AsBuilt => Some(format!(
+                "`{benchmark}` breaks when its code is moved, so it was timed in the linker's one layout. \
+                 That alone can move a program by several percent, which intervals do not cover."
+            )),
+        }
+    }
+}
