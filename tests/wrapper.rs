@@ -260,8 +260,9 @@ fn a_build_is_made_again_when_a_header_or_library_outside_it_changes() {
     sandbox
         .sh("mkdir -p system/include system/lib && echo '#define COST 5' > system/include/cost.h")
         .ok();
-    let flags = format!("-isystem {system}/include -include cost.h -L{system}/lib");
-    let build = format!("echo >> {system}/builds; cc -O2 {flags} main.c work.c -o app");
+    let header = format!("#include \"{system}/include/cost.h\"\n");
+    sandbox.write("source/work.h", header + &sandbox.read("source/work.h"));
+    let build = format!("echo >> {system}/builds; cc -O2 main.c work.c -L{system}/lib -lm -o app");
     sandbox.describe(
         "profiles = 'none'\ncontrol = false",
         &build,
@@ -276,5 +277,55 @@ fn a_build_is_made_again_when_a_header_or_library_outside_it_changes() {
     };
     assert_eq!([after("true"), after("true")], [(Some(5.0), 1); 2]);
     assert_eq!(after("echo '#define COST 70' > system/include/cost.h"), (Some(70.0), 2));
-    assert_eq!(after("touch system/lib/libnew.so"), (Some(70.0), 3));
+    assert_eq!(after("echo '/* Empty. */' > system/lib/libm.so"), (Some(70.0), 3));
+}
+
+#[test]
+fn a_protection_that_the_baseline_keeps_is_never_called_free() {
+    let sandbox = Sandbox::with_program();
+    sandbox.write("source/own.specs", "*cc1_options:\n+ -ftrivial-auto-var-init=zero\n");
+    sandbox.write("outside.h", "#pragma GCC optimize(\"no-omit-frame-pointer\")\n");
+    let own = format!(
+        "#define _FORTIFY_SOURCE 2\n#include \"{}\"\n#include <string.h>\n\
+        __attribute__((optimize(\"stack-clash-protection\"))) int copy(const char *text) {{\n\
+        char large[9000]; return *(volatile char *)strcpy(large, text) + strlen(large); }}\n",
+        sandbox.path("outside.h").display()
+    );
+    sandbox.write("source/own.c", own);
+    sandbox.write("source/fence.c", "void fence(void) { __sync_synchronize(); }");
+    sandbox.describe(
+        "profiles = ['zero-init', 'fortify2', 'clash', 'frame-pointer', 'ssp-all']\ncontrol = false",
+        "cc -O2 -specs=own.specs -c work.c && cc -O2 fence.c main.c own.c work.o -o app",
+        &[SUM],
+    );
+    let ran = sandbox.run("run spec.toml --max-overhead 1000 --format json");
+    ran.fails(1, "Gate not judged");
+    let results = Results(serde_json::from_str(&ran.out).unwrap());
+    for (profile, words) in [
+        ("zero-init", "have zero-init, as the build's own flags for work.c turn it on"),
+        ("fortify2", "have fortify, as the machine code of"),
+        ("clash", "have clash, as the machine code of `copy` has it"),
+        ("frame-pointer", "have frame-pointer, as outside.h asks for it"),
+    ] {
+        results.assert_failed(profile, "sum", "unsupported", words);
+    }
+    results.assert_all("ssp-all", "status", "ok");
+}
+
+#[test]
+fn what_clang_passes_on_unread_is_turned_off_or_else_found() {
+    if !has("clang-19") {
+        return;
+    }
+    let sandbox = Sandbox::with_program();
+    let own = "-Xclang -ftrivial-auto-var-init=zero -Xclang -stack-protector -Xclang 2";
+    sandbox.describe(
+        "profiles = ['zero-init', 'ssp-strong']\ncontrol = false",
+        &format!("cc -O2 {own} main.c work.c -o app"),
+        &[SUM],
+    );
+    let results = sandbox.measure("--compilers clang-19");
+    assert!(results.row("zero-init", "sum")["overhead_pct"].is_f64());
+    assert!(results.warnings().contains("the build's own -ftrivial-auto-var-init=zero"));
+    results.assert_failed("ssp-strong", "sum", "unsupported", "its baseline have protector");
 }

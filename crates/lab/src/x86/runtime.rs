@@ -23,6 +23,8 @@ pub const WINDOWS_RUNTIME: [Piece; 2] =
 
 pub const CALL_COUNTER: Piece = piece!("x86/", "count.c");
 
+pub const FILE_TRACER: Piece = piece!("x86/", "opened.c");
+
 pub const RENEW_CANARY: &[Piece] = &[piece!("x86/launch/", "renew.c")];
 pub const PERMUTE: &[Piece] = &[
     piece!("x86/launch/", "permute.h"),

@@ -8,7 +8,7 @@ use crate::program::build::purpose::Purpose;
 use crate::program::build::records::{self, Records};
 use crate::program::build::stamp::Stamp;
 use crate::program::build::wrapper::{self, Wrapper};
-use crate::program::build::{git, libtool, relocate, snapshot};
+use crate::program::build::{git, libtool, opened, relocate, snapshot};
 use crate::program::shell::{Shell, ShellCommand, Tried};
 use crate::program::version::METHOD_VERSION;
 use crate::runtime::Piece;
@@ -131,7 +131,7 @@ impl BuiltCopy {
             return wrapper.install(&tools).map(|()| Ok(Self { setups, ..copy }));
         }
         let is_current = match copy.load::<Stamp>("system.json") {
-            Some(stamp) => stamp.still_holds(plan.compiler, &shell.workshop)?,
+            Some(stamp) => stamp.still_holds(),
             None => false,
         };
         let is_cached = is_current && copy.reset().unwrap_or(false);
@@ -251,6 +251,7 @@ impl BuiltCopy {
             written.doing(format!("write {name} in the copy of the source"))?;
         }
         let script = format!("exec 2>&1; {}", plan.program.build.as_deref().unwrap_or("true"));
+        let script = opened::traced(&script, &self.records())?;
         let mut order = self.order(&script, BUILD_SECONDS);
         for (name, flags) in self.flag_variables(plan.recipe) {
             order.set(name, flags);
@@ -269,7 +270,7 @@ impl BuiltCopy {
         ignored.map(git::Ignored::put_back).transpose().doing("write in the cache")?;
         libtool::unwrap_programs(&self.tree).doing("write in the cache")?;
         self.store("usage.json", &ended.usage)?;
-        self.store("system.json", &Stamp::of(&self.records(), plan.compiler, &shell.workshop)?)?;
+        self.store("system.json", &Stamp::of(&self.records(), &shell.workshop)?)?;
         self.store("manifest.json", &self.manifest().doing("list what was built")?).map(|()| None)
     }
 

@@ -6,6 +6,8 @@
 use crate::inspect::functions::Function;
 use crate::inspect::image::Image;
 use crate::inspect::names;
+use crate::program::build::copy::BuiltCopy;
+use crate::program::build::opened::Opened;
 use crate::program::build::parts::Part;
 use crate::program::build::records::Override;
 use crate::toolchain::recognise;
@@ -16,9 +18,9 @@ use model::sweep::variant::Status;
 use model::units::PAGE;
 use regex::bytes::RegexSet;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::LazyLock;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 /// What the names of the routines that report a failed assertion of libstdc++ start with.
 const ASSERTIONS: [&str; 2] = ["_ZSt21__glibcxx_assert_failP", "_ZSt20__replacement_assert"];
@@ -92,16 +94,14 @@ impl Kept {
         }
     }
 
-    /// Adds what the sources of some parts, or the headers in their tree, ask for.
-    pub fn add_sources(&mut self, tree: &Path, parts: &[Part<'_>], recipe: &Recipe) {
+    /// Adds what the sources of some parts, or the build's own headers, ask for.
+    pub fn add_sources(&mut self, copy: &BuiltCopy, parts: &[Part<'_>], recipe: &Recipe) {
         static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
             RegexSet::new(REQUESTS.map(|(_, pattern)| pattern)).expect("tested to parse")
         });
         let units = parts.iter().filter_map(|part| part.origin.profiled());
         let sources = units.map(|unit| unit.again.folder.path().join(unit.source.path()));
-        let in_tree = WalkDir::new(tree).into_iter().flatten().map(walkdir::DirEntry::into_path);
-        let files: BTreeSet<PathBuf> =
-            sources.chain(in_tree.filter(|path| is_header(path))).collect();
+        let files: BTreeSet<PathBuf> = sources.chain(headers(copy)).collect();
         for file in files.iter().filter(|file| file.is_file()) {
             for index in PATTERNS.matches(&std::fs::read(file).unwrap_or_default()) {
                 let (setting, _) = REQUESTS[index];
@@ -120,7 +120,6 @@ impl Kept {
     }
 
     /// Why this build cannot be compared with its baseline, if their profiles differ in a protection that either keeps.
-    #[expect(dead_code)]
     pub fn spoils_comparison(&self, baseline: &Self) -> Option<Failure> {
         let (setting, evidence) =
             baseline.found.iter().chain(&self.found).find(|(setting, _)| {
@@ -140,8 +139,19 @@ fn is_off(recipe: &Recipe, setting: Setting) -> bool {
         && recipe.cflags.iter().all(|flag| recognise::setting(flag) != Some(setting))
 }
 
-fn is_header(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| HEADERS.iter().any(|known| extension == *known))
+/// Those that a build read, less the system's. Where that is not known, all in its tree.
+fn headers(copy: &BuiltCopy) -> Vec<PathBuf> {
+    let mut files: Vec<PathBuf> = match Opened::of(&copy.records()) {
+        Some(opened) => opened.read.into_iter().collect(),
+        None => WalkDir::new(&copy.tree).into_iter().flatten().map(DirEntry::into_path).collect(),
+    };
+    files.retain(|file| {
+        let is_the_systems = ["/usr/include/", "/lib/gcc/", "/lib/clang/"]
+            .iter()
+            .any(|folder| file.to_string_lossy().contains(folder));
+        !is_the_systems && file.extension().is_some_and(|end| HEADERS.iter().any(|one| end == *one))
+    });
+    files
 }
 
 /// The protections that a source can turn on, and that leave a mark which nothing else does.

@@ -10,6 +10,7 @@ mod libtool;
 mod mirror;
 pub(super) mod movable;
 pub(super) mod notes;
+mod opened;
 mod parts;
 pub(super) mod purpose;
 mod reach;

@@ -19,8 +19,6 @@ pub const COLD: &str = ".text.unlikely";
 pub enum Record {
     Compiled(Unit),
     Linked(Link),
-    /// Files and folders outside the copy in which the build had the compiler look.
-    Searched(Vec<Word>),
 }
 
 /// One source that was compiled.
@@ -180,7 +178,7 @@ impl Records {
     pub fn unit_of(&self, object: &[u8]) -> Option<Unit> {
         match read(&self.place(object))? {
             Record::Compiled(unit) => Some(unit),
-            _ => None,
+            Record::Linked(_) => None,
         }
     }
 

@@ -44,7 +44,6 @@ impl Linker {
                 Record::Linked(link) => links.push(link),
                 Record::Compiled(unit) => all
                     .extend(unit.code.into_iter().flat_map(|code| code.sections).filter(is_plain)),
-                Record::Searched(_) => {}
             }
         }
         Self { links, sections: all.into_iter().collect() }

@@ -1,84 +1,129 @@
-//! Notices when the headers and libraries that a build took from outside its copy have changed.
+//! Notices when anything that a build took from outside its copy has changed.
 
 use crate::Result;
 use crate::os::cache;
 use crate::os::workshop::Workshop;
-use crate::program::build::records::{Record, Records};
+use crate::program::build::opened::Opened;
+use crate::program::build::records::Records;
 use crate::program::build::word::Word;
-use model::sweep::build::Compiler;
 use std::collections::BTreeSet;
-use std::fmt::Write;
+use std::ffi::OsString;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use walkdir::{DirEntry, WalkDir};
+use std::time::{Duration, SystemTime};
 
-/// A build may name a folder as large as a home, and only so much of it is looked at.
-const MOST_ENTRIES: usize = 20_000;
+/// The variables that a build gets from its user, and that can lead it to other files.
+const VARIABLES: [&str; 4] = ["HOME", "LD_LIBRARY_PATH", "PKG_CONFIG_PATH", "XDG_CACHE_HOME"];
 
-/// The places that a build named, and a hash of their state and of the compiler's own folders.
-#[derive(PartialEq, serde::Serialize, serde::Deserialize)]
+/// The paths outside its copy that a build used.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Stamp {
-    named: BTreeSet<Word>,
-    digest: String,
+    read: Vec<Word>,
+    listed: Vec<Word>,
+    /// A hash of their state. It is `None` if that is not known, and then the build is never reused.
+    digest: Option<String>,
 }
 
 impl Stamp {
-    pub fn of(records: &Records, compiler: &Compiler, workshop: &Workshop) -> Result<Self> {
-        let named = records.all().into_iter().flat_map(|record| match record {
-            Record::Searched(paths) => paths,
-            _ => Vec::new(),
-        });
-        Self::take(named.collect(), compiler, workshop)
+    pub fn of(records: &Records, workshop: &Workshop) -> Result<Self> {
+        let (Some(opened), Ok(start)) = (Opened::of(records), records.start()) else {
+            return Ok(Self::default());
+        };
+        let mut own = vec![cache::root()?, workshop.folder().to_owned()];
+        let real: Vec<PathBuf> = own.iter().flat_map(|folder| folder.canonicalize()).collect();
+        own.extend(real);
+        let (read, listed) = (outside(&opened.read, &own), outside(&opened.listed, &own));
+        let mut stamp = Self { read: Word::all(&read), listed: Word::all(listed), digest: None };
+        let digest = stamp.present_state();
+        // The build may have read such a file as it was before.
+        let was_edited_meanwhile =
+            read.iter().any(|path| !opened.written.contains(*path) && has_changed(path, start));
+        stamp.digest = if was_edited_meanwhile { None } else { Some(digest) };
+        Ok(stamp)
     }
 
-    pub fn still_holds(&self, compiler: &Compiler, workshop: &Workshop) -> Result<bool> {
-        Ok(Self::take(self.named.clone(), compiler, workshop)? == *self)
+    pub fn still_holds(&self) -> bool {
+        self.digest.as_ref().is_some_and(|digest| *digest == self.present_state())
     }
 
-    fn take(named: BTreeSet<Word>, compiler: &Compiler, workshop: &Workshop) -> Result<Self> {
-        let key = format!("system {:?}", compiler.command);
-        let mut state =
-            workshop.once(key, || own_folders(compiler, workshop).map(Ok))?.unwrap_or_default();
-        let cache = cache::root()?;
-        for path in &named {
-            let entries = WalkDir::new(path.path()).sort_by_file_name().into_iter();
-            state += &describe(entries.filter_entry(|entry| entry.path() != cache).flatten());
+    fn present_state(&self) -> String {
+        let files: Vec<_> = self.read.iter().map(|path| state(&path.path())).collect();
+        let folders: Vec<_> = self.listed.iter().map(|path| entries(&path.path())).collect();
+        cache::key(format!("{:?}", (files, folders, VARIABLES.map(std::env::var_os))))
+    }
+}
+
+fn outside<'a>(paths: &'a BTreeSet<PathBuf>, folders: &[PathBuf]) -> Vec<&'a PathBuf> {
+    paths.iter().filter(|path| !folders.iter().any(|folder| path.starts_with(folder))).collect()
+}
+
+/// Unlike the date of modification, no program can set this one back.
+fn last_change(about: &Metadata) -> SystemTime {
+    let seconds = about.ctime().try_into().unwrap_or_default();
+    SystemTime::UNIX_EPOCH + Duration::new(seconds, about.ctime_nsec() as u32)
+}
+
+fn has_changed(path: &Path, since: SystemTime) -> bool {
+    path.metadata().is_ok_and(|about| about.is_file() && last_change(&about) > since)
+}
+
+/// Whether a path is there, and a file's identity, size and date. A folder's date does not count,
+/// as the build also looked for each file in it that matters.
+fn state(path: &Path) -> Option<Option<(u64, u64, SystemTime)>> {
+    let about = path.metadata().ok()?;
+    Some(about.is_file().then(|| (about.ino(), about.len(), last_change(&about))))
+}
+
+fn entries(folder: &Path) -> BTreeSet<OsString> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::program::build::opened;
+
+    /// Runs a script as a build, with `$OUT` a folder outside it.
+    fn stamp_after(script: &str, out: &Path) -> Stamp {
+        let workshop = Workshop::new(&Default::default()).unwrap();
+        let records = Records(workshop.path("records"));
+        records.begin().unwrap();
+        let line = opened::traced(&format!("OUT={}; {script}", out.display()), &records).unwrap();
+        workshop.run(&["sh", "-c", &line]).unwrap().unwrap();
+        Stamp::of(&records, &workshop).unwrap()
+    }
+
+    #[test]
+    fn any_file_that_any_process_used_counts_and_no_other() {
+        let static_reader = "echo 'int open(char *, int); int main(int n, char **a) { return open(a[1], 0) < 0; }' | gcc -static -x c - -o reader";
+        let cases = [
+            ("echo \"#include \\\"$OUT/file\\\"\" | gcc -E -", "file"),
+            ("echo \".incbin \\\"$OUT/file\\\"\" | as", "file"),
+            ("echo \"all:;\ninclude $OUT/file\" | make -f -", "file"),
+            ("ln -s $OUT link && cat link/file && rm link", "file"),
+            ("cd $OUT && . ./file", "file"),
+            (&format!("{static_reader} && ./reader $OUT/file"), "file"),
+            ("test -e $OUT/new || true", "new"),
+            ("echo $OUT/n*", "new"),
+        ];
+        for (script, changed) in cases {
+            let out = tempfile::tempdir().unwrap();
+            std::fs::write(out.path().join("file"), "\n").unwrap();
+            std::fs::write(out.path().join("other"), "\n").unwrap();
+            let stamp = stamp_after(script, out.path());
+            std::fs::write(out.path().join("other"), "changed").unwrap();
+            assert!(stamp.still_holds(), "{script}");
+            std::fs::write(out.path().join(changed), "changed").unwrap();
+            assert!(!stamp.still_holds(), "{script}");
         }
-        Ok(Self { named, digest: cache::key(state) })
     }
-}
 
-/// A package manager replaces files, which changes the date of their folders, so the folders suffice.
-fn own_folders(compiler: &Compiler, workshop: &Workshop) -> Result<String> {
-    let ask = |flags: &str| -> Result<String> {
-        let argv = compiler.command.iter().map(String::as_str).chain(flags.split(' '));
-        Ok(workshop.run(&Vec::from_iter(argv))?.unwrap_or_default())
-    };
-    let real = |path: &str| Path::new(path).canonicalize().ok();
-    let includes = ask("-E -v -x c /dev/null")?;
-    let includes: BTreeSet<PathBuf> = includes
-        .lines()
-        .filter(|line| line.starts_with(" /"))
-        .filter_map(|line| real(line.trim()))
-        .collect();
-    let libraries = ask("-print-search-dirs")?;
-    let libraries =
-        libraries.split(['=', ':', '\n']).filter(|path| path.starts_with('/')).filter_map(real);
-    let headers = includes.iter().map(WalkDir::new);
-    let others =
-        libraries.chain(real("/usr/local/lib")).map(|path| WalkDir::new(path).max_depth(0));
-    let folders = |walk: WalkDir| walk.into_iter().filter_entry(|entry| entry.file_type().is_dir());
-    Ok(describe(headers.chain(others).flat_map(folders).flatten()))
-}
-
-fn describe(entries: impl Iterator<Item = DirEntry>) -> String {
-    let mut state = String::new();
-    for entry in entries.take(MOST_ENTRIES) {
-        let about = entry.path().metadata().ok();
-        let _ = write!(
-            state,
-            "{:?}",
-            (entry.path(), about.map(|about| (about.len(), about.modified().ok())))
-        );
+    #[test]
+    fn a_build_that_was_not_traced_is_never_reused() {
+        let workshop = Workshop::new(&Default::default()).unwrap();
+        let records = Records(workshop.path("records"));
+        records.begin().unwrap();
+        assert!(!Stamp::of(&records, &workshop).unwrap().still_holds());
     }
-    cache::key(state)
 }

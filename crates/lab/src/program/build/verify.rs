@@ -162,7 +162,7 @@ pub fn verify(
     if let Err(why) = verified.kept.add_flags(&parts) {
         return refuse(why.to_string());
     }
-    verified.kept.add_sources(&copy.tree, &parts, recipe);
+    verified.kept.add_sources(copy, &parts, recipe);
     let must_show = |(setting, level): &(&Setting, &Level)| {
         recipe.exempt.keys().all(|protection| protection.setting() != **setting)
             && matches!(

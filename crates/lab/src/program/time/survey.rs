@@ -270,6 +270,10 @@ impl Findings<'_> {
                 cell.failure = Some(Failure::new(Status::Unsupported, why));
             }
             cell.is_same_code &= own.as_ref().is_ok_and(|own| own.verified.unreached.is_none());
+            if let (Ok(own), Some(baseline), None) = (own, baseline, &cell.failure) {
+                cell.failure = own.verified.kept.spoils_comparison(&baseline.verified.kept);
+                cell.is_same_code &= cell.failure.is_none();
+            }
             // Nothing is known of these commands' code.
             cell.is_same_code &= !session.program.is_versus();
             if let (Ok(own), Ok(copy)) = (own, &self.copies[build]) {

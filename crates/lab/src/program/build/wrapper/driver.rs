@@ -4,9 +4,9 @@ use crate::inspect::dwarf::name_in;
 use crate::os::executable;
 use crate::program::build::notes::{self, Notes};
 use crate::program::build::purpose::Purpose;
-use crate::program::build::records::{Record, Records};
+use crate::program::build::records::Records;
 use crate::program::build::word::{CommandLine, Word};
-use crate::program::build::wrapper::invocation::{Argument, Goal, Invocation, Language, Source};
+use crate::program::build::wrapper::invocation::{Goal, Invocation, Language, Source};
 use crate::toolchain::compiler;
 use crate::{Doing, Result, x86};
 use model::sweep::build::{Compiler, Recipe};
@@ -21,10 +21,6 @@ pub const ARGUMENT: &str = "__compiler";
 
 /// The tool that finds the C++ modules which a source needs.
 pub const SCANNER: &str = "clang-scan-deps";
-
-/// The flags that name a file or folder for the compiler or the linker to read.
-const SEARCHING: [&str; 7] =
-    ["-I", "-L", "-isystem", "-iquote", "-idirafter", "-include", "-imacros"];
 
 #[derive(Serialize, Deserialize)]
 pub struct Wrapper {
@@ -211,25 +207,5 @@ impl Driver<'_> {
 
     fn copy(&self) -> &Path {
         self.wrapper.records.0.parent().unwrap_or(Path::new("/"))
-    }
-
-    /// Records what a call reads from outside the copy, as a change there must remake the build.
-    pub fn note_searched(&self, asked: &Invocation) -> io::Result<()> {
-        let named =
-            asked.flags().filter_map(|flag| SEARCHING.iter().find_map(|start| flag.after(start)));
-        let files = asked.0.iter().filter_map(|argument| match argument {
-            Argument::File(path) => Some(path.clone()),
-            Argument::Source(source) => Some(source.path.clone()),
-            _ => None,
-        });
-        let copy = self.copy();
-        let scratch = std::env::temp_dir();
-        let paths = named.chain(files).filter_map(|path| path.path().canonicalize().ok());
-        let outside =
-            Word::all(paths.filter(|path| !path.starts_with(copy) && !path.starts_with(&scratch)));
-        if outside.is_empty() {
-            return Ok(());
-        }
-        self.wrapper.records.add(&Record::Searched(outside), None)
     }
 }

@@ -38,7 +38,6 @@ pub fn main(mut arguments: impl Iterator<Item = OsString>) -> i32 {
         let words = word::expand(Word::all(arguments)).into_iter();
         let asked = Invocation::read(words.map(|word| wrapper.in_copy(word)).collect(), is_cxx);
         driver.check_place(&asked)?;
-        driver.note_searched(&asked)?;
         match asked.goal() {
             Goal::NoCode | Goal::Assembly | Goal::Objects => compile::as_asked(&driver, &asked),
             Goal::Merge | Goal::Library | Goal::Executable => link::link(&driver, &asked),
