@@ -74,7 +74,9 @@ fn a_profile_that_crashed_the_program_is_never_best_and_the_bugs_get_the_builds_
     let sweep = sandbox.measure("");
     assert_eq!(
         answers(&sweep.0),
-        ["A canary (ssp-all), with gcc, crashed in 1 of 2 benchmarks, so it has no overall cost."]
+        [
+            "A canary (ssp-all), with gcc, crashed in 1 of 2 benchmarks: `app` was killed by signal 6 (SIGABRT) in `main`. So it has no overall cost."
+        ]
     );
     let found = sandbox.run(&format!("detect --cost {} --format json", sweep.id())).json();
     let own = &found["profiles"][1];

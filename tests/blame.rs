@@ -38,7 +38,7 @@ fn a_check_that_fires_is_named_with_its_function_even_in_a_stripped_program() {
     }
     let profiles: Vec<&str> = cases.iter().map(|(profile, ..)| *profile).collect();
     let top = format!("profiles = {profiles:?}\ncontrol = false");
-    let commands = [("fill", "./work fill 12 2>/dev/null"), ("index", "./work index 4")];
+    let commands = [("fill", "./work fill 28 2>/dev/null"), ("index", "./work index 4")];
     describe(&sandbox, &top, &format!("{BUILD} -s"), &commands);
     let results = sandbox.measure("");
     for (profile, benchmark, words) in cases {
@@ -53,15 +53,22 @@ fn a_check_that_fires_is_named_with_its_function_even_in_a_stripped_program() {
 #[test]
 fn a_run_that_fails_once_is_called_flaky_whenever_it_comes() {
     let sandbox = sandbox();
-    // These are an untimed run, a run of the trial of lockstep, and a timed one. A pipe hides the last.
-    let commands = [(1, ""), (8, ""), (17, ""), (18, "| cat; ./work 30")].map(|(run, rest)| {
-        let count = sandbox.path(&format!("count{run}"));
-        (format!("run{run}"), format!("./work once {} {run} {rest}", count.display()))
+    // An untimed run, one in the trial of lockstep, timed ones, and one that a pipe hides.
+    let cases = [
+        (0, "lockstep", ""),
+        (1, "lockstep", ""),
+        (6, "lockstep", ""),
+        (2, "sequential", ""),
+        (3, "sequential", "2>&- | cat; ./work 100"),
+    ];
+    let benchmarks = cases.map(|(run, timing, rest)| {
+        let count = sandbox.path(&format!("count{run}")).display().to_string();
+        let lines = format!("command = './work once {count} {run} {rest}'\ntiming = '{timing}'");
+        (format!("run{run}"), lines)
     });
-    let commands = commands.each_ref().map(|(name, command)| (name.as_str(), command.as_str()));
-    describe(&sandbox, "profiles = 'ssp-all'\ncontrol = false", BUILD, &commands);
-    let results = sandbox.measure_in_vain("--timing lockstep");
-    let said = answers(&results);
+    let benchmarks = benchmarks.each_ref().map(|(name, lines)| (name.as_str(), lines.as_str()));
+    sandbox.describe("profiles = 'ssp-all'\ncontrol = false", BUILD, &benchmarks);
+    let said = answers(&sandbox.measure_in_vain(""));
     assert!(said.contains("has no verdict, as the benchmark is flaky"), "{said}");
 }
 
@@ -101,10 +108,9 @@ fn a_disk_that_fills_during_a_pass_is_named_and_the_sweep_resumes() {
     }
     let sandbox = sandbox();
     let [count, small] = ["count", "small"].map(|name| sandbox.path(name).display().to_string());
-    // The last run of the first pass fills the disk on which the second links.
-    let command = format!(
-        "./work; echo >> {count}; [ $(stat -c %s {count}) != 11 ] || cat /dev/zero > {small}/fill || true"
-    );
+    // A pass has two or four runs, so this one fills the disk on which the next pass links.
+    let command =
+        format!("[ $(./work count {count}) != 4 ] || cat /dev/zero > {small}/fill || true");
     describe(&sandbox, "profiles = 'ssp-all'\ncontrol = false", BUILD, &[("work", &command)]);
     let script =
         "mkdir small && mount -t tmpfs -o size=16m none small && ln -s $PWD/cache/tools small

@@ -67,6 +67,9 @@ fn a_folder_that_cannot_be_covered_is_read_only_or_else_watched() {
         results.assert_failed("none", "writes", "crashed", words);
         assert_eq!(listing(&sandbox), before);
     }
+    let build = "--source source --build 'cc work.c -o ~/source/work'";
     let nothing = format!("{no_namespaces},{}", libc::SYS_landlock_create_ruleset);
+    let line = format!("HOME=$PWD {nothing} coalmine run --compilers gcc {build} -- ./work");
+    sandbox.sh(&line).fails(2, "have it use relative paths");
     sandbox.sh(&format!("{nothing} coalmine run spec.toml")).fails(1, "out.txt changed while");
 }

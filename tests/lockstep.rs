@@ -241,7 +241,9 @@ fn states(sandbox: &Sandbox) -> Vec<char> {
         let line = std::fs::read_to_string(entry.path().join("cmdline")).ok()?;
         let stat = std::fs::read_to_string(entry.path().join("stat")).ok()?;
         let is_ours = line.contains(&own) && !stat.contains("(coalmine)");
-        stat.rsplit_once(") ")?.1.chars().next().filter(|_| is_ours)
+        // A traced process shows its stop in lower case.
+        let state = stat.rsplit_once(") ")?.1.chars().next()?.to_ascii_uppercase();
+        is_ours.then_some(state)
     };
     std::fs::read_dir("/proc").unwrap().flatten().filter_map(state).collect()
 }

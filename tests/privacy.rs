@@ -49,6 +49,7 @@ fn copies_are_private_and_exports_have_the_diagnostic_but_no_command_line_or_hom
         let mode = sandbox.path(copy).metadata().unwrap().permissions().mode();
         assert_eq!(mode & 0o777, 0o700, "{copy}");
     }
+    sandbox.sh("! grep hunter2 test.db*").ok();
     let all = exports(&sandbox, results.id());
     for export in &all {
         assert!(!export.contains("hunter2") && !export.contains(&home), "{export}");

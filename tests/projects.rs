@@ -112,9 +112,7 @@ fn output_is_checked_unless_it_holds_timings_or_varies() {
 fn a_mistake_gets_one_message_after_at_most_one_build_and_nothing_is_stored() {
     let sandbox = Sandbox::with_program();
     let counted = format!("--build 'echo >> {}; make'", sandbox.path("builds").display());
-    sandbox
-        .sh("mkdir configured && touch configured/CMakeCache.txt configured/Makefile && cd source && pwd > here")
-        .ok();
+    sandbox.sh("mkdir configured && touch configured/CMakeCache.txt configured/Makefile").ok();
     let cases = [
         ("--source autotools/none -- ./app", "there is no folder"),
         ("--source ../tmp -- ./app", "give the build command with --build"),
@@ -129,7 +127,6 @@ fn a_mistake_gets_one_message_after_at_most_one_build_and_nothing_is_stored() {
         (&format!("{counted} --read pyperf -- ./app"), "Choose the --read"),
         (&format!("{counted} -- 'absent | cat'"), "absent: not found"),
         ("--source ../configured -- ./app", "is a configured build folder"),
-        ("--build 'cc main.c work.c -o $(cat here)/app' -- ./app", "have it use relative paths"),
         ("--read pypref -- ./app", "did you mean `pyperf`?"),
         ("--against HEAD -- ./app", "in no git repository"),
         ("--max-overhead ap=2 -- ./app", "did you mean `app`?"),

@@ -39,8 +39,6 @@ fn a_failure_that_a_command_hides_fails_its_run() {
     ];
     let top = "profiles = 'checked'\ncontrol = false
         profile.checked = { extends = 'fortify2', cflags = '-DSTATUS=4' }";
-    // The overflow stays within the frame's padding where nothing checks it.
-    sandbox.sh("sed -i 's/char room.8.;$/char room[12];/' source/work.c").ok();
     describe(&sandbox, top, BUILD, &commands);
     let results = sandbox.measure("");
     for name in ["pipe", "script"] {
@@ -91,7 +89,7 @@ fn the_time_of_workers_that_nobody_waits_for_counts() {
 fn work_that_stops_by_any_clock_gets_no_verdict_until_its_figure_is_read() {
     let sandbox = sandbox();
     let mut benchmarks = vec![("amount", "command = './work 30'".to_owned())];
-    for clock in ["wall", "cpu", "timer"] {
+    for clock in ["wall", "cpu", "user"] {
         benchmarks
             .push((clock, format!("command = './work timed {clock}'\noutput_may_vary = true")));
     }
@@ -99,7 +97,7 @@ fn work_that_stops_by_any_clock_gets_no_verdict_until_its_figure_is_read() {
     sandbox.describe(ALONE, BUILD, &all);
     let results = sandbox.measure("");
     assert!(results.row("ssp-all", "amount")["overhead_pct"].is_f64());
-    for clock in ["wall", "cpu", "timer"] {
+    for clock in ["wall", "cpu", "user"] {
         results.assert_failed("ssp-all", clock, "unsupported", "runs for a set time");
     }
     let answer = text(&results.0["answers"][0]["text"]);
@@ -123,9 +121,7 @@ fn every_run_starts_from_the_same_files() {
     let [count, seen, outside] = ["count", "seen", "outside"].map(|name| sandbox.path(name));
     let (count, seen) = (count.display(), seen.display());
     // Only a timed run writes this file, so no untimed one shows where.
-    let late = format!(
-        "./work; ls data >> {seen}; echo >> {count}; [ $(stat -c %s {count}) != 11 ] || touch data/late"
-    );
+    let late = format!("ls data >> {seen}; [ $(./work count {count}) != 2 ] || touch data/late");
     let grows = format!("./work; echo >> {0}; cat {0} > /dev/null", outside.display());
     let commands = [
         ("history", "./work; echo 1 >> data/deep/history; cat data/deep/history"),
@@ -134,15 +130,14 @@ fn every_run_starts_from_the_same_files() {
         ("outside", &*grows),
     ];
     describe(&sandbox, "profiles = 'ssp-all'", BUILD, &commands);
-    let results = sandbox.measure("");
+    let results = sandbox.measure("--timing sequential");
     for name in ["history", "consumes", "late"] {
         assert!(results.row("ssp-all", name)["overhead_pct"].is_f64(), "{name}");
     }
     results.assert_failed("none", "outside", "unsupported", "reads more than the one before");
-    // The pass in which it was written is void, and the rest never see it.
+    // The pass in which it was written is void, and the four that count never see it.
     let seen = sandbox.read("seen");
-    let runs: Vec<&str> = seen.split("deep\n").skip(1).collect();
-    assert!(runs.len() > 24 && runs[runs.len() - 12..].concat().is_empty(), "{runs:?}");
+    assert!(seen.ends_with(&"deep\n".repeat(4 * 3)), "{seen}");
 }
 
 #[test]

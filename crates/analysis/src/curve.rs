@@ -26,7 +26,8 @@ pub struct CurvePoint {
     /// What its own machine code shows, and what was notable about that.
     pub(crate) code: Option<Frame>,
     pub(crate) note: Option<String>,
-    /// How its baseline failed, if it did.
+    /// How it failed, and how its baseline did.
+    pub(crate) failure: Option<Failure>,
     pub(crate) baseline_failure: Option<Failure>,
     pub(crate) timed: Option<Timed>,
     /// The percentage points that its interval was widened by, for a bias that no pass shows.
@@ -77,6 +78,11 @@ impl Timed {
     }
 }
 
+fn failure(variant: &Variant) -> Option<Failure> {
+    let detail = variant.detail.as_deref().unwrap_or_default();
+    (variant.status() != Status::Ok).then(|| Failure::new(variant.status(), detail))
+}
+
 impl CurvePoint {
     pub fn new(
         variant: &Variant,
@@ -97,9 +103,8 @@ impl CurvePoint {
             });
         Self {
             status: variant.status(),
-            baseline_failure: (baseline.status() != Status::Ok).then(|| {
-                Failure::new(baseline.status(), baseline.detail.as_deref().unwrap_or_default())
-            }),
+            failure: failure(variant),
+            baseline_failure: failure(baseline),
             estimate,
             frame: baseline.frame.and_then(|frame| frame.bytes),
             swept,

@@ -34,6 +34,8 @@ pub struct Warnings {
     has_doubts: bool,
     failing_controls: IndexSet<String>,
     is_program: bool,
+    /// Whether some benchmark's processes wait for each other, so that load changes the figures themselves.
+    is_load_sensitive: bool,
     precision_pct: Option<f64>,
     /// For a precision, each interval's half-width as a percentage of its slower side.
     half_widths: Vec<f32>,
@@ -43,7 +45,13 @@ pub struct Warnings {
 
 impl Warnings {
     pub fn new(spec: &Spec) -> Self {
-        Self { precision_pct: spec.precision_pct, is_program: spec.is_program(), ..Self::default() }
+        let mut benchmarks = spec.program.benchmarks();
+        Self {
+            precision_pct: spec.precision_pct,
+            is_program: spec.is_program(),
+            is_load_sensitive: benchmarks.any(|one| one.server.is_some() || one.cpus > 1),
+            ..Self::default()
+        }
     }
 
     /// `place` names the variant, and `detail` is its reason.
@@ -87,9 +95,9 @@ impl Warnings {
     /// `conditions` are those of the sweep's chunks.
     pub fn finish(self, conditions: &[Conditions]) -> Vec<Warning> {
         let mut warnings = of_host(conditions);
-        // Load only widens intervals, and drift moves times in nanoseconds, which a program's answers do not quote.
+        // Load mostly only widens intervals, and drift moves times in nanoseconds, which a program's answers do not quote.
         warnings.retain(|warning| match warning.kind {
-            WarningKind::BusyHost => self.has_doubts,
+            WarningKind::BusyHost => self.has_doubts || self.is_load_sensitive,
             _ => self.has_claims && !self.is_program,
         });
         let mut warn = |kind, text| warnings.push(Warning { kind, text });

@@ -48,7 +48,7 @@ impl Blame {
 }
 
 fn cause(point: &CurvePoint) -> Option<(Cause, &str)> {
-    let own = point.note.as_deref().unwrap_or_default();
+    let own = point.failure.as_ref().map_or("", |failure| &failure.detail);
     let (cause, detail) = match (point.status, &point.baseline_failure) {
         (Status::Skipped, _) | (Status::Ok, None) => return None,
         (Status::Unsupported, Some(baseline)) if own.ends_with(&baseline.detail) => {

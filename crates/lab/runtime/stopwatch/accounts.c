@@ -11,7 +11,7 @@ enum { STACK_BYTES = 128 << 10 };
 
 FILE *accounts;
 
-static int open_proc(pid_t id, const char *name) {
+int open_proc(pid_t id, const char *name) {
     char path[96];
     snprintf(path, sizeof path, "/proc/%d/%s", id, name);
     return open(path, O_RDONLY | O_CLOEXEC);

@@ -9,6 +9,7 @@
 
 /* accounts.c: a record is a word, a space, and text up to a zero byte. */
 extern FILE *accounts;
+int open_proc(pid_t id, const char *name);
 /* Reads the start of /proc/ID/NAME, which is empty if it cannot be read. */
 const char *read_proc(pid_t id, const char *name, char *text, size_t size);
 void record_end(pid_t process, int status, const char *name);

@@ -3,21 +3,24 @@
  * A shell keeps quiet about the end of a pipeline's first command, and the kernel forgets the CPU time
  * of children that nobody waits for. A tracer hears of both. */
 #include "stopwatch.h"
+#include "registers.h"
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <time.h>
-
-/* While a thread is held, its CPU time is read after so many stops. */
-enum { STOPS_BETWEEN_READINGS = 16 };
+#include <unistd.h>
 
 struct task {
     pid_t id;
     int last_signal;
-    /* It is to be held until its CPU time is `held_until`. That was `held_since` at its first stop. */
-    long long held_since, held_until, stolen_ns;
-    int stops;
+    /* To steal time, it is interrupted and then spins from one CPU time until another. */
+    enum { WORKING, INTERRUPTED, SPINNING } state;
+    long long spins_since, spins_until, stolen_ns;
+    unsigned long long jump;
+    struct saved saved;
 };
 
 static struct task *tasks;
@@ -53,35 +56,50 @@ static long long cpu_ns(pid_t thread) {
     return atoll(read_proc(thread, "schedstat", text, sizeof text));
 }
 
-/* Holds each thread for as long as it has worked. Work that is bounded by any clock then does less. */
+/* Has each thread spin for as long as it has worked. Work that is bounded by any clock then does less. */
 void steal_time(void) {
     for (struct task *task = tasks; task < tasks + task_count; task++) {
-        if (task->held_until) continue;
-        long long used = cpu_ns(task->id), owed = used - 2 * task->stolen_ns;
-        if (owed < MILLISECOND / 4) continue;
-        task->held_until = used + owed;
-        task->stops = 0;
-        ptrace(PTRACE_INTERRUPT, task->id, 0, 0);
+        long long used = cpu_ns(task->id);
+        bool owes = task->state == WORKING && used - 2 * task->stolen_ns > MILLISECOND / 2;
+        bool has_paid = task->state == SPINNING && used >= task->spins_until;
+        if (owes) task->state = INTERRUPTED;
+        if (owes || has_paid) ptrace(PTRACE_INTERRUPT, task->id, 0, 0);
     }
 }
 
-/* A thread that is interrupted while it is stopped stops again before its next instruction, and
- * is charged for the kernel's work in between. */
-static void keep_holding(struct task *task) {
-    if (task->stops++ % STOPS_BETWEEN_READINGS == 0) {
-        long long used = cpu_ns(task->id);
-        if (task->stops == 1) {
-            task->held_since = used;
-            task->held_until = 2 * (used - task->stolen_ns);
-        }
-        if (used >= task->held_until) {
-            task->stolen_ns += used - task->held_since;
-            stolen_ns += used - task->held_since;
-            task->held_until = 0;
-            return;
+/* An address in a thread's code that holds JUMP_BY_REGISTER, or 0. */
+static unsigned long long find_jump(pid_t thread) {
+    char line[PATH_MAX + 128], block[4096], rights[8];
+    unsigned long long start, end, found = 0;
+    int memory = open_proc(thread, "mem");
+    FILE *maps = fdopen(open_proc(thread, "maps"), "r");
+    while (!found && maps && fgets(line, sizeof line, maps)) {
+        if (sscanf(line, "%llx-%llx %4s", &start, &end, rights) != 3 || strcmp(rights, "r-xp")) continue;
+        for (; !found && start < end && pread(memory, block, sizeof block, start) > 0; start += sizeof block) {
+            char *jump = memmem(block, sizeof block, JUMP_BY_REGISTER, strlen(JUMP_BY_REGISTER));
+            if (jump) found = start + (jump - block);
         }
     }
-    ptrace(PTRACE_INTERRUPT, task->id, 0, 0);
+    if (maps) fclose(maps);
+    close(memory);
+    return found;
+}
+
+static void start_spinning(struct task *task) {
+    /* It may have become another program since the last time. */
+    long code = ptrace(PTRACE_PEEKTEXT, task->id, task->jump, 0);
+    if (memcmp(&code, JUMP_BY_REGISTER, strlen(JUMP_BY_REGISTER))) task->jump = find_jump(task->id);
+    if (!task->jump || !send_spinning(task->id, task->jump, &task->saved)) return;
+    task->state = SPINNING;
+    task->spins_since = cpu_ns(task->id);
+    task->spins_until = 2 * (task->spins_since - task->stolen_ns);
+}
+
+static void stop_spinning(struct task *task) {
+    long long spun = cpu_ns(task->id) - task->spins_since;
+    bring_back(task->id, &task->saved);
+    task->stolen_ns += spun;
+    stolen_ns += spun;
 }
 
 static void note_exit(const struct task *task) {
@@ -99,13 +117,17 @@ static void note_exit(const struct task *task) {
 void resume_traced(pid_t thread, int signal, int event) {
     struct task *task = find(thread);
     if (!task) task = add(thread);
+    /* Any stop ends its spinning, so that a signal finds it where it was. */
+    bool was_interrupted = task->state == INTERRUPTED;
+    if (task->state == SPINNING) stop_spinning(task);
+    task->state = WORKING;
     if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
         /* Its whole process was told to stop, and stays so until SIGCONT. */
         ptrace(PTRACE_LISTEN, thread, 0, 0);
         return;
     }
     if (event == PTRACE_EVENT_EXIT) note_exit(task);
-    else if (task->held_until) keep_holding(task);
+    else if (event == PTRACE_EVENT_STOP && was_interrupted) start_spinning(task);
     if (!event) task->last_signal = signal;
     ptrace(PTRACE_CONT, thread, 0, event ? 0L : (long)signal);
 }

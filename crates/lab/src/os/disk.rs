@@ -1,13 +1,21 @@
 //! Tells a full disk from a variant's own failure, so that it is never stored as one.
 
 use crate::os::cache;
-use crate::{Doing, Result};
+use crate::{Doing, Error, Result};
 use std::io::ErrorKind;
 
 /// With less room than this, any failure may be the disk's.
 const NEXT_TO_NONE: u64 = 4 << 20;
 /// A tool that fails removes its temporary files, which frees some room again.
 const LITTLE: u64 = 256 << 20;
+
+/// Names the disk in an error that it caused.
+pub fn explain(error: Error) -> Error {
+    match &error {
+        Error::Io { source, .. } => rule_out(&source.to_string()).err().unwrap_or(error),
+        _ => error,
+    }
+}
 
 /// Fails if a full disk can explain a failure that left this log.
 pub fn rule_out(log: &str) -> Result<()> {

@@ -10,7 +10,7 @@ use crate::program::time::run::BenchmarkRun;
 use crate::{Doing, Error, Result, x86};
 use model::subject::program::Benchmark;
 use model::sweep::build::Recipe;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -55,23 +55,36 @@ pub fn count(
         return Ok(None);
     }
     let linker = Linker::of(copy);
-    let counts = |name: &String| {
+    let mut all = Vec::new();
+    let mut tables = HashSet::new();
+    for name in binaries {
         let Some(link) = linker.link_of(&copy.original(name)).filter(|link| !link.has_lto()) else {
             return Ok(None);
         };
         let output = folder.path().join("binary");
         link.again(&output, workshop)?.map_err(Error::failed)?;
         let bytes = std::fs::read(&output).doing("read what was linked")?;
-        Ok(read_counts(&Image::parse(&bytes).map_err(Error::failed)?, folder.path()))
-    };
-    binaries.iter().map(counts).collect()
+        let image = Image::parse(&bytes).map_err(Error::failed)?;
+        // Binaries whose hooks lie at one offset share their counters, which cannot be told apart.
+        let table = table_of(&image).filter(|&table| tables.insert(table));
+        match table.and_then(|table| read_counts(&image, &folder.path().join(table.to_string()))) {
+            Some(counts) => all.push(counts),
+            None => return Ok(None),
+        }
+    }
+    Ok(Some(all))
+}
+
+/// A binary's file of counters is named after the offset of its hook.
+fn table_of(image: &Image<'_>) -> Option<u64> {
+    let hook = image.functions.iter().find(|function| function.name == Some(x86::ENTRY_HOOK))?;
+    Some(hook.address - image.base())
 }
 
 /// `runtime/x86/count.c` describes the file. A binary that this run did not load has none.
-fn read_counts(image: &Image<'_>, folder: &Path) -> Option<Counts> {
-    let hook = image.functions.iter().find(|function| function.name == Some(x86::ENTRY_HOOK))?;
+fn read_counts(image: &Image<'_>, file: &Path) -> Option<Counts> {
     let base = image.base();
-    let Ok(table) = File::open(folder.join((hook.address - base).to_string())) else {
+    let Ok(table) = File::open(file) else {
         return Some(Counts::new());
     };
     let calls = |function: &Function<'_>| {

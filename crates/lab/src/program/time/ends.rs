@@ -21,6 +21,8 @@ const FAULTS: [i32; 8] = [
     libc::SIGSYS,
     libc::SIGXFSZ,
 ];
+/// These exit with 1 to say no.
+const QUESTIONS: [&str; 7] = ["grep", "egrep", "fgrep", "cmp", "diff", "test", "expr"];
 /// The kernel keeps so many bytes of a program's name.
 const NAME_BYTES: usize = 15;
 
@@ -107,7 +109,9 @@ impl Ends<'_> {
             // That is for lack of memory, unless the command stops a server of its own so.
             return is_named && !self.command.contains("kill");
         }
-        is_named || self.is_own(process)
+        let is_an_answer =
+            process.status.code() == Some(1) && QUESTIONS.contains(&process.name.as_str());
+        (is_named || self.is_own(process)) && !is_an_answer
     }
 
     fn is_own(&self, process: &Process) -> bool {

@@ -13,8 +13,6 @@ use std::time::Instant;
 /// The shares of a survey that are taken to be done after the baseline's build, and after all builds.
 const FIRST_BUILT: f64 = 0.2;
 const BUILT: f64 = 0.8;
-/// Beside its warm-up, a build runs untimed once as it was linked, and once with its functions moved.
-const UNTIMED_RUNS: u32 = 2;
 /// Trying lockstep takes from one to three rounds of slow runs.
 const TRIAL_ROUNDS: f64 = 2.0;
 
@@ -119,7 +117,7 @@ impl Forecast {
 fn survey_runs(benchmarks: &[Benchmark], builds: usize, others: usize) -> f64 {
     let mut runs = 0.0;
     for benchmark in benchmarks {
-        runs += f64::from(benchmark.warmup + UNTIMED_RUNS) * others as f64;
+        runs += f64::from(1 + benchmark.warmup.max(1)) * others as f64;
         if benchmark.timing != AskedTiming::Sequential {
             runs += TRIAL_ROUNDS * builds as f64;
         }

@@ -69,7 +69,8 @@ pub fn pass(
     let mut sweep = Cow::Borrowed(task.sweep);
     loop {
         let amended = ProgramSweep { sweep: &sweep, ..task };
-        let (mut all, conditions) = attempt(amended, cells, number, cancel, progress)?;
+        let (mut all, conditions) =
+            attempt(amended, cells, number, cancel, progress).map_err(disk::explain)?;
         if all.iter().any(|series| series.habits.is_some()) {
             sweep.to_mut().survey.as_mut().expect("the survey comes first").amend(&all);
             continue;

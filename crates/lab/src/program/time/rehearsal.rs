@@ -95,10 +95,13 @@ impl Rehearsal {
                 place,
                 log,
                 build: session.program.build.clone().unwrap_or_default(),
-                note: sweep
-                    .revision
-                    .as_ref()
-                    .map_or("", |_| ", and without the files that git ignores"),
+                note: match sweep.revision {
+                    None => "",
+                    Some(_) if about.is_earlier => {
+                        ", and without the files that git does not track"
+                    }
+                    Some(_) => ", and without the files that git ignores",
+                },
             });
         };
         let program = words::plain_words(sweep.command(build, index))

@@ -18,8 +18,8 @@ use std::sync::LazyLock;
 const CUT_SHORT: f64 = 0.75;
 /// Time is stolen every millisecond or so, and a shorter run would lose too little.
 const SHORTEST_NS: f64 = 5e6;
-/// A host that changes its speed can feign it once, so it must be seen so often in a row.
-const SIGHTINGS: usize = 3;
+/// A busy host can feign it or hide it, so pairs of runs that show it must outnumber the rest by so many.
+const LEAD: usize = 3;
 
 /// Each reads a format that no other has, but for `lz4`, whose reader is that of `zstd`.
 const TIMED_TOOLS: [Tool; 8] = [
@@ -33,7 +33,7 @@ const TIMED_TOOLS: [Tool; 8] = [
     Tool::Zstd,
 ];
 
-/// `usual` is the quickest of the runs so far.
+/// `usual` is the run so far that had the most CPU time.
 pub fn find(
     benchmark: &Benchmark,
     usual: &Ran,
@@ -44,21 +44,32 @@ pub fn find(
         return Ok(None);
     }
     let mut usual = usual.clone();
-    let mut sightings = 0;
+    let mut lead = 0;
     // A benchmark may have a deadline of its own, and fail when it is so slow.
     while let Ok(robbed) = run(Tracing::Stealing)? {
-        let own_ns = robbed.usage.cpu_ns - robbed.accounts.stolen_ns;
-        if robbed.accounts.stolen_ns == 0.0 || own_ns > CUT_SHORT * usual.usage.cpu_ns {
+        if is_cut_short(benchmark, &usual, &robbed) {
+            lead += 1;
+        } else if lead > 1 {
+            lead -= 1;
+        } else {
             break;
         }
-        sightings += 1;
-        if sightings == SIGHTINGS {
+        if lead == LEAD {
             return Ok(Some(failure(reader(&usual, &robbed))));
         }
         let Ok(fresh) = run(Tracing::On)? else { break };
         usual = fresh;
     }
     Ok(None)
+}
+
+/// On a busy host a set time on the wall brings varying CPU time, but still ends on time.
+fn is_cut_short(benchmark: &Benchmark, usual: &Ran, robbed: &Ran) -> bool {
+    let stolen_ns = robbed.accounts.stolen_ns;
+    let does_less = robbed.usage.cpu_ns - stolen_ns < CUT_SHORT * usual.usage.cpu_ns;
+    let delay_ns = (robbed.usage.wall_ns - usual.usage.wall_ns).abs();
+    let ends_on_time = benchmark.metric == Metric::Time && delay_ns < (1.0 - CUT_SHORT) * stolen_ns;
+    stolen_ns > 0.0 && (does_less || ends_on_time)
 }
 
 /// `reader` is what to give `--read`, if that can be told.

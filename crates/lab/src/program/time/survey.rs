@@ -1,7 +1,7 @@
 //! A program's first chunk: builds it, runs each benchmark untimed, and chooses how it is timed.
 
-use crate::os::cores;
 use crate::os::process::Cancel;
+use crate::os::{cores, disk};
 use crate::program::build::copy::BuiltCopy;
 use crate::program::session::{ProgramSweep, Session};
 use crate::program::shell::Tried;
@@ -87,10 +87,12 @@ pub fn survey(
     cancel: &Cancel,
     progress: &dyn Fn(Progress),
 ) -> Result<Surveyed> {
-    match task.sweep.spec.program.is_suite() {
-        true => super::suite::survey(task, cancel, progress),
-        false => Ok(of_one_program(task, cancel, progress)?.0),
-    }
+    let surveyed = if task.sweep.spec.program.is_suite() {
+        super::suite::survey(task, cancel, progress)
+    } else {
+        of_one_program(task, cancel, progress).map(|(surveyed, _)| surveyed)
+    };
+    surveyed.map_err(disk::explain)
 }
 
 pub(super) fn of_one_program(

@@ -264,11 +264,11 @@ impl<'a> Surveyor<'a> {
         }
         if !self.set_times.contains_key(&key) {
             let all = runs.iter().map(|run| &run.ran);
-            let quickest = all.min_by(|a, b| a.usage.cpu_ns.total_cmp(&b.usage.cpu_ns));
+            let busiest = all.max_by(|a, b| a.usage.cpu_ns.total_cmp(&b.usage.cpu_ns));
             let benchmark = &session.program.benchmark[index];
-            // Holding it and tracing it make a run about four times as long.
+            // It takes twice as long, and more where tracing is slow.
             let patient = Benchmark { timeout: 10.0 * benchmark.timeout, ..benchmark.clone() };
-            let found = set_time::find(benchmark, quickest.expect("it ran"), |tracing| {
+            let found = set_time::find(benchmark, busiest.expect("it ran"), |tracing| {
                 BenchmarkRun { benchmark: &patient, ..rival.run(session, index) }
                     .traced(tracing)
                     .run()
