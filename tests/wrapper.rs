@@ -294,7 +294,8 @@ fn a_protection_that_the_baseline_keeps_is_never_called_free() {
     sandbox.write("source/own.c", own);
     sandbox.write("source/fence.c", "void fence(void) { __sync_synchronize(); }");
     sandbox.describe(
-        "profiles = ['zero-init', 'fortify2', 'clash', 'frame-pointer', 'ssp-all']\ncontrol = false",
+        "profiles = ['zero-init', 'fortify2', 'clash', 'frame-pointer', 'ssp-all', 'higher']\n\
+        control = false\n[profile.higher]\nextends = 'fortify3'\nbaseline = 'fortify2'",
         "cc -O2 -specs=own.specs -c work.c && cc -O2 fence.c main.c own.c work.o -o app",
         &[SUM],
     );
@@ -304,6 +305,7 @@ fn a_protection_that_the_baseline_keeps_is_never_called_free() {
     for (profile, words) in [
         ("zero-init", "have zero-init, as the build's own flags for work.c turn it on"),
         ("fortify2", "have fortify, as the machine code of"),
+        ("higher", "have fortify, as own.c asks for it"),
         ("clash", "have clash, as the machine code of `copy` has it"),
         ("frame-pointer", "have frame-pointer, as outside.h asks for it"),
     ] {

@@ -94,7 +94,7 @@ pub fn subject(flag: &str) -> Option<Setting> {
 }
 
 /// Those of some compile flags that decide a setting.
-pub fn flags_about(setting: Setting, cflags: &[String]) -> Vec<&String> {
+fn flags_about(setting: Setting, cflags: &[String]) -> Vec<&String> {
     let about: Vec<&String> = cflags.iter().filter(|flag| subject(flag) == Some(setting)).collect();
     if about.is_empty() && setting.is_in_fhardened() {
         return cflags.iter().filter(|flag| *flag == flags::FHARDENED).collect();

@@ -10,36 +10,27 @@ use crate::program::build::copy::BuiltCopy;
 use crate::program::build::opened::Opened;
 use crate::program::build::parts::Part;
 use crate::program::build::records::Override;
-use crate::toolchain::recognise;
+use crate::toolchain::{recognise, requests};
 use model::profile::setting::{Level, Setting};
 use model::sweep::build::Recipe;
 use model::sweep::runs::Failure;
 use model::sweep::variant::Status;
 use model::units::PAGE;
-use regex::bytes::RegexSet;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
-use std::sync::LazyLock;
 use walkdir::{DirEntry, WalkDir};
 
 /// What the names of the routines that report a failed assertion of libstdc++ start with.
 const ASSERTIONS: [&str; 2] = ["_ZSt21__glibcxx_assert_failP", "_ZSt20__replacement_assert"];
 
-/// How a source asks for the protections whose machine code looks like a function's own work, or
-/// does not tell their level.
-const REQUESTS: [(Setting, &str); 5] = [
-    (Setting::ZeroInit, r#"optimize[_ \t(\\]*"[^;{]*trivial-auto-var-init=(zero|pattern)"#),
-    (Setting::FramePointer, r#"optimize[_ \t(\\]*"[^;{]*no-omit-frame-pointer"#),
-    (Setting::Protector, r#"optimize[_ \t(\\]*"([^;{]*[",])?(-f)?stack-protector"#),
-    (Setting::ZeroRegs, r#"zero_call_used_regs[_ \t(\\]*"(used|all|leafy)"#),
-    (Setting::LibcxxHardening, r"#[ \t]*define[ \t]+_LIBCPP_HARDENING_MODE[ \t]"),
-];
 const HEADERS: [&str; 9] = ["h", "hh", "hpp", "hxx", "h++", "H", "inc", "inl", "tcc"];
 
 #[derive(Clone, Default)]
 pub struct Kept {
     /// Each protection, with the first evidence of it.
     found: BTreeMap<Setting, String>,
+    /// Those that the profile has on, at a level that a source may overrule.
+    doubted: BTreeMap<Setting, String>,
     cflags: Vec<String>,
 }
 
@@ -56,7 +47,7 @@ pub enum Overridden {
 
 impl Kept {
     pub fn new(recipe: &Recipe) -> Self {
-        Self { found: BTreeMap::new(), cflags: recipe.cflags.clone() }
+        Self { cflags: recipe.cflags.clone(), ..Self::default() }
     }
 
     /// Adds what the build's own flags turn on. It is an error if they weaken the profile.
@@ -96,19 +87,21 @@ impl Kept {
 
     /// Adds what the sources of some parts, or the build's own headers, ask for.
     pub fn add_sources(&mut self, copy: &BuiltCopy, parts: &[Part<'_>], recipe: &Recipe) {
-        static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
-            RegexSet::new(REQUESTS.map(|(_, pattern)| pattern)).expect("tested to parse")
-        });
         let units = parts.iter().filter_map(|part| part.origin.profiled());
         let sources = units.map(|unit| unit.again.folder.path().join(unit.source.path()));
         let files: BTreeSet<PathBuf> = sources.chain(headers(copy)).collect();
         for file in files.iter().filter(|file| file.is_file()) {
-            for index in PATTERNS.matches(&std::fs::read(file).unwrap_or_default()) {
-                let (setting, _) = REQUESTS[index];
-                if recognise::decides(recipe, setting) {
-                    let name = file.file_name().unwrap_or_default().display();
-                    self.found.entry(setting).or_insert(format!("{name} asks for it"));
-                }
+            let evidence =
+                format!("{} asks for it", file.file_name().unwrap_or_default().display());
+            for setting in requests::in_source(&std::fs::read(file).unwrap_or_default()) {
+                let findings = match setting {
+                    _ if !recognise::decides(recipe, setting) => continue,
+                    _ if !is_off(recipe, setting) => &mut self.doubted,
+                    // Such a request is mostly conditional, and the machine code tells whether it held.
+                    Setting::Fortify => continue,
+                    _ => &mut self.found,
+                };
+                findings.entry(setting).or_insert(evidence.clone());
             }
         }
     }
@@ -121,11 +114,9 @@ impl Kept {
 
     /// Why this build cannot be compared with its baseline, if their profiles differ in a protection that either keeps.
     pub fn spoils_comparison(&self, baseline: &Self) -> Option<Failure> {
-        let (setting, evidence) =
-            baseline.found.iter().chain(&self.found).find(|(setting, _)| {
-                recognise::flags_about(**setting, &self.cflags)
-                    != recognise::flags_about(**setting, &baseline.cflags)
-            })?;
+        let mut kept = baseline.found.iter().chain(&baseline.doubted).chain(&self.found);
+        let (setting, evidence) = kept
+            .find(|(setting, _)| recognise::differ_in(**setting, &self.cflags, &baseline.cflags))?;
         let why = format!(
             "both it and its baseline have {setting}, as {evidence}; take that out of the program, or out of a bundle with +no-{setting}"
         );
