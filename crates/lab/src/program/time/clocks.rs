@@ -1,7 +1,6 @@
 //! Checks that the host's clocks can give the figure that a benchmark asks for.
 
 use crate::os::{cpu_clock, quota};
-use crate::program::time::habits::has_unwaited_work;
 use crate::program::time::untimed::{Observed, Untimed};
 use model::subject::program::{Benchmark, Metric};
 use model::sweep::habits::Habits;
@@ -30,7 +29,7 @@ pub fn refusal(benchmark: &Benchmark, rivals: &[&Untimed], habits: &Habits) -> O
 
 /// Whether timed runs would miss the CPU time of some processes.
 pub fn loses_processes(rivals: &[&Untimed], habits: &Habits) -> bool {
-    !habits.is_traced && rivals.iter().any(|rival| has_unwaited_work(&rival.runs[0].ran))
+    !habits.is_traced && rivals.iter().any(|rival| rival.runs[0].ran.has_unwaited_work())
 }
 
 fn are_long_enough(rivals: &[&Untimed]) -> bool {

@@ -10,8 +10,6 @@ use std::path::Path;
 
 /// Tracing adds to every rival alike, so this share of a run hides at most that share of a cost.
 const MOST_TRACING: f64 = 0.05;
-/// Less than this share of the CPU time is the rounding of two clocks.
-const LEAST_UNWAITED: f64 = 0.01;
 
 /// `has_launcher` says whether some rival is traced by its launcher, and so cannot be by us.
 pub fn of(benchmark: &Benchmark, rivals: &[&Untimed], has_launcher: bool) -> Habits {
@@ -20,7 +18,7 @@ pub fn of(benchmark: &Benchmark, rivals: &[&Untimed], has_launcher: bool) -> Hab
     let folders = runs().flat_map(|ran| &ran.written).filter_map(|path| path.parent());
     let is_cheap =
         firsts().any(|ran| ran.accounts.stopwatch_ns <= MOST_TRACING * ran.usage.wall_ns);
-    let is_needed = benchmark.metric != Metric::Time && firsts().any(has_unwaited_work);
+    let is_needed = benchmark.metric != Metric::Time && firsts().any(Ran::has_unwaited_work);
     Habits {
         is_traced: firsts().any(|ran| ran.accounts.has_several_processes)
             && (is_cheap || is_needed)
@@ -30,11 +28,6 @@ pub fn of(benchmark: &Benchmark, rivals: &[&Untimed], has_launcher: bool) -> Hab
         writes: Writes::In(folders.map(|folder| folder.to_string_lossy().into_owned()).collect()),
         placing: Placing::Shuffled,
     }
-}
-
-/// Whether some of a run's CPU time would be lost without tracing.
-pub fn has_unwaited_work(ran: &Ran) -> bool {
-    ran.accounts.unwaited_ns > LEAST_UNWAITED * ran.usage.cpu_ns
 }
 
 /// That check is a part of a sanitizer's cost, and cannot run under a tracer.

@@ -70,6 +70,15 @@ pub struct Ran {
     pub readings: Vec<Reading>,
 }
 
+impl Ran {
+    /// Whether some of its CPU time would be lost without tracing.
+    pub fn has_unwaited_work(&self) -> bool {
+        /// Less than this share is the rounding of two clocks.
+        const LEAST: f64 = 0.01;
+        self.accounts.unwaited_ns > LEAST * self.usage.cpu_ns
+    }
+}
+
 /// A report is short, and anything longer is the program's product.
 const LONGEST_REPORT: usize = 64 << 10;
 

@@ -13,7 +13,7 @@ use crate::program::time::behaviour::{Behaviour, observe};
 use crate::program::time::round::Rival;
 use crate::program::time::run::{BenchmarkRun, Ran};
 use crate::program::time::watch::{Inputs, OpenedFiles};
-use crate::program::time::{habits, repeat, set_time};
+use crate::program::time::{repeat, set_time};
 use fastrand::Rng;
 use model::subject::program::{AskedTiming, Benchmark};
 use model::sweep::row::Timing;
@@ -209,8 +209,7 @@ impl<'a> Surveyor<'a> {
             Err(failure) => return Ok(Err(failure)),
         };
         rival.habits[index].idle_processes = runs[0].ran.accounts.left.len();
-        let tracing =
-            if habits::has_unwaited_work(&runs[0].ran) { Tracing::On } else { Tracing::Off };
+        let tracing = if runs[0].ran.has_unwaited_work() { Tracing::On } else { Tracing::Off };
         let further =
             if self.is_hasty { 0 } else { self.session.program.benchmark[index].warmup.max(1) };
         while runs.len() <= further as usize
