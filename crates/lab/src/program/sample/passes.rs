@@ -184,6 +184,7 @@ impl Sampler<'_> {
             places.push(Places::new(
                 &self.pair.sides[side],
                 &rival.copy.tree,
+                self.session.shell.covered(),
                 binaries.iter().zip(placed),
                 files,
             )?);

@@ -41,7 +41,7 @@ pub struct Other {
 }
 
 /// The program's binaries as they are laid out for one run, by their paths.
-pub struct Places<'a>(HashMap<PathBuf, Laid<'a>>);
+pub struct Places<'a>(HashMap<PathBuf, Arc<Laid<'a>>>);
 
 struct Laid<'a> {
     binary: &'a Binary,
@@ -122,9 +122,11 @@ impl Files {
 }
 
 impl<'a> Places<'a> {
+    /// `covered` is another path by which a run may reach `tree`.
     pub fn new<'b>(
         code: &'a Code,
         tree: &Path,
+        covered: Option<&Path>,
         placed: impl Iterator<Item = (&'b String, Option<Placed>)>,
         files: &mut Files,
     ) -> Result<Self> {
@@ -138,7 +140,9 @@ impl<'a> Places<'a> {
             let moved = |&(address, index): &(u64, usize)| (placed.now(address), index);
             let mut bodies = Vec::from_iter(link.bodies.iter().map(moved));
             bodies.sort_unstable();
-            all.insert(path, Laid { binary, link, bodies });
+            let laid = Arc::new(Laid { binary, link, bodies });
+            all.extend(covered.map(|folder| (folder.join(name), laid.clone())));
+            all.insert(path, laid);
         }
         Ok(Self(all))
     }
@@ -153,7 +157,7 @@ impl<'a> Places<'a> {
         let (addresses, first, path) =
             process.mappings.iter().find(|(addresses, ..)| addresses.contains(&address))?;
         let offset = address - addresses.start + first;
-        let Some(Laid { binary, link, bodies }) = self.0.get(path) else {
+        let Some(Laid { binary, link, bodies }) = self.0.get(path).map(Arc::as_ref) else {
             let other = files.other(path);
             let address = other.segments.address(offset);
             return Some(Located::Other(other, address));

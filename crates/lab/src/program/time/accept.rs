@@ -1,7 +1,7 @@
 //! Checks what a run gave, and takes its figures.
 
 use crate::program::shell::Tried;
-use crate::program::time::run::Ran;
+use crate::program::time::judge::Ran;
 use model::subject::param::describe;
 use model::sweep::build::Role;
 use model::sweep::runs::{Cell, Failure, Figure, Run};

@@ -2,9 +2,10 @@
 
 use crate::Result;
 use crate::program::shell::{Tracing, Tried};
+use crate::program::time::judge::Ran;
 use crate::program::time::repeat;
 use crate::program::time::round::{Entrant, Round};
-use crate::program::time::run::{BenchmarkRun, Ran};
+use crate::program::time::run::BenchmarkRun;
 use model::sweep::habits::Placing;
 use model::sweep::runs::{Failure, Run};
 

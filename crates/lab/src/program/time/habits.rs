@@ -1,6 +1,6 @@
 //! Draws a benchmark's habits from the untimed runs of all its rivals.
 
-use crate::program::time::run::Ran;
+use crate::program::time::judge::Ran;
 use crate::program::time::untimed::Untimed;
 use model::subject::program::{Benchmark, Metric};
 use model::sweep::habits::{Habits, Placing, Writes};

@@ -2,6 +2,7 @@
 
 mod accept;
 pub(super) mod behaviour;
+mod cell;
 mod clocks;
 mod crash;
 mod diagnosis;
@@ -9,6 +10,7 @@ mod ends;
 mod figures;
 mod forecast;
 mod habits;
+mod judge;
 pub(super) mod lockstep;
 mod obstacle;
 mod outside;

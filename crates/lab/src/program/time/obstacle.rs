@@ -119,7 +119,7 @@ pub fn find(benchmark: &Benchmark, rivals: &[&Untimed], free: Option<Bytes>) -> 
 mod tests {
     use super::*;
     use crate::program::time::behaviour::Behaviour;
-    use crate::program::time::run::Ran;
+    use crate::program::time::judge::Ran;
     use model::sweep::runs::Usage;
 
     /// Each run has 100 ms of CPU time, 1 GB, and so many milliseconds in all and of waiting.

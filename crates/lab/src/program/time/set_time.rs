@@ -6,7 +6,7 @@
 use crate::Result;
 use crate::program::shell::{Tracing, Tried};
 use crate::program::time::figures;
-use crate::program::time::run::Ran;
+use crate::program::time::judge::Ran;
 use model::subject::program::{Benchmark, Metric};
 use model::subject::reader::{Reader, Tool};
 use model::sweep::runs::Failure;

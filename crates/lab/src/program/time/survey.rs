@@ -5,7 +5,6 @@ use crate::os::{cores, disk};
 use crate::program::build::copy::BuiltCopy;
 use crate::program::session::{ProgramSweep, Session};
 use crate::program::shell::Tried;
-use crate::program::time::accept::{self, Clock, accept};
 use crate::program::time::forecast::Forecast;
 use crate::program::time::obstacle::Obstacle;
 use crate::program::time::outside;
@@ -13,20 +12,17 @@ use crate::program::time::rehearsal::{self, Rehearsal};
 use crate::program::time::round::Rival;
 use crate::program::time::trial::{Candidate, Chosen, Trial};
 use crate::program::time::untimed::{Surveyor, Untimed};
-use crate::program::time::{clocks, ends, habits};
+use crate::program::time::{cell, clocks, habits};
 use crate::{Progress, Result};
-use model::profile::setting::{Level, Setting};
 use model::subject::param::Value;
 use model::subject::program::{BENCHMARK, Benchmark, Metric};
-use model::sweep::Sweep;
-use model::sweep::build::{Build, Role};
+use model::sweep::build::Role;
 use model::sweep::runs::{Cell, Failure, Figure, Survey};
 use model::sweep::schedule::{Costs, Schedule};
 use model::sweep::source::Source;
 use model::sweep::spec::Spec;
 use model::sweep::timing::Choice;
-use model::sweep::variant::Status;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 #[derive(serde::Serialize, serde::Deserialize)]
@@ -237,49 +233,10 @@ impl Findings<'_> {
         let benchmark = &session.program.benchmark[index];
         let mut figures = figures(index, benchmark, untimed);
         let mut candidates = Vec::new();
-        for (build, (about, own)) in sweep.builds.iter().zip(untimed).enumerate() {
-            let baseline = untimed[about.baseline].as_ref().ok();
-            let is_change = about.is_earlier != sweep.builds[about.baseline].is_earlier;
-            let mut cell = match own {
-                Ok(own) => {
-                    // A change may well alter what is printed, so each revision keeps to its own.
-                    let model = baseline.filter(|_| !is_change).unwrap_or(own);
-                    let output =
-                        model.is_checked(benchmark).then(|| model.last().ran.output.clone());
-                    // Two commands need not agree in what they let fail.
-                    let is_free = session.program.is_versus()
-                        && ends::expects_failure(sweep.command(build, index));
-                    let usual_ends = if is_free { own } else { baseline.unwrap_or(own) }.ends();
-                    cell(own, baseline, about.role, output, usual_ends, &figures)
-                }
-                Err(failure) => Cell { failure: Some(failure.clone()), ..Cell::default() },
-            };
-            if let (Ok(own), Some(baseline), None) = (own, baseline, &cell.failure) {
-                cell.failure = undoes_placement(sweep, build, own, baseline);
-            }
-            // A change may lie in a script or in data, and not in the code.
-            let inputs = [own.as_ref().ok(), baseline].map(|side| side?.inputs.as_ref());
-            cell.is_same_code &= !is_change || inputs[0].is_some() && inputs[0] == inputs[1];
-            if let Some(part) = own
-                .as_ref()
-                .ok()
-                .and_then(|own| own.verified.unreached.as_ref())
-                .filter(|_| cell.is_same_code && !is_change)
-            {
-                let why = format!(
-                    "the flags changed nothing that they reached, but they did not reach {part}; have the build compile it with $CC"
-                );
-                cell.failure = Some(Failure::new(Status::Unsupported, why));
-            }
-            cell.is_same_code &= own.as_ref().is_ok_and(|own| own.verified.unreached.is_none());
-            if let (Ok(own), Some(baseline), None) = (own, baseline, &cell.failure) {
-                cell.failure = own.verified.kept.spoils_comparison(&baseline.verified.kept);
-                cell.is_same_code &= cell.failure.is_none();
-            }
-            // Nothing is known of these commands' code.
-            cell.is_same_code &= !session.program.is_versus();
+        for (build, own) in untimed.iter().enumerate() {
+            let cell = cell::of(sweep, build, benchmark, index, untimed, &figures);
             if let (Ok(own), Ok(copy)) = (own, &self.copies[build]) {
-                let notes = notes(about, benchmark, own, baseline.filter(|_| is_change));
+                let notes = cell::notes(sweep, build, benchmark, own, untimed);
                 self.notes.extend(notes.into_iter().map(|note| (build, note)));
                 if sweep.is_timed(&cell, build) {
                     candidates.push(Candidate { build, copy, untimed: own });
@@ -363,92 +320,4 @@ pub(super) fn figures(
     };
     let readings = first.last().ran.readings.iter().cloned();
     readings.map(|reading| figure(reading.params, reading.quantity)).collect()
-}
-
-fn cell(
-    own: &Untimed,
-    baseline: Option<&Untimed>,
-    role: Role,
-    output: Option<String>,
-    usual_ends: BTreeSet<String>,
-    figures: &[Figure],
-) -> Cell {
-    let is_same_code = role == Role::Compared
-        && baseline
-            .is_some_and(|baseline| baseline.verified.fingerprint == own.verified.fingerprint);
-    let cell = Cell {
-        is_same_code,
-        is_optimised: own.verified.is_optimised,
-        level: own.verified.level,
-        binaries: own.verified.binaries.clone(),
-        coverage: (own.verified.coverage.functions > 0).then_some(own.verified.coverage),
-        output,
-        usual_ends,
-        is_movable: own.is_movable,
-        ..Cell::default()
-    };
-    let figures: Vec<&Figure> = figures.iter().collect();
-    // Only the first run is sure to show every process.
-    let accepted = accept::ends(&own.runs[0].ran, &cell)
-        .and_then(|()| accept(&own.last().ran, &cell, role, &figures, Clock::Wall));
-    match accepted {
-        Ok(run) => Cell { lost: run.lost, ..cell },
-        Err(failure) => Cell { failure: Some(failure), ..cell },
-    }
-}
-
-/// A program that starts itself again without ASLR has the same addresses under every profile.
-fn undoes_placement(
-    sweep: &Sweep,
-    build: usize,
-    own: &Untimed,
-    baseline: &Untimed,
-) -> Option<Failure> {
-    let addresses = |build: usize| sweep.builds[build].recipe()?.added.get(&Setting::Addresses);
-    let sides = [(addresses(build), own), (addresses(sweep.builds[build].baseline), baseline)];
-    if sides[0].0 == sides[1].0 {
-        return None;
-    }
-    let random = sides.into_iter().filter(|(level, _)| *level != Some(&Level::Fixed));
-    let mut processes = random.flat_map(|(_, side)| &side.runs[0].ran.accounts.processes);
-    let name = &processes.find(|process| process.lacks_aslr)?.name;
-    let why = format!(
-        "`{name}` turns ASLR off itself, as Google Benchmark does from 1.9.3, so this profile changes nothing for it"
-    );
-    Some(Failure::new(Status::Unsupported, why))
-}
-
-/// `earlier` is the same at the revision, for a build that measures the change since then.
-fn notes(
-    build: &Build,
-    benchmark: &Benchmark,
-    own: &Untimed,
-    earlier: Option<&Untimed>,
-) -> Vec<String> {
-    let name = &benchmark.name;
-    let mut notes = own.verified.notes.clone();
-    let is_checked = own.is_checked(benchmark);
-    if is_checked
-        && earlier.is_some_and(|earlier| earlier.last().ran.output != own.last().ran.output)
-    {
-        notes.push(format!("`{name}` prints something else than it did at the revision, so the two may not do the same work."));
-    }
-    if !own.is_movable {
-        notes.push(format!("coalmine cannot show that it would move the functions of `{name}` rightly, so the linker made its layouts. They are fewer, and intervals are wider."));
-    }
-    if build.role != Role::Baseline || build.is_earlier {
-        return notes;
-    }
-    notes.extend(habits::notes(benchmark, &own.runs[0].ran));
-    if benchmark.check_output && !is_checked {
-        notes.push(format!("The output of `{name}` holds timings or varies, so it was not checked, and whole runs were timed. --read compares the figures that it prints."));
-    }
-    if !own.verified.overruled.is_empty() {
-        notes.push(format!(
-            "`{}` turns off the build's own {}. To measure on top of what is shipped, use --baseline default and profiles such as default+ssp-strong.",
-            build.profile,
-            Vec::from_iter(own.verified.overruled.iter().cloned()).join(", ")
-        ));
-    }
-    notes
 }

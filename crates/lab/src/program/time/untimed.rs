@@ -10,8 +10,9 @@ use crate::program::session::Session;
 use crate::program::shell::{Tracing, Tried};
 use crate::program::time::accept::UNSTEADY;
 use crate::program::time::behaviour::{Behaviour, observe};
+use crate::program::time::judge::Ran;
 use crate::program::time::round::Rival;
-use crate::program::time::run::{BenchmarkRun, Ran};
+use crate::program::time::run::BenchmarkRun;
 use crate::program::time::watch::{Inputs, OpenedFiles};
 use crate::program::time::{repeat, set_time};
 use fastrand::Rng;
@@ -320,7 +321,9 @@ impl<'a> Surveyor<'a> {
         };
         let mut behaviour = observe(&started.running, &self.session.shell.workshop.cancel)?;
         behaviour.written.retain(|path| {
-            let is_in_copy = path.starts_with(&rival.copy.tree) && !rival.copy.is_users_own();
+            let tree = &rival.copy.tree;
+            let is_in_copy = self.session.shell.outside_name(path, tree).starts_with(tree)
+                && !rival.copy.is_users_own();
             !is_in_copy && !path.starts_with(&rival.scratch)
         });
         let benchmark = &self.session.program.benchmark[index];

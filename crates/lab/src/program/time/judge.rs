@@ -1,0 +1,205 @@
+//! Judges a run that has ended: how its processes fared, and what figures it gave.
+
+use crate::Result;
+use crate::program::build::copy::BuiltCopy;
+use crate::program::shell::{Accounts, Ended, Shell, Tried};
+use crate::program::time::crash;
+use crate::program::time::ends::{self, Ends};
+use crate::program::time::figures::{self, BadOutput, Reading};
+use model::subject::program::Benchmark;
+use model::subject::reader::Tool;
+use model::sweep::runs::{Failure, Usage};
+use model::sweep::variant::Status;
+use regex::Regex;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::SystemTime;
+
+pub struct Judge<'a> {
+    pub shell: &'a Shell,
+    pub copy: &'a BuiltCopy,
+    pub benchmark: &'a Benchmark,
+    pub command: &'a str,
+    pub cflags: &'a [String],
+}
+
+pub struct Served {
+    pub ended: Ended,
+    /// Whether it ended before it was told to.
+    pub has_died: bool,
+}
+
+/// The file that holds a run's figures, and when that was last written before the run.
+pub type Report = (PathBuf, Option<SystemTime>);
+
+#[derive(Clone, Default)]
+pub struct Ran {
+    pub usage: Usage,
+    pub accounts: Accounts,
+    /// What went otherwise than well, though the command succeeded.
+    pub unusual_ends: BTreeSet<String>,
+    /// The paths in its copy that it changed, and that were put back.
+    pub written: Vec<PathBuf>,
+    /// A digest of its standard output.
+    pub output: String,
+    /// Both of its streams, if they are as short as a report.
+    pub printed: String,
+    /// Whether that output seems to hold timings. It is looked at only where it may vary.
+    pub prints_times: bool,
+    /// The last line of its standard error.
+    pub last_words: String,
+    pub readings: Vec<Reading>,
+}
+
+impl Ran {
+    /// Whether some of its CPU time would be lost without tracing.
+    pub fn has_unwaited_work(&self) -> bool {
+        /// Less than this share is the rounding of two clocks.
+        const LEAST: f64 = 0.01;
+        self.accounts.unwaited_ns > LEAST * self.usage.cpu_ns
+    }
+}
+
+/// A report is short, and anything longer is the program's product.
+const LONGEST_REPORT: usize = 64 << 10;
+
+impl Judge<'_> {
+    pub fn run(
+        &self,
+        mut ended: Ended,
+        served: Option<Served>,
+        report: Option<Report>,
+    ) -> Result<Tried<Ran>> {
+        let benchmark = self.benchmark;
+        if let Some(Served { ended: server, has_died }) = &served {
+            if let Some(failure) = self.crash(server)? {
+                return Ok(Err(failure));
+            }
+            if *has_died && let Some(failure) = server.failure("the server") {
+                return Ok(Err(failure));
+            }
+            let (usage, servers) = (&mut ended.usage, server.usage);
+            usage.cpu_ns += servers.cpu_ns;
+            usage.peak_bytes = servers.peak_bytes;
+            usage.instructions = usage.instructions.zip(servers.instructions).map(|(a, b)| a + b);
+        }
+        if let Some(failure) = self.crash(&ended)? {
+            return Ok(Err(failure));
+        }
+        let (usage, out, err) = (ended.usage, &ended.stdout.text, &ended.stderr.text);
+        let readings = match &report {
+            None => figures::read(benchmark, usage, [out, err]),
+            Some((path, before)) => read_report(path, *before)
+                .and_then(|text| figures::read(benchmark, usage, [&text, ""])),
+        };
+        // Catch2's exit code counts the cases that failed.
+        let is_explained = benchmark.tool() == Some(Tool::Catch2)
+            && ended.exit_code.is_some()
+            && readings.iter().flatten().any(|reading| reading.value.is_err());
+        let unusual_ends = match ended.failure("the benchmark") {
+            _ if is_explained => Ok(BTreeSet::new()),
+            Some(failure) => Err(failure),
+            None => self.judge_ends(&ended),
+        };
+        let (mut unusual_ends, readings) = match (unusual_ends, readings) {
+            (Ok(unusual_ends), Ok(readings)) => (unusual_ends, readings),
+            (Err(failure), _) => return Ok(Err(failure)),
+            (_, Err(why)) if benchmark.read.is_none() => {
+                return Ok(Err(Failure::new(Status::Unsupported, why.to_string())));
+            }
+            (_, Err(why)) => return Ok(Err(ended.blame(Status::WrongOutput, &why.to_string()))),
+        };
+        let mut accounts = ended.accounts;
+        if let Some(Served { ended: server, .. }) = served {
+            unusual_ends.extend(ends::failures(&server.accounts));
+            accounts.add(server.accounts);
+        }
+        let is_report = out.len() + err.len() < LONGEST_REPORT;
+        Ok(Ok(Ran {
+            usage,
+            accounts,
+            unusual_ends,
+            written: Vec::new(),
+            printed: if is_report { format!("{out}{err}") } else { String::new() },
+            prints_times: benchmark.output_may_vary && holds_times(out),
+            last_words: err.lines().last().unwrap_or_default().chars().take(200).collect(),
+            output: ended.stdout.digest,
+            readings,
+        }))
+    }
+
+    /// A fault of any process fails a run, whatever the command made of it.
+    pub fn crash(&self, ended: &Ended) -> Result<Option<Failure>> {
+        let Some(process) = ends::crashed(&ended.accounts) else { return Ok(None) };
+        let evidence = crash::Evidence {
+            process,
+            crash: ended.accounts.crash.as_ref(),
+            errors: &ended.stderr.text,
+            cflags: self.cflags,
+            copy: self.copy,
+            shell: self.shell,
+        };
+        Ok(Some(ended.blame(Status::Crashed, &evidence.describe()?)))
+    }
+
+    /// The unusual ends of a command's processes, or the failure that the command hid.
+    fn judge_ends(&self, ended: &Ended) -> Tried<BTreeSet<String>> {
+        let tree = &self.copy.tree;
+        let ends = Ends {
+            accounts: &ended.accounts,
+            command: self.command,
+            is_own: &|executable| self.shell.outside_name(executable, tree).starts_with(tree),
+        };
+        if let Some(why) = ends.hidden_failure(&ended.stderr.text) {
+            return Err(ended.blame(Status::Crashed, &why));
+        }
+        // Two commands may leave different work undone, while two builds of one leave the same.
+        if let Some(name) = ended.accounts.left.first()
+            && self.copy.is_users_own()
+        {
+            let why = format!(
+                "the command left `{name}` running in the background, unfinished; have it wait for that, or end it"
+            );
+            return Err(ended.blame(Status::Unsupported, &why));
+        }
+        Ok(ends.unusual())
+    }
+}
+
+pub fn written(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|about| about.modified()).ok()
+}
+
+fn read_report(file: &Path, before: Option<SystemTime>) -> Result<String, BadOutput> {
+    let bytes = Some(file)
+        .filter(|file| file.is_file() && written(file) != before)
+        .and_then(|file| std::fs::read(file).ok());
+    let missing =
+        || BadOutput::NoFile(file.file_name().unwrap_or_default().to_string_lossy().into_owned());
+    Ok(String::from_utf8_lossy(&bytes.ok_or_else(missing)?).into_owned())
+}
+
+/// A rounded time can be the same in a few runs and then differ, so waiting for a difference is not enough.
+fn holds_times(output: &str) -> bool {
+    static TIME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)\d ?([nuµm]?s|[nuµm]?secs?|\w*seconds?|cycles)\b|\w/s(ec)?\b|\b(elapsed|time|took)\W+\d")
+            .expect("tested to parse")
+    });
+    output.len() < LONGEST_REPORT
+        && !output.contains(char::REPLACEMENT_CHARACTER)
+        && TIME.is_match(output)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::holds_times;
+
+    #[test]
+    fn timings_are_told_from_results() {
+        assert!(
+            ["0.05 s", "12ms", "3 microseconds", "80 MB/s", "Time: 4"].into_iter().all(holds_times)
+        );
+        assert!(!["sum 1234", "3 sums", "a/src", "at the time of"].into_iter().any(holds_times));
+    }
+}
