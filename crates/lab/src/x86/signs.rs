@@ -124,9 +124,10 @@ impl<'a> Reading<'a> {
     fn stores_a_constant_vector(&self, index: usize) -> bool {
         let source = self.instructions[index].op1_register();
         // Unoptimised code stores the last few bytes by way of a general register.
-        let is_from_a_vector = self.instructions[..index].last().is_some_and(|before| {
-            before.op0_register() == source && before.op1_register().is_vector_register()
-        });
+        let is_from_a_vector = source.is_gpr()
+            && self.instructions[..index].last().is_some_and(|before| {
+                before.op0_register() == source && before.op1_register().is_vector_register()
+            });
         (source.is_vector_register() || is_from_a_vector) && self.holds_a_filler(source, index)
     }
 
