@@ -67,6 +67,13 @@ fn versus_waits_for_the_background_and_refuses_what_did_not_run() {
     results.assert_failed("ls /nosuch | cat", "run", "crashed", "`ls` exited with status 2");
     let last = results.rows().last().unwrap();
     assert!(text(&last["detail"]).contains("SIGSEGV"), "{last:#}");
+
+    sandbox.write("old.sh", "ls /nosuch; true");
+    let results =
+        versus(&sandbox, "'sh old.sh' 'sh old.sh || true' 'ls /' 'cd . || exit; ls /nosuch | cat'");
+    assert_eq!(results.of("sh old.sh || true")[0]["status"], "ok");
+    results.assert_failed("ls /", "run", "unsupported", "under its baseline `ls` exited");
+    assert_eq!(results.rows().last().unwrap()["status"], "crashed");
 }
 
 #[test]

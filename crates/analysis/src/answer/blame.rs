@@ -2,6 +2,7 @@
 
 use crate::curve::CurvePoint;
 use model::sweep::blame::{FLAKY, FOUND_A_BUG};
+use model::sweep::diagnostic;
 use model::sweep::variant::Status;
 
 /// The most worth telling comes first.
@@ -65,13 +66,32 @@ fn cause(point: &CurvePoint) -> Option<(Cause, &str)> {
 
 /// A failure's first line. An exit status says little, so it gets the most telling line of its log.
 fn reason(detail: &str) -> String {
-    let mut lines = detail.lines();
-    let first = lines.next().unwrap_or_default().trim_end_matches('.');
+    let (first, log) = detail.split_once('\n').unwrap_or((detail, ""));
+    let first = first.trim_end_matches('.');
+    // An earlier release stored a build's command lines too.
+    let log = if first.contains("the build ") {
+        diagnostic::of_build(log)
+    } else {
+        diagnostic::without_commands(log)
+    };
+    let mut lines = log.lines();
     let error = lines.clone().find(|line| line.contains("error") || line.contains("undefined"));
     match error.or(lines.next_back()) {
         Some(line) if first.trim_end_matches(char::is_numeric).ends_with("exited with status ") => {
             format!("{first} ({})", line.trim())
         }
         _ => first.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::reason;
+
+    #[test]
+    fn an_exit_status_comes_with_the_diagnostic_and_never_with_a_command_line() {
+        let log =
+            "the build exited with status 2\ncc -Werror -DKEY=hunter2 a.c\na.c:1:1: error: no";
+        assert_eq!(reason(log), "the build exited with status 2 (a.c:1:1: error: no)");
     }
 }

@@ -42,6 +42,10 @@ static bool enter_mount_namespace(void) {
 static bool make_read_only(const char *path) {
     struct statvfs about;
     if (statvfs(path, &about) < 0) return false;
+    /* From Linux 5.12 this call also reaches what is mounted below. Its first field has the flags to set. */
+    enum { MOUNT_SETATTR = 442, RECURSIVE = 0x8000 };
+    uint64_t attributes[4] = {MS_RDONLY};
+    if (syscall(MOUNT_SETATTR, AT_FDCWD, path, RECURSIVE, attributes, sizeof attributes) == 0) return true;
     unsigned long kept = about.f_flag & (ST_NOSUID | ST_NODEV | ST_NOEXEC);
     return mount(NULL, path, NULL, MS_REMOUNT | MS_BIND | kept | MS_RDONLY, NULL) == 0;
 }

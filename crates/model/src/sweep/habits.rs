@@ -50,11 +50,11 @@ impl Placing {
         match self {
             Self::Shuffled => None,
             Self::InOrder => Some(format!(
-                "`{benchmark}` breaks when its functions change their order, so it was timed in the linker's layouts, which keep it. \
+                "`{benchmark}` runs a program that breaks when its functions change their order, so it was timed in the linker's layouts, which keep it. \
                  Intervals do not cover the luck of that order."
             )),
             Self::AsBuilt => Some(format!(
-                "`{benchmark}` breaks when its code is moved, so it was timed in the linker's one layout. \
+                "`{benchmark}` runs a program that breaks when its code is moved, so it was timed in the linker's one layout. \
                  That alone can move a program by several percent, which intervals do not cover."
             )),
         }

@@ -2,7 +2,7 @@
 
 use crate::subject::param::Point;
 use crate::subject::program::{Direction, Quantity};
-use crate::sweep::habits::Habits;
+use crate::sweep::habits::{Habits, Placing};
 use crate::sweep::row::{ProgramFields, Row, Timing};
 use crate::sweep::schedule::Schedule;
 use crate::sweep::timing::{Choice, HowTimed, Turns};
@@ -49,6 +49,24 @@ impl Survey {
         for series in pass {
             if let Some(habits) = &series.habits {
                 self.choices[series.benchmark].habits.clone_from(habits);
+            }
+        }
+    }
+
+    /// The strictest of the benchmarks that run a binary. Only for the survey of one program.
+    pub fn placing(&self, binary: &String) -> Placing {
+        let cells = self.cells.iter().flat_map(|own| own.iter().zip(&self.choices));
+        let running = cells.filter(|(cell, _)| cell.binaries.contains(binary));
+        running.map(|(_, choice)| choice.habits.placing).max().unwrap_or_default()
+    }
+
+    /// Gives benchmarks that share a binary the same placing, as they share its layouts.
+    pub fn share_placings(&mut self) {
+        for _ in 0..self.choices.len() {
+            for index in 0..self.choices.len() {
+                let binaries = self.cells.iter().flat_map(|own| &own[index].binaries);
+                let strictest = binaries.map(|binary| self.placing(binary)).max();
+                self.choices[index].habits.placing = strictest.unwrap_or_default();
             }
         }
     }

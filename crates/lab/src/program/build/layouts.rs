@@ -1,5 +1,6 @@
 //! The layouts of one build's binaries, ready to be put in place before a run.
 
+use crate::os::cache;
 use crate::os::workshop::Workshop;
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::movable::{Movable, Slot};
@@ -77,12 +78,16 @@ impl Layouts {
         Self::linked(order, placing, count, rng)
     }
 
+    pub fn extend(&mut self, more: Self) {
+        self.0.extend(more.0);
+    }
+
     /// `None` if the functions of some binary cannot be moved.
     pub fn movable(order: &Order<'_>, rng: &mut Rng) -> Result<Option<Self>> {
         let linker = std::cell::LazyCell::new(|| Linker::of(order.copy));
         let mut all = Self::default();
         for &name in &order.binaries {
-            let path = order.folder.join(crate::os::cache::key(name));
+            let path = order.folder.join(cache::key(name));
             if !path.exists() {
                 let Some(link) = linker.link_of(&order.copy.original(name)) else {
                     return Ok(None);
@@ -113,11 +118,11 @@ impl Layouts {
         }
         let placements = linker.draw(count, rng);
         let mut all = Self::default();
-        for (number, &name) in order.binaries.iter().enumerate() {
+        for &name in &order.binaries {
             let link = linker.link_of(&order.copy.original(name));
             let mut files = Vec::new();
             for placement in &placements {
-                let output = order.folder.join(format!("{number}-{}", files.len()));
+                let output = order.folder.join(format!("{}-{}", cache::key(name), files.len()));
                 let linked: Built<()> = match link {
                     Some(link) => link.placed(placement, &output, order.workshop)?,
                     None => Err(BuildLog("the build no longer makes it".to_owned())),

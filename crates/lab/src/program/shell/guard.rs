@@ -2,10 +2,11 @@
 
 use crate::os::cache;
 use crate::os::workshop::Workshop;
-use crate::{Error, Result};
+use crate::{Doing, Result};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -41,13 +42,6 @@ struct State {
     bytes: u64,
     modified: Option<SystemTime>,
 }
-
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "{} changed while the build or the benchmark ran, and this system does not let coalmine prevent that; \
-     have them use relative paths, or resume if you changed it yourself", .0.display()
-)]
-struct Changed(PathBuf);
 
 impl Guard {
     /// `folder` has no links in its path.
@@ -122,7 +116,12 @@ impl Guard {
                 _ => self.way == Way::Watched,
             };
             if is_ours {
-                return Err(Error::failed(Changed(path.clone())));
+                let why = format!(
+                    "{} changed while the build or the benchmark ran, and this system does not let coalmine prevent that; \
+                     have them use relative paths, or resume if you changed it yourself",
+                    path.display()
+                );
+                return Err(io::Error::other(why)).doing("go on");
             }
         }
         Ok(())

@@ -4,7 +4,7 @@ use crate::os::process::{ATTENTION, Cancel, Group};
 use crate::os::{clock, disk, process};
 use crate::program::shell::accounts::{Accounts, Report};
 use crate::program::shell::stream::Stream;
-use crate::{Doing, Error, Result};
+use crate::{Doing, Result};
 use model::sweep::runs::{Failure, Usage};
 use model::sweep::variant::Status;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -20,12 +20,6 @@ const GRACE: Duration = Duration::from_secs(3);
 
 /// The stopwatch exits with this if it cannot protect the user's folder.
 const NOT_CONFINED: i32 = 3;
-
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "the kernel no longer lets coalmine protect the source's folder ({0}); resume to try again"
-)]
-struct NotConfined(String);
 
 pub struct Running {
     group: Group,
@@ -121,7 +115,8 @@ impl Running {
         let [stdout, stderr] =
             self.streams.get_mut().expect("it is never locked").each_ref().map(receive);
         if own_status.and_then(|status| status.code()) == Some(NOT_CONFINED) {
-            return Err(Error::failed(NotConfined(stderr.text.trim().to_owned())));
+            let why = io::Error::other(stderr.text.trim().to_owned());
+            return Err(why).doing("protect the source's folder (resume to try another way)");
         }
         let report = self.read_report().doing("read what a command did")?;
         let failure = self.failure(report.as_ref(), is_late);

@@ -95,10 +95,23 @@ fn judged(
     let figures: Vec<&Figure> = figures.iter().collect();
     // Only the first run is sure to show every process.
     let accepted = accept::ends(&own.runs[0].ran, &cell)
+        .and_then(|()| lacks_no_end(own, &cell))
         .and_then(|()| accept(&own.last().ran, &cell, role, &figures, Clock::Wall));
     match accepted {
         Ok(run) => Cell { lost: run.lost, ..cell },
         Err(failure) => Cell { failure: Some(failure), ..cell },
+    }
+}
+
+/// A step that fails under the baseline alone leaves it with less to do.
+fn lacks_no_end(own: &Untimed, cell: &Cell) -> Tried<()> {
+    match cell.usual_ends.difference(&own.ends()).next() {
+        Some(end) if own.runs[0].ran.accounts.is_traced => {
+            let why =
+                format!("under its baseline {end}, and not under this, so they did other work");
+            Err(Failure::new(Status::Unsupported, why))
+        }
+        _ => Ok(()),
     }
 }
 
@@ -145,10 +158,13 @@ pub fn notes(
     if !own.is_movable {
         notes.push(format!("coalmine cannot show that it would move the functions of `{name}` rightly, so the linker made its layouts. They are fewer, and intervals are wider."));
     }
-    if build.role != Role::Baseline || build.is_earlier {
+    let is_baseline = build.role == Role::Baseline && !build.is_earlier;
+    if is_baseline || sweep.spec.is_versus() {
+        notes.extend(habits::notes(benchmark, &own.runs[0].ran));
+    }
+    if !is_baseline {
         return notes;
     }
-    notes.extend(habits::notes(benchmark, &own.runs[0].ran));
     if benchmark.check_output && !is_checked {
         notes.push(format!("The output of `{name}` holds timings or varies, so it was not checked, and whole runs were timed. --read compares the figures that it prints."));
     }

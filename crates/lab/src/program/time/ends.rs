@@ -35,7 +35,9 @@ pub struct Ends<'a> {
 
 /// Whether a command says that a part of it may fail.
 pub fn expects_failure(command: &str) -> bool {
-    command.contains("||")
+    static WAIVER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\|\|\s*(true\b|:)").expect("tested to parse"));
+    WAIVER.is_match(command)
 }
 
 /// The first process that died of a fault.
@@ -54,7 +56,10 @@ pub fn failures(accounts: &Accounts) -> impl Iterator<Item = String> {
 }
 
 fn is_orderly(process: &Process) -> bool {
-    process.status.success() || process.status.signal().is_some_and(|by| ORDERLY.contains(&by))
+    let status = process.status;
+    status.success()
+        || status.signal().is_some_and(|by| ORDERLY.contains(&by))
+        || status.code() == Some(1) && QUESTIONS.contains(&process.name.as_str())
 }
 
 impl Ends<'_> {
@@ -109,9 +114,7 @@ impl Ends<'_> {
             // That is for lack of memory, unless the command stops a server of its own so.
             return is_named && !self.command.contains("kill");
         }
-        let is_an_answer =
-            process.status.code() == Some(1) && QUESTIONS.contains(&process.name.as_str());
-        (is_named || self.is_own(process)) && !is_an_answer
+        is_named || self.is_own(process)
     }
 
     fn is_own(&self, process: &Process) -> bool {

@@ -134,7 +134,7 @@ mod tests {
         let usual = Benchmark::default();
         let alone = Benchmark { timing: AskedTiming::Sequential, warmup: 0, ..usual.clone() };
         // A baseline, its control and one profile.
-        assert_eq!(survey_runs(&[usual], 3, 1), 9.0);
+        assert_eq!(survey_runs(&[usual], 3, 1), 8.0);
         assert_eq!(survey_runs(&[alone], 3, 1), 2.0);
     }
 }

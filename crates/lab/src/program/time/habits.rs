@@ -8,7 +8,7 @@ use model::units::listed;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-/// Tracing adds to every rival alike, so this share of a run hides at most that share of a cost.
+/// The share of a run that tracing may take. It hides at most that share of a cost.
 const MOST_TRACING: f64 = 0.05;
 
 /// `has_launcher` says whether some rival is traced by its launcher, and so cannot be by us.
@@ -16,8 +16,9 @@ pub fn of(benchmark: &Benchmark, rivals: &[&Untimed], has_launcher: bool) -> Hab
     let firsts = || rivals.iter().map(|rival| &rival.runs[0].ran);
     let runs = || rivals.iter().flat_map(|rival| &rival.runs).map(|run| &run.ran);
     let folders = runs().flat_map(|ran| &ran.written).filter_map(|path| path.parent());
+    // Rivals that fork differently pay differently for it, so it must be cheap for each.
     let is_cheap =
-        firsts().any(|ran| ran.accounts.stopwatch_ns <= MOST_TRACING * ran.usage.wall_ns);
+        firsts().all(|ran| ran.accounts.stopwatch_ns <= MOST_TRACING * ran.usage.wall_ns);
     let is_needed = benchmark.metric != Metric::Time && firsts().any(Ran::has_unwaited_work);
     Habits {
         is_traced: firsts().any(|ran| ran.accounts.has_several_processes)
@@ -38,7 +39,7 @@ fn checks_for_leaks(ran: &Ran) -> bool {
     executables.iter().flat_map(std::fs::read).any(|bytes| sign.is_match(&bytes))
 }
 
-/// What a reader must know of how a baseline's first run went.
+/// What a reader must know of how a command's first run went.
 pub fn notes(benchmark: &Benchmark, first: &Ran) -> Vec<String> {
     let name = &benchmark.name;
     let mut notes = Vec::new();
@@ -49,7 +50,7 @@ pub fn notes(benchmark: &Benchmark, first: &Ran) -> Vec<String> {
     }
     if !first.unusual_ends.is_empty() {
         let ends = listed(first.unusual_ends.iter().cloned());
-        notes.push(format!("In `{name}`, {ends}. That is so under the baseline too."));
+        notes.push(format!("In `{name}`, {ends}, and that is part of what was timed."));
     }
     let file = benchmark.read.as_ref().and_then(|reader| reader.file());
     let named = [Some(&*benchmark.command), benchmark.prepare.as_deref(), file];

@@ -115,6 +115,9 @@ impl Judge<'_> {
             unusual_ends.extend(ends::failures(&server.accounts));
             accounts.add(server.accounts);
         }
+        for executable in accounts.processes.iter_mut().filter_map(|one| one.executable.as_mut()) {
+            *executable = self.shell.outside_name(executable, &self.copy.tree);
+        }
         let is_report = out.len() + err.len() < LONGEST_REPORT;
         Ok(Ok(Ran {
             usage,

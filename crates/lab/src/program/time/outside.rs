@@ -4,7 +4,7 @@
 
 use crate::os::{clock, cores};
 use crate::program::session::Session;
-use crate::program::shell::Running;
+use crate::program::shell::{Running, Tried};
 use crate::program::time::behaviour::{Mapping, Stat, processes, threads};
 use crate::program::time::round::Rival;
 use crate::{Doing, Result};
@@ -32,7 +32,7 @@ pub fn note(
     rival: &Rival,
     index: usize,
     binaries: &[String],
-) -> Result<Option<String>> {
+) -> Result<Tried<Option<String>>> {
     let mut own = Vec::new();
     for folder in [Some(&*rival.copy.tree), session.shell.covered()].into_iter().flatten() {
         own.extend(binaries.iter().map(|name| folder.join(name)));
@@ -42,7 +42,10 @@ pub fn note(
     let start = clock::now();
     let benchmark = &session.program.benchmark[index];
     loop {
-        let Ok(started) = rival.run(session, index).start(false)? else { return Ok(None) };
+        let started = match rival.run(session, index).start(false)? {
+            Ok(started) => started,
+            Err(failure) => return Ok(Err(failure)),
+        };
         let running = &started.running;
         thread::scope(|scope| {
             scope
@@ -54,12 +57,15 @@ pub fn note(
         let is_enough = looks.values().sum::<f64>() >= ENOUGH_LOOKS || benchmark.read.is_some();
         #[cfg(feature = "testing")]
         let is_enough = is_enough || std::env::var_os("COALMINE_TEST_FEW_REPEATS").is_some();
-        let Ok(ran) = started.finish()? else { return Ok(None) };
+        let ran = match started.finish()? {
+            Ok(ran) => ran,
+            Err(failure) => return Ok(Err(failure)),
+        };
         cpu_ns += ran.usage.cpu_ns;
         system_ns += ran.accounts.system_ns;
         if is_enough || clock::seconds_since(start) > MOST_SECONDS {
             limit_the_kernel(&mut looks, system_ns / cpu_ns);
-            return Ok(describe(benchmark, looks));
+            return Ok(Ok(describe(benchmark, looks)));
         }
     }
 }

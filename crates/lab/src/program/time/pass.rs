@@ -18,7 +18,7 @@ use crate::{Progress, Result};
 use fastrand::Rng;
 use model::seed::Seed;
 use model::sweep::Sweep;
-use model::sweep::habits::{Habits, Writes};
+use model::sweep::habits::{Habits, Placing, Writes};
 use model::sweep::row::Timing;
 use model::sweep::runs::{Run, Series, Survey};
 use model::sweep::timing::Turns;
@@ -72,7 +72,9 @@ pub fn pass(
         let (mut all, conditions) =
             attempt(amended, cells, number, cancel, progress).map_err(disk::explain)?;
         if all.iter().any(|series| series.habits.is_some()) {
-            sweep.to_mut().survey.as_mut().expect("the survey comes first").amend(&all);
+            let survey = sweep.to_mut().survey.as_mut().expect("the survey comes first");
+            survey.amend(&all);
+            survey.share_placings();
             continue;
         }
         for series in &mut all {
@@ -187,20 +189,22 @@ impl<'a> Pass<'a> {
         }));
         let label = (session.task.owner, self.number);
         let timing = if is_in_lockstep { Timing::Lockstep } else { Timing::Sequential };
-        let order = Order {
-            copy: &copy,
-            binaries: cells.iter().flat_map(|(_, cell)| &cell.binaries).collect(),
-            folder: &copy.links(build, timing, &format!("{label:?}"))?,
-            workshop: &session.shell.workshop,
-        };
+        let folder = &copy.links(build, timing, &format!("{label:?}"))?;
         let rng = &mut Rng::with_seed(self.seed.derive(u64::MAX - number as u64).0);
         let is_movable = cells.iter().all(|(_, cell)| cell.is_movable);
-        let placings = cells.iter().map(|&(benchmark, _)| survey.choices[benchmark].habits.placing);
-        let placing = placings.max().unwrap_or_default();
-        match Layouts::of(&order, placing, is_movable, survey.schedule.layouts, rng)? {
-            Ok(layouts) => Rival::numbered(session, build, number, copy.clone(), layouts).map(Ok),
-            Err(failure) => Ok(Err(failure)),
+        let mut by_placing = BTreeMap::<Placing, BTreeSet<&String>>::new();
+        for binary in cells.iter().flat_map(|(_, cell)| &cell.binaries) {
+            by_placing.entry(survey.placing(binary)).or_default().insert(binary);
         }
+        let mut layouts = Layouts::default();
+        for (placing, binaries) in by_placing {
+            let order = Order { copy: &copy, binaries, folder, workshop: &session.shell.workshop };
+            match Layouts::of(&order, placing, is_movable, survey.schedule.layouts, rng)? {
+                Ok(more) => layouts.extend(more),
+                Err(failure) => return Ok(Err(failure)),
+            }
+        }
+        Rival::numbered(session, build, number, copy.clone(), layouts).map(Ok)
     }
 
     /// The lanes that can run, with rivals next to each other, and the series of those that cannot.

@@ -5,8 +5,8 @@
 
 use crate::Result;
 use crate::program::shell::{Tracing, Tried};
-use crate::program::time::figures;
 use crate::program::time::judge::Ran;
+use crate::program::time::{figures, repeat};
 use model::subject::program::{Benchmark, Metric};
 use model::subject::reader::{Reader, Tool};
 use model::sweep::runs::Failure;
@@ -33,7 +33,7 @@ const TIMED_TOOLS: [Tool; 8] = [
     Tool::Zstd,
 ];
 
-/// `usual` is the run so far that had the most CPU time.
+/// Gives the refusal, or how one of these runs failed. `usual` is the run so far that had the most CPU time.
 pub fn find(
     benchmark: &Benchmark,
     usual: &Ran,
@@ -45,22 +45,27 @@ pub fn find(
     }
     let mut usual = usual.clone();
     let mut lead = 0;
-    // A benchmark may have a deadline of its own, and fail when it is so slow.
-    while let Ok(robbed) = run(Tracing::Stealing)? {
+    loop {
+        let robbed = match run(Tracing::Stealing)? {
+            Ok(robbed) => robbed,
+            // A benchmark may have a deadline of its own, and fail when it is so slow.
+            Err(failure) => return Ok(Some(failure).filter(repeat::is_a_find)),
+        };
         if is_cut_short(benchmark, &usual, &robbed) {
             lead += 1;
         } else if lead > 1 {
             lead -= 1;
         } else {
-            break;
+            return Ok(None);
         }
         if lead == LEAD {
             return Ok(Some(failure(reader(&usual, &robbed))));
         }
-        let Ok(fresh) = run(Tracing::On)? else { break };
-        usual = fresh;
+        usual = match run(Tracing::On)? {
+            Ok(fresh) => fresh,
+            Err(failure) => return Ok(Some(repeat::flaky(failure))),
+        };
     }
-    Ok(None)
 }
 
 /// On a busy host a set time on the wall brings varying CPU time, but still ends on time.
@@ -68,7 +73,8 @@ fn is_cut_short(benchmark: &Benchmark, usual: &Ran, robbed: &Ran) -> bool {
     let stolen_ns = robbed.accounts.stolen_ns;
     let does_less = robbed.usage.cpu_ns - stolen_ns < CUT_SHORT * usual.usage.cpu_ns;
     let delay_ns = (robbed.usage.wall_ns - usual.usage.wall_ns).abs();
-    let ends_on_time = benchmark.metric == Metric::Time && delay_ns < (1.0 - CUT_SHORT) * stolen_ns;
+    let least_delay_ns = (1.0 - CUT_SHORT) * stolen_ns / benchmark.cpus as f64;
+    let ends_on_time = benchmark.metric == Metric::Time && delay_ns < least_delay_ns;
     stolen_ns > 0.0 && (does_less || ends_on_time)
 }
 
@@ -118,7 +124,20 @@ fn pattern(usual: &str, robbed: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::pattern;
+    use super::*;
+
+    #[test]
+    fn work_on_many_cores_is_not_taken_to_end_on_time() {
+        let ran = |wall_ns: f64, cpu_ns: f64, stolen_ns: f64| {
+            let mut ran = Ran::default();
+            (ran.usage.wall_ns, ran.usage.cpu_ns) = (wall_ns, cpu_ns);
+            ran.accounts.stolen_ns = stolen_ns;
+            ran
+        };
+        let benchmark = Benchmark { cpus: 8, ..Default::default() };
+        assert!(!is_cut_short(&benchmark, &ran(1.0, 8.0, 0.0), &ran(2.0, 16.0, 8.0)));
+        assert!(is_cut_short(&benchmark, &ran(1.0, 8.0, 0.0), &ran(1.0, 8.0, 4.0)));
+    }
 
     #[test]
     fn the_advised_reader_takes_the_figure_that_follows_the_speed() {

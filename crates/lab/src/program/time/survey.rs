@@ -12,7 +12,7 @@ use crate::program::time::rehearsal::{self, Rehearsal};
 use crate::program::time::round::Rival;
 use crate::program::time::trial::{Candidate, Chosen, Trial};
 use crate::program::time::untimed::{Surveyor, Untimed};
-use crate::program::time::{cell, clocks, habits};
+use crate::program::time::{cell, clocks, habits, repeat};
 use crate::{Progress, Result};
 use model::subject::param::Value;
 use model::subject::program::{BENCHMARK, Benchmark, Metric};
@@ -150,7 +150,9 @@ impl Findings<'_> {
                 session.program.benchmark.iter().zip(&rehearsal.runs).enumerate()
             {
                 match (run, &rehearsal.copy) {
-                    (Ok(untimed), Ok(copy)) => self.look_outside(build, copy, index, untimed)?,
+                    (Ok(untimed), Ok(copy)) => {
+                        self.look_outside(surveyor, build, copy, index, untimed)?
+                    }
                     (Err(failure), _) | (_, Err(failure)) => {
                         let why = failure.detail.lines().next().unwrap_or_default();
                         progress(Progress::News(format!(
@@ -168,6 +170,7 @@ impl Findings<'_> {
 
     fn look_outside(
         &mut self,
+        surveyor: &mut Surveyor<'_>,
         build: usize,
         copy: &Arc<BuiltCopy>,
         index: usize,
@@ -183,7 +186,14 @@ impl Findings<'_> {
                 index,
                 &[&untimed.verified.binaries[..], &untimed.verified.altered].concat(),
             )?;
-            self.notes.extend(note.map(|note| (build, note)));
+            match note {
+                Ok(note) => self.notes.extend(note.map(|note| (build, note))),
+                Err(failure) if repeat::is_a_find(&failure) => {
+                    surveyor.fail(copy, build, index, failure)
+                }
+                // Being stopped so often may upset it.
+                Err(_) => {}
+            }
         }
         Ok(())
     }

@@ -296,19 +296,19 @@ impl Trial<'_> {
             };
             Ok(self.judge(heat, played).map(opening))
         };
-        Ok(match play()? {
-            Err(Obstacle::Fails { build, failure })
-                if repeat::is_a_find(&failure) || !repeat::collide(|| Ok(play()?.is_err()))? =>
-            {
-                self.failed.borrow_mut().insert(build, repeat::flaky(failure.clone()));
-                Err(Obstacle::Fails { build, failure })
-            }
+        let opened = match play()? {
             // A host can charge one run for a stall of its own, and the whole sweep goes by this round.
             Ok(first) if !first.far.is_empty() => {
                 play()?.map(|second| std::cmp::min_by_key(first, second, |one| one.far.len()))
             }
             other => other,
-        })
+        };
+        if let Err(Obstacle::Fails { build, failure }) = &opened
+            && (repeat::is_a_find(failure) || !repeat::collide(|| Ok(play()?.is_err()))?)
+        {
+            self.failed.borrow_mut().insert(*build, repeat::flaky(failure.clone()));
+        }
+        Ok(opened)
     }
 
     /// Turns cost a fast rival a larger share of its time than a slow one, which hides part of the gap.

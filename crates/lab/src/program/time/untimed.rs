@@ -103,8 +103,8 @@ pub struct Surveyor<'a> {
     link_seconds: HashMap<(String, Vec<String>), f64>,
     /// By benchmark, and by all else that makes two builds do something different.
     known: HashMap<(usize, String), Tried<Untimed>>,
-    /// By benchmark and command, the refusal of one that runs for a set time.
-    set_times: HashMap<(usize, String), Option<Failure>>,
+    /// By benchmark, command and revision, the refusal of one that runs for a set time.
+    set_times: HashMap<(usize, String, bool), Option<Failure>>,
     /// Whether each benchmark runs only once, to see that it works.
     is_hasty: bool,
 }
@@ -132,9 +132,7 @@ impl<'a> Surveyor<'a> {
         build: usize,
         index: usize,
     ) -> Result<Tried<Untimed>> {
-        let sweep = self.session.task.sweep;
-        let launch = sweep.builds[build].recipe().map(|recipe| &recipe.added);
-        let kind = (index, format!("{:?}", (&copy.key, launch, sweep.command(build, index))));
+        let kind = self.kind(copy, build, index);
         if !self.known.contains_key(&kind) {
             let untimed = self.run_afresh(copy, build, index)?;
             self.session.shell.check_guarded()?;
@@ -144,6 +142,17 @@ impl<'a> Surveyor<'a> {
             self.known.insert(kind.clone(), untimed);
         }
         Ok(self.known[&kind].clone())
+    }
+
+    /// Takes note of a failure in some later run.
+    pub fn fail(&mut self, copy: &BuiltCopy, build: usize, index: usize, failure: Failure) {
+        self.known.insert(self.kind(copy, build, index), Err(failure));
+    }
+
+    fn kind(&self, copy: &BuiltCopy, build: usize, index: usize) -> (usize, String) {
+        let sweep = self.session.task.sweep;
+        let launch = sweep.builds[build].recipe().map(|recipe| &recipe.added);
+        (index, format!("{:?}", (&copy.key, launch, sweep.command(build, index))))
     }
 
     fn run_afresh(
@@ -258,7 +267,9 @@ impl<'a> Surveyor<'a> {
         runs: &[Observed],
     ) -> Result<Option<Failure>> {
         let session = self.session;
-        let key = (index, session.task.sweep.command(rival.build, index).to_owned());
+        let sweep = session.task.sweep;
+        let command = sweep.command(rival.build, index).to_owned();
+        let key = (index, command, sweep.builds[rival.build].is_earlier);
         if self.is_hasty || !runs[0].ran.accounts.is_traced {
             return Ok(None);
         }
