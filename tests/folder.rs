@@ -54,7 +54,7 @@ fn a_folder_that_cannot_be_covered_is_read_only_or_else_watched() {
     let write = format!("./work > {source}/out.txt");
     let commands = [("innocent", "./work > out.txt"), ("writes", &*write)];
     describe(&sandbox, TOP, crate::runs::BUILD, &commands);
-    sandbox.share_tools("source/cache");
+    sandbox.sh("mkdir source/cache").ok();
     let before = listing(&sandbox);
     let no_namespaces = format!("./forbid {}", libc::SYS_unshare);
     for (prefix, words) in [
@@ -66,6 +66,7 @@ fn a_folder_that_cannot_be_covered_is_read_only_or_else_watched() {
         assert!(results.row("ssp-all", "innocent")["overhead_pct"].is_f64());
         results.assert_failed("none", "writes", "crashed", words);
         assert_eq!(listing(&sandbox), before);
+        sandbox.sh("rm -rf source/cache/*").ok();
     }
     let build = "--source source --build 'cc work.c -o ~/source/work'";
     let nothing = format!("{no_namespaces},{}", libc::SYS_landlock_create_ruleset);

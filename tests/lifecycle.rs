@@ -136,7 +136,7 @@ fn doctor_names_musl_and_binutils_that_are_too_old() {
 #[test]
 fn a_counter_that_ran_for_a_part_of_the_time_gives_no_count() {
     let sandbox = Sandbox::new();
-    let stopwatch = concat!(env!("CARGO_MANIFEST_DIR"), "/crates/lab/runtime/stopwatch.c");
+    let runtime = concat!(env!("CARGO_MANIFEST_DIR"), "/crates/lab/runtime");
     sandbox.write(
         "counter.c",
         "#include <unistd.h>
@@ -146,9 +146,11 @@ fn a_counter_that_ran_for_a_part_of_the_time_gives_no_count() {
             return pipe(ends) || write(ends[1], counted, sizeof counted) < 0 ? -1 : ends[0];
         }",
     );
-    for (running, count) in [(10, " 5000\n"), (4, " 0\n")] {
-        let line = format!("gcc -DRUNNING={running} '{stopwatch}' counter.c && ./a.out 1 now true");
-        assert!(sandbox.sh(&line).ok().ends_with(count));
+    for (running, count) in [(10, "5000"), (4, "0")] {
+        let line = format!(
+            "gcc -DRUNNING={running} -I '{runtime}/x86' '{runtime}'/stopwatch/*.c counter.c && ./a.out 1 2 true"
+        );
+        assert_eq!(sandbox.sh(&line).ok().split_whitespace().nth_back(1), Some(count));
     }
 }
 

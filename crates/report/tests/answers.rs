@@ -115,7 +115,7 @@ async fn a_program_has_its_cost_its_budget_and_its_next_command() {
     );
     assert_eq!(
         of("budget_pct = 20", Err(Status::Crashed)).await,
-        "A canary (ssp-all), with gcc, crashed in 1 of 2 benchmarks, so it has no overall cost."
+        "A canary (ssp-all), with gcc, crashed in 1 of 2 benchmarks: as scripted. So it has no overall cost."
     );
 }
 

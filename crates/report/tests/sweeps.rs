@@ -123,7 +123,7 @@ async fn a_suites_answers_sort_its_profiles_and_its_map_greys_what_is_not_told_f
     assert!(["pie", "relro", "clash"].iter().all(|name| answers[0].contains(name)), "{answers:?}");
     assert!(answers[1].starts_with("Over 1%") && answers[1].contains("ssp-all ("), "{answers:?}");
     assert!(answers[2].contains("pie costs p0"), "{answers:?}");
-    assert_eq!(answers[3], "Without a mean: cet, which fails in p1 with gcc.");
+    assert_eq!(answers[3], "Without a mean: cet, which crashed in p1 with gcc: as scripted.");
 
     let map = coalmine_report::suite::heat_map(&results.summary, &rows, &View::default()).unwrap();
     assert_eq!(map.columns, ["p0", "p1", "p2", "p3", "mean"]);

@@ -100,21 +100,22 @@ fn reader(usual: &Ran, robbed: &Ran) -> Option<String> {
 
 /// A reader for the first number that clearly changed when time was stolen, by the word beside it.
 fn pattern(usual: &str, robbed: &str) -> Option<String> {
-    static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?:([A-Za-z][\w/]*)([:=] *))?\b(\d+(?:\.\d+)?)(?:( ?)([A-Za-z][\w/]*))?")
-            .expect("tested to parse")
+    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+        [r"\b\d+(\.\d+)?", r"([A-Za-z][\w/]*)[:=] *$", r"^ ?([A-Za-z][\w/]*)"]
+            .map(|pattern| Regex::new(pattern).expect("tested to parse"))
     });
-    for (before, after) in NUMBER.captures_iter(usual).zip(NUMBER.captures_iter(robbed)) {
-        let ratio = after[3].parse::<f64>().ok()? / before[3].parse::<f64>().ok()?;
+    let [number, label, unit] = &*PATTERNS;
+    for (before, after) in number.find_iter(usual).zip(number.find_iter(robbed)) {
+        let ratio = after.as_str().parse::<f64>().ok()? / before.as_str().parse::<f64>().ok()?;
         if ratio.is_nan() || (CUT_SHORT..1.0 / CUT_SHORT).contains(&ratio) {
             continue;
         }
-        let (regex, unit) = match (before.get(1), before.get(5)) {
-            (Some(label), _) => {
-                (format!("{}{}([0-9.]+)", label.as_str(), &before[2]), label.as_str())
-            }
-            (_, Some(unit)) => (format!("([0-9.]+){}{}", &before[4], unit.as_str()), unit.as_str()),
-            _ => ("^([0-9.]+)".to_owned(), "units"),
+        let (regex, unit) = if let Some(found) = label.captures(&usual[..before.start()]) {
+            (format!("{} *([0-9.]+)", found[0].trim_end()), found[1].to_owned())
+        } else if let Some(found) = unit.captures(&usual[before.end()..]) {
+            (format!("([0-9.]+){}", &found[0]), found[1].to_owned())
+        } else {
+            ("^([0-9.]+)".to_owned(), "units".to_owned())
         };
         let direction = if ratio < 1.0 { "higher" } else { "lower" };
         return Some(format!(r#"{{regex="{regex}",unit="{unit}",direction="{direction}"}}"#));
@@ -147,7 +148,7 @@ mod tests {
         );
         assert_eq!(
             pattern("threads=1 latency=3.5", "threads=1 latency=7.1").unwrap(),
-            r#"{regex="latency=([0-9.]+)",unit="latency",direction="lower"}"#
+            r#"{regex="latency= *([0-9.]+)",unit="latency",direction="lower"}"#
         );
         assert_eq!(pattern("done 1", "done 1"), None);
     }

@@ -179,7 +179,8 @@ impl Findings<'_> {
         let benchmark = &self.session.program.benchmark[index];
         let is_launched = self.session.plan(build).is_ok_and(|plan| !plan.recipe.added.is_empty());
         if benchmark.server.is_none() && benchmark.metric != Metric::Memory && !is_launched {
-            let rival = Rival::new(self.session, build, copy.clone(), Default::default())?;
+            let mut rival = Rival::new(self.session, build, copy.clone(), Default::default())?;
+            rival.habits[index].idle_processes = untimed.last().ran.accounts.left.len();
             let note = outside::note(
                 self.session,
                 &rival,
