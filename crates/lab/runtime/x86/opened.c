@@ -44,6 +44,9 @@ static const struct call {
     {SYS_lstat, 196, NONE, 0, NONE, NONE},
     {SYS_newfstatat, 300, 0, 1, NONE, 3},
     {332 /* statx */, 383, 0, 1, NONE, NONE},
+    {SYS_readlink, 85, NONE, 0, NONE, NONE},
+    {SYS_readlinkat, 305, 0, 1, NONE, NONE},
+    {SYS_chdir, 12, NONE, 0, NONE, NONE},
     {SYS_link, 9, NONE, 0, NONE, NONE},
     {SYS_linkat, 303, 0, 1, NONE, NONE},
     {SYS_getdents, 141, 0, NONE, NONE, NONE},
@@ -132,6 +135,12 @@ static int read_text(pid_t process, uint64_t address, char text[PATH_MAX]) {
     return length > 0 && memchr(text, 0, length);
 }
 
+static int is_logged(enum letter letter, const char *path) {
+    char entry[2 * PATH_MAX + 1] = {letter};
+    strcpy(entry + 1, path);
+    return tfind(entry, &logged, compare) != NULL;
+}
+
 static void log_call(pid_t process) {
     struct stop stop = {0};
     stops++;
@@ -152,6 +161,8 @@ static void log_call(pid_t process) {
         if (*name) strcat(path, "/");
     }
     strcat(path, name);
+    /* realpath asks about each folder of every path, so most of these are known already. */
+    if (call->number_64 == SYS_readlink && is_logged(READ, path)) return;
     int flags = call->open_flags == NONE ? O_RDONLY : (int)stop.arguments[call->open_flags];
     if ((flags & O_ACCMODE) != O_RDONLY) log_path(WRITTEN, path);
     if ((flags & O_ACCMODE) != O_WRONLY) log_path(call->path == NONE ? LISTED : READ, path);

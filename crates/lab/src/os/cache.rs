@@ -62,6 +62,13 @@ fn is_entry(path: &Path) -> bool {
     key.is_some_and(|key| key.len() == KEY_DIGITS && key.bytes().all(|c| c.is_ascii_hexdigit()))
 }
 
+/// Whether a path lies in one of the entries under `root`. The user may keep other files there.
+pub fn is_in_an_entry(path: &Path, root: &Path) -> bool {
+    let Ok(inside) = path.strip_prefix(root) else { return false };
+    let inside = inside.strip_prefix(TOOLS).unwrap_or(inside);
+    inside.iter().next().is_some_and(|name| is_entry(Path::new(name)))
+}
+
 /// Makes a folder, and closes the entry that it lies in to other users. Call it before the user's
 /// files are put there: the cache's own folder may be one that others can read.
 pub fn make_private(folder: &Path) -> Result<()> {

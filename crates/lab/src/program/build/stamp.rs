@@ -30,10 +30,11 @@ impl Stamp {
         let (Some(opened), Ok(start)) = (Opened::of(records), records.start()) else {
             return Ok(Self::default());
         };
-        let mut own = vec![cache::root()?, workshop.folder().to_owned()];
-        let real: Vec<PathBuf> = own.iter().flat_map(|folder| folder.canonicalize()).collect();
-        own.extend(real);
-        let (read, listed) = (outside(&opened.read, &own), outside(&opened.listed, &own));
+        let root = cache::root()?;
+        let mut scratch = vec![workshop.folder().to_owned()];
+        scratch.extend(workshop.folder().canonicalize());
+        let read = outside(&opened.read, &root, &scratch);
+        let listed = outside(&opened.listed, &root, &scratch);
         let mut stamp = Self { read: Word::all(&read), listed: Word::all(listed), digest: None };
         let digest = stamp.present_state();
         // The build may have read such a file as it was before.
@@ -54,8 +55,13 @@ impl Stamp {
     }
 }
 
-fn outside<'a>(paths: &'a BTreeSet<PathBuf>, folders: &[PathBuf]) -> Vec<&'a PathBuf> {
-    paths.iter().filter(|path| !folders.iter().any(|folder| path.starts_with(folder))).collect()
+/// Those that are neither in the cache's entries nor in a scratch folder.
+fn outside<'a>(paths: &'a BTreeSet<PathBuf>, root: &Path, scratch: &[PathBuf]) -> Vec<&'a PathBuf> {
+    paths
+        .iter()
+        .filter(|path| !cache::is_in_an_entry(path, root))
+        .filter(|path| !scratch.iter().any(|folder| path.starts_with(folder)))
+        .collect()
 }
 
 /// Unlike the date of modification, no program can set this one back.
@@ -65,14 +71,21 @@ fn last_change(about: &Metadata) -> SystemTime {
 }
 
 fn has_changed(path: &Path, since: SystemTime) -> bool {
-    path.metadata().is_ok_and(|about| about.is_file() && last_change(&about) > since)
+    let mut both = [path.metadata(), path.symlink_metadata()].into_iter().flatten();
+    both.any(|about| (about.is_file() || about.is_symlink()) && last_change(&about) > since)
 }
 
-/// Whether a path is there, and a file's identity, size and date. A folder's date does not count,
+/// Where a path points if it is a link, and what it leads to. A folder's date does not count,
 /// as the build also looked for each file in it that matters.
-fn state(path: &Path) -> Option<Option<(u64, u64, SystemTime)>> {
-    let about = path.metadata().ok()?;
-    Some(about.is_file().then(|| (about.ino(), about.len(), last_change(&about))))
+fn state(path: &Path) -> String {
+    let found = match path.metadata() {
+        Ok(about) if about.is_file() => {
+            format!("{:?}", (about.ino(), about.len(), last_change(&about)))
+        }
+        Ok(_) => format!("{:?}", path.canonicalize().ok()),
+        Err(_) => String::new(),
+    };
+    format!("{:?} {found}", path.read_link().ok())
 }
 
 fn entries(folder: &Path) -> BTreeSet<OsString> {
@@ -117,6 +130,32 @@ mod tests {
             std::fs::write(out.path().join(changed), "changed").unwrap();
             assert!(!stamp.still_holds(), "{script}");
         }
+    }
+
+    #[test]
+    fn a_link_that_leads_elsewhere_counts() {
+        let scripts = ["readlink $OUT/link", "realpath $OUT/link", "cd $OUT/link/inner && pwd -P"];
+        for script in scripts {
+            let out = tempfile::tempdir().unwrap();
+            let link = out.path().join("link");
+            std::fs::create_dir_all(out.path().join("one/inner")).unwrap();
+            std::fs::create_dir_all(out.path().join("two/inner")).unwrap();
+            std::os::unix::fs::symlink("one", &link).unwrap();
+            let stamp = stamp_after(script, out.path());
+            assert!(stamp.still_holds(), "{script}");
+            std::fs::remove_file(&link).unwrap();
+            std::os::unix::fs::symlink("two", &link).unwrap();
+            assert!(!stamp.still_holds(), "{script}");
+        }
+    }
+
+    #[test]
+    fn a_users_file_beside_the_caches_entries_counts() {
+        let entry = format!("entry-{}", cache::key(""));
+        let own = [format!("/c/{entry}/tree/a.h"), format!("/c/tools/{entry}/opened")];
+        let others = ["/c/entry-notes/a.h", "/c/mine/a.h", "/c/tools/a.h"];
+        let paths = own.iter().map(PathBuf::from).chain(others.map(PathBuf::from)).collect();
+        assert_eq!(outside(&paths, Path::new("/c"), &[]), others.map(Path::new));
     }
 
     #[test]

@@ -223,6 +223,9 @@ fn always(driver: &Driver<'_>) -> Vec<&'static str> {
     if compiler.family == Family::Clang {
         all.push("-Qunused-arguments");
         all.extend(DATE_MACROS.into_iter().filter(|_| compiler.major_version() < Some(16)));
+    } else {
+        // GCC would call readlink for each folder of each header's path, and the tracer stops at every call.
+        all.push("-fno-canonical-system-headers");
     }
     all
 }
