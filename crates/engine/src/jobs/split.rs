@@ -227,7 +227,12 @@ fn measure(
     }
     let choice = split
         .budget_pct
-        .map(|budget| choose(children, split, at, &members, budget, choosing))
+        .map(|budget| {
+            let mut share = choosing;
+            choose(&members, budget, |set| {
+                measure_set(children, split, at, &members, set, budget, std::mem::take(&mut share))
+            })
+        })
         .transpose()?;
     let (compiler, opt) = at;
     Ok(BundleCosts {
@@ -284,16 +289,10 @@ fn flag_by_flag(
 /// Measures the members that seem to fit the budget, since their costs need not add up.
 /// A set that turns out to be over the budget loses the last member that is known to cost.
 fn choose(
-    children: &mut Children<'_>,
-    split: &SplitPlan,
-    at: CompilerLevel<'_>,
     costs: &[MemberCost],
     budget: f64,
-    mut share: f64,
+    mut measure: impl FnMut(&[usize]) -> Result<Choice>,
 ) -> Result<Choice> {
-    let mut measure = |set: &[usize]| {
-        measure_set(children, split, at, costs, set, budget, std::mem::take(&mut share))
-    };
     let mut chosen = analysis::split::choose(costs, budget);
     let mut choice = measure(&chosen)?;
     let mut last_dropped = None;
@@ -311,7 +310,7 @@ fn choose(
             let mut larger = [&chosen[..], &[place]].concat();
             larger.sort();
             let tried = measure(&larger)?;
-            if tried.fits != Some(false) && tried.measured.failure.is_none() {
+            if tried.is_recommended() {
                 (chosen, choice) = (larger, tried);
             }
         }
@@ -362,4 +361,32 @@ fn measure_set(
         choice.ldflags = Some(added.ldflags);
     }
     Ok(choice)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use model::sweep::row::Interval;
+
+    #[test]
+    fn a_set_that_fits_gives_way_only_to_a_larger_one_that_fits() {
+        let costs = ["a", "b", "c"].map(|name| MemberCost {
+            name: name.to_owned(),
+            alone: Cost { pct: Some(Interval::around(1.0, 0.1)), ..Cost::default() },
+            left_out: Cost::default(),
+            flags: Vec::new(),
+        });
+        for (larger_fits, expected) in [(None, "a"), (Some(false), "a"), (Some(true), "ac")] {
+            let choice = choose(&costs, 5.0, |set| {
+                let fits = match set {
+                    [0] => Some(true),
+                    [0, 2] => larger_fits,
+                    _ => Some(false),
+                };
+                let tried = set.iter().map(|&place| costs[place].name.clone()).collect();
+                Ok(Choice { tried, fits, ..Choice::default() })
+            });
+            assert_eq!(choice.unwrap().tried.concat(), expected);
+        }
+    }
 }

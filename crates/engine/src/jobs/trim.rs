@@ -211,7 +211,7 @@ impl Trimming<'_> {
         }
     }
 
-    /// Removes the candidates that made a set fail.
+    /// Removes the candidates that made a set fail, if any can be shown to have.
     fn leave_out_the_cause(
         &mut self,
         candidates: &mut Vec<Candidate>,
@@ -231,7 +231,7 @@ impl Trimming<'_> {
             set.retain(|one| {
                 exempt.get(&one.protection).is_some_and(|names| names.contains(&one.names[0]))
             });
-            let (cause, failure) = self.bisect(&set, results)?;
+            let Some((cause, failure)) = self.bisect(&set, results)? else { return Ok(()) };
             why = format!(
                 "the program could not be measured with it ({}); `coalmine show {}` says why",
                 failure.status, failure.sweep
@@ -252,23 +252,28 @@ impl Trimming<'_> {
     }
 
     /// The first member of a failed set with which it fails, and that failure.
-    fn bisect(&mut self, set: &[Candidate], results: &Results) -> Result<(Candidate, NotMeasured)> {
-        let mut failure = cost(results, &self.trimmed()).expect_err("it failed");
+    fn bisect(
+        &mut self,
+        set: &[Candidate],
+        results: &Results,
+    ) -> Result<Option<(Candidate, NotMeasured)>> {
+        let failure = cost(results, &self.trimmed()).expect_err("it failed");
         self.bisections += 1;
         if self.bisections > MOST_BISECTIONS {
             return Err(Error::refused(failure));
         }
-        let (mut working, mut failing) = (0, set.len());
-        while failing - working > 1 {
-            let middle = working.midpoint(failing);
-            let exempt = trim::exemptions(&set[..middle]);
+        let found = first_to_fail(set.len(), |count| {
+            let exempt = trim::exemptions(&set[..count]);
             let results = self.measure(Some(&exempt), false, CHECK_SECONDS)?;
-            match cost(&results, &self.trimmed()) {
-                Ok(_) => working = middle,
-                Err(earlier) => (failing, failure) = (middle, earlier),
-            }
+            Ok(cost(&results, &self.trimmed()).err())
+        })?;
+        if found.is_none() {
+            self.notes.push(format!(
+                "A measurement failed ({}), and no exemption was shown to be the cause; `coalmine show {}` says why.",
+                failure.status, failure.sweep
+            ));
         }
-        Ok((set[failing - 1].clone(), failure))
+        Ok(found.map(|(place, failure)| (set[place].clone(), failure)))
     }
 
     fn candidates(&mut self, cost_pct: f64) -> Result<Vec<Candidate>> {
@@ -396,5 +401,49 @@ fn cost(results: &Results, profile: &str) -> Result<Cost, NotMeasured> {
             sweep: results.summary.sweep.job.id.clone(),
         }),
         cost => Ok(cost),
+    }
+}
+
+/// The place of the member that makes a set of `size` fail. `check` tries so many of its first members.
+///
+/// A program may fail by chance. So a member is blamed only if the set then fails once more with it,
+/// and works once more without it.
+fn first_to_fail<Failure>(
+    size: usize,
+    mut check: impl FnMut(usize) -> Result<Option<Failure>>,
+) -> Result<Option<(usize, Failure)>> {
+    let (mut working, mut failing) = (0, size);
+    while failing - working > 1 {
+        let middle = working.midpoint(failing);
+        match check(middle)? {
+            None => working = middle,
+            Some(_) => failing = middle,
+        }
+    }
+    let Some(failure) = check(failing)? else { return Ok(None) };
+    if size == 0 || check(working)?.is_some() {
+        return Ok(None);
+    }
+    Ok(Some((working, failure)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn blamed(mut fails: impl FnMut(usize) -> bool) -> Option<usize> {
+        let found = first_to_fail(5, |count| Ok(fails(count).then_some(()))).unwrap();
+        found.map(|(place, ())| place)
+    }
+
+    #[test]
+    fn an_exemption_is_blamed_only_for_a_failure_that_comes_and_goes_with_it() {
+        for cause in 0..5 {
+            assert_eq!(blamed(|count| count > cause), Some(cause));
+        }
+        assert_eq!(blamed(|_| false), None);
+        assert_eq!(blamed(|_| true), None);
+        let mut is_first = true;
+        assert_eq!(blamed(|_| std::mem::take(&mut is_first)), None);
     }
 }
