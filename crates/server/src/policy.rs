@@ -49,3 +49,51 @@ fn is_earlier_bundle(name: &str, own: &OwnProfile) -> bool {
     };
     *own == by_settings && BUILT_IN.iter().any(|known| known.name == name && known.means.is_some())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use model::input::document::{Document, Syntax};
+    use model::sweep::spec::Spec;
+
+    /// `None` if the spec is refused when it is read.
+    fn is_let_in(name: &str, lines: &str) -> Option<bool> {
+        let text = format!("generator = 'leaf'\n[profile.{name}]\n{lines}");
+        let spec = Spec::read(&Document::parse("spec.toml", &text, Syntax::Toml).unwrap()).ok()?;
+        Some(is_earlier_bundle(name, &spec.profile[name]))
+    }
+
+    #[test]
+    fn an_earlier_bundle_holds_only_built_in_settings() {
+        let bundle = "extends = 'openssf'\nsettings = { fortify = '2' }";
+        assert_eq!(is_let_in("openssf", bundle), Some(true));
+        let more = [
+            "cflags = '-g'",
+            "ldflags = '-s'",
+            "exempt = { ssp = 'main' }",
+            "baseline = 'clash'",
+            "opt = 'O3'",
+        ];
+        for line in more {
+            assert_eq!(is_let_in("openssf", &format!("{bundle}\n{line}")), Some(false), "{line}");
+        }
+        for (name, extends) in [
+            ("mine", "mine"),
+            ("mine", "openssf"),
+            ("openssf", "host"),
+            ("host", "host"),
+            ("clash", "clash"),
+        ] {
+            let own = OwnProfile { extends: Some(extends.to_owned()), ..OwnProfile::default() };
+            assert!(!is_earlier_bundle(name, &own), "{name} {extends}");
+        }
+    }
+
+    #[test]
+    fn a_setting_is_never_free_text() {
+        for setting in ["fortify = '2 -g'", "fortify = '-g'", "'-g' = 'on'", "clash = ['-g']"] {
+            let lines = format!("extends = 'openssf'\nsettings = {{ {setting} }}");
+            assert_eq!(is_let_in("openssf", &lines), None, "{setting}");
+        }
+    }
+}
