@@ -24,8 +24,13 @@ fn a_protection_that_a_generator_asks_for_itself_is_never_called_free() {
     let sandbox = Sandbox::new();
     let attribute = r#"optimize("stack-clash-protection", "trivial-auto-var-init=zero")"#;
     let function = "void ${subject}(void) { char array[9000]; KEEP(array); }";
-    sandbox.write("own.c", format!("__attribute__(({attribute})) {function}\n"));
-    let results = sandbox.sweep("--generator own.c --compilers gcc --profiles clash,zero-init,ssp");
+    sandbox.write(
+        "own.c",
+        format!("#undef _FORTIFY_SOURCE\n__attribute__(({attribute})) {function}\n"),
+    );
+    let results =
+        sandbox.sweep("--generator own.c --compilers gcc --profiles clash,zero-init,fortify2,ssp");
+    results.assert_all("fortify2", "status", "unsupported");
     results.assert_all("clash", "status", "unsupported");
     results.assert_all("zero-init", "status", "unsupported");
     results.assert_all("ssp", "status", "ok");

@@ -56,6 +56,22 @@ fn a_new_clang_has_every_profile_but_gccs() {
 }
 
 #[test]
+fn a_new_libcxxs_default_mode_is_not_the_programs_request() {
+    let Some(clang) = new_clang() else { return };
+    let sandbox = Sandbox::new();
+    sandbox.sh("mkdir source").ok();
+    // The comment has the words for which a source is preprocessed.
+    let source = "#include <array>\n// #define _LIBCPP_HARDENING_MODE\n\
+        std::array<int, 4> all; int main(int count, char **) { return all[count]; }";
+    sandbox.write("source/a.cc", source);
+    let top = "profiles = 'libcxx-fast'\ncontrol = false";
+    let build = format!("c++ -O2 a.cc -Wl,-rpath,{}/../lib -o app", new_clang_folder());
+    sandbox.describe(top, &build, &[("index", "command = './app'")]);
+    let results = sandbox.measure(&format!("--compilers {clang}"));
+    assert!(results.row("libcxx-fast", "index")["overhead_pct"].is_f64());
+}
+
+#[test]
 fn cxx_modules_build_by_cmake_and_by_hand() {
     let (Some(clang), true) = (new_clang(), has("ninja")) else { return };
     let sandbox = Sandbox::new();

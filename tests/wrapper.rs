@@ -315,6 +315,39 @@ fn a_protection_that_the_baseline_keeps_is_never_called_free() {
 }
 
 #[test]
+fn a_source_asks_for_what_the_preprocessor_leaves_of_it() {
+    let sandbox = Sandbox::with_program();
+    let outer = r#"#undef _FORTIFY_SOURCE
+        #include "inner.c"
+        #if 0
+        #pragma GCC optimize("no-omit-frame-pointer")
+        #endif
+        #define WIPE(how) __attribute__((zero_call_used_regs(how)))
+        WIPE("used-gpr") int wiped(int x) { return x + 1; }
+        __attribute__((no_stack_protector)) int bare(int x) { return x + 2; }
+        int main(void) { return 0; }"#;
+    sandbox.write("source/outer.c", outer);
+    sandbox.write("source/inner.c", "#pragma GCC optimize(\"trivial-auto-var-init=zero\")\n");
+    sandbox.write("source/unused.c", "#pragma GCC optimize(\"stack-protector-all\")\nint x;");
+    sandbox.describe(
+        "profiles = ['zero-init', 'zero-regs', 'fortify2', 'frame-pointer', 'ssp-all']\ncontrol = false",
+        "cc -c unused.c && cc -O2 -MD outer.c -o app",
+        &[("sum", "command = './app'")],
+    );
+    let results = sandbox.measure("");
+    for (profile, words) in [
+        ("zero-init", "have zero-init, as inner.c asks for it"),
+        ("zero-regs", "have zero-regs, as outer.c asks for it"),
+        ("fortify2", "changed nothing, and outer.c turns fortify off"),
+    ] {
+        results.assert_failed(profile, "sum", "unsupported", words);
+    }
+    results.assert_all("frame-pointer", "status", "ok");
+    results.assert_all("ssp-all", "status", "ok");
+    assert!(results.warnings().contains("outer.c turns protector off"), "{}", results.warnings());
+}
+
+#[test]
 fn what_clang_passes_on_unread_is_turned_off_or_else_found() {
     if !has("clang-19") {
         return;

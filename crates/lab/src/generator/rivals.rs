@@ -6,6 +6,7 @@ use crate::generator::survival;
 use crate::generator::work::Chunk;
 use crate::inspect::Code;
 use crate::os::process;
+use crate::toolchain::requests::Request;
 use crate::toolchain::tool::Tool;
 use crate::toolchain::{recognise, requests};
 use model::limits;
@@ -65,8 +66,7 @@ const STACK_RESERVE: Bytes = Bytes(128 << 10);
 impl<'a> Rivals<'a> {
     pub fn new(chunk: &'a Chunk<'a>, points: &'a [u32], all: Vec<Rival<'a>>) -> Self {
         let mut rivals = Self { chunk, points, all, cells: Vec::new() };
-        let requested: Vec<Setting> =
-            requests::in_source(chunk.generator.source.as_bytes()).collect();
+        let requested = requests::in_source(chunk.generator.source.as_bytes());
         rivals.cells = points.iter().map(|&point| rivals.cells_of(point, &requested)).collect();
         rivals
     }
@@ -88,7 +88,7 @@ impl<'a> Rivals<'a> {
         &self,
         rival: usize,
         code: &Code,
-        requested: &[Setting],
+        requested: &[Request],
     ) -> Option<Setting> {
         let own = self.all[rival].build.recipe()?;
         let baseline = self.all[self.baseline_of(rival)].build.recipe()?;
@@ -103,11 +103,24 @@ impl<'a> Rivals<'a> {
                 *is_shown && baseline.expected.get(setting) == Some(&Level::Off)
             })
             .map(|(setting, _)| setting)
-            .chain(requested.iter().copied())
+            .chain(requested.iter().filter_map(|request| match request {
+                Request::On(setting) => Some(*setting),
+                Request::Off(_) => None,
+            }))
             .find(|&setting| recognise::differ_in(setting, &own.cflags, &baseline.cflags))
     }
 
-    fn cells_of(&self, point: u32, requested: &[Setting]) -> Vec<Cell<'a>> {
+    /// A protection that a rival is meant to add, and that the generator's own text turns off.
+    fn declined(&self, rival: usize, requested: &[Request]) -> Option<Setting> {
+        let own = self.all[rival].build.recipe()?;
+        let baseline = self.all[self.baseline_of(rival)].build.recipe()?;
+        Setting::all().find(|&setting| {
+            requested.contains(&Request::Off(setting))
+                && recognise::differ_in(setting, &own.cflags, &baseline.cflags)
+        })
+    }
+
+    fn cells_of(&self, point: u32, requested: &[Request]) -> Vec<Cell<'a>> {
         let mut cells: Vec<Cell<'a>> = self.all.iter().map(|rival| rival.cell(point)).collect();
         let identity = |cells: &[Cell<'_>], rival: usize| {
             let code = cells[rival].code.filter(|_| cells[rival].failure.is_none())?;
@@ -125,6 +138,13 @@ impl<'a> Rivals<'a> {
             }
             let own = identity(&cells, rival);
             if own.is_some() && own == identity(&cells, self.baseline_of(rival)) {
+                if let Some(setting) = self.declined(rival, requested) {
+                    let why = format!(
+                        "the flags changed nothing, and the generator turns {setting} off; take that out of the generator"
+                    );
+                    cells[rival].fail(Status::Unsupported, why);
+                    continue;
+                }
                 cells[rival].is_same_code = true;
                 cells[rival].is_timed =
                     (0..cells.len()).any(|other| self.baseline_of(other) == rival);

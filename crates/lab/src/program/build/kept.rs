@@ -1,29 +1,24 @@
-//! Finds the protections that a program keeps whatever its profile says.
+//! Finds the protections that a program keeps, or turns off, whatever its profile says.
 //!
 //! Such a build can still be measured. But a comparison that is about one of those protections
-//! would find it on both sides, and call it free.
+//! would find it on both sides or on neither, and call it free.
 
 use crate::inspect::functions::Function;
 use crate::inspect::image::Image;
 use crate::inspect::names;
-use crate::program::build::copy::BuiltCopy;
-use crate::program::build::opened::Opened;
 use crate::program::build::parts::Part;
 use crate::program::build::records::Override;
-use crate::toolchain::{recognise, requests};
+use crate::toolchain::recognise;
+use crate::toolchain::requests::Request;
 use model::profile::setting::{Level, Setting};
 use model::sweep::build::Recipe;
 use model::sweep::runs::Failure;
 use model::sweep::variant::Status;
 use model::units::PAGE;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::PathBuf;
-use walkdir::{DirEntry, WalkDir};
+use std::collections::{BTreeMap, HashSet};
 
 /// What the names of the routines that report a failed assertion of libstdc++ start with.
 const ASSERTIONS: [&str; 2] = ["_ZSt21__glibcxx_assert_failP", "_ZSt20__replacement_assert"];
-
-const HEADERS: [&str; 9] = ["h", "hh", "hpp", "hxx", "h++", "H", "inc", "inl", "tcc"];
 
 #[derive(Clone, Default)]
 pub struct Kept {
@@ -31,6 +26,8 @@ pub struct Kept {
     found: BTreeMap<Setting, String>,
     /// Those that the profile has on, at a level that a source may overrule.
     doubted: BTreeMap<Setting, String>,
+    /// Those that the profile has on, each with a file that turns it off.
+    declined: BTreeMap<Setting, String>,
     cflags: Vec<String>,
 }
 
@@ -85,31 +82,55 @@ impl Kept {
         }
     }
 
-    /// Adds what the sources of some parts, or the build's own headers, ask for.
-    pub fn add_sources(&mut self, copy: &BuiltCopy, parts: &[Part<'_>], recipe: &Recipe) {
-        let units = parts.iter().filter_map(|part| part.origin.profiled());
-        let sources = units.map(|unit| unit.again.folder.path().join(unit.source.path()));
-        let files: BTreeSet<PathBuf> = sources.chain(headers(copy)).collect();
-        for file in files.iter().filter(|file| file.is_file()) {
-            let evidence =
-                format!("{} asks for it", file.file_name().unwrap_or_default().display());
-            for setting in requests::in_source(&std::fs::read(file).unwrap_or_default()) {
-                let findings = match setting {
-                    _ if !recognise::decides(recipe, setting) => continue,
-                    _ if !is_off(recipe, setting) => &mut self.doubted,
-                    // Such a request is mostly conditional, and the machine code tells whether it held.
-                    Setting::Fortify => continue,
-                    _ => &mut self.found,
-                };
-                findings.entry(setting).or_insert(evidence.clone());
+    /// Adds what the sources ask for. Each request comes with the name of its file.
+    pub fn add_requests(&mut self, requests: BTreeMap<Request, String>, recipe: &Recipe) {
+        for (request, file) in requests {
+            let (Request::On(setting) | Request::Off(setting)) = request;
+            if !recognise::decides(recipe, setting) {
+                continue;
+            }
+            let is_exempted = recipe.exempt.keys().any(|one| one.setting() == setting);
+            let evidence = format!("{file} asks for it");
+            match (request, is_off(recipe, setting)) {
+                // The machine code tells whether these took effect.
+                (Request::On(Setting::GlibcxxAssertions), _)
+                | (Request::On(Setting::Fortify), true) => {}
+                (Request::On(_), true) => {
+                    self.found.entry(setting).or_insert(evidence);
+                }
+                (Request::On(_), false) => {
+                    self.doubted.insert(setting, evidence);
+                }
+                // A profile's own exemptions are written as such requests.
+                (Request::Off(_), false) if !is_exempted => {
+                    self.declined.insert(setting, file);
+                }
+                (Request::Off(_), _) => {}
             }
         }
     }
 
     pub fn notes(&self) -> impl Iterator<Item = String> {
-        self.found.iter().map(|(setting, evidence)| {
+        let kept = self.found.iter().map(|(setting, evidence)| {
             format!("The program has {setting} whatever the profile says: {evidence}.")
-        })
+        });
+        kept.chain(self.declined.iter().map(|(setting, file)| {
+            format!(
+                "{file} turns {setting} off, so the cost leaves out the code that this applies to."
+            )
+        }))
+    }
+
+    /// Why it proves nothing that this build has the code of its baseline, if a source turns off what the profile adds.
+    pub fn explains_same_code(&self, baseline: &Self) -> Option<Failure> {
+        let (setting, file) = self
+            .declined
+            .iter()
+            .find(|(setting, _)| recognise::differ_in(**setting, &self.cflags, &baseline.cflags))?;
+        let why = format!(
+            "the flags changed nothing, and {file} turns {setting} off; take that out of the program, or out of a bundle with +no-{setting}"
+        );
+        Some(Failure::new(Status::Unsupported, why))
     }
 
     /// Why this build cannot be compared with its baseline, if their profiles differ in a protection that either keeps.
@@ -128,21 +149,6 @@ impl Kept {
 fn is_off(recipe: &Recipe, setting: Setting) -> bool {
     recipe.off.contains(&setting)
         && recipe.cflags.iter().all(|flag| recognise::setting(flag) != Some(setting))
-}
-
-/// Those that a build read, less the system's. Where that is not known, all in its tree.
-fn headers(copy: &BuiltCopy) -> Vec<PathBuf> {
-    let mut files: Vec<PathBuf> = match Opened::of(&copy.records()) {
-        Some(opened) => opened.read.into_iter().collect(),
-        None => WalkDir::new(&copy.tree).into_iter().flatten().map(DirEntry::into_path).collect(),
-    };
-    files.retain(|file| {
-        let is_the_systems = ["/usr/include/", "/lib/gcc/", "/lib/clang/"]
-            .iter()
-            .any(|folder| file.to_string_lossy().contains(folder));
-        !is_the_systems && file.extension().is_some_and(|end| HEADERS.iter().any(|one| end == *one))
-    });
-    files
 }
 
 /// The protections that a source can turn on, and that leave a mark which nothing else does.

@@ -18,6 +18,7 @@ pub(super) mod records;
 pub(super) mod relink;
 mod relocate;
 pub mod snapshot;
+mod sources;
 mod stamp;
 pub mod systems;
 pub(super) mod verify;

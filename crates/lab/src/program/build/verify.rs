@@ -10,6 +10,7 @@ use crate::program::build::reach;
 use crate::program::build::records::{self, Identity, Record};
 use crate::program::build::relink::Linker;
 use crate::program::build::snapshot::Compiled;
+use crate::program::build::sources;
 use crate::program::shell::Tried;
 use crate::{Doing, Result};
 use model::profile::setting::{Level, Setting, Settings};
@@ -162,7 +163,7 @@ pub fn verify(
     if let Err(why) = verified.kept.add_flags(&parts) {
         return refuse(why.to_string());
     }
-    verified.kept.add_sources(copy, &parts, recipe);
+    verified.kept.add_requests(sources::requests(copy, &parts, workshop)?, recipe);
     let must_show = |(setting, level): &(&Setting, &Level)| {
         recipe.exempt.keys().all(|protection| protection.setting() != **setting)
             && matches!(

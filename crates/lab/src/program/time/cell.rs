@@ -56,7 +56,11 @@ pub fn of(
     }
     cell.is_same_code &= own.as_ref().is_ok_and(|own| own.verified.unreached.is_none());
     if let (Ok(own), Some(baseline), None) = (own, baseline, &cell.failure) {
-        cell.failure = own.verified.kept.spoils_comparison(&baseline.verified.kept);
+        let (own, baseline) = (&own.verified.kept, &baseline.verified.kept);
+        cell.failure = own.spoils_comparison(baseline);
+        if cell.is_same_code && cell.failure.is_none() {
+            cell.failure = own.explains_same_code(baseline);
+        }
         cell.is_same_code &= cell.failure.is_none();
     }
     // Nothing is known of these commands' code.

@@ -6,12 +6,14 @@ mod driver;
 mod invocation;
 mod link;
 mod overrides;
+mod preprocess;
 mod profile;
 mod replay;
 mod scan;
 mod side_files;
 
 pub use driver::Wrapper;
+pub use preprocess::preprocess;
 pub use profile::{BUILD_DATE, is_passed_in_variables};
 
 use crate::program::build::word::{self, Word};

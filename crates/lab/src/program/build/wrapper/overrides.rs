@@ -75,7 +75,8 @@ fn starts_with_any(flag: &str, starts: &str) -> bool {
     starts.split(' ').any(|start| flag.starts_with(start))
 }
 
-fn without_unwanted(one: &Invocation) -> Invocation {
+/// The flags of a call, less those that write files of the build's.
+pub fn without_unwanted(one: &Invocation) -> Invocation {
     let mut wanted = Vec::new();
     let mut arguments = one.without_files().0.into_iter();
     while let Some(argument) = arguments.next() {

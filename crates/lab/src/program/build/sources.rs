@@ -1,0 +1,84 @@
+//! Finds what the sources of a build's binaries ask of the compiler about protections.
+
+use crate::Result;
+use crate::os::workshop::Workshop;
+use crate::program::build::copy::BuiltCopy;
+use crate::program::build::opened::Opened;
+use crate::program::build::parts::Part;
+use crate::program::build::records::Unit;
+use crate::program::build::wrapper;
+use crate::toolchain::requests::{self, Keywords, Request};
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use walkdir::{DirEntry, WalkDir};
+
+/// Each request, with the name of a file that makes it.
+///
+/// Only the preprocessor can tell which hold. It runs only if the build read the words for one.
+pub fn requests(
+    copy: &BuiltCopy,
+    parts: &[Part<'_>],
+    workshop: &Workshop,
+) -> Result<BTreeMap<Request, String>> {
+    let mut units: Vec<&Unit> = parts.iter().filter_map(|part| part.origin.profiled()).collect();
+    units.sort_by_key(|unit| (&unit.again.folder, &unit.again.arguments));
+    units.dedup_by_key(|unit| (&unit.again.folder, &unit.again.arguments));
+
+    let mut keywords = Keywords::default();
+    for argument in units.iter().flat_map(|unit| &unit.again.arguments) {
+        if argument.contains('(') {
+            keywords.add(argument.as_bytes());
+        }
+    }
+    let mut suspects = files_read(copy);
+    suspects.retain(|file| keywords.add(&text_of(file).unwrap_or_default()));
+    let mut found = BTreeMap::new();
+    if !keywords.may_make_a_request() {
+        return Ok(found);
+    }
+    for unit in units {
+        if let Some(text) = wrapper::preprocess(unit, &copy.records(), workshop)? {
+            found.extend(requests::in_preprocessed(&text));
+            continue;
+        }
+        // The build may have removed a file that it needs. Then any file may have been part of it.
+        for file in std::mem::take(&mut suspects) {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            for request in requests::in_source(&text_of(&file).unwrap_or_default()) {
+                found.entry(request).or_insert_with(|| name.to_string());
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// Less the toolchain's headers and coalmine's own files. Where they are not known, all in its tree.
+fn files_read(copy: &BuiltCopy) -> BTreeSet<PathBuf> {
+    let mut files = match Opened::of(&copy.records()) {
+        Some(opened) => opened.read,
+        None => WalkDir::new(&copy.tree).into_iter().flatten().map(DirEntry::into_path).collect(),
+    };
+    let own = copy.tree.parent().unwrap_or(&copy.tree);
+    files.retain(|file| {
+        file.starts_with(&copy.tree)
+            || !file.starts_with(own) && !requests::is_toolchain_header(&file.to_string_lossy())
+    });
+    files
+}
+
+/// `None` for programs, objects and whatever else is no text.
+fn text_of(path: &Path) -> Option<Vec<u8>> {
+    if !path.is_file() {
+        return None;
+    }
+    let mut file = File::open(path).ok()?;
+    let mut text = Vec::new();
+    file.by_ref().take(512).read_to_end(&mut text).ok()?;
+    if text.contains(&0) {
+        return None;
+    }
+    file.read_to_end(&mut text).ok()?;
+    Some(text)
+}
