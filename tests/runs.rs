@@ -1,5 +1,6 @@
 //! A run counts only if its rivals did the same work. `fixtures/runs/work.c` has the bad habits.
 
+use crate::program::COST;
 use crate::support::{Results, Sandbox, fixture, has, text};
 
 pub const BUILD: &str = "cc -O2 work.c -o work";
@@ -177,4 +178,23 @@ fn only_the_rival_under_permute_runs_apart_and_a_program_that_drops_aslr_is_name
     for profile in ["permute", "aslr-off"] {
         results.assert_failed(profile, "fixed", "unsupported", "`work` turns ASLR off itself");
     }
+}
+
+#[test]
+fn a_servers_sweep_says_that_the_host_was_busy_even_where_its_verdicts_are_clear() {
+    let sandbox = Sandbox::with_program();
+    let lines = format!("{}\nserver = './server'", COST.replace("./app", "sleep 0.1; ./app"));
+    let build = "make && cc server.c -o server";
+    sandbox.describe(ALONE, build, &[("served", &lines)]);
+    let load = "sh -c 'for _ in $(seq 3000); do for _ in $(seq 10000); do :; done; done'";
+    let _load = ["a", "b"].map(|name| sandbox.spawn_line(name, load));
+    let results = sandbox.measure("");
+    assert_eq!(results.row("ssp-all", "served")["verdict"], "negligible");
+    assert!(results.warnings().contains("The host was busy"), "{}", results.warnings());
+}
+
+#[test]
+fn a_plan_claims_no_timing() {
+    let plan = Sandbox::new().run("plan --generator leaf --compilers gcc --profiles cet").ok();
+    assert!(plan.contains("CET") && !plan.contains("were timed"), "{plan}");
 }
