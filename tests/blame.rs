@@ -31,7 +31,7 @@ fn a_check_that_fires_is_named_with_its_function_even_in_a_stripped_program() {
     let sandbox = sandbox();
     let mut cases = vec![
         ("ssp-all", "fill", "the stack canary fired in `fill_past_end`"),
-        ("bounds", "index", "the bounds check fired in `look_up`"),
+        ("bounds", "index", "the bounds check, or a trap of the program's own, fired in `look_up`"),
     ];
     if has("gcc's sanitizers") {
         cases.push(("asan", "index", "AddressSanitizer fired in `look_up`"));
@@ -70,6 +70,31 @@ fn a_run_that_fails_once_is_called_flaky_whenever_it_comes() {
     sandbox.describe("profiles = 'ssp-all'\ncontrol = false", BUILD, &benchmarks);
     let said = answers(&sandbox.measure_in_vain(""));
     assert!(said.contains("has no verdict, as the benchmark is flaky"), "{said}");
+}
+
+#[test]
+fn a_control_that_fails_takes_the_verdict_from_its_baselines_rivals() {
+    let sandbox = sandbox();
+    // The control's twin is the one copy with this file beside it.
+    let command = "./work 1; ! { test -e ../twin.json && mkdir $HOME/failed 2>&-; }";
+    describe(&sandbox, "profiles = 'ssp-all'", BUILD, &[("once", command)]);
+    let ran = sandbox.sh("HOME=$PWD coalmine run spec.toml --timing lockstep --max-overhead 900");
+    ran.fails(1, "not measured");
+    assert!(ran.out.contains("flaky"), "{}", ran.out);
+}
+
+#[test]
+fn a_build_that_fails_by_chance_is_tried_again_and_one_that_shares_its_objects_is_refused() {
+    let sandbox = sandbox();
+    let here = sandbox.path("").display().to_string();
+    let top = "profiles = 'ssp-all'\ncontrol = false";
+    let build = format!("echo >> {here}/builds; test $(stat -c %s {here}/builds) != 2 && {BUILD}");
+    describe(&sandbox, top, &build, &[("work", "./work")]);
+    assert!(sandbox.measure("").row("ssp-all", "work")["overhead_pct"].is_f64());
+
+    let build = format!("test -e {here}/w.o || cc -c work.c -o {here}/w.o; cc {here}/w.o -o work");
+    describe(&sandbox, top, &build, &[("work", "./work")]);
+    sandbox.measure_in_vain("").assert_failed("ssp-all", "work", "unsupported", "outside its copy");
 }
 
 #[test]

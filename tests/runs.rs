@@ -33,6 +33,12 @@ fn a_failure_that_a_command_hides_fails_its_run() {
     let commands = [
         ("pipe", "./work copy 'just too long' | cat > /dev/null"),
         ("script", "sh quiet.sh"),
+        ("caught", "CATCH=1 ./work copy 'just too long' 2>&-"),
+        ("cut", "./work cut; true"),
+        ("file", "./work result > result.txt"),
+        ("later", "./work; (sleep 600; ./work) &"),
+        ("death", "./work death || true"),
+        ("path", "./work; pwd"),
         ("status", "./work status || true"),
         ("error", "./work fail | cat"),
         ("absent", "./work; nosuch; true"),
@@ -42,14 +48,19 @@ fn a_failure_that_a_command_hides_fails_its_run() {
         profile.checked = { extends = 'fortify2', cflags = '-DSTATUS=4' }";
     describe(&sandbox, top, BUILD, &commands);
     let results = sandbox.measure("");
-    for name in ["pipe", "script"] {
+    for name in ["pipe", "script", "caught"] {
         let words = "FORTIFY's check of `strcpy` fired in `copy_name`";
         results.assert_failed("checked", name, "crashed", words);
     }
     results.assert_failed("checked", "status", "crashed", "`work` exited with status 4, unlike");
     results.assert_failed("none", "error", "crashed", "status 3, and the command went on");
     results.assert_failed("none", "absent", "crashed", "nosuch: not found");
-    assert!(results.row("checked", "meant")["overhead_pct"].is_f64());
+    results.assert_failed("checked", "cut", "crashed", "SIGTERM");
+    results.assert_failed("checked", "file", "wrong-output", "leaves 0 bytes in result.txt");
+    results.assert_failed("none", "later", "unsupported", "left `sh` running");
+    for name in ["meant", "death", "path"] {
+        assert!(results.row("checked", name)["overhead_pct"].is_f64(), "{name}");
+    }
     sandbox.run(&format!("show {} --max-overhead 1000", results.id())).fails(1, "not measured");
 }
 
@@ -101,16 +112,17 @@ fn work_that_stops_by_any_clock_gets_no_verdict_until_its_figure_is_read() {
         benchmarks
             .push((clock, format!("command = './work timed {clock}'\noutput_may_vary = true")));
     }
+    benchmarks.push(("sized", "command = './work sized'".to_owned()));
     let all: Vec<_> = benchmarks.iter().map(|(name, lines)| (*name, lines.as_str())).collect();
     sandbox.describe(ALONE, BUILD, &all);
     let results = sandbox.measure("");
     assert!(results.row("ssp-all", "amount")["overhead_pct"].is_f64());
-    for clock in ["wall", "cpu", "user"] {
+    for clock in ["wall", "cpu", "user", "sized"] {
         results.assert_failed("ssp-all", clock, "unsupported", "runs for a set time");
     }
     let answer = text(&results.0["answers"][0]["text"]);
     assert!(
-        answer.contains("has no verdict in 3 of 4 benchmarks, as the benchmark runs"),
+        answer.contains("has no verdict in 4 of 5 benchmarks, as the benchmark runs"),
         "{answer}"
     );
 

@@ -3,6 +3,7 @@
 use crate::program::check;
 use crate::program::runs::{Column, Runs, gather};
 use model::sweep::Sweep;
+use model::sweep::build::Role;
 use model::sweep::row::Timing;
 use model::sweep::runs::{ProgramDetails, Series, Survey};
 use model::sweep::schedule::Schedule;
@@ -15,7 +16,19 @@ pub fn variants(
     survey: &Survey,
     passes: &[Vec<Series>],
 ) -> Vec<(Variant, ProgramDetails)> {
-    let gathered = gather(survey, passes);
+    let mut gathered = gather(survey, passes);
+    // A control is its baseline again, so what befell it befell that.
+    for (build, about) in
+        sweep.builds.iter().enumerate().filter(|(_, one)| one.role == Role::Control)
+    {
+        for benchmark in 0..survey.cells[build].len() {
+            if let (&Err(failure), Ok(_)) =
+                (&gathered[&(build, benchmark)], &gathered[&(about.baseline, benchmark)])
+            {
+                gathered.insert((about.baseline, benchmark), Err(failure));
+            }
+        }
+    }
     let mut all = Vec::new();
     for (build, about) in sweep.builds.iter().enumerate() {
         for (point, column) in Column::all(survey).enumerate() {

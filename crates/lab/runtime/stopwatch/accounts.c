@@ -37,13 +37,15 @@ void record_image(pid_t process) {
     if (length > 0) fprintf(accounts, "image %d %.8s %.*s%c", process, personality, (int)length, executable, 0);
 }
 
-/* Only the first crash is recorded, as others mostly follow from it. */
-void record_crash(pid_t thread) {
-    static bool is_recorded;
+void record_signal(pid_t thread, int signal) {
+    char name[32];
+    fprintf(accounts, "signal %d %s%c", signal, read_proc(thread, "comm", name, sizeof name), 0);
+}
+
+void record_crash(pid_t thread, int signal) {
     struct registers registers;
-    if (is_recorded || !read_registers(thread, &registers)) return;
-    is_recorded = true;
-    fprintf(accounts, "registers %llx %llx %llx%c", registers.instruction, registers.stack, registers.frame, 0);
+    if (!read_registers(thread, &registers)) return;
+    fprintf(accounts, "crash %d %llx %llx %llx%c", signal, registers.instruction, registers.stack, registers.frame, 0);
 
     unsigned char block[1024];
     int maps = open_proc(thread, "maps"), memory = open_proc(thread, "mem");

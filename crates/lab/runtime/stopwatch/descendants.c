@@ -19,6 +19,20 @@ static char state_of(pid_t thread) {
     return name_end ? name_end[2] : 'X';
 }
 
+bool is_at_work(pid_t thread) { return strchr("RDt", state_of(thread)) != NULL; }
+
+static bool has_socket(pid_t process) {
+    char target[8];
+    bool is_found = false;
+    DIR *files = fdopendir(open_proc(process, "fd"));
+    if (!files) return false;
+    for (struct dirent *entry; !is_found && (entry = readdir(files));)
+        is_found = readlinkat(dirfd(files), entry->d_name, target, sizeof target) == sizeof target &&
+                   !memcmp(target, "socket:[", sizeof target);
+    closedir(files);
+    return is_found;
+}
+
 static void visit(pid_t process, const char *word, struct census *census) {
     char path[32], name[32];
     bool is_alive = false;
@@ -28,9 +42,10 @@ static void visit(pid_t process, const char *word, struct census *census) {
     for (struct dirent *entry; (entry = readdir(threads));) {
         pid_t thread = atoi(entry->d_name);
         if (!thread) continue;
-        char state = process == getpid() ? 'X' : state_of(thread);
-        is_alive |= !strchr("XZ", state);
-        census->is_any_at_work |= strchr("RDt", state) != NULL;
+        if (process != getpid()) {
+            is_alive |= !strchr("XZ", state_of(thread));
+            census->is_any_at_work |= is_at_work(thread);
+        }
         FILE *children = children_of(process, thread);
         if (!children) continue;
         for (int child; fscanf(children, "%d", &child) == 1;) visit(child, word, census);
@@ -38,7 +53,8 @@ static void visit(pid_t process, const char *word, struct census *census) {
     }
     closedir(threads);
     census->processes += is_alive;
-    if (is_alive && word) fprintf(accounts, "%s %s%c", word, read_proc(process, "comm", name, sizeof name), 0);
+    if (is_alive && word)
+        fprintf(accounts, "%s %d %s%c", word, has_socket(process), read_proc(process, "comm", name, sizeof name), 0);
 }
 
 struct census count_descendants(const char *word) {

@@ -88,8 +88,8 @@ static bool attend(void) {
 /* Sleeps until a child has news, for at most so long. */
 static void doze(long long time) {
     if (steals && !is_clearing_up) {
-        steal_time();
-        if (time > MILLISECOND) time = MILLISECOND;
+        long long next = steal_time();
+        if (time > next) time = next;
     }
     struct timespec pause = {time / SECOND, time % SECOND};
     if (sigtimedwait(&awaited, NULL, &pause) == SIGTERM) was_stopped = true;
@@ -122,6 +122,19 @@ static void clear_up(void) {
     }
     /* Orphans become our children, also those that left the process group. */
     while (attend() && kill_children()) doze(MILLISECOND / 5);
+}
+
+/* The command shares this core, and a thread with short slices takes it as soon as it wakes. */
+static void wake_punctually(void) {
+    struct {
+        unsigned size, policy;
+        unsigned long long flags;
+        int nice;
+        unsigned priority;
+        unsigned long long slice, deadline, period;
+    } attributes = {.size = sizeof attributes, .nice = getpriority(PRIO_PROCESS, 0), .slice = MILLISECOND / 10};
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+    prctl(PR_SET_TIMERSLACK, 1);
 }
 
 static int instruction_counter(void) {
@@ -204,6 +217,7 @@ int main(int count, char **arguments) {
     if (is_held) raise(SIGSTOP);
 
     if (!start_command(arguments + optind + 2, &before, start)) return perror("fork"), 1;
+    if (steals) wake_punctually();
     long long own_cpu_ns = read_clock(CLOCK_PROCESS_CPUTIME_ID);
     while (attend() && !has_command_ended && !was_stopped) doze(3600 * SECOND);
     if (has_command_ended && idle_allowed >= 0) await_background(*start);

@@ -14,12 +14,14 @@ int open_proc(pid_t id, const char *name);
 const char *read_proc(pid_t id, const char *name, char *text, size_t size);
 void record_end(pid_t process, int status, const char *name);
 void record_image(pid_t process);
-void record_crash(pid_t thread);
+void record_signal(pid_t thread, int signal);
+void record_crash(pid_t thread, int signal);
 
 /* descendants.c */
 struct census { int processes; bool is_any_at_work; };
-/* Unless `word` is null, each gets a record of that kind with its name. */
+/* Unless `word` is null, each gets a record of that kind, with whether it has a socket and its name. */
 struct census count_descendants(const char *word);
+bool is_at_work(pid_t thread);
 bool kill_children(void);
 
 /* trace.c */
@@ -28,7 +30,8 @@ bool trace(pid_t child);
 void resume_traced(pid_t thread, int signal, int event);
 /* Whether it was being traced. */
 bool forget_traced(pid_t thread);
-void steal_time(void);
+/* Gives the time until it should be called again. */
+long long steal_time(void);
 
 /* confine.c: `kind` is the option that named the folder. */
 struct folder { char kind; const char *path; };

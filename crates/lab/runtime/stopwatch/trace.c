@@ -13,6 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
+enum { SHORTEST_SLICE = 20000, LONGEST_SLICE = MILLISECOND };
+
 struct task {
     pid_t id;
     int last_signal;
@@ -56,15 +58,24 @@ static long long cpu_ns(pid_t thread) {
     return atoll(read_proc(thread, "schedstat", text, sizeof text));
 }
 
+/* A benchmark may size its work by a short trial at its start, so a young thread is robbed in short slices. */
+static long long slice_after(long long worked) {
+    long long slice = worked / 32;
+    return slice < SHORTEST_SLICE ? SHORTEST_SLICE : slice > LONGEST_SLICE ? LONGEST_SLICE : slice;
+}
+
 /* Has each thread spin for as long as it has worked. Work that is bounded by any clock then does less. */
-void steal_time(void) {
+long long steal_time(void) {
+    long long next = LONGEST_SLICE;
     for (struct task *task = tasks; task < tasks + task_count; task++) {
-        long long used = cpu_ns(task->id);
-        bool owes = task->state == WORKING && used - 2 * task->stolen_ns > MILLISECOND / 2;
+        long long used = cpu_ns(task->id), slice = slice_after(used - task->stolen_ns);
+        bool owes = task->state == WORKING && used - 2 * task->stolen_ns > slice / 2;
         bool has_paid = task->state == SPINNING && used >= task->spins_until;
         if (owes) task->state = INTERRUPTED;
         if (owes || has_paid) ptrace(PTRACE_INTERRUPT, task->id, 0, 0);
+        if (slice < next && is_at_work(task->id)) next = slice;
     }
+    return next;
 }
 
 /* An address in a thread's code that holds JUMP_BY_REGISTER, or 0. */
@@ -102,6 +113,22 @@ static void stop_spinning(struct task *task) {
     stolen_ns += spun;
 }
 
+static bool has_crashed;
+
+static bool is_fault(int signal) {
+    return signal == SIGABRT || signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+           signal == SIGTRAP;
+}
+
+/* A program may catch a fault and go on, and some do so all the time. So each kind is recorded once. */
+static void note_signal(pid_t thread, int signal) {
+    static bool was_seen[NSIG];
+    if (!is_fault(signal) || was_seen[signal]) return;
+    was_seen[signal] = true;
+    record_signal(thread, signal);
+    if (!has_crashed) record_crash(thread, signal);
+}
+
 static void note_exit(const struct task *task) {
     unsigned long status = 0;
     clockid_t clock;
@@ -109,9 +136,11 @@ static void note_exit(const struct task *task) {
     /* Only the first thread of a process has the process's id. */
     if (clock_getcpuclockid(task->id, &clock) == 0) record_image(task->id);
     int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    bool is_fault = signal == SIGABRT || signal == SIGSEGV || signal == SIGBUS || signal == SIGILL ||
-                    signal == SIGFPE || signal == SIGTRAP;
-    if (is_fault && signal == task->last_signal) record_crash(task->id);
+    /* Later crashes mostly follow from the first. */
+    if (is_fault(signal) && signal == task->last_signal && !has_crashed) {
+        has_crashed = true;
+        record_crash(task->id, signal);
+    }
 }
 
 void resume_traced(pid_t thread, int signal, int event) {
@@ -128,6 +157,6 @@ void resume_traced(pid_t thread, int signal, int event) {
     }
     if (event == PTRACE_EVENT_EXIT) note_exit(task);
     else if (event == PTRACE_EVENT_STOP && was_interrupted) start_spinning(task);
-    if (!event) task->last_signal = signal;
+    if (!event) note_signal(thread, task->last_signal = signal);
     ptrace(PTRACE_CONT, thread, 0, event ? 0L : (long)signal);
 }

@@ -3,12 +3,12 @@
 
 use crate::os::cache;
 use crate::os::process::Cancel;
-use crate::program::build::mirror::Mirror;
+use crate::program::build::mirror::{Changed, Mirror};
 use crate::program::build::purpose::Purpose;
 use crate::program::build::records::{self, Records};
 use crate::program::build::stamp::Stamp;
 use crate::program::build::wrapper::{self, Wrapper};
-use crate::program::build::{git, libtool, opened, relocate, snapshot};
+use crate::program::build::{git, libtool, opened, relocate, snapshot, strays};
 use crate::program::shell::{Shell, ShellCommand, Tried};
 use crate::program::version::METHOD_VERSION;
 use crate::runtime::Piece;
@@ -192,10 +192,10 @@ impl BuiltCopy {
         shell.check_guarded()
     }
 
-    /// Puts back what a run has changed, so that the next starts from the same files. Gives its paths.
-    pub fn undo_run(&self, within: &Writes) -> Result<Vec<PathBuf>> {
+    /// Puts back what a run has changed, so that the next starts from the same files.
+    pub fn undo_run(&self, within: &Writes) -> Result<Changed> {
         if self.is_users_own() {
-            return Ok(Vec::new());
+            return Ok(Changed::new());
         }
         let (from, spared) = (&self.folder.join(BEFORE_RUNS), &self.folder.join("originals"));
         Mirror { from, to: &self.tree, spared }.apply(within).doing("undo a run in the cache")
@@ -266,6 +266,9 @@ impl BuiltCopy {
             let reason = failure.detail.lines().next().unwrap_or_default();
             let detail = format!("{reason}\n{}", diagnostic::of_build(&ended.stdout.text));
             return Ok(Some(Failure::new(Status::BuildFailed, detail.trim_end())));
+        }
+        if let Some(why) = strays::find(&self.records(), plan.program, shell)? {
+            return Ok(Some(Failure::new(Status::Unsupported, why)));
         }
         ignored.map(git::Ignored::put_back).transpose().doing("write in the cache")?;
         libtool::unwrap_programs(&self.tree).doing("write in the cache")?;

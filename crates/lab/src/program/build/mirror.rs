@@ -13,6 +13,9 @@ use std::path::{Path, PathBuf};
 /// Python's cache of its compiled modules. Without it, every run would time their compilation.
 const BYTECODE: &str = "__pycache__";
 
+/// The paths that differed, and none below those, each with the size of the file that was there.
+pub type Changed = BTreeMap<PathBuf, u64>;
+
 pub struct Mirror<'a> {
     pub from: &'a Path,
     pub to: &'a Path,
@@ -21,9 +24,8 @@ pub struct Mirror<'a> {
 }
 
 impl Mirror<'_> {
-    /// Gives the paths that differed, and none below those.
-    pub fn apply(&self, within: &Writes) -> io::Result<Vec<PathBuf>> {
-        let mut changed = Vec::new();
+    pub fn apply(&self, within: &Writes) -> io::Result<Changed> {
+        let mut changed = Changed::new();
         match within {
             Writes::Anywhere => {
                 fs::create_dir_all(self.to)?;
@@ -44,7 +46,7 @@ impl Mirror<'_> {
     }
 
     /// Gives the folders in it that both sides had.
-    fn apply_in(&self, folder: &Path, changed: &mut Vec<PathBuf>) -> io::Result<Vec<PathBuf>> {
+    fn apply_in(&self, folder: &Path, changed: &mut Changed) -> io::Result<Vec<PathBuf>> {
         let wanted = entries(&self.from.join(folder))?;
         let found = entries(&self.to.join(folder))?;
         let mut below = Vec::new();
@@ -52,7 +54,13 @@ impl Mirror<'_> {
             let path = folder.join(name);
             let (from, to) = (self.from.join(&path), self.to.join(&path));
             match (wanted.get(name), found.get(name)) {
-                (Some(a), Some(b)) if a.is_dir() && b.is_dir() => below.push(path),
+                (Some(a), Some(b)) if a.is_dir() && b.is_dir() => {
+                    if a.mode() != b.mode() {
+                        fs::set_permissions(&to, a.permissions())?;
+                        changed.insert(path.clone(), 0);
+                    }
+                    below.push(path);
+                }
                 (Some(a), Some(b)) if is_same(a, b) && target(&from, a) == target(&to, b) => {}
                 _ if self.spared.join(&path).is_file() => {}
                 (wanted, found) => {
@@ -62,7 +70,10 @@ impl Mirror<'_> {
                     if let Some(about) = wanted {
                         copy(&from, &to, about)?;
                     }
-                    changed.push(path);
+                    changed.insert(
+                        path,
+                        found.filter(|about| about.is_file()).map_or(0, Metadata::len),
+                    );
                 }
             }
         }
@@ -108,7 +119,7 @@ fn copy(from: &Path, to: &Path, about: &Metadata) -> io::Result<()> {
         for (name, about) in entries(from)? {
             copy(&from.join(&name), &to.join(&name), &about)?;
         }
-        Ok(())
+        fs::set_permissions(to, about.permissions())
     } else if about.is_symlink() {
         std::os::unix::fs::symlink(from.read_link()?, to)
     } else if about.is_file() {
@@ -140,10 +151,10 @@ mod tests {
         assert!(mirror.apply(&Writes::Anywhere).unwrap().is_empty());
 
         sh("cd b; echo 9 >in; echo 3 >>deep/er/data; rm -r gone link; ln -s pipe link; chmod +x tool
-            mkdir -p new/sub; chmod 500 new");
+            mkdir -p new/sub; chmod 500 new; chmod 700 deep");
         let changed = mirror.apply(&Writes::In([String::new()].into())).unwrap();
-        assert_eq!(changed, ["gone", "in", "link", "tool", "new"].map(PathBuf::from));
-        assert_eq!(mirror.apply(&Writes::Anywhere).unwrap(), [PathBuf::from("deep/er/data")]);
+        assert!(changed.keys().eq(["deep", "gone", "in", "link", "new", "tool"].map(Path::new)));
+        assert_eq!(mirror.apply(&Writes::Anywhere).unwrap(), [("deep/er/data".into(), 4)].into());
         assert_eq!(sh(list), before);
     }
 }

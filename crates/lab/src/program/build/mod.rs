@@ -20,6 +20,7 @@ mod relocate;
 pub mod snapshot;
 mod sources;
 mod stamp;
+mod strays;
 pub mod systems;
 pub(super) mod verify;
 pub(super) mod word;

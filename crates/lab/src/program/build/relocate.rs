@@ -10,7 +10,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 use walkdir::{DirEntry, WalkDir};
 
@@ -22,7 +22,8 @@ pub fn copy(from: &Path, to: &Path, [old, new]: [&str; 2], cancel: &Cancel) -> R
         let path = to.join(OsStr::from_bytes(&renamed(inner.as_os_str().as_bytes())));
         let about = entry.metadata()?;
         if about.is_dir() {
-            fs::DirBuilder::new().mode(0o700).create(path)?;
+            // That keeps the entry itself private.
+            fs::DirBuilder::new().mode(about.mode() | 0o700).create(path)?;
         } else if about.is_symlink() {
             let target = renamed(fs::read_link(entry.path())?.as_os_str().as_bytes());
             std::os::unix::fs::symlink(OsStr::from_bytes(&target), path)?;

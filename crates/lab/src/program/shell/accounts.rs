@@ -15,8 +15,10 @@ pub struct Accounts {
     pub has_several_processes: bool,
     /// In the order of their ends.
     pub processes: Vec<Process>,
-    /// The names of those that were still there, and were killed.
-    pub left: Vec<String>,
+    /// Those that were still there, and were killed.
+    pub left: Vec<Leftover>,
+    /// The first process to get each kind of fault, and the signal. It may have caught that.
+    pub faults: Vec<(String, i32)>,
     pub crash: Option<Crash>,
     /// The part of its CPU time that went to the kernel.
     pub system_ns: f64,
@@ -38,9 +40,16 @@ pub struct Process {
     pub lacks_aslr: bool,
 }
 
-/// The state of the first thread that was killed for a fault of its own.
+#[derive(Clone, Debug)]
+pub struct Leftover {
+    pub name: String,
+    pub has_socket: bool,
+}
+
+/// The state of the first thread that was killed for a fault, or else of the last in `faults`.
 #[derive(Clone, Debug, Default)]
 pub struct Crash {
+    pub signal: i32,
     pub registers: Registers,
     /// As in `/proc/PID/maps`.
     pub maps: String,
@@ -115,14 +124,24 @@ impl Accounts {
                     lacks_aslr: image.is_some_and(|(personality, _)| personality & no_aslr != 0),
                 });
             }
-            "left" => self.left.push(text.trim_end().to_owned()),
+            "left" => {
+                let (has_socket, name) = text.trim_end_matches('\n').split_once(' ')?;
+                self.left.push(Leftover { name: name.to_owned(), has_socket: has_socket == "1" });
+            }
+            "signal" => {
+                let (signal, name) = text.trim_end_matches('\n').split_once(' ')?;
+                self.faults.push((name.to_owned(), signal.parse().ok()?));
+            }
             "stopped" => {}
-            "registers" => {
-                self.crash.get_or_insert_default().registers = Registers {
+            "crash" => {
+                let mut fields = text.split(' ');
+                let signal = fields.next()?.parse().ok()?;
+                let registers = Registers {
                     instruction: hexadecimal(fields.next()?)?,
                     stack: hexadecimal(fields.next()?)?,
                     frame: hexadecimal(fields.next()?)?,
                 };
+                self.crash = Some(Crash { signal, registers, ..Crash::default() });
             }
             "maps" => text.clone_into(&mut self.crash.as_mut()?.maps),
             "stack" => {
@@ -139,6 +158,7 @@ impl Accounts {
     pub fn add(&mut self, server: Self) {
         self.has_several_processes |= server.has_several_processes;
         self.processes.extend(server.processes);
+        self.faults.extend(server.faults);
         self.crash = self.crash.take().or(server.crash);
         self.system_ns += server.system_ns;
         self.unwaited_ns += server.unwaited_ns;

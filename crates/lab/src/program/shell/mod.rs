@@ -7,7 +7,7 @@ mod start;
 mod stream;
 pub mod words;
 
-pub use accounts::{Accounts, Crash, Process};
+pub use accounts::{Accounts, Crash, Leftover, Process};
 pub use running::{Ended, Running};
 pub use start::{Oversight, STOPWATCH, Shell, ShellCommand, Tracing};
 

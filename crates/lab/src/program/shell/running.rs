@@ -139,8 +139,8 @@ impl Running {
     fn failure(&self, report: Option<&Report>, is_late: bool) -> Option<(Status, String)> {
         if is_late {
             let mut deed = format!("did not finish in {} s", self.seconds);
-            if let Some(name) = report.and_then(|report| report.accounts.left.first()) {
-                deed += &format!(", as `{name}` was still at work in the background");
+            if let Some(left) = report.and_then(|report| report.accounts.left.first()) {
+                deed += &format!(", as `{}` was still at work in the background", left.name);
             }
             return Some((Status::TimedOut, deed));
         }

@@ -20,7 +20,9 @@ pub enum Clock {
 /// Checks that a run's processes ended as its baseline's do.
 pub fn ends(ran: &Ran, cell: &Cell) -> Tried<()> {
     let Some(end) = ran.unusual_ends.difference(&cell.usual_ends).next() else { return Ok(()) };
-    let why = format!("{end}, unlike in the baseline's untimed runs\n{}", ran.last_words);
+    let reason =
+        ran.caught.clone().unwrap_or(format!("{end}, unlike in the baseline's untimed runs"));
+    let why = format!("{reason}\n{}", ran.last_words);
     Err(Failure::new(Status::Crashed, why.trim_end()))
 }
 

@@ -11,6 +11,7 @@ use model::sweep::build::Role;
 use model::sweep::runs::{Cell, Failure, Figure};
 use model::sweep::variant::Status;
 use std::collections::BTreeSet;
+use std::path::Path;
 
 /// `untimed` has the runs of the benchmark at `index` under every build.
 pub fn of(
@@ -39,6 +40,9 @@ pub fn of(
     };
     if let (Ok(own), Some(baseline), None) = (own, baseline, &cell.failure) {
         cell.failure = undoes_placement(sweep, build, own, baseline);
+        if cell.failure.is_none() && benchmark.check_output && !is_change {
+            cell.failure = writes_other_results(own, baseline);
+        }
     }
     // A change may lie in a script or in data, and not in the code.
     let inputs = [own.as_ref().ok(), baseline].map(|side| side?.inputs.as_ref());
@@ -105,6 +109,35 @@ fn judged(
         Ok(run) => Cell { lost: run.lost, ..cell },
         Err(failure) => Cell { failure: Some(failure), ..cell },
     }
+}
+
+/// Files often hold times and dates, so only their sizes are compared, and only where those are steady.
+fn writes_other_results(own: &Untimed, baseline: &Untimed) -> Option<Failure> {
+    /// A size may differ by this share, and by a few digits.
+    const SLACK: f64 = 0.1;
+    const DIGITS: f64 = 8.0;
+    for path in baseline.runs[0].ran.written.keys() {
+        let (Some(wanted), Some(found)) = (steady_size(baseline, path), steady_size(own, path))
+        else {
+            continue;
+        };
+        let is_lost = wanted > 0 && found == 0;
+        if is_lost || wanted.abs_diff(found) as f64 > DIGITS + SLACK * wanted as f64 {
+            let why = format!(
+                "it leaves {found} bytes in {}, and the baseline {wanted}; if that is expected, set check_output = false",
+                path.display()
+            );
+            return Some(Failure::new(Status::WrongOutput, why));
+        }
+    }
+    None
+}
+
+/// What every run left in a file.
+fn steady_size(untimed: &Untimed, path: &Path) -> Option<u64> {
+    let mut sizes = untimed.runs.iter().map(|run| run.ran.written.get(path).copied().unwrap_or(0));
+    let first = sizes.next()?;
+    sizes.all(|size| size == first).then_some(first)
 }
 
 /// A step that fails under the baseline alone leaves it with less to do.

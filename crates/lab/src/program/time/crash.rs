@@ -5,13 +5,11 @@ use crate::inspect::image::Image;
 use crate::inspect::names;
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::relink::Linker;
-use crate::program::shell::{Crash, Process, Shell};
+use crate::program::shell::{Crash, Shell};
 use crate::program::time::behaviour::Mapping;
-use crate::program::time::ends;
 use model::sweep::blame::FOUND_A_BUG;
 use object::{Object, ObjectSegment};
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
 const DEEPEST: usize = 40;
@@ -20,7 +18,7 @@ const DEEPEST: usize = 40;
 const ABORTING: [(&str, &str, &str); 5] = [
     ("the stack canary", "__stack_chk_fail", "*** stack smashing detected ***"),
     ("FORTIFY", "__chk_fail", "*** buffer overflow detected ***"),
-    ("an assertion of libstdc++", "_ZSt21__glibcxx_assert_fail", "/include/c++/"),
+    ("an assertion of libstdc++", "_ZSt21__glibcxx_assert_fail", ": Assertion '"),
     ("an assertion of libc++", "_ZNSt3__122__libcpp_verbose_abort", "libc++ Hardening assertion"),
     ("AddressSanitizer", "__asan_report", "ERROR: AddressSanitizer"),
 ];
@@ -33,9 +31,11 @@ const TRAPPING: [(&str, &str); 5] = [
     ("libc++'s hardening", "-D_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_EXTENSIVE"),
 ];
 
-/// A process that died of a fault, and all that is known of it.
+/// A process that met a fault, and all that is known of it.
 pub struct Evidence<'a> {
-    pub process: &'a Process,
+    pub name: &'a str,
+    pub signal: i32,
+    pub executable: Option<&'a Path>,
     /// Only a traced run has one.
     pub crash: Option<&'a Crash>,
     pub errors: &'a str,
@@ -54,26 +54,29 @@ struct Backtrace {
 }
 
 impl Evidence<'_> {
-    /// The first line of its failure.
-    pub fn describe(&self) -> Result<String> {
-        let backtrace = self.crash.map(|crash| self.unwind(crash)).transpose()?.unwrap_or_default();
+    /// The first line of its failure. `fate` is that line where no check fired, less the place.
+    pub fn describe(&self, fate: &str) -> Result<String> {
+        let crash = self.crash.filter(|crash| crash.signal == self.signal);
+        let backtrace = crash.map(|crash| self.unwind(crash)).transpose()?.unwrap_or_default();
         let place = backtrace.function.as_ref().map(|name| format!(" in `{name}`"));
         let place = place.unwrap_or_default();
         Ok(match self.check(&backtrace) {
-            Some(check) => format!("{FOUND_A_BUG}{check} fired{place}, in `{}`", self.process.name),
-            None => format!("{}{place}", ends::fate(self.process)),
+            Some(check) => format!("{FOUND_A_BUG}{check} fired{place}, in `{}`", self.name),
+            None => format!("{fate}{place}"),
         })
     }
 
     fn check(&self, backtrace: &Backtrace) -> Option<String> {
-        match self.process.status.signal()? {
+        match self.signal {
             libc::SIGABRT => self.aborting_check(&backtrace.callees),
             libc::SIGILL | libc::SIGTRAP if backtrace.callees.is_empty() => {
                 let applied = TRAPPING
                     .iter()
                     .filter(|(_, flag)| self.cflags.iter().any(|own| own.starts_with(flag)));
                 let names: Vec<&str> = applied.map(|(name, _)| *name).collect();
-                (!names.is_empty()).then(|| names.join(" or "))
+                // A check leaves no mark on its trap.
+                (!names.is_empty())
+                    .then(|| format!("{}, or a trap of the program's own,", names.join(" or ")))
             }
             _ => None,
         }
@@ -88,8 +91,7 @@ impl Evidence<'_> {
         let by_symbol = ABORTING
             .iter()
             .find(|(_, start, _)| callees.iter().any(|symbol| symbol.starts_with(start)));
-        let by_message = ABORTING.iter().find(|(.., message)| self.errors.contains(message));
-        by_symbol.or(by_message).map(|(name, ..)| (*name).to_owned())
+        by_symbol.map(|(name, ..)| *name).or(complaining(self.errors)).map(str::to_owned)
     }
 
     fn unwind(&self, crash: &Crash) -> Result<Backtrace> {
@@ -111,8 +113,8 @@ impl Evidence<'_> {
                 (function.address..function.address + function.bytes.len() as u64)
                     .contains(&address)
             });
-            let is_program = path.starts_with(&self.copy.tree)
-                || self.process.executable.as_deref() == Some(mapping.file);
+            let is_program =
+                path.starts_with(&self.copy.tree) || self.executable == Some(mapping.file);
             let symbol = function.and_then(|function| function.name).unwrap_or_default();
             if is_program && function.is_some_and(|function| function.is_own) && !is_library(symbol)
             {
@@ -151,6 +153,11 @@ impl Evidence<'_> {
         }
         Ok(bytes)
     }
+}
+
+/// The check whose message is in a standard error.
+pub fn complaining(errors: &str) -> Option<&'static str> {
+    ABORTING.iter().find(|(.., message)| errors.contains(message)).map(|(name, ..)| *name)
 }
 
 fn is_library(symbol: &str) -> bool {

@@ -1,11 +1,12 @@
 //! Judges how the processes of a run ended, where the command went on as if all were well.
 
 use crate::os::process::describe;
-use crate::program::shell::{Accounts, Process};
+use crate::program::shell::{Accounts, Leftover, Process};
 use regex::Regex;
 use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::process::ExitStatus;
 use std::sync::LazyLock;
 
 /// Processes are ended by these on purpose, or because their reader has had enough.
@@ -40,9 +41,30 @@ pub fn expects_failure(command: &str) -> bool {
     WAIVER.is_match(command)
 }
 
-/// The first process that died of a fault.
-pub fn crashed(accounts: &Accounts) -> Option<&Process> {
-    accounts.processes.iter().find(|one| one.status.signal().is_some_and(|by| FAULTS.contains(&by)))
+/// The first process that died of a fault. Where a command expects failure, a program that
+/// succeeds may have children that crash, as those of a death test do.
+pub fn crashed<'a>(accounts: &'a Accounts, command: &str) -> Option<&'a Process> {
+    let all = &accounts.processes;
+    let mut faulty =
+        all.iter().filter(|one| one.status.signal().is_some_and(|by| FAULTS.contains(&by)));
+    faulty.find(|dead| {
+        !expects_failure(command)
+            || !all.iter().any(|one| one.name == dead.name && one.status.success())
+    })
+}
+
+/// A process that was killed while it may have had work to come. A server has none, nor has a bare `sleep`.
+pub fn unfinished(accounts: &Accounts) -> Option<&Leftover> {
+    accounts.left.iter().find(|left| !left.has_socket && left.name != "sleep")
+}
+
+/// The faults that were caught or survived, which rivals must agree in too.
+pub fn faults(accounts: &Accounts) -> impl Iterator<Item = String> {
+    accounts.faults.iter().map(|(name, signal)| format!("`{name}` got {}", signal_name(*signal)))
+}
+
+pub fn signal_name(signal: i32) -> String {
+    ExitStatus::from_raw(signal).to_string().replace("signal: ", "signal ")
 }
 
 /// What became of a process, as in "`grep` exited with status 1".
@@ -85,11 +107,16 @@ impl Ends<'_> {
         let mut unusual: BTreeSet<String> = self.failing().map(fate).collect();
         // Scripts try a tool until it works, so only the program's own every end counts. So does a
         // command that could not be started, whose process is still a shell.
-        let others = self.traced().filter(|process| {
-            !is_orderly(process) && (self.is_own(process) || process.status.code() == Some(127))
-        });
-        unusual.extend(others.map(fate));
-        unusual.extend(self.accounts.left.iter().map(|name| format!("`{name}` was left running")));
+        for process in self.traced() {
+            let is_cut_off = process.status.signal().is_some_and(|by| by != libc::SIGPIPE);
+            if self.is_own(process) && (is_cut_off || !is_orderly(process))
+                || process.status.code() == Some(127)
+            {
+                unusual.insert(fate(process));
+            }
+        }
+        let left = self.accounts.left.iter();
+        unusual.extend(left.map(|left| format!("`{}` was left running", left.name)));
         unusual
     }
 

@@ -15,7 +15,7 @@ const MOST_TRACING: f64 = 0.05;
 pub fn of(benchmark: &Benchmark, rivals: &[&Untimed], has_launcher: bool) -> Habits {
     let firsts = || rivals.iter().map(|rival| &rival.runs[0].ran);
     let runs = || rivals.iter().flat_map(|rival| &rival.runs).map(|run| &run.ran);
-    let folders = runs().flat_map(|ran| &ran.written).filter_map(|path| path.parent());
+    let folders = runs().flat_map(|ran| ran.written.keys()).filter_map(|path| path.parent());
     // Rivals that fork differently pay differently for it, so it must be cheap for each.
     let is_cheap =
         firsts().all(|ran| ran.accounts.stopwatch_ns <= MOST_TRACING * ran.usage.wall_ns);
@@ -54,7 +54,7 @@ pub fn notes(benchmark: &Benchmark, first: &Ran) -> Vec<String> {
     }
     let file = benchmark.read.as_ref().and_then(|reader| reader.file());
     let named = [Some(&*benchmark.command), benchmark.prepare.as_deref(), file];
-    let paths = first.written.iter().map(|path| path.to_string_lossy().into_owned());
+    let paths = first.written.keys().map(|path| path.to_string_lossy().into_owned());
     let unnamed =
         listed(paths.filter(|path| !named.iter().flatten().any(|text| text.contains(path))));
     if !unnamed.is_empty() {

@@ -1,17 +1,20 @@
 //! Judges a run that has ended: how its processes fared, and what figures it gave.
 
 use crate::Result;
+use crate::os::cache;
 use crate::program::build::copy::BuiltCopy;
-use crate::program::shell::{Accounts, Ended, Shell, Tried};
+use crate::program::shell::{Accounts, Ended, Leftover, Shell, Tried};
 use crate::program::time::crash;
 use crate::program::time::ends::{self, Ends};
 use crate::program::time::figures::{self, BadOutput, Reading};
 use model::subject::program::Benchmark;
 use model::subject::reader::Tool;
+use model::sweep::blame::FOUND_A_BUG;
 use model::sweep::runs::{Failure, Usage};
 use model::sweep::variant::Status;
 use regex::Regex;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::SystemTime;
@@ -39,8 +42,10 @@ pub struct Ran {
     pub accounts: Accounts,
     /// What went otherwise than well, though the command succeeded.
     pub unusual_ends: BTreeSet<String>,
-    /// The paths in its copy that it changed, and that were put back.
-    pub written: Vec<PathBuf>,
+    /// The first line of a failure that names the check which it survived, if it did one.
+    pub caught: Option<String>,
+    /// The paths in its copy that it changed, with the bytes that it left there. They were put back.
+    pub written: BTreeMap<PathBuf, u64>,
     /// A digest of its standard output.
     pub output: String,
     /// Both of its streams, if they are as short as a report.
@@ -97,6 +102,7 @@ impl Judge<'_> {
         let is_explained = benchmark.tool() == Some(Tool::Catch2)
             && ended.exit_code.is_some()
             && readings.iter().flatten().any(|reading| reading.value.is_err());
+        let mut caught = self.caught(&ended)?;
         let unusual_ends = match ended.failure("the benchmark") {
             _ if is_explained => Ok(BTreeSet::new()),
             Some(failure) => Err(failure),
@@ -104,17 +110,23 @@ impl Judge<'_> {
         };
         let (mut unusual_ends, readings) = match (unusual_ends, readings) {
             (Ok(unusual_ends), Ok(readings)) => (unusual_ends, readings),
-            (Err(failure), _) => return Ok(Err(failure)),
+            (Err(failure), _) => {
+                return Ok(Err(caught.map_or(failure, |line| ended.blame(Status::Crashed, &line))));
+            }
             (_, Err(why)) if benchmark.read.is_none() => {
                 return Ok(Err(Failure::new(Status::Unsupported, why.to_string())));
             }
             (_, Err(why)) => return Ok(Err(ended.blame(Status::WrongOutput, &why.to_string()))),
         };
+        let complaint = crash::complaining(err);
+        unusual_ends.extend(complaint.map(|check| format!("{check} complained")));
         let mut accounts = ended.accounts;
         if let Some(Served { ended: server, .. }) = served {
             unusual_ends.extend(ends::failures(&server.accounts));
+            caught = caught.or(self.caught(&server)?);
             accounts.add(server.accounts);
         }
+        unusual_ends.extend(ends::faults(&accounts));
         for executable in accounts.processes.iter_mut().filter_map(|one| one.executable.as_mut()) {
             *executable = self.shell.outside_name(executable, &self.copy.tree);
         }
@@ -123,27 +135,52 @@ impl Judge<'_> {
             usage,
             accounts,
             unusual_ends,
-            written: Vec::new(),
+            caught,
+            written: BTreeMap::new(),
             printed: if is_report { format!("{out}{err}") } else { String::new() },
             prints_times: benchmark.output_may_vary && holds_times(out),
             last_words: err.lines().last().unwrap_or_default().chars().take(200).collect(),
-            output: ended.stdout.digest,
+            output: self.without_own_path(out).unwrap_or(ended.stdout.digest),
             readings,
         }))
     }
 
+    /// The digest of an output that holds the copy's path, which differs between rivals.
+    fn without_own_path(&self, output: &str) -> Option<String> {
+        let key = &self.copy.key;
+        (!key.is_empty() && output.contains(key)).then(|| cache::key(output.replace(key, "")))
+    }
+
     /// A fault of any process fails a run, whatever the command made of it.
     pub fn crash(&self, ended: &Ended) -> Result<Option<Failure>> {
-        let Some(process) = ends::crashed(&ended.accounts) else { return Ok(None) };
-        let evidence = crash::Evidence {
-            process,
+        let Some(process) = ends::crashed(&ended.accounts, self.command) else { return Ok(None) };
+        let signal = process.status.signal().unwrap_or_default();
+        let evidence = self.evidence(ended, &process.name, signal);
+        Ok(Some(ended.blame(Status::Crashed, &evidence.describe(&ends::fate(process))?)))
+    }
+
+    /// The check that fired in a run that went on, if one did.
+    fn caught(&self, ended: &Ended) -> Result<Option<String>> {
+        let Some((name, signal)) = ended.accounts.faults.last() else {
+            let check = crash::complaining(&ended.stderr.text);
+            return Ok(check.map(|check| format!("{FOUND_A_BUG}{check} fired")));
+        };
+        let line = self.evidence(ended, name, *signal).describe("")?;
+        Ok(line.starts_with(FOUND_A_BUG).then_some(line))
+    }
+
+    fn evidence<'a>(&'a self, ended: &'a Ended, name: &'a str, signal: i32) -> crash::Evidence<'a> {
+        let process = ended.accounts.processes.iter().find(|process| process.name == name);
+        crash::Evidence {
+            name,
+            signal,
+            executable: process.and_then(|process| process.executable.as_deref()),
             crash: ended.accounts.crash.as_ref(),
             errors: &ended.stderr.text,
             cflags: self.cflags,
             copy: self.copy,
             shell: self.shell,
-        };
-        Ok(Some(ended.blame(Status::Crashed, &evidence.describe()?)))
+        }
     }
 
     /// The unusual ends of a command's processes, or the failure that the command hid.
@@ -157,10 +194,11 @@ impl Judge<'_> {
         if let Some(why) = ends.hidden_failure(&ended.stderr.text) {
             return Err(ended.blame(Status::Crashed, &why));
         }
-        // Two commands may leave different work undone, while two builds of one leave the same.
-        if let Some(name) = ended.accounts.left.first()
-            && self.copy.is_users_own()
-        {
+        // Two commands may leave different things behind, while two builds of one leave the same.
+        let left = &ended.accounts.left;
+        let refused =
+            if self.copy.is_users_own() { left.first() } else { ends::unfinished(&ended.accounts) };
+        if let Some(Leftover { name, .. }) = refused {
             let why = format!(
                 "the command left `{name}` running in the background, unfinished; have it wait for that, or end it"
             );

@@ -11,6 +11,7 @@ use model::subject::reader::Reader;
 use model::sweep::habits::Habits;
 use model::sweep::runs::Failure;
 use model::sweep::variant::Status;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
@@ -72,8 +73,8 @@ impl<'a> BenchmarkRun<'a> {
         Ok(Ok(Started { run: self, running, server, report }))
     }
 
-    /// Puts its files back as they were before it, and gives the paths of those in its copy.
-    fn undo(&self) -> Result<Vec<PathBuf>> {
+    /// Puts its files back as they were before it, and gives those in its copy.
+    fn undo(&self) -> Result<BTreeMap<PathBuf, u64>> {
         if let Some(scratch) = self.scratch
             && !scratch.read_dir().is_ok_and(|mut entries| entries.next().is_none())
         {

@@ -22,6 +22,7 @@ use model::sweep::schedule::{Costs, Schedule};
 use model::sweep::source::Source;
 use model::sweep::spec::Spec;
 use model::sweep::timing::Choice;
+use model::sweep::variant::Status;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -214,7 +215,14 @@ impl Findings<'_> {
     fn build(&mut self, progress: &dyn Fn(f64)) -> Result<()> {
         let dooms = Vec::from_iter((0..self.cells.len()).map(|build| self.doom(build, 0)));
         let wanted = Vec::from_iter((0..dooms.len()).filter(|&build| dooms[build].is_none()));
-        let mut built = self.session.copies(&wanted, progress)?.into_iter();
+        let mut built = self.session.copies(&wanted, progress)?;
+        // A download or a race may have failed it, which is no fault of its profile.
+        for (build, copy) in wanted.iter().zip(&mut built) {
+            if copy.as_ref().is_err_and(is_unexplained) {
+                *copy = self.session.copies(&[*build], &|_| {})?.remove(0);
+            }
+        }
+        let mut built = built.into_iter();
         self.copies =
             dooms.into_iter().filter_map(|doom| doom.map(Err).or_else(|| built.next())).collect();
         Ok(())
@@ -316,6 +324,11 @@ impl Findings<'_> {
         };
         Workload { variants: self.timed_variants, costs }
     }
+}
+
+/// Whether a build failed without an error from the compiler or the linker.
+fn is_unexplained(failure: &Failure) -> bool {
+    failure.status == Status::BuildFailed && !failure.detail.contains(" error: ")
 }
 
 /// Every build must report what the first sound one does.
