@@ -76,7 +76,7 @@ fn a_run_that_fails_once_is_called_flaky_whenever_it_comes() {
 fn a_control_that_fails_takes_the_verdict_from_its_baselines_rivals() {
     let sandbox = sandbox();
     // The control's twin is the one copy with this file beside it.
-    let command = "./work 1; ! { test -e ../twin.json && mkdir $HOME/failed 2>&-; }";
+    let command = "./work 1; [ ! -e ../twin.json -o -e ~/failed ] || { : > ~/failed; exit 1; }";
     describe(&sandbox, "profiles = 'ssp-all'", BUILD, &[("once", command)]);
     let ran = sandbox.sh("HOME=$PWD coalmine run spec.toml --timing lockstep --max-overhead 900");
     ran.fails(1, "not measured");
@@ -127,19 +127,18 @@ fn threads_that_wait_for_the_core_are_not_in_the_kernel() {
 }
 
 #[test]
-fn a_disk_that_fills_during_a_pass_is_named_and_the_sweep_resumes() {
+fn a_disk_that_fills_is_named_and_the_sweep_resumes() {
     if !has("user namespaces") {
         return;
     }
     let sandbox = sandbox();
     let [count, small] = ["count", "small"].map(|name| sandbox.path(name).display().to_string());
-    // A pass has two or four runs, so this one fills the disk on which the next pass links.
+    // The first run fills the disk on which its binary is then linked again.
     let command =
-        format!("[ $(./work count {count}) != 4 ] || cat /dev/zero > {small}/fill || true");
+        format!("[ $(./work count {count}) != 0 ] || cat /dev/zero > {small}/fill || true");
     describe(&sandbox, "profiles = 'ssp-all'\ncontrol = false", BUILD, &[("work", &command)]);
-    let script =
-        "mkdir small && mount -t tmpfs -o size=16m none small && ln -s $PWD/cache/tools small
-        export COALMINE_CACHE=$PWD/small
+    let script = "mkdir small && mount -t tmpfs -o size=16m none small
+        export TMPDIR=$PWD/small
         coalmine run spec.toml --timing sequential 2> said && exit 9
         rm small/fill
         coalmine resume $(coalmine list --format csv | sed -n '2s/,.*//p') --format json";

@@ -21,13 +21,7 @@ pub fn lasting_path() -> Result<PathBuf> {
         // Others may be copying it too, and each puts a whole file in place.
         let partial = tempfile::tempdir_in(&folder).doing(action)?;
         let draft = partial.path().join("coalmine");
-        // A link takes no room, but works only within one file system.
-        let link_flags = rustix::fs::AtFlags::SYMLINK_FOLLOW;
-        if rustix::fs::linkat(rustix::fs::CWD, RUNNING, rustix::fs::CWD, &draft, link_flags)
-            .is_err()
-        {
-            fs::copy(RUNNING, &draft).doing(action)?;
-        }
+        fs::copy(RUNNING, &draft).doing(action)?;
         fs::rename(draft, &path).doing(action)?;
     }
     Ok(path)

@@ -47,10 +47,12 @@ pub fn crashed<'a>(accounts: &'a Accounts, command: &str) -> Option<&'a Process>
     let all = &accounts.processes;
     let mut faulty =
         all.iter().filter(|one| one.status.signal().is_some_and(|by| FAULTS.contains(&by)));
-    faulty.find(|dead| {
-        !expects_failure(command)
-            || !all.iter().any(|one| one.name == dead.name && one.status.success())
-    })
+    faulty.find(|dead| !expects_failure(command) || !has_survivor(accounts, dead))
+}
+
+/// Whether another process of the same program succeeded.
+pub fn has_survivor(accounts: &Accounts, dead: &Process) -> bool {
+    accounts.processes.iter().any(|one| one.name == dead.name && one.status.success())
 }
 
 /// A process that was killed while it may have had work to come. A server has none, nor has a bare `sleep`.

@@ -156,7 +156,11 @@ impl Judge<'_> {
         let Some(process) = ends::crashed(&ended.accounts, self.command) else { return Ok(None) };
         let signal = process.status.signal().unwrap_or_default();
         let evidence = self.evidence(ended, &process.name, signal);
-        Ok(Some(ended.blame(Status::Crashed, &evidence.describe(&ends::fate(process))?)))
+        let mut reason = evidence.describe(&ends::fate(process))?;
+        if ends::has_survivor(&ended.accounts, process) && !reason.starts_with(FOUND_A_BUG) {
+            reason += "; if that is meant, as in a death test, add `|| true` to the command";
+        }
+        Ok(Some(ended.blame(Status::Crashed, &reason)))
     }
 
     /// The check that fired in a run that went on, if one did.
