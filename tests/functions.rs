@@ -206,6 +206,24 @@ fn why_names_the_variable_and_exemptions_show_in_the_machine_code() {
 }
 
 #[test]
+fn zeroing_is_found_in_volatile_locals_and_where_the_compiler_makes_no_remark() {
+    let sandbox = with_functions();
+    let top = "profiles = ['zero-init', 'less']\ncontrol = false
+        [profile.less]\nextends = 'zero-init'
+        exempt = { zero-init = ['volatile_array', 'constructed'] }";
+    sandbox.describe(top, "c++ -O2 cleared.cc -o app", &[("once", "command = './app'")]);
+    let results = sandbox.measure(&format!("--compilers {}", compilers()));
+    results.assert_all("less", "status", "ok");
+    let why = sandbox.run(&format!("why {} '*' --format json", results.id())).json();
+    let names =
+        "volatile_array volatile_struct volatile_scalar constructed half_cleared clears_its_own";
+    for compiler in compilers().split(',') {
+        assert_eq!(protections(&why, compiler, "zero-init", names), "--z --z --z --z --z ---");
+        assert_eq!(protections(&why, compiler, "less", names), "--- --z --z --- --z ---");
+    }
+}
+
+#[test]
 fn a_profile_that_exempts_all_that_it_changes_is_the_baseline() {
     let sandbox = with_functions();
     let top = "profiles = ['files', 'calls']\ncontrol = false

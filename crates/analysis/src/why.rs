@@ -33,7 +33,7 @@ pub fn reasons<'a>(code: &'a Testimony, family: Family, exempt_from: &[Protectio
     let zeroing = account(Protection::ZeroInit, &|_| zeroing(code));
     // A function's own code may clear memory too, so that alone shows nothing.
     let is_zeroed = code.is_described
-        && zeroing.expected != Some(false)
+        && (zeroing.expected != Some(false) || code.is_zeroed_without_note)
         && (code.signs.shows(Protection::ZeroInit)
             || zeroing.expected == Some(true) && code.may_merge_zeros);
     [
@@ -284,6 +284,9 @@ fn clearing(code: &Testimony) -> Account<'_> {
                 named(&zeroed)
             ),
             zeroed,
+        ),
+        _ if code.is_zeroed_without_note => Account::no(
+            "it fills more of its frame than in the baseline, but the compiler names no variable that it clears",
         ),
         _ if code
             .locals

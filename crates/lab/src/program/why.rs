@@ -36,9 +36,13 @@ pub fn examine(
     for ((&build, plan), copy) in builds.iter().zip(plans).zip(copies) {
         let plan = required(plan)?;
         let copy = required(copy)?;
-        let code = Code::read(&copy, &plan, &session.binaries(build), &session.shell.workshop)?;
+        let mut code = Code::read(&copy, &plan, &session.binaries(build), &session.shell.workshop)?;
         if code.is_stripped() {
             return Err(Error::failed(Stripped));
+        }
+        let baseline = task.sweep.builds[build].baseline;
+        if baseline != build && code.needs_baseline() {
+            code.compare_with(&read_baseline(&session, baseline)?);
         }
         let functions = match name {
             EVERY_FUNCTION => code.functions().cloned().collect(),
@@ -55,6 +59,12 @@ pub fn examine(
         true => Err(Error::Input(InputError::field("function", unknown))),
         false => Ok(all),
     }
+}
+
+fn read_baseline(session: &Session<'_>, build: usize) -> Result<Code> {
+    let plan = required(session.described(build))?;
+    let copy = required(session.open_all(&[Ok(plan)], &|_| {})?.remove(0))?;
+    Code::read(&copy, &plan, &session.binaries(build), &session.shell.workshop)
 }
 
 fn examined(
@@ -152,6 +162,7 @@ fn testimony(code: &Code, body: &Body) -> Testimony {
                 .iter()
                 .flat_map(|noted| &noted.fills)
                 .all(|fill| fill.bytes.is_some_and(|bytes| bytes <= 8)),
+        is_zeroed_without_note: code.is_zeroed_without_note(body.definition()),
         is_described: !body.described.source.is_empty(),
         has_notes: noted.is_some(),
         is_remarked: noted.as_ref().is_some_and(|noted| noted.is_remarked),

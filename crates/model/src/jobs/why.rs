@@ -112,6 +112,8 @@ pub struct Testimony {
     pub returns: bool,
     /// Whether the few bytes that were to be zeroed can be part of a wider store of a constant that the code has.
     pub may_merge_zeros: bool,
+    /// Whether its function has a fill that the baseline's lacks, and that the notes do not show.
+    pub is_zeroed_without_note: bool,
 }
 
 /// A function of the source, in one build.

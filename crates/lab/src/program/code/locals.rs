@@ -6,7 +6,6 @@ use crate::program::code::{Body, Code};
 use crate::x86;
 use model::jobs::signs::{Origin, Variable};
 use model::jobs::why::Local;
-use model::profile::setting::{Level, Setting};
 use std::borrow::Cow;
 
 impl Code {
@@ -27,20 +26,17 @@ impl Code {
 
     /// Clang loses its remark when it clears only what a copy of unknown length leaves of an array.
     fn unremarked_fill(&self, body: &Body, noted: &Noted) -> Option<Fill> {
-        let is_on = || {
-            self.settings_of(body).get(&Setting::ZeroInit).is_some_and(|level| *level != Level::Off)
-        };
         let is_lost = noted.locals.is_none()
             && noted.fills.is_empty()
             && body.summary.is_frame_fixed
-            && body.summary.signs.zeroes_at_run_time;
+            && body.summary.signs.zeroes_at_run_time
+            && self.is_built_to_zero(body);
         let arrays = body
             .described
             .locals
             .iter()
             .filter(|one| is_lost && !one.slots.is_empty() && one.local.array_bytes.is_some());
-        let largest =
-            &arrays.max_by_key(|one| one.local.array_bytes).filter(|_| is_on())?.local.variable;
+        let largest = &arrays.max_by_key(|one| one.local.array_bytes)?.local.variable;
         Some(Fill { name: largest.name.clone(), line: largest.origin.line, bytes: None })
     }
 

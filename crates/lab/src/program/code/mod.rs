@@ -5,6 +5,7 @@ pub mod jumps;
 mod locals;
 mod lookup;
 pub mod unfold;
+mod unnoted;
 
 pub use binary::{Binary, Body, symbols};
 
@@ -36,6 +37,8 @@ pub struct Code {
     /// What the compiler does under the profile to a file that asks for nothing else.
     settings: Settings,
     pub asks_for_frame_pointers: bool,
+    /// It is empty until [`Code::compare_with`] is called.
+    zeroed_without_note: BTreeSet<Arc<Definition>>,
 }
 
 impl Code {
@@ -79,7 +82,15 @@ impl Code {
         let mut asked = plan.recipe.cflags.iter().filter_map(|flag| recognise::setting(flag));
         let asks_for_frame_pointers = asked.any(|setting| setting == Setting::FramePointer);
         let notes = Notes::all(&copy.records());
-        Ok(Self { binaries, places, all_functions, notes, settings, asks_for_frame_pointers })
+        Ok(Self {
+            binaries,
+            places,
+            all_functions,
+            notes,
+            settings,
+            asks_for_frame_pointers,
+            zeroed_without_note: BTreeSet::new(),
+        })
     }
 
     /// Those that have code of their own.
@@ -145,11 +156,13 @@ impl Code {
         self.bodies(function).fold(Signs::default(), |all, body| all.or(self.signs_of(body)))
     }
 
-    /// Whether a function has a protection. Its own code may clear memory too, so for that the compiler is asked.
+    /// Whether a function has a protection. Its own code may clear memory too, so for that
+    /// the compiler's notes or the baseline must bear the machine code out.
     pub fn has(&self, function: &Definition, protection: Protection) -> bool {
-        let is_zeroed = |body: &Body| self.noted(body).is_none_or(|noted| !noted.fills.is_empty());
         self.signs(function).shows(protection)
-            && (protection != Protection::ZeroInit || self.bodies(function).any(is_zeroed))
+            && (protection != Protection::ZeroInit
+                || self.is_zeroed_without_note(function)
+                || self.bodies(function).any(|body| self.notes_allow_zeroing(body)))
     }
 
     /// Why some copy of a function needs a canary, if any does.

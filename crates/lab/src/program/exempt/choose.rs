@@ -234,7 +234,7 @@ pub fn zeroed(code: &Code, body: &Body, function: &Definition, name: Option<&str
     let inlined_from = Some(function.name());
     let mut locals = code.locals(body);
     locals.retain(|local| {
-        local.is_zeroed
+        (local.is_zeroed || code.may_be_zeroed_without_note(body, local))
             && (**body.definition() == *function || local.variable.inlined_from == inlined_from)
             && (name.is_none() || local.variable.name.as_deref() == name)
     });

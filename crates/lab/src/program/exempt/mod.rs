@@ -17,6 +17,7 @@ use crate::program::build::snapshot::Compiled;
 use crate::program::code::Code;
 use crate::program::exempt::options::Options;
 use crate::program::shell::{Shell, Tried};
+use crate::toolchain::exemptions;
 use crate::{Doing, Result};
 use model::jobs::attribution::Exemption;
 use model::jobs::trim::{FileFlags, GivenUp};
@@ -105,10 +106,16 @@ pub(super) fn options(
     owner: &str,
     shell: &Shell,
 ) -> Result<Tried<Vec<Vec<Exemption>>>> {
-    let Whole { copy, code, .. } = match whole(plan, owner, shell)? {
+    let Whole { copy, mut code, .. } = match whole(plan, owner, shell)? {
         Ok(whole) => whole,
         Err(failure) => return Ok(Err(failure)),
     };
+    if lists.iter().flatten().any(|(protection, _)| *protection == Protection::ZeroInit)
+        && code.needs_baseline()
+        && let Ok(unzeroed) = without_zeroing(plan, owner, shell)?
+    {
+        code.compare_with(&unzeroed);
+    }
     let options = Options { code: &code, plan, source: source_of(plan, &copy)? };
     let mut all = Vec::new();
     for list in lists {
@@ -137,11 +144,27 @@ fn whole(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Tried<Whole
     Ok(Ok(Whole { copy, binaries, code }))
 }
 
+/// The code of a profile with its zeroing turned off, which shows what the functions clear by themselves.
+fn without_zeroing(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Tried<Code>> {
+    let mut recipe = plan.recipe.clone();
+    let flags = exemptions::file_flags(Protection::ZeroInit, plan.compiler.family);
+    recipe.cflags.extend(flags.iter().map(|flag| (*flag).to_owned()));
+    let built = whole(&BuildPlan { recipe: &recipe, ..*plan }, owner, shell)?;
+    Ok(built.map(|built| built.code))
+}
+
 fn make(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Result<Made, Refusal>> {
-    let Whole { copy: whole_copy, binaries, code: before } = match whole(plan, owner, shell)? {
+    let Whole { copy: whole_copy, binaries, code: mut before } = match whole(plan, owner, shell)? {
         Ok(whole) => whole,
         Err(failure) => return Ok(Err(failure.into())),
     };
+    let mut unzeroed = None;
+    if plan.recipe.exempt.contains_key(&Protection::ZeroInit) && before.needs_baseline() {
+        unzeroed = without_zeroing(plan, owner, shell)?.ok();
+    }
+    if let Some(unzeroed) = &unzeroed {
+        before.compare_with(unzeroed);
+    }
     let source = source_of(plan, &whole_copy)?;
     let chosen = match choose::choose(&before, plan, &source)? {
         Ok(chosen) => chosen,
@@ -155,7 +178,10 @@ fn make(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Result<Made,
         Ok(copy) => copy,
         Err(failure) => return Ok(Err(failure.into())),
     };
-    let after = Code::read(&copy, plan, &binaries, &shell.workshop)?;
+    let mut after = Code::read(&copy, plan, &binaries, &shell.workshop)?;
+    if let Some(unzeroed) = &unzeroed {
+        after.compare_with(unzeroed);
+    }
     let unaffected = confirm::unaffected(&chosen.targets, &before, &after);
     if let Some(failure) = confirm::failure(&unaffected, &before) {
         return Ok(Err(Refusal { failure, culprits: names_of(&unaffected, plan, &before) }));

@@ -75,7 +75,9 @@ pub fn sample(
             &session.shell.workshop,
         )
     };
-    let pair = Pair::new([read(0)?, read(1)?]);
+    let (before, mut after) = (read(0)?, read(1)?);
+    after.compare_with(&before);
+    let pair = Pair::new([before, after]);
     if pair.sides[1].is_stripped() {
         return Err(Error::failed(why::Stripped));
     }

@@ -1,6 +1,7 @@
 //! Reads GCC's dump of each function after its last optimisation, from which it lays out the frame.
 //!
 //! There a variable in memory is its name with `D.` and a number, and `[file:line:column]` may stand anywhere.
+//! An assignment to or from something volatile is written `={v}`.
 
 use crate::program::build::notes::{Fill, Noted, NotedLocal, pattern};
 use regex::Regex;
@@ -16,6 +17,8 @@ struct Patterns {
     access: Regex,
     address: Regex,
     fill: Regex,
+    /// The copy of a register into a variable in memory.
+    store: Regex,
     result: Regex,
 }
 
@@ -28,8 +31,9 @@ pub fn read(dump: &str) -> HashMap<String, Noted> {
         place: pattern(r"\[[^\[\]]*?:(\d+):\d+(?: discrim \d+)?\] "),
         access: pattern(r"(^|[^&_])MEM(?: <[^=]*?>)? ?\[(?:\([^&]*?\))?&"),
         address: pattern(r"&[\w.$]*?D\.(\d+)"),
-        fill: pattern(r#"^\s*(.*?) = \.DEFERRED_INIT \(([^,]+), \d+, &?"?([^"\)]*)"#),
-        result: pattern(r"^\s*[\w.$]*?D\.(\d+)\S* = .*\[return slot optimization\]"),
+        fill: pattern(r#"^\s*(.*?) =\S* \.DEFERRED_INIT \(([^,]+), \d+, &?"?([^"\)]*)"#),
+        store: pattern(r"^\s*[\w.$]*D\.\d+ =\S* (\S+);"),
+        result: pattern(r"^\s*[\w.$]*?D\.(\d+)\S* =\S* .*\[return slot optimization\]"),
     };
     let function =
         |text: &str| Some((patterns.symbol.captures(text)?[1].to_owned(), patterns.function(text)));
@@ -44,6 +48,7 @@ impl Patterns {
         let mut noted = Noted { attributes: attributes.collect(), ..Noted::default() };
         let (mut addressed, mut results) = (HashSet::new(), HashSet::new());
         let mut in_registers = Vec::new();
+        let mut stored_registers = HashSet::new();
         for line in
             body.lines().filter(|line| !line.contains("# DEBUG") && !line.contains("{CLOBBER"))
         {
@@ -58,9 +63,16 @@ impl Patterns {
             if let Some(found) = self.fill.captures(&line) {
                 let fill =
                     Fill { name: name(&found[3]), line: number, bytes: found[2].parse().ok() };
-                let is_in_memory = found[1].contains("D.") || found[1].contains('*');
-                if is_in_memory { &mut noted.fills } else { &mut in_registers }.push(fill);
+                if found[1].contains("D.") || found[1].contains('*') {
+                    noted.fills.push(fill);
+                } else {
+                    in_registers.push((found[1].to_owned(), fill));
+                }
+            } else if line.contains(" .DEFERRED_INIT (") && line.contains('=') {
+                // A form that is not understood is still a fill.
+                noted.fills.push(Fill { line: number, ..Fill::default() });
             }
+            stored_registers.extend(self.store.captures(&line).map(|found| found[1].to_owned()));
         }
         let local = |line: &str| {
             let found =
@@ -91,11 +103,13 @@ impl Patterns {
         });
         let locals = Vec::from_iter(declarations.lines().filter_map(local).chain(parameters));
         // A scalar is first filled in a register, and then stored if it lives in memory.
-        let is_stored = |fill: &Fill| {
-            fill.name.is_some()
-                && locals.iter().any(|local| local.is_address_taken && local.name == fill.name)
-        };
-        noted.fills.extend(in_registers.into_iter().filter(is_stored));
+        for (register, fill) in in_registers {
+            let is_addressed = fill.name.is_some()
+                && locals.iter().any(|local| local.is_address_taken && local.name == fill.name);
+            if is_addressed || stored_registers.contains(&register) {
+                noted.fills.push(fill);
+            }
+        }
         Noted { locals: Some(locals), ..noted }
     }
 }
