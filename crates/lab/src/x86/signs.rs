@@ -128,7 +128,24 @@ impl<'a> Reading<'a> {
             && self.instructions[..index].last().is_some_and(|before| {
                 before.op0_register() == source && before.op1_register().is_vector_register()
             });
-        (source.is_vector_register() || is_from_a_vector) && self.holds_a_filler(source, index)
+        (source.is_vector_register() || is_from_a_vector)
+            && self.holds_a_filler(source, index)
+            && !self.spills_a_float(index)
+    }
+
+    /// Whether it stores one floating-point number that another path has put in its register.
+    fn spills_a_float(&self, index: usize) -> bool {
+        use Mnemonic::{Movsd, Movss, Vmovsd, Vmovss};
+        let store = &self.instructions[index];
+        matches!(store.mnemonic(), Movsd | Movss | Vmovsd | Vmovss)
+            && self.writer(store.op1_register(), index).is_some_and(|writer| {
+                self.instructions[writer..index].iter().any(|one| {
+                    matches!(
+                        one.flow_control(),
+                        FlowControl::UnconditionalBranch | FlowControl::Return
+                    )
+                })
+            })
     }
 
     /// The index of the last instruction before `index` that has a register as its first operand.

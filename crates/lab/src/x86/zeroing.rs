@@ -67,6 +67,7 @@ mod tests {
             ("indexed_loop", 200),
             ("unoptimised_loop", 216),
             ("no_fill", 0),
+            ("spilled_float", 0),
         ];
         for (function, bytes) in expected {
             let own = fills.iter().filter(|fill| fill.function == function);
