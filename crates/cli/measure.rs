@@ -93,13 +93,17 @@ pub async fn versus(global: &Global, args: Versus) -> anyhow::Result<Exit> {
 
 fn announce(job: &Job, sweep: &Sweep) {
     let spec = &sweep.spec;
+    let variants = counted(job.variants, "variant");
+    // Its survey says how long it needs, once that is known.
+    if spec.program.are_built() && spec.precision_pct.is_none() && sweep.slurm.is_none() {
+        return say(format!("Sweep {}: {variants}.", job.id));
+    }
     let time = match precision::seconds_allowed(spec) {
         Some(most) => format!("up to {}", units::wait(most)),
         None => format!("about {}", units::wait(plan::expected_seconds(sweep))),
     };
     let nodes = if sweep.slurm.is_some() { " on one node" } else { "" };
     let builds = engine::subject::of(spec).wording().after_time;
-    let variants = counted(job.variants, "variant");
     // How long a program's run takes is not known yet.
     let slow_runs = if spec.is_program() {
         format!(

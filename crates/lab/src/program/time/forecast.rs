@@ -3,6 +3,7 @@
 use crate::Progress;
 use crate::os::{clock, cores};
 use crate::program::session::Session;
+use crate::program::time::obstacle;
 use model::subject::program::{AskedTiming, Benchmark};
 use model::sweep::runs::Usage;
 use model::sweep::schedule::{Costs, Schedule};
@@ -118,7 +119,7 @@ fn survey_runs(benchmarks: &[Benchmark], builds: usize, others: usize) -> f64 {
     let mut runs = 0.0;
     for benchmark in benchmarks {
         runs += f64::from(1 + benchmark.warmup.max(1)) * others as f64;
-        if benchmark.timing != AskedTiming::Sequential {
+        if benchmark.timing != AskedTiming::Sequential && obstacle::foreseen(benchmark).is_empty() {
             runs += TRIAL_ROUNDS * builds as f64;
         }
     }
@@ -128,6 +129,7 @@ fn survey_runs(benchmarks: &[Benchmark], builds: usize, others: usize) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use model::subject::reader::{Reader, Tool};
 
     #[test]
     fn runs_that_are_over_or_will_not_be_made_are_not_forecast() {
@@ -136,5 +138,7 @@ mod tests {
         // A baseline, its control and one profile.
         assert_eq!(survey_runs(&[usual], 3, 1), 8.0);
         assert_eq!(survey_runs(&[alone], 3, 1), 2.0);
+        let lz4 = Benchmark { read: Some(Reader::Tool(Tool::Lz4)), ..Benchmark::default() };
+        assert_eq!(survey_runs(&[lz4], 3, 1), 2.0);
     }
 }

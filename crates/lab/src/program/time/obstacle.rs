@@ -70,6 +70,19 @@ impl Obstacle {
     }
 }
 
+/// What its spec alone shows.
+pub fn foreseen(benchmark: &Benchmark) -> Vec<Obstacle> {
+    use Tool::{Ab, Catch2, Lz4, Nanobench, Pyperf, Zstd};
+    let tool = benchmark.tool();
+    let found = [
+        (benchmark.server.is_some() || tool == Some(Ab)).then_some(Obstacle::Server),
+        (benchmark.cpus > 1).then_some(Obstacle::Cores(benchmark.cpus)),
+        matches!(tool, Some(Pyperf | Catch2 | Nanobench | Zstd | Lz4))
+            .then_some(Obstacle::WallClock),
+    ];
+    found.into_iter().flatten().collect()
+}
+
 /// All that stands in the way for rivals that would run together, on a machine with so much memory.
 pub fn find(benchmark: &Benchmark, rivals: &[&Untimed], free: Option<Bytes>) -> Vec<Obstacle> {
     let runs = || rivals.iter().flat_map(|rival| &rival.runs);
@@ -90,16 +103,11 @@ pub fn find(benchmark: &Benchmark, rivals: &[&Untimed], free: Option<Bytes>) -> 
                 .iter()
                 .any(|reading| reading.value.is_ok() && reading.by_cpu.is_none())
     };
-    let follows_wall_clock = match benchmark.tool() {
-        Some(Tool::GoogleBenchmark) => runs().any(lacks_cpu_time),
-        Some(Tool::Pyperf | Tool::Catch2 | Tool::Nanobench | Tool::Zstd | Tool::Lz4) => true,
-        Some(Tool::Openssl | Tool::Bssl | Tool::Ab) | None => false,
-    };
+    let follows_wall_clock =
+        benchmark.tool() == Some(Tool::GoogleBenchmark) && runs().any(lacks_cpu_time);
     let is_steady = matches!(benchmark.metric, Metric::Memory | Metric::Instructions);
     let is_brief = runs().any(|run| run.ran.usage.cpu_ns < SHORTEST_RUN_MS * 1e6);
     let found = [
-        benchmark.server.as_ref().map(|_| Obstacle::Server),
-        (benchmark.cpus > 1).then_some(Obstacle::Cores(benchmark.cpus)),
         is_steady.then_some(Obstacle::Steady(benchmark.metric)),
         // This is certain, so it is named before waiting, which a busy host can feign.
         runs().any(|run| run.behaviour.leaves_group).then_some(Obstacle::OwnGroup),
@@ -109,10 +117,9 @@ pub fn find(benchmark: &Benchmark, rivals: &[&Untimed], free: Option<Bytes>) -> 
             .map(|free| Obstacle::Memory { needed: Bytes(needed as u64), free }),
         shared.map(|path| Obstacle::SharedFile(path.clone())),
         follows_wall_clock.then_some(Obstacle::WallClock),
-        (benchmark.tool() == Some(Tool::Ab)).then_some(Obstacle::Server),
         is_brief.then_some(Obstacle::Brief),
     ];
-    found.into_iter().flatten().collect()
+    foreseen(benchmark).into_iter().chain(found.into_iter().flatten()).collect()
 }
 
 #[cfg(test)]

@@ -59,7 +59,7 @@ pub fn find(
             return Ok(None);
         }
         if lead == LEAD {
-            return Ok(Some(failure(reader(&usual, &robbed))));
+            return Ok(Some(failure(reader(&benchmark.command, &usual, &robbed))));
         }
         usual = match run(Tracing::On)? {
             Ok(fresh) => fresh,
@@ -89,12 +89,14 @@ pub fn failure(reader: Option<String>) -> Failure {
     Failure::new(Status::Unsupported, format!("{reason}; {advice}"))
 }
 
-fn reader(usual: &Ran, robbed: &Ran) -> Option<String> {
+fn reader(command: &str, usual: &Ran, robbed: &Ran) -> Option<String> {
     let tool = TIMED_TOOLS.into_iter().find(|&tool| {
         let benchmark = Benchmark { read: Some(Reader::Tool(tool)), ..Default::default() };
         let readings = figures::read(&benchmark, usual.usage, [&usual.printed, ""]);
         readings.is_ok_and(|all| all.iter().any(|reading| reading.value.is_ok()))
     });
+    let tool = tool
+        .map(|tool| if tool == Tool::Zstd && command.contains("lz4") { Tool::Lz4 } else { tool });
     tool.map(|tool| tool.to_string()).or_else(|| pattern(&usual.printed, &robbed.printed))
 }
 
