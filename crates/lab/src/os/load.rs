@@ -1,6 +1,6 @@
 //! Notices other work on the host while a chunk is timed.
 
-use crate::os::{clock, cores};
+use crate::os::{clock, cores, stat};
 use model::sweep::variant::Conditions;
 use std::fs::File;
 use std::hint::black_box;
@@ -24,10 +24,9 @@ fn own_family_seconds() -> f64 {
     seconds_in(&std::fs::read_to_string("/proc/self/stat").unwrap_or_default(), 14..18)
 }
 
-/// The sum of some fields of `/proc/PID/stat`. The second is a name in brackets, which may hold anything.
-fn seconds_in(stat: &str, fields: std::ops::Range<usize>) -> f64 {
-    let from_third = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
-    let wanted = from_third.skip(fields.start - 3).take(fields.len());
+/// The sum of some fields of `/proc/PID/stat`.
+fn seconds_in(line: &str, fields: std::ops::Range<usize>) -> f64 {
+    let wanted = stat::fields_from(line, fields.start).take(fields.len());
     wanted.filter_map(|ticks| ticks.parse::<f64>().ok()).sum::<f64>() / TICKS_A_SECOND
 }
 

@@ -18,4 +18,5 @@ pub mod quota;
 mod reaper;
 pub mod scratch;
 pub mod slurm;
+pub(crate) mod stat;
 pub mod workshop;

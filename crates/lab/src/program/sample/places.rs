@@ -1,5 +1,6 @@
 //! Tells what lies at an address of a running process.
 
+use crate::os::stat;
 use crate::program::build::layouts::Placed;
 use crate::program::code::{Binary, Body, Code, symbols};
 use crate::program::time::behaviour::Mapping;
@@ -194,9 +195,9 @@ impl Process {
         let mut bytes = [0; 512];
         let length = self.stat.as_ref()?.read_at(&mut bytes, 0).ok()?;
         let line = String::from_utf8_lossy(&bytes[..length]);
-        // They are fields 10 and 12 in proc_pid_stat(5). The second is a name, which may hold spaces.
-        let mut fields = line.rsplit_once(')')?.1.split_whitespace();
-        Some([fields.nth(7)?.parse().ok()?, fields.nth(1)?.parse().ok()?])
+        // They are fields 10 and 12.
+        let mut fields = stat::fields_from(&line, 10);
+        Some([fields.next()?.parse().ok()?, fields.nth(1)?.parse().ok()?])
     }
 
     /// It may have loaded a library since, or become another program.

@@ -1,7 +1,7 @@
 //! Looks at an untimed run many times, to learn whether it computes or waits, and what it shares.
 
-use crate::os::cores;
 use crate::os::process::Cancel;
+use crate::os::{cores, stat};
 use crate::program::shell::Running;
 use crate::{Doing, Result};
 use std::collections::BTreeSet;
@@ -104,8 +104,7 @@ impl Stat {
     pub fn of(thread: &Path) -> Option<Self> {
         let bytes = fs::read(thread.join("stat")).ok()?;
         let text = String::from_utf8_lossy(&bytes);
-        // The second field is a name in brackets, which may hold anything.
-        let fields = Vec::from_iter(text.rsplit(')').next()?.split_whitespace());
+        let fields = Vec::from_iter(stat::fields_from(&text, 3));
         Some(Self {
             can_run: *fields.first()? == "R",
             group: fields.get(2)?.parse().ok()?,
