@@ -4,6 +4,7 @@
 use crate::os::cache;
 use crate::os::process::Cancel;
 use crate::program::build::mirror::{Changed, Mirror};
+use crate::program::build::opened::Opened;
 use crate::program::build::purpose::Purpose;
 use crate::program::build::records::{self, Records};
 use crate::program::build::stamp::Stamp;
@@ -267,13 +268,16 @@ impl BuiltCopy {
             let detail = format!("{reason}\n{}", diagnostic::of_build(&ended.stdout.text));
             return Ok(Some(Failure::new(Status::BuildFailed, detail.trim_end())));
         }
-        if let Some(why) = strays::find(&self.records(), plan.program, shell)? {
+        let opened = Opened::of(&self.records());
+        if let Some(opened) = &opened
+            && let Some(why) = strays::find(opened, plan.program, shell)?
+        {
             return Ok(Some(Failure::new(Status::Unsupported, why)));
         }
         ignored.map(git::Ignored::put_back).transpose().doing("write in the cache")?;
         libtool::unwrap_programs(&self.tree).doing("write in the cache")?;
         self.store("usage.json", &ended.usage)?;
-        self.store("system.json", &Stamp::of(&self.records(), &shell.workshop)?)?;
+        self.store("system.json", &Stamp::of(opened, &self.records(), &shell.workshop)?)?;
         self.store("manifest.json", &self.manifest().doing("list what was built")?).map(|()| None)
     }
 

@@ -26,8 +26,8 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    pub fn of(records: &Records, workshop: &Workshop) -> Result<Self> {
-        let (Some(opened), Ok(start)) = (Opened::of(records), records.start()) else {
+    pub fn of(opened: Option<Opened>, records: &Records, workshop: &Workshop) -> Result<Self> {
+        let (Some(opened), Ok(start)) = (opened, records.start()) else {
             return Ok(Self::default());
         };
         let root = cache::root()?;
@@ -104,7 +104,7 @@ mod tests {
         records.begin().unwrap();
         let line = opened::traced(&format!("OUT={}; {script}", out.display()), &records).unwrap();
         workshop.run(&["sh", "-c", &line]).unwrap().unwrap();
-        Stamp::of(&records, &workshop).unwrap()
+        Stamp::of(Opened::of(&records), &records, &workshop).unwrap()
     }
 
     #[test]
@@ -163,6 +163,6 @@ mod tests {
         let workshop = Workshop::new(&Default::default()).unwrap();
         let records = Records(workshop.path("records"));
         records.begin().unwrap();
-        assert!(!Stamp::of(&records, &workshop).unwrap().still_holds());
+        assert!(!Stamp::of(Opened::of(&records), &records, &workshop).unwrap().still_holds());
     }
 }

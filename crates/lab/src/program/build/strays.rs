@@ -3,15 +3,13 @@
 use crate::Result;
 use crate::os::cache;
 use crate::program::build::opened::Opened;
-use crate::program::build::records::Records;
 use crate::program::build::snapshot;
 use crate::program::shell::Shell;
 use model::subject::program::Program;
 use std::path::Path;
 
 /// Why the build cannot be compared, if it cannot.
-pub fn find(records: &Records, program: &Program, shell: &Shell) -> Result<Option<String>> {
-    let Some(opened) = Opened::of(records) else { return Ok(None) };
+pub fn find(opened: &Opened, program: &Program, shell: &Shell) -> Result<Option<String>> {
     let workshop = shell.workshop.folder();
     let mut own = vec![cache::root()?, workshop.to_owned()];
     own.extend(workshop.canonicalize());
