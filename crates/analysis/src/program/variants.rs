@@ -111,8 +111,7 @@ fn how_timed(
     baseline: Option<&Runs<'_>>,
 ) -> HowTimed {
     let turns = choice.turns_of(build);
-    let has_launcher = sweep.builds[build].recipe().is_some_and(|recipe| recipe.has_launcher());
-    let why_apart = if has_launcher { LAUNCHER } else { LARGE_COST };
+    let why_apart = if sweep.builds[build].has_launcher() { LAUNCHER } else { LARGE_COST };
     let in_lockstep = own.filter(|_| turns.is_some());
     HowTimed {
         timing: turns.map_or(Timing::Sequential, |_| Timing::Lockstep),

@@ -125,6 +125,12 @@ impl Build {
         }
     }
 
+    /// Whether its processes are started by a launcher that traces them.
+    pub fn has_launcher(&self) -> bool {
+        use crate::profile::setting::{Level, Setting};
+        self.recipe().and_then(|own| own.added.get(&Setting::Addresses)) == Some(&Level::Random)
+    }
+
     /// Builds with the same compiler and level are rivals: they are timed and charted together.
     pub fn compiler_and_level(&self) -> (usize, Opt) {
         (self.compiler, self.spec_opt)
@@ -132,12 +138,6 @@ impl Build {
 }
 
 impl Recipe {
-    /// Whether its processes are started by a launcher that traces them.
-    pub fn has_launcher(&self) -> bool {
-        use crate::profile::setting::{Level, Setting};
-        self.added.get(&Setting::Addresses) == Some(&Level::Random)
-    }
-
     /// All flags, quoted as for a shell.
     pub fn flags(&self) -> String {
         shell_words::join(self.cflags.iter().chain(&self.ldflags))

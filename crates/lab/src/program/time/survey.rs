@@ -271,8 +271,8 @@ impl Findings<'_> {
             / benchmarks as f64;
         let seconds = seconds.max(LEAST_TRYING_SECONDS);
         let rivals: Vec<&Untimed> = candidates.iter().map(|one| one.untimed).collect();
-        let mut recipes = candidates.iter().filter_map(|one| sweep.builds[one.build].recipe());
-        let habits = habits::of(benchmark, &rivals, recipes.any(|recipe| recipe.has_launcher()));
+        let has_launcher = candidates.iter().any(|one| sweep.builds[one.build].has_launcher());
+        let habits = habits::of(benchmark, &rivals, has_launcher);
         let refusal = clocks::refusal(benchmark, &rivals, &habits);
         let failed = Default::default();
         let trial =

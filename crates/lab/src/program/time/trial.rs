@@ -94,9 +94,7 @@ impl Trial<'_> {
     pub fn choose(&self) -> Result<Chosen> {
         let sweep = self.session.task.sweep;
         let (launched, others): (Vec<Candidate<'_>>, Vec<_>) =
-            self.candidates.iter().partition(|one| {
-                sweep.builds[one.build].recipe().is_some_and(|recipe| recipe.has_launcher())
-            });
+            self.candidates.iter().partition(|one| sweep.builds[one.build].has_launcher());
         if launched.is_empty() || self.about().timing == AskedTiming::Sequential {
             return self.choose_without_launchers();
         }
