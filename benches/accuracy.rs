@@ -24,7 +24,9 @@ pub fn coverage() -> bool {
             // Streams through more memory than the caches hold, which a mere spin would not disturb.
             let mut memory = vec![0_u64; 8 << 20];
             while is_busy.load(Ordering::Relaxed) {
-                std::hint::black_box(&mut memory).iter_mut().for_each(|word| *word += 1);
+                for word in std::hint::black_box(&mut memory).iter_mut() {
+                    *word += 1;
+                }
             }
         });
         let busy = std::panic::catch_unwind(|| controls("busy"));

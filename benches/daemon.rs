@@ -128,13 +128,15 @@ pub fn dashboards() -> bool {
         let api = format!("/api/v1/sweeps/{id}");
         let reload = || {
             for _ in (0..300).take_while(|_| is_running.load(Ordering::Relaxed)) {
-                [
+                for path in [
                     format!("/sweeps/{id}"),
                     format!("{api}/chart.svg"),
                     format!("{api}/results?limit=100"),
                 ]
                 .iter()
-                .for_each(|path| _ = daemon.fetch(path));
+                {
+                    _ = daemon.fetch(path);
+                }
                 std::thread::sleep(Duration::from_secs(1));
             }
         };

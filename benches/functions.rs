@@ -55,17 +55,19 @@ pub fn explain() -> bool {
         .unwrap_or_default();
     // For each trial, the functions that are named, the first one's share, and the seconds taken.
     let trials = |id: &str| {
-        Vec::from_iter((0..TRIALS).map(|_| {
-            let start = Instant::now();
-            let found = bench.json(&format!("explain {id} {flags}"));
-            let named = items(&found["functions"])
-                .map(|one| (one["name"].as_str().unwrap().to_owned(), one["pays"] == true));
-            (
-                Vec::from_iter(named),
-                found["functions"][0]["overhead_pct"].as_f64().unwrap_or(0.0),
-                start.elapsed().as_secs_f64(),
-            )
-        }))
+        (0..TRIALS)
+            .map(|_| {
+                let start = Instant::now();
+                let found = bench.json(&format!("explain {id} {flags}"));
+                let named = items(&found["functions"])
+                    .map(|one| (one["name"].as_str().unwrap().to_owned(), one["pays"] == true));
+                (
+                    named.into_iter().collect::<Vec<_>>(),
+                    found["functions"][0]["overhead_pct"].as_f64().unwrap_or(0.0),
+                    start.elapsed().as_secs_f64(),
+                )
+            })
+            .collect::<Vec<_>>()
     };
     let mut all_met = true;
     for (profile, way, mut calls) in
@@ -115,9 +117,8 @@ pub fn trim() -> bool {
         let (sweep, _) = bench.sweep(&format!(
             "lua --source lua --compilers gcc --profiles ssp-all --seconds {seconds}"
         ));
-        let rows = Vec::from_iter(
-            items(&sweep["results"]).filter(|row| row["profile"] == "ssp-all").cloned(),
-        );
+        let rows: Vec<_> =
+            items(&sweep["results"]).filter(|row| row["profile"] == "ssp-all").cloned().collect();
         let logs = rows.iter().map(|row| (number(&row["overhead_pct"]) / 100.0).ln_1p());
         let error = rows
             .iter()
@@ -185,10 +186,9 @@ pub fn why() -> bool {
         let (sweep, _) = bench.sweep(&format!("{name} --source {folder} --compilers gcc,clang --profiles ssp,ssp-strong,ssp-all,hardened --effort quick --seconds 1"));
         let why = bench.json(&format!("why {} *", id(&sweep)));
         for compiler in ["gcc", "clang"] {
-            let own = Vec::from_iter(
-                items(&why["reasons"])
-                    .filter(|one| one["compiler"] == compiler && one["profile"] != "none"),
-            );
+            let own: Vec<_> = items(&why["reasons"])
+                .filter(|one| one["compiler"] == compiler && one["profile"] != "none")
+                .collect();
             let unexplained = own
                 .iter()
                 .filter(|one| {
@@ -197,7 +197,7 @@ pub fn why() -> bool {
                 .count();
             let (mut compared, mut wrong) = (0, 0);
             for profile in
-                BTreeSet::from_iter(own.iter().map(|one| one["profile"].as_str().unwrap()))
+                own.iter().map(|one| one["profile"].as_str().unwrap()).collect::<BTreeSet<_>>()
             {
                 let row = items(&sweep["results"])
                     .find(|row| row["compiler"] == compiler && row["profile"] == profile)

@@ -150,7 +150,7 @@ pub fn error() -> bool {
             let errors = [pct(&ours), pct(&sequential), by_hyperfine].map(f64::abs);
             [&errors[..], &[half_width(&ours), half_width(&sequential), seconds, taken]].concat()
         };
-        let trials = Vec::from_iter((0..TRIALS / 2).map(trial));
+        let trials: Vec<_> = (0..TRIALS / 2).map(trial).collect();
         let [ours, sequential, hyperfine, our_width, their_width, our_time, their_time] =
             std::array::from_fn(|figure| median(trials.iter().map(|all| all[figure])));
         judge(
@@ -190,8 +190,8 @@ pub fn planted() -> bool {
 pub fn coverage() -> bool {
     everywhere(|program, place| {
         let flags = format!("--seconds {TRIAL_SECONDS}");
-        let trials =
-            Vec::from_iter((0..TRIALS).map(|_| program.measure(["control", "planted"], &flags).0));
+        let trials: Vec<_> =
+            (0..TRIALS).map(|_| program.measure(["control", "planted"], &flags).0).collect();
         let [control, planted] = [(0, 0.0), (1, PLANTED_PCT)]
             .map(|(side, truth)| trials.iter().filter(|rows| holds(&rows[side], truth)).count());
         judge(

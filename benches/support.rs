@@ -75,7 +75,7 @@ pub fn number(value: &Value) -> f64 {
 }
 
 pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
-    let values = Vec::from_iter(values);
+    let values: Vec<_> = values.into_iter().collect();
     values.iter().sum::<f64>() / values.len() as f64
 }
 
@@ -105,7 +105,7 @@ pub fn pinned<T: Send>(work: impl FnOnce() -> T + Send) -> T {
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values = Vec::from_iter(values);
+    let mut values: Vec<_> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);
     (values[values.len() / 2] + values[(values.len() - 1) / 2]) / 2.0
 }

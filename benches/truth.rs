@@ -94,14 +94,14 @@ impl<'a> Reference<'a> {
                     "caller.c",
                     format!("caller-{profile}-{shift}.o"),
                     format!("-DSHIFT={shift}"),
-                )
+                );
             });
             (0..POINTS).for_each(|point| {
                 compile(
                     "subject.c",
                     format!("subject-{profile}-{point}.o"),
                     format!("-DN={}", size(point)),
-                )
+                );
             });
         }
         Self { bench, compiler, rng: Rng::new() }
@@ -164,7 +164,9 @@ impl<'a> Reference<'a> {
         let mut pairs = [[0.0; 2]; 5];
         for pair in &mut pairs {
             self.rng.shuffle(&mut order);
-            order.into_iter().for_each(|profile| pair[profile] = run(profile, calls));
+            for profile in order {
+                pair[profile] = run(profile, calls);
+            }
         }
         pairs.sort_by(|a, b| (a[1] / a[0]).total_cmp(&(b[1] / b[0])));
         pairs[2]

@@ -10,7 +10,7 @@ fn answers(result: &Value) -> Vec<&str> {
 }
 
 fn on_one_line(text: &str) -> String {
-    Vec::from_iter(text.split_whitespace()).join(" ")
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 #[test]
@@ -150,10 +150,9 @@ fn a_probe_loop_and_zeroing_are_marked_and_taken_out_of_the_placebo() {
                 .as_array()
                 .unwrap_or_else(|| panic!("{}", found["placebo_note"]))
                 .iter();
-            String::from_iter(
-                all.filter(|line| mark.is_empty() || line["mark"] == mark)
-                    .map(|line| format!("{}\n", text(&line["text"]))),
-            )
+            all.filter(|line| mark.is_empty() || line["mark"] == mark)
+                .map(|line| format!("{}\n", text(&line["text"])))
+                .collect::<String>()
         };
         let probed = explain("clash");
         assert!(

@@ -55,11 +55,10 @@ fn it_reads_what_the_flags_did_with_and_without_symbols() {
 
         let stripped = audited(&sandbox, &format!("{cc} {HARD} {link} -s"));
         let guarded = |file| {
-            Vec::from_iter(
-                functions(file)
-                    .filter(|f| f["canary"] == true)
-                    .map(|f| fields(f, "frame_bytes probes")),
-            )
+            functions(file)
+                .filter(|f| f["canary"] == true)
+                .map(|f| fields(f, "frame_bytes probes"))
+                .collect::<Vec<_>>()
         };
         assert_eq!(guarded(&stripped), guarded(&hard), "{cc}");
 
@@ -72,7 +71,7 @@ fn it_reads_what_the_flags_did_with_and_without_symbols() {
         );
         let unprobed =
             functions(&soft).filter(|f| f["lacks_probes"] == true).map(|f| text(&f["name"]));
-        assert_eq!(Vec::from_iter(unprobed), ["large", "grows"], "{cc}");
+        assert_eq!(unprobed.into_iter().collect::<Vec<_>>(), ["large", "grows"], "{cc}");
     }
 }
 
@@ -108,7 +107,7 @@ fn it_reads_objects_archives_and_libraries() {
     assert_eq!(archive["cet"]["ibt"], false);
     let large =
         functions(archive).filter(|f| f["name"] == "large").map(|f| fields(f, "member canary"));
-    assert_eq!(Value::from_iter(large), json!([["hard.o", true], ["soft.o", false]]));
+    assert_eq!(large.collect::<Value>(), json!([["hard.o", true], ["soft.o", false]]));
     assert!(text(&archive["notes"][0]).contains("odd"));
     let library = audited(&sandbox, &format!("gcc {HARD} -fPIC -shared -s -Wl,-z,relro,-z,lazy"));
     assert_eq!(fields(&library, "type relro"), json!(["library", "partial"]));
@@ -244,7 +243,7 @@ fn damaged_files_never_make_the_reader_panic() {
     for seed in 0..rounds {
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut bytes = samples[rng.usize(..samples.len())].clone();
-        let used = Vec::from_iter((0..bytes.len()).filter(|&at| bytes[at] != 0));
+        let used: Vec<_> = (0..bytes.len()).filter(|&at| bytes[at] != 0).collect();
         for _ in 0..rng.usize(1..12) {
             let at = used[rng.usize(..used.len())];
             let noise = [rng.u8(..)];

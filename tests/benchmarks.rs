@@ -118,7 +118,7 @@ fn less_throughput_is_a_positive_overhead_and_the_mean_is_geometric() {
     );
     let results = sandbox.measure("");
     let near = |value: &serde_json::Value, expected: f64| {
-        assert!((value.as_f64().unwrap() - expected).abs() < 1e-3, "{value} is not {expected}")
+        assert!((value.as_f64().unwrap() - expected).abs() < 1e-3, "{value} is not {expected}");
     };
     near(&results.row("less", "rate")["overhead_pct"], 300.0);
     near(&results.row("less", "rate")["value"], 25.0);
@@ -187,9 +187,9 @@ fn a_benchmark_that_goes_wrong_is_reported_and_never_timed() {
     sandbox.describe(TOP, "make", &cases.each_ref().map(|(name, lines, ..)| (*name, &**lines)));
     let results = sandbox.measure_in_vain("");
     for (name, _, status, words) in &cases {
-        ["none", "ssp-all"]
-            .iter()
-            .for_each(|profile| results.assert_failed(profile, name, status, words));
+        for profile in ["none", "ssp-all"].iter() {
+            results.assert_failed(profile, name, status, words);
+        }
     }
 }
 
@@ -238,14 +238,16 @@ fn a_case_that_is_skipped_everywhere_is_left_out_of_gates_and_one_skipped_under_
 fn the_real_compressors_are_read() {
     let sandbox = Sandbox::with_program();
     let tools = ["zstd", "lz4"].into_iter().filter(|tool| has(tool));
-    let lines = Vec::from_iter(tools.map(|tool| {
-        (tool, format!("command = './app; {tool} -b1 -e2 -i0 main.c'\nread = '{tool}'"))
-    }));
+    let lines: Vec<_> = tools
+        .map(|tool| {
+            (tool, format!("command = './app; {tool} -b1 -e2 -i0 main.c'\nread = '{tool}'"))
+        })
+        .collect();
     if !lines.is_empty() {
         sandbox.describe(
             "profiles = 'none'\ncontrol = false",
             "make",
-            &Vec::from_iter(lines.iter().map(|(name, lines)| (*name, &**lines))),
+            &lines.iter().map(|(name, lines)| (*name, &**lines)).collect::<Vec<_>>(),
         );
         let figures = figures(&sandbox.measure(""));
         assert!(

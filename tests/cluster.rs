@@ -41,7 +41,13 @@ fn printed(sandbox: &Sandbox, mut run: Running) -> Results {
 }
 
 fn hosts(results: &Results) -> Vec<&str> {
-    Vec::from_iter(BTreeSet::from_iter(results.rows().iter().map(|row| text(&row["host"]))))
+    results
+        .rows()
+        .iter()
+        .map(|row| text(&row["host"]))
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect()
 }
 
 #[test]
@@ -60,9 +66,12 @@ fn a_task_that_is_requeued_and_then_killed_is_tried_again_with_nothing_lost_or_d
     assert!(!results.warnings().contains("--exclusive"));
     // A point's three variants are compared with each other, so they must share a host.
     let places = results.rows().iter().map(|row| (row["params"].to_string(), text(&row["host"])));
-    assert_eq!((results.rows().len(), BTreeSet::from_iter(places).len()), (7 * 3, 7));
+    assert_eq!(
+        (results.rows().len(), places.into_iter().collect::<BTreeSet<_>>().len()),
+        (7 * 3, 7)
+    );
     // Three chunks need two arrays, and the retry is a third. Each task had both cores of its node.
-    assert_eq!(BTreeSet::from_iter(cluster.history("%F")).len(), 3);
+    assert_eq!(cluster.history("%F").into_iter().collect::<BTreeSet<_>>().len(), 3);
     assert_eq!(cluster.history("%P %a %l %C"), ["short lab 4:00 2"; 4]);
     assert_eq!(sandbox.path("test.db-slurm").read_dir().unwrap().count(), 0);
 }

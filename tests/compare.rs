@@ -29,7 +29,7 @@ fn rows_match_by_point_profile_and_level_and_the_interval_is_unpaired() {
     let found = compare(&sandbox, &a, &b);
     let matched = pairs(&found, "ssp-all");
     assert_eq!(
-        Vec::from_iter(matched.iter().map(|pair| json!([pair["params"]["n"], pair["opt"]]))),
+        matched.iter().map(|pair| json!([pair["params"]["n"], pair["opt"]])).collect::<Vec<_>>(),
         [json!([20, "O2"]), json!([30, "O2"])]
     );
     assert_eq!((&found["a"]["unmatched"], &found["b"]["unmatched"]), (&json!(8), &json!(2)));

@@ -146,7 +146,7 @@ fn a_split_measures_each_member_alone_and_left_out_and_then_the_set_that_fits() 
         format!("{} {} {}", text(&member["name"]), pct(&member["alone"]), pct(&member["left_out"]))
     });
     assert_eq!(
-        Vec::from_iter(members),
+        members.into_iter().collect::<Vec<_>>(),
         ["-D C=4 0.4 -9.1", "clash same: true same: true", "-DA=30 3.0 -2.6", "-DB=5 0.5 -9.2"]
     );
     assert_eq!(pct(&panel["whole"]), "13.9");

@@ -42,12 +42,11 @@ fn an_explanation_adds_up_and_shows_its_evidence() {
     );
     // The protector moves the loop counter from above the array to below it.
     let order = |side| {
-        Vec::from_iter(
-            list(side, "slots")
-                .iter()
-                .map(|slot| text(&slot["kind"]).to_owned())
-                .filter(|kind| kind != "other"),
-        )
+        list(side, "slots")
+            .iter()
+            .map(|slot| text(&slot["kind"]).to_owned())
+            .filter(|kind| kind != "other")
+            .collect::<Vec<_>>()
     };
     assert_eq!(order("baseline"), ["return-address", "saved-register", "value", "array"]);
     assert_eq!(
@@ -123,12 +122,11 @@ fn every_form_of_guard_and_probe_is_disarmed_and_nothing_else_is() {
             "{after}"
         );
         let code = |listing: &str| {
-            Vec::from_iter(
-                listing
-                    .lines()
-                    .filter(|line| line.contains(":\t") && !line.contains("R_"))
-                    .map(str::to_owned),
-            )
+            listing
+                .lines()
+                .filter(|line| line.contains(":\t") && !line.contains("R_"))
+                .map(str::to_owned)
+                .collect::<Vec<_>>()
         };
         let changed: Vec<(String, String)> = code(&before)
             .into_iter()

@@ -34,7 +34,7 @@ fn csv_is_rectangular_exact_and_inert_in_a_spreadsheet() {
                 serde_json::Value::Null => assert_eq!(cell, ""),
                 serde_json::Value::Number(number) => assert_eq!(cell.parse().ok(), number.as_f64()),
                 serde_json::Value::String(text) if text.starts_with(['-', '=']) => {
-                    assert_eq!(cell, format!("'{text}"))
+                    assert_eq!(cell, format!("'{text}"));
                 }
                 serde_json::Value::String(text) => assert_eq!(cell, text),
                 other => assert_eq!(cell, other.to_string()),

@@ -114,7 +114,7 @@ fn cxx_functions_have_their_names_and_their_checks() {
     );
     let twice = sandbox.run(&format!("why {id} twice --profile none --format json")).json();
     assert_eq!(
-        Vec::from_iter(items(&twice["reasons"]).iter().map(|one| text(&one["name"]))),
+        items(&twice["reasons"]).iter().map(|one| text(&one["name"])).collect::<Vec<_>>(),
         ["twice<double>(double)", "twice<int>(int)"]
     );
 }
@@ -126,12 +126,12 @@ fn protections(why: &Value, compiler: &str, profile: &str, names: &str) -> Strin
             one["name"] == name && one["compiler"] == compiler && one["profile"] == profile
         };
         let one = items(&why["reasons"]).iter().find(is_meant).unwrap();
-        String::from_iter(
-            ["canary", "probes", "zeroing"]
-                .map(|what| if one[what]["present"] == true { &what[..1] } else { "-" }),
-        )
+        ["canary", "probes", "zeroing"]
+            .map(|what| if one[what]["present"] == true { &what[..1] } else { "-" })
+            .into_iter()
+            .collect::<String>()
     };
-    Vec::from_iter(names.split(' ').map(of)).join(" ")
+    names.split(' ').map(of).collect::<Vec<_>>().join(" ")
 }
 
 #[test]
@@ -183,9 +183,9 @@ fn why_names_the_variable_and_exemptions_show_in_the_machine_code() {
         let page = json!([{"name": "page", "type": "char[16384]", "bytes": 16384, "file": "parts.c", "line": 12, "inlined_from": "step"}]);
         let step = why("step", "whole");
         assert_eq!(step["inlined_into"], "clears_in_a_loop");
-        ["canary", "probes", "zeroing"]
-            .iter()
-            .for_each(|what| assert_eq!(step[what]["variables"], page, "{step:#}"));
+        for what in ["canary", "probes", "zeroing"].iter() {
+            assert_eq!(step[what]["variables"], page, "{step:#}");
+        }
         assert_eq!(
             why("takes_address", "whole")["canary"]["text"]
                 .as_str()
@@ -231,9 +231,9 @@ fn a_profile_that_exempts_all_that_it_changes_is_the_baseline() {
         [profile.calls]\nextends = 'retpoline'\nexempt = { retpoline = 'calls_back' }";
     sandbox.describe(top, BUILD, &[("once", "command = './app'")]);
     let results = sandbox.measure("");
-    ["files", "calls"]
-        .iter()
-        .for_each(|profile| results.assert_all(profile, "verdict", "same-code"));
+    for profile in ["files", "calls"].iter() {
+        results.assert_all(profile, "verdict", "same-code");
+    }
 }
 
 #[test]
@@ -246,7 +246,7 @@ fn a_name_that_cannot_be_exempted_is_refused_with_the_way_out() {
             ),
             BUILD,
             &[("once", "command = './app'")],
-        )
+        );
     };
     describe("{ ssp = ['frame.c'] }");
     sandbox.run("run spec.toml").fails(

@@ -28,7 +28,7 @@ fn stopped(profile: &str, compiler: &str) -> Vec<String> {
         .run(&format!("detect --profiles {profile} --compilers '{compiler}' --format json"))
         .json();
     let cells = found["cells"].as_array().unwrap().iter().filter(|cell| cell["profile"] == profile);
-    let cells = Vec::from_iter(cells);
+    let cells: Vec<_> = cells.into_iter().collect();
     assert!(!cells.is_empty() && cells.iter().all(|cell| cell["twin_clean"] == true), "{found:#}");
     let line =
         |cell: &&Value| format!("{} {}", text(&cell["bug"]), cell["by"].as_str().unwrap_or("-"));
@@ -159,9 +159,9 @@ fn a_users_profile_may_hold_flags_for_cxx_for_the_linker_and_for_the_programs_fi
         let top = "profiles = ['cxx', 'link', 'file']\n[profile.cxx]\ncflags = '-std=c++20 -fno-rtti -Wstrict-prototypes -Werror'\n\
             [profile.link]\ncflags = '-Wl,--gc-sections'\n[profile.file]\ncflags = '-imacros input.txt'";
         let results = measure(top, "", compilers());
-        ["cxx", "link", "file"]
-            .iter()
-            .for_each(|profile| results.assert_all(profile, "status", "ok"));
+        for profile in ["cxx", "link", "file"].iter() {
+            results.assert_all(profile, "status", "ok");
+        }
     }
 }
 

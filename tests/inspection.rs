@@ -105,12 +105,13 @@ fn probes_agree_with_the_pages_that_are_touched() {
                 // The store and the return address touch the top page. Below it only probes do.
                 let probes = whole(&row["probes"]);
                 let pages = paint(sandbox, row).1;
-                match text(&row["profile"]).ends_with("clash") {
-                    true => assert!(
+                if text(&row["profile"]).ends_with("clash") {
+                    assert!(
                         probes >= 2 && (probes - (pages - 1)).abs() <= 1,
                         "{pages} pages: {row:#}"
-                    ),
-                    false => assert_eq!((probes, pages), (0, 1), "{row:#}"),
+                    );
+                } else {
+                    assert_eq!((probes, pages), (0, 1), "{row:#}");
                 }
             },
         );

@@ -17,20 +17,23 @@ fn with(name: &str, flags: &str) -> Sandbox {
 fn each_child_gets_a_canary_of_its_own_and_is_still_protected() {
     let sandbox = with("forks", "-fstack-protector-all -pthread");
     let canaries = |profile: &str| {
-        Vec::from_iter(
-            sandbox
-                .run(&format!("exec --profile {profile} -- ./forks"))
-                .ok()
-                .lines()
-                .map(str::to_owned),
-        )
+        sandbox
+            .run(&format!("exec --profile {profile} -- ./forks"))
+            .ok()
+            .lines()
+            .map(str::to_owned)
+            .collect::<Vec<_>>()
     };
     let inherited = canaries("none");
     let renewed = canaries("renew-canary");
-    assert_eq!((inherited.len(), BTreeSet::from_iter(&inherited).len()), (7, 1), "{inherited:?}");
+    assert_eq!(
+        (inherited.len(), inherited.iter().collect::<BTreeSet<_>>().len()),
+        (7, 1),
+        "{inherited:?}"
+    );
     // The parent reports first and last.
     assert_eq!(
-        (renewed.len(), BTreeSet::from_iter(&renewed).len(), &renewed[0]),
+        (renewed.len(), renewed.iter().collect::<BTreeSet<_>>().len(), &renewed[0]),
         (7, 6, &renewed[6]),
         "{renewed:?}"
     );
@@ -90,9 +93,9 @@ fn exec_passes_on_streams_signals_and_the_exit_status() {
                 && sandbox.read(&format!("{profile}.out")) == "up\n")
                 .then_some(())
         });
-        [libc::SIGSTOP, libc::SIGCONT, libc::SIGTERM]
-            .into_iter()
-            .for_each(|signal| running.signal(signal));
+        for signal in [libc::SIGSTOP, libc::SIGCONT, libc::SIGTERM] {
+            running.signal(signal);
+        }
         assert_eq!(running.wait(), Some(9));
     }
     sandbox.run("exec --profile ssp-strong -- true").fails(2, "needs a rebuild");
@@ -131,18 +134,23 @@ fn permuted_regions_are_independent_and_more_random_and_have_room_to_grow() {
         };
         (0..9).map(column).collect()
     };
-    assert!(regions("aslr-off").iter().all(|region| BTreeSet::from_iter(region).len() == 1));
+    assert!(
+        regions("aslr-off").iter().all(|region| region.iter().collect::<BTreeSet<_>>().len() == 1)
+    );
     let permuted = regions("permute");
     assert_eq!(
-        Vec::from_iter(permuted.iter().map(|region| random_bits(region))),
+        permuted.iter().map(|region| random_bits(region)).collect::<Vec<_>>(),
         [43, 43, 35, 35, 35, 35, 35, 35, 35]
     );
     for (index, one) in permuted.iter().enumerate() {
         for other in &permuted[..index] {
             assert!(
-                random_bits(&Vec::from_iter(
-                    one.iter().zip(other).map(|(a, b)| a.wrapping_sub(*b) % (1 << 47))
-                )) >= 35
+                random_bits(
+                    &one.iter()
+                        .zip(other)
+                        .map(|(a, b)| a.wrapping_sub(*b) % (1 << 47))
+                        .collect::<Vec<_>>()
+                ) >= 35
             );
         }
     }

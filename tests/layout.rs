@@ -22,7 +22,7 @@ fn named_paths(text: &str) -> Vec<String> {
     let code = text.split("#[cfg(test)]").next().unwrap();
     let expand = |found: regex::Captures<'_>| {
         let ends = found.get(2).or(found.get(3)).unwrap().as_str().split(',');
-        Vec::from_iter(ends.map(|end| format!("{}{}", &found[1], end.trim())))
+        ends.map(|end| format!("{}{}", &found[1], end.trim())).collect::<Vec<_>>()
     };
     PATH.captures_iter(code).flat_map(expand).collect()
 }
@@ -46,10 +46,13 @@ fn imports(name: &str, folder: &str) -> BTreeMap<String, BTreeSet<String>> {
 
 #[test]
 fn no_parts_import_each_other_in_a_circle() {
-    let folders = BTreeSet::from_iter(sources().into_keys().filter_map(|path| {
-        let (name, folder) = path.parent()?.to_str()?.split_once("/src")?;
-        Some((name.to_owned(), folder.trim_start_matches('/').to_owned()))
-    }));
+    let folders: BTreeSet<_> = sources()
+        .into_keys()
+        .filter_map(|path| {
+            let (name, folder) = path.parent()?.to_str()?.split_once("/src")?;
+            Some((name.to_owned(), folder.trim_start_matches('/').to_owned()))
+        })
+        .collect();
     let mut circles = Vec::new();
     for (name, folder) in
         folders.iter().filter(|(name, _)| ["model", "lab", "engine"].contains(&name.as_str()))
@@ -71,9 +74,11 @@ fn no_parts_import_each_other_in_a_circle() {
 fn only_the_x86_folders_know_x86() {
     let signs =
         Regex::new(r"iced_x86|X86_64|__x86_64__|__i386__|%[re](sp|bp|ax)\b|REG_[RE]IP").unwrap();
-    let knowing = Vec::from_iter(
-        sources().into_iter().filter(|(_, text)| signs.is_match(text)).map(|(path, _)| path),
-    );
+    let knowing: Vec<_> = sources()
+        .into_iter()
+        .filter(|(_, text)| signs.is_match(text))
+        .map(|(path, _)| path)
+        .collect();
     let (inside, outside): (Vec<_>, Vec<_>) = knowing
         .iter()
         .partition(|path| path.starts_with("lab/src/x86") || path.starts_with("lab/runtime/x86"));

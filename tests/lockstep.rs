@@ -146,9 +146,9 @@ fn a_passing_wait_in_the_untimed_runs_does_not_rule_lockstep_out() {
 #[test]
 fn a_baseline_with_many_rivals_has_twins_in_folders_of_their_own() {
     let sandbox = sandbox();
-    let names = Vec::from_iter((111..120).map(|percent| format!("p{percent}")));
+    let names: Vec<_> = (111..120).map(|percent| format!("p{percent}")).collect();
     let table = |name: &String| format!("profile.{name}.cflags = '-DPERCENT={}'\n", &name[1..]);
-    let profiles = format!("profiles = {names:?}\n{}", String::from_iter(names.iter().map(table)));
+    let profiles = format!("profiles = {names:?}\n{}", names.iter().map(table).collect::<String>());
     let folders = sandbox.path("folders");
     let lines = format!(
         "command = './busy 10'\nprepare = 'pwd >> {}'\ntiming = 'lockstep'",
@@ -158,8 +158,8 @@ fn a_baseline_with_many_rivals_has_twins_in_folders_of_their_own() {
     let results = sandbox.measure("");
     assert_costs(results.row("p119", "plain"), 19.0);
     assert_costs(results.row("control", "plain"), 0.0);
-    let used =
-        std::collections::BTreeSet::from_iter(sandbox.read("folders").lines().map(str::to_owned));
+    let used: std::collections::BTreeSet<_> =
+        sandbox.read("folders").lines().map(str::to_owned).collect();
     assert_eq!((results.rows().len(), used.len()), (11, 11 + 2));
 }
 
@@ -190,7 +190,7 @@ fn versus_compares_commands_where_they_are_and_is_a_sweep_like_any_other() {
         "LONG=60 coalmine versus {commands} --timing lockstep --seconds 1 --effort quick --format json"
     );
     let results = Results(sandbox.sh(&line).json());
-    let profiles = Vec::from_iter(results.rows().iter().map(|row| text(&row["profile"])));
+    let profiles: Vec<_> = results.rows().iter().map(|row| text(&row["profile"])).collect();
     assert_eq!(profiles, ["./busy 20", "control", "./busy $LONG", "./busy 20 #2", "./absent"]);
     results.assert_all("./busy 20", "verdict", "baseline");
     assert_costs(results.of("./busy $LONG")[0], 200.0);
@@ -292,8 +292,8 @@ fn a_round_that_was_suspended_is_run_again_and_nothing_times_out() {
     assert_costs(&results.rows()[2], 50.0);
     assert!(!results.warnings().contains("failed"), "{}", results.warnings());
     // A rival in lockstep is resumed again and again, and one that is alone never.
-    let turns =
-        Vec::from_iter(sandbox.read("turns").lines().map(|line| line.parse::<u32>().unwrap()));
+    let turns: Vec<_> =
+        sandbox.read("turns").lines().map(|line| line.parse::<u32>().unwrap()).collect();
     assert!(
         turns.contains(&0) && turns.iter().filter(|&&turns| turns > 2).count() >= 12,
         "{turns:?}"

@@ -60,7 +60,7 @@ fn each_protection_stops_its_bug_and_every_twin_runs_clean() {
     let from = |profile: &str, element: &str| {
         let own = items(&found["thresholds"])
             .filter(|one| one["profile"] == profile && one["type"] == element);
-        Value::from_iter(own.map(|one| one["from_elements"].clone()))
+        own.map(|one| one["from_elements"].clone()).collect::<Value>()
     };
     assert_eq!(
         [from("ssp", "char"), from("ssp", "int"), from("ssp-strong", "int")],
@@ -123,7 +123,7 @@ fn odds_take_given_bits_or_measured_ones() {
     let sandbox = Sandbox::new();
     let given = sandbox.run("odds --canary-bits 24 --address-bits 8 --format json").json();
     let factors = items(&given["cases"]).map(|case| case["factor"].as_f64().unwrap().round());
-    assert_eq!(Vec::from_iter(factors), [43_691.0, 2.0, 8_388_608.0, 512.0, 2.0]);
+    assert_eq!(factors.into_iter().collect::<Vec<_>>(), [43_691.0, 2.0, 8_388_608.0, 512.0, 2.0]);
     assert!(items(&given["simulation"]["checks"]).all(|check| check["agrees"] == true));
     assert!(sandbox.run(&format!("show {}", text(&given["id"]))).ok().contains("43,691"));
     assert_eq!(sandbox.run("odds --format json").json()["canary_bits"], 56);

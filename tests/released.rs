@@ -6,7 +6,8 @@ use serde_json::Value;
 
 fn releases() -> Vec<String> {
     let folders = fixture("released").read_dir().unwrap();
-    let names = Vec::from_iter(folders.map(|folder| folder.unwrap().path().display().to_string()));
+    let names: Vec<_> =
+        folders.map(|folder| folder.unwrap().path().display().to_string()).collect();
     assert!(!names.is_empty());
     names
 }
@@ -25,7 +26,7 @@ fn assert_keeps(new: &Value, old: &Value, path: &str) {
         Value::Array(items) => {
             assert_eq!(new.as_array().map(Vec::len), Some(items.len()), "{path}");
             items.iter().enumerate().for_each(|(index, old)| {
-                assert_keeps(&new[index], old, &format!("{path}[{index}]"))
+                assert_keeps(&new[index], old, &format!("{path}[{index}]"));
             });
         }
         _ => assert_eq!(new, old, "{path}"),

@@ -21,7 +21,9 @@ fn guarded_programs_survive_threads_signals_forks_jumps_and_callbacks() {
     );
     let compilers = if has("clang-19") { "gcc,clang-19" } else { "gcc" };
     let results = sandbox.measure(&format!("--compilers {compilers}"));
-    GUARDS.iter().for_each(|guard| results.assert_all(guard, "status", "ok"));
+    for guard in GUARDS.iter() {
+        results.assert_all(guard, "status", "ok");
+    }
     let mixed = sandbox.measure("--opt O0 --profiles ret-stack+pie+ssp-all+cet");
     mixed.assert_all("ret-stack+pie+ssp-all+cet", "status", "ok");
 }
@@ -62,7 +64,9 @@ fn a_changed_return_address_is_never_followed_and_the_table_reports_each() {
 #[test]
 fn lua_gives_the_same_output_under_each_guard() {
     let results = Sandbox::new().measure_lua(&GUARDS.join(","));
-    GUARDS.iter().for_each(|guard| results.assert_all(guard, "status", "ok"));
+    for guard in GUARDS.iter() {
+        results.assert_all(guard, "status", "ok");
+    }
 }
 
 #[test]

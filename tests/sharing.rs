@@ -60,7 +60,7 @@ fn an_import_that_waits_for_its_pipe_holds_up_no_other_writer() {
         doomed.id()
     );
     there.sh(&steps).ok();
-    assert_eq!(Vec::from_iter(there.jobs().iter().map(|job| job["id"].clone())), [sent.id()]);
+    assert_eq!(there.jobs().iter().map(|job| job["id"].clone()).collect::<Vec<_>>(), [sent.id()]);
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn places(value: &Value, path: &str, found: &mut Vec<String>) {
             .enumerate()
             .for_each(|(index, item)| places(item, &format!("{path}/{index}"), found)),
         Value::Object(fields) => {
-            fields.iter().for_each(|(name, item)| places(item, &format!("{path}/{name}"), found))
+            fields.iter().for_each(|(name, item)| places(item, &format!("{path}/{name}"), found));
         }
         _ => {}
     }

@@ -16,7 +16,7 @@ const STEADY: &str = "command = './app quiet; echo cost 5'\nread = { regex = 'co
 fn program(name: &str, keys: &str, benchmarks: &[&str]) -> String {
     let build = if keys.contains("build =") { "" } else { "build = 'make'" };
     let table = |(index, lines)| format!("[[program.benchmark]]\nname = 'b{index}'\n{lines}\n");
-    let tables = String::from_iter(benchmarks.iter().enumerate().map(table));
+    let tables: String = benchmarks.iter().enumerate().map(table).collect();
     format!("[[program]]\nname = '{name}'\n{keys}\n{build}\n{tables}")
 }
 
@@ -54,7 +54,7 @@ fn each_program_weighs_the_same_and_one_that_cannot_be_fetched_or_built_fails_al
     let dear = curve(&results, "dear");
     let cell = |cell: &Value| json!([cell["name"], cell["status"], percent(&cell["pct"])]);
     assert_eq!(
-        Value::from_iter(dear["programs"].as_array().unwrap().iter().map(cell)),
+        dear["programs"].as_array().unwrap().iter().map(cell).collect::<Value>(),
         json!([
             ["<b>dear", "ok", 21.0],
             ["tampered", "build-failed", null],

@@ -33,12 +33,11 @@ fn a_planted_cost_comes_out_exactly() {
         "--generator planted.c --param n=200,1000 --profiles ssp-all --compilers '{compiler}'"
     ));
     let figures = |profile: &str, field: &str| {
-        Vec::from_iter(
-            results
-                .of(profile)
-                .iter()
-                .map(|row| (row[field].as_f64().unwrap() * 1e3).round() / 1e3),
-        )
+        results
+            .of(profile)
+            .iter()
+            .map(|row| (row[field].as_f64().unwrap() * 1e3).round() / 1e3)
+            .collect::<Vec<_>>()
     };
     assert_eq!(figures("none", "ns"), [200.0, 1000.0]);
     assert_eq!(figures("ssp-all", "overhead_ns"), [30.0, 30.0]);
@@ -55,7 +54,7 @@ fn distinct(sandbox: &Sandbox, group: &str) -> Vec<usize> {
         .filter_map(|line| Some(line.strip_prefix(group)?.split_whitespace().collect()))
         .collect();
     (0..lines[0].len())
-        .map(|column| BTreeSet::from_iter(lines.iter().map(|line| line[column])).len())
+        .map(|column| lines.iter().map(|line| line[column]).collect::<BTreeSet<_>>().len())
         .collect()
 }
 

@@ -80,7 +80,7 @@ impl Client {
             match sent {
                 Ok(response) => break response,
                 Err(_) if self.has_answered && start.elapsed() < PATIENCE => {
-                    std::thread::sleep(Duration::from_millis(500))
+                    std::thread::sleep(Duration::from_millis(500));
                 }
                 Err(error) => anyhow::bail!(
                     "cannot reach {}: {error}; start `coalmine serve`, or name the daemon with --server",

@@ -24,12 +24,16 @@ impl GateArgs {
 
     /// Finds a mistyped name before measuring, unless it may be that of a case which a benchmark reports.
     pub fn check(&self, spec: &Spec) -> Result<(), InputError> {
-        let benchmarks = Vec::from_iter(spec.program.benchmarks());
+        let benchmarks: Vec<_> = spec.program.benchmarks().collect();
         match self.limits().filter(|_| benchmarks.iter().all(|benchmark| benchmark.read.is_none()))
         {
-            Some(limits) => limits.check_names(&Vec::from_iter(
-                spec.program.names().chain(benchmarks.iter().map(|benchmark| &*benchmark.name)),
-            )),
+            Some(limits) => limits.check_names(
+                &spec
+                    .program
+                    .names()
+                    .chain(benchmarks.iter().map(|benchmark| &*benchmark.name))
+                    .collect::<Vec<_>>(),
+            ),
             None => Ok(()),
         }
     }
@@ -65,14 +69,17 @@ pub async fn write(
 }
 
 async fn judge(results: &Results, limits: &Limits) -> anyhow::Result<GateResult> {
-    let program_rows = match results.summary.sweep.spec.is_program() {
-        true => results.all_rows(Default::default()).await?,
-        false => Vec::new(),
+    let program_rows = if results.summary.sweep.spec.is_program() {
+        results.all_rows(Default::default()).await?
+    } else {
+        Vec::new()
     };
     let mut gate = Gate::new(&results.summary, limits, &program_rows)?;
     let mut pages = std::pin::pin!(results.rows_from(Default::default(), 0));
     while let Some(rows) = pages.try_next().await? {
-        rows.iter().for_each(|row| gate.add(row));
+        for row in rows.iter() {
+            gate.add(row);
+        }
     }
     Ok(gate.finish())
 }

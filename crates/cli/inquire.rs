@@ -159,9 +159,10 @@ pub async fn odds(global: &Global, args: Odds) -> anyhow::Result<Exit> {
 
 pub async fn audit(global: &Global, args: Audit) -> anyhow::Result<Exit> {
     let request = AuditRequest::document(args.files.iter().map(String::as_str));
-    let (job, exit) = match args.functions && global.format() != report::Format::Json {
-        true => list_functions(global, request).await?,
-        false => run(global, request).await?,
+    let (job, exit) = if args.functions && global.format() != report::Format::Json {
+        list_functions(global, request).await?
+    } else {
+        run(global, request).await?
     };
     if args.require.is_empty() {
         return Ok(exit);
@@ -181,7 +182,7 @@ fn gate(found: &Audited, required: &[Requirement], otherwise: Exit) -> Exit {
                 .iter()
                 .filter(|wanted| wanted.is_met_by(file) == answer)
                 .map(ToString::to_string);
-            let names = Vec::from_iter(names).join(", ");
+            let names = names.into_iter().collect::<Vec<_>>().join(", ");
             if !names.is_empty() {
                 say(report::text::plain(&format!("{}: {words} {names}", file.path)));
                 is_found = true;

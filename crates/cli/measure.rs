@@ -234,9 +234,10 @@ async fn finish_gated(
     stop: &Cancel,
     gate: &GateArgs,
 ) -> anyhow::Result<Exit> {
-    match work(engine, job, claim, stop).await? {
-        true => present(global, engine, job, gate).await,
-        false => Ok(Exit::NotDone),
+    if work(engine, job, claim, stop).await? {
+        present(global, engine, job, gate).await
+    } else {
+        Ok(Exit::NotDone)
     }
 }
 
@@ -259,12 +260,13 @@ pub async fn work(engine: &Engine, job: &Job, claim: Claim, stop: &Cancel) -> an
             job.id
         ));
         if matches!(state, Ok(State::Interrupted)) && engine.is_on_cluster(job).await? {
-            match signals::was_ctrl_c() {
-                true => engine.withdraw(job).await?,
-                false => say(format!(
+            if signals::was_ctrl_c() {
+                engine.withdraw(job).await?;
+            } else {
+                say(format!(
                     "Its tasks go on in Slurm, unless you run `coalmine cancel {}`.",
                     job.id
-                )),
+                ));
             }
         }
     }

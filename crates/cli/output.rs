@@ -27,7 +27,7 @@ pub fn stream(
     let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
     match fill(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => {
-            HAS_NO_READER.store(true, Ordering::Relaxed)
+            HAS_NO_READER.store(true, Ordering::Relaxed);
         }
         written => written?,
     }

@@ -27,7 +27,7 @@ pub fn document(args: &SpecArgs, source: &Path) -> Result<Document, InputError> 
     })?;
     let command = line(&args.command, &source);
     let mut document = Document::empty();
-    let mut set = |path: &str, data| document.set(&Vec::from_iter(path.split('.')), data);
+    let mut set = |path: &str, data| document.set(&path.split('.').collect::<Vec<_>>(), data);
     set("program.source", Data::Text(source.to_string_lossy().into_owned()));
     if let Some(build) = &args.build {
         set("program.build", Data::Text(in_copy(build, &source)));
@@ -84,7 +84,9 @@ fn line(words: &[String], source: &Path) -> String {
     };
     match words {
         [only] if only.contains(' ') && !source.join(only).exists() => in_copy(only, source),
-        _ => Vec::from_iter(words.iter().map(|word| in_copy(word, source)).map(quoted)).join(" "),
+        _ => {
+            words.iter().map(|word| in_copy(word, source)).map(quoted).collect::<Vec<_>>().join(" ")
+        }
     }
 }
 
@@ -94,7 +96,7 @@ fn in_copy(text: &str, source: &Path) -> String {
         |next: Option<char>| next.is_none_or(|c| c.is_whitespace() || "='\":;&|<>()".contains(c));
     let source = source.to_string_lossy();
     let mut text = text.to_owned();
-    for start in Vec::from_iter(text.rmatch_indices(&*source).map(|(start, _)| start)) {
+    for start in text.rmatch_indices(&*source).map(|(start, _)| start).collect::<Vec<_>>() {
         let (before, after) = (&text[..start], &text[start + source.len()..]);
         if is_border(before.chars().next_back())
             && (after.starts_with('/') || is_border(after.chars().next()))

@@ -100,7 +100,7 @@ fn present(global: &Global, args: &Submit, client: &mut Client, job: &Job) -> an
     summary.gate = verdict.clone().filter(|_| global.format() != Format::Table);
     match global.format() {
         format @ (Format::Table | Format::Markdown) if is_program => {
-            output::write(report::program::article(&summary, &rows).text(format, false))?
+            output::write(report::program::article(&summary, &rows).text(format, false))?;
         }
         Format::Table => output::write(summary::brief(&summary))?,
         Format::Markdown => output::write(summary::whole(&summary, Format::Markdown))?,
@@ -170,12 +170,12 @@ fn follow(client: &mut Client, id: &str) -> anyhow::Result<()> {
                     let event = serde_json::from_str::<JobEvent>(json)
                         .ok()
                         .filter(|event| event.state == State::Running);
-                    event.into_iter().for_each(|event| {
+                    if let Some(event) = event {
                         show(Event::Progress {
                             share: event.progress,
                             seconds_left: event.seconds_left.unwrap_or_default(),
-                        })
-                    });
+                        });
+                    }
                 }
                 _ => {}
             }

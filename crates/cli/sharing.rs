@@ -40,7 +40,7 @@ pub async fn binaries(
     let files = engine
         .write_binaries(id, filter.filter()?, folder, crate::signals::stop()?, waiting)
         .await?;
-    let names = Vec::from_iter(files.iter().map(|file| file.display().to_string()));
+    let names: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
     output::json_or(global.format(), &names, || names.join("\n") + "\n")
 }
 

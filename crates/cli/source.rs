@@ -200,9 +200,8 @@ fn apply(args: &SpecArgs, document: &mut Document) -> Result<(), InputError> {
         ("build", &args.build.clone().filter(|_| args.command.is_empty())),
         ("against", &args.against),
     ];
-    let for_a_program = Vec::from_iter(
-        for_a_program.into_iter().filter_map(|(key, text)| Some((key, text.clone()?))),
-    );
+    let for_a_program: Vec<_> =
+        for_a_program.into_iter().filter_map(|(key, text)| Some((key, text.clone()?))).collect();
     if document.root().get("program").is_none()
         && (!for_a_program.is_empty()
             || args.measuring.timing.is_some()

@@ -71,7 +71,7 @@ pub async fn export(global: &Global, id: &str, filter: FilterArgs) -> anyhow::Re
     let format = global.format_or(Format::Json);
     match product(&engine, id).await? {
         Product::Sweep(results) => {
-            output::rows(&results, format, filter.checked(&results)?).await?
+            output::rows(&results, format, filter.checked(&results)?).await?;
         }
         other => output::product(&engine.job(id).await?, &other, format, true).await?,
     }

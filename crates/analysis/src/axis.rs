@@ -33,7 +33,7 @@ impl Axis {
     /// The points that were compared with their baselines, from left to right.
     pub(crate) fn judged<'a>(&self, points: &'a [CurvePoint]) -> Vec<&'a CurvePoint> {
         let is_judged = |point: &&CurvePoint| point.timed.is_some() || point.is_same_code();
-        let mut judged = Vec::from_iter(points.iter().filter(is_judged));
+        let mut judged: Vec<_> = points.iter().filter(is_judged).collect();
         judged.sort_by(|a, b| self.x(a).total_cmp(&self.x(b)));
         judged
     }

@@ -48,7 +48,7 @@ fn common_divisor(a: i128, b: i128) -> i128 {
 }
 
 fn of(starts: &[Start], value: impl Fn(&Start) -> Option<i128>) -> f64 {
-    bits(&Vec::from_iter(starts.iter().filter_map(value)))
+    bits(&starts.iter().filter_map(value).collect::<Vec<_>>())
 }
 
 fn names(starts: &[Start]) -> Vec<&String> {
@@ -92,7 +92,7 @@ mod tests {
     fn assert_bits(expected: f64, draw: impl Fn(&mut Rng) -> i128) {
         for seed in 1..=5 {
             let mut rng = Rng::with_seed(seed);
-            let found = super::bits(&Vec::from_iter((0..2000).map(|_| draw(&mut rng))));
+            let found = super::bits(&(0..2000).map(|_| draw(&mut rng)).collect::<Vec<_>>());
             assert!((found - expected).abs() <= 0.15, "{found} bits, not {expected}");
         }
     }

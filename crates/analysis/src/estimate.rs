@@ -96,7 +96,8 @@ impl Paired {
         if slowest <= usual.map(|usual| STALL * usual) {
             return of_ratio;
         }
-        let plain = Vec::from_iter(self.ns_residuals().iter().map(|ns| 100.0 * ns / self.baseline));
+        let plain: Vec<_> =
+            self.ns_residuals().iter().map(|ns| 100.0 * ns / self.baseline).collect();
         if variance(&plain) > variance(&of_ratio) { plain } else { of_ratio }
     }
 

@@ -100,12 +100,11 @@ pub fn cause(split: &Breakdown, evidence: &Evidence, margin_pct: f64) -> (Cause,
 fn added_work(evidence: &Evidence) -> Option<String> {
     let Evidence { baseline, protected, .. } = evidence;
     let marked = |side: &Side, mark| {
-        Vec::from_iter(
-            side.assembly
-                .iter()
-                .filter(|line| line.mark == Some(mark))
-                .map(|line| line.text.clone()),
-        )
+        side.assembly
+            .iter()
+            .filter(|line| line.mark == Some(mark))
+            .map(|line| line.text.clone())
+            .collect::<Vec<_>>()
     };
     let name = |mark| {
         let lines = Some(marked(protected, mark))
@@ -121,9 +120,8 @@ fn added_work(evidence: &Evidence) -> Option<String> {
             _ => "the canary's check".to_owned(),
         })
     };
-    let names = Vec::from_iter(
-        [Mark::Guard, Mark::Probe, Mark::Zeroing, Mark::Cet].into_iter().filter_map(name),
-    );
+    let names: Vec<_> =
+        [Mark::Guard, Mark::Probe, Mark::Zeroing, Mark::Cet].into_iter().filter_map(name).collect();
     (!names.is_empty()).then(|| joined(names))
 }
 

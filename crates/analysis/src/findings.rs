@@ -145,7 +145,7 @@ impl Teller<'_> {
         let is_within = |point: &&CurvePoint| {
             (bins[0].first_x..=bins[bins.len() - 1].last_x).contains(&self.axis.x(point))
         };
-        let points = Vec::from_iter(self.points.iter().filter(is_within));
+        let points: Vec<_> = self.points.iter().filter(is_within).collect();
         let span = if is_part { format!(", {}", self.span(bins)) } else { String::new() };
         let no_difference = |text: &str, pct: Interval, advice: &str| {
             let text = format!("{text} {}{span}{advice}.", pct.describe("%"));

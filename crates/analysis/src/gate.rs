@@ -85,18 +85,18 @@ impl<'a> Gate<'a> {
     ) -> Result<Self, InputError> {
         let is_done = summary.sweep.job.state == State::Done;
         if is_done && summary.conclusions.has_results() {
-            let known =
-                indexmap::IndexSet::<String>::from_iter(program_rows.iter().flat_map(names));
-            limits.check_names(&Vec::from_iter(known.iter().map(String::as_str)))?;
+            let known = program_rows.iter().flat_map(names).collect::<indexmap::IndexSet<String>>();
+            limits.check_names(&known.iter().map(String::as_str).collect::<Vec<_>>())?;
         }
         let spec = &summary.sweep.spec;
         let mut gate = Self {
             summary,
             limits,
             comparisons: 0,
-            pilot_passes: match spec.is_program() {
-                false => Some(Method::of(spec).pilot_passes as u32),
-                true => spec.precision_pct.map(|_| Schedule::pilot_passes(spec)),
+            pilot_passes: if !spec.is_program() {
+                Some(Method::of(spec).pilot_passes as u32)
+            } else {
+                spec.precision_pct.map(|_| Schedule::pilot_passes(spec))
             },
             fewest_passes: None,
             worst: None,
@@ -199,7 +199,7 @@ impl<'a> Gate<'a> {
 
     pub fn finish(mut self) -> GateResult {
         for (curve, limit) in
-            Vec::from_iter(self.curves().filter_map(|curve| Some((curve, self.limits.mean?))))
+            self.curves().filter_map(|curve| Some((curve, self.limits.mean?))).collect::<Vec<_>>()
         {
             let has_all = curve.is_whole() && curve.kept().count() == curve.programs.len();
             let pct = curve.mean_pct.filter(|_| has_all).zip(self.fewest_passes);
@@ -295,8 +295,9 @@ impl<'a> Gate<'a> {
 /// Noise shrinks with the root of the time. Twice what would just suffice gives a verdict four times in five.
 fn times_longer(pct: Interval, limit: f64) -> f64 {
     let distance = (pct.value - limit).abs();
-    match distance > 2.0 * HARNESS_ERROR_PCT {
-        true => 2.0 * (pct.half_width() / distance).powi(2).max(1.0),
-        false => f64::INFINITY,
+    if distance > 2.0 * HARNESS_ERROR_PCT {
+        2.0 * (pct.half_width() / distance).powi(2).max(1.0)
+    } else {
+        f64::INFINITY
     }
 }

@@ -21,7 +21,7 @@ pub(crate) enum Level {
 impl Level {
     /// `None` if none of the points was timed.
     pub fn of(points: &[&CurvePoint], margin_pct: f64) -> Option<Self> {
-        let timed = Vec::from_iter(points.iter().copied().filter(|point| point.timed.is_some()));
+        let timed: Vec<_> = points.iter().copied().filter(|point| point.timed.is_some()).collect();
         let readings: Vec<&Timed> = timed.iter().filter_map(|point| point.timed.as_ref()).collect();
         let (mean, error) = pooled_mean(&readings, Unit::Pct)?;
         let (pct, ns) = match timed[..] {

@@ -59,8 +59,8 @@ pub fn expected_pct(members: &[MemberCost], chosen: &[usize]) -> f64 {
 
 /// Which of a set that is over its budget is to go: the last that is known to cost. `None` if that is not known of any.
 pub fn to_drop(members: &[MemberCost], chosen: &[usize]) -> Option<usize> {
-    let changing =
-        Vec::from_iter(chosen.iter().copied().filter(|&place| !members[place].alone.is_same_code));
+    let changing: Vec<_> =
+        chosen.iter().copied().filter(|&place| !members[place].alone.is_same_code).collect();
     let costs = |place: &&usize| {
         let MemberCost { alone, left_out, .. } = &members[**place];
         changing.len() == 1
@@ -85,7 +85,7 @@ pub fn sentence(profile: &str, panel: &BundleCosts, budget_pct: Option<f64>) -> 
         }
         None => "No member alone shows a clear cost.".to_owned(),
     };
-    let dearest = dearest + &String::from_iter(panel.members.iter().filter_map(dearest_flag));
+    let dearest = dearest + &panel.members.iter().filter_map(dearest_flag).collect::<String>();
     let budget = panel.choice.as_ref().zip(budget_pct);
     let budget = budget.map(|(choice, pct)| advice(&panel.members, choice, pct));
     format!(
@@ -122,9 +122,10 @@ pub fn over_programs(programs: &ProgramList, left_out: &IndexSet<String>) -> Opt
         programs.names().filter(|name| !left_out.contains(*name)).count() as u64,
         "program",
     );
-    let without = match left_out.is_empty() {
-        true => String::new(),
-        false => format!(" Left out, for failing even under the baseline: {}.", joined(left_out)),
+    let without = if left_out.is_empty() {
+        String::new()
+    } else {
+        format!(" Left out, for failing even under the baseline: {}.", joined(left_out))
     };
     programs.is_suite().then(|| format!("Each figure is the geometric mean of {kept}.{without}"))
 }

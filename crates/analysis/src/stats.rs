@@ -71,9 +71,6 @@ impl Uncertainty {
 
     /// The two-sided chance of a value this far from zero, if the truth were zero.
     pub fn p_value(self, value: f64) -> f64 {
-        match value == 0.0 {
-            true => 1.0,
-            false => 2.0 * self.student().cdf(-(value / self.error).abs()),
-        }
+        if value == 0.0 { 1.0 } else { 2.0 * self.student().cdf(-(value / self.error).abs()) }
     }
 }

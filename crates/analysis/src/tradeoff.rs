@@ -26,7 +26,7 @@ pub fn cost(curves: &[&CurveSummary]) -> Option<SweepCost> {
             Some(middle) => parts.extend(middle.pct.map(|pct| pct.times(all.into()))),
             // A program's mean counts those with the baseline's code already.
             None if timed > 0 && summary.mean_ns.is_none() => {
-                parts.push(summary.mean_pct?.times(all.into()))
+                parts.push(summary.mean_pct?.times(all.into()));
             }
             None if timed > 0 => parts.push(summary.mean_pct?.times(timed.into())),
             None => {}

@@ -108,7 +108,7 @@ impl Warnings {
             );
         }
         if !self.failing_controls.is_empty() {
-            let panels = Vec::from_iter(self.failing_controls).join(", ");
+            let panels = self.failing_controls.into_iter().collect::<Vec<_>>().join(", ");
             warn(
                 WarningKind::FailingControl,
                 format!(

@@ -71,12 +71,13 @@ impl<'a> Account<'a> {
     fn against(self, present: bool) -> Reason {
         let agrees = self.expected.is_none_or(|expected| expected == present);
         let answer = if present { "Yes" } else { "No" };
-        let text = match agrees {
-            true => format!("{answer}: {}.", self.cause),
-            false => format!(
+        let text = if agrees {
+            format!("{answer}: {}.", self.cause)
+        } else {
+            format!(
                 "{answer}, going by the machine code. The compiler's account does not explain that: {}.",
                 self.cause
-            ),
+            )
         };
         Reason {
             present,
@@ -106,8 +107,8 @@ fn canary(code: &Testimony, level: Level, family: Family) -> Account<'_> {
         .iter()
         .filter(|local| is_at_risk(local))
         .partition(|local| family == Family::Clang || !local.is_parameter);
-    let causes =
-        Vec::from_iter(seen.iter().copied().filter(|local| level != Level::On || is_buffer(local)));
+    let causes: Vec<_> =
+        seen.iter().copied().filter(|local| level != Level::On || is_buffer(local)).collect();
     let is_told = family == Family::Clang && code.has_notes;
     let is_wanted = if is_told {
         code.is_remarked
@@ -180,7 +181,7 @@ fn risks(locals: &[&Local]) -> String {
 }
 
 fn probes(code: &Testimony) -> Account<'_> {
-    let growing = Vec::from_iter(code.locals.iter().filter(|local| local.is_sized_at_run_time));
+    let growing: Vec<_> = code.locals.iter().filter(|local| local.is_sized_at_run_time).collect();
     match code.frame_bytes.map(|frame| frame.0) {
         _ if code.attributes.contains("no-stack-clash-protection") => {
             Account::no("an attribute in its source turns probes off")
@@ -198,9 +199,11 @@ fn probes(code: &Testimony) -> Account<'_> {
             count(frame)
         )),
         Some(frame) => {
-            let large = Vec::from_iter(
-                code.locals.iter().filter(|local| local.variable.bytes >= Some(frame / 8)),
-            );
+            let large: Vec<_> = code
+                .locals
+                .iter()
+                .filter(|local| local.variable.bytes >= Some(frame / 8))
+                .collect();
             let holds = if large.is_empty() {
                 String::new()
             } else {
@@ -248,7 +251,7 @@ fn skip(local: &Local) -> Option<String> {
 
 /// What the compiler's notes say of zeroing.
 fn clearing(code: &Testimony) -> Account<'_> {
-    let zeroed = Vec::from_iter(code.locals.iter().filter(|local| local.is_zeroed));
+    let zeroed: Vec<_> = code.locals.iter().filter(|local| local.is_zeroed).collect();
     match () {
         _ if !code.has_notes => Account {
             expected: None,
@@ -314,8 +317,8 @@ pub fn headline(asked: &str, all: &[Reasons]) -> String {
             counted(doubts, "case")
         ),
     };
-    let functions =
-        std::collections::BTreeSet::from_iter(all.iter().map(|one| (&one.name, &one.origin)));
+    let functions: std::collections::BTreeSet<_> =
+        all.iter().map(|one| (&one.name, &one.origin)).collect();
     if functions.len() != 1 {
         return format!(
             "`{asked}` stands for {}. {checked}",
@@ -332,16 +335,16 @@ pub fn headline(asked: &str, all: &[Reasons]) -> String {
         }
     };
     let gets = |(index, what): (usize, &str)| {
-        let mut builds = Vec::from_iter(
-            all.iter()
-                .filter(|one| one.inlined_into.is_none() && one.each()[index].1.present)
-                .map(build),
-        );
+        let mut builds: Vec<_> = all
+            .iter()
+            .filter(|one| one.inlined_into.is_none() && one.each()[index].1.present)
+            .map(build)
+            .collect();
         builds.dedup();
         (!builds.is_empty()).then(|| format!("{what} under {}", listed(builds)))
     };
-    let gifts =
-        Vec::from_iter(["a canary", "probes", "zeroing"].into_iter().enumerate().filter_map(gets));
+    let gifts: Vec<_> =
+        ["a canary", "probes", "zeroing"].into_iter().enumerate().filter_map(gets).collect();
     match gifts.is_empty() {
         true if all.iter().all(|one| one.inlined_into.is_some()) => format!(
             "{} is inlined wherever it is used, so it shares its callers' frames. {checked}",

@@ -379,7 +379,8 @@ fn one_quantity_decides_both_the_test_and_the_verb() {
         pilot_passes: 4,
         ns: vec![ns, ns * 1.001, ns * 0.999, ns],
     };
-    let mut points = Vec::from_iter((0..5).map(|index| point(16 * index, [2.0, 2.6].map(steady))));
+    let mut points: Vec<_> =
+        (0..5).map(|index| point(16 * index, [2.0, 2.6].map(steady))).collect();
     points.push(point(96, [100.0, 70.0].map(steady)));
     let [finding] = &found(&points)[..] else { panic!("one finding was expected") };
     assert!(finding.text.starts_with("costs +20") && !finding.text.contains("ns"), "{finding:?}");
@@ -419,7 +420,7 @@ fn a_slope_that_would_round_to_zero_is_given_as_its_whole_rise() {
             }),
         )
     };
-    let findings = found(&Vec::from_iter((0..64).map(at)));
+    let findings = found(&(0..64).map(at).collect::<Vec<_>>());
     assert!(
         findings[0].text.starts_with("changes by -0.1") && findings[0].text.contains("in all"),
         "{findings:#?}"

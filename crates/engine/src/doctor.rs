@@ -6,7 +6,7 @@ use crate::{Cancel, Result};
 use analysis::curve::CurvePoint;
 use lab::Progress;
 use lab::os::lock::map_beside_measurements;
-use lab::os::workshop::Workshop;
+use lab::os::scratch_dir::ScratchDir;
 use lab::probe::Target;
 use lab::toolchain::compiler;
 use model::profile::{BUILT_IN, Catalogue, Opt};
@@ -33,20 +33,20 @@ pub fn compiler_names() -> Vec<String> {
 /// Every GCC and Clang on `PATH` that works, with what each makes of the built-in profiles.
 /// This blocks, and takes many seconds for a compiler that has not been probed before.
 pub fn abilities(cancel: &Cancel) -> Result<Vec<Ability>> {
-    let workshop = Workshop::new(cancel)?;
+    let scratch_dir = ScratchDir::new(cancel)?;
 
     let mut compilers: Vec<Compiler> = Vec::new();
     for name in compiler_names() {
         let Ok(command) = compiler::command_of(&name, Path::new("/")) else { continue };
         // `gcc` and `gcc-12` are usually one compiler.
-        let found = compiler::identify(&name, command, &workshop)?.ok();
+        let found = compiler::identify(&name, command, &scratch_dir)?.ok();
         compilers.extend(found.filter(|found| {
             compilers
                 .iter()
                 .all(|known| known.digest != found.digest || known.family != found.family)
         }));
     }
-    let probers = builds::probers(&compilers, &workshop)?;
+    let probers = builds::probers(&compilers, &scratch_dir)?;
     // The compiler changes fastest, so that cores probe different ones and do not wait.
     let asked: Vec<_> = BUILT_IN
         .iter()

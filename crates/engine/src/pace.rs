@@ -89,7 +89,7 @@ impl Reporter {
             Progress::Waiting => self.waiting(),
             Progress::Working(part) => self.progress(share(part)),
             Progress::Expecting(part, seconds_left) => {
-                self.send(Event::Progress { share: share(part), seconds_left })
+                self.send(Event::Progress { share: share(part), seconds_left });
             }
             Progress::News(text) => self.notice(text),
             Progress::Outlook(outlook) => {

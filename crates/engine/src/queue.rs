@@ -117,7 +117,7 @@ impl Engine {
                 Err(_) if stop.check().is_err() => break Err(lab::Error::Cancelled.into()),
                 // A full disk is no fault of the job's, and the next one would fare no better.
                 Err(Error::Store(error)) if error.is_full_disk() => {
-                    tracing::warn!(id = job.id, "waiting for disk space")
+                    tracing::warn!(id = job.id, "waiting for disk space");
                 }
                 Err(_) if tries + 1 == TRIES => break outcome,
                 Err(error) => {
@@ -137,7 +137,7 @@ impl Engine {
     async fn try_once(&self, job: &Job, claim: &Arc<Claim>, stop: &Cancel) -> WorkResult {
         let log_notices = Arc::new(|event| {
             if let Event::Notice(text) = event {
-                tracing::info!("{text}")
+                tracing::info!("{text}");
             }
         });
         let work = async {

@@ -77,7 +77,7 @@ impl Rig {
         std::fs::create_dir_all(&source).unwrap();
         std::fs::write(source.join("Makefile"), "").unwrap();
         let is_kept = |line: &&str| !(line.starts_with("profiles") && spec.starts_with("profiles"));
-        let common = Vec::from_iter(COMMON.lines().filter(is_kept)).join("\n");
+        let common = COMMON.lines().filter(is_kept).collect::<Vec<_>>().join("\n");
         let text =
             format!("{common}\n{spec}").replace("'source'", &format!("'{}'", source.display()));
         let document = Document::parse("spec.toml", &text, Syntax::Toml).unwrap();

@@ -23,8 +23,8 @@ async fn rows(results: &Results) -> Vec<Row> {
 }
 
 async fn rows_of(results: &Results, profile: &str) -> Vec<Row> {
-    let found =
-        Vec::from_iter(rows(results).await.into_iter().filter(|row| row.profile == profile));
+    let found: Vec<_> =
+        rows(results).await.into_iter().filter(|row| row.profile == profile).collect();
     assert!(!found.is_empty(), "no row of {profile}");
     found
 }
@@ -65,7 +65,7 @@ async fn each_point_keeps_its_own_cost_and_failure_across_chunks() {
         match row.params["n"].as_int().unwrap() {
             77 => assert!(row.status == Status::Crashed && row.pct().is_none()),
             n => {
-                assert!((row.pct().unwrap().value - (n % 10) as f64 * 2.0).abs() < 0.5, "{row:#?}")
+                assert!((row.pct().unwrap().value - (n % 10) as f64 * 2.0).abs() < 0.5, "{row:#?}");
             }
         }
     }
@@ -176,11 +176,10 @@ async fn a_study_supports_the_planted_cause_of_a_speed_up_and_rules_out_the_rest
 async fn lockstep_gives_undisturbed_times_and_is_doubted_when_it_dilutes_a_cost() {
     let doubts = |results: &Results| {
         let warnings = results.summary.conclusions.warnings.iter();
-        Vec::from_iter(
-            warnings
-                .filter(|warning| warning.kind == WarningKind::Lockstep)
-                .map(|warning| warning.text.clone()),
-        )
+        warnings
+            .filter(|warning| warning.kind == WarningKind::Lockstep)
+            .map(|warning| warning.text.clone())
+            .collect::<Vec<_>>()
     };
     let slight = rig(Fake::planting("ssp-all", 38.0).disturbing(3.0)).await;
     assert_eq!(doubts(&slight.sweep(PROGRAM).await), [""; 0]);

@@ -40,9 +40,10 @@ pub fn rounded(value: f64) -> String {
 /// As [`rounded`], without trailing zeros.
 pub fn trimmed(value: f64) -> String {
     let text = rounded(value);
-    match text.contains('.') {
-        true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
-        false => text,
+    if text.contains('.') {
+        text.trim_end_matches('0').trim_end_matches('.').to_owned()
+    } else {
+        text
     }
 }
 
@@ -72,7 +73,7 @@ pub fn counted(value: u64, noun: &str) -> String {
 /// The first few of some names, and how many more there are.
 pub fn listed(names: impl IntoIterator<Item = String>) -> String {
     const SHOWN: usize = 5;
-    let names = Vec::from_iter(names);
+    let names: Vec<_> = names.into_iter().collect();
     match names.len().checked_sub(SHOWN + 1) {
         None | Some(0) => names.join(", "),
         Some(more) => format!("{} and {} more", names[..SHOWN].join(", "), count(more as u64 + 1)),

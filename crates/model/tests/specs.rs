@@ -78,7 +78,7 @@ proptest! {
         prop_assert!(chunks.iter().all(|chunk| !chunk.is_empty() && chunks[0].len() - chunk.len() <= 1));
         let mut all = chunks.concat();
         all.sort();
-        prop_assert_eq!(all, Vec::from_iter(0..points));
+        prop_assert_eq!(all, (0..points).collect::<Vec<_>>());
     }
 }
 
@@ -133,9 +133,10 @@ fn presets_cover_their_published_ranges() {
 fn every_preset_is_a_plan_and_reads_back_from_what_it_is_written_as() {
     for preset in PRESETS {
         let written = preset.spec();
-        match written.is_program() {
-            true => drop(plan::entries(&written).unwrap()),
-            false => drop(Plan::new(written.clone(), 2).unwrap()),
+        if written.is_program() {
+            drop(plan::entries(&written).unwrap());
+        } else {
+            drop(Plan::new(written.clone(), 2).unwrap());
         }
         assert_eq!(spec(&written.to_toml()).unwrap(), written);
         assert_eq!(spec(&serde_json::to_string(&written).unwrap()).unwrap(), written);

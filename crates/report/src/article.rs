@@ -60,7 +60,11 @@ pub fn answers_text(answers: &[Answer], format: Format) -> String {
         (_, None) => text::wrapped(&answer.text, "  "),
         (_, Some(_)) => format!("{}\n", text::plain(&answer.text)),
     };
-    Vec::from_iter(answers.iter().map(one)).join(if format == Format::Markdown { "\n" } else { "" })
+    answers.iter().map(one).collect::<Vec<_>>().join(if format == Format::Markdown {
+        "\n"
+    } else {
+        ""
+    })
 }
 
 pub fn warnings(warnings: &[Warning]) -> impl Iterator<Item = Block> {
@@ -78,21 +82,27 @@ impl Article {
             return first.map(|table| table.render(format)).unwrap_or_default();
         }
         let is_markdown = format == Format::Markdown;
-        let prose = |mark: &str, words: &str| match is_markdown {
-            true => format!("{mark}{}\n", text::markdown(words)),
-            false => text::wrapped(words, ""),
+        let prose = |mark: &str, words: &str| {
+            if is_markdown {
+                format!("{mark}{}\n", text::markdown(words))
+            } else {
+                text::wrapped(words, "")
+            }
         };
         let indented = |log: &str| {
-            String::from_iter(log.lines().map(|line| {
-                format!(
-                    "    {}\n",
-                    line.split('\t').map(text::plain).collect::<Vec<_>>().join("\t")
-                )
-            }))
+            log.lines()
+                .map(|line| {
+                    format!(
+                        "    {}\n",
+                        line.split('\t').map(text::plain).collect::<Vec<_>>().join("\t")
+                    )
+                })
+                .collect::<String>()
         };
-        let term = |(term, words): &(String, String)| match is_markdown {
-            true => prose("- ", &format!("{term}: {words}")),
-            false => {
+        let term = |(term, words): &(String, String)| {
+            if is_markdown {
+                prose("- ", &format!("{term}: {words}"))
+            } else {
                 let start = format!("  {:9}", text::plain(term));
                 textwrap::fill(
                     &text::plain(words),
@@ -108,9 +118,8 @@ impl Article {
             Block::Heading(words) => Some(prose("### ", words)),
             Block::Warning(words) => Some(prose("- ", &format!("Warning: {words}"))),
             Block::List(items) => {
-                let item = |words: &String| match is_markdown {
-                    true => prose("- ", words),
-                    false => text::wrapped(words, "  "),
+                let item = |words: &String| {
+                    if is_markdown { prose("- ", words) } else { text::wrapped(words, "  ") }
                 };
                 (!items.is_empty()).then(|| items.iter().map(item).collect())
             }

@@ -35,7 +35,7 @@ fn costs(found: &Attribution) -> impl Iterator<Item = (&FunctionCost, &MeasuredC
 
 /// Those that are shown one by one, the dearest first, and the shares of the rest.
 fn shown(found: &Attribution) -> (Vec<(&FunctionCost, &MeasuredCost)>, Vec<f64>) {
-    let mut all = Vec::from_iter(costs(found));
+    let mut all: Vec<_> = costs(found).collect();
     all.sort_by_key(|(_, cost)| !cost.pays);
     let count = all.iter().filter(|(_, cost)| cost.pays).count().clamp(SHOWN[0], SHOWN[1]);
     let rest = all.split_off(count.min(all.len()));

@@ -148,12 +148,12 @@ pub fn article(audit: &Audit, theme: Theme) -> Article {
             Block::Table(Table::new(["from", "functions", "guarded", ""], sizes.iter().map(row))),
         ]);
     }
-    let mut by_size = Vec::from_iter(functions(audit));
+    let mut by_size: Vec<_> = functions(audit).collect();
     by_size.sort_by_key(|(_, function)| {
         std::cmp::Reverse(function.frame_bytes.map_or(u64::MAX, |bytes| bytes.0))
     });
-    let unprobed =
-        Vec::from_iter(by_size.iter().copied().filter(|(_, function)| function.lacks_probes));
+    let unprobed: Vec<_> =
+        by_size.iter().copied().filter(|(_, function)| function.lacks_probes).collect();
     if !unprobed.is_empty() {
         blocks.extend([
             Block::Heading("Large frames that lack probes".to_owned()),

@@ -46,7 +46,10 @@ fn sides(found: &Comparison) -> Table {
     let line = |(name, fact): (&str, Fact)| {
         let cell = |side| {
             text::shortened(
-                &Vec::from_iter(IndexSet::<String>::from_iter(fact(side))).join(", "),
+                &IndexSet::<String>::from_iter(fact(side))
+                    .into_iter()
+                    .collect::<Vec<_>>()
+                    .join(", "),
                 90,
             )
         };
@@ -70,7 +73,7 @@ fn curves(found: &Comparison) -> Table {
             mean(curve.a_pct, "%"),
             mean(curve.b_pct, "%"),
             mean(curve.difference_pct, ""),
-            Vec::from_iter(tally).join(", "),
+            tally.into_iter().collect::<Vec<_>>().join(", "),
         ]
     };
     Table::new(
@@ -88,7 +91,7 @@ fn rows(found: &Comparison) -> Table {
             pair.difference_pct.get().map_or(-1.0, f64::abs),
         )
     };
-    let mut ranked = Vec::from_iter(&found.results);
+    let mut ranked: Vec<_> = found.results.iter().collect();
     ranked.sort_by(|a, b| weight(b).partial_cmp(&weight(a)).unwrap_or(std::cmp::Ordering::Equal));
     let overhead = |row: &ComparedRow| match (row.pct(), row.verdict) {
         (Some(pct), _) => pct.describe("%"),
@@ -243,7 +246,7 @@ pub fn csv(found: &Comparison) -> impl Iterator<Item = String> {
         ["a.unit", "b.unit", "a.value", "a.baseline_value", "b.value", "b.baseline_value"]
             .map(String::from),
     );
-    let header = Vec::from_iter(header);
+    let header: Vec<_> = header.into_iter().collect();
     fn cell(value: Option<impl ToString>) -> String {
         value.map(|value| value.to_string()).unwrap_or_default()
     }

@@ -69,7 +69,7 @@ fn ranking(found: &Detection) -> Table {
         *most = score.stopped.unwrap_or(0).max(*most);
     }
     totals.sort_by(|_, a, _, b| b.cmp(a));
-    let panels = Vec::from_iter(panels(found));
+    let panels: Vec<_> = panels(found).collect();
     let row = |profile: &&str| {
         let stopped = |(_, scores): &(_, Vec<&Score>)| {
             let own = scores
@@ -107,12 +107,13 @@ fn square(cell: &Cell) -> Square {
 }
 
 fn matrix(found: &Detection, panel: CompilerLevel<'_>, scores: &[&Score], theme: Theme) -> Block {
-    let cells =
-        |score: &Score| {
-            Vec::from_iter(found.cells.iter().filter(|cell| {
-                (&*cell.compiler, cell.opt) == panel && cell.profile == score.profile
-            }))
-        };
+    let cells = |score: &Score| {
+        found
+            .cells
+            .iter()
+            .filter(|cell| (&*cell.compiler, cell.opt) == panel && cell.profile == score.profile)
+            .collect::<Vec<_>>()
+    };
     let columns: Vec<Vec<&Cell>> = scores.iter().map(|score| cells(score)).collect();
     let row = |(index, bug): (usize, &model::jobs::detect::Bug)| {
         (
@@ -220,10 +221,14 @@ fn thresholds(all: &[Threshold], panel: CompilerLevel<'_>, theme: Theme) -> Bloc
     Block::Matrix(Matrix {
         title: format!("The local arrays that get a canary, with {}", title(panel)),
         caption: "Read from the machine code, for arrays of 1 to 4,096 elements.".to_owned(),
-        columns: IndexSet::<String>::from_iter(own().map(|threshold| threshold.profile.clone()))
+        columns: own()
+            .map(|threshold| threshold.profile.clone())
+            .collect::<IndexSet<String>>()
             .into_iter()
             .collect(),
-        rows: IndexSet::<&String>::from_iter(own().map(|threshold| &threshold.element))
+        rows: own()
+            .map(|threshold| &threshold.element)
+            .collect::<IndexSet<&String>>()
             .into_iter()
             .map(row)
             .collect(),

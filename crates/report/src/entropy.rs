@@ -20,7 +20,11 @@ pub fn headline(found: &Entropy) -> String {
             crate::odds::duration(seconds)
         )
     });
-    format!("Random bits: {}.{}", Vec::from_iter(bits).join(", "), guessing.unwrap_or_default())
+    format!(
+        "Random bits: {}.{}",
+        bits.into_iter().collect::<Vec<_>>().join(", "),
+        guessing.unwrap_or_default()
+    )
 }
 
 /// The bits of the canary and of a library's address, as `odds` takes them.

@@ -92,8 +92,9 @@ impl Export {
             }
             Format::Csv => {
                 let own = params.iter().map(|name| format!("params.{name}"));
-                let fixed =
-                    |names: &[&str]| Vec::from_iter(names.iter().map(|name| (*name).to_owned()));
+                let fixed = |names: &[&str]| {
+                    names.iter().map(|name| (*name).to_owned()).collect::<Vec<_>>()
+                };
                 csv_lines([[fixed(&["id", "host"]), own.collect(), fixed(&columns)].concat()])
             }
             Format::Markdown => {

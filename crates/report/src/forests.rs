@@ -26,9 +26,10 @@ fn square(row: &Row) -> Option<(String, i64)> {
 /// For each compiler and level a forest plot, and heat maps of algorithm × block size.
 pub fn charts(summary: &Summary, rows: &[Row], view: &View) -> Vec<Chart> {
     if summary.sweep.spec.program.is_suite() {
-        return Vec::from_iter(
-            crate::suite::heat_map(summary, rows, view).map(|map| Box::new(map) as Chart),
-        );
+        return crate::suite::heat_map(summary, rows, view)
+            .map(|map| Box::new(map) as Chart)
+            .into_iter()
+            .collect::<Vec<_>>();
     }
     let mut panels = IndexMap::<String, Vec<&Row>>::new();
     for row in
@@ -60,7 +61,7 @@ pub fn charts(summary: &Summary, rows: &[Row], view: &View) -> Vec<Chart> {
         }
         let maps = curves.iter().filter(|curve| has_heat && curve.curve.profile != CONTROL);
         charts.extend(maps.map(|curve| {
-            Box::new(heat(curve, &rows, &Vec::from_iter(sizes.iter().copied().take(12)), view))
+            Box::new(heat(curve, &rows, &sizes.iter().copied().take(12).collect::<Vec<_>>(), view))
                 as Chart
         }));
     }

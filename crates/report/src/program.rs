@@ -119,10 +119,14 @@ pub fn timings(rows: &[Row]) -> Vec<String> {
         }
     }
     let is_only_way = benchmarks.len() == 1;
-    let sentence = |(how, names): (String, IndexSet<String>)| match is_only_way {
-        true => format!("Timed {how}."),
-        false => {
-            format!("Timed {how}: {}.", text::shortened(&Vec::from_iter(names).join(", "), 200))
+    let sentence = |(how, names): (String, IndexSet<String>)| {
+        if is_only_way {
+            format!("Timed {how}.")
+        } else {
+            format!(
+                "Timed {how}: {}.",
+                text::shortened(&names.into_iter().collect::<Vec<_>>().join(", "), 200)
+            )
         }
     };
     benchmarks.into_iter().map(sentence).collect()

@@ -29,13 +29,13 @@ impl<'a> Grid<'a> {
     /// Only what `rows` has is shown. The builds of a profile are next to each other, and controls are last.
     fn of(summary: &'a Summary, rows: &[Row], view: &View) -> Self {
         let names = rows.iter().filter_map(|row| Some(row.params.get(PROGRAM)?.to_string()));
-        let names = IndexSet::<String>::from_iter(names);
+        let names = names.collect::<IndexSet<String>>();
         let is_shown = |curve: &&CurveSummary| {
             !view.hidden.contains(&curve.curve.profile)
                 && curve.programs.iter().any(|cell| cell.status != Status::Unsupported)
                 && rows.iter().any(|row| is_of(row, curve))
         };
-        let mut curves = Vec::from_iter(summary.conclusions.curves.iter().filter(is_shown));
+        let mut curves: Vec<_> = summary.conclusions.curves.iter().filter(is_shown).collect();
         let order = &summary.sweep.spec.profiles;
         curves.sort_by_key(|curve| {
             let profile = &curve.curve.profile;
@@ -45,7 +45,7 @@ impl<'a> Grid<'a> {
             let own = curve.programs.iter().filter(|cell| names.contains(&cell.name)).cloned();
             (curve, own.chain(curve.overall.clone()).collect::<Vec<_>>())
         };
-        let lines = Vec::from_iter(curves.into_iter().map(line));
+        let lines: Vec<_> = curves.into_iter().map(line).collect();
         let first = lines.first().into_iter().flat_map(|(_, cells)| cells);
         Self { columns: first.map(|cell| text::shortened(&cell.name, 16)).collect(), lines }
     }
@@ -76,7 +76,7 @@ fn square(cell: &ProgramMean) -> Square {
 /// `None` until there are rows.
 pub fn heat_map(summary: &Summary, rows: &[Row], view: &View) -> Option<Matrix> {
     let Grid { columns, lines } = Grid::of(summary, rows, view);
-    let builds = IndexSet::<String>::from_iter(lines.iter().map(|(curve, _)| build(curve)));
+    let builds = lines.iter().map(|(curve, _)| build(curve)).collect::<IndexSet<String>>();
     let line = |(curve, cells): &(&CurveSummary, Vec<ProgramMean>)| {
         let name = curve.curve.comparison();
         let name = if builds.len() > 1 { format!("{name}, {}", build(curve)) } else { name };
@@ -106,10 +106,13 @@ pub fn intervals(summary: &Summary, rows: &[Row], view: &View) -> Vec<Block> {
         _ => cell.status.to_string(),
     };
     let mut panels = IndexMap::<String, Vec<_>>::new();
-    lines.iter().for_each(|line| panels.entry(build(line.0)).or_default().push(line));
-    let mut blocks = Vec::from_iter(
-        (!lines.is_empty()).then(|| Block::Heading("95% intervals, in percent".to_owned())),
-    );
+    for line in lines.iter() {
+        panels.entry(build(line.0)).or_default().push(line);
+    }
+    let mut blocks: Vec<_> = (!lines.is_empty())
+        .then(|| Block::Heading("95% intervals, in percent".to_owned()))
+        .into_iter()
+        .collect();
     for (panel, lines) in panels {
         for (part, names) in columns.chunks(COLUMNS).enumerate() {
             let row = |(curve, cells): &&(&CurveSummary, Vec<ProgramMean>)| {

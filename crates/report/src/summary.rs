@@ -47,7 +47,7 @@ pub fn brief(summary: &Summary) -> String {
             job.id
         ),
     ];
-    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("\n")
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 /// As many whole paragraphs as fit, and how many are left. One that is too long by itself is cut.
@@ -132,7 +132,8 @@ fn cost(summary: &CurveSummary) -> String {
 
 /// How the controls fared, whose true overhead is zero.
 pub fn control_line(curves: &[CurveSummary]) -> Option<String> {
-    let controls = Vec::from_iter(curves.iter().filter(|summary| summary.curve.profile == CONTROL));
+    let controls: Vec<_> =
+        curves.iter().filter(|summary| summary.curve.profile == CONTROL).collect();
     let total = |wanted: &dyn Fn(&Verdict) -> bool| -> u64 {
         let verdicts = controls.iter().flat_map(|control| &control.verdicts);
         verdicts.filter(|(verdict, _)| wanted(verdict)).map(|(_, count)| u64::from(*count)).sum()

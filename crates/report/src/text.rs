@@ -16,9 +16,10 @@ pub fn wrapped(text: &str, later_indent: &str) -> String {
 
 /// At most `most` characters, ending in an ellipsis if some were cut.
 pub fn shortened(text: &str, most: usize) -> String {
-    match text.chars().count() > most {
-        true => text.chars().take(most.saturating_sub(1)).chain(['…']).collect(),
-        false => text.to_owned(),
+    if text.chars().count() > most {
+        text.chars().take(most.saturating_sub(1)).chain(['…']).collect()
+    } else {
+        text.to_owned()
     }
 }
 
@@ -29,8 +30,9 @@ pub fn markdown(text: &str) -> String {
 
 /// A spreadsheet reads a cell that starts with one of these as a formula, unless `'` comes first.
 pub fn spreadsheet(text: &str) -> String {
-    match text.trim_start().starts_with(['=', '+', '-', '@']) {
-        true => format!("'{text}"),
-        false => text.to_owned(),
+    if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{text}")
+    } else {
+        text.to_owned()
     }
 }

@@ -30,7 +30,8 @@ pub fn article(trim: &Trim, theme: Theme) -> Article {
 /// Those that give up most come first, where a short listing shows them.
 pub fn exempted(trim: &Trim) -> Table {
     let line = |function: &Exempted| {
-        let gifts = Vec::from_iter(function.protections.iter().map(|protection| protection.gift()));
+        let gifts: Vec<_> =
+            function.protections.iter().map(|protection| protection.gift()).collect();
         [
             function.name.clone(),
             function.origin.to_string(),
@@ -39,7 +40,7 @@ pub fn exempted(trim: &Trim) -> Table {
             listed(function.binaries.clone()),
         ]
     };
-    let mut all = Vec::from_iter(&trim.given_up.exempted);
+    let mut all: Vec<_> = trim.given_up.exempted.iter().collect();
     all.sort_by_key(|function| function.exposure.is_none());
     Table::new(
         ["exempted function", "defined at", "gives up", "an array, or a passed address", "in"],
@@ -65,7 +66,7 @@ fn to_commit(trim: &Trim) -> Vec<Block> {
             "Where no attribute does it, these files need flags of their own, after all others:"
                 .to_owned(),
         ));
-        blocks.push(Block::Log(Vec::from_iter(lines).join("\n")));
+        blocks.push(Block::Log(lines.into_iter().collect::<Vec<_>>().join("\n")));
     }
     blocks.push(Block::Folded("The same as a profile, for a spec".to_owned(), trim.profile_toml()));
     blocks

@@ -24,7 +24,7 @@ async fn sweep(fake: Fake, spec: &str) -> (Rig, Results) {
 
 async fn answers(fake: Fake, spec: &str) -> String {
     let (_rig, Results { summary, .. }) = sweep(fake, spec).await;
-    let texts = Vec::from_iter(summary.conclusions.answers.iter().map(|answer| &*answer.text));
+    let texts: Vec<_> = summary.conclusions.answers.iter().map(|answer| &*answer.text).collect();
     texts.join("\n").replace(&summary.sweep.job.id, "ID")
 }
 

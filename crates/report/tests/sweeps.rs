@@ -64,8 +64,9 @@ async fn an_export_in_pages_holds_every_row_exactly() {
     let csv = export(&results, &rows, Format::Csv);
     let mut reader = csv::Reader::from_reader(csv.as_bytes());
     let column = reader.headers().unwrap().iter().position(|name| name == "ns").unwrap();
-    let times = Vec::from_iter(reader.records().map(|record| record.unwrap()[column].parse().ok()));
-    assert_eq!(times, Vec::from_iter(rows.iter().map(|row| row.ns)));
+    let times: Vec<_> =
+        reader.records().map(|record| record.unwrap()[column].parse().ok()).collect();
+    assert_eq!(times, rows.iter().map(|row| row.ns).collect::<Vec<_>>());
 }
 
 #[tokio::test]
@@ -115,7 +116,8 @@ async fn a_suites_answers_sort_its_profiles_and_its_map_greys_what_is_not_told_f
     let profiles = "profiles = ['ssp-all', 'pie', 'cet', 'relro', 'clash']\n";
     let results = rig.sweep(&(profiles.to_owned() + &suite_of(4))).await;
     let rows = results.all_rows(Default::default()).await.unwrap();
-    let answers = Vec::from_iter(results.summary.conclusions.answers.iter().map(|one| &*one.text));
+    let answers: Vec<_> =
+        results.summary.conclusions.answers.iter().map(|one| &*one.text).collect();
     assert!(
         answers[0].starts_with("Under 1% in the geometric mean of 4 programs: "),
         "{answers:?}"
@@ -128,7 +130,7 @@ async fn a_suites_answers_sort_its_profiles_and_its_map_greys_what_is_not_told_f
     let map = coalmine_report::suite::heat_map(&results.summary, &rows, &View::default()).unwrap();
     assert_eq!(map.columns, ["p0", "p1", "p2", "p3", "mean"]);
     let shaded = |line: usize| {
-        Vec::from_iter(map.rows[line].1.iter().flatten().map(|one| one.shade.is_some()))
+        map.rows[line].1.iter().flatten().map(|one| one.shade.is_some()).collect::<Vec<_>>()
     };
     assert_eq!(shaded(0), [true; 5]);
     assert_eq!(shaded(1)[..4], [true, false, false, false]);

@@ -56,7 +56,7 @@ struct Reference {
 
 /// The heading that a route is listed under.
 fn topic(path: &str) -> &'static str {
-    match Vec::from_iter(path.split('/').skip(1))[..] {
+    match path.split('/').skip(1).collect::<Vec<_>>()[..] {
         ["sweeps" | "plans"] | ["sweeps", _] | ["sweeps", _, "cancel" | "resume" | "events"] => {
             "Sweeps"
         }

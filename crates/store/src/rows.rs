@@ -83,7 +83,9 @@ pub(crate) fn only_variants(query: &mut QueryBuilder<Sqlite>, filter: &Filter) {
     for (column, values) in [("status", statuses), ("verdict", verdicts)] {
         if !values.is_empty() {
             let mut list = query.push(format!(" AND {column} IN (")).separated(", ");
-            values.into_iter().for_each(|value| _ = list.push_bind(value));
+            for value in values {
+                list.push_bind(value);
+            }
             query.push(")");
         }
     }

@@ -68,10 +68,10 @@ impl Course {
         let judged = axis.judged(points);
         let (length, is_all) = unchanged_start(&judged);
         let (start, rest) = judged.split_at(length);
-        let timed = Vec::from_iter(rest.iter().copied().filter(|point| !point.is_same_code()));
+        let timed: Vec<_> = rest.iter().copied().filter(|point| !point.is_same_code()).collect();
         let of_kind = |kind| findings.iter().filter(move |finding| finding.kind == kind);
-        let steps = Vec::from_iter(of_kind(FindingKind::Step).filter_map(|step| step.place));
-        let steps = Vec::from_iter(steps.iter().map(|place| place.value));
+        let steps: Vec<_> = of_kind(FindingKind::Step).filter_map(|step| step.place).collect();
+        let steps: Vec<_> = steps.iter().map(|place| place.value).collect();
         let mut parts = Vec::new();
         // A start of a point or two in a long curve is not worth a clause.
         if 30 * start.len() >= judged.len().max(1) {
@@ -81,11 +81,10 @@ impl Course {
         if !timed.is_empty() {
             let has_slope = of_kind(FindingKind::Slope).next().is_some();
             let sizes = caches.iter().filter(|_| axis.is_frame()).map(|size| size.0 as f64);
-            let bends = Vec::from_iter(sizes.chain(steps.iter().copied()));
+            let bends: Vec<_> = sizes.chain(steps.iter().copied()).collect();
             let growing = has_slope.then(|| tracer.growing(&timed, &bends)).flatten();
-            parts.extend(growing.unwrap_or_else(|| match has_slope {
-                true => tracer.ends(&timed),
-                false => tracer.stepped(&timed, &steps),
+            parts.extend(growing.unwrap_or_else(|| {
+                if has_slope { tracer.ends(&timed) } else { tracer.stepped(&timed, &steps) }
             }));
         }
         let is_flat =

@@ -26,14 +26,14 @@ fn curve<'a>(told: &'a Told<'_>) -> &'a Curve {
 }
 
 pub fn sentence(subject: &str, courses: &[Course]) -> String {
-    let mut all =
-        Vec::from_iter(courses.iter().map(|course| Told { course, parts: course.parts.clone() }));
-    if !have_one_shape(&Vec::from_iter(&all)) {
+    let mut all: Vec<_> =
+        courses.iter().map(|course| Told { course, parts: course.parts.clone() }).collect();
+    if !have_one_shape(&all.iter().collect::<Vec<_>>()) {
         for told in &mut all {
             told.parts = told.course.as_one_time().map_or(told.parts.clone(), |one| vec![one]);
         }
     }
-    let mut groups = groups::divide(&Vec::from_iter(&all), curve, have_one_shape);
+    let mut groups = groups::divide(&all.iter().collect::<Vec<_>>(), curve, have_one_shape);
     if groups.len() > MOST_GROUPS + 1 {
         groups.sort_by_key(|group| std::cmp::Reverse(group.members.len()));
     }
@@ -42,7 +42,7 @@ pub fn sentence(subject: &str, courses: &[Course]) -> String {
         0 => format!("{subject}, with {}, {}.", group.name(), predicate(&group.members)),
         _ => format!(" With {} it {}.", group.name(), predicate(&group.members)),
     };
-    let mut text = String::from_iter(groups[..shown].iter().enumerate().map(clause));
+    let mut text: String = groups[..shown].iter().enumerate().map(clause).collect();
     let others: usize = groups[shown..].iter().map(|group| group.members.len()).sum();
     if others > 0 {
         text +=
@@ -76,11 +76,12 @@ fn predicate(all: &[&Told<'_>]) -> String {
         0 => format!("{}{}", deed(all, index), place(all, index)),
         _ => format!(";{} it {}", place(all, index), deed(all, index)),
     };
-    let mut text = String::from_iter((0..count).map(clause));
+    let mut text: String = (0..count).map(clause).collect();
     if all.iter().any(|told| told.course.has_gaps) {
         text += ", at the points where it changes the code";
     }
-    match failures(&Vec::from_iter(all.iter().map(|told| &told.course.summary)), "at", "point") {
+    match failures(&all.iter().map(|told| &told.course.summary).collect::<Vec<_>>(), "at", "point")
+    {
         Some(failures) if count == 0 => failures,
         Some(failures) => format!("{text}, but {failures}"),
         None => text,
@@ -117,9 +118,10 @@ fn deed(all: &[&Told<'_>], index: usize) -> String {
             let (stride, name) = axis.stride();
             let Part { from, to, .. } = all[0].parts[index];
             // What a page would cost is not known from frames that differ by less.
-            let (share, each) = match to - from < stride {
-                true => (100.0 / stride, " for each 100 bytes".to_owned()),
-                false => (1.0, format!(" a {name}")),
+            let (share, each) = if to - from < stride {
+                (100.0 / stride, " for each 100 bytes".to_owned())
+            } else {
+                (1.0, format!(" a {name}"))
             };
             let more =
                 if all[0].parts.iter().any(|part| part.kind == Kind::Time) { " more" } else { "" };

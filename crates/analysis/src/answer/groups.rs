@@ -35,13 +35,14 @@ fn builds(curves: &[&Curve]) -> Vec<String> {
     let compilers: IndexSet<_> = curves.iter().map(|curve| curve.compiler.clone()).collect();
     let pairs: IndexSet<_> = curves.iter().map(|curve| curve.opt.with(&curve.compiler)).collect();
     let is_whole = levels.len() > 1 && pairs.len() == levels.len() * compilers.len();
-    match is_whole {
-        true => vec![format!(
+    if is_whole {
+        vec![format!(
             "{} at {}",
             joined(compilers),
             joined(levels.iter().map(|opt| format!("-{opt}")))
-        )],
-        false => Vec::from_iter(pairs),
+        )]
+    } else {
+        pairs.into_iter().collect::<Vec<_>>()
     }
 }
 
@@ -53,7 +54,7 @@ pub fn divide<'a, T>(
     agree: impl Fn(&[&T]) -> bool,
 ) -> Vec<Group<'a, T>> {
     if agree(items) {
-        let names = builds(&Vec::from_iter(items.iter().map(|item| curve(item))));
+        let names = builds(&items.iter().map(|item| curve(item)).collect::<Vec<_>>());
         return vec![Group { names, members: items.to_vec() }];
     }
     let has_one_level = items.iter().all(|item| curve(item).opt == curve(items[0]).opt);
@@ -67,7 +68,9 @@ pub fn divide<'a, T>(
     ];
     let parts_by = |name: &dyn Fn(&Curve) -> String| {
         let mut parts = IndexMap::<String, Vec<&'a T>>::new();
-        items.iter().for_each(|&item| parts.entry(name(curve(item))).or_default().push(item));
+        for &item in items.iter() {
+            parts.entry(name(curve(item))).or_default().push(item);
+        }
         parts
     };
     let sound = ways.into_iter().map(parts_by).find(|parts| parts.values().all(|part| agree(part)));

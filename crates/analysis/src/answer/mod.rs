@@ -51,9 +51,8 @@ impl<'a> Answers<'a> {
     pub fn finish(self, id: &str, conclusions: &Conclusions) -> Vec<Answer> {
         let sweep = self.sweep;
         let changes = conclusions.changes.iter();
-        let mut answers = Vec::from_iter(
-            changes.map(|change| Answer::new(AnswerKind::Change, change.text.clone())),
-        );
+        let mut answers: Vec<_> =
+            changes.map(|change| Answer::new(AnswerKind::Change, change.text.clone())).collect();
         answers.extend(self.courses.values().map(|courses| {
             let curve = &courses[0].summary.curve;
             Answer::about(&curve.profile, generator::sentence(&subject(sweep, curve), courses))
@@ -69,7 +68,7 @@ impl<'a> Answers<'a> {
                 )
             }));
         }
-        let all = Vec::from_iter(self.outcomes.values().flatten());
+        let all: Vec<_> = self.outcomes.values().flatten().collect();
         answers.extend(suite::left_out(&all));
         answers.extend(next::command(sweep, id, &all));
         answers
@@ -99,9 +98,10 @@ fn failures(curves: &[&CurveSummary], place: &str, noun: &str) -> Option<String>
         *counts.entry(*status).or_default() += u64::from(*failed);
     }
     let all: u64 = curves.iter().map(|summary| u64::from(summary.points)).sum();
-    let told = counts.iter().map(|(status, &failed)| match failed == all {
-        true => status.in_words().to_owned(),
-        false => {
+    let told = counts.iter().map(|(status, &failed)| {
+        if failed == all {
+            status.in_words().to_owned()
+        } else {
             format!("{} {place} {} of {}", status.in_words(), count(failed), counted(all, noun))
         }
     });

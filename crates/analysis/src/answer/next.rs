@@ -12,13 +12,15 @@ pub fn command(sweep: &Sweep, id: &str, outcomes: &[&Outcome]) -> Option<Answer>
     let dearest = |test: &dyn Fn(&Outcome) -> bool| {
         outcomes.iter().copied().filter(|one| test(one)).max_by(|a, b| cost(a).total_cmp(&cost(b)))
     };
-    let is_dear = |one: &Outcome| match has_budget {
-        true => one.fits == Some(false),
-        false => one.standing == Standing::Slower,
+    let is_dear = |one: &Outcome| {
+        if has_budget { one.fits == Some(false) } else { one.standing == Standing::Slower }
     };
-    let is_open = |one: &Outcome| match has_budget {
-        true => one.fits.is_none() && one.standing != Standing::Failed,
-        false => one.standing == Standing::Unclear,
+    let is_open = |one: &Outcome| {
+        if has_budget {
+            one.fits.is_none() && one.standing != Standing::Failed
+        } else {
+            one.standing == Standing::Unclear
+        }
     };
     let was_measured = outcomes.iter().any(|one| one.standing != Standing::Failed);
     let buys = || {

@@ -81,7 +81,7 @@ fn agree(all: &[&Outcome]) -> bool {
 }
 
 pub fn sentences(sweep: &Sweep, subject: &str, outcomes: &[Outcome]) -> String {
-    let groups = groups::divide(&Vec::from_iter(outcomes), curve, agree);
+    let groups = groups::divide(&outcomes.iter().collect::<Vec<_>>(), curve, agree);
     // No compiler has a part in a program that was built elsewhere.
     let is_built = sweep.spec.program.are_built();
     let sentence = |(index, group): (usize, &Group<'_, Outcome>)| {
@@ -92,7 +92,7 @@ pub fn sentences(sweep: &Sweep, subject: &str, outcomes: &[Outcome]) -> String {
             _ => format!(" With {} it {predicate}.", group.name()),
         }
     };
-    let mut text = String::from_iter(groups.iter().enumerate().map(sentence));
+    let mut text: String = groups.iter().enumerate().map(sentence).collect();
     let all_dearest = outcomes.iter().filter(|outcome| outcome.summary.points > 1);
     let all_dearest = all_dearest.filter_map(|outcome| Some((outcome, outcome.dearest.as_ref()?)));
     if let Some((outcome, (point, pct))) =
@@ -134,9 +134,10 @@ fn predicate(sweep: &Sweep, all: &[&Outcome]) -> String {
         Standing::Slower => format!("costs {}", size(pct)),
         Standing::Faster => format!("gains {}", size(pct.negated())),
     };
-    let over = match summary.programs.is_empty() {
-        true => (summary.points - skipped, noun),
-        false => (summary.kept().count() as u32, "program"),
+    let over = if summary.programs.is_empty() {
+        (summary.points - skipped, noun)
+    } else {
+        (summary.kept().count() as u32, "program")
     };
     let over = match over {
         (count @ 2.., noun) if *standing != Standing::SameCode => {

@@ -29,13 +29,13 @@ impl Protection<'_> {
 
     /// Its name and its cost. Means that do not agree are given apart.
     fn describe(&self, cost: Interval) -> String {
-        let means =
-            Vec::from_iter(self.outcomes.iter().filter_map(|one| Some((mean(one)?, build(one)))));
+        let means: Vec<_> =
+            self.outcomes.iter().filter_map(|one| Some((mean(one)?, build(one)))).collect();
         if means.iter().all(|(a, _)| means.iter().all(|(b, _)| a.overlaps(b))) {
             return format!("{} ({})", self.name, cost.range("%"));
         }
         let each = means.iter().map(|(pct, build)| format!("{} with {build}", pct.range("%")));
-        format!("{} ({})", self.name, Vec::from_iter(each).join(", "))
+        format!("{} ({})", self.name, each.into_iter().collect::<Vec<_>>().join(", "))
     }
 
     fn is_ever_over(&self, limit: f64) -> bool {
@@ -64,12 +64,12 @@ pub fn answers<'a>(sweep: &Sweep, profiles: impl Iterator<Item = &'a Vec<Outcome
         let is_applied = |outcome: &&Outcome| {
             outcome.summary.programs.iter().any(|cell| cell.status != Status::Unsupported)
         };
-        let outcomes = Vec::from_iter(all.iter().filter(is_applied));
+        let outcomes: Vec<_> = all.iter().filter(is_applied).collect();
         Some(Protection { name: &outcomes.first()?.summary.curve.profile, outcomes })
     };
-    let all = Vec::from_iter(profiles.filter_map(protection));
+    let all: Vec<_> = profiles.filter_map(protection).collect();
     let limit = sweep.spec.budget_pct.unwrap_or(USUAL_LIMIT_PCT);
-    let mut costed = Vec::from_iter(all.iter().filter_map(|one| Some((one, one.cost()?))));
+    let mut costed: Vec<_> = all.iter().filter_map(|one| Some((one, one.cost()?))).collect();
     costed.sort_by(|a, b| a.1.value.total_cmp(&b.1.value));
     let (cheap, rest): (Vec<_>, Vec<_>) = costed.into_iter().partition(|(_, pct)| pct.high < limit);
     let (dear, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(|(_, pct)| pct.low > limit);
@@ -107,14 +107,15 @@ fn exceptions<'a>(cheap: impl Iterator<Item = &'a Protection<'a>>, limit: f64) -
         let text = format!("{} costs {program} {} with {build}", one.name, pct.range("%"));
         (pct.low > limit).then_some((pct.low, text))
     };
-    let mut all = Vec::from_iter(cheap.filter_map(dearest));
+    let mut all: Vec<_> = cheap.filter_map(dearest).collect();
     all.sort_by(|a, b| b.0.total_cmp(&a.0));
     all.into_iter().take(MOST_EXCEPTIONS).map(|(_, text)| text).collect()
 }
 
 fn failure(one: &Protection<'_>) -> Option<String> {
     let failed = one.cells().filter(|(cell, _)| cell.verdict.is_none());
-    let places = Vec::from_iter(failed.map(|(cell, build)| format!("{} with {build}", cell.name)));
+    let places: Vec<_> =
+        failed.map(|(cell, build)| format!("{} with {build}", cell.name)).collect();
     let blame = one.outcomes.iter().find_map(|outcome| outcome.blame.as_ref())?;
     let what = blame.describe(&format!(" in {}", listed(places.clone())));
     (!places.is_empty()).then(|| format!("{}, which {what}", one.name))
@@ -124,7 +125,7 @@ fn failure(one: &Protection<'_>) -> Option<String> {
 pub fn left_out(outcomes: &[&Outcome]) -> Option<Answer> {
     let cells = outcomes.iter().flat_map(|outcome| &outcome.summary.programs);
     let names = cells.filter(|cell| cell.is_left_out).map(|cell| &*cell.name);
-    let names = joined(indexmap::IndexSet::<&str>::from_iter(names));
+    let names = joined(names.collect::<indexmap::IndexSet<&str>>());
     let text = format!("Left out, for failing even under the baseline: {names}.");
     (!names.is_empty()).then(|| Answer::new(AnswerKind::Result, text))
 }

@@ -26,7 +26,7 @@ fn about_functions(profile: &str, functions: &[FunctionCost], total: Interval) -
     let measured = || {
         functions.iter().filter_map(|function| Some((&function.name, function.measured.as_ref()?)))
     };
-    let payers = Vec::from_iter(measured().filter(|(_, cost)| cost.pays));
+    let payers: Vec<_> = measured().filter(|(_, cost)| cost.pays).collect();
     let cost =
         format!("In the sampled runs, {profile} changed the CPU time by {}.", total.describe("%"));
     let Some((name, first)) = payers.first() else {
@@ -71,8 +71,8 @@ pub fn too_seldom_called(functions: &[FunctionCost]) -> Option<String> {
         function.measured.as_ref().is_some_and(has_only_a_canary)
             && function.ns_per_call.is_some_and(|ns| ns.value > MOST_NS_A_CALL)
     };
-    let names =
-        Vec::from_iter(functions.iter().filter(is_odd).map(|function| function.name.clone()));
+    let names: Vec<_> =
+        functions.iter().filter(is_odd).map(|function| function.name.clone()).collect();
     (!names.is_empty()).then(|| {
         format!("The canary in {} is checked too seldom to cost what was measured there. That time comes from callees, whose work overlaps with their caller's, or from code that moved within the function.", listed(names))
     })

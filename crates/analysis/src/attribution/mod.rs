@@ -50,9 +50,8 @@ impl Difference {
         let baseline = mean(passes.iter().map(|[baseline, _]| whole(baseline)));
         let added = |[before, after]: &[Times; 2]| 100.0 * (in_a_run(after) - in_a_run(before));
         let pct = mean(passes.iter().map(added)) / baseline;
-        let residuals = Vec::from_iter(
-            passes.iter().map(|pass| (added(pass) - pct * whole(&pass[0])) / baseline),
-        );
+        let residuals: Vec<_> =
+            passes.iter().map(|pass| (added(pass) - pct * whole(&pass[0])) / baseline).collect();
         // A few samples can agree between passes by chance, so no error is less than that of counting them.
         let sides = || passes.iter().flatten();
         let all_ns: f64 = sides().flat_map(|times| times.ns.values()).sum();
@@ -76,28 +75,31 @@ impl Difference {
 
 pub fn shares(functions: &[ComparedFunction], sampled: &Sampled) -> Shares {
     let passes = &sampled.passes;
-    let seen = BTreeSet::from_iter(passes.iter().flatten().flat_map(|times| times.ns.keys()));
+    let seen: BTreeSet<_> = passes.iter().flatten().flat_map(|times| times.ns.keys()).collect();
     let has_run = |index: usize| {
         seen.contains(&Place::Function(index))
             || sampled.calls.as_ref().is_some_and(|calls| calls[index] > 0)
     };
-    let changed = Vec::from_iter(
-        (0..functions.len()).filter(|&index| functions[index].is_changed && has_run(index)),
-    );
+    let changed: Vec<_> = (0..functions.len())
+        .filter(|&index| functions[index].is_changed && has_run(index))
+        .collect();
     let share = |&index: &usize| {
         let Difference { pct, uncertainty, baseline_pct } =
             Difference::of(passes, |place| *place == Place::Function(index));
         (index, FunctionShare { pct: uncertainty.around_one_of(pct, changed.len()), baseline_pct })
     };
-    let mut each = Vec::from_iter(changed.iter().map(share));
+    let mut each: Vec<_> = changed.iter().map(share).collect();
     each.sort_by(|(_, a), (_, b)| b.pct.value.total_cmp(&a.pct.value));
     let is_large = |place: &&Place| {
         let own = Difference::of(passes, |other| other == *place);
         own.baseline_pct + own.pct.max(0.0) >= NAMED_PCT
     };
-    let large = BTreeSet::from_iter(
-        seen.iter().copied().filter(|place| matches!(place, Place::Elsewhere(_))).filter(is_large),
-    );
+    let large: BTreeSet<_> = seen
+        .iter()
+        .copied()
+        .filter(|place| matches!(place, Place::Elsewhere(_)))
+        .filter(is_large)
+        .collect();
     let part_of = |place: &Place| match place {
         Place::Function(index) => (!functions[*index].is_changed).then(|| SAME_CODE.to_owned()),
         Place::Elsewhere(name) => {
@@ -110,9 +112,13 @@ pub fn shares(functions: &[ComparedFunction], sampled: &Sampled) -> Shares {
             .into();
         Unplaced { name, share }
     };
-    let mut unplaced = Vec::from_iter(
-        BTreeSet::from_iter(seen.iter().filter_map(|place| part_of(place))).into_iter().map(part),
-    );
+    let mut unplaced: Vec<_> = seen
+        .iter()
+        .filter_map(|place| part_of(place))
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .map(part)
+        .collect();
     unplaced.sort_by(|a, b| b.share.overhead_pct.abs().total_cmp(&a.share.overhead_pct.abs()));
     Shares { functions: each, unplaced, total: Difference::of(passes, |_| true).interval() }
 }
@@ -190,9 +196,9 @@ mod tests {
     /// Sixty functions and libc share a run evenly, and all but the last function are changed.
     fn simulated(seed: u64, planted_pct: f64) -> Shares {
         let rng = &mut fastrand::Rng::with_seed(seed);
-        let functions = Vec::from_iter(
-            (0..60).map(|index| ComparedFunction { is_changed: index < 59, ..Default::default() }),
-        );
+        let functions: Vec<_> = (0..60)
+            .map(|index| ComparedFunction { is_changed: index < 59, ..Default::default() })
+            .collect();
         let mut side = |extra: usize| {
             let mut times = Times { runs: 1, samples: 2000 + extra as u64, ..Times::default() };
             let drawn = (0..2000).map(|_| rng.usize(..61)).chain(std::iter::repeat_n(7, extra));
@@ -216,7 +222,7 @@ mod tests {
         let (index, first) = found.functions[0];
         assert!(index == 7 && first.pct.low > 1.0 && first.pct.holds(2.0));
         assert_eq!(
-            BTreeSet::from_iter(found.unplaced.iter().map(|part| &*part.name)),
+            found.unplaced.iter().map(|part| &*part.name).collect::<BTreeSet<_>>(),
             [SAME_CODE, "libc"].into()
         );
         let parts = found

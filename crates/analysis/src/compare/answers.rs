@@ -34,10 +34,12 @@ fn outcome(row: &ComparedRow) -> String {
 
 pub(super) fn answers(curves: &[CurvePair], results: &[RowPair]) -> Vec<Answer> {
     let rows = || results.iter().filter(|pair| &*pair.profile != CONTROL);
-    let mut changed = Vec::from_iter(rows().filter_map(|pair| Some((gravity(pair)?, pair))));
+    let mut changed: Vec<_> = rows().filter_map(|pair| Some((gravity(pair)?, pair))).collect();
     changed.sort_by(|(a, _), (b, _)| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
     let mut by_profile = IndexMap::<&str, Vec<&RowPair>>::new();
-    changed.iter().for_each(|(_, pair)| by_profile.entry(&pair.profile).or_default().push(pair));
+    for (_, pair) in changed.iter() {
+        by_profile.entry(&pair.profile).or_default().push(pair);
+    }
     let sentence = |(profile, pairs): (&&str, &Vec<&RowPair>)| {
         let first = pairs[0];
         let more = match pairs.len() - 1 {

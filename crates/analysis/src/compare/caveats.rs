@@ -27,7 +27,7 @@ pub fn differences(a: &Spec, b: &Spec) -> Vec<String> {
             name: spec.program.benchmark_name(index),
             ..one.clone()
         };
-        Vec::from_iter(spec.program.benchmarks().enumerate().map(named))
+        spec.program.benchmarks().enumerate().map(named).collect::<Vec<_>>()
     };
     let mut all = vec![
         differ("The levels are", set(&|spec| spec.opt.iter().map(ToString::to_string).collect())),
@@ -45,11 +45,11 @@ pub fn differences(a: &Spec, b: &Spec) -> Vec<String> {
         differ(
             "The build is",
             set(&|spec| {
-                Vec::from_iter(
-                    spec.program
-                        .single()
-                        .and_then(|program| Some(format!("`{}`", program.build.as_ref()?))),
-                )
+                spec.program
+                    .single()
+                    .and_then(|program| Some(format!("`{}`", program.build.as_ref()?)))
+                    .into_iter()
+                    .collect::<Vec<_>>()
             }),
         ),
     ];
@@ -101,7 +101,7 @@ pub(super) fn warnings(
     let other = &b.sweep;
     let digests = |sweep: &SweepInfo| {
         let own = sweep.sources.iter().filter_map(|source| source.digest.clone());
-        BTreeSet::from_iter(own.chain(sweep.source_digest.clone()))
+        own.chain(sweep.source_digest.clone()).collect::<BTreeSet<_>>()
     };
     let is_redefined = |name: &str| one.spec.profile.get(name) != other.spec.profile.get(name);
     let others = [
@@ -138,7 +138,7 @@ pub(super) fn warnings(
         |warning: &&Warning| !matches!(warning.kind, WarningKind::TwoSpeed | WarningKind::Note);
     let [of_a, of_b] = [a, b].map(|summary| {
         let own = summary.conclusions.warnings.iter().filter(bears);
-        IndexSet::<_>::from_iter(own.map(|warning| (warning.kind, &warning.text)))
+        own.map(|warning| (warning.kind, &warning.text)).collect::<IndexSet<_>>()
     });
     let own = of_a.union(&of_b).map(|key @ &(kind, text)| {
         let whose = match (of_a.contains(key), of_b.contains(key)) {

@@ -167,6 +167,7 @@ impl Matching {
 
 /// Equal for two points that have the same values, in whatever order.
 fn point_key(params: &Point) -> Box<str> {
-    let sorted = BTreeMap::from_iter(params.iter().map(|(name, value)| (name, value.to_string())));
+    let sorted: BTreeMap<_, _> =
+        params.iter().map(|(name, value)| (name, value.to_string())).collect();
     format!("{sorted:?}").into()
 }

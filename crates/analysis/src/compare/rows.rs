@@ -24,7 +24,7 @@ pub fn compare(matching: Matching) -> Comparison {
     }
     results.sort_unstable_by_key(|pair| (pair.curve, pair.a.id));
     let groups = results.chunk_by_mut(|a, b| a.curve == b.curve).zip(labels);
-    let curves = Vec::from_iter(groups.map(|(pairs, (label, _))| judge(label, pairs, sweeps)));
+    let curves: Vec<_> = groups.map(|(pairs, (label, _))| judge(label, pairs, sweeps)).collect();
     let warnings = caveats::warnings(sweeps, sides.each_ref(), &results);
     let answers = answers::answers(&curves, &results);
     let [a, b] = sides;
@@ -37,7 +37,7 @@ fn judge(label: String, pairs: &mut [RowPair], sweeps: [&Summary; 2]) -> CurvePa
         overhead: difference([&pair.a, &pair.b]),
         ..Estimate::default()
     };
-    let mut estimates = Vec::from_iter(pairs.iter().map(estimate));
+    let mut estimates: Vec<_> = pairs.iter().map(estimate).collect();
     let [a, b] = sweeps.map(|one| one.sweep.spec.margin_pct);
     verdict::judge(&mut estimates, a.min(b));
     let mut verdicts = BTreeMap::new();
@@ -71,8 +71,8 @@ fn judge(label: String, pairs: &mut [RowPair], sweeps: [&Summary; 2]) -> CurvePa
 /// The sweeps share no passes, so their errors are independent and add in quadrature.
 /// The baseline's own code has no overhead, and no error.
 fn difference([a, b]: [&ComparedRow; 2]) -> Option<Overhead> {
-    let timed =
-        Vec::from_iter([a, b].into_iter().filter(|row| row.verdict != Some(Verdict::SameCode)));
+    let timed: Vec<_> =
+        [a, b].into_iter().filter(|row| row.verdict != Some(Verdict::SameCode)).collect();
     let uncertainty = |row: &&ComparedRow| {
         Some(Uncertainty::of(row.pct()?, row.passes.filter(|&passes| passes > 1)?))
     };
@@ -101,7 +101,8 @@ fn summaries<'a>(sweeps: [&'a Summary; 2], pairs: &[RowPair]) -> Option<[&'a Cur
     let summary = |side: usize| {
         let curve = curve_of(&pairs[0], side, sweeps);
         let alike = sweeps[side].conclusions.curves.iter().filter(|summary| summary.curve == curve);
-        let [summary] = <[&CurveSummary; 1]>::try_from(Vec::from_iter(alike)).ok()?;
+        let [summary] =
+            <[&CurveSummary; 1]>::try_from(alike.into_iter().collect::<Vec<_>>()).ok()?;
         let is_whole = summary.points as usize == pairs.len()
             && pairs.iter().all(|pair| curve_of(pair, side, sweeps) == curve);
         is_whole.then_some(summary)

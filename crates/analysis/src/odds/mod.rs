@@ -42,9 +42,10 @@ enum Law {
 impl Law {
     fn of(parts: &[u32], is_renewed: bool) -> Self {
         let values = parts.iter().map(|&bits| f64::from(bits).exp2());
-        match is_renewed && !parts.is_empty() {
-            true => Self::Renewed(values.product()),
-            false => Self::Inherited(values.collect()),
+        if is_renewed && !parts.is_empty() {
+            Self::Renewed(values.product())
+        } else {
+            Self::Inherited(values.collect())
         }
     }
 
@@ -154,7 +155,7 @@ mod tests {
             (two(9.0), two(32.0), 8_388_608.0),
             (two(23.0) + two(7.0), two(32.0), 512.0),
         ];
-        assert_eq!(Vec::from_iter(means.take(4)), published);
+        assert_eq!(means.take(4).collect::<Vec<_>>(), published);
         for (address_bits, seconds, hours) in [(16, 216.0, 1.0..1.2), (20, 3456.0, 18.0..18.5)] {
             let address = cases(Secrets { canary_bits: 0, address_bits }, 151.7, 500_000)
                 .pop()

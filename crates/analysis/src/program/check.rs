@@ -24,7 +24,7 @@ pub struct LogRatio {
 
 impl LogRatio {
     fn mean_of(logs: impl Iterator<Item = f64>) -> Option<Self> {
-        let logs = Vec::from_iter(logs);
+        let logs: Vec<_> = logs.into_iter().collect();
         let count = logs.len() as f64;
         (count >= 2.0).then(|| Self {
             value: mean(logs.iter().copied()),
@@ -40,7 +40,7 @@ impl LogRatio {
         logs.sort_by(f64::total_cmp);
         let middle = &logs[logs.len() / 4..logs.len() - logs.len() / 4];
         let [least, .., most] = *middle else { return None };
-        let clamped = Vec::from_iter(logs.iter().map(|log| log.clamp(least, most)));
+        let clamped: Vec<_> = logs.iter().map(|log| log.clamp(least, most)).collect();
         let kept = middle.len() as f64;
         let error = (variance(&clamped) * logs.len() as f64).sqrt() / kept;
         let uncertainty = Uncertainty { error, freedom: kept - 1.0 };

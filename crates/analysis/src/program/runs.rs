@@ -5,7 +5,7 @@ use statrs::statistics::{Data, Median};
 use std::collections::HashMap;
 
 fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let values = Vec::from_iter(values);
+    let values: Vec<_> = values.into_iter().collect();
     (!values.is_empty()).then(|| Data::new(values).median())
 }
 
@@ -64,10 +64,11 @@ fn repeated<'a>(survey: &Survey, pass: u32, series: &'a Series) -> Vec<(&'a Run,
     let choice = &survey.choices[series.benchmark];
     let rounds = series.runs.iter().flatten().flatten().enumerate();
     let checked = rounds.filter(|(round, _)| survey.schedule.is_checked(choice, pass, *round));
-    let checked = Vec::from_iter(checked.map(|(_, run)| run));
-    match checked.len() == series.undisturbed.len() {
-        true => checked.into_iter().zip(&series.undisturbed).collect(),
-        false => Vec::new(),
+    let checked: Vec<_> = checked.map(|(_, run)| run).collect();
+    if checked.len() == series.undisturbed.len() {
+        checked.into_iter().zip(&series.undisturbed).collect()
+    } else {
+        Vec::new()
     }
 }
 

@@ -46,9 +46,10 @@ pub fn variants(
                 rivals.find_map(|rival| runs(rival).ok()?.scale(column))
             });
             let samples = |own: &Runs<'_>| {
-                let costs = match survey.is_apart(build, benchmark) {
-                    true => own.costs_apart(partner, column),
-                    false => own.costs(partner, column),
+                let costs = if survey.is_apart(build, benchmark) {
+                    own.costs_apart(partner, column)
+                } else {
+                    own.costs(partner, column)
                 };
                 samples(sweep, own, costs.into_iter().map(|cost| cost * scale.unwrap_or(1.0)))
             };

@@ -190,8 +190,8 @@ mod tests {
         let sampled =
             Sampled { passes: vec![[times(5e6), times(6e6)]; 8], calls: Some(vec![1, 1_000_000]) };
         let found = candidates(&["main", "hot"].map(guarded), &[sampled], 10.0);
-        let ranked =
-            Vec::from_iter(found.iter().map(|one| (&*one.names[0], one.risk, one.gain.round())));
+        let ranked: Vec<_> =
+            found.iter().map(|one| (&*one.names[0], one.risk, one.gain.round())).collect();
         assert_eq!(ranked, [("hot", Risk::Harmless, 10.0), ("main", Risk::InVain, 0.0)]);
     }
 }

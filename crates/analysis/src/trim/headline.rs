@@ -51,14 +51,15 @@ pub fn headline(trim: &Trim) -> String {
             };
             // An exempted function stops inlining the sanitized ones, which then keep their checks.
             let sanitizers = [Protection::Bounds, Protection::Ubsan, Protection::Asan];
-            match sanitizers.iter().any(|sanitizer| trim.exempt.contains_key(sanitizer)) {
-                true => format!(
+            if sanitizers.iter().any(|sanitizer| trim.exempt.contains_key(sanitizer)) {
+                format!(
                     "{cost}, and exempting functions did not bring that within {budget}%. {why} \
-                    What they used to inline may keep its checks, so `exempt` with whole files may gain more."
-                ),
-                false => format!(
+                What they used to inline may keep its checks, so `exempt` with whole files may gain more."
+                )
+            } else {
+                format!(
                     "{cost}, and nothing short of dropping a flag brings that within {budget}%. {why}"
-                ),
+                )
             }
         }
         _ if trim.fits == Some(true) => {

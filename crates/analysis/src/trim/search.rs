@@ -123,9 +123,10 @@ impl<'a> Search<'a> {
     fn resize(&mut self, cost: Interval) {
         self.tries += 1;
         let tried = Tried { set: self.set.clone(), shortfall: self.shortfall(cost) };
-        match tried.shortfall <= 0.0 {
-            true => self.fitting = Some(tried),
-            false => self.short = tried,
+        if tried.shortfall <= 0.0 {
+            self.fitting = Some(tried);
+        } else {
+            self.short = tried;
         }
         let Some(fitting) = &self.fitting else {
             self.is_settled = !self.grow(cost);
@@ -221,7 +222,7 @@ mod tests {
         let all =
             [("F", 4.0), ("A", 3.0), ("b", 1.0), ("C", 0.9), ("d", 0.5), ("e", 0.25)].map(one);
         let chosen =
-            |needed| String::from_iter(choose(&all, needed).iter().map(|one| &*one.names[0]));
+            |needed| choose(&all, needed).iter().map(|one| &*one.names[0]).collect::<String>();
         assert_eq!(
             [0.0, 1.2, 1.75, 2.0, 3.5, 5.5, 6.0, 20.0].map(chosen),
             ["", "bd", "bde", "A", "Ab", "ACbde", "FA", "FACbde"]
@@ -237,7 +238,7 @@ mod tests {
             gain: 2.0 / f64::from(rank),
             risk: Risk::Harmless,
         };
-        let all = Vec::from_iter((1..=100).map(one));
+        let all: Vec<_> = (1..=100).map(one).collect();
         let mut search = Search::new(&all, Interval::around(11.0, 0.1), budget_pct);
         while !search.is_settled() {
             search.tried(Interval::around(11.0 - factor * gain(search.set.iter().copied()), 0.1));

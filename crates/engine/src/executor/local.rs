@@ -10,7 +10,7 @@ pub struct Local {
 
 impl Local {
     pub(crate) fn new() -> Self {
-        lab::os::scratch::clear_abandoned();
+        lab::os::temp_dir::clear_abandoned();
         Self { host: lab::os::host::describe() }
     }
 }

@@ -61,7 +61,7 @@ impl JobKind for AuditInput {
         let Files { folder, paths } = self.files;
         let places: Vec<PathBuf> = paths.iter().map(|path| Path::new(&folder).join(path)).collect();
         let read = lab::protection::audit::files(&places, &run.cancel, |share| {
-            run.reporter.progress(share)
+            run.reporter.progress(share);
         })?;
         let mut audit = Audit::default();
         for (path, read) in paths.into_iter().zip(read) {

@@ -10,7 +10,7 @@ use crate::subject::recorded::spec_as_measured;
 use crate::threads::wait;
 use crate::{Engine, Result};
 use lab::os::lock::map_beside_measurements;
-use lab::os::workshop::Workshop;
+use lab::os::scratch_dir::ScratchDir;
 use lab::probe::{Prober, Target};
 use lab::protection::{bugs, thresholds};
 use lab::toolchain::tool::Tool;
@@ -144,10 +144,11 @@ impl Columns {
         // Baselines come in too, since what a profile adds shows only beside its baseline.
         let entries =
             model::sweep::plan::entries(&columns.spec)?.into_iter().map(|entry| entry.profile.name);
-        columns.spec.profiles =
-            indexmap::IndexSet::<String>::from_iter(entries.filter(|name| name != CONTROL))
-                .into_iter()
-                .collect();
+        columns.spec.profiles = entries
+            .filter(|name| name != CONTROL)
+            .collect::<indexmap::IndexSet<String>>()
+            .into_iter()
+            .collect();
         Ok(columns)
     }
 
@@ -170,9 +171,10 @@ impl Columns {
                 (&summary.curve.compiler, summary.curve.opt, &summary.curve.profile)
                     == (compiler, build.opt, &build.profile)
             });
-            let cost = match build.baseline == index {
-                true => Some(SweepCost { baseline: build.profile.clone(), ..SweepCost::default() }),
-                false => analysis::tradeoff::cost(&Vec::from_iter(curves)),
+            let cost = if build.baseline == index {
+                Some(SweepCost { baseline: build.profile.clone(), ..SweepCost::default() })
+            } else {
+                analysis::tradeoff::cost(&curves.into_iter().collect::<Vec<_>>())
             };
             costs.extend(cost.map(|cost| {
                 (compiler.clone(), level(build.spec_opt), build.profile.clone(), cost)
@@ -185,7 +187,8 @@ impl Columns {
             cpu: summary.hosts.first().map(|host| host.cpu.clone()).unwrap_or_default(),
         };
         let Spec { compilers, opt, profiles, baseline, profile, .. } = spec_as_measured(sweep);
-        let opt = Vec::from_iter(indexmap::IndexSet::<Opt>::from_iter(opt.into_iter().map(level)));
+        let opt: Vec<_> =
+            opt.into_iter().map(level).collect::<indexmap::IndexSet<Opt>>().into_iter().collect();
         let spec = Spec { compilers, opt, profiles, baseline, profile, ..Spec::default() };
         Ok(Columns { spec, source: Some(source), costs })
     }
@@ -195,18 +198,18 @@ impl Columns {
     }
 
     fn fill(&self, run: &Run) -> Result<Detection> {
-        let workshop = &Workshop::new(&run.cancel)?;
+        let scratch_dir = &ScratchDir::new(&run.cancel)?;
         let catalogue = Catalogue::new(&self.spec.profile)?;
         let profiles = self.spec.profiles.iter().map(|name| catalogue.resolve(name));
         let profiles = profiles.collect::<Result<Vec<_>, _>>()?;
-        let compilers = builds::identify(&self.spec.compilers, "".as_ref(), workshop)?;
+        let compilers = builds::identify(&self.spec.compilers, "".as_ref(), scratch_dir)?;
         let mut scores = Vec::new();
         let mut cells = Vec::new();
         let mut thresholds = Vec::new();
         for compiler in &compilers {
-            let prober = &Prober::new(compiler, workshop)?;
+            let prober = &Prober::new(compiler, scratch_dir)?;
             for &opt in &self.spec.opt {
-                let at_level = CompilerLevel { compiler, prober, opt, workshop };
+                let at_level = CompilerLevel { compiler, prober, opt, scratch_dir };
                 for batch in profiles.chunks(4 * lab::os::cores::count()) {
                     run.reporter.progress(scores.len() as f64 / self.count() as f64);
                     for column in map_beside_measurements(batch, |profile| at_level.column(profile))
@@ -246,7 +249,7 @@ struct CompilerLevel<'a> {
     compiler: &'a Compiler,
     prober: &'a Prober<'a>,
     opt: Opt,
-    workshop: &'a Workshop,
+    scratch_dir: &'a ScratchDir,
 }
 
 impl CompilerLevel<'_> {
@@ -275,7 +278,7 @@ impl CompilerLevel<'_> {
             let flags = exemptions::file_flags(protection, self.compiler.family);
             recipe.cflags.extend(flags.iter().map(|flag| (*flag).to_owned()));
         }
-        work(&Tool { compiler: self.compiler, recipe: &recipe, workshop: self.workshop })
+        work(&Tool { compiler: self.compiler, recipe: &recipe, scratch_dir: self.scratch_dir })
     }
 
     fn column(&self, profile: &Profile) -> lab::Result<(Score, Vec<Cell>)> {

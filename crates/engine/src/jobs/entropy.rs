@@ -5,7 +5,7 @@ use crate::jobs::product::{Product, ShowAsArticle};
 use crate::run::{Run, WorkResult};
 use crate::subject::builds;
 use crate::{Engine, Error, Result};
-use lab::os::workshop::Workshop;
+use lab::os::scratch_dir::ScratchDir;
 use lab::probe::{Prober, Target};
 use lab::toolchain::compiler;
 use lab::toolchain::tool::Tool;
@@ -109,11 +109,11 @@ impl Sampling {
     }
 
     pub fn measure(&self, run: &Run) -> Result<Entropy> {
-        let workshop = &Workshop::new(&run.cancel)?;
+        let scratch_dir = &ScratchDir::new(&run.cancel)?;
         let compiler =
-            &builds::identify(std::slice::from_ref(&self.compiler), "".as_ref(), workshop)?[0];
+            &builds::identify(std::slice::from_ref(&self.compiler), "".as_ref(), scratch_dir)?[0];
         let profile = Catalogue::built_in().resolve(&self.profile)?;
-        let recipe = &match Prober::new(compiler, workshop)?.support(
+        let recipe = &match Prober::new(compiler, scratch_dir)?.support(
             &profile,
             Opt::O2,
             Target::Functions,
@@ -128,7 +128,7 @@ impl Sampling {
             }
         };
         let (starts, fork) = lab::protection::addresses::sample(
-            &Tool { compiler, recipe, workshop },
+            &Tool { compiler, recipe, scratch_dir },
             self.starts,
             |share| run.reporter.progress(share),
         )?;

@@ -107,7 +107,7 @@ impl JobKind for SplitPlan {
         }
         let sentence = |costs| analysis::split::sentence(&self.profile, costs, self.budget_pct);
         let over = analysis::split::over_programs(&self.spec.program, &children.left_out);
-        let sentences = Vec::from_iter(panels.iter().map(sentence).chain(over));
+        let sentences: Vec<_> = panels.iter().map(sentence).chain(over).collect();
         warnings.extend(children.warnings());
         let split = Split {
             profile: self.profile,

@@ -198,9 +198,12 @@ fn arms(rows: &[Row], factors: &[&Factor]) -> Vec<Arm> {
     let arm = |rows: &[&Row]| {
         let mut rows = rows.to_vec();
         let place = |row: &Row| {
-            Vec::from_iter(factors.iter().map(|factor| {
-                factor.values.iter().position(|value| *value == row.params[factor.param])
-            }))
+            factors
+                .iter()
+                .map(|factor| {
+                    factor.values.iter().position(|value| *value == row.params[factor.param])
+                })
+                .collect::<Vec<_>>()
         };
         rows.sort_by_key(|row| place(row));
         let level = |row: &&Row| {

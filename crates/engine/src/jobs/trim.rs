@@ -172,7 +172,7 @@ impl Trimming<'_> {
             match self.search_among(&candidates, cost)? {
                 Ended::Found(found) => return Ok(*found),
                 Ended::Failed(exempt, results) => {
-                    self.leave_out_the_cause(&mut candidates, &exempt, &results)?
+                    self.leave_out_the_cause(&mut candidates, &exempt, &results)?;
                 }
             }
         }
@@ -301,12 +301,11 @@ impl Trimming<'_> {
     ) -> Result<Results> {
         let TrimInput { sweep, build, benchmarks, .. } = self.input;
         let build = &sweep.builds[*build];
-        let profiles = Vec::from_iter(
-            as_it_is
-                .then(|| build.profile.clone())
-                .into_iter()
-                .chain(exempt.map(|_| self.trimmed())),
-        );
+        let profiles: Vec<_> = as_it_is
+            .then(|| build.profile.clone())
+            .into_iter()
+            .chain(exempt.map(|_| self.trimmed()))
+            .collect();
         let length = profiles.len() as f64;
         self.sweeps += 1;
         // A resumed job may choose another set, and must not take an earlier set's sweep for its own.

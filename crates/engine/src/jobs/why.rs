@@ -49,9 +49,9 @@ impl JobKind for WhyInput {
             }
             Some(_) => {}
         }
-        let builds = Vec::from_iter(
-            (0..sweep.builds.len()).filter(|&build| filter.takes_run_build(&sweep, build)),
-        );
+        let builds: Vec<_> = (0..sweep.builds.len())
+            .filter(|&build| filter.takes_run_build(&sweep, build))
+            .collect();
         if builds.is_empty() {
             return refuse("no such build of this sweep has run yet; `coalmine show` says why");
         }

@@ -3,7 +3,7 @@
 use crate::{Cancel, Error, Result};
 use lab::os::lock::map_beside_measurements;
 use lab::os::path;
-use lab::os::workshop::Workshop;
+use lab::os::scratch_dir::ScratchDir;
 use lab::probe::{Prober, Target};
 use lab::toolchain::{compiler, distribution};
 use model::input::InputError;
@@ -40,7 +40,7 @@ pub fn define_host(spec: &mut Spec, others: &[&String]) -> Result<()> {
     let is_used =
         names.filter_map(|name| catalogue.resolve(name).ok()).any(|profile| profile.needs_host);
     if is_used && !spec.profile.contains_key(HOST) {
-        let own = distribution::profile(&Workshop::new(&Cancel::default())?)?;
+        let own = distribution::profile(&ScratchDir::new(&Cancel::default())?)?;
         spec.profile.insert(
             HOST.to_owned(),
             own.map_err(|error| InputError::field("profiles", error.to_string()))?,
@@ -50,9 +50,9 @@ pub fn define_host(spec: &mut Spec, others: &[&String]) -> Result<()> {
 }
 
 /// Relative paths start from `base`.
-pub fn identify(names: &[String], base: &Path, workshop: &Workshop) -> Result<Vec<Compiler>> {
+pub fn identify(names: &[String], base: &Path, scratch_dir: &ScratchDir) -> Result<Vec<Compiler>> {
     let found = map_beside_measurements(names, |name| match compiler::command_of(name, base) {
-        Ok(command) => compiler::identify(name, command, workshop),
+        Ok(command) => compiler::identify(name, command, scratch_dir),
         Err(error) => Ok(Err(error)),
     });
     let mut compilers = Vec::new();
@@ -68,9 +68,9 @@ pub fn identify(names: &[String], base: &Path, workshop: &Workshop) -> Result<Ve
 
 pub fn probers<'a>(
     compilers: &'a [Compiler],
-    workshop: &'a Workshop,
+    scratch_dir: &'a ScratchDir,
 ) -> lab::Result<Vec<Prober<'a>>> {
-    map_beside_measurements(compilers, |compiler| Prober::new(compiler, workshop))
+    map_beside_measurements(compilers, |compiler| Prober::new(compiler, scratch_dir))
         .into_iter()
         .collect()
 }
@@ -80,10 +80,10 @@ pub fn make(
     compilers: &[Compiler],
     spec: &Spec,
     target: Target,
-    workshop: &Workshop,
+    scratch_dir: &ScratchDir,
 ) -> Result<Vec<Build>> {
     let (levels, entries) = (&spec.opt, plan::entries(spec)?);
-    let probers = probers(compilers, workshop)?;
+    let probers = probers(compilers, scratch_dir)?;
     // The compiler changes fastest here, so that cores probe different ones and do not wait.
     let mut places = Vec::new();
     for level in 0..levels.len() {

@@ -3,7 +3,7 @@
 use crate::{Cancel, Result};
 use analysis::curve::CurvePoint;
 use lab::Progress;
-use lab::os::workshop::Workshop;
+use lab::os::scratch_dir::ScratchDir;
 use lab::program::time::survey::Surveyed;
 use model::host::Host;
 use model::input::InputError;
@@ -32,7 +32,7 @@ pub trait Subject: Sync {
         &self,
         spec: &Spec,
         compilers: &[Compiler],
-        workshop: &Workshop,
+        scratch_dir: &ScratchDir,
     ) -> Result<Vec<Build>>;
 
     /// `roles` has one entry for each build that will be timed.

@@ -222,12 +222,13 @@ impl Engine {
             return Ok(Imported::New(wait(self.job(&header.id))?));
         }
         let job = wait(self.job(&header.id))?;
-        match job.created_at == header.created_at && job.variants == header.sweep.variants() {
-            true => Ok(Imported::AlreadyThere(job)),
-            false => Err(lines.refuse(format!(
+        if job.created_at == header.created_at && job.variants == header.sweep.variants() {
+            Ok(Imported::AlreadyThere(job))
+        } else {
+            Err(lines.refuse(format!(
                 "another job has the id {}; import this one into another database",
                 job.id
-            ))),
+            )))
         }
     }
 

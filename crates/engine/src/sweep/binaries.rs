@@ -47,7 +47,9 @@ impl Engine {
 /// The sweep of each program that has binaries to write, with its builds and the folder for each.
 fn programs(sweep: &Sweep, filter: &Filter, folder: &Path) -> Vec<(Sweep, Vec<(usize, PathBuf)>)> {
     let plain = |name: &str| {
-        Vec::from_iter(name.split([' ', '/', '-']).filter(|word| !matches!(*word, "" | "." | "..")))
+        name.split([' ', '/', '-'])
+            .filter(|word| !matches!(*word, "" | "." | ".."))
+            .collect::<Vec<_>>()
             .join("-")
     };
     let is_wanted = |program: &Program| {
@@ -63,7 +65,7 @@ fn programs(sweep: &Sweep, filter: &Filter, folder: &Path) -> Vec<(Sweep, Vec<(u
             (build, folder.join(plain(&name)))
         };
         let chosen = (0..own.builds.len()).filter(|&build| filter.takes_run_build(&own, build));
-        let builds = Vec::from_iter(chosen.map(with_folder));
+        let builds: Vec<_> = chosen.map(with_folder).collect();
         (!builds.is_empty()).then_some((own, builds))
     };
     sweep

@@ -22,9 +22,10 @@ impl Engine {
         for_each_row(&b, |row| matching.add_of_b(row)).await?;
         let found = blocking(move || analysis::compare::compare(matching)).await;
         if found.results.is_empty() {
-            let why = match differences.is_empty() {
-                true => "Rows match by point, profile and level, and by compiler unless each sweep has just one.".to_owned(),
-                false => differences.join(" "),
+            let why = if differences.is_empty() {
+                "Rows match by point, profile and level, and by compiler unless each sweep has just one.".to_owned()
+            } else {
+                differences.join(" ")
             };
             let message = format!(
                 "sweeps {} (A) and {} (B) have no row in common. {why}",

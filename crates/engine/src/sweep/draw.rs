@@ -43,12 +43,13 @@ impl Results {
     /// One HTML file that needs no other. This blocks.
     pub(crate) fn report(&self) -> Result<String> {
         let all = Filter::default();
-        Ok(match self.is_forest() {
-            true => html::program(&self.summary, &wait(self.all_rows(all))?),
-            false => html::sweep(
+        Ok(if self.is_forest() {
+            html::program(&self.summary, &wait(self.all_rows(all))?)
+        } else {
+            html::sweep(
                 &self.summary,
                 &self.plot(View { is_whole: true, ..View::default() }, &all)?,
-            ),
+            )
         }?)
     }
 }

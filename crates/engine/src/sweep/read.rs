@@ -142,7 +142,9 @@ impl Results {
             .await?;
         let has_more = rows.len() > limit;
         rows.truncate(limit);
-        rows.iter_mut().for_each(|row| self.redactor.row(row));
+        for row in rows.iter_mut() {
+            self.redactor.row(row);
+        }
         let last = rows.last().filter(|_| has_more).map(|row| row.id.clone());
         Ok((rows, last))
     }
@@ -169,7 +171,9 @@ impl Results {
                     return Ok(None);
                 };
                 let mut rows = store.rows(*key, sweep, filter, from, PAGE).await?;
-                rows.iter_mut().for_each(|row| redactor.row(row));
+                for row in rows.iter_mut() {
+                    redactor.row(row);
+                }
                 let next = rows.get(PAGE - 1).and_then(Row::number).map(|last| last + 1);
                 Ok(Some((rows, next)))
             }
@@ -192,7 +196,9 @@ impl Results {
         let key = self.summary.sweep.job.key;
         let (mut rows, count) =
             self.store.sorted_rows(key, &self.sweep, filter, order, skip, limit).await?;
-        rows.iter_mut().for_each(|row| self.redactor.row(row));
+        for row in rows.iter_mut() {
+            self.redactor.row(row);
+        }
         Ok((rows, count))
     }
 }

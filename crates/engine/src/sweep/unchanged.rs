@@ -2,7 +2,7 @@
 
 use crate::threads::wait;
 use crate::{Cancel, Engine, Error, Result, subject};
-use lab::os::workshop::Workshop;
+use lab::os::scratch_dir::ScratchDir;
 use lab::toolchain::compiler;
 use model::jobs::Job;
 use model::sweep::Sweep;
@@ -48,10 +48,10 @@ pub fn check_can_resume(engine: &Engine, job: &Job) -> Result<()> {
 
 pub fn check_compilers(sweep: &Sweep) -> Result<()> {
     sweep.check_may_run()?;
-    let workshop = Workshop::new(&Cancel::default())?;
+    let scratch_dir = ScratchDir::new(&Cancel::default())?;
     for then in &sweep.compilers {
         let name = then.name.clone();
-        let change = match compiler::identify(&name, then.command.clone(), &workshop) {
+        let change = match compiler::identify(&name, then.command.clone(), &scratch_dir) {
             Ok(Ok(now)) if now == *then => continue,
             Ok(Ok(now)) if now.version != then.version => {
                 Change::CompilerVersion { name, then: then.version.clone(), now: now.version }

@@ -9,7 +9,7 @@ use crate::harness::unit::Source;
 use crate::os::load::Load;
 use crate::os::lock::MachineLock;
 use crate::os::process::Cancel;
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::os::{clock, cores};
 use crate::toolchain::tool::Tool;
 use crate::{Built, Progress, Result};
@@ -48,16 +48,16 @@ pub fn execute(
         let points = chunk.points.len() as f64;
         let progress = |news: Progress| match news {
             Progress::Working(share) => {
-                progress(Progress::Working((before as f64 + share * size) / points))
+                progress(Progress::Working((before as f64 + share * size) / points));
             }
             Progress::Outlook(outlook) if before == 0 => {
-                progress(Progress::Outlook(outlook.times(points / size)))
+                progress(Progress::Outlook(outlook.times(points / size)));
             }
             _ => {}
         };
         let chunk =
             &Chunk { seconds: chunk.seconds.map(|seconds| seconds * size / points), ..*chunk };
-        match measure(chunk, batch, &Workshop::new(cancel)?, &mut load, &progress)? {
+        match measure(chunk, batch, &ScratchDir::new(cancel)?, &mut load, &progress)? {
             Some(measured) => variants.extend(measured),
             None => batches.extend(batch.chunks(batch.len().div_ceil(4))),
         }
@@ -69,7 +69,7 @@ pub fn execute(
 fn measure(
     chunk: &Chunk<'_>,
     sources: &[Source],
-    workshop: &Workshop,
+    scratch_dir: &ScratchDir,
     load: &mut Load,
     progress: &dyn Fn(Progress),
 ) -> Result<Option<Vec<Variant>>> {
@@ -83,7 +83,7 @@ fn measure(
             Some(Tool {
                 compiler: &chunk.compilers[build.compiler],
                 recipe: build.recipe()?,
-                workshop,
+                scratch_dir,
             })
         })
         .collect();
@@ -142,8 +142,12 @@ fn harnesses(tools: &[Option<Tool<'_>>]) -> Result<HashMap<usize, Built<String>>
     let tools: Vec<(usize, &Tool<'_>)> =
         tools.iter().enumerate().filter_map(|(i, tool)| Some((i, tool.as_ref()?))).collect();
     let key = |tool: &Tool<'_>| (tool.compiler.command.clone(), tool.recipe.harness_cflags.clone());
-    let distinct =
-        Vec::from_iter(tools.iter().map(|(_, tool)| (key(tool), *tool)).collect::<HashMap<_, _>>());
+    let distinct: Vec<_> = tools
+        .iter()
+        .map(|(_, tool)| (key(tool), *tool))
+        .collect::<HashMap<_, _>>()
+        .into_iter()
+        .collect();
     let objects =
         cores::map(&distinct, |(key, tool)| Ok((key.clone(), unit::compile_runner(tool)?)));
     let objects: HashMap<_, _> = objects.into_iter().collect::<Result<_>>()?;

@@ -83,7 +83,7 @@ fn attempt(
     harness: Option<&str>,
 ) -> Result<Built<(Unit, Vec<Code>)>> {
     let inspected = tool.compile(&unit::text(sources))?.and_then(|name| {
-        let bytes = tool.workshop.read(&name)?;
+        let bytes = tool.scratch_dir.read(&name)?;
         let object = ObjectFile::parse(&bytes)?;
         let points: Vec<u32> = sources.iter().map(|source| source.point).collect();
         let code = points
@@ -104,7 +104,7 @@ fn attempt(
     };
     if let Some(harness) = harness.filter(|_| needs_libraries) {
         match tool.link(&[harness.to_owned(), unit.object.clone()])? {
-            Ok((executable, _)) => tool.workshop.remove(&executable),
+            Ok((executable, _)) => tool.scratch_dir.remove(&executable),
             Err(log) => return Ok(Err(log)),
         }
     }

@@ -35,7 +35,7 @@ impl Copies {
             objects.iter_mut().zip([layout::LOOPS_AFTER, layout::LOOPS_BEFORE])
         {
             for unit in units {
-                let copy = tool.workshop.name("copy", ".o");
+                let copy = tool.scratch_dir.name("copy", ".o");
                 let rename = format!("{}={section}", layout::LOOPS_AFTER);
                 // Local names let copies live side by side, and few names link fast. The
                 // compiler's thunks are shared.
@@ -53,7 +53,7 @@ impl Copies {
                     &unit.object,
                     &copy,
                 ];
-                if let Err(log) = tool.workshop.run(&argv)? {
+                if let Err(log) = tool.scratch_dir.run(&argv)? {
                     return Ok(Err(log));
                 }
                 objects.push(copy);
@@ -92,13 +92,16 @@ impl Copies {
         let mut inputs = vec![harness.to_owned()];
         let mut paddings = Vec::new();
         for layout in layouts {
-            let padding = tool.workshop.write("padding", ".o", layout.padding_object(is_32_bit))?;
+            let padding =
+                tool.scratch_dir.write("padding", ".o", layout.padding_object(is_32_bit))?;
             inputs.push(padding.clone());
             inputs.extend(self.objects[usize::from(layout.loops_first)].iter().cloned());
             paddings.push(padding);
         }
         let linked = tool.link(&inputs)?;
-        paddings.iter().for_each(|padding| tool.workshop.remove(padding));
+        for padding in paddings.iter() {
+            tool.scratch_dir.remove(padding);
+        }
         Ok(linked.map(|(name, _)| Executable {
             name,
             entries: (layouts.len() * self.slots.len()) as u32,

@@ -34,9 +34,9 @@ struct Linked<'a> {
 
 impl Linked<'_> {
     fn runner(&self, rivals: &Rivals<'_>) -> Runner<'_> {
-        let Tool { workshop, recipe, .. } = self.linkable.tool;
+        let Tool { scratch_dir, recipe, .. } = self.linkable.tool;
         Runner::new(
-            workshop,
+            scratch_dir,
             &self.executable.name,
             self.executable.entries,
             recipe,
@@ -47,7 +47,7 @@ impl Linked<'_> {
 
 impl Drop for Linked<'_> {
     fn drop(&mut self) {
-        self.linkable.tool.workshop.remove(&self.executable.name);
+        self.linkable.tool.scratch_dir.remove(&self.executable.name);
     }
 }
 
@@ -109,7 +109,7 @@ pub fn time(
                 seconds_left: seconds.map_or(f64::INFINITY, |seconds| seconds - spent),
             };
             let (passes, outlook) =
-                allowance.share_out(&Vec::from_iter((0..wanted.len()).map(demand)));
+                allowance.share_out(&(0..wanted.len()).map(demand).collect::<Vec<_>>());
             wanted = passes;
             foresee(outlook);
         }

@@ -2,7 +2,7 @@
 
 use crate::os::clock;
 use crate::os::process::{Group, Limits, Waiter};
-use crate::os::workshop::{Workshop, excerpt};
+use crate::os::scratch_dir::{ScratchDir, excerpt};
 use crate::os::{load, process};
 use crate::{Doing, Result};
 use model::limits;
@@ -73,7 +73,7 @@ pub struct Watched {
 
 /// Starts its process when first asked, and again after a failure.
 pub struct Runner<'a> {
-    workshop: &'a Workshop,
+    scratch_dir: &'a ScratchDir,
     executable: &'a str,
     entries: u32,
     limits: Limits,
@@ -87,7 +87,7 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(
-        workshop: &'a Workshop,
+        scratch_dir: &'a ScratchDir,
         executable: &'a str,
         entries: u32,
         recipe: &Recipe,
@@ -103,12 +103,12 @@ impl<'a> Runner<'a> {
             cores: Some(crate::os::cores::for_timing(1)),
         };
         Self {
-            workshop,
+            scratch_dir,
             executable,
             entries,
             limits,
             timeout,
-            log: workshop.name("runner", ".log"),
+            log: scratch_dir.name("runner", ".log"),
             launcher: Vec::new(),
             recipe: recipe.clone(),
             running: None,
@@ -135,7 +135,7 @@ impl<'a> Runner<'a> {
     pub fn finish(&mut self) -> Result<()> {
         let Some((mut group, _)) = self.running.take() else { return Ok(()) };
         drop(group.child.stdin.take());
-        group.finish(clock::now() + self.timeout, &self.workshop.cancel).map(drop)
+        group.finish(clock::now() + self.timeout, &self.scratch_dir.cancel).map(drop)
     }
 
     /// Makes one call while the stack guard keeps changing, which a working canary cannot survive.
@@ -215,7 +215,7 @@ impl<'a> Runner<'a> {
     }
 
     fn start(&mut self) -> Result<Ran<()>> {
-        let path = self.workshop.path(self.executable);
+        let path = self.scratch_dir.path(self.executable);
         let action =
             format!("run {} (if its file system forbids that, set TMPDIR)", path.display());
         let launch = crate::harness::launch::Launch::of_recipe(&self.recipe)?;
@@ -224,10 +224,10 @@ impl<'a> Runner<'a> {
             .chain(self.launcher.iter().map(Into::into))
             .chain([path.into()])
             .collect();
-        let mut command = process::command(&argv, self.workshop.folder(), self.limits);
+        let mut command = process::command(&argv, self.scratch_dir.folder(), self.limits);
         process::confine_measured(&mut command);
         launch.apply(&mut command, None);
-        let log = File::create(self.workshop.path(&self.log)).doing(&action)?;
+        let log = File::create(self.scratch_dir.path(&self.log)).doing(&action)?;
         // Copies of one object hold equal globals, which ASan would take for a mistake.
         let options = format!(
             "detect_odr_violation=0:detect_leaks=0:symbolize=0:hard_rss_limit_mb={}",
@@ -270,7 +270,7 @@ impl<'a> Runner<'a> {
         let answers = child.stdout.as_mut().expect("piped");
         let mut answer = [[0; 8]; MOST_LAYOUTS];
         if requests.write_all(words.as_flattened()).is_ok() {
-            if !waiter.readable(answers, clock::now() + patience, &self.workshop.cancel)? {
+            if !waiter.readable(answers, clock::now() + patience, &self.scratch_dir.cancel)? {
                 self.running = None;
                 let seconds = self.timeout.as_secs_f64();
                 let detail = format!(
@@ -287,12 +287,12 @@ impl<'a> Runner<'a> {
 
     fn post_mortem(&mut self) -> Result<Failure> {
         let (mut group, _) = self.running.take().expect("started");
-        let status = group.finish(clock::now() + GRACE, &self.workshop.cancel)?;
+        let status = group.finish(clock::now() + GRACE, &self.scratch_dir.cancel)?;
         let mut detail = status.map_or("stopped answering".to_owned(), process::describe);
         if status.and_then(|status| status.signal()) == Some(libc::SIGSEGV) {
             detail += &format!(" on a stack of {}", process::stack_available(limits::STACK));
         }
-        let log = self.workshop.read(&self.log).unwrap_or_default();
+        let log = self.scratch_dir.read(&self.log).unwrap_or_default();
         let last_words = excerpt(&String::from_utf8_lossy(&log[log.len().saturating_sub(8192)..]));
         if !last_words.is_empty() {
             detail += &format!(": {last_words}");
@@ -303,6 +303,6 @@ impl<'a> Runner<'a> {
 
 impl Drop for Runner<'_> {
     fn drop(&mut self) {
-        self.workshop.remove(&self.log);
+        self.scratch_dir.remove(&self.log);
     }
 }

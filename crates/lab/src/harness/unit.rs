@@ -95,5 +95,5 @@ pub fn harness_cflags(is_32_bit: bool, has_safe_stack: bool, is_windows: bool) -
 pub fn compile_runner(tool: &Tool<'_>) -> Result<Built<String>> {
     let cflags = &tool.recipe.harness_cflags;
     let key = format!("runner {:?} {cflags:?}", tool.compiler.command);
-    tool.workshop.once(key, || tool.compile_own(cflags, &runner_source()))
+    tool.scratch_dir.once(key, || tool.compile_own(cflags, &runner_source()))
 }

@@ -20,10 +20,11 @@ pub fn in_object(bytes: &[u8]) -> Result<Settings, Unreadable> {
     let ints = code("ints")?;
     let copy = code("copy")?;
     let indirect = code("indirect")?;
-    let initialised = match code("unset")?.marks.stores_pattern {
-        true => Some(Level::Pattern),
-        false => (ints.marks.stores || ints.bulk_write.is_some() || fills(&object, "ints"))
-            .then_some(Level::On),
+    let initialised = if code("unset")?.marks.stores_pattern {
+        Some(Level::Pattern)
+    } else {
+        (ints.marks.stores || ints.bulk_write.is_some() || fills(&object, "ints"))
+            .then_some(Level::On)
     };
     let protector = [
         (&plain, Level::All),

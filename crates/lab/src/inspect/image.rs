@@ -57,7 +57,7 @@ impl<'a> Image<'a> {
                     calls.fortified += u32::from(is_checked == Some(true));
                 }
                 Exit::Unnamed(address) => {
-                    calls.has_unnamed = calls.has_unnamed || !self.is_own(address)
+                    calls.has_unnamed = calls.has_unnamed || !self.is_own(address);
                 }
             }
         }

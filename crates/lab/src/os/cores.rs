@@ -45,7 +45,9 @@ pub fn timing_core() -> usize {
 
 pub(crate) fn set_of(cores: &[usize]) -> CpuSet {
     let mut set = CpuSet::new();
-    cores.iter().for_each(|&core| set.set(core));
+    for &core in cores.iter() {
+        set.set(core);
+    }
     set
 }
 

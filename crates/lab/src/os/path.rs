@@ -13,9 +13,10 @@ pub fn is_executable(path: &Path) -> bool {
 
 /// A program's absolute path. Links are kept, as ccache and Clang act on the name they are run by.
 pub fn locate(program: &str) -> Option<PathBuf> {
-    let candidates = match program.contains('/') {
-        true => vec![PathBuf::from(program)],
-        false => folders().iter().map(|folder| folder.join(program)).collect(),
+    let candidates = if program.contains('/') {
+        vec![PathBuf::from(program)]
+    } else {
+        folders().iter().map(|folder| folder.join(program)).collect()
     };
     candidates
         .into_iter()

@@ -37,9 +37,10 @@ impl Cancel {
     }
 
     pub fn check(&self) -> Result<()> {
-        match self.own.load(Ordering::Relaxed) {
-            true => Err(Error::Cancelled),
-            false => self.parent.as_deref().map_or(Ok(()), Self::check),
+        if self.own.load(Ordering::Relaxed) {
+            Err(Error::Cancelled)
+        } else {
+            self.parent.as_deref().map_or(Ok(()), Self::check)
         }
     }
 }

@@ -98,7 +98,7 @@ fn ask(argv: &[String], cancel: &Cancel) -> Result<Result<String, SlurmError>> {
         (None, output) => Ok(output.to_owned()),
         (Some(failure), "") => Err(SlurmError::Silent { command: argv[0].clone(), failure }),
         (Some(_), output) => {
-            Err(SlurmError::Said(Vec::from_iter(output.lines().take(6)).join("; ")))
+            Err(SlurmError::Said(output.lines().take(6).collect::<Vec<_>>().join("; ")))
         }
     })
 }
@@ -129,7 +129,7 @@ pub fn queue(name: &str, cancel: &Cancel) -> Result<Result<Vec<Queued>, SlurmErr
         ["--all", "--array", "--noheader", "--format=%i|%k|%K|%t|%h|%l|%r"].map(String::from);
     let task = |line: &str| {
         let [id, first, index, state, sharing, time_limit, reason] =
-            <[&str; 7]>::try_from(Vec::from_iter(line.splitn(7, '|'))).ok()?;
+            <[&str; 7]>::try_from(line.splitn(7, '|').collect::<Vec<_>>()).ok()?;
         Some(Queued {
             id: id.to_owned(),
             chunk: first.parse::<u32>().ok()?.checked_add(index.parse().ok()?)?,
@@ -151,7 +151,7 @@ pub fn submit(array: &Array<'_>) -> Result<Result<(), SlurmError>> {
         .map(|run| format!("{}-{}", run[0] - first, run[run.len() - 1] - first));
     let options = [
         ("job-name", Some(name.to_owned())),
-        ("array", Some(Vec::from_iter(indices).join(","))),
+        ("array", Some(indices.into_iter().collect::<Vec<_>>().join(","))),
         ("comment", Some(first.to_string())),
         ("chdir", Some(array.folder.display().to_string())),
         ("output", Some(array.log.to_owned())),
@@ -169,7 +169,7 @@ pub fn submit(array: &Array<'_>) -> Result<Result<(), SlurmError>> {
             .map(String::from);
     let given =
         options.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)));
-    Ok(ask(&Vec::from_iter(fixed.into_iter().chain(given)), &Cancel::default())?.map(drop))
+    Ok(ask(&fixed.into_iter().chain(given).collect::<Vec<_>>(), &Cancel::default())?.map(drop))
 }
 
 /// Cancels the tasks with these ids, or with none given, every task of that name.

@@ -66,9 +66,10 @@ impl Members<'_> {
                 Setting::Cfi => &[(Setting::Lto, Level::On), (Setting::HiddenSymbols, Level::On)],
                 _ => &[],
             };
-            let needed = Spelled::from_iter(
-                needed.iter().map(|&(other, level)| (other, first(other, level))),
-            );
+            let needed = needed
+                .iter()
+                .map(|&(other, level)| (other, first(other, level)))
+                .collect::<Spelled>();
             match self.spelling(setting, level, &joined(&needed))? {
                 Ok(flags) => spelled.insert(setting, flags),
                 Err(why) => return Ok(Err(why)),

@@ -5,15 +5,15 @@
 
 use crate::Result;
 use crate::os::answers::Answers;
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::os::{host, path};
 use model::sweep::build::Compiler;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-pub fn of(compiler: &Compiler, workshop: &Workshop) -> Result<Answers> {
+pub fn of(compiler: &Compiler, scratch_dir: &ScratchDir) -> Result<Answers> {
     let Compiler { command, version, digest, .. } = compiler;
-    let Some(installation) = installation(compiler, workshop)? else {
+    let Some(installation) = installation(compiler, scratch_dir)? else {
         return Ok(Answers::default());
     };
     Ok(Answers::under(&(
@@ -29,12 +29,14 @@ pub fn of(compiler: &Compiler, workshop: &Workshop) -> Result<Answers> {
 /// Describes what lies behind a compiler's own file: the flags that a wrapper or a configuration
 /// file adds, and the date of every program and folder that it uses. Installing or upgrading a
 /// library changes the date of its folder.
-fn installation(compiler: &Compiler, workshop: &Workshop) -> Result<Option<String>> {
+fn installation(compiler: &Compiler, scratch_dir: &ScratchDir) -> Result<Option<String>> {
     let mut said = String::new();
     for flags in ["-### -S -x c /dev/null -o /dev/null", "-print-search-dirs"] {
         let argv = compiler.command.iter().map(String::as_str).chain(flags.split(' '));
-        let Ok(output) = workshop.run(&Vec::from_iter(argv))? else { return Ok(None) };
-        said += &output.replace(&*workshop.folder().to_string_lossy(), "");
+        let Ok(output) = scratch_dir.run(&argv.into_iter().collect::<Vec<_>>())? else {
+            return Ok(None);
+        };
+        said += &output.replace(&*scratch_dir.folder().to_string_lossy(), "");
     }
     let named = said.split([' ', '\n', '"', '\'', '=', ':']).filter(|word| word.starts_with('/'));
     let binutils = ["as", "ld", "objcopy"].into_iter().filter_map(path::locate);

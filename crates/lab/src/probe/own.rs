@@ -33,16 +33,15 @@ pub fn check(
         return Ok(in_c.map_or(Ok(OneLanguage::default()), Err));
     }
     let named = |log: &Option<BuildLog>| {
-        Vec::from_iter(
-            own.iter()
-                .filter(|flag| log.as_ref().is_some_and(|log| log.0.contains(*flag)))
-                .cloned(),
-        )
+        own.iter()
+            .filter(|flag| log.as_ref().is_some_and(|log| log.0.contains(*flag)))
+            .cloned()
+            .collect::<Vec<_>>()
     };
     let found = OneLanguage { cxx: named(&in_c), c: named(&objection("c++", own)?) };
     let Some(complaint) = in_c else { return Ok(Ok(found)) };
     let without = |others: &[String]| {
-        Vec::from_iter(own.iter().filter(|flag| !others.contains(flag)).cloned())
+        own.iter().filter(|flag| !others.contains(flag)).cloned().collect::<Vec<_>>()
     };
     let is_taken = found.c.iter().all(|flag| !found.cxx.contains(flag))
         && objection("c", &without(&found.cxx))?.is_none()

@@ -6,7 +6,7 @@ use crate::harness::unit;
 use crate::inspect::evidence;
 use crate::os::answers::Answers;
 use crate::os::memo::Memo;
-use crate::os::workshop::{Workshop, excerpt};
+use crate::os::scratch_dir::{ScratchDir, excerpt};
 use crate::probe::memory;
 use crate::probe::unsupported::Unsupported;
 use crate::runtime::{piece, with_headers};
@@ -23,7 +23,7 @@ use std::time::Duration;
 
 pub struct Questions<'a> {
     compiler: &'a Compiler,
-    workshop: &'a Workshop,
+    scratch_dir: &'a ScratchDir,
     memory: Answers,
     /// The C of `runtime/probe.c`.
     probe: String,
@@ -46,15 +46,15 @@ fn are_built_in(flags: &[String]) -> bool {
 }
 
 impl<'a> Questions<'a> {
-    pub fn new(compiler: &'a Compiler, workshop: &'a Workshop) -> Result<Self> {
+    pub fn new(compiler: &'a Compiler, scratch_dir: &'a ScratchDir) -> Result<Self> {
         let (name, source) = piece!("", "probe.c");
         let source = with_headers(source, &[evidence::WITNESSES]);
         let generator = Generator::parse(name, &source).expect("tested to parse");
         let probe = unit::Source::render(&generator, 0, &Point::new()).expect("tested to render");
         Ok(Self {
             compiler,
-            workshop,
-            memory: memory::of(compiler, workshop)?,
+            scratch_dir,
+            memory: memory::of(compiler, scratch_dir)?,
             probe: unit::text(&[&probe]),
             remarks: Memo::default(),
             shown: Memo::default(),
@@ -78,10 +78,10 @@ impl<'a> Questions<'a> {
             if let Some(known) = self.memory.recall(&question) {
                 return Ok(known);
             }
-            let source = self.workshop.write("empty", ".c", "typedef int nothing;\n")?;
+            let source = self.scratch_dir.write("empty", ".c", "typedef int nothing;\n")?;
             let files =
-                ["-c".to_owned(), source, "-o".to_owned(), self.workshop.name("empty", ".o")];
-            let answer = self.workshop.run(&[&self.compiler.command, flags, &files].concat())?;
+                ["-c".to_owned(), source, "-o".to_owned(), self.scratch_dir.name("empty", ".o")];
+            let answer = self.scratch_dir.run(&[&self.compiler.command, flags, &files].concat())?;
             // A failure that names no flag may be a passing one, such as a lack of memory.
             let names_a_flag = |log: &BuildLog| flags.iter().any(|flag| log.0.contains(flag));
             if are_built_in(flags) && answer.as_ref().err().is_none_or(names_a_flag) {
@@ -95,7 +95,7 @@ impl<'a> Questions<'a> {
     pub fn shown(&self, recipe: &Recipe) -> Result<Built<Settings>> {
         let ask = || {
             let object = self.probe_with_code(recipe)?;
-            Ok(object.and_then(|name| Ok(evidence::in_object(&self.workshop.read(&name)?)?)))
+            Ok(object.and_then(|name| Ok(evidence::in_object(&self.scratch_dir.read(&name)?)?)))
         };
         let may_keep = are_built_in(&recipe.cflags);
         self.shown.get(recipe.cflags.clone(), || {
@@ -115,10 +115,10 @@ impl<'a> Questions<'a> {
             Ok(object) => object,
             failed => return Ok(failed),
         };
-        let merged = self.workshop.name("merged", ".o");
+        let merged = self.scratch_dir.name("merged", ".o");
         let merging = ["-r", "-nostdlib", "-no-pie", &object, "-o", &merged].map(String::from);
         Ok(self
-            .workshop
+            .scratch_dir
             .run(&[&self.compiler.command, &recipe.cflags, &merging[..]].concat())?
             .map(|_| merged))
     }
@@ -132,8 +132,8 @@ impl<'a> Questions<'a> {
                     Ok(built) => built,
                     Err(log) => return Ok(Err(log)),
                 };
-            let ran = self.workshop.run(&[self.workshop.path(&executable)])?;
-            Ok(ran.and_then(|_| Ok(evidence::in_cxx_object(&self.workshop.read(&object)?)?)))
+            let ran = self.scratch_dir.run(&[self.scratch_dir.path(&executable)])?;
+            Ok(ran.and_then(|_| Ok(evidence::in_cxx_object(&self.scratch_dir.read(&object)?)?)))
         };
         let key = [&flags::AS_CXX.map(String::from), cflags].concat();
         self.shown.get(key.clone(), || self.keeping_success(true, ("shown", &key), ask))
@@ -172,7 +172,7 @@ impl<'a> Questions<'a> {
     }
 
     fn tool<'b>(&'b self, recipe: &'b Recipe) -> Tool<'b> {
-        Tool { compiler: self.compiler, recipe, workshop: self.workshop }
+        Tool { compiler: self.compiler, recipe, scratch_dir: self.scratch_dir }
     }
 
     fn build_and_run(&self, recipe: &Recipe) -> Result<Result<Trial, Unsupported>> {
@@ -192,12 +192,15 @@ impl<'a> Questions<'a> {
             Err(log) => return Ok(Err(Unsupported::TestDoesNotLink(log))),
         };
         let mut runner =
-            Runner::new(self.workshop, &executable, 1, recipe, Duration::from_secs(30)).unpinned();
+            Runner::new(self.scratch_dir, &executable, 1, recipe, Duration::from_secs(30))
+                .unpinned();
         if let Err(failure) = runner.calibrate(0)? {
             return Ok(Err(Unsupported::TestDoesNotRun(failure)));
         }
-        let linkage =
-            self.workshop.read(&executable).and_then(|bytes| Ok(evidence::in_executable(&bytes)?));
+        let linkage = self
+            .scratch_dir
+            .read(&executable)
+            .and_then(|bytes| Ok(evidence::in_executable(&bytes)?));
         Ok(linkage.map_err(Unsupported::Refused).map(|linkage| Trial {
             linked: linkage.settings,
             is_static: linkage.is_static,

@@ -1,7 +1,7 @@
 //! Makes the recipe for a profile out of the flags that a compiler is seen to honour.
 
 use crate::harness::unit;
-use crate::os::workshop::{Workshop, excerpt};
+use crate::os::scratch_dir::{ScratchDir, excerpt};
 use crate::probe::member::{Members, Spelled, Target, joined, owned, without_frame_pointer_flag};
 use crate::probe::own;
 use crate::probe::questions::Questions;
@@ -18,8 +18,8 @@ pub struct Prober<'a> {
 }
 
 impl<'a> Prober<'a> {
-    pub fn new(compiler: &'a Compiler, workshop: &'a Workshop) -> Result<Self> {
-        Ok(Self { compiler, questions: Questions::new(compiler, workshop)? })
+    pub fn new(compiler: &'a Compiler, scratch_dir: &'a ScratchDir) -> Result<Self> {
+        Ok(Self { compiler, questions: Questions::new(compiler, scratch_dir)? })
     }
 
     /// The recipe with which this compiler applies a profile, or why there is none.
@@ -62,9 +62,9 @@ impl<'a> Prober<'a> {
             &[]
         });
         let cflags = |opt: Opt, spelled: &Spelled, own: &[String]| {
-            [&Vec::from_iter(opt.flag()), &common, &joined(spelled), own].concat()
+            [&opt.flag().into_iter().collect::<Vec<_>>(), &common, &joined(spelled), own].concat()
         };
-        if let Err(why) = self.questions.accepts(&Vec::from_iter(opt.flag()))? {
+        if let Err(why) = self.questions.accepts(&opt.flag().into_iter().collect::<Vec<_>>())? {
             return Ok(Err(Unsupported::Refused(why).of(format!("-{opt}"))));
         }
         let usual = cflags(Opt::O2, &spelled, &[]);
@@ -171,7 +171,7 @@ impl<'a> Prober<'a> {
         let target = owned(flags::WINDOWS);
         let cflags = |opt: Opt| {
             [
-                &Vec::from_iter(opt.flag()),
+                &opt.flag().into_iter().collect::<Vec<_>>(),
                 &target[..],
                 &owned(flags::spellings(Setting::Protector, protector, self.compiler.family)[0]),
                 &profile.cflags,
@@ -253,12 +253,9 @@ impl<'a> Prober<'a> {
             .collect();
         recipe.runtime = runtime.join(" ");
         if is_on(Setting::Cet) {
-            recipe.notes.push(match trial.has_shadow_stack {
-                true => "This host enforces CET's shadow stack, in each process whose libraries are all marked for it.".to_owned(),
-                false => {
-                    "This host does not enforce CET, so `cet` costs only its marker instructions here."
-                        .to_owned()
-                }
+            recipe.notes.push(if trial.has_shadow_stack { "This host enforces CET's shadow stack, in each process whose libraries are all marked for it.".to_owned() } else {
+                "This host does not enforce CET, so `cet` costs only its marker instructions here."
+                    .to_owned()
             });
         }
         Ok(Ok(()))

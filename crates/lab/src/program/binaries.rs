@@ -14,7 +14,7 @@ pub fn write(
 ) -> Result<Vec<PathBuf>> {
     let session = Session::open(task, cancel, progress)?;
     let copies =
-        session.copies(&Vec::from_iter(builds.iter().map(|(build, _)| *build)), &|_| {})?;
+        session.copies(&builds.iter().map(|(build, _)| *build).collect::<Vec<_>>(), &|_| {})?;
     let mut written = Vec::new();
     for ((build, folder), copy) in builds.iter().zip(copies) {
         let copy = required(copy)?;

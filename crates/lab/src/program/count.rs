@@ -33,8 +33,8 @@ pub fn count(
     binaries: &[String],
 ) -> Result<Option<Vec<Counts>>> {
     let shell = &session.shell;
-    let workshop = &shell.workshop;
-    let folder = tempfile::tempdir_in(workshop.folder()).doing("make a temporary folder")?;
+    let scratch_dir = &shell.scratch_dir;
+    let folder = tempfile::tempdir_in(scratch_dir.folder()).doing("make a temporary folder")?;
     let usual = &session.program.benchmark[benchmark];
     // Counting slows every call.
     let slower = Benchmark { timeout: 10.0 * usual.timeout, ..usual.clone() };
@@ -62,7 +62,7 @@ pub fn count(
             return Ok(None);
         };
         let output = folder.path().join("binary");
-        link.again(&output, workshop)?.map_err(Error::failed)?;
+        link.again(&output, scratch_dir)?.map_err(Error::failed)?;
         let bytes = std::fs::read(&output).doing("read what was linked")?;
         let image = Image::parse(&bytes).map_err(Error::failed)?;
         // Binaries whose hooks lie at one offset share their counters, which cannot be told apart.

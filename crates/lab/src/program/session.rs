@@ -2,7 +2,7 @@
 
 use crate::os::lock::MachineLock;
 use crate::os::process::Cancel;
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::os::{cache, cores};
 use crate::program::build::copy::{BuildPlan, BuiltCopy, Changes};
 use crate::program::build::fetch::{Fetched, fetch};
@@ -67,10 +67,10 @@ fn take_source(
         return Ok((digest.to_owned(), recorded.cloned()));
     }
     let fetched = fetch(program, recorded.and_then(|source| source.version.as_deref()), shell)?;
-    // A program without a source starts from an empty folder, as the workshop still is.
-    let named = program.source.as_deref().map_or(shell.workshop.folder(), Path::new);
+    // A program without a source starts from an empty folder, as the scratch folder still is.
+    let named = program.source.as_deref().map_or(shell.scratch_dir.folder(), Path::new);
     let folder = fetched.as_ref().map_or(named, |fetched| &fetched.folder);
-    let digest = snapshot::take(folder, task.database, begun, &shell.workshop.cancel)?;
+    let digest = snapshot::take(folder, task.database, begun, &shell.scratch_dir.cancel)?;
     let source = fetched.map(|Fetched { version, sha256, .. }| Source {
         program: None,
         source: program.source.clone(),
@@ -90,10 +90,11 @@ impl<'a> Session<'a> {
         let machine = MachineLock::take(cancel, || progress(Progress::Waiting))?;
         progress(Progress::Working(0.0));
         let program = task.sweep.spec.program.single().expect("the sweep of a program");
-        let mut shell = Shell::new(Workshop::new(cancel)?)?;
-        let (snapshot, source) = match program.is_versus() {
-            true => Default::default(),
-            false => take_source(task, program, &shell)?,
+        let mut shell = Shell::new(ScratchDir::new(cancel)?)?;
+        let (snapshot, source) = if program.is_versus() {
+            Default::default()
+        } else {
+            take_source(task, program, &shell)?
         };
         // The commands of `versus` are meant to run in the user's folder.
         if let Some(folder) = program.source.as_ref().and_then(|path| fs::canonicalize(path).ok())
@@ -152,7 +153,7 @@ impl<'a> Session<'a> {
     /// All that the benchmarks ran under a build.
     pub fn binaries(&self, build: usize) -> Vec<String> {
         let cells = self.task.sweep.survey.iter().flat_map(|survey| &survey.cells[build]);
-        let all = std::collections::BTreeSet::from_iter(cells.flat_map(|cell| &cell.binaries));
+        let all: std::collections::BTreeSet<_> = cells.flat_map(|cell| &cell.binaries).collect();
         all.into_iter().cloned().collect()
     }
 
@@ -167,13 +168,13 @@ impl<'a> Session<'a> {
     }
 
     pub fn twin(&self, copy: &BuiltCopy, number: usize) -> Result<Arc<BuiltCopy>> {
-        copy.twin(number, self.task.owner, &self.shell.workshop.cancel).map(Arc::new)
+        copy.twin(number, self.task.owner, &self.shell.scratch_dir.cancel).map(Arc::new)
     }
 
     /// The user's folder keeps what the survey set up. Without one, each chunk has a new folder.
     fn users_own(&self) -> Result<BuiltCopy> {
         let source = self.program.source.as_deref().map(Path::new);
-        let folder = source.unwrap_or(self.shell.workshop.folder());
+        let folder = source.unwrap_or(self.shell.scratch_dir.folder());
         let mut own = BuiltCopy::users_own(folder, self.program, &self.shell);
         if self.task.sweep.survey.is_none() || source.is_none() {
             own.set_up(self.program, &self.shell)?;
@@ -190,7 +191,7 @@ impl<'a> Session<'a> {
         if self.program.is_versus() {
             return Ok(vec![Ok(Arc::new(self.users_own()?)); builds.len()]);
         }
-        self.open_all(&Vec::from_iter(builds.iter().map(|&build| self.plan(build))), progress)
+        self.open_all(&builds.iter().map(|&build| self.plan(build)).collect::<Vec<_>>(), progress)
     }
 
     pub fn open_all(
@@ -205,9 +206,10 @@ impl<'a> Session<'a> {
         let owner = self.task.owner;
         let done = AtomicUsize::new(0);
         let open = |plan: &&BuildPlan<'_>| {
-            let copy = match plan.recipe.exempt.is_empty() {
-                true => BuiltCopy::open(plan, &Changes::default(), owner, shell),
-                false => exempt::open(plan, owner, shell),
+            let copy = if plan.recipe.exempt.is_empty() {
+                BuiltCopy::open(plan, &Changes::default(), owner, shell)
+            } else {
+                exempt::open(plan, owner, shell)
             };
             done.fetch_add(1, Ordering::Relaxed);
             copy.map(|copy| copy.map(Arc::new))
@@ -219,14 +221,17 @@ impl<'a> Session<'a> {
                 distinct.split_at(distinct.partition_point(|plan| plan.recipe.exempt.is_empty()));
             let open = &open;
             scope.spawn(move || {
-                finished.send(Vec::from_iter(
-                    cores::map(plain, open).into_iter().chain(exempting.iter().map(open)),
-                ))
+                finished.send(
+                    cores::map(plain, open)
+                        .into_iter()
+                        .chain(exempting.iter().map(open))
+                        .collect::<Vec<_>>(),
+                )
             });
             loop {
                 match news.recv_timeout(5 * crate::os::process::ATTENTION) {
                     Err(std::sync::mpsc::RecvTimeoutError::Timeout) => {
-                        progress(done.load(Ordering::Relaxed) as f64 / distinct.len() as f64)
+                        progress(done.load(Ordering::Relaxed) as f64 / distinct.len() as f64);
                     }
                     opened => break opened.expect("no builder panics"),
                 }

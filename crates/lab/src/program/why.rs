@@ -29,14 +29,15 @@ pub fn examine(
     progress: &dyn Fn(Progress),
 ) -> Result<Vec<Vec<Examined>>> {
     let session = Session::open(task, cancel, progress)?;
-    let plans = Vec::from_iter(builds.iter().map(|&build| session.described(build)));
+    let plans: Vec<_> = builds.iter().map(|&build| session.described(build)).collect();
     let copies = session.open_all(&plans, &|share| progress(Progress::Working(0.9 * share)))?;
     let mut all = Vec::new();
     let mut unknown = String::new();
     for ((&build, plan), copy) in builds.iter().zip(plans).zip(copies) {
         let plan = required(plan)?;
         let copy = required(copy)?;
-        let mut code = Code::read(&copy, &plan, &session.binaries(build), &session.shell.workshop)?;
+        let mut code =
+            Code::read(&copy, &plan, &session.binaries(build), &session.shell.scratch_dir)?;
         if code.is_stripped() {
             return Err(Error::failed(Stripped));
         }
@@ -55,16 +56,17 @@ pub fn examine(
         find_jumps(&mut found, &copy.tree);
         all.push(found);
     }
-    match all.iter().all(Vec::is_empty) {
-        true => Err(Error::Input(InputError::field("function", unknown))),
-        false => Ok(all),
+    if all.iter().all(Vec::is_empty) {
+        Err(Error::Input(InputError::field("function", unknown)))
+    } else {
+        Ok(all)
     }
 }
 
 fn read_baseline(session: &Session<'_>, build: usize) -> Result<Code> {
     let plan = required(session.described(build))?;
     let copy = required(session.open_all(&[Ok(plan)], &|_| {})?.remove(0))?;
-    Code::read(&copy, &plan, &session.binaries(build), &session.shell.workshop)
+    Code::read(&copy, &plan, &session.binaries(build), &session.shell.scratch_dir)
 }
 
 fn examined(
@@ -74,14 +76,16 @@ fn examined(
     with_hosts: bool,
 ) -> Vec<Examined> {
     let named = |names: &Vec<String>| {
-        Vec::from_iter(names.iter().flat_map(|name| code.functions_named(name)))
+        names.iter().flat_map(|name| code.functions_named(name)).collect::<Vec<_>>()
     };
-    let exempt =
-        Vec::from_iter(exempt.iter().map(|(protection, names)| (*protection, named(names))));
+    let exempt: Vec<_> =
+        exempt.iter().map(|(protection, names)| (*protection, named(names))).collect();
     let one = |function: &Arc<Definition>| {
-        let bodies = Vec::from_iter(
-            code.bodies(function).filter(|body| !body.is_part).map(|body| testimony(code, body)),
-        );
+        let bodies: Vec<_> = code
+            .bodies(function)
+            .filter(|body| !body.is_part)
+            .map(|body| testimony(code, body))
+            .collect();
         let hosts = code.hosts(function).take_while(|_| with_hosts);
         Examined {
             name: code.name(function),

@@ -2,7 +2,7 @@
 
 use crate::harness::launch::Launch;
 use crate::os::lock;
-use crate::os::workshop::excerpt;
+use crate::os::scratch_dir::excerpt;
 use crate::protection::run;
 use crate::runtime::piece;
 use crate::toolchain::pieces::GLOBAL_GUARD;
@@ -35,19 +35,19 @@ pub fn sample(
     let start = |words: &[&str]| -> Result<Vec<Start>> {
         let finished = run::run(tool, &launch, &executable, words)?;
         let reports = finished.output.lines().filter_map(|line| serde_json::from_str(line).ok());
-        Some(Vec::from_iter(reports)).filter(|reports| reports.len() == 1 + words.len()).ok_or_else(
-            || {
+        Some(reports.into_iter().collect::<Vec<_>>())
+            .filter(|reports| reports.len() == 1 + words.len())
+            .ok_or_else(|| {
                 failed(BuildLog(format!(
                     "{} {}",
                     finished.failure.unwrap_or_default(),
                     excerpt(&finished.output)
                 )))
-            },
-        )
+            })
     };
     let children = start(&["fork"])?;
     let mut all = Vec::new();
-    for batch in Vec::from_iter(0..starts).chunks(100) {
+    for batch in (0..starts).collect::<Vec<_>>().chunks(100) {
         progress(all.len() as f64 / f64::from(starts));
         for reports in lock::map_beside_measurements(batch, |_| start(&[])) {
             all.extend(reports?);

@@ -167,7 +167,7 @@ fn open_elf(bytes: &[u8]) -> Result<Opened<'_>, Unreadable> {
             && image.as_ref().is_some_and(Image::is_stripped),
         guarded_pct: None,
         frame_sizes: Vec::new(),
-        notes: Vec::from_iter((!is_mostly_known).then(|| unknown.to_owned())),
+        notes: (!is_mostly_known).then(|| unknown.to_owned()).into_iter().collect::<Vec<_>>(),
         functions: Vec::new(),
     };
     decoded.add_to(&mut file);

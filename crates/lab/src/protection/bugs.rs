@@ -2,7 +2,7 @@
 
 use crate::harness::launch::Launch;
 use crate::os::process::Finished;
-use crate::os::workshop::excerpt;
+use crate::os::scratch_dir::excerpt;
 use crate::protection::run;
 use crate::runtime::piece;
 use crate::toolchain::tool::Tool;
@@ -68,7 +68,7 @@ impl Observed {
 /// A source with its headers, and with the list of its bugs.
 fn whole(source: &str) -> String {
     let entry = |bug: Bug| format!("{{\"{}\", {}}},", bug.name, bug.name.replace('-', "_"));
-    let list = String::from_iter(bugs_in(source).into_iter().map(entry));
+    let list: String = bugs_in(source).into_iter().map(entry).collect();
     let staged = runtime::with_headers(source, &[piece!("bugs/", "stage.h")]);
     format!("#define COALMINE_BUGS {list}\n{}", runtime::with_headers(&staged, &x86::HEADERS))
 }
@@ -83,7 +83,7 @@ pub fn play(tool: &Tool<'_>) -> Result<Built<Vec<Observed>>> {
         )
     };
     let key = format!("stage {:?} {:?}", tool.compiler.command, tool.recipe.harness_cflags);
-    let objects = match (tool.workshop.once(key, stage)?, tool.compile(&whole(IN_C))?) {
+    let objects = match (tool.scratch_dir.once(key, stage)?, tool.compile(&whole(IN_C))?) {
         (Ok(stage), Ok(bugs)) => [stage, bugs],
         (Err(log), _) | (_, Err(log)) => return refuse(log),
     };
@@ -121,7 +121,7 @@ fn observe_all(tool: &Tool<'_>, source: &str, executable: &str) -> Result<Vec<Ob
         })
     };
     let observed = bugs_in(source).into_iter().map(observe).collect();
-    tool.workshop.remove(executable);
+    tool.scratch_dir.remove(executable);
     observed
 }
 

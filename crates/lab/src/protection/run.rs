@@ -10,12 +10,13 @@ use std::time::Duration;
 
 /// Runs an executable to its end, started as its profile asks.
 pub fn run(tool: &Tool<'_>, launch: &Launch, executable: &str, words: &[&str]) -> Result<Finished> {
-    let own =
-        [tool.workshop.path(executable).into()].into_iter().chain(words.iter().map(OsString::from));
+    let own = [tool.scratch_dir.path(executable).into()]
+        .into_iter()
+        .chain(words.iter().map(OsString::from));
     let argv: Vec<OsString> = launch.prefix().chain(own).collect();
     // A sanitizer reserves terabytes, and the stack's limit moves the kernel's other regions.
     let limits = Limits { memory: None, stack: Some(model::units::Bytes(8 << 20)), ..Limits::TOOL };
-    let mut command = process::command(&argv, tool.workshop.folder(), limits);
+    let mut command = process::command(&argv, tool.scratch_dir.folder(), limits);
     launch.apply(&mut command, None);
-    process::to_its_end(command, Duration::from_secs(30), &tool.workshop.cancel)
+    process::to_its_end(command, Duration::from_secs(30), &tool.scratch_dir.cancel)
 }

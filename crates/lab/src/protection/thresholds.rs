@@ -32,7 +32,7 @@ pub fn find(tool: &Tool<'_>) -> Result<Built<Found>> {
             source += &format!("void array_{index}_{length}(void) {{ {local}; use(&local); }}\n");
         }
     }
-    Ok(tool.compile(&source)?.and_then(|object| tool.workshop.read(&object)).and_then(|bytes| {
+    Ok(tool.compile(&source)?.and_then(|object| tool.scratch_dir.read(&object)).and_then(|bytes| {
         let object = ObjectFile::parse(&bytes)?;
         let first = |(index, &(name, size, _)): (usize, &(&'static str, u64, &str))| {
             for length in lengths() {

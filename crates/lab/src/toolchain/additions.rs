@@ -21,8 +21,8 @@ impl Additions {
         let shared = cflags
             .iter()
             .filter(|flag| ALSO_FOR_LINKING.iter().any(|start| flag.starts_with(start)));
-        let ldflags =
-            Vec::from_iter(shared.cloned().chain(beyond(&own.ldflags, &baseline.ldflags)));
+        let ldflags: Vec<_> =
+            shared.cloned().chain(beyond(&own.ldflags, &baseline.ldflags)).collect();
         // Partial RELRO is measured with lazy binding, but nobody need turn `-z now` off to ship it.
         Self {
             cflags: as_variable(&cflags),
@@ -32,7 +32,7 @@ impl Additions {
 }
 
 fn beyond(own: &[String], theirs: &[String]) -> Vec<String> {
-    let theirs = Vec::from_iter(options(theirs));
+    let theirs: Vec<_> = options(theirs).collect();
     options(own).filter(|option| !theirs.contains(option)).flatten().collect()
 }
 
@@ -40,10 +40,9 @@ fn beyond(own: &[String], theirs: &[String]) -> Vec<String> {
 fn as_variable(flags: &[String]) -> String {
     let is_plain =
         |flag: &str| flag.chars().all(|c| c.is_ascii_alphanumeric() || "-+=,._/:".contains(c));
-    Vec::from_iter(
-        flags
-            .iter()
-            .map(|flag| if is_plain(flag) { flag.into() } else { shell_words::quote(flag) }),
-    )
-    .join(" ")
+    flags
+        .iter()
+        .map(|flag| if is_plain(flag) { flag.into() } else { shell_words::quote(flag) })
+        .collect::<Vec<_>>()
+        .join(" ")
 }

@@ -2,7 +2,7 @@
 
 use crate::os::answers::Answers;
 use crate::os::path::{folders, is_executable, locate};
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::{BuildLog, Result, x86};
 use model::sweep::build::{Compiler, Family};
 use sha2::{Digest, Sha256};
@@ -30,9 +30,10 @@ pub enum Fault {
 }
 
 fn advice(installed: &[String]) -> String {
-    match installed.is_empty() {
-        true => "install GCC or Clang".to_owned(),
-        false => format!("install it, give its path, or choose from {}", installed.join(", ")),
+    if installed.is_empty() {
+        "install GCC or Clang".to_owned()
+    } else {
+        format!("install it, give its path, or choose from {}", installed.join(", "))
     }
 }
 
@@ -87,10 +88,10 @@ pub fn command_of(name: &str, base: &Path) -> Result<Vec<String>, BadCompiler> {
 pub fn identify(
     name: &str,
     command: Vec<String>,
-    workshop: &Workshop,
+    scratch_dir: &ScratchDir,
 ) -> Result<Result<Compiler, BadCompiler>> {
     let refuse = |fault| Ok(Err(BadCompiler::NotWorking { name: name.to_owned(), fault }));
-    let ask = |flag: &str| workshop.run(&[&command[..], &[flag.to_owned()]].concat());
+    let ask = |flag: &str| scratch_dir.run(&[&command[..], &[flag.to_owned()]].concat());
     let version = match ask("--version")? {
         Ok(version) => version,
         Err(log) => return refuse(Fault::Fails(log)),
@@ -118,7 +119,7 @@ pub fn identify(
             }
             // After a launcher such as ccache, the compiler is the last program named.
             let Some(family) =
-                programs.last().and_then(|program| family(program, workshop.folder()))
+                programs.last().and_then(|program| family(program, scratch_dir.folder()))
             else {
                 return refuse(Fault::Family);
             };

@@ -1,7 +1,7 @@
 //! The flags with which this machine's distribution builds its packages, as a profile.
 
 use crate::os::path;
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::toolchain::recognise;
 use crate::{BuildLog, Result};
 use model::profile::OwnProfile;
@@ -48,7 +48,7 @@ pub enum NoFlags {
     Empty(&'static str),
 }
 
-pub fn profile(workshop: &Workshop) -> Result<Result<OwnProfile, NoFlags>> {
+pub fn profile(scratch_dir: &ScratchDir) -> Result<Result<OwnProfile, NoFlags>> {
     let Some((tool, questions)) = TOOLS.into_iter().find(|(tool, _)| path::locate(tool).is_some())
     else {
         return Ok(Err(NoFlags::NoTool));
@@ -56,7 +56,7 @@ pub fn profile(workshop: &Workshop) -> Result<Result<OwnProfile, NoFlags>> {
     let mut flags = [Vec::new(), Vec::new()];
     for (flags, questions) in flags.iter_mut().zip(questions) {
         for question in questions {
-            match workshop.run(&[&[tool], *question].concat())? {
+            match scratch_dir.run(&[&[tool], *question].concat())? {
                 // Any warning comes before the answer.
                 Ok(said) => flags.extend(
                     said.lines().last().unwrap_or_default().split_whitespace().map(String::from),
@@ -95,13 +95,13 @@ mod tests {
 
     #[test]
     fn known_flags_become_settings_and_those_that_protect_nothing_go() {
-        let words = |text: &str| Vec::from_iter(text.split_whitespace().map(String::from));
+        let words = |text: &str| text.split_whitespace().map(String::from).collect::<Vec<_>>();
         let cflags = "-O2 -flto=auto -g -Wall -Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=3 \
             -Wp,-D_GLIBCXX_ASSERTIONS -specs=hardened-cc1 -fstack-protector-strong -fcf-protection";
         let own = of_flags(words(cflags), words("-Wl,-z,relro -Wl,--as-needed -Wl,-z,now"));
         let settings = own.settings.iter().map(|(setting, level)| setting.describe(*level));
         let expected = "protector=strong cet fortify=3 relro=full glibcxx-assertions";
-        assert_eq!(Vec::from_iter(settings), words(expected));
+        assert_eq!(settings.into_iter().collect::<Vec<_>>(), words(expected));
         assert_eq!([own.cflags, own.ldflags], [["-specs=hardened-cc1"], ["-Wl,--as-needed"]]);
     }
 }

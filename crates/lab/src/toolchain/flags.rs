@@ -210,7 +210,7 @@ pub fn conflict(profile: &Profile) -> Option<Conflict> {
     })
 }
 
-/// The flags that make a compiler build for the Windows ABI, in a workshop.
+/// The flags that make a compiler build for the Windows ABI, in a scratch folder.
 pub const WINDOWS: Flags = &[x86::WINDOWS_TARGET, "-Iwindows"];
 
 /// Whether coalmine itself spells this flag. Any other is a user's, and may name a file that changes.

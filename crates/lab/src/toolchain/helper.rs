@@ -2,7 +2,7 @@
 
 use crate::os::cache;
 use crate::os::process::Cancel;
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::runtime::Piece;
 use crate::toolchain::compiler;
 use crate::{BuildLog, Doing, Error, Result};
@@ -24,8 +24,8 @@ impl Helper {
         }
         let missing = || Error::failed(HelperError::NoCompiler(self.name));
         let compiler = compiler::default_names().into_iter().next().ok_or_else(missing)?;
-        let workshop = Workshop::new(&Cancel::default())?;
-        workshop.lay_out(".", self.sources)?;
+        let scratch_dir = ScratchDir::new(&Cancel::default())?;
+        scratch_dir.lay_out(".", self.sources)?;
         std::fs::create_dir_all(&folder).doing("write in the cache")?;
         // Others may be building it too, and each puts a whole file in place.
         let partial = tempfile::tempdir_in(&folder).doing("write in the cache")?;
@@ -36,7 +36,7 @@ impl Helper {
             .into_iter()
             .chain(self.flags.iter().copied())
             .chain(sources);
-        let outcome = workshop.run(&Vec::from_iter(argv))?;
+        let outcome = scratch_dir.run(&argv.into_iter().collect::<Vec<_>>())?;
         outcome.map_err(|log| {
             Error::failed(HelperError::Build { compiler, helper: self.name, log })
         })?;

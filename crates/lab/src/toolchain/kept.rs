@@ -3,7 +3,7 @@
 use crate::elf::ObjectFile;
 use crate::os::answers::Answers;
 use crate::os::host;
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::{Built, Result};
 use model::sweep::build::Compiler;
 use std::fmt::Debug;
@@ -13,7 +13,7 @@ use std::fmt::Debug;
 pub fn object(
     compiler: &Compiler,
     input: &impl Debug,
-    workshop: &Workshop,
+    scratch_dir: &ScratchDir,
     compile: impl FnOnce() -> Result<Built<String>>,
 ) -> Result<Built<String>> {
     let Compiler { command, version, digest, .. } = compiler;
@@ -21,10 +21,10 @@ pub fn object(
     if let Some(bytes) =
         objects.recall_bytes(input).filter(|bytes| ObjectFile::parse(bytes).is_ok())
     {
-        return workshop.write("unit", ".o", bytes).map(Ok);
+        return scratch_dir.write("unit", ".o", bytes).map(Ok);
     }
     let made = compile()?;
-    if let Some(bytes) = made.as_ref().ok().and_then(|name| workshop.read(name).ok()) {
+    if let Some(bytes) = made.as_ref().ok().and_then(|name| scratch_dir.read(name).ok()) {
         objects.keep_bytes(input, &bytes);
     }
     Ok(made)
@@ -37,23 +37,24 @@ pub fn executable(
     recipe: &model::sweep::build::Recipe,
     objects: &[String],
     name: &str,
-    workshop: &Workshop,
+    scratch_dir: &ScratchDir,
     link: impl FnOnce() -> Result<Built<String>>,
 ) -> Result<Built<String>> {
     use crate::os::cache;
     let hash = |object: &String| {
-        twox_hash::XxHash3_128::oneshot(&workshop.read(object).unwrap_or_default())
+        twox_hash::XxHash3_128::oneshot(&scratch_dir.read(object).unwrap_or_default())
     };
-    let contents = Vec::from_iter(objects.iter().map(hash));
+    let contents: Vec<_> = objects.iter().map(hash).collect();
     let key = cache::key(format!("{:?}", (compiler, &recipe.cflags, &recipe.ldflags, contents)));
     let folder = cache::tool_entry(&key)?;
     let kept = folder.join("executable");
-    if std::fs::hard_link(&kept, workshop.path(name)).is_ok() {
+    if std::fs::hard_link(&kept, scratch_dir.path(name)).is_ok() {
         return Ok(Ok(String::new()));
     }
     let linked = link()?;
     if linked.as_ref().is_ok_and(String::is_empty) {
-        let _ = std::fs::create_dir_all(folder).and(std::fs::hard_link(workshop.path(name), kept));
+        let _ =
+            std::fs::create_dir_all(folder).and(std::fs::hard_link(scratch_dir.path(name), kept));
     }
     Ok(linked)
 }

@@ -1,6 +1,6 @@
 //! The runtime pieces that are linked in for protections that flags alone do not give.
 
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::runtime::{Piece, piece};
 use crate::toolchain::kept;
 use crate::{Built, Result, x86};
@@ -12,7 +12,7 @@ pub const GLOBAL_GUARD: Piece = piece!("", "guard.c");
 const SECRETS: Piece = piece!("", "secrets.c");
 const WINDOWS: [Piece; 3] = [x86::WINDOWS_RUNTIME[0], x86::WINDOWS_RUNTIME[1], SECRETS];
 
-/// The folder of a workshop in which the Windows ABI's flags look for headers.
+/// The folder of a scratch folder in which the Windows ABI's flags look for headers.
 const WINDOWS_HEADERS: &str = "windows";
 
 /// The pieces that a recipe's executables need.
@@ -40,39 +40,42 @@ pub fn object(
     piece: Piece,
     compiler: &Compiler,
     recipe: &Recipe,
-    workshop: &Workshop,
+    scratch_dir: &ScratchDir,
 ) -> Result<Built<String>> {
-    workshop.once(format!("{} {:?} {:?}", piece.0, compiler.command, recipe.harness_cflags), || {
-        kept::object(compiler, &(piece, HEADERS, &recipe.harness_cflags), workshop, || {
-            let folder = workshop.name("piece", "");
-            workshop.lay_out(&folder, &[&HEADERS[..], &[piece]].concat())?;
-            let source = format!("{folder}/{}", piece.0);
-            let object = format!("{folder}.o");
-            let own = ["-fPIC", x86::CET_ON, "-U_FORTIFY_SOURCE", "-c", &source, "-o", &object]
-                .map(String::from);
-            Ok(workshop
-                .run(&[&compiler.command[..], &recipe.harness_cflags, &own].concat())?
-                .map(|_| object))
-        })
-    })
+    scratch_dir.once(
+        format!("{} {:?} {:?}", piece.0, compiler.command, recipe.harness_cflags),
+        || {
+            kept::object(compiler, &(piece, HEADERS, &recipe.harness_cflags), scratch_dir, || {
+                let folder = scratch_dir.name("piece", "");
+                scratch_dir.lay_out(&folder, &[&HEADERS[..], &[piece]].concat())?;
+                let source = format!("{folder}/{}", piece.0);
+                let object = format!("{folder}.o");
+                let own = ["-fPIC", x86::CET_ON, "-U_FORTIFY_SOURCE", "-c", &source, "-o", &object]
+                    .map(String::from);
+                Ok(scratch_dir
+                    .run(&[&compiler.command[..], &recipe.harness_cflags, &own].concat())?
+                    .map(|_| object))
+            })
+        },
+    )
 }
 
-pub fn write_windows_headers(workshop: &Workshop) -> Result<()> {
+pub fn write_windows_headers(scratch_dir: &ScratchDir) -> Result<()> {
     let write = || {
-        workshop
+        scratch_dir
             .lay_out(
                 WINDOWS_HEADERS,
                 &[("string.h", x86::WINDOWS_LIBC.1), ("stdlib.h", x86::WINDOWS_LIBC.1)],
             )
             .map(|()| Ok(String::new()))
     };
-    workshop.once(WINDOWS_HEADERS.to_owned(), write).map(drop)
+    scratch_dir.once(WINDOWS_HEADERS.to_owned(), write).map(drop)
 }
 
 /// Sends the calls that an object for the Windows ABI makes of libc to `runtime/x86/windows/bridges.c`.
-pub fn bridge(object: &str, workshop: &Workshop) -> Result<Built<()>> {
+pub fn bridge(object: &str, scratch_dir: &ScratchDir) -> Result<Built<()>> {
     use object::{Object, ObjectSymbol};
-    let bytes = workshop.read(object).unwrap_or_default();
+    let bytes = scratch_dir.read(object).unwrap_or_default();
     let Ok(file) = object::File::parse(&*bytes) else { return Ok(Ok(())) };
     let foreign = file
         .symbols()
@@ -85,10 +88,11 @@ pub fn bridge(object: &str, workshop: &Workshop) -> Result<Built<()>> {
     });
     let renames: Vec<String> =
         foreign.map(|name| format!("--redefine-sym={name}={name}.ms_abi")).collect();
-    match renames.is_empty() {
-        true => Ok(Ok(())),
-        false => Ok(workshop
+    if renames.is_empty() {
+        Ok(Ok(()))
+    } else {
+        Ok(scratch_dir
             .run(&[vec!["objcopy".to_owned(), object.to_owned()], renames].concat())?
-            .map(drop)),
+            .map(drop))
     }
 }

@@ -114,7 +114,7 @@ pub fn decides(recipe: &Recipe, setting: Setting) -> bool {
 
 /// The RELRO that some words for the linker ask for.
 pub fn relro<'a>(words: impl IntoIterator<Item = &'a str>) -> Option<Level> {
-    let words = Vec::from_iter(words);
+    let words: Vec<_> = words.into_iter().collect();
     let levels = [("now", Level::Full), ("relro", Level::Partial)];
     levels.into_iter().find_map(|(word, level)| words.contains(&word).then_some(level))
 }

@@ -161,7 +161,7 @@ fn in_code(code: &[u8], is_clang: bool) -> Vec<Request> {
 mod tests {
     use super::Request::{Off, On};
     use super::*;
-    use crate::os::workshop::Workshop;
+    use crate::os::scratch_dir::ScratchDir;
     use Setting::*;
 
     #[test]
@@ -191,11 +191,11 @@ mod tests {
     }
 
     fn preprocessed(text: &str) -> Vec<Request> {
-        let workshop = Workshop::new(&Default::default()).unwrap();
-        let source = workshop.write("a", ".c", text).unwrap();
+        let scratch_dir = ScratchDir::new(&Default::default()).unwrap();
+        let source = scratch_dir.write("a", ".c", text).unwrap();
         let words = ["gcc", "-U_FORTIFY_SOURCE", "-E", "-dD", &source, "-o", "a.i"];
-        workshop.run(&words).unwrap().unwrap();
-        let output = workshop.read("a.i").unwrap();
+        scratch_dir.run(&words).unwrap().unwrap();
+        let output = scratch_dir.read("a.i").unwrap();
         in_preprocessed(&String::from_utf8_lossy(&output)).into_keys().collect()
     }
 

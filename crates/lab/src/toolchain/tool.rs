@@ -1,6 +1,6 @@
 //! Compiles and links with one recipe.
 
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::toolchain::{flags, kept, pieces};
 use crate::{Built, Result};
 use model::sweep::build::{Compiler, Family, Recipe};
@@ -10,7 +10,7 @@ use model::sweep::build::{Compiler, Family, Recipe};
 pub struct Tool<'a> {
     pub compiler: &'a Compiler,
     pub recipe: &'a Recipe,
-    pub workshop: &'a Workshop,
+    pub scratch_dir: &'a ScratchDir,
 }
 
 pub fn compile_command(
@@ -28,8 +28,10 @@ pub fn link_command(
     objects: &[String],
     executable: &str,
 ) -> Vec<String> {
-    let quiet =
-        Vec::from_iter((compiler.family == Family::Clang).then(|| "-Qunused-arguments".to_owned()));
+    let quiet: Vec<_> = (compiler.family == Family::Clang)
+        .then(|| "-Qunused-arguments".to_owned())
+        .into_iter()
+        .collect();
     let output = ["-o", executable].map(String::from);
     let cflags: Vec<String> =
         recipe.cflags.iter().filter(|flag| !pieces::is_only_for_compiling(flag)).cloned().collect();
@@ -42,9 +44,9 @@ impl Tool<'_> {
         if !self.recipe.added.contains_key(&model::profile::setting::Setting::WindowsAbi) {
             return self.compile_subject(text);
         }
-        pieces::write_windows_headers(self.workshop)?;
+        pieces::write_windows_headers(self.scratch_dir)?;
         match self.compile_subject(text)? {
-            Ok(object) => Ok(pieces::bridge(&object, self.workshop)?.map(|()| object)),
+            Ok(object) => Ok(pieces::bridge(&object, self.scratch_dir)?.map(|()| object)),
             failed => Ok(failed),
         }
     }
@@ -77,7 +79,7 @@ impl Tool<'_> {
         #[cfg(feature = "testing")]
         if self.keeps_for_tests() {
             let input = (cflags, text, crate::x86::WINDOWS_LIBC);
-            return kept::object(self.compiler, &input, self.workshop, || {
+            return kept::object(self.compiler, &input, self.scratch_dir, || {
                 self.run_compiler(cflags, text)
             });
         }
@@ -86,32 +88,33 @@ impl Tool<'_> {
 
     /// Compiles C of coalmine's own, with flags of its own.
     pub fn compile_own(&self, cflags: &[String], text: &str) -> Result<Built<String>> {
-        kept::object(self.compiler, &(cflags, text), self.workshop, || {
+        kept::object(self.compiler, &(cflags, text), self.scratch_dir, || {
             self.run_compiler(cflags, text)
         })
     }
 
     fn run_compiler(&self, cflags: &[String], text: &str) -> Result<Built<String>> {
-        let source = self.workshop.write("unit", ".c", text)?;
-        let object = self.workshop.name("unit", ".o");
+        let source = self.scratch_dir.write("unit", ".c", text)?;
+        let object = self.scratch_dir.name("unit", ".o");
         let compiled =
-            self.workshop.run(&compile_command(self.compiler, cflags, &source, &object))?;
-        self.workshop.remove(&source);
+            self.scratch_dir.run(&compile_command(self.compiler, cflags, &source, &object))?;
+        self.scratch_dir.remove(&source);
         Ok(compiled.map(|_| object))
     }
 
     /// Gives the name of the executable, and what the linker said.
     pub fn link(&self, objects: &[String]) -> Result<Built<(String, String)>> {
-        let executable = self.workshop.name("variants", "");
+        let executable = self.scratch_dir.name("variants", "");
         let mut objects = objects.to_vec();
         for piece in pieces::of(self.recipe) {
-            match pieces::object(piece, self.compiler, self.recipe, self.workshop)? {
+            match pieces::object(piece, self.compiler, self.recipe, self.scratch_dir)? {
                 Ok(object) => objects.push(object),
                 Err(log) => return Ok(Err(log)),
             }
         }
-        let link =
-            || self.workshop.run(&link_command(self.compiler, self.recipe, &objects, &executable));
+        let link = || {
+            self.scratch_dir.run(&link_command(self.compiler, self.recipe, &objects, &executable))
+        };
         #[cfg(feature = "testing")]
         if self.keeps_for_tests() {
             let linked = kept::executable(
@@ -119,7 +122,7 @@ impl Tool<'_> {
                 self.recipe,
                 &objects,
                 &executable,
-                self.workshop,
+                self.scratch_dir,
                 link,
             )?;
             return Ok(linked.map(|said| (executable, said)));

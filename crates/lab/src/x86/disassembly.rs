@@ -117,9 +117,11 @@ impl Disassembly {
                 .map(|(one, callee)| (one, one.flow_control(), callee.map(str::to_owned)))
         };
         let is_call = |flow| matches!(flow, FlowControl::Call | FlowControl::IndirectCall);
-        let tail_calls = Vec::from_iter(flows().filter_map(|(_, flow, callee)| {
-            callee.filter(|name| !is_call(flow) && !name.contains(".cold"))
-        }));
+        let tail_calls: Vec<_> = flows()
+            .filter_map(|(_, flow, callee)| {
+                callee.filter(|name| !is_call(flow) && !name.contains(".cold"))
+            })
+            .collect();
         let signs = reading.signs(canary);
         let addressed =
             stack.accesses.iter().filter(|access| access.how == Use::Address && access.at < 0);
@@ -158,7 +160,7 @@ impl Disassembly {
             super::registers::is_sp(instruction.memory_base())
                 .then(|| access.at - i64::from(instruction.memory_displacement32() as i32))
         };
-        let mut all = Vec::from_iter(stack.accesses.iter().filter_map(base));
+        let mut all: Vec<_> = stack.accesses.iter().filter_map(base).collect();
         all.sort_unstable();
         all.chunk_by(|a, b| a == b)
             .max_by_key(|alike| alike.len())

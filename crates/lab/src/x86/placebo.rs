@@ -178,8 +178,9 @@ fn verify(
     let mut references = placebo.subjects_functions().flat_map(|function| &function.references);
     let reads_guard = after.iter().any(marks::reads_guard)
         || references.any(|reference| crate::x86::protection::is_guard_variable(&reference.name));
-    match is_in_place && is_inert && !(had_guard && reads_guard) {
-        true => Ok(()),
-        false => Err(NoPlacebo::NotInPlace),
+    if is_in_place && is_inert && !(had_guard && reads_guard) {
+        Ok(())
+    } else {
+        Err(NoPlacebo::NotInPlace)
     }
 }

@@ -125,9 +125,9 @@ mod tests {
     #[test]
     fn the_short_way_finds_the_registers_that_the_decoders_tables_do() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let bytes = Vec::from_iter(std::iter::repeat_with(|| rng.u8(..)).take(100_000));
+        let bytes: Vec<_> = std::iter::repeat_with(|| rng.u8(..)).take(100_000).collect();
         let general = |all: &mut dyn Iterator<Item = Register>| {
-            BTreeSet::from_iter(all.filter(|one| one.is_gpr()).map(|one| one.full_register()))
+            all.filter(|one| one.is_gpr()).map(|one| one.full_register()).collect::<BTreeSet<_>>()
         };
         let mut info = InstructionInfoFactory::new();
         let mut checked = 0;

@@ -68,7 +68,7 @@ impl<'a> Reading<'a> {
 
     /// The instructions that zero, fortify or check, by their indices.
     pub fn marks(&self) -> BTreeMap<usize, Mark> {
-        let failures = Vec::from_iter(self.failures());
+        let failures: Vec<_> = self.failures().collect();
         let fails_at = |address: u64| {
             let landing = self.instructions.binary_search_by_key(&address, Instruction::ip);
             landing.is_ok_and(|landing| {
@@ -81,11 +81,11 @@ impl<'a> Reading<'a> {
             branch.flow_control() == FlowControl::ConditionalBranch
                 && (fails_at(branch.near_branch_target()) || fails_at(branch.next_ip()))
         });
-        let checks = Vec::from_iter(tests.map(|(index, _)| index));
+        let checks: Vec<_> = tests.map(|(index, _)| index).collect();
         let fortified = (0..self.callees.len())
             .filter(|&index| self.callees[index].is_some_and(is_checked_routine));
-        let mut all =
-            BTreeMap::from_iter(self.fills().into_keys().map(|index| (index, Mark::Zeroing)));
+        let mut all: BTreeMap<_, _> =
+            self.fills().into_keys().map(|index| (index, Mark::Zeroing)).collect();
         all.extend(fortified.map(|index| (index, Mark::Fortify)));
         all.extend(checks.into_iter().chain(failures).map(|index| (index, Mark::Check)));
         all
@@ -190,7 +190,7 @@ impl<'a> Reading<'a> {
         let touches_the_stack = |i: &&Instruction| {
             i.is_stack_instruction() || is_sp(i.op0_register()) || is_sp(i.op1_register())
         };
-        let steps = Vec::from_iter(self.instructions.iter().filter(touches_the_stack));
+        let steps: Vec<_> = self.instructions.iter().filter(touches_the_stack).collect();
         steps.windows(2).any(|two| {
             two.iter().all(|i| i.op0_register().full_register() == Register::RBP)
                 && [two[0].mnemonic(), two[1].mnemonic()] == [Mnemonic::Push, Mnemonic::Mov]
@@ -228,8 +228,11 @@ impl<'a> Reading<'a> {
             (one.mnemonic(), one.memory_base(), one.memory_index(), displacement, callee)
                 .hash(&mut hasher);
             operands.for_each(|operand| {
-                (one.op_register(operand), one.try_immediate(operand).ok().and_then(unless_address))
-                    .hash(&mut hasher)
+                (
+                    one.op_register(operand),
+                    one.try_immediate(operand).ok().and_then(unless_address),
+                )
+                    .hash(&mut hasher);
             });
         }
         hasher.finish()

@@ -219,7 +219,7 @@ impl Tracer<'_> {
                 }
                 // Last, since what follows a call that never returns belongs to another path.
                 FlowControl::Call | FlowControl::IndirectCall => {
-                    waiting.push_back((index + 1, registers))
+                    waiting.push_back((index + 1, registers));
                 }
                 _ => next = Some(index + 1),
             }
@@ -233,11 +233,10 @@ impl Tracer<'_> {
             .filter(|&target| target != instruction.next_ip())?;
         // Each instruction takes a byte or more, and most branches are short.
         let most = usize::try_from(target.abs_diff(instruction.ip())).ok()?;
-        let near = match target < instruction.ip() {
-            true => index.saturating_sub(most)..index,
-            false => {
-                index..self.instructions.len().min(index.saturating_add(most).saturating_add(1))
-            }
+        let near = if target < instruction.ip() {
+            index.saturating_sub(most)..index
+        } else {
+            index..self.instructions.len().min(index.saturating_add(most).saturating_add(1))
         };
         let found = self.instructions[near.clone()].binary_search_by_key(&target, Instruction::ip);
         Some(near.start + found.ok()?)
@@ -377,9 +376,9 @@ impl Tracer<'_> {
                 self.word == 4 && instruction.near_branch_target() == instruction.next_ip();
             registers.set(Register::RSP, sp.plus(Constant(if pushes { -4 } else { 0 })));
             use Register::{R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI};
-            [RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11]
-                .into_iter()
-                .for_each(|r| registers.set(r, Unknown));
+            for r in [RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11] {
+                registers.set(r, Unknown);
+            }
             return false;
         }
         let second = match (immediate(instruction), instruction.op1_kind()) {
@@ -406,14 +405,14 @@ impl Tracer<'_> {
             (Mnemonic::Mov | Mnemonic::Lea, _, value) => registers.set(first, value),
             (Mnemonic::Add, a, b) => registers.set(first, a.plus(b)),
             (Mnemonic::Sub, Address(a), Address(b)) => {
-                registers.set(first, Constant(a.wrapping_sub(b)))
+                registers.set(first, Constant(a.wrapping_sub(b)));
             }
             (Mnemonic::Shr, Constant(a @ 0..), Constant(by @ 0..64)) => {
-                registers.set(first, Constant(a >> by))
+                registers.set(first, Constant(a >> by));
             }
             (Mnemonic::Sub, a, b) => registers.set(first, a.plus(b.times(-1))),
             (Mnemonic::Xor, ..) if first == instruction.op1_register() => {
-                registers.set(first, Constant(0))
+                registers.set(first, Constant(0));
             }
             (Mnemonic::And, Constant(a), Constant(b)) => registers.set(first, Constant(a & b)),
             // The caller's stack is aligned to 16 bytes. Aligning further is counted at its worst.

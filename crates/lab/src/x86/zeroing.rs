@@ -34,7 +34,7 @@ fn fills(bytes: &[u8]) -> Result<Vec<Fill>, Unreadable> {
             }
         };
         let reading = Reading { instructions: &instructions, stack: &stack, callees };
-        Vec::from_iter(reading.fills().into_iter().map(fill))
+        reading.fills().into_iter().map(fill).collect::<Vec<_>>()
     };
     Ok(object.subjects_functions().flat_map(of_function).collect())
 }
@@ -52,14 +52,14 @@ pub fn added(baseline: &[u8], protected: &[u8]) -> Result<Vec<Fill>, Unreadable>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::os::workshop::Workshop;
+    use crate::os::scratch_dir::ScratchDir;
 
     #[test]
     fn every_byte_is_counted_however_a_compiler_fills_an_array() {
         let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/fills.s");
-        let workshop = Workshop::new(&Default::default()).unwrap();
-        workshop.run(&["gcc", "-c", source, "-o", "fills.o"]).unwrap().unwrap();
-        let fills = fills(&workshop.read("fills.o").unwrap()).unwrap();
+        let scratch_dir = ScratchDir::new(&Default::default()).unwrap();
+        scratch_dir.run(&["gcc", "-c", source, "-o", "fills.o"]).unwrap().unwrap();
+        let fills = fills(&scratch_dir.read("fills.o").unwrap()).unwrap();
         let expected = [
             ("doubled_ones", 32),
             ("doubled_wide_ones", 32),

@@ -40,14 +40,15 @@ impl InputError {
 fn with_short_quotes(message: &str) -> String {
     const KEPT: usize = 120;
     let short = |(index, part): (usize, &str)| {
-        let letters = Vec::from_iter(part.chars());
-        match index % 2 == 1 && letters.len() > 3 * KEPT && !part.contains('\n') {
-            true => letters[..KEPT]
+        let letters: Vec<_> = part.chars().collect();
+        if index % 2 == 1 && letters.len() > 3 * KEPT && !part.contains('\n') {
+            letters[..KEPT]
                 .iter()
                 .chain(&['…'])
                 .chain(&letters[letters.len() - KEPT / 4..])
-                .collect(),
-            false => part.to_owned(),
+                .collect()
+        } else {
+            part.to_owned()
         }
     };
     message.split_inclusive(['`', '"']).enumerate().map(short).collect()

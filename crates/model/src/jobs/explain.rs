@@ -65,9 +65,9 @@ impl VariantRequest {
         Filter {
             variant: self.variant,
             params,
-            profiles: Vec::from_iter(self.profile.clone()),
-            compilers: Vec::from_iter(self.compiler.clone()),
-            opts: Vec::from_iter(self.opt),
+            profiles: self.profile.clone().into_iter().collect::<Vec<_>>(),
+            compilers: self.compiler.clone().into_iter().collect::<Vec<_>>(),
+            opts: self.opt.into_iter().collect::<Vec<_>>(),
             ..Filter::default()
         }
     }

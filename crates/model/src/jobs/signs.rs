@@ -167,7 +167,7 @@ impl std::fmt::Display for Variable {
             Some(self.origin.to_string()),
             self.inlined_from.as_ref().map(|function| format!("inlined from {function}")),
         ];
-        let facts = Vec::from_iter(facts.into_iter().flatten().filter(|fact| !fact.is_empty()));
+        let facts: Vec<_> = facts.into_iter().flatten().filter(|fact| !fact.is_empty()).collect();
         match &self.name {
             Some(name) => write!(f, "`{name}` ({})", facts.join(", ")),
             None if facts.is_empty() => f.write_str("a temporary"),

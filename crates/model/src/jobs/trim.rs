@@ -99,7 +99,7 @@ impl Trim {
         format!(
             "[profile.trimmed]\nextends = {}\n{}",
             toml::Value::from(&*self.profile),
-            String::from_iter(lists)
+            lists.into_iter().collect::<String>()
         )
     }
 }

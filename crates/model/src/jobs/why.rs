@@ -46,9 +46,9 @@ impl WhyRequest {
 
     pub fn filter(&self) -> Filter {
         Filter {
-            profiles: Vec::from_iter(self.profile.clone()),
-            compilers: Vec::from_iter(self.compiler.clone()),
-            opts: Vec::from_iter(self.opt),
+            profiles: self.profile.clone().into_iter().collect::<Vec<_>>(),
+            compilers: self.compiler.clone().into_iter().collect::<Vec<_>>(),
+            opts: self.opt.into_iter().collect::<Vec<_>>(),
             ..Filter::default()
         }
     }

@@ -93,8 +93,8 @@ impl Protection {
 }
 
 pub(crate) fn exemptions(field: &Field<'_>) -> Result<Exemptions, InputError> {
-    let keys = Vec::from_iter(Protection::all().map(|protection| protection.to_string()));
-    field.only(&Vec::from_iter(keys.iter().map(String::as_str)))?;
+    let keys: Vec<_> = Protection::all().map(|protection| protection.to_string()).collect();
+    field.only(&keys.iter().map(String::as_str).collect::<Vec<_>>())?;
     let mut all = Exemptions::new();
     for (protection, key) in Protection::all().zip(&keys) {
         // A C++ name may hold commas, so one string is one name.

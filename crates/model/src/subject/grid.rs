@@ -36,7 +36,8 @@ impl Grid {
                 }
             };
             let admitted = listed.into_iter().map(|value| parameter.admit(name, value));
-            let mut admitted = Vec::from_iter(admitted.collect::<Result<IndexSet<_>, _>>()?);
+            let mut admitted: Vec<_> =
+                admitted.collect::<Result<IndexSet<_>, _>>()?.into_iter().collect();
             if is_numeric(&admitted) {
                 admitted.sort_by_key(Value::as_int);
             }

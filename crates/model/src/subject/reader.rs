@@ -214,9 +214,10 @@ fn pattern(field: &Field<'_>, values: &[String]) -> Result<String, InputError> {
             "`values` names `{missing}`, so the regex needs a group (?<{missing}>…)"
         )));
     }
-    match !values.is_empty() || has("value") || groups().any(|name| name.is_none()) {
-        true => Ok(text),
-        false => Err(field
-            .error("the regex captures no figure; put brackets round the number, as in ([0-9.]+)")),
+    if !values.is_empty() || has("value") || groups().any(|name| name.is_none()) {
+        Ok(text)
+    } else {
+        Err(field
+            .error("the regex captures no figure; put brackets round the number, as in ([0-9.]+)"))
     }
 }

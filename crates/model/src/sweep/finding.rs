@@ -105,12 +105,11 @@ impl CurveSummary {
 
     /// Whether every point that was not skipped was compared with its baseline, so that its mean stands for them all.
     pub fn is_whole(&self) -> bool {
-        match self.programs.is_empty() {
-            true => {
-                !self.verdicts.is_empty()
-                    && self.failures.keys().all(|status| *status == Status::Skipped)
-            }
-            false => self.kept().next().is_some() && self.kept().all(|one| one.verdict.is_some()),
+        if self.programs.is_empty() {
+            !self.verdicts.is_empty()
+                && self.failures.keys().all(|status| *status == Status::Skipped)
+        } else {
+            self.kept().next().is_some() && self.kept().all(|one| one.verdict.is_some())
         }
     }
 

@@ -129,8 +129,8 @@ pub fn entries(spec: &Spec) -> Result<Vec<Entry>, InputError> {
                 let is_new = |(setting, name): &&(Setting, &str)| {
                     profile.has(*setting) && !common.has(*setting) && common.name != *name
                 };
-                let mut parts =
-                    Vec::from_iter(MATCHING.iter().filter(is_new).map(|(_, name)| *name));
+                let mut parts: Vec<_> =
+                    MATCHING.iter().filter(is_new).map(|(_, name)| *name).collect();
                 if parts.is_empty() || common.name != "none" {
                     parts.push(&common.name);
                 }
@@ -149,7 +149,7 @@ pub fn entries(spec: &Spec) -> Result<Vec<Entry>, InputError> {
 /// Adds each profile twice more: once at the revision, and once as it is now and compared with that.
 fn with_revision(mut entries: Vec<Entry>, name: &str) -> Vec<Entry> {
     let now = entries.clone();
-    let own = Vec::from_iter((0..now.len()).filter(|&index| now[index].role != Role::Control));
+    let own: Vec<_> = (0..now.len()).filter(|&index| now[index].role != Role::Control).collect();
     let earlier = |index| {
         now.len() + own.iter().position(|&own| own == index).expect("no control is a baseline")
     };
@@ -178,7 +178,7 @@ fn commands(spec: &Spec, program: &Program, none: &Profile) -> Result<Vec<Entry>
     let named = program.named_commands().into_keys();
     let profiles: Vec<Profile> = named.map(|name| Profile { name, ..none.clone() }).collect();
     let pairs = profiles.iter().map(|profile| (profile.clone(), profiles[0].clone()));
-    Ok(arrange(profiles[0].clone(), &Vec::from_iter(pairs), spec.control))
+    Ok(arrange(profiles[0].clone(), &pairs.into_iter().collect::<Vec<_>>(), spec.control))
 }
 
 /// Orders the baselines with their controls first, then the other profiles as they were listed.

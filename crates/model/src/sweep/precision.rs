@@ -48,11 +48,11 @@ impl Allowance {
                 |demand| (passes(demand, cap) - self.pilot_passes) as f64 * demand.pass_seconds;
             demands.iter().map(each).sum()
         };
-        let caps = Vec::from_iter(self.pilot_passes + 1..=self.most_passes);
+        let caps: Vec<_> = (self.pilot_passes + 1..=self.most_passes).collect();
         let cap =
             self.pilot_passes + caps.partition_point(|&cap| seconds(cap) <= self.seconds_left);
         // Among hundreds of points, some pilot is always unlucky, so the worst tenth does not speak for all.
-        let mut needs = Vec::from_iter(demands.iter().map(|demand| demand.passes));
+        let mut needs: Vec<_> = demands.iter().map(|demand| demand.passes).collect();
         needs.sort_unstable();
         let need = needs.get(needs.len() * 9 / 10).copied().unwrap_or(0);
         let outlook = Outlook {

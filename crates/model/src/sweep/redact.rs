@@ -172,7 +172,9 @@ mod tests {
     #[test]
     fn a_home_becomes_a_tilde_wherever_it_is_named_and_other_paths_stay() {
         let mut redactor = Redactor::default();
-        ["/home/al/", "/root", "/"].into_iter().for_each(|home| redactor.hide_home(home));
+        for home in ["/home/al/", "/root", "/"] {
+            redactor.hide_home(home);
+        }
         let value = json!({
             "/home/al/a": ["-I/home/al/b -Wl,-rpath,/root", "x\n/root/a.c", "in /home/al.", "../../home/al/c"],
             "others": ["/home/alice", "/home/al.b", "src/root/a.c", "/rooted"],

@@ -249,16 +249,17 @@ impl ProgramDetails {
             program: Some(fields),
             ..row
         };
-        match is_time {
-            true => row,
-            false => Row {
+        if is_time {
+            row
+        } else {
+            Row {
                 ns: wall_ns,
                 baseline_ns: baseline_wall_ns,
                 overhead_ns: None,
                 low_ns: None,
                 high_ns: None,
                 ..row
-            },
+            }
         }
     }
 }

@@ -41,7 +41,7 @@ impl Sweep {
         if self.spec.given_seconds().or(self.spec.precision_pct).is_some() {
             own.spec.seconds = Some(Schedule::budget(&self.spec, 0) / programs.0.len() as f64);
         }
-        own.sources = Vec::from_iter(self.sources.get(place).cloned());
+        own.sources = self.sources.get(place).cloned().into_iter().collect::<Vec<_>>();
         own.snapshot = own.sources.first().and_then(|source| source.digest.clone());
         own.params.retain(|name| name != PROGRAM);
         own.survey = self.survey.as_ref().map(|survey| survey.of(programs.benchmarks_of(place)));

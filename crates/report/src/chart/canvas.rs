@@ -150,7 +150,9 @@ impl Canvas {
                 Shape::Block(corners, _) => &mut corners[..],
                 Shape::Dot(at, ..) | Shape::Text(_, at, ..) => std::slice::from_mut(at),
             };
-            points.iter_mut().for_each(|at| *at = (at.0 + corner.0, at.1 + corner.1));
+            for at in points.iter_mut() {
+                *at = (at.0 + corner.0, at.1 + corner.1);
+            }
         }
     }
 

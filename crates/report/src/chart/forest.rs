@@ -48,7 +48,7 @@ impl Forest {
     /// The colour of each tree, in their order.
     fn colours(&self) -> Vec<RGBColor> {
         let names = self.trees().map(|tree| &*tree.series).filter(|name| *name != CONTROL);
-        let series = Vec::from_iter(names.collect::<IndexSet<_>>());
+        let series: Vec<_> = names.collect::<IndexSet<_>>().into_iter().collect();
         let colours = palette::assign(&series);
         let colour = |tree: &Tree| {
             let place = series.iter().position(|name| *name == tree.series);
@@ -210,7 +210,7 @@ impl Drawing for Narrow<'_> {
         let mut colours = forest.colours().into_iter();
         let mut y = TOP;
         let clear = |canvas: &mut Canvas, y: f64| {
-            canvas.rectangle((0.0, y - 8.0), (Self::WIDTH, y + 8.0), forest.theme.paper())
+            canvas.rectangle((0.0, y - 8.0), (Self::WIDTH, y + 8.0), forest.theme.paper());
         };
         for (heading, trees) in &forest.groups {
             clear(canvas, y);

@@ -232,7 +232,8 @@ impl<'a> Gathering<'a> {
                 () if is_by_profile => [&profile.label, "", group],
                 () => [&build, "", group],
             };
-            let title = Vec::from_iter(words.into_iter().filter(|word| !word.is_empty())).join(" ");
+            let title =
+                words.into_iter().filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
             // A panel of nothing but noise is a check on the others, and follows them.
             let rank = match self.sweep.builds[index].role {
                 Role::Control if is_heat || is_by_profile => 1,
@@ -319,7 +320,7 @@ fn screens(panels: Vec<Panel>, is_heat: bool) -> Vec<Vec<Panel>> {
                     && (curves > MOST_CURVES
                         || count == if is_heat { MOST_MAPS } else { MOST_PANELS }) =>
             {
-                screens.push(vec![panel])
+                screens.push(vec![panel]);
             }
             _ => last.push(panel),
         }

@@ -246,7 +246,9 @@ impl Graph {
                 canvas.line(places.iter().copied(), colour, 1.0);
             }
             if run.len() <= SPARSE || columns.len() == 1 {
-                places.into_iter().for_each(|place| canvas.dot(place, 2.5, colour));
+                for place in places {
+                    canvas.dot(place, 2.5, colour);
+                }
             }
         }
         drawn
@@ -267,7 +269,7 @@ impl Graph {
                 Some(run)
                     if !is_broken || self.column(x) - self.column(run[run.len() - 1].0) <= 1 =>
                 {
-                    run.push((x, interval, index))
+                    run.push((x, interval, index));
                 }
                 _ => runs.push(vec![(x, interval, index)]),
             }

@@ -83,7 +83,7 @@ impl Drawing for Scatter {
             .map(|dot| at(dot, dot.pct.value))
             .map(|(x, y)| ((x - 1.0, y), 2.0))
             .collect();
-        let mut dots = Vec::from_iter(&self.dots);
+        let mut dots: Vec<_> = self.dots.iter().collect();
         dots.sort_by_key(|dot| !dot.is_best);
         for dot in &dots {
             let centre = at(dot, dot.pct.value);

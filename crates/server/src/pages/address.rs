@@ -123,9 +123,15 @@ impl Address {
     pub fn rows_query(&self) -> String {
         let mut pairs = self.api_query(&[PANELS, ROWS, &["hide"]].concat(), &self.filter);
         let Zoom { param, from, to } = &self.filter.zoom;
-        param.iter().for_each(|name| pairs.push("x", name));
-        from.iter().for_each(|from| pairs.push("from", from));
-        to.iter().for_each(|to| pairs.push("to", to));
+        for name in param.iter() {
+            pairs.push("x", name);
+        }
+        for from in from.iter() {
+            pairs.push("from", from);
+        }
+        for to in to.iter() {
+            pairs.push("to", to);
+        }
         pairs.encoded()
     }
 

@@ -67,7 +67,7 @@ impl NewPage<'_> {
     fn choices(&self, name: &str) -> Option<Vec<String>> {
         let known = self.generator.as_ref()?.params.get(name)?.one_of.as_ref()?;
         let all = known.iter().map(Value::to_string).chain(self.param(name));
-        Some(Vec::from_iter(indexmap::IndexSet::<String>::from_iter(all)))
+        Some(all.collect::<indexmap::IndexSet<String>>().into_iter().collect::<Vec<_>>())
     }
 
     fn param(&self, name: &str) -> Vec<String> {
@@ -84,7 +84,12 @@ impl NewPage<'_> {
             None => engine::doctor::default_compiler_names(),
         };
         let ticked = self.form.values.all("compilers").map(str::to_owned);
-        Vec::from_iter(indexmap::IndexSet::<String>::from_iter(found.into_iter().chain(ticked)))
+        found
+            .into_iter()
+            .chain(ticked)
+            .collect::<indexmap::IndexSet<String>>()
+            .into_iter()
+            .collect()
     }
 
     fn bundle(&self) -> Option<&String> {
@@ -203,16 +208,15 @@ async fn enqueue(app: &App, spec: Spec, posted: &Pairs) -> Result<Job, Problem> 
     if let Some(earlier) = app.engine.admit(once.as_ref()).await? {
         return Ok(earlier);
     }
-    let job = match posted.has("action", "split") {
-        true => {
-            let no_bundle = || InputError::field("profiles", "tick a bundle to split");
-            let profile = bundle(&spec).ok_or_else(no_bundle)?;
-            let mut request = Document::of_fields([("kind", "split"), ("profile", profile)]);
-            let spec: Data = Document::of(&spec).root().node.data.clone();
-            request.set(&["spec"], spec);
-            app.prepare(move |preparation| preparation.prepare(&request)).await?
-        }
-        false => app.prepare_sweep(spec).await?.new_job(),
+    let job = if posted.has("action", "split") {
+        let no_bundle = || InputError::field("profiles", "tick a bundle to split");
+        let profile = bundle(&spec).ok_or_else(no_bundle)?;
+        let mut request = Document::of_fields([("kind", "split"), ("profile", profile)]);
+        let spec: Data = Document::of(&spec).root().node.data.clone();
+        request.set(&["spec"], spec);
+        app.prepare(move |preparation| preparation.prepare(&request)).await?
+    } else {
+        app.prepare_sweep(spec).await?.new_job()
     };
     Ok(app.engine.enqueue(&job, once.as_ref()).await?)
 }

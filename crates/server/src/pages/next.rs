@@ -23,7 +23,7 @@ pub fn offers(sweep: &Sweep, rows: &[Row]) -> Vec<Offer> {
             && row.profile != CONTROL
             && !row.profile.contains('@')
     };
-    let mut open = Vec::from_iter(rows.iter().filter(is_open).filter(|_| !sweep.imported));
+    let mut open: Vec<_> = rows.iter().filter(is_open).filter(|_| !sweep.imported).collect();
     open.sort_by(|a, b| b.overhead_pct.unwrap_or(0.0).total_cmp(&a.overhead_pct.unwrap_or(0.0)));
     let mut dearest = IndexMap::<&str, IndexMap<String, &Row>>::new();
     for row in open {

@@ -18,7 +18,7 @@ impl Problem {
             None => fault.to_owned(),
         };
         let advice = clauses.filter(|advice| !names_a_flag(advice));
-        let detail = Vec::from_iter(std::iter::once(&*fault).chain(advice)).join("; ");
+        let detail = std::iter::once(&*fault).chain(advice).collect::<Vec<_>>().join("; ");
         Self { detail: detail.into(), ..self }
     }
 }

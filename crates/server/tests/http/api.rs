@@ -213,7 +213,7 @@ fn the_description_has_every_kind_of_job_with_its_request() {
     let requests = schemas["JobRequest"]["oneOf"].as_array().unwrap();
     let tags =
         requests.iter().map(|request| request["allOf"][1]["properties"]["kind"]["enum"][0].clone());
-    assert_eq!(Value::from_iter(tags), names);
+    assert_eq!(tags.collect::<Value>(), names);
 }
 
 #[test]

@@ -167,7 +167,9 @@ impl Dispatcher {
             let (chunks, later) = rest.split_at(portion.min(rest.len()));
             match self.submit(first, chunks, node, longer)? {
                 Ok(()) => {
-                    chunks.iter().for_each(|&chunk| *self.tries.entry(chunk).or_default() += 1);
+                    for &chunk in chunks.iter() {
+                        *self.tries.entry(chunk).or_default() += 1;
+                    }
                     rest = later;
                 }
                 Err(why) if why.is_submit_limit() && chunks.len() > 1 => portion = chunks.len() / 2,
@@ -204,13 +206,15 @@ impl Dispatcher {
             HOPELESS.iter().any(|hopeless| reason.contains(hopeless))
                 && self.tries.get(&task.chunk).is_some_and(|&tries| tries > 1)
         };
-        let overlong = Vec::from_iter(queue.iter().filter(is_overlong));
+        let overlong: Vec<_> = queue.iter().filter(is_overlong).collect();
         if overlong.is_empty() || self.is_time_capped {
             return Ok(false);
         }
         self.is_time_capped = true;
-        overlong.iter().for_each(|task| self.forgive(task.chunk));
-        let ids = Vec::from_iter(overlong.iter().map(|task| task.id.clone()));
+        for task in overlong.iter() {
+            self.forgive(task.chunk);
+        }
+        let ids: Vec<_> = overlong.iter().map(|task| task.id.clone()).collect();
         Ok(slurm::cancel(&self.name, &ids)?.is_ok())
     }
 
@@ -237,7 +241,7 @@ impl Dispatcher {
         let is_held = |task: &&Queued| {
             task.waits_for.as_ref().is_some_and(|reason| reason.ends_with("requeued held"))
         };
-        let held = Vec::from_iter(queue.iter().filter(is_held).map(|task| task.id.clone()));
+        let held: Vec<_> = queue.iter().filter(is_held).map(|task| task.id.clone()).collect();
         if !held.is_empty() {
             let _ = slurm::cancel(&self.name, &held)?;
         }

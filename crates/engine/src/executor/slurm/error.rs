@@ -9,7 +9,7 @@ pub const TRIES: u32 = 3;
 pub enum ClusterError {
     #[error("Slurm does not answer: {0}")]
     NoAnswer(SlurmError),
-    #[error("Slurm refused the submission: {why}.{}", String::from_iter(notes.iter().map(|note| format!(" {note}"))))]
+    #[error("Slurm refused the submission: {why}.{}", notes.iter().map(|note| format!(" {note}")).collect::<String>())]
     NotSubmitted { why: SlurmError, notes: Vec<String> },
     #[error("Slurm will never start these tasks: {0}")]
     NeverStarts(String),

@@ -109,7 +109,8 @@ impl Cluster {
                 self.arrivals.push_back(Ok(Arrival::Note(note)));
                 match self.only_node(order) {
                     Some(_) => {
-                        self.arrivals.push_back(Err(ClusterError::NodeChanged { node, why }.into()))
+                        self.arrivals
+                            .push_back(Err(ClusterError::NodeChanged { node, why }.into()));
                     }
                     None => self.dispatcher.exclude(node, number),
                 }

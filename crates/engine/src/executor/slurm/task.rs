@@ -4,7 +4,7 @@ use crate::executor::slurm::error::{ClusterError, TRIES};
 use crate::executor::slurm::folder::{Delivery, FirstNode, Folder, Instructions, Outcome};
 use crate::subject::{self, Context, Measured, Stored};
 use crate::{Cancel, Result};
-use lab::os::workshop::Workshop;
+use lab::os::scratch_dir::ScratchDir;
 use lab::toolchain::compiler::{self, BadCompiler};
 use model::host::Host;
 use model::sweep::Sweep;
@@ -41,7 +41,7 @@ pub fn run(folder: &Path, chunk: u32) -> Result<()> {
     let Instructions { id, sweep, database } = folder.instructions()?;
     let outcome = match compare_with_first_node(&folder, &host, &sweep)? {
         Ok(FirstNode { host: first, compilers, builds }) => {
-            lab::os::scratch::clear_abandoned();
+            lab::os::temp_dir::clear_abandoned();
             folder.take_archives(&sweep)?;
             let sweep = Sweep { compilers, builds, ..sweep };
             let context = Context {
@@ -85,10 +85,10 @@ fn compare_with_first_node(
     host: &Host,
     sweep: &Sweep,
 ) -> Result<Result<FirstNode, Mismatch>> {
-    let workshop = Workshop::new(&Cancel::default())?;
+    let scratch_dir = ScratchDir::new(&Cancel::default())?;
     let mut compilers = Vec::new();
     for wanted in &sweep.compilers {
-        match compiler::identify(&wanted.name, wanted.command.clone(), &workshop) {
+        match compiler::identify(&wanted.name, wanted.command.clone(), &scratch_dir) {
             Ok(Ok(found)) => compilers.push(found),
             Ok(Err(why)) => return Ok(Err(Mismatch::BadCompiler(why))),
             Err(error) => return Ok(Err(Mismatch::CompilerDoesNotRun(error))),
@@ -96,15 +96,16 @@ fn compare_with_first_node(
     }
     if !folder.has_first_node() {
         // What a profile means here can differ from what it means where it was submitted.
-        let builds = subject::of(&sweep.spec).builds(&sweep.spec, &compilers, &workshop)?;
+        let builds = subject::of(&sweep.spec).builds(&sweep.spec, &compilers, &scratch_dir)?;
         folder.propose(&FirstNode { host: host.clone(), compilers: compilers.clone(), builds })?;
     }
     let first = folder.first_node()?;
     let libc = |host: &Host| host.libc.clone().unwrap_or_else(|| "an unknown libc".to_owned());
     let versions = compilers.iter().zip(&first.compilers).map(|(own, theirs)| {
-        match own.version == theirs.version && own != theirs {
-            true => (format!("another build of {}", own.name), theirs.version.clone()),
-            false => (own.version.clone(), theirs.version.clone()),
+        if own.version == theirs.version && own != theirs {
+            (format!("another build of {}", own.name), theirs.version.clone())
+        } else {
+            (own.version.clone(), theirs.version.clone())
         }
     });
     let machine = [(host.cpu.clone(), first.host.cpu.clone()), (libc(host), libc(&first.host))];

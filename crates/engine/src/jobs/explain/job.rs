@@ -50,16 +50,18 @@ impl JobKind for ExplainInput {
 
     fn run(self, run: &Run) -> WorkResult {
         check_compilers(&self.sweep)?;
-        match self.sweep.spec.is_program() {
-            true => program::explain(self, run),
-            false => generator::explain(self, run),
+        if self.sweep.spec.is_program() {
+            program::explain(self, run)
+        } else {
+            generator::explain(self, run)
         }
     }
 
     fn product(engine: &Engine, job: &Job) -> Result<Option<Product>> {
-        match Self::stored(engine, job)?.sweep.spec.is_program() {
-            true => Product::stored::<Attribution>(engine, job),
-            false => Product::stored::<Explanation>(engine, job),
+        if Self::stored(engine, job)?.sweep.spec.is_program() {
+            Product::stored::<Attribution>(engine, job)
+        } else {
+            Product::stored::<Explanation>(engine, job)
         }
     }
 

@@ -83,7 +83,7 @@ pub fn explain(input: ExplainInput, run: &Run) -> WorkResult {
             .for_each(|measured| measured.listings = Some(pair.listings(index)));
         cost
     };
-    let functions = Vec::from_iter(shares.functions.iter().enumerate().map(cost));
+    let functions: Vec<_> = shares.functions.iter().enumerate().map(cost).collect();
 
     let mut children = Children::new(run);
     children.done = SAMPLING;
@@ -144,7 +144,7 @@ fn curve(leaves: &[Row]) -> Vec<CallCost> {
             .or((row.verdict == Some(Verdict::SameCode)).then_some(Interval::around(0.0, 0.0)))?;
         Some(CallCost { frame_bytes: row.baseline_frame_bytes?, ns })
     };
-    let mut curve = Vec::from_iter(leaves.iter().filter_map(cost));
+    let mut curve: Vec<_> = leaves.iter().filter_map(cost).collect();
     curve.sort_by_key(|cost| cost.frame_bytes);
     curve
 }

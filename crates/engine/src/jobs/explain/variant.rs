@@ -71,15 +71,15 @@ impl Engine {
             )
             .into());
         };
-        let places =
-            Vec::from_iter(rows.iter().filter_map(Row::number).map(|number| sweep.locate(number)));
+        let places: Vec<_> =
+            rows.iter().filter_map(Row::number).map(|number| sweep.locate(number)).collect();
         let (_, build) = places[0];
         if places.iter().any(|(_, other)| *other != build) {
             return Err(ambiguous(&rows, 1).into());
         }
         let costs =
             |row: &&Row| row.verdict != Some(Verdict::SameCode) && row.status != Status::Skipped;
-        let costly = Vec::from_iter(rows.iter().filter(costs));
+        let costly: Vec<_> = rows.iter().filter(costs).collect();
         costly
             .iter()
             .copied()
@@ -114,17 +114,16 @@ impl Engine {
                 let own = |one: &Benchmark| {
                     format!("{}benchmark={}", before.clone().unwrap_or_default(), one.name)
                 };
-                Vec::from_iter(program.benchmark.iter().map(own))
+                program.benchmark.iter().map(own).collect::<Vec<_>>()
             };
             let benchmarks = sweep.spec.program.0.iter().flat_map(named);
-            let ranges = Vec::from_iter(
-                sweep
-                    .spec
-                    .params
-                    .iter()
-                    .map(|(name, values)| format!("{name}={values}"))
-                    .chain(benchmarks),
-            );
+            let ranges: Vec<_> = sweep
+                .spec
+                .params
+                .iter()
+                .map(|(name, values)| format!("{name}={values}"))
+                .chain(benchmarks)
+                .collect();
             let message = format!(
                 "sweep {} has no such variant; its points are {}",
                 job.id,

@@ -76,7 +76,7 @@ impl Chunks for DealtPoints {
         let progress = |news| match news {
             // Points are dealt at random, so the first chunk speaks for all.
             Progress::Outlook(outlook) if number == 0 => {
-                progress(Progress::Outlook(outlook.times(sweep.chunks.into())))
+                progress(Progress::Outlook(outlook.times(sweep.chunks.into())));
             }
             Progress::Outlook(_) => {}
             other => progress(other),

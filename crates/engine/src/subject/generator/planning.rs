@@ -8,7 +8,7 @@ use analysis::curve::CurvePoint;
 use lab::generator::compile;
 use lab::harness::unit::{self, Source};
 use lab::os::cores;
-use lab::os::workshop::Workshop;
+use lab::os::scratch_dir::ScratchDir;
 use lab::probe::Target;
 use lab::toolchain::tool::{Tool, compile_command, link_command};
 use model::input::InputError;
@@ -29,7 +29,11 @@ impl Subject for Generators {
     fn sketch(&self, spec: Spec, compilers: usize) -> Result<Sketch, InputError> {
         let plan = Plan::new(spec, compilers)?;
         let points = plan.grid.points();
-        let roles = Vec::from_iter(plan.entries.iter().map(|entry| entry.role))
+        let roles = plan
+            .entries
+            .iter()
+            .map(|entry| entry.role)
+            .collect::<Vec<_>>()
             .repeat(compilers * plan.spec.opt.len());
         let chunks = chunk_count(points as u32, roles.len());
         Ok(Sketch {
@@ -43,10 +47,10 @@ impl Subject for Generators {
         let named = spec.compilers.len();
         let plan = Plan::new(spec, named.max(1))?;
         builds::check_tools(named)?;
-        let workshop = Workshop::new(cancel)?;
-        let compilers = builds::identify(&plan.spec.compilers, base, &workshop)?;
-        let builds = self.builds(&plan.spec, &compilers, &workshop)?;
-        check_frames(&plan, &compilers, &builds, &workshop)?;
+        let scratch_dir = ScratchDir::new(cancel)?;
+        let compilers = builds::identify(&plan.spec.compilers, base, &scratch_dir)?;
+        let builds = self.builds(&plan.spec, &compilers, &scratch_dir)?;
+        check_frames(&plan, &compilers, &builds, &scratch_dir)?;
 
         let Plan { mut spec, generator, grid, .. } = plan;
         let points = grid.points() as u32;
@@ -75,9 +79,9 @@ impl Subject for Generators {
         &self,
         spec: &Spec,
         compilers: &[Compiler],
-        workshop: &Workshop,
+        scratch_dir: &ScratchDir,
     ) -> Result<Vec<Build>> {
-        builds::make(compilers, spec, Target::Functions, workshop)
+        builds::make(compilers, spec, Target::Functions, scratch_dir)
     }
 
     fn expected_seconds(&self, sweep: &Sweep, roles: &[Role]) -> f64 {
@@ -150,7 +154,7 @@ fn check_frames(
     plan: &Plan,
     compilers: &[Compiler],
     builds: &[Build],
-    workshop: &Workshop,
+    scratch_dir: &ScratchDir,
 ) -> Result<()> {
     let Some((build, recipe)) = builds.iter().find_map(|build| Some((build, build.recipe()?)))
     else {
@@ -161,7 +165,7 @@ fn check_frames(
     recipe.cflags.push("-O0".to_owned());
     let render = |number| Source::render(&plan.generator, number, &plan.grid.point(number));
     let sources = plan.grid.corners().into_iter().map(render).collect::<Result<Vec<_>, _>>()?;
-    let tool = Tool { compiler: &compilers[build.compiler], recipe: &recipe, workshop };
+    let tool = Tool { compiler: &compilers[build.compiler], recipe: &recipe, scratch_dir };
     let compiled = compile::compile_all(&[(tool, sources.iter().collect(), None)])?;
     let frames = compiled[0]
         .code

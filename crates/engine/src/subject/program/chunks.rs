@@ -150,13 +150,15 @@ impl Chunks for Passes {
         let is_due = number > 0
             && !more_follow
             && number.is_multiple_of(number.next_power_of_two().div_ceil(32));
-        let (variants, details) = match is_last || is_due {
-            true => analysis::program::variants(sweep, survey, &self.stored).into_iter().unzip(),
-            false => Default::default(),
+        let (variants, details) = if is_last || is_due {
+            analysis::program::variants(sweep, survey, &self.stored).into_iter().unzip()
+        } else {
+            Default::default()
         };
-        let variants_done = match is_last {
-            true => sweep.variants(),
-            false => sweep.variants() * u64::from(number) / u64::from(survey.schedule.passes),
+        let variants_done = if is_last {
+            sweep.variants()
+        } else {
+            sweep.variants() * u64::from(number) / u64::from(survey.schedule.passes)
         };
         let pass = NewPass { sweep: sweep.clone(), runs, variants_done };
         Ok(NewChunk {
@@ -203,9 +205,12 @@ fn complete(
             recipe.notes.push(note);
         }
     }
-    let params = Vec::from_iter(
-        figures.iter().flat_map(|figure| figure.params.keys().cloned()).collect::<IndexSet<_>>(),
-    );
+    let params: Vec<_> = figures
+        .iter()
+        .flat_map(|figure| figure.params.keys().cloned())
+        .collect::<IndexSet<_>>()
+        .into_iter()
+        .collect();
     let is_numeric = |name: &&String| {
         figures
             .iter()

@@ -47,7 +47,7 @@ pub fn settle_passes(sweep: &mut Sweep, pilot: &[Vec<Series>]) -> Option<String>
         most_passes: Schedule::most_passes(spec) as usize,
         seconds_left: Schedule::budget(spec, sweep.timed_cells().len()) - spent_seconds,
     };
-    let demands = Vec::from_iter(survey.choices.iter().zip(needs).map(demand));
+    let demands: Vec<_> = survey.choices.iter().zip(needs).map(demand).collect();
     let (passes, outlook) = allowance.share_out(&demands);
     for (choice, &passes) in survey.choices.iter_mut().zip(&passes) {
         choice.passes = Some(passes as u32);

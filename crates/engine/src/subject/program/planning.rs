@@ -6,7 +6,7 @@ use crate::subject::program::chunks::Passes;
 use crate::{Cancel, Result};
 use analysis::curve::CurvePoint;
 use lab::os::cores;
-use lab::os::workshop::Workshop;
+use lab::os::scratch_dir::ScratchDir;
 use lab::probe::Target;
 use lab::program::build::{fetch, git, snapshot};
 use model::input::InputError;
@@ -76,13 +76,13 @@ impl Subject for Programs {
         }
 
         builds::check_tools(spec.compilers.len())?;
-        let workshop = Workshop::new(cancel)?;
-        let mut compilers = builds::identify(&spec.compilers, base, &workshop)?;
+        let scratch_dir = ScratchDir::new(cancel)?;
+        let mut compilers = builds::identify(&spec.compilers, base, &scratch_dir)?;
         if *self == Self::Versus {
             // It builds only the stopwatch, and the rows should not pass for its work.
             compilers[0].name = PREBUILT.to_owned();
         }
-        let builds = self.builds(&spec, &compilers, &workshop)?;
+        let builds = self.builds(&spec, &compilers, &scratch_dir)?;
         // The survey is the only chunk that is known yet. It finds the real points and passes.
         Ok(Sweep {
             points,
@@ -98,16 +98,18 @@ impl Subject for Programs {
         &self,
         spec: &Spec,
         compilers: &[Compiler],
-        workshop: &Workshop,
+        scratch_dir: &ScratchDir,
     ) -> Result<Vec<Build>> {
         let target = if *self == Self::Built { Target::Program } else { Target::Installed };
-        let mut builds = builds::make(compilers, spec, target, workshop)?;
+        let mut builds = builds::make(compilers, spec, target, scratch_dir)?;
         if *self == Self::Versus {
             let mut recipe = Recipe { notes: vec![ONE_LAYOUT.to_owned()], ..Recipe::default() };
             if spec.program.benchmarks().all(|one| one.cpus == 1) {
                 recipe.notes.push(ONE_CORE.to_owned());
             }
-            builds.iter_mut().for_each(|build| build.support = Support::Supported(recipe.clone()));
+            for build in builds.iter_mut() {
+                build.support = Support::Supported(recipe.clone());
+            }
         }
         if spec.program.is_suite() {
             drop_unused_baselines(&mut builds, spec);
@@ -135,7 +137,9 @@ impl Subject for Programs {
         points: &mut [CurvePoint],
     ) -> Vec<Finding> {
         // A program's layouts differ mostly by the noise of its runs, so their spread is no warning.
-        points.iter_mut().for_each(|point| point.layout_spread = None);
+        for point in points.iter_mut() {
+            point.layout_spread = None;
+        }
         let (programs, groups) = analysis::program::by_program(sweep, build, points);
         summary.programs = programs;
         analysis::program::conclude(

@@ -54,9 +54,9 @@ fn by_hardware(built: &BuiltSide<'_>, calls: u32) -> Result<Option<Counts>> {
 /// The difference between two runs of different length, which leaves out starting up.
 fn by_valgrind(built: &BuiltSide<'_>, calls: u32) -> Result<Option<Counts>> {
     let program = built.program()?;
-    let workshop = built.tool.workshop;
+    let scratch_dir = built.tool.scratch_dir;
     let totals = |calls: u32| -> Result<Option<HashMap<String, f64>>> {
-        let file = workshop.name("cachegrind", ".out");
+        let file = scratch_dir.name("cachegrind", ".out");
         let stack = crate::os::process::stack_available(limits::STACK).0;
         let options = [
             "--tool=cachegrind",
@@ -69,7 +69,7 @@ fn by_valgrind(built: &BuiltSide<'_>, calls: u32) -> Result<Option<Counts>> {
         let has_run =
             runner.sample(0, Turn { stride: 1, calls, samples: 1, stack_offsets: &[0] })?.is_ok();
         runner.finish()?;
-        Ok(workshop
+        Ok(scratch_dir
             .read(&file)
             .ok()
             .filter(|_| has_run)

@@ -8,7 +8,7 @@ use crate::harness::unit;
 use crate::os::load::Load;
 use crate::os::lock::MachineLock;
 use crate::os::process::Cancel;
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::x86::placebo;
 use crate::x86::placebo::NoPlacebo;
 use crate::x86::zeroing::{self, Fill};
@@ -27,22 +27,23 @@ pub struct Gathered {
 
 /// The assembly and frames of a variant and its baseline. Nothing is run, and no lock is taken.
 pub fn look(case: &Case<'_>, cancel: &Cancel) -> Result<[Side; 2]> {
-    let workshop = Workshop::new(cancel)?;
-    let (sides, _) = build_both(case, &workshop)?;
+    let scratch_dir = ScratchDir::new(cancel)?;
+    let (sides, _) = build_both(case, &scratch_dir)?;
     Ok(sides.map(|built| built.side))
 }
 
 /// The baseline and the protected code, and the fills that only the second has. Those are marked.
 fn build_both<'a>(
     case: &Case<'a>,
-    workshop: &'a Workshop,
+    scratch_dir: &'a ScratchDir,
 ) -> Result<([BuiltSide<'a>; 2], Vec<Fill>)> {
-    let baseline = BuiltSide::build(case, case.baseline, workshop)?;
-    let mut protected = BuiltSide::build(case, case.protected, workshop)?;
+    let baseline = BuiltSide::build(case, case.baseline, scratch_dir)?;
+    let mut protected = BuiltSide::build(case, case.protected, scratch_dir)?;
     // At another level, the function's own stores would pass for the profile's.
-    let fills = match case.baseline.opt == case.protected.opt {
-        true => zeroing::added(&baseline.object()?, &protected.object()?).map_err(Error::failed)?,
-        false => Vec::new(),
+    let fills = if case.baseline.opt == case.protected.opt {
+        zeroing::added(&baseline.object()?, &protected.object()?).map_err(Error::failed)?
+    } else {
+        Vec::new()
     };
     let subject = unit::subject_name(case.source.point);
     for line in &mut protected.side.assembly {
@@ -63,10 +64,10 @@ pub fn gather(
 ) -> Result<Gathered> {
     let _machine = MachineLock::take(cancel, || progress(Progress::Waiting))?;
     progress(Progress::Working(0.0));
-    let workshop = Workshop::new(cancel)?;
+    let scratch_dir = ScratchDir::new(cancel)?;
     let mut rng = Rng::with_seed(case.seed.0);
     let mut load = Load::default();
-    let (sides, fills) = build_both(case, &workshop)?;
+    let (sides, fills) = build_both(case, &scratch_dir)?;
     let mut sides = Vec::from(sides);
     let placebo_note = match make_placebo(case, &sides[0], &sides[1], &fills)? {
         Ok((placebo, note)) => {
@@ -77,7 +78,7 @@ pub fn gather(
     };
     let call_ns = trials::calibrate(&sides)?;
     let samples = trials::stand_alone(&sides, &call_ns, repeats, &mut load, &mut rng, &|share| {
-        progress(Progress::Working(0.05 + 0.7 * share))
+        progress(Progress::Working(0.05 + 0.7 * share));
     })?;
     trials::offsets(&mut sides, &call_ns, repeats, &mut rng)?;
     progress(Progress::Working(0.85));
@@ -111,7 +112,7 @@ fn make_placebo<'a>(
         Err(why) => return Ok(Err(why)),
     };
     let unit = Unit {
-        object: protected.tool.workshop.write("placebo", ".o", &made.bytes)?,
+        object: protected.tool.scratch_dir.write("placebo", ".o", &made.bytes)?,
         ..protected.unit.clone()
     };
     let placebo = BuiltSide::of(case, protected.tool, case.protected, unit)?;

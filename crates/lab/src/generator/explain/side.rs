@@ -7,7 +7,7 @@ use crate::generator::{compile, link};
 use crate::harness::runner::{Failure, Runner};
 use crate::harness::unit::Source;
 use crate::harness::{layout, unit};
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::toolchain::tool::Tool;
 use crate::{Built, Error, Result};
 use model::jobs::explain::Side;
@@ -50,18 +50,18 @@ pub fn ran<T>(ran: Result<T, Failure>) -> Result<T> {
 struct UnsupportedProfile(String);
 
 impl<'a> BuiltSide<'a> {
-    pub fn build(case: &Case<'a>, build: &'a Build, workshop: &'a Workshop) -> Result<Self> {
+    pub fn build(case: &Case<'a>, build: &'a Build, scratch_dir: &'a ScratchDir) -> Result<Self> {
         let recipe = build
             .recipe()
             .ok_or_else(|| Error::failed(UnsupportedProfile(build.profile.clone())))?;
-        let tool = Tool { compiler: case.compiler, recipe, workshop };
+        let tool = Tool { compiler: case.compiler, recipe, scratch_dir };
         let mut compiled = compile::compile_all(&[(tool, vec![case.source], None)])?.remove(0);
         needed(compiled.code.remove(&case.source.point).expect("it was compiled"))?;
         Self::of(case, tool, build, compiled.units.remove(0))
     }
 
     pub fn of(case: &Case<'_>, tool: Tool<'a>, build: &Build, unit: Unit) -> Result<Self> {
-        let bytes = needed(tool.workshop.read(&unit.object))?;
+        let bytes = needed(tool.scratch_dir.read(&unit.object))?;
         let object = ObjectFile::parse(&bytes).map_err(Error::failed)?;
         let function =
             object.function(&unit::subject_name(case.source.point)).expect("it was inspected");
@@ -76,7 +76,7 @@ impl<'a> BuiltSide<'a> {
     }
 
     pub fn object(&self) -> Result<Vec<u8>> {
-        needed(self.tool.workshop.read(&self.unit.object))
+        needed(self.tool.scratch_dir.read(&self.unit.object))
     }
 
     pub fn link(&self, layouts: &[layout::Layout]) -> Result<link::Executable> {
@@ -85,7 +85,7 @@ impl<'a> BuiltSide<'a> {
 
     pub fn runner<'b>(&'b self, executable: &'b link::Executable) -> Runner<'b> {
         Runner::new(
-            self.tool.workshop,
+            self.tool.scratch_dir,
             &executable.name,
             executable.entries,
             self.tool.recipe,

@@ -92,7 +92,7 @@ pub fn stand_alone(
         let mut cpu_seconds = 0.0;
         for programs in programs.chunks(sides.len()) {
             let stack_offset = layout::stack_offset(rng);
-            let mut order = Vec::from_iter(0..sides.len());
+            let mut order: Vec<_> = (0..sides.len()).collect();
             let mut rounds = vec![vec![0.0; sides.len()]; runs];
             for round in &mut rounds {
                 rng.shuffle(&mut order);
@@ -109,7 +109,9 @@ pub fn stand_alone(
         }
         load.reference_ns.push(load::reference_ns() as f32);
         watch.stop(cpu_seconds, load);
-        programs.iter().for_each(|program| sides[0].tool.workshop.remove(&program.name));
+        for program in programs.iter() {
+            sides[0].tool.scratch_dir.remove(&program.name);
+        }
         progress((pass + 1) as f64 / repeats.passes as f64);
     }
     Ok(samples)
@@ -151,7 +153,7 @@ pub fn offsets(
     let mut by_code = vec![Times::new(); sides.len()];
     let mut by_stack = vec![Times::new(); sides.len()];
     for _ in 0..rounds {
-        let mut order = Vec::from_iter(0..count);
+        let mut order: Vec<_> = (0..count).collect();
         rng.shuffle(&mut order);
         for index in order {
             let random = layout::stack_offset(rng);
@@ -165,7 +167,7 @@ pub fn offsets(
                     let times =
                         time(runner, 0, call_ns[side], OFFSET_SAMPLE_NS / 4.0, &[offset; 8])?;
                     times.into_iter().enumerate().for_each(|(layout, ns)| {
-                        by_stack[side].entry((offset, layout)).or_default().push(ns)
+                        by_stack[side].entry((offset, layout)).or_default().push(ns);
                     });
                 }
             }

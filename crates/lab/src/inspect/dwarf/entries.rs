@@ -121,7 +121,7 @@ impl<'a> Entries<'a> {
         let text = |part: Slice<'a>| {
             String::from_utf8_lossy(&part.to_slice().unwrap_or_default()).into_owned()
         };
-        name_in(self.tree, &PathBuf::from_iter(parts.map(text)))
+        name_in(self.tree, &parts.map(text).collect::<PathBuf>())
     }
 }
 

@@ -201,9 +201,8 @@ impl<'a> Walk<'a, '_> {
             };
             matches!(operations.next(), Ok(None | Some(Operation::Piece { .. }))).then_some(slot)
         };
-        let slots = Vec::from_iter(
-            self.expressions(id, gimli::DW_AT_location).into_iter().filter_map(slot),
-        );
+        let slots: Vec<_> =
+            self.expressions(id, gimli::DW_AT_location).into_iter().filter_map(slot).collect();
         let is_single = matches!(
             self.entries.value(id, gimli::DW_AT_location),
             Some(AttributeValue::Exprloc(_))

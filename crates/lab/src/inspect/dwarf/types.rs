@@ -118,7 +118,7 @@ impl<'a, 'b> Types<'a, 'b> {
                 .number(range, gimli::DW_AT_count)
                 .or_else(|| entries.number(range, gimli::DW_AT_upper_bound)?.checked_add(1))
         };
-        let lengths = Vec::from_iter(ranges.iter().map(length));
+        let lengths: Vec<_> = ranges.iter().map(length).collect();
         let bytes =
             lengths.iter().fold(element.bytes, |bytes, length| bytes?.checked_mul((*length)?));
         let brackets = lengths
@@ -127,7 +127,7 @@ impl<'a, 'b> Types<'a, 'b> {
         // Compilers describe a vector for SIMD as an array, but do not guard it as one.
         let is_array = entries.value(id, gimli::DW_AT_GNU_vector).is_none();
         Type {
-            name: element.name + &String::from_iter(brackets),
+            name: element.name + &brackets.into_iter().collect::<String>(),
             bytes,
             array_bytes: is_array.then_some(bytes.unwrap_or(0)),
             text_bytes: if element.is_character { bytes } else { element.text_bytes },

@@ -142,9 +142,9 @@ impl BuiltCopy {
         wrapper.install(&tools)?;
         if !is_cached {
             for (piece, place) in plan.pieces().into_iter().zip(&wrapper.pieces) {
-                let object = pieces::object(piece, plan.compiler, plan.recipe, &shell.workshop)?
+                let object = pieces::object(piece, plan.compiler, plan.recipe, &shell.scratch_dir)?
                     .map_err(Error::failed)?;
-                fs::copy(shell.workshop.path(&object), place).doing("write in the cache")?;
+                fs::copy(shell.scratch_dir.path(&object), place).doing("write in the cache")?;
             }
             if let Some(failure) = copy.build(plan, changes, shell)? {
                 return Ok(Err(failure));
@@ -161,7 +161,7 @@ impl BuiltCopy {
 
     /// The user's own folder, where `versus` runs its commands. coalmine writes nothing there.
     pub fn users_own(tree: &Path, program: &Program, shell: &Shell) -> Self {
-        let folder = shell.workshop.folder().to_owned();
+        let folder = shell.scratch_dir.folder().to_owned();
         let setups = vec![None; program.benchmark.len()];
         Self { key: String::new(), folder, tree: tree.to_owned(), setups }
     }
@@ -239,7 +239,7 @@ impl BuiltCopy {
         changes: &Changes,
         shell: &Shell,
     ) -> Result<Option<Failure>> {
-        snapshot::unpack(plan.snapshot, &self.tree, &shell.workshop.cancel)?;
+        snapshot::unpack(plan.snapshot, &self.tree, &shell.scratch_dir.cancel)?;
         // Beside a revision, what the user's own builds left must not stand in for what this one makes.
         let ignored = plan.program.against.as_ref().map(|_| git::Ignored::set_aside(&self.tree));
         let ignored = ignored.transpose().doing("write in the cache")?;
@@ -277,7 +277,7 @@ impl BuiltCopy {
         ignored.map(git::Ignored::put_back).transpose().doing("write in the cache")?;
         libtool::unwrap_programs(&self.tree).doing("write in the cache")?;
         self.store("usage.json", &ended.usage)?;
-        self.store("system.json", &Stamp::of(opened, &self.records(), &shell.workshop)?)?;
+        self.store("system.json", &Stamp::of(opened, &self.records(), &shell.scratch_dir)?)?;
         self.store("manifest.json", &self.manifest().doing("list what was built")?).map(|()| None)
     }
 
@@ -288,7 +288,7 @@ impl BuiltCopy {
                 .iter()
                 .filter(|flag| !recipe.c_only.contains(flag) && !recipe.cxx_only.contains(flag))
                 .map(String::as_str);
-            Vec::from_iter(flags.filter(|flag| wrapper::is_passed_in_variables(flag))).join(" ")
+            flags.filter(|flag| wrapper::is_passed_in_variables(flag)).collect::<Vec<_>>().join(" ")
         };
         let keeps_own_level = !recipe.cflags.iter().any(|flag| flag.starts_with("-O"))
             && has_default_flags(&self.tree);
@@ -386,7 +386,7 @@ impl BuiltCopy {
             let bytes = fs::read(Some(&file).filter(|file| file.is_file())?).ok()?;
             Some(format!("{name:?} {}", records::digest(&own_name.replace_all(&bytes, b""))))
         };
-        cache::key(String::from_iter(files.into_iter().filter_map(describe)))
+        cache::key(files.into_iter().filter_map(describe).collect::<String>())
     }
 
     /// What its build took.

@@ -43,7 +43,7 @@ pub fn fetch(program: &Program, begun: Option<&str>, shell: &Shell) -> Result<Op
     let Some(source) = program.source.as_deref().filter(|source| is_packed(source)) else {
         return Ok(None);
     };
-    let cancel = &shell.workshop.cancel;
+    let cancel = &shell.scratch_dir.cancel;
     let usual = unpack(source, program.sha256.as_deref(), cancel)?;
     match package_of(source).zip(begun) {
         Some((package, version))

@@ -56,7 +56,7 @@ fn git(folder: &Path, words: &[&str], cancel: &Cancel) -> Result<Built<String>> 
     let finished =
         process::keeping(MOST_OUTPUT, process::command(&argv, folder, Limits::TOOL), TIME, cancel)?;
     let lines = finished.output.lines().filter(|line| !line.starts_with("warning: "));
-    let output = Vec::from_iter(lines).join("\n");
+    let output = lines.into_iter().collect::<Vec<_>>().join("\n");
     Ok(if finished.failure.is_none() { Ok(output) } else { Err(BuildLog(output)) })
 }
 
@@ -172,9 +172,9 @@ pub(super) fn write_stand_in(
     {
         return Ok(false);
     }
-    let ask = |line: &str| git(source, &Vec::from_iter(line.split(' ')), cancel);
+    let ask = |line: &str| git(source, &line.split(' ').collect::<Vec<_>>(), cancel);
     let facts = ask("rev-parse --git-common-dir HEAD HEAD:./ --show-prefix")?.unwrap_or_default();
-    let [common, head, _, ref prefix @ ..] = Vec::from_iter(facts.lines())[..] else {
+    let [common, head, _, ref prefix @ ..] = facts.lines().collect::<Vec<_>>()[..] else {
         return Ok(false);
     };
     let common = source.join(common);
@@ -182,7 +182,7 @@ pub(super) fn write_stand_in(
         ask("for-each-ref --format=%(objectname)%20%(refname) refs/tags")?.unwrap_or_default();
     let list = |line: &str| -> Result<String> {
         let names = ask(line)?.unwrap_or_default();
-        Ok(Vec::from_iter(names.split('\0').filter(|name| is_copied(name.as_ref()))).join("\0"))
+        Ok(names.split('\0').filter(|name| is_copied(name.as_ref())).collect::<Vec<_>>().join("\0"))
     };
     let hash = if head.len() > 40 { "sha256" } else { "sha1" };
     let files = [
@@ -270,9 +270,10 @@ pub(super) fn check_out(copy: &Path, revision: &Revision, cancel: &Cancel) -> Re
     for added in listed(copy, ADDED) {
         let _ = fs::remove_file(copy.join(added));
     }
-    let checked_out = match repository.exists() {
-        true => git(copy, &["read-tree", "-u", "--reset", &tree_of(copy, commit)], cancel)?,
-        false => Err(BuildLog("git does not track the source; commit it".to_owned())),
+    let checked_out = if repository.exists() {
+        git(copy, &["read-tree", "-u", "--reset", &tree_of(copy, commit)], cancel)?
+    } else {
+        Err(BuildLog("git does not track the source; commit it".to_owned()))
     };
     checked_out
         .map_err(|log| Error::failed(BuildLog(format!("cannot check out {commit}: {log}"))))?;

@@ -1,7 +1,7 @@
 //! The layouts of one build's binaries, ready to be put in place before a run.
 
 use crate::os::cache;
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::movable::{Movable, Slot};
 use crate::program::build::relink::Linker;
@@ -53,7 +53,7 @@ pub struct Order<'a> {
     pub binaries: BTreeSet<&'a String>,
     /// Links that are there already are used again.
     pub folder: &'a Path,
-    pub workshop: &'a Workshop,
+    pub scratch_dir: &'a ScratchDir,
 }
 
 impl Layouts {
@@ -93,7 +93,7 @@ impl Layouts {
                     return Ok(None);
                 };
                 let draft = path.with_extension("draft");
-                if link.movable(rng, &draft, order.workshop)?.is_err() {
+                if link.movable(rng, &draft, order.scratch_dir)?.is_err() {
                     return Ok(None);
                 }
                 fs::rename(draft, &path).doing("write in the cache")?;
@@ -124,7 +124,7 @@ impl Layouts {
             for placement in &placements {
                 let output = order.folder.join(format!("{}-{}", cache::key(name), files.len()));
                 let linked: Built<()> = match link {
-                    Some(link) => link.placed(placement, &output, order.workshop)?,
+                    Some(link) => link.placed(placement, &output, order.scratch_dir)?,
                     None => Err(BuildLog("the build no longer makes it".to_owned())),
                 };
                 if let Err(log) = linked {

@@ -15,7 +15,7 @@ const FOLDER: &str = ".libs";
 pub fn search_path(inputs: impl Iterator<Item = PathBuf>) -> Vec<Word> {
     let shared = inputs.filter(|file| file.extension().is_some_and(|extension| extension == "so"));
     let folders = shared.filter_map(|file| file.parent()?.canonicalize().ok());
-    let folders = BTreeSet::from_iter(folders.filter(|folder| folder.ends_with(FOLDER)));
+    let folders: BTreeSet<_> = folders.filter(|folder| folder.ends_with(FOLDER)).collect();
     folders.iter().flat_map(|folder| [Word::of("-rpath"), Word::of(folder)]).collect()
 }
 
@@ -24,7 +24,7 @@ pub fn unwrap_programs(tree: &Path) -> io::Result<()> {
     let entries = WalkDir::new(tree).into_iter().flatten();
     let inside = entries
         .filter(|entry| entry.path().parent().is_some_and(|folder| folder.ends_with(FOLDER)));
-    for program in Vec::from_iter(inside) {
+    for program in inside.into_iter().collect::<Vec<_>>() {
         let name = program.file_name();
         let script = program.path().parent().expect("checked above").with_file_name(name);
         let is_script = |text: Vec<u8>| {

@@ -134,14 +134,14 @@ fn copy(from: &Path, to: &Path, about: &Metadata) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::os::workshop::Workshop;
+    use crate::os::scratch_dir::ScratchDir;
 
     #[test]
     fn whatever_was_made_changed_or_removed_is_put_back() {
-        let workshop = Workshop::new(&Default::default()).unwrap();
-        let sh = |script: &str| workshop.run(&["sh", "-ec", script]).unwrap().unwrap();
+        let scratch_dir = ScratchDir::new(&Default::default()).unwrap();
+        let sh = |script: &str| scratch_dir.run(&["sh", "-ec", script]).unwrap().unwrap();
         let list = "cd b; find . -printf '%p %y %m %l\n' | sort; cat in deep/er/data";
-        let top = workshop.folder().canonicalize().unwrap();
+        let top = scratch_dir.folder().canonicalize().unwrap();
         let [from, to, spared] = ["a", "b", "spared"].map(|name| top.join(name));
         let mirror = Mirror { from: &from, to: &to, spared: &spared };
         sh("mkdir -p a/deep/er a/gone; cd a; echo 1 >in; echo 2 >deep/er/data; touch -d 2020-01-01 in

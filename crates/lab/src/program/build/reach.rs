@@ -18,7 +18,7 @@ fn names(parts: &[Part<'_>], is_meant: impl Fn(&Origin<'_>) -> bool) -> Option<S
         _ => part.name.clone(),
     };
     let names =
-        IndexSet::<String>::from_iter(parts.iter().filter(|part| is_meant(&part.origin)).map(name));
+        parts.iter().filter(|part| is_meant(&part.origin)).map(name).collect::<IndexSet<String>>();
     (!names.is_empty()).then(|| listed(names))
 }
 

@@ -184,7 +184,7 @@ impl Records {
 
     pub fn all(&self) -> Vec<Record> {
         let entries = self.0.read_dir().into_iter().flatten().flatten();
-        let mut files = Vec::from_iter(entries.map(|entry| entry.path()));
+        let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
         files.sort();
         files.iter().filter_map(|file| read(file)).collect()
     }

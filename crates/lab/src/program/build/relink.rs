@@ -2,7 +2,7 @@
 
 use crate::harness::layout::{self, Alignment, Layout};
 use crate::os::process::{self, Limits};
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::movable::{GAP_BYTES, ROOM};
 use crate::program::build::records::{Identity, Link, Record};
@@ -92,16 +92,16 @@ impl Placement {
     }
 }
 
-fn file(workshop: &Workshop, extension: &str, contents: impl AsRef<[u8]>) -> Result<String> {
-    let name = workshop.write("placement", extension, contents)?;
-    Ok(workshop.path(&name).to_string_lossy().into_owned())
+fn file(scratch_dir: &ScratchDir, extension: &str, contents: impl AsRef<[u8]>) -> Result<String> {
+    let name = scratch_dir.write("placement", extension, contents)?;
+    Ok(scratch_dir.path(&name).to_string_lossy().into_owned())
 }
 
 impl Link {
     /// As it was, but with its symbols. Gives the linker's list of the files that it took.
-    pub fn again(&self, output: &Path, workshop: &Workshop) -> Result<Built<String>> {
+    pub fn again(&self, output: &Path, scratch_dir: &ScratchDir) -> Result<Built<String>> {
         // GNU ld lists the members of archives only when it is asked twice.
-        self.run(&["-Wl,--trace,--trace"], output, workshop)
+        self.run(&["-Wl,--trace,--trace"], output, scratch_dir)
     }
 
     pub fn has_lto(&self) -> bool {
@@ -110,54 +110,68 @@ impl Link {
 
     /// With each function in a section of its own, all relocations kept, and room to move in. Its
     /// data lies at a random offset. Only GNU ld can do this.
-    pub fn movable(&self, rng: &mut Rng, output: &Path, workshop: &Workshop) -> Result<Built<()>> {
+    pub fn movable(
+        &self,
+        rng: &mut Rng,
+        output: &Path,
+        scratch_dir: &ScratchDir,
+    ) -> Result<Built<()>> {
         let data = rng.u64(..model::units::PAGE.0);
         let padding = Layout { subjects: ROOM, loops: 0, data, loops_first: true };
-        let padding = file(workshop, ".o", padding.padding_object(self.identity.is_32_bit))?;
-        self.with(&[&padding, "-Wl,--unique=.text*,--emit-relocs,--strip-debug"], output, workshop)
+        let padding = file(scratch_dir, ".o", padding.padding_object(self.identity.is_32_bit))?;
+        self.with(
+            &[&padding, "-Wl,--unique=.text*,--emit-relocs,--strip-debug"],
+            output,
+            scratch_dir,
+        )
     }
 
     pub fn placed(
         &self,
         placement: &Placement,
         output: &Path,
-        workshop: &Workshop,
+        scratch_dir: &ScratchDir,
     ) -> Result<Built<()>> {
         let padding =
-            file(workshop, ".o", placement.padding.padding_object(self.identity.is_32_bit))?;
-        let script = file(workshop, ".ld", placement.script())?;
+            file(scratch_dir, ".o", placement.padding.padding_object(self.identity.is_32_bit))?;
+        let script = file(scratch_dir, ".ld", placement.script())?;
         let order =
-            format!("-Wl,--section-ordering-file={}", file(workshop, "", placement.order())?);
+            format!("-Wl,--section-ordering-file={}", file(scratch_dir, "", placement.order())?);
         let seed = format!("-Wl,--shuffle-sections={}", placement.padding.subjects);
         // GNU ld and lld take the first, gold the second and mold the third.
         let ways: [&[&str]; 3] =
             [&[&padding, "-T", &script], &[&padding, &order], &[&padding, &seed]];
         for way in ways {
-            if self.with(way, output, workshop)?.is_ok() {
+            if self.with(way, output, scratch_dir)?.is_ok() {
                 return Ok(Ok(()));
             }
         }
-        self.with(&[&padding], output, workshop)
+        self.with(&[&padding], output, scratch_dir)
     }
 
-    fn with(&self, first: &[&str], output: &Path, workshop: &Workshop) -> Result<Built<()>> {
-        Ok(self.run(first, output, workshop)?.map(drop))
+    fn with(&self, first: &[&str], output: &Path, scratch_dir: &ScratchDir) -> Result<Built<()>> {
+        Ok(self.run(first, output, scratch_dir)?.map(drop))
     }
 
-    fn run(&self, first: &[&str], output: &Path, workshop: &Workshop) -> Result<Built<String>> {
+    fn run(
+        &self,
+        first: &[&str],
+        output: &Path,
+        scratch_dir: &ScratchDir,
+    ) -> Result<Built<String>> {
         let last = vec![Word::of("-o"), Word::of(output)];
         let words = [Word::all(first), self.arguments.clone(), last].concat();
-        let line = CommandLine::new(&self.compiler, &words, workshop.folder())
+        let line = CommandLine::new(&self.compiler, &words, scratch_dir.folder())
             .doing("write a response file")?;
         // The build may have removed the folder, and then only what was kept is needed.
         let folder = Some(self.folder.path()).filter(|folder| folder.is_dir());
         let mut command = process::command(
             &line.argv,
-            folder.as_deref().unwrap_or(workshop.folder()),
+            folder.as_deref().unwrap_or(scratch_dir.folder()),
             Limits::TOOL,
         );
-        command.env("TMPDIR", workshop.folder());
-        let finished = process::keeping(LONGEST_TRACE, command, LINK_TIME, &workshop.cancel)?;
+        command.env("TMPDIR", scratch_dir.folder());
+        let finished = process::keeping(LONGEST_TRACE, command, LINK_TIME, &scratch_dir.cancel)?;
         Ok(match finished.failure {
             None => Ok(finished.output),
             Some(failure) => {
@@ -165,7 +179,7 @@ impl Link {
                     .output
                     .lines()
                     .filter(|line| line.contains(": ") && !line.starts_with("trace: "));
-                let log = Vec::from_iter(complaints.take(12)).join("\n");
+                let log = complaints.take(12).collect::<Vec<_>>().join("\n");
                 Err(BuildLog(format!(
                     "the linker {failure}: {}",
                     log.chars().take(1500).collect::<String>()
@@ -183,10 +197,10 @@ mod tests {
 
     const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/movable");
 
-    fn link(flags: &str, workshop: &Workshop) -> Link {
+    fn link(flags: &str, scratch_dir: &ScratchDir) -> Link {
         let flags = flags.replace('@', &format!("{FIXTURES}/"));
         Link {
-            folder: Word::of(workshop.folder()),
+            folder: Word::of(scratch_dir.folder()),
             compiler: vec!["gcc".to_owned()],
             arguments: Word::all(format!("-ffunction-sections {flags}").split(' ')),
             output: Word::default(),
@@ -199,8 +213,8 @@ mod tests {
     }
 
     /// Gives the sum and the distance that it prints.
-    fn run(workshop: &Workshop) -> (String, String) {
-        let output = workshop.run(&[workshop.path("app")]).unwrap().unwrap();
+    fn run(scratch_dir: &ScratchDir) -> (String, String) {
+        let output = scratch_dir.run(&[scratch_dir.path("app")]).unwrap().unwrap();
         let (sum, distance) = output.split_once(' ').unwrap();
         (sum.to_owned(), distance.to_owned())
     }
@@ -219,27 +233,29 @@ mod tests {
             (Some("-O0 -shared -fPIC @library.c @lookalikes.c"), "-O2 @main.c ./library.so"),
         ];
         for (library, app) in builds {
-            let workshop = &Workshop::new(&Default::default()).unwrap();
+            let scratch_dir = &ScratchDir::new(&Default::default()).unwrap();
             let rng = &mut Rng::with_seed(1);
             let links =
                 library.map(|flags| ("library.so", flags)).into_iter().chain([("app", app)]);
-            let movables = Vec::from_iter(links.map(|(name, flags)| {
-                link(flags, workshop)
-                    .movable(rng, &workshop.path(name), workshop)
-                    .unwrap()
-                    .unwrap();
-                (name, Movable::read(&workshop.read(name).unwrap()).expect(flags))
-            }));
-            let (expected, _) = run(workshop);
+            let movables: Vec<_> = links
+                .map(|(name, flags)| {
+                    link(flags, scratch_dir)
+                        .movable(rng, &scratch_dir.path(name), scratch_dir)
+                        .unwrap()
+                        .unwrap();
+                    (name, Movable::read(&scratch_dir.read(name).unwrap()).expect(flags))
+                })
+                .collect();
+            let (expected, _) = run(scratch_dir);
             let mut distances = BTreeSet::new();
             for _ in 0..12 {
                 for (name, movable) in &movables {
                     let (bytes, _) = movable.shuffled(Slot::only(Seed(rng.u64(..))), rng);
                     // Another test's child could hold a file open that this process had written.
-                    let layout = workshop.write("layout", "", bytes).unwrap();
-                    workshop.run(&["install", &layout, name]).unwrap().unwrap();
+                    let layout = scratch_dir.write("layout", "", bytes).unwrap();
+                    scratch_dir.run(&["install", &layout, name]).unwrap().unwrap();
                 }
-                let (sum, distance) = run(workshop);
+                let (sum, distance) = run(scratch_dir);
                 assert_eq!(sum, expected, "{app}");
                 distances.insert(distance);
             }
@@ -249,25 +265,27 @@ mod tests {
 
     #[test]
     fn a_binary_with_anything_that_is_not_understood_is_not_movable() {
-        let workshop = &Workshop::new(&Default::default()).unwrap();
+        let scratch_dir = &ScratchDir::new(&Default::default()).unwrap();
         // The second makes a constant that cannot be told from an address among the functions.
         for flags in ["-mcmodel=large", "-Wl,--defsym=constant=50000"] {
-            let link = link(&format!("-shared -fPIC {flags} @lookalikes.c"), workshop);
-            link.movable(&mut Rng::with_seed(1), &workshop.path("app"), workshop).unwrap().unwrap();
-            assert!(Movable::read(&workshop.read("app").unwrap()).is_none(), "{flags}");
+            let link = link(&format!("-shared -fPIC {flags} @lookalikes.c"), scratch_dir);
+            link.movable(&mut Rng::with_seed(1), &scratch_dir.path("app"), scratch_dir)
+                .unwrap()
+                .unwrap();
+            assert!(Movable::read(&scratch_dir.read("app").unwrap()).is_none(), "{flags}");
         }
     }
 
     #[test]
     fn the_linker_moves_single_functions_too() {
-        let workshop = &Workshop::new(&Default::default()).unwrap();
+        let scratch_dir = &ScratchDir::new(&Default::default()).unwrap();
         let sections = [".text.by_table", ".text.by_label"].map(String::from).to_vec();
         let placements = Linker { links: Vec::new(), sections }.draw(3, &mut Rng::with_seed(1));
         let distance = |placement| {
-            let link = link("-O0 @main.c @library.c @lookalikes.c", workshop);
-            link.placed(placement, &workshop.path("app"), workshop).unwrap().unwrap();
-            run(workshop).1
+            let link = link("-O0 @main.c @library.c @lookalikes.c", scratch_dir);
+            link.placed(placement, &scratch_dir.path("app"), scratch_dir).unwrap().unwrap();
+            run(scratch_dir).1
         };
-        assert_eq!(BTreeSet::from_iter(placements.iter().map(distance)).len(), 3);
+        assert_eq!(placements.iter().map(distance).collect::<BTreeSet<_>>().len(), 3);
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::os::cache;
 use crate::os::process::Cancel;
-use crate::os::scratch::Scratch;
+use crate::os::temp_dir::LockedTempDir;
 use crate::program::build::git;
 use crate::program::build::records::is_bitcode;
 use crate::{Doing, Error, Result};
@@ -58,9 +58,10 @@ pub fn check(source: &Path, is_built: bool, may_be_empty: bool) -> Result<PathBu
         return Err(BadSource::BuildFolder(source.to_owned()));
     }
     let listing = list(source, cache::root().into_iter().collect())?;
-    match may_be_empty || listing.items.iter().any(|(_, item)| matches!(item, Item::File(_))) {
-        true => Ok(listing.root),
-        false => Err(BadSource::Empty(listing.root)),
+    if may_be_empty || listing.items.iter().any(|(_, item)| matches!(item, Item::File(_))) {
+        Ok(listing.root)
+    } else {
+        Err(BadSource::Empty(listing.root))
     }
 }
 
@@ -115,9 +116,10 @@ impl Listing {
             self.bytes += about.len();
             self.items.push((place, Item::File(path.to_owned())));
         }
-        match self.bytes > limits::SOURCE.0 || self.items.len() as u64 > limits::SOURCE_FILES {
-            true => Err(BadSource::TooLarge(self.root.clone())),
-            false => Ok(()),
+        if self.bytes > limits::SOURCE.0 || self.items.len() as u64 > limits::SOURCE_FILES {
+            Err(BadSource::TooLarge(self.root.clone()))
+        } else {
+            Ok(())
         }
     }
 
@@ -239,9 +241,8 @@ pub(crate) fn take(
     cache::prune()?;
     let excluded = database.canonicalize().into_iter().chain([cache::root()?]).collect();
     let mut listing = list(source, excluded).map_err(Error::failed)?;
-    let stand_in = Scratch::new()?;
-    let copied =
-        HashSet::<PathBuf>::from_iter(listing.items.iter().map(|(place, _)| place.clone()));
+    let stand_in = LockedTempDir::new()?;
+    let copied = listing.items.iter().map(|(place, _)| place.clone()).collect::<HashSet<PathBuf>>();
     if git::write_stand_in(&listing.root, stand_in.path(), |path| copied.contains(path), cancel)? {
         listing.add(stand_in.path(), git::STAND_IN.into()).map_err(Error::failed)?;
         listing.items.sort_by(|a, b| a.0.cmp(&b.0));

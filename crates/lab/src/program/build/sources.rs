@@ -1,7 +1,7 @@
 //! Finds what the sources of a build's binaries ask of the compiler about protections.
 
 use crate::Result;
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::opened::Opened;
 use crate::program::build::parts::Part;
@@ -20,7 +20,7 @@ use walkdir::{DirEntry, WalkDir};
 pub fn requests(
     copy: &BuiltCopy,
     parts: &[Part<'_>],
-    workshop: &Workshop,
+    scratch_dir: &ScratchDir,
 ) -> Result<BTreeMap<Request, String>> {
     let mut units: Vec<&Unit> = parts.iter().filter_map(|part| part.origin.profiled()).collect();
     units.sort_by_key(|unit| (&unit.again.folder, &unit.again.arguments));
@@ -39,7 +39,7 @@ pub fn requests(
         return Ok(found);
     }
     for unit in units {
-        if let Some(text) = wrapper::preprocess(unit, &copy.records(), workshop)? {
+        if let Some(text) = wrapper::preprocess(unit, &copy.records(), scratch_dir)? {
             found.extend(requests::in_preprocessed(&text));
             continue;
         }

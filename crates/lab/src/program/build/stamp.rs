@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::os::cache;
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::program::build::opened::Opened;
 use crate::program::build::records::Records;
 use crate::program::build::word::Word;
@@ -26,13 +26,13 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    pub fn of(opened: Option<Opened>, records: &Records, workshop: &Workshop) -> Result<Self> {
+    pub fn of(opened: Option<Opened>, records: &Records, scratch_dir: &ScratchDir) -> Result<Self> {
         let (Some(opened), Ok(start)) = (opened, records.start()) else {
             return Ok(Self::default());
         };
         let root = cache::root()?;
-        let mut scratch = vec![workshop.folder().to_owned()];
-        scratch.extend(workshop.folder().canonicalize());
+        let mut scratch = vec![scratch_dir.folder().to_owned()];
+        scratch.extend(scratch_dir.folder().canonicalize());
         let read = outside(&opened.read, &root, &scratch);
         let listed = outside(&opened.listed, &root, &scratch);
         let mut stamp = Self { read: Word::all(&read), listed: Word::all(listed), digest: None };
@@ -99,12 +99,12 @@ mod tests {
 
     /// Runs a script as a build, with `$OUT` a folder outside it.
     fn stamp_after(script: &str, out: &Path) -> Stamp {
-        let workshop = Workshop::new(&Default::default()).unwrap();
-        let records = Records(workshop.path("records"));
+        let scratch_dir = ScratchDir::new(&Default::default()).unwrap();
+        let records = Records(scratch_dir.path("records"));
         records.begin().unwrap();
         let line = opened::traced(&format!("OUT={}; {script}", out.display()), &records).unwrap();
-        workshop.run(&["sh", "-c", &line]).unwrap().unwrap();
-        Stamp::of(Opened::of(&records), &records, &workshop).unwrap()
+        scratch_dir.run(&["sh", "-c", &line]).unwrap().unwrap();
+        Stamp::of(Opened::of(&records), &records, &scratch_dir).unwrap()
     }
 
     #[test]
@@ -160,9 +160,9 @@ mod tests {
 
     #[test]
     fn a_build_that_was_not_traced_is_never_reused() {
-        let workshop = Workshop::new(&Default::default()).unwrap();
-        let records = Records(workshop.path("records"));
+        let scratch_dir = ScratchDir::new(&Default::default()).unwrap();
+        let records = Records(scratch_dir.path("records"));
         records.begin().unwrap();
-        assert!(!Stamp::of(Opened::of(&records), &records, &workshop).unwrap().still_holds());
+        assert!(!Stamp::of(Opened::of(&records), &records, &scratch_dir).unwrap().still_holds());
     }
 }

@@ -10,9 +10,9 @@ use std::path::Path;
 
 /// Why the build cannot be compared, if it cannot.
 pub fn find(opened: &Opened, program: &Program, shell: &Shell) -> Result<Option<String>> {
-    let workshop = shell.workshop.folder();
-    let mut own = vec![cache::root()?, workshop.to_owned()];
-    own.extend(workshop.canonicalize());
+    let scratch_dir = shell.scratch_dir.folder();
+    let mut own = vec![cache::root()?, scratch_dir.to_owned()];
+    own.extend(scratch_dir.canonicalize());
     own.extend(shell.covered().map(Path::to_owned));
     let is_outside = |path: &Path| {
         let real = path.canonicalize().unwrap_or(path.to_owned());

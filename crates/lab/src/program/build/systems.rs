@@ -72,12 +72,14 @@ pub fn recognise(source: &Path, command: &str, is_afresh: bool) -> Result<System
     if !command.contains("build/") && !source.join("CMakeCache.txt").exists() {
         systems.rotate_left(APART);
     }
-    let found = Vec::from_iter(systems.into_iter().filter(|system| {
-        system
-            .signs
-            .iter()
-            .any(|sign| source.join(sign).is_file() && !(is_afresh && git::ignores(source, sign)))
-    }));
+    let found: Vec<_> = systems
+        .into_iter()
+        .filter(|system| {
+            system.signs.iter().any(|sign| {
+                source.join(sign).is_file() && !(is_afresh && git::ignores(source, sign))
+            })
+        })
+        .collect();
     let first = *found.first().ok_or_else(|| NoSystem::NotFound(source.display().to_string()))?;
     // Only CMake and Meson put the program in the same place.
     let alike = found.into_iter().filter(|other| {

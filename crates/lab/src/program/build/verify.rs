@@ -2,7 +2,7 @@
 
 use crate::inspect::evidence;
 use crate::inspect::image::Image;
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::program::build::copy::{BuiltCopy, PIECE};
 use crate::program::build::kept::Kept;
 use crate::program::build::parts::{self, Part, Units};
@@ -66,7 +66,7 @@ pub fn verify(
     copy: &BuiltCopy,
     recipe: &Recipe,
     used: &[String],
-    workshop: &Workshop,
+    scratch_dir: &ScratchDir,
 ) -> Result<Tried<Verified>> {
     let refuse = |why: String| {
         Ok(Err(Failure::new(Status::Unsupported, format!("the flags did not apply: {why}"))))
@@ -113,8 +113,8 @@ pub fn verify(
         }
         // Linked again for its symbols, which the build may have stripped.
         let start = Instant::now();
-        let output = workshop.path(&workshop.name("binary", ""));
-        let relinked = link.again(&output, workshop)?;
+        let output = scratch_dir.path(&scratch_dir.name("binary", ""));
+        let relinked = link.again(&output, scratch_dir)?;
         verified.link_seconds += start.elapsed().as_secs_f64();
         match relinked {
             Ok(trace) => parts.extend(units.parts(&trace, &link.folder.path())),
@@ -163,7 +163,7 @@ pub fn verify(
     if let Err(why) = verified.kept.add_flags(&parts) {
         return refuse(why.to_string());
     }
-    verified.kept.add_requests(sources::requests(copy, &parts, workshop)?, recipe);
+    verified.kept.add_requests(sources::requests(copy, &parts, scratch_dir)?, recipe);
     let must_show = |(setting, level): &(&Setting, &Level)| {
         recipe.exempt.keys().all(|protection| protection.setting() != **setting)
             && matches!(
@@ -190,8 +190,8 @@ fn passed_over(
     let bytes = std::fs::read(binary).ok()?;
     let names = object::File::parse(&*bytes).ok()?.section_by_name(".dynstr")?.data().ok()?;
     let names = names.split(|byte| *byte == 0).map(String::from_utf8_lossy);
-    let needed =
-        Vec::from_iter(names.filter(|name| name.starts_with("lib") && name.contains(".so")));
+    let needed: Vec<_> =
+        names.filter(|name| name.starts_with("lib") && name.contains(".so")).collect();
     // The needed name is mostly a link, with fewer parts of the version than the file has.
     let is_needed = |path: &String| {
         let file = path.rsplit('/').next().unwrap_or(path);
@@ -268,7 +268,7 @@ fn describe(verified: &mut Verified, recipe: &Recipe, parts: &[Part<'_>], record
         }
         _ => None,
     });
-    let left_alone = BTreeSet::from_iter(left_alone);
+    let left_alone: BTreeSet<_> = left_alone.into_iter().collect();
     if !left_alone.is_empty() {
         notes.push(format!(
             "What is linked without libc cannot take a protection, and was left alone: {}.",
@@ -303,7 +303,9 @@ pub fn obstacle(copy: &BuiltCopy, recipe: &Recipe, used: &[String]) -> Option<Fa
 fn blank(bytes: &mut [u8], name: &str) {
     let pattern = regex::bytes::Regex::new(name).expect("a key is hexadecimal");
     let places: Vec<_> = pattern.find_iter(bytes).map(|found| found.range()).collect();
-    places.into_iter().for_each(|place| bytes[place].fill(b'0'));
+    for place in places {
+        bytes[place].fill(b'0');
+    }
 }
 
 /// Counts one binary in, and gives the protections that its code shows.

@@ -129,7 +129,7 @@ pub struct CommandLine {
 impl CommandLine {
     /// A response file, if one is needed, lies in `folder` until this is dropped.
     pub fn new(program: &[String], words: &[Word], folder: &Path) -> io::Result<Self> {
-        let mut argv = Vec::from_iter(program.iter().map(OsString::from));
+        let mut argv: Vec<_> = program.iter().map(OsString::from).collect();
         if words.iter().map(|word| word.len() + 1).sum::<usize>() <= LONGEST_LINE {
             argv.extend(words.iter().map(|word| word.path().into_os_string()));
             return Ok(Self { argv, _response_file: None });
@@ -137,7 +137,7 @@ impl CommandLine {
         let quoted =
             |word: &Word| format!("\"{}\"\n", word.replace('\\', "\\\\").replace('"', "\\\""));
         let mut file = NamedTempFile::new_in(folder)?;
-        file.write_all(&encode_latin1_lossy(&String::from_iter(words.iter().map(quoted))))?;
+        file.write_all(&encode_latin1_lossy(&words.iter().map(quoted).collect::<String>()))?;
         argv.push(Word::of(file.path()).prefixed("@").path().into());
         Ok(Self { argv, _response_file: Some(file) })
     }

@@ -51,10 +51,10 @@ impl Tokens {
             let words: Vec<&str> = statement.iter().map(|token| token.text.as_str()).collect();
             match words[..] {
                 ["switch", .., "{"] | ["goto" | "break" | "continue" | "return", .., ";"] => {
-                    is_reached = false
+                    is_reached = false;
                 }
                 [.., ";"] if !is_reached => {
-                    found.extend(declared(statement).map(|name| (name.text.clone(), name.line)))
+                    found.extend(declared(statement).map(|name| (name.text.clone(), name.line)));
                 }
                 _ => is_reached = true,
             }

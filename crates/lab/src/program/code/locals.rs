@@ -96,8 +96,8 @@ fn named_by_gcc(noted: &NotedLocal, declared: &[Declared]) -> Vec<Local> {
                 && one.local.is_parameter == noted.is_parameter
         })
     };
-    let mut found =
-        Vec::from_iter(namesakes().filter(|one| one.stays_in_memory).map(|one| one.local.clone()));
+    let mut found: Vec<_> =
+        namesakes().filter(|one| one.stays_in_memory).map(|one| one.local.clone()).collect();
     let is_in_memory = noted.is_array || noted.is_address_taken || noted.takes_a_result;
     if found.is_empty() && is_in_memory {
         let variable = Variable {
@@ -143,7 +143,7 @@ fn sized_at_run_time(body: &Body, noted: &Noted) -> Vec<Local> {
         .locals
         .iter()
         .filter(|one| one.local.is_sized_at_run_time && !one.local.is_parameter);
-    let mut found = Vec::from_iter(arrays.map(|one| one.local.clone()));
+    let mut found: Vec<_> = arrays.map(|one| one.local.clone()).collect();
     let is_arrays =
         |line: &u64| found.iter().any(|array| array.variable.origin.line == Some(*line));
     let room = |line: u64| {
@@ -152,9 +152,8 @@ fn sized_at_run_time(body: &Body, noted: &Noted) -> Vec<Local> {
             Variable { type_name: "from alloca".to_owned(), origin, ..Variable::default() };
         Local { variable, is_sized_at_run_time: true, ..Local::default() }
     };
-    let rooms = Vec::from_iter(
-        noted.alloca_lines.iter().copied().filter(|line| !is_arrays(line)).map(room),
-    );
+    let rooms: Vec<_> =
+        noted.alloca_lines.iter().copied().filter(|line| !is_arrays(line)).map(room).collect();
     found.extend(rooms);
     found
 }

@@ -10,7 +10,7 @@ mod unnoted;
 pub use binary::{Binary, Body, symbols};
 
 use crate::inspect::dwarf::Definition;
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::probe::Prober;
 use crate::program::build::copy::{BuildPlan, BuiltCopy};
 use crate::program::build::notes::Notes;
@@ -47,19 +47,19 @@ impl Code {
         copy: &BuiltCopy,
         plan: &BuildPlan<'_>,
         names: &[String],
-        workshop: &Workshop,
+        scratch_dir: &ScratchDir,
     ) -> Result<Self> {
         let linker = Linker::of(copy);
         let binary = |name: &String| {
             let link = linker
                 .link_of(&copy.original(name))
                 .ok_or_else(|| Error::failed(BinaryGone(name.clone())))?;
-            let output = workshop.name("binary", "");
+            let output = scratch_dir.name("binary", "");
             unfold::unfolded(link)
-                .again(&workshop.path(&output), workshop)?
+                .again(&scratch_dir.path(&output), scratch_dir)?
                 .map_err(Error::failed)?;
-            let bytes = std::fs::read(workshop.path(&output)).doing("read what was linked")?;
-            workshop.remove(&output);
+            let bytes = std::fs::read(scratch_dir.path(&output)).doing("read what was linked")?;
+            scratch_dir.remove(&output);
             Binary::read(name, bytes, &copy.tree).map_err(Error::failed)
         };
         let binaries = names.iter().map(binary).collect::<Result<Vec<_>>>()?;
@@ -73,7 +73,7 @@ impl Code {
             }
         }
         let mut settings =
-            Prober::new(plan.compiler, workshop)?.shown(plan.recipe)?.unwrap_or_default();
+            Prober::new(plan.compiler, scratch_dir)?.shown(plan.recipe)?.unwrap_or_default();
         // The test program is in C, and so cannot show these.
         let for_cxx = Protection::all()
             .map(Protection::setting)

@@ -45,7 +45,9 @@ pub fn choose(code: &Code, plan: &BuildPlan<'_>, source: &Source<'_>) -> Result<
         .flat_map(|(protection, names)| names.iter().map(move |name| (protection, name)))
     {
         let files = code.sources_named(name);
-        files.iter().for_each(|file| chooser.exempt_file(file, protection));
+        for file in files.iter() {
+            chooser.exempt_file(file, protection);
+        }
         if files.is_empty() {
             let (variable, function) = variable_and_function(protection, name);
             let functions = code.functions_named(function);
@@ -139,11 +141,10 @@ impl<'a> Chooser<'a> {
             .iter()
             .filter(|function| code.bodies(function).next().is_none())
             .flat_map(|function| code.hosts(function));
-        let hosts = BTreeSet::from_iter(
-            hosts
-                .filter(|host| code.has(host.definition(), protection))
-                .map(|host| code.name(host.definition())),
-        );
+        let hosts: BTreeSet<_> = hosts
+            .filter(|host| code.has(host.definition(), protection))
+            .map(|host| code.name(host.definition()))
+            .collect();
         let gift = protection.gift();
         if !has_any && !hosts.is_empty() && protection != Protection::ZeroInit {
             let why = format!(
@@ -171,9 +172,11 @@ impl<'a> Chooser<'a> {
         let attribute = exemptions::attribute(protection, self.plan.compiler);
         let (holders, edits) =
             attributes(code, self.plan, self.source, function, protection, variable);
-        let files = BTreeSet::from_iter(
-            holders.iter().map(|body| &body.described.source).filter(|file| !file.is_empty()),
-        );
+        let files: BTreeSet<_> = holders
+            .iter()
+            .map(|body| &body.described.source)
+            .filter(|file| !file.is_empty())
+            .collect();
         self.chosen
             .targets
             .entry(protection)
@@ -183,7 +186,9 @@ impl<'a> Chooser<'a> {
             _ if holders.is_empty() => return false,
             Some(edits) => self.edits.push((protection, files, edits)),
             None => {
-                files.iter().for_each(|file| self.exempt_file(file, protection));
+                for file in files.iter() {
+                    self.exempt_file(file, protection);
+                }
                 let why = match attribute {
                     None => format!("{} has no attribute that takes {protection} off a function", self.plan.compiler.name),
                     Some(_) => "no place for an attribute was found, as in a lambda, a system header, or what a macro or the build writes".to_owned(),

@@ -80,7 +80,7 @@ pub fn bystanders(targets: &Targets, before: &Code, after: &Code) -> Vec<String>
         let others = before.functions().filter(|function| {
             !named.contains(*function) && has_lost_anywhere(function, protection, before, after)
         });
-        let names = Vec::from_iter(others.map(|function| before.name(function)));
+        let names: Vec<_> = others.map(|function| before.name(function)).collect();
         (!names.is_empty()).then(|| {
             format!(
                 "These were not named, but lose their {} too: {}.",

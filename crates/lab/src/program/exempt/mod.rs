@@ -140,7 +140,7 @@ fn whole(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Tried<Whole
         Err(failure) => return Ok(Err(failure)),
     };
     let binaries = linked(&copy);
-    let code = Code::read(&copy, &plan, &binaries, &shell.workshop)?;
+    let code = Code::read(&copy, &plan, &binaries, &shell.scratch_dir)?;
     Ok(Ok(Whole { copy, binaries, code }))
 }
 
@@ -178,7 +178,7 @@ fn make(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Result<Made,
         Ok(copy) => copy,
         Err(failure) => return Ok(Err(failure.into())),
     };
-    let mut after = Code::read(&copy, plan, &binaries, &shell.workshop)?;
+    let mut after = Code::read(&copy, plan, &binaries, &shell.scratch_dir)?;
     if let Some(unzeroed) = &unzeroed {
         after.compare_with(unzeroed);
     }

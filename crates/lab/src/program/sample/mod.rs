@@ -60,7 +60,7 @@ pub fn sample(
         purpose: Purpose::Counting,
         ..plans[1]
     });
-    let all = Vec::from_iter(plans.into_iter().chain(counting).map(Ok));
+    let all: Vec<_> = plans.into_iter().chain(counting).map(Ok).collect();
     let mut opened =
         session.open_all(&all, &|share| progress(Progress::Working(BUILDING * share)))?.into_iter();
     let mut next = || required(opened.next().expect("one for each plan"));
@@ -72,7 +72,7 @@ pub fn sample(
             &copies[side],
             &plans[side],
             &session.binaries(builds[side]),
-            &session.shell.workshop,
+            &session.shell.scratch_dir,
         )
     };
     let (before, mut after) = (read(0)?, read(1)?);
@@ -102,7 +102,7 @@ pub fn sample(
         let count = order.benchmarks.len() as f64;
         let before = sampled.len() as f64;
         let progress = |share: f64| {
-            progress(Progress::Working(BUILDING + (1.0 - BUILDING) * (before + share) / count))
+            progress(Progress::Working(BUILDING + (1.0 - BUILDING) * (before + share) / count));
         };
         let sampler =
             passes::Sampler { session: &session, pair: &pair, builds, copies: &copies, benchmark };

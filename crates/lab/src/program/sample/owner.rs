@@ -22,7 +22,7 @@ impl Pair {
                 Some(Frame::Own(_, body, address))
                     if address == body.address && !body.is_part && entered.is_none() =>
                 {
-                    entered = Some(body)
+                    entered = Some(body);
                 }
                 Some(Frame::Own(binary, body, address)) => break (binary, body, address),
                 Some(Frame::Outside(name)) => _ = outside.get_or_insert(name),
@@ -59,7 +59,7 @@ impl Pair {
                 .filter(|named| named.definition() != body.definition());
             match jumper {
                 Some(jumper) if self.folded[body.definition()].contains(jumper.definition()) => {
-                    (body, next) = (jumper, Some((binary, caller, at)))
+                    (body, next) = (jumper, Some((binary, caller, at)));
                 }
                 None if self.is_folded(body.definition(), caller, at) => body = caller,
                 _ => break,

@@ -156,7 +156,7 @@ impl Pair {
         let wholes = [0, 1].map(|side| self.with_parts(side, function));
         let bodies =
             |side: usize| wholes[side].iter().flat_map(move |part| self.sides[side].bodies(part));
-        let shapes = |side| BTreeSet::from_iter(bodies(side).map(|body| body.summary.shape));
+        let shapes = |side| bodies(side).map(|body| body.summary.shape).collect::<BTreeSet<_>>();
         let signs = |side: usize| {
             wholes[side]
                 .iter()

@@ -118,7 +118,7 @@ impl Sampler<'_> {
             copy,
             binaries: cell.binaries.iter().collect(),
             folder: &copy.links(build, Timing::Sequential, &seed.to_string())?,
-            workshop: &self.session.shell.workshop,
+            scratch_dir: &self.session.shell.scratch_dir,
         };
         let rng = &mut Rng::with_seed(seed);
         let choice = self.survey().choices.get(self.benchmark);
@@ -193,15 +193,20 @@ impl Sampler<'_> {
             started.push(required(run.start(true)?)?);
         }
         let watcher = |((run, places), &side)| Watcher::new(run, self.pair, side, places);
-        let mut watchers = Vec::from_iter(started.iter().zip(places).zip(sides).map(watcher));
+        let mut watchers: Vec<_> = started.iter().zip(places).zip(sides).map(watcher).collect();
         let patience = SLOWING * self.session.program.benchmark[self.benchmark].timeout;
-        let claims = Vec::from_iter(
-            sides.iter().map(|&side| Claim { expected: cell(side).cpu_ns.max(1.0), patience }),
-        );
-        let commands = Vec::from_iter(started.iter().map(|run| &run.running));
-        conduct(&commands, &claims, turns, &self.session.shell.workshop.cancel, |rival, turn| {
-            watchers[rival].watch(turn, files, &mut times[sides[rival]])
-        })?;
+        let claims: Vec<_> = sides
+            .iter()
+            .map(|&side| Claim { expected: cell(side).cpu_ns.max(1.0), patience })
+            .collect();
+        let commands: Vec<_> = started.iter().map(|run| &run.running).collect();
+        conduct(
+            &commands,
+            &claims,
+            turns,
+            &self.session.shell.scratch_dir.cancel,
+            |rival, turn| watchers[rival].watch(turn, files, &mut times[sides[rival]]),
+        )?;
         drop(watchers);
         for (mut run, &side) in started.into_iter().zip(sides) {
             run.running.give_up();

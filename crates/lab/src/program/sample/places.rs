@@ -139,7 +139,7 @@ impl<'a> Places<'a> {
             let path = tree.join(name);
             let link = files.link(&path, binary, placed.linked.clone())?;
             let moved = |&(address, index): &(u64, usize)| (placed.now(address), index);
-            let mut bodies = Vec::from_iter(link.bodies.iter().map(moved));
+            let mut bodies: Vec<_> = link.bodies.iter().map(moved).collect();
             bodies.sort_unstable();
             let laid = Arc::new(Laid { binary, link, bodies });
             all.extend(covered.map(|folder| (folder.join(name), laid.clone())));

@@ -114,11 +114,11 @@ impl<'a> Watcher<'a> {
     fn search(&mut self) {
         let mut known = std::mem::take(&mut self.threads);
         // The first process of a group is its stopwatch.
-        let all = Vec::from_iter(
-            self.groups
-                .iter()
-                .flat_map(|group| processes(group.id().as_raw_pid()).into_iter().skip(1)),
-        );
+        let all: Vec<_> = self
+            .groups
+            .iter()
+            .flat_map(|group| processes(group.id().as_raw_pid()).into_iter().skip(1))
+            .collect();
         for process in &all {
             for folder in threads(process) {
                 let thread = known.remove(&folder).or_else(|| Thread::open(process, &folder));

@@ -28,11 +28,11 @@ pub fn unfolded_copy(
     let twin = session.twin(copy, TWIN)?;
     unfold_records(&twin.records().0).doing("write in the cache")?;
     let linker = Linker::of(&twin);
-    let workshop = &session.shell.workshop;
+    let scratch_dir = &session.shell.scratch_dir;
     for name in binaries {
         let Some(link) = linker.link_of(&twin.original(name)) else { continue };
-        let output = workshop.path(&workshop.name("binary", ""));
-        link.again(&output, workshop)?.map_err(Error::failed)?;
+        let output = scratch_dir.path(&scratch_dir.name("binary", ""));
+        link.again(&output, scratch_dir)?.map_err(Error::failed)?;
         twin.place(name, |path| fs::copy(&output, path).map(drop))?;
     }
     Ok(Some(twin))

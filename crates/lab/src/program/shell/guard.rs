@@ -1,7 +1,7 @@
 //! Keeps builds and benchmarks from changing the user's folder, by whatever name they reach it.
 
 use crate::os::cache;
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::{Doing, Result};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -49,10 +49,10 @@ impl Guard {
         folder: &Path,
         database: &Path,
         stopwatch: &Path,
-        workshop: &Workshop,
+        scratch_dir: &ScratchDir,
     ) -> Result<Self> {
         let mut working = vec![cache::root()?];
-        working.extend(workshop.folder().canonicalize());
+        working.extend(scratch_dir.folder().canonicalize());
         working.retain(|own| own.starts_with(folder));
         let by_mounts = if working.is_empty() { Way::Covered } else { Way::ReadOnly };
         let mut guard = Self {
@@ -62,9 +62,9 @@ impl Guard {
             way: by_mounts,
             before: BTreeMap::new(),
         };
-        if !guard.works(stopwatch, workshop)? {
+        if !guard.works(stopwatch, scratch_dir)? {
             guard.way = Way::Landlock;
-            if !guard.works(stopwatch, workshop)? {
+            if !guard.works(stopwatch, scratch_dir)? {
                 guard.way = Way::Watched;
             }
             guard.before = guard.list();
@@ -72,11 +72,11 @@ impl Guard {
         Ok(guard)
     }
 
-    fn works(&self, stopwatch: &Path, workshop: &Workshop) -> Result<bool> {
+    fn works(&self, stopwatch: &Path, scratch_dir: &ScratchDir) -> Result<bool> {
         let mut argv = vec![OsString::from(stopwatch)];
         argv.extend(self.options());
         argv.extend(["1", "2", "/bin/sh", "-c", ":"].map(OsString::from));
-        Ok(workshop.run(&argv)?.is_ok())
+        Ok(scratch_dir.run(&argv)?.is_ok())
     }
 
     /// For the stopwatch.

@@ -2,7 +2,7 @@
 
 use crate::harness::launch::Launch;
 use crate::os::process::{Group, Limits};
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::os::{cores, process};
 use crate::program::shell::guard::Guard;
 use crate::program::shell::running::{Ended, Running};
@@ -40,7 +40,7 @@ pub const STOPWATCH: Helper = Helper {
 const SANITIZERS_WHEN_TRACED: &str = "detect_leaks=0:abort_on_error=1";
 
 pub struct Shell {
-    pub workshop: Workshop,
+    pub scratch_dir: ScratchDir,
     stopwatch: PathBuf,
     guard: Option<Guard>,
 }
@@ -83,13 +83,13 @@ impl ShellCommand<'_> {
 }
 
 impl Shell {
-    pub fn new(workshop: Workshop) -> Result<Self> {
-        Ok(Self { workshop, stopwatch: STOPWATCH.path()?, guard: None })
+    pub fn new(scratch_dir: ScratchDir) -> Result<Self> {
+        Ok(Self { scratch_dir, stopwatch: STOPWATCH.path()?, guard: None })
     }
 
     /// Keeps all later commands from changing a folder. Each must run at the top of a copy of it.
     pub fn guard(&mut self, folder: &Path, database: &Path) -> Result<()> {
-        self.guard = Some(Guard::new(folder, database, &self.stopwatch, &self.workshop)?);
+        self.guard = Some(Guard::new(folder, database, &self.stopwatch, &self.scratch_dir)?);
         Ok(())
     }
 
@@ -116,7 +116,7 @@ impl Shell {
     }
 
     pub fn run(&self, order: ShellCommand<'_>) -> Result<Ended> {
-        self.start(order, Oversight::default())?.finish(&self.workshop.cancel)
+        self.start(order, Oversight::default())?.finish(&self.scratch_dir.cancel)
     }
 
     fn options(&self, is_held: bool, oversight: Oversight) -> Vec<OsString> {
@@ -151,7 +151,7 @@ impl Shell {
             cores: order.cpus.map(cores::for_timing),
         };
         let mut command = process::command(&argv, order.folder, limits);
-        command.env("TMPDIR", self.workshop.folder()).envs(order.environment);
+        command.env("TMPDIR", self.scratch_dir.folder()).envs(order.environment);
         command.env("PWD", order.folder);
         process::confine_measured(&mut command);
         order.launch.apply(&mut command, None);

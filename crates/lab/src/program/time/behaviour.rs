@@ -104,7 +104,7 @@ impl Stat {
     pub fn of(thread: &Path) -> Option<Self> {
         let bytes = fs::read(thread.join("stat")).ok()?;
         let text = String::from_utf8_lossy(&bytes);
-        let fields = Vec::from_iter(stat::fields_from(&text, 3));
+        let fields: Vec<_> = stat::fields_from(&text, 3).collect();
         Some(Self {
             can_run: *fields.first()? == "R",
             group: fields.get(2)?.parse().ok()?,

@@ -209,7 +209,7 @@ pub fn notes(
         notes.push(format!(
             "`{}` turns off the build's own {}. To measure on top of what is shipped, use --baseline default and profiles such as default+ssp-strong.",
             build.profile,
-            Vec::from_iter(own.verified.overruled.iter().cloned()).join(", ")
+            own.verified.overruled.iter().cloned().collect::<Vec<_>>().join(", ")
         ));
     }
     notes

@@ -142,13 +142,13 @@ impl Evidence<'_> {
         if !is_stripped || !path.starts_with(&self.copy.tree) {
             return Ok(bytes);
         }
-        let workshop = &self.shell.workshop;
-        let output = workshop.name("crashed", "");
+        let scratch_dir = &self.shell.scratch_dir;
+        let output = scratch_dir.name("crashed", "");
         if let Some(link) = Linker::of(self.copy).link_of(path)
-            && link.again(&workshop.path(&output), workshop)?.is_ok()
+            && link.again(&scratch_dir.path(&output), scratch_dir)?.is_ok()
         {
-            let linked = workshop.read(&output).unwrap_or(bytes);
-            workshop.remove(&output);
+            let linked = scratch_dir.read(&output).unwrap_or(bytes);
+            scratch_dir.remove(&output);
             return Ok(linked);
         }
         Ok(bytes)

@@ -40,12 +40,14 @@ pub struct Forecast {
 impl Forecast {
     pub fn new(session: &Session<'_>, Taken { build, link_seconds, run_seconds }: Taken) -> Self {
         let sweep = session.task.sweep;
-        let plans =
-            Vec::from_iter((0..sweep.builds.len()).filter_map(|build| session.plan(build).ok()));
-        let builds = BTreeSet::from_iter(
-            plans.iter().filter(|plan| !plan.is_built()).map(|plan| plan.key()),
-        )
-        .len();
+        let plans: Vec<_> =
+            (0..sweep.builds.len()).filter_map(|build| session.plan(build).ok()).collect();
+        let builds = plans
+            .iter()
+            .filter(|plan| !plan.is_built())
+            .map(|plan| plan.key())
+            .collect::<BTreeSet<_>>()
+            .len();
         let cores = cores::count();
         let building = (builds.div_ceil(cores) as f64 * build.wall_ns)
             .max(builds as f64 * build.cpu_ns / cores as f64);
@@ -57,12 +59,11 @@ impl Forecast {
             plans.iter().map(|plan| (plan.key(), format!("{:?}", plan.recipe.added))).collect();
         let others = kinds.len().saturating_sub(1);
         let variants = plans.len() * session.program.benchmark.len();
-        let timing = match round > 0.0 {
-            true => {
-                Schedule::new(&sweep.spec, variants, Costs { round, linking, ..Costs::default() })
-                    .seconds()
-            }
-            false => Schedule::budget(&sweep.spec, variants),
+        let timing = if round > 0.0 {
+            Schedule::new(&sweep.spec, variants, Costs { round, linking, ..Costs::default() })
+                .seconds()
+        } else {
+            Schedule::budget(&sweep.spec, variants)
         };
         Self {
             builds,

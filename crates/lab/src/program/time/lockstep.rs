@@ -131,8 +131,8 @@ mod tests {
 
     /// Whose each turn is, for rivals that need so many turns. An idle turn is a dot.
     fn played(shares: Shares, needs: &[u8], patience: f64) -> String {
-        let claims =
-            Vec::from_iter(needs.iter().map(|&need| Claim { expected: need.into(), patience }));
+        let claims: Vec<_> =
+            needs.iter().map(|&need| Claim { expected: need.into(), patience }).collect();
         let mut rota = Rota::new(Turns { ns: 1e9, shares }, &claims);
         let mut order = String::new();
         while let Some(rival) = rota.next() {

@@ -95,21 +95,19 @@ fn watch(
     };
     let mut last = 0.0;
     while !running.ends_within(pause()) && !running.is_late() {
-        session.shell.workshop.cancel.check()?;
+        session.shell.scratch_dir.cancel.check()?;
         // Looks grow rarer in a long run, so each stands for the time since the one before.
         let now = clock::seconds_since(start);
         let weight = if now < 0.2 { 1.0 } else { (now - last) / 0.001 };
         last = now;
         // The first is the stopwatch.
-        let all = Vec::from_iter(
-            processes(running.id().as_raw_pid())
-                .into_iter()
-                .skip(1)
-                .flat_map(|process| threads(&process)),
-        );
-        let busy = Vec::from_iter(
-            all.iter().filter(|thread| Stat::of(thread).is_some_and(|stat| stat.can_run)),
-        );
+        let all: Vec<_> = processes(running.id().as_raw_pid())
+            .into_iter()
+            .skip(1)
+            .flat_map(|process| threads(&process))
+            .collect();
+        let busy: Vec<_> =
+            all.iter().filter(|thread| Stat::of(thread).is_some_and(|stat| stat.can_run)).collect();
         if busy.is_empty() && !all.is_empty() {
             *looks.entry(Some(WAITING.to_owned())).or_default() += weight;
         }
@@ -132,7 +130,7 @@ fn place_of(thread: &Path, own: &[PathBuf]) -> Option<Option<String>> {
     })?;
     let name = |path: &Path| Some(path.file_name()?.to_string_lossy().into_owned());
     let maps = String::from_utf8_lossy(&fs::read(thread.join("maps")).ok()?).into_owned();
-    let mapped = Vec::from_iter(maps.lines().filter_map(Mapping::read));
+    let mapped: Vec<_> = maps.lines().filter_map(Mapping::read).collect();
     if !mapped.iter().any(|mapping| own.iter().any(|own| own == mapping.file)) {
         return name(&thread.join("exe").read_link().ok()?).map(Some);
     }
@@ -158,13 +156,12 @@ fn describe(benchmark: &Benchmark, mut looks: Looks) -> Option<String> {
         return None;
     }
     looks.sort_by(|_, a, _, b| b.total_cmp(a));
-    let places = Vec::from_iter(
-        looks
-            .into_iter()
-            .take(3)
-            .filter(|(_, seen)| *seen > 0.05 * all)
-            .filter_map(|(place, _)| place),
-    );
+    let places: Vec<_> = looks
+        .into_iter()
+        .take(3)
+        .filter(|(_, seen)| *seen > 0.05 * all)
+        .filter_map(|(place, _)| place)
+        .collect();
     let effect = match benchmark.read {
         None => "the cost to the program's own code is larger than its overhead shows",
         Some(_) => "whatever of that time is in its figures dilutes their overhead",

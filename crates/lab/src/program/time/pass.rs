@@ -105,7 +105,8 @@ fn attempt(
     let survey = task.sweep.survey.as_ref().expect("the survey comes first");
     let pass =
         Pass { session: &session, survey, number, seed: task.sweep.seed().derive(number.into()) };
-    let builds = Vec::from_iter(cells.iter().map(|&(build, _)| build).collect::<BTreeSet<_>>());
+    let builds: Vec<_> =
+        cells.iter().map(|&(build, _)| build).collect::<BTreeSet<_>>().into_iter().collect();
     let copies = builds.iter().copied().zip(session.copies(&builds, &|_| {})?).collect();
     let start = clock::now();
     let rivals = pass.rivals(cells, &copies)?;
@@ -165,8 +166,8 @@ impl<'a> Pass<'a> {
         cells: &[(usize, usize)],
         copies: &BTreeMap<usize, Tried<Arc<BuiltCopy>>>,
     ) -> Result<Rivals> {
-        let keys = BTreeSet::from_iter(cells.iter().flat_map(|&cell| self.keys(cells, cell)));
-        let keys = Vec::from_iter(keys);
+        let keys: BTreeSet<_> = cells.iter().flat_map(|&cell| self.keys(cells, cell)).collect();
+        let keys: Vec<_> = keys.into_iter().collect();
         let rivals = cores::map(&keys, |&key| match &copies[&key.build] {
             Ok(copy) => self.rival(key, copy),
             Err(failure) => Ok(Err(failure.clone())),
@@ -184,9 +185,11 @@ impl<'a> Pass<'a> {
             (true, _) => session.twin(copy, number)?,
         };
         let cells = survey.cells[build].iter().enumerate();
-        let cells = Vec::from_iter(cells.filter(|(benchmark, cell)| {
-            cell.failure.is_none() && survey.turns(*benchmark).is_some() == is_in_lockstep
-        }));
+        let cells: Vec<_> = cells
+            .filter(|(benchmark, cell)| {
+                cell.failure.is_none() && survey.turns(*benchmark).is_some() == is_in_lockstep
+            })
+            .collect();
         let label = (session.task.owner, self.number);
         let timing = if is_in_lockstep { Timing::Lockstep } else { Timing::Sequential };
         let folder = &copy.links(build, timing, &format!("{label:?}"))?;
@@ -198,7 +201,8 @@ impl<'a> Pass<'a> {
         }
         let mut layouts = Layouts::default();
         for (placing, binaries) in by_placing {
-            let order = Order { copy: &copy, binaries, folder, workshop: &session.shell.workshop };
+            let order =
+                Order { copy: &copy, binaries, folder, scratch_dir: &session.shell.scratch_dir };
             match Layouts::of(&order, placing, is_movable, survey.schedule.layouts, rng)? {
                 Ok(more) => layouts.extend(more),
                 Err(failure) => return Ok(Err(failure)),
@@ -263,8 +267,8 @@ impl<'a> Pass<'a> {
                     } else {
                         rivals.reverse();
                     }
-                    let mut live =
-                        Vec::from_iter(rivals.iter_mut().filter(|lane| lane.series.runs.is_ok()));
+                    let mut live: Vec<_> =
+                        rivals.iter_mut().filter(|lane| lane.series.runs.is_ok()).collect();
                     unused_seconds += match self.survey.turns(benchmark) {
                         None => self.in_sequence(round, &mut live, repeat == 0)?,
                         Some(turns) => {

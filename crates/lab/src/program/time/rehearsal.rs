@@ -40,10 +40,9 @@ pub enum Mistake {
 /// The baselines that a compiler can build, in their order.
 pub(super) fn baselines(session: &Session<'_>) -> Vec<usize> {
     let builds = &session.task.sweep.builds;
-    Vec::from_iter(
-        (0..builds.len())
-            .filter(|&at| builds[at].role == Role::Baseline && builds[at].recipe().is_some()),
-    )
+    (0..builds.len())
+        .filter(|&at| builds[at].role == Role::Baseline && builds[at].recipe().is_some())
+        .collect()
 }
 
 impl Rehearsal {

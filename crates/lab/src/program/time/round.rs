@@ -83,7 +83,7 @@ impl Rival {
         layouts: Layouts,
     ) -> Result<Self> {
         let recipe = session.task.sweep.builds[build].recipe().expect("it was built");
-        let scratch = session.shell.workshop.path(&format!("{number:04}"));
+        let scratch = session.shell.scratch_dir.path(&format!("{number:04}"));
         std::fs::create_dir_all(&scratch).doing("make a temporary folder")?;
         let mut habits = vec![Habits::default(); session.program.benchmark.len()];
         let choices = session.task.sweep.survey.iter().flat_map(|survey| &survey.choices);
@@ -177,7 +177,7 @@ impl<'a> Round<'a> {
                 &commands,
                 &claims,
                 turns,
-                &self.session.shell.workshop.cancel,
+                &self.session.shell.scratch_dir.cancel,
                 |rival, turn| commands[rival].ends_within(turn),
             )?;
             started.iter_mut().flatten().for_each(|started| started.running.give_up());

@@ -151,7 +151,7 @@ impl<'a> BenchmarkRun<'a> {
             }
         };
         self.environment.push(("PORT", port.to_string().into()));
-        let cancel = &self.shell.workshop.cancel;
+        let cancel = &self.shell.scratch_dir.cancel;
         let patience = self.benchmark.timeout.min(30.0);
         let order = ShellCommand {
             seconds: patience + self.benchmark.timeout + 1.0,
@@ -189,7 +189,7 @@ impl<'a> BenchmarkRun<'a> {
 impl Started<'_> {
     pub fn finish(self) -> Result<Tried<Ran>> {
         let Self { run, running, server, report } = self;
-        let cancel = &run.shell.workshop.cancel;
+        let cancel = &run.shell.scratch_dir.cancel;
         let ended = running.finish(cancel)?;
         let mut served = None;
         if let Some(mut server) = server {

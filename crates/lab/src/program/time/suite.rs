@@ -140,14 +140,14 @@ pub fn pass(
     for place in 0..programs.0.len() {
         let range = programs.benchmarks_of(place);
         let own = cells.iter().filter(|(_, benchmark)| range.contains(benchmark));
-        let own = Vec::from_iter(own.map(|(build, benchmark)| (*build, benchmark - range.start)));
+        let own: Vec<_> = own.map(|(build, benchmark)| (*build, benchmark - range.start)).collect();
         if own.is_empty() {
             continue;
         }
         let done = all.len() as f64;
         let tell = |told| match told {
             Progress::Working(share) => {
-                progress(Progress::Working((done + share * own.len() as f64) / cells.len() as f64))
+                progress(Progress::Working((done + share * own.len() as f64) / cells.len() as f64));
             }
             other => progress(other),
         };

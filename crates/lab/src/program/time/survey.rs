@@ -125,7 +125,7 @@ pub(super) fn of_one_program(
     let Findings { figures, cells, choices, notes, .. } = findings;
     let survey = Survey { figures, cells, schedule, choices, doubts: Vec::new() };
     let (snapshot, sources) =
-        (Some(session.snapshot.clone()), Vec::from_iter(session.source.clone()));
+        (Some(session.snapshot.clone()), session.source.clone().into_iter().collect::<Vec<_>>());
     Ok((Surveyed { survey, snapshot, sources, notes }, workload))
 }
 
@@ -152,7 +152,7 @@ impl Findings<'_> {
             {
                 match (run, &rehearsal.copy) {
                     (Ok(untimed), Ok(copy)) => {
-                        self.look_outside(surveyor, build, copy, index, untimed)?
+                        self.look_outside(surveyor, build, copy, index, untimed)?;
                     }
                     (Err(failure), _) | (_, Err(failure)) => {
                         let why = failure.detail.lines().next().unwrap_or_default();
@@ -191,7 +191,7 @@ impl Findings<'_> {
             match note {
                 Ok(note) => self.notes.extend(note.map(|note| (build, note))),
                 Err(failure) if repeat::is_a_find(&failure) => {
-                    surveyor.fail(copy, build, index, failure)
+                    surveyor.fail(copy, build, index, failure);
                 }
                 // Being stopped so often may upset it.
                 Err(_) => {}
@@ -213,8 +213,8 @@ impl Findings<'_> {
     }
 
     fn build(&mut self, progress: &dyn Fn(f64)) -> Result<()> {
-        let dooms = Vec::from_iter((0..self.cells.len()).map(|build| self.doom(build, 0)));
-        let wanted = Vec::from_iter((0..dooms.len()).filter(|&build| dooms[build].is_none()));
+        let dooms: Vec<_> = (0..self.cells.len()).map(|build| self.doom(build, 0)).collect();
+        let wanted: Vec<_> = (0..dooms.len()).filter(|&build| dooms[build].is_none()).collect();
         let mut built = self.session.copies(&wanted, progress)?;
         // A download or a race may have failed it, which is no fault of its profile.
         for (build, copy) in wanted.iter().zip(&mut built) {
@@ -314,7 +314,7 @@ impl Findings<'_> {
     fn workload(&self) -> Workload {
         let linking = |is_movable: bool| {
             let own = self.link_seconds.iter().filter(|((.., movable), _)| *movable == is_movable);
-            let seconds = Vec::from_iter(own.map(|(_, seconds)| *seconds));
+            let seconds: Vec<_> = own.map(|(_, seconds)| *seconds).collect();
             seconds.iter().sum::<f64>() / cores::count().min(seconds.len()).max(1) as f64
         };
         let costs = Costs {

@@ -171,7 +171,11 @@ impl Trial<'_> {
     fn obstacles(&self) -> Vec<Obstacle> {
         let free = memory::available();
         let of_heat = |heat: &[Candidate<'_>]| {
-            obstacle::find(self.about(), &Vec::from_iter(heat.iter().map(|one| one.untimed)), free)
+            obstacle::find(
+                self.about(),
+                &heat.iter().map(|one| one.untimed).collect::<Vec<_>>(),
+                free,
+            )
         };
         let no_rival = self.heats().all(|heat| heat.len() < 2).then_some(Obstacle::NoRival);
         // The commands of `versus` run in one folder.
@@ -212,7 +216,7 @@ impl Trial<'_> {
         let mut tried =
             Workable { turns, apart: Vec::new(), round_seconds: 0.0, cpu_ns: Vec::new() };
         let is_auto = self.about().timing == AskedTiming::Auto;
-        let heats = Vec::from_iter(self.heats().map(|heat| (heat, self.rivals(heat))));
+        let heats: Vec<_> = self.heats().map(|heat| (heat, self.rivals(heat))).collect();
         let seed = self.session.task.sweep.seed();
         let round = Round {
             session: self.session,
@@ -224,12 +228,12 @@ impl Trial<'_> {
         for (index, (heat, rivals)) in heats.into_iter().enumerate() {
             let rivals = rivals?;
             let entrant = |rival| Entrant { rival, binaries: &[], expected_ns: shortest };
-            let mut entrants = Vec::from_iter(rivals.iter().map(entrant));
+            let mut entrants: Vec<_> = rivals.iter().map(entrant).collect();
             let Opening { usages, seconds, far } = match self.open(heat, round, &entrants, turns)? {
                 Ok(opening) => opening,
                 Err(obstacle) => return Ok(Err(obstacle)),
             };
-            let cpu_ns = Vec::from_iter(usages.iter().map(|usage| usage.cpu_ns));
+            let cpu_ns: Vec<_> = usages.iter().map(|usage| usage.cpu_ns).collect();
             entrants.iter_mut().zip(&cpu_ns).for_each(|(entrant, ns)| entrant.expected_ns = *ns);
             if self.runs_for_a_set_time(heat, &usages, round, &entrants, turns)? {
                 // Where runs can be traced, `set_time` has found that most of the work is not so bounded.
@@ -242,7 +246,7 @@ impl Trial<'_> {
             }
 
             let is_near = |entrant: &&Entrant<'_>| !far.contains(&entrant.rival.build);
-            let near = Vec::from_iter(entrants.iter().filter(is_near).copied());
+            let near: Vec<_> = entrants.iter().filter(is_near).copied().collect();
             let own_ns = entrants.iter().zip(&cpu_ns).filter(|(entrant, _)| is_near(entrant));
             let near_seconds =
                 seconds * own_ns.map(|(_, ns)| ns).sum::<f64>() / cpu_ns.iter().sum::<f64>();

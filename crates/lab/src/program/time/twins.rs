@@ -32,10 +32,11 @@ fn mean_series(all: &[Series]) -> Series {
     if let Some(whole) = all.iter().find(|series| all.len() == 1 || series.runs.is_err()) {
         return whole.clone();
     }
-    let layouts = Vec::from_iter(all.iter().flat_map(|series| &series.runs));
+    let layouts: Vec<_> = all.iter().flat_map(|series| &series.runs).collect();
     // In lockstep each round is a layout, with one run.
-    let round =
-        |index: usize| vec![mean_run(&Vec::from_iter(layouts.iter().map(|own| &own[index][0])))];
+    let round = |index: usize| {
+        vec![mean_run(&layouts.iter().map(|own| &own[index][0]).collect::<Vec<_>>())]
+    };
     Series {
         runs: Ok((0..layouts[0].len()).map(round).collect()),
         // These are compared by medians, which a mean on one side alone would shift.

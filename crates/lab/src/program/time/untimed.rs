@@ -179,7 +179,7 @@ impl<'a> Surveyor<'a> {
         };
         if !self.verdicts.contains_key(&key) {
             let verified = match session.program.build {
-                Some(_) => verify::verify(copy, recipe, &key.1, &session.shell.workshop)?,
+                Some(_) => verify::verify(copy, recipe, &key.1, &session.shell.scratch_dir)?,
                 None => Ok(Verified::default()),
             };
             self.verdicts.insert(key.clone(), verified);
@@ -330,7 +330,7 @@ impl<'a> Surveyor<'a> {
             Ok(started) => started,
             Err(failure) => return Ok(Err(failure)),
         };
-        let mut behaviour = observe(&started.running, &self.session.shell.workshop.cancel)?;
+        let mut behaviour = observe(&started.running, &self.session.shell.scratch_dir.cancel)?;
         behaviour.written.retain(|path| {
             let tree = &rival.copy.tree;
             let is_in_copy = self.session.shell.outside_name(path, tree).starts_with(tree)
@@ -342,9 +342,10 @@ impl<'a> Surveyor<'a> {
         let may_vary = benchmark.output_may_vary && (earlier.len() < 2 || varies(earlier));
         let checks_output = benchmark.check_output && !may_vary;
         Ok(started.finish()?.and_then(|ran| {
-            match checks_output && earlier.iter().any(|other| other.ran.output != ran.output) {
-                true => Err(Failure::new(Status::WrongOutput, UNSTEADY)),
-                false => Ok(Observed { ran, behaviour, seconds: clock::seconds_since(start) }),
+            if checks_output && earlier.iter().any(|other| other.ran.output != ran.output) {
+                Err(Failure::new(Status::WrongOutput, UNSTEADY))
+            } else {
+                Ok(Observed { ran, behaviour, seconds: clock::seconds_since(start) })
             }
         }))
     }
@@ -362,7 +363,7 @@ fn movable(
         copy,
         binaries: binaries.iter().collect(),
         folder: &copy.links(build, Timing::Sequential, session.task.owner)?,
-        workshop: &session.shell.workshop,
+        scratch_dir: &session.shell.scratch_dir,
     };
     Layouts::movable(&order, rng)
 }

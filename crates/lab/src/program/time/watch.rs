@@ -56,7 +56,7 @@ impl Inputs {
         let events = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).ok()?;
         let all =
             WalkDir::new(tree).into_iter().flatten().filter(|entry| entry.file_type().is_dir());
-        let folders = Vec::from_iter(all.map(walkdir::DirEntry::into_path));
+        let folders: Vec<_> = all.map(walkdir::DirEntry::into_path).collect();
         let watch = |folder: PathBuf| {
             Some((inotify::add_watch(&events, &folder, WatchFlags::OPEN).ok()?, folder))
         };

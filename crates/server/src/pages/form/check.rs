@@ -130,15 +130,17 @@ impl Form {
 
 /// Gives a key that cannot be left out some text that passes.
 fn stand_in(document: &mut Document, path: &str) {
-    document
-        .set(&Vec::from_iter(path.split('.')), model::input::document::Data::Text(path.to_owned()));
+    document.set(
+        &path.split('.').collect::<Vec<_>>(),
+        model::input::document::Data::Text(path.to_owned()),
+    );
 }
 
 /// The field beside which an error belongs, and its words there. The field's name is empty for
 /// an error that is not about the spec.
 fn field_of(form: &Form, document: &Document, problem: Problem) -> (String, String) {
     let path = problem.field.clone().unwrap_or_default();
-    let keys = Vec::from_iter(path.strip_prefix("spec.").unwrap_or(&path).split('.'));
+    let keys: Vec<_> = path.strip_prefix("spec.").unwrap_or(&path).split('.').collect();
     let plain = PLAIN.iter().find(|(_, own, _)| **own == keys);
     let list = LISTS.iter().map(|(key, _)| *key).find(|key| *key == keys[0]);
     let own = |name: &str| form.own_profiles().iter().position(|known| known == name);

@@ -30,12 +30,13 @@ fn plain(text: &str, holds: Holds) -> Option<Value> {
 fn param_value(data: &Data) -> Value {
     match data {
         Data::List(items) => {
-            Array::from_iter(items.iter().map(|item| param_value(&item.data))).into()
+            items.iter().map(|item| param_value(&item.data)).collect::<Array>().into()
         }
-        Data::Table(parts) => InlineTable::from_iter(
-            parts.iter().map(|(key, part)| (key.as_str(), param_value(&part.data))),
-        )
-        .into(),
+        Data::Table(parts) => parts
+            .iter()
+            .map(|(key, part)| (key.as_str(), param_value(&part.data)))
+            .collect::<InlineTable>()
+            .into(),
         Data::Text(text) => number(text),
         _ => unreachable!("a flag holds only text"),
     }
@@ -48,7 +49,7 @@ impl<'a> Edit<'a> {
 
     /// Whether what was typed into a field, or ticked in it, is not what it showed.
     pub fn has_changed(&self, field: &str) -> bool {
-        let given = |pairs: &Pairs| IndexSet::<String>::from_iter(pairs.all(field).flat_map(items));
+        let given = |pairs: &Pairs| pairs.all(field).flat_map(items).collect::<IndexSet<String>>();
         given(&self.shown) != given(self.typed)
     }
 
@@ -78,7 +79,9 @@ impl<'a> Edit<'a> {
             }
         }
         self.carry(&["control"], |pairs| Some(pairs.has("control", "on").into()));
-        LISTS.into_iter().for_each(|(key, others)| self.list(key, others));
+        for (key, others) in LISTS {
+            self.list(key, others);
+        }
         self.own_profiles();
         match subject == PROGRAM {
             true if is_same_subject => self.benchmarks(),
@@ -90,7 +93,7 @@ impl<'a> Edit<'a> {
     fn list(&mut self, key: &str, others: &str) {
         let all = |pairs: &Pairs| {
             let ticked = pairs.all(key).map(str::to_owned);
-            IndexSet::<String>::from_iter(ticked.chain(items(pairs.get(others))))
+            ticked.chain(items(pairs.get(others))).collect::<IndexSet<String>>()
         };
         let (before, now) = (all(&self.shown), all(self.typed));
         if before != now {
@@ -98,7 +101,7 @@ impl<'a> Edit<'a> {
                 .into_iter()
                 .filter(|item| now.contains(item) || !before.contains(item));
             let added = now.difference(&before).cloned();
-            self.set_list(key, IndexSet::<String>::from_iter(kept.chain(added)));
+            self.set_list(key, kept.chain(added).collect::<IndexSet<String>>());
         }
     }
 
@@ -116,8 +119,11 @@ impl<'a> Edit<'a> {
                 self.shown.all(&field).chain(self.typed.all(&field)).next().is_some();
             if is_on_the_page && (self.has_changed(&field) || is_same_subject) {
                 self.carry(&["params", &name], |pairs| {
-                    let text =
-                        Vec::from_iter(pairs.all(&field).filter(|text| !text.is_empty())).join(",");
+                    let text = pairs
+                        .all(&field)
+                        .filter(|text| !text.is_empty())
+                        .collect::<Vec<_>>()
+                        .join(",");
                     (!is_stray || !text.is_empty()).then(|| param_value(&Values::from_flag(&text)))
                 });
             }

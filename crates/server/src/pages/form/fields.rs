@@ -62,7 +62,7 @@ pub fn generator(spec: &SpecText) -> Option<Generator> {
 
 pub fn param_names(spec: &SpecText) -> Vec<String> {
     let declared = generator(spec).into_iter().flat_map(|generator| generator.params.into_keys());
-    Vec::from_iter(IndexSet::<String>::from_iter(declared.chain(spec.keys(&["params"]))))
+    declared.chain(spec.keys(&["params"])).collect::<IndexSet<String>>().into_iter().collect()
 }
 
 /// A list of the spec, or what it is by default.
@@ -111,7 +111,7 @@ fn param(spec: &SpecText, name: &str, generator: Option<&Generator>) -> Vec<Stri
         None => {
             let default =
                 generator.and_then(|generator| generator.params.get(name)?.default.as_ref());
-            Vec::from_iter(default.map(ToString::to_string))
+            default.map(ToString::to_string).into_iter().collect::<Vec<_>>()
         }
     }
 }
@@ -134,12 +134,16 @@ pub fn values(spec: &SpecText) -> Pairs {
         let field = format!("params.{name}");
         // An empty value shows that the field is there.
         values.push(&field, "");
-        param(spec, &name, generator.as_ref()).iter().for_each(|value| values.push(&field, value));
+        for value in param(spec, &name, generator.as_ref()).iter() {
+            values.push(&field, value);
+        }
     }
     for (key, others) in LISTS {
         let (ticked, typed): (Vec<_>, Vec<_>) =
             list(spec, key).into_iter().partition(|item| field_of_item(spec, key, item) == key);
-        ticked.iter().for_each(|item| values.push(key, item));
+        for item in ticked.iter() {
+            values.push(key, item);
+        }
         values.push(others, typed.join(", "));
     }
     for index in 0..spec.count(&BENCHMARKS) {

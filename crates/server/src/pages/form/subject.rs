@@ -35,7 +35,9 @@ pub fn switch(edit: &mut Edit<'_>, aside: &mut SpecText) {
     match chosen {
         PROGRAM => {
             spec.set(&["program"], Some(Item::Table(Table::new())));
-            ["program", "budget_pct"].into_iter().for_each(|key| shift(aside, spec, &[key]));
+            for key in ["program", "budget_pct"] {
+                shift(aside, spec, &[key]);
+            }
         }
         OWN => {
             let start = earlier.or_else(|| Generator::built_in().next());

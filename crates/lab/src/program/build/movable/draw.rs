@@ -30,7 +30,7 @@ impl Slot {
     fn offsets(self, pieces: &[Piece], rng: &mut Rng) -> Vec<u64> {
         let shared = &mut Rng::with_seed(self.seed.0);
         let count = self.count as u64;
-        let mut parts = Vec::from_iter(0..count);
+        let mut parts: Vec<_> = (0..count).collect();
         let offset = |piece: &Piece| {
             let mut part = || {
                 shared.shuffle(&mut parts);
@@ -53,7 +53,7 @@ impl Slot {
         // A linker keeps cold code apart, where it does not thin out the rest.
         for is_cold in [false, true] {
             let own = (0..pieces.len()).filter(|&index| pieces[index].is_cold == is_cold);
-            let mut waiting = BTreeSet::from_iter(own.map(|i| (offsets[i], rng.u32(..), i)));
+            let mut waiting: BTreeSet<_> = own.map(|i| (offsets[i], rng.u32(..), i)).collect();
             // The piece whose offset comes soonest goes next, so gaps are short and the order is random.
             while let Some(&soonest) =
                 waiting.range((next % PAGE.0, 0, 0)..).next().or(waiting.first())
@@ -82,12 +82,12 @@ mod tests {
     fn pass(functions: u64, count: usize) -> Vec<Vec<u64>> {
         let piece =
             |n| Piece { address: 0, size: 40 + n * 37 % 900, alignment: 16, is_cold: false };
-        let pieces = Vec::from_iter((0..functions).map(piece));
+        let pieces: Vec<_> = (0..functions).map(piece).collect();
         let rng = &mut Rng::with_seed(1);
         let layout = |index| {
             let slot = Slot { seed: Seed(7), index, count };
             let (addresses, end) = slot.addresses(&pieces, 4112, rng);
-            let mut spans = Vec::from_iter(addresses.iter().zip(&pieces));
+            let mut spans: Vec<_> = addresses.iter().zip(&pieces).collect();
             spans.sort_by_key(|(address, _)| **address);
             assert!(spans.windows(2).all(|two| two[0].0 + two[0].1.size <= *two[1].0));
             assert!(addresses.iter().all(|address| address % 16 == 0));
@@ -103,7 +103,7 @@ mod tests {
         let parts = pass.len() as u64;
         let of = |function: usize| {
             let part = |layout: &Vec<u64>| layout[function] % period * parts / period;
-            BTreeSet::from_iter(pass.iter().map(part)).len() as f64 / parts as f64
+            pass.iter().map(part).collect::<BTreeSet<_>>().len() as f64 / parts as f64
         };
         (0..pass[0].len()).map(of).sum::<f64>() / pass[0].len() as f64
     }
@@ -122,9 +122,9 @@ mod tests {
     #[test]
     fn neighbours_change_from_one_layout_to_the_next() {
         let neighbours = |layout: &Vec<u64>| {
-            let mut order = Vec::from_iter(0..layout.len());
+            let mut order: Vec<_> = (0..layout.len()).collect();
             order.sort_by_key(|&function| layout[function]);
-            BTreeSet::from_iter(order.windows(2).map(|two| (two[0], two[1])))
+            order.windows(2).map(|two| (two[0], two[1])).collect::<BTreeSet<_>>()
         };
         let pass = pass(100, 2);
         assert!(neighbours(&pass[0]).intersection(&neighbours(&pass[1])).count() < 10);

@@ -101,7 +101,7 @@ impl Patterns {
             is_address_taken: true,
             ..NotedLocal::default()
         });
-        let locals = Vec::from_iter(declarations.lines().filter_map(local).chain(parameters));
+        let locals: Vec<_> = declarations.lines().filter_map(local).chain(parameters).collect();
         // A scalar is first filled in a register, and then stored if it lives in memory.
         for (register, fill) in in_registers {
             let is_addressed = fill.name.is_some()

@@ -43,7 +43,7 @@ pub fn as_asked(driver: &Driver<'_>, asked: &Invocation) -> io::Result<i32> {
                     treatment,
                     assemble(driver, &fitted, &assembly)?.path(),
                     true,
-                )?
+                )?;
             }
         }
     }
@@ -56,7 +56,8 @@ fn assemble(driver: &Driver<'_>, fitted: &Fitted, assembly: &Path) -> io::Result
     if assembly.is_file() {
         let width = fitted.words.iter().filter(|word| &***word == x86::FLAG_32_BIT).cloned();
         let files = [Word::of(assembly), Word::of("-o"), Word::of(object.path())];
-        let words = Vec::from_iter(width.chain(Word::all(["-c", "-x", "assembler"])).chain(files));
+        let words: Vec<_> =
+            width.chain(Word::all(["-c", "-x", "assembler"])).chain(files).collect();
         driver.quietly(driver.program(), &words)?;
     }
     Ok(object)

@@ -262,9 +262,12 @@ impl Argument {
             Self::Source(Source { path, .. }) | Self::File(path) => vec![path.clone()],
             Self::ForLinker(words) => {
                 // After -Xlinker, the driver would take the linker's response file for its own.
-                let pass_on = |word: &Word| match word.starts_with('@') {
-                    true => vec![word.prefixed("-Wl,")],
-                    false => vec![Word::of("-Xlinker"), word.clone()],
+                let pass_on = |word: &Word| {
+                    if word.starts_with('@') {
+                        vec![word.prefixed("-Wl,")]
+                    } else {
+                        vec![Word::of("-Xlinker"), word.clone()]
+                    }
                 };
                 words.iter().flat_map(pass_on).collect()
             }
@@ -344,7 +347,7 @@ mod tests {
             ("c.txt", Language::Cxx),
             ("d.S", Language::Assembly),
         ];
-        assert_eq!(Vec::from_iter(sources), expected);
+        assert_eq!(sources.into_iter().collect::<Vec<_>>(), expected);
         assert_eq!(asked.output(), Some(&Word::of("h.c")));
         assert_eq!(Invocation::read(asked.words(), false).0, asked.0);
     }
@@ -353,21 +356,28 @@ mod tests {
     fn any_command_line_is_written_back_as_one_that_means_the_same() {
         let pieces = "a.c|b.cc|c.o|d.h|é.S|-|-c|-E|-shared|-O2|-x c|-xc++|-x none|--language=c|-o p|-op.c|-o -c|\
             --output=q|-D A|-DA=1|--define-macro=B|-include a.c|-MF -o|-l m|-Wl,-z,now|-Wl,-r|-Wl,|-Xlinker -E|-Wl,-o,r";
-        let pieces = Vec::from_iter(pieces.split('|'));
+        let pieces: Vec<_> = pieces.split('|').collect();
         let meaning = |asked: &Invocation| {
-            let linker = Vec::from_iter(asked.for_linker().cloned());
-            let sources = Vec::from_iter(asked.sources().cloned());
-            (asked.goal(), sources, Vec::from_iter(asked.flags()), linker, asked.output().cloned())
+            let linker: Vec<_> = asked.for_linker().cloned().collect();
+            let sources: Vec<_> = asked.sources().cloned().collect();
+            (
+                asked.goal(),
+                sources,
+                asked.flags().collect::<Vec<_>>(),
+                linker,
+                asked.output().cloned(),
+            )
         };
         for seed in 0..3000 {
             let mut rng = fastrand::Rng::with_seed(seed);
-            let line =
-                Vec::from_iter((0..rng.usize(1..9)).map(|_| pieces[rng.usize(..pieces.len())]))
-                    .join(" ");
+            let line = (0..rng.usize(1..9))
+                .map(|_| pieces[rng.usize(..pieces.len())])
+                .collect::<Vec<_>>()
+                .join(" ");
             let asked = read(&line);
             assert_eq!(meaning(&Invocation::read(asked.words(), false)), meaning(&asked), "{line}");
             // A line that is cut short anywhere is the compiler's to refuse.
-            read(&String::from_iter(line.chars().take(rng.usize(..line.len())))).goal();
+            read(&line.chars().take(rng.usize(..line.len())).collect::<String>()).goal();
         }
     }
 

@@ -90,10 +90,10 @@ fn compile_apart(
     let name = compile::object_name(source);
     let object = folder.join(&name);
     let mut one = compile::one_source(asked, source);
-    let output = match steps.direct(source, &mut one) {
-        true => object.clone(),
-        // The side files then differ from the object only in their extension.
-        false => driver.folder.join(name).with_extension(format!("o{}", std::process::id())),
+    let output = if steps.direct(source, &mut one) {
+        object.clone()
+    } else {
+        driver.folder.join(name).with_extension(format!("o{}", std::process::id()))
     };
     let treatment = profile::treatment(asked);
     let fitted = profile::fit(driver, &one, treatment);
@@ -125,17 +125,19 @@ fn remake(
     let mut has_changed = false;
     for member in archive.members().flatten() {
         let name = Path::new(OsStr::from_bytes(member.name()));
-        let contents = match member.is_thin() {
-            true => fs::read(file.with_file_name(name))?,
-            false => member.data(&*bytes).map_err(io::Error::other)?.to_vec(),
+        let contents = if member.is_thin() {
+            fs::read(file.with_file_name(name))?
+        } else {
+            member.data(&*bytes).map_err(io::Error::other)?.to_vec()
         };
         // Two members may have one name.
         let own = folder.join(members.len().to_string());
         fs::create_dir(&own)?;
         let path = own.join(name.file_name().unwrap_or_default());
-        match compile::again(driver, &contents, treatment, &path)? {
-            true => has_changed = true,
-            false => fs::write(&path, contents)?,
+        if compile::again(driver, &contents, treatment, &path)? {
+            has_changed = true;
+        } else {
+            fs::write(&path, contents)?;
         }
         members.push(Word::of(path));
     }

@@ -5,7 +5,7 @@
 //! build's flags and without, and its machine code is compared.
 
 use crate::inspect::evidence;
-use crate::os::workshop::excerpt;
+use crate::os::scratch_dir::excerpt;
 use crate::program::build::purpose::Purpose;
 use crate::program::build::records::{Override, Treatment};
 use crate::program::build::word::Word;

@@ -1,7 +1,7 @@
 //! Preprocesses a source of a finished build as it was compiled.
 
 use crate::os::process;
-use crate::os::workshop::Workshop;
+use crate::os::scratch_dir::ScratchDir;
 use crate::program::build::records::{Records, Unit};
 use crate::program::build::word::{CommandLine, Word};
 use crate::program::build::wrapper::invocation::{Argument, Invocation};
@@ -13,7 +13,11 @@ use std::time::Duration;
 const TIME: Duration = Duration::from_secs(180);
 
 /// The text, with its line markers and its macros' definitions. `None` if it cannot be had any more.
-pub fn preprocess(unit: &Unit, records: &Records, workshop: &Workshop) -> Result<Option<String>> {
+pub fn preprocess(
+    unit: &Unit,
+    records: &Records,
+    scratch_dir: &ScratchDir,
+) -> Result<Option<String>> {
     let folder = unit.again.folder.path();
     let source = folder.join(unit.source.path());
     if !folder.is_dir() || !source.is_file() {
@@ -26,19 +30,19 @@ pub fn preprocess(unit: &Unit, records: &Records, workshop: &Workshop) -> Result
     let mut call = without_unwanted(&one);
     call.remove(|flag| ["-C", "-CC", "-P"].contains(&flag));
     call.0.extend(one.sources().cloned().map(Argument::Source));
-    let output = workshop.name("preprocessed", ".i");
+    let output = scratch_dir.name("preprocessed", ".i");
     let mut words = call.words();
     words.extend(Word::all(["-E", "-dD", "-w", "-o"]));
-    words.push(Word::of(workshop.path(&output)));
+    words.push(Word::of(scratch_dir.path(&output)));
 
     // The wrapper adds the profile's flags, on which a source's conditions may depend.
     let name = if unit.again.is_cxx_driver { "c++" } else { "cc" };
     let wrapper = records.0.with_file_name("bin").join(name).to_string_lossy().into_owned();
-    let line =
-        CommandLine::new(&[wrapper], &words, workshop.folder()).doing("write a response file")?;
-    let finished = process::run(&line.argv, &folder, TIME, &workshop.cancel)?;
-    let text = workshop.read(&output);
-    workshop.remove(&output);
+    let line = CommandLine::new(&[wrapper], &words, scratch_dir.folder())
+        .doing("write a response file")?;
+    let finished = process::run(&line.argv, &folder, TIME, &scratch_dir.cancel)?;
+    let text = scratch_dir.read(&output);
+    scratch_dir.remove(&output);
     Ok(match (finished.failure, text) {
         (None, Ok(text)) => Some(String::from_utf8_lossy(&text).into_owned()),
         _ => None,

@@ -191,7 +191,7 @@ fn fit_hooks(driver: &Driver<'_>, asked: &mut Invocation, added: &mut Vec<String
         }
         Goal::Merge => {}
         _ if wrapper.purpose == Purpose::Counting => {
-            added.extend(x86::ENTRY_HOOK_FLAGS.map(String::from))
+            added.extend(x86::ENTRY_HOOK_FLAGS.map(String::from));
         }
         _ => {}
     }
@@ -199,7 +199,7 @@ fn fit_hooks(driver: &Driver<'_>, asked: &mut Invocation, added: &mut Vec<String
 
 /// Debug information must be whole, in the binary, and name the files as they are.
 fn fit_debugging(asked: &mut Invocation, added: &mut Vec<String>) {
-    let maps = Vec::from_iter(asked.flags().filter_map(|flag| flag.after("-ffile-prefix-map=")));
+    let maps: Vec<_> = asked.flags().filter_map(|flag| flag.after("-ffile-prefix-map=")).collect();
     let is_in_the_way = |flag: &str| {
         flag.starts_with("-g") && flag != "-gcc-toolchain"
             || ["-fdebug-prefix-map", "-ffile-prefix-map", "-fdebug-compilation-dir"]

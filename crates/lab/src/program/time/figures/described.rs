@@ -25,13 +25,15 @@ pub fn pattern(pattern: &str, values: &[String], meaning: &Meaning, text: &str) 
     let mut readings = Vec::new();
     for found in regex.captures_iter(text) {
         let keys = regex.capture_names().flatten().filter(is_key);
-        let keys = Vec::from_iter(keys.filter_map(|name| Some((name, found.name(name)?.as_str()))));
+        let keys: Vec<_> =
+            keys.filter_map(|name| Some((name, found.name(name)?.as_str()))).collect();
         // An optional group may be absent, as from a line that is only half drawn.
         for (name, figure) in
             figures.iter().filter_map(|(name, group)| Some((name, found.get((*group)?)?)))
         {
             check_whole(pattern, text, figure)?;
-            let keys = Vec::from_iter(keys.iter().copied().chain(name.map(|name| (FIGURE, name))));
+            let keys: Vec<_> =
+                keys.iter().copied().chain(name.map(|name| (FIGURE, name))).collect();
             readings.push(Reading::new(
                 &keys,
                 quantity(meaning),
@@ -39,9 +41,10 @@ pub fn pattern(pattern: &str, values: &[String], meaning: &Meaning, text: &str) 
             ));
         }
     }
-    match readings.is_empty() {
-        true => Err(BadOutput::NoMatch(pattern.to_owned())),
-        false => Ok(picked(readings, meaning.pick)),
+    if readings.is_empty() {
+        Err(BadOutput::NoMatch(pattern.to_owned()))
+    } else {
+        Ok(picked(readings, meaning.pick))
     }
 }
 
@@ -66,12 +69,13 @@ fn check_whole(pattern: &str, text: &str, figure: Match<'_>) -> Result<(), BadOu
         '-' => pattern.contains("-("),
         other => other.is_ascii_digit(),
     };
-    match left_out.chars().all(is_meant) && left_out.contains(['.', ',', '-']) {
-        true => Ok(()),
-        false => Err(BadOutput::CutShort {
+    if left_out.chars().all(is_meant) && left_out.contains(['.', ',', '-']) {
+        Ok(())
+    } else {
+        Err(BadOutput::CutShort {
             part: figure.as_str().to_owned(),
             whole: number.as_str().to_owned(),
-        }),
+        })
     }
 }
 

@@ -19,7 +19,7 @@ fn no_time(name: &str) -> Failure {
 
 /// Cases of one name are mostly one benchmark at several sizes, so each stays apart, under its number.
 fn numbered(mut readings: Vec<Reading>) -> Vec<Reading> {
-    let names = Vec::from_iter(readings.iter().map(|reading| reading.params[0].to_string()));
+    let names: Vec<_> = readings.iter().map(|reading| reading.params[0].to_string()).collect();
     for (index, (reading, name)) in readings.iter_mut().zip(&names).enumerate() {
         let count = |names: &[String]| names.iter().filter(|other| *other == name).count();
         if count(&names) > 1 {
@@ -84,7 +84,9 @@ pub fn google(text: &str) -> Readings {
     let reading = |(name, repeats): (&str, Vec<&GoogleCase>)| {
         let times: Result<Vec<_>, _> = repeats.iter().map(|case| case.ns()).collect();
         let by = |clock: usize| {
-            times.clone().map(|times| mean(&Vec::from_iter(times.iter().map(|both| both[clock]))))
+            times
+                .clone()
+                .map(|times| mean(&times.iter().map(|both| both[clock]).collect::<Vec<_>>()))
         };
         // Such a case does its work where its own thread's clock does not see it.
         let is_elsewhere = ["/manual_time", "/real_time"].iter().any(|mark| name.contains(mark));
@@ -128,7 +130,7 @@ pub fn pyperf(text: &str) -> Readings {
     let reports: Vec<Report> = json(text).ok_or(BadOutput::OtherFormat(advice))??;
     let reading = |(Case { metadata, runs }, common): (&Case, &Metadata)| {
         let name = metadata.name.clone().or(common.name.clone()).unwrap_or_default();
-        let values = Vec::from_iter(runs.iter().flat_map(|run| run.values.clone()));
+        let values: Vec<_> = runs.iter().flat_map(|run| run.values.clone()).collect();
         let value = if values.is_empty() { Err(no_time(&name)) } else { Ok(mean(&values)) };
         let (metric, unit) = match metadata.unit.as_deref().or(common.unit.as_deref()) {
             None | Some("second") => {
@@ -164,7 +166,7 @@ pub fn nanobench(text: &str) -> Readings {
     }
     let advice = "JSON; render it with ankerl::nanobench::templates::json()";
     let reports: Vec<Report> = json(text).ok_or(BadOutput::OtherFormat(advice))??;
-    let cases = Vec::from_iter(reports.into_iter().flat_map(|report| report.results));
+    let cases: Vec<_> = reports.into_iter().flat_map(|report| report.results).collect();
     let reading = |case: &Case| {
         let has_one_title = cases.iter().all(|other| other.title == case.title);
         let name = if has_one_title {
@@ -187,15 +189,15 @@ pub fn catch2(text: &str) -> Readings {
         .filter(|(start, end)| start < end)
         .ok_or_else(not_xml)?;
     let document = roxmltree::Document::parse(&text[start..=end]).map_err(BadOutput::Xml)?;
-    let results =
-        Vec::from_iter(document.descendants().filter(|node| node.has_tag_name("BenchmarkResults")));
+    let results: Vec<_> =
+        document.descendants().filter(|node| node.has_tag_name("BenchmarkResults")).collect();
     let reading = |node: &Node<'_, '_>| {
         let own = node.attribute("name").unwrap_or_default();
-        let mut path = Vec::from_iter(
-            node.ancestors()
-                .filter(|node| node.has_tag_name("Section") || node.has_tag_name("TestCase"))
-                .filter_map(|node| node.attribute("name")),
-        );
+        let mut path: Vec<_> = node
+            .ancestors()
+            .filter(|node| node.has_tag_name("Section") || node.has_tag_name("TestCase"))
+            .filter_map(|node| node.attribute("name"))
+            .collect();
         path.reverse();
         let name = match results.iter().filter(|other| other.attribute("name") == Some(own)).count()
         {

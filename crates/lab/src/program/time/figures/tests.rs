@@ -15,7 +15,7 @@ fn figures(reader: &str, output: &str) -> Vec<String> {
     );
     let line = |reading: Reading| {
         let keys =
-            Vec::from_iter(reading.params.values().skip(1).map(ToString::to_string)).join("|");
+            reading.params.values().skip(1).map(ToString::to_string).collect::<Vec<_>>().join("|");
         match reading.value {
             Ok(value) => format!("{keys}: {} {}", value as f32, reading.quantity.unit),
             Err(failure) => format!("{keys}: {} ({})", failure.status, failure.detail),
@@ -117,13 +117,13 @@ fn damaged_output_gives_figures_that_are_measurements_or_else_a_reason() {
         assert!(read(sample).is_ok_and(|readings| readings[0].value.is_ok()), "{reader}");
         for seed in 0..400 {
             let mut rng = fastrand::Rng::with_seed(seed);
-            let mut letters = Vec::from_iter(sample.chars());
+            let mut letters: Vec<_> = sample.chars().collect();
             for _ in 0..rng.usize(1..4) {
                 let from = rng.usize(..=letters.len());
                 let to = letters.len().min(from + rng.usize(..4));
                 letters.splice(from..to, splinters[rng.usize(..splinters.len())].chars());
             }
-            let output = String::from_iter(letters);
+            let output: String = letters.into_iter().collect();
             let values =
                 read(&output).into_iter().flatten().filter_map(|reading| reading.value.ok());
             values.for_each(|value| assert!(value.is_finite() && value > 0.0, "{output}"));

@@ -8,7 +8,8 @@ use std::sync::LazyLock;
 
 /// The `+H` and `+F` lines of `openssl speed -mr`.
 pub fn openssl(text: &str) -> Readings {
-    let lines = Vec::from_iter(text.lines().map(|line| Vec::from_iter(line.trim().split(':'))));
+    let lines: Vec<_> =
+        text.lines().map(|line| line.trim().split(':').collect::<Vec<_>>()).collect();
     let mut sizes: &[&str] = &[];
     let mut readings = Vec::new();
     for fields in &lines {
@@ -34,9 +35,10 @@ fn public_key(fields: &[&str], all: &[Vec<&str>]) -> Readings {
     let sized = |family: &str| {
         let is_alike =
             |other: &&Vec<&str>| other.first() == fields.first() && other.get(2) == fields.get(2);
-        match all.iter().filter(is_alike).any(|other| other.get(1) != fields.get(1)) {
-            true => format!("{family}{} #{}", fields[2], fields[1]),
-            false => format!("{family}{}", fields[2]),
+        if all.iter().filter(is_alike).any(|other| other.get(1) != fields.get(1)) {
+            format!("{family}{} #{}", fields[2], fields[1])
+        } else {
+            format!("{family}{}", fields[2])
         }
     };
     // The lines are numbered differently where OpenSSL has dropped SM2's, so their shapes tell them apart.
@@ -148,15 +150,27 @@ pub fn compressor(text: &str) -> Readings {
     static LEVEL: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"^-(-?\d+) .*MB/s +(.*)|\r *(-?\d+)#").expect("tested to parse")
     });
-    let lines = Vec::from_iter(text.lines().filter_map(|line| {
-        let speeds = SPEEDS.captures_iter(line).last()?;
-        let level = LEVEL.captures_iter(line).last()?;
-        let drawn = || {
-            line[..speeds.get(0)?.start()].rsplit('\r').next()?.rsplit_once(':')?.0.split_once('-')
-        };
-        let input = level.get(2).map(|name| name.as_str()).or(drawn().map(|(_, name)| name));
-        Some((level.get(1).or(level.get(3))?.as_str(), input.unwrap_or_default().trim(), speeds))
-    }));
+    let lines: Vec<_> = text
+        .lines()
+        .filter_map(|line| {
+            let speeds = SPEEDS.captures_iter(line).last()?;
+            let level = LEVEL.captures_iter(line).last()?;
+            let drawn = || {
+                line[..speeds.get(0)?.start()]
+                    .rsplit('\r')
+                    .next()?
+                    .rsplit_once(':')?
+                    .0
+                    .split_once('-')
+            };
+            let input = level.get(2).map(|name| name.as_str()).or(drawn().map(|(_, name)| name));
+            Some((
+                level.get(1).or(level.get(3))?.as_str(),
+                input.unwrap_or_default().trim(),
+                speeds,
+            ))
+        })
+        .collect();
     let has_one_input = lines.iter().all(|(_, input, _)| *input == lines[0].1);
     let mut readings = Vec::new();
     for (level, input, speeds) in &lines {

@@ -9,12 +9,12 @@ use tempfile::TempDir;
 const PREFIX: &str = "coalmine-scratch-";
 
 /// A private folder that is locked for as long as it is in use, and removed when dropped.
-pub struct Scratch {
+pub struct LockedTempDir {
     folder: TempDir,
     _lock: File,
 }
 
-impl Scratch {
+impl LockedTempDir {
     pub fn new() -> Result<Self> {
         let parent =
             std::path::absolute(std::env::temp_dir()).doing("find the temporary folder")?;

@@ -2,7 +2,7 @@
 
 use crate::os::process;
 use crate::os::process::Cancel;
-use crate::os::scratch::Scratch;
+use crate::os::temp_dir::LockedTempDir;
 use crate::{BuildLog, Built, Doing, Result};
 use std::ffi::OsStr;
 use std::io::ErrorKind;
@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-pub struct Workshop {
-    scratch: Scratch,
+pub struct ScratchDir {
+    scratch: LockedTempDir,
     pub cancel: Cancel,
     files: AtomicUsize,
     made: crate::os::memo::Memo<String, Built<String>>,
@@ -20,10 +20,10 @@ pub struct Workshop {
 /// GCC needs about 3 s for the slowest built-in point, and a unit holds at most a dozen of those.
 const TOOL_TIME: Duration = Duration::from_secs(180);
 
-impl Workshop {
+impl ScratchDir {
     pub fn new(cancel: &Cancel) -> Result<Self> {
         Ok(Self {
-            scratch: Scratch::new()?,
+            scratch: LockedTempDir::new()?,
             cancel: cancel.clone(),
             files: AtomicUsize::new(0),
             made: crate::os::memo::Memo::default(),
@@ -49,7 +49,7 @@ impl Workshop {
         Ok(name)
     }
 
-    /// Writes files under their own names, in a folder of the workshop.
+    /// Writes files under their own names, in a folder of the scratch folder.
     pub(crate) fn lay_out(&self, folder: &str, files: &[(&str, &str)]) -> Result<()> {
         std::fs::create_dir_all(self.path(folder)).doing(self.writing())?;
         files.iter().try_for_each(|(name, text)| {
