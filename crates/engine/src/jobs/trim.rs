@@ -13,7 +13,7 @@ use crate::threads::wait;
 use crate::{Engine, Error, Result};
 use analysis::split::fits;
 use analysis::trim::{self, Candidate, Search};
-use lab::program::sample::{self, Order};
+use lab::program::sample::{self, SamplingRequest};
 use lab::program::{ProgramSweep, losses};
 use model::input::InputError;
 use model::input::document::Field;
@@ -280,7 +280,7 @@ impl Trimming<'_> {
         let TrimInput { sweep, sweep_id, build, benchmarks, seconds, .. } = self.input;
         let program = ProgramSweep { sweep, owner: sweep_id, database: self.run.engine.database() };
         let before = self.children.done;
-        let order = Order { build: *build, benchmarks, seconds: *seconds };
+        let order = SamplingRequest { build: *build, benchmarks, seconds: *seconds };
         let profiled = sample::sample(
             program,
             &order,

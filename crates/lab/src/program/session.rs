@@ -4,9 +4,9 @@ use crate::os::lock::MachineLock;
 use crate::os::process::Cancel;
 use crate::os::scratch_dir::ScratchDir;
 use crate::os::{cache, cores};
+use crate::program::build::build_mode::BuildMode;
 use crate::program::build::copy::{BuildPlan, BuiltCopy, Changes};
 use crate::program::build::fetch::{Fetched, fetch};
-use crate::program::build::purpose::Purpose;
 use crate::program::build::snapshot;
 use crate::program::exempt;
 use crate::program::shell::{Shell, Tried};
@@ -136,10 +136,10 @@ impl<'a> Session<'a> {
                 compiler: &sweep.compilers[build.compiler],
                 recipe,
                 // Exemptions are confirmed function by function.
-                purpose: if recipe.exempt.is_empty() {
-                    Purpose::Timing
+                mode: if recipe.exempt.is_empty() {
+                    BuildMode::Timing
                 } else {
-                    Purpose::Describing
+                    BuildMode::Describing
                 },
             }),
         }
@@ -147,7 +147,7 @@ impl<'a> Session<'a> {
 
     /// The plan of the same code, with debug information and the compiler's notes.
     pub fn described(&self, build: usize) -> Tried<BuildPlan<'_>> {
-        Ok(BuildPlan { purpose: Purpose::Describing, ..self.plan(build)? })
+        Ok(BuildPlan { mode: BuildMode::Describing, ..self.plan(build)? })
     }
 
     /// All that the benchmarks ran under a build.

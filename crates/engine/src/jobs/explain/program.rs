@@ -8,7 +8,7 @@ use crate::subject::recorded::spec_as_measured;
 use crate::threads::wait;
 use analysis::attribution;
 use lab::program::ProgramSweep;
-use lab::program::sample::{self, Order, Profiled};
+use lab::program::sample::{self, Profiled, SamplingRequest};
 use model::jobs::attribution::{Attribution, CallCost, ComparedFunction};
 use model::jobs::explain::ExplainInput;
 use model::profile::Opt;
@@ -56,7 +56,7 @@ pub fn explain(input: ExplainInput, run: &Run) -> WorkResult {
     let sweep = sweep.of_program(place);
     let mut warnings = source::changes(run, &sweep, &sweep_id)?;
     let program = ProgramSweep { sweep: &sweep, owner: &sweep_id, database: run.engine.database() };
-    let order = Order {
+    let order = SamplingRequest {
         build,
         benchmarks: &[benchmark],
         seconds: seconds.unwrap_or(usual_seconds(&sweep.spec)),

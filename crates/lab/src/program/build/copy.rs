@@ -3,9 +3,9 @@
 
 use crate::os::cache;
 use crate::os::process::Cancel;
+use crate::program::build::build_mode::BuildMode;
 use crate::program::build::mirror::{Changed, Mirror};
 use crate::program::build::opened::Opened;
-use crate::program::build::purpose::Purpose;
 use crate::program::build::records::{self, Records};
 use crate::program::build::stamp::Stamp;
 use crate::program::build::wrapper::{self, Wrapper};
@@ -40,7 +40,7 @@ pub struct BuildPlan<'a> {
     pub program: &'a Program,
     pub compiler: &'a Compiler,
     pub recipe: &'a Recipe,
-    pub purpose: Purpose,
+    pub mode: BuildMode,
 }
 
 /// What is done to a source so that parts of it go without a protection. Paths start at its top.
@@ -57,7 +57,7 @@ impl BuildPlan<'_> {
             self.recipe.cflags.iter().any(|flag| flag == "-mstack-protector-guard=global");
         let own = [
             has_global_guard.then_some(crate::toolchain::pieces::GLOBAL_GUARD),
-            (self.purpose == Purpose::Counting).then_some(x86::CALL_COUNTER),
+            (self.mode == BuildMode::Counting).then_some(x86::CALL_COUNTER),
         ];
         own.into_iter().flatten().chain(pieces::of(self.recipe)).collect()
     }
@@ -83,7 +83,7 @@ impl BuildPlan<'_> {
                 tools,
                 &recipe.cflags,
                 &recipe.ldflags,
-                (&recipe.exempt, self.purpose),
+                (&recipe.exempt, self.mode),
                 self.pieces()
             )
         ))
@@ -119,7 +119,7 @@ impl BuiltCopy {
             .iter()
             .map(|(name, _)| format!("{}/{PIECE}{name}.o", copy.folder.display()))
             .collect();
-        wrapper.purpose = plan.purpose;
+        wrapper.mode = plan.mode;
         wrapper.file_flags = changes.file_flags.clone();
         wrapper.source = plan.program.source.as_ref().map(PathBuf::from);
         wrapper.is_source_covered = shell.covered().is_some();

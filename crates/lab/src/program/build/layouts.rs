@@ -48,7 +48,7 @@ impl Placed {
 }
 
 /// What to link, and where.
-pub struct Order<'a> {
+pub struct LayoutRequest<'a> {
     pub copy: &'a BuiltCopy,
     pub binaries: BTreeSet<&'a String>,
     /// Links that are there already are used again.
@@ -59,7 +59,7 @@ pub struct Order<'a> {
 impl Layouts {
     /// The most varied that `placing` allows. Where the linker must make them, there are `count`.
     pub fn of(
-        order: &Order<'_>,
+        order: &LayoutRequest<'_>,
         placing: Placing,
         is_movable: bool,
         count: usize,
@@ -83,7 +83,7 @@ impl Layouts {
     }
 
     /// `None` if the functions of some binary cannot be moved.
-    pub fn movable(order: &Order<'_>, rng: &mut Rng) -> Result<Option<Self>> {
+    pub fn movable(order: &LayoutRequest<'_>, rng: &mut Rng) -> Result<Option<Self>> {
         let linker = std::cell::LazyCell::new(|| Linker::of(order.copy));
         let mut all = Self::default();
         for &name in &order.binaries {
@@ -107,7 +107,7 @@ impl Layouts {
     }
 
     fn linked(
-        order: &Order<'_>,
+        order: &LayoutRequest<'_>,
         placing: Placing,
         count: usize,
         rng: &mut Rng,

@@ -3,7 +3,7 @@
 //! The real program lies in `.libs`, and the script only tells it where its libraries are. It takes
 //! milliseconds, which would be timed as the program's.
 
-use crate::program::build::word::Word;
+use crate::program::build::compiler_arg::CompilerArg;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -12,11 +12,11 @@ use walkdir::WalkDir;
 const FOLDER: &str = ".libs";
 
 /// The linker's options that make a binary find those of its `inputs` that libtool has not installed yet.
-pub fn search_path(inputs: impl Iterator<Item = PathBuf>) -> Vec<Word> {
+pub fn search_path(inputs: impl Iterator<Item = PathBuf>) -> Vec<CompilerArg> {
     let shared = inputs.filter(|file| file.extension().is_some_and(|extension| extension == "so"));
     let folders = shared.filter_map(|file| file.parent()?.canonicalize().ok());
     let folders: BTreeSet<_> = folders.filter(|folder| folder.ends_with(FOLDER)).collect();
-    folders.iter().flat_map(|folder| [Word::of("-rpath"), Word::of(folder)]).collect()
+    folders.iter().flat_map(|folder| [CompilerArg::of("-rpath"), CompilerArg::of(folder)]).collect()
 }
 
 /// Puts a link to the real program in the place of each script.

@@ -1,5 +1,7 @@
 //! Copies a program, builds it under a profile, and links it again in other layouts.
 
+pub(super) mod build_mode;
+pub(super) mod compiler_arg;
 pub(super) mod copy;
 pub mod download;
 pub mod fetch;
@@ -12,7 +14,6 @@ pub(super) mod movable;
 pub(super) mod notes;
 mod opened;
 mod parts;
-pub(super) mod purpose;
 mod reach;
 pub(super) mod records;
 pub(super) mod relink;
@@ -23,5 +24,4 @@ mod stamp;
 mod strays;
 pub mod systems;
 pub(super) mod verify;
-pub(super) mod word;
 pub mod wrapper;

@@ -1,7 +1,7 @@
 //! What the compiler wrapper notes of a build, so that its binaries can be checked and linked again.
 
 use crate::os::cache;
-use crate::program::build::word::Word;
+use crate::program::build::compiler_arg::CompilerArg;
 use model::profile::setting::{Level, Setting};
 use object::{Object, ObjectSection, SectionFlags, SectionKind, elf};
 use serde::de::DeserializeOwned;
@@ -24,7 +24,7 @@ pub enum Record {
 /// One source that was compiled.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Unit {
-    pub source: Word,
+    pub source: CompilerArg,
     /// `None` if it holds only data.
     pub code: Option<ObjectCode>,
     pub stops_at_assembly: bool,
@@ -53,10 +53,10 @@ pub struct Override {
 /// What it takes to compile a source again.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Repeat {
-    pub folder: Word,
+    pub folder: CompilerArg,
     pub is_cxx_driver: bool,
     /// As the build gave them, for this source alone.
-    pub arguments: Vec<Word>,
+    pub arguments: Vec<CompilerArg>,
     pub source_digest: Option<String>,
 }
 
@@ -82,11 +82,11 @@ pub struct ObjectCode {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Link {
-    pub folder: Word,
+    pub folder: CompilerArg,
     pub compiler: Vec<String>,
     /// All but the output, with copies in place of the files that a build may delete.
-    pub arguments: Vec<Word>,
-    pub output: Word,
+    pub arguments: Vec<CompilerArg>,
+    pub output: CompilerArg,
     pub identity: Identity,
     pub is_library: bool,
     pub is_left_alone: bool,

@@ -3,10 +3,10 @@
 use crate::harness::layout::{self, Alignment, Layout};
 use crate::os::process::{self, Limits};
 use crate::os::scratch_dir::ScratchDir;
+use crate::program::build::compiler_arg::{CommandLine, CompilerArg};
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::movable::{GAP_BYTES, ROOM};
 use crate::program::build::records::{Identity, Link, Record};
-use crate::program::build::word::{CommandLine, Word};
 use crate::toolchain::recognise;
 use crate::{BuildLog, Built, Doing, Result};
 use fastrand::Rng;
@@ -159,8 +159,8 @@ impl Link {
         output: &Path,
         scratch_dir: &ScratchDir,
     ) -> Result<Built<String>> {
-        let last = vec![Word::of("-o"), Word::of(output)];
-        let words = [Word::all(first), self.arguments.clone(), last].concat();
+        let last = vec![CompilerArg::of("-o"), CompilerArg::of(output)];
+        let words = [CompilerArg::all(first), self.arguments.clone(), last].concat();
         let line = CommandLine::new(&self.compiler, &words, scratch_dir.folder())
             .doing("write a response file")?;
         // The build may have removed the folder, and then only what was kept is needed.
@@ -200,10 +200,10 @@ mod tests {
     fn link(flags: &str, scratch_dir: &ScratchDir) -> Link {
         let flags = flags.replace('@', &format!("{FIXTURES}/"));
         Link {
-            folder: Word::of(scratch_dir.folder()),
+            folder: CompilerArg::of(scratch_dir.folder()),
             compiler: vec!["gcc".to_owned()],
-            arguments: Word::all(format!("-ffunction-sections {flags}").split(' ')),
-            output: Word::default(),
+            arguments: CompilerArg::all(format!("-ffunction-sections {flags}").split(' ')),
+            output: CompilerArg::default(),
             is_library: false,
             is_left_alone: false,
             overruled: Vec::new(),

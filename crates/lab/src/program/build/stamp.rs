@@ -3,9 +3,9 @@
 use crate::Result;
 use crate::os::cache;
 use crate::os::scratch_dir::ScratchDir;
+use crate::program::build::compiler_arg::CompilerArg;
 use crate::program::build::opened::Opened;
 use crate::program::build::records::Records;
-use crate::program::build::word::Word;
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::Metadata;
@@ -19,8 +19,8 @@ const VARIABLES: [&str; 4] = ["HOME", "LD_LIBRARY_PATH", "PKG_CONFIG_PATH", "XDG
 /// The paths outside its copy that a build used.
 #[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Stamp {
-    read: Vec<Word>,
-    listed: Vec<Word>,
+    read: Vec<CompilerArg>,
+    listed: Vec<CompilerArg>,
     /// A hash of their state. It is `None` if that is not known, and then the build is never reused.
     digest: Option<String>,
 }
@@ -35,7 +35,8 @@ impl Stamp {
         scratch.extend(scratch_dir.folder().canonicalize());
         let read = outside(&opened.read, &root, &scratch);
         let listed = outside(&opened.listed, &root, &scratch);
-        let mut stamp = Self { read: Word::all(&read), listed: Word::all(listed), digest: None };
+        let mut stamp =
+            Self { read: CompilerArg::all(&read), listed: CompilerArg::all(listed), digest: None };
         let digest = stamp.present_state();
         // The build may have read such a file as it was before.
         let was_edited_meanwhile =

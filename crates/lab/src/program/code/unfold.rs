@@ -1,8 +1,8 @@
 //! Undoes a linker's folding of identical functions, which leaves several with one address and
 //! drops the debug information of all but one.
 
+use crate::program::build::compiler_arg::CompilerArg;
 use crate::program::build::records::Link;
-use crate::program::build::word::Word;
 
 pub fn folds(link: &Link) -> bool {
     link.arguments.iter().any(|word| word.pieces(',').any(|option| is_folding_option(&option)))
@@ -17,7 +17,7 @@ fn is_folding_option(option: &str) -> bool {
 pub fn unfolded(link: &Link) -> Link {
     let mut link = link.clone();
     if folds(&link) {
-        link.arguments.push(Word::of("-Wl,--icf=none"));
+        link.arguments.push(CompilerArg::of("-Wl,--icf=none"));
     }
     link
 }

@@ -10,8 +10,8 @@ mod options;
 
 use crate::inspect::dwarf::Definition;
 use crate::os::cache;
+use crate::program::build::build_mode::BuildMode;
 use crate::program::build::copy::{BuildPlan, BuiltCopy, Changes};
-use crate::program::build::purpose::Purpose;
 use crate::program::build::relink::Linker;
 use crate::program::build::snapshot::Compiled;
 use crate::program::code::Code;
@@ -134,7 +134,7 @@ struct Whole {
 
 fn whole(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Tried<Whole>> {
     let recipe = Recipe { exempt: Default::default(), ..plan.recipe.clone() };
-    let plan = BuildPlan { recipe: &recipe, purpose: Purpose::Describing, ..*plan };
+    let plan = BuildPlan { recipe: &recipe, mode: BuildMode::Describing, ..*plan };
     let copy = match BuiltCopy::open(&plan, &Changes::default(), owner, shell)? {
         Ok(copy) => copy,
         Err(failure) => return Ok(Err(failure)),

@@ -14,8 +14,8 @@ mod unfolded;
 pub use pair::Pair;
 
 use crate::os::process::Cancel;
+use crate::program::build::build_mode::BuildMode;
 use crate::program::build::copy::{BuildPlan, BuiltCopy};
-use crate::program::build::purpose::Purpose;
 use crate::program::code::Code;
 use crate::program::sample::unfolded::unfolded_copy;
 use crate::program::session::{ProgramSweep, Session, required};
@@ -31,7 +31,7 @@ const BUILDING: f64 = 0.2;
 const UNFOLDED: &str = "The linker folds identical functions into one, so the program was linked again with --icf=none, in which each has its own time.";
 
 /// What to sample, and for how long in all.
-pub struct Order<'a> {
+pub struct SamplingRequest<'a> {
     pub build: usize,
     pub benchmarks: &'a [usize],
     pub seconds: f64,
@@ -46,7 +46,7 @@ pub struct Profiled {
 
 pub fn sample(
     task: ProgramSweep<'_>,
-    order: &Order<'_>,
+    order: &SamplingRequest<'_>,
     cancel: &Cancel,
     progress: &dyn Fn(Progress),
 ) -> Result<Profiled> {
@@ -57,7 +57,7 @@ pub fn sample(
     let recipe = Recipe { exempt: Default::default(), ..plans[1].recipe.clone() };
     let counting = count::is_possible(&recipe).then_some(BuildPlan {
         recipe: &recipe,
-        purpose: Purpose::Counting,
+        mode: BuildMode::Counting,
         ..plans[1]
     });
     let all: Vec<_> = plans.into_iter().chain(counting).map(Ok).collect();

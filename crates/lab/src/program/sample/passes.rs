@@ -2,7 +2,7 @@
 
 use crate::os::{clock, cores};
 use crate::program::build::copy::BuiltCopy;
-use crate::program::build::layouts::{Layouts, Order};
+use crate::program::build::layouts::{LayoutRequest, Layouts};
 use crate::program::build::movable::Slot;
 use crate::program::sample::Pair;
 use crate::program::sample::places::{Files, Places};
@@ -114,7 +114,7 @@ impl Sampler<'_> {
         let (build, copy) = (self.builds[side], &self.copies[side]);
         required(copy.setups[self.benchmark].clone().map_or(Ok(()), Err))?;
         let cell = &self.survey().cells[build][self.benchmark];
-        let order = Order {
+        let order = LayoutRequest {
             copy,
             binaries: cell.binaries.iter().collect(),
             folder: &copy.links(build, Timing::Sequential, &seed.to_string())?,

@@ -4,7 +4,7 @@ use crate::os::load::{Load, Watch};
 use crate::os::process::Cancel;
 use crate::os::{clock, cores, disk, load};
 use crate::program::build::copy::BuiltCopy;
-use crate::program::build::layouts::{Layouts, Order};
+use crate::program::build::layouts::{LayoutRequest, Layouts};
 use crate::program::build::movable::Slot;
 use crate::program::session::{ProgramSweep, Session};
 use crate::program::shell::Tried;
@@ -201,8 +201,12 @@ impl<'a> Pass<'a> {
         }
         let mut layouts = Layouts::default();
         for (placing, binaries) in by_placing {
-            let order =
-                Order { copy: &copy, binaries, folder, scratch_dir: &session.shell.scratch_dir };
+            let order = LayoutRequest {
+                copy: &copy,
+                binaries,
+                folder,
+                scratch_dir: &session.shell.scratch_dir,
+            };
             match Layouts::of(&order, placing, is_movable, survey.schedule.layouts, rng)? {
                 Ok(more) => layouts.extend(more),
                 Err(failure) => return Ok(Err(failure)),

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::os::{clock, disk};
 use crate::program::build::copy::BuiltCopy;
-use crate::program::build::layouts::{Layouts, Order};
+use crate::program::build::layouts::{LayoutRequest, Layouts};
 use crate::program::build::snapshot::Compiled;
 use crate::program::build::verify::{self, Verified};
 use crate::program::session::Session;
@@ -359,7 +359,7 @@ fn movable(
     binaries: &[String],
     rng: &mut Rng,
 ) -> Result<Option<Layouts>> {
-    let order = Order {
+    let order = LayoutRequest {
         copy,
         binaries: binaries.iter().collect(),
         folder: &copy.links(build, Timing::Sequential, session.task.owner)?,

@@ -3,8 +3,8 @@
 mod clang;
 mod gcc;
 
+use crate::program::build::compiler_arg::CompilerArg;
 use crate::program::build::records::{Records, digest};
-use crate::program::build::word::Word;
 use crate::toolchain::{exemptions, recognise};
 use model::profile::exempt::Protection;
 use model::profile::setting::{Level, Settings};
@@ -59,20 +59,20 @@ pub struct Fill {
 }
 
 /// The flags that make a compiler write what [`Notes::read`] reads.
-pub fn flags(family: Family, file: &Path) -> Vec<Word> {
+pub fn flags(family: Family, file: &Path) -> Vec<CompilerArg> {
     match family {
-        Family::Gcc => vec![Word::of(file).prefixed("-fdump-tree-optimized-lineno-uid=")],
+        Family::Gcc => vec![CompilerArg::of(file).prefixed("-fdump-tree-optimized-lineno-uid=")],
         Family::Clang => vec![
-            Word::of("-fsave-optimization-record"),
-            Word::of("-foptimization-record-passes=stack-protector|annotation-remarks"),
-            Word::of(file).prefixed("-foptimization-record-file="),
+            CompilerArg::of("-fsave-optimization-record"),
+            CompilerArg::of("-foptimization-record-passes=stack-protector|annotation-remarks"),
+            CompilerArg::of(file).prefixed("-foptimization-record-file="),
         ],
     }
 }
 
 impl Notes {
     /// `words` are the compiler's arguments, and `said` is what it wrote.
-    pub fn read(source: String, family: Family, words: &[Word], said: &str) -> Self {
+    pub fn read(source: String, family: Family, words: &[CompilerArg], said: &str) -> Self {
         let turned_off = |word: &str| {
             let protection = Protection::all()
                 .find(|&one| exemptions::file_flags(one, family).first() == Some(&word))?;

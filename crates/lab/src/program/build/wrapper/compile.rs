@@ -1,8 +1,8 @@
 //! Compiles sources under the profile, and records each object.
 
-use crate::program::build::purpose::Purpose;
+use crate::program::build::build_mode::BuildMode;
+use crate::program::build::compiler_arg::CompilerArg;
 use crate::program::build::records::{ObjectCode, Record, Repeat, Treatment, Unit, digest};
-use crate::program::build::word::Word;
 use crate::program::build::wrapper::driver::Driver;
 use crate::program::build::wrapper::invocation::{Argument, Goal, Invocation, Language, Source};
 use crate::program::build::wrapper::overrides;
@@ -15,8 +15,7 @@ use tempfile::NamedTempFile;
 /// Does what a call that links nothing asks for. Gives the exit status.
 pub fn as_asked(driver: &Driver<'_>, asked: &Invocation) -> io::Result<i32> {
     // Each source then needs flags of its own.
-    let is_described =
-        driver.wrapper.purpose == Purpose::Describing && asked.goal() != Goal::NoCode;
+    let is_described = driver.wrapper.mode == BuildMode::Describing && asked.goal() != Goal::NoCode;
     if is_described && asked.sources().nth(1).is_some() && asked.output().is_none() {
         return asked.sources().try_fold(0, |worst, source| {
             let mut one = asked.without_files();
@@ -29,13 +28,13 @@ pub fn as_asked(driver: &Driver<'_>, asked: &Invocation) -> io::Result<i32> {
     let status = driver.compile(asked, &fitted.words)?;
     let made = asked.sources().filter(|source| !source.is_header && asked.goal() != Goal::NoCode);
     for source in made.filter(|_| status == 0) {
-        let object = asked.output().map_or_else(|| object_name(source), Word::path);
+        let object = asked.output().map_or_else(|| object_name(source), CompilerArg::path);
         let one = one_source(asked, source);
         match asked.goal() {
             Goal::Objects => record(driver, &one, &fitted, treatment, &object, false)?,
             _ => {
                 let assembly =
-                    asked.output().map_or_else(|| object.with_extension("s"), Word::path);
+                    asked.output().map_or_else(|| object.with_extension("s"), CompilerArg::path);
                 record(
                     driver,
                     &one,
@@ -55,9 +54,10 @@ fn assemble(driver: &Driver<'_>, fitted: &Fitted, assembly: &Path) -> io::Result
     let object = NamedTempFile::new_in(&driver.wrapper.records.0)?;
     if assembly.is_file() {
         let width = fitted.words.iter().filter(|word| &***word == x86::FLAG_32_BIT).cloned();
-        let files = [Word::of(assembly), Word::of("-o"), Word::of(object.path())];
+        let files =
+            [CompilerArg::of(assembly), CompilerArg::of("-o"), CompilerArg::of(object.path())];
         let words: Vec<_> =
-            width.chain(Word::all(["-c", "-x", "assembler"])).chain(files).collect();
+            width.chain(CompilerArg::all(["-c", "-x", "assembler"])).chain(files).collect();
         driver.quietly(driver.program(), &words)?;
     }
     Ok(object)
@@ -73,7 +73,7 @@ pub fn object_name(source: &Source) -> PathBuf {
 /// The call that compiles one of a call's sources, with no word of its output.
 pub fn one_source(asked: &Invocation, source: &Source) -> Invocation {
     let mut one = asked.without_files();
-    one.0.extend([Argument::Flag(Word::of("-c"), None), Argument::Source(source.clone())]);
+    one.0.extend([Argument::Flag(CompilerArg::of("-c"), None), Argument::Source(source.clone())]);
     one
 }
 
@@ -105,7 +105,7 @@ pub fn record(
         against_fhardened: profile::against_fhardened(driver, one),
         overrides: overrides::of(driver, one, treatment)?,
         again: Repeat {
-            folder: Word::of(&driver.folder),
+            folder: CompilerArg::of(&driver.folder),
             is_cxx_driver: driver.is_cxx,
             arguments: one.words(),
             source_digest: source_digest(&driver.folder.join(source.path.path())),
@@ -144,7 +144,7 @@ pub fn again(
     // The build's lists of dependencies stay as the first call wrote them.
     one.remove(|flag| flag.starts_with("-M") || flag.starts_with("-Wp,-M"));
     let fitted = profile::fit(&driver, &one, treatment);
-    let words = [&fitted.words[..], &[Word::of("-o"), Word::of(output)]].concat();
+    let words = [&fitted.words[..], &[CompilerArg::of("-o"), CompilerArg::of(output)]].concat();
     let is_made = driver.quietly(driver.program(), &words)?.status.success();
     if is_made {
         record(&driver, &one, &fitted, treatment, output, false)?;

@@ -2,10 +2,10 @@
 
 use crate::inspect::dwarf::name_in;
 use crate::os::executable;
+use crate::program::build::build_mode::BuildMode;
+use crate::program::build::compiler_arg::{CommandLine, CompilerArg};
 use crate::program::build::notes::{self, Notes};
-use crate::program::build::purpose::Purpose;
 use crate::program::build::records::Records;
-use crate::program::build::word::{CommandLine, Word};
 use crate::program::build::wrapper::invocation::{Goal, Invocation, Language, Source};
 use crate::toolchain::compiler;
 use crate::{Doing, Result, x86};
@@ -28,11 +28,11 @@ pub struct Wrapper {
     pub(super) cxx: Option<Vec<String>>,
     pub(super) recipe: Recipe,
     /// The `PATH` on which the real compiler's helpers, and not the wrapper, are found.
-    path: Word,
+    path: CompilerArg,
     pub(super) records: Records,
     /// Objects of our own that go into every link.
     pub(crate) pieces: Vec<String>,
-    pub(crate) purpose: Purpose,
+    pub(crate) mode: BuildMode,
     /// What single files get after the profile, by their paths in the copy.
     pub(crate) file_flags: BTreeMap<String, Vec<String>>,
     /// Whether a source for which the build names no level is optimised all the same.
@@ -49,10 +49,10 @@ impl Wrapper {
             compiler: compiler.clone(),
             cxx: compiler::cxx_command(&compiler.command),
             recipe: recipe.clone(),
-            path: Word::of(std::env::var_os("PATH").unwrap_or_default()),
+            path: CompilerArg::of(std::env::var_os("PATH").unwrap_or_default()),
             records,
             pieces: Vec::new(),
-            purpose: Purpose::Timing,
+            mode: BuildMode::Timing,
             file_flags: BTreeMap::new(),
             optimises: false,
             source: None,
@@ -62,10 +62,10 @@ impl Wrapper {
 
     /// Rewrites paths into the user's folder as the paths of the copy that lies in its place. What
     /// is recorded is used again later, when that folder is the user's own once more.
-    pub(super) fn in_copy(&self, word: Word) -> Word {
+    pub(super) fn in_copy(&self, word: CompilerArg) -> CompilerArg {
         let (Some(source), true) = (&self.source, self.is_source_covered) else { return word };
         let tree = self.records.0.with_file_name("tree");
-        word.with_folder_replaced(&Word::of(source), &Word::of(tree))
+        word.with_folder_replaced(&CompilerArg::of(source), &CompilerArg::of(tree))
     }
 
     /// Fills a folder with a script for each name that a build may call a compiler by, and with
@@ -124,19 +124,19 @@ impl Driver<'_> {
     }
 
     /// Gives the exit status. What the compiler prints goes to the build.
-    pub fn run(&self, words: &[Word]) -> io::Result<i32> {
+    pub fn run(&self, words: &[CompilerArg]) -> io::Result<i32> {
         self.run_tool(self.program(), words)
     }
 
     /// The same for another program.
-    pub fn run_tool(&self, program: &[String], words: &[Word]) -> io::Result<i32> {
+    pub fn run_tool(&self, program: &[String], words: &[CompilerArg]) -> io::Result<i32> {
         self.start(program, words, |command| Ok(command.status()?.code().unwrap_or(1)))
     }
 
     /// The same for a call that compiles at most one source, with the compiler's notes on it if those are wanted.
-    pub fn compile(&self, asked: &Invocation, words: &[Word]) -> io::Result<i32> {
+    pub fn compile(&self, asked: &Invocation, words: &[CompilerArg]) -> io::Result<i32> {
         let wrapper = self.wrapper;
-        let is_described = wrapper.purpose == Purpose::Describing && asked.goal() != Goal::NoCode;
+        let is_described = wrapper.mode == BuildMode::Describing && asked.goal() != Goal::NoCode;
         let source = asked.sources().find(|source| {
             is_described && !source.is_header && source.language != Language::Assembly
         });
@@ -162,12 +162,20 @@ impl Driver<'_> {
     }
 
     /// Runs a tool unseen by the build.
-    pub fn quietly(&self, program: &[String], words: &[Word]) -> io::Result<process::Output> {
+    pub fn quietly(
+        &self,
+        program: &[String],
+        words: &[CompilerArg],
+    ) -> io::Result<process::Output> {
         self.start(program, words, |command| command.output())
     }
 
     /// Runs the compiler unseen by the build, and without some of the build's variables.
-    pub fn quietly_without(&self, unset: &[Word], words: &[Word]) -> io::Result<process::Output> {
+    pub fn quietly_without(
+        &self,
+        unset: &[CompilerArg],
+        words: &[CompilerArg],
+    ) -> io::Result<process::Output> {
         self.start(self.program(), words, |command| {
             for name in unset {
                 command.env_remove(name.path());
@@ -183,7 +191,7 @@ impl Driver<'_> {
     fn start<T>(
         &self,
         program: &[String],
-        words: &[Word],
+        words: &[CompilerArg],
         finish: impl FnOnce(&mut process::Command) -> io::Result<T>,
     ) -> io::Result<T> {
         let line = CommandLine::new(program, words, &self.wrapper.records.0)?;
@@ -194,7 +202,7 @@ impl Driver<'_> {
 
     /// Refuses a call that would write to the user's own folder, as a build with absolute paths may make.
     pub fn check_place(&self, asked: &Invocation) -> io::Result<()> {
-        let output = self.folder.join(asked.output().map(Word::path).unwrap_or_default());
+        let output = self.folder.join(asked.output().map(CompilerArg::path).unwrap_or_default());
         let is_ours = output.starts_with(self.copy()) || output.starts_with(std::env::temp_dir());
         match self.wrapper.source.as_ref().filter(|source| output.starts_with(source) && !is_ours) {
             Some(source) if asked.goal() != Goal::NoCode => Err(io::Error::other(format!(

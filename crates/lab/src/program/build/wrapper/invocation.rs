@@ -1,6 +1,6 @@
 //! What a build asks of a compiler, read from its arguments as the compiler's driver reads them.
 
-use crate::program::build::word::{self, Word};
+use crate::program::build::compiler_arg::{self, CompilerArg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -13,20 +13,20 @@ pub enum Language {
 pub enum Argument {
     Source(Source),
     /// Any other file goes to the linker.
-    File(Word),
+    File(CompilerArg),
     /// `-Wl,a,b` and `-Xlinker a`, as the words that the linker gets.
-    ForLinker(Vec<Word>),
-    Output(Word),
+    ForLinker(Vec<CompilerArg>),
+    Output(CompilerArg),
     /// With its value, if that is a word of its own.
-    Flag(Word, Option<Word>),
+    Flag(CompilerArg, Option<CompilerArg>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
     /// `-` is standard input.
-    pub path: Word,
+    pub path: CompilerArg,
     /// What `-x` said of it.
-    pub declared: Option<Word>,
+    pub declared: Option<CompilerArg>,
     pub language: Language,
     /// A header is precompiled, and never linked.
     pub is_header: bool,
@@ -110,26 +110,26 @@ fn takes_value(flag: &str) -> bool {
 }
 
 /// A flag in its short spelling, and its value if that was joined to it and is needed apart.
-fn normalised(word: Word) -> (Word, Option<Word>) {
+fn normalised(word: CompilerArg) -> (CompilerArg, Option<CompilerArg>) {
     let (name, value) = word.assignment().map_or((word.clone(), None), |(a, b)| (a, Some(b)));
     match (LONG_FORMS.iter().find(|(long, _)| *long == &*name), value) {
         (Some((_, short)), Some(value)) if !takes_value(short) => (value.prefixed(short), None),
-        (Some((_, short)), value) => (Word::of(short), value),
+        (Some((_, short)), value) => (CompilerArg::of(short), value),
         _ if takes_value(&word) || word.starts_with("-obj") => (word, None),
         _ => {
             let joined = ["-o", "-x"].into_iter().find_map(|flag| Some((flag, word.after(flag)?)));
-            joined.map_or((word, None), |(flag, value)| (Word::of(flag), Some(value)))
+            joined.map_or((word, None), |(flag, value)| (CompilerArg::of(flag), Some(value)))
         }
     }
 }
 
 impl Invocation {
     /// The C++ driver takes C files for C++.
-    pub fn read(words: Vec<Word>, is_cxx_driver: bool) -> Self {
+    pub fn read(words: Vec<CompilerArg>, is_cxx_driver: bool) -> Self {
         let mut arguments = Vec::new();
         let mut declared = None;
         let mut are_flags_over = false;
-        let mut words = word::expand(words).into_iter();
+        let mut words = compiler_arg::expand(words).into_iter();
         while let Some(word) = words.next() {
             if are_flags_over || !word.starts_with('-') || &*word == "-" {
                 arguments.push(input(word, declared.clone(), is_cxx_driver));
@@ -150,7 +150,7 @@ impl Invocation {
     }
 
     /// A command line that means the same.
-    pub fn words(&self) -> Vec<Word> {
+    pub fn words(&self) -> Vec<CompilerArg> {
         let mut words = Vec::new();
         let mut declared = None;
         for argument in &self.0 {
@@ -160,7 +160,10 @@ impl Invocation {
                 _ => declared,
             };
             if std::mem::replace(&mut declared, wanted) != wanted {
-                words.extend([Word::of("-x"), wanted.cloned().unwrap_or(Word::of("none"))]);
+                words.extend([
+                    CompilerArg::of("-x"),
+                    wanted.cloned().unwrap_or(CompilerArg::of("none")),
+                ]);
             }
             words.extend(argument.words());
         }
@@ -168,7 +171,7 @@ impl Invocation {
     }
 
     /// Each flag, with a value that stood apart joined to it.
-    pub fn flags(&self) -> impl Iterator<Item = Word> {
+    pub fn flags(&self) -> impl Iterator<Item = CompilerArg> {
         self.0.iter().filter_map(Argument::flag)
     }
 
@@ -176,7 +179,7 @@ impl Invocation {
         self.last_of(flags).is_some()
     }
 
-    pub fn last_of(&self, flags: &[&str]) -> Option<Word> {
+    pub fn last_of(&self, flags: &[&str]) -> Option<CompilerArg> {
         self.flags().filter(|flag| flags.contains(&&**flag)).last()
     }
 
@@ -191,14 +194,14 @@ impl Invocation {
         })
     }
 
-    pub fn for_linker(&self) -> impl Iterator<Item = &Word> {
+    pub fn for_linker(&self) -> impl Iterator<Item = &CompilerArg> {
         self.0.iter().flat_map(|argument| match argument {
             Argument::ForLinker(words) => &words[..],
             _ => &[],
         })
     }
 
-    pub fn output(&self) -> Option<&Word> {
+    pub fn output(&self) -> Option<&CompilerArg> {
         self.0.iter().rev().find_map(|argument| match argument {
             Argument::Output(path) => Some(path),
             _ => None,
@@ -249,7 +252,7 @@ impl Invocation {
 
 impl Argument {
     /// The flag that it is, with a value that stood apart joined to it.
-    pub fn flag(&self) -> Option<Word> {
+    pub fn flag(&self) -> Option<CompilerArg> {
         match self {
             Self::Flag(flag, Some(value)) => Some(value.prefixed(flag)),
             Self::Flag(flag, None) => Some(flag.clone()),
@@ -257,34 +260,34 @@ impl Argument {
         }
     }
 
-    fn words(&self) -> Vec<Word> {
+    fn words(&self) -> Vec<CompilerArg> {
         match self {
             Self::Source(Source { path, .. }) | Self::File(path) => vec![path.clone()],
             Self::ForLinker(words) => {
                 // After -Xlinker, the driver would take the linker's response file for its own.
-                let pass_on = |word: &Word| {
+                let pass_on = |word: &CompilerArg| {
                     if word.starts_with('@') {
                         vec![word.prefixed("-Wl,")]
                     } else {
-                        vec![Word::of("-Xlinker"), word.clone()]
+                        vec![CompilerArg::of("-Xlinker"), word.clone()]
                     }
                 };
                 words.iter().flat_map(pass_on).collect()
             }
-            Self::Output(path) => vec![Word::of("-o"), path.clone()],
+            Self::Output(path) => vec![CompilerArg::of("-o"), path.clone()],
             Self::Flag(flag, value) => std::iter::once(flag).chain(value).cloned().collect(),
         }
     }
 }
 
-fn for_linker(mut words: Vec<Word>) -> Vec<Argument> {
+fn for_linker(mut words: Vec<CompilerArg>) -> Vec<Argument> {
     let place =
         words.iter().position(|word| &**word == "-o").filter(|place| place + 1 < words.len());
     let output = place.and_then(|place| words.drain(place..place + 2).next_back());
     output.map(Argument::Output).into_iter().chain([Argument::ForLinker(words)]).collect()
 }
 
-fn input(path: Word, declared: Option<Word>, is_cxx_driver: bool) -> Argument {
+fn input(path: CompilerArg, declared: Option<CompilerArg>, is_cxx_driver: bool) -> Argument {
     let plain = if is_cxx_driver { Language::Cxx } else { Language::C };
     let extension = path.rsplit_once('.').map_or("", |(_, extension)| extension);
     let (language, is_header) = match (declared.as_deref(), extension) {
@@ -311,7 +314,7 @@ mod tests {
     use super::*;
 
     fn read(line: &str) -> Invocation {
-        Invocation::read(Word::all(line.split(' ')), false)
+        Invocation::read(CompilerArg::all(line.split(' ')), false)
     }
 
     #[test]
@@ -348,7 +351,7 @@ mod tests {
             ("d.S", Language::Assembly),
         ];
         assert_eq!(sources.into_iter().collect::<Vec<_>>(), expected);
-        assert_eq!(asked.output(), Some(&Word::of("h.c")));
+        assert_eq!(asked.output(), Some(&CompilerArg::of("h.c")));
         assert_eq!(Invocation::read(asked.words(), false).0, asked.0);
     }
 

@@ -1,8 +1,8 @@
 //! A call that links: compiles its sources one by one, links, and records how.
 
+use crate::program::build::compiler_arg::CompilerArg;
 use crate::program::build::libtool;
 use crate::program::build::records::{Identity, Link, Record, Treatment};
-use crate::program::build::word::Word;
 use crate::program::build::wrapper::driver::Driver;
 use crate::program::build::wrapper::invocation::{Argument, Goal, Invocation, Source};
 use crate::program::build::wrapper::side_files::Steps;
@@ -26,14 +26,14 @@ pub fn link(driver: &Driver<'_>, asked: &Invocation) -> io::Result<i32> {
         match (&*argument, &steps) {
             (Argument::Source(source), Some(steps)) if !source.is_header => {
                 match compile_apart(driver, asked, source, steps, &folder)? {
-                    Ok(object) => *argument = Argument::File(Word::of(object)),
+                    Ok(object) => *argument = Argument::File(CompilerArg::of(object)),
                     // A compiler also goes on, to report the errors of the other sources.
                     Err(status) => worst = status.max(worst),
                 }
             }
             (Argument::File(file), _) if treatment != Treatment::Whole => {
                 if let Some(remade) = remake(driver, &file.path(), treatment, &folder)? {
-                    *argument = Argument::File(Word::of(remade));
+                    *argument = Argument::File(CompilerArg::of(remade));
                 }
             }
             _ => {}
@@ -44,11 +44,11 @@ pub fn link(driver: &Driver<'_>, asked: &Invocation) -> io::Result<i32> {
     }
     complete(driver, &mut linking);
     let status = driver.run(&profile::fit(driver, &linking, treatment).words)?;
-    let output = asked.output().cloned().unwrap_or(Word::of("a.out"));
+    let output = asked.output().cloned().unwrap_or(CompilerArg::of("a.out"));
     let is_binary = status == 0 && asked.goal() != Goal::Merge;
     if let Some(identity) = is_binary.then(|| Identity::of(&output.path())).flatten() {
         let link = Link {
-            folder: Word::of(&driver.folder),
+            folder: CompilerArg::of(&driver.folder),
             compiler: driver.program().to_vec(),
             arguments: profile::fit(driver, &replay::lasting(&linking, records)?, treatment).words,
             output,
@@ -66,7 +66,9 @@ pub fn link(driver: &Driver<'_>, asked: &Invocation) -> io::Result<i32> {
 /// Adds what the build could not know that its link needs.
 fn complete(driver: &Driver<'_>, linking: &mut Invocation) {
     if driver.is_cxx && driver.wrapper.cxx.is_none() {
-        linking.0.extend(["-lstdc++", "-lm"].map(|flag| Argument::Flag(Word::of(flag), None)));
+        linking
+            .0
+            .extend(["-lstdc++", "-lm"].map(|flag| Argument::Flag(CompilerArg::of(flag), None)));
     }
     let files = linking.0.iter().filter_map(|argument| match argument {
         Argument::File(file) => Some(driver.folder.join(file.path())),
@@ -97,9 +99,10 @@ fn compile_apart(
     };
     let treatment = profile::treatment(asked);
     let fitted = profile::fit(driver, &one, treatment);
-    match driver
-        .compile(&one, &[&fitted.words[..], &[Word::of("-o"), Word::of(&output)]].concat())?
-    {
+    match driver.compile(
+        &one,
+        &[&fitted.words[..], &[CompilerArg::of("-o"), CompilerArg::of(&output)]].concat(),
+    )? {
         0 if output == object => {}
         0 => fs::copy(&output, &object).and(fs::remove_file(&output))?,
         status => return Ok(Err(status)),
@@ -139,9 +142,9 @@ fn remake(
         } else {
             fs::write(&path, contents)?;
         }
-        members.push(Word::of(path));
+        members.push(CompilerArg::of(path));
     }
-    let words = [vec![Word::of("qcs"), Word::of(&copy)], members].concat();
+    let words = [vec![CompilerArg::of("qcs"), CompilerArg::of(&copy)], members].concat();
     let is_made = has_changed && driver.quietly(&["ar".to_owned()], &words)?.status.success();
     Ok(is_made.then_some(copy))
 }

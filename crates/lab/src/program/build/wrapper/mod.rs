@@ -16,7 +16,7 @@ pub use driver::Wrapper;
 pub use preprocess::preprocess;
 pub use profile::{BUILD_DATE, is_passed_in_variables};
 
-use crate::program::build::word::{self, Word};
+use crate::program::build::compiler_arg::{self, CompilerArg};
 use crate::program::build::wrapper::driver::Driver;
 use crate::program::build::wrapper::invocation::{Goal, Invocation};
 use std::ffi::OsString;
@@ -31,13 +31,13 @@ pub fn main(mut arguments: impl Iterator<Item = OsString>) -> i32 {
             serde_json::from_slice(&fs::read(arguments.next().unwrap_or_default())?)?;
         let role = arguments.next().unwrap_or_default();
         if role == driver::SCANNER {
-            return scan::scan(&wrapper, Word::all(arguments));
+            return scan::scan(&wrapper, CompilerArg::all(arguments));
         }
         let is_cxx = role == "c++";
-        let folder = wrapper.in_copy(Word::of(std::env::current_dir()?)).path();
+        let folder = wrapper.in_copy(CompilerArg::of(std::env::current_dir()?)).path();
         std::env::set_current_dir(&folder)?;
         let driver = Driver { wrapper: &wrapper, is_cxx, folder };
-        let words = word::expand(Word::all(arguments)).into_iter();
+        let words = compiler_arg::expand(CompilerArg::all(arguments)).into_iter();
         let asked = Invocation::read(words.map(|word| wrapper.in_copy(word)).collect(), is_cxx);
         driver.check_place(&asked)?;
         match asked.goal() {

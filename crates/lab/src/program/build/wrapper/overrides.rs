@@ -6,9 +6,9 @@
 
 use crate::inspect::evidence;
 use crate::os::scratch_dir::excerpt;
-use crate::program::build::purpose::Purpose;
+use crate::program::build::build_mode::BuildMode;
+use crate::program::build::compiler_arg::CompilerArg;
 use crate::program::build::records::{Override, Treatment};
-use crate::program::build::word::Word;
 use crate::program::build::wrapper::driver::Driver;
 use crate::program::build::wrapper::invocation::{Argument, Invocation, Language, Source};
 use crate::program::build::wrapper::profile;
@@ -43,16 +43,16 @@ pub fn of(
     let mut harmless = own.clone();
     harmless.0.retain(|argument| is_harmless(driver, argument));
     let steering: Vec<_> = std::env::vars_os()
-        .map(|(name, value)| (Word::of(name), value))
+        .map(|(name, value)| (CompilerArg::of(name), value))
         .filter(|(name, _)| STEERING.iter().any(|start| name.starts_with(start)))
         .collect();
     let takes_the_profile = language != Language::Assembly && treatment != Treatment::LeftAlone;
     let is_plain = own.0 == harmless.0 && steering.is_empty();
-    if is_plain || !takes_the_profile || driver.wrapper.purpose == Purpose::Counting {
+    if is_plain || !takes_the_profile || driver.wrapper.mode == BuildMode::Counting {
         return Ok(Ok(Vec::new()));
     }
     let test = Test { driver, language, treatment };
-    let unset: Vec<Word> = steering.iter().map(|(name, _)| name.clone()).collect();
+    let unset: Vec<CompilerArg> = steering.iter().map(|(name, _)| name.clone()).collect();
     let question = format!("{:?}", (&driver.folder, driver.is_cxx, language, &own, &steering));
     driver.wrapper.records.remembered(&question, || {
         Ok(match (test.shown(&harmless, &unset)?, test.shown(&own, &[])?) {
@@ -109,7 +109,11 @@ struct Test<'a> {
 
 impl Test<'_> {
     /// `unset` names the variables that the compiler does not get.
-    fn shown(&self, flags: &Invocation, unset: &[Word]) -> io::Result<Result<Settings, String>> {
+    fn shown(
+        &self,
+        flags: &Invocation,
+        unset: &[CompilerArg],
+    ) -> io::Result<Result<Settings, String>> {
         let Self { driver, language, treatment } = *self;
         let folder = tempfile::tempdir_in(&driver.wrapper.records.0)?;
         let (name, text) = piece!("", "witnesses.c");
@@ -118,18 +122,18 @@ impl Test<'_> {
         fs::write(&source, with_headers(text, &[evidence::WITNESSES]))?;
 
         let mut call = flags.clone();
-        let declared = Some(Word::of(if language == Language::Cxx { "c++" } else { "c" }));
-        let source = Source { path: Word::of(source), declared, language, is_header: false };
+        let declared = Some(CompilerArg::of(if language == Language::Cxx { "c++" } else { "c" }));
+        let source = Source { path: CompilerArg::of(source), declared, language, is_header: false };
         call.0.extend([
-            Argument::Flag(Word::of("-c"), None),
+            Argument::Flag(CompilerArg::of("-c"), None),
             Argument::Source(source),
-            Argument::Output(Word::of(&object)),
+            Argument::Output(CompilerArg::of(&object)),
         ]);
         let mut words = profile::fit(driver, &call, treatment).words;
         // Under LTO an object holds no machine code, and CFI needs LTO.
-        words.extend(Word::all(["-w", "-fno-lto"]));
+        words.extend(CompilerArg::all(["-w", "-fno-lto"]));
         if driver.wrapper.compiler.family == Family::Clang {
-            words.push(Word::of("-fno-sanitize=cfi"));
+            words.push(CompilerArg::of("-fno-sanitize=cfi"));
         }
         let output = driver.quietly_without(unset, &words)?;
         if !output.status.success() {

@@ -2,8 +2,8 @@
 
 use crate::os::process;
 use crate::os::scratch_dir::ScratchDir;
+use crate::program::build::compiler_arg::{CommandLine, CompilerArg};
 use crate::program::build::records::{Records, Unit};
-use crate::program::build::word::{CommandLine, Word};
 use crate::program::build::wrapper::invocation::{Argument, Invocation};
 use crate::program::build::wrapper::overrides::without_unwanted;
 use crate::{Doing, Result};
@@ -32,8 +32,8 @@ pub fn preprocess(
     call.0.extend(one.sources().cloned().map(Argument::Source));
     let output = scratch_dir.name("preprocessed", ".i");
     let mut words = call.words();
-    words.extend(Word::all(["-E", "-dD", "-w", "-o"]));
-    words.push(Word::of(scratch_dir.path(&output)));
+    words.extend(CompilerArg::all(["-E", "-dD", "-w", "-o"]));
+    words.push(CompilerArg::of(scratch_dir.path(&output)));
 
     // The wrapper adds the profile's flags, on which a source's conditions may depend.
     let name = if unit.again.is_cxx_driver { "c++" } else { "cc" };

@@ -1,8 +1,8 @@
 //! Fits a profile's flags to one call of the compiler.
 
-use crate::program::build::purpose::Purpose;
+use crate::program::build::build_mode::BuildMode;
+use crate::program::build::compiler_arg::CompilerArg;
 use crate::program::build::records::Treatment;
-use crate::program::build::word::Word;
 use crate::program::build::wrapper::driver::Driver;
 use crate::program::build::wrapper::invocation::{Argument, Goal, Invocation, Language};
 use crate::toolchain::{flags, pieces, recognise};
@@ -26,7 +26,7 @@ const OMIT_FRAME_POINTER: &str = "-fomit-frame-pointer";
 /// A call as the compiler gets it.
 pub struct Fitted {
     /// The profile's flags go last, so that they win.
-    pub words: Vec<Word>,
+    pub words: Vec<CompilerArg>,
     pub is_optimised: bool,
     /// `None` for one that coalmine has no name for.
     pub level: Option<Opt>,
@@ -108,7 +108,7 @@ pub fn fit(driver: &Driver<'_>, asked: &Invocation, treatment: Treatment) -> Fit
     if treatment != Treatment::LeftAlone {
         fit_hooks(driver, &mut asked, &mut added);
     }
-    if wrapper.purpose == Purpose::Describing {
+    if wrapper.mode == BuildMode::Describing {
         fit_debugging(&mut asked, &mut added);
     }
     let own_flags =
@@ -116,7 +116,7 @@ pub fn fit(driver: &Driver<'_>, asked: &Invocation, treatment: Treatment) -> Fit
     added.extend(own_flags.flatten().cloned());
     added.extend(always(driver).into_iter().map(String::from));
     Fitted {
-        words: [asked.words(), Word::all(added)].concat(),
+        words: [asked.words(), CompilerArg::all(added)].concat(),
         is_optimised,
         level,
         got_default_level,
@@ -124,7 +124,7 @@ pub fn fit(driver: &Driver<'_>, asked: &Invocation, treatment: Treatment) -> Fit
 }
 
 /// A flag, or what it has the driver pass on unread.
-fn inner_flag(argument: &Argument) -> Option<Word> {
+fn inner_flag(argument: &Argument) -> Option<CompilerArg> {
     match argument {
         Argument::Flag(flag, Some(value)) if ["-Xclang", "-Xpreprocessor"].contains(&&**flag) => {
             Some(value.clone())
@@ -179,7 +179,7 @@ fn fit_hooks(driver: &Driver<'_>, asked: &mut Invocation, added: &mut Vec<String
     let wrapper = driver.wrapper;
     let guards_returns = wrapper.recipe.cflags.iter().any(|flag| flag == "-pg");
     // GCC refuses it beside -pg, though an optimised build omits the pointer all the same.
-    if wrapper.purpose == Purpose::Counting || guards_returns {
+    if wrapper.mode == BuildMode::Counting || guards_returns {
         asked.remove(|flag| flag == OMIT_FRAME_POINTER);
         added.retain(|flag| flag != OMIT_FRAME_POINTER);
     }
@@ -187,10 +187,12 @@ fn fit_hooks(driver: &Driver<'_>, asked: &mut Invocation, added: &mut Vec<String
     asked.remove(|flag| guards_returns && flag == "-fexceptions");
     match asked.goal() {
         Goal::Library | Goal::Executable => {
-            asked.0.extend(wrapper.pieces.iter().map(|piece| Argument::File(Word::of(piece))));
+            asked
+                .0
+                .extend(wrapper.pieces.iter().map(|piece| Argument::File(CompilerArg::of(piece))));
         }
         Goal::Merge => {}
-        _ if wrapper.purpose == Purpose::Counting => {
+        _ if wrapper.mode == BuildMode::Counting => {
             added.extend(x86::ENTRY_HOOK_FLAGS.map(String::from));
         }
         _ => {}

@@ -1,8 +1,8 @@
 //! Makes a link fit to be repeated, after the build has moved on or cleared up.
 
+use crate::program::build::compiler_arg::{self, CompilerArg};
 use crate::program::build::records::Records;
 use crate::program::build::snapshot::{self, Compiled};
-use crate::program::build::word::{self, Word};
 use crate::program::build::wrapper::invocation::{Argument, Invocation};
 use std::io;
 
@@ -27,7 +27,7 @@ const STRIPPING: [&str; 7] =
 pub fn lasting(linking: &Invocation, records: &Records) -> io::Result<Invocation> {
     let mut arguments = Vec::new();
     // An option and its file may stand in two arguments.
-    let mut option = Word::default();
+    let mut option = CompilerArg::default();
     for argument in linking.0.iter().cloned() {
         arguments.push(match argument {
             Argument::Output(_) | Argument::Source(_) => continue,
@@ -38,7 +38,7 @@ pub fn lasting(linking: &Invocation, records: &Records) -> io::Result<Invocation
             Argument::File(file) => Argument::File(kept_input(file, records)?),
             Argument::ForLinker(words) => {
                 let mut lasting = Vec::new();
-                for word in word::expand(words) {
+                for word in compiler_arg::expand(words) {
                     let before = std::mem::replace(&mut option, word.clone());
                     if !STRIPPING.contains(&&*word)
                         && !word.starts_with("--compress-debug-sections")
@@ -54,14 +54,18 @@ pub fn lasting(linking: &Invocation, records: &Records) -> io::Result<Invocation
     Ok(Invocation(arguments))
 }
 
-fn for_linker(before: &Word, word: Word, records: &Records) -> io::Result<Word> {
+fn for_linker(
+    before: &CompilerArg,
+    word: CompilerArg,
+    records: &Records,
+) -> io::Result<CompilerArg> {
     let (option, joint, value) = match word.assignment().filter(|_| word.starts_with('-')) {
         Some((option, value)) => (option.clone(), format!("{}=", &*option), value),
         None => (before.clone(), String::new(), word),
     };
     let value = match option.strip_prefix('-').map(|name| name.trim_start_matches('-')) {
         Some(name) if READING.contains(&name) => kept(value, records)?,
-        Some(name) if WRITING.contains(&name) => Word::of("/dev/null"),
+        Some(name) if WRITING.contains(&name) => CompilerArg::of("/dev/null"),
         _ if joint.is_empty() && !value.starts_with('-') => kept_input(value, records)?,
         _ => value,
     };
@@ -69,7 +73,7 @@ fn for_linker(before: &Word, word: Word, records: &Records) -> io::Result<Word> 
 }
 
 /// A shared library stays where it is, as the binary may name it by that path. So does a thin archive.
-fn kept_input(file: Word, records: &Records) -> io::Result<Word> {
+fn kept_input(file: CompilerArg, records: &Records) -> io::Result<CompilerArg> {
     if snapshot::compiled(&file.path()) == Some(Compiled::Part) {
         kept(file, records)
     } else {
@@ -77,7 +81,7 @@ fn kept_input(file: Word, records: &Records) -> io::Result<Word> {
     }
 }
 
-fn kept(file: Word, records: &Records) -> io::Result<Word> {
+fn kept(file: CompilerArg, records: &Records) -> io::Result<CompilerArg> {
     let path = file.path();
-    if path.is_file() { records.keep(&path).map(Word::of) } else { Ok(file) }
+    if path.is_file() { records.keep(&path).map(CompilerArg::of) } else { Ok(file) }
 }

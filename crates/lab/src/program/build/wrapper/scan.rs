@@ -3,7 +3,7 @@
 //! It is given a compile command after `--`, and finds the system's headers from the path of that
 //! command's compiler. So it must get the real compiler, and the profile's flags.
 
-use crate::program::build::word::Word;
+use crate::program::build::compiler_arg::CompilerArg;
 use crate::program::build::wrapper::driver::{Driver, Wrapper};
 use crate::program::build::wrapper::invocation::Invocation;
 use crate::program::build::wrapper::profile;
@@ -11,7 +11,7 @@ use crate::toolchain::compiler;
 use std::io;
 
 /// Gives the exit status.
-pub fn scan(wrapper: &Wrapper, mut words: Vec<Word>) -> io::Result<i32> {
+pub fn scan(wrapper: &Wrapper, mut words: Vec<CompilerArg>) -> io::Result<i32> {
     let scanner = compiler::module_scanner(&wrapper.compiler).ok_or(io::ErrorKind::NotFound)?;
     let start = words.iter().position(|word| &**word == "--").map_or(words.len(), |end| end + 1);
     let command = words.split_off(start);
@@ -19,7 +19,7 @@ pub fn scan(wrapper: &Wrapper, mut words: Vec<Word>) -> io::Result<i32> {
     let driver = Driver { wrapper, is_cxx, folder: std::env::current_dir()? };
     if let Some((_, arguments)) = command.split_first() {
         let asked = Invocation::read(arguments.to_vec(), is_cxx);
-        words.extend(Word::all(compiler::without_launcher(driver.program())));
+        words.extend(CompilerArg::all(compiler::without_launcher(driver.program())));
         words.extend(profile::fit(&driver, &asked, profile::treatment(&asked)).words);
     }
     driver.run_tool(&[scanner.to_string_lossy().into_owned()], &words)

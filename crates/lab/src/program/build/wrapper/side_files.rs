@@ -3,7 +3,7 @@
 //! The wrapper makes two steps of such a call, and the compiler would name those files after the
 //! objects in between. So it is asked where it would have put them.
 
-use crate::program::build::word::Word;
+use crate::program::build::compiler_arg::CompilerArg;
 use crate::program::build::wrapper::driver::Driver;
 use crate::program::build::wrapper::invocation::{Argument, Invocation, Source};
 use std::ffi::OsStr;
@@ -11,13 +11,14 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 
 /// The commands that the driver would run for a call.
-pub struct Steps(Vec<Vec<Word>>);
+pub struct Steps(Vec<Vec<CompilerArg>>);
 
 impl Steps {
-    pub fn of(driver: &Driver<'_>, words: &[Word]) -> io::Result<Self> {
-        let said = driver.quietly(driver.program(), &[words, &[Word::of("-###")]].concat())?.stderr;
+    pub fn of(driver: &Driver<'_>, words: &[CompilerArg]) -> io::Result<Self> {
+        let said =
+            driver.quietly(driver.program(), &[words, &[CompilerArg::of("-###")]].concat())?.stderr;
         let lines = said.split(|byte| *byte == b'\n').filter(|line| line.starts_with(b" "));
-        Ok(Self(lines.map(|line| Word::of(OsStr::from_bytes(line)).split()).collect()))
+        Ok(Self(lines.map(|line| CompilerArg::of(OsStr::from_bytes(line)).split()).collect()))
     }
 
     /// Adds to the call for one source the flags that name its side files. Gives whether they
@@ -38,12 +39,12 @@ impl Steps {
             ("-MF", value(&["-MD", "-MMD", "-dependency-file"]).filter(|_| lists && !has("-MF"))),
             ("-MQ", value(&["-MQ", "-MT"]).filter(|_| lists && !has("-MQ") && !has("-MT"))),
             ("-dumpdir", dumpdir.clone()),
-            ("-Xclang", usage.as_ref().map(|_| Word::of("-stack-usage-file"))),
+            ("-Xclang", usage.as_ref().map(|_| CompilerArg::of("-stack-usage-file"))),
             ("-Xclang", usage),
         ];
         one.remove(|flag| flag.starts_with("-dumpbase") || flag == "-dumpdir");
         let flags = flags.into_iter().filter(|(_, value)| value.is_some());
-        one.0.extend(flags.map(|(flag, value)| Argument::Flag(Word::of(flag), value)));
+        one.0.extend(flags.map(|(flag, value)| Argument::Flag(CompilerArg::of(flag), value)));
         dumpdir.is_some()
     }
 }

@@ -10,14 +10,14 @@ use tempfile::NamedTempFile;
 
 /// It holds each byte as one character, so that it can be matched and stored like text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Word(String);
+pub struct CompilerArg(String);
 
 /// Longer command lines go through a response file. The kernel's own limit can be as low as 128 KiB.
 const LONGEST_LINE: usize = 100_000;
 /// GCC gives up after as many, which ends a circle of files that name each other.
 const MOST_RESPONSE_FILES: usize = 2000;
 
-impl Word {
+impl CompilerArg {
     pub fn of(bytes: impl AsRef<OsStr>) -> Self {
         Self(decode_latin1(bytes.as_ref().as_bytes()).into_owned())
     }
@@ -72,7 +72,7 @@ impl Word {
     }
 }
 
-impl std::ops::Deref for Word {
+impl std::ops::Deref for CompilerArg {
     type Target = str;
 
     fn deref(&self) -> &str {
@@ -81,7 +81,7 @@ impl std::ops::Deref for Word {
 }
 
 /// Puts the words of each `@file` in its place. One that cannot be read stays, as it does in a compiler.
-pub fn expand(mut words: Vec<Word>) -> Vec<Word> {
+pub fn expand(mut words: Vec<CompilerArg>) -> Vec<CompilerArg> {
     let mut done = Vec::new();
     let mut files = 0;
     words.reverse();
@@ -99,7 +99,7 @@ pub fn expand(mut words: Vec<Word>) -> Vec<Word> {
 }
 
 /// Unlike a shell, a compiler knows no comments, and takes a backslash as an escape inside any quotes.
-fn split(text: &str) -> Vec<Word> {
+fn split(text: &str) -> Vec<CompilerArg> {
     let mut words = Vec::new();
     let mut word: Option<String> = None;
     let mut quote = None;
@@ -112,11 +112,13 @@ fn split(text: &str) -> Vec<Word> {
                 quote = Some(character);
                 word.get_or_insert_default();
             }
-            (None, _) if character.is_ascii_whitespace() => words.extend(word.take().map(Word)),
+            (None, _) if character.is_ascii_whitespace() => {
+                words.extend(word.take().map(CompilerArg))
+            }
             _ => word.get_or_insert_default().push(character),
         }
     }
-    words.extend(word.map(Word));
+    words.extend(word.map(CompilerArg));
     words
 }
 
@@ -128,17 +130,18 @@ pub struct CommandLine {
 
 impl CommandLine {
     /// A response file, if one is needed, lies in `folder` until this is dropped.
-    pub fn new(program: &[String], words: &[Word], folder: &Path) -> io::Result<Self> {
+    pub fn new(program: &[String], words: &[CompilerArg], folder: &Path) -> io::Result<Self> {
         let mut argv: Vec<_> = program.iter().map(OsString::from).collect();
         if words.iter().map(|word| word.len() + 1).sum::<usize>() <= LONGEST_LINE {
             argv.extend(words.iter().map(|word| word.path().into_os_string()));
             return Ok(Self { argv, _response_file: None });
         }
-        let quoted =
-            |word: &Word| format!("\"{}\"\n", word.replace('\\', "\\\\").replace('"', "\\\""));
+        let quoted = |word: &CompilerArg| {
+            format!("\"{}\"\n", word.replace('\\', "\\\\").replace('"', "\\\""))
+        };
         let mut file = NamedTempFile::new_in(folder)?;
         file.write_all(&encode_latin1_lossy(&words.iter().map(quoted).collect::<String>()))?;
-        argv.push(Word::of(file.path()).prefixed("@").path().into());
+        argv.push(CompilerArg::of(file.path()).prefixed("@").path().into());
         Ok(Self { argv, _response_file: Some(file) })
     }
 }
@@ -150,15 +153,15 @@ mod tests {
     #[test]
     fn a_response_file_is_split_as_a_compiler_does() {
         let words = split("-DA=#1 'a b'\r\n\"c'd\" e\\ f '\\'' ''");
-        assert_eq!(words, Word::all(["-DA=#1", "a b", "c'd", "e f", "'", ""]));
+        assert_eq!(words, CompilerArg::all(["-DA=#1", "a b", "c'd", "e f", "'", ""]));
     }
 
     #[test]
     fn a_long_line_comes_back_from_its_response_file_byte_for_byte() {
         let folder = tempfile::tempdir().unwrap();
-        let words = vec![Word::of(OsStr::from_bytes(b"-DA=\"\xe9\xa0 \\n'\"")); 20_000];
+        let words = vec![CompilerArg::of(OsStr::from_bytes(b"-DA=\"\xe9\xa0 \\n'\"")); 20_000];
         let line = CommandLine::new(&[], &words, folder.path()).unwrap();
         assert_eq!(line.argv.len(), 1);
-        assert_eq!(expand(Word::all(&line.argv)), words);
+        assert_eq!(expand(CompilerArg::all(&line.argv)), words);
     }
 }

@@ -1,7 +1,7 @@
 //! What a program is built for.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub enum Purpose {
+pub enum BuildMode {
     Timing,
     /// Each function counts its calls.
     Counting,
