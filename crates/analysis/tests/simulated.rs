@@ -100,7 +100,7 @@ fn point(frame: u64, sides: [Samples; 2]) -> CurvePoint {
     });
     let [baseline, own] = sides.map(|samples| Variant {
         point: 0,
-        build: 0,
+        build: 0.into(),
         outcome: Outcome::Timed(samples),
         frame,
         detail: None,

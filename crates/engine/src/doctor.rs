@@ -9,6 +9,7 @@ use lab::os::lock::map_beside_measurements;
 use lab::os::scratch_dir::ScratchDir;
 use lab::probe::Target;
 use lab::toolchain::compiler;
+use model::ids::BuildId;
 use model::profile::{BUILT_IN, Catalogue, Opt};
 use model::subject::param::Values;
 use model::sweep::build::{Ability, Compiler, Role, Support};
@@ -117,9 +118,9 @@ pub fn resolution(cancel: &Cancel, waiting: &dyn Fn()) -> Result<(Vec<Resolution
             unreachable!("the subject is a generator")
         };
         let of =
-            |build: usize| measured.variants.iter().filter(move |variant| variant.build == build);
+            |build: BuildId| measured.variants.iter().filter(move |variant| variant.build == build);
         for (index, build) in
-            sweep.builds.iter().enumerate().filter(|(_, build)| build.role == Role::Control)
+            sweep.builds.iter_enumerated().filter(|(_, build)| build.role == Role::Control)
         {
             let pairs = of(index).zip(of(build.baseline));
             let points: Vec<_> = pairs

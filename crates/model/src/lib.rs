@@ -3,6 +3,7 @@
 //! Each folder may use those before it: `input`, `profile`, `subject`, `sweep`, `jobs`.
 
 pub mod host;
+pub mod ids;
 pub mod input;
 pub mod jobs;
 pub mod limits;

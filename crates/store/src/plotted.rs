@@ -38,7 +38,7 @@ impl Store {
         mut each: impl FnMut(Plotted),
     ) -> Result<()> {
         let unit = if in_ns { "ns" } else { "pct" };
-        for build in (0..sweep.builds.len()).filter(|&build| is_wanted(sweep, build, filter)) {
+        for build in sweep.builds.indices().filter(|&build| is_wanted(sweep, build, filter)) {
             let mut query = QueryBuilder::new(format!(
                 "SELECT number, coalesce(baseline_frame_bytes, frame_bytes), ns, overhead_{unit}, \
                  high_{unit}, verdict IS 'same-code' FROM variant WHERE job = "

@@ -1,6 +1,7 @@
 //! Result rows, filtered and a page at a time.
 
 use crate::{Result, Store, parse};
+use model::ids::BuildId;
 use model::subject::param::Point;
 use model::sweep::Sweep;
 use model::sweep::filter::{Filter, Zoom};
@@ -23,7 +24,7 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
-        for build in (0..sweep.builds.len()).filter(|&build| is_wanted(sweep, build, filter)) {
+        for build in sweep.builds.indices().filter(|&build| is_wanted(sweep, build, filter)) {
             let numbers =
                 sweep.variant_number(0, build).max(from)..sweep.variant_number(0, build + 1);
             if !numbers.is_empty() && rows.len() < limit {
@@ -41,7 +42,7 @@ impl Store {
     }
 }
 
-pub(crate) fn is_wanted(sweep: &Sweep, build: usize, filter: &Filter) -> bool {
+pub(crate) fn is_wanted(sweep: &Sweep, build: BuildId, filter: &Filter) -> bool {
     fn admits<T: PartialEq>(list: &[T], value: &T) -> bool {
         list.is_empty() || list.contains(value)
     }

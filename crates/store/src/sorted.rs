@@ -39,8 +39,8 @@ impl Store {
 fn matching(what: &str, key: i64, sweep: &Sweep, filter: &Filter) -> QueryBuilder<Sqlite> {
     let mut query = QueryBuilder::new(format!("SELECT {what} FROM variant WHERE job = "));
     query.push_bind(key);
-    let builds = (0..sweep.builds.len()).filter(|&build| is_wanted(sweep, build, filter));
-    let builds: Vec<String> = builds.map(|build| build.to_string()).collect();
+    let builds = sweep.builds.indices().filter(|&build| is_wanted(sweep, build, filter));
+    let builds: Vec<String> = builds.map(|build| build.index().to_string()).collect();
     if builds.len() < sweep.builds.len() {
         query.push(format!(" AND number / {} IN ({})", sweep.points, builds.join(", ")));
     }

@@ -1,6 +1,7 @@
 //! Variants as they were measured, for analysis, and the estimates that it writes back.
 
 use crate::{Result, Store, Writer, parse};
+use model::ids::BuildId;
 use model::subject::param::Point;
 use model::sweep::Sweep;
 use model::sweep::row::{Estimate, Verdict};
@@ -28,7 +29,7 @@ impl Store {
         &self,
         key: i64,
         sweep: &Sweep,
-        build: usize,
+        build: BuildId,
         points: Range<u32>,
     ) -> Result<Vec<StoredVariant>> {
         let [from, to] = [points.start, points.end.min(sweep.points)]

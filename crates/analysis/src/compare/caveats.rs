@@ -24,7 +24,7 @@ pub fn differences(a: &Spec, b: &Spec) -> Vec<String> {
     };
     let benchmarks = |spec: &Spec| {
         let named = |(index, one): (usize, &Benchmark)| Benchmark {
-            name: spec.program.benchmark_name(index),
+            name: spec.program.benchmark_name(index.into()),
             ..one.clone()
         };
         spec.program.benchmarks().enumerate().map(named).collect::<Vec<_>>()

@@ -2,6 +2,7 @@
 
 use crate::program::runs::{Column, Runs, gather};
 use crate::stats::{Uncertainty, mean, variance};
+use model::ids::{BenchmarkId, BuildId, CellId};
 use model::subject::param::describe;
 use model::subject::program::Metric;
 use model::sweep::Sweep;
@@ -102,16 +103,21 @@ fn more_waiting(own: &Runs<'_>, baseline: &Runs<'_>) -> Option<LogRatio> {
 /// A sentence for each way in which lockstep may have misled.
 pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<String> {
     let gathered = gather(survey, passes);
-    let name = |benchmark: usize| sweep.spec.program.benchmark_name(benchmark);
+    let name = |benchmark: BenchmarkId| sweep.spec.program.benchmark_name(benchmark);
     let mut checks = Vec::new();
     let mut waits = Vec::new();
-    let mut longest = None::<(f64, usize)>;
+    let mut longest = None::<(f64, BenchmarkId)>;
     for column in Column::all(survey) {
         let benchmark = column.figure.benchmark;
         let Some(turns) = survey.turns(benchmark) else { continue };
-        for (build, about) in sweep.builds.iter().enumerate() {
-            let runs = |build: usize| {
-                column.within(&survey.cells[build][benchmark], &gathered[&(build, benchmark)]).ok()
+        for (build, about) in sweep.builds.iter_enumerated() {
+            let runs = |build: BuildId| {
+                column
+                    .within(
+                        &survey.cells[build][benchmark],
+                        &gathered[&CellId { build, benchmark }],
+                    )
+                    .ok()
             };
             let Some((own, baseline)) = runs(build).zip(runs(about.baseline)) else { continue };
             if about.role == Role::Compared {

@@ -1,5 +1,6 @@
 //! Gathers the runs of all passes, and turns them into samples.
 
+use model::ids::CellId;
 use model::sweep::runs::{Cell, Failure, Figure, Run, Series, Survey, Usage};
 use statrs::statistics::{Data, Median};
 use std::collections::HashMap;
@@ -25,20 +26,20 @@ pub struct Runs<'a> {
 /// One failed run fails its variant, as the runs that are left would be a biased sample.
 pub type Gathered<'a> = Result<Runs<'a>, &'a Failure>;
 
-/// By build and benchmark, for every cell of the survey.
-pub fn gather<'a>(
-    survey: &'a Survey,
-    passes: &'a [Vec<Series>],
-) -> HashMap<(usize, usize), Gathered<'a>> {
+/// For every cell of the survey.
+pub fn gather<'a>(survey: &'a Survey, passes: &'a [Vec<Series>]) -> HashMap<CellId, Gathered<'a>> {
     let mut all = HashMap::new();
-    for (build, cells) in survey.cells.iter().enumerate() {
-        for (benchmark, cell) in cells.iter().enumerate() {
-            all.insert((build, benchmark), cell.failure.as_ref().map_or(Ok(Runs::default()), Err));
+    for (build, cells) in survey.cells.iter_enumerated() {
+        for (benchmark, cell) in cells.iter_enumerated() {
+            all.insert(
+                CellId { build, benchmark },
+                cell.failure.as_ref().map_or(Ok(Runs::default()), Err),
+            );
         }
     }
     let numbered = (0..).zip(passes).flat_map(|(pass, all)| all.iter().map(move |one| (pass, one)));
     for (pass, series) in numbered {
-        let cell = all.get_mut(&(series.build, series.benchmark)).expect("the survey has it");
+        let cell = all.get_mut(&series.cell()).expect("the survey has it");
         match (cell, &series.runs) {
             (Ok(runs), Ok(layouts)) => {
                 runs.passes += 1;
@@ -165,8 +166,11 @@ mod tests {
 
     #[test]
     fn a_rival_that_runs_apart_has_the_ratio_of_each_pass_in_the_undisturbed_rounds() {
-        let figure =
-            Figure { benchmark: 0, params: Default::default(), quantity: Metric::Time.into() };
+        let figure = Figure {
+            benchmark: 0.into(),
+            params: Default::default(),
+            quantity: Metric::Time.into(),
+        };
         let column = Column { figure: &figure, place: 0 };
         let together = runs(&[13.0, 14.0, 15.0, 16.0]);
         let theirs = runs(&[10.0, 20.0, 10.0, 10.0]);

@@ -2,6 +2,7 @@
 
 use crate::curve::CurvePoint;
 use crate::program::mean::mean_pct;
+use model::ids::BuildId;
 use model::sweep::Sweep;
 use model::sweep::finding::{CurveSummary, ProgramMean};
 use model::sweep::row::{Interval, Verdict};
@@ -11,7 +12,7 @@ use model::sweep::variant::Status;
 /// out. A single program has no such mean, and all its points.
 pub fn by_program<'a>(
     sweep: &Sweep,
-    build: usize,
+    build: BuildId,
     points: &'a [CurvePoint],
 ) -> (Vec<ProgramMean>, Vec<&'a [CurvePoint]>) {
     let programs = &sweep.spec.program;
@@ -20,7 +21,7 @@ pub fn by_program<'a>(
     };
     let rivals = sweep.builds[build].compiler_and_level();
     // The spec's baseline comes first among its rivals.
-    let common = sweep.builds.iter().position(|other| other.compiler_and_level() == rivals);
+    let common = sweep.builds.position(|other| other.compiler_and_level() == rivals);
     let cells = common.and_then(|common| survey.cells.get(common));
     let (mut means, mut kept, mut rest) = (Vec::new(), Vec::new(), points);
     for (place, name) in programs.names().enumerate() {

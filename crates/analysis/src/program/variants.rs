@@ -2,6 +2,7 @@
 
 use crate::program::check;
 use crate::program::runs::{Column, Runs, gather};
+use model::ids::{BuildId, CellId};
 use model::sweep::Sweep;
 use model::sweep::build::Role;
 use model::sweep::row::Timing;
@@ -19,24 +20,27 @@ pub fn variants(
     let mut gathered = gather(survey, passes);
     // A control is its baseline again, so what befell it befell that.
     for (build, about) in
-        sweep.builds.iter().enumerate().filter(|(_, one)| one.role == Role::Control)
+        sweep.builds.iter_enumerated().filter(|(_, one)| one.role == Role::Control)
     {
-        for benchmark in 0..survey.cells[build].len() {
-            if let (&Err(failure), Ok(_)) =
-                (&gathered[&(build, benchmark)], &gathered[&(about.baseline, benchmark)])
-            {
-                gathered.insert((about.baseline, benchmark), Err(failure));
+        for benchmark in survey.cells[build].indices() {
+            let control = CellId { build, benchmark };
+            let baseline = CellId { build: about.baseline, benchmark };
+            if let (&Err(failure), Ok(_)) = (&gathered[&control], &gathered[&baseline]) {
+                gathered.insert(baseline, Err(failure));
             }
         }
     }
     let mut all = Vec::new();
-    for (build, about) in sweep.builds.iter().enumerate() {
+    for (build, about) in sweep.builds.iter_enumerated() {
         for (point, column) in Column::all(survey).enumerate() {
             let benchmark = column.figure.benchmark;
             let cell = &survey.cells[build][benchmark];
             let choice = survey.choices.get(benchmark);
-            let runs = |build: usize| {
-                column.within(&survey.cells[build][benchmark], &gathered[&(build, benchmark)])
+            let runs = |build: BuildId| {
+                column.within(
+                    &survey.cells[build][benchmark],
+                    &gathered[&CellId { build, benchmark }],
+                )
             };
             let (own, baseline) = (runs(build), runs(about.baseline));
             let partner = baseline.ok().filter(|_| !sweep.is_baseline(build));
@@ -106,7 +110,7 @@ fn samples(sweep: &Sweep, runs: &Runs<'_>, costs: impl ExactSizeIterator<Item = 
 fn how_timed(
     sweep: &Sweep,
     choice: &Choice,
-    build: usize,
+    build: BuildId,
     column: Column<'_>,
     own: Option<&Runs<'_>>,
     baseline: Option<&Runs<'_>>,

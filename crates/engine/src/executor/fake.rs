@@ -6,6 +6,7 @@ use crate::{Cancel, Result};
 use lab::generator::work;
 use lab::program::time::survey::Surveyed;
 use model::host::Host;
+use model::ids::{BenchmarkId, CellId};
 use model::profile::Opt;
 use model::subject::generator::Generator;
 use model::subject::grid::Grid;
@@ -141,7 +142,7 @@ impl Fake {
         let Method { layouts_per_pass, pilot_passes, .. } = Method::of(&sweep.spec);
         let mut variants = Vec::new();
         for (point, params) in &points {
-            for (index, build) in sweep.builds.iter().enumerate() {
+            for (index, build) in sweep.builds.iter_enumerated() {
                 let call = Call { profile: &build.profile, opt: build.opt, params };
                 let times = build
                     .recipe()
@@ -177,11 +178,11 @@ impl Fake {
         rng: &mut fastrand::Rng,
     ) -> Measured {
         let Schedule { layouts, rounds, .. } = survey.schedule;
-        let series = |(build, benchmark): (usize, usize)| {
+        let series = |CellId { build, benchmark }| {
             let call = Call {
                 profile: &sweep.builds[build].profile,
                 opt: sweep.builds[build].opt,
-                params: &survey.figures[benchmark].params,
+                params: &survey.figures[benchmark.index()].params,
             };
             let wait_ns =
                 self.wait.filter(|wait| wait.0 == call.profile).map_or(0.0, |wait| wait.1);
@@ -211,7 +212,7 @@ impl Fake {
             let together = (0..layouts * rounds).map(|_| runs(1, self.disturbance_ns)).collect();
             Series { undisturbed, ..Series::new(build, benchmark, together) }
         };
-        let is_wanted = |&(_, benchmark): &(usize, usize)| survey.is_in_pass(benchmark, number);
+        let is_wanted = |cell: &CellId| survey.is_in_pass(cell.benchmark, number);
         Measured::Pass(
             sweep.timed_cells().into_iter().filter(is_wanted).map(series).collect(),
             Conditions::default(),
@@ -224,6 +225,7 @@ fn survey(sweep: &Sweep) -> Measured {
     let programs = &sweep.spec.program;
     let benchmarks = programs.benchmarks();
     let figures = benchmarks.clone().enumerate().map(|(index, benchmark)| {
+        let index = BenchmarkId::new(index);
         let program = programs.0[programs.locate(index).0].name.clone();
         let names = program
             .map(|name| (PROGRAM, name))
@@ -246,7 +248,7 @@ fn survey(sweep: &Sweep) -> Measured {
     let costs = Costs { round: ROUND_SECONDS * count as f64, ..Costs::default() };
     let survey = Survey {
         figures: figures.collect(),
-        cells: vec![vec![cell; count]; sweep.builds.len()],
+        cells: vec![vec![cell; count].into(); sweep.builds.len()].into(),
         schedule: Schedule::new(&sweep.spec, sweep.builds.len(), costs),
         choices: benchmarks.map(choice).collect(),
         doubts: Vec::new(),

@@ -3,6 +3,7 @@
 use crate::Result;
 use crate::subject::{Chunks, Context, Measured};
 use model::host::Host;
+use model::ids::PerBuild;
 use model::sweep::build::{Build, Compiler};
 
 /// Gets one sweep's chunks measured. It never touches the database, and its methods block.
@@ -38,7 +39,7 @@ pub enum Arrival {
         more_follow: bool,
     },
     /// The compilers and builds where the chunks run, which replace those that were planned.
-    Toolchain { compilers: Vec<Compiler>, builds: Vec<Build> },
+    Toolchain { compilers: Vec<Compiler>, builds: PerBuild<Build> },
     /// Something that readers of the results must know.
     Note(String),
 }

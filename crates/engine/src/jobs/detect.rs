@@ -16,6 +16,7 @@ use lab::protection::{bugs, thresholds};
 use lab::toolchain::tool::Tool;
 use lab::toolchain::{compiler, exemptions};
 use lab::{BuildLog, Built};
+use model::ids::{BenchmarkId, BuildId};
 use model::input::InputError;
 use model::input::document::Field;
 use model::jobs::Job;
@@ -161,10 +162,16 @@ impl Columns {
             return Err(Problem::CostsNotFinal(summary.sweep.job.state).of(&summary.sweep.job));
         }
         // The bugs are built as the program was.
-        let level = |opt: Opt| if opt == Opt::Own { sweep.own_level(0, 0) } else { opt };
+        let level = |opt: Opt| {
+            if opt == Opt::Own {
+                sweep.own_level(BuildId::new(0), BenchmarkId::new(0))
+            } else {
+                opt
+            }
+        };
         let mut costs = Vec::new();
         for (index, build) in
-            sweep.builds.iter().enumerate().filter(|(_, build)| build.profile != CONTROL)
+            sweep.builds.iter_enumerated().filter(|(_, build)| build.profile != CONTROL)
         {
             let compiler = &sweep.compilers[build.compiler].name;
             let curves = summary.conclusions.curves.iter().filter(|summary| {

@@ -15,6 +15,7 @@ use analysis::split::fits;
 use analysis::trim::{self, Candidate, Search};
 use lab::program::sample::{self, SamplingRequest};
 use lab::program::{ProgramSweep, losses};
+use model::ids::BuildId;
 use model::input::InputError;
 use model::input::document::Field;
 use model::jobs::Job;
@@ -376,9 +377,9 @@ impl Trimming<'_> {
     }
 
     /// A sweep of its own, and the build with exemptions in that.
-    fn trimmed_build<'a>(&'a self, results: &'a Results) -> (ProgramSweep<'a>, usize) {
+    fn trimmed_build<'a>(&'a self, results: &'a Results) -> (ProgramSweep<'a>, BuildId) {
         let sweep = &results.sweep;
-        let build = sweep.builds.iter().position(|build| build.profile == self.trimmed());
+        let build = sweep.builds.position(|build| build.profile == self.trimmed());
         let owner = &results.summary.sweep.job.id;
         let program = ProgramSweep { sweep, owner, database: self.run.engine.database() };
         (program, build.expect("its spec names it"))

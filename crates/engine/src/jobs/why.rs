@@ -49,9 +49,8 @@ impl JobKind for WhyInput {
             }
             Some(_) => {}
         }
-        let builds: Vec<_> = (0..sweep.builds.len())
-            .filter(|&build| filter.takes_run_build(&sweep, build))
-            .collect();
+        let builds: Vec<_> =
+            sweep.builds.indices().filter(|&build| filter.takes_run_build(&sweep, build)).collect();
         if builds.is_empty() {
             return refuse("no such build of this sweep has run yet; `coalmine show` says why");
         }

@@ -6,6 +6,7 @@ use lab::os::path;
 use lab::os::scratch_dir::ScratchDir;
 use lab::probe::{Prober, Target};
 use lab::toolchain::{compiler, distribution};
+use model::ids::{BuildId, PerBuild};
 use model::input::InputError;
 use model::profile::{Catalogue, HOST};
 use model::sweep::build::{Build, Compiler};
@@ -81,7 +82,7 @@ pub fn make(
     spec: &Spec,
     target: Target,
     scratch_dir: &ScratchDir,
-) -> Result<Vec<Build>> {
+) -> Result<PerBuild<Build>> {
     let (levels, entries) = (&spec.opt, plan::entries(spec)?);
     let probers = probers(compilers, scratch_dir)?;
     // The compiler changes fastest here, so that cores probe different ones and do not wait.
@@ -101,7 +102,7 @@ pub fn make(
             opt,
             profile: entry.profile.name.clone(),
             role: entry.role,
-            baseline: first_rival + entry.baseline,
+            baseline: BuildId::new(first_rival + entry.baseline),
             support,
             is_earlier: entry.is_earlier,
         });

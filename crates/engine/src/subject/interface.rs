@@ -6,6 +6,7 @@ use lab::Progress;
 use lab::os::scratch_dir::ScratchDir;
 use lab::program::time::survey::Surveyed;
 use model::host::Host;
+use model::ids::{BuildId, PerBuild};
 use model::input::InputError;
 use model::subject::param::Point;
 use model::sweep::build::{Build, Compiler, Recipe, Role};
@@ -33,7 +34,7 @@ pub trait Subject: Sync {
         spec: &Spec,
         compilers: &[Compiler],
         scratch_dir: &ScratchDir,
-    ) -> Result<Vec<Build>>;
+    ) -> Result<PerBuild<Build>>;
 
     /// `roles` has one entry for each build that will be timed.
     fn expected_seconds(&self, sweep: &Sweep, roles: &[Role]) -> f64;
@@ -48,7 +49,7 @@ pub trait Subject: Sync {
     fn findings(
         &self,
         sweep: &Sweep,
-        build: usize,
+        build: BuildId,
         summary: &mut CurveSummary,
         points: &mut [CurvePoint],
     ) -> Vec<Finding>;

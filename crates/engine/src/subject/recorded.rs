@@ -81,7 +81,7 @@ mod tests {
         assert_eq!(spec_as_measured(&sweep), sweep.spec);
 
         let names = ["openssf", "ubuntu+no-clash", "fedora"];
-        for (build, name) in sweep.builds[1..].iter_mut().zip(names) {
+        for (build, name) in sweep.builds.iter_mut().skip(1).zip(names) {
             build.profile = name.to_owned();
         }
         let measured = spec_as_measured(&sweep);

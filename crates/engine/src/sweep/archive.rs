@@ -171,7 +171,7 @@ impl Engine {
         points: std::ops::Range<u32>,
     ) -> Result<Vec<PointLine>> {
         let mut lines: Vec<PointLine> = Vec::new();
-        for build in 0..sweep.builds.len() {
+        for build in sweep.builds.indices() {
             let stored = self.store.variants(key, sweep, build, points.clone()).await?;
             if stored.len() != points.len() {
                 return Err(Error::refused(Deleted));

@@ -4,6 +4,7 @@ use crate::sweep::unchanged::check_compilers;
 use crate::{Cancel, Engine, Result, blocking};
 use lab::Progress;
 use lab::program::ProgramSweep;
+use model::ids::BuildId;
 use model::input::InputError;
 use model::subject::program::Program;
 use model::subject::suite::PROGRAM;
@@ -45,7 +46,11 @@ impl Engine {
 }
 
 /// The sweep of each program that has binaries to write, with its builds and the folder for each.
-fn programs(sweep: &Sweep, filter: &Filter, folder: &Path) -> Vec<(Sweep, Vec<(usize, PathBuf)>)> {
+fn programs(
+    sweep: &Sweep,
+    filter: &Filter,
+    folder: &Path,
+) -> Vec<(Sweep, Vec<(BuildId, PathBuf)>)> {
     let plain = |name: &str| {
         name.split([' ', '/', '-'])
             .filter(|word| !matches!(*word, "" | "." | ".."))
@@ -60,11 +65,11 @@ fn programs(sweep: &Sweep, filter: &Filter, folder: &Path) -> Vec<(Sweep, Vec<(u
     let of = |(place, program): (usize, &Program)| {
         let own = sweep.of_program(place);
         let folder = folder.join(program.name.as_deref().map(plain).unwrap_or_default());
-        let with_folder = |build: usize| {
+        let with_folder = |build: BuildId| {
             let name = format!("{} {}", own.compiler_and_level(build), own.builds[build].profile);
             (build, folder.join(plain(&name)))
         };
-        let chosen = (0..own.builds.len()).filter(|&build| filter.takes_run_build(&own, build));
+        let chosen = own.builds.indices().filter(|&build| filter.takes_run_build(&own, build));
         let builds: Vec<_> = chosen.map(with_folder).collect();
         (!builds.is_empty()).then_some((own, builds))
     };

@@ -88,7 +88,7 @@ impl Engine {
             warnings: Warnings::new(&sweep.spec),
             updates: Vec::new(),
         };
-        for (index, build) in sweep.builds.iter().enumerate() {
+        for (index, build) in sweep.builds.iter_enumerated() {
             for start in (0..sweep.points).step_by(BATCH as usize) {
                 // The baselines are read last: a chunk that is stored meanwhile can only add to them.
                 let variants = wait(self.store.variants(key, sweep, index, start..start + BATCH))?;

@@ -4,6 +4,7 @@ use crate::sweep::plan::commands;
 use crate::sweep::privacy;
 use crate::{Engine, Error, Result, blocking, subject};
 use futures_util::{Stream, TryStreamExt, stream};
+use model::ids::BuildId;
 use model::jobs::sweep::{Commands, Summary, SweepInfo};
 use model::jobs::{FORMAT_VERSION, Job};
 use model::sweep::Sweep;
@@ -79,7 +80,7 @@ impl Engine {
             .ok_or_else(missing)?;
         privacy::for_showing(&sweep).row(&mut row);
         let (point, build) = sweep.locate(number);
-        let samples = async |build: usize| -> Result<Option<Samples>> {
+        let samples = async |build: BuildId| -> Result<Option<Samples>> {
             let stored = self.store.variants(job.key, &sweep, build, point..point + 1).await?;
             Ok(stored.first().and_then(|stored| stored.variant.samples().cloned()))
         };

@@ -13,6 +13,7 @@ use crate::os::scratch_dir::ScratchDir;
 use crate::os::{clock, cores};
 use crate::toolchain::tool::Tool;
 use crate::{Built, Progress, Result};
+use model::ids::{BuildId, PerBuild};
 use model::profile::Opt;
 use model::sweep::build::{Build, Recipe, Role};
 use model::sweep::precision::Outlook;
@@ -31,7 +32,7 @@ pub fn execute(
     for (number, point) in chunk.points {
         match Source::render(chunk.generator, *number, point) {
             Ok(source) => sources.push(source),
-            Err(error) => variants.extend((0..chunk.builds.len()).map(|build| Variant {
+            Err(error) => variants.extend(chunk.builds.indices().map(|build| Variant {
                 point: *number,
                 build,
                 outcome: Outcome::Failed(Status::BuildFailed),
@@ -76,7 +77,7 @@ fn measure(
     // Roughly what share of a chunk's time goes to compiling.
     let compiling = if chunk.seconds.is_some() { 0.02 } else { 0.25 };
     let start = clock::now();
-    let tools: Vec<Option<Tool<'_>>> = chunk
+    let tools: PerBuild<Option<Tool<'_>>> = chunk
         .builds
         .iter()
         .map(|build| {
@@ -90,13 +91,13 @@ fn measure(
     let harnesses = harnesses(&tools)?;
     let compiled = compile_builds(chunk.builds, &tools, &harnesses, sources)?;
     let lost = optimized_away(chunk.builds, &tools, &compiled, sources)?;
-    let rival = |index: usize| {
+    let rival = |index: BuildId| {
         // A control is its baseline's very objects, linked and timed on their own.
         let build = &chunk.builds[index];
         let compiled =
             compiled.get(&if build.role == Role::Control { build.baseline } else { index });
         Rival {
-            index,
+            id: index,
             build,
             tool: tools[index],
             harness: harnesses.get(&index),
@@ -104,7 +105,7 @@ fn measure(
             lost: lost.get(&build.baseline),
         }
     };
-    let indices: Vec<usize> = (0..chunk.builds.len()).collect();
+    let indices: Vec<BuildId> = chunk.builds.indices().collect();
     let points: Vec<u32> = sources.iter().map(|source| source.point).collect();
     let groups: Vec<Rivals<'_>> = indices
         .chunk_by(|&a, &b| {
@@ -138,9 +139,9 @@ fn measure(
 }
 
 /// Each supported build's harness object, compiled once for all that can share it.
-fn harnesses(tools: &[Option<Tool<'_>>]) -> Result<HashMap<usize, Built<String>>> {
-    let tools: Vec<(usize, &Tool<'_>)> =
-        tools.iter().enumerate().filter_map(|(i, tool)| Some((i, tool.as_ref()?))).collect();
+fn harnesses(tools: &PerBuild<Option<Tool<'_>>>) -> Result<HashMap<BuildId, Built<String>>> {
+    let tools: Vec<(BuildId, &Tool<'_>)> =
+        tools.iter_enumerated().filter_map(|(i, tool)| Some((i, tool.as_ref()?))).collect();
     let key = |tool: &Tool<'_>| (tool.compiler.command.clone(), tool.recipe.harness_cflags.clone());
     let distinct: Vec<_> = tools
         .iter()
@@ -155,12 +156,13 @@ fn harnesses(tools: &[Option<Tool<'_>>]) -> Result<HashMap<usize, Built<String>>
 }
 
 fn compile_builds(
-    builds: &[Build],
-    tools: &[Option<Tool<'_>>],
-    harnesses: &HashMap<usize, Built<String>>,
+    builds: &PerBuild<Build>,
+    tools: &PerBuild<Option<Tool<'_>>>,
+    harnesses: &HashMap<BuildId, Built<String>>,
     sources: &[Source],
-) -> Result<HashMap<usize, Compiled>> {
-    let (indices, work): (Vec<usize>, Vec<_>) = (0..builds.len())
+) -> Result<HashMap<BuildId, Compiled>> {
+    let (indices, work): (Vec<BuildId>, Vec<_>) = builds
+        .indices()
         .filter(|&index| builds[index].role != Role::Control)
         .filter_map(|index| {
             Some((
@@ -174,13 +176,13 @@ fn compile_builds(
 
 /// For each baseline, the points at which it has lost its array or its work.
 fn optimized_away(
-    builds: &[Build],
-    tools: &[Option<Tool<'_>>],
-    compiled: &HashMap<usize, Compiled>,
+    builds: &PerBuild<Build>,
+    tools: &PerBuild<Option<Tool<'_>>>,
+    compiled: &HashMap<BuildId, Compiled>,
     sources: &[Source],
-) -> Result<HashMap<usize, HashSet<u32>>> {
-    let baselines: BTreeSet<usize> = builds.iter().map(|build| build.baseline).collect();
-    let optimised: Vec<(usize, Tool<'_>, Recipe)> = baselines
+) -> Result<HashMap<BuildId, HashSet<u32>>> {
+    let baselines: BTreeSet<BuildId> = builds.iter().map(|build| build.baseline).collect();
+    let optimised: Vec<(BuildId, Tool<'_>, Recipe)> = baselines
         .into_iter()
         .filter(|&index| builds[index].opt != Opt::O0)
         .filter_map(|index| {

@@ -9,6 +9,7 @@ use crate::os::process;
 use crate::toolchain::requests::Request;
 use crate::toolchain::tool::Tool;
 use crate::toolchain::{recognise, requests};
+use model::ids::BuildId;
 use model::limits;
 use model::profile::setting::{Level, Setting};
 use model::sweep::build::{Build, Role, Support};
@@ -21,8 +22,7 @@ pub(crate) const LINK_BYTES: u64 = 384 << 20;
 
 /// One build among the rivals.
 pub struct Rival<'a> {
-    /// Its index among the sweep's builds.
-    pub index: usize,
+    pub id: BuildId,
     pub build: &'a Build,
     pub tool: Option<Tool<'a>>,
     pub harness: Option<&'a Built<String>>,
@@ -73,7 +73,7 @@ impl<'a> Rivals<'a> {
 
     /// Where a rival's baseline stands among the rivals.
     pub fn baseline_of(&self, rival: usize) -> usize {
-        self.all[rival].build.baseline - self.all[0].index
+        self.all[rival].build.baseline.index() - self.all[0].id.index()
     }
 
     pub fn bytes_per_pass(&self) -> u64 {
@@ -194,7 +194,7 @@ impl<'a> Rivals<'a> {
         };
         Variant {
             point: self.points[row],
-            build: self.all[rival].index,
+            build: self.all[rival].id,
             outcome,
             frame: seen.frame,
             detail,

@@ -65,7 +65,7 @@ pub fn time(
     let seed = rivals
         .chunk
         .seed
-        .derive(rivals.all[0].index as u64)
+        .derive(rivals.all[0].id.index() as u64)
         .derive(rivals.points.first().map_or(0, |&p| p.into()));
     let mut rng = Rng::with_seed(seed.0);
     let per_link =

@@ -1,5 +1,6 @@
 //! What the lab is given to measure a chunk of a generator, and what it gives back.
 
+use model::ids::PerBuild;
 use model::seed::Seed;
 use model::subject::generator::Generator;
 use model::subject::param::Point;
@@ -14,7 +15,7 @@ pub struct Chunk<'a> {
     pub generator: &'a Generator,
     pub points: &'a [(u32, Point)],
     pub compilers: &'a [Compiler],
-    pub builds: &'a [Build],
+    pub builds: &'a PerBuild<Build>,
     pub method: Method,
     pub timeout: Duration,
     pub seed: Seed,

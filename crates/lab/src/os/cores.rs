@@ -18,8 +18,8 @@ static EFFICIENT: LazyLock<String> =
 fn is_listed(core: usize, list: &str) -> bool {
     list.trim().split(',').any(|range| {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        first.parse().is_ok_and(|first| core >= first)
-            && last.parse().is_ok_and(|last| core <= last)
+        first.parse::<usize>().is_ok_and(|first| core >= first)
+            && last.parse::<usize>().is_ok_and(|last| core <= last)
     })
 }
 

@@ -3,12 +3,13 @@
 use crate::os::process::Cancel;
 use crate::program::session::{ProgramSweep, Session, required};
 use crate::{Doing, Progress, Result};
+use model::ids::BuildId;
 use std::path::PathBuf;
 
 /// Each build's go into its own folder, as its link made them. A build that has left the cache is made again.
 pub fn write(
     task: ProgramSweep<'_>,
-    builds: &[(usize, PathBuf)],
+    builds: &[(BuildId, PathBuf)],
     cancel: &Cancel,
     progress: &dyn Fn(Progress),
 ) -> Result<Vec<PathBuf>> {

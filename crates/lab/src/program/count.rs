@@ -8,6 +8,7 @@ use crate::program::code::symbols;
 use crate::program::session::Session;
 use crate::program::time::run::BenchmarkRun;
 use crate::{Doing, Error, Result, x86};
+use model::ids::BenchmarkId;
 use model::subject::program::Benchmark;
 use model::sweep::build::Recipe;
 use std::collections::{HashMap, HashSet};
@@ -29,7 +30,7 @@ pub fn is_possible(recipe: &Recipe) -> bool {
 pub fn count(
     session: &Session<'_>,
     copy: &BuiltCopy,
-    benchmark: usize,
+    benchmark: BenchmarkId,
     binaries: &[String],
 ) -> Result<Option<Vec<Counts>>> {
     let shell = &session.shell;

@@ -5,6 +5,7 @@ use crate::os::process::Cancel;
 use crate::program::exempt;
 use crate::program::sample::Pair;
 use crate::program::session::{ProgramSweep, Session, required};
+use model::ids::BuildId;
 use model::jobs::attribution::ComparedFunction;
 use model::jobs::trim::GivenUp;
 use model::profile::exempt::Protection;
@@ -12,7 +13,7 @@ use model::profile::exempt::Protection;
 /// The functions of a sampled build, each with its `exemptions`.
 pub fn with_exemptions(
     task: ProgramSweep<'_>,
-    build: usize,
+    build: BuildId,
     pair: &Pair,
     cancel: &Cancel,
 ) -> Result<Vec<ComparedFunction>> {
@@ -34,7 +35,7 @@ pub fn with_exemptions(
 /// With what a reader must know of it.
 pub fn given_up(
     task: ProgramSweep<'_>,
-    build: usize,
+    build: BuildId,
     cancel: &Cancel,
 ) -> Result<(GivenUp, Vec<String>)> {
     let session = Session::open(task, cancel, &|_| {})?;
@@ -45,7 +46,7 @@ pub fn given_up(
 /// The exemptions of a build whose functions kept their protection.
 pub fn not_applied(
     task: ProgramSweep<'_>,
-    build: usize,
+    build: BuildId,
     cancel: &Cancel,
 ) -> Result<Vec<(Protection, String)>> {
     let session = Session::open(task, cancel, &|_| {})?;

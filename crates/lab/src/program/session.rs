@@ -11,6 +11,7 @@ use crate::program::build::snapshot;
 use crate::program::exempt;
 use crate::program::shell::{Shell, Tried};
 use crate::{Error, Progress, Result};
+use model::ids::BuildId;
 use model::subject::program::Program;
 use model::sweep::Sweep;
 use model::sweep::runs::Failure;
@@ -119,7 +120,7 @@ impl<'a> Session<'a> {
         })
     }
 
-    pub fn plan(&self, build: usize) -> Tried<BuildPlan<'_>> {
+    pub fn plan(&self, build: BuildId) -> Tried<BuildPlan<'_>> {
         let sweep = self.task.sweep;
         let build = &self.task.sweep.builds[build];
         match &build.support {
@@ -146,22 +147,22 @@ impl<'a> Session<'a> {
     }
 
     /// The plan of the same code, with debug information and the compiler's notes.
-    pub fn described(&self, build: usize) -> Tried<BuildPlan<'_>> {
+    pub fn described(&self, build: BuildId) -> Tried<BuildPlan<'_>> {
         Ok(BuildPlan { mode: BuildMode::Describing, ..self.plan(build)? })
     }
 
     /// All that the benchmarks ran under a build.
-    pub fn binaries(&self, build: usize) -> Vec<String> {
+    pub fn binaries(&self, build: BuildId) -> Vec<String> {
         let cells = self.task.sweep.survey.iter().flat_map(|survey| &survey.cells[build]);
         let all: std::collections::BTreeSet<_> = cells.flat_map(|cell| &cell.binaries).collect();
         all.into_iter().cloned().collect()
     }
 
     /// Where a build runs in lockstep. If an earlier rival has the same copy, that is a twin of it.
-    pub fn unshared(&self, build: usize, copy: &Arc<BuiltCopy>) -> Result<Arc<BuiltCopy>> {
+    pub fn unshared(&self, build: BuildId, copy: &Arc<BuiltCopy>) -> Result<Arc<BuiltCopy>> {
         let shares_it =
-            |earlier: &usize| self.plan(*earlier).is_ok_and(|plan| plan.key() == copy.key);
-        match (0..build).filter(shares_it).count() {
+            |earlier: &BuildId| self.plan(*earlier).is_ok_and(|plan| plan.key() == copy.key);
+        match (0..build.index()).map(BuildId::new).filter(shares_it).count() {
             0 => Ok(copy.clone()),
             number => self.twin(copy, number),
         }
@@ -185,7 +186,7 @@ impl<'a> Session<'a> {
     /// A built and set-up copy for each of some builds. Those with the same flags share one.
     pub fn copies(
         &self,
-        builds: &[usize],
+        builds: &[BuildId],
         progress: &dyn Fn(f64),
     ) -> Result<Vec<Tried<Arc<BuiltCopy>>>> {
         if self.program.is_versus() {

@@ -6,6 +6,7 @@ use crate::program::code::jumps::Tokens;
 use crate::program::code::{Body, Code};
 use crate::program::session::{ProgramSweep, Session, required};
 use crate::{Error, Progress, Result};
+use model::ids::BuildId;
 use model::input::InputError;
 use model::jobs::signs::{Origin, Variable};
 use model::jobs::why::{EVERY_FUNCTION, Examined, Local, Testimony};
@@ -23,7 +24,7 @@ pub(super) struct Stripped;
 /// For each build, the functions that a name stands for. A build may lack them, but not all may.
 pub fn examine(
     task: ProgramSweep<'_>,
-    builds: &[usize],
+    builds: &[BuildId],
     name: &str,
     cancel: &Cancel,
     progress: &dyn Fn(Progress),
@@ -63,7 +64,7 @@ pub fn examine(
     }
 }
 
-fn read_baseline(session: &Session<'_>, build: usize) -> Result<Code> {
+fn read_baseline(session: &Session<'_>, build: BuildId) -> Result<Code> {
     let plan = required(session.described(build))?;
     let copy = required(session.open_all(&[Ok(plan)], &|_| {})?.remove(0))?;
     Code::read(&copy, &plan, &session.binaries(build), &session.shell.scratch_dir)

@@ -1,5 +1,6 @@
 //! A small set of exemptions that brings a profile's cost within a budget.
 
+use crate::ids::{BenchmarkId, BuildId};
 use crate::input::InputError;
 use crate::input::document::Field;
 use crate::input::fields::{budget, required};
@@ -38,8 +39,8 @@ pub struct TrimInput {
     /// A copy, so that the job stands even when its sweep is deleted.
     pub sweep: Sweep,
     pub sweep_id: String,
-    pub build: usize,
-    pub benchmarks: Vec<usize>,
+    pub build: BuildId,
+    pub benchmarks: Vec<BenchmarkId>,
     pub budget_pct: f64,
     /// The time of each measurement.
     pub seconds: f64,

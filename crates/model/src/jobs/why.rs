@@ -1,5 +1,6 @@
 //! Why a function got a canary, probes or zeroing under each profile, or why not.
 
+use crate::ids::BuildId;
 use crate::input::InputError;
 use crate::input::document::Field;
 use crate::input::fields::{name, required};
@@ -61,7 +62,7 @@ pub struct WhyInput {
     pub sweep: Sweep,
     pub sweep_id: String,
     pub function: String,
-    pub builds: Vec<usize>,
+    pub builds: Vec<BuildId>,
 }
 
 /// A local, with all that is known of it.

@@ -1,5 +1,6 @@
 //! A real code base with a build command and benchmarks, as a spec describes it.
 
+use crate::ids::PerBenchmark;
 use crate::subject::reader::{Reader, Tool};
 use crate::subject::url;
 use indexmap::IndexMap;
@@ -48,7 +49,8 @@ pub struct Program {
     /// baseline. They run in `source` itself, and a benchmark then has no command of its own.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub versus: Vec<String>,
-    pub benchmark: Vec<Benchmark>,
+    #[schema(value_type = Vec<Benchmark>)]
+    pub benchmark: PerBenchmark<Benchmark>,
 }
 
 /// The Debian package that a `source` names, with its version if it has one.

@@ -1,5 +1,6 @@
 //! Reads the `[program]` table of a spec, or its list of them.
 
+use crate::ids::PerBenchmark;
 use crate::input::InputError;
 use crate::input::document::{Data, Field};
 use crate::input::fields::{choice, is_inside, name, required, title};
@@ -127,6 +128,7 @@ fn program(field: &Field<'_>) -> Result<Program, InputError> {
             .read("benchmark", |field| benchmarks(field, is_versus))?
             .filter(|all| !all.is_empty())
             .or_else(|| is_versus.then(|| vec![one_run()]))
+            .map(PerBenchmark::from)
             .ok_or_else(none)?,
     })
 }

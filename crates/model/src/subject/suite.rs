@@ -1,5 +1,6 @@
 //! The programs of a spec: none, one, or a suite of named ones.
 
+use crate::ids::BenchmarkId;
 use crate::subject::program::{Benchmark, Program};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -69,20 +70,21 @@ impl ProgramList {
     }
 
     /// The numbers of one program's benchmarks.
-    pub fn benchmarks_of(&self, program: usize) -> Range<usize> {
-        let first = self.0[..program].iter().map(|program| program.benchmark.len()).sum();
+    pub fn benchmarks_of(&self, program: usize) -> Range<BenchmarkId> {
+        let first =
+            BenchmarkId::new(self.0[..program].iter().map(|program| program.benchmark.len()).sum());
         first..first + self.0[program].benchmark.len()
     }
 
     /// The place of a benchmark's program, and its own place in that.
-    pub fn locate(&self, benchmark: usize) -> (usize, usize) {
+    pub fn locate(&self, benchmark: BenchmarkId) -> (usize, BenchmarkId) {
         let program = (0..self.0.len()).find(|&one| self.benchmarks_of(one).contains(&benchmark));
         let program = program.expect("a benchmark belongs to a program");
         (program, benchmark - self.benchmarks_of(program).start)
     }
 
     /// With its program's name before it, in a suite.
-    pub fn benchmark_name(&self, benchmark: usize) -> String {
+    pub fn benchmark_name(&self, benchmark: BenchmarkId) -> String {
         let (program, place) = self.locate(benchmark);
         let Program { name, benchmark: all, .. } = &self.0[program];
         name.as_ref().map_or(all[place].name.clone(), |name| format!("{name} {}", all[place].name))

@@ -3,6 +3,7 @@
 //! An archive is gzipped JSON Lines: a [`Header`], every [`ChunkLine`], then every [`PointLine`].
 
 use crate::host::Host;
+use crate::ids::BuildId;
 use crate::input::InputError;
 use crate::input::document::{Document, Syntax};
 use crate::limits;
@@ -142,7 +143,7 @@ impl Header {
             sweep.points.checked_rem(sweep.curve_points).unwrap_or(sweep.points) == 0,
             Damage::BrokenCurves,
         )?;
-        for (index, build) in sweep.builds.iter().enumerate() {
+        for (index, build) in sweep.builds.iter_enumerated() {
             let baseline = sweep
                 .builds
                 .get(build.baseline)
@@ -186,7 +187,10 @@ impl PointLine {
             Damage::MissingVariants,
         )?;
         for (build, variant) in self.variants.iter().enumerate() {
-            require((variant.point, variant.build) == (number, build), Damage::VariantOutOfPlace)?;
+            require(
+                (variant.point, variant.build) == (number, BuildId::new(build)),
+                Damage::VariantOutOfPlace,
+            )?;
             require(variant.outcome != Outcome::Failed(Status::Ok), Damage::FailedYetOk)?;
             let mut sizes = variant
                 .frame

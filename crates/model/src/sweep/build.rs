@@ -1,5 +1,6 @@
 //! A compiler, level and profile as exact command lines: what the variants of a curve share.
 
+use crate::ids::BuildId;
 use crate::profile::Opt;
 use crate::profile::exempt::Exemptions;
 use indexmap::IndexMap;
@@ -59,8 +60,8 @@ pub struct Build {
     pub opt: Opt,
     pub profile: String,
     pub role: Role,
-    /// An index into the sweep's builds; its own for a baseline.
-    pub baseline: usize,
+    /// The build that it is compared with; itself for a baseline.
+    pub baseline: BuildId,
     pub support: Support,
     /// Whether it builds the revision that a program is compared with, and not the source as it is.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

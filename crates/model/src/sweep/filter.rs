@@ -1,5 +1,6 @@
 //! Which of a sweep's rows to read, and in what order.
 
+use crate::ids::BuildId;
 use crate::input::{InputError, unknown};
 use crate::profile::Opt;
 use crate::subject::param::Point;
@@ -36,7 +37,7 @@ pub struct Zoom {
 
 impl Filter {
     /// Whether it takes a build of a program that has run. A control or an earlier revision is never taken.
-    pub fn takes_run_build(&self, sweep: &Sweep, index: usize) -> bool {
+    pub fn takes_run_build(&self, sweep: &Sweep, index: BuildId) -> bool {
         let build = &sweep.builds[index];
         let has_run = sweep
             .survey

@@ -1,5 +1,6 @@
 //! What building and running a program gives: the data of its chunks, and of its rows.
 
+use crate::ids::{BenchmarkId, BuildId, CellId, PerBenchmark, PerBuild};
 use crate::subject::param::Point;
 use crate::subject::program::{Direction, Quantity};
 use crate::sweep::habits::{Habits, Placing};
@@ -16,30 +17,33 @@ use std::collections::BTreeSet;
 pub struct Survey {
     /// One for each point.
     pub figures: Vec<Figure>,
-    /// One for each benchmark, build after build.
-    pub cells: Vec<Vec<Cell>>,
+    pub cells: PerBuild<PerBenchmark<Cell>>,
     pub schedule: Schedule,
-    /// One for each benchmark. Sweeps from before there was a choice have none.
+    /// Sweeps from before there was a choice have none.
     #[serde(default)]
-    pub choices: Vec<Choice>,
+    pub choices: PerBenchmark<Choice>,
     /// Where lockstep may have misled, going by the passes so far.
     #[serde(default)]
     pub doubts: Vec<String>,
 }
 
 impl Survey {
+    pub fn cell(&self, id: CellId) -> &Cell {
+        &self.cells[id.build][id.benchmark]
+    }
+
     /// `None` if a benchmark is timed sequentially.
-    pub fn turns(&self, benchmark: usize) -> Option<Turns> {
+    pub fn turns(&self, benchmark: BenchmarkId) -> Option<Turns> {
         self.choices.get(benchmark)?.turns
     }
 
     /// Whether a build takes no turns, though others do in this benchmark.
-    pub fn is_apart(&self, build: usize, benchmark: usize) -> bool {
+    pub fn is_apart(&self, build: BuildId, benchmark: BenchmarkId) -> bool {
         self.choices.get(benchmark).is_some_and(|choice| choice.apart.contains(&build))
     }
 
     /// Whether a benchmark still runs in a pass, which counts from 1.
-    pub fn is_in_pass(&self, benchmark: usize, pass: u32) -> bool {
+    pub fn is_in_pass(&self, benchmark: BenchmarkId, pass: u32) -> bool {
         let passes = self.choices.get(benchmark).and_then(|choice| choice.passes);
         passes.is_none_or(|passes| pass <= passes)
     }
@@ -63,7 +67,7 @@ impl Survey {
     /// Gives benchmarks that share a binary the same placing, as they share its layouts.
     pub fn share_placings(&mut self) {
         for _ in 0..self.choices.len() {
-            for index in 0..self.choices.len() {
+            for index in self.choices.indices() {
                 let binaries = self.cells.iter().flat_map(|own| &own[index].binaries);
                 let strictest = binaries.map(|binary| self.placing(binary)).max();
                 self.choices[index].habits.placing = strictest.unwrap_or_default();
@@ -71,7 +75,7 @@ impl Survey {
         }
     }
 
-    pub fn figures_of(&self, benchmark: usize) -> Vec<&Figure> {
+    pub fn figures_of(&self, benchmark: BenchmarkId) -> Vec<&Figure> {
         self.figures.iter().filter(|figure| figure.benchmark == benchmark).collect()
     }
 }
@@ -79,7 +83,7 @@ impl Survey {
 /// One thing that a benchmark measures.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Figure {
-    pub benchmark: usize,
+    pub benchmark: BenchmarkId,
     pub params: Point,
     #[serde(rename = "gauge")]
     pub quantity: Quantity,
@@ -164,8 +168,8 @@ impl Run {
 /// A cell's runs in one pass: round after round, for each layout. In lockstep a layout has one run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Series {
-    pub build: usize,
-    pub benchmark: usize,
+    pub build: BuildId,
+    pub benchmark: BenchmarkId,
     pub runs: Result<Vec<Vec<Run>>, Failure>,
     /// In lockstep, the runs that it had alone. They give its absolute figures, and a check.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -179,7 +183,11 @@ pub struct Series {
 }
 
 impl Series {
-    pub fn new(build: usize, benchmark: usize, runs: Result<Vec<Vec<Run>>, Failure>) -> Self {
+    pub fn new(
+        build: BuildId,
+        benchmark: BenchmarkId,
+        runs: Result<Vec<Vec<Run>>, Failure>,
+    ) -> Self {
         Self {
             build,
             benchmark,
@@ -188,6 +196,10 @@ impl Series {
             failure_in_lockstep: None,
             habits: None,
         }
+    }
+
+    pub fn cell(&self) -> CellId {
+        CellId { build: self.build, benchmark: self.benchmark }
     }
 }
 

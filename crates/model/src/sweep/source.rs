@@ -1,5 +1,6 @@
 //! What a program was built from, and one program of a suite as a sweep of its own.
 
+use crate::ids::BenchmarkId;
 use crate::input::{InputError, unknown};
 use crate::seed::Seed;
 use crate::subject::program::Program;
@@ -74,7 +75,7 @@ impl Sweep {
 
 impl Survey {
     /// The part that is about some benchmarks, which are numbered anew from 0.
-    fn of(&self, benchmarks: std::ops::Range<usize>) -> Self {
+    fn of(&self, benchmarks: std::ops::Range<BenchmarkId>) -> Self {
         let own = |figure: &Figure| {
             let mut params = figure.params.clone();
             params.shift_remove(PROGRAM);

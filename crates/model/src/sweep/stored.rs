@@ -1,5 +1,6 @@
 //! A sweep as it is stored.
 
+use crate::ids::{BenchmarkId, BuildId, CellId, PerBuild};
 use crate::input::InputError;
 use crate::profile::Opt;
 use crate::seed::Seed;
@@ -23,7 +24,7 @@ pub struct Sweep {
     pub generator: String,
     pub generator_source: String,
     pub compilers: Vec<Compiler>,
-    pub builds: Vec<Build>,
+    pub builds: PerBuild<Build>,
     pub points: u32,
     pub chunks: u32,
     pub params: Vec<String>,
@@ -68,7 +69,12 @@ pub struct Harness {
 
 impl Sweep {
     /// A sweep with no points yet, for its subject to fill in.
-    pub fn new(spec: Spec, compilers: Vec<Compiler>, builds: Vec<Build>, harness: Harness) -> Self {
+    pub fn new(
+        spec: Spec,
+        compilers: Vec<Compiler>,
+        builds: PerBuild<Build>,
+        harness: Harness,
+    ) -> Self {
         Self {
             spec,
             generator: String::new(),
@@ -117,37 +123,37 @@ impl Sweep {
     }
 
     /// The number that a row's `id` holds. The variants of a curve have consecutive numbers.
-    pub fn variant_number(&self, point: u32, build: usize) -> u32 {
-        build as u32 * self.points + point
+    pub fn variant_number(&self, point: u32, build: BuildId) -> u32 {
+        build.index() as u32 * self.points + point
     }
 
     /// The point and the build of a variant.
-    pub fn locate(&self, number: u32) -> (u32, usize) {
-        (number % self.points, (number / self.points) as usize)
+    pub fn locate(&self, number: u32) -> (u32, BuildId) {
+        (number % self.points, BuildId::new((number / self.points) as usize))
     }
 
     /// The number and profile of each variant that has a variant's point, compiler and level.
     pub fn siblings(&self, number: u32) -> Vec<(u32, &str)> {
         let (point, own) = self.locate(number);
-        let alike = self.builds.iter().enumerate().filter(|(_, build)| {
+        let alike = self.builds.iter_enumerated().filter(|(_, build)| {
             build.compiler_and_level() == self.builds[own].compiler_and_level()
         });
         alike.map(|(index, build)| (self.variant_number(point, index), &*build.profile)).collect()
     }
 
     /// A build's compiler and the spec's level, as in `gcc -O2`.
-    pub fn compiler_and_level(&self, build: usize) -> String {
+    pub fn compiler_and_level(&self, build: BuildId) -> String {
         let build = &self.builds[build];
         build.spec_opt.with(&self.compilers[build.compiler].name)
     }
 
     /// The baseline of a build's baseline, and so on to the last.
-    pub fn root(&self, build: usize) -> usize {
+    pub fn root(&self, build: BuildId) -> BuildId {
         self.builds.iter().fold(build, |build, _| self.builds[build].baseline)
     }
 
     /// The level that `own` turned out to be, where a build compiled a program's benchmark.
-    pub fn own_level(&self, build: usize, benchmark: usize) -> Opt {
+    pub fn own_level(&self, build: BuildId, benchmark: BenchmarkId) -> Opt {
         match self.survey.as_ref().map(|survey| &survey.cells[build][benchmark]) {
             Some(Cell { level: Some(level), .. }) => *level,
             Some(Cell { is_optimised: false, binaries, .. }) if !binaries.is_empty() => Opt::O0,
@@ -155,28 +161,31 @@ impl Sweep {
         }
     }
 
-    pub fn is_baseline(&self, build: usize) -> bool {
+    pub fn is_baseline(&self, build: BuildId) -> bool {
         self.builds.iter().any(|other| other.baseline == build)
     }
 
     /// Whether a program's passes time a benchmark under a build. A build with the baseline's own
     /// code is timed only if another profile is compared with it.
-    pub fn is_timed(&self, cell: &Cell, build: usize) -> bool {
+    pub fn is_timed(&self, cell: &Cell, build: BuildId) -> bool {
         cell.failure.is_none() && (!cell.is_same_code || self.is_baseline(build))
     }
 
-    /// The build and benchmark of each variant that a program's survey found fit to be timed.
-    pub fn timed_cells(&self) -> Vec<(usize, usize)> {
+    /// The cells that a program's survey found fit to be timed.
+    pub fn timed_cells(&self) -> Vec<CellId> {
         let mut timed = Vec::new();
-        for (build, cells) in self.survey.iter().flat_map(|survey| &survey.cells).enumerate() {
-            let benchmarks = (0..cells.len()).filter(|&index| self.is_timed(&cells[index], build));
-            timed.extend(benchmarks.map(|benchmark| (build, benchmark)));
+        for (build, cells) in self.survey.iter().flat_map(|survey| survey.cells.iter_enumerated()) {
+            for (benchmark, cell) in cells.iter_enumerated() {
+                if self.is_timed(cell, build) {
+                    timed.push(CellId { build, benchmark });
+                }
+            }
         }
         timed
     }
 
     /// What a program's benchmark runs under a build.
-    pub fn command(&self, build: usize, benchmark: usize) -> &str {
+    pub fn command(&self, build: BuildId, benchmark: BenchmarkId) -> &str {
         let program = self.spec.program.single().expect("the sweep of a program");
         if !program.is_versus() {
             return &program.benchmark[benchmark].command;
@@ -206,7 +215,7 @@ impl Sweep {
     }
 
     /// The curve of a build on which a point lies.
-    pub fn curve(&self, build: usize, point: &Point) -> Curve {
+    pub fn curve(&self, build: BuildId, point: &Point) -> Curve {
         let build = &self.builds[build];
         let varied = point.iter().filter(|(name, _)| self.varied.contains(name));
         Curve {

@@ -1,5 +1,6 @@
 //! How a benchmark's rivals share the machine, and how that is checked.
 
+use crate::ids::BuildId;
 use crate::sweep::habits::Habits;
 use crate::sweep::row::{Interval, Timing};
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,7 @@ pub struct Choice {
     pub turns: Option<Turns>,
     /// The builds that take no turns, and are judged by the undisturbed rounds alone.
     #[serde(default)]
-    pub apart: Vec<usize>,
+    pub apart: Vec<BuildId>,
     /// A sentence without its capital and its full stop.
     pub reason: String,
     /// The seconds that it takes to run every rival once.
@@ -49,7 +50,7 @@ pub enum Shares {
 
 impl Choice {
     /// `None` if this build is timed sequentially.
-    pub fn turns_of(&self, build: usize) -> Option<Turns> {
+    pub fn turns_of(&self, build: BuildId) -> Option<Turns> {
         self.turns.filter(|_| !self.apart.contains(&build))
     }
 

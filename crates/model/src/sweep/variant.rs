@@ -1,5 +1,6 @@
 //! What building, inspecting and timing one variant gives.
 
+use crate::ids::BuildId;
 use crate::units::Bytes;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
@@ -88,8 +89,7 @@ pub enum Outcome {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Variant {
     pub point: u32,
-    /// An index into the sweep's builds.
-    pub build: usize,
+    pub build: BuildId,
     pub outcome: Outcome,
     pub frame: Option<Frame>,
     /// Why it failed, or what is notable about its code.

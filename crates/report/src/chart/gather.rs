@@ -5,6 +5,7 @@ use super::plot::{Across, Mark, Panel, Plot, Step, WIDE};
 use super::scale::{Quantity, Scale, Spacing, extent};
 use super::{View, defaults};
 use indexmap::{IndexMap, IndexSet};
+use model::ids::{BuildId, PerBuild};
 use model::input::{InputError, unknown};
 use model::jobs::sweep::Summary;
 use model::subject::param::{Point, Value, describe};
@@ -43,7 +44,7 @@ pub struct Gathering<'a> {
     /// The findings that mark a place on a curve.
     edges: Vec<&'a Finding>,
     /// By build and group.
-    curves: BTreeMap<(usize, usize), Vec<Mark>>,
+    curves: BTreeMap<(BuildId, usize), Vec<Mark>>,
 }
 
 impl<'a> Gathering<'a> {
@@ -183,7 +184,7 @@ impl<'a> Gathering<'a> {
     }
 
     /// Drops the keys that have no rows, and gives the new index of each of the rest.
-    fn keep_keys(&self, legend: &mut Vec<Key>, keys: &[usize]) -> HashMap<usize, usize> {
+    fn keep_keys(&self, legend: &mut Vec<Key>, keys: &PerBuild<usize>) -> HashMap<usize, usize> {
         // For each key, whether it has any mark, any time, and any code but the baseline's.
         let mut seen: BTreeMap<usize, [bool; 3]> = BTreeMap::new();
         for ((build, _), marks) in &self.curves {
@@ -213,7 +214,7 @@ impl<'a> Gathering<'a> {
     fn panels(
         &mut self,
         legend: &[Key],
-        key_of: impl Fn(usize) -> usize,
+        key_of: impl Fn(BuildId) -> usize,
         is_by_profile: bool,
     ) -> Vec<Panel> {
         let is_heat = self.across.is_some();
@@ -255,7 +256,7 @@ impl<'a> Gathering<'a> {
     }
 
     /// Those of the curve on which a point lies, if they were found along the x-axis that is drawn.
-    fn steps(&self, build: usize, point: &Point, key: usize) -> Vec<Step> {
+    fn steps(&self, build: BuildId, point: &Point, key: usize) -> Vec<Step> {
         let axis = self.along.as_deref().filter(|_| !self.is_by_frame()).unwrap_or("frame_bytes");
         let curve = self.sweep.curve(build, point);
         let all =

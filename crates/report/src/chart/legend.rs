@@ -2,6 +2,7 @@
 
 use super::{View, palette};
 use indexmap::{IndexMap, IndexSet};
+use model::ids::PerBuild;
 use model::profile::CONTROL;
 use model::sweep::Sweep;
 use plotters::style::RGBColor;
@@ -24,7 +25,7 @@ impl Key {
 
 /// The keys, and the index of each build's. Colours are dealt over the whole sweep, so that no
 /// filter changes them.
-pub fn of(sweep: &Sweep, view: &View) -> (Vec<Key>, Vec<usize>) {
+pub fn of(sweep: &Sweep, view: &View) -> (Vec<Key>, PerBuild<usize>) {
     let pairs =
         sweep.builds.iter().map(|build| (&*build.profile, &*sweep.builds[build.baseline].profile));
     let mut names: IndexSet<(&str, &str)> = IndexSet::new();
@@ -60,9 +61,9 @@ pub fn of(sweep: &Sweep, view: &View) -> (Vec<Key>, Vec<usize>) {
 }
 
 /// The same, where a series is a compiler and level.
-pub fn of_builds(sweep: &Sweep, view: &View) -> (Vec<Key>, Vec<usize>) {
+pub fn of_builds(sweep: &Sweep, view: &View) -> (Vec<Key>, PerBuild<usize>) {
     let mut names = IndexSet::new();
-    let builds = 0..sweep.builds.len();
+    let builds = sweep.builds.indices();
     let indices =
         builds.map(|build| names.insert_full(sweep.compiler_and_level(build)).0).collect();
     let key = |(index, name): (usize, String)| Key {

@@ -4,6 +4,7 @@ use crate::Result;
 use crate::subject::Measured;
 use lab::program::build::download;
 use model::host::Host;
+use model::ids::PerBuild;
 use model::subject::url;
 use model::sweep::Sweep;
 use model::sweep::build::{Build, Compiler};
@@ -37,7 +38,7 @@ pub struct Instructions {
 pub struct FirstNode {
     pub host: Host,
     pub compilers: Vec<Compiler>,
-    pub builds: Vec<Build>,
+    pub builds: PerBuild<Build>,
 }
 
 /// What a task leaves for the submitter.

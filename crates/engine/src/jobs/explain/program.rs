@@ -9,6 +9,7 @@ use crate::threads::wait;
 use analysis::attribution;
 use lab::program::ProgramSweep;
 use lab::program::sample::{self, Profiled, SamplingRequest};
+use model::ids::CellId;
 use model::jobs::attribution::{Attribution, CallCost, ComparedFunction};
 use model::jobs::explain::ExplainInput;
 use model::profile::Opt;
@@ -87,8 +88,10 @@ pub fn explain(input: ExplainInput, run: &Run) -> WorkResult {
 
     let mut children = Children::new(run);
     children.done = SAMPLING;
-    let leaves = children
-        .measure(leaf_sweep(&sweep, (build, benchmark), &row, &compared), 1.0 - SAMPLING)?;
+    let leaves = children.measure(
+        leaf_sweep(&sweep, CellId { build, benchmark }, &row, &compared),
+        1.0 - SAMPLING,
+    )?;
     let filter = Filter { profiles: vec![row.profile.clone()], ..Filter::default() };
     let reports = sweep
         .spec
@@ -152,7 +155,7 @@ fn curve(leaves: &[Row]) -> Vec<CallCost> {
 /// The sweep that gives the cost of a bare call over the program's range of frames, to set those beside.
 fn leaf_sweep(
     sweep: &Sweep,
-    (build, benchmark): (usize, usize),
+    CellId { build, benchmark }: CellId,
     row: &Row,
     functions: &[ComparedFunction],
 ) -> Spec {

@@ -3,6 +3,7 @@
 use crate::jobs::explain::program;
 use crate::jobs::kind::JobKind;
 use crate::{Engine, Error, Result};
+use model::ids::{BenchmarkId, BuildId};
 use model::input::InputError;
 use model::jobs::Job;
 use model::jobs::explain::ExplainInput;
@@ -28,8 +29,8 @@ const MOST_ROWS: usize = 5000;
 pub(crate) struct OneBuild {
     pub sweep_id: String,
     pub sweep: Sweep,
-    pub build: usize,
-    pub benchmarks: Vec<usize>,
+    pub build: BuildId,
+    pub benchmarks: Vec<BenchmarkId>,
 }
 
 impl Engine {
@@ -86,7 +87,7 @@ impl Engine {
             .chain(rows.first().filter(|_| costly.is_empty()))
             .try_for_each(|row| check(&sweep, row, "trim"))?;
         self.check_processor(&job).await?;
-        let benchmark = |(point, _): &(u32, usize)| survey.figures[*point as usize].benchmark;
+        let benchmark = |(point, _): &(u32, BuildId)| survey.figures[*point as usize].benchmark;
         let (mut programs, mut benchmarks): (Vec<_>, Vec<_>) =
             places.iter().map(|place| sweep.spec.program.locate(benchmark(place))).unzip();
         programs.dedup();

@@ -11,6 +11,7 @@ use lab::os::cores;
 use lab::os::scratch_dir::ScratchDir;
 use lab::probe::Target;
 use lab::toolchain::tool::{Tool, compile_command, link_command};
+use model::ids::{BuildId, PerBuild};
 use model::input::InputError;
 use model::limits;
 use model::subject::generator::Generator;
@@ -80,7 +81,7 @@ impl Subject for Generators {
         spec: &Spec,
         compilers: &[Compiler],
         scratch_dir: &ScratchDir,
-    ) -> Result<Vec<Build>> {
+    ) -> Result<PerBuild<Build>> {
         builds::make(compilers, spec, Target::Functions, scratch_dir)
     }
 
@@ -99,7 +100,7 @@ impl Subject for Generators {
     fn findings(
         &self,
         sweep: &Sweep,
-        _: usize,
+        _: BuildId,
         summary: &mut CurveSummary,
         points: &mut [CurvePoint],
     ) -> Vec<Finding> {
@@ -153,7 +154,7 @@ fn seconds(spec: &Spec, points: u32, chunks: u32, roles: &[Role]) -> f64 {
 fn check_frames(
     plan: &Plan,
     compilers: &[Compiler],
-    builds: &[Build],
+    builds: &PerBuild<Build>,
     scratch_dir: &ScratchDir,
 ) -> Result<()> {
     let Some((build, recipe)) = builds.iter().find_map(|build| Some((build, build.recipe()?)))

@@ -9,6 +9,7 @@ use lab::program::ProgramSweep;
 use lab::program::time::pass::pass;
 use lab::program::time::survey::{Surveyed, survey};
 use model::host::Host;
+use model::ids::CellId;
 use model::limits;
 use model::sweep::Sweep;
 use model::sweep::build::Support;
@@ -44,17 +45,17 @@ impl Passes {
         passes
     }
 
-    /// The build and benchmark of each variant that a pass times. One that has failed in a pass is
+    /// The cells that a pass times. One that has failed in a pass is
     /// not run again, and nor is one that has all the passes that its precision needs.
-    fn cells(&self, sweep: &Sweep, number: u32) -> Vec<(usize, usize)> {
+    fn cells(&self, sweep: &Sweep, number: u32) -> Vec<CellId> {
         let mut cells = match self.stored.last() {
             Some(last) => {
                 let sound = last.iter().filter(|series| series.runs.is_ok());
-                sound.map(|series| (series.build, series.benchmark)).collect()
+                sound.map(Series::cell).collect()
             }
             None => sweep.timed_cells(),
         };
-        cells.retain(|&(_, benchmark)| survey_of(sweep).is_in_pass(benchmark, number));
+        cells.retain(|cell| survey_of(sweep).is_in_pass(cell.benchmark, number));
         cells
     }
 

@@ -4,6 +4,7 @@
 //! alone sets the number for a precision, and otherwise only the time that the pilot took.
 
 use analysis::estimate::{passes_needed, turns_allowance};
+use model::ids::PerBenchmark;
 use model::sweep::Sweep;
 use model::sweep::precision::{Allowance, Demand};
 use model::sweep::runs::{Series, Survey};
@@ -37,7 +38,7 @@ pub fn settle_passes(sweep: &mut Sweep, pilot: &[Vec<Series>]) -> Option<String>
         Some(pct) => needs(sweep, &survey, pilot, pct),
         None => {
             let need = Need { passes: Schedule::most_passes(spec) as usize, lasting_pct: 0.0 };
-            vec![need; survey.choices.len()]
+            vec![need; survey.choices.len()].into()
         }
     };
     let lasting_pct = needs.iter().map(|need| need.lasting_pct).fold(0.0, f64::max);
@@ -66,9 +67,14 @@ pub fn settle_passes(sweep: &mut Sweep, pilot: &[Vec<Series>]) -> Option<String>
 }
 
 /// For each benchmark, what the noisiest of its variants needs.
-fn needs(sweep: &Sweep, survey: &Survey, pilot: &[Vec<Series>], target_pct: f64) -> Vec<Need> {
+fn needs(
+    sweep: &Sweep,
+    survey: &Survey,
+    pilot: &[Vec<Series>],
+    target_pct: f64,
+) -> PerBenchmark<Need> {
     let variants = analysis::program::variants(sweep, survey, pilot);
-    let mut needs = vec![Need::default(); survey.choices.len()];
+    let mut needs = PerBenchmark::from(vec![Need::default(); survey.choices.len()]);
     for (variant, details) in &variants {
         let baseline = sweep.variant_number(variant.point, sweep.builds[variant.build].baseline);
         let (baseline, its_details) = &variants[baseline as usize];

@@ -9,6 +9,7 @@ use lab::os::cores;
 use lab::os::scratch_dir::ScratchDir;
 use lab::probe::Target;
 use lab::program::build::{fetch, git, snapshot};
+use model::ids::{BuildId, PerBuild};
 use model::input::InputError;
 use model::subject::param::Point;
 use model::subject::program::{BENCHMARK, Program, is_remote, package_of};
@@ -99,7 +100,7 @@ impl Subject for Programs {
         spec: &Spec,
         compilers: &[Compiler],
         scratch_dir: &ScratchDir,
-    ) -> Result<Vec<Build>> {
+    ) -> Result<PerBuild<Build>> {
         let target = if *self == Self::Built { Target::Program } else { Target::Installed };
         let mut builds = builds::make(compilers, spec, target, scratch_dir)?;
         if *self == Self::Versus {
@@ -132,7 +133,7 @@ impl Subject for Programs {
     fn findings(
         &self,
         sweep: &Sweep,
-        build: usize,
+        build: BuildId,
         summary: &mut CurveSummary,
         points: &mut [CurvePoint],
     ) -> Vec<Finding> {
@@ -229,8 +230,8 @@ impl Programs {
 
 /// A baseline such as `cfi-off` is dear to build and link for every program, and of no use with a
 /// compiler that lacks `cfi`.
-fn drop_unused_baselines(builds: &mut [Build], spec: &Spec) {
-    for baseline in 0..builds.len() {
+fn drop_unused_baselines(builds: &mut PerBuild<Build>, spec: &Spec) {
+    for baseline in builds.indices() {
         let Build { role, profile, .. } = &builds[baseline];
         let is_used = |other: &Build| {
             other.baseline == baseline && other.role == Role::Compared && other.recipe().is_some()

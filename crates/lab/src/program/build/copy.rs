@@ -15,6 +15,7 @@ use crate::program::version::METHOD_VERSION;
 use crate::runtime::Piece;
 use crate::toolchain::pieces;
 use crate::{Doing, Error, Result, x86};
+use model::ids::{BuildId, PerBenchmark};
 use model::subject::program::{Benchmark, Program};
 use model::sweep::build::{Compiler, Recipe};
 use model::sweep::diagnostic;
@@ -95,7 +96,7 @@ pub struct BuiltCopy {
     folder: PathBuf,
     pub tree: PathBuf,
     /// For each benchmark, how its set-up failed.
-    pub setups: Vec<Option<Failure>>,
+    pub setups: PerBenchmark<Option<Failure>>,
 }
 
 /// Everything that a build left, with the size and date of what is not a folder.
@@ -111,7 +112,7 @@ impl BuiltCopy {
     ) -> Result<Tried<Self>> {
         let key = plan.key();
         let folder = cache::entry(&key)?;
-        let mut copy = Self { key, tree: folder.join("tree"), folder, setups: Vec::new() };
+        let mut copy = Self { key, tree: folder.join("tree"), folder, setups: PerBenchmark::new() };
         let mut wrapper = Wrapper::new(plan.compiler, plan.recipe, copy.records());
         let tools = copy.folder.join("bin");
         wrapper.pieces = plan
@@ -162,7 +163,7 @@ impl BuiltCopy {
     /// The user's own folder, where `versus` runs its commands. coalmine writes nothing there.
     pub fn users_own(tree: &Path, program: &Program, shell: &Shell) -> Self {
         let folder = shell.scratch_dir.folder().to_owned();
-        let setups = vec![None; program.benchmark.len()];
+        let setups = vec![None; program.benchmark.len()].into();
         Self { key: String::new(), folder, tree: tree.to_owned(), setups }
     }
 
@@ -336,8 +337,8 @@ impl BuiltCopy {
 
     /// The folder for one build's links under one timing. It is emptied unless it was last used
     /// under this `label`.
-    pub fn links(&self, build: usize, timing: Timing, label: &str) -> Result<PathBuf> {
-        let all = self.folder.join("links").join(format!("{build}-{timing}"));
+    pub fn links(&self, build: BuildId, timing: Timing, label: &str) -> Result<PathBuf> {
+        let all = self.folder.join("links").join(format!("{}-{timing}", build.index()));
         let folder = all.join(cache::key(label));
         if !folder.exists() {
             cache::remove(&all)?;

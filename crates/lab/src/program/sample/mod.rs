@@ -21,6 +21,7 @@ use crate::program::sample::unfolded::unfolded_copy;
 use crate::program::session::{ProgramSweep, Session, required};
 use crate::program::{count, why};
 use crate::{Error, Progress, Result};
+use model::ids::{BenchmarkId, BuildId};
 use model::jobs::attribution::Sampled;
 use model::sweep::build::Recipe;
 use object::Object;
@@ -32,8 +33,8 @@ const UNFOLDED: &str = "The linker folds identical functions into one, so the pr
 
 /// What to sample, and for how long in all.
 pub struct SamplingRequest<'a> {
-    pub build: usize,
-    pub benchmarks: &'a [usize],
+    pub build: BuildId,
+    pub benchmarks: &'a [BenchmarkId],
     pub seconds: f64,
 }
 

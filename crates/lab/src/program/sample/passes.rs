@@ -14,6 +14,7 @@ use crate::program::time::round::{Entrant, Rival, Round};
 use crate::program::time::run::BenchmarkRun;
 use crate::{Error, Result};
 use fastrand::Rng;
+use model::ids::{BenchmarkId, BuildId};
 use model::jobs::attribution::{Place, Times};
 use model::seed::Seed;
 use model::sweep::row::Timing;
@@ -50,9 +51,9 @@ enum NoSamples {
 pub struct Sampler<'a> {
     pub session: &'a Session<'a>,
     pub pair: &'a Pair,
-    pub builds: [usize; 2],
+    pub builds: [BuildId; 2],
     pub copies: &'a [Arc<BuiltCopy>; 2],
-    pub benchmark: usize,
+    pub benchmark: BenchmarkId,
 }
 
 impl Sampler<'_> {

@@ -4,6 +4,7 @@ use crate::program::shell::Tried;
 use crate::program::time::accept::{self, Clock, accept};
 use crate::program::time::untimed::Untimed;
 use crate::program::time::{ends, habits};
+use model::ids::{BenchmarkId, BuildId, PerBuild};
 use model::profile::setting::{Level, Setting};
 use model::subject::program::Benchmark;
 use model::sweep::Sweep;
@@ -16,10 +17,10 @@ use std::path::Path;
 /// `untimed` has the runs of the benchmark at `index` under every build.
 pub fn of(
     sweep: &Sweep,
-    build: usize,
+    build: BuildId,
     benchmark: &Benchmark,
-    index: usize,
-    untimed: &[Tried<Untimed>],
+    index: BenchmarkId,
+    untimed: &PerBuild<Tried<Untimed>>,
     figures: &[Figure],
 ) -> Cell {
     let (about, own) = (&sweep.builds[build], &untimed[build]);
@@ -73,7 +74,7 @@ pub fn of(
 }
 
 /// Whether a build is compared with the same profile at an earlier revision.
-fn is_change(sweep: &Sweep, build: usize) -> bool {
+fn is_change(sweep: &Sweep, build: BuildId) -> bool {
     let build = &sweep.builds[build];
     build.is_earlier != sweep.builds[build.baseline].is_earlier
 }
@@ -155,11 +156,11 @@ fn lacks_no_end(own: &Untimed, cell: &Cell) -> Tried<()> {
 /// A program that starts itself again without ASLR has the same addresses under every profile.
 fn undoes_placement(
     sweep: &Sweep,
-    build: usize,
+    build: BuildId,
     own: &Untimed,
     baseline: &Untimed,
 ) -> Option<Failure> {
-    let addresses = |build: usize| sweep.builds[build].recipe()?.added.get(&Setting::Addresses);
+    let addresses = |build: BuildId| sweep.builds[build].recipe()?.added.get(&Setting::Addresses);
     let sides = [(addresses(build), own), (addresses(sweep.builds[build].baseline), baseline)];
     if sides[0].0 == sides[1].0 {
         return None;
@@ -176,10 +177,10 @@ fn undoes_placement(
 /// What a reader must know of a build's untimed runs, which are `own` among `untimed`.
 pub fn notes(
     sweep: &Sweep,
-    build: usize,
+    build: BuildId,
     benchmark: &Benchmark,
     own: &Untimed,
-    untimed: &[Tried<Untimed>],
+    untimed: &PerBuild<Tried<Untimed>>,
 ) -> Vec<String> {
     let baseline = untimed[sweep.builds[build].baseline].as_ref().ok();
     let earlier = if is_change(sweep, build) { baseline } else { None };

@@ -41,7 +41,7 @@ impl Forecast {
     pub fn new(session: &Session<'_>, Taken { build, link_seconds, run_seconds }: Taken) -> Self {
         let sweep = session.task.sweep;
         let plans: Vec<_> =
-            (0..sweep.builds.len()).filter_map(|build| session.plan(build).ok()).collect();
+            sweep.builds.indices().filter_map(|build| session.plan(build).ok()).collect();
         let builds = plans
             .iter()
             .filter(|plan| !plan.is_built())
@@ -68,7 +68,8 @@ impl Forecast {
         Self {
             builds,
             building: building / 1e9,
-            surveying: survey_runs(&session.program.benchmark, plans.len(), others) * run_seconds
+            surveying: survey_runs(&session.program.benchmark.raw, plans.len(), others)
+                * run_seconds
                 + links,
             timing,
             since: clock::now(),

@@ -1,6 +1,7 @@
 //! What the untimed runs show that would make lockstep fail or mislead.
 
 use crate::program::time::untimed::{Observed, Untimed};
+use model::ids::BuildId;
 use model::subject::program::{Benchmark, Metric};
 use model::subject::reader::Tool;
 use model::sweep::runs::Failure;
@@ -60,7 +61,7 @@ pub enum Obstacle {
     #[error("a CPU quota stops all rivals now and then, while the clock of its figures runs on")]
     Quota,
     #[error("it fails beside its rivals: {}", .failure.detail.lines().next().unwrap_or_default())]
-    Fails { build: usize, failure: Failure },
+    Fails { build: BuildId, failure: Failure },
 }
 
 impl Obstacle {

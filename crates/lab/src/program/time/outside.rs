@@ -9,6 +9,7 @@ use crate::program::time::behaviour::{Mapping, Stat, processes, threads};
 use crate::program::time::round::Rival;
 use crate::{Doing, Result};
 use indexmap::IndexMap;
+use model::ids::BenchmarkId;
 use model::subject::program::Benchmark;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -30,7 +31,7 @@ type Looks = IndexMap<Option<String>, f64>;
 pub fn note(
     session: &Session<'_>,
     rival: &Rival,
-    index: usize,
+    index: BenchmarkId,
     binaries: &[String],
 ) -> Result<Tried<Option<String>>> {
     let mut own = Vec::new();

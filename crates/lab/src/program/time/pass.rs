@@ -16,6 +16,7 @@ use crate::program::time::round::{Entrant, Played, Rival, Round};
 use crate::program::time::twins;
 use crate::{Progress, Result};
 use fastrand::Rng;
+use model::ids::{BenchmarkId, BuildId, CellId};
 use model::seed::Seed;
 use model::sweep::Sweep;
 use model::sweep::habits::{Habits, Placing, Writes};
@@ -30,7 +31,7 @@ use std::sync::Arc;
 /// Which rival a variant runs as.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Key {
-    build: usize,
+    build: BuildId,
     /// Only then does it need a copy of its own.
     is_in_lockstep: bool,
     /// 0 for the build itself.
@@ -55,10 +56,10 @@ struct Lane<'a> {
     is_apart: bool,
 }
 
-/// `cells` names the build and benchmark of each variant that is still to be timed.
+/// `cells` are those that are still to be timed.
 pub fn pass(
     task: ProgramSweep<'_>,
-    cells: &[(usize, usize)],
+    cells: &[CellId],
     number: u32,
     cancel: &Cancel,
     progress: &dyn Fn(Progress),
@@ -89,14 +90,14 @@ pub fn pass(
     }
 }
 
-fn habits_of(sweep: &Sweep, benchmark: usize) -> &Habits {
+fn habits_of(sweep: &Sweep, benchmark: BenchmarkId) -> &Habits {
     &sweep.survey.as_ref().expect("the survey comes first").choices[benchmark].habits
 }
 
 /// It is void if any series has amended habits.
 fn attempt(
     task: ProgramSweep<'_>,
-    cells: &[(usize, usize)],
+    cells: &[CellId],
     number: u32,
     cancel: &Cancel,
     progress: &dyn Fn(Progress),
@@ -106,7 +107,7 @@ fn attempt(
     let pass =
         Pass { session: &session, survey, number, seed: task.sweep.seed().derive(number.into()) };
     let builds: Vec<_> =
-        cells.iter().map(|&(build, _)| build).collect::<BTreeSet<_>>().into_iter().collect();
+        cells.iter().map(|cell| cell.build).collect::<BTreeSet<_>>().into_iter().collect();
     let copies = builds.iter().copied().zip(session.copies(&builds, &|_| {})?).collect();
     let start = clock::now();
     let rivals = pass.rivals(cells, &copies)?;
@@ -153,8 +154,8 @@ fn look_for_stray_writes(lanes: &mut [Lane<'_>], rivals: &Rivals) -> Result<()> 
 
 impl<'a> Pass<'a> {
     /// A variant's own, and those of its twins.
-    fn keys(&self, cells: &[(usize, usize)], cell: (usize, usize)) -> impl Iterator<Item = Key> {
-        let (build, benchmark) = cell;
+    fn keys(&self, cells: &[CellId], cell: CellId) -> impl Iterator<Item = Key> {
+        let CellId { build, benchmark } = cell;
         let is_in_lockstep = self.survey.turns(benchmark).is_some();
         let twins =
             if is_in_lockstep { twins::count(self.session.task.sweep, cells, cell) } else { 0 };
@@ -163,8 +164,8 @@ impl<'a> Pass<'a> {
 
     fn rivals(
         &self,
-        cells: &[(usize, usize)],
-        copies: &BTreeMap<usize, Tried<Arc<BuiltCopy>>>,
+        cells: &[CellId],
+        copies: &BTreeMap<BuildId, Tried<Arc<BuiltCopy>>>,
     ) -> Result<Rivals> {
         let keys: BTreeSet<_> = cells.iter().flat_map(|&cell| self.keys(cells, cell)).collect();
         let keys: Vec<_> = keys.into_iter().collect();
@@ -178,13 +179,13 @@ impl<'a> Pass<'a> {
     fn rival(&self, key: Key, copy: &Arc<BuiltCopy>) -> Result<Tried<Rival>> {
         let Key { build, is_in_lockstep, twin } = key;
         let Self { session, survey, .. } = self;
-        let number = build + twin * session.task.sweep.builds.len();
+        let number = build.index() + twin * session.task.sweep.builds.len();
         let copy = match (is_in_lockstep, twin) {
             (false, _) => copy.clone(),
             (true, 0) => session.unshared(build, copy)?,
             (true, _) => session.twin(copy, number)?,
         };
-        let cells = survey.cells[build].iter().enumerate();
+        let cells = survey.cells[build].iter_enumerated();
         let cells: Vec<_> = cells
             .filter(|(benchmark, cell)| {
                 cell.failure.is_none() && survey.turns(*benchmark).is_some() == is_in_lockstep
@@ -216,11 +217,11 @@ impl<'a> Pass<'a> {
     }
 
     /// The lanes that can run, with rivals next to each other, and the series of those that cannot.
-    fn lanes(&self, cells: &[(usize, usize)], rivals: &'a Rivals) -> (Vec<Lane<'a>>, Vec<Series>) {
+    fn lanes(&self, cells: &[CellId], rivals: &'a Rivals) -> (Vec<Lane<'a>>, Vec<Series>) {
         let mut lanes = Vec::new();
         let mut failed = Vec::new();
-        let keyed = |&cell: &(usize, usize)| self.keys(cells, cell).map(move |key| (cell, key));
-        for ((build, benchmark), key) in cells.iter().flat_map(keyed) {
+        let keyed = |&cell: &CellId| self.keys(cells, cell).map(move |key| (cell, key));
+        for (CellId { build, benchmark }, key) in cells.iter().flat_map(keyed) {
             let rival = rivals[&key].as_ref().map_err(Clone::clone);
             match rival
                 .and_then(|rival| rival.copy.setups[benchmark].clone().map_or(Ok(rival), Err))
@@ -397,7 +398,13 @@ impl<'a> Pass<'a> {
         accepted
     }
 
-    fn accept_one(&self, ran: &Ran, build: usize, benchmark: usize, clock: Clock) -> Tried<Run> {
+    fn accept_one(
+        &self,
+        ran: &Ran,
+        build: BuildId,
+        benchmark: BenchmarkId,
+        clock: Clock,
+    ) -> Tried<Run> {
         let role = self.session.task.sweep.builds[build].role;
         let cell = &self.survey.cells[build][benchmark];
         accept(ran, cell, role, &self.survey.figures_of(benchmark), clock)

@@ -9,6 +9,7 @@ use crate::program::shell::{Tried, words};
 use crate::program::time::forecast::{Forecast, Taken};
 use crate::program::time::untimed::{Surveyor, Untimed};
 use crate::{Progress, Result};
+use model::ids::{BuildId, PerBenchmark};
 use model::sweep::build::Role;
 use model::sweep::variant::Status;
 use model::units::listed;
@@ -16,8 +17,7 @@ use std::sync::Arc;
 
 pub(super) struct Rehearsal {
     pub copy: Tried<Arc<BuiltCopy>>,
-    /// One for each benchmark.
-    pub runs: Vec<Tried<Untimed>>,
+    pub runs: PerBenchmark<Tried<Untimed>>,
 }
 
 /// Why a command that was just typed cannot be measured.
@@ -38,9 +38,10 @@ pub enum Mistake {
 }
 
 /// The baselines that a compiler can build, in their order.
-pub(super) fn baselines(session: &Session<'_>) -> Vec<usize> {
+pub(super) fn baselines(session: &Session<'_>) -> Vec<BuildId> {
     let builds = &session.task.sweep.builds;
-    (0..builds.len())
+    builds
+        .indices()
         .filter(|&at| builds[at].role == Role::Baseline && builds[at].recipe().is_some())
         .collect()
 }
@@ -49,7 +50,7 @@ impl Rehearsal {
     pub fn of(
         session: &Session<'_>,
         surveyor: &mut Surveyor<'_>,
-        build: usize,
+        build: BuildId,
         progress: &dyn Fn(Progress),
     ) -> Result<Self> {
         let forecast = Forecast::new(session, Taken::default());
@@ -59,7 +60,7 @@ impl Rehearsal {
             Ok(copy) => surveyor.run(copy, build, index),
             Err(failure) => Ok(Err(failure.clone())),
         };
-        let runs = (0..session.program.benchmark.len()).map(run).collect::<Result<_>>()?;
+        let runs = session.program.benchmark.indices().map(run).collect::<Result<_>>()?;
         Ok(Self { copy, runs })
     }
 
@@ -78,15 +79,14 @@ impl Rehearsal {
         Forecast::new(session, taken)
     }
 
-    fn mistake(&self, session: &Session<'_>, build: usize) -> Option<Mistake> {
+    fn mistake(&self, session: &Session<'_>, build: BuildId) -> Option<Mistake> {
         let sweep = session.task.sweep;
         let about = &sweep.builds[build];
         let place =
             format!("with {} under `{}`", sweep.compilers[about.compiler].name, about.profile);
         let (index, failure) = self
             .runs
-            .iter()
-            .enumerate()
+            .iter_enumerated()
             .find_map(|(index, run)| Some((index, run.as_ref().err()?)))?;
         let log = failure.detail.clone();
         let Ok(copy) = &self.copy else {
@@ -148,7 +148,7 @@ pub fn try_out(
     let session = Session::open(task, cancel, progress)?;
     let mut surveyor = Surveyor::hasty(&session);
     let baselines = baselines(&session);
-    if let (Err(failure), true) = (session.plan(0), baselines.is_empty()) {
+    if let (Err(failure), true) = (session.plan(BuildId::new(0)), baselines.is_empty()) {
         return Ok(Err(Mistake::Unsupported(failure.detail)));
     }
     let earlier = baselines.iter().find(|&&build| task.sweep.builds[build].is_earlier);

@@ -13,6 +13,7 @@ use crate::program::time::lockstep::{Claim, conduct};
 use crate::program::time::run::BenchmarkRun;
 use crate::{Doing, Result};
 use fastrand::Rng;
+use model::ids::{BenchmarkId, BuildId, PerBenchmark};
 use model::seed::Seed;
 use model::sweep::habits::Habits;
 use model::sweep::timing::Turns;
@@ -26,7 +27,7 @@ const UNEVEN: f64 = 1.5;
 
 /// A build, ready to run.
 pub struct Rival {
-    pub build: usize,
+    pub build: BuildId,
     /// The build's number, or for a twin of a baseline one that no build has. It seeds its layouts.
     number: usize,
     pub copy: Arc<BuiltCopy>,
@@ -34,8 +35,7 @@ pub struct Rival {
     launch: Launch,
     /// Its own `TMPDIR`, so that rivals may use the same names there.
     pub scratch: PathBuf,
-    /// For each benchmark.
-    pub habits: Vec<Habits>,
+    pub habits: PerBenchmark<Habits>,
 }
 
 /// A rival in one benchmark.
@@ -51,7 +51,7 @@ pub struct Entrant<'a> {
 #[derive(Clone, Copy)]
 pub struct Round<'a> {
     pub session: &'a Session<'a>,
-    pub benchmark: usize,
+    pub benchmark: BenchmarkId,
     pub seed: Seed,
     /// Which of the linker's layouts is used by a rival that has only those.
     pub linked: usize,
@@ -68,16 +68,16 @@ pub struct Played {
 impl Rival {
     pub fn new(
         session: &Session<'_>,
-        build: usize,
+        build: BuildId,
         copy: Arc<BuiltCopy>,
         layouts: Layouts,
     ) -> Result<Self> {
-        Self::numbered(session, build, build, copy, layouts)
+        Self::numbered(session, build, build.index(), copy, layouts)
     }
 
     pub fn numbered(
         session: &Session<'_>,
-        build: usize,
+        build: BuildId,
         number: usize,
         copy: Arc<BuiltCopy>,
         layouts: Layouts,
@@ -85,7 +85,8 @@ impl Rival {
         let recipe = session.task.sweep.builds[build].recipe().expect("it was built");
         let scratch = session.shell.scratch_dir.path(&format!("{number:04}"));
         std::fs::create_dir_all(&scratch).doing("make a temporary folder")?;
-        let mut habits = vec![Habits::default(); session.program.benchmark.len()];
+        let mut habits =
+            PerBenchmark::from(vec![Habits::default(); session.program.benchmark.len()]);
         let choices = session.task.sweep.survey.iter().flat_map(|survey| &survey.choices);
         for (habits, choice) in habits.iter_mut().zip(choices) {
             habits.clone_from(&choice.habits);
@@ -95,7 +96,7 @@ impl Rival {
     }
 
     /// A run of whatever layout is in place.
-    pub fn run<'a>(&'a self, session: &'a Session<'a>, benchmark: usize) -> BenchmarkRun<'a> {
+    pub fn run<'a>(&'a self, session: &'a Session<'a>, benchmark: BenchmarkId) -> BenchmarkRun<'a> {
         let habits = self.habits[benchmark].clone();
         BenchmarkRun {
             shell: &session.shell,

@@ -5,6 +5,7 @@ use crate::os::process::Cancel;
 use crate::program::session::ProgramSweep;
 use crate::program::time::survey::{self, Surveyed, Workload};
 use crate::{Error, Progress, Result};
+use model::ids::{CellId, PerBenchmark, PerBuild};
 use model::subject::param::Value;
 use model::subject::suite::PROGRAM;
 use model::sweep::Sweep;
@@ -58,9 +59,9 @@ pub fn survey(
 fn empty(sweep: &Sweep) -> Survey {
     Survey {
         figures: Vec::new(),
-        cells: vec![Vec::new(); sweep.builds.len()],
+        cells: vec![PerBenchmark::new(); sweep.builds.len()].into(),
         schedule: Schedule::default(),
-        choices: Vec::new(),
+        choices: PerBenchmark::new(),
         doubts: Vec::new(),
     }
 }
@@ -76,13 +77,13 @@ fn failed(sweep: &Sweep, why: &str) -> Surveyed {
     };
     let mut survey = empty(sweep);
     for (index, benchmark) in sweep.spec.program.benchmarks().enumerate() {
-        survey.figures.extend(survey::figures(index, benchmark, &[]));
+        survey.figures.extend(survey::figures(index.into(), benchmark, &PerBuild::new()));
         survey.choices.push(Default::default());
         survey
             .cells
             .iter_mut()
             .zip(&sweep.builds)
-            .for_each(|(cells, build)| cells.push(cell(build)));
+            .for_each(|(cells, build)| _ = cells.push(cell(build)));
     }
     Surveyed { survey, snapshot: None, sources: Vec::new(), notes: Vec::new() }
 }
@@ -130,7 +131,7 @@ fn in_suite(own: Progress, sweep: &Sweep, place: usize, spent: f64) -> Progress 
 
 pub fn pass(
     task: ProgramSweep<'_>,
-    cells: &[(usize, usize)],
+    cells: &[CellId],
     number: u32,
     cancel: &Cancel,
     progress: &dyn Fn(Progress),
@@ -139,8 +140,9 @@ pub fn pass(
     let (mut all, mut parts) = (Vec::new(), Vec::new());
     for place in 0..programs.0.len() {
         let range = programs.benchmarks_of(place);
-        let own = cells.iter().filter(|(_, benchmark)| range.contains(benchmark));
-        let own: Vec<_> = own.map(|(build, benchmark)| (*build, benchmark - range.start)).collect();
+        let own = cells.iter().filter(|cell| range.contains(&cell.benchmark));
+        let own: Vec<_> =
+            own.map(|&cell| CellId { benchmark: cell.benchmark - range.start, ..cell }).collect();
         if own.is_empty() {
             continue;
         }

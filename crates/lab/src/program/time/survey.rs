@@ -14,6 +14,7 @@ use crate::program::time::trial::{Candidate, Chosen, Trial};
 use crate::program::time::untimed::{Surveyor, Untimed};
 use crate::program::time::{cell, clocks, habits, repeat};
 use crate::{Progress, Result};
+use model::ids::{BenchmarkId, BuildId, PerBenchmark, PerBuild};
 use model::subject::param::Value;
 use model::subject::program::{BENCHMARK, Benchmark, Metric};
 use model::sweep::build::Role;
@@ -34,7 +35,7 @@ pub struct Surveyed {
     #[serde(default)]
     pub sources: Vec<Source>,
     /// What a reader must know, each about one build.
-    pub notes: Vec<(usize, String)>,
+    pub notes: Vec<(BuildId, String)>,
 }
 
 /// The share of the passes' time that may go, beforehand, to confirming the length of a turn.
@@ -45,16 +46,16 @@ const LEAST_TRYING_SECONDS: f64 = 2.0;
 /// What the benchmarks so far have shown.
 struct Findings<'a> {
     session: &'a Session<'a>,
-    copies: Vec<Tried<Arc<BuiltCopy>>>,
+    copies: PerBuild<Tried<Arc<BuiltCopy>>>,
     /// The baselines under which no benchmark works, with the failure of each benchmark.
-    hopeless: HashMap<usize, Vec<Failure>>,
+    hopeless: HashMap<BuildId, PerBenchmark<Failure>>,
     figures: Vec<Figure>,
-    cells: Vec<Vec<Cell>>,
-    choices: Vec<Choice>,
-    notes: Vec<(usize, String)>,
+    cells: PerBuild<PerBenchmark<Cell>>,
+    choices: PerBenchmark<Choice>,
+    notes: Vec<(BuildId, String)>,
     timed_variants: usize,
     /// By build, binaries and whether they are movable.
-    link_seconds: HashMap<(usize, Vec<String>, bool), f64>,
+    link_seconds: HashMap<(BuildId, Vec<String>, bool), f64>,
 }
 
 /// What the passes have to do.
@@ -100,11 +101,11 @@ pub(super) fn of_one_program(
     let session = Session::open(task, cancel, progress)?;
     let mut findings = Findings {
         session: &session,
-        copies: Vec::new(),
+        copies: PerBuild::new(),
         hopeless: HashMap::new(),
         figures: Vec::new(),
-        cells: vec![Vec::new(); task.sweep.builds.len()],
-        choices: Vec::new(),
+        cells: vec![PerBenchmark::new(); task.sweep.builds.len()].into(),
+        choices: PerBenchmark::new(),
         notes: Vec::new(),
         timed_variants: 0,
         link_seconds: HashMap::new(),
@@ -113,9 +114,9 @@ pub(super) fn of_one_program(
     let forecast = findings.rehearse(&mut surveyor, progress)?;
     findings.build(&|done| progress(forecast.while_building(done)))?;
     let benchmarks = session.program.benchmark.len();
-    for index in 0..benchmarks {
+    for index in session.program.benchmark.indices() {
         let untimed = findings.run_untimed(&mut surveyor, index, &|share| {
-            progress(forecast.while_surveying((index as f64 + share) / benchmarks as f64));
+            progress(forecast.while_surveying((index.index() as f64 + share) / benchmarks as f64));
         })?;
         findings.add(index, &untimed)?;
     }
@@ -147,8 +148,8 @@ impl Findings<'_> {
                 continue;
             }
             let forecast = rehearsal.forecast(session);
-            for (index, (benchmark, run)) in
-                session.program.benchmark.iter().zip(&rehearsal.runs).enumerate()
+            for ((index, benchmark), run) in
+                session.program.benchmark.iter_enumerated().zip(&rehearsal.runs)
             {
                 match (run, &rehearsal.copy) {
                     (Ok(untimed), Ok(copy)) => {
@@ -172,9 +173,9 @@ impl Findings<'_> {
     fn look_outside(
         &mut self,
         surveyor: &mut Surveyor<'_>,
-        build: usize,
+        build: BuildId,
         copy: &Arc<BuiltCopy>,
-        index: usize,
+        index: BenchmarkId,
         untimed: &Untimed,
     ) -> Result<()> {
         let benchmark = &self.session.program.benchmark[index];
@@ -201,7 +202,7 @@ impl Findings<'_> {
     }
 
     /// How a benchmark fails under a build that is not worth building, if it is not.
-    fn doom(&self, build: usize, index: usize) -> Option<Failure> {
+    fn doom(&self, build: BuildId, index: BenchmarkId) -> Option<Failure> {
         let sweep = self.session.task.sweep;
         let root = sweep.root(build);
         let failure =
@@ -213,8 +214,9 @@ impl Findings<'_> {
     }
 
     fn build(&mut self, progress: &dyn Fn(f64)) -> Result<()> {
-        let dooms: Vec<_> = (0..self.cells.len()).map(|build| self.doom(build, 0)).collect();
-        let wanted: Vec<_> = (0..dooms.len()).filter(|&build| dooms[build].is_none()).collect();
+        let dooms: PerBuild<_> =
+            self.cells.indices().map(|build| self.doom(build, BenchmarkId::new(0))).collect();
+        let wanted: Vec<_> = dooms.indices().filter(|&build| dooms[build].is_none()).collect();
         let mut built = self.session.copies(&wanted, progress)?;
         // A download or a race may have failed it, which is no fault of its profile.
         for (build, copy) in wanted.iter().zip(&mut built) {
@@ -228,15 +230,14 @@ impl Findings<'_> {
         Ok(())
     }
 
-    /// One for each build.
     fn run_untimed(
         &self,
         surveyor: &mut Surveyor<'_>,
-        index: usize,
+        index: BenchmarkId,
         progress: &dyn Fn(f64),
-    ) -> Result<Vec<Tried<Untimed>>> {
-        let mut all = Vec::new();
-        for (build, copy) in self.copies.iter().enumerate() {
+    ) -> Result<PerBuild<Tried<Untimed>>> {
+        let mut all = PerBuild::new();
+        for (build, copy) in self.copies.iter_enumerated() {
             all.push(match copy {
                 Err(failure) => Err(self.doom(build, index).unwrap_or(failure.clone())),
                 Ok(copy) => surveyor.run(copy, build, index)?,
@@ -246,13 +247,13 @@ impl Findings<'_> {
         Ok(all)
     }
 
-    fn add(&mut self, index: usize, untimed: &[Tried<Untimed>]) -> Result<()> {
+    fn add(&mut self, index: BenchmarkId, untimed: &PerBuild<Tried<Untimed>>) -> Result<()> {
         let session = self.session;
         let sweep = session.task.sweep;
         let benchmark = &session.program.benchmark[index];
         let mut figures = figures(index, benchmark, untimed);
         let mut candidates = Vec::new();
-        for (build, own) in untimed.iter().enumerate() {
+        for (build, own) in untimed.iter_enumerated() {
             let cell = cell::of(sweep, build, benchmark, index, untimed, &figures);
             if let (Ok(own), Ok(copy)) = (own, &self.copies[build]) {
                 let notes = cell::notes(sweep, build, benchmark, own, untimed);
@@ -333,9 +334,9 @@ fn is_unexplained(failure: &Failure) -> bool {
 
 /// Every build must report what the first sound one does.
 pub(super) fn figures(
-    index: usize,
+    index: BenchmarkId,
     benchmark: &Benchmark,
-    untimed: &[Tried<Untimed>],
+    untimed: &PerBuild<Tried<Untimed>>,
 ) -> Vec<Figure> {
     let figure = |params, quantity| Figure { benchmark: index, params, quantity };
     let Some(first) = untimed.iter().flatten().next() else {

@@ -13,6 +13,7 @@ use crate::program::time::round::{Entrant, Played, Rival, Round};
 use crate::program::time::turn;
 use crate::program::time::untimed::Untimed;
 use crate::program::time::{clocks, repeat, set_time};
+use model::ids::{BenchmarkId, BuildId};
 use model::subject::program::{AskedTiming, Benchmark};
 use model::subject::reader::{Reader, Tool};
 use model::sweep::build::Role;
@@ -29,21 +30,21 @@ use std::time::Duration;
 /// A variant that will be timed.
 #[derive(Clone, Copy)]
 pub struct Candidate<'a> {
-    pub build: usize,
+    pub build: BuildId,
     pub copy: &'a Arc<BuiltCopy>,
     pub untimed: &'a Untimed,
 }
 
 pub struct Trial<'a> {
     pub session: &'a Session<'a>,
-    pub benchmark: usize,
+    pub benchmark: BenchmarkId,
     /// Those with one compiler and level are next to each other.
     pub candidates: &'a [Candidate<'a>],
     /// How long it may take to confirm that a turn's length will do.
     pub seconds: f64,
     pub habits: Habits,
     /// The builds that failed here for another reason than taking turns.
-    pub failed: RefCell<BTreeMap<usize, Failure>>,
+    pub failed: RefCell<BTreeMap<BuildId, Failure>>,
 }
 
 pub struct Chosen {
@@ -51,15 +52,15 @@ pub struct Chosen {
     /// What was overruled, or what overruled the spec.
     pub conflict: Option<Obstacle>,
     /// Each candidate's build, and its expected CPU time.
-    pub cpu_ns: Vec<(usize, f64)>,
+    pub cpu_ns: Vec<(BuildId, f64)>,
 }
 
 /// What lockstep takes, if it works.
 struct Workable {
     turns: Turns,
-    apart: Vec<usize>,
+    apart: Vec<BuildId>,
     round_seconds: f64,
-    cpu_ns: Vec<(usize, f64)>,
+    cpu_ns: Vec<(BuildId, f64)>,
 }
 
 /// A round in lockstep in which all rivals had the same share.
@@ -67,7 +68,7 @@ struct Opening {
     usages: Vec<Usage>,
     seconds: f64,
     /// Under `auto`, the builds whose time was far from their baseline's.
-    far: Vec<usize>,
+    far: Vec<BuildId>,
 }
 
 /// A CPU clock must tell the ends of the shortest turns to a tenth.
@@ -314,14 +315,14 @@ impl Trial<'_> {
     }
 
     /// Turns cost a fast rival a larger share of its time than a slow one, which hides part of the gap.
-    fn far_builds(&self, heat: &[Candidate<'_>], usages: &[Usage]) -> Vec<usize> {
+    fn far_builds(&self, heat: &[Candidate<'_>], usages: &[Usage]) -> Vec<BuildId> {
         if self.about().timing != AskedTiming::Auto {
             return Vec::new();
         }
         let sweep = self.session.task.sweep;
         let ns_of =
-            |build: usize| Some(usages[heat.iter().position(|one| one.build == build)?].cpu_ns);
-        let is_far = |&build: &usize| {
+            |build: BuildId| Some(usages[heat.iter().position(|one| one.build == build)?].cpu_ns);
+        let is_far = |&build: &BuildId| {
             let both = ns_of(build).zip(ns_of(sweep.builds[build].baseline));
             sweep.builds[build].role == Role::Compared
                 && !sweep.is_baseline(build)

@@ -3,6 +3,7 @@
 //! The baseline's noise is half of each rival's. Two more runs of it remove a third of the variance
 //! from every comparison, which is more than the same time would remove as further rounds.
 
+use model::ids::CellId;
 use model::sweep::Sweep;
 use model::sweep::runs::{Run, Series, Usage};
 
@@ -11,9 +12,11 @@ const FEWEST_RIVALS: usize = 10;
 const TWINS: usize = 2;
 
 /// How many further runs a variant has in each round. `cells` are those of the pass.
-pub fn count(sweep: &Sweep, cells: &[(usize, usize)], (build, benchmark): (usize, usize)) -> usize {
-    let is_rival = |&&(other, its_benchmark): &&(usize, usize)| {
-        its_benchmark == benchmark && other != build && sweep.builds[other].baseline == build
+pub fn count(sweep: &Sweep, cells: &[CellId], cell: CellId) -> usize {
+    let is_rival = |other: &&CellId| {
+        other.benchmark == cell.benchmark
+            && other.build != cell.build
+            && sweep.builds[other.build].baseline == cell.build
     };
     // The commands of `versus` have one folder, and no copy to make a twin of.
     let is_worth_it =
@@ -71,7 +74,7 @@ mod tests {
     fn series(build: usize, rounds: [f64; 2]) -> Series {
         let run = |ns: f64| Run::new(Usage { cpu_ns: ns, ..Usage::default() }, vec![ns]);
         let layouts = rounds.map(|ns| vec![run(ns)]).into();
-        Series { undisturbed: vec![run(5.0)], ..Series::new(build, 0, Ok(layouts)) }
+        Series { undisturbed: vec![run(5.0)], ..Series::new(build.into(), 0.into(), Ok(layouts)) }
     }
 
     #[test]
@@ -82,7 +85,8 @@ mod tests {
 
     #[test]
     fn a_twin_that_fails_fails_its_baseline() {
-        let failed = Series::new(0, 0, Err(Failure::new(Status::Crashed, "it crashed")));
+        let failed =
+            Series::new(0.into(), 0.into(), Err(Failure::new(Status::Crashed, "it crashed")));
         assert_eq!(merge(vec![series(0, [1.0, 2.0]), failed.clone()]), [failed]);
     }
 }

@@ -16,6 +16,7 @@ use crate::program::time::run::BenchmarkRun;
 use crate::program::time::watch::{Inputs, OpenedFiles};
 use crate::program::time::{repeat, set_time};
 use fastrand::Rng;
+use model::ids::{BenchmarkId, BuildId};
 use model::subject::program::{AskedTiming, Benchmark};
 use model::sweep::row::Timing;
 use model::sweep::runs::Failure;
@@ -102,9 +103,9 @@ pub struct Surveyor<'a> {
     verdicts: HashMap<(String, Vec<String>), Tried<Verified>>,
     link_seconds: HashMap<(String, Vec<String>), f64>,
     /// By benchmark, and by all else that makes two builds do something different.
-    known: HashMap<(usize, String), Tried<Untimed>>,
+    known: HashMap<(BenchmarkId, String), Tried<Untimed>>,
     /// By benchmark, command and revision, the refusal of one that runs for a set time.
-    set_times: HashMap<(usize, String, bool), Option<Failure>>,
+    set_times: HashMap<(BenchmarkId, String, bool), Option<Failure>>,
     /// Whether each benchmark runs only once, to see that it works.
     is_hasty: bool,
 }
@@ -129,8 +130,8 @@ impl<'a> Surveyor<'a> {
     pub fn run(
         &mut self,
         copy: &Arc<BuiltCopy>,
-        build: usize,
-        index: usize,
+        build: BuildId,
+        index: BenchmarkId,
     ) -> Result<Tried<Untimed>> {
         let kind = self.kind(copy, build, index);
         if !self.known.contains_key(&kind) {
@@ -145,11 +146,11 @@ impl<'a> Surveyor<'a> {
     }
 
     /// Takes note of a failure in some later run.
-    pub fn fail(&mut self, copy: &BuiltCopy, build: usize, index: usize, failure: Failure) {
+    pub fn fail(&mut self, copy: &BuiltCopy, build: BuildId, index: BenchmarkId, failure: Failure) {
         self.known.insert(self.kind(copy, build, index), Err(failure));
     }
 
-    fn kind(&self, copy: &BuiltCopy, build: usize, index: usize) -> (usize, String) {
+    fn kind(&self, copy: &BuiltCopy, build: BuildId, index: BenchmarkId) -> (BenchmarkId, String) {
         let sweep = self.session.task.sweep;
         let launch = sweep.builds[build].recipe().map(|recipe| &recipe.added);
         (index, format!("{:?}", (&copy.key, launch, sweep.command(build, index))))
@@ -158,8 +159,8 @@ impl<'a> Surveyor<'a> {
     fn run_afresh(
         &mut self,
         copy: &Arc<BuiltCopy>,
-        build: usize,
-        index: usize,
+        build: BuildId,
+        index: BenchmarkId,
     ) -> Result<Tried<Untimed>> {
         if let Some(failure) = &copy.setups[index] {
             return Ok(Err(failure.clone()));
@@ -205,7 +206,7 @@ impl<'a> Surveyor<'a> {
         Ok(Ok(Untimed { runs, verified, inputs, is_movable, link_seconds }))
     }
 
-    fn warm_up(&self, rival: &mut Rival, index: usize) -> Result<Tried<Vec<Observed>>> {
+    fn warm_up(&self, rival: &mut Rival, index: BenchmarkId) -> Result<Tried<Vec<Observed>>> {
         /// Reads that vary by chance grow so often in a row once in 40,000 times.
         const GROWING_RUNS: usize = 8;
         let first = match self.observe_surely(rival, index, &[], Tracing::On)? {
@@ -242,7 +243,7 @@ impl<'a> Surveyor<'a> {
     fn observe_surely(
         &self,
         rival: &Rival,
-        index: usize,
+        index: BenchmarkId,
         earlier: &[Observed],
         tracing: Tracing,
     ) -> Result<Tried<Observed>> {
@@ -263,7 +264,7 @@ impl<'a> Surveyor<'a> {
     fn set_time(
         &mut self,
         rival: &Rival,
-        index: usize,
+        index: BenchmarkId,
         runs: &[Observed],
     ) -> Result<Option<Failure>> {
         let session = self.session;
@@ -290,7 +291,7 @@ impl<'a> Surveyor<'a> {
     }
 
     /// On a busy host one late look can feign a wait in a short run, which would rule lockstep out.
-    fn may_wait_by_chance(&self, index: usize, runs: &[Observed]) -> bool {
+    fn may_wait_by_chance(&self, index: BenchmarkId, runs: &[Observed]) -> bool {
         const MOST_RUNS: usize = 6;
         const SHORT_SECONDS: f64 = 1.0;
         let benchmark = &self.session.program.benchmark[index];
@@ -317,7 +318,7 @@ impl<'a> Surveyor<'a> {
     fn observe(
         &self,
         rival: &Rival,
-        index: usize,
+        index: BenchmarkId,
         earlier: &[Observed],
         tracing: Tracing,
     ) -> Result<Tried<Observed>> {
@@ -354,7 +355,7 @@ impl<'a> Surveyor<'a> {
 /// Layouts for the survey, whose links all its benchmarks share.
 fn movable(
     session: &Session<'_>,
-    build: usize,
+    build: BuildId,
     copy: &BuiltCopy,
     binaries: &[String],
     rng: &mut Rng,
