@@ -39,7 +39,7 @@ fn every_page_meets_wcag_aa_in_both_themes_and_the_api_can_be_searched() {
     }
     let axe = std::fs::read_to_string(AXE).unwrap();
     let daemon = Daemon::start(&sandbox, "--allow-code");
-    let browser = Browser::signed_out(&sandbox, &daemon, 1280);
+    let browser = Browser::signed_out(&daemon, 1280);
     let mut found = Vec::new();
     let mut check = |page: &str, ready: &str| {
         browser.open(page);

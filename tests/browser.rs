@@ -1,8 +1,10 @@
-//! Headless Chromium, driven through ChromeDriver.
+//! Headless Chromium, driven through ChromeDriver. All tests share one, and take turns with it.
 
 use crate::daemon::Daemon;
-use crate::support::{Running, Sandbox, eventually, has, text};
+use crate::service;
+use crate::support::{Sandbox, eventually, has, text};
 use serde_json::{Value, json};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 pub const RIGHT: &str = "\u{e014}";
 pub const ENTER: &str = "\u{e007}";
@@ -12,12 +14,93 @@ pub const BACKSPACE: &str = "\u{e003}";
 const SELECT_ALL: &str = "\u{e009}a\u{e000}";
 const ELEMENT: &str = "element-6066-11e4-a52e-4f735466cecf";
 
-/// When dropped, it fails the test if any page wrote an error to the console.
-pub struct Browser {
+/// A session has one current window and one console log, so only one test can use it at a time.
+static SESSION: LazyLock<Mutex<Session>> = LazyLock::new(|| Mutex::new(Session::start()));
+
+struct Session {
     agent: ureq::Agent,
-    driver: String,
+    url: String,
+    /// It stays open between tests, as a session ends with its last window.
+    first_window: Value,
+}
+
+impl Session {
+    fn start() -> Self {
+        let port = service::free_port();
+        let log = service::start(&format!("chromedriver --port={port}")).join("log");
+        eventually("ChromeDriver starts", || {
+            let said = std::fs::read_to_string(&log).unwrap();
+            assert!(!said.contains("Exiting"), "{said}");
+            said.contains("started successfully").then_some(())
+        });
+        let agent =
+            ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
+        let url = format!("http://127.0.0.1:{port}/session");
+        let mut session = Self { agent, url, first_window: Value::Null };
+        // With a pipe in place of a port, Chromium ends when ChromeDriver does.
+        let flags = [
+            "--headless",
+            "--no-sandbox",
+            "--disable-gpu",
+            "--disable-dev-shm-usage",
+            "--remote-debugging-pipe",
+        ];
+        let binary = Sandbox::new().sh("command -v chromium").ok();
+        let wanted = json!({
+            "goog:chromeOptions": {"binary": binary.trim(), "args": flags},
+            "goog:loggingPrefs": {"browser": "SEVERE"},
+        });
+        let opened = session.send("", json!({"capabilities": {"alwaysMatch": wanted}})).unwrap();
+        session.url = format!("{}/{}", session.url, text(&opened["sessionId"]));
+        let mut current = session.agent.get(format!("{}/window", session.url)).call().unwrap();
+        session.first_window = current.body_mut().read_json::<Value>().unwrap()["value"].take();
+        session
+    }
+
+    /// Any WebDriver command that is a POST.
+    fn send(&self, path: &str, body: Value) -> Result<Value, Value> {
+        let mut answer = self
+            .agent
+            .post(format!("{}{path}", self.url))
+            .send_json(body)
+            .map_err(|error| error.to_string())?;
+        let value = answer.body_mut().read_json::<Value>().unwrap()["value"].take();
+        if answer.status().is_success() { Ok(value) } else { Err(value) }
+    }
+
+    /// A command of Chromium's DevTools protocol, for the current window.
+    fn devtools(&self, command: &str, params: Value) {
+        self.send("/goog/cdp/execute", json!({"cmd": command, "params": params})).unwrap();
+    }
+
+    /// The new window has no cookies, and nothing in its console.
+    fn open_window(&self, width: u32) {
+        self.send("/window", json!({"handle": self.first_window})).unwrap();
+        let window = self.send("/window/new", json!({"type": "window"})).unwrap();
+        self.send("/window", json!({"handle": window["handle"]})).unwrap();
+        let is_phone = width <= 360;
+        let screen =
+            json!({"width": width, "height": 1000, "deviceScaleFactor": 0, "mobile": is_phone});
+        self.devtools("Emulation.setDeviceMetricsOverride", screen);
+        self.devtools("Emulation.setTouchEmulationEnabled", json!({"enabled": is_phone}));
+        self.devtools("Network.clearBrowserCookies", json!({}));
+        self.console_errors();
+    }
+
+    fn close_window(&self) {
+        let _ = self.agent.delete(format!("{}/actions", self.url)).call();
+        let _ = self.agent.delete(format!("{}/window", self.url)).call();
+    }
+
+    fn console_errors(&self) -> Value {
+        self.send("/se/log", json!({"type": "browser"})).unwrap()
+    }
+}
+
+/// One test's window. When dropped, it fails the test if any page wrote an error to the console.
+pub struct Browser {
+    session: MutexGuard<'static, Session>,
     origin: String,
-    _process: Running,
 }
 
 impl Browser {
@@ -28,62 +111,26 @@ impl Browser {
     /// A daemon with these flags and a signed-in browser, unless Chromium is missing. A width of 360 is a phone's.
     pub fn with_daemon(sandbox: &Sandbox, flags: &str, width: u32) -> Option<(Self, Daemon)> {
         let daemon = Self::is_installed().then(|| Daemon::start(sandbox, flags))?;
-        Some((Self::start(sandbox, &daemon, width), daemon))
+        Some((Self::start(&daemon, width), daemon))
     }
 
     /// Signs in, and is then on the home page.
-    pub fn start(sandbox: &Sandbox, daemon: &Daemon, width: u32) -> Self {
-        let browser = Self::signed_out(sandbox, daemon, width);
+    pub fn start(daemon: &Daemon, width: u32) -> Self {
+        let browser = Self::signed_out(daemon, width);
         browser.open(&format!("/?token={}", daemon.token));
         browser
     }
 
-    pub fn signed_out(sandbox: &Sandbox, daemon: &Daemon, width: u32) -> Self {
-        let is_phone = width <= 360;
-        let start = || sandbox.spawn_line("driver", "chromedriver --port=0");
-        let mut process = start();
-        let port = eventually("ChromeDriver starts", || {
-            let said = sandbox.read("driver.out");
-            // It needs one port free for both IPv4 and IPv6, and gives up if the first that it tries is not.
-            if said.contains("port not available") {
-                sandbox.write("driver.out", "");
-                process = start();
-            }
-            Some(said.split_once("successfully on port ")?.1.split_once('.')?.0.to_owned())
-        });
-        let agent =
-            ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
-        let driver = format!("http://127.0.0.1:{port}/session");
-        let origin = format!("http://{}", daemon.address);
-        let mut browser = Self { agent, driver, origin, _process: process };
-        let flags = [
-            "--headless",
-            "--no-sandbox",
-            "--disable-gpu",
-            "--disable-dev-shm-usage",
-            "--remote-debugging-pipe",
-        ];
-        let options = json!({
-            "binary": sandbox.sh("command -v chromium").ok().trim(),
-            "args": flags,
-            "mobileEmulation": {"deviceMetrics": {"width": width, "height": 1000, "touch": is_phone, "mobile": is_phone}},
-        });
-        let wanted =
-            json!({"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "SEVERE"}});
-        let opened = browser.send("", json!({"capabilities": {"alwaysMatch": wanted}})).unwrap();
-        browser.driver = format!("{}/{}", browser.driver, text(&opened["sessionId"]));
-        browser
+    /// Waits for its turn. Other tests then wait for this one, so do slow work before calling it.
+    pub fn signed_out(daemon: &Daemon, width: u32) -> Self {
+        // A test that failed has still closed its window.
+        let session = SESSION.lock().unwrap_or_else(PoisonError::into_inner);
+        session.open_window(width);
+        Self { session, origin: format!("http://{}", daemon.address) }
     }
 
-    /// Any WebDriver command that is a POST.
     fn send(&self, path: &str, body: Value) -> Result<Value, Value> {
-        let mut answer = self
-            .agent
-            .post(format!("{}{path}", self.driver))
-            .send_json(body)
-            .map_err(|error| error.to_string())?;
-        let value = answer.body_mut().read_json::<Value>().unwrap()["value"].take();
-        if answer.status().is_success() { Ok(value) } else { Err(value) }
+        self.session.send(path, body)
     }
 
     pub fn open(&self, path: &str) {
@@ -162,11 +209,13 @@ impl Browser {
     fn point(&self, kind: &str, selector: &str, places: &[(f64, f64)], presses: bool) {
         self.eval(&format!("$({selector:?}).scrollIntoView({{block: 'center'}})"));
         let area = self.eval(&format!("$({selector:?}).getBoundingClientRect()"));
-        let along = |start: &str, length: &str, share: f64| {
-            (area[start].as_f64().unwrap() + share * area[length].as_f64().unwrap()) as i64
-        };
-        let to = |&(x, y): &(f64, f64)| json!({"type": "pointerMove", "x": along("left", "width", x), "y": along("top", "height", y)});
-        let mut actions: Vec<Value> = places.iter().map(to).collect();
+        let [left, top, width, height] =
+            ["left", "top", "width", "height"].map(|side| area[side].as_f64().unwrap());
+        let mut actions = Vec::new();
+        for (x, y) in places {
+            let (x, y) = ((left + x * width) as i64, (top + y * height) as i64);
+            actions.push(json!({"type": "pointerMove", "x": x, "y": y}));
+        }
         if presses {
             actions.insert(1, json!({"type": "pointerDown", "button": 0}));
             actions.push(json!({"type": "pointerUp", "button": 0}));
@@ -184,9 +233,7 @@ impl Browser {
 
     pub fn prefer_dark(&self, is_dark: bool) {
         let scheme = json!({"name": "prefers-color-scheme", "value": if is_dark { "dark" } else { "light" }});
-        let command =
-            json!({"cmd": "Emulation.setEmulatedMedia", "params": {"features": [scheme]}});
-        self.send("/goog/cdp/execute", command).unwrap();
+        self.session.devtools("Emulation.setEmulatedMedia", json!({"features": [scheme]}));
     }
 
     /// Runs a whole script, and waits for any promise that it returns.
@@ -202,7 +249,7 @@ impl Browser {
 
     /// Those since the last call.
     pub fn console_errors(&self) -> Value {
-        self.send("/se/log", json!({"type": "browser"})).unwrap()
+        self.session.console_errors()
     }
 }
 
@@ -212,7 +259,7 @@ impl Drop for Browser {
             eprintln!("The page said: {}", self.eval("document.body.innerText"));
         }
         let errors = (!std::thread::panicking()).then(|| self.console_errors());
-        let _ = self.agent.delete(&self.driver).call();
+        self.session.close_window();
         assert!(
             errors.as_ref().is_none_or(|errors| *errors == json!([])),
             "the console has errors: {errors:#?}"

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 const RUN: &str = "run spec.json --backend slurm --format json";
 
 /// Runs three chunks, until only the one that waits at the gate is left.
-fn stall(sandbox: &Sandbox, cluster: &Cluster<'_>, flags: &str) -> (Running, String) {
+fn stall(sandbox: &Sandbox, cluster: &Cluster, flags: &str) -> (Running, String) {
     sandbox.write("spec.json", gated_spec(sandbox));
     let run = sandbox.spawn("run", &format!("{RUN} {flags}"));
     hanging(sandbox);
@@ -52,9 +52,10 @@ fn hosts(results: &Results) -> Vec<&str> {
 
 #[test]
 fn a_task_that_is_requeued_and_then_killed_is_tried_again_with_nothing_lost_or_doubled() {
-    let sandbox = Sandbox::with_small_chunks();
-    let Some(cluster) = Cluster::start(&sandbox) else { return };
-    let (run, task) = stall(&sandbox, &cluster, "--partition short --account lab --time 4");
+    let mut sandbox = Sandbox::with_small_chunks();
+    let Some(cluster) = Cluster::join(&mut sandbox) else { return };
+    let short = cluster.partition("short");
+    let (run, task) = stall(&sandbox, &cluster, &format!("--partition {short} --account lab --time 4"));
     end_task(&sandbox, &format!("scontrol requeue {task}"));
     end_task(&sandbox, &format!("scancel --signal KILL --full {task}"));
     open_gate(&sandbox);
@@ -62,7 +63,7 @@ fn a_task_that_is_requeued_and_then_killed_is_tried_again_with_nothing_lost_or_d
     let results = printed(&sandbox, run);
     assert_whole(&results);
     assert!(sandbox.read("run.err").contains("Chunk 1 is tried again"));
-    assert!(hosts(&results).iter().all(|host| ["one", "two"].contains(host)));
+    assert!(hosts(&results).iter().all(|host| cluster.nodes.iter().any(|node| node == host)));
     assert!(!results.warnings().contains("--exclusive"));
     // A point's three variants are compared with each other, so they must share a host.
     let places = results.rows().iter().map(|row| (row["params"].to_string(), text(&row["host"])));
@@ -72,16 +73,17 @@ fn a_task_that_is_requeued_and_then_killed_is_tried_again_with_nothing_lost_or_d
     );
     // Three chunks need two arrays, and the retry is a third. Each task had both cores of its node.
     assert_eq!(cluster.history("%F").into_iter().collect::<BTreeSet<_>>().len(), 3);
-    assert_eq!(cluster.history("%P %a %l %C"), ["short lab 4:00 2"; 4]);
+    assert_eq!(cluster.history("%P %a %l %C"), vec![format!("{short} lab 4:00 2"); 4]);
     assert_eq!(sandbox.path("test.db-slurm").read_dir().unwrap().count(), 0);
 }
 
 #[test]
 fn a_chunk_that_keeps_dying_fails_the_sweep_and_resume_finishes_it() {
-    let sandbox = Sandbox::with_small_chunks();
-    let Some(cluster) = Cluster::start(&sandbox) else { return };
+    let mut sandbox = Sandbox::with_small_chunks();
+    let Some(cluster) = Cluster::join(&mut sandbox) else { return };
     // Twice this time is more than the partition allows, which must not keep the next try from starting.
-    let (mut run, task) = stall(&sandbox, &cluster, "--partition short --time 3");
+    let flags = format!("--partition {} --time 3", cluster.partition("short"));
+    let (mut run, task) = stall(&sandbox, &cluster, &flags);
     time_out(&sandbox, &task);
     for _ in 0..2 {
         hanging(&sandbox);
@@ -99,9 +101,10 @@ fn a_chunk_that_keeps_dying_fails_the_sweep_and_resume_finishes_it() {
 
 #[test]
 fn a_restarted_daemon_picks_up_the_tasks_in_flight_and_cancel_reaches_slurm() {
-    let sandbox = Sandbox::with_small_chunks();
-    let Some(cluster) = Cluster::start(&sandbox) else { return };
-    let flags = "--backend slurm --allow-code --partition crowded --shared-dir \"it's shared\"";
+    let mut sandbox = Sandbox::with_small_chunks();
+    let Some(cluster) = Cluster::join(&mut sandbox) else { return };
+    let crowded = cluster.partition("crowded");
+    let flags = &format!("--backend slurm --allow-code --partition {crowded} --shared-dir \"it's shared\"");
     let daemon = Daemon::start(&sandbox, flags);
     let id = daemon.submit(&gated_spec(&sandbox));
     let children = hanging(&sandbox);
@@ -130,8 +133,8 @@ fn a_restarted_daemon_picks_up_the_tasks_in_flight_and_cancel_reaches_slurm() {
 
 #[test]
 fn ctrl_c_takes_the_tasks_off_the_cluster_and_so_does_cancel_after_a_kill() {
-    let sandbox = Sandbox::with_small_chunks();
-    let Some(cluster) = Cluster::start(&sandbox) else { return };
+    let mut sandbox = Sandbox::with_small_chunks();
+    let Some(cluster) = Cluster::join(&mut sandbox) else { return };
     let (mut run, _) = stall(&sandbox, &cluster, "");
     end_task(&sandbox, &format!("kill -INT {}", run.id()));
     assert_eq!(run.wait(), Some(1));
@@ -149,8 +152,8 @@ fn ctrl_c_takes_the_tasks_off_the_cluster_and_so_does_cancel_after_a_kill() {
 
 #[test]
 fn a_limit_on_jobs_a_passing_complaint_and_too_little_time_only_delay_a_sweep() {
-    let sandbox = Sandbox::with_small_chunks();
-    let Some(cluster) = Cluster::start(&sandbox) else { return };
+    let mut sandbox = Sandbox::with_small_chunks();
+    let Some(cluster) = Cluster::join(&mut sandbox) else { return };
     // Slurm enforces such limits only with an accounting database, so its refusals are put in front of it.
     let real = "PATH=${PATH#*shims:}";
     let refusal = "echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1";
@@ -191,14 +194,14 @@ fn a_limit_on_jobs_a_passing_complaint_and_too_little_time_only_delay_a_sweep() 
 
 #[test]
 fn a_refusal_shows_slurms_reason() {
-    let sandbox = Sandbox::new();
-    let Some(cluster) = Cluster::start(&sandbox) else { return };
+    let mut sandbox = Sandbox::new();
+    let Some(cluster) = Cluster::join(&mut sandbox) else { return };
     sandbox.write("spec.json", SMALL);
     for (flags, reason) in [
         ("--partition nowhere", "invalid partition"),
         ("--constraint gold", "Invalid feature"),
         ("--time soon", "Invalid --time"),
-        ("--partition short --time 10", "PartitionTimeLimit"),
+        (&format!("--partition {} --time 10", cluster.partition("short")), "PartitionTimeLimit"),
         ("--partition '$(touch ran)'", "invalid partition"),
     ] {
         sandbox.run(&format!("{RUN} {flags}")).fails(1, reason);
@@ -222,8 +225,8 @@ fn cluster_flags_without_a_cluster_are_refused() {
 
 #[test]
 fn a_node_with_another_compiler_is_left_out_but_can_have_a_sweep_of_its_own() {
-    let sandbox = Sandbox::with_small_chunks();
-    let Some(_cluster) = Cluster::start(&sandbox) else { return };
+    let mut sandbox = Sandbox::with_small_chunks();
+    let Some(cluster) = Cluster::join(&mut sandbox) else { return };
     let node = r"$(tr '\0' '\n' </proc/$PPID/environ | sed -n 's/^SLURMD_NODENAME=//p')";
     sandbox.write(
         "mycc",
@@ -244,7 +247,7 @@ fn a_node_with_another_compiler_is_left_out_but_can_have_a_sweep_of_its_own() {
     let jobs = sandbox.jobs();
     assert_eq!(jobs.len(), 3);
     let [new, old] = [0, 1].map(|place| sandbox.export(text(&jobs[place]["id"])));
-    assert_eq!((hosts(&old), hosts(&new)), (vec!["one"], vec!["two"]));
+    assert_eq!([hosts(&old), hosts(&new)].concat(), cluster.nodes);
     assert_eq!(new.0["sweep"]["name"], "leaf on new");
     assert_eq!(
         sandbox.run(&format!("compare {} {} --format json", old.id(), new.id())).json()["results"]
@@ -255,24 +258,26 @@ fn a_node_with_another_compiler_is_left_out_but_can_have_a_sweep_of_its_own() {
     );
 }
 
+/// Measures a planted cost on the cluster. Gives how many hosts took part, and the warnings.
+fn measure_program(sandbox: &Sandbox, build: &str) -> (usize, String) {
+    let top = "profiles = 'costly'\n[profile.costly]\ncflags = '-DCOST=103'";
+    sandbox.describe(top, build, &[("cost", COST)]);
+    let results = sandbox.measure("--backend slurm");
+    let row = results.row("costly", "cost");
+    let error = row["overhead_pct"].as_f64().map(|pct| (pct - 3.0).abs());
+    assert!(error.is_some_and(|error| error < 1e-6) && row["passes"] == 4, "{row:#}");
+    (results.0["hosts"].as_array().unwrap().len(), results.warnings())
+}
+
 #[test]
 fn a_programs_passes_spread_over_the_nodes_on_which_it_builds() {
-    let sandbox = Sandbox::with_program();
-    let Some(_cluster) = Cluster::start(&sandbox) else { return };
-    let measure = |build: &str| {
-        let top = "profiles = 'dear'\n[profile.dear]\ncflags = '-DCOST=103'";
-        sandbox.describe(top, build, &[("cost", COST)]);
-        let results = sandbox.measure("--backend slurm");
-        let row = results.row("dear", "cost");
-        let error = row["overhead_pct"].as_f64().map(|pct| (pct - 3.0).abs());
-        assert!(error.is_some_and(|error| error < 1e-6) && row["passes"] == 4, "{row:#}");
-        (results.0["hosts"].as_array().unwrap().len(), results.warnings())
-    };
-    assert_eq!(measure("make").0, 2);
+    let mut sandbox = Sandbox::with_program();
+    let Some(_cluster) = Cluster::join(&mut sandbox) else { return };
+    assert_eq!(measure_program(&sandbox, "make").0, 2);
 
     // Each node's cache has the node's name. This build works only on the first that tries it.
     let first = sandbox.path("first");
-    let (hosts, warnings) = measure(&format!(
+    let (hosts, warnings) = measure_program(&sandbox, &format!(
         "pwd | grep -o 'node-[a-z]*' >> {0} && [ $(sort -u {0} | wc -l) = 1 ] && make",
         first.display()
     ));

@@ -95,7 +95,7 @@ fn a_planted_difference_is_found_in_the_terminal_the_api_and_the_page() {
     assert_eq!(daemon.get(&format!("/sweeps/{}/compare/{}", a.id(), b.id())).json(200), found);
     assert_eq!(daemon.get(&format!("/sweeps/{}/compare/nothing", a.id())).status, 404);
     if Browser::is_installed() {
-        let browser = Browser::start(&sandbox, &daemon, 1200);
+        let browser = Browser::start(&daemon, 1200);
         browser.open("/compare");
         browser.click(&format!("#a option[value='{}']", a.id()));
         browser.click(&format!("#b option[value='{}']", b.id()));

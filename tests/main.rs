@@ -44,6 +44,7 @@ mod redraws;
 mod released;
 mod returns;
 mod runs;
+mod service;
 mod sharing;
 mod shipping;
 mod slurm;

@@ -158,8 +158,8 @@ fn a_urls_credentials_reach_its_server_and_nothing_else_and_its_sweep_resumes() 
 
 #[test]
 fn a_cluster_gets_the_archive_and_not_its_credentials() {
-    let sandbox = Sandbox::with_program();
-    let Some(_cluster) = Cluster::start(&sandbox) else { return };
+    let mut sandbox = Sandbox::with_program();
+    let Some(_cluster) = Cluster::join(&mut sandbox) else { return };
     if !has("curl") {
         return;
     }

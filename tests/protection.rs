@@ -170,7 +170,7 @@ fn the_dashboard_leads_from_a_cost_to_what_it_buys() {
         return;
     }
     let daemon = Daemon::start(&sandbox, "");
-    let browser = Browser::start(&sandbox, &daemon, 1280);
+    let browser = Browser::start(&daemon, 1280);
     let id = daemon.submit(SMALL);
     daemon.ended(&id);
     browser.open(&format!("/sweeps/{id}"));

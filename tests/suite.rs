@@ -104,7 +104,7 @@ fn each_program_weighs_the_same_and_one_that_cannot_be_fetched_or_built_fails_al
 
     if Browser::is_installed() {
         let daemon = Daemon::start(&sandbox, "--allow-code");
-        let browser = Browser::start(&sandbox, &daemon, 1200);
+        let browser = Browser::start(&daemon, 1200);
         browser.open(&format!("/sweeps/{id}"));
         browser.until("/<b>dear[^]*[+]21/.test($('#program svg').textContent) && /steady/.test($('#program table').textContent)");
         browser.click("#again");

@@ -2,7 +2,9 @@
 
 pub use crate::client::eventually;
 use serde_json::Value;
+use std::ffi::OsString;
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use tempfile::TempDir;
@@ -10,12 +12,13 @@ use tempfile::TempDir;
 /// Has its own database, scratch space and machine lock, so that tests can run side by side.
 pub struct Sandbox {
     folder: TempDir,
-    has_small_chunks: bool,
+    /// Set for every command, after the usual ones.
+    variables: Vec<(&'static str, OsString)>,
 }
 
 impl Sandbox {
     pub fn new() -> Self {
-        let sandbox = Self { folder: tempfile::tempdir().unwrap(), has_small_chunks: false };
+        let sandbox = Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() };
         std::fs::create_dir(sandbox.path("tmp")).unwrap();
         std::os::unix::fs::symlink(fixture(""), sandbox.path("fixtures")).unwrap();
         sandbox.share_tools("cache");
@@ -24,7 +27,13 @@ impl Sandbox {
 
     /// Here a chunk has at most three points.
     pub fn with_small_chunks() -> Self {
-        Self { has_small_chunks: true, ..Self::new() }
+        let mut sandbox = Self::new();
+        sandbox.set_variable("COALMINE_TEST_CHUNK_POINTS", "3");
+        sandbox
+    }
+
+    pub fn set_variable(&mut self, name: &'static str, value: impl Into<OsString>) {
+        self.variables.push((name, value.into()));
     }
 
     /// Lets a cache use the helpers and compilers' answers of all other tests, which saves most of a short test's time.
@@ -66,11 +75,12 @@ impl Sandbox {
         command.env("COALMINE_DB", self.path("test.db")).env("COALMINE_LOCK", self.path("lock"));
         command
             .env("COALMINE_CACHE", self.path("cache"))
-            .env("SLURM_CONF", self.path("cluster/slurm.conf"));
+            // No test may reach the machine's own cluster.
+            .env("SLURM_CONF", self.path("no-slurm.conf"));
         command.env("TMPDIR", self.path("tmp")).env("CCACHE_DIR", self.path("ccache"));
-        if self.has_small_chunks {
-            command.env("COALMINE_TEST_CHUNK_POINTS", "3");
-        }
+        command.envs(self.variables.iter().cloned());
+        // SAFETY: the hook makes one system call, and neither locks nor allocates.
+        unsafe { command.pre_exec(end_with_parent) };
         command
     }
 
@@ -113,6 +123,11 @@ impl Sandbox {
     }
 }
 
+/// A child is killed when the thread that started it ends, and so even when the tests are killed.
+fn end_with_parent() -> std::io::Result<()> {
+    Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?)
+}
+
 #[derive(Debug)]
 pub struct Ran {
     pub code: Option<i32>,
@@ -122,8 +137,11 @@ pub struct Ran {
 
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code(), out: text(&output.stdout), err: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            out: String::from_utf8_lossy(&output.stdout).into_owned(),
+            err: String::from_utf8_lossy(&output.stderr).into_owned(),
+        }
     }
 }
 
@@ -203,9 +221,9 @@ impl Results {
     #[track_caller]
     pub fn assert_all(&self, profile: &str, field: &str, expected: impl Into<Value>) {
         let expected = expected.into();
-        self.of(profile)
-            .iter()
-            .for_each(|row| assert_eq!(row[field], expected, "{field} of {row:#}"));
+        for row in self.of(profile) {
+            assert_eq!(row[field], expected, "{field} of {row:#}");
+        }
     }
 
     pub fn warnings(&self) -> String {
@@ -227,13 +245,13 @@ pub fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
 }
 
+/// A line of shell that succeeds if a compiler, with its flags, makes a program that runs.
+fn compiles(compiler: &str) -> String {
+    format!("echo '#include <stdio.h>\nint main(void) {{}}' | {compiler} -x c - -o check && ./check")
+}
+
 /// Whether an extra tool works. A missing one skips what needs it, and says so; in CI it fails.
 pub fn has(tool: &str) -> bool {
-    let compiles = |flags: &str| {
-        format!(
-            "echo '#include <stdio.h>\nint main(void) {{}}' | {flags} -x c - -o check && ./check"
-        )
-    };
     let check = match tool {
         "gcc-multilib" => compiles("gcc -m32"),
         "gcc's sanitizers" => compiles("gcc -fsanitize=address,undefined"),

@@ -14,7 +14,7 @@ fn a_link_keeps_its_view_through_signing_in_and_rows_and_downloads_follow_it() {
         return;
     };
     let page = format!("/sweeps/{}", sandbox.sweep(SWEEP).id());
-    let browser = Browser::signed_out(&sandbox, daemon, 1280);
+    let browser = Browser::signed_out(daemon, 1280);
     browser.open(&format!("{page}?hide=clash&from=2000"));
     browser.console_errors();
     browser.fill("#token", &daemon.token);
