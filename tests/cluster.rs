@@ -55,7 +55,8 @@ fn a_task_that_is_requeued_and_then_killed_is_tried_again_with_nothing_lost_or_d
     let mut sandbox = Sandbox::with_small_chunks();
     let Some(cluster) = Cluster::join(&mut sandbox) else { return };
     let short = cluster.partition("short");
-    let (run, task) = stall(&sandbox, &cluster, &format!("--partition {short} --account lab --time 4"));
+    let (run, task) =
+        stall(&sandbox, &cluster, &format!("--partition {short} --account lab --time 4"));
     end_task(&sandbox, &format!("scontrol requeue {task}"));
     end_task(&sandbox, &format!("scancel --signal KILL --full {task}"));
     open_gate(&sandbox);
@@ -104,7 +105,8 @@ fn a_restarted_daemon_picks_up_the_tasks_in_flight_and_cancel_reaches_slurm() {
     let mut sandbox = Sandbox::with_small_chunks();
     let Some(cluster) = Cluster::join(&mut sandbox) else { return };
     let crowded = cluster.partition("crowded");
-    let flags = &format!("--backend slurm --allow-code --partition {crowded} --shared-dir \"it's shared\"");
+    let flags =
+        &format!("--backend slurm --allow-code --partition {crowded} --shared-dir \"it's shared\"");
     let daemon = Daemon::start(&sandbox, flags);
     let id = daemon.submit(&gated_spec(&sandbox));
     let children = hanging(&sandbox);
@@ -277,9 +279,12 @@ fn a_programs_passes_spread_over_the_nodes_on_which_it_builds() {
 
     // Each node's cache has the node's name. This build works only on the first that tries it.
     let first = sandbox.path("first");
-    let (hosts, warnings) = measure_program(&sandbox, &format!(
-        "pwd | grep -o 'node-[a-z]*' >> {0} && [ $(sort -u {0} | wc -l) = 1 ] && make",
-        first.display()
-    ));
+    let (hosts, warnings) = measure_program(
+        &sandbox,
+        &format!(
+            "pwd | grep -o 'node-[a-z]*' >> {0} && [ $(sort -u {0} | wc -l) = 1 ] && make",
+            first.display()
+        ),
+    );
     assert!(hosts == 1 && warnings.contains("does not work there"), "{hosts}: {warnings}");
 }

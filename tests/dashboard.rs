@@ -2,7 +2,7 @@
 
 use crate::browser::{Browser, ENTER, RIGHT};
 use crate::daemon::SMALL;
-use crate::exports::odd_sweep;
+use crate::pages::ODD_SPEC;
 use crate::support::{Sandbox, eventually, has, text};
 use serde_json::json;
 
@@ -196,7 +196,8 @@ fn every_page_fits_a_phone_and_keeps_odd_names_as_text() {
     let Some((browser, daemon)) = &Browser::with_daemon(&sandbox, "--allow-code", 375) else {
         return;
     };
-    let odd = odd_sweep(&sandbox).id().to_owned();
+    sandbox.write("odd.toml", ODD_SPEC);
+    let odd = sandbox.sweep("odd.toml").id().to_owned();
     let two = sandbox.sweep(
         "--generator dummy --param dummy=1..6 --param n=1..4 --compilers gcc --profiles ssp-strong",
     );

@@ -8,6 +8,15 @@ use std::time::Duration;
 /// Ten small chunks.
 const LONG: &str = r#"{"generator": "leaf", "compilers": "gcc", "profiles": "ssp-strong", "control": false, "effort": "quick", "seed": 1, "params": {"n": {"from": 1, "to": 30}}}"#;
 
+/// Submits the sweep that follows `count` accepted ones, and gives its id unless a kill cut the
+/// request off. The next daemon then gets the same request under the same key.
+fn submit_next(daemon: &Daemon, count: usize) -> Option<String> {
+    let spec = if count == 1 { LONG } else { SMALL };
+    let key = count.to_string();
+    let answer = daemon.try_api("POST", "/sweeps", &[("Idempotency-Key", &key)], spec).ok()?;
+    Some(text(&answer.json(201)["id"]).to_owned())
+}
+
 #[test]
 fn accepted_sweeps_survive_kills_at_many_moments() {
     let sandbox = Sandbox::with_small_chunks();
@@ -17,50 +26,42 @@ fn accepted_sweeps_survive_kills_at_many_moments() {
         let _killed = sandbox.spawn("early", "serve --listen 127.0.0.1:0");
         std::thread::sleep(Duration::from_millis(rng.u64(..60)));
     }
-    let mut accepted: Vec<String> = Vec::new();
-    let mut seen: Vec<Results> = Vec::new();
+    // One kill is sure to fall between two chunks, however fast the machine is.
+    let daemon = Daemon::start(&sandbox, "--allow-code");
+    let mut accepted = vec![daemon.submit(&gated_spec(&sandbox))];
+    hanging(&sandbox);
+    let mut seen = vec![daemon.results(&accepted[0], "")];
+    assert_eq!(seen[0].rows().len(), 3 * 3);
+    drop(daemon);
+    std::fs::remove_file(sandbox.path("gate")).unwrap();
+
     for round in 0..16 {
-        let daemon = Daemon::start(&sandbox, "");
+        let daemon = Daemon::start(&sandbox, "--allow-code");
         let pause = Duration::from_millis(rng.u64(..if round % 2 == 0 { 300 } else { 1200 }));
-        seen.extend(accepted.first().map(|id| daemon.results(id, "")));
-        // A request that the kill cuts off is sent again, under its key, to the next daemon.
-        let key = accepted.len().to_string();
-        let spec = if accepted.is_empty() { LONG } else { SMALL };
+        seen.extend(accepted.iter().map(|id| daemon.results(id, "")));
+        let count = accepted.len();
         std::thread::scope(|scope| {
-            let request = (accepted.len() < 4).then(|| {
-                scope
-                    .spawn(|| daemon.try_api("POST", "/sweeps", &[("Idempotency-Key", &key)], spec))
-            });
+            let request = (count < 5).then(|| scope.spawn(|| submit_next(&daemon, count)));
             std::thread::sleep(pause);
             daemon.process.signal(libc::SIGKILL);
-            accepted.extend(
-                request
-                    .and_then(|request| request.join().unwrap().ok())
-                    .map(|answer| text(&answer.json(201)["id"]).to_owned()),
-            );
+            accepted.extend(request.and_then(|request| request.join().unwrap()));
         });
     }
-    let daemon = Daemon::start(&sandbox, "");
-    let spec = if accepted.is_empty() { LONG } else { SMALL };
-    accepted.push(
-        text(
-            &daemon
-                .api("POST", "/sweeps", &[("Idempotency-Key", &accepted.len().to_string())], spec)
-                .json(201)["id"],
-        )
-        .to_owned(),
-    );
+    let daemon = Daemon::start(&sandbox, "--allow-code");
+    accepted.push(submit_next(&daemon, accepted.len()).unwrap());
     assert_eq!(daemon.get("/sweeps").json(200).as_array().unwrap().len(), accepted.len());
     for id in &accepted {
         daemon.ended(id);
         assert_whole(&daemon.results(id, ""));
     }
-    let last = daemon.results(&accepted[0], "");
-    assert!(
-        seen.iter()
-            .flat_map(Results::rows)
-            .all(|row| last.rows()[text(&row["id"]).parse::<usize>().unwrap()]["ns"] == row["ns"])
-    );
+    // A variant that was measured again would have another time.
+    for earlier in &seen {
+        let last = daemon.results(earlier.id(), "");
+        for row in earlier.rows() {
+            let kept = last.rows().iter().find(|kept| kept["id"] == row["id"]).unwrap();
+            assert!(row["ns"].is_f64() && kept["ns"] == row["ns"], "{row:#} became {kept:#}");
+        }
+    }
     assert_eq!(sandbox.scratch_folders(), 0);
 }
 

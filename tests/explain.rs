@@ -1,9 +1,8 @@
 //! `explain`, its placebo, and `study`.
 
 use crate::inspection::{disassemble, rebuild};
-use crate::support::{Sandbox, compilers, has, text};
+use crate::support::{Results, Sandbox, compilers, has, text};
 use lab::x86::placebo;
-use model::jobs::study::Experiment;
 use serde_json::Value;
 
 #[test]
@@ -101,6 +100,16 @@ fn explain_refuses_what_it_cannot_explain_and_says_how_to_choose() {
     assert_eq!(sandbox.jobs().len(), 1);
 }
 
+/// How objdump shows a read of the canary, and a probe of the stack.
+const GUARDS: [&str; 3] = ["%fs:", "%gs:", "__stack_chk_guard"];
+const PROBES: [&str; 4] =
+    ["orq    $0x0", "orl    $0x0", "movq   $0x0,(%rsp)", "movl   $0x0,(%esp)"];
+
+fn instructions(listing: &str) -> Vec<String> {
+    let lines = listing.lines().filter(|line| line.contains(":\t") && !line.contains("R_"));
+    lines.map(str::to_owned).collect()
+}
+
 #[test]
 fn every_form_of_guard_and_probe_is_disarmed_and_nothing_else_is() {
     let sandbox = Sandbox::new();
@@ -108,29 +117,29 @@ fn every_form_of_guard_and_probe_is_disarmed_and_nothing_else_is() {
     sandbox.write("spec.toml", "control = false");
     let profiles = format!("ssp-strong,ssp-global,pie+ssp-global,ssp-strong+clash+cet{narrow}");
     let results = sandbox.sweep(&format!("spec.toml --generator fill-read --param n=3000 --opt O0,O2 --profiles {profiles} --compilers {}", compilers()));
-    for row in results.rows().iter().filter(|row| row["canary"] == true) {
+    let protected: Vec<&Value> =
+        profiles.split(',').flat_map(|profile| results.of(profile)).collect();
+    assert_eq!(protected.len(), profiles.split(',').count() * compilers().split(',').count() * 2);
+    for row in protected {
+        assert!(row["status"] == "ok" && row["canary"] == true, "{row:#}");
         rebuild(&sandbox, &results, row);
         let before = disassemble(&sandbox, ".text");
+        assert!(GUARDS.iter().any(|guard| before.contains(guard)), "{before}");
+        if text(&row["profile"]).contains("clash") {
+            assert!(PROBES.iter().any(|probe| before.contains(probe)), "{before}");
+        }
+        assert_eq!(before.contains("endbr"), text(&row["profile"]).contains("cet"), "{before}");
         let made = placebo::make(&std::fs::read(sandbox.path("unit.o")).unwrap(), &[], &[])
             .unwrap_or_else(|why| panic!("{why}: {row:#}\n{before}"));
         sandbox.write("unit.o", &made.bytes);
         let after = disassemble(&sandbox, ".text");
         assert!(
-            ["%fs:", "%gs:", "__stack_chk_guard", "endbr", "orq    $0x0", "orl    $0x0"]
-                .iter()
-                .all(|word| !after.contains(word)),
+            GUARDS.iter().chain(&PROBES).chain(&["endbr"]).all(|word| !after.contains(word)),
             "{after}"
         );
-        let code = |listing: &str| {
-            listing
-                .lines()
-                .filter(|line| line.contains(":\t") && !line.contains("R_"))
-                .map(str::to_owned)
-                .collect::<Vec<_>>()
-        };
-        let changed: Vec<(String, String)> = code(&before)
+        let changed: Vec<(String, String)> = instructions(&before)
             .into_iter()
-            .zip(code(&after))
+            .zip(instructions(&after))
             .filter(|(before, after)| before != after)
             .collect();
         assert!(
@@ -144,6 +153,35 @@ fn every_form_of_guard_and_probe_is_disarmed_and_nothing_else_is() {
         let abi = if text(&row["flags"]).contains("-m32") { "-m32" } else { "-m64" };
         sandbox.write("main.c", "long __stack_chk_guard = 7; int subject_0(void); int main(void) { return subject_0() != 4499; }");
         sandbox.sh(&format!("gcc {abi} -no-pie main.c unit.o -o program && ./program")).ok();
+    }
+}
+
+/// Holds a hypothesis to the rows of its sweep, whatever this machine's times are. The engine's
+/// tests hold the verdicts to planted times.
+fn assert_follows_from(hypothesis: &Value, sweep: &Results) {
+    assert!(sweep.rows().iter().all(|row| row["status"] == "ok"), "{hypothesis:#}");
+    let arms = hypothesis["arms"].as_array().unwrap();
+    assert_eq!(arms.len(), if hypothesis["name"] == "paging" { 2 } else { 1 });
+    let mut extremes = Vec::new();
+    for (arm, profile) in arms.iter().zip(["ssp-strong", "ssp-strong-with-probes"]) {
+        let rows = sweep.of(profile);
+        let levels = arm["levels"].as_array().unwrap();
+        assert!(levels.len() > 1 && levels.len() == rows.len(), "{arm:#}");
+        let (mut lowest, mut highest) = (f64::INFINITY, f64::NEG_INFINITY);
+        for level in levels {
+            let (factor, value) = level["params"].as_object().unwrap().iter().next().unwrap();
+            let row = rows.iter().find(|row| row["params"][factor] == *value).unwrap();
+            let pct = row["overhead_pct"].as_f64().unwrap();
+            assert_eq!(level["pct"]["value"], pct, "{level:#}");
+            (lowest, highest) = (lowest.min(pct), highest.max(pct));
+        }
+        extremes.push((lowest, highest));
+    }
+    let (lowest, highest) = extremes[hypothesis["arm"].as_u64().unwrap() as usize];
+    let effect = hypothesis["effect_points"]["value"].as_f64().unwrap();
+    assert!((effect - (highest - lowest)).abs() < 1e-9, "{hypothesis:#}");
+    if hypothesis["outcome"] == "supported" {
+        assert!(lowest <= -1.0 && effect >= 1.0, "no speed-up comes and goes: {hypothesis:#}");
     }
 }
 
@@ -168,21 +206,7 @@ fn a_study_judges_seven_hypotheses_from_sweeps_of_its_own() {
         ]
     );
     for hypothesis in hypotheses {
-        let Experiment { arms, judgement, .. } =
-            serde_json::from_value(hypothesis.clone()).unwrap();
-        assert!(
-            arms.iter().all(|arm| arm.levels.len() > 1) && judgement.effect_points.is_some(),
-            "{hypothesis:#}"
-        );
-        assert_eq!(judgement.outcome, analysis::study::judge(&arms).outcome);
-        assert!(
-            sandbox
-                .export(text(&hypothesis["sweep"]))
-                .rows()
-                .iter()
-                .all(|row| row["status"] == "ok"),
-            "{hypothesis:#}"
-        );
+        assert_follows_from(hypothesis, &sandbox.export(text(&hypothesis["sweep"])));
     }
     let supported =
         hypotheses.iter().filter(|hypothesis| hypothesis["outcome"] == "supported").count();

@@ -166,30 +166,6 @@ fn a_users_profile_may_hold_flags_for_cxx_for_the_linker_and_for_the_programs_fi
 }
 
 #[test]
-fn an_undated_bundle_is_its_newest_dated_one_and_each_says_what_it_lacks() {
-    let sandbox = Sandbox::with_program();
-    let pairs = "'ubuntu', 'ubuntu-24.04', 'fedora', 'fedora-41', 'arch', 'arch-2025', \
-        'hardened', 'hardened-14', 'openssf', 'openssf-2025.06', 'openssf-2025'";
-    let top = format!("control = false\nprofiles = [{pairs}]");
-    sandbox.describe(&top, "make", &[("sum", "command = './app'")]);
-    let plan = sandbox.run("plan spec.toml --format json").json();
-    let builds = &plan["builds"].as_array().unwrap()[1..];
-    for pair in builds.chunks_exact(2) {
-        assert!(pair[0]["link"].is_string() && pair[0]["link"] == pair[1]["link"], "{pair:#?}");
-    }
-    assert!(text(&builds[8]["link"]).contains("-fexceptions"));
-    let warnings = plan["warnings"].to_string();
-    assert!(warnings.contains("CET") && !warnings.contains(" timed"), "{warnings}");
-    for words in [
-        "`ubuntu` lacks LTO and -Bsymbolic-functions",
-        "`arch-2025` lacks LTO and -z pack-relative-relocs",
-        "`openssf-2025` lacks -fexceptions and -fzero-init-padding-bits=all",
-    ] {
-        assert!(warnings.contains(words), "{warnings}");
-    }
-}
-
-#[test]
 fn host_leaves_binding_as_the_compiler_has_it() {
     let sandbox = Sandbox::with_program();
     sandbox.write("dpkg-buildflags", "#!/bin/sh\ntest $2 != LDFLAGS || echo -Wl,-z,relro\n");

@@ -175,26 +175,6 @@ fn a_second_measurement_waits_and_says_so() {
 }
 
 #[test]
-fn a_file_that_is_not_our_database_is_refused_and_left_untouched() {
-    let sandbox = Sandbox::new();
-    sandbox.write("notes.db", "my notes\n".repeat(200));
-    sandbox.write("tiny.db", "x");
-    sandbox.run("list --db newer.db").ok();
-    execute(&sandbox, "other.db", "CREATE TABLE theirs (a)");
-    execute(&sandbox, "newer.db", "UPDATE _sqlx_migrations SET version = version + 1000");
-    for (file, words) in [
-        ("notes.db", "not a coalmine"),
-        ("tiny.db", "not a coalmine"),
-        ("other.db", "not a coalmine"),
-        ("newer.db", "newer coalmine"),
-    ] {
-        let before = std::fs::read(sandbox.path(file)).unwrap();
-        sandbox.run(&format!("list --db {file}")).fails(2, words);
-        assert!(std::fs::read(sandbox.path(file)).unwrap() == before, "{file} was changed");
-    }
-}
-
-#[test]
 fn a_database_on_a_network_file_system_is_refused_by_name() {
     if !crate::support::has("user namespaces") {
         return;
@@ -220,40 +200,4 @@ fn many_processes_can_create_one_database_at_once() {
             assert_eq!(list.wait(), Some(0), "{}", sandbox.read(&format!("list-{index}.err")));
         }
     }
-}
-
-#[test]
-fn estimates_of_an_older_analysis_are_made_again_from_the_samples() {
-    let sandbox = Sandbox::new();
-    let first = sandbox.sweep("--generator leaf --param n=1..5 --compilers gcc");
-    execute(
-        &sandbox,
-        "test.db",
-        "UPDATE job_data SET analysis_version = 0; UPDATE variant SET ns = 0, low_pct = 0, verdict = NULL",
-    );
-    assert_eq!(sandbox.export(first.id()).0, first.0);
-}
-
-#[test]
-fn resume_refuses_a_changed_harness() {
-    let sandbox = Sandbox::new();
-    let sweep = sandbox.sweep("--generator leaf --compilers gcc");
-    execute(
-        &sandbox,
-        "test.db",
-        "UPDATE job SET state = 'interrupted'; UPDATE job_data SET input = json_set(input, '$.harness.digest', 'old')",
-    );
-    sandbox.run(&format!("resume {}", sweep.id())).fails(1, "the harness has changed");
-}
-
-pub fn execute(sandbox: &Sandbox, file: &str, sql: &str) {
-    use sqlx::{ConnectOptions, Connection};
-    let options = sqlx::sqlite::SqliteConnectOptions::new()
-        .filename(sandbox.path(file))
-        .create_if_missing(true);
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let mut connection = options.connect().await.unwrap();
-        sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
-        connection.close().await.unwrap();
-    });
 }

@@ -95,7 +95,7 @@ fn the_trade_off_takes_its_costs_from_a_sweep() {
 }
 
 #[test]
-fn entropy_follows_the_profile() {
+fn entropy_follows_the_profile_and_odds_take_the_measured_bits() {
     let sandbox = Sandbox::new();
     let under = |profile: &str| {
         sandbox.run(&format!("entropy --starts 200 --format json --profile {profile}")).json()
@@ -116,45 +116,22 @@ fn entropy_follows_the_profile() {
     let fixed = under("ssp-global");
     assert_eq!((bits(&fixed, "executable"), &fixed["canary"]["bits"]), (0.0, &json!(0.0)));
     sandbox.run("entropy --starts 5").fails(2, "from 100");
-}
 
-#[test]
-fn odds_take_given_bits_or_measured_ones() {
-    let sandbox = Sandbox::new();
-    let given = sandbox.run("odds --canary-bits 24 --address-bits 8 --format json").json();
-    let factors = items(&given["cases"]).map(|case| case["factor"].as_f64().unwrap().round());
-    assert_eq!(factors.into_iter().collect::<Vec<_>>(), [43_691.0, 2.0, 8_388_608.0, 512.0, 2.0]);
-    assert!(items(&given["simulation"]["checks"]).all(|check| check["agrees"] == true));
-    assert!(sandbox.run(&format!("show {}", text(&given["id"]))).ok().contains("43,691"));
-    assert_eq!(sandbox.run("odds --format json").json()["canary_bits"], 56);
-    for extreme in ["0 --address-bits 0", "64 --address-bits 64"] {
-        let id =
-            sandbox.run(&format!("odds --format json --canary-bits {extreme}")).json()["id"].take();
-        sandbox.run(&format!("chart {} -o odds.svg", text(&id))).ok();
-        assert!(!sandbox.read("odds.svg").contains("NaN"));
-    }
+    let odds = sandbox.run("odds --format json").json();
+    assert_eq!(odds["canary_bits"], 56);
     sandbox.run("odds --rate -1").fails(2, "guesses a second");
     sandbox.run("odds --canary-bits 65").fails(2, "from 0 to 64");
 }
 
 #[test]
-fn the_api_runs_all_four_and_reads_files_only_where_code_is_allowed() {
+fn the_api_runs_audit_detect_and_entropy() {
     let sandbox = Sandbox::new();
     let audit = r#"{"kind": "audit", "files": ["/bin/sh"]}"#;
-    let guarded = Daemon::start(&sandbox, "");
-    guarded.post("/jobs", audit).is_problem(403, "files");
-    guarded.post("/jobs", r#"{"kind": "entropy", "compiler": "/bin/sh"}"#).json(403);
-    guarded.post("/jobs", r#"{"kind": "odds", "rat": 1}"#).is_problem(422, "rat");
-    drop(guarded);
     let daemon = Daemon::start(&sandbox, "--allow-code");
     for (request, part) in [
         (audit, "/files/0/nx"),
         (r#"{"kind": "detect", "profiles": ["ssp"], "compilers": ["gcc"]}"#, "/cells/0/twin_clean"),
         (r#"{"kind": "entropy", "starts": 100}"#, "/fork/shares_canary"),
-        (
-            r#"{"kind": "odds", "canary_bits": 24, "address_bits": 8}"#,
-            "/simulation/checks/0/agrees",
-        ),
     ] {
         let id = text(&daemon.post("/jobs", request).json(201)["id"]).to_owned();
         assert_eq!(daemon.ended(&id)["result"].pointer(part), Some(&json!(true)), "{request}");

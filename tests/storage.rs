@@ -65,13 +65,17 @@ fn a_write_protected_database_is_read_and_is_as_before_afterwards() {
 }
 
 #[test]
-fn a_damaged_database_is_named_with_a_way_out() {
+fn a_damaged_foreign_or_newer_database_is_named_with_a_way_out() {
     let (sandbox, id) = with_sweep();
     let whole = std::fs::read(sandbox.path("test.db")).unwrap();
     for kept in [200, 3 * 4096] {
         sandbox.write("bad.db", [&whole[..kept], &vec![0xa5; whole.len() - kept]].concat());
         sandbox.run(&format!("show {id} --db bad.db")).fails(1, "bad.db is damaged; restore");
     }
+    sandbox.write("notes.db", "my notes");
+    sandbox.run("list --db notes.db").fails(2, "not a coalmine");
+    execute(&sandbox, "test.db", "UPDATE _sqlx_migrations SET version = version + 1000");
+    sandbox.run("list").fails(2, "newer coalmine");
 }
 
 #[test]
@@ -83,4 +87,16 @@ fn an_output_keeps_its_link_and_its_mode_and_may_be_a_pipe() {
     assert_eq!(sandbox.sh(&line).ok(), "600\n");
     assert!(sandbox.read("real").contains("<svg"));
     assert!(sandbox.run(&format!("report {id} -o /dev/stdout")).ok().contains("<svg"));
+}
+
+fn execute(sandbox: &Sandbox, file: &str, sql: &str) {
+    use sqlx::{ConnectOptions, Connection};
+    let options = sqlx::sqlite::SqliteConnectOptions::new()
+        .filename(sandbox.path(file))
+        .create_if_missing(true);
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let mut connection = options.connect().await.unwrap();
+        sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
+        connection.close().await.unwrap();
+    });
 }

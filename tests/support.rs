@@ -247,7 +247,9 @@ pub fn fixture(name: &str) -> PathBuf {
 
 /// A line of shell that succeeds if a compiler, with its flags, makes a program that runs.
 fn compiles(compiler: &str) -> String {
-    format!("echo '#include <stdio.h>\nint main(void) {{}}' | {compiler} -x c - -o check && ./check")
+    format!(
+        "echo '#include <stdio.h>\nint main(void) {{}}' | {compiler} -x c - -o check && ./check"
+    )
 }
 
 /// Whether an extra tool works. A missing one skips what needs it, and says so; in CI it fails.

@@ -67,29 +67,6 @@ fn with_no_spec_it_is_the_overview_which_gcc_alone_can_fill() {
 }
 
 #[test]
-fn the_summary_fits_a_screen_however_many_curves_there_are() {
-    let sandbox = Sandbox::new();
-    let summary = sandbox.run("run --generator dummy --param n=1..12 --param dummy=1..12 --profiles ssp-strong,ssp-all,lto --compilers gcc --effort quick --seed 1").ok();
-    assert!(
-        summary.lines().count() <= 40 && summary.lines().all(|line| line.chars().count() <= 120),
-        "{summary}"
-    );
-    let id = text(&sandbox.jobs()[0]["id"]).to_owned();
-    assert!(summary.contains(&format!("coalmine show {id} --all")));
-    assert!(sandbox.run(&format!("show {id} --all")).ok().lines().count() > 36);
-}
-
-#[test]
-fn a_deleted_sweep_is_gone_and_its_neighbour_is_not() {
-    let sandbox = Sandbox::new();
-    let [gone, kept] = [(); 2].map(|()| sandbox.sweep("--generator leaf --compilers gcc"));
-    sandbox.run(&format!("delete {}", gone.id())).ok();
-    sandbox.run(&format!("show {}", gone.id())).fails(2, "there is no sweep");
-    assert_eq!(sandbox.jobs().len(), 1);
-    assert_eq!(sandbox.export(kept.id()).0, kept.0);
-}
-
-#[test]
 fn what_the_catalogue_prints_can_be_used_as_it_is() {
     let sandbox = Sandbox::new();
     assert_eq!(

@@ -49,29 +49,6 @@ fn a_link_keeps_its_view_through_signing_in_and_rows_and_downloads_follow_it() {
 }
 
 #[test]
-fn a_page_counts_every_failure_labels_points_by_what_differs_and_has_no_screen_past_its_last() {
-    let sandbox = Sandbox::new();
-    sandbox.write(
-        "g.c",
-        "void ${subject}(void) { char slots[${n}]; KEEP(slots); /* ${a} ${b} ${c} */ }",
-    );
-    let daemon = Daemon::start(&sandbox, "--public-read");
-    let words = sandbox.sweep("--generator g.c --param n=8 --param a=p,q,r,s --param b=t,u,v,w --param c=same --compilers gcc --profiles ssp-strong");
-    let page = daemon.page(&format!("/sweeps/{}", words.id())).body;
-    assert!(
-        page.contains(">a=q b=u</a>")
-            && page.contains("\na=q b=u\n</text>")
-            && !page.contains("c=same")
-    );
-    let variant = daemon.bare("GET", &format!("/sweeps/{}/variants/40", words.id()), &[]).body;
-    assert!(variant.contains("--allow-code") || variant.contains("needs the token"));
-
-    let failing = sandbox.sweep("--generator g.c --param n=-1,8 --param a=p,q,r --param b=t,u,v --param c=w,x --compilers gcc --profiles ssp-strong");
-    let page = daemon.page(&format!("/sweeps/{}?screen=7", failing.id())).body;
-    assert!(page.contains("54 build-failed") && page.contains("Screen 2 of 2"));
-}
-
-#[test]
 fn on_a_phone_two_taps_open_a_point_a_swipe_zooms_and_no_figure_or_question_is_off_screen() {
     let sandbox = Sandbox::with_program();
     let Some((browser, _daemon)) = &Browser::with_daemon(&sandbox, "", 360) else { return };

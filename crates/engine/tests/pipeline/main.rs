@@ -1,17 +1,16 @@
 //! Whole jobs on the fake executor: planned with a real compiler, and stored in real SQLite.
 
+mod archives;
+mod specs;
+mod studies;
+mod summaries;
+
+use coalmine_engine::Results;
 use coalmine_engine::executor::fake::{Fake, Gate};
-use coalmine_engine::jobs::{JobKind, study};
-use coalmine_engine::sweep::archive::Imported;
 use coalmine_engine::testing::{PROGRAM, Rig, SMALL, THREE_CHUNKS};
-use coalmine_engine::{Cancel, Results, blocking};
 use model::jobs::State;
-use model::jobs::study::{Outcome, Study};
-use model::seed::Seed;
-use model::subject::param::Value;
 use model::sweep::finding::WarningKind;
 use model::sweep::row::{Row, Verdict};
-use model::sweep::spec::{Effort, Spec};
 use model::sweep::variant::Status;
 
 async fn rig(fake: Fake) -> Rig {
@@ -126,50 +125,6 @@ async fn readers_of_a_stopped_sweep_never_keep_it_from_being_resumed() {
     let results =
         tokio::select! { results = reading => results.unwrap(), () = watching => unreachable!() };
     assert!(results.summary.conclusions.has_results());
-}
-
-#[tokio::test]
-async fn an_archive_of_either_subject_gives_the_same_rows_elsewhere() {
-    let here = rig(Fake::planting("ssp-all", 3.0)).await;
-    let there = rig(Fake::planting("ssp-all", 0.0)).await;
-    for spec in [SMALL, PROGRAM] {
-        let results = here.sweep(spec).await;
-        let mut archive = Vec::new();
-        here.engine.archive(&results.summary.sweep.job.id, &mut archive).await.unwrap();
-        let imported =
-            there.engine.import("sweep.gz", std::io::Cursor::new(archive)).await.unwrap();
-        let Imported::New(job) = imported else { panic!("it was there before") };
-        assert_eq!(json(&there.engine.results(&job.id).await.unwrap()).await, json(&results).await);
-    }
-}
-
-#[tokio::test]
-async fn a_study_supports_the_planted_cause_of_a_speed_up_and_rules_out_the_rest() {
-    let rig = rig(Fake::new(|call| {
-        Ok(match call.profile.starts_with("ssp-strong") {
-            true if call.params["inlining"] == Value::Text("always".to_owned()) => 90.0,
-            true => 105.0,
-            false => 100.0,
-        })
-    }))
-    .await;
-    let spec = Spec {
-        compilers: vec!["gcc".to_owned()],
-        effort: Effort::Quick,
-        seed: Some(Seed(1)),
-        ..Spec::default()
-    };
-    let plan = blocking(|| study::plan(spec, "".as_ref(), &Cancel::default())).await.unwrap();
-    let (job, claim) = rig.engine.start(&plan.new_job()).await.unwrap();
-    assert_eq!(rig.run(&job, claim).await, State::Done);
-    let product = rig.engine.finished_product(&job).await.unwrap();
-    let hypotheses = &product.downcast::<Study>().unwrap().hypotheses;
-    assert_eq!(hypotheses.len(), 7);
-    for found in hypotheses {
-        let expected =
-            if found.name == "inlining" { Outcome::Supported } else { Outcome::NotSupported };
-        assert_eq!(found.judgement.outcome, expected, "{}", found.name);
-    }
 }
 
 #[tokio::test]

@@ -1,0 +1,4 @@
+//! Tests of the store, on real SQLite files that the fake executor fills.
+
+mod files;
+mod writers;
