@@ -103,7 +103,7 @@ fn announce(job: &Job, sweep: &Sweep) {
         None => format!("about {}", units::wait(plan::expected_seconds(sweep))),
     };
     let nodes = if sweep.slurm.is_some() { " on one node" } else { "" };
-    let builds = engine::subject::of(spec).wording().after_time;
+    let builds = engine::subject::planner(spec).wording().after_time;
     // How long a program's run takes is not known yet.
     let slow_runs = if spec.is_program() {
         format!(
@@ -316,7 +316,7 @@ pub async fn plan(global: &Global, args: &SpecArgs) -> anyhow::Result<Exit> {
     source.spec.program.forget_credentials();
     let sweep = prepare(source, &signals::stop()?).await?;
     let forecast = plan::forecast(&sweep);
-    let caveat = engine::subject::of(&sweep.spec).wording().caveat;
+    let caveat = engine::subject::planner(&sweep.spec).wording().caveat;
     output::json_or(global.format(), &forecast, || plan_text(&forecast, caveat, global.format()))
 }
 

@@ -214,7 +214,7 @@ pub fn of_builds(sweep: &Sweep) -> Vec<Warning> {
     let mut texts = IndexSet::new();
     for build in sweep.builds.iter().filter(|build| build.role != Role::Control) {
         let profile = &build.profile;
-        let compiler = &sweep.compilers[build.compiler].name;
+        let compiler = sweep.compiler_name(build);
         // A revision's rows repeat the profiles, and what a compiler lacks is said once.
         let is_repeat = sweep.builds[build.baseline].is_earlier;
         match &build.support {
@@ -238,7 +238,7 @@ pub fn of_builds(sweep: &Sweep) -> Vec<Warning> {
             }
         }
     }
-    let doubts = sweep.survey.iter().flat_map(|survey| &survey.doubts);
+    let doubts = sweep.survey().into_iter().flat_map(|survey| &survey.doubts);
     texts.extend(doubts.map(|doubt| (WarningKind::Lockstep, doubt.clone())));
     texts.extend(sweep.notes.iter().map(|note| (WarningKind::Note, note.clone())));
     texts.into_iter().map(|(kind, text)| Warning { kind, text }).collect()

@@ -110,7 +110,7 @@ pub fn resolution(cancel: &Cancel, waiting: &dyn Fn()) -> Result<(Vec<Resolution
             ..Spec::default()
         };
         let sweep = prepare(spec, Path::new("/"), cancel)?;
-        let chunks = subject::of(&sweep.spec).open(&sweep, Stored::default())?;
+        let chunks = subject::chunks(&sweep, Stored::default())?;
         let tell = |progress| (progress == Progress::Waiting).then(waiting).unwrap_or_default();
         let context =
             Context { sweep: &sweep, id: "", database: Path::new(""), cancel, progress: &tell };

@@ -14,6 +14,11 @@ define_index_type! {
     pub struct BenchmarkId = usize;
 }
 
+define_index_type! {
+    /// A position among a sweep's compilers.
+    pub struct CompilerId = usize;
+}
+
 /// One benchmark under one build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CellId {
@@ -26,3 +31,6 @@ pub type PerBuild<T> = IndexVec<BuildId, T>;
 
 /// A list with one item for each benchmark.
 pub type PerBenchmark<T> = IndexVec<BenchmarkId, T>;
+
+/// A list with one item for each compiler.
+pub type PerCompiler<T> = IndexVec<CompilerId, T>;

@@ -52,7 +52,7 @@ pub(crate) fn is_wanted(sweep: &Sweep, build: BuildId, filter: &Filter) -> bool 
     let is_shown = !filter.hidden.iter().any(is_hidden);
     let build = &sweep.builds[build];
     is_shown
-        && admits(&filter.compilers, &sweep.compilers[build.compiler].name)
+        && admits(&filter.compilers, &sweep.compiler_name(build).to_owned())
         && (admits(&filter.opts, &build.opt) || admits(&filter.opts, &build.spec_opt))
         && admits(&filter.profiles, &build.profile)
 }
@@ -142,7 +142,7 @@ fn row(stored: &SqliteRow, sweep: &Sweep, flags: Option<String>) -> Result<Row> 
         id: number.to_string(),
         host: stored.try_get("host")?,
         params: stored.try_get::<Json<Point>, _>("params")?.0,
-        compiler: sweep.compilers[build.compiler].name.clone(),
+        compiler: sweep.compiler_name(build).to_owned(),
         opt: build.opt,
         profile: build.profile.clone(),
         baseline: sweep.builds[build.baseline].profile.clone(),

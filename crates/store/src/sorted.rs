@@ -65,7 +65,7 @@ fn expression(column: Column, sweep: &Sweep) -> String {
         format!("CASE number / {} {} END", sweep.points, cases.collect::<Vec<_>>().join(" "))
     };
     match column {
-        Column::Compiler => ranked(&|build| sweep.compilers[build.compiler].name.clone()),
+        Column::Compiler => ranked(&|build| sweep.compiler_name(build).to_owned()),
         Column::Opt => ranked(&|build| build.opt.to_string()),
         Column::Profile => ranked(&|build| build.profile.clone()),
         Column::Point => "point".to_owned(),

@@ -13,6 +13,7 @@ use crate::curve::CurvePoint;
 use course::Course;
 use indexmap::IndexMap;
 use model::profile::BUILT_IN;
+use model::sweep::Subject;
 use model::sweep::Sweep;
 use model::sweep::answer::{Answer, AnswerKind};
 use model::sweep::finding::{Conclusions, Curve, CurveSummary, Finding};
@@ -36,14 +37,22 @@ impl<'a> Answers<'a> {
 
     /// For each curve of a profile that is compared with its baseline.
     pub fn add(&mut self, summary: &CurveSummary, points: &[CurvePoint], findings: &[Finding]) {
-        let Sweep { spec, swept, revision, .. } = self.sweep;
         let key = summary.curve.comparison();
-        if spec.program.is_empty() {
-            let axis = Axis::of(points, swept.as_deref());
-            let course = Course::of(summary, points, findings, axis, spec.margin_pct, self.caches);
-            self.courses.entry(key).or_default().push(course);
-        } else if revision.is_none() || !summary.curve.profile.contains('@') {
-            self.outcomes.entry(key).or_default().push(Outcome::of(self.sweep, summary, points));
+        match &self.sweep.subject {
+            Subject::Generator(generator) => {
+                let axis = Axis::of(points, generator.swept.as_deref());
+                let margin_pct = self.sweep.spec.margin_pct;
+                let course = Course::of(summary, points, findings, axis, margin_pct, self.caches);
+                self.courses.entry(key).or_default().push(course);
+            }
+            Subject::Programs(programs) => {
+                if programs.revision.is_none() || !summary.curve.profile.contains('@') {
+                    self.outcomes
+                        .entry(key)
+                        .or_default()
+                        .push(Outcome::of(self.sweep, summary, points));
+                }
+            }
         }
     }
 

@@ -53,8 +53,8 @@ fn look_into(sweep: &Sweep, id: &str, outcome: &Outcome) -> Option<Answer> {
         return Some(Answer::next(aim, format!("coalmine split {profile}{budget}")));
     }
     let is_own = |build: &&model::sweep::build::Build| {
-        (&sweep.compilers[build.compiler].name, build.opt, &build.profile)
-            == (&curve.compiler, curve.opt, &curve.profile)
+        (sweep.compiler_name(build), build.opt, &build.profile)
+            == (curve.compiler.as_str(), curve.opt, &curve.profile)
     };
     let mut build = profile;
     if sweep.compilers.len() > 1 {

@@ -48,7 +48,7 @@ impl Outcome {
             _ => Standing::Failed,
         };
         let cost = crate::split::cost(summary);
-        let figures = sweep.survey.iter().flat_map(|survey| &survey.figures);
+        let figures = sweep.survey().into_iter().flat_map(|survey| &survey.figures);
         let slower = figures.zip(points).filter_map(|(figure, point)| {
             let pct = point.estimate.overhead?.pct;
             (point.estimate.verdict == Some(Verdict::Slower)).then_some((&figure.params, pct))

@@ -16,7 +16,7 @@ pub fn by_program<'a>(
     points: &'a [CurvePoint],
 ) -> (Vec<ProgramMean>, Vec<&'a [CurvePoint]>) {
     let programs = &sweep.spec.program;
-    let Some(survey) = sweep.survey.as_ref().filter(|_| programs.is_suite()) else {
+    let Some(survey) = sweep.survey().filter(|_| programs.is_suite()) else {
         return (Vec::new(), vec![points]);
     };
     let rivals = sweep.builds[build].compiler_and_level();

@@ -8,7 +8,6 @@ use lab::program::time::survey::Surveyed;
 use model::host::Host;
 use model::ids::{BenchmarkId, CellId};
 use model::profile::Opt;
-use model::subject::generator::Generator;
 use model::subject::grid::Grid;
 use model::subject::param::{Point, Value};
 use model::subject::program::{AskedTiming, BENCHMARK, Benchmark};
@@ -16,9 +15,10 @@ use model::subject::suite::PROGRAM;
 use model::sweep::method::Method;
 use model::sweep::runs::{Cell, Failure, Figure, Run, Series, Survey, Usage};
 use model::sweep::schedule::{Costs, Schedule};
+use model::sweep::source::Source;
 use model::sweep::timing::{Choice, Shares, Turns};
 use model::sweep::variant::{Conditions, Frame, Outcome, Samples, Status, Variant};
-use model::sweep::{Sweep, plan};
+use model::sweep::{GeneratorSubject, ProgramSubject, Subject, Sweep, plan};
 use model::units::Bytes;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -134,8 +134,14 @@ impl Fake {
         Ok((0..count).map(|_| ns * (1.0 + self.noise * (2.0 * rng.f64() - 1.0))).collect())
     }
 
-    fn points(&self, sweep: &Sweep, number: u32, rng: &mut fastrand::Rng) -> Result<Measured> {
-        let generator = Generator::parse(&sweep.generator, &sweep.generator_source)?;
+    fn points(
+        &self,
+        sweep: &Sweep,
+        subject: &GeneratorSubject,
+        number: u32,
+        rng: &mut fastrand::Rng,
+    ) -> Result<Measured> {
+        let generator = subject.parse()?;
         let grid = Grid::new(&generator, &sweep.spec.params)?;
         let dealt = &plan::deal(sweep.points, sweep.chunks, sweep.seed())[number as usize];
         let points: Vec<_> = dealt.iter().map(|&point| (point, grid.point(point))).collect();
@@ -253,12 +259,12 @@ fn survey(sweep: &Sweep) -> Measured {
         choices: benchmarks.map(choice).collect(),
         doubts: Vec::new(),
     };
-    Measured::Survey(Surveyed {
-        survey,
-        snapshot: Some("fake".to_owned()),
-        sources: Vec::new(),
-        notes: Vec::new(),
-    })
+    let sources = programs.0.iter().map(|program| Source {
+        program: program.name.clone(),
+        digest: Some("fake".to_owned()),
+        ..Source::default()
+    });
+    Measured::Survey(Surveyed { survey, sources: sources.collect(), notes: Vec::new() })
 }
 
 impl Executor for Fake {
@@ -270,10 +276,12 @@ impl Executor for Fake {
         }
         order.context.cancel.check()?;
         let rng = &mut fastrand::Rng::with_seed(sweep.seed().derive(number.into()).0);
-        let measured = match (sweep.spec.is_program(), &sweep.survey) {
-            (false, _) => self.points(sweep, number, rng)?,
-            (true, None) => survey(sweep),
-            (true, Some(survey)) => self.pass(sweep, survey, number, rng),
+        let measured = match &sweep.subject {
+            Subject::Generator(generator) => self.points(sweep, generator, number, rng)?,
+            Subject::Programs(ProgramSubject { survey: None, .. }) => survey(sweep),
+            Subject::Programs(ProgramSubject { survey: Some(survey), .. }) => {
+                self.pass(sweep, survey, number, rng)
+            }
         };
         let host = Host { name: "fake".to_owned(), ..lab::os::host::describe() };
         Ok(Arrival::Chunk { number, host: host.into(), measured, more_follow: self.has_backlog })

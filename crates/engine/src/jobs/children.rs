@@ -22,7 +22,6 @@ pub struct Children<'a> {
     /// The share of the parent that is done.
     pub done: f64,
     /// Later sweeps of a program stay with the source that the first one copied.
-    snapshot: Option<String>,
     sources: Vec<Source>,
     warnings: Vec<Warning>,
     /// Where costs were taken that have no telling mean.
@@ -48,7 +47,7 @@ impl<'a> Children<'a> {
         Self {
             run,
             done: 0.0,
-            snapshot: None,
+
             sources: Vec::new(),
             warnings: Vec::new(),
             middle: None,
@@ -57,8 +56,8 @@ impl<'a> Children<'a> {
     }
 
     /// Has its sweeps use the very source that an earlier one copied.
-    pub fn stay_with(&mut self, snapshot: Option<String>, sources: Vec<Source>) {
-        (self.snapshot, self.sources) = (snapshot, sources);
+    pub fn stay_with(&mut self, sources: Vec<Source>) {
+        self.sources = sources;
     }
 
     /// For a parent that has dealt with the failures of its sweeps so far.
@@ -69,8 +68,11 @@ impl<'a> Children<'a> {
     }
 
     pub fn prepare(&self, spec: Spec) -> Result<Sweep> {
-        let sweep = plan::prepare(spec, Path::new("/"), &self.run.cancel)?;
-        Ok(Sweep { snapshot: self.snapshot.clone(), sources: self.sources.clone(), ..sweep })
+        let mut sweep = plan::prepare(spec, Path::new("/"), &self.run.cancel)?;
+        if let Some(programs) = sweep.programs_mut() {
+            programs.sources.clone_from(&self.sources);
+        }
+        Ok(sweep)
     }
 
     /// Measures a sweep as a child, or finishes the one of that name that an earlier run began.
@@ -100,8 +102,7 @@ impl<'a> Children<'a> {
         };
         self.done += share;
         let results = wait(engine.results(&child.id))?;
-        self.snapshot.clone_from(&results.sweep.snapshot);
-        self.sources.clone_from(&results.sweep.sources);
+        self.sources = results.sweep.sources().to_vec();
         self.warnings.extend(results.summary.conclusions.warnings.clone());
         let curves = &results.summary.conclusions.curves;
         let programs = curves.iter().flat_map(|curve| &curve.programs);

@@ -173,9 +173,9 @@ impl Columns {
         for (index, build) in
             sweep.builds.iter_enumerated().filter(|(_, build)| build.profile != CONTROL)
         {
-            let compiler = &sweep.compilers[build.compiler].name;
+            let compiler = sweep.compiler_name(build);
             let curves = summary.conclusions.curves.iter().filter(|summary| {
-                (&summary.curve.compiler, summary.curve.opt, &summary.curve.profile)
+                (summary.curve.compiler.as_str(), summary.curve.opt, &summary.curve.profile)
                     == (compiler, build.opt, &build.profile)
             });
             let cost = if build.baseline == index {
@@ -184,7 +184,7 @@ impl Columns {
                 analysis::tradeoff::cost(&curves.into_iter().collect::<Vec<_>>())
             };
             costs.extend(cost.map(|cost| {
-                (compiler.clone(), level(build.spec_opt), build.profile.clone(), cost)
+                (compiler.to_owned(), level(build.spec_opt), build.profile.clone(), cost)
             }));
         }
         let source = CostSource {

@@ -12,12 +12,12 @@ use std::path::Path;
 /// can stop a long job.
 pub fn changes(run: &Run, sweep: &Sweep, sweep_id: &str) -> Result<Vec<Warning>> {
     let mut warnings = Vec::new();
-    for (place, program) in sweep.spec.program.0.iter().enumerate() {
+    for (program, copied) in sweep.spec.program.0.iter().zip(sweep.sources()) {
         let folder = program.source.as_deref().map(Path::new).filter(|source| source.is_dir());
-        let (Some(folder), Some(snapshot)) = (folder, sweep.of_program(place).snapshot) else {
+        let (Some(folder), Some(snapshot)) = (folder, &copied.digest) else {
             continue;
         };
-        let files = changed_files(folder, &snapshot)?;
+        let files = changed_files(folder, snapshot)?;
         if files.is_empty() {
             continue;
         }

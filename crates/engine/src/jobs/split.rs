@@ -94,7 +94,7 @@ impl JobKind for SplitPlan {
         let mut panels = Vec::new();
         let mut warnings = Vec::new();
         if let Some(copied) = &self.copied {
-            children.stay_with(copied.snapshot.clone(), copied.sources.clone());
+            children.stay_with(copied.sources.clone().into());
             let sweep = children.prepare(self.spec.clone())?;
             warnings = source::changes(run, &sweep, &copied.sweep_id)?;
         }
@@ -166,7 +166,7 @@ pub fn plan(mut asked: SplitRequest, base: &Path, cancel: &Cancel) -> Result<Spl
         &asked.priority.unwrap_or_default(),
     )?;
     let sweep = plan::prepare(Spec { profiles: vec![asked.profile], ..split.spec }, base, cancel)?;
-    if let Some(name) = sweep.varied.first() {
+    if let Some(name) = sweep.varied().first() {
         let message =
             format!("a split takes one curve, and `{name}` would make several; give it one value");
         return Err(InputError::field(format!("params.{name}"), message).into());

@@ -93,7 +93,7 @@ impl JobKind for TrimInput {
         check_compilers(&self.sweep)?;
         let changes = source::changes(run, &self.sweep, &self.sweep_id)?;
         let mut children = Children::new(run);
-        children.stay_with(self.sweep.snapshot.clone(), self.sweep.sources.clone());
+        children.stay_with(self.sweep.sources().to_vec());
         let mut trimming = Trimming {
             input: &self,
             run,
@@ -315,7 +315,7 @@ impl Trimming<'_> {
             .unwrap_or_default();
         let mut spec = Spec {
             name: Some(format!("Step {}: {}{set}", self.sweeps, profiles.join(" and "))),
-            compilers: vec![sweep.compilers[build.compiler].lasting_name()],
+            compilers: vec![sweep.compiler(build).expect("it was built").lasting_name()],
             opt: vec![build.spec_opt],
             profiles,
             control: sweep.spec.control && length > 1.0,
@@ -349,7 +349,7 @@ impl Trimming<'_> {
         Ok(Trim {
             sweep: sweep_id.clone(),
             profile: build.profile.clone(),
-            compiler: sweep.compilers[build.compiler].name.clone(),
+            compiler: sweep.compiler_name(build).to_owned(),
             opt: build.opt,
             benchmarks: results
                 .sweep

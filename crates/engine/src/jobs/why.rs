@@ -90,7 +90,7 @@ impl JobKind for WhyInput {
         {
             all.extend(functions.iter().flat_map(|function| reasons(&self.sweep, build, function)));
             if functions.is_empty() {
-                let compiler = build.opt.with(&self.sweep.compilers[build.compiler].name);
+                let compiler = build.opt.with(self.sweep.compiler_name(build));
                 let text = format!(
                     "With {compiler} {}, nothing is left of `{}` in the program.",
                     build.profile, self.function
@@ -116,7 +116,7 @@ impl JobKind for WhyInput {
 }
 
 fn reasons(sweep: &Sweep, build: &Build, function: &Examined) -> Vec<Reasons> {
-    let compiler = &sweep.compilers[build.compiler];
+    let compiler = sweep.compiler(build).expect("it was built");
     let is_inlined = function.bodies.is_empty();
     let of = |code: &Testimony| {
         let exempt_from = if is_inlined { &[][..] } else { &function.exempt_from };

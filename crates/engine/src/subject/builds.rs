@@ -6,7 +6,7 @@ use lab::os::path;
 use lab::os::scratch_dir::ScratchDir;
 use lab::probe::{Prober, Target};
 use lab::toolchain::{compiler, distribution};
-use model::ids::{BuildId, PerBuild};
+use model::ids::{BuildId, CompilerId, PerBuild};
 use model::input::InputError;
 use model::profile::{Catalogue, HOST};
 use model::sweep::build::{Build, Compiler};
@@ -97,7 +97,7 @@ pub fn make(
         let opt = entry.profile.opt.unwrap_or(levels[level]);
         let first_rival = (compiler * levels.len() + level) * entries.len();
         let build = probers[compiler].support(&entry.profile, opt, target).map(|support| Build {
-            compiler,
+            compiler: Some(CompilerId::new(compiler)),
             spec_opt: levels[level],
             opt,
             profile: entry.profile.name.clone(),

@@ -41,8 +41,8 @@ pub fn with_estimates(
         })
         .collect();
     variants.sort_by_key(|variant| variant.number);
-    for curve in
-        variants.chunk_by_mut(|a, b| a.number / sweep.curve_points == b.number / sweep.curve_points)
+    for curve in variants
+        .chunk_by_mut(|a, b| a.number / sweep.curve_points() == b.number / sweep.curve_points())
     {
         verdict::judge(
             curve.iter_mut().map(|variant| &mut variant.estimate),

@@ -1,16 +1,16 @@
-//! What every kind of subject provides.
+//! What every kind of subject provides: a planner, and chunks.
 
 use crate::{Cancel, Result};
-use analysis::curve::CurvePoint;
+use model::ids::PerBuild;
+
 use lab::Progress;
 use lab::os::scratch_dir::ScratchDir;
 use lab::program::time::survey::Surveyed;
 use model::host::Host;
-use model::ids::{BuildId, PerBuild};
 use model::input::InputError;
 use model::subject::param::Point;
 use model::sweep::build::{Build, Compiler, Recipe, Role};
-use model::sweep::finding::{CurveSummary, Finding};
+
 use model::sweep::runs::Series;
 use model::sweep::spec::Spec;
 use model::sweep::variant::Conditions;
@@ -20,7 +20,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use store::NewChunk;
 
-pub trait Subject: Sync {
+pub trait Planner: Sync {
     /// A spec's size. It runs nothing, so it is quick enough to follow someone's typing.
     fn sketch(&self, spec: Spec, compilers: usize) -> Result<Sketch, InputError>;
 
@@ -42,26 +42,8 @@ pub trait Subject: Sync {
     /// The code that would do the timing now.
     fn harness(&self) -> Harness;
 
-    /// Takes a sweep up where its stored chunks leave off.
-    fn open(&self, sweep: &Sweep, stored: Stored) -> Result<Box<dyn Chunks>>;
-
-    /// What one curve of a build shows. This may also complete its summary and its points.
-    fn findings(
-        &self,
-        sweep: &Sweep,
-        build: BuildId,
-        summary: &mut CurveSummary,
-        points: &mut [CurvePoint],
-    ) -> Vec<Finding>;
-
     /// The lines that compile and link, quoted as for a shell.
     fn commands(&self, compiler: &Compiler, recipe: &Recipe) -> [String; 2];
-
-    /// The C that is measured at a point, if there is any to show.
-    fn source_at(&self, sweep: &Sweep, point: &Point) -> Option<String>;
-
-    /// Whether its points are a list of names, which no curve joins.
-    fn has_named_points(&self, sweep: &Sweep) -> bool;
 
     fn wording(&self) -> Wording;
 }

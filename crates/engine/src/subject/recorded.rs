@@ -4,7 +4,7 @@ use lab::toolchain::flags;
 use model::profile::setting::{Level, Setting};
 use model::profile::{BUILT_IN, Catalogue, OwnProfile, Profile};
 use model::sweep::Sweep;
-use model::sweep::build::{Family, Recipe};
+use model::sweep::build::{Compiler, Family, Recipe};
 use model::sweep::spec::Spec;
 
 /// A sweep's spec, for work that must agree with its rows. Where such a name has moved on to a
@@ -14,7 +14,7 @@ pub fn spec_as_measured(sweep: &Sweep) -> Spec {
     for build in &sweep.builds {
         let Some(recipe) = build.recipe() else { continue };
         let Some(profile) = resolve(&spec, &build.profile) else { continue };
-        let family = sweep.compilers[build.compiler].family;
+        let Some(&Compiler { family, .. }) = sweep.compiler(build) else { continue };
         for &setting in &profile.bundled {
             let level = profile.settings[&setting];
             let left_out = format!("{} (", setting.describe(level));

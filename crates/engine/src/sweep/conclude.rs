@@ -4,7 +4,7 @@ use crate::drafts::Stage;
 use crate::threads::wait;
 use crate::{Engine, Result, subject};
 use analysis::answer::Answers;
-use analysis::axis::Axis;
+
 use analysis::curve::{self, CurvePoint};
 use analysis::verdict;
 use analysis::warnings::{self, Warnings};
@@ -114,8 +114,8 @@ impl Engine {
         warnings.sort_by_key(|warning| warning.kind);
         let curves = &analysis.conclusions.curves;
         let changes = sweep
-            .revision
-            .iter()
+            .revision()
+            .into_iter()
             .flat_map(|revision| analysis::program::changes(revision, curves))
             .collect();
         let conclusions = Conclusions { warnings, changes, ..analysis.conclusions };
@@ -130,7 +130,7 @@ impl Analysis<'_> {
         let build = &sweep.builds[variant.build];
         let number = sweep.variant_number(variant.point, variant.build);
         if self.gathered.as_ref().is_some_and(|curve| {
-            curve.stored[0].0 / sweep.curve_points != number / sweep.curve_points
+            curve.stored[0].0 / sweep.curve_points() != number / sweep.curve_points()
         }) {
             self.finish_curve();
         }
@@ -140,7 +140,7 @@ impl Analysis<'_> {
             points: Vec::new(),
         };
         let gathered = self.gathered.get_or_insert_with(begin);
-        let swept = sweep.swept.as_ref().and_then(|name| own.params.get(name)?.as_int());
+        let swept = sweep.swept().and_then(|name| own.params.get(name)?.as_int());
         gathered.stored.push((number, own.verdict));
         let point = CurvePoint::new(variant, &baseline.variant, build.role, own.chunk, swept);
         let details = own.details.as_ref().zip(baseline.details.as_ref());
@@ -181,13 +181,7 @@ impl Analysis<'_> {
         }
         self.conclusions.has_times |= points.iter().any(|point| point.estimate.ns.is_some());
         let mut summary = curve::summarise(curve, &points);
-        let mut findings =
-            subject::of(&self.sweep.spec).findings(self.sweep, build, &mut summary, &mut points);
-        if self.sweep.spec.program.is_empty() {
-            let axis = Axis::of(&points, self.sweep.swept.as_deref());
-            summary.spots = curve::spots(&points, &axis);
-            analysis::cause::name_causes(&mut findings, &points, &axis, self.caches);
-        }
+        let findings = subject::findings(self.sweep, build, &mut summary, &mut points, self.caches);
         self.warnings.add_curve(&summary, &points, &findings, role);
         if role == Role::Compared {
             self.answers.add(&summary, &points, &findings);

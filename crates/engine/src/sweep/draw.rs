@@ -1,8 +1,9 @@
 //! Feeds a sweep's stored rows to its charts and its report. Call these inside [`crate::blocking`].
 
+use crate::Result;
 use crate::sweep::read::Results;
 use crate::threads::wait;
-use crate::{Result, subject};
+use model::sweep::Subject;
 use model::sweep::filter::{Filter, Zoom};
 use report::chart::{Drawing, Gathering, Plot, Stack, View};
 use report::html;
@@ -10,7 +11,12 @@ use report::html;
 impl Results {
     /// Whether it is drawn as a forest plot, and not as curves.
     pub fn is_forest(&self) -> bool {
-        subject::of(&self.sweep.spec).has_named_points(&self.sweep)
+        match &self.sweep.subject {
+            Subject::Generator(generator) => {
+                generator.curve_points == 1 && (7..=100).contains(&self.sweep.points)
+            }
+            Subject::Programs(_) => true,
+        }
     }
 
     /// The part of the x-axis that a view shows.

@@ -37,7 +37,7 @@ fn store_every_chunk(run: &Run, mut sweep: Sweep, executor: &mut dyn Executor) -
         numbers: wait(store.chunks(job.key))?.into_iter().map(|(number, _)| number).collect(),
         passes: wait(store.passes(job.key))?,
     };
-    let mut chunks = subject::of(&sweep.spec).open(&sweep, stored)?;
+    let mut chunks = subject::chunks(&sweep, stored)?;
     let planned_seconds = plan::expected_seconds(&sweep);
     let mut forecast = None;
     let mut revise_forecast = |chunks: &dyn Chunks, sweep: &Sweep| {
@@ -68,7 +68,7 @@ fn store_every_chunk(run: &Run, mut sweep: Sweep, executor: &mut dyn Executor) -
                 reporter.progress(chunks.share(&sweep, 0.0));
             }
             Arrival::Toolchain { compilers, builds } => {
-                sweep = Sweep { compilers, builds, ..sweep };
+                sweep = Sweep { compilers: compilers.into(), builds, ..sweep };
                 wait(store.set_sweep(claim, &sweep))?;
             }
             Arrival::Note(text) if sweep.notes.contains(&text) => {}

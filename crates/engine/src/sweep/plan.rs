@@ -11,10 +11,10 @@ use model::jobs::{Kind, SWEEP};
 use model::seed::Seed;
 use model::subject::program::Program;
 use model::subject::url::HIDDEN;
-use model::sweep::Sweep;
 use model::sweep::build::{Build, Role, Support};
 use model::sweep::slurm::Slurm;
 use model::sweep::spec::Spec;
+use model::sweep::{ProgramSubject, Subject, Sweep};
 
 /// A spec's size. It runs nothing, so it is quick enough to follow someone's typing.
 pub fn sketch(spec: Spec) -> Result<Sketch, InputError> {
@@ -22,7 +22,7 @@ pub fn sketch(spec: Spec) -> Result<Sketch, InputError> {
         0 => compiler::default_names().len().max(1),
         named => named,
     };
-    subject::of(&spec).sketch(spec, compilers)
+    subject::planner(&spec).sketch(spec, compilers)
 }
 
 /// Finds compilers, probes profiles and checks limits. Relative paths of compilers start from
@@ -36,7 +36,7 @@ pub fn prepare(mut spec: Spec, base: &std::path::Path, cancel: &Cancel) -> Resul
     spec.seed = spec.seed.or_else(|| Some(Seed(fastrand::u64(..Seed::LIMIT))));
     subject::builds::define_host(&mut spec, &[])?;
     let urls: Vec<_> = spec.program.0.iter_mut().map(Program::take_credentials).collect();
-    let mut sweep = subject::of(&spec).plan(spec, base, cancel)?;
+    let mut sweep = subject::planner(&spec).plan(spec, base, cancel)?;
     for (program, url) in sweep.spec.program.0.iter().zip(urls) {
         let Some((url, sha256)) = url.zip(program.sha256.as_ref()) else { continue };
         match download::get(&url, sha256, cancel) {
@@ -44,7 +44,8 @@ pub fn prepare(mut spec: Spec, base: &std::path::Path, cancel: &Cancel) -> Resul
             other => other?,
         };
     }
-    if let (Some(revision), Some(program)) = (&mut sweep.revision, sweep.spec.program.single()) {
+    if let Subject::Programs(ProgramSubject { revision: Some(revision), .. }) = &mut sweep.subject {
+        let program = &sweep.spec.program.0[0];
         revision.named_files = untracked::named_by_build(program);
         untracked::check_later_builds(program, &revision.named_files, cancel)?;
     }
@@ -75,7 +76,7 @@ fn timed_roles(sweep: &Sweep) -> Vec<Role> {
 }
 
 pub fn expected_seconds(sweep: &Sweep) -> f64 {
-    subject::of(&sweep.spec).expected_seconds(sweep, &timed_roles(sweep))
+    subject::planner(&sweep.spec).expected_seconds(sweep, &timed_roles(sweep))
 }
 
 pub fn forecast(sweep: &Sweep) -> Forecast {
@@ -87,18 +88,24 @@ pub fn forecast(sweep: &Sweep) -> Forecast {
         unsupported_variants: unsupported_builds as u64 * u64::from(sweep.points),
         chunks: sweep.chunks,
         expected_seconds: expected_seconds(sweep),
-        compilers: sweep.compilers.clone(),
+        compilers: sweep.listed_compilers(),
         builds: sweep.builds.iter().map(|build| commands(sweep, build)).collect(),
         warnings: analysis::warnings::of_builds(sweep),
     }
 }
 
 pub(crate) fn commands(sweep: &Sweep, build: &Build) -> Commands {
-    let compiler = &sweep.compilers[build.compiler];
-    let lines = build.recipe().map(|recipe| subject::of(&sweep.spec).commands(compiler, recipe));
-    let [compile, link] = lines.map_or([None, None], |lines| lines.map(Some));
+    // A `versus` sweep from an earlier release lists a compiler, and has always shown its lines.
+    let compiler = sweep.compiler(build).or(sweep.compilers.first());
+    let (compile, link) = match compiler.zip(build.recipe()) {
+        Some((compiler, recipe)) => {
+            let [compile, link] = subject::planner(&sweep.spec).commands(compiler, recipe);
+            (Some(compile), Some(link))
+        }
+        None => (None, None),
+    };
     Commands {
-        compiler: compiler.name.clone(),
+        compiler: sweep.compiler_name(build).to_owned(),
         opt: build.opt,
         profile: build.profile.clone(),
         baseline: sweep.builds[build.baseline].profile.clone(),
@@ -121,5 +128,26 @@ pub fn new_job(sweep: &Sweep) -> store::NewJob {
         seconds: expected_seconds(sweep),
         analysis_version: analysis::VERSION,
         input: serde_json::to_string(sweep).expect("a sweep is JSON"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use model::input::document::{Document, Syntax};
+
+    #[test]
+    fn versus_has_no_compiler_and_its_json_still_names_one_for_its_rows() {
+        let text = "[program]\nversus = ['true', 'false']";
+        let spec = Spec::read(&Document::parse("spec", text, Syntax::Toml).unwrap()).unwrap();
+        let sweep = prepare(spec, "".as_ref(), &Cancel::default()).unwrap();
+        assert!(sweep.compilers.is_empty());
+        assert!(sweep.builds.iter().all(|build| build.compiler.is_none()));
+
+        let json = serde_json::to_value(&sweep).unwrap();
+        assert_eq!(json["compilers"][0]["name"], "prebuilt");
+        assert_eq!(json["builds"][2]["compiler"], 0);
+        assert_eq!(serde_json::from_value::<Sweep>(json).unwrap(), sweep);
+        assert_eq!(forecast(&sweep).builds[2].compiler, "prebuilt");
     }
 }

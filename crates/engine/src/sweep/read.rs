@@ -2,15 +2,17 @@
 
 use crate::sweep::plan::commands;
 use crate::sweep::privacy;
-use crate::{Engine, Error, Result, blocking, subject};
+use crate::{Engine, Error, Result, blocking};
 use futures_util::{Stream, TryStreamExt, stream};
 use model::ids::BuildId;
 use model::jobs::sweep::{Commands, Summary, SweepInfo};
 use model::jobs::{FORMAT_VERSION, Job};
+use model::subject::param::Point;
 use model::sweep::Sweep;
 use model::sweep::filter::{Filter, Order};
 use model::sweep::redact::Redactor;
 use model::sweep::row::Row;
+use model::sweep::source::SourcesJson;
 use model::sweep::variant::Samples;
 use serde::Serialize;
 use std::sync::Arc;
@@ -85,7 +87,7 @@ impl Engine {
             Ok(stored.first().and_then(|stored| stored.variant.samples().cloned()))
         };
         Ok(Detail {
-            source: subject::of(&sweep.spec).source_at(&sweep, &row.params),
+            source: source_at(&sweep, &row.params),
             commands: commands(&sweep, &sweep.builds[build]),
             samples: samples(build).await?,
             baseline_samples: samples(sweep.builds[build].baseline).await?,
@@ -107,24 +109,36 @@ pub struct Detail {
     pub baseline_samples: Option<Samples>,
 }
 
+/// A generator's C at a point.
+fn source_at(sweep: &Sweep, point: &Point) -> Option<String> {
+    // A template is code too, so an imported one is not rendered.
+    sweep.check_may_run().ok()?;
+    let generator = sweep.generator()?.parse().ok()?;
+    Some(generator.render(point, "subject").ok()?.body)
+}
+
 pub fn describe(job: Job, sweep: &Sweep) -> SweepInfo {
+    let SourcesJson { snapshot, sources } = sweep.sources().to_vec().into();
     SweepInfo {
         job,
         seed: sweep.seed().0,
         spec: sweep.spec.clone(),
-        generator_source: sweep.generator_source.clone(),
+        generator_source: sweep
+            .generator()
+            .map(|generator| generator.source.clone())
+            .unwrap_or_default(),
         params: sweep.params.clone(),
         numeric: sweep.numeric.clone(),
-        swept: sweep.swept.clone(),
-        varied: sweep.varied.clone(),
-        compilers: sweep.compilers.clone(),
+        swept: sweep.swept().cloned(),
+        varied: sweep.varied().to_vec(),
+        compilers: sweep.listed_compilers(),
         builds: sweep.builds.iter().map(|build| commands(sweep, build)).collect(),
         coalmine_version: sweep.harness.coalmine_version.clone(),
         harness_digest: sweep.harness.digest.clone(),
-        source_digest: sweep.snapshot.clone(),
-        sources: sweep.sources.clone(),
-        revision: sweep.revision.clone(),
-        measured_seconds: sweep.survey.as_ref().map(|survey| survey.schedule.spent_seconds),
+        source_digest: snapshot,
+        sources,
+        revision: sweep.revision().cloned(),
+        measured_seconds: sweep.survey().map(|survey| survey.schedule.spent_seconds),
         imported: sweep.imported,
     }
 }

@@ -31,7 +31,7 @@ fn refuse(change: Change) -> Result<()> {
 
 pub fn check_can_resume(engine: &Engine, job: &Job) -> Result<()> {
     let sweep: Sweep = wait(engine.store.input(job.key))?;
-    if sweep.harness.digest != subject::of(&sweep.spec).harness().digest {
+    if sweep.harness.digest != subject::planner(&sweep.spec).harness().digest {
         return refuse(Change::Harness(sweep.harness.coalmine_version));
     }
     // On a cluster, each node checks itself.

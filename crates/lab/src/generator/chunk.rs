@@ -82,7 +82,7 @@ fn measure(
         .iter()
         .map(|build| {
             Some(Tool {
-                compiler: &chunk.compilers[build.compiler],
+                compiler: &chunk.compilers[build.compiler?],
                 recipe: build.recipe()?,
                 scratch_dir,
             })

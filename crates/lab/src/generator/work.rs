@@ -1,6 +1,6 @@
 //! What the lab is given to measure a chunk of a generator, and what it gives back.
 
-use model::ids::PerBuild;
+use model::ids::{PerBuild, PerCompiler};
 use model::seed::Seed;
 use model::subject::generator::Generator;
 use model::subject::param::Point;
@@ -14,7 +14,7 @@ use std::time::Duration;
 pub struct Chunk<'a> {
     pub generator: &'a Generator,
     pub points: &'a [(u32, Point)],
-    pub compilers: &'a [Compiler],
+    pub compilers: &'a PerCompiler<Compiler>,
     pub builds: &'a PerBuild<Build>,
     pub method: Method,
     pub timeout: Duration,

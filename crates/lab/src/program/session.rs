@@ -14,6 +14,7 @@ use crate::{Error, Progress, Result};
 use model::ids::BuildId;
 use model::subject::program::Program;
 use model::sweep::Sweep;
+use model::sweep::build::Support;
 use model::sweep::runs::Failure;
 use model::sweep::source::Source;
 use model::sweep::variant::Status;
@@ -36,9 +37,10 @@ pub struct ProgramSweep<'a> {
 pub struct Session<'a> {
     pub task: ProgramSweep<'a>,
     pub program: &'a Program,
-    pub snapshot: String,
-    /// What it was taken from, if that was an archive or a package.
-    pub source: Option<Source>,
+    /// What the program is built from.
+    pub source: Source,
+    /// The digest of the source's copy in the cache.
+    snapshot: String,
     /// The snapshot of the revision that it is compared with.
     earlier: Option<String>,
     pub shell: Shell,
@@ -54,32 +56,26 @@ pub fn required<T>(tried: Tried<T>) -> Result<T> {
     tried.map_err(|failure| Error::failed(Needed(failure)))
 }
 
-/// Gives the snapshot's digest. Nothing is fetched while the cache has the one that the sweep began with.
-fn take_source(
-    task: ProgramSweep<'_>,
-    program: &Program,
-    shell: &Shell,
-) -> Result<(String, Option<Source>)> {
-    let begun = task.sweep.snapshot.as_deref();
-    let recorded = task.sweep.sources.first();
+/// Copies the source into the cache. Nothing is fetched while the cache has the copy that the sweep began with.
+fn take_source(task: ProgramSweep<'_>, program: &Program, shell: &Shell) -> Result<Source> {
+    let recorded = task.sweep.sources().first().cloned().unwrap_or_default();
+    let begun = recorded.digest.as_deref();
     if let Some(digest) = begun
         && cache::entry(digest)?.exists()
     {
-        return Ok((digest.to_owned(), recorded.cloned()));
+        return Ok(recorded);
     }
-    let fetched = fetch(program, recorded.and_then(|source| source.version.as_deref()), shell)?;
+    let fetched = fetch(program, recorded.version.as_deref(), shell)?;
     // A program without a source starts from an empty folder, as the scratch folder still is.
     let named = program.source.as_deref().map_or(shell.scratch_dir.folder(), Path::new);
     let folder = fetched.as_ref().map_or(named, |fetched| &fetched.folder);
     let digest = snapshot::take(folder, task.database, begun, &shell.scratch_dir.cancel)?;
-    let source = fetched.map(|Fetched { version, sha256, .. }| Source {
-        program: None,
-        source: program.source.clone(),
-        version,
-        sha256: Some(sha256),
-        digest: Some(digest.clone()),
-    });
-    Ok((digest, source))
+    let mut source = Source { digest: Some(digest), ..Source::default() };
+    if let Some(Fetched { version, sha256, .. }) = fetched {
+        source.version = version;
+        source.sha256 = Some(sha256);
+    }
+    Ok(source)
 }
 
 impl<'a> Session<'a> {
@@ -92,22 +88,23 @@ impl<'a> Session<'a> {
         progress(Progress::Working(0.0));
         let program = task.sweep.spec.program.single().expect("the sweep of a program");
         let mut shell = Shell::new(ScratchDir::new(cancel)?)?;
-        let (snapshot, source) = if program.is_versus() {
-            Default::default()
+        let source = if program.is_versus() {
+            // The commands of `versus` run in the user's folder itself, so nothing is copied or guarded.
+            Source { digest: Some(String::new()), ..Source::default() }
         } else {
-            take_source(task, program, &shell)?
+            let source = take_source(task, program, &shell)?;
+            if let Some(folder) =
+                program.source.as_ref().and_then(|path| fs::canonicalize(path).ok())
+                && folder.is_dir()
+            {
+                shell.guard(&folder, task.database)?;
+            }
+            source
         };
-        // The commands of `versus` are meant to run in the user's folder.
-        if let Some(folder) = program.source.as_ref().and_then(|path| fs::canonicalize(path).ok())
-            && folder.is_dir()
-            && !program.is_versus()
-        {
-            shell.guard(&folder, task.database)?;
-        }
+        let snapshot = source.digest.clone().unwrap_or_default();
         let earlier = task
             .sweep
-            .revision
-            .as_ref()
+            .revision()
             .map(|revision| snapshot::at_revision(&snapshot, revision, cancel));
         Ok(Self {
             task,
@@ -122,28 +119,21 @@ impl<'a> Session<'a> {
 
     pub fn plan(&self, build: BuildId) -> Tried<BuildPlan<'_>> {
         let sweep = self.task.sweep;
-        let build = &self.task.sweep.builds[build];
-        match &build.support {
-            model::sweep::build::Support::Unsupported(reason) => {
-                Err(Failure::new(Status::Unsupported, reason))
-            }
-            model::sweep::build::Support::Supported(recipe) => Ok(BuildPlan {
-                snapshot: self
-                    .earlier
-                    .as_ref()
-                    .filter(|_| build.is_earlier)
-                    .unwrap_or(&self.snapshot),
-                program: self.program,
-                compiler: &sweep.compilers[build.compiler],
-                recipe,
-                // Exemptions are confirmed function by function.
-                mode: if recipe.exempt.is_empty() {
-                    BuildMode::Timing
-                } else {
-                    BuildMode::Describing
-                },
-            }),
-        }
+        let build = &sweep.builds[build];
+        let recipe = match &build.support {
+            Support::Supported(recipe) => recipe,
+            Support::Unsupported(reason) => return Err(Failure::new(Status::Unsupported, reason)),
+        };
+        let Some(compiler) = sweep.compiler(build) else {
+            return Err(Failure::new(Status::Unsupported, "the command is built already"));
+        };
+        let snapshot = match &self.earlier {
+            Some(earlier) if build.is_earlier => earlier,
+            _ => &self.snapshot,
+        };
+        // Exemptions are confirmed function by function.
+        let mode = if recipe.exempt.is_empty() { BuildMode::Timing } else { BuildMode::Describing };
+        Ok(BuildPlan { snapshot, program: self.program, compiler, recipe, mode })
     }
 
     /// The plan of the same code, with debug information and the compiler's notes.
@@ -153,7 +143,7 @@ impl<'a> Session<'a> {
 
     /// All that the benchmarks ran under a build.
     pub fn binaries(&self, build: BuildId) -> Vec<String> {
-        let cells = self.task.sweep.survey.iter().flat_map(|survey| &survey.cells[build]);
+        let cells = self.task.sweep.survey().into_iter().flat_map(|survey| &survey.cells[build]);
         let all: std::collections::BTreeSet<_> = cells.flat_map(|cell| &cell.binaries).collect();
         all.into_iter().cloned().collect()
     }
@@ -177,7 +167,7 @@ impl<'a> Session<'a> {
         let source = self.program.source.as_deref().map(Path::new);
         let folder = source.unwrap_or(self.shell.scratch_dir.folder());
         let mut own = BuiltCopy::users_own(folder, self.program, &self.shell);
-        if self.task.sweep.survey.is_none() || source.is_none() {
+        if self.task.sweep.survey().is_none() || source.is_none() {
             own.set_up(self.program, &self.shell)?;
         }
         Ok(own)

@@ -9,7 +9,7 @@ use crate::profile::{BUILT_IN, Catalogue, Opt, OwnProfile};
 use crate::sweep::Sweep;
 use crate::sweep::finding::Warning;
 use crate::sweep::row::Interval;
-use crate::sweep::source::Source;
+use crate::sweep::source::SourcesJson;
 use crate::sweep::spec::Spec;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -60,8 +60,8 @@ pub struct SplitPlan {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CopiedSource {
     pub sweep_id: String,
-    pub snapshot: Option<String>,
-    pub sources: Vec<Source>,
+    #[serde(flatten)]
+    pub sources: SourcesJson,
 }
 
 impl CopiedSource {
@@ -72,9 +72,9 @@ impl CopiedSource {
             let place = sweep.spec.program.0.iter().position(|stored| {
                 (&stored.name, &stored.source) == (&program.name, &program.source)
             })?;
-            sources.extend(sweep.sources.get(place).cloned());
+            sources.extend(sweep.sources().get(place).cloned());
         }
-        Some(Self { sweep_id, snapshot: sweep.snapshot.clone(), sources })
+        Some(Self { sweep_id, sources: sources.into() })
     }
 }
 

@@ -140,7 +140,7 @@ impl Header {
         )?;
         require(u64::from(self.chunks) <= limits::VARIANTS, Damage::TooManyChunks)?;
         require(
-            sweep.points.checked_rem(sweep.curve_points).unwrap_or(sweep.points) == 0,
+            sweep.points.checked_rem(sweep.curve_points()).unwrap_or(sweep.points) == 0,
             Damage::BrokenCurves,
         )?;
         for (index, build) in sweep.builds.iter_enumerated() {
@@ -152,9 +152,10 @@ impl Header {
                 baseline.is_some() && (build.baseline == index) == (build.role == Role::Baseline),
                 Damage::NoBaseline,
             )?;
-            require(build.compiler < sweep.compilers.len(), Damage::NoCompiler)?;
+            let has_compiler = build.compiler.is_some_and(|id| id < sweep.compilers.len());
+            require(has_compiler || sweep.spec.is_versus(), Damage::NoCompiler)?;
         }
-        let mut named = sweep.swept.iter().chain(&sweep.varied).chain(&sweep.numeric);
+        let mut named = sweep.swept().into_iter().chain(sweep.varied()).chain(&sweep.numeric);
         require(named.all(|name| sweep.params.contains(name)), Damage::UnknownSweptParameter)?;
         require(sweep.spec.seed.is_some(), Damage::NoSeed)?;
         let spec = serde_json::to_string(&sweep.spec)?;
@@ -180,7 +181,7 @@ impl PointLine {
         let is_whole = |name: &String| {
             self.params.get(name).map_or(sweep.spec.is_program(), |value| value.as_int().is_some())
         };
-        require(sweep.numeric.iter().chain(&sweep.swept).all(is_whole), Damage::MissingNumber)?;
+        require(sweep.numeric.iter().chain(sweep.swept()).all(is_whole), Damage::MissingNumber)?;
         let details = if sweep.spec.is_program() { sweep.builds.len() } else { 0 };
         require(
             self.variants.len() == sweep.builds.len() && self.details.len() == details,

@@ -1,6 +1,6 @@
 //! A compiler, level and profile as exact command lines: what the variants of a curve share.
 
-use crate::ids::BuildId;
+use crate::ids::{BuildId, CompilerId};
 use crate::profile::Opt;
 use crate::profile::exempt::Exemptions;
 use indexmap::IndexMap;
@@ -28,7 +28,21 @@ pub struct Compiler {
     pub digest: String,
 }
 
+/// What the rows of `versus` have in their `compiler` field.
+pub const NO_COMPILER: &str = "prebuilt";
+
 impl Compiler {
+    /// The entry that a list of compilers in JSON has for [`NO_COMPILER`].
+    pub(super) fn placeholder() -> Self {
+        Self {
+            name: NO_COMPILER.to_owned(),
+            command: Vec::new(),
+            family: Family::Gcc,
+            version: "none, as the commands are built already".to_owned(),
+            digest: String::new(),
+        }
+    }
+
     /// A name for it that holds in any folder.
     pub fn lasting_name(&self) -> String {
         if self.name.contains('/') { shell_words::join(&self.command) } else { self.name.clone() }
@@ -52,8 +66,8 @@ pub struct Ability {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Build {
-    /// An index into the sweep's compilers.
-    pub compiler: usize,
+    /// `None` for a command of `versus`, which is built already.
+    pub compiler: Option<CompilerId>,
     /// The level of the spec that this build stands for.
     pub spec_opt: Opt,
     /// The level used, which differs from `spec_opt` when the profile pins one.
@@ -133,7 +147,7 @@ impl Build {
     }
 
     /// Builds with the same compiler and level are rivals: they are timed and charted together.
-    pub fn compiler_and_level(&self) -> (usize, Opt) {
+    pub fn compiler_and_level(&self) -> (Option<CompilerId>, Opt) {
         (self.compiler, self.spec_opt)
     }
 }

@@ -40,15 +40,14 @@ impl Filter {
     pub fn takes_run_build(&self, sweep: &Sweep, index: BuildId) -> bool {
         let build = &sweep.builds[index];
         let has_run = sweep
-            .survey
-            .as_ref()
+            .survey()
             .is_some_and(|survey| survey.cells[index].iter().any(|cell| !cell.binaries.is_empty()));
         has_run
             && (self.profiles.is_empty() || self.profiles.contains(&build.profile))
             && build.role != crate::sweep::build::Role::Control
             && !build.is_earlier
             && (self.compilers.is_empty()
-                || self.compilers.contains(&sweep.compilers[build.compiler].name))
+                || self.compilers.iter().any(|name| name == sweep.compiler_name(build)))
             && (self.opts.is_empty() || self.opts.contains(&build.spec_opt))
     }
 
@@ -72,7 +71,7 @@ impl Filter {
         among(
             ("compiler", "compiler"),
             &self.compilers,
-            sweep.compilers.iter().map(|compiler| compiler.name.clone()),
+            sweep.builds.iter().map(|build| sweep.compiler_name(build).to_owned()),
         )?;
         among(
             ("opt", "level"),

@@ -11,6 +11,7 @@ pub mod filter;
 pub mod finding;
 pub mod habits;
 mod interval;
+mod json;
 pub mod method;
 pub mod plan;
 pub mod precision;
@@ -24,7 +25,10 @@ pub mod slurm;
 pub mod source;
 pub mod spec;
 mod stored;
+mod subject;
+mod suite;
 pub mod timing;
 pub mod variant;
 
 pub use stored::{Harness, Sweep};
+pub use subject::{GeneratorSubject, ProgramSubject, Subject};

@@ -1,60 +1,41 @@
-//! A sweep as it is stored.
+//! A sweep: its spec, its subject and its builds.
 
-use crate::ids::{BenchmarkId, BuildId, CellId, PerBuild};
+use crate::ids::{BenchmarkId, BuildId, CellId, PerBuild, PerCompiler};
 use crate::input::InputError;
 use crate::profile::Opt;
 use crate::seed::Seed;
 use crate::subject::param::Point;
-use crate::sweep::build::{Build, Compiler};
+use crate::sweep::build::{Build, Compiler, NO_COMPILER};
 use crate::sweep::finding::Curve;
 use crate::sweep::revision::Revision;
 use crate::sweep::runs::{Cell, Survey};
 use crate::sweep::slurm::Slurm;
 use crate::sweep::source::Source;
 use crate::sweep::spec::Spec;
+use crate::sweep::subject::{GeneratorSubject, ProgramSubject, Subject};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// All that was decided before the first chunk, and enough to finish or repeat a sweep.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Sweep {
     /// With its seed and compilers filled in.
     pub spec: Spec,
-    pub generator: String,
-    pub generator_source: String,
-    pub compilers: Vec<Compiler>,
+    pub subject: Subject,
+    pub compilers: PerCompiler<Compiler>,
     pub builds: PerBuild<Build>,
     pub points: u32,
     pub chunks: u32,
     pub params: Vec<String>,
-    /// Those of them whose values are numbers.
+    /// The parameters whose values are numbers.
     pub numeric: Vec<String>,
-    /// The parameter that curves run along, and how many values it has.
-    pub swept: Option<String>,
-    pub curve_points: u32,
-    /// The other parameters that take several values.
-    pub varied: Vec<String>,
     pub harness: Harness,
-    /// The digest of a program's source, once it has been copied.
-    #[serde(default)]
-    pub snapshot: Option<String>,
-    /// One for each program of a suite, or for a single one that came as an archive or a package.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub sources: Vec<Source>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub revision: Option<Revision>,
-    /// What a program's first chunk found. Until then each benchmark counts as one point.
-    #[serde(default)]
-    pub survey: Option<Survey>,
     /// `None` when its chunks run on this machine.
-    #[serde(default)]
     pub slurm: Option<Slurm>,
     /// What a reader must know about where it ran.
-    #[serde(default)]
     pub notes: Vec<String>,
     /// It came from an archive, so its C, flags and commands are a stranger's.
-    #[serde(default)]
     pub imported: bool,
 }
 
@@ -68,34 +49,103 @@ pub struct Harness {
 }
 
 impl Sweep {
-    /// A sweep with no points yet, for its subject to fill in.
+    /// A sweep with no points yet, for its planner to fill in.
     pub fn new(
         spec: Spec,
+        subject: Subject,
         compilers: Vec<Compiler>,
         builds: PerBuild<Build>,
         harness: Harness,
     ) -> Self {
         Self {
             spec,
-            generator: String::new(),
-            generator_source: String::new(),
-            compilers,
+            subject,
+            compilers: compilers.into(),
             builds,
             points: 0,
             chunks: 0,
             params: Vec::new(),
             numeric: Vec::new(),
-            swept: None,
-            curve_points: 0,
-            varied: Vec::new(),
             harness,
-            snapshot: None,
-            sources: Vec::new(),
-            revision: None,
-            survey: None,
             slurm: None,
             notes: Vec::new(),
             imported: false,
+        }
+    }
+
+    pub fn generator(&self) -> Option<&GeneratorSubject> {
+        match &self.subject {
+            Subject::Generator(generator) => Some(generator),
+            Subject::Programs(_) => None,
+        }
+    }
+
+    pub fn programs(&self) -> Option<&ProgramSubject> {
+        match &self.subject {
+            Subject::Generator(_) => None,
+            Subject::Programs(programs) => Some(programs),
+        }
+    }
+
+    pub fn programs_mut(&mut self) -> Option<&mut ProgramSubject> {
+        match &mut self.subject {
+            Subject::Generator(_) => None,
+            Subject::Programs(programs) => Some(programs),
+        }
+    }
+
+    /// `None` for a generator, and until the first chunk of a program is stored.
+    pub fn survey(&self) -> Option<&Survey> {
+        self.programs()?.survey.as_ref()
+    }
+
+    pub fn survey_mut(&mut self) -> Option<&mut Survey> {
+        self.programs_mut()?.survey.as_mut()
+    }
+
+    pub fn revision(&self) -> Option<&Revision> {
+        self.programs()?.revision.as_ref()
+    }
+
+    /// One for each program, once they have been copied.
+    pub fn sources(&self) -> &[Source] {
+        self.programs().map_or(&[], |programs| &programs.sources)
+    }
+
+    /// The parameter that a generator's curves run along.
+    pub fn swept(&self) -> Option<&String> {
+        self.generator()?.swept.as_ref()
+    }
+
+    /// The parameters that tell a generator's curves apart.
+    pub fn varied(&self) -> &[String] {
+        self.generator().map_or(&[], |generator| &generator.varied)
+    }
+
+    /// How many points make one curve. All points of programs lie on one.
+    pub fn curve_points(&self) -> u32 {
+        match &self.subject {
+            Subject::Generator(generator) => generator.curve_points,
+            Subject::Programs(_) => self.points,
+        }
+    }
+
+    /// `None` for a command of `versus`.
+    pub fn compiler(&self, build: &Build) -> Option<&Compiler> {
+        Some(&self.compilers[build.compiler?])
+    }
+
+    /// What a build's rows have in their `compiler` field.
+    pub fn compiler_name(&self, build: &Build) -> &str {
+        self.compiler(build).map_or(NO_COMPILER, |compiler| &compiler.name)
+    }
+
+    /// Its compilers as JSON lists them: there is an entry for the `compiler` of every row.
+    pub fn listed_compilers(&self) -> Vec<Compiler> {
+        if self.compilers.is_empty() {
+            vec![Compiler::placeholder()]
+        } else {
+            self.compilers.raw.clone()
         }
     }
 
@@ -144,7 +194,7 @@ impl Sweep {
     /// A build's compiler and the spec's level, as in `gcc -O2`.
     pub fn compiler_and_level(&self, build: BuildId) -> String {
         let build = &self.builds[build];
-        build.spec_opt.with(&self.compilers[build.compiler].name)
+        build.spec_opt.with(self.compiler_name(build))
     }
 
     /// The baseline of a build's baseline, and so on to the last.
@@ -154,7 +204,7 @@ impl Sweep {
 
     /// The level that `own` turned out to be, where a build compiled a program's benchmark.
     pub fn own_level(&self, build: BuildId, benchmark: BenchmarkId) -> Opt {
-        match self.survey.as_ref().map(|survey| &survey.cells[build][benchmark]) {
+        match self.survey().map(|survey| &survey.cells[build][benchmark]) {
             Some(Cell { level: Some(level), .. }) => *level,
             Some(Cell { is_optimised: false, binaries, .. }) if !binaries.is_empty() => Opt::O0,
             _ => Opt::O2,
@@ -174,7 +224,9 @@ impl Sweep {
     /// The cells that a program's survey found fit to be timed.
     pub fn timed_cells(&self) -> Vec<CellId> {
         let mut timed = Vec::new();
-        for (build, cells) in self.survey.iter().flat_map(|survey| survey.cells.iter_enumerated()) {
+        for (build, cells) in
+            self.survey().into_iter().flat_map(|survey| survey.cells.iter_enumerated())
+        {
             for (benchmark, cell) in cells.iter_enumerated() {
                 if self.is_timed(cell, build) {
                     timed.push(CellId { build, benchmark });
@@ -196,13 +248,14 @@ impl Sweep {
     }
 
     pub fn name(&self) -> &str {
-        self.spec.name.as_deref().unwrap_or(&self.generator)
+        let generator = self.generator().map(|generator| &generator.name);
+        self.spec.name.as_ref().or(generator).map_or("", String::as_str)
     }
 
     /// The parameters that take several values.
     pub fn changing(&self) -> Vec<String> {
-        let swept = self.swept.iter().filter(|_| self.curve_points > 1);
-        swept.chain(&self.varied).cloned().collect()
+        let swept = if self.curve_points() > 1 { self.swept() } else { None };
+        swept.into_iter().chain(self.varied()).cloned().collect()
     }
 
     /// Names for its compilers that hold in any folder.
@@ -217,9 +270,9 @@ impl Sweep {
     /// The curve of a build on which a point lies.
     pub fn curve(&self, build: BuildId, point: &Point) -> Curve {
         let build = &self.builds[build];
-        let varied = point.iter().filter(|(name, _)| self.varied.contains(name));
+        let varied = point.iter().filter(|(name, _)| self.varied().contains(name));
         Curve {
-            compiler: self.compilers[build.compiler].name.clone(),
+            compiler: self.compiler_name(build).to_owned(),
             opt: build.opt,
             profile: build.profile.clone(),
             baseline: self.builds[build.baseline].profile.clone(),

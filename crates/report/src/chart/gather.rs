@@ -55,7 +55,7 @@ impl<'a> Gathering<'a> {
         if let Some(name) = view.x.as_ref().filter(|name| !sweep.numeric.contains(name)) {
             return refuse("x", "numeric parameter", name, &sweep.numeric);
         }
-        let along = view.x.clone().or(sweep.swept.clone());
+        let along = view.x.clone().or(sweep.swept().cloned());
         let mut apart = sweep.changing();
         apart.retain(|name| Some(name) != along.as_ref());
         if let Some(name) = view.y.as_ref().filter(|name| !apart.contains(name)) {
@@ -66,7 +66,7 @@ impl<'a> Gathering<'a> {
         };
         let suited = view.y.as_ref().or(apart.iter().find(suits_heat));
         let across = match view.is_heat {
-            _ if along.is_none() || (sweep.curve_points < 2 && view.is_heat.is_none()) => None,
+            _ if along.is_none() || (sweep.curve_points() < 2 && view.is_heat.is_none()) => None,
             Some(false) => None,
             Some(true) => suited.or(apart.first()).cloned(),
             None => suited.cloned(),

@@ -110,7 +110,7 @@ impl SweepPage<'_> {
 
     /// The parameters that could go up the side of a heat map.
     fn sides(&self) -> Vec<String> {
-        let along = self.address.view.x.as_ref().or(self.sweep.swept.as_ref());
+        let along = self.address.view.x.as_ref().or(self.sweep.swept());
         self.sweep.changing().into_iter().filter(|name| Some(name) != along).collect()
     }
 
@@ -174,7 +174,7 @@ async fn open(
 }
 
 async fn plot(results: &Arc<Results>, address: &Address) -> Result<Plot, Problem> {
-    let filter = address.chart_filter(results.sweep.swept.as_ref());
+    let filter = address.chart_filter(results.sweep.swept());
     let results = results.clone();
     let view = address.view.clone();
     engine::blocking(move || results.plot(view, &filter)).await.map_err(Problem::in_query)

@@ -65,7 +65,7 @@ impl Cluster {
             // The folder may have been cleared since that host set the terms for the others.
             self.folder.propose(&FirstNode {
                 host,
-                compilers: sweep.compilers.clone(),
+                compilers: sweep.compilers.raw.clone(),
                 builds: sweep.builds.clone(),
             })?;
         }

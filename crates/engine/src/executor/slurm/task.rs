@@ -43,7 +43,7 @@ pub fn run(folder: &Path, chunk: u32) -> Result<()> {
         Ok(FirstNode { host: first, compilers, builds }) => {
             lab::os::temp_dir::clear_abandoned();
             folder.take_archives(&sweep)?;
-            let sweep = Sweep { compilers, builds, ..sweep };
+            let sweep = Sweep { compilers: compilers.into(), builds, ..sweep };
             let context = Context {
                 sweep: &sweep,
                 id: &id,
@@ -51,7 +51,7 @@ pub fn run(folder: &Path, chunk: u32) -> Result<()> {
                 cancel: &Cancel::default(),
                 progress: &|_| {},
             };
-            let chunks = subject::of(&sweep.spec).open(&sweep, Stored::default())?;
+            let chunks = subject::chunks(&sweep, Stored::default())?;
             let measured = chunks.measure(chunk, context);
             match unable(&sweep, &measured).filter(|_| host.name != first.name) {
                 Some(why) => Outcome::Declined(why.to_string()),
@@ -66,7 +66,7 @@ pub fn run(folder: &Path, chunk: u32) -> Result<()> {
 /// A node may lack a library, a tool or the source as it was. That is no fault of any profile.
 fn unable(sweep: &Sweep, measured: &Result<Measured>) -> Option<Mismatch> {
     let why = match measured {
-        Err(error) if sweep.survey.is_some() => error.to_string(),
+        Err(error) if sweep.survey().is_some() => error.to_string(),
         Ok(Measured::Pass(all, _)) => all.iter().find_map(|series| {
             let failure = series.runs.as_ref().err()?;
             let is_baseline = sweep.builds[series.build].role == Role::Baseline;
@@ -96,7 +96,7 @@ fn compare_with_first_node(
     }
     if !folder.has_first_node() {
         // What a profile means here can differ from what it means where it was submitted.
-        let builds = subject::of(&sweep.spec).builds(&sweep.spec, &compilers, &scratch_dir)?;
+        let builds = subject::planner(&sweep.spec).builds(&sweep.spec, &compilers, &scratch_dir)?;
         folder.propose(&FirstNode { host: host.clone(), compilers: compilers.clone(), builds })?;
     }
     let first = folder.first_node()?;

@@ -9,7 +9,7 @@ use lab::generator::explain::{self, Case};
 use lab::harness::unit::Source;
 use model::jobs::explain::{ExplainInput, Explanation, Side};
 use model::seed::Seed;
-use model::subject::generator::Generator;
+
 use model::sweep::answer::{Answer, AnswerKind};
 use model::sweep::row::Row;
 use report::chart::{Drawing, Theme};
@@ -57,12 +57,12 @@ fn with_case<T>(
 ) -> lab::Result<T> {
     let number = row.number().expect("a stored row has a number");
     let (point, build) = sweep.locate(number);
-    let generator = Generator::parse(&sweep.generator, &sweep.generator_source);
+    let generator = sweep.generator().expect("a program is explained by sampling").parse();
     let source = generator.and_then(|generator| Source::render(&generator, point, &row.params));
     let protected = &sweep.builds[build];
     work(&Case {
         source: &source.map_err(lab::Error::failed)?,
-        compiler: &sweep.compilers[protected.compiler],
+        compiler: sweep.compiler(protected).expect("a generator is compiled"),
         baseline: &sweep.builds[protected.baseline],
         protected,
         timeout: Duration::from_secs_f64(sweep.spec.timeout),

@@ -13,6 +13,7 @@ use model::jobs::Job;
 use model::jobs::attribution::Attribution;
 use model::jobs::explain::{ExplainInput, Explanation, VariantRequest};
 use model::subject::param::describe;
+use model::sweep::Subject;
 
 impl JobKind for ExplainInput {
     const NAME: &'static str = "explain";
@@ -50,18 +51,16 @@ impl JobKind for ExplainInput {
 
     fn run(self, run: &Run) -> WorkResult {
         check_compilers(&self.sweep)?;
-        if self.sweep.spec.is_program() {
-            program::explain(self, run)
-        } else {
-            generator::explain(self, run)
+        match self.sweep.subject {
+            Subject::Generator(_) => generator::explain(self, run),
+            Subject::Programs(_) => program::explain(self, run),
         }
     }
 
     fn product(engine: &Engine, job: &Job) -> Result<Option<Product>> {
-        if Self::stored(engine, job)?.sweep.spec.is_program() {
-            Product::stored::<Attribution>(engine, job)
-        } else {
-            Product::stored::<Explanation>(engine, job)
+        match Self::stored(engine, job)?.sweep.subject {
+            Subject::Generator(_) => Product::stored::<Explanation>(engine, job),
+            Subject::Programs(_) => Product::stored::<Attribution>(engine, job),
         }
     }
 

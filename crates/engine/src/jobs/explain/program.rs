@@ -52,7 +52,7 @@ pub fn usual_seconds(spec: &Spec) -> f64 {
 pub fn explain(input: ExplainInput, run: &Run) -> WorkResult {
     let ExplainInput { sweep, sweep_id, row, seconds } = input;
     let (point, build) = sweep.locate(row.number().expect("a stored row has a number"));
-    let benchmark = sweep.survey.as_ref().expect("it has rows").figures[point as usize].benchmark;
+    let benchmark = sweep.survey().expect("it has rows").figures[point as usize].benchmark;
     let (place, benchmark) = sweep.spec.program.locate(benchmark);
     let sweep = sweep.of_program(place);
     let mut warnings = source::changes(run, &sweep, &sweep_id)?;
@@ -173,7 +173,7 @@ fn leaf_sweep(
         seconds: None,
         budget_pct: None,
         generator: Some("leaf".to_owned()),
-        compilers: vec![sweep.compilers[sweep.builds[build].compiler].lasting_name()],
+        compilers: vec![sweep.compiler(&sweep.builds[build]).expect("it was built").lasting_name()],
         opt: vec![level(row.spec_opt)],
         profiles: vec![row.profile.clone()],
         effort: Effort::Quick,

@@ -65,7 +65,7 @@ impl Engine {
     /// The one build of a program that a filter picks out, with its benchmarks that the filter lets through.
     pub(crate) async fn one_build(&self, id: &str, filter: Filter) -> Result<OneBuild> {
         let (job, sweep, rows) = self.picked_rows(id, filter).await?;
-        let Some(survey) = &sweep.survey else {
+        let Some(survey) = sweep.survey() else {
             return Err(InputError::field(
                 "sweep",
                 "only a program has functions to exempt, and this sweep is of a generator",
@@ -150,7 +150,7 @@ impl Engine {
 fn check(sweep: &Sweep, row: &Row, deed: &str) -> Result<(), InputError> {
     let profile = &row.profile;
     let why = match (row.status, row.verdict) {
-        _ if sweep.revision.is_some() && profile.contains('@') => {
+        _ if sweep.revision().is_some() && profile.contains('@') => {
             format!("`{profile}` is about the revision; name a profile without `@`")
         }
         (_, Some(Verdict::Baseline)) => {

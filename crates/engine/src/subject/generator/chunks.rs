@@ -10,8 +10,8 @@ use lab::generator::work::Chunk;
 use model::host::Host;
 use model::subject::generator::Generator;
 use model::subject::grid::Grid;
-use model::sweep::Sweep;
 use model::sweep::method::Method;
+use model::sweep::{GeneratorSubject, Sweep};
 use model::sweep::{plan, precision};
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -26,8 +26,8 @@ pub struct DealtPoints {
 }
 
 impl DealtPoints {
-    pub fn new(sweep: &Sweep, stored: &BTreeSet<u32>) -> Result<Self> {
-        let generator = Generator::parse(&sweep.generator, &sweep.generator_source)?;
+    pub fn new(sweep: &Sweep, subject: &GeneratorSubject, stored: &BTreeSet<u32>) -> Result<Self> {
+        let generator = subject.parse()?;
         Ok(Self {
             grid: Grid::new(&generator, &sweep.spec.params)?,
             generator,

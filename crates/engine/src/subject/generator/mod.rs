@@ -1,6 +1,9 @@
 //! A generator as a sweep's subject.
 
 mod chunks;
+mod findings;
 mod planning;
 
-pub use planning::Generators;
+pub use chunks::DealtPoints;
+pub use findings::findings;
+pub use planning::GeneratorPlanner;

@@ -1,32 +1,32 @@
 //! Plans and describes the sweep of a generator.
 
 use crate::subject::builds;
-use crate::subject::generator::chunks::DealtPoints;
-use crate::subject::interface::{Chunks, Sketch, Stored, Subject, Wording};
+use model::ids::PerBuild;
+
+use crate::subject::interface::{Planner, Sketch, Wording};
 use crate::{Cancel, Result};
-use analysis::curve::CurvePoint;
+
 use lab::generator::compile;
 use lab::harness::unit::{self, Source};
 use lab::os::cores;
 use lab::os::scratch_dir::ScratchDir;
 use lab::probe::Target;
 use lab::toolchain::tool::{Tool, compile_command, link_command};
-use model::ids::{BuildId, PerBuild};
 use model::input::InputError;
 use model::limits;
-use model::subject::generator::Generator;
-use model::subject::param::{Point, describe};
+
+use model::subject::param::describe;
 use model::sweep::build::{Build, Compiler, Recipe, Role};
-use model::sweep::finding::{CurveSummary, Finding};
+
 use model::sweep::method::Method;
 use model::sweep::plan::{self, Plan};
 use model::sweep::spec::Spec;
-use model::sweep::{Harness, Sweep};
+use model::sweep::{GeneratorSubject, Harness, Subject, Sweep};
 use std::path::Path;
 
-pub struct Generators;
+pub struct GeneratorPlanner;
 
-impl Subject for Generators {
+impl Planner for GeneratorPlanner {
     fn sketch(&self, spec: Spec, compilers: usize) -> Result<Sketch, InputError> {
         let plan = Plan::new(spec, compilers)?;
         let points = plan.grid.points();
@@ -62,17 +62,19 @@ impl Subject for Generators {
         let is_pasted = spec.generator.is_none() && spec.generator_source.is_some();
         spec.name
             .get_or_insert(if is_pasted { "C of your own" } else { &generator.name }.to_owned());
+        let subject = Subject::Generator(GeneratorSubject {
+            name: generator.name,
+            source: generator.source,
+            swept: grid.swept().map(str::to_owned),
+            curve_points: grid.curve_points(),
+            varied: varied.map(|(name, _)| name.clone()).collect(),
+        });
         Ok(Sweep {
-            generator: generator.name,
-            generator_source: generator.source,
             points,
             chunks: chunk_count(points, builds.len()),
             params: grid.values().keys().cloned().collect(),
             numeric: grid.numeric().cloned().collect(),
-            swept: grid.swept().map(str::to_owned),
-            curve_points: grid.curve_points(),
-            varied: varied.map(|(name, _)| name.clone()).collect(),
-            ..Sweep::new(spec, compilers, builds, self.harness())
+            ..Sweep::new(spec, subject, compilers, builds, self.harness())
         })
     }
 
@@ -93,20 +95,6 @@ impl Subject for Generators {
         unit::harness()
     }
 
-    fn open(&self, sweep: &Sweep, stored: Stored) -> Result<Box<dyn Chunks>> {
-        Ok(Box::new(DealtPoints::new(sweep, &stored.numbers)?))
-    }
-
-    fn findings(
-        &self,
-        sweep: &Sweep,
-        _: BuildId,
-        summary: &mut CurveSummary,
-        points: &mut [CurvePoint],
-    ) -> Vec<Finding> {
-        analysis::findings::of(summary, points, sweep.swept.as_deref(), sweep.spec.margin_pct)
-    }
-
     fn commands(&self, compiler: &Compiler, recipe: &Recipe) -> [String; 2] {
         let objects = ["runner.o", "padding.o", "unit.o"].map(String::from);
         [
@@ -114,17 +102,6 @@ impl Subject for Generators {
             link_command(compiler, recipe, &objects, "variants"),
         ]
         .map(shell_words::join)
-    }
-
-    fn source_at(&self, sweep: &Sweep, point: &Point) -> Option<String> {
-        // A template is code too, so an imported one is not rendered.
-        sweep.check_may_run().ok()?;
-        let generator = Generator::parse(&sweep.generator, &sweep.generator_source).ok()?;
-        Some(generator.render(point, "subject").ok()?.body)
-    }
-
-    fn has_named_points(&self, sweep: &Sweep) -> bool {
-        sweep.curve_points == 1 && (7..=100).contains(&sweep.points)
     }
 
     fn wording(&self) -> Wording {
@@ -157,7 +134,8 @@ fn check_frames(
     builds: &PerBuild<Build>,
     scratch_dir: &ScratchDir,
 ) -> Result<()> {
-    let Some((build, recipe)) = builds.iter().find_map(|build| Some((build, build.recipe()?)))
+    let Some((compiler, recipe)) =
+        builds.iter().find_map(|build| build.compiler.zip(build.recipe()))
     else {
         return Ok(());
     };
@@ -166,7 +144,7 @@ fn check_frames(
     recipe.cflags.push("-O0".to_owned());
     let render = |number| Source::render(&plan.generator, number, &plan.grid.point(number));
     let sources = plan.grid.corners().into_iter().map(render).collect::<Result<Vec<_>, _>>()?;
-    let tool = Tool { compiler: &compilers[build.compiler], recipe: &recipe, scratch_dir };
+    let tool = Tool { compiler: &compilers[compiler.index()], recipe: &recipe, scratch_dir };
     let compiled = compile::compile_all(&[(tool, sources.iter().collect(), None)])?;
     let frames = compiled[0]
         .code

@@ -6,8 +6,8 @@ use crate::subject::program::pilot;
 use crate::{Error, Result};
 use indexmap::IndexSet;
 use lab::program::ProgramSweep;
-use lab::program::time::pass::pass;
-use lab::program::time::survey::{Surveyed, survey};
+use lab::program::time::suite::{pass, survey};
+use lab::program::time::survey::Surveyed;
 use model::host::Host;
 use model::ids::CellId;
 use model::limits;
@@ -38,7 +38,7 @@ impl Passes {
     pub fn new(sweep: &Sweep, stored: Vec<Vec<Series>>) -> Self {
         let timed_variants = sweep.timed_cells().len();
         let mut passes = Self { stored, wanted: BTreeSet::from([0]), news: None, timed_variants };
-        if sweep.survey.is_some() {
+        if sweep.survey().is_some() {
             passes.wanted = (passes.stored.len() as u32 + 1..sweep.chunks).collect();
             passes.stop_if_nothing_is_left(sweep);
         }
@@ -81,14 +81,14 @@ impl Chunks for Passes {
     }
 
     fn share(&self, sweep: &Sweep, part: f64) -> f64 {
-        let Some(survey) = &sweep.survey else { return SURVEY * part };
+        let Some(survey) = sweep.survey() else { return SURVEY * part };
         let done = self.stored.len() as u32;
         let all = survey.schedule.expected_passes(&sweep.spec, self.timed_variants, done);
         SURVEY + (1.0 - SURVEY) * (f64::from(done) + part) / f64::from(all.max(1))
     }
 
     fn revised_seconds(&self, sweep: &Sweep) -> Option<f64> {
-        let schedule = sweep.survey.as_ref()?.schedule;
+        let schedule = sweep.survey()?.schedule;
         Some(schedule.seconds() / (1.0 - SURVEY))
     }
 
@@ -99,7 +99,7 @@ impl Chunks for Passes {
     fn measure(&self, number: u32, context: Context<'_>) -> Result<Measured> {
         let Context { sweep, id, database, cancel, progress } = context;
         let program = ProgramSweep { sweep, owner: id, database };
-        let Some(index) = number.checked_sub(1).filter(|_| sweep.survey.is_some()) else {
+        let Some(index) = number.checked_sub(1).filter(|_| sweep.survey().is_some()) else {
             return Ok(Measured::Survey(survey(program, cancel, progress)?));
         };
         let (runs, conditions) =
@@ -117,7 +117,7 @@ impl Chunks for Passes {
     ) -> Result<NewChunk> {
         let mut points = Vec::new();
         let (runs, conditions) = match measured {
-            Measured::Survey(surveyed) if sweep.survey.is_none() => {
+            Measured::Survey(surveyed) if sweep.survey().is_none() => {
                 points.extend(
                     (0..).zip(surveyed.survey.figures.iter().map(|figure| figure.params.clone())),
                 );
@@ -125,11 +125,11 @@ impl Chunks for Passes {
                 *self = Self::new(sweep, Vec::new());
                 (Vec::new(), Conditions::default())
             }
-            Measured::Pass(runs, conditions) if sweep.survey.is_some() => {
+            Measured::Pass(runs, conditions) if sweep.survey().is_some() => {
                 self.stored.push(runs.clone());
                 self.wanted.remove(&number);
                 amend(sweep, &runs);
-                let schedule = &mut sweep.survey.as_mut().expect("checked above").schedule;
+                let schedule = &mut sweep.survey_mut().expect("checked above").schedule;
                 schedule.spent_seconds += conditions.linking_seconds + conditions.timing_seconds;
                 if number == Schedule::pilot_passes(&sweep.spec) {
                     self.news = pilot::settle_passes(sweep, &self.stored);
@@ -143,7 +143,7 @@ impl Chunks for Passes {
         let is_last = self.wanted.is_empty();
         if is_last {
             let doubts = analysis::program::doubts(sweep, survey_of(sweep), &self.stored);
-            sweep.survey.as_mut().expect("it was read above").doubts = doubts;
+            sweep.survey_mut().expect("it was read above").doubts = doubts;
         }
         let survey = survey_of(sweep);
         // Rows rest on all passes so far, so making them for each of a backlog would be quadratic.
@@ -175,26 +175,24 @@ impl Chunks for Passes {
 
 /// Keeps what a pass learnt of the benchmarks for the next, and tells the reader.
 fn amend(sweep: &mut Sweep, pass: &[Series]) {
-    let survey = sweep.survey.as_mut().expect("the first chunk brings it");
+    let survey = sweep.survey_mut().expect("the first chunk brings it");
     let before: Vec<_> = survey.choices.iter().map(|choice| choice.habits.placing).collect();
     survey.amend(pass);
+    let after: Vec<_> = survey.choices.iter().map(|choice| choice.habits.placing).collect();
     let benchmarks = sweep.spec.program.benchmarks();
-    for ((benchmark, choice), before) in benchmarks.zip(&survey.choices).zip(before) {
-        if choice.habits.placing != before {
-            sweep.notes.extend(choice.habits.placing.note(&benchmark.name));
+    for ((benchmark, after), before) in benchmarks.zip(after).zip(before) {
+        if after != before {
+            sweep.notes.extend(after.note(&benchmark.name));
         }
     }
 }
 
 fn survey_of(sweep: &Sweep) -> &Survey {
-    sweep.survey.as_ref().expect("the first chunk brings it")
+    sweep.survey().expect("the first chunk brings it")
 }
 
 /// Fills in what only the survey could tell: the points, their parameters and the passes.
-fn complete(
-    sweep: &mut Sweep,
-    Surveyed { survey, snapshot, sources, notes }: Surveyed,
-) -> Result<()> {
+fn complete(sweep: &mut Sweep, Surveyed { survey, sources, notes }: Surveyed) -> Result<()> {
     let figures = &survey.figures;
     if figures.len() > limits::FIGURES {
         return Err(Error::refused(TooManyFigures(figures.len())));
@@ -219,13 +217,13 @@ fn complete(
             .all(|value| value.as_int().is_some())
     };
     sweep.points = figures.len() as u32;
-    sweep.curve_points = sweep.points;
+
     // The pilot will show how many passes follow it.
     sweep.chunks = 1 + survey.schedule.passes.min(Schedule::pilot_passes(&sweep.spec));
     sweep.numeric = params.iter().filter(is_numeric).cloned().collect();
     sweep.params = params;
-    sweep.snapshot = snapshot;
-    sweep.sources = sources;
-    sweep.survey = Some(survey);
+    let programs = sweep.programs_mut().expect("only programs have a survey");
+    programs.sources = sources;
+    programs.survey = Some(survey);
     Ok(())
 }

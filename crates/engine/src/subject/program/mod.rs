@@ -1,7 +1,10 @@
 //! A program as a sweep's subject.
 
 mod chunks;
+mod findings;
 mod pilot;
 mod planning;
 
-pub use planning::Programs;
+pub use chunks::Passes;
+pub use findings::findings;
+pub use planning::ProgramPlanner;

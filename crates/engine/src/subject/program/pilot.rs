@@ -21,7 +21,7 @@ struct Need {
 
 /// Gives the outlook, if a precision was asked for.
 pub fn settle_passes(sweep: &mut Sweep, pilot: &[Vec<Series>]) -> Option<String> {
-    let mut survey = sweep.survey.clone().expect("it comes before the pilot");
+    let mut survey = sweep.survey().cloned().expect("it comes before the pilot");
     let spec = &sweep.spec;
     let schedule = &mut survey.schedule;
     // A scripted clock takes no time, and then the survey's forecast stands.
@@ -55,7 +55,7 @@ pub fn settle_passes(sweep: &mut Sweep, pilot: &[Vec<Series>]) -> Option<String>
     }
     survey.schedule.passes = passes.into_iter().max().unwrap_or(pilot.len()) as u32;
     sweep.chunks = 1 + survey.schedule.passes;
-    sweep.survey = Some(survey);
+    *sweep.survey_mut().expect("it was read above") = survey;
     let mut news = outlook.describe();
     if lasting_pct > 0.0 {
         news += &format!(

@@ -1,30 +1,31 @@
 //! Plans and describes the sweep of a program.
 
 use crate::subject::builds;
-use crate::subject::interface::{Chunks, Sketch, Stored, Subject, Wording};
-use crate::subject::program::chunks::Passes;
+use crate::subject::interface::{Planner, Sketch, Wording};
+use model::ids::{BuildId, PerBuild};
+use model::profile::Opt;
+
 use crate::{Cancel, Result};
-use analysis::curve::CurvePoint;
+
 use lab::os::cores;
 use lab::os::scratch_dir::ScratchDir;
 use lab::probe::Target;
 use lab::program::build::{fetch, git, snapshot};
-use model::ids::{BuildId, PerBuild};
 use model::input::InputError;
-use model::subject::param::Point;
+
 use model::subject::program::{BENCHMARK, Program, is_remote, package_of};
 use model::subject::suite::{PROGRAM, ProgramList};
 use model::sweep::build::{Build, Compiler, Recipe, Role, Support, UNUSED_BASELINE};
-use model::sweep::finding::{CurveSummary, Finding};
+
 use model::sweep::plan::{self, Entry};
 use model::sweep::schedule::Schedule;
 use model::sweep::spec::Spec;
-use model::sweep::{Harness, Sweep};
+use model::sweep::{Harness, ProgramSubject, Subject, Sweep};
 use model::units::listed;
 use std::path::Path;
 
 #[derive(PartialEq)]
-pub enum Programs {
+pub enum ProgramPlanner {
     /// coalmine builds them from their source, once for each profile.
     Built,
     /// They are built already, and a profile only changes how they are started.
@@ -33,14 +34,12 @@ pub enum Programs {
     Versus,
 }
 
-/// What the rows of `versus` have for a compiler.
-const PREBUILT: &str = "prebuilt";
 const ONE_LAYOUT: &str = "One binary is one layout of its code, and layout alone can move a program by several percent. \
     These figures hold for these very binaries, and the control cannot show that error. To find what a flag costs, \
     let `coalmine run` build the source.";
 const ONE_CORE: &str = "Each command is confined to one core, so none gains from working in parallel. --cpus gives more.";
 
-impl Subject for Programs {
+impl Planner for ProgramPlanner {
     fn sketch(&self, spec: Spec, compilers: usize) -> Result<Sketch, InputError> {
         let points = spec.program.benchmarks().count();
         let variants = points * compilers * spec.opt.len() * check(&spec)?.len();
@@ -78,20 +77,18 @@ impl Subject for Programs {
 
         builds::check_tools(spec.compilers.len())?;
         let scratch_dir = ScratchDir::new(cancel)?;
-        let mut compilers = builds::identify(&spec.compilers, base, &scratch_dir)?;
-        if *self == Self::Versus {
-            // It builds only the stopwatch, and the rows should not pass for its work.
-            compilers[0].name = PREBUILT.to_owned();
-        }
+        let compilers = match self {
+            Self::Versus => Vec::new(),
+            Self::Built | Self::Installed => builds::identify(&spec.compilers, base, &scratch_dir)?,
+        };
+        let subject = Subject::Programs(ProgramSubject { revision, ..ProgramSubject::default() });
         let builds = self.builds(&spec, &compilers, &scratch_dir)?;
         // The survey is the only chunk that is known yet. It finds the real points and passes.
         Ok(Sweep {
             points,
             chunks: 1,
             params,
-            curve_points: points,
-            revision,
-            ..Sweep::new(spec, compilers, builds, self.harness())
+            ..Sweep::new(spec, subject, compilers, builds, self.harness())
         })
     }
 
@@ -101,17 +98,12 @@ impl Subject for Programs {
         compilers: &[Compiler],
         scratch_dir: &ScratchDir,
     ) -> Result<PerBuild<Build>> {
-        let target = if *self == Self::Built { Target::Program } else { Target::Installed };
+        let target = match self {
+            Self::Built => Target::Program,
+            Self::Installed => Target::Installed,
+            Self::Versus => return versus_builds(spec),
+        };
         let mut builds = builds::make(compilers, spec, target, scratch_dir)?;
-        if *self == Self::Versus {
-            let mut recipe = Recipe { notes: vec![ONE_LAYOUT.to_owned()], ..Recipe::default() };
-            if spec.program.benchmarks().all(|one| one.cpus == 1) {
-                recipe.notes.push(ONE_CORE.to_owned());
-            }
-            for build in builds.iter_mut() {
-                build.support = Support::Supported(recipe.clone());
-            }
-        }
         if spec.program.is_suite() {
             drop_unused_baselines(&mut builds, spec);
         }
@@ -126,43 +118,10 @@ impl Subject for Programs {
         lab::program::harness()
     }
 
-    fn open(&self, sweep: &Sweep, stored: Stored) -> Result<Box<dyn Chunks>> {
-        Ok(Box::new(Passes::new(sweep, stored.passes)))
-    }
-
-    fn findings(
-        &self,
-        sweep: &Sweep,
-        build: BuildId,
-        summary: &mut CurveSummary,
-        points: &mut [CurvePoint],
-    ) -> Vec<Finding> {
-        // A program's layouts differ mostly by the noise of its runs, so their spread is no warning.
-        for point in points.iter_mut() {
-            point.layout_spread = None;
-        }
-        let (programs, groups) = analysis::program::by_program(sweep, build, points);
-        summary.programs = programs;
-        analysis::program::conclude(
-            summary,
-            &groups,
-            sweep.builds[build].role,
-            sweep.spec.margin_pct,
-        )
-    }
-
     /// The wrapper adds these flags after whatever the program's build asks for.
     fn commands(&self, compiler: &Compiler, recipe: &Recipe) -> [String; 2] {
         [shell_words::join(&recipe.cflags), recipe.flags()]
             .map(|flags| format!("{} \"$@\" {flags}", shell_words::join(&compiler.command)))
-    }
-
-    fn source_at(&self, _: &Sweep, _: &Point) -> Option<String> {
-        None
-    }
-
-    fn has_named_points(&self, _: &Sweep) -> bool {
-        true
     }
 
     fn wording(&self) -> Wording {
@@ -173,7 +132,7 @@ impl Subject for Programs {
     }
 }
 
-impl Programs {
+impl ProgramPlanner {
     pub fn of(program: &Program) -> &'static Self {
         match program.build {
             _ if program.is_versus() => &Self::Versus,
@@ -226,6 +185,25 @@ impl Programs {
         let found = found.map_err(|why| InputError::field("program.source", why))?;
         Ok(Some(found.to_string_lossy().into_owned()))
     }
+}
+
+/// One build for each command of `versus`, and one for the control. None has a compiler.
+fn versus_builds(spec: &Spec) -> Result<PerBuild<Build>> {
+    let mut recipe = Recipe { notes: vec![ONE_LAYOUT.to_owned()], ..Recipe::default() };
+    if spec.program.benchmarks().all(|benchmark| benchmark.cpus == 1) {
+        recipe.notes.push(ONE_CORE.to_owned());
+    }
+    let builds = plan::entries(spec)?.into_iter().map(|entry| Build {
+        compiler: None,
+        spec_opt: Opt::Own,
+        opt: Opt::Own,
+        profile: entry.profile.name,
+        role: entry.role,
+        baseline: BuildId::new(entry.baseline),
+        support: Support::Supported(recipe.clone()),
+        is_earlier: false,
+    });
+    Ok(builds.collect())
 }
 
 /// A baseline such as `cfi-off` is dear to build and link for every program, and of no use with a

@@ -58,7 +58,7 @@ pub struct Sampler<'a> {
 
 impl Sampler<'_> {
     fn survey(&self) -> &Survey {
-        self.session.task.sweep.survey.as_ref().expect("it has rows")
+        self.session.task.sweep.survey().expect("it has rows")
     }
 
     /// Only the clock decides when it stops.

@@ -58,7 +58,8 @@ impl Forecast {
         let kinds: BTreeSet<_> =
             plans.iter().map(|plan| (plan.key(), format!("{:?}", plan.recipe.added))).collect();
         let others = kinds.len().saturating_sub(1);
-        let variants = plans.len() * session.program.benchmark.len();
+        let supported = sweep.builds.iter().filter(|build| build.recipe().is_some()).count();
+        let variants = supported * session.program.benchmark.len();
         let timing = if round > 0.0 {
             Schedule::new(&sweep.spec, variants, Costs { round, linking, ..Costs::default() })
                 .seconds()

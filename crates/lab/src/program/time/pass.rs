@@ -64,16 +64,13 @@ pub fn pass(
     cancel: &Cancel,
     progress: &dyn Fn(Progress),
 ) -> Result<(Vec<Series>, Conditions)> {
-    if task.sweep.spec.program.is_suite() {
-        return super::suite::pass(task, cells, number, cancel, progress);
-    }
     let mut sweep = Cow::Borrowed(task.sweep);
     loop {
         let amended = ProgramSweep { sweep: &sweep, ..task };
         let (mut all, conditions) =
             attempt(amended, cells, number, cancel, progress).map_err(disk::explain)?;
         if all.iter().any(|series| series.habits.is_some()) {
-            let survey = sweep.to_mut().survey.as_mut().expect("the survey comes first");
+            let survey = sweep.to_mut().survey_mut().expect("the survey comes first");
             survey.amend(&all);
             survey.share_placings();
             continue;
@@ -91,7 +88,7 @@ pub fn pass(
 }
 
 fn habits_of(sweep: &Sweep, benchmark: BenchmarkId) -> &Habits {
-    &sweep.survey.as_ref().expect("the survey comes first").choices[benchmark].habits
+    &sweep.survey().expect("the survey comes first").choices[benchmark].habits
 }
 
 /// It is void if any series has amended habits.
@@ -103,7 +100,7 @@ fn attempt(
     progress: &dyn Fn(Progress),
 ) -> Result<(Vec<Series>, Conditions)> {
     let session = Session::open(task, cancel, progress)?;
-    let survey = task.sweep.survey.as_ref().expect("the survey comes first");
+    let survey = task.sweep.survey().expect("the survey comes first");
     let pass =
         Pass { session: &session, survey, number, seed: task.sweep.seed().derive(number.into()) };
     let builds: Vec<_> =

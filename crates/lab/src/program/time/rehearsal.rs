@@ -82,8 +82,7 @@ impl Rehearsal {
     fn mistake(&self, session: &Session<'_>, build: BuildId) -> Option<Mistake> {
         let sweep = session.task.sweep;
         let about = &sweep.builds[build];
-        let place =
-            format!("with {} under `{}`", sweep.compilers[about.compiler].name, about.profile);
+        let place = format!("with {} under `{}`", sweep.compiler_name(about), about.profile);
         let (index, failure) = self
             .runs
             .iter_enumerated()
@@ -94,7 +93,7 @@ impl Rehearsal {
                 place,
                 log,
                 build: session.program.build.clone().unwrap_or_default(),
-                note: match sweep.revision {
+                note: match sweep.revision() {
                     None => "",
                     Some(_) if about.is_earlier => {
                         ", and without the files that git does not track"

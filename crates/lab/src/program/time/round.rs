@@ -87,7 +87,7 @@ impl Rival {
         std::fs::create_dir_all(&scratch).doing("make a temporary folder")?;
         let mut habits =
             PerBenchmark::from(vec![Habits::default(); session.program.benchmark.len()]);
-        let choices = session.task.sweep.survey.iter().flat_map(|survey| &survey.choices);
+        let choices = session.task.sweep.survey().into_iter().flat_map(|survey| &survey.choices);
         for (habits, choice) in habits.iter_mut().zip(choices) {
             habits.clone_from(&choice.habits);
         }

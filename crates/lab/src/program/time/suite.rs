@@ -1,12 +1,14 @@
-//! A suite's survey and passes. Each takes the programs one by one, as sweeps of their own, and joins what they give.
+//! The survey and the passes of a sweep. Each takes its programs one by one, as sweeps of their own, and joins the results.
 
-use crate::os::clock;
 use crate::os::process::Cancel;
+use crate::os::{clock, disk};
 use crate::program::session::ProgramSweep;
+use crate::program::time::pass;
 use crate::program::time::survey::{self, Surveyed, Workload};
 use crate::{Error, Progress, Result};
 use model::ids::{CellId, PerBenchmark, PerBuild};
 use model::subject::param::Value;
+use model::subject::program::Program;
 use model::subject::suite::PROGRAM;
 use model::sweep::Sweep;
 use model::sweep::build::{Build, Support};
@@ -22,7 +24,10 @@ fn with_program<T>(
     work: impl FnOnce(ProgramSweep<'_>) -> T,
 ) -> T {
     // Two programs may share a build, and each must then set it up for itself.
-    let owner = format!("{} {place}", task.owner);
+    let owner = match &task.sweep.spec.program.0[place].name {
+        Some(name) => format!("{} {name}", task.owner),
+        None => task.owner.to_owned(),
+    };
     work(ProgramSweep { sweep: &task.sweep.of_program(place), owner: &owner, ..task })
 }
 
@@ -32,21 +37,21 @@ pub fn survey(
     progress: &dyn Fn(Progress),
 ) -> Result<Surveyed> {
     let sweep = task.sweep;
-    let mut whole =
-        Surveyed { survey: empty(sweep), snapshot: None, sources: Vec::new(), notes: Vec::new() };
+    let mut whole = Surveyed { survey: empty(sweep), sources: Vec::new(), notes: Vec::new() };
     let mut workload = Workload::default();
     let start = clock::now();
-    for (place, name) in sweep.spec.program.names().enumerate() {
+    for (place, program) in sweep.spec.program.0.iter().enumerate() {
         let tell = |own| progress(in_suite(own, sweep, place, clock::seconds_since(start)));
-        let (own, more) =
-            with_program(task, place, |task| match survey::of_one_program(task, cancel, &tell) {
-                Err(error @ (Error::Failed(_) | Error::Input(_))) => {
-                    tell(Progress::News(error.to_string()));
-                    Ok((failed(task.sweep, &error.to_string()), Workload::default()))
-                }
-                other => other,
-            })?;
-        join(&mut whole, own, name, sweep.spec.program.0[place].source.clone());
+        let surveyed = with_program(task, place, |task| survey::survey(task, cancel, &tell));
+        let (own, more) = match surveyed {
+            // A named program's failure is shown in its rows, and the others are still measured.
+            Err(error @ (Error::Failed(_) | Error::Input(_))) if program.name.is_some() => {
+                tell(Progress::News(error.to_string()));
+                (failed(&sweep.of_program(place), &error.to_string()), Workload::default())
+            }
+            other => other.map_err(disk::explain)?,
+        };
+        join(&mut whole, own, program);
         workload.variants += more.variants;
         workload.costs.round += more.costs.round;
         workload.costs.linking += more.costs.linking;
@@ -85,26 +90,37 @@ fn failed(sweep: &Sweep, why: &str) -> Surveyed {
             .zip(&sweep.builds)
             .for_each(|(cells, build)| _ = cells.push(cell(build)));
     }
-    Surveyed { survey, snapshot: None, sources: Vec::new(), notes: Vec::new() }
+    Surveyed { survey, sources: vec![Source::default()], notes: Vec::new() }
 }
 
-fn join(whole: &mut Surveyed, own: Surveyed, name: &str, source: Option<String>) {
-    let Surveyed { survey, snapshot, mut sources, notes } = own;
+/// Adds one program's survey to those before it.
+fn join(whole: &mut Surveyed, own: Surveyed, program: &Program) {
+    let Surveyed { survey, sources, notes } = own;
     for mut figure in survey.figures {
         figure.benchmark += whole.survey.choices.len();
-        figure.params.shift_insert(0, PROGRAM.to_owned(), Value::Text(name.to_owned()));
+        if let Some(name) = &program.name {
+            figure.params.shift_insert(0, PROGRAM.to_owned(), Value::Text(name.clone()));
+        }
         whole.survey.figures.push(figure);
     }
     whole.survey.choices.extend(survey.choices);
-    whole.survey.cells.iter_mut().zip(survey.cells).for_each(|(all, own)| all.extend(own));
-    whole.notes.extend(notes.into_iter().map(|(build, note)| (build, format!("{name}: {note}"))));
-    let fetched = sources.pop().unwrap_or_default();
-    whole.sources.push(Source {
-        program: Some(name.to_owned()),
-        source,
-        digest: snapshot,
-        ..fetched
-    });
+    for (all, cells) in whole.survey.cells.iter_mut().zip(survey.cells) {
+        all.extend(cells);
+    }
+    whole.notes.extend(notes.into_iter().map(|(build, note)| (build, with_name(program, note))));
+    whole.sources.extend(sources.into_iter().map(|copied| Source {
+        program: program.name.clone(),
+        source: program.source.clone(),
+        ..copied
+    }));
+}
+
+/// Puts a program's name, if it has one, before a message about it.
+fn with_name(program: &Program, text: String) -> String {
+    match &program.name {
+        Some(name) => format!("{name}: {text}"),
+        None => text,
+    }
 }
 
 /// The progress of one program's survey, as that of the whole suite's after `spent` seconds.
@@ -122,9 +138,7 @@ fn in_suite(own: Progress, sweep: &Sweep, place: usize, spent: f64) -> Progress 
             let so_far = spent + own_left + passes * before / all;
             Progress::Expecting((before + share) / all, so_far * all / (before + 1.0) - spent)
         }
-        Progress::News(text) => {
-            Progress::News(format!("{}: {text}", programs.names().nth(place).unwrap_or_default()))
-        }
+        Progress::News(text) => Progress::News(with_name(&programs.0[place], text)),
         other => other,
     }
 }
@@ -154,7 +168,7 @@ pub fn pass(
             other => progress(other),
         };
         let (runs, conditions) =
-            with_program(task, place, |task| super::pass::pass(task, &own, number, cancel, &tell))?;
+            with_program(task, place, |task| pass::pass(task, &own, number, cancel, &tell))?;
         all.extend(
             runs.into_iter().map(|one| Series { benchmark: one.benchmark + range.start, ..one }),
         );

@@ -1,7 +1,7 @@
 //! A program's first chunk: builds it, runs each benchmark untimed, and chooses how it is timed.
 
+use crate::os::cores;
 use crate::os::process::Cancel;
-use crate::os::{cores, disk};
 use crate::program::build::copy::BuiltCopy;
 use crate::program::session::{ProgramSweep, Session};
 use crate::program::shell::Tried;
@@ -30,9 +30,7 @@ use std::sync::Arc;
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Surveyed {
     pub survey: Survey,
-    /// A suite has one for each program, among its `sources`.
-    pub snapshot: Option<String>,
-    #[serde(default)]
+    /// One for each program.
     pub sources: Vec<Source>,
     /// What a reader must know, each about one build.
     pub notes: Vec<(BuildId, String)>,
@@ -80,20 +78,8 @@ impl Workload {
     }
 }
 
-pub fn survey(
-    task: ProgramSweep<'_>,
-    cancel: &Cancel,
-    progress: &dyn Fn(Progress),
-) -> Result<Surveyed> {
-    let surveyed = if task.sweep.spec.program.is_suite() {
-        super::suite::survey(task, cancel, progress)
-    } else {
-        of_one_program(task, cancel, progress).map(|(surveyed, _)| surveyed)
-    };
-    surveyed.map_err(disk::explain)
-}
-
-pub(super) fn of_one_program(
+/// The survey of one program. Its schedule is left to the caller, who knows the whole workload.
+pub(super) fn survey(
     task: ProgramSweep<'_>,
     cancel: &Cancel,
     progress: &dyn Fn(Progress),
@@ -122,12 +108,11 @@ pub(super) fn of_one_program(
     }
     session.shell.check_guarded()?;
     let workload = findings.workload();
-    let schedule = workload.schedule(&task.sweep.spec);
+
     let Findings { figures, cells, choices, notes, .. } = findings;
-    let survey = Survey { figures, cells, schedule, choices, doubts: Vec::new() };
-    let (snapshot, sources) =
-        (Some(session.snapshot.clone()), session.source.clone().into_iter().collect::<Vec<_>>());
-    Ok((Surveyed { survey, snapshot, sources, notes }, workload))
+    let survey =
+        Survey { figures, cells, schedule: Schedule::default(), choices, doubts: Vec::new() };
+    Ok((Surveyed { survey, sources: vec![session.source.clone()], notes }, workload))
 }
 
 impl Findings<'_> {

@@ -169,7 +169,7 @@ impl<'a> Surveyor<'a> {
         let recipe = session.task.sweep.builds[build].recipe().expect("it was built");
         let mut rival = Rival::new(session, build, copy.clone(), Layouts::default())?;
         let watch = OpenedFiles::start(&copy.tree, copy.compiled(Compiled::Linked))?;
-        let inputs = session.task.sweep.revision.as_ref().and_then(|_| Inputs::start(&copy.tree));
+        let inputs = session.task.sweep.revision().and_then(|_| Inputs::start(&copy.tree));
         let warmed = self.warm_up(&mut rival, index)?;
         let key = (copy.key.clone(), watch.opened());
         let inputs = inputs.and_then(Inputs::opened).map(|files| copy.digest_of(files, &key.1));
