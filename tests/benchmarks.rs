@@ -100,7 +100,7 @@ fn the_openssl_preset_leaves_out_making_keys_and_names_its_dearest_figure_as_its
         ["rsa2048|rsa2048|sign: 1000.0 op/s higher", "rsa2048|rsa2048|verify: 9000.0 op/s higher"]
     );
     let answer = text(&results.0["answers"][0]["text"]);
-    assert!(answer.contains("dearest in rsa2048 sign, at"), "{answer}");
+    assert!(answer.contains("highest measured cost is in rsa2048 sign, at"), "{answer}");
 }
 
 #[test]

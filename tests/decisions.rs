@@ -108,7 +108,7 @@ fn a_split_names_the_flag_of_a_member_that_costs_and_gives_only_what_to_add() {
         "control = false\n[profile.mine]\nextends = 'relro+pie'\nsettings = { keep-checks = 'on' }";
     sandbox.describe(top, "make", &[("cost", COST)]);
     let said = sandbox.run("split spec.toml --profile mine --budget 5 --format markdown").ok();
-    assert!(said.contains("-fno-strict-aliasing is dearest: +50.0%"), "{said}");
+    assert!(said.contains("-fno-strict-aliasing is the most expensive: +50.0%"), "{said}");
     assert!(said.contains("CFLAGS += -fPIE\n    LDFLAGS += -pie -Wl,-z,relro,-z,now\n"), "{said}");
 }
 

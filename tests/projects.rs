@@ -200,7 +200,7 @@ fn a_revision_is_a_rival_and_the_gate_judges_the_change() {
     let shown = sandbox.run(&format!("show {} --format markdown", results.id())).ok();
     for words in [
         "under none, the program is slower: +2.00%",
-        "hardening is dearer: +40.0 points",
+        "hardening is more expensive: +40.0 points",
         "with uncommitted changes",
     ] {
         assert!(shown.contains(words), "{shown}");

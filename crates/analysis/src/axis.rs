@@ -10,15 +10,16 @@ pub struct Axis {
 
 impl Axis {
     pub fn of(points: &[CurvePoint], swept: Option<&str>) -> Self {
-        let frames = || points.iter().filter_map(|point| point.frame);
-        Self { param: swept.filter(|_| frames().min() == frames().max()).map(str::to_owned) }
+        let frames = points.iter().filter_map(|point| point.frame);
+        let has_one_frame_size = frames.clone().min() == frames.max();
+        Self { param: if has_one_frame_size { swept.map(str::to_owned) } else { None } }
     }
 
     pub(crate) fn is_frame(&self) -> bool {
         self.param.is_none()
     }
 
-    /// As findings name it.
+    /// The value of a finding's `axis`.
     pub(crate) fn name(&self) -> &str {
         self.param.as_deref().unwrap_or("frame_bytes")
     }
@@ -32,12 +33,12 @@ impl Axis {
 
     /// The points that were compared with their baselines, from left to right.
     pub(crate) fn judged<'a>(&self, points: &'a [CurvePoint]) -> Vec<&'a CurvePoint> {
-        let is_judged = |point: &&CurvePoint| point.timed.is_some() || point.is_same_code();
-        let mut judged: Vec<_> = points.iter().filter(is_judged).collect();
+        let mut judged: Vec<_> = points.iter().filter(|point| point.is_judged()).collect();
         judged.sort_by(|a, b| self.x(a).total_cmp(&self.x(b)));
         judged
     }
 
+    /// A place on the axis, in full.
     pub(crate) fn at(&self, x: f64) -> String {
         match &self.param {
             Some(name) => format!("{name}={}", units::trimmed(x)),
@@ -46,7 +47,7 @@ impl Axis {
         }
     }
 
-    /// A place to two digits or so, as a sentence wants it.
+    /// A place on the axis, rounded to about two digits for use in a sentence.
     pub(crate) fn near(&self, x: f64) -> String {
         if !self.is_frame() || x < 1024.0 {
             return self.at(x);

@@ -6,27 +6,41 @@ use model::sweep::finding::{Finding, FindingKind};
 use model::sweep::row::Interval;
 use model::units::Bytes;
 
-/// A cache's size counts as lying at a step within this share of it.
+/// A step is put down to a cache if the cache's size is within this share of the step's place.
 const NEAR: f64 = 0.1;
-/// A longer offset or constant alone changes the code by fewer bytes than this.
-const OTHER_CODE: u64 = 13;
+/// A smaller change in the code's size may be only a longer offset or constant.
+const LEAST_CODE_CHANGE: u64 = 13;
 
 pub fn name_causes(findings: &mut [Finding], points: &[CurvePoint], axis: &Axis, caches: &[Bytes]) {
-    let has_an_edge =
-        |finding: &&mut Finding| matches!(finding.kind, FindingKind::Step | FindingKind::SameCode);
-    for finding in findings.iter_mut().filter(has_an_edge) {
-        let Some(place) = finding.place else { continue };
-        let judged = axis.judged(points);
-        let below = judged.iter().rfind(|point| axis.x(point) <= place.low);
-        let above = judged.iter().find(|point| axis.x(point) >= place.high);
-        let cache = || cache_at(place, caches).filter(|_| axis.is_frame());
-        finding.cause = below.zip(above).and_then(|(below, above)| {
-            new_work(below, above).or_else(cache).or_else(|| other_code(below, above))
-        });
+    for finding in findings {
+        if matches!(finding.kind, FindingKind::Step | FindingKind::SameCode)
+            && let Some(place) = finding.place
+        {
+            finding.cause = cause_at(place, points, axis, caches);
+        }
         if let (FindingKind::Step, Some(cause)) = (finding.kind, &finding.cause) {
             finding.text = format!("{} ({cause}).", finding.text.trim_end_matches('.'));
         }
     }
+}
+
+fn cause_at(
+    place: Interval,
+    points: &[CurvePoint],
+    axis: &Axis,
+    caches: &[Bytes],
+) -> Option<String> {
+    let judged = axis.judged(points);
+    let below = judged.iter().rfind(|point| axis.x(point) <= place.low)?;
+    let above = judged.iter().find(|point| axis.x(point) >= place.high)?;
+    let cache = if axis.is_frame() { cache_at(place, caches) } else { None };
+    new_work(below, above).or(cache).or_else(|| other_code(below, above))
+}
+
+/// The routine with which the compiler fills the point's array, if it uses one.
+fn fill_routine(point: &CurvePoint) -> Option<&'static str> {
+    let note = point.note.as_deref()?;
+    ["memset", "rep stos"].into_iter().find(|routine| note.contains(routine))
 }
 
 fn new_work(below: &CurvePoint, above: &CurvePoint) -> Option<String> {
@@ -37,11 +51,7 @@ fn new_work(below: &CurvePoint, above: &CurvePoint) -> Option<String> {
     if before.probes == Some(0) && after.probes > Some(0) {
         return Some("probes begin".to_owned());
     }
-    let routine = |point: &CurvePoint| {
-        let note = point.note.as_deref().unwrap_or_default();
-        ["memset", "rep stos"].into_iter().find(|routine| note.contains(routine))
-    };
-    match (routine(below), routine(above)) {
+    match (fill_routine(below), fill_routine(above)) {
         (before, Some(after)) if before != Some(after) => Some(format!("{after} takes over")),
         _ => None,
     }
@@ -56,7 +66,7 @@ fn cache_at(place: Interval, caches: &[Bytes]) -> Option<String> {
 fn other_code(below: &CurvePoint, above: &CurvePoint) -> Option<String> {
     let (before, after) = below.code.zip(above.code)?;
     if below.is_same_code() != above.is_same_code()
-        || before.code_bytes.0.abs_diff(after.code_bytes.0) >= OTHER_CODE
+        || before.code_bytes.0.abs_diff(after.code_bytes.0) >= LEAST_CODE_CHANGE
     {
         return Some("code changes".to_owned());
     }

@@ -1,8 +1,8 @@
-//! A curve's points taken together.
+//! The points of a curve, and their means and summary.
 
 use crate::axis::Axis;
 use crate::estimate::{HARNESS_ERROR_PCT, Paired, allow_for_turns};
-use crate::stats::{Uncertainty, quantile};
+use crate::stats::{Uncertainty, median, quantile};
 use crate::verdict;
 use model::sweep::build::Role;
 use model::sweep::finding::{Curve, CurveSummary, Spot};
@@ -17,11 +17,11 @@ use std::collections::BTreeMap;
 pub struct CurvePoint {
     pub status: Status,
     pub estimate: Estimate,
-    /// The baseline's frame, at which the variants of a point line up.
+    /// The baseline's frame size, which is the x of all variants of a point.
     pub frame: Option<Bytes>,
     /// The value of the swept parameter.
     pub swept: Option<i64>,
-    /// The slower tenth of its layouts over the faster tenth, within a pass.
+    /// The ratio of the 90th to the 10th percentile of its layouts' times, within a pass.
     pub layout_spread: Option<f64>,
     /// What its own machine code shows, and what was notable about that.
     pub(crate) code: Option<Frame>,
@@ -43,7 +43,7 @@ pub(crate) struct Timed {
     pub pct: Reading,
 }
 
-/// An overhead, and how far each pass lay from it.
+/// An overhead, and how far each pass is from it.
 #[derive(Clone, Debug)]
 pub(crate) struct Reading {
     pub value: f64,
@@ -94,12 +94,14 @@ impl CurvePoint {
         let estimate = verdict::assess(variant, baseline.samples(), role);
         let pair = estimate.overhead.and(variant.samples().zip(baseline.samples()));
         let timed =
-            pair.and_then(|(own, baseline)| Paired::new(own, baseline)).map(|paired| Timed {
-                chunk,
-                pilot_passes: paired.pilot_passes,
-                baseline_ns: paired.baseline,
-                ns: Reading::new(paired.difference, paired.ns_residuals()),
-                pct: Reading::new(paired.pct() - paired.pct_bias(), paired.pct_residuals()),
+            pair.and_then(|(samples, baseline)| Paired::new(samples, baseline)).map(|paired| {
+                Timed {
+                    chunk,
+                    pilot_passes: paired.pilot_passes,
+                    baseline_ns: paired.baseline,
+                    ns: Reading::new(paired.difference, paired.ns_residuals()),
+                    pct: Reading::new(paired.pct() - paired.pct_bias(), paired.pct_residuals()),
+                }
             });
         Self {
             status: variant.status(),
@@ -110,7 +112,7 @@ impl CurvePoint {
             swept,
             layout_spread: variant.samples().and_then(layout_spread),
             code: variant.frame,
-            note: variant.detail.clone().filter(|_| variant.status() == Status::Ok),
+            note: if variant.status() == Status::Ok { variant.detail.clone() } else { None },
             timed,
             allowance_pct: 0.0,
         }
@@ -120,6 +122,11 @@ impl CurvePoint {
         self.estimate.verdict == Some(Verdict::SameCode)
     }
 
+    /// Whether it was compared with its baseline, by its time or by its code.
+    pub(crate) fn is_judged(&self) -> bool {
+        self.timed.is_some() || self.is_same_code()
+    }
+
     /// For a point whose runs were made longer by this share, by taking turns.
     pub fn lengthened(mut self, share: f64) -> Self {
         self.allowance_pct = allow_for_turns(&mut self.estimate, share);
@@ -127,22 +134,23 @@ impl CurvePoint {
     }
 }
 
-/// Each time is taken over its pass's median, so that a host that changes speed adds nothing.
+/// Each time is divided by its pass's median, so that a change in the host's speed has no effect.
 fn layout_spread(samples: &Samples) -> Option<f64> {
-    let relative = |pass: &[f32]| {
-        let times: Vec<f64> = pass.iter().map(|&ns| f64::from(ns)).collect();
-        let typical = quantile(times.iter().copied(), 0.5).unwrap_or(f64::NAN);
-        times.into_iter().map(move |ns| ns / typical)
-    };
-    let all: Vec<f64> = samples.passes().flat_map(relative).collect();
-    Some(quantile(all.iter().copied(), 0.9)? / quantile(all, 0.1)?)
-        .filter(|spread| spread.is_finite())
+    let mut relative = Vec::new();
+    for pass in samples.passes() {
+        let times = pass.iter().map(|&ns| f64::from(ns));
+        let typical = median(times.clone()).unwrap_or(f64::NAN);
+        relative.extend(times.map(|ns| ns / typical));
+    }
+    let spread = quantile(relative.iter().copied(), 0.9)? / quantile(relative, 0.1)?;
+    spread.is_finite().then_some(spread)
 }
 
 /// A weighted sum of points' overheads.
 ///
-/// The points of a chunk share each pass's layouts and moment, so their errors do not average out
-/// as independent ones would. The sum is therefore taken pass by pass, and its error from the passes.
+/// The points of a chunk are timed together and in the same layouts, so their errors do not average out
+/// as independent ones would. The sum is therefore taken pass by pass, and its error comes from
+/// the spread of the passes.
 pub(crate) fn pool<'a>(
     terms: impl IntoIterator<Item = (&'a Timed, f64)>,
     unit: Unit,
@@ -150,14 +158,14 @@ pub(crate) fn pool<'a>(
     let mut value = 0.0;
     let mut chunks = BTreeMap::<u32, (usize, Vec<f64>)>::new();
     for (timed, weight) in terms {
-        let Reading { value: own, residuals } = timed.reading(unit);
+        let Reading { value: overhead, residuals } = timed.reading(unit);
         let passes = residuals.len() as f64;
         let (_, sums) = chunks.entry(timed.chunk).or_insert((timed.pilot_passes, Vec::new()));
         sums.resize(sums.len().max(residuals.len()), 0.0);
         for (sum, &residual) in sums.iter_mut().zip(residuals) {
             *sum += weight * f64::from(residual) / (passes * (passes - 1.0)).sqrt();
         }
-        value += weight * own;
+        value += weight * overhead;
     }
     let variances = chunks
         .values()
@@ -186,13 +194,17 @@ pub(crate) fn mean(points: &[&Timed], unit: Unit) -> Option<Interval> {
 
 pub fn summarise(curve: Curve, points: &[CurvePoint]) -> CurveSummary {
     let timed: Vec<&Timed> = points.iter().filter_map(|point| point.timed.as_ref()).collect();
-    let overheads = || points.iter().filter_map(|point| Some(point.estimate.overhead?.pct.value));
+    let overheads = points.iter().filter_map(|point| Some(point.estimate.overhead?.pct.value));
     let mut summary = CurveSummary {
         curve,
         points: points.len() as u32,
         mean_pct: mean(&timed, Unit::Pct).map(|pct| pct.possible()),
         mean_ns: mean(&timed, Unit::Ns),
-        range_pct: overheads().reduce(f64::min).zip(overheads().reduce(f64::max)).map(Into::into),
+        range_pct: overheads
+            .clone()
+            .reduce(f64::min)
+            .zip(overheads.reduce(f64::max))
+            .map(Into::into),
         verdicts: BTreeMap::new(),
         failures: BTreeMap::new(),
         spots: Vec::new(),
@@ -208,27 +220,32 @@ pub fn summarise(curve: Curve, points: &[CurvePoint]) -> CurveSummary {
     summary
 }
 
-/// The points that stand for a curve whose mean cannot, as its overheads span orders of magnitude.
+/// The first, middle and last points of a curve, if its overheads span orders of magnitude, so that
+/// its mean would mislead.
 pub fn spots(points: &[CurvePoint], axis: &Axis) -> Vec<Spot> {
-    /// Below this many percent, overheads are of one order for any reader.
+    /// All overheads below this count as the same order of magnitude.
     const SMALL_PCT: f64 = 10.0;
     let judged = axis.judged(points);
-    let overheads = || judged.iter().filter_map(|point| Some(point.estimate.overhead?.pct));
-    let least = quantile(overheads().map(|pct| pct.high), 0.1).map(|pct| pct.max(SMALL_PCT));
-    if quantile(overheads().map(|pct| pct.low), 0.9) <= least.map(|least| 10.0 * least) {
+    let overheads: Vec<_> = judged.iter().filter_map(|point| point.estimate.overhead).collect();
+    let least = quantile(overheads.iter().map(|overhead| overhead.pct.high), 0.1);
+    let most = quantile(overheads.iter().map(|overhead| overhead.pct.low), 0.9);
+    if most <= least.map(|least| 10.0 * least.max(SMALL_PCT)) {
         return Vec::new();
     }
-    let spot = |index: usize| Spot {
-        at: axis.near(axis.x(judged[index])),
-        pct: judged[index].estimate.overhead.map(|overhead| overhead.pct),
-        ns: judged[index].estimate.overhead.map(|overhead| overhead.ns),
-    };
-    [0, judged.len() / 2, judged.len() - 1].map(spot).into()
+    let mut spots = Vec::new();
+    for point in [judged[0], judged[judged.len() / 2], judged[judged.len() - 1]] {
+        spots.push(Spot {
+            at: axis.near(axis.x(point)),
+            pct: point.estimate.overhead.map(|overhead| overhead.pct),
+            ns: point.estimate.overhead.map(|overhead| overhead.ns),
+        });
+    }
+    spots
 }
 
 /// Half the width of a typical point's interval, and of the interval of the curve's mean, in percent.
 pub fn resolution(points: &[CurvePoint]) -> Option<(f64, f64)> {
     let widths = points.iter().filter_map(|point| Some(point.estimate.overhead?.pct.half_width()));
     let timed: Vec<&Timed> = points.iter().filter_map(|point| point.timed.as_ref()).collect();
-    Some((quantile(widths, 0.5)?, mean(&timed, Unit::Pct)?.half_width()))
+    Some((median(widths)?, mean(&timed, Unit::Pct)?.half_width()))
 }

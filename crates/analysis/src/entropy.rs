@@ -1,29 +1,33 @@
 //! Estimates how many random bits some addresses hold.
 
+use crate::stats::mean;
 use indexmap::IndexMap;
 use model::jobs::entropy::{Distance, Randomness, Start};
 use statrs::function::gamma::digamma;
 
-/// Each gap reaches this many neighbours on.
+/// A gap is the distance from a sorted value to the one this many places after it.
 const REACH: usize = 3;
 
-/// Where a kernel's separate random choices meet: at a page and at a huge page.
+/// The shift and width of the parts of an address that a kernel randomises separately. They meet at
+/// the size of a page and of a huge page.
 const FIELDS: [(u32, u32); 3] = [(0, 12), (12, 9), (21, 64)];
 
-/// The Shannon entropy of whatever gave these samples, to a tenth of a bit.
+/// The Shannon entropy of the source of these samples, to a tenth of a bit.
 pub fn bits(samples: &[i128]) -> f64 {
-    // Gaps overlook fixed bits in the middle of an address, and a sum over fields overlooks how
-    // they depend on each other. Both can only err upwards.
-    let field = |(shift, width): (u32, u32)| {
-        from_gaps(samples.iter().map(|sample| (sample >> shift) & ((1 << width) - 1)).collect())
-    };
-    let least = from_gaps(samples.to_vec()).min(FIELDS.into_iter().map(field).sum());
-    (least * 10.0).round() / 10.0
+    // The gaps of whole addresses miss fixed bits in the middle, and a sum over fields misses how
+    // the fields depend on each other. Each can only be too high, so the lower one is taken.
+    let mut by_fields = 0.0;
+    for (shift, width) in FIELDS {
+        let field: Vec<_> =
+            samples.iter().map(|sample| (sample >> shift) & ((1 << width) - 1)).collect();
+        by_fields += from_gaps(&field);
+    }
+    (from_gaps(samples).min(by_fields) * 10.0).round() / 10.0
 }
 
-/// From the gaps between neighbours, which are wide where values are unlikely. Spreading each
-/// value evenly over its own step gives a density with the same entropy, and no gap of zero.
-fn from_gaps(samples: Vec<i128>) -> f64 {
+/// Estimates entropy from the gaps between sorted values, which are wide where values are unlikely.
+/// Each value first gets a random fraction of a step. That keeps the entropy, and avoids gaps of zero.
+fn from_gaps(samples: &[i128]) -> f64 {
     let least = samples.iter().copied().min().unwrap_or(0);
     let step = samples.iter().fold(0, |step, sample| common_divisor(step, sample - least));
     if step == 0 || samples.len() <= REACH {
@@ -38,17 +42,18 @@ fn from_gaps(samples: Vec<i128>) -> f64 {
     let gaps = spread
         .windows(REACH + 1)
         .map(|window| ((window[REACH] - window[0]).max(1) as f64).log2() - 32.0);
-    let mean = gaps.sum::<f64>() / (spread.len() - REACH) as f64;
+
     let correction = digamma(spread.len() as f64 + 1.0) - digamma(REACH as f64);
-    (mean + correction / std::f64::consts::LN_2).max(0.0)
+    (mean(gaps) + correction / std::f64::consts::LN_2).max(0.0)
 }
 
 fn common_divisor(a: i128, b: i128) -> i128 {
     if b == 0 { a } else { common_divisor(b, a % b) }
 }
 
-fn of(starts: &[Start], value: impl Fn(&Start) -> Option<i128>) -> f64 {
-    bits(&starts.iter().filter_map(value).collect::<Vec<_>>())
+fn bits_of(starts: &[Start], value: impl Fn(&Start) -> Option<i128>) -> f64 {
+    let samples: Vec<_> = starts.iter().filter_map(value).collect();
+    bits(&samples)
 }
 
 fn names(starts: &[Start]) -> Vec<&String> {
@@ -60,28 +65,28 @@ fn address(start: &Start, region: &str) -> Option<i128> {
 }
 
 pub fn canary(starts: &[Start]) -> Randomness {
-    Randomness { bits: of(starts, |start| Some(start.canary.into())) }
+    Randomness { bits: bits_of(starts, |start| Some(start.canary.into())) }
 }
 
 pub fn regions(starts: &[Start]) -> IndexMap<String, Randomness> {
-    let region = |name: &String| {
-        (name.clone(), Randomness { bits: of(starts, |start| address(start, name)) })
-    };
-    names(starts).into_iter().map(region).collect()
+    let mut regions = IndexMap::new();
+    for name in names(starts) {
+        let bits = bits_of(starts, |start| address(start, name));
+        regions.insert(name.clone(), Randomness { bits });
+    }
+    regions
 }
 
 pub fn distances(starts: &[Start]) -> Vec<Distance> {
     let names = names(starts);
-    let pairs = names
-        .iter()
-        .enumerate()
-        .flat_map(|(index, &from)| names[index + 1..].iter().map(move |&to| (from, to)));
-    let distance = |(from, to): (&String, &String)| Distance {
-        from: from.clone(),
-        to: to.clone(),
-        bits: of(starts, |start| Some(address(start, to)? - address(start, from)?)),
-    };
-    pairs.map(distance).collect()
+    let mut distances = Vec::new();
+    for (index, &from) in names.iter().enumerate() {
+        for &to in &names[index + 1..] {
+            let bits = bits_of(starts, |start| Some(address(start, to)? - address(start, from)?));
+            distances.push(Distance { from: from.clone(), to: to.clone(), bits });
+        }
+    }
+    distances
 }
 
 #[cfg(test)]
@@ -92,7 +97,8 @@ mod tests {
     fn assert_bits(expected: f64, draw: impl Fn(&mut Rng) -> i128) {
         for seed in 1..=5 {
             let mut rng = Rng::with_seed(seed);
-            let found = super::bits(&(0..2000).map(|_| draw(&mut rng)).collect::<Vec<_>>());
+            let samples: Vec<_> = (0..2000).map(|_| draw(&mut rng)).collect();
+            let found = super::bits(&samples);
             assert!((found - expected).abs() <= 0.15, "{found} bits, not {expected}");
         }
     }

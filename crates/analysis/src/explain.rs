@@ -2,24 +2,39 @@
 
 use crate::estimate::Paired;
 use crate::stats::{Uncertainty, variance};
-use model::jobs::explain::{Breakdown, Cause, Evidence, Mark, Part, Side, SlotKind};
+use crate::verdict::is_negligible;
+use model::jobs::explain::{Breakdown, Cause, Evidence, Line, Mark, Part, Side, SlotKind};
 use model::sweep::row::Interval;
 use model::sweep::variant::Samples;
 use model::units::{count, joined};
 
-/// `own − other`, over the baseline. All three parts share that denominator, so they add up.
-fn part(own: &Samples, other: &Samples, baseline: &Samples) -> Option<Part> {
-    let own = Paired::new(own, baseline)?;
-    let other = Paired::new(other, baseline)?;
-    let between = |own: Vec<f64>, other: Vec<f64>| {
-        let residuals: Vec<f64> = own.iter().zip(other).map(|(own, other)| own - other).collect();
-        let passes = residuals.len() as f64;
-        Uncertainty { error: (variance(&residuals) / passes).sqrt(), freedom: passes - 1.0 }
-    };
-    let pct = between(own.pct_residuals(), other.pct_residuals()).around(own.pct() - other.pct());
-    let ns =
-        between(own.ns_residuals(), other.ns_residuals()).around(own.difference - other.difference);
-    Some(Part::new(pct, ns))
+/// `a − b`, as a share of the baseline. All three parts have that denominator, so they add up.
+fn part(a: &Samples, b: &Samples, baseline: &Samples) -> Option<Part> {
+    let a = Paired::new(a, baseline)?;
+    let b = Paired::new(b, baseline)?;
+    let pct_error = paired_error(&a.pct_residuals(), &b.pct_residuals());
+    let ns_error = paired_error(&a.ns_residuals(), &b.ns_residuals());
+    Some(Part::new(
+        pct_error.around(a.pct() - b.pct()),
+        ns_error.around(a.difference - b.difference),
+    ))
+}
+
+/// The error of the difference of two means, from their residuals in the same passes.
+fn paired_error(a: &[f64], b: &[f64]) -> Uncertainty {
+    let residuals: Vec<f64> = a.iter().zip(b).map(|(a, b)| a - b).collect();
+    let passes = residuals.len() as f64;
+    Uncertainty { error: (variance(&residuals) / passes).sqrt(), freedom: passes - 1.0 }
+}
+
+/// Whether a part clearly has the sign of the total, and is over a quarter of it.
+fn is_cause(part: Interval, total: Interval) -> bool {
+    !part.holds(0.0) && part.value / total.value > 0.25
+}
+
+/// Whether a part is clearly less than half of the total.
+fn is_minor(part: Interval, total: Interval) -> bool {
+    (part.low / total.value).max(part.high / total.value) < 0.5
 }
 
 pub fn split(
@@ -42,7 +57,7 @@ pub fn cause(split: &Breakdown, evidence: &Evidence, margin_pct: f64) -> (Cause,
         if total.value < 0.0 { "faster" } else { "slower" },
         total.describe("%")
     );
-    if -margin_pct < total.low && total.high < margin_pct {
+    if is_negligible(total, margin_pct) {
         return (
             Cause::Negligible,
             format!(
@@ -72,18 +87,15 @@ pub fn cause(split: &Breakdown, evidence: &Evidence, margin_pct: f64) -> (Cause,
             ),
         );
     };
-    // A part is a cause when it surely pushes the way that the total goes, and by a fair share of it.
-    let is_cause = |part: Interval| !part.holds(0.0) && part.value / total.value > 0.25;
-    // The other part is ruled out only when it surely makes less than half.
-    let is_minor = |part: Interval| (part.low / total.value).max(part.high / total.value) < 0.5;
+
     let added = added_work(evidence).unwrap_or("the protection's own instructions".to_owned());
     let work = format!("{added} ({})", check.describe("%"));
     let others = format!("{} ({})", side_effects(evidence), rest.describe("%"));
-    match (is_cause(check), is_cause(rest)) {
-        (true, false) if is_minor(rest) => {
+    match (is_cause(check, total), is_cause(rest, total)) {
+        (true, false) if is_minor(rest, total) => {
             (Cause::Check, format!("It is {size} because of {work}."))
         }
-        (false, true) if is_minor(check) => {
+        (false, true) if is_minor(check, total) => {
             (Cause::Rest, format!("It is {size} because of {others}, and not {work}."))
         }
         (true, true) => (Cause::Both, format!("It is {size} because of both {work} and {others}.")),
@@ -99,18 +111,14 @@ pub fn cause(split: &Breakdown, evidence: &Evidence, margin_pct: f64) -> (Cause,
 /// The protections that are marked in the protected code, and not in the baseline.
 fn added_work(evidence: &Evidence) -> Option<String> {
     let Evidence { baseline, protected, .. } = evidence;
-    let marked = |side: &Side, mark| {
-        side.assembly
-            .iter()
-            .filter(|line| line.mark == Some(mark))
-            .map(|line| line.text.clone())
-            .collect::<Vec<_>>()
-    };
-    let name = |mark| {
-        let lines = Some(marked(protected, mark))
-            .filter(|lines| !lines.is_empty() && marked(baseline, mark).is_empty())?;
-        Some(match (mark, protected.cleared_bytes) {
-            (Mark::Probe, _) if lines.iter().any(|line| line.starts_with('j')) => {
+    let mut names = Vec::new();
+    for mark in [Mark::Guard, Mark::Probe, Mark::Zeroing, Mark::Cet] {
+        let lines = marked_lines(protected, mark);
+        if lines.is_empty() || !marked_lines(baseline, mark).is_empty() {
+            continue;
+        }
+        names.push(match (mark, protected.cleared_bytes) {
+            (Mark::Probe, _) if lines.iter().any(|line| line.text.starts_with('j')) => {
                 "the probe loop".to_owned()
             }
             (Mark::Probe, _) => "the probes".to_owned(),
@@ -118,53 +126,55 @@ fn added_work(evidence: &Evidence) -> Option<String> {
             (Mark::Zeroing, None) => "the clearing of its locals".to_owned(),
             (Mark::Cet, _) => "the landing pad".to_owned(),
             _ => "the canary's check".to_owned(),
-        })
-    };
-    let names: Vec<_> =
-        [Mark::Guard, Mark::Probe, Mark::Zeroing, Mark::Cet].into_iter().filter_map(name).collect();
+        });
+    }
     (!names.is_empty()).then(|| joined(names))
 }
 
-/// What else the placebo has that the baseline has not. The placebo cannot tell these apart.
+fn marked_lines(side: &Side, mark: Mark) -> Vec<&Line> {
+    side.assembly.iter().filter(|line| line.mark == Some(mark)).collect()
+}
+
+/// The other ways in which the placebo differs from the baseline. Their costs cannot be separated.
 fn side_effects(evidence: &Evidence) -> String {
-    let order = |slots: &[model::jobs::explain::Slot]| {
-        let mut kinds: Vec<SlotKind> = slots
-            .iter()
-            .map(|slot| slot.kind)
-            .filter(|kind| matches!(kind, SlotKind::Array | SlotKind::Value))
-            .collect();
-        kinds.dedup();
-        kinds
-    };
-    let baseline = &evidence.baseline;
-    let protected = &evidence.protected;
-    let before = order(&baseline.slots);
-    let after = order(&protected.slots);
-    let growth = protected.code_bytes.0 as i64 - baseline.code_bytes.0 as i64;
-    let length = if growth < 0 { "shorter" } else { "longer" };
-    let depth = |side: &Side| side.slots.last().map(|slot| slot.offset);
-    let is_reordered = before != after && before.len() > 1 && after.len() > 1;
-    let effects = [
-        is_reordered.then(|| "its reordered locals".to_owned()),
-        (!is_reordered && depth(baseline) != depth(protected))
-            .then(|| "its changed frame".to_owned()),
-        (growth != 0).then(|| format!("code that is {} bytes {length}", growth.abs())),
-    ];
-    match joined(effects.into_iter().flatten()) {
-        none if none.is_empty() => "the rest of its code".to_owned(),
-        some => some,
+    let Evidence { baseline, protected, .. } = evidence;
+    let mut effects = Vec::new();
+    let before = order_of_locals(baseline);
+    let after = order_of_locals(protected);
+    if before != after && before.len() > 1 && after.len() > 1 {
+        effects.push("its reordered locals".to_owned());
+    } else if baseline.slots.last().map(|slot| slot.offset)
+        != protected.slots.last().map(|slot| slot.offset)
+    {
+        effects.push("its changed frame".to_owned());
     }
+    let growth = protected.code_bytes.0 as i64 - baseline.code_bytes.0 as i64;
+    if growth != 0 {
+        let length = if growth < 0 { "shorter" } else { "longer" };
+        effects.push(format!("code that is {} bytes {length}", growth.abs()));
+    }
+    if effects.is_empty() { "the rest of its code".to_owned() } else { joined(effects) }
+}
+
+/// The order of the arrays and the other values in a frame.
+fn order_of_locals(side: &Side) -> Vec<SlotKind> {
+    let mut kinds: Vec<_> = side.slots.iter().map(|slot| slot.kind).collect();
+    kinds.retain(|kind| matches!(kind, SlotKind::Array | SlotKind::Value));
+    kinds.dedup();
+    kinds
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use model::jobs::explain::Line;
     use model::units::Bytes;
+
+    fn part(pct: f64) -> Part {
+        Part::new(Interval::around(pct, 1.0), Interval::around(pct, 1.0))
+    }
 
     /// The sentence for equal frames, where the protected code has one marked line and these parts.
     fn sentence(line: &str, mark: Mark, [check, rest]: [f64; 2]) -> String {
-        let part = |pct: f64| Part::new(Interval::around(pct, 1.0), Interval::around(pct, 1.0));
         let split = Breakdown {
             total: part(check + rest),
             check: Some(part(check)),

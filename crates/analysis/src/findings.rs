@@ -2,17 +2,17 @@
 
 use crate::axis::Axis;
 use crate::curve::CurvePoint;
-use crate::level::Level;
-use crate::shape::{self, Bin};
+use crate::mean_overhead::MeanOverhead;
+use crate::shape::{self, Bin, Period, Slope, Step};
 use model::sweep::finding::{CurveSummary, Finding, FindingKind};
 use model::sweep::row::Interval;
 use model::units::{self, counted};
 
-const MOST_STEPS_TOLD: usize = 3;
-/// A slope of fewer nanoseconds than this would be written as zero.
+const MOST_STEPS_REPORTED: usize = 3;
+/// A slope of fewer nanoseconds than this would be printed as zero.
 pub(crate) const LEAST_SLOPE_NS: f64 = 0.01;
 
-struct Teller<'a> {
+struct FindingWriter<'a> {
     summary: &'a CurveSummary,
     points: &'a [CurvePoint],
     axis: Axis,
@@ -25,12 +25,12 @@ pub fn of(
     swept: Option<&str>,
     margin_pct: f64,
 ) -> Vec<Finding> {
-    let teller = Teller { summary, points, axis: Axis::of(points, swept), margin_pct };
+    let writer = FindingWriter { summary, points, axis: Axis::of(points, swept), margin_pct };
     let timed =
-        points.iter().filter_map(|point| Some((teller.axis.x(point), point.timed.as_ref()?)));
+        points.iter().filter_map(|point| Some((writer.axis.x(point), point.timed.as_ref()?)));
     let bins = shape::bins(timed.collect());
-    let mut findings = if bins.is_empty() { Vec::new() } else { teller.shapes(&bins) };
-    findings.extend(teller.same_code());
+    let mut findings = if bins.is_empty() { Vec::new() } else { writer.shapes(&bins) };
+    findings.extend(writer.same_code());
     findings
 }
 
@@ -44,7 +44,21 @@ pub(crate) fn unchanged_start(judged: &[&CurvePoint]) -> (usize, bool) {
     }
 }
 
-impl Teller<'_> {
+/// The longest run of bins that has no step in it.
+fn longest_stretch<'a, 'b>(bins: &'a [Bin<'b>], steps: &[Step]) -> &'a [Bin<'b>] {
+    let mut borders = vec![0];
+    borders.extend(steps.iter().map(|step| step.index));
+    borders.push(bins.len());
+    let stretches = borders.windows(2).map(|ends| &bins[ends[0]..ends[1]]);
+    stretches.max_by(|a, b| shape::width(a).total_cmp(&shape::width(b))).unwrap_or(bins)
+}
+
+/// The size of a step, in half-widths of its interval.
+fn clarity(step: &Step) -> f64 {
+    step.ns.value.abs() / step.ns.half_width()
+}
+
+impl FindingWriter<'_> {
     fn span(&self, bins: &[Bin<'_>]) -> String {
         format!("from {} to {}", self.axis.at(bins[0].x), self.axis.at(bins[bins.len() - 1].x))
     }
@@ -70,101 +84,96 @@ impl Teller<'_> {
 
     fn shapes(&self, bins: &[Bin<'_>]) -> Vec<Finding> {
         let period = shape::period(bins, self.margin_pct);
-        // The edges of a repeating pattern are no steps of their own.
+        // The edges of a repeating pattern do not count as steps.
         let mut steps =
             if period.is_some() { Vec::new() } else { shape::steps(bins, self.margin_pct) };
-        let borders: Vec<usize> = [0]
-            .into_iter()
-            .chain(steps.iter().map(|step| step.index))
-            .chain([bins.len()])
-            .collect();
-        let stretches = borders.windows(2).map(|ends| &bins[ends[0]..ends[1]]);
-        let length = |part: &&[Bin<'_>]| part[part.len() - 1].x - part[0].x;
-        let longest = stretches.max_by(|a, b| length(a).total_cmp(&length(b))).unwrap_or(bins);
+        let longest = longest_stretch(bins, &steps);
         let mut findings = self.slopes(longest);
         if findings.is_empty() {
-            findings.push(self.level(longest, longest.len() < bins.len(), period.is_some()));
+            findings.push(self.mean(longest, longest.len() < bins.len(), period.is_some()));
         }
-        if let Some(period) = period {
-            let length = [period.length.value, period.length.low, period.length.high]
-                .map(|x| self.axis.at(x));
-            let size = period.amplitude_ns.describe_time();
-            let text = format!(
-                "repeats every {} [{}, {}], with crests of {size}.",
-                length[0], length[1], length[2]
-            );
-            findings.push(self.finding(
-                FindingKind::Period,
-                text,
-                Some((period.amplitude_ns, "ns")),
-                Some(period.length),
-            ));
-        }
-        let clarity = |step: &shape::Step| step.ns.value.abs() / step.ns.half_width();
+        findings.extend(period.map(|period| self.period(&period)));
         steps.sort_by(|a, b| clarity(b).total_cmp(&clarity(a)));
-        steps.truncate(MOST_STEPS_TOLD);
+        steps.truncate(MOST_STEPS_REPORTED);
         steps.sort_by_key(|step| step.index);
-        findings.extend(steps.into_iter().map(|step| {
-            let text = format!(
-                "steps by {} between {} and {}.",
-                step.ns.describe_time(),
-                self.axis.at(step.place.low),
-                self.axis.at(step.place.high)
-            );
-            self.finding(FindingKind::Step, text, Some((step.ns, "ns")), Some(step.place))
-        }));
+        findings.extend(steps.iter().map(|step| self.step(step)));
         findings
     }
 
-    /// The slope of a stretch's upper end, and of what lies below any bend.
-    fn slopes(&self, bins: &[Bin<'_>]) -> Vec<Finding> {
-        let straight =
-            |end: usize| shape::slope(&bins[..end], self.margin_pct).map(|slope| (slope, end));
-        let told = |(slope, end): (shape::Slope, usize)| {
-            let (stride, each) = self.axis.stride();
-            let ns = slope.ns.times(stride);
-            let part = &bins[slope.from..end];
-            let size = match ns.value.abs() {
-                LEAST_SLOPE_NS.. => format!("{} per {each}", ns.describe_time()),
-                _ => {
-                    let rise = slope.ns.times(part[part.len() - 1].x - part[0].x);
-                    format!("{} in all", rise.describe_time())
-                }
-            };
-            let text = format!("changes by {size}, {}.", self.span(part));
-            self.finding(FindingKind::Slope, text, Some((ns, &format!("ns per {each}"))), None)
+    fn period(&self, period: &Period) -> Finding {
+        let Period { length, amplitude_ns } = *period;
+        let text = format!(
+            "repeats every {} [{}, {}], with crests of {}.",
+            self.axis.at(length.value),
+            self.axis.at(length.low),
+            self.axis.at(length.high),
+            amplitude_ns.describe_time()
+        );
+        self.finding(FindingKind::Period, text, Some((amplitude_ns, "ns")), Some(length))
+    }
+
+    fn step(&self, step: &Step) -> Finding {
+        let text = format!(
+            "steps by {} between {} and {}.",
+            step.ns.describe_time(),
+            self.axis.at(step.place.low),
+            self.axis.at(step.place.high)
+        );
+        self.finding(FindingKind::Step, text, Some((step.ns, "ns")), Some(step.place))
+    }
+
+    /// The slope of a stretch's upper end, and of the part below it if the stretch bends.
+    fn slopes(&self, mut bins: &[Bin<'_>]) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        while findings.len() < 2
+            && let Some(slope) = shape::slope(bins, self.margin_pct)
+        {
+            let (below, straight) = bins.split_at(slope.from);
+            findings.push(self.slope(&slope, straight));
+            bins = below;
+        }
+        findings
+    }
+
+    fn slope(&self, slope: &Slope, bins: &[Bin<'_>]) -> Finding {
+        let (stride, each) = self.axis.stride();
+        let ns = slope.ns.times(stride);
+        let size = if ns.value.abs() >= LEAST_SLOPE_NS {
+            format!("{} per {each}", ns.describe_time())
+        } else {
+            format!("{} in all", slope.ns.times(shape::width(bins)).describe_time())
         };
-        std::iter::successors(straight(bins.len()), |(above, _)| straight(above.from))
-            .take(2)
-            .map(told)
-            .collect()
+        let text = format!("changes by {size}, {}.", self.span(bins));
+        self.finding(FindingKind::Slope, text, Some((ns, &format!("ns per {each}"))), None)
+    }
+
+    fn no_difference(&self, start: &str, pct: Interval, end: &str) -> Finding {
+        let text = format!("{start} {}{end}.", pct.describe("%"));
+        self.finding(FindingKind::NoDifference, text, Some((pct, "%")), None)
     }
 
     /// The mean of a stretch that has no step or slope.
-    fn level(&self, bins: &[Bin<'_>], is_part: bool, has_period: bool) -> Finding {
-        let is_within = |point: &&CurvePoint| {
-            (bins[0].first_x..=bins[bins.len() - 1].last_x).contains(&self.axis.x(point))
-        };
-        let points: Vec<_> = self.points.iter().filter(is_within).collect();
+    fn mean(&self, bins: &[Bin<'_>], is_part: bool, has_period: bool) -> Finding {
+        let range = bins[0].first_x..=bins[bins.len() - 1].last_x;
+        let points: Vec<_> =
+            self.points.iter().filter(|point| range.contains(&self.axis.x(point))).collect();
         let span = if is_part { format!(", {}", self.span(bins)) } else { String::new() };
-        let no_difference = |text: &str, pct: Interval, advice: &str| {
-            let text = format!("{text} {}{span}{advice}.", pct.describe("%"));
-            self.finding(FindingKind::NoDifference, text, Some((pct, "%")), None)
-        };
-        let (pct, ns) = match Level::of(&points, self.margin_pct).expect("a bin holds a point") {
-            Level::Negligible(pct) => {
-                return no_difference("makes a negligible difference:", pct, "");
+        let overhead = MeanOverhead::of(&points, self.margin_pct).expect("a bin holds a point");
+        let (pct, ns) = match overhead {
+            MeanOverhead::Negligible(pct) => {
+                return self.no_difference("makes a negligible difference:", pct, &span);
             }
-            Level::Unclear(pct) if pct.holds(0.0) => {
-                return no_difference("makes no clear difference:", pct, "");
+            MeanOverhead::Unclear(pct) if pct.holds(0.0) => {
+                return self.no_difference("makes no clear difference:", pct, &span);
             }
-            Level::Unclear(pct) => {
-                return no_difference("may differ, by", pct, "; more effort would tell");
+            MeanOverhead::Unclear(pct) => {
+                let end = format!("{span}; more effort would tell");
+                return self.no_difference("may differ, by", pct, &end);
             }
-            Level::Differs { pct, ns } => (pct, ns),
+            MeanOverhead::Differs { pct, ns } => (pct, ns),
         };
         let verb = if pct.value < 0.0 { "is faster, by" } else { "costs" };
-        // Flat is a claim too, and needs enough points to have shown a slope.
+        // A curve is called flat only if it has enough points to have shown a slope.
         let is_flat = ns.is_some() && bins.len() >= shape::FEWEST_FOR_A_SLOPE && !has_period;
         let (kind, flat) =
             if is_flat { (FindingKind::Flat, "a flat ") } else { (FindingKind::Mean, "") };
@@ -185,7 +194,8 @@ impl Teller<'_> {
         let same = judged.iter().filter(|point| point.is_same_code()).count();
         let (length, is_all) = unchanged_start(&judged);
         let place = length.checked_sub(1).zip(judged.get(length)).map(|(last, next)| {
-            let [low, high] = [judged[last], next].map(|point| self.axis.x(point));
+            let low = self.axis.x(judged[last]);
+            let high = self.axis.x(next);
             Interval { value: (low + high) / 2.0, low, high }
         });
         let text = match place {

@@ -1,7 +1,8 @@
-//! Whether a sweep's overheads lie below their limits.
+//! Decides whether a sweep's overheads are below their limits.
 
 use crate::estimate::HARNESS_ERROR_PCT;
 use crate::stats::Uncertainty;
+use indexmap::IndexSet;
 use model::input::{InputError, unknown};
 use model::jobs::State;
 use model::jobs::sweep::{GateResult, GateVerdict, Summary};
@@ -18,7 +19,7 @@ use model::units::{self, counted, trimmed};
 /// All are in percent.
 #[derive(Clone, Debug, Default)]
 pub struct Limits {
-    /// For each row that has none by name.
+    /// For each row that has no named limit.
     pub each: Option<f64>,
     /// By the name of a benchmark, or of one of its cases.
     pub named: Vec<(String, f64)>,
@@ -31,12 +32,18 @@ fn names(row: &Row) -> impl DoubleEndedIterator<Item = String> {
 }
 
 impl Limits {
-    /// A case's own limit comes before its benchmark's.
+    /// A case's limit overrides its benchmark's.
     fn of(&self, row: &Row) -> Option<f64> {
-        let own = |name: String| {
-            self.named.iter().rfind(|(known, _)| *known == name).map(|(_, limit)| *limit)
-        };
-        names(row).rev().find_map(own).or(self.each)
+        names(row).rev().find_map(|name| self.by_name(&name)).or(self.each)
+    }
+
+    fn by_name(&self, name: &str) -> Option<f64> {
+        self.named.iter().rfind(|(known, _)| known == name).map(|(_, limit)| *limit)
+    }
+
+    fn all_equal(&self, limit: f64) -> bool {
+        let named = self.named.iter().map(|(_, pct)| pct);
+        self.each.iter().chain(&self.mean).chain(named).all(|other| *other == limit)
     }
 
     /// Refuses a name that would gate nothing.
@@ -53,24 +60,35 @@ impl Limits {
     }
 }
 
-/// Takes rows one at a time.
+/// Judges a sweep's rows one at a time.
 pub struct Gate<'a> {
     summary: &'a Summary,
     limits: &'a Limits,
-    /// The intervals are widened so that all of them hold at once, at 95%.
+    /// The intervals are widened, so that the 95% applies to this many of them together.
     comparisons: usize,
-    /// The passes that intervals may rest on, where those decided the number of the rest.
+    /// The passes of the pilot, if it decided the number of passes. An interval then has only the
+    /// pilot's degrees of freedom.
     pilot_passes: Option<u32>,
     fewest_passes: Option<u32>,
-    /// The worst verdict, how many figures have it, and the first of them with its limit.
-    worst: Option<(GateVerdict, u64, String, f64)>,
+    worst: Option<Worst>,
     same_code: u64,
     /// How many times as long the least clear figure would have to be measured.
     longer: f64,
 }
 
+/// The worst verdict so far.
+struct Worst {
+    verdict: GateVerdict,
+    /// How many figures have it.
+    count: u64,
+    /// The first of them, in words, and its limit.
+    first: String,
+    limit: f64,
+}
+
 /// One figure to judge.
-struct Judged {
+struct Figure {
+    /// The overhead, and the number of passes that it comes from.
     pct: Option<(Interval, u32)>,
     is_same_code: bool,
     limit: f64,
@@ -85,8 +103,9 @@ impl<'a> Gate<'a> {
     ) -> Result<Self, InputError> {
         let is_done = summary.sweep.job.state == State::Done;
         if is_done && summary.conclusions.has_results() {
-            let known = program_rows.iter().flat_map(names).collect::<indexmap::IndexSet<String>>();
-            limits.check_names(&known.iter().map(String::as_str).collect::<Vec<_>>())?;
+            let known: IndexSet<_> = program_rows.iter().flat_map(names).collect();
+            let known: Vec<_> = known.iter().map(String::as_str).collect();
+            limits.check_names(&known)?;
         }
         let spec = &summary.sweep.spec;
         let mut gate = Self {
@@ -103,16 +122,9 @@ impl<'a> Gate<'a> {
             same_code: 0,
             longer: 0.0,
         };
-        let timed = |curve: &CurveSummary| {
-            curve
-                .verdicts
-                .iter()
-                .filter(|(verdict, _)| **verdict != Verdict::SameCode)
-                .map(|(_, count)| *count as usize)
-                .sum::<usize>()
-        };
+
         let rows = match limits.each {
-            Some(_) => gate.curves().map(timed).sum(),
+            Some(_) => gate.curves().map(timed_points).sum(),
             None => program_rows
                 .iter()
                 .filter(|row| {
@@ -125,7 +137,7 @@ impl<'a> Gate<'a> {
         Ok(gate)
     }
 
-    /// Beside a revision it is the change that is gated.
+    /// With a revision, only the change since that revision is gated.
     fn is_gated(&self, profile: &str) -> bool {
         profile != CONTROL
             && (self.summary.sweep.revision.is_none() || revision::changed(profile).is_some())
@@ -152,31 +164,24 @@ impl<'a> Gate<'a> {
         let Some(limit) = self.limits.of(row) else { return };
         let why =
             row.detail.as_deref().and_then(|detail| detail.lines().next()).unwrap_or_default();
-        let place = || {
-            format!("{} {} at {}", row.opt.with(&row.compiler), row.profile, describe(&row.params))
-        };
-        self.judge(
-            Judged { pct, is_same_code: row.verdict == Some(Verdict::SameCode), limit },
-            place,
-            why,
-        );
+        let is_same_code = row.verdict == Some(Verdict::SameCode);
+        self.judge(Figure { pct, is_same_code, limit }, || row_name(row), why);
     }
 
-    /// `why` says why it has no figure, if it has none.
-    fn judge(
-        &mut self,
-        Judged { pct, is_same_code, limit }: Judged,
-        place: impl Fn() -> String,
-        why: &str,
-    ) {
-        let widened = pct.map(|(pct, passes)| {
-            let passes = self.pilot_passes.filter(|pilot| passes < 2 * pilot).unwrap_or(passes);
-            let wide = Uncertainty::of(pct, passes).around_one_of(pct.value, self.comparisons);
-            // The interval of a ratio leans upwards, and keeps that shape.
-            let stretch =
-                |end: f64| pct.value + (end - pct.value) * wide.half_width() / pct.half_width();
-            Interval { low: stretch(pct.low), high: stretch(pct.high), ..pct }.possible()
-        });
+    /// The interval, widened for the number of comparisons.
+    fn widen(&self, pct: Interval, passes: u32) -> Interval {
+        let passes = self.pilot_passes.filter(|pilot| passes < 2 * pilot).unwrap_or(passes);
+        let wide = Uncertainty::of(pct, passes).around_one_of(pct.value, self.comparisons);
+        // The interval of a ratio is not symmetric, so each end is scaled separately.
+        let low = pct.value + (pct.low - pct.value) * wide.half_width() / pct.half_width();
+        let high = pct.value + (pct.high - pct.value) * wide.half_width() / pct.half_width();
+        Interval { low, high, ..pct }.possible()
+    }
+
+    /// `why` is the reason to give if the figure was not measured.
+    fn judge(&mut self, figure: Figure, name: impl Fn() -> String, why: &str) {
+        let Figure { pct, is_same_code, limit } = figure;
+        let widened = pct.map(|(pct, passes)| self.widen(pct, passes));
         let verdict = match widened {
             None if is_same_code => GateVerdict::Passed,
             None => GateVerdict::NotJudged,
@@ -189,29 +194,33 @@ impl<'a> Gate<'a> {
         };
         self.same_code += u64::from(is_same_code);
         match &mut self.worst {
-            Some((worst, count, ..)) if *worst >= verdict => *count += u64::from(*worst == verdict),
-            worst => {
-                let figure = widened.map_or(why.to_owned(), |pct| pct.describe("%"));
-                *worst = Some((verdict, 1, format!("{}: {figure}", place()), limit));
+            Some(worst) if worst.verdict > verdict => {}
+            Some(worst) if worst.verdict == verdict => worst.count += 1,
+            _ => {
+                let result = widened.map_or(why.to_owned(), |pct| pct.describe("%"));
+                let first = format!("{}: {result}", name());
+                self.worst = Some(Worst { verdict, count: 1, first, limit });
             }
         }
     }
 
-    pub fn finish(mut self) -> GateResult {
-        for (curve, limit) in
-            self.curves().filter_map(|curve| Some((curve, self.limits.mean?))).collect::<Vec<_>>()
-        {
+    fn judge_means(&mut self, limit: f64) {
+        let curves: Vec<_> = self.curves().collect();
+        for curve in curves {
             let has_all = curve.is_whole() && curve.kept().count() == curve.programs.len();
-            let pct = curve.mean_pct.filter(|_| has_all).zip(self.fewest_passes);
-            let place = || format!("the mean of {}", curve.curve);
-            self.judge(
-                Judged { pct, is_same_code: has_all && curve.is_same_code(), limit },
-                place,
-                &curve.tally(),
-            );
+            let pct = if has_all { curve.mean_pct.zip(self.fewest_passes) } else { None };
+            let figure = Figure { pct, is_same_code: has_all && curve.is_same_code(), limit };
+            self.judge(figure, || format!("the mean of {}", curve.curve), &curve.tally());
+        }
+    }
+
+    pub fn finish(mut self) -> GateResult {
+        if let Some(limit) = self.limits.mean {
+            self.judge_means(limit);
         }
         let is_done = self.summary.sweep.job.state == State::Done;
-        let Some((verdict, count, first, limit)) = self.worst.clone().filter(|_| is_done) else {
+        let worst = if is_done { self.worst.take() } else { None };
+        let Some(Worst { verdict, count, first, limit }) = worst else {
             let text =
                 "Gate not judged: the sweep is not done, or compares no profile with its baseline.";
             return GateResult {
@@ -222,16 +231,12 @@ impl<'a> Gate<'a> {
         };
         let noun = if self.limits.mean.is_some() { "figure" } else { "variant" };
         let rows = counted(count, noun);
-        let Limits { each, named, mean } = self.limits;
-        let limit = match each
-            .iter()
-            .chain(mean)
-            .chain(named.iter().map(|(_, pct)| pct))
-            .all(|other| *other == limit)
-        {
-            true => format!("{}%", trimmed(limit)),
-            false if verdict == GateVerdict::Passed => "their limits".to_owned(),
-            false => format!("the limit (here {}%)", trimmed(limit)),
+        let limit = if self.limits.all_equal(limit) {
+            format!("{}%", trimmed(limit))
+        } else if verdict == GateVerdict::Passed {
+            "their limits".to_owned()
+        } else {
+            format!("the limit (here {}%)", trimmed(limit))
         };
         let adjusted =
             format!("Intervals allow for {}.", counted(self.comparisons as u64, "comparison"));
@@ -292,7 +297,17 @@ impl<'a> Gate<'a> {
     }
 }
 
-/// Noise shrinks with the root of the time. Twice what would just suffice gives a verdict four times in five.
+fn row_name(row: &Row) -> String {
+    format!("{} {} at {}", row.opt.with(&row.compiler), row.profile, describe(&row.params))
+}
+
+fn timed_points(curve: &CurveSummary) -> usize {
+    let timed = curve.verdicts.iter().filter(|(verdict, _)| **verdict != Verdict::SameCode);
+    timed.map(|(_, count)| *count as usize).sum()
+}
+
+/// Noise shrinks with the square root of the time. Measuring for twice the time that would just be
+/// enough gives a verdict four times in five.
 fn times_longer(pct: Interval, limit: f64) -> f64 {
     let distance = (pct.value - limit).abs();
     if distance > 2.0 * HARNESS_ERROR_PCT {

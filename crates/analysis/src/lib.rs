@@ -11,7 +11,7 @@ pub mod estimate;
 pub mod explain;
 pub mod findings;
 pub mod gate;
-mod level;
+mod mean_overhead;
 pub mod odds;
 pub mod program;
 mod shape;
@@ -26,4 +26,4 @@ pub mod why;
 
 /// Raise this with any change to what analysis concludes. Stored sweeps are then analysed again
 /// from their samples.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;

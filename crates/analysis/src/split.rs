@@ -7,67 +7,72 @@ use model::sweep::finding::CurveSummary;
 use model::sweep::variant::Status;
 use model::units::{counted, joined, trimmed};
 
-/// A mean over only some of the benchmarks cannot be set beside the others, so it is not given.
-/// A curve whose overheads span orders of magnitude is taken at its middle point.
+/// A mean over only some of the benchmarks cannot be compared with the others, so it is not given.
+/// If a curve's overheads span orders of magnitude, the cost is that of its middle point.
 pub fn cost(summary: &CurveSummary) -> Cost {
-    let is_same_code = summary.is_same_code();
     let failure = summary.failures.keys().find(|status| **status != Status::Skipped);
-    match (failure.filter(|_| !summary.is_whole()), summary.mean_pct) {
-        (Some(status), _) => Cost { failure: Some(status.to_string()), ..Cost::default() },
-        (None, None) if !is_same_code => {
-            Cost { failure: Some("its baseline was not measured".to_owned()), ..Cost::default() }
-        }
-        (None, mean) => {
-            let pct = summary.middle().map_or(mean, |middle| middle.pct);
-            Cost { pct, is_same_code: pct.is_none(), failure: None }
-        }
+    if let Some(status) = failure
+        && !summary.is_whole()
+    {
+        return Cost { failure: Some(status.to_string()), ..Cost::default() };
     }
+    if summary.mean_pct.is_none() && !summary.is_same_code() {
+        return Cost {
+            failure: Some("its baseline was not measured".to_owned()),
+            ..Cost::default()
+        };
+    }
+    let pct = summary.middle().map_or(summary.mean_pct, |middle| middle.pct);
+    Cost { pct, is_same_code: pct.is_none(), failure: None }
 }
 
-/// Takes each member, in order, unless it is sure not to fit, and gives their places. So noise never
-/// removes a protection. A member that seems to gain earns no credit.
+/// The low end of what a member costs alone, or zero if it has no clear cost.
+fn least_cost(member: &MemberCost) -> f64 {
+    member.alone.clear().map_or(0.0, |pct| pct.low)
+}
+
+/// The indices of the members to take. Each is taken in order unless it clearly does not fit, so noise
+/// never removes a protection. A member that seems to make the code faster adds nothing to the budget.
 pub fn choose(members: &[MemberCost], budget_pct: f64) -> Vec<usize> {
     let mut chosen = Vec::new();
-    let mut least = 0.0;
-    for (place, member) in
-        members.iter().enumerate().filter(|(_, member)| member.alone.failure.is_none())
-    {
-        let with_it = least + member.alone.clear().map_or(0.0, |pct| pct.low);
-        if with_it <= budget_pct {
-            least = with_it;
-            chosen.push(place);
+    for index in 0..members.len() {
+        if may_join(members, &chosen, index, budget_pct) {
+            chosen.push(index);
         }
     }
     chosen
 }
 
-/// Whether a member is worth trying beside those that are left of a set that had to shrink.
-pub fn may_join(members: &[MemberCost], chosen: &[usize], place: usize, budget_pct: f64) -> bool {
-    let least = |place: &usize| members[*place].alone.clear().map_or(0.0, |pct| pct.low);
-    !chosen.contains(&place)
-        && members[place].alone.failure.is_none()
-        && chosen.iter().chain([&place]).map(least).sum::<f64>() <= budget_pct
+/// Whether the member at `index` may fit in the budget together with those that are chosen.
+pub fn may_join(members: &[MemberCost], chosen: &[usize], index: usize, budget_pct: f64) -> bool {
+    let least: f64 = chosen.iter().map(|&other| least_cost(&members[other])).sum();
+    !chosen.contains(&index)
+        && members[index].alone.failure.is_none()
+        && least + least_cost(&members[index]) <= budget_pct
 }
 
 /// The sum of what some members cost alone.
 pub fn expected_pct(members: &[MemberCost], chosen: &[usize]) -> f64 {
     chosen
         .iter()
-        .filter_map(|&place| members[place].alone.pct)
+        .filter_map(|&index| members[index].alone.pct)
         .fold(0.0, |sum, pct| sum + pct.value.max(0.0))
 }
 
-/// Which of a set that is over its budget is to go: the last that is known to cost. `None` if that is not known of any.
+/// The member to remove from a set that is over its budget: the last one that is known to have a cost.
+/// `None` if that is not known of any.
 pub fn to_drop(members: &[MemberCost], chosen: &[usize]) -> Option<usize> {
     let changing: Vec<_> =
-        chosen.iter().copied().filter(|&place| !members[place].alone.is_same_code).collect();
-    let costs = |place: &&usize| {
-        let MemberCost { alone, left_out, .. } = &members[**place];
-        changing.len() == 1
-            || alone.clear().is_some()
-            || left_out.pct.is_some_and(|pct| pct.high < 0.0)
-    };
-    changing.iter().rfind(costs).copied()
+        chosen.iter().copied().filter(|&index| !members[index].alone.is_same_code).collect();
+    match changing[..] {
+        [only] => Some(only),
+        _ => changing.into_iter().rfind(|&index| has_clear_cost(&members[index])),
+    }
+}
+
+/// Whether a member clearly has a cost alone, or the bundle is clearly cheaper without it.
+fn has_clear_cost(member: &MemberCost) -> bool {
+    member.alone.clear().is_some() || member.left_out.pct.is_some_and(|pct| pct.high < 0.0)
 }
 
 pub fn fits(cost: &Cost, budget_pct: f64) -> Option<bool> {
@@ -79,17 +84,17 @@ pub fn fits(cost: &Cost, budget_pct: f64) -> Option<bool> {
 
 pub fn sentence(profile: &str, panel: &BundleCosts, budget_pct: Option<f64>) -> String {
     let clear = panel.members.iter().filter_map(|member| Some((member, member.alone.clear()?)));
-    let dearest = match clear.max_by(|a, b| a.1.value.total_cmp(&b.1.value)) {
+    let mut members = match clear.max_by(|a, b| a.1.value.total_cmp(&b.1.value)) {
         Some((member, pct)) => {
-            format!("Alone, {} measured dearest: {}.", member.name, pct.describe("%"))
+            format!("Alone, {} has the highest measured cost: {}.", member.name, pct.describe("%"))
         }
         None => "No member alone shows a clear cost.".to_owned(),
     };
-    let dearest = dearest + &panel.members.iter().filter_map(dearest_flag).collect::<String>();
+    members.extend(panel.members.iter().filter_map(most_expensive_flag));
     let budget = panel.choice.as_ref().zip(budget_pct);
     let budget = budget.map(|(choice, pct)| advice(&panel.members, choice, pct));
     format!(
-        "{} {profile}: {}. {dearest}{}",
+        "{} {profile}: {}. {members}{}",
         panel.opt.with(&panel.compiler),
         panel.whole.describe(),
         budget.unwrap_or_default()
@@ -105,7 +110,7 @@ fn advice(members: &[MemberCost], choice: &Choice, budget_pct: f64) -> String {
         return format!(" No member fits within {budget}%.");
     }
     let together = format!("{}: together {}", choice.tried.join(", "), choice.measured.describe());
-    let standing = match choice.fits {
+    let reason = match choice.fits {
         Some(true) => return format!(" For {budget}%, take {together}, which fits."),
         Some(false) => {
             "which does not fit, and no member is sure to be the cause. Measure for longer, with --seconds"
@@ -113,10 +118,10 @@ fn advice(members: &[MemberCost], choice: &Choice, budget_pct: f64) -> String {
         None if choice.measured.failure.is_some() => "so they cannot be judged",
         None => "which may or may not fit. Measure for longer, with --seconds, before you drop any",
     };
-    format!(" For {budget}%, cannot tell what to take of {together}, {standing}.")
+    format!(" For {budget}%, cannot tell what to take of {together}, {reason}.")
 }
 
-/// Says which programs the figures of a suite stand for.
+/// Says which programs the figures of a suite cover.
 pub fn over_programs(programs: &ProgramList, left_out: &IndexSet<String>) -> Option<String> {
     let kept = counted(
         programs.names().filter(|name| !left_out.contains(*name)).count() as u64,
@@ -130,11 +135,11 @@ pub fn over_programs(programs: &ProgramList, left_out: &IndexSet<String>) -> Opt
     programs.is_suite().then(|| format!("Each figure is the geometric mean of {kept}.{without}"))
 }
 
-fn dearest_flag(member: &MemberCost) -> Option<String> {
+fn most_expensive_flag(member: &MemberCost) -> Option<String> {
     let clear = member.flags.iter().filter_map(|one| Some((&one.flag, one.alone.clear()?)));
     Some(match clear.max_by(|a, b| a.1.value.total_cmp(&b.1.value)) {
         Some((flag, pct)) => {
-            format!(" Of {}, {flag} is dearest: {}.", member.name, pct.describe("%"))
+            format!(" Of {}, {flag} is the most expensive: {}.", member.name, pct.describe("%"))
         }
         None if member.flags.is_empty() => return None,
         None => format!(" No flag of {} shows a clear cost alone.", member.name),

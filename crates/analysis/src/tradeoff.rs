@@ -1,16 +1,16 @@
-//! Sets what profiles cost on a sweep against the bugs that they stop.
+//! Compares what profiles cost in a sweep with the number of bugs that they stop.
 
 use model::jobs::detect::{Score, SweepCost};
 use model::sweep::finding::CurveSummary;
 use model::sweep::row::{Interval, Verdict};
 use model::sweep::variant::Status;
 
-/// The mean over a profile's points, of which those with the baseline's code add nothing. The ends
-/// of the curves' intervals are averaged, which holds however their errors are related.
+/// The mean over a profile's points. A point with the baseline's code counts as zero. The ends
+/// of the curves' intervals are averaged, which is valid however their errors are related.
 pub fn cost(curves: &[&CurveSummary]) -> Option<SweepCost> {
     let baseline = curves.first()?.curve.baseline.clone();
-    let failed = curves.iter().flat_map(|summary| summary.failures.keys());
-    if let Some(status) = failed.into_iter().find(|status| **status != Status::Skipped) {
+    let mut failed = curves.iter().flat_map(|summary| summary.failures.keys());
+    if let Some(status) = failed.find(|status| **status != Status::Skipped) {
         return Some(SweepCost {
             baseline,
             failure: Some(status.to_string()),
@@ -33,37 +33,42 @@ pub fn cost(curves: &[&CurveSummary]) -> Option<SweepCost> {
         }
         points += all;
     }
-    let add = |a: Interval, b: Interval| Interval {
-        value: a.value + b.value,
-        low: a.low + b.low,
-        high: a.high + b.high,
-    };
+
     let overhead_pct = parts.into_iter().reduce(add).map(|sum| sum.times(1.0 / f64::from(points)));
     let at = curves.iter().find_map(|summary| Some(summary.middle()?.at.clone()));
     (points > 0).then_some(SweepCost { baseline, overhead_pct, failure: None, at })
 }
 
-/// Costs over another baseline are not comparable, and take no part.
+fn add(a: Interval, b: Interval) -> Interval {
+    Interval { value: a.value + b.value, low: a.low + b.low, high: a.high + b.high }
+}
+
+/// Marks the profiles that no other beats with the same compiler and level.
 pub fn mark_best(scores: &mut [Score], baseline: &str) {
-    let standing = |score: &Score| {
-        score.cost.as_ref().filter(|cost| cost.baseline == baseline)?;
-        Some((score.stopped?, score.price()?))
-    };
-    let is_best = |own: &Score| {
-        let Some((stopped, price)) = standing(own) else { return false };
-        let mut rivals =
-            scores.iter().filter(|other| other.compiler_and_level() == own.compiler_and_level());
-        let is_beaten_by = |other: &Score| {
-            standing(other).is_some_and(|(theirs, their_price)| {
-                theirs > stopped && their_price.value <= price.value
-                    || theirs >= stopped
-                        && (their_price.high < price.low || other.profile == baseline)
-            })
-        };
-        !rivals.any(is_beaten_by)
-    };
-    let marks: Vec<bool> = scores.iter().map(is_best).collect();
-    scores.iter_mut().zip(marks).for_each(|(score, is_best)| score.best = is_best);
+    for index in 0..scores.len() {
+        let score = &scores[index];
+        let mut others =
+            scores.iter().filter(|other| other.compiler_and_level() == score.compiler_and_level());
+        scores[index].best = stopped_and_cost(score, baseline).is_some()
+            && !others.any(|other| beats(other, score, baseline));
+    }
+}
+
+/// `None` for a cost over another baseline, which cannot be compared.
+fn stopped_and_cost(score: &Score, baseline: &str) -> Option<(u32, Interval)> {
+    if score.cost.as_ref()?.baseline != baseline {
+        return None;
+    }
+    Some((score.stopped?, score.price()?))
+}
+
+/// Whether `a` stops more bugs than `b` at no higher cost, or as many at a clearly lower cost.
+/// The baseline beats any profile that stops no more.
+fn beats(a: &Score, b: &Score, baseline: &str) -> bool {
+    let both = stopped_and_cost(a, baseline).zip(stopped_and_cost(b, baseline));
+    let Some(((a_stopped, a_cost), (b_stopped, b_cost))) = both else { return false };
+    a_stopped > b_stopped && a_cost.value <= b_cost.value
+        || a_stopped >= b_stopped && (a_cost.high < b_cost.low || a.profile == baseline)
 }
 
 #[cfg(test)]
@@ -77,8 +82,8 @@ mod tests {
             ("useless-but-lucky", 4, -0.4, "none"),
             ("cheap", 9, 1.0, "none"),
             ("as-cheap-within-noise", 9, 1.3, "none"),
-            ("surely-dearer", 9, 3.0, "none"),
-            ("dear-and-weak", 6, 2.0, "none"),
+            ("clearly-more-expensive", 9, 3.0, "none"),
+            ("expensive-and-weak", 6, 2.0, "none"),
             ("thorough", 20, 80.0, "none"),
             ("other-baseline", 22, 0.1, "m32"),
         ];

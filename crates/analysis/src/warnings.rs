@@ -1,7 +1,7 @@
 //! What a reader must know before quoting a sweep's numbers, each with its remedy.
 
 use crate::curve::CurvePoint;
-use crate::level::MEAN_LEVEL;
+use crate::mean_overhead::MEAN_SIGNIFICANCE;
 use crate::stats::{median, quantile};
 use indexmap::{IndexMap, IndexSet};
 use model::sweep::Sweep;
@@ -12,10 +12,10 @@ use model::sweep::spec::Spec;
 use model::sweep::variant::{Conditions, Status};
 use model::units::{counted, listed, rounded, trimmed};
 
-/// Where layouts lie this far apart in speed, the mean hangs on how many of each kind there are.
+/// If layouts differ in speed by this factor, the mean depends on how many of each kind there are.
 const TWO_SPEED_SPREAD: f64 = 1.25;
 
-/// Placement alone can move a stand-alone program by nearly this many percent.
+/// Layout alone can move a stand-alone program by nearly this many percent.
 const SLIGHT_PCT: f64 = 10.0;
 
 /// A pilot knows the noise only roughly, so intervals may be this much wider than it aimed for.
@@ -26,10 +26,11 @@ const MISSED_PRECISION: f64 = 1.5;
 pub struct Warnings {
     /// Each kind of failure: how many, and the first of them.
     failures: IndexMap<Status, (u64, String)>,
-    /// The compilers and levels whose code runs at two speeds, and those of their curves that claim
-    /// a difference small enough to hang on that.
+    /// The compilers and levels whose code runs at two speeds.
     two_speed: IndexSet<String>,
+    /// The compiler and level, and the name, of each curve whose difference is under `SLIGHT_PCT`.
     slight_claims: Vec<(String, String)>,
+    /// Whether any finding is a difference, and whether any row is `unclear`.
     has_claims: bool,
     has_doubts: bool,
     failing_controls: IndexSet<String>,
@@ -56,8 +57,10 @@ impl Warnings {
 
     /// `place` names the variant, and `detail` is its reason.
     pub fn add_failure(&mut self, status: Status, place: impl FnOnce() -> String, detail: &str) {
-        let first = || (0, format!("{}: {}", place(), detail.lines().next().unwrap_or_default()));
-        self.failures.entry(status).or_insert_with(first).0 += 1;
+        let reason = detail.lines().next().unwrap_or_default();
+        let (count, _) =
+            self.failures.entry(status).or_insert_with(|| (0, format!("{}: {reason}", place())));
+        *count += 1;
     }
 
     pub fn add_curve(
@@ -95,64 +98,69 @@ impl Warnings {
     /// `conditions` are those of the sweep's chunks.
     pub fn finish(self, conditions: &[Conditions]) -> Vec<Warning> {
         let mut warnings = of_host(conditions);
-        // Load mostly only widens intervals, and drift moves times in nanoseconds, which a program's answers do not quote.
+        // Load mostly just widens intervals. Drift changes times in nanoseconds, which a program's
+        // answers do not quote.
         warnings.retain(|warning| match warning.kind {
             WarningKind::BusyHost => self.has_doubts || self.is_load_sensitive,
             _ => self.has_claims && !self.is_program,
         });
-        let mut warn = |kind, text| warnings.push(Warning { kind, text });
-        for (status, (count, first)) in self.failures {
-            warn(
-                WarningKind::Failed,
-                format!("{} {status}, first {first}", counted(count, "variant")),
-            );
+        for (status, (count, first)) in &self.failures {
+            let text = format!("{} {status}, first {first}", counted(*count, "variant"));
+            warnings.push(Warning { kind: WarningKind::Failed, text });
         }
-        if !self.failing_controls.is_empty() {
-            let panels = self.failing_controls.into_iter().collect::<Vec<_>>().join(", ");
-            warn(
-                WarningKind::FailingControl,
-                format!(
-                    "With {panels} the control differs from its own baseline, so distrust differences of \
-                 that size. Run again on an idle host, or with --effort precise."
-                ),
-            );
-        }
-        let widest = |widths: Vec<f32>| quantile(widths.into_iter().map(f64::from), 0.9);
-        if let Some((asked, reached)) = self.precision_pct.zip(widest(self.half_widths))
-            && reached > MISSED_PRECISION * asked
-        {
-            let advice = if widest(self.noises) > Some(MISSED_PRECISION * asked) {
-                "Raise --seconds, or use a quieter host."
-            } else {
-                "They allow for what taking turns can hide, which more time does not change. Use --timing sequential."
-            };
-            warn(
-                WarningKind::Precision,
-                format!(
-                    "Intervals are up to about ±{}% wide, where ±{}% was asked for. {advice}",
-                    rounded(reached),
-                    trimmed(asked)
-                ),
-            );
-        }
-        let at_risk =
-            self.slight_claims.into_iter().filter(|(panel, _)| self.two_speed.contains(panel));
-        let at_risk = listed(at_risk.map(|(_, curve)| curve));
-        if !at_risk.is_empty() {
-            warn(
-                WarningKind::TwoSpeed,
-                format!(
-                    "The difference of {at_risk} is a mean over code that runs at two speeds, by where \
-                 it lies. One program may show none: check with `coalmine explain`."
-                ),
-            );
-        }
+        warnings.extend(self.failing_control_warning());
+        warnings.extend(self.precision_warning());
+        warnings.extend(self.two_speed_warning());
         warnings
+    }
+
+    fn failing_control_warning(&self) -> Option<Warning> {
+        if self.failing_controls.is_empty() {
+            return None;
+        }
+        let panels: Vec<_> = self.failing_controls.iter().map(String::as_str).collect();
+        let text = format!(
+            "With {} the control differs from its own baseline, so distrust differences of \
+             that size. Run again on an idle host, or with --effort precise.",
+            panels.join(", ")
+        );
+        Some(Warning { kind: WarningKind::FailingControl, text })
+    }
+
+    fn precision_warning(&self) -> Option<Warning> {
+        let asked = self.precision_pct?;
+        let reached = ninetieth_percentile(&self.half_widths)?;
+        let advice = if ninetieth_percentile(&self.noises)? > MISSED_PRECISION * asked {
+            "Raise --seconds, or use a quieter host."
+        } else {
+            "They allow for what taking turns can hide, which more time does not change. Use --timing sequential."
+        };
+        let text = format!(
+            "Intervals are up to about ±{}% wide, where ±{}% was asked for. {advice}",
+            rounded(reached),
+            trimmed(asked)
+        );
+        (reached > MISSED_PRECISION * asked)
+            .then_some(Warning { kind: WarningKind::Precision, text })
+    }
+
+    fn two_speed_warning(&self) -> Option<Warning> {
+        let at_risk = self.slight_claims.iter().filter(|(panel, _)| self.two_speed.contains(panel));
+        let at_risk = listed(at_risk.map(|(_, curve)| curve.clone()));
+        let text = format!(
+            "The difference of {at_risk} is a mean over code that runs at two speeds, by where \
+             it lies. One program may show none: check with `coalmine explain`."
+        );
+        (!at_risk.is_empty()).then_some(Warning { kind: WarningKind::TwoSpeed, text })
     }
 }
 
+fn ninetieth_percentile(values: &[f32]) -> Option<f64> {
+    quantile(values.iter().copied().map(f64::from), 0.9)
+}
+
 /// A control's true overhead is zero everywhere. The limits are wide enough that chance alone
-/// rarely passes them, though its points share their errors.
+/// rarely exceeds them, even though its points share their errors.
 fn control_fails(points: &[CurvePoint], findings: &[Finding], is_program: bool) -> bool {
     let judged: Vec<_> = points
         .iter()
@@ -168,23 +176,27 @@ fn control_fails(points: &[CurvePoint], findings: &[Finding], is_program: bool) 
         || missed > 3 + judged.len() / 5
         || match points {
             [only] => {
-                only.estimate.overhead.is_some_and(|found| found.p_value < MEAN_LEVEL) && called > 0
+                only.estimate.overhead.is_some_and(|found| found.p_value < MEAN_SIGNIFICANCE)
+                    && called > 0
             }
             _ => findings.iter().any(|finding| finding.kind.is_a_difference()),
         }
 }
 
-/// What the host did to the timing.
+/// The mean of one of the conditions, in which each chunk is weighted by its time.
+fn mean_over_time(conditions: &[Conditions], value: fn(&Conditions) -> f64) -> f64 {
+    let seconds: f64 = conditions.iter().map(|chunk| chunk.timing_seconds).sum();
+    conditions.iter().map(|chunk| value(chunk) * chunk.timing_seconds).sum::<f64>() / seconds
+}
+
+/// Warnings that the host was busy, or changed its speed.
 pub fn of_host(conditions: &[Conditions]) -> Vec<Warning> {
     /// The kernel counts idle time in hundredths of a second, so shorter stretches tell nothing.
     const SHORTEST_SECONDS: f64 = 0.5;
     let mut warnings = Vec::new();
     let seconds: f64 = conditions.iter().map(|chunk| chunk.timing_seconds).sum();
-    let mean = |part: fn(&Conditions) -> f64| {
-        conditions.iter().map(|chunk| part(chunk) * chunk.timing_seconds).sum::<f64>() / seconds
-    };
-    let contended = mean(|chunk| chunk.contended);
-    let other_load = mean(|chunk| chunk.other_load);
+    let contended = mean_over_time(conditions, |chunk| chunk.contended);
+    let other_load = mean_over_time(conditions, |chunk| chunk.other_load);
     if seconds > SHORTEST_SECONDS && (contended > 0.1 || other_load > 0.5) {
         let text = format!(
             "The host was busy: other work took {:.0}% of the timing core and {other_load:.1} other cores. \
@@ -194,9 +206,9 @@ pub fn of_host(conditions: &[Conditions]) -> Vec<Warning> {
         warnings.push(Warning { kind: WarningKind::BusyHost, text });
     }
     let references =
-        || conditions.iter().flat_map(|chunk| &chunk.reference_ns).map(|&ns| f64::from(ns));
-    let change = quantile(references(), 0.9)
-        .zip(quantile(references(), 0.1))
+        conditions.iter().flat_map(|chunk| &chunk.reference_ns).map(|&ns| f64::from(ns));
+    let change = quantile(references.clone(), 0.9)
+        .zip(quantile(references, 0.1))
         .map(|(slow, fast)| slow / fast - 1.0);
     if let Some(change) = change.filter(|&change| change > 0.1) {
         let text = format!(
@@ -209,7 +221,7 @@ pub fn of_host(conditions: &[Conditions]) -> Vec<Warning> {
     warnings
 }
 
-/// What the stored sweep itself tells, with no look at its samples.
+/// The warnings that follow from the stored sweep alone, without its samples.
 pub fn of_builds(sweep: &Sweep) -> Vec<Warning> {
     let mut texts = IndexSet::new();
     for build in sweep.builds.iter().filter(|build| build.role != Role::Control) {
@@ -227,13 +239,12 @@ pub fn of_builds(sweep: &Sweep) -> Vec<Warning> {
                 ));
             }
             Support::Supported(recipe) => {
-                let left_out = |member| {
-                    (
-                        WarningKind::LeftOut,
-                        format!("`{profile}` with {compiler} goes without {member}"),
-                    )
-                };
-                texts.extend(recipe.left_out.iter().filter(|_| !is_repeat).map(left_out));
+                if !is_repeat {
+                    for member in &recipe.left_out {
+                        let text = format!("`{profile}` with {compiler} goes without {member}");
+                        texts.insert((WarningKind::LeftOut, text));
+                    }
+                }
                 texts.extend(recipe.notes.iter().map(|note| (WarningKind::Note, note.clone())));
             }
         }

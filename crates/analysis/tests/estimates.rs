@@ -11,8 +11,8 @@ fn samples(layouts_per_pass: usize, ns: &[f32]) -> Samples {
     Samples { layouts_per_pass, pilot_passes: 5, ns: ns.to_vec() }
 }
 
-fn overhead(own: &Samples, baseline: &Samples) -> Option<Overhead> {
-    estimate(Some(own), Some(baseline)).overhead
+fn overhead(protected: &Samples, baseline: &Samples) -> Option<Overhead> {
+    estimate(Some(protected), Some(baseline)).overhead
 }
 
 #[test]
@@ -38,7 +38,7 @@ fn odd_samples_give_a_finite_answer_or_none() {
         overhead(&samples(1, &[10.0, 10.0, 10.0, 10.0, 1.0]), &samples(1, &[10.0; 5])).unwrap();
     assert!(found.pct.value == -18.0 && found.pct.holds(0.0));
     let equal = overhead(&samples(1, &[10.0; 5]), &samples(1, &[10.0; 5])).unwrap();
-    // No interval is narrower than the harness's own error of 0.025%, times t(4).
+    // No interval is narrower than the harness's protected error of 0.025%, times t(4).
     assert!(
         (equal.pct.value, equal.p_value) == (0.0, 1.0) && (equal.pct.high - 0.0694).abs() < 1e-4
     );
@@ -48,21 +48,29 @@ fn odd_samples_give_a_finite_answer_or_none() {
     assert_eq!(estimate(Some(&samples(1, &[])), None), Estimate::default());
 }
 
+fn point(value: f64, half_width: f64, p_value: f64) -> Estimate {
+    let pct = Interval::around(value, half_width);
+    Estimate { overhead: Some(Overhead { ns: pct, pct, p_value }), ..Estimate::default() }
+}
+
+fn verdicts(curve: &[Estimate]) -> Vec<Verdict> {
+    curve.iter().map(|point| point.verdict.unwrap()).collect()
+}
+
 #[test]
 fn a_lone_small_p_value_among_many_is_no_discovery() {
-    let point = |value, half_width, p_value| {
-        let pct = Interval::around(value, half_width);
-        Estimate { overhead: Some(Overhead { ns: pct, pct, p_value }), ..Estimate::default() }
-    };
     let mut curve = vec![point(3.0, 2.0, 0.01), point(-9.0, 1.0, 1e-6), point(0.2, 0.1, 1e-6)];
     judge(&mut curve, 0.5);
-    let verdicts = |curve: &[Estimate]| {
-        curve[..3].iter().map(|point| point.verdict.unwrap()).collect::<Vec<_>>()
-    };
+
     assert_eq!(verdicts(&curve), [Verdict::Slower, Verdict::Faster, Verdict::Negligible]);
     curve.extend([point(0.0, 2.0, 0.5); 100]);
     judge(&mut curve, 0.5);
-    assert_eq!(verdicts(&curve), [Verdict::Unclear, Verdict::Faster, Verdict::Negligible]);
+    assert_eq!(verdicts(&curve[..3]), [Verdict::Unclear, Verdict::Faster, Verdict::Negligible]);
+}
+
+fn halved(ns: &[f32]) -> Samples {
+    let ns: Vec<_> = ns.iter().map(|ns| ns / 2.0).collect();
+    samples(2, &ns)
 }
 
 proptest! {
@@ -72,20 +80,19 @@ proptest! {
     fn swapping_the_sides_negates_the_difference_and_a_faster_clock_changes_no_ratio(
         pairs in prop::collection::vec((0.5..1e6f32, 0.5..1e6f32), 4..60),
     ) {
-        let (own, baseline): (Vec<f32>, Vec<f32>) = pairs.into_iter().unzip();
-        let found = overhead(&samples(2, &own), &samples(2, &baseline)).unwrap();
+        let (protected, baseline): (Vec<f32>, Vec<f32>) = pairs.into_iter().unzip();
+        let found = overhead(&samples(2, &protected), &samples(2, &baseline)).unwrap();
         prop_assert!(found.pct.holds(found.pct.value) && found.pct.low >= -100.0 && (0.0..=1.0).contains(&found.p_value));
-        let swapped = overhead(&samples(2, &baseline), &samples(2, &own)).unwrap();
+        let swapped = overhead(&samples(2, &baseline), &samples(2, &protected)).unwrap();
         prop_assert_eq!(swapped.ns.value, -found.ns.value);
-        let halved = |ns: &[f32]| samples(2, &ns.iter().map(|ns| ns / 2.0).collect::<Vec<_>>());
-        prop_assert_eq!(overhead(&halved(&own), &halved(&baseline)).unwrap().pct, found.pct);
+        prop_assert_eq!(overhead(&halved(&protected), &halved(&baseline)).unwrap().pct, found.pct);
     }
 }
 
 #[test]
 fn no_interval_reaches_below_minus_100_percent() {
-    let samples = |ns: [f32; 4]| Samples { layouts_per_pass: 1, pilot_passes: 4, ns: ns.into() };
-    let [own, baseline] = [[1.0, 90.0, 2.0, 3.0], [80.0, 2.0, 3.0, 70.0]].map(samples);
-    let pct = estimate(Some(&own), Some(&baseline)).overhead.unwrap().pct;
+    let protected = Samples { pilot_passes: 4, ..samples(1, &[1.0, 90.0, 2.0, 3.0]) };
+    let baseline = Samples { pilot_passes: 4, ..samples(1, &[80.0, 2.0, 3.0, 70.0]) };
+    let pct = estimate(Some(&protected), Some(&baseline)).overhead.unwrap().pct;
     assert!(pct.low == -100.0 && pct.high > 100.0, "{pct:?}");
 }

@@ -98,14 +98,19 @@ fn point(frame: u64, sides: [Samples; 2]) -> CurvePoint {
         probes: Some(0),
         code_bytes: Bytes(1),
     });
-    let [baseline, own] = sides.map(|samples| Variant {
+    let [baseline, protected] = sides.map(|samples| Variant {
         point: 0,
         build: 0.into(),
         outcome: Outcome::Timed(samples),
         frame,
         detail: None,
     });
-    CurvePoint::new(&own, &baseline, Role::Compared, 0, None)
+    CurvePoint::new(&protected, &baseline, Role::Compared, 0, None)
+}
+
+/// Samples of one layout a pass, with no passes after the pilot.
+fn pilot(ns: &[f32]) -> Samples {
+    Samples { layouts_per_pass: 1, pilot_passes: ns.len(), ns: ns.to_vec() }
 }
 
 fn found(points: &[CurvePoint]) -> Vec<Finding> {
@@ -131,16 +136,15 @@ fn holds(value: f64) -> impl Fn(&CurvePoint) -> bool {
     move |point| point.estimate.overhead.unwrap().pct.holds(value)
 }
 
+fn points_of_many_sweeps(clock: Clock, cost: f64) -> Vec<CurvePoint> {
+    (0..60).flat_map(|seed| measure(clock, Effort::Normal, 30, seed, |_| cost)).collect()
+}
+
 #[test]
 fn on_every_clock_intervals_are_honest_and_equal_profiles_are_not_called_different() {
     for clock in CLOCKS {
-        let over_seeds = |cost: f64| {
-            (0..60)
-                .flat_map(|seed| measure(clock, Effort::Normal, 30, seed, |_| cost))
-                .collect::<Vec<_>>()
-        };
-        let control = over_seeds(0.0);
-        let costly = over_seeds(5.0);
+        let control = points_of_many_sweeps(clock, 0.0);
+        let costly = points_of_many_sweeps(clock, 5.0);
         let called = share(&control, |point| {
             matches!(point.estimate.verdict, Some(Verdict::Slower | Verdict::Faster))
         });
@@ -154,13 +158,12 @@ fn on_every_clock_intervals_are_honest_and_equal_profiles_are_not_called_differe
 
 #[test]
 fn a_curves_mean_is_honest_when_its_points_share_their_errors() {
-    let holds_zero = |seed: &u64| {
-        found(&measure(CLOCKS[5], Effort::Normal, 20, *seed, |_| 0.0))[0]
-            .estimate
-            .unwrap()
-            .holds(0.0)
-    };
-    assert!((0..200).filter(holds_zero).count() >= 184);
+    let mut hold_zero = 0;
+    for seed in 0..200 {
+        let findings = found(&measure(CLOCKS[5], Effort::Normal, 20, seed, |_| 0.0));
+        hold_zero += usize::from(findings[0].estimate.unwrap().holds(0.0));
+    }
+    assert!(hold_zero >= 184);
 }
 
 #[test]
@@ -176,13 +179,10 @@ fn a_planted_one_percent_is_found() {
 
 #[test]
 fn precise_gives_noisy_points_the_passes_for_a_fifth_of_a_percent() {
-    let passes = |pilot_ns: [f32; 4]| {
-        let samples =
-            |ns: &[f32]| Samples { layouts_per_pass: 1, pilot_passes: 4, ns: ns.to_vec() };
-        passes_needed(&samples(&pilot_ns), &samples(&[100.0; 4]), 0.2)
-    };
+    let steady = pilot(&[100.0; 4]);
     // The spread is 1.155 and t(3) is 3.182, so (3.182 × 1.155 / 0.2)² passes are needed.
-    assert_eq!((passes([99.0, 101.0, 99.0, 101.0]), passes([100.0; 4])), (338, 0));
+    assert_eq!(passes_needed(&pilot(&[99.0, 101.0, 99.0, 101.0]), &steady, 0.2), 338);
+    assert_eq!(passes_needed(&steady, &steady, 0.2), 0);
     let curve = measure(Clock { jitter: 0.025, ..QUIET }, Effort::Precise, 300, 1, |_| 0.0);
     // A pilot guesses the spread too low as often as too high, so the aim is met in the median.
     assert!(share(&curve, |point| point.estimate.overhead.unwrap().pct.half_width() <= 0.2) > 0.5);
@@ -214,15 +214,13 @@ fn the_detectors_are_silent_on_real_controls() {
         serde_json::from_str(include_str!("../../../fixtures/controls.json")).unwrap();
     assert_eq!(recorded["curves"].as_array().unwrap().len(), 8);
     for curve in recorded["curves"].as_array().unwrap() {
-        let points: Vec<(u64, [Vec<f32>; 2])> =
+        let times: Vec<(u64, [Vec<f32>; 2])> =
             serde_json::from_value(curve["points"].clone()).unwrap();
-        let samples = |ns| Samples { layouts_per_pass: 1, pilot_passes: 5, ns };
-        let findings = found(
-            &points
-                .into_iter()
-                .map(|(frame, sides)| point(frame, sides.map(samples)))
-                .collect::<Vec<_>>(),
-        );
+        let mut points = Vec::new();
+        for (frame, sides) in times {
+            points.push(point(frame, sides.map(|ns| Samples { pilot_passes: 5, ..pilot(&ns) })));
+        }
+        let findings = found(&points);
         assert_eq!(
             kinds(&findings),
             [FindingKind::NoDifference],
@@ -294,6 +292,10 @@ fn a_planted_period_is_found_whatever_its_form() {
     }
 }
 
+fn host_warnings(conditions: Conditions) -> Vec<WarningKind> {
+    warnings::of_host(&[conditions]).iter().map(|warning| warning.kind).collect()
+}
+
 #[test]
 fn each_trouble_of_the_host_has_its_warning_and_remedy() {
     let calm = Conditions {
@@ -303,42 +305,42 @@ fn each_trouble_of_the_host_has_its_warning_and_remedy() {
         other_load: 0.05,
         reference_ns: vec![100.0, 101.0, 102.0],
     };
-    let warned = |conditions: Conditions| {
-        warnings::of_host(&[conditions]).iter().map(|warning| warning.kind).collect::<Vec<_>>()
-    };
-    assert_eq!(warned(calm.clone()), []);
-    assert_eq!(warned(Conditions { contended: 0.4, ..calm.clone() }), [WarningKind::BusyHost]);
-    assert_eq!(warned(Conditions { other_load: 0.9, ..calm.clone() }), [WarningKind::BusyHost]);
+
+    assert_eq!(host_warnings(calm.clone()), []);
     assert_eq!(
-        warned(Conditions { reference_ns: (100..130).map(|ns| ns as f32).collect(), ..calm }),
+        host_warnings(Conditions { contended: 0.4, ..calm.clone() }),
+        [WarningKind::BusyHost]
+    );
+    assert_eq!(
+        host_warnings(Conditions { other_load: 0.9, ..calm.clone() }),
+        [WarningKind::BusyHost]
+    );
+    assert_eq!(
+        host_warnings(Conditions {
+            reference_ns: (100..130).map(|ns| ns as f32).collect(),
+            ..calm
+        }),
         [WarningKind::Drift]
     );
 }
 
+fn curve_warnings(clock: Clock, role: Role, cost: f64) -> Vec<WarningKind> {
+    let points = measure(clock, Effort::Normal, 100, 1, |_| cost);
+    let findings = found(&points);
+    let mut warnings = warnings::Warnings::default();
+    warnings.add_curve(&summarise(findings[0].curve.clone(), &points), &points, &findings, role);
+    warnings.finish(&[]).iter().map(|warning| warning.kind).collect()
+}
+
 #[test]
 fn a_biased_control_and_two_speeds_are_warned_of() {
-    let warned = |clock, role, cost: f64| {
-        let points = measure(clock, Effort::Normal, 100, 1, |_| cost);
-        let findings = found(&points);
-        let mut warnings = warnings::Warnings::default();
-        warnings.add_curve(
-            &summarise(findings[0].curve.clone(), &points),
-            &points,
-            &findings,
-            role,
-        );
-        warnings.finish(&[]).iter().map(|warning| warning.kind).collect::<Vec<_>>()
-    };
-    assert_eq!(
-        (warned(NOISY, Role::Control, 0.0), warned(NOISY, Role::Compared, 3.0)),
-        (vec![], vec![])
-    );
-    assert_eq!(warned(NOISY, Role::Control, 1.0), [WarningKind::FailingControl]);
-    // Two speeds matter only to a claim that is slight.
-    assert_eq!(
-        [0.0, 5.0, 50.0].map(|cost| warned(CLOCKS[4], Role::Compared, cost)),
-        [vec![], vec![WarningKind::TwoSpeed], vec![]]
-    );
+    assert_eq!(curve_warnings(NOISY, Role::Control, 0.0), []);
+    assert_eq!(curve_warnings(NOISY, Role::Compared, 3.0), []);
+    assert_eq!(curve_warnings(NOISY, Role::Control, 1.0), [WarningKind::FailingControl]);
+    // Two speeds matter only if a small difference is claimed.
+    assert_eq!(curve_warnings(CLOCKS[4], Role::Compared, 0.0), []);
+    assert_eq!(curve_warnings(CLOCKS[4], Role::Compared, 5.0), [WarningKind::TwoSpeed]);
+    assert_eq!(curve_warnings(CLOCKS[4], Role::Compared, 50.0), []);
 }
 
 #[test]
@@ -372,16 +374,15 @@ fn the_allowance_for_turns_takes_no_gain_below_nothing() {
     assert!(holds(-99.6)(&gain) && !holds(-100.0)(&gain) && !holds(-99.0)(&gain));
 }
 
+fn steady(ns: f32) -> Samples {
+    pilot(&[ns, ns * 1.001, ns * 0.999, ns])
+}
+
 #[test]
 fn one_quantity_decides_both_the_test_and_the_verb() {
-    let steady = |ns: f32| Samples {
-        layouts_per_pass: 1,
-        pilot_passes: 4,
-        ns: vec![ns, ns * 1.001, ns * 0.999, ns],
-    };
     let mut points: Vec<_> =
-        (0..5).map(|index| point(16 * index, [2.0, 2.6].map(steady))).collect();
-    points.push(point(96, [100.0, 70.0].map(steady)));
+        (0..5).map(|index| point(16 * index, [steady(2.0), steady(2.6)])).collect();
+    points.push(point(96, [steady(100.0), steady(70.0)]));
     let [finding] = &found(&points)[..] else { panic!("one finding was expected") };
     assert!(finding.text.starts_with("costs +20") && !finding.text.contains("ns"), "{finding:?}");
 }
@@ -408,19 +409,13 @@ fn no_verdict_rests_on_a_baseline_that_stalled_once() {
 
 #[test]
 fn a_slope_that_would_round_to_zero_is_given_as_its_whole_rise() {
-    let at = |index: u64| {
+    let mut points = Vec::new();
+    for index in 0..64 {
         let wobble = (index * 7 % 5) as f32 * 0.001;
         let sides = [2.0, 2.4 - index as f32 * 0.003 + wobble];
-        point(
-            index * 16_384,
-            sides.map(|ns| Samples {
-                layouts_per_pass: 1,
-                pilot_passes: 4,
-                ns: vec![ns, ns + 0.001, ns, ns],
-            }),
-        )
-    };
-    let findings = found(&(0..64).map(at).collect::<Vec<_>>());
+        points.push(point(index * 16_384, sides.map(|ns| pilot(&[ns, ns + 0.001, ns, ns]))));
+    }
+    let findings = found(&points);
     assert!(
         findings[0].text.starts_with("changes by -0.1") && findings[0].text.contains("in all"),
         "{findings:#?}"

@@ -5,15 +5,15 @@ use model::sweep::blame::{FLAKY, FOUND_A_BUG};
 use model::sweep::diagnostic;
 use model::sweep::variant::Status;
 
-/// The most worth telling comes first.
+/// In order of importance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
-    /// One of its checks fired.
+    /// One of the profile's checks stopped the program.
     Bug,
-    /// It failed where its baseline did not.
+    /// The profile failed where its baseline did not.
     Profile(Status),
     Baseline(Status),
-    /// No build can be measured with this benchmark, as it stands.
+    /// This benchmark cannot be measured under any profile.
     Benchmark,
 }
 
@@ -22,7 +22,7 @@ pub struct Blame {
     pub cause: Cause,
     /// How many points have that cause.
     pub points: u32,
-    /// What became of the first of them.
+    /// What happened to the first of them.
     pub reason: String,
 }
 
@@ -34,7 +34,7 @@ impl Blame {
         Some(Self { cause, points, reason: reason(detail) })
     }
 
-    /// It reads on from "it". `place` says in how many benchmarks, unless that is all.
+    /// A phrase that can follow "it". `place` says which benchmarks failed, and is empty if all did.
     pub fn describe(&self, place: &str) -> String {
         let reason = &self.reason;
         match self.cause {
@@ -49,22 +49,24 @@ impl Blame {
 }
 
 fn cause(point: &CurvePoint) -> Option<(Cause, &str)> {
-    let own = point.failure.as_ref().map_or("", |failure| &failure.detail);
+    let own_detail = point.failure.as_ref().map_or("", |failure| &failure.detail);
     let (cause, detail) = match (point.status, &point.baseline_failure) {
         (Status::Skipped, _) | (Status::Ok, None) => return None,
-        (Status::Unsupported, Some(baseline)) if own.ends_with(&baseline.detail) => {
+        (Status::Unsupported, Some(baseline)) if own_detail.ends_with(&baseline.detail) => {
             (Cause::Baseline(baseline.status), &*baseline.detail)
         }
-        (_, None) if own.starts_with(FOUND_A_BUG) => (Cause::Bug, &own[FOUND_A_BUG.len()..]),
-        (status, None) | (status @ Status::Unsupported, _) => (Cause::Profile(status), own),
+        (_, None) if own_detail.starts_with(FOUND_A_BUG) => {
+            (Cause::Bug, &own_detail[FOUND_A_BUG.len()..])
+        }
+        (status, None) | (status @ Status::Unsupported, _) => (Cause::Profile(status), own_detail),
         (_, Some(baseline)) => (Cause::Baseline(baseline.status), &*baseline.detail),
     };
-    let is_the_benchmarks =
+    let is_the_benchmarks_fault =
         detail.starts_with(FLAKY) || cause == Cause::Baseline(Status::Unsupported);
-    Some((if is_the_benchmarks { Cause::Benchmark } else { cause }, detail))
+    Some((if is_the_benchmarks_fault { Cause::Benchmark } else { cause }, detail))
 }
 
-/// A failure's first line. An exit status says little, so it gets the most telling line of its log.
+/// A failure's first line. An exit status says little, so the most useful line of the log is added.
 fn reason(detail: &str) -> String {
     let (first, log) = detail.split_once('\n').unwrap_or((detail, ""));
     let first = first.trim_end_matches('.');

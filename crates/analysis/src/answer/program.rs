@@ -1,7 +1,7 @@
 //! The sentences that say what a profile costs a program, and whether that fits its budget.
 
 use super::blame::Blame;
-use super::groups::{self, Group};
+use super::groups;
 use crate::curve::CurvePoint;
 use model::subject::label;
 use model::subject::param::Point;
@@ -14,18 +14,18 @@ use model::units::{counted, trimmed};
 /// What a profile did to a program with one compiler and level.
 pub struct Outcome {
     pub summary: CurveSummary,
-    pub standing: Standing,
+    pub kind: OutcomeKind,
     /// Whether it is within the budget. `None` if there is no budget, or that cannot be told.
     pub fits: Option<bool>,
-    /// The figure that is surely slower and has the largest overhead.
-    pub dearest: Option<(Point, Interval)>,
+    /// The figure that is clearly slower and has the largest overhead.
+    pub most_expensive: Option<(Point, Interval)>,
     /// Why some figure is missing.
     pub blame: Option<Blame>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
-    /// A benchmark has no figure, so no mean stands for the program.
+pub enum OutcomeKind {
+    /// A benchmark has no figure, so the program has no mean.
     Failed,
     SameCode,
     Negligible,
@@ -37,15 +37,15 @@ pub enum Standing {
 impl Outcome {
     pub fn of(sweep: &Sweep, summary: &CurveSummary, points: &[CurvePoint]) -> Self {
         let margin = sweep.spec.margin_pct;
-        let standing = match summary.mean_pct {
-            _ if summary.is_same_code() => Standing::SameCode,
-            Some(pct) if summary.is_whole() => match crate::program::judge(pct, margin) {
-                Verdict::Negligible => Standing::Negligible,
-                Verdict::Slower => Standing::Slower,
-                Verdict::Faster => Standing::Faster,
-                _ => Standing::Unclear,
+        let kind = match summary.mean_pct {
+            _ if summary.is_same_code() => OutcomeKind::SameCode,
+            Some(pct) if summary.is_whole() => match crate::verdict::of_mean(pct, margin) {
+                Verdict::Negligible => OutcomeKind::Negligible,
+                Verdict::Slower => OutcomeKind::Slower,
+                Verdict::Faster => OutcomeKind::Faster,
+                _ => OutcomeKind::Unclear,
             },
-            _ => Standing::Failed,
+            _ => OutcomeKind::Failed,
         };
         let cost = crate::split::cost(summary);
         let figures = sweep.survey().into_iter().flat_map(|survey| &survey.figures);
@@ -53,14 +53,24 @@ impl Outcome {
             let pct = point.estimate.overhead?.pct;
             (point.estimate.verdict == Some(Verdict::Slower)).then_some((&figure.params, pct))
         });
-        let dearest = slower.max_by(|a, b| a.1.value.total_cmp(&b.1.value));
+        let most_expensive = slower.max_by(|a, b| a.1.value.total_cmp(&b.1.value));
         Self {
             summary: summary.clone(),
-            standing,
+            kind,
             blame: Blame::of(points),
             fits: sweep.spec.budget_pct.and_then(|budget| crate::split::fits(&cost, budget)),
-            dearest: dearest.map(|(point, pct)| (point.clone(), pct)),
+            most_expensive: most_expensive.map(|(point, pct)| (point.clone(), pct)),
         }
+    }
+
+    /// The mean overhead, or zero if nothing was timed.
+    pub fn mean_or_zero(&self) -> Interval {
+        self.summary.mean_pct.unwrap_or(Interval::around(0.0, 0.0))
+    }
+
+    /// Its compiler and level, as a sentence names them.
+    pub fn build_name(&self) -> String {
+        self.summary.curve.opt.with(&self.summary.curve.compiler)
     }
 }
 
@@ -68,58 +78,70 @@ fn curve(outcome: &Outcome) -> &Curve {
     &outcome.summary.curve
 }
 
-/// Builds agree when one sentence is true of them all, and no two of them surely differ.
+/// Builds agree when one sentence is true of them all, and no two of them clearly differ.
 fn agree(all: &[&Outcome]) -> bool {
     let first = all[0];
-    let means = || all.iter().filter_map(|outcome| outcome.summary.mean_pct);
-    let highest_low = means().map(|pct| pct.low).fold(f64::NEG_INFINITY, f64::max);
-    all.iter().all(|other| {
-        (other.standing, other.fits) == (first.standing, first.fits)
+    let have_one_outcome = all.iter().all(|other| {
+        other.kind == first.kind
+            && other.fits == first.fits
             && other.summary.failures == first.summary.failures
             && other.blame == first.blame
-    }) && (first.standing == Standing::Failed || means().all(|pct| pct.high >= highest_low))
+    });
+    let means: Vec<_> = all.iter().filter_map(|outcome| outcome.summary.mean_pct).collect();
+    let highest_low = means.iter().map(|pct| pct.low).fold(f64::NEG_INFINITY, f64::max);
+    let all_overlap = means.iter().all(|pct| pct.high >= highest_low);
+    have_one_outcome && (first.kind == OutcomeKind::Failed || all_overlap)
 }
 
-pub fn sentences(sweep: &Sweep, subject: &str, outcomes: &[Outcome]) -> String {
-    let groups = groups::divide(&outcomes.iter().collect::<Vec<_>>(), curve, agree);
-    // No compiler has a part in a program that was built elsewhere.
+pub fn sentences(sweep: &Sweep, profile: &str, outcomes: &[Outcome]) -> String {
+    let all: Vec<_> = outcomes.iter().collect();
+    // No compiler is named for a program that was built elsewhere.
     let is_built = sweep.spec.program.are_built();
-    let sentence = |(index, group): (usize, &Group<'_, Outcome>)| {
+    let mut text = String::new();
+    for (index, group) in groups::divide(&all, curve, agree).iter().enumerate() {
         let predicate = predicate(sweep, &group.members);
-        match index {
-            0 if is_built => format!("{subject}, with {}, {predicate}.", group.name()),
-            0 => format!("{subject} {predicate}."),
+        text += &match index {
+            0 if is_built => format!("{profile}, with {}, {predicate}.", group.name()),
+            0 => format!("{profile} {predicate}."),
             _ => format!(" With {} it {predicate}.", group.name()),
-        }
-    };
-    let mut text: String = groups.iter().enumerate().map(sentence).collect();
-    let all_dearest = outcomes.iter().filter(|outcome| outcome.summary.points > 1);
-    let all_dearest = all_dearest.filter_map(|outcome| Some((outcome, outcome.dearest.as_ref()?)));
-    if let Some((outcome, (point, pct))) =
-        all_dearest.max_by(|a, b| a.1.1.value.total_cmp(&b.1.1.value))
-    {
-        let name = label::figure(point, str::to_owned);
-        let build = curve(outcome).opt.with(&curve(outcome).compiler);
-        let with = if outcomes.len() > 1 { format!(" with {build}") } else { String::new() };
-        text += &format!(" It measured dearest in {name}{with}, at {}.", pct.range("%"));
+        };
     }
-    text
+    text + &highest_cost(outcomes).unwrap_or_default()
 }
 
-/// It reads on from "it".
+/// Names the benchmark in which the profile is most expensive, if there are several.
+fn highest_cost(outcomes: &[Outcome]) -> Option<String> {
+    let (outcome, (point, pct)) = outcomes
+        .iter()
+        .filter(|outcome| outcome.summary.points > 1)
+        .filter_map(|outcome| Some((outcome, outcome.most_expensive.as_ref()?)))
+        .max_by(|(_, (_, a)), (_, (_, b))| a.value.total_cmp(&b.value))?;
+    let mut place = label::figure(point, str::to_owned);
+    if outcomes.len() > 1 {
+        place += &format!(" with {}", outcome.build_name());
+    }
+    Some(format!(" Its highest measured cost is in {place}, at {}.", pct.range("%")))
+}
+
+/// A mean with its interval, or only the range if it covers several builds.
+fn describe_mean(pct: Interval, builds: usize) -> String {
+    match builds {
+        1 => format!("{}% ({})", pct.signed_value().trim_start_matches('+'), pct.range("%")),
+        _ => pct.range("%"),
+    }
+}
+
+/// What the profile does in builds that agree, as a phrase that can follow "it".
 fn predicate(sweep: &Sweep, all: &[&Outcome]) -> String {
-    let Outcome { summary, standing, fits, blame, .. } = all[0];
+    let Outcome { summary, kind, fits, blame, .. } = all[0];
     let skipped = summary.failures.get(&Status::Skipped).copied().unwrap_or(0);
     let benchmarks = sweep.spec.program.benchmarks().count();
     let noun = if summary.points as usize == benchmarks { "benchmark" } else { "figure" };
     let means = all.iter().filter_map(|outcome| outcome.summary.mean_pct);
     let pct = means.reduce(Interval::with).unwrap_or(Interval::around(0.0, 0.0));
-    let size = |pct: Interval| match all.len() {
-        1 => format!("{}% ({})", pct.signed_value().trim_start_matches('+'), pct.range("%")),
-        _ => pct.range("%"),
-    };
-    let cost = match standing {
-        Standing::Failed => {
+
+    let cost = match kind {
+        OutcomeKind::Failed => {
             let Some(blame) = blame else { return Status::Skipped.in_words().to_owned() };
             let mut place = String::new();
             if blame.points < summary.points {
@@ -128,11 +150,11 @@ fn predicate(sweep: &Sweep, all: &[&Outcome]) -> String {
             let rest = if summary.verdicts.is_empty() { "" } else { ". So it has no overall cost" };
             return format!("{}{rest}", blame.describe(&place));
         }
-        Standing::SameCode => "leaves the measured code unchanged".to_owned(),
-        Standing::Negligible => format!("makes a negligible difference ({})", pct.range("%")),
-        Standing::Unclear => format!("makes no clear difference ({})", pct.range("%")),
-        Standing::Slower => format!("costs {}", size(pct)),
-        Standing::Faster => format!("gains {}", size(pct.negated())),
+        OutcomeKind::SameCode => "leaves the measured code unchanged".to_owned(),
+        OutcomeKind::Negligible => format!("makes a negligible difference ({})", pct.range("%")),
+        OutcomeKind::Unclear => format!("makes no clear difference ({})", pct.range("%")),
+        OutcomeKind::Slower => format!("costs {}", describe_mean(pct, all.len())),
+        OutcomeKind::Faster => format!("gains {}", describe_mean(pct.negated(), all.len())),
     };
     let over = if summary.programs.is_empty() {
         (summary.points - skipped, noun)
@@ -140,7 +162,7 @@ fn predicate(sweep: &Sweep, all: &[&Outcome]) -> String {
         (summary.kept().count() as u32, "program")
     };
     let over = match over {
-        (count @ 2.., noun) if *standing != Standing::SameCode => {
+        (count @ 2.., noun) if *kind != OutcomeKind::SameCode => {
             format!(" in the geometric mean of {}", counted(count.into(), noun))
         }
         _ => String::new(),

@@ -1,4 +1,4 @@
-//! Says what changed from one sweep to the other, the gravest change first.
+//! Says what changed from one sweep to the other, the most serious change first.
 
 use indexmap::IndexMap;
 use model::profile::CONTROL;
@@ -9,11 +9,12 @@ use model::sweep::row::Verdict;
 use model::sweep::variant::Status;
 use model::units::{count, counted};
 
-/// Of the profiles that changed, so many get a sentence.
-const MOST_TOLD: usize = 6;
+/// At most this many of the profiles that changed get a sentence.
+const MOST_DESCRIBED: usize = 6;
 
-/// A failure that came or went, then code that came or went, and then any other clear difference.
-fn gravity(pair: &RowPair) -> Option<(u8, f64)> {
+/// The rank and the size of a change. A different status ranks highest, then code that only one sweep
+/// changes, and then any other clear difference. `None` if nothing clearly changed.
+fn severity(pair: &RowPair) -> Option<(u8, f64)> {
     let size = pair.difference_pct.get().map_or(0.0, f64::abs);
     match pair.verdict {
         _ if pair.has_other_status() => Some((2, 0.0)),
@@ -33,36 +34,44 @@ fn outcome(row: &ComparedRow) -> String {
 }
 
 pub(super) fn answers(curves: &[CurvePair], results: &[RowPair]) -> Vec<Answer> {
-    let rows = || results.iter().filter(|pair| &*pair.profile != CONTROL);
-    let mut changed: Vec<_> = rows().filter_map(|pair| Some((gravity(pair)?, pair))).collect();
+    let rows: Vec<_> = results.iter().filter(|pair| &*pair.profile != CONTROL).collect();
+    let mut changed: Vec<_> =
+        rows.iter().filter_map(|&pair| Some((severity(pair)?, pair))).collect();
     changed.sort_by(|(a, _), (b, _)| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)));
     let mut by_profile = IndexMap::<&str, Vec<&RowPair>>::new();
-    for (_, pair) in changed.iter() {
+    for (_, pair) in changed {
         by_profile.entry(&pair.profile).or_default().push(pair);
     }
-    let sentence = |(profile, pairs): (&&str, &Vec<&RowPair>)| {
-        let first = pairs[0];
-        let more = match pairs.len() - 1 {
-            0 => String::new(),
-            more => format!(" It also differs in {}.", counted(more as u64, "other variant")),
-        };
-        let place = format!("{} at {}", curves[first.curve].label, describe(&first.params));
-        Answer::about(
-            profile,
-            format!("{place} {} in A, and {} in B.{more}", outcome(&first.a), outcome(&first.b)),
-        )
+    let mut answers = Vec::new();
+    for (profile, pairs) in by_profile.iter().take(MOST_DESCRIBED) {
+        answers.push(Answer::about(profile, describe_change(curves, pairs)));
+    }
+    answers.push(Answer::new(AnswerKind::Result, tally(&rows)));
+    answers
+}
+
+/// Describes the first of a profile's changed rows, and counts the others.
+fn describe_change(curves: &[CurvePair], pairs: &[&RowPair]) -> String {
+    let first = pairs[0];
+    let more = match pairs.len() - 1 {
+        0 => String::new(),
+        more => format!(" It also differs in {}.", counted(more as u64, "other variant")),
     };
-    let with = |verdict| count(rows().filter(|pair| pair.verdict == Some(verdict)).count() as u64);
-    let others = match rows().filter(|pair| pair.has_other_status()).count() {
+    let place = format!("{} at {}", curves[first.curve].label, describe(&first.params));
+    format!("{place} {} in A, and {} in B.{more}", outcome(&first.a), outcome(&first.b))
+}
+
+fn tally(rows: &[&RowPair]) -> String {
+    let higher = rows.iter().filter(|pair| pair.verdict == Some(Verdict::Slower)).count();
+    let lower = rows.iter().filter(|pair| pair.verdict == Some(Verdict::Faster)).count();
+    let others = match rows.iter().filter(|pair| pair.has_other_status()).count() {
         0 => String::new(),
         some => format!(" For {}, the status differs.", count(some as u64)),
     };
-    let tally = format!(
+    format!(
         "Of {} in both sweeps, the overhead is clearly higher in B for {} and lower for {}.{others}",
-        counted(rows().count() as u64, "variant"),
-        with(Verdict::Slower),
-        with(Verdict::Faster)
-    );
-    let told = by_profile.iter().take(MOST_TOLD).map(sentence);
-    told.chain([Answer::new(AnswerKind::Result, tally)]).collect()
+        counted(rows.len() as u64, "variant"),
+        count(higher as u64),
+        count(lower as u64)
+    )
 }

@@ -12,69 +12,77 @@ use std::collections::BTreeSet;
 
 /// A sentence for each way in which two specs measure different things.
 pub fn differences(a: &Spec, b: &Spec) -> Vec<String> {
-    let differ = |what: &str, [a, b]: [String; 2]| {
-        (a != b).then(|| format!("{what} {a} in A, and {b} in B."))
-    };
-    let set = |names: &dyn Fn(&Spec) -> Vec<String>| {
-        [a, b].map(|spec| {
-            let mut names = names(spec);
-            names.sort();
-            if names.is_empty() { "none".to_owned() } else { listed(names) }
-        })
-    };
-    let benchmarks = |spec: &Spec| {
-        let named = |(index, one): (usize, &Benchmark)| Benchmark {
-            name: spec.program.benchmark_name(index.into()),
-            ..one.clone()
-        };
-        spec.program.benchmarks().enumerate().map(named).collect::<Vec<_>>()
-    };
-    let mut all = vec![
-        differ("The levels are", set(&|spec| spec.opt.iter().map(ToString::to_string).collect())),
-        differ("The profiles are", set(&|spec| spec.profiles.clone())),
-        differ(
-            "The parameters are",
-            set(&|spec| {
-                spec.params.iter().map(|(name, values)| format!("{name}={values}")).collect()
-            }),
-        ),
-        differ(
-            "The benchmarks are",
-            set(&|spec| benchmarks(spec).into_iter().map(|one| one.name).collect()),
-        ),
-        differ(
-            "The build is",
-            set(&|spec| {
-                spec.program
-                    .single()
-                    .and_then(|program| Some(format!("`{}`", program.build.as_ref()?)))
-                    .into_iter()
-                    .collect::<Vec<_>>()
-            }),
-        ),
-    ];
-    let others = benchmarks(b);
-    for one in benchmarks(a) {
-        let Some(other) = others.iter().find(|other| other.name == one.name) else { continue };
-        let both = |read: fn(&Benchmark) -> String| [&one, other].map(read);
-        let name = &one.name;
-        all.push(differ(
-            &format!("The command of {name} is"),
-            both(|one| format!("`{}`", one.command)),
-        ));
-        all.push(differ(&format!("The metric of {name} is"), both(|one| one.metric.to_string())));
-        let inputs = |one: &Benchmark| {
-            (one.stdin.clone(), one.setup.clone(), one.prepare.clone(), one.read.clone(), one.cpus)
-        };
-        all.push(
-            (inputs(&one) != inputs(other))
-                .then(|| format!("The input, set-up, reader or cores of {name} differ.")),
-        );
+    let mut all = Vec::new();
+    for ((what, in_a), (_, in_b)) in lists(a).into_iter().zip(lists(b)) {
+        all.extend(difference(what, &sorted_list(in_a), &sorted_list(in_b)));
     }
-    all.into_iter().flatten().collect()
+    let benchmarks_of_b = named_benchmarks(b);
+    for one in named_benchmarks(a) {
+        if let Some(other) = benchmarks_of_b.iter().find(|other| other.name == one.name) {
+            all.extend(benchmark_differences(&one, other));
+        }
+    }
+    all
 }
 
-fn left_over(letter: &str, side: &ComparedSweep) -> Option<String> {
+/// The lists of a spec that are compared, each with the start of its sentence.
+fn lists(spec: &Spec) -> [(&'static str, Vec<String>); 5] {
+    let params = spec.params.iter().map(|(name, values)| format!("{name}={values}"));
+    let build = spec.program.single().and_then(|program| program.build.as_ref());
+    [
+        ("The levels are", spec.opt.iter().map(ToString::to_string).collect()),
+        ("The profiles are", spec.profiles.clone()),
+        ("The parameters are", params.collect()),
+        ("The benchmarks are", named_benchmarks(spec).into_iter().map(|one| one.name).collect()),
+        ("The build is", build.iter().map(|build| format!("`{build}`")).collect()),
+    ]
+}
+
+fn sorted_list(mut names: Vec<String>) -> String {
+    names.sort();
+    if names.is_empty() { "none".to_owned() } else { listed(names) }
+}
+
+fn difference(what: &str, a: &str, b: &str) -> Option<String> {
+    (a != b).then(|| format!("{what} {a} in A, and {b} in B."))
+}
+
+/// The benchmarks, each with the name that tells it from the others in its sweep.
+fn named_benchmarks(spec: &Spec) -> Vec<Benchmark> {
+    let mut all = Vec::new();
+    for (index, benchmark) in spec.program.benchmarks().enumerate() {
+        all.push(Benchmark {
+            name: spec.program.benchmark_name(index.into()),
+            ..benchmark.clone()
+        });
+    }
+    all
+}
+
+fn benchmark_differences(a: &Benchmark, b: &Benchmark) -> Vec<String> {
+    let name = &a.name;
+    let mut all = Vec::new();
+    if a.command != b.command {
+        all.push(format!(
+            "The command of {name} is `{}` in A, and `{}` in B.",
+            a.command, b.command
+        ));
+    }
+    if a.metric != b.metric {
+        all.push(format!("The metric of {name} is {} in A, and {} in B.", a.metric, b.metric));
+    }
+    if a.stdin != b.stdin
+        || a.setup != b.setup
+        || a.prepare != b.prepare
+        || a.read != b.read
+        || a.cpus != b.cpus
+    {
+        all.push(format!("The input, set-up, reader or cores of {name} differ."));
+    }
+    all
+}
+
+fn unmatched_rows(letter: &str, side: &ComparedSweep) -> Option<String> {
     let verb = if side.unmatched == 1 { "has" } else { "have" };
     (side.unmatched > 0).then(|| {
         let rows = counted(side.unmatched, "row");
@@ -82,7 +90,7 @@ fn left_over(letter: &str, side: &ComparedSweep) -> Option<String> {
     })
 }
 
-fn has_other_baseline(pair: &RowPair) -> bool {
+fn baselines_differ(pair: &RowPair) -> bool {
     pair.a.names.unit == pair.b.names.unit
         && pair
             .a
@@ -92,61 +100,71 @@ fn has_other_baseline(pair: &RowPair) -> bool {
             .is_some_and(|(a, b)| a.max(b) > 1.05 * a.min(b))
 }
 
+fn source_digests(sweep: &SweepInfo) -> BTreeSet<&String> {
+    let of_programs = sweep.sources.iter().filter_map(|source| source.digest.as_ref());
+    of_programs.chain(&sweep.source_digest).collect()
+}
+
+/// The ways in which two sweeps differ, other than those that `differences` finds in their specs.
+fn sweep_differences(a: &SweepInfo, b: &SweepInfo, results: &[RowPair]) -> Vec<String> {
+    let mut all = Vec::new();
+    if a.generator_source != b.generator_source {
+        all.push("The sweeps have different generators.");
+    }
+    if source_digests(a) != source_digests(b) {
+        all.push("The sweeps built different sources.");
+    }
+    if results.iter().any(|pair| pair.a.names.baseline != pair.b.names.baseline) {
+        all.push("Some overheads are over different baselines.");
+    }
+    let mut profiles = results.iter().flat_map(|pair| [&*pair.profile, &pair.a.names.baseline]);
+    if profiles.any(|name| a.spec.profile.get(name) != b.spec.profile.get(name)) {
+        all.push("The specs define a profile of one name differently.");
+    }
+    if a.spec.is_program() && results.iter().any(baselines_differ) {
+        all.push("The baselines themselves differ by over 5%, so a lower overhead need not be a faster program. See the measured figures.");
+    }
+    if a.harness_digest != b.harness_digest {
+        all.push("The sweeps were timed by different harnesses.");
+    }
+    if a.job.state != State::Done || b.job.state != State::Done {
+        all.push("A sweep is not done, so the verdicts are provisional.");
+    }
+    all.into_iter().map(str::to_owned).collect()
+}
+
+/// The warnings of one sweep that also matter to a comparison.
+fn relevant_warnings(summary: &Summary) -> IndexSet<(WarningKind, &String)> {
+    summary
+        .conclusions
+        .warnings
+        .iter()
+        .filter(|warning| !matches!(warning.kind, WarningKind::TwoSpeed | WarningKind::Note))
+        .map(|warning| (warning.kind, &warning.text))
+        .collect()
+}
+
 pub(super) fn warnings(
     [a, b]: [&Summary; 2],
-    sides: [&ComparedSweep; 2],
+    [side_a, side_b]: [&ComparedSweep; 2],
     results: &[RowPair],
 ) -> Vec<Warning> {
-    let one = &a.sweep;
-    let other = &b.sweep;
-    let digests = |sweep: &SweepInfo| {
-        let own = sweep.sources.iter().filter_map(|source| source.digest.clone());
-        own.chain(sweep.source_digest.clone()).collect::<BTreeSet<_>>()
-    };
-    let is_redefined = |name: &str| one.spec.profile.get(name) != other.spec.profile.get(name);
-    let others = [
-        (one.generator_source != other.generator_source, "The sweeps have different generators."),
-        (digests(one) != digests(other), "The sweeps built different sources."),
-        (
-            results.iter().any(|pair| pair.a.names.baseline != pair.b.names.baseline),
-            "Some overheads are over different baselines.",
-        ),
-        (
-            results
-                .iter()
-                .any(|pair| is_redefined(&pair.profile) || is_redefined(&pair.a.names.baseline)),
-            "The specs define a profile of one name differently.",
-        ),
-        (
-            one.spec.is_program() && results.iter().any(has_other_baseline),
-            "The baselines themselves differ by over 5%, so a lower overhead need not be a faster program. See the measured figures.",
-        ),
-        (
-            one.harness_digest != other.harness_digest,
-            "The sweeps were timed by different harnesses.",
-        ),
-        (
-            [one, other].iter().any(|sweep| sweep.job.state != State::Done),
-            "A sweep is not done, so the verdicts are provisional.",
-        ),
-    ];
-    let others = others.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned());
-    let left =
-        ["A", "B"].into_iter().zip(sides).filter_map(|(letter, side)| left_over(letter, side));
-    let notes = others.chain(differences(&one.spec, &other.spec)).chain(left);
-    let bears =
-        |warning: &&Warning| !matches!(warning.kind, WarningKind::TwoSpeed | WarningKind::Note);
-    let [of_a, of_b] = [a, b].map(|summary| {
-        let own = summary.conclusions.warnings.iter().filter(bears);
-        own.map(|warning| (warning.kind, &warning.text)).collect::<IndexSet<_>>()
-    });
-    let own = of_a.union(&of_b).map(|key @ &(kind, text)| {
-        let whose = match (of_a.contains(key), of_b.contains(key)) {
+    let mut notes = sweep_differences(&a.sweep, &b.sweep, results);
+    notes.extend(differences(&a.sweep.spec, &b.sweep.spec));
+    notes.extend(unmatched_rows("A", side_a));
+    notes.extend(unmatched_rows("B", side_b));
+    let mut warnings: Vec<_> =
+        notes.into_iter().map(|text| Warning { kind: WarningKind::Note, text }).collect();
+    let of_a = relevant_warnings(a);
+    let of_b = relevant_warnings(b);
+    for warning in of_a.union(&of_b) {
+        let whose = match (of_a.contains(warning), of_b.contains(warning)) {
             (true, true) => "A and B",
             (true, false) => "A",
             _ => "B",
         };
-        Warning { kind, text: format!("{whose}: {text}") }
-    });
-    notes.map(|text| Warning { kind: WarningKind::Note, text }).chain(own).collect()
+        let &(kind, text) = warning;
+        warnings.push(Warning { kind, text: format!("{whose}: {text}") });
+    }
+    warnings
 }

@@ -1,4 +1,4 @@
-//! Pairs the rows of two sweeps as they stream past, keeping only the little that is compared.
+//! Pairs the rows of two sweeps as they are read, and keeps only the fields that are compared.
 
 use indexmap::IndexSet;
 use model::jobs::sweep::Summary;
@@ -14,17 +14,17 @@ pub struct Matching {
     pub(super) sweeps: [Summary; 2],
     /// One for each row of A. Until its match comes, a row is paired with itself.
     pairs: Vec<RowPair>,
-    /// The places in `pairs` that have no match yet, by their places in `points` and in `kinds`.
+    /// The index in `pairs` of each row that has no match yet, by the indices of its point and kind.
     waiting: HashMap<(u32, u32), u32>,
     points: HashMap<Box<str>, (u32, Arc<Point>)>,
-    kinds: IndexSet<Kind>,
+    kinds: IndexSet<RowKind>,
     names: IndexSet<Arc<RowNames>>,
-    left_in_b: Leftovers,
+    unmatched_in_b: Unmatched,
 }
 
-/// All but the point that two rows must have in common.
+/// What two rows must have in common, apart from their point.
 #[derive(PartialEq, Eq, Hash)]
-struct Kind {
+struct RowKind {
     profile: Arc<str>,
     levels: [Opt; 2],
     metric: String,
@@ -35,15 +35,15 @@ struct Kind {
 
 /// The rows of one sweep that the other has no match for.
 #[derive(Default)]
-struct Leftovers {
+struct Unmatched {
     count: u64,
-    /// The names of the first few that are no controls, and of the first few that are.
+    /// The names of the first few that are not controls, and of the first few that are.
     examples: [Vec<String>; 2],
 }
 
 const EXAMPLES: usize = 3;
 
-impl Leftovers {
+impl Unmatched {
     fn add(&mut self, opt: Opt, compiler: &str, profile: &str, params: &Point) {
         self.count += 1;
         let examples = &mut self.examples[usize::from(profile == CONTROL)];
@@ -74,7 +74,7 @@ impl Matching {
             points: HashMap::new(),
             kinds: IndexSet::new(),
             names: IndexSet::new(),
-            left_in_b: Leftovers::default(),
+            unmatched_in_b: Unmatched::default(),
         }
     }
 
@@ -87,7 +87,7 @@ impl Matching {
         let (point, params) = known.or_insert_with(|| (next, Arc::new(row.params.clone()))).clone();
         let (kind, _) = self.kinds.insert_full(self.kind(row));
         self.waiting.insert((point, kind as u32), self.pairs.len() as u32);
-        let a = self.brief(row);
+        let a = self.compared_row(row);
         self.pairs.push(RowPair {
             curve: 0,
             params,
@@ -110,31 +110,34 @@ impl Matching {
         let point = self.points.get(&point_key(&row.params)).map(|&(point, _)| point);
         let kind = self.kinds.get_index_of(&self.kind(row)).map(|kind| kind as u32);
         match point.zip(kind).and_then(|key| self.waiting.remove(&key)) {
-            Some(place) => self.pairs[place as usize].b = self.brief(row),
-            None => self.left_in_b.add(row.opt, &row.compiler, &row.profile, &row.params),
+            Some(index) => self.pairs[index as usize].b = self.compared_row(row),
+            None => self.unmatched_in_b.add(row.opt, &row.compiler, &row.profile, &row.params),
         }
     }
 
-    /// The sweeps, the matched rows in A's order, and what is said of each side.
+    /// The sweeps, the matched rows in A's order, and a description of each side.
     pub(super) fn finish(mut self) -> ([Summary; 2], Vec<RowPair>, [ComparedSweep; 2]) {
-        let mut is_left = vec![false; self.pairs.len()];
-        self.waiting.into_values().for_each(|place| is_left[place as usize] = true);
-        let mut is_left = is_left.into_iter();
-        let mut left_in_a = Leftovers::default();
+        let mut is_unmatched = vec![false; self.pairs.len()];
+        for index in self.waiting.into_values() {
+            is_unmatched[index as usize] = true;
+        }
+        let mut is_unmatched = is_unmatched.into_iter();
+        let mut unmatched_in_a = Unmatched::default();
         self.pairs.retain(|pair| {
-            let is_left = is_left.next() == Some(true);
-            if is_left {
-                left_in_a.add(pair.opt, &pair.a.names.compiler, &pair.profile, &pair.params);
+            let is_unmatched = is_unmatched.next() == Some(true);
+            if is_unmatched {
+                unmatched_in_a.add(pair.opt, &pair.a.names.compiler, &pair.profile, &pair.params);
             }
-            !is_left
+            !is_unmatched
         });
-        let sides = [left_in_a.side(&self.sweeps[0]), self.left_in_b.side(&self.sweeps[1])];
+        let sides =
+            [unmatched_in_a.side(&self.sweeps[0]), self.unmatched_in_b.side(&self.sweeps[1])];
         (self.sweeps, self.pairs, sides)
     }
 
-    fn kind(&self, row: &Row) -> Kind {
+    fn kind(&self, row: &Row) -> RowKind {
         let by_compiler = self.sweeps.iter().any(|one| one.sweep.compilers.len() > 1);
-        Kind {
+        RowKind {
             profile: row.profile.as_str().into(),
             levels: [row.opt, row.spec_opt],
             metric: row.metric.clone(),
@@ -143,11 +146,13 @@ impl Matching {
         }
     }
 
-    fn brief(&mut self, row: &Row) -> ComparedRow {
+    fn compared_row(&mut self, row: &Row) -> ComparedRow {
         let Row { status, verdict, value, overhead_pct, low_pct, high_pct, passes, .. } = *row;
-        let [compiler, baseline, unit] =
-            [&row.compiler, &row.baseline, &row.unit].map(String::clone);
-        let (names, _) = self.names.insert_full(Arc::new(RowNames { compiler, baseline, unit }));
+        let (names, _) = self.names.insert_full(Arc::new(RowNames {
+            compiler: row.compiler.clone(),
+            baseline: row.baseline.clone(),
+            unit: row.unit.clone(),
+        }));
         let baseline_value =
             row.program.as_ref().map_or(row.baseline_ns, |fields| fields.baseline_value);
         ComparedRow {

@@ -1,4 +1,4 @@
-//! Sets two sweeps side by side.
+//! Compares two sweeps.
 
 mod answers;
 mod caveats;

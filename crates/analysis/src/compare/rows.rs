@@ -1,6 +1,7 @@
 //! Gives the differences between the overheads of matched rows, and between those of their curves.
 
-use super::{Matching, answers, caveats};
+use super::matching::Matching;
+use super::{answers, caveats};
 use crate::stats::Uncertainty;
 use crate::verdict;
 use indexmap::IndexSet;
@@ -33,13 +34,12 @@ pub fn compare(matching: Matching) -> Comparison {
 
 /// Fills in the differences and verdicts of one curve's pairs.
 fn judge(label: String, pairs: &mut [RowPair], sweeps: [&Summary; 2]) -> CurvePair {
-    let estimate = |pair: &RowPair| Estimate {
-        overhead: difference([&pair.a, &pair.b]),
-        ..Estimate::default()
-    };
-    let mut estimates: Vec<_> = pairs.iter().map(estimate).collect();
-    let [a, b] = sweeps.map(|one| one.sweep.spec.margin_pct);
-    verdict::judge(&mut estimates, a.min(b));
+    let mut estimates: Vec<_> = pairs
+        .iter()
+        .map(|pair| Estimate { overhead: difference(&pair.a, &pair.b), ..Estimate::default() })
+        .collect();
+    let [a, b] = sweeps;
+    verdict::judge(&mut estimates, a.sweep.spec.margin_pct.min(b.sweep.spec.margin_pct));
     let mut verdicts = BTreeMap::new();
     for (pair, estimate) in pairs.iter_mut().zip(estimates) {
         let is_same = [&pair.a, &pair.b].iter().all(|row| row.verdict == Some(Verdict::SameCode));
@@ -48,7 +48,9 @@ fn judge(label: String, pairs: &mut [RowPair], sweeps: [&Summary; 2]) -> CurvePa
         pair.low_pct = pct.map(|pct| pct.low).into();
         pair.high_pct = pct.map(|pct| pct.high).into();
         pair.verdict = estimate.verdict.or(is_same.then_some(Verdict::SameCode));
-        pair.verdict.into_iter().for_each(|verdict| *verdicts.entry(verdict).or_default() += 1);
+        if let Some(verdict) = pair.verdict {
+            *verdicts.entry(verdict).or_default() += 1;
+        }
     }
     let summaries = summaries(sweeps, pairs);
     let means = summaries.and_then(|[a, b]| Some([a.mean_pct?, b.mean_pct?]));
@@ -58,7 +60,7 @@ fn judge(label: String, pairs: &mut [RowPair], sweeps: [&Summary; 2]) -> CurvePa
         points: pairs.len() as u32,
         a_pct: means.map(|[a, _]| a),
         b_pct: means.map(|[_, b]| b),
-        // Adding half-widths in quadrature covers at least 95%, whatever the two freedoms.
+        // Adding half-widths in quadrature covers at least 95%, whatever the degrees of freedom.
         difference_pct: means.map(|[a, b]| {
             Interval::around(b.value - a.value, a.half_width().hypot(b.half_width()))
         }),
@@ -69,18 +71,21 @@ fn judge(label: String, pairs: &mut [RowPair], sweeps: [&Summary; 2]) -> CurvePa
 }
 
 /// The sweeps share no passes, so their errors are independent and add in quadrature.
-/// The baseline's own code has no overhead, and no error.
-fn difference([a, b]: [&ComparedRow; 2]) -> Option<Overhead> {
-    let timed: Vec<_> =
-        [a, b].into_iter().filter(|row| row.verdict != Some(Verdict::SameCode)).collect();
-    let uncertainty = |row: &&ComparedRow| {
-        Some(Uncertainty::of(row.pct()?, row.passes.filter(|&passes| passes > 1)?))
-    };
-    let parts: Option<Vec<_>> = timed.iter().map(uncertainty).collect();
-    let both = Uncertainty::combined(&parts.filter(|parts| !parts.is_empty())?);
+/// A row with the baseline's code has no overhead, and no error.
+fn difference(a: &ComparedRow, b: &ComparedRow) -> Option<Overhead> {
+    let mut errors = Vec::new();
+    for row in [a, b] {
+        if row.verdict != Some(Verdict::SameCode) {
+            errors.push(Uncertainty::of(row.pct()?, row.passes.filter(|&passes| passes > 1)?));
+        }
+    }
+    if errors.is_empty() {
+        return None;
+    }
+    let error = Uncertainty::combined(&errors);
     let value = b.overhead_pct.get().unwrap_or(0.0) - a.overhead_pct.get().unwrap_or(0.0);
-    let pct = both.around(value);
-    Some(Overhead { ns: pct, pct, p_value: both.p_value(value) })
+    let pct = error.around(value);
+    Some(Overhead { ns: pct, pct, p_value: error.p_value(value) })
 }
 
 /// `side` is 0 for A and 1 for B.
@@ -98,17 +103,24 @@ fn curve_of(pair: &RowPair, side: usize, sweeps: [&Summary; 2]) -> Curve {
 
 /// The stored summaries of two curves, if their means are of the same kind and over the same points.
 fn summaries<'a>(sweeps: [&'a Summary; 2], pairs: &[RowPair]) -> Option<[&'a CurveSummary; 2]> {
-    let summary = |side: usize| {
-        let curve = curve_of(&pairs[0], side, sweeps);
-        let alike = sweeps[side].conclusions.curves.iter().filter(|summary| summary.curve == curve);
-        let [summary] =
-            <[&CurveSummary; 1]>::try_from(alike.into_iter().collect::<Vec<_>>()).ok()?;
-        let is_whole = summary.points as usize == pairs.len()
-            && pairs.iter().all(|pair| curve_of(pair, side, sweeps) == curve);
-        is_whole.then_some(summary)
-    };
-    let is_alike = |RowPair { a, b, .. }: &RowPair| {
-        a.pct().is_some() == b.pct().is_some() && a.status == b.status
-    };
-    pairs.iter().all(is_alike).then_some([summary(0)?, summary(1)?])
+    let are_alike = pairs
+        .iter()
+        .all(|RowPair { a, b, .. }| a.pct().is_some() == b.pct().is_some() && a.status == b.status);
+    are_alike.then_some([summary(sweeps, 0, pairs)?, summary(sweeps, 1, pairs)?])
+}
+
+/// The one stored summary on a side that covers exactly these rows.
+fn summary<'a>(
+    sweeps: [&'a Summary; 2],
+    side: usize,
+    pairs: &[RowPair],
+) -> Option<&'a CurveSummary> {
+    let curve = curve_of(&pairs[0], side, sweeps);
+    let stored = &sweeps[side].conclusions.curves;
+    let mut matching = stored.iter().filter(|summary| summary.curve == curve);
+    let summary = matching.next()?;
+    let is_exact = matching.next().is_none()
+        && summary.points as usize == pairs.len()
+        && pairs.iter().all(|pair| curve_of(pair, side, sweeps) == curve);
+    is_exact.then_some(summary)
 }

@@ -1,10 +1,12 @@
-//! A program's benchmarks taken together.
+//! The geometric mean of a program's benchmarks, or of a suite's programs.
 
 use crate::curve::{CurvePoint, Unit, pool};
 use crate::stats::Uncertainty;
+use crate::verdict::{is_negligible, of_mean};
 use model::sweep::build::Role;
-use model::sweep::finding::{CurveSummary, Finding, FindingKind};
+use model::sweep::finding::{CurveSummary, Finding, FindingKind, ProgramMean};
 use model::sweep::row::{Interval, Verdict};
+use model::sweep::variant::Status;
 use model::units::counted;
 
 /// The mean logarithm of some points' ratios.
@@ -18,15 +20,12 @@ struct LogMean {
 }
 
 impl LogMean {
-    /// Each group weighs the same. A point with the baseline's own code has a ratio of 1.
+    /// Each group has the same weight. A point with the baseline's code has a ratio of 1.
     fn of(groups: &[&[CurvePoint]]) -> Option<Self> {
-        let judged = |points: &[CurvePoint]| {
-            points.iter().filter(|point| point.timed.is_some() || point.is_same_code()).count()
-        };
-        let weighed = groups.iter().filter(|points| judged(points) > 0).count();
+        let group_count = groups.iter().filter(|points| count_judged(points) > 0).count();
         let (mut value, mut allowance, mut terms) = (0.0, 0.0, Vec::new());
         for points in groups {
-            let weight = 1.0 / (weighed * judged(points)) as f64;
+            let weight = 1.0 / (group_count * count_judged(points)) as f64;
             for point in *points {
                 let Some((timed, found)) = point.timed.as_ref().zip(point.estimate.overhead) else {
                     continue;
@@ -43,15 +42,26 @@ impl LogMean {
             value,
             uncertainty,
             allowance,
-            count: groups.iter().map(|points| judged(points)).sum(),
+            count: groups.iter().map(|points| count_judged(points)).sum(),
         })
     }
 
     fn pct(&self) -> Interval {
         let log = self.uncertainty.around(self.value).widened(self.allowance);
-        let pct = |log: f64| 100.0 * log.exp_m1();
-        Interval { value: pct(self.value), low: pct(log.low), high: pct(log.high) }
+        Interval {
+            value: log_to_pct(self.value),
+            low: log_to_pct(log.low),
+            high: log_to_pct(log.high),
+        }
     }
+}
+
+fn count_judged(points: &[CurvePoint]) -> usize {
+    points.iter().filter(|point| point.is_judged()).count()
+}
+
+fn log_to_pct(log_ratio: f64) -> f64 {
+    100.0 * log_ratio.exp_m1()
 }
 
 /// The overhead of one point, or the geometric mean of several.
@@ -60,6 +70,23 @@ pub(super) fn mean_pct(groups: &[&[CurvePoint]]) -> Option<Interval> {
         [[only]] => Some(only.estimate.overhead?.pct),
         _ => Some(LogMean::of(groups)?.pct()),
     }
+}
+
+/// The verdict on the mean of points that were all compared. It has no `pct` if none was timed.
+pub(super) fn verdict(pct: Option<Interval>, margin_pct: f64) -> Verdict {
+    pct.map_or(Verdict::SameCode, |pct| of_mean(pct, margin_pct))
+}
+
+/// The mean of a suite's programs. `None` for a single program.
+fn overall(summary: &CurveSummary, margin_pct: f64) -> Option<ProgramMean> {
+    let pct = if summary.is_whole() { summary.mean_pct } else { None };
+    (!summary.programs.is_empty()).then(|| ProgramMean {
+        name: "mean".to_owned(),
+        status: Status::Ok,
+        pct,
+        verdict: summary.is_whole().then(|| verdict(pct, margin_pct)),
+        is_left_out: false,
+    })
 }
 
 /// Puts the geometric mean in a summary, and says what it shows. `groups` has the points of each program.
@@ -72,7 +99,7 @@ pub fn conclude(
     let found = LogMean::of(groups);
     summary.mean_ns = None;
     summary.mean_pct = mean_pct(groups);
-    summary.overall = super::suite::overall(summary, margin_pct);
+    summary.overall = overall(summary, margin_pct);
     let (kind, text) = match found.zip(summary.mean_pct) {
         None if summary.verdicts.contains_key(&Verdict::SameCode) => {
             (FindingKind::SameCode, "leaves the code as the baseline's.".to_owned())
@@ -93,7 +120,7 @@ pub fn conclude(
             let is_clear =
                 !mean.holds(0.0) && (role != Role::Control || uncertainty.p_value(value) < 0.005);
             let figure = mean.describe("%");
-            match (mean.low.abs().max(mean.high.abs()) < margin_pct, is_clear) {
+            match (is_negligible(mean, margin_pct), is_clear) {
                 (true, _) => (
                     FindingKind::NoDifference,
                     format!("makes a negligible difference{over}: {figure}."),

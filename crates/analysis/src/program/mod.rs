@@ -11,5 +11,5 @@ pub use change::changes;
 pub use check::doubts;
 pub use mean::conclude;
 pub use suite::by_program;
-pub(crate) use suite::judge;
+
 pub use variants::variants;

@@ -1,6 +1,6 @@
 //! What each exemption is expected to gain.
 
-use crate::attribution::{FunctionShare, Shares, shares};
+use crate::attribution::{FunctionShare, Shares, run_ns, shares};
 use crate::stats::mean;
 use model::jobs::attribution::{ComparedFunction, Exemption, Risk, Sampled};
 use model::profile::exempt::{self, Exemptions, Protection};
@@ -8,22 +8,23 @@ use std::collections::BTreeMap;
 
 /// An exemption that wins back less than this share of what all of them do is a last resort.
 const LEAST_GAIN: f64 = 0.001;
-/// No canary costs less or more than this in a call, whatever a few samples say.
-const CANARY_NS: [f64; 2] = [0.05, 5.0];
+/// The range of what a canary costs in one call. Samples that suggest otherwise are not believed.
+const LEAST_CANARY_NS: f64 = 0.05;
+const MOST_CANARY_NS: f64 = 5.0;
 /// Samples can move what a canary is expected to cost, from its calls, by at most this factor.
 const MOST_CORRECTION: f64 = 2.0;
-/// An exemption is taken to be what a function pays for if it is expected to cause this share of that.
+/// A protection is the main cause of a function's cost if it is expected to cause this share of it.
 const MAIN_CAUSE: f64 = 0.8;
 
 /// One change to the source or to a file's flags, which takes off one protection.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Candidate {
     pub protection: Protection,
-    /// Of the functions or variables that ran, and that need this very change.
+    /// The functions or variables that ran, and that this change exempts.
     pub names: Vec<String>,
-    /// In points, as a mean over the benchmarks.
+    /// In percentage points, as a mean over the benchmarks.
     pub gain: f64,
-    /// The part of that which samples leave no doubt of.
+    /// The part of the gain that the samples prove.
     pub sure_gain: f64,
     pub risk: Risk,
 }
@@ -55,21 +56,21 @@ pub fn candidates(
     let whole = gain(&all);
     for one in &mut all {
         one.risk = if one.gain < LEAST_GAIN * whole { Risk::InVain } else { one.risk };
-        // A part of a function's cost shows elsewhere, so until that is disproved they account for all of it.
+        // Some of a function's cost shows in other code, so the gains are scaled up to the whole cost.
         one.gain *= (cost_pct / whole).max(1.0);
     }
     all.sort_by(|a, b| b.gain.total_cmp(&a.gain));
     all
 }
 
-/// What an exemption gains in one function and benchmark, in points.
+/// What an exemption gains in one function and benchmark, in percentage points.
 struct Gain<'a> {
     exemption: &'a Exemption,
     expected: f64,
     sure: f64,
 }
 
-/// Shares what each function pays among its exemptions.
+/// Divides what each function pays among its exemptions.
 fn gains_in<'a>(functions: &'a [ComparedFunction], sampled: &Sampled) -> Vec<Gain<'a>> {
     let shares = shares(functions, sampled);
     let by_calls = sampled
@@ -79,7 +80,7 @@ fn gains_in<'a>(functions: &'a [ComparedFunction], sampled: &Sampled) -> Vec<Gai
     let mut gains = Vec::new();
     for &(index, FunctionShare { pct, .. }) in &shares.functions {
         let function = &functions[index];
-        // Half of an interval is taken off what is not sure, or noise would be chosen.
+        // A share that is not clearly above zero is reduced, so that noise does not choose exemptions.
         let measured = if pct.low > 0.0 { pct.value } else { (pct.value + pct.low).max(0.0) / 2.0 };
         let (canaries, others): (Vec<_>, Vec<_>) =
             function.exemptions.iter().partition(|one| one.protection == Protection::Ssp);
@@ -126,27 +127,25 @@ fn has_only_a_canary(function: &ComparedFunction) -> bool {
     function.exemptions.iter().all(|one| one.protection == Protection::Ssp)
 }
 
-/// In points. Calls are counted exactly, so they rank small functions far better than a few samples do.
+/// The cost of one call, in percentage points. Calls are counted exactly, so they rank small
+/// functions far better than a few samples do.
 fn cost_of_a_canary(
     functions: &[ComparedFunction],
     shares: &Shares,
     sampled: &Sampled,
     calls: &[u64],
 ) -> f64 {
-    let guarded = shares.functions.iter().filter(|(index, _)| {
-        functions[*index].added.canary && has_only_a_canary(&functions[*index])
-    });
-    let (pct, count) = guarded.fold((0.0, 0), |(pct, count), (index, share)| {
-        (pct + share.pct.value, count + calls[*index])
-    });
-    let run_ns = mean(
-        sampled
-            .passes
-            .iter()
-            .map(|[baseline, _]| baseline.ns.values().sum::<f64>() / baseline.runs as f64),
-    );
-
-    let [least, most] = CANARY_NS.map(|ns| 100.0 * ns / run_ns);
+    let mut pct = 0.0;
+    let mut count = 0;
+    for &(index, share) in &shares.functions {
+        if functions[index].added.canary && has_only_a_canary(&functions[index]) {
+            pct += share.pct.value;
+            count += calls[index];
+        }
+    }
+    let baseline_ns = mean(sampled.passes.iter().map(|[baseline, _]| run_ns(baseline)));
+    let least = 100.0 * LEAST_CANARY_NS / baseline_ns;
+    let most = 100.0 * MOST_CANARY_NS / baseline_ns;
     (pct / count.max(1) as f64).clamp(least, most)
 }
 
@@ -168,9 +167,8 @@ mod tests {
     use model::jobs::attribution::{Place, Times};
     use model::jobs::signs::Signs;
 
-    #[test]
-    fn a_canarys_cost_that_shows_in_a_caller_goes_to_the_function_that_is_called_often() {
-        let guarded = |name: &str| ComparedFunction {
+    fn with_canary(name: &str) -> ComparedFunction {
+        ComparedFunction {
             added: Signs { canary: true, ..Signs::default() },
             is_changed: true,
             exemptions: vec![Exemption {
@@ -181,15 +179,22 @@ mod tests {
                 risk: Risk::Harmless,
             }],
             ..ComparedFunction::default()
-        };
-        let times = |main_ns| Times {
+        }
+    }
+
+    fn times(main_ns: f64) -> Times {
+        Times {
             ns: [(Place::Function(0), main_ns), (Place::Function(1), 5e6)].into(),
             samples: 10_000,
             runs: 1,
-        };
+        }
+    }
+
+    #[test]
+    fn a_canarys_cost_that_shows_in_a_caller_goes_to_the_function_that_is_called_often() {
         let sampled =
             Sampled { passes: vec![[times(5e6), times(6e6)]; 8], calls: Some(vec![1, 1_000_000]) };
-        let found = candidates(&["main", "hot"].map(guarded), &[sampled], 10.0);
+        let found = candidates(&[with_canary("main"), with_canary("hot")], &[sampled], 10.0);
         let ranked: Vec<_> =
             found.iter().map(|one| (&*one.names[0], one.risk, one.gain.round())).collect();
         assert_eq!(ranked, [("hot", Risk::Harmless, 10.0), ("main", Risk::InVain, 0.0)]);

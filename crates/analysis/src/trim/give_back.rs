@@ -10,13 +10,13 @@ use std::collections::{BTreeMap, VecDeque};
 
 /// Each try is a build and a sweep.
 const MOST_TRIES: usize = 10;
-/// Harmless canaries are not worth a try for less than this share of the set.
+/// A group of harmless canaries is not tried if it is less than this share of the set.
 const FEWEST_HARMLESS: f64 = 0.1;
 
 pub type Set<'a> = Vec<&'a Candidate>;
 
 /// How much more must be gained for a measurement like this one to show that the budget is kept.
-/// Where intervals are too wide for that, half of the budget is aimed at.
+/// If the interval is too wide for that, the aim is half of the budget.
 pub fn shortfall(cost: Interval, budget_pct: f64) -> f64 {
     cost.value + cost.half_width().min(budget_pct / 2.0) - budget_pct
 }
@@ -35,7 +35,7 @@ pub struct GiveBack<'a> {
     first_cost: Interval,
     /// That set, and each smaller one that took its place.
     sets: Vec<Set<'a>>,
-    /// Sets that cost too much, as any part of one will.
+    /// Sets that were over the budget. Any subset of one will be over it too.
     too_small: Vec<Set<'a>>,
     /// The first is being tried.
     groups: VecDeque<Group<'a>>,
@@ -52,10 +52,10 @@ impl<'a> GiveBack<'a> {
         for members in &mut groups {
             members.sort_by(|a, b| a.gain.total_cmp(&b.gain));
         }
-        // What is left of the budget goes first to what gives up most, and then to what is cheapest.
+        // The riskiest exemptions are given back first. Within one risk, those that gain least are.
         groups.sort_by(|a, b| gain(a.iter().copied()).total_cmp(&gain(b.iter().copied())));
         groups.sort_by_key(|members| Reverse(members[0].risk));
-        let mut giving = Self {
+        let mut give_back = Self {
             budget_pct,
             first_cost: cost,
             sets: vec![set],
@@ -63,8 +63,8 @@ impl<'a> GiveBack<'a> {
             groups: groups.into_iter().map(|members| Group { members, is_whole: true }).collect(),
             tries: 0,
         };
-        giving.skip_what_is_known();
-        giving
+        give_back.skip_what_is_known();
+        give_back
     }
 
     /// The smallest set so far.
@@ -85,7 +85,7 @@ impl<'a> GiveBack<'a> {
         !self.groups.is_empty()
     }
 
-    /// Takes in what the trial cost.
+    /// Records what the trial cost.
     pub fn tried(&mut self, cost: Interval) {
         let Some(group) = self.groups.pop_front() else { return };
         self.tries += 1;
@@ -133,14 +133,14 @@ impl<'a> GiveBack<'a> {
     }
 
     fn halve(&mut self, group: Group<'a>) {
-        let (cheaper, dearer) = group.members.split_at(group.members.len() / 2);
-        let Some(first) = cheaper.first() else { return };
-        let mut halves = vec![cheaper, dearer];
+        let (lower_gains, higher_gains) = group.members.split_at(group.members.len() / 2);
+        let Some(first) = lower_gains.first() else { return };
+        let mut halves = vec![lower_gains, higher_gains];
         if first.risk == Risk::Harmless {
-            if (cheaper.len() as f64) < FEWEST_HARMLESS * self.kept().len() as f64 {
+            if (lower_gains.len() as f64) < FEWEST_HARMLESS * self.kept().len() as f64 {
                 return;
             }
-            // Exact calls rank canaries well, so those that gain more are needed all the more.
+            // Counted calls rank canaries well, so the half that gains more is taken to be needed.
             halves.pop();
         }
         for half in halves {

@@ -5,8 +5,8 @@ use model::profile::exempt::Protection;
 use model::units::{count, counted, listed, trimmed};
 
 pub fn headline(trim: &Trim) -> String {
-    let (profile, budget) = (&trim.profile, trimmed(trim.budget_pct));
-    let cost = format!("{profile} costs {}", trim.before.describe());
+    let budget = trimmed(trim.budget_pct);
+    let cost = format!("{} costs {}", trim.profile, trim.before.describe());
     let functions = counted(trim.given_up.exempted.len() as u64, "function");
     let after = trim.after.as_ref().map(|after| {
         if after.is_same_code {
@@ -97,5 +97,7 @@ fn given_up(trim: &Trim) -> String {
             format!("{many} of the exempted hold an array or pass on a local's address: {names}.")
         }
     };
-    kept.chain([exposure]).collect::<Vec<_>>().join(" ")
+    let mut sentences: Vec<_> = kept.collect();
+    sentences.push(exposure);
+    sentences.join(" ")
 }

@@ -6,12 +6,12 @@ use model::jobs::attribution::Risk;
 use model::profile::exempt::Exemptions;
 use model::sweep::row::Interval;
 
-/// After so many sets the search settles, or takes every candidate if none of them fitted.
+/// After this many sets, the search takes the smallest that fitted, or every candidate if none did.
 const MOST_TRIES: usize = 5;
 /// The first set aims at this share of the budget.
 const FIRST_AIM: f64 = 0.85;
-/// A set grows by so many times what it lacked, as its gains were too high once already.
-const CAUTION: f64 = 1.25;
+/// A set grows by this many times its shortfall, because its expected gains were too high before.
+const GROWTH_FACTOR: f64 = 1.25;
 /// A smaller set is tried only if it has at most this share of the functions.
 const WORTH_TRYING: f64 = 0.9;
 
@@ -25,13 +25,14 @@ pub struct Search<'a> {
     candidates: &'a [Candidate],
     budget_pct: f64,
     set: Vec<&'a Candidate>,
-    /// The smallest set that seemed to fit, and the largest that did not, which is empty at first.
+    /// The smallest set that seemed to fit.
     fitting: Option<Tried<'a>>,
-    short: Tried<'a>,
+    /// The largest set that did not fit. At first that is the empty set.
+    too_small: Tried<'a>,
     tries: usize,
     is_settled: bool,
     measured: Vec<(Set<'a>, Interval)>,
-    /// Once a set is settled on, this finds what of it is not needed.
+    /// Once a set is settled on, this finds the exemptions that it does not need.
     give_back: Option<GiveBack<'a>>,
 }
 
@@ -43,17 +44,17 @@ impl<'a> Search<'a> {
             budget_pct,
             set: Vec::new(),
             fitting: None,
-            short: Tried { set: Vec::new(), shortfall: whole.value - FIRST_AIM * budget_pct },
+            too_small: Tried { set: Vec::new(), shortfall: whole.value - FIRST_AIM * budget_pct },
             tries: 0,
             is_settled: false,
             measured: Vec::new(),
             give_back: None,
         };
         let needed = search
-            .short
+            .too_small
             .shortfall
             .min(gain(candidates.iter().filter(|one| one.risk < Risk::InVain)));
-        // The harmless ones get their chance first, even if they are not expected to suffice.
+        // The harmless exemptions are tried first, even if they are not expected to be enough.
         let harmless = search.harmless_gain();
         search.set = choose(
             candidates,
@@ -77,7 +78,7 @@ impl<'a> Search<'a> {
         self.give_back.as_ref().is_some_and(GiveBack::is_cut_short)
     }
 
-    /// Takes in what the set cost.
+    /// Records what the set cost, and chooses the next one.
     pub fn tried(&mut self, cost: Interval) {
         self.measured.push((self.set.clone(), cost));
         match &mut self.give_back {
@@ -126,7 +127,7 @@ impl<'a> Search<'a> {
         if tried.shortfall <= 0.0 {
             self.fitting = Some(tried);
         } else {
-            self.short = tried;
+            self.too_small = tried;
         }
         let Some(fitting) = &self.fitting else {
             self.is_settled = !self.grow(cost);
@@ -135,15 +136,16 @@ impl<'a> Search<'a> {
         let between = self.between(fitting);
         let is_smaller = between.len() as f64 <= WORTH_TRYING * fitting.set.len() as f64;
         self.is_settled =
-            !is_smaller || between.len() <= self.short.set.len() || self.tries >= MOST_TRIES;
+            !is_smaller || between.len() <= self.too_small.set.len() || self.tries >= MOST_TRIES;
         self.set = if self.is_settled { fitting.set.clone() } else { between };
     }
 
-    /// The set that should just fit, going by the two nearest that were measured.
+    /// The set that should just fit, interpolated between the two nearest that were measured.
     fn between(&self, fitting: &Tried<'a>) -> Vec<&'a Candidate> {
-        let [least, most] = [&self.short, fitting].map(|tried| gain(tried.set.iter().copied()));
-        let share = self.short.shortfall / (self.short.shortfall - fitting.shortfall);
-        // A set close to one that fell short would most likely do so too.
+        let least = gain(self.too_small.set.iter().copied());
+        let most = gain(fitting.set.iter().copied());
+        let share = self.too_small.shortfall / (self.too_small.shortfall - fitting.shortfall);
+        // A set close to one that was too small would most likely be too small as well.
         choose(self.candidates, least + share.max(0.4) * (most - least))
     }
 
@@ -153,25 +155,27 @@ impl<'a> Search<'a> {
             .candidates
             .iter()
             .any(|one| one.risk == Risk::Harmless && !self.set.contains(&one));
-        // Only a cost that is surely over the budget takes a protection from a function that needs it.
+        // Only a cost that is clearly over the budget takes a protection from a function that needs it.
         if self.set.len() == self.candidates.len()
             || !has_harmless_left && cost.low <= self.budget_pct
         {
             return false;
         }
-        let mut needed = gain(self.set.iter().copied()) + CAUTION * self.shortfall(cost);
+        let mut needed = gain(self.set.iter().copied()) + GROWTH_FACTOR * self.shortfall(cost);
         if self.tries >= MOST_TRIES {
             needed = f64::INFINITY;
         }
-        let promising = || self.candidates.iter().filter(|one| one.risk < Risk::InVain);
-        if promising().any(|one| !self.set.contains(&one)) {
-            needed = needed.min(gain(promising()));
+        let promising: Vec<_> =
+            self.candidates.iter().filter(|one| one.risk < Risk::InVain).collect();
+        if promising.iter().any(|one| !self.set.contains(one)) {
+            needed = needed.min(gain(promising));
         }
         if has_harmless_left && self.set.iter().all(|one| one.risk == Risk::Harmless) {
             needed = needed.min(self.harmless_gain());
         }
-        self.short = Tried { set: self.set.clone(), shortfall: self.shortfall(cost) };
-        (self.fitting, self.is_settled) = (None, false);
+        self.too_small = Tried { set: self.set.clone(), shortfall: self.shortfall(cost) };
+        self.fitting = None;
+        self.is_settled = false;
         self.set = choose(self.candidates, needed);
         true
     }
@@ -185,8 +189,8 @@ impl<'a> Search<'a> {
     }
 }
 
-/// The fewest that are expected to gain what is needed, or all if none do. Each is taken only for what
-/// all that risk less cannot gain together.
+/// The fewest candidates that are expected to gain what is needed, or all if that is not possible.
+/// A risky candidate is taken only if all the safer ones together cannot gain enough.
 fn choose(candidates: &[Candidate], mut needed: f64) -> Vec<&Candidate> {
     let mut set = Vec::new();
     for risk in [Risk::InVain, Risk::WholeFile, Risk::Exposed, Risk::Harmless] {
@@ -206,39 +210,41 @@ mod tests {
     use super::*;
     use model::profile::exempt::Protection;
 
+    fn canary(name: &str, gain: f64, risk: Risk) -> Candidate {
+        let names = vec![name.to_owned()];
+        Candidate { protection: Protection::Ssp, names, sure_gain: 0.0, gain, risk }
+    }
+
     #[test]
-    fn an_exposed_function_goes_only_when_the_others_cannot_do() {
-        let one = |(name, gain): (&str, f64)| Candidate {
-            protection: Protection::Ssp,
-            names: vec![name.to_owned()],
-            sure_gain: 0.0,
-            gain,
-            risk: match name {
-                "F" => Risk::WholeFile,
-                "A" | "C" => Risk::Exposed,
-                _ => Risk::Harmless,
-            },
-        };
-        let all =
-            [("F", 4.0), ("A", 3.0), ("b", 1.0), ("C", 0.9), ("d", 0.5), ("e", 0.25)].map(one);
-        let chosen =
-            |needed| choose(&all, needed).iter().map(|one| &*one.names[0]).collect::<String>();
-        assert_eq!(
-            [0.0, 1.2, 1.75, 2.0, 3.5, 5.5, 6.0, 20.0].map(chosen),
-            ["", "bd", "bde", "A", "Ab", "ACbde", "FA", "FACbde"]
-        );
+    fn an_exposed_function_is_exempted_only_when_the_others_are_not_enough() {
+        let all = [
+            canary("F", 4.0, Risk::WholeFile),
+            canary("A", 3.0, Risk::Exposed),
+            canary("b", 1.0, Risk::Harmless),
+            canary("C", 0.9, Risk::Exposed),
+            canary("d", 0.5, Risk::Harmless),
+            canary("e", 0.25, Risk::Harmless),
+        ];
+        for (needed, expected) in [
+            (0.0, ""),
+            (1.2, "bd"),
+            (1.75, "bde"),
+            (2.0, "A"),
+            (3.5, "Ab"),
+            (5.5, "ACbde"),
+            (6.0, "FA"),
+            (20.0, "FACbde"),
+        ] {
+            let chosen: String = choose(&all, needed).iter().map(|one| &*one.names[0]).collect();
+            assert_eq!(chosen, expected, "{needed}");
+        }
     }
 
     /// The size of the set that is settled on, if each candidate really gains so many times its estimate.
     fn settled(factor: f64, budget_pct: f64) -> usize {
-        let one = |rank: u32| Candidate {
-            protection: Protection::Ssp,
-            names: vec![rank.to_string()],
-            sure_gain: 0.0,
-            gain: 2.0 / f64::from(rank),
-            risk: Risk::Harmless,
-        };
-        let all: Vec<_> = (1..=100).map(one).collect();
+        let all: Vec<_> = (1..=100)
+            .map(|rank| canary(&rank.to_string(), 2.0 / f64::from(rank), Risk::Harmless))
+            .collect();
         let mut search = Search::new(&all, Interval::around(11.0, 0.1), budget_pct);
         while !search.is_settled() {
             search.tried(Interval::around(11.0 - factor * gain(search.set.iter().copied()), 0.1));
