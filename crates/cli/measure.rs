@@ -33,7 +33,7 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
     args.gate.check(&source.spec)?;
     let prepared = prepare(source, &stop).await?;
     if !args.spec.command.is_empty() && slurm.is_none() {
-        rehearse(global, &prepared, &stop).await?;
+        preflight(global, &prepared, &stop).await?;
     }
     let place = |spec| plan::place(Sweep { spec, ..prepared.clone() }, slurm.as_ref());
     let sweeps = args
@@ -117,13 +117,13 @@ fn announce(job: &Job, sweep: &Sweep) {
 }
 
 /// Builds and runs the baseline once, so that a command with a mistake in it stores nothing.
-async fn rehearse(global: &Global, sweep: &Sweep, stop: &Cancel) -> anyhow::Result<()> {
+async fn preflight(global: &Global, sweep: &Sweep, stop: &Cancel) -> anyhow::Result<()> {
     say("Building the baseline, to run it once.");
     let (sweep, database, stop) = (sweep.clone(), global.database()?, stop.clone());
     let _spinner = Spinner::new();
     let waiting = || say(progress::WAITING);
     Ok(engine::blocking(move || {
-        engine::sweep::rehearse::rehearse(&sweep, &database, &stop, &waiting)
+        engine::sweep::preflight::check(&sweep, &database, &stop, &waiting)
     })
     .await?)
 }
@@ -184,7 +184,7 @@ pub async fn split(global: &Global, args: crate::args::Split) -> anyhow::Result<
     if !flags.command.is_empty() {
         let (spec, cancel) = (planned.spec.clone(), stop.clone());
         let sweep = engine::blocking(move || plan::prepare(spec, "/".as_ref(), &cancel)).await?;
-        rehearse(global, &sweep, &stop).await?;
+        preflight(global, &sweep, &stop).await?;
     }
     let engine = global.engine().await?;
     if let (Some(id), Some(_), None) = (&flags.spec, &flags.stored, &flags.source) {

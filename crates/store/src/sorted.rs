@@ -4,7 +4,7 @@ use crate::rows::{is_wanted, only_points, only_variants};
 use crate::{Result, Store};
 use model::sweep::Sweep;
 use model::sweep::build::Build;
-use model::sweep::filter::{Column, Filter, Order};
+use model::sweep::filter::{Column, Filter, SortOrder};
 use model::sweep::row::Row;
 use sqlx::{QueryBuilder, Sqlite};
 
@@ -15,7 +15,7 @@ impl Store {
         key: i64,
         sweep: &Sweep,
         filter: &Filter,
-        order: Order,
+        order: SortOrder,
         skip: u32,
         limit: u32,
     ) -> Result<(Vec<Row>, u32)> {

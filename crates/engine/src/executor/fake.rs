@@ -1,6 +1,6 @@
 //! An executor for tests. It builds and runs nothing, and takes every time from a script.
 
-use crate::executor::interface::{Arrival, Executor, Order};
+use crate::executor::interface::{Arrival, ChunkRequest, Executor};
 use crate::subject::Measured;
 use crate::{Cancel, Result};
 use lab::generator::work;
@@ -268,13 +268,13 @@ fn survey(sweep: &Sweep) -> Measured {
 }
 
 impl Executor for Fake {
-    fn next(&mut self, order: Order<'_>) -> Result<Arrival> {
-        let number = order.first_wanted();
-        let sweep = order.context.sweep;
+    fn next(&mut self, request: ChunkRequest<'_>) -> Result<Arrival> {
+        let number = request.first_wanted();
+        let sweep = request.context.sweep;
         if let Some((_, gate)) = self.gate.as_ref().filter(|(chunk, _)| *chunk == number) {
-            gate.pass(order.context.cancel)?;
+            gate.pass(request.context.cancel)?;
         }
-        order.context.cancel.check()?;
+        request.context.cancel.check()?;
         let rng = &mut fastrand::Rng::with_seed(sweep.seed().derive(number.into()).0);
         let measured = match &sweep.subject {
             Subject::Generator(generator) => self.points(sweep, generator, number, rng)?,

@@ -10,21 +10,21 @@ use model::sweep::build::{Build, Compiler};
 pub trait Executor {
     /// Waits for the next thing to store. It is called only while some chunk is wanted, and only
     /// once the last arrival is stored.
-    fn next(&mut self, order: Order<'_>) -> Result<Arrival>;
+    fn next(&mut self, request: ChunkRequest<'_>) -> Result<Arrival>;
 
     fn close(&mut self, _ending: Ending) {}
 }
 
 /// What an executor is asked for.
 #[derive(Clone, Copy)]
-pub struct Order<'a> {
+pub struct ChunkRequest<'a> {
     pub chunks: &'a dyn Chunks,
     pub context: Context<'a>,
     /// Tells the user something that is not worth storing.
     pub notice: &'a dyn Fn(String),
 }
 
-impl Order<'_> {
+impl ChunkRequest<'_> {
     pub fn first_wanted(&self) -> u32 {
         *self.chunks.wanted().first().expect("an executor is asked only while a chunk is wanted")
     }

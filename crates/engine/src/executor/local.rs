@@ -1,7 +1,7 @@
 //! Measures chunks on this machine, one after another.
 
 use crate::Result;
-use crate::executor::interface::{Arrival, Executor, Order};
+use crate::executor::interface::{Arrival, ChunkRequest, Executor};
 use model::host::Host;
 
 pub struct Local {
@@ -16,9 +16,9 @@ impl Local {
 }
 
 impl Executor for Local {
-    fn next(&mut self, order: Order<'_>) -> Result<Arrival> {
-        let number = order.first_wanted();
-        let measured = order.chunks.measure(number, order.context)?;
+    fn next(&mut self, request: ChunkRequest<'_>) -> Result<Arrival> {
+        let number = request.first_wanted();
+        let measured = request.chunks.measure(number, request.context)?;
         Ok(Arrival::Chunk { number, host: self.host.clone().into(), measured, more_follow: false })
     }
 }

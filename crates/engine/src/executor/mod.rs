@@ -6,5 +6,5 @@ mod interface;
 mod local;
 pub mod slurm;
 
-pub use interface::{Arrival, Ending, Executor, Order};
+pub use interface::{Arrival, ChunkRequest, Ending, Executor};
 pub use local::Local;

@@ -1,7 +1,7 @@
 //! The one loop: it takes any sweep through any executor, from its start or from where it stopped.
 
 use crate::executor::slurm::Cluster;
-use crate::executor::{Arrival, Ending, Executor, Order};
+use crate::executor::{Arrival, ChunkRequest, Ending, Executor};
 use crate::run::{Run, Shortfall, WorkResult};
 use crate::subject::{self, Chunks, Context, Stored};
 use crate::sweep::plan;
@@ -48,7 +48,7 @@ fn store_every_chunk(run: &Run, mut sweep: Sweep, executor: &mut dyn Executor) -
     };
     revise_forecast(&*chunks, &sweep);
     while !chunks.wanted().is_empty() {
-        let arrival = executor.next(Order {
+        let arrival = executor.next(ChunkRequest {
             chunks: &*chunks,
             context: Context {
                 sweep: &sweep,

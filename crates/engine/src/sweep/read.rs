@@ -9,7 +9,7 @@ use model::jobs::sweep::{Commands, Summary, SweepInfo};
 use model::jobs::{FORMAT_VERSION, Job};
 use model::subject::param::Point;
 use model::sweep::Sweep;
-use model::sweep::filter::{Filter, Order};
+use model::sweep::filter::{Filter, SortOrder};
 use model::sweep::redact::Redactor;
 use model::sweep::row::Row;
 use model::sweep::source::SourcesJson;
@@ -204,7 +204,7 @@ impl Results {
     pub async fn sorted(
         &self,
         filter: &Filter,
-        order: Order,
+        order: SortOrder,
         skip: u32,
         limit: u32,
     ) -> Result<(Vec<Row>, u32)> {

@@ -108,7 +108,7 @@ pub enum Column {
 
 /// Rows that lack the value come last, either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Order {
+pub struct SortOrder {
     pub by: Column,
     pub is_descending: bool,
 }

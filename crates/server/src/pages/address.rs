@@ -4,7 +4,7 @@ use crate::api::query::{Look, Query};
 use crate::pairs::Pairs;
 use model::input::InputError;
 use model::subject::param::Value;
-use model::sweep::filter::{Column, Filter, Order, Zoom};
+use model::sweep::filter::{Column, Filter, SortOrder, Zoom};
 use report::chart::View;
 
 /// What the API's chart routes take too.
@@ -19,7 +19,7 @@ pub struct Address {
     pub pairs: Pairs,
     pub view: View,
     pub filter: Filter,
-    pub order: Order,
+    pub order: SortOrder,
     /// The table's page, from 0.
     pub page: u32,
 }
@@ -53,8 +53,10 @@ impl Address {
         };
         filter.params = pairs.0.iter().filter_map(value).collect();
         let by = pairs.words::<Column>("sort")?.and_then(|columns| columns.first().copied());
-        let order =
-            Order { by: by.unwrap_or(Column::Point), is_descending: pairs.get("order") == "desc" };
+        let order = SortOrder {
+            by: by.unwrap_or(Column::Point),
+            is_descending: pairs.get("order") == "desc",
+        };
         let page = pairs.number("page", model::limits::VARIANTS as u32)?.unwrap_or(0);
         let view = View::from(look);
         filter.hidden.clone_from(&view.hidden);

@@ -1,6 +1,6 @@
 //! Keeps a task in Slurm's queue for every chunk that is wanted, and gives up on one that keeps dying.
 
-use crate::executor::interface::Order;
+use crate::executor::interface::ChunkRequest;
 use crate::executor::slurm::error::{ClusterError, TRIES};
 use crate::executor::slurm::folder::Folder;
 use crate::{Error, Result};
@@ -63,18 +63,18 @@ impl Dispatcher {
         }
     }
 
-    fn say_once(&mut self, text: String, order: Order<'_>) {
+    fn say_once(&mut self, text: String, request: ChunkRequest<'_>) {
         if self.said.insert(text.clone()) {
-            (order.notice)(text);
+            (request.notice)(text);
         }
     }
 
     /// The sweep's tasks, when it is time to ask. A long sweep asks seldom, to spare the controller.
-    pub fn look(&mut self, order: Order<'_>) -> Result<Option<Vec<Queued>>> {
+    pub fn look(&mut self, request: ChunkRequest<'_>) -> Result<Option<Vec<Queued>>> {
         if Instant::now() < self.next_look {
             return Ok(None);
         }
-        let answer = slurm::queue(&self.name, order.context.cancel)?;
+        let answer = slurm::queue(&self.name, request.context.cancel)?;
         self.next_look = Instant::now()
             + (self.began.elapsed() / 20).clamp(Duration::from_secs(1), Duration::from_secs(30));
         match answer {
@@ -83,7 +83,7 @@ impl Dispatcher {
                 Ok(Some(queue))
             }
             Err(why) if self.answered.is_some_and(|then| then.elapsed() < PATIENCE) => {
-                self.say_once(format!("Slurm does not answer, and is asked again: {why}"), order);
+                self.say_once(format!("Slurm does not answer, and is asked again: {why}"), request);
                 Ok(None)
             }
             Err(why) => Err(ClusterError::NoAnswer(why).into()),
@@ -109,22 +109,27 @@ impl Dispatcher {
 
     /// Submits the wanted chunks that have neither a task nor a result. `node` is the only one
     /// that they may run on.
-    pub fn refill(&mut self, queue: &[Queued], node: Option<&str>, order: Order<'_>) -> Result<()> {
+    pub fn refill(
+        &mut self,
+        queue: &[Queued],
+        node: Option<&str>,
+        request: ChunkRequest<'_>,
+    ) -> Result<()> {
         if self.withdraw_overlong(queue)? {
             return Ok(());
         }
-        self.check_waiting_tasks(queue, order)?;
+        self.check_waiting_tasks(queue, request)?;
         for task in queue {
             let known = self.minutes.entry(task.chunk).or_default();
             *known = slurm::minutes(&task.time_limit).unwrap_or(0).max(*known);
         }
         let mut covered = self.folder.delivered()?;
         covered.extend(queue.iter().map(|task| task.chunk));
-        let missing: Vec<u32> = order.chunks.wanted().difference(&covered).copied().collect();
+        let missing: Vec<u32> = request.chunks.wanted().difference(&covered).copied().collect();
         if missing.is_empty() {
             return Ok(());
         }
-        let limit = slurm::array_limit(order.context.cancel)?.map_err(Error::refused)?;
+        let limit = slurm::array_limit(request.context.cancel)?.map_err(Error::refused)?;
         for &chunk in &missing {
             let tries = self.tries.get(&chunk).copied().unwrap_or(0);
             if tries == TRIES {
@@ -136,7 +141,7 @@ impl Dispatcher {
             } else if tries > 0 {
                 self.say_once(
                     format!("Chunk {chunk} is tried again: {}", self.last_words(chunk, limit)),
-                    order,
+                    request,
                 );
             }
         }
@@ -144,7 +149,7 @@ impl Dispatcher {
             missing.iter().map(|&chunk| (chunk, self.longer_time(chunk, limit))).collect();
         for alike in missing.chunk_by(|a, b| a / limit == b / limit && longer[a] == longer[b]) {
             let first = alike[0] / limit * limit;
-            if !self.submit_in_portions(first, alike, node, longer[&alike[0]], order)? {
+            if !self.submit_in_portions(first, alike, node, longer[&alike[0]], request)? {
                 break;
             }
         }
@@ -159,11 +164,11 @@ impl Dispatcher {
         mut rest: &[u32],
         node: Option<&str>,
         longer: Option<u32>,
-        order: Order<'_>,
+        request: ChunkRequest<'_>,
     ) -> Result<bool> {
         let mut portion = rest.len();
         while !rest.is_empty() {
-            order.context.cancel.check()?;
+            request.context.cancel.check()?;
             let (chunks, later) = rest.split_at(portion.min(rest.len()));
             match self.submit(first, chunks, node, longer)? {
                 Ok(()) => {
@@ -175,7 +180,7 @@ impl Dispatcher {
                 Err(why) if why.is_submit_limit() && chunks.len() > 1 => portion = chunks.len() / 2,
                 Err(why) if why.is_submit_limit() => {
                     let text = format!("Slurm limits your jobs, so the rest wait for room: {why}");
-                    self.say_once(text, order);
+                    self.say_once(text, request);
                     return Ok(false);
                 }
                 Err(_) if longer.is_some() => {
@@ -183,7 +188,7 @@ impl Dispatcher {
                     return Ok(false);
                 }
                 Err(why) => {
-                    let notes = order.context.sweep.notes.clone();
+                    let notes = request.context.sweep.notes.clone();
                     return Err(ClusterError::NotSubmitted { why, notes }.into());
                 }
             }
@@ -218,7 +223,7 @@ impl Dispatcher {
         Ok(slurm::cancel(&self.name, &ids)?.is_ok())
     }
 
-    fn check_waiting_tasks(&mut self, queue: &[Queued], order: Order<'_>) -> Result<()> {
+    fn check_waiting_tasks(&mut self, queue: &[Queued], request: ChunkRequest<'_>) -> Result<()> {
         let reasons = || queue.iter().filter_map(|task| task.waits_for.as_deref());
         if let Some(reason) =
             reasons().find(|reason| HOPELESS.iter().any(|hopeless| reason.contains(hopeless)))
@@ -235,7 +240,7 @@ impl Dispatcher {
         if let Some(reason) =
             reasons().find(|reason| *reason != "None").filter(|_| reasons().count() == queue.len())
         {
-            self.say_once(format!("Waiting in Slurm's queue: {reason}"), order);
+            self.say_once(format!("Waiting in Slurm's queue: {reason}"), request);
         }
         // After a failed launch Slurm holds a task until someone steps in, so it is replaced.
         let is_held = |task: &&Queued| {

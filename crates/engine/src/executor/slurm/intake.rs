@@ -1,6 +1,6 @@
 //! Hands over the results that tasks leave in the shared folder, and keeps tasks in the queue meanwhile.
 
-use crate::executor::interface::{Arrival, Ending, Executor, Order};
+use crate::executor::interface::{Arrival, ChunkRequest, Ending, Executor};
 use crate::executor::slurm::dispatch::Dispatcher;
 use crate::executor::slurm::error::ClusterError;
 use crate::executor::slurm::folder::{Delivery, FirstNode, Folder, Instructions, Outcome};
@@ -54,7 +54,7 @@ impl Cluster {
         self.folder.remove();
     }
 
-    fn instruct(&mut self, Order { context, .. }: Order<'_>) -> Result<()> {
+    fn instruct(&mut self, ChunkRequest { context, .. }: ChunkRequest<'_>) -> Result<()> {
         let sweep = context.sweep;
         if self.instructed_chunks.replace(sweep.chunks) == Some(sweep.chunks) {
             return Ok(());
@@ -77,26 +77,26 @@ impl Cluster {
     }
 
     /// The one node on which the remaining chunks must run, if they need the folder of those stored.
-    fn only_node(&self, order: Order<'_>) -> Option<String> {
+    fn only_node(&self, request: ChunkRequest<'_>) -> Option<String> {
         self.stored_host
             .as_ref()
-            .filter(|_| order.chunks.share_a_folder(order.context.sweep))
+            .filter(|_| request.chunks.share_a_folder(request.context.sweep))
             .map(|host| host.name.clone())
     }
 
     /// The next listed result that can be stored now.
-    fn next_listed(&mut self, order: Order<'_>) -> Result<Option<u32>> {
+    fn next_listed(&mut self, request: ChunkRequest<'_>) -> Result<Option<u32>> {
         while let Some(chunk) = self.listed.as_mut().and_then(BTreeSet::pop_first) {
-            if !order.chunks.wanted().contains(&chunk) {
+            if !request.chunks.wanted().contains(&chunk) {
                 self.folder.discard(chunk)?;
-            } else if !order.chunks.are_ordered() || chunk == order.first_wanted() {
+            } else if !request.chunks.are_ordered() || chunk == request.first_wanted() {
                 return Ok(Some(chunk));
             }
         }
         Ok(None)
     }
 
-    fn take(&mut self, number: u32, order: Order<'_>) -> Result<()> {
+    fn take(&mut self, number: u32, request: ChunkRequest<'_>) -> Result<()> {
         self.handed_over = Some(number);
         // A damaged file is dropped, and its chunk is then measured again.
         let Some(Delivery { host, outcome }) = self.folder.delivery(number)? else { return Ok(()) };
@@ -107,7 +107,7 @@ impl Cluster {
                     "Node {node} was left out, since unlike results are never pooled: {why}."
                 );
                 self.arrivals.push_back(Ok(Arrival::Note(note)));
-                match self.only_node(order) {
+                match self.only_node(request) {
                     Some(_) => {
                         self.arrivals
                             .push_back(Err(ClusterError::NodeChanged { node, why }.into()));
@@ -136,7 +136,7 @@ impl Cluster {
 }
 
 impl Executor for Cluster {
-    fn next(&mut self, order: Order<'_>) -> Result<Arrival> {
+    fn next(&mut self, request: ChunkRequest<'_>) -> Result<Arrival> {
         loop {
             if let Some(arrival) = self.arrivals.pop_front() {
                 return arrival;
@@ -144,22 +144,22 @@ impl Executor for Cluster {
             if let Some(chunk) = self.handed_over.take() {
                 self.folder.discard(chunk)?;
             }
-            order.context.cancel.check()?;
-            self.instruct(order)?;
-            if let Some(chunk) = self.next_listed(order)? {
-                self.take(chunk, order)?;
+            request.context.cancel.check()?;
+            self.instruct(request)?;
+            if let Some(chunk) = self.next_listed(request)? {
+                self.take(chunk, request)?;
             } else if let Some(queue) = self.queue.take() {
                 if queue.iter().any(|task| task.may_share) {
                     let note = "The partition overrules --exclusive, so other jobs may have shared the nodes.";
                     self.arrivals.push_back(Ok(Arrival::Note(note.to_owned())));
                 }
-                self.dispatcher.refill(&queue, self.only_node(order).as_deref(), order)?;
+                self.dispatcher.refill(&queue, self.only_node(request).as_deref(), request)?;
             } else {
                 if self.listed.is_some() {
                     std::thread::sleep(POLL);
                 }
                 // In this order, a task that is in neither the queue nor the folder has died.
-                self.queue = self.dispatcher.look(order)?;
+                self.queue = self.dispatcher.look(request)?;
                 self.listed = Some(self.folder.delivered()?);
             }
         }
