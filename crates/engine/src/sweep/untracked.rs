@@ -4,6 +4,7 @@
 
 use crate::{Cancel, Result};
 use lab::program::build::git;
+use lab::program::edited::is_source;
 use model::input::InputError;
 use model::subject::program::Program;
 use std::path::Path;
@@ -12,7 +13,6 @@ const BUILD_TOOLS: [&str; 13] = [
     "make", "gmake", "ninja", "cmake", "meson", "cc", "c++", "gcc", "g++", "clang", "clang++",
     "$CC", "$CXX",
 ];
-const SOURCE_ENDINGS: [&str; 9] = [".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".s", ".S"];
 
 fn words(command: &str) -> impl Iterator<Item = &str> {
     command.split(|c: char| c.is_whitespace() || ";&|()<>='\"".contains(c))
@@ -42,7 +42,7 @@ pub fn check_later_builds(program: &Program, shared: &[String], cancel: &Cancel)
     for file in git::new_files(folder(program), cancel)? {
         let is_named = shared.contains(&file)
             || later.iter().any(|word| word.trim_start_matches("./") == file);
-        if !is_named && SOURCE_ENDINGS.iter().any(|ending| file.ends_with(ending)) {
+        if !is_named && is_source(Path::new(&file)) {
             let message = format!(
                 "a benchmark runs `{tool}`, which would build {file} into the revision too if it takes it in; `git add` the file if it is part of the change, or have git ignore it if it is an input"
             );
@@ -50,4 +50,38 @@ pub fn check_later_builds(program: &Program, shared: &[String], cancel: &Cancel)
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use lab::os::scratch_dir::ScratchDir;
+    use model::subject::program::Benchmark;
+
+    /// Checks a benchmark that runs `make`, in a repository with one untracked file.
+    fn check_with_new_file(name: &str) -> Result<()> {
+        let cancel = Cancel::default();
+        let repository = ScratchDir::new(&cancel).unwrap();
+        repository.run(&["git", "init", "--quiet"]).unwrap().unwrap();
+        std::fs::write(repository.folder().join(name), "").unwrap();
+        let benchmark = Benchmark { command: "make bench".to_owned(), ..Benchmark::default() };
+        let program = Program {
+            source: Some(repository.folder().display().to_string()),
+            benchmark: vec![benchmark].into(),
+            ..Program::default()
+        };
+        check_later_builds(&program, &[], &cancel)
+    }
+
+    #[test]
+    fn a_benchmark_that_builds_is_refused_beside_any_untracked_source() {
+        for name in ["new.c", "new.hxx", "new.inc"] {
+            let refusal = check_with_new_file(name).unwrap_err().to_string();
+            assert!(
+                refusal.contains(&format!("would build {name} into the revision")),
+                "{refusal}"
+            );
+        }
+        check_with_new_file("input.txt").unwrap();
+    }
 }

@@ -41,7 +41,8 @@ fn is_the_users(entry: &DirEntry) -> bool {
     entry.depth() != 1 || !entry.file_name().to_string_lossy().starts_with(".coalmine-")
 }
 
-fn is_source(path: &Path) -> bool {
+/// Whether a file is C, C++ or assembly, going by its name.
+pub fn is_source(path: &Path) -> bool {
     path.extension().is_some_and(|own| SOURCE_EXTENSIONS.iter().any(|known| own == *known))
 }
 
