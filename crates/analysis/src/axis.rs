@@ -1,6 +1,8 @@
 //! What a curve runs along: the frame's size, or the swept parameter where the frame does not change.
 
 use crate::curve::CurvePoint;
+use crate::stats::quantile;
+use model::sweep::finding::Spot;
 use model::units::{self, Bytes, PAGE};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +38,29 @@ impl Axis {
         let mut judged: Vec<_> = points.iter().filter(|point| point.is_judged()).collect();
         judged.sort_by(|a, b| self.x(a).total_cmp(&self.x(b)));
         judged
+    }
+
+    /// The first, middle and last points of a curve, if its overheads span orders of magnitude, so that
+    /// its mean would mislead.
+    pub fn spots(&self, points: &[CurvePoint]) -> Vec<Spot> {
+        /// All overheads below this count as the same order of magnitude.
+        const SMALL_PCT: f64 = 10.0;
+        let judged = self.judged(points);
+        let overheads: Vec<_> = judged.iter().filter_map(|point| point.estimate.overhead).collect();
+        let least = quantile(overheads.iter().map(|overhead| overhead.pct.high), 0.1);
+        let most = quantile(overheads.iter().map(|overhead| overhead.pct.low), 0.9);
+        if most <= least.map(|least| 10.0 * least.max(SMALL_PCT)) {
+            return Vec::new();
+        }
+        let mut spots = Vec::new();
+        for point in [judged[0], judged[judged.len() / 2], judged[judged.len() - 1]] {
+            spots.push(Spot {
+                at: self.near(self.x(point)),
+                pct: point.estimate.overhead.map(|overhead| overhead.pct),
+                ns: point.estimate.overhead.map(|overhead| overhead.ns),
+            });
+        }
+        spots
     }
 
     /// A place on the axis, in full.

@@ -1,11 +1,10 @@
 //! The points of a curve, and their means and summary.
 
-use crate::axis::Axis;
 use crate::estimate::{HARNESS_ERROR_PCT, Paired, allow_for_turns};
 use crate::stats::{Uncertainty, median, quantile};
 use crate::verdict;
 use model::sweep::build::Role;
-use model::sweep::finding::{Curve, CurveSummary, Spot};
+use model::sweep::finding::{Curve, CurveSummary};
 use model::sweep::row::{Estimate, Interval, Verdict};
 use model::sweep::runs::Failure;
 use model::sweep::variant::{Frame, Samples, Status, Variant};
@@ -218,29 +217,6 @@ pub fn summarise(curve: Curve, points: &[CurvePoint]) -> CurveSummary {
         }
     }
     summary
-}
-
-/// The first, middle and last points of a curve, if its overheads span orders of magnitude, so that
-/// its mean would mislead.
-pub fn spots(points: &[CurvePoint], axis: &Axis) -> Vec<Spot> {
-    /// All overheads below this count as the same order of magnitude.
-    const SMALL_PCT: f64 = 10.0;
-    let judged = axis.judged(points);
-    let overheads: Vec<_> = judged.iter().filter_map(|point| point.estimate.overhead).collect();
-    let least = quantile(overheads.iter().map(|overhead| overhead.pct.high), 0.1);
-    let most = quantile(overheads.iter().map(|overhead| overhead.pct.low), 0.9);
-    if most <= least.map(|least| 10.0 * least.max(SMALL_PCT)) {
-        return Vec::new();
-    }
-    let mut spots = Vec::new();
-    for point in [judged[0], judged[judged.len() / 2], judged[judged.len() - 1]] {
-        spots.push(Spot {
-            at: axis.near(axis.x(point)),
-            pct: point.estimate.overhead.map(|overhead| overhead.pct),
-            ns: point.estimate.overhead.map(|overhead| overhead.ns),
-        });
-    }
-    spots
 }
 
 /// Half the width of a typical point's interval, and of the interval of the curve's mean, in percent.

@@ -1,7 +1,7 @@
 //! What a generator's curve shows.
 
 use analysis::axis::Axis;
-use analysis::curve::{self, CurvePoint};
+use analysis::curve::CurvePoint;
 use model::sweep::GeneratorSubject;
 use model::sweep::finding::{CurveSummary, Finding};
 use model::units::Bytes;
@@ -16,7 +16,7 @@ pub fn findings(
     let swept = generator.swept.as_deref();
     let mut findings = analysis::findings::of(summary, points, swept, margin_pct);
     let axis = Axis::of(points, swept);
-    summary.spots = curve::spots(points, &axis);
+    summary.spots = axis.spots(points);
     analysis::cause::name_causes(&mut findings, points, &axis, caches);
     findings
 }
