@@ -12,7 +12,9 @@ pub(crate) use piece;
 
 /// Writes headers in place of their `#include` lines, so that a source compiles with no other file.
 pub fn with_headers(source: &str, headers: &[Piece]) -> String {
-    headers.iter().fold(source.to_owned(), |source, (name, text)| {
-        source.replace(&format!("#include \"{name}\"\n"), text)
-    })
+    let mut source = source.to_owned();
+    for (name, text) in headers {
+        source = source.replace(&format!("#include \"{name}\"\n"), text);
+    }
+    source
 }

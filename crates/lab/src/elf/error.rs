@@ -3,7 +3,7 @@
 use crate::BuildLog;
 use model::units::Bytes;
 
-/// Most of these read on from the file's name.
+/// Most of these messages follow the file's name.
 #[derive(Debug, thiserror::Error)]
 pub enum Unreadable {
     #[error("it cannot be read: {0}")]

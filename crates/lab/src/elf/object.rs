@@ -89,9 +89,8 @@ impl<'a> ObjectFile<'a> {
             let start = symbol.address();
             let end = symbol.address().saturating_add(symbol.size());
             let Some(bytes) = bytes.get(start as usize..end as usize) else { continue };
-            let from = |offset| {
-                references.partition_point(|reference: &Reference| reference.field.start < offset)
-            };
+            let first = references.partition_point(|reference| reference.field.start < start);
+            let last = references.partition_point(|reference| reference.field.start < end);
             let name = symbol.name()?;
             let place = (index.0, start);
             let function = Function {
@@ -99,7 +98,7 @@ impl<'a> ObjectFile<'a> {
                 place,
                 alignment: *alignment,
                 bytes,
-                references: references[from(start)..from(end)].to_vec(),
+                references: references[first..last].to_vec(),
             };
             places.insert(name, place);
             // Of several names for one function, the shortest is its own and the rest are aliases.
@@ -110,9 +109,7 @@ impl<'a> ObjectFile<'a> {
                 functions.insert(place, function);
             }
         }
-        let is_foreign = |name: &str| {
-            !name.is_empty() && !name.starts_with("__") && name != "_GLOBAL_OFFSET_TABLE_"
-        };
+
         let subjects = functions.values().filter(|function| {
             function.name.strip_prefix("subject_").is_some_and(|rest| rest.parse::<u32>().is_ok())
         });
@@ -162,14 +159,19 @@ impl<'a> ObjectFile<'a> {
     }
 }
 
+/// Whether an undefined symbol is a library's, and not the compiler's or the linker's.
+fn is_foreign(name: &str) -> bool {
+    !name.is_empty() && !name.starts_with("__") && name != "_GLOBAL_OFFSET_TABLE_"
+}
+
 fn is_loaded(section: &object::Section<'_, '_>) -> bool {
     matches!(section.flags(), SectionFlags::Elf { sh_flags } if sh_flags & u64::from(elf::SHF_ALLOC) != 0)
 }
 
 fn holds_program_data(section: &object::Section<'_, '_>) -> bool {
-    let is_bookkeeping =
-        |name: &str| name == ".eh_frame" || name == "coalmine_entries" || name.starts_with(".note");
-    !section.name().is_ok_and(is_bookkeeping)
+    !section.name().is_ok_and(|name| {
+        name == ".eh_frame" || name == "coalmine_entries" || name.starts_with(".note")
+    })
 }
 
 /// In the order of their fields.

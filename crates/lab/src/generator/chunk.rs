@@ -16,7 +16,6 @@ use crate::{Built, Progress, Result};
 use model::ids::{BuildId, PerBuild};
 use model::profile::Opt;
 use model::sweep::build::{Build, Recipe, Role};
-use model::sweep::precision::Outlook;
 use model::sweep::variant::{Outcome, Status, Variant};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -47,18 +46,19 @@ pub fn execute(
         let before = variants.len() / chunk.builds.len();
         let size = batch.len() as f64;
         let points = chunk.points.len() as f64;
-        let progress = |news: Progress| match news {
-            Progress::Working(share) => {
-                progress(Progress::Working((before as f64 + share * size) / points));
-            }
-            Progress::Outlook(outlook) if before == 0 => {
-                progress(Progress::Outlook(outlook.times(points / size)));
-            }
-            _ => {}
-        };
-        let chunk =
-            &Chunk { seconds: chunk.seconds.map(|seconds| seconds * size / points), ..*chunk };
-        match measure(chunk, batch, &ScratchDir::new(cancel)?, &mut load, &progress)? {
+        let part =
+            Chunk { seconds: chunk.seconds.map(|seconds| seconds * size / points), ..*chunk };
+        let measured =
+            measure(&part, batch, &ScratchDir::new(cancel)?, &mut load, &|news| match news {
+                Progress::Working(share) => {
+                    progress(Progress::Working((before as f64 + share * size) / points));
+                }
+                Progress::Outlook(outlook) if before == 0 => {
+                    progress(Progress::Outlook(outlook.times(points / size)));
+                }
+                _ => {}
+            })?;
+        match measured {
             Some(measured) => variants.extend(measured),
             None => batches.extend(batch.chunks(batch.len().div_ceil(4))),
         }
@@ -91,48 +91,51 @@ fn measure(
     let harnesses = harnesses(&tools)?;
     let compiled = compile_builds(chunk.builds, &tools, &harnesses, sources)?;
     let lost = optimized_away(chunk.builds, &tools, &compiled, sources)?;
-    let rival = |index: BuildId| {
-        // A control is its baseline's very objects, linked and timed on their own.
-        let build = &chunk.builds[index];
-        let compiled =
-            compiled.get(&if build.role == Role::Control { build.baseline } else { index });
-        Rival {
-            id: index,
-            build,
-            tool: tools[index],
-            harness: harnesses.get(&index),
-            compiled,
-            lost: lost.get(&build.baseline),
-        }
-    };
-    let indices: Vec<BuildId> = chunk.builds.indices().collect();
+    let ids: Vec<BuildId> = chunk.builds.indices().collect();
     let points: Vec<u32> = sources.iter().map(|source| source.point).collect();
-    let groups: Vec<Rivals<'_>> = indices
-        .chunk_by(|&a, &b| {
-            chunk.builds[a].compiler_and_level() == chunk.builds[b].compiler_and_level()
-        })
-        .map(|indices| Rivals::new(chunk, &points, indices.iter().copied().map(rival).collect()))
-        .collect();
+    let mut groups: Vec<Rivals<'_>> = Vec::new();
+    for ids in ids.chunk_by(|&a, &b| {
+        chunk.builds[a].compiler_and_level() == chunk.builds[b].compiler_and_level()
+    }) {
+        let mut group = Vec::new();
+        for &id in ids {
+            let build = &chunk.builds[id];
+            // A control uses its baseline's objects, but is linked and timed separately.
+            let compiled_as = if build.role == Role::Control { build.baseline } else { id };
+            group.push(Rival {
+                id,
+                build,
+                tool: tools[id],
+                harness: harnesses.get(&id),
+                compiled: compiled.get(&compiled_as),
+                lost: lost.get(&build.baseline),
+            });
+        }
+        groups.push(Rivals::new(chunk, &points, group));
+    }
     if sources.len() > 1 && groups.iter().any(|rivals| rivals.bytes_per_pass() > LINK_BYTES) {
         return Ok(None);
     }
     let count = groups.len() as f64;
     let mut variants = Vec::new();
     for (done, mut rivals) in groups.into_iter().enumerate() {
-        let working = |share: f64| {
-            progress(Progress::Working(
-                compiling + (1.0 - compiling) * (done as f64 + share) / count,
-            ));
-        };
-        let foresee = |outlook: Outlook| {
-            if done == 0 && chunk.seconds.is_some() {
-                progress(Progress::Outlook(outlook.times(count)));
-            }
-        };
         // What one group leaves unused goes to those after it.
         let seconds =
             chunk.seconds.map(|all| (all - clock::seconds_since(start)) / (count - done as f64));
-        timing::time(&mut rivals, seconds, load, &working, &foresee)?;
+        timing::time(
+            &mut rivals,
+            seconds,
+            load,
+            &|share| {
+                let timed = (done as f64 + share) / count;
+                progress(Progress::Working(compiling + (1.0 - compiling) * timed));
+            },
+            &|outlook| {
+                if done == 0 && chunk.seconds.is_some() {
+                    progress(Progress::Outlook(outlook.times(count)));
+                }
+            },
+        )?;
         variants.extend(rivals.variants());
     }
     Ok(Some(variants))
@@ -142,17 +145,17 @@ fn measure(
 fn harnesses(tools: &PerBuild<Option<Tool<'_>>>) -> Result<HashMap<BuildId, Built<String>>> {
     let tools: Vec<(BuildId, &Tool<'_>)> =
         tools.iter_enumerated().filter_map(|(i, tool)| Some((i, tool.as_ref()?))).collect();
-    let key = |tool: &Tool<'_>| (tool.compiler.command.clone(), tool.recipe.harness_cflags.clone());
-    let distinct: Vec<_> = tools
-        .iter()
-        .map(|(_, tool)| (key(tool), *tool))
-        .collect::<HashMap<_, _>>()
-        .into_iter()
-        .collect();
-    let objects =
-        cores::map(&distinct, |(key, tool)| Ok((key.clone(), unit::compile_runner(tool)?)));
+    let by_key: HashMap<_, _> = tools.iter().map(|(_, tool)| (harness_key(tool), *tool)).collect();
+    let distinct: Vec<_> = by_key.into_iter().collect();
+    let objects = cores::map(&distinct, |(key, tool)| Ok((*key, unit::compile_runner(tool)?)));
+
     let objects: HashMap<_, _> = objects.into_iter().collect::<Result<_>>()?;
-    Ok(tools.iter().map(|(index, tool)| (*index, objects[&key(tool)].clone())).collect())
+    Ok(tools.iter().map(|(index, tool)| (*index, objects[&harness_key(tool)].clone())).collect())
+}
+
+/// Tools with equal keys make the same harness object.
+fn harness_key<'a>(tool: &Tool<'a>) -> (&'a [String], &'a [String]) {
+    (&tool.compiler.command, &tool.recipe.harness_cflags)
 }
 
 fn compile_builds(
@@ -189,22 +192,25 @@ fn optimized_away(
             tools[index].map(|tool| (index, tool, survival::witness_recipe(tool.recipe)))
         })
         .collect();
-    let work: Vec<_> = optimised
-        .iter()
-        .map(|(index, tool, recipe)| {
-            let is_suspect = |source: &&Source| {
-                compiled[index].code[&source.point].as_ref().is_ok_and(survival::is_suspect)
-            };
-            (Tool { recipe, ..*tool }, sources.iter().filter(is_suspect).collect(), None)
-        })
-        .collect();
-    let witnesses = compile::compile_all(&work)?;
-    let lost = optimised.iter().zip(witnesses).map(|((index, ..), witnesses)| {
-        let is_lost = |point: &u32| match (&compiled[index].code[point], &witnesses.code[point]) {
-            (Ok(code), Ok(witness)) => survival::is_optimized_away(code, witness),
-            _ => false,
-        };
-        (*index, witnesses.code.keys().copied().filter(is_lost).collect())
-    });
-    Ok(lost.collect())
+    let mut work = Vec::new();
+    for (index, tool, recipe) in &optimised {
+        let code = &compiled[index].code;
+        let suspects = sources
+            .iter()
+            .filter(|source| code[&source.point].as_ref().is_ok_and(survival::is_suspect));
+        work.push((Tool { recipe, ..*tool }, suspects.collect(), None));
+    }
+    let mut lost = HashMap::new();
+    for ((index, ..), witnesses) in optimised.iter().zip(compile::compile_all(&work)?) {
+        let mut points = HashSet::new();
+        for (point, witness) in &witnesses.code {
+            if let (Ok(code), Ok(witness)) = (&compiled[index].code[point], witness)
+                && survival::is_optimized_away(code, witness)
+            {
+                points.insert(*point);
+            }
+        }
+        lost.insert(*index, points);
+    }
+    Ok(lost)
 }

@@ -1,8 +1,7 @@
 //! Compiles many points at once, and narrows a failure down to the points that cause it.
 
 use crate::elf::ObjectFile;
-use crate::harness::unit;
-use crate::harness::unit::Source;
+use crate::harness::unit::{self, Source};
 use crate::inspect::Code;
 use crate::os::cores;
 use crate::toolchain::tool::Tool;
@@ -102,7 +101,7 @@ fn attempt(
         Ok(inspected) => inspected,
         Err(log) => return Ok(Err(log)),
     };
-    if let Some(harness) = harness.filter(|_| needs_libraries) {
+    if needs_libraries && let Some(harness) = harness {
         match tool.link(&[harness.to_owned(), unit.object.clone()])? {
             Ok((executable, _)) => tool.scratch_dir.remove(&executable),
             Err(log) => return Ok(Err(log)),

@@ -38,7 +38,7 @@ pub struct Cell<'a> {
     pub frame: Option<Frame>,
     pub failure: Option<(Status, String)>,
     pub is_same_code: bool,
-    /// False for what failed, and for `same-code` that is nobody's baseline.
+    /// False for what failed, and for `same-code` that is not another rival's baseline.
     pub is_timed: bool,
     pub call_ns: f64,
     pub ns: Vec<f32>,
@@ -90,7 +90,7 @@ impl<'a> Rivals<'a> {
         code: &Code,
         requested: &[Request],
     ) -> Option<Setting> {
-        let own = self.all[rival].build.recipe()?;
+        let recipe = self.all[rival].build.recipe()?;
         let baseline = self.all[self.baseline_of(rival)].build.recipe()?;
         let shown = [
             (Setting::Protector, code.frame.canary),
@@ -107,25 +107,31 @@ impl<'a> Rivals<'a> {
                 Request::On(setting) => Some(*setting),
                 Request::Off(_) => None,
             }))
-            .find(|&setting| recognise::differ_in(setting, &own.cflags, &baseline.cflags))
+            .find(|&setting| recognise::differ_in(setting, &recipe.cflags, &baseline.cflags))
     }
 
     /// A protection that a rival is meant to add, and that the generator's own text turns off.
-    fn declined(&self, rival: usize, requested: &[Request]) -> Option<Setting> {
-        let own = self.all[rival].build.recipe()?;
+    fn turned_off_by_generator(&self, rival: usize, requested: &[Request]) -> Option<Setting> {
+        let recipe = self.all[rival].build.recipe()?;
         let baseline = self.all[self.baseline_of(rival)].build.recipe()?;
         Setting::all().find(|&setting| {
             requested.contains(&Request::Off(setting))
-                && recognise::differ_in(setting, &own.cflags, &baseline.cflags)
+                && recognise::differ_in(setting, &recipe.cflags, &baseline.cflags)
         })
+    }
+
+    /// Equal for two variants with the same code and the same runtime. `None` for one that failed.
+    fn identity(&self, cells: &[Cell<'_>], rival: usize) -> Option<([u8; 32], &str)> {
+        let cell = &cells[rival];
+        if cell.failure.is_some() {
+            return None;
+        }
+        Some((cell.code?.fingerprint, &self.all[rival].build.recipe()?.runtime))
     }
 
     fn cells_of(&self, point: u32, requested: &[Request]) -> Vec<Cell<'a>> {
         let mut cells: Vec<Cell<'a>> = self.all.iter().map(|rival| rival.cell(point)).collect();
-        let identity = |cells: &[Cell<'_>], rival: usize| {
-            let code = cells[rival].code.filter(|_| cells[rival].failure.is_none())?;
-            Some((code.fingerprint, &self.all[rival].build.recipe()?.runtime))
-        };
+
         for rival in (0..cells.len()).filter(|&rival| self.all[rival].build.role == Role::Compared)
         {
             if let (Some(code), None) = (cells[self.baseline_of(rival)].code, &cells[rival].failure)
@@ -136,9 +142,9 @@ impl<'a> Rivals<'a> {
                 );
                 cells[rival].fail(Status::Unsupported, why);
             }
-            let own = identity(&cells, rival);
-            if own.is_some() && own == identity(&cells, self.baseline_of(rival)) {
-                if let Some(setting) = self.declined(rival, requested) {
+            let identity = self.identity(&cells, rival);
+            if identity.is_some() && identity == self.identity(&cells, self.baseline_of(rival)) {
+                if let Some(setting) = self.turned_off_by_generator(rival, requested) {
                     let why = format!(
                         "the flags changed nothing, and the generator turns {setting} off; take that out of the generator"
                     );
@@ -172,7 +178,7 @@ impl<'a> Rivals<'a> {
     fn variant(&self, row: usize, rival: usize) -> Variant {
         let cell = &self.cells[row][rival];
         let baseline = &self.cells[row][self.baseline_of(rival)];
-        // The baseline's very code fares as the baseline does, and has the frame that it was seen with.
+        // Code that is the same as the baseline's shares the baseline's failure and observed frame.
         let seen = if cell.is_same_code && !cell.is_timed { baseline } else { cell };
         let (outcome, detail) = match &seen.failure {
             Some((status, detail)) => (Outcome::Failed(*status), Some(detail.clone())),

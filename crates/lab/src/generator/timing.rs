@@ -1,7 +1,7 @@
 //! Times the rivals' variants against each other: paired, shuffled and pinned, over many layouts.
 
 use crate::generator::link::{Copies, Executable};
-use crate::generator::rivals::{Cell, LINK_BYTES, Rivals, refusal};
+use crate::generator::rivals::{Cell, LINK_BYTES, Rival, Rivals, refusal};
 use crate::harness::layout;
 use crate::harness::runner::{Ran, Runner, Turn};
 use crate::os::cores::Pin;
@@ -52,13 +52,13 @@ impl Drop for Linked<'_> {
 }
 
 /// Fills in the samples, or the failure, of each cell that is to be timed. Passes after the pilot
-/// are cut to fit into `seconds`, and `foresee` is told what that will come to.
+/// are cut to fit into `seconds`, and `forecast` is given the precision to expect.
 pub fn time(
     rivals: &mut Rivals<'_>,
     seconds: Option<f64>,
     load: &mut Load,
     progress: &dyn Fn(f64),
-    foresee: &dyn Fn(Outlook),
+    forecast: &dyn Fn(Outlook),
 ) -> Result<()> {
     let method = rivals.chunk.method;
     let linkables = prepare(rivals)?;
@@ -80,7 +80,9 @@ pub fn time(
         let _pin =
             Pin::to(&cores::set_of(&[cores::timing_core()])).doing("pin the timing thread")?;
         if done == 0 {
-            linked.iter().try_for_each(|linked| rehearse(rivals, linked))?;
+            for linked in &linked {
+                calibrate(rivals, linked)?;
+            }
         }
         for pass in 0..passes {
             let mut rows: Vec<usize> =
@@ -101,17 +103,18 @@ pub fn time(
         if done == method.pilot_passes {
             let spent = clock::seconds_since(start);
             let pass_seconds = spent / (done * wanted.len()) as f64;
-            let demand = |row| Demand { passes: passes_for(rivals, row), pass_seconds };
+            let demands: Vec<Demand> = (0..wanted.len())
+                .map(|row| Demand { passes: passes_for(rivals, row), pass_seconds })
+                .collect();
             let allowance = Allowance {
                 target_pct: method.target_pct,
                 pilot_passes: method.pilot_passes,
                 most_passes: method.most_passes,
                 seconds_left: seconds.map_or(f64::INFINITY, |seconds| seconds - spent),
             };
-            let (passes, outlook) =
-                allowance.share_out(&(0..wanted.len()).map(demand).collect::<Vec<_>>());
+            let (passes, outlook) = allowance.share_out(&demands);
             wanted = passes;
-            foresee(outlook);
+            forecast(outlook);
         }
     }
     Ok(())
@@ -135,20 +138,26 @@ fn is_live(rivals: &Rivals<'_>, rival: usize) -> bool {
 
 /// Keeps what was built, and fails every timed cell of a rival for which nothing was.
 fn keep<T>(rivals: &mut Rivals<'_>, rival: usize, built: Built<T>) -> Option<T> {
-    let cells = rivals.cells.iter_mut().map(|cells| &mut cells[rival]).filter(|cell| cell.is_timed);
-    built.map_err(|log| cells.for_each(|cell| cell.fail(Status::BuildFailed, log.to_string()))).ok()
+    if let Err(log) = &built {
+        for cells in &mut rivals.cells {
+            if cells[rival].is_timed {
+                cells[rival].fail(Status::BuildFailed, log.to_string());
+            }
+        }
+    }
+    built.ok()
 }
 
 fn prepare<'a>(rivals: &mut Rivals<'a>) -> Result<Vec<Linkable<'a>>> {
     let live: Vec<usize> = (0..rivals.all.len()).filter(|&rival| is_live(rivals, rival)).collect();
     let prepared = cores::map(&live, |&rival| {
-        let own = &rivals.all[rival];
-        let tool = own.tool;
-        let harness = own.harness;
-        let compiled = own.compiled;
-        let ((tool, harness), compiled) =
-            tool.zip(harness).zip(compiled).expect("a timed cell was compiled");
-        let copies = Copies::prepare(&tool, &compiled.units, own.build.opt)?;
+        let Rival {
+            tool: Some(tool), harness: Some(harness), compiled: Some(compiled), build, ..
+        } = rivals.all[rival]
+        else {
+            unreachable!("a timed cell was compiled")
+        };
+        let copies = Copies::prepare(&tool, &compiled.units, build.opt)?;
         Ok(copies.and_then(|copies| {
             Ok(Linkable { rival, tool, harness: harness.as_ref().map_err(Clone::clone)?, copies })
         }))
@@ -169,10 +178,13 @@ fn link<'a>(
 ) -> Result<Vec<Linked<'a>>> {
     // Each profile draws its own layouts. Shared ones would hide from the control how much they matter.
     let live = linkables.iter().filter(|linkable| is_live(rivals, linkable.rival));
+    let layouts_per_pass = rivals.chunk.method.layouts_per_pass;
     let live: Vec<_> = live
-        .map(|c| (c, c.copies.draw(passes, rivals.chunk.method.layouts_per_pass, rng)))
+        .map(|linkable| (linkable, linkable.copies.draw(passes, layouts_per_pass, rng)))
         .collect();
-    let executables = cores::map(&live, |(c, layouts)| c.copies.link(&c.tool, c.harness, layouts));
+    let executables = cores::map(&live, |(linkable, layouts)| {
+        linkable.copies.link(&linkable.tool, linkable.harness, layouts)
+    });
     let mut linked = Vec::new();
     for ((linkable, _), executable) in live.into_iter().zip(executables) {
         linked.extend(
@@ -188,7 +200,7 @@ fn or_fail<T>(cell: &mut Cell<'_>, ran: Ran<T>) -> Option<T> {
 }
 
 /// Runs each variant once, untimed, to learn its speed and any frame that is sized at run time.
-fn rehearse(rivals: &mut Rivals<'_>, linked: &Linked<'_>) -> Result<()> {
+fn calibrate(rivals: &mut Rivals<'_>, linked: &Linked<'_>) -> Result<()> {
     let mut runner = linked.runner(rivals);
     for (cells, &point) in rivals.cells.iter_mut().zip(rivals.points) {
         let cell = &mut cells[linked.linkable.rival];
@@ -305,11 +317,11 @@ fn without_stalls(mut turn: impl FnMut() -> Result<Ran<Vec<f64>>>) -> Result<Ran
 }
 
 /// The calls in a sample, and the samples in a layout.
-fn sampling(method: Method, own_ns: f64, baseline_ns: f64) -> (u32, u32) {
+fn sampling(method: Method, rival_ns: f64, baseline_ns: f64) -> (u32, u32) {
     // Profiles share one number of calls, so that what a sample costs besides them cancels. Where
     // their speeds are far apart that hardly matters, and sharing would take far too long.
-    let is_comparable = (0.25..4.0).contains(&(own_ns / baseline_ns));
-    let call_ns = if is_comparable { baseline_ns } else { own_ns }.max(0.1);
+    let is_comparable = (0.25..4.0).contains(&(rival_ns / baseline_ns));
+    let call_ns = if is_comparable { baseline_ns } else { rival_ns }.max(0.1);
     // A call of milliseconds has met many interrupts, and a median of such calls rejects none.
     let samples = if call_ns > 2e6 { 1 } else { method.samples };
     ((method.sample_ns / call_ns).ceil() as u32, samples)

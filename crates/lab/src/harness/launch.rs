@@ -110,20 +110,19 @@ pub(crate) fn can_fix_addresses() -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::os::process::{self, Limits};
+
+    fn asks_for_a_shadow_stack(enforces_cet: bool) -> bool {
+        let mut command = process::command(&["env"], "/".as_ref(), Limits::TOOL);
+        let recipe = Recipe { enforces_cet, ..Recipe::default() };
+        Launch::of_recipe(&recipe).unwrap().apply(&mut command, None);
+        let output = String::from_utf8(command.output().unwrap().stdout).unwrap();
+        output.contains("GLIBC_TUNABLES=glibc.cpu.hwcaps=SHSTK")
+    }
 
     #[test]
     fn glibc_is_asked_for_a_shadow_stack_only_where_a_recipe_enforces_cet() {
-        let asks = |enforces_cet| {
-            let mut command = crate::os::process::command(
-                &["env"],
-                "/".as_ref(),
-                crate::os::process::Limits::TOOL,
-            );
-            let recipe = Recipe { enforces_cet, ..Recipe::default() };
-            Launch::of_recipe(&recipe).unwrap().apply(&mut command, None);
-            let said = String::from_utf8(command.output().unwrap().stdout).unwrap();
-            said.contains("GLIBC_TUNABLES=glibc.cpu.hwcaps=SHSTK")
-        };
-        assert_eq!([true, false].map(asks), [true, false]);
+        assert!(asks_for_a_shadow_stack(true));
+        assert!(!asks_for_a_shadow_stack(false));
     }
 }

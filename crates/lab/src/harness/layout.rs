@@ -33,13 +33,14 @@ pub fn pass(layouts: usize, alignment: Alignment, rng: &mut Rng) -> Vec<Layout> 
     let loops = offsets(layouts, alignment.loops, rng);
     let mut order: Vec<bool> = (0..layouts).map(|index| index % 2 == 0).collect();
     rng.shuffle(&mut order);
-    let layout = |index: usize| Layout {
-        subjects: subjects[index] + LINE * rng.u64(..PAGE / LINE),
-        loops: loops[index] + LINE * rng.u64(..PAGE / LINE),
-        data: rng.u64(..PAGE),
-        loops_first: order[index],
-    };
-    (0..layouts).map(layout).collect()
+    (0..layouts)
+        .map(|index| Layout {
+            subjects: subjects[index] + LINE * rng.u64(..PAGE / LINE),
+            loops: loops[index] + LINE * rng.u64(..PAGE / LINE),
+            data: rng.u64(..PAGE),
+            loops_first: order[index],
+        })
+        .collect()
 }
 
 /// How far down a page to move the stack, in the steps that the ABI allows.
@@ -48,20 +49,20 @@ pub fn stack_offset(rng: &mut Rng) -> u32 {
 }
 
 /// Moves the layouts' subjects so that they take each offset in a cache line in turn.
-pub fn at_each_offset(layouts: Vec<Layout>, alignment: u64) -> Vec<Layout> {
+pub fn at_each_offset(mut layouts: Vec<Layout>, alignment: u64) -> Vec<Layout> {
     let offsets = (0..LINE).step_by(alignment as usize).cycle();
-    let moved = |(layout, offset): (Layout, u64)| Layout {
-        subjects: layout.subjects / LINE * LINE + offset,
-        ..layout
-    };
-    layouts.into_iter().zip(offsets).map(moved).collect()
+    for (layout, offset) in layouts.iter_mut().zip(offsets) {
+        layout.subjects = layout.subjects / LINE * LINE + offset;
+    }
+    layouts
 }
 
 /// Evenly spaced from a random start, so that each is uniform over what the alignment allows.
 fn offsets(count: usize, alignment: u64, rng: &mut Rng) -> Vec<u64> {
     let start = rng.u64(..LINE);
-    let offset = |index: u64| (start + index * LINE / count as u64) % LINE / alignment * alignment;
-    let mut offsets: Vec<u64> = (0..count as u64).map(offset).collect();
+    let mut offsets: Vec<u64> = (0..count as u64)
+        .map(|index| (start + index * LINE / count as u64) % LINE / alignment * alignment)
+        .collect();
     rng.shuffle(&mut offsets);
     offsets
 }
@@ -101,18 +102,15 @@ impl Layout {
 mod tests {
     use super::*;
 
+    fn in_line(alignment: u64) -> Vec<u64> {
+        let layouts = pass(8, Alignment { subjects: alignment, loops: 1 }, &mut Rng::with_seed(1));
+        let mut offsets: Vec<u64> = layouts.iter().map(|layout| layout.subjects % LINE).collect();
+        offsets.sort();
+        offsets
+    }
+
     #[test]
     fn a_pass_covers_a_cache_line_evenly_in_the_steps_that_alignment_allows() {
-        let mut rng = Rng::with_seed(1);
-        let mut in_line = |alignment| {
-            let mut offsets: Vec<u64> =
-                pass(8, Alignment { subjects: alignment, loops: 1 }, &mut rng)
-                    .iter()
-                    .map(|l| l.subjects % LINE)
-                    .collect();
-            offsets.sort();
-            offsets
-        };
         assert_eq!(in_line(16), [0, 0, 16, 16, 32, 32, 48, 48]);
         assert!(in_line(1).windows(2).all(|pair| pair[1] - pair[0] == 8));
         assert_eq!(in_line(128), [0; 8]);

@@ -93,8 +93,8 @@ impl<'a> Runner<'a> {
         recipe: &Recipe,
         timeout: Duration,
     ) -> Self {
-        let sanitizes = |flag: &String| flag.starts_with("-fsanitize=");
-        let is_sanitized = recipe.cflags.iter().chain(&recipe.ldflags).any(sanitizes);
+        let is_sanitized =
+            recipe.cflags.iter().chain(&recipe.ldflags).any(|flag| flag.starts_with("-fsanitize="));
         let memory = (!is_sanitized).then_some(MEMORY);
         let limits = Limits {
             memory,
@@ -250,7 +250,7 @@ impl<'a> Runner<'a> {
     fn exchange(
         &mut self,
         request: Request<'_>,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Ran<[f64; MOST_LAYOUTS]>> {
         let Request { operation, entry, stride, calls, samples, code_offset, stack_offsets } =
             request;
@@ -270,7 +270,7 @@ impl<'a> Runner<'a> {
         let answers = child.stdout.as_mut().expect("piped");
         let mut answer = [[0; 8]; MOST_LAYOUTS];
         if requests.write_all(words.as_flattened()).is_ok() {
-            if !waiter.readable(answers, clock::now() + patience, &self.scratch_dir.cancel)? {
+            if !waiter.readable(answers, clock::now() + timeout, &self.scratch_dir.cancel)? {
                 self.running = None;
                 let seconds = self.timeout.as_secs_f64();
                 let detail = format!(
@@ -282,10 +282,10 @@ impl<'a> Runner<'a> {
                 return Ok(Ok(answer.map(f64::from_le_bytes)));
             }
         }
-        self.post_mortem().map(Err)
+        self.describe_crash().map(Err)
     }
 
-    fn post_mortem(&mut self) -> Result<Failure> {
+    fn describe_crash(&mut self) -> Result<Failure> {
         let (mut group, _) = self.running.take().expect("started");
         let status = group.finish(clock::now() + GRACE, &self.scratch_dir.cancel)?;
         let mut detail = status.map_or("stopped answering".to_owned(), process::describe);
@@ -293,9 +293,9 @@ impl<'a> Runner<'a> {
             detail += &format!(" on a stack of {}", process::stack_available(limits::STACK));
         }
         let log = self.scratch_dir.read(&self.log).unwrap_or_default();
-        let last_words = excerpt(&String::from_utf8_lossy(&log[log.len().saturating_sub(8192)..]));
-        if !last_words.is_empty() {
-            detail += &format!(": {last_words}");
+        let last_output = excerpt(&String::from_utf8_lossy(&log[log.len().saturating_sub(8192)..]));
+        if !last_output.is_empty() {
+            detail += &format!(": {last_output}");
         }
         Ok(Failure { status: Status::Crashed, detail })
     }

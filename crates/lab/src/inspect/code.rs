@@ -35,22 +35,23 @@ impl Code {
         let stack = code.stack();
         let references: Vec<String> =
             function.references.iter().map(|reference| reference.name.clone()).collect();
-        let refers_to = |name: &str| references.iter().any(|other| other.starts_with(name));
+
         let marks = code.marks(&stack);
         let cold_bytes =
             object.function(&format!("{name}.cold")).map_or(0, |cold| cold.bytes.len());
         let is_fixed = stack.is_fixed();
-        let uses_memset = refers_to("memset") || refers_to("__memset_chk");
+        let uses_memset =
+            refers_to(&references, "memset") || refers_to(&references, "__memset_chk");
         Ok(Self {
             frame: Frame {
                 bytes: is_fixed.then_some(stack.bytes),
                 canary: marks.reads_guard
-                    || refers_to("__stack_chk_")
-                    || refers_to("__security_cookie"),
+                    || refers_to(&references, "__stack_chk_")
+                    || refers_to(&references, "__security_cookie"),
                 probes: is_fixed.then_some(stack.probes),
                 code_bytes: Bytes((function.bytes.len() + cold_bytes) as u64),
             },
-            run_time: stack.sites.filter(|_| !is_fixed).map(|sites| RunTime {
+            run_time: stack.sites.filter(|sites| !sites.is_empty()).map(|sites| RunTime {
                 fixed_bytes: stack.bytes,
                 fixed_probes: stack.probes,
                 sites,
@@ -67,8 +68,12 @@ impl Code {
         self.references.iter().any(|name| fortify::is_fortified(name) == Some(true))
     }
 
-    /// Whether it uses a symbol whose name starts so.
+    /// Whether it uses a symbol whose name has this prefix.
     pub fn refers_to(&self, prefix: &str) -> bool {
-        self.references.iter().any(|name| name.starts_with(prefix))
+        refers_to(&self.references, prefix)
     }
+}
+
+fn refers_to(references: &[String], prefix: &str) -> bool {
+    references.iter().any(|name| name.starts_with(prefix))
 }

@@ -15,12 +15,12 @@ pub const WITNESSES: Piece = piece!("", "witnesses.h");
 /// The level of each setting that leaves a mark in `runtime/probe.c`'s object file.
 pub fn in_object(bytes: &[u8]) -> Result<Settings, Unreadable> {
     let object = ObjectFile::parse(bytes)?;
-    let code = |name: &str| Code::of(&object, &format!("witness_{name}"));
-    let plain = code("plain")?;
-    let ints = code("ints")?;
-    let copy = code("copy")?;
-    let indirect = code("indirect")?;
-    let initialised = if code("unset")?.marks.stores_pattern {
+
+    let plain = witness(&object, "plain")?;
+    let ints = witness(&object, "ints")?;
+    let copy = witness(&object, "copy")?;
+    let indirect = witness(&object, "indirect")?;
+    let initialised = if witness(&object, "unset")?.marks.stores_pattern {
         Some(Level::Pattern)
     } else {
         (ints.marks.stores || ints.bulk_write.is_some() || fills(&object, "ints"))
@@ -29,18 +29,18 @@ pub fn in_object(bytes: &[u8]) -> Result<Settings, Unreadable> {
     let protector = [
         (&plain, Level::All),
         (&ints, Level::Strong),
-        (&code("chars")?, Level::On),
-        (&code("marked")?, Level::Explicit),
+        (&witness(&object, "chars")?, Level::On),
+        (&witness(&object, "marked")?, Level::Explicit),
     ]
     .into_iter()
     .find_map(|(code, level)| code.frame.canary.then_some(level));
-    let fortify = [(&code("sized_copy")?, Level::Three), (&copy, Level::Two)]
+    let fortify = [(&witness(&object, "sized_copy")?, Level::Three), (&copy, Level::Two)]
         .into_iter()
         .find_map(|(code, level)| code.refers_to("__strcpy_chk").then_some(level));
     let switches = [
         (Setting::M32, object.bitness == 32),
         (Setting::GlobalGuard, ints.refers_to("__stack_chk_guard")),
-        (Setting::Clash, code("large")?.frame.probes != Some(0)),
+        (Setting::Clash, witness(&object, "large")?.frame.probes != Some(0)),
         (Setting::Cet, plain.marks.landing_pad),
         (Setting::ZeroRegs, plain.marks.clears_register),
         (Setting::FramePointer, copy.marks.frame_pointer),
@@ -78,6 +78,14 @@ pub fn in_witnesses(bytes: &[u8]) -> Result<Settings, Unreadable> {
     Ok(settings)
 }
 
+fn witness(object: &ObjectFile<'_>, name: &str) -> Result<Code, Unreadable> {
+    Code::of(object, &format!("witness_{name}"))
+}
+
+fn on_if(holds: bool) -> Level {
+    if holds { Level::On } else { Level::Off }
+}
+
 fn fills(object: &ObjectFile<'_>, witness: &str) -> bool {
     object.function(&format!("witness_{witness}")).is_some_and(|function| {
         let code = x86::Disassembly::new(function.bytes, function.place.1, object.bitness);
@@ -105,9 +113,8 @@ fn checks(object: &ObjectFile<'_>, witness: &str) -> Result<bool, Unreadable> {
 /// The same for `runtime/probe.cc`.
 pub fn in_cxx_object(bytes: &[u8]) -> Result<Settings, Unreadable> {
     let object = ObjectFile::parse(bytes)?;
-    let mentions = |part: &str| bytes.windows(part.len()).any(|window| window == part.as_bytes());
-    let is_libcxx = mentions("witness_libraryNSt3__");
-    let on_if = |holds: bool| if holds { Level::On } else { Level::Off };
+    let marker = b"witness_libraryNSt3__";
+    let is_libcxx = bytes.windows(marker.len()).any(|window| window == marker);
     let mode = match (is_libcxx && checks(&object, "index")?, checks(&object, "pointer")?) {
         (false, _) => Level::Off,
         (true, false) => Level::Fast,
@@ -134,7 +141,7 @@ pub fn in_executable(bytes: &[u8]) -> Result<Linkage, Unreadable> {
         (_, false) => Level::Partial,
         (_, true) => Level::Full,
     };
-    let pie = if headers.is_movable { Level::On } else { Level::Off };
+    let pie = on_if(headers.is_movable);
     Ok(Linkage {
         settings: [(Setting::Pie, pie), (Setting::Relro, relro)].into(),
         is_static: headers.is_static,

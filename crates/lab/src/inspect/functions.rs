@@ -5,7 +5,7 @@ use crate::x86;
 use gimli::{BaseAddresses, CallFrameInstruction, CieOrFde, EhFrame, LittleEndian, UnwindSection};
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 use std::collections::{BTreeMap, HashSet};
-use std::ops::Bound;
+use std::ops::{Bound, RangeInclusive};
 
 pub struct Function<'a> {
     /// `None` in a stripped file.
@@ -27,12 +27,8 @@ pub fn of<'a>(file: &object::File<'a>) -> Vec<Function<'a>> {
             parts.extend(starts_in_a_frame.then_some(address));
         }
     }
-    let symbols = || {
-        file.symbols()
-            .chain(file.dynamic_symbols())
-            .filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined())
-    };
-    for symbol in symbols().filter(|symbol| symbol.size() > 0) {
+
+    for symbol in code_symbols(file).filter(|symbol| symbol.size() > 0) {
         let (size, name) = found.entry(symbol.address()).or_insert((symbol.size(), None));
         // Of several names for one function, the shortest is its own and the rest are aliases.
         *name = name.iter().copied().chain(symbol.name().ok()).min_by_key(|name| name.len());
@@ -42,40 +38,47 @@ pub fn of<'a>(file: &object::File<'a>) -> Vec<Function<'a>> {
         found.iter().map(|(&address, &(size, _))| (address, size)).collect();
     let (own, main) = x86::static_libc_borders(file, &sizes)
         .map_or((0..u64::MAX, None), |found| (found.own, found.main));
-    // Clang links a sanitizer's runtime in as one stretch, with helpers that have ordinary names.
-    let runtime = || {
-        symbols()
-            .filter(|symbol| symbol.name().is_ok_and(is_a_sanitizers))
-            .map(|symbol| symbol.address())
-    };
-    let runtime = runtime().min().zip(runtime().max());
-    let is_runtime =
-        |address| runtime.is_some_and(|(first, last)| (first..=last).contains(&address));
-    let function = |(address, (size, name)): (u64, (u64, Option<&'a str>))| {
+    let runtime = sanitizer_runtime(file);
+    let mut functions = Vec::new();
+    for (address, (size, name)) in found {
         let is_own = name == Some("main")
             || Some(address) == main
             || own.contains(&address)
-                && !is_runtime(address)
+                && !runtime.as_ref().is_some_and(|runtime| runtime.contains(&address))
                 && address != file.entry()
-                && !name.is_some_and(is_the_toolchains);
+                && !name.is_some_and(is_toolchain_symbol);
         // Functions that claim to overlap would have the same bytes read again and again.
         let size = sizes
             .range((Bound::Excluded(address), Bound::Unbounded))
             .next()
             .map_or(size, |(next, _)| size.min(next - address));
         let is_part = parts.contains(&address) || name.is_some_and(|name| name.contains(".cold"));
-        Some(Function {
-            name,
-            address,
-            bytes: code_at(file, address)?.get(..size as usize)?,
-            is_own,
-            is_part,
-        })
-    };
-    found.into_iter().filter_map(function).collect()
+        if let Some(bytes) = code_at(file, address).and_then(|code| code.get(..size as usize)) {
+            functions.push(Function { name, address, bytes, is_own, is_part });
+        }
+    }
+    functions
 }
 
-fn is_a_sanitizers(name: &str) -> bool {
+fn code_symbols<'a, 'file>(
+    file: &'file object::File<'a>,
+) -> impl Iterator<Item = object::Symbol<'a, 'file>> {
+    file.symbols()
+        .chain(file.dynamic_symbols())
+        .filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined())
+}
+
+/// Clang links a sanitizer's runtime in as one range of addresses, with helpers that have ordinary names.
+fn sanitizer_runtime(file: &object::File<'_>) -> Option<RangeInclusive<u64>> {
+    let mut addresses = code_symbols(file)
+        .filter(|symbol| symbol.name().is_ok_and(is_sanitizer_symbol))
+        .map(|symbol| symbol.address());
+    let first = addresses.next()?;
+    let (low, high) = addresses.fold((first, first), |(low, high), at| (low.min(at), high.max(at)));
+    Some(low..=high)
+}
+
+fn is_sanitizer_symbol(name: &str) -> bool {
     [
         "__interceptor_",
         "_ZN11__sanitizer",
@@ -88,7 +91,7 @@ fn is_a_sanitizers(name: &str) -> bool {
     .any(|start| name.starts_with(start))
 }
 
-fn is_the_toolchains(name: &str) -> bool {
+fn is_toolchain_symbol(name: &str) -> bool {
     const NAMES: [&str; 7] = [
         "_init",
         "_fini",
@@ -141,4 +144,11 @@ struct Unwound {
     address: u64,
     size: u64,
     starts_in_a_frame: bool,
+}
+
+impl Function<'_> {
+    /// The address just after its code.
+    pub fn end(&self) -> u64 {
+        self.address.saturating_add(self.bytes.len() as u64)
+    }
 }

@@ -84,13 +84,15 @@ impl<'a> Image<'a> {
         let text = self.file.section_by_name(".text");
         let (first, bytes) =
             text.map_or((0, &[][..]), |text| (text.address(), text.data().unwrap_or_default()));
-        let offset =
-            move |address: u64| address.saturating_sub(first).min(bytes.len() as u64) as usize;
+        let size = bytes.len() as u64;
         let ends = self
             .functions
             .iter()
-            .map(move |one| offset(one.address.saturating_add(one.bytes.len() as u64)));
-        let starts = self.functions.iter().map(move |one| offset(one.address));
+            .map(move |one| one.end().saturating_sub(first).min(size) as usize);
+        let starts = self
+            .functions
+            .iter()
+            .map(move |one| one.address.saturating_sub(first).min(size) as usize);
         let gaps = [0].into_iter().chain(ends).zip(starts.chain([bytes.len()]));
         gaps.filter(|(from, to)| from + SHORTEST <= *to).map(move |(from, to)| {
             Disassembly::new(&bytes[from..to], first.wrapping_add(from as u64), self.bitness)
@@ -116,7 +118,7 @@ impl<'a> Image<'a> {
         self.file.segments().map(|segment| segment.address()).min().unwrap_or(0)
     }
 
-    /// Whether it defines or imports a name that starts so.
+    /// Whether it defines or imports a name with this prefix.
     pub fn mentions(&self, prefix: &str) -> bool {
         let mut symbols = self.file.symbols().chain(self.file.dynamic_symbols());
         symbols.any(|symbol| symbol.name().is_ok_and(|name| name.starts_with(prefix)))
@@ -154,8 +156,8 @@ impl<'a> Image<'a> {
 fn own_code(functions: &[Function<'_>]) -> Vec<Range<u64>> {
     /// Anything longer between two functions may be code that was not found.
     const PADDING: u64 = 16;
-    let end = |one: &Function<'_>| one.address.saturating_add(one.bytes.len() as u64);
+
     let runs = functions
-        .chunk_by(|a, b| a.is_own == b.is_own && b.address.saturating_sub(end(a)) < PADDING);
-    runs.filter(|run| run[0].is_own).map(|run| run[0].address..end(&run[run.len() - 1])).collect()
+        .chunk_by(|a, b| a.is_own == b.is_own && b.address.saturating_sub(a.end()) < PADDING);
+    runs.filter(|run| run[0].is_own).map(|run| run[0].address..run[run.len() - 1].end()).collect()
 }

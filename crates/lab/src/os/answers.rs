@@ -5,7 +5,7 @@ use crate::os::cache;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::fmt::Debug;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// One folder of answers. The default keeps nothing.
 #[derive(Default)]
@@ -27,15 +27,9 @@ impl Answers {
     }
 
     pub fn keep_bytes(&self, question: &impl Debug, answer: &[u8]) {
-        let write = |file: PathBuf| -> std::io::Result<()> {
-            let folder = file.parent().expect("it is in the cache");
-            std::fs::create_dir_all(folder)?;
-            // Another process may read it at any moment, so it appears whole.
-            let draft = tempfile::NamedTempFile::new_in(folder)?;
-            std::fs::write(draft.path(), answer)?;
-            Ok(draft.persist(&file).map(drop)?)
-        };
-        let _ = self.file(question).map(write);
+        if let Some(file) = self.file(question) {
+            let _ = write_whole(&file, answer);
+        }
     }
 
     pub fn recall<T: DeserializeOwned>(&self, question: &impl Debug) -> Option<T> {
@@ -45,4 +39,14 @@ impl Answers {
     pub fn keep(&self, question: &impl Debug, answer: &impl Serialize) {
         self.keep_bytes(question, &serde_json::to_vec(answer).expect("an answer is JSON"));
     }
+}
+
+/// Another process may read the file at any moment, so it appears whole.
+fn write_whole(file: &Path, contents: &[u8]) -> std::io::Result<()> {
+    let folder = file.parent().expect("it is in the cache");
+    std::fs::create_dir_all(folder)?;
+    let draft = tempfile::NamedTempFile::new_in(folder)?;
+    std::fs::write(draft.path(), contents)?;
+    draft.persist(file)?;
+    Ok(())
 }

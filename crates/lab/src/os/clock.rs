@@ -1,17 +1,17 @@
 //! A clock for deadlines, which stands still while coalmine is suspended, as by Ctrl-Z.
 //!
-//! Whatever waits for a deadline looks at this clock many times a second. A longer gap between two
-//! looks therefore means that coalmine was not running, or that nothing was being waited for.
+//! Code that waits for a deadline reads this clock many times a second. A longer gap between two
+//! readings therefore means that coalmine was not running, or that nothing was waiting.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 const LONGEST_GAP: Duration = Duration::from_millis(400);
 
-/// The last look, and all the time that was not counted.
+/// The last reading, and all the time that was not counted.
 static SEEN: Mutex<(Option<Instant>, Duration)> = Mutex::new((None, Duration::ZERO));
 
-fn look() -> (Instant, Duration) {
+fn read() -> (Instant, Duration) {
     let (last, skipped) = &mut *SEEN.lock().expect("nothing panics with the lock");
     let now = Instant::now();
     *skipped += (now - last.replace(now).unwrap_or(now)).saturating_sub(LONGEST_GAP);
@@ -19,13 +19,13 @@ fn look() -> (Instant, Duration) {
 }
 
 pub fn now() -> Instant {
-    let (now, skipped) = look();
+    let (now, skipped) = read();
     now - skipped
 }
 
 /// All the time that was not counted so far. If it grows during a wait, coalmine was suspended.
 pub fn skipped() -> Duration {
-    look().1
+    read().1
 }
 
 pub fn seconds_since(start: Instant) -> f64 {

@@ -31,7 +31,7 @@ fn in_order(mut cores: Vec<usize>, efficient: &str) -> Vec<usize> {
 /// The kind of the timing core, where the processor has two.
 pub fn timing_core_kind() -> Option<&'static str> {
     let kind = if is_listed(timing_core(), &EFFICIENT) { "efficiency" } else { "performance" };
-    Some(kind).filter(|_| !EFFICIENT.trim().is_empty())
+    (!EFFICIENT.trim().is_empty()).then_some(kind)
 }
 
 pub fn count() -> usize {
@@ -119,13 +119,13 @@ impl Drop for Pin {
 }
 
 /// Work on a list that several threads share, each taking the next item.
-pub(crate) struct Shared<'a, T, R> {
+pub(crate) struct WorkQueue<'a, T, R> {
     items: &'a [T],
     next: AtomicUsize,
     done: Mutex<Vec<(usize, R)>>,
 }
 
-impl<'a, T, R> Shared<'a, T, R> {
+impl<'a, T, R> WorkQueue<'a, T, R> {
     pub fn new(items: &'a [T]) -> Self {
         Self { items, next: AtomicUsize::new(0), done: Mutex::new(Vec::new()) }
     }
@@ -153,21 +153,22 @@ impl<'a, T, R> Shared<'a, T, R> {
 
 /// Maps items on the cores that this thread may use, keeping their order.
 pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
-    let shared = Shared::new(items);
+    let queue = WorkQueue::new(items);
     std::thread::scope(|scope| {
-        for _ in 0..sched_getaffinity(None).map_or(1, |own| own.count() as usize).min(items.len()) {
-            scope.spawn(|| while shared.step(&work) {});
+        let threads = sched_getaffinity(None).map_or(1, |cores| cores.count() as usize);
+        for _ in 0..threads.min(items.len()) {
+            scope.spawn(|| while queue.step(&work) {});
         }
     });
-    shared.finish()
+    queue.finish()
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn efficiency_cores_are_the_last_choice_for_timing() {
-        let order = |efficient| super::in_order(vec![0, 1, 4, 5, 6, 10], efficient);
-        assert_eq!(order("4-6,10\n"), [4, 5, 6, 10, 0, 1]);
-        assert_eq!(order(""), [0, 1, 4, 5, 6, 10]);
+        let cores = vec![0, 1, 4, 5, 6, 10];
+        assert_eq!(super::in_order(cores.clone(), "4-6,10\n"), [4, 5, 6, 10, 0, 1]);
+        assert_eq!(super::in_order(cores.clone(), ""), cores);
     }
 }

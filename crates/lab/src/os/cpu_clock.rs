@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-/// A step is as long as the thread's work between two readings, so a few are looked at.
+/// A step also includes the thread's work between two readings, so the least of several is taken.
 const STEPS: usize = 3;
 
-/// The least step that it was seen to take.
+/// The clock's resolution: the smallest step that it was seen to take.
 pub static TICK: LazyLock<Duration> = LazyLock::new(|| least_step(read));
 
 fn read() -> Duration {

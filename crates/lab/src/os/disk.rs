@@ -5,9 +5,9 @@ use crate::{Doing, Error, Result};
 use std::io::ErrorKind;
 
 /// With less room than this, any failure may be the disk's.
-const NEXT_TO_NONE: u64 = 4 << 20;
+const ALMOST_FULL: u64 = 4 << 20;
 /// A tool that fails removes its temporary files, which frees some room again.
-const LITTLE: u64 = 256 << 20;
+const FULL_BEFORE_CLEANUP: u64 = 256 << 20;
 
 /// Names the disk in an error that it caused.
 pub fn explain(error: Error) -> Error {
@@ -19,8 +19,7 @@ pub fn explain(error: Error) -> Error {
 
 /// Fails if a full disk can explain a failure that left this log.
 pub fn rule_out(log: &str) -> Result<()> {
-    let has_complained = log.contains("No space left on device");
-    let needed = if has_complained { LITTLE } else { NEXT_TO_NONE };
+    let needed = if reports_no_space(log) { FULL_BEFORE_CLEANUP } else { ALMOST_FULL };
     for (folder, variable) in [(cache::root()?, "COALMINE_CACHE"), (std::env::temp_dir(), "TMPDIR")]
     {
         let Ok(disk) = rustix::fs::statvfs(&folder) else { continue };
@@ -36,4 +35,14 @@ pub fn rule_out(log: &str) -> Result<()> {
             .doing("write (free some room, or set COALMINE_CACHE and TMPDIR)");
     }
     Ok(())
+}
+
+/// Fails if the log of a compiler or another trusted tool reports a full disk. `action` names the
+/// write. The user's own commands may print anything, so [`rule_out`] checks the disk for those.
+pub fn check_tool_log(log: &str, action: impl std::fmt::Display) -> Result<()> {
+    if reports_no_space(log) { Err(ErrorKind::StorageFull).doing(action) } else { Ok(()) }
+}
+
+fn reports_no_space(log: &str) -> bool {
+    log.contains("No space left on device")
 }

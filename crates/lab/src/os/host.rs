@@ -12,11 +12,10 @@ pub fn describe() -> Host {
     let uname = rustix::system::uname();
     let core = format!("/sys/devices/system/cpu/cpu{}", cores::timing_core());
     let cpuinfo = read("/proc/cpuinfo").unwrap_or_default();
-    let field = |name: &str| cpu_field(&cpuinfo, name);
 
     Host {
         name: uname.nodename().to_string_lossy().into_owned(),
-        cpu: x86::processor_name(field),
+        cpu: x86::processor_name(|name| cpu_field(&cpuinfo, name)),
         cores: cores::count(),
         core_kind: cores::timing_core_kind().map(str::to_owned),
         caches: (0..8)
@@ -26,7 +25,7 @@ pub fn describe() -> Host {
         libc: libc(),
         governor: read(&format!("{core}/cpufreq/scaling_governor")),
         aslr: read("/proc/sys/kernel/randomize_va_space").and_then(|level| level.parse().ok()),
-        virtualisation: x86::virtualisation(field),
+        virtualisation: x86::virtualisation(cpu_field(&cpuinfo, "flags")),
     }
 }
 
@@ -57,8 +56,8 @@ fn libc() -> Option<String> {
 
 /// What this host lacks, besides a compiler, for anything to be measured.
 pub fn lacks() -> Vec<&'static str> {
-    let binutils = output_of(["objcopy", "--version"]).and_then(|said| {
-        let version = said.lines().next()?.split(' ').rfind(|word| word.contains('.'))?;
+    let binutils = output_of(["objcopy", "--version"]).and_then(|output| {
+        let version = output.lines().next()?.split(' ').rfind(|word| word.contains('.'))?;
         let mut numbers = version.split(['.', '-']).map(|number| number.parse::<u32>().ok());
         numbers.next()?.zip(numbers.next()?)
     });

@@ -66,7 +66,8 @@ fn cpu_seconds(process: impl std::fmt::Display) -> f64 {
 /// The state of the host's counters when a stretch of timing began.
 pub struct Watch {
     start: Instant,
-    own: f64,
+    /// The CPU time of this thread.
+    thread: f64,
     /// The CPU time of all coalmine's threads, and of its children.
     family: f64,
     ticks: Ticks,
@@ -76,7 +77,9 @@ pub struct Watch {
 #[derive(Default)]
 pub struct Load {
     wall: f64,
+    /// What other processes took of the timing core.
     taken: f64,
+    /// What they took of the other cores.
     elsewhere: f64,
     pub reference_ns: Vec<f32>,
 }
@@ -90,8 +93,9 @@ struct Ticks {
 
 impl Watch {
     pub fn start() -> Self {
-        let (own, family) = (cpu_seconds("thread-self"), own_family_seconds());
-        Self { ticks: ticks(), own, family, start: clock::now() }
+        let thread = cpu_seconds("thread-self");
+        let family = own_family_seconds();
+        Self { ticks: ticks(), thread, family, start: clock::now() }
     }
 
     /// For work that waits, or uses several cores, so that its time does not show what others took.
@@ -111,7 +115,7 @@ impl Watch {
     pub fn stop(self, runners: f64, load: &mut Load) {
         let wall = clock::seconds_since(self.start);
         let now = ticks();
-        let ours = runners + cpu_seconds("thread-self") - self.own;
+        let ours = runners + cpu_seconds("thread-self") - self.thread;
         let taken = wall - ours - (now.idle_here - self.ticks.idle_here);
         load.wall += wall;
         // Without scheduler statistics nothing is known, and nothing is claimed.
@@ -120,15 +124,20 @@ impl Watch {
     }
 }
 
+impl Load {
+    /// Some seconds as a fraction of the time spent timing.
+    fn share(&self, seconds: f64) -> f64 {
+        if self.wall > 0.0 { (seconds / self.wall).max(0.0) } else { 0.0 }
+    }
+}
+
 impl From<Load> for Conditions {
     fn from(load: Load) -> Self {
-        let share =
-            |seconds: f64| if load.wall > 0.0 { (seconds / load.wall).max(0.0) } else { 0.0 };
         Self {
             timing_seconds: load.wall,
             linking_seconds: 0.0,
-            contended: share(load.taken),
-            other_load: share(load.elsewhere),
+            contended: load.share(load.taken),
+            other_load: load.share(load.elsewhere),
             reference_ns: load.reference_ns,
         }
     }

@@ -5,7 +5,7 @@
 //! long as it borrows the timing core. A measurement also shares the second from the moment that it
 //! wants the machine, which tells borrowers to stay away so that it gets its turn.
 
-use crate::os::cores::{self, Pin, Shared};
+use crate::os::cores::{self, Pin, WorkQueue};
 use crate::os::process::{ATTENTION, Cancel};
 use crate::{Doing, Result};
 use std::fs::{File, Permissions, TryLockError};
@@ -33,18 +33,22 @@ fn path() -> PathBuf {
     std::env::var_os("COALMINE_LOCK").map_or("/tmp/coalmine.lock".into(), PathBuf::from)
 }
 
+fn open_for_all_users(path: &Path) -> io::Result<File> {
+    if let Ok(created) = File::create_new(path) {
+        created.set_permissions(Permissions::from_mode(0o644))?;
+    }
+    // Reading is enough to lock a file, so every user can lock the first user's.
+    File::open(path)
+}
+
 impl LockFiles {
     fn open(path: &Path) -> io::Result<Self> {
-        let open = |path: &Path| {
-            if let Ok(created) = File::create_new(path) {
-                created.set_permissions(Permissions::from_mode(0o644))?;
-            }
-            // Reading is enough to lock a file, so every user can lock the first user's.
-            File::open(path)
-        };
         let mut wanted = path.as_os_str().to_owned();
         wanted.push("-wanted");
-        Ok(Self { machine: open(path)?, wanted: open(wanted.as_ref())? })
+        Ok(Self {
+            machine: open_for_all_users(path)?,
+            wanted: open_for_all_users(wanted.as_ref())?,
+        })
     }
 
     /// Whether it is a measurement that holds the machine, and not just a borrower.
@@ -70,10 +74,10 @@ impl MachineLock {
                 Err(TryLockError::WouldBlock) => {}
                 Err(TryLockError::Error(error)) => return Err(error).doing(&action),
             }
-            if let Some(tell) =
+            if let Some(notify) =
                 waiting.take_if(|_| files.is_measuring() || start.elapsed() > LONG_WAIT)
             {
-                tell();
+                notify();
             }
             cancel.check()?;
             std::thread::sleep(ATTENTION);
@@ -114,24 +118,24 @@ fn map_at<'a, T: Sync, R: Send>(
     items: &'a [T],
     work: impl Fn(&'a T) -> R + Sync,
 ) -> Vec<R> {
-    let shared = Shared::new(items);
+    let queue = WorkQueue::new(items);
     // A machine with one core has nowhere else to do the work.
     let other_cores = (cores::count() - 1).max(1);
     std::thread::scope(|scope| {
         for _ in 0..other_cores.min(items.len()) {
             scope.spawn(|| {
                 cores::leave_timing_core();
-                while shared.step(&work) {}
+                while queue.step(&work) {}
             });
         }
-        while cores::count() > 1 && items.len() > other_cores && shared.has_more() {
+        while cores::count() > 1 && items.len() > other_cores && queue.has_more() {
             match BorrowedCore::take(path) {
-                Some(_core) => _ = shared.step(&work),
+                Some(_core) => _ = queue.step(&work),
                 None => std::thread::sleep(ATTENTION / 10),
             }
         }
     });
-    shared.finish()
+    queue.finish()
 }
 
 #[cfg(test)]
@@ -148,6 +152,11 @@ mod tests {
         }
     }
 
+    fn wait_for_more(count: &AtomicUsize) {
+        let before = count.load(SeqCst);
+        until(|| count.load(SeqCst) > before + 20);
+    }
+
     #[test]
     fn work_gives_the_timing_core_to_a_measurement_that_starts_later_and_takes_it_back() {
         if cores::count() == 1 {
@@ -158,31 +167,28 @@ mod tests {
         let is_measuring = AtomicBool::new(false);
         let is_over = AtomicBool::new(false);
         let [borrowed, elsewhere, intruded] = [0; 3].map(AtomicUsize::new);
-        let work = |_: &()| {
-            if is_over.load(SeqCst) {
-                return;
-            }
-            std::thread::sleep(Duration::from_millis(2));
-            let own = rustix::thread::sched_getaffinity(None).unwrap();
-            match (own.is_set(cores::timing_core()), is_measuring.load(SeqCst)) {
-                (true, true) => intruded.fetch_add(1, SeqCst),
-                (true, false) => borrowed.fetch_add(1, SeqCst),
-                (false, _) => elsewhere.fetch_add(1, SeqCst),
-            };
-        };
-        let goes_on = |count: &AtomicUsize| {
-            let before = count.load(SeqCst);
-            until(|| count.load(SeqCst) > before + 20);
-        };
         std::thread::scope(|scope| {
-            scope.spawn(|| map_at(&path, &[(); 200_000], work));
-            goes_on(&borrowed);
+            scope.spawn(|| {
+                map_at(&path, &[(); 200_000], |()| {
+                    if is_over.load(SeqCst) {
+                        return;
+                    }
+                    std::thread::sleep(Duration::from_millis(2));
+                    let affinity = rustix::thread::sched_getaffinity(None).unwrap();
+                    match (affinity.is_set(cores::timing_core()), is_measuring.load(SeqCst)) {
+                        (true, true) => intruded.fetch_add(1, SeqCst),
+                        (true, false) => borrowed.fetch_add(1, SeqCst),
+                        (false, _) => elsewhere.fetch_add(1, SeqCst),
+                    };
+                })
+            });
+            wait_for_more(&borrowed);
             let lock = MachineLock::take_at(&path, &Cancel::default(), || {}).unwrap();
             is_measuring.store(true, SeqCst);
-            goes_on(&elsewhere);
+            wait_for_more(&elsewhere);
             is_measuring.store(false, SeqCst);
             drop(lock);
-            goes_on(&borrowed);
+            wait_for_more(&borrowed);
             is_over.store(true, SeqCst);
         });
         assert_eq!(intruded.load(SeqCst), 0);

@@ -8,14 +8,17 @@ use std::path::Path;
 pub fn available() -> Option<Bytes> {
     let machine = field(&read_to_string("/proc/meminfo").ok()?, "MemAvailable:")? * 1024;
     let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let own = groups.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or_default();
-    let left_in = |group: &Path| {
-        let read = |name| read_to_string(Path::new("/sys/fs/cgroup").join(group).join(name)).ok();
-        let limit: u64 = read("memory.max")?.trim().parse().ok()?;
-        // Cached files count as used too, but the kernel gives those up.
-        Some(limit.saturating_sub(field(&read("memory.stat")?, "anon ")?))
-    };
-    Some(Bytes(Path::new(own).ancestors().filter_map(left_in).fold(machine, u64::min)))
+    let group = groups.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or_default();
+    Some(Bytes(Path::new(group).ancestors().filter_map(left_in).fold(machine, u64::min)))
+}
+
+/// The bytes that a control group still allows. `None` if it has no limit.
+fn left_in(group: &Path) -> Option<u64> {
+    let folder = Path::new("/sys/fs/cgroup").join(group);
+    let limit: u64 = read_to_string(folder.join("memory.max")).ok()?.trim().parse().ok()?;
+    // Cached files count as used too, but the kernel gives those up.
+    let used = field(&read_to_string(folder.join("memory.stat")).ok()?, "anon ")?;
+    Some(limit.saturating_sub(used))
 }
 
 fn field(text: &str, name: &str) -> Option<u64> {

@@ -1,4 +1,4 @@
-//! The one door to child processes: limits, a clean environment, and no survivors.
+//! Starts every child process, with limits and a clean environment, and leaves none running.
 
 use crate::os::{clock, reaper};
 use crate::{Doing, Error, Result};
@@ -22,22 +22,22 @@ use std::time::{Duration, Instant};
 /// Asks running work to stop. Clones share one flag.
 #[derive(Clone, Debug, Default)]
 pub struct Cancel {
-    own: Arc<AtomicBool>,
+    flag: Arc<AtomicBool>,
     parent: Option<Arc<Cancel>>,
 }
 
 impl Cancel {
     pub fn cancel(&self) {
-        self.own.store(true, Ordering::Relaxed);
+        self.flag.store(true, Ordering::Relaxed);
     }
 
     /// A flag that is cancelled with this one, and can also be cancelled alone.
     pub fn child(&self) -> Self {
-        Self { own: Arc::default(), parent: Some(Arc::new(self.clone())) }
+        Self { flag: Arc::default(), parent: Some(Arc::new(self.clone())) }
     }
 
     pub fn check(&self) -> Result<()> {
-        if self.own.load(Ordering::Relaxed) {
+        if self.flag.load(Ordering::Relaxed) {
             Err(Error::Cancelled)
         } else {
             self.parent.as_deref().map_or(Ok(()), Self::check)
@@ -80,45 +80,51 @@ pub fn stack_available(wanted: Bytes) -> Bytes {
 
 /// Prepares a child that runs in `folder` and keeps its temporary files there.
 pub(crate) fn command(argv: &[impl AsRef<OsStr>], folder: &Path, limits: Limits) -> Command {
-    #[expect(clippy::disallowed_methods, reason = "this is the door")]
+    #[expect(clippy::disallowed_methods, reason = "all children are started here")]
     let mut command = Command::new(&argv[0]);
     command.args(&argv[1..]).current_dir(folder).process_group(0).env_clear();
     command.envs(std::env::vars_os().filter(|(name, _)| is_passed_on(name)));
     command.env("LC_ALL", "C").env("TMPDIR", folder);
-    let confine = move || {
-        os::set_parent_process_death_signal(Some(Signal::KILL))?;
-        limits.cores.iter().try_for_each(|core| rustix::thread::sched_setaffinity(None, core))?;
-        let sizes = [
-            (Resource::Core, Some(Bytes(0))),
-            (Resource::Data, limits.memory),
-            (Resource::Fsize, Some(limits.file)),
-            (Resource::Stack, limits.stack),
-        ];
-        for (resource, size) in sizes {
-            let Some(Bytes(size)) = size else { continue };
-            let size = Some(os::getrlimit(resource).maximum.map_or(size, |most| most.min(size)));
-            os::setrlimit(resource, Rlimit { current: size, maximum: size })?;
-        }
-        Ok(())
-    };
-    // SAFETY: `confine` makes plain system calls, and neither allocates nor takes a lock.
-    unsafe { command.pre_exec(confine) };
+    // SAFETY: `apply_limits` makes plain system calls, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(move || apply_limits(&limits)) };
     command
+}
+
+/// Runs in the child, between `fork` and `exec`.
+fn apply_limits(limits: &Limits) -> io::Result<()> {
+    os::set_parent_process_death_signal(Some(Signal::KILL))?;
+    if let Some(cores) = &limits.cores {
+        rustix::thread::sched_setaffinity(None, cores)?;
+    }
+    let sizes = [
+        (Resource::Core, Some(Bytes(0))),
+        (Resource::Data, limits.memory),
+        (Resource::Fsize, Some(limits.file)),
+        (Resource::Stack, limits.stack),
+    ];
+    for (resource, size) in sizes {
+        let Some(Bytes(size)) = size else { continue };
+        let size = Some(os::getrlimit(resource).maximum.map_or(size, |most| most.min(size)));
+        os::setrlimit(resource, Rlimit { current: size, maximum: size })?;
+    }
+    Ok(())
 }
 
 /// For code that is measured. What it starts can be found even after leaving its process group,
 /// and when memory runs out the kernel ends it before coalmine.
 pub(crate) fn confine_measured(command: &mut Command) {
     command.env(reaper::MARK, &*reaper::OWNER);
-    let confine = || {
-        os::set_child_subreaper(Some(os::getpid()))?;
-        let score = rustix::fs::open(c"/proc/self/oom_score_adj", OFlags::WRONLY, Mode::empty());
-        // Some sandboxes forbid it, which changes only who goes first.
-        let _ = score.and_then(|score| rustix::io::write(score, b"1000"));
-        Ok(())
-    };
-    // SAFETY: `confine` makes plain system calls, and neither allocates nor takes a lock.
-    unsafe { command.pre_exec(confine) };
+    // SAFETY: `mark_as_measured` makes plain system calls, and neither allocates nor takes a lock.
+    unsafe { command.pre_exec(mark_as_measured) };
+}
+
+/// Runs in the child, between `fork` and `exec`.
+fn mark_as_measured() -> io::Result<()> {
+    os::set_child_subreaper(Some(os::getpid()))?;
+    let score = rustix::fs::open(c"/proc/self/oom_score_adj", OFlags::WRONLY, Mode::empty());
+    // Some sandboxes forbid this. The kernel may then end coalmine first when memory runs out.
+    let _ = score.and_then(|score| rustix::io::write(score, b"1000"));
+    Ok(())
 }
 
 /// Each is stopped before its children are listed, so that none can slip away.
@@ -127,8 +133,9 @@ fn kill_with_descendants(process: Pid) {
     let threads = std::fs::read_dir(format!("/proc/{}/task", process.as_raw_nonzero()));
     for thread in threads.into_iter().flatten().flatten() {
         let children = std::fs::read_to_string(thread.path().join("children")).unwrap_or_default();
-        let children = children.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?));
-        children.for_each(kill_with_descendants);
+        for child in children.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)) {
+            kill_with_descendants(child);
+        }
     }
     let _ = os::kill_process(process, Signal::KILL);
 }
@@ -150,7 +157,7 @@ impl Group {
         if self.ended {
             return Ok(true);
         }
-        // Not reaped yet, so that its id cannot go to a stranger before the group is killed.
+        // Not reaped yet, so that its id cannot go to another process before the group is killed.
         let options =
             os::WaitIdOptions::EXITED | os::WaitIdOptions::NOHANG | os::WaitIdOptions::NOWAIT;
         Ok(os::waitid(os::WaitId::Pid(Pid::from_child(&self.child)), options)?.is_some())
@@ -179,13 +186,13 @@ impl Group {
     }
 
     fn kill(&mut self) -> io::Result<ExitStatus> {
-        let has_run_on = !self.has_exited().unwrap_or(true);
+        let is_running = !self.has_exited().unwrap_or(true);
         if !std::mem::replace(&mut self.ended, true) {
-            if has_run_on {
+            if is_running {
                 kill_with_descendants(Pid::from_child(&self.child));
             }
             let _ = os::kill_process_group(Pid::from_child(&self.child), Signal::KILL);
-            let _ = reaper::drop(self.child.id());
+            let _ = reaper::remove(self.child.id());
         }
         self.child.wait()
     }

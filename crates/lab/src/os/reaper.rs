@@ -15,14 +15,14 @@ pub static OWNER: LazyLock<String> =
 static REAPER: Mutex<Option<Child>> = Mutex::new(None);
 
 pub fn add(group: u32) -> io::Result<()> {
-    tell(&format!("add {group}\n"))
+    send(&format!("add {group}\n"))
 }
 
-pub fn drop(group: u32) -> io::Result<()> {
-    tell(&format!("drop {group}\n"))
+pub fn remove(group: u32) -> io::Result<()> {
+    send(&format!("drop {group}\n"))
 }
 
-fn tell(line: &str) -> io::Result<()> {
+fn send(line: &str) -> io::Result<()> {
     let mut reaper = REAPER.lock().expect("nothing panics with the lock");
     let child = match reaper.as_mut().map(Child::try_wait) {
         Some(Ok(None)) => reaper.as_mut().expect("it is running"),

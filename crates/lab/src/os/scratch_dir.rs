@@ -1,11 +1,11 @@
 //! A scratch folder in which tools are run.
 
-use crate::os::process;
-use crate::os::process::Cancel;
+use crate::os::disk;
+use crate::os::memo::Memo;
+use crate::os::process::{self, Cancel};
 use crate::os::temp_dir::LockedTempDir;
 use crate::{BuildLog, Built, Doing, Result};
 use std::ffi::OsStr;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -14,7 +14,7 @@ pub struct ScratchDir {
     scratch: LockedTempDir,
     pub cancel: Cancel,
     files: AtomicUsize,
-    made: crate::os::memo::Memo<String, Built<String>>,
+    made: Memo<String, Built<String>>,
 }
 
 /// GCC needs about 3 s for the slowest built-in point, and a unit holds at most a dozen of those.
@@ -26,7 +26,7 @@ impl ScratchDir {
             scratch: LockedTempDir::new()?,
             cancel: cancel.clone(),
             files: AtomicUsize::new(0),
-            made: crate::os::memo::Memo::default(),
+            made: Memo::default(),
         })
     }
 
@@ -52,9 +52,10 @@ impl ScratchDir {
     /// Writes files under their own names, in a folder of the scratch folder.
     pub(crate) fn lay_out(&self, folder: &str, files: &[(&str, &str)]) -> Result<()> {
         std::fs::create_dir_all(self.path(folder)).doing(self.writing())?;
-        files.iter().try_for_each(|(name, text)| {
-            std::fs::write(self.path(folder).join(name), text).doing(self.writing())
-        })
+        for (name, text) in files {
+            std::fs::write(self.path(folder).join(name), text).doing(self.writing())?;
+        }
+        Ok(())
     }
 
     /// Makes a file the first time that its key is asked for.
@@ -84,10 +85,7 @@ impl ScratchDir {
     pub fn run(&self, argv: &[impl AsRef<OsStr>]) -> Result<Built<String>> {
         let finished = process::run(argv, self.folder(), TOOL_TIME, &self.cancel)?;
         let Some(failure) = finished.failure else { return Ok(Ok(finished.output)) };
-        // A full disk is no property of a variant, and must not be stored as one.
-        if finished.output.contains("No space left on device") {
-            return Err(ErrorKind::StorageFull).doing(self.writing());
-        }
+        disk::check_tool_log(&finished.output, self.writing())?;
         Ok(Err(BuildLog(match finished.output.trim() {
             "" => format!("{} {failure}", argv[0].as_ref().display()),
             output => excerpt(output),
@@ -98,10 +96,11 @@ impl ScratchDir {
 /// As much of a log as is worth storing with each variant, from its first error on.
 pub fn excerpt(log: &str) -> String {
     const MOST_CHARACTERS: usize = 800;
-    let is_error = |line: &&str| {
-        ["error", "Error", "ERROR", "undefined"].iter().any(|word| line.contains(word))
-    };
-    let first = log.lines().position(|line| is_error(&line)).unwrap_or(0);
+    const ERROR_WORDS: [&str; 4] = ["error", "Error", "ERROR", "undefined"];
+    let first = log
+        .lines()
+        .position(|line| ERROR_WORDS.iter().any(|word| line.contains(word)))
+        .unwrap_or(0);
     let lines: Vec<&str> = log.lines().skip(first).take(12).collect();
     lines
         .join("\n")

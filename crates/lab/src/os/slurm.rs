@@ -87,9 +87,7 @@ pub fn missing_command() -> Option<&'static str> {
 /// Unlike a compiler, these get the user's environment, which tasks inherit for their modules.
 fn ask(argv: &[String], cancel: &Cancel) -> Result<Result<String, SlurmError>> {
     let mut command = process::command(argv, Path::new("/"), Limits::TOOL);
-    let is_withheld = |name: &str| {
-        name == "COALMINE_TOKEN" || name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_")
-    };
+
     command
         .env_clear()
         .envs(std::env::vars_os().filter(|(name, _)| !is_withheld(&name.to_string_lossy())));
@@ -103,7 +101,15 @@ fn ask(argv: &[String], cancel: &Cancel) -> Result<Result<String, SlurmError>> {
     })
 }
 
-fn ours(program: &str, name: &str) -> Vec<String> {
+/// coalmine's token, and the variables that change what `squeue` and `scancel` select.
+fn is_withheld(variable: &str) -> bool {
+    variable == "COALMINE_TOKEN"
+        || variable.starts_with("SQUEUE_")
+        || variable.starts_with("SCANCEL_")
+}
+
+/// A command that selects this user's jobs of one name.
+fn for_our_jobs(program: &str, name: &str) -> Vec<String> {
     vec![
         program.to_owned(),
         format!("--name={name}"),
@@ -113,45 +119,49 @@ fn ours(program: &str, name: &str) -> Vec<String> {
 
 /// How many tasks an array may hold.
 pub fn array_limit(cancel: &Cancel) -> Result<Result<u32, SlurmError>> {
-    let limit = |config: String| {
-        let number = |name: &str| {
-            let rest = config.split_once(name)?.1.trim_start_matches([' ', '=']);
-            rest.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u32>().ok()
-        };
-        let limit = ["MaxArraySize", "max_array_tasks"].into_iter().filter_map(number).min();
+    let argv = ["scontrol", "show", "config"].map(String::from);
+    Ok(ask(&argv, cancel)?.and_then(|config| {
+        let names = ["MaxArraySize", "max_array_tasks"];
+        let limit = names.into_iter().filter_map(|name| number_in(&config, name)).min();
         limit.filter(|&limit| limit > 0).ok_or(SlurmError::NoArrays)
-    };
-    Ok(ask(&["scontrol", "show", "config"].map(String::from), cancel)?.and_then(limit))
+    }))
+}
+
+fn number_in(config: &str, name: &str) -> Option<u32> {
+    let rest = config.split_once(name)?.1.trim_start_matches([' ', '=']);
+    rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
 pub fn queue(name: &str, cancel: &Cancel) -> Result<Result<Vec<Queued>, SlurmError>> {
     let flags =
         ["--all", "--array", "--noheader", "--format=%i|%k|%K|%t|%h|%l|%r"].map(String::from);
-    let task = |line: &str| {
-        let [id, first, index, state, sharing, time_limit, reason] =
-            <[&str; 7]>::try_from(line.splitn(7, '|').collect::<Vec<_>>()).ok()?;
-        Some(Queued {
-            id: id.to_owned(),
-            chunk: first.parse::<u32>().ok()?.checked_add(index.parse().ok()?)?,
-            waits_for: (state == "PD").then(|| reason.to_owned()),
-            time_limit: time_limit.to_owned(),
-            may_share: state == "R" && sharing != "NO",
-        })
-    };
-    Ok(ask(&[ours("squeue", name), flags.into()].concat(), cancel)?
-        .map(|lines| lines.lines().filter_map(task).collect()))
+    let argv = [for_our_jobs("squeue", name), flags.into()].concat();
+    Ok(ask(&argv, cancel)?.map(|lines| lines.lines().filter_map(parse_task).collect()))
+}
+
+fn parse_task(line: &str) -> Option<Queued> {
+    let fields: Vec<&str> = line.splitn(7, '|').collect();
+    let [id, first, index, state, sharing, time_limit, reason] = fields[..] else { return None };
+    Some(Queued {
+        id: id.to_owned(),
+        chunk: first.parse::<u32>().ok()?.checked_add(index.parse().ok()?)?,
+        waits_for: (state == "PD").then(|| reason.to_owned()),
+        time_limit: time_limit.to_owned(),
+        may_share: state == "R" && sharing != "NO",
+    })
 }
 
 /// It is never interrupted, or nobody would know whether the tasks exist.
 pub fn submit(array: &Array<'_>) -> Result<Result<(), SlurmError>> {
     let Array { name, settings, first, .. } = *array;
-    let indices = array
+    let indices: Vec<String> = array
         .chunks
         .chunk_by(|a, b| a + 1 == *b)
-        .map(|run| format!("{}-{}", run[0] - first, run[run.len() - 1] - first));
+        .map(|run| format!("{}-{}", run[0] - first, run[run.len() - 1] - first))
+        .collect();
     let options = [
         ("job-name", Some(name.to_owned())),
-        ("array", Some(indices.into_iter().collect::<Vec<_>>().join(","))),
+        ("array", Some(indices.join(","))),
         ("comment", Some(first.to_string())),
         ("chdir", Some(array.folder.display().to_string())),
         ("output", Some(array.log.to_owned())),
@@ -169,12 +179,13 @@ pub fn submit(array: &Array<'_>) -> Result<Result<(), SlurmError>> {
             .map(String::from);
     let given =
         options.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?)));
-    Ok(ask(&fixed.into_iter().chain(given).collect::<Vec<_>>(), &Cancel::default())?.map(drop))
+    let argv: Vec<String> = fixed.into_iter().chain(given).collect();
+    Ok(ask(&argv, &Cancel::default())?.map(drop))
 }
 
 /// Cancels the tasks with these ids, or with none given, every task of that name.
 pub fn cancel(name: &str, ids: &[String]) -> Result<Result<(), SlurmError>> {
-    Ok(ask(&[&ours("scancel", name), ids].concat(), &Cancel::default())?.map(drop))
+    Ok(ask(&[&for_our_jobs("scancel", name), ids].concat(), &Cancel::default())?.map(drop))
 }
 
 #[cfg(test)]

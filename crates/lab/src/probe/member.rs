@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 pub enum Target {
     /// The functions of a generator.
     Functions,
-    /// A program, by its own build.
+    /// A program, by its spelling build.
     Program,
     /// A program that is installed already, so that only its launch can change.
     Installed,
@@ -49,14 +49,14 @@ impl Members<'_> {
         target: Target,
     ) -> Result<Result<Flags, Unsupported>> {
         let is_on = level != Level::Off;
-        let first = |setting, level| flags::spellings(setting, level, self.family)[0];
+
         match target {
             Target::Functions if is_on && setting.is_for_programs() => {
                 return Ok(Err(Unsupported::ProgramsOnly));
             }
             _ if is_on && setting == Setting::Lto => return self.spelling(setting, level, &[]),
             Target::Program if is_on && setting.is_for_cxx() => return self.in_cxx(setting, level),
-            _ if setting.is_for_cxx() => return Ok(Ok(first(setting, level))),
+            _ if setting.is_for_cxx() => return Ok(Ok(self.preferred(setting, level))),
             _ => {}
         }
         let mut spelled = self.off()?;
@@ -68,7 +68,7 @@ impl Members<'_> {
             };
             let needed = needed
                 .iter()
-                .map(|&(other, level)| (other, first(other, level)))
+                .map(|&(other, level)| (other, self.preferred(other, level)))
                 .collect::<Spelled>();
             match self.spelling(setting, level, &joined(&needed))? {
                 Ok(flags) => spelled.insert(setting, flags),
@@ -107,17 +107,19 @@ impl Members<'_> {
             .map(|()| spelled[&setting]))
     }
 
+    fn preferred(&self, setting: Setting, level: Level) -> Flags {
+        flags::spellings(setting, level, self.family)[0]
+    }
+
     fn in_cxx(&self, setting: Setting, level: Level) -> Result<Result<Flags, Unsupported>> {
-        let own = flags::spellings(setting, level, self.family)[0];
+        let spelling = self.preferred(setting, level);
         let library = match setting {
-            Setting::LibcxxHardening => {
-                flags::spellings(Setting::Libcxx, Level::On, self.family)[0]
-            }
+            Setting::LibcxxHardening => self.preferred(Setting::Libcxx, Level::On),
             _ => &[],
         };
-        let cflags = [vec!["-O2".to_owned()], owned(library), owned(own)].concat();
+        let cflags = [vec!["-O2".to_owned()], owned(library), owned(spelling)].concat();
         let shown = self.questions.shown_in_cxx(&cflags)?.map_err(Unsupported::Refused);
-        Ok(shown.and_then(|shown| confirm(&shown, &[(setting, level)])).map(|()| own))
+        Ok(shown.and_then(|shown| confirm(&shown, &[(setting, level)])).map(|()| spelling))
     }
 
     fn spelling(
@@ -139,13 +141,16 @@ impl Members<'_> {
     /// Flags that turn everything off. One that the compiler lacks is left out, since what it
     /// would turn off cannot be on.
     pub fn off(&self) -> Result<Spelled> {
-        let spelling = |setting| (setting, flags::spellings(setting, Level::Off, self.family)[0]);
-        let mut spelled: Spelled = Setting::all().map(spelling).collect();
+        let mut spelled: Spelled =
+            Setting::all().map(|setting| (setting, self.preferred(setting, Level::Off))).collect();
         let Err(complaint) = self.questions.accepts(&joined(&spelled))? else { return Ok(spelled) };
         // Asking about each flag takes a compiler run, so try without those that it names first.
-        let is_named = |flags: Flags| flags.iter().any(|flag| complaint.0.contains(flag));
-        let fewer: Spelled =
-            spelled.iter().map(|(&s, &f)| (s, if is_named(f) { &[] } else { f })).collect();
+        let mut fewer = spelled.clone();
+        for flags in fewer.values_mut() {
+            if flags.iter().any(|flag| complaint.0.contains(flag)) {
+                *flags = &[];
+            }
+        }
         if self.questions.accepts(&joined(&fewer))?.is_ok() {
             return Ok(fewer);
         }

@@ -30,19 +30,21 @@ pub fn of(compiler: &Compiler, scratch_dir: &ScratchDir) -> Result<Answers> {
 /// file adds, and the date of every program and folder that it uses. Installing or upgrading a
 /// library changes the date of its folder.
 fn installation(compiler: &Compiler, scratch_dir: &ScratchDir) -> Result<Option<String>> {
-    let mut said = String::new();
+    let mut printed = String::new();
     for flags in ["-### -S -x c /dev/null -o /dev/null", "-print-search-dirs"] {
-        let argv = compiler.command.iter().map(String::as_str).chain(flags.split(' '));
-        let Ok(output) = scratch_dir.run(&argv.into_iter().collect::<Vec<_>>())? else {
+        let argv: Vec<&str> =
+            compiler.command.iter().map(String::as_str).chain(flags.split(' ')).collect();
+        let Ok(output) = scratch_dir.run(&argv)? else {
             return Ok(None);
         };
-        said += &output.replace(&*scratch_dir.folder().to_string_lossy(), "");
+        printed += &output.replace(&*scratch_dir.folder().to_string_lossy(), "");
     }
-    let named = said.split([' ', '\n', '"', '\'', '=', ':']).filter(|word| word.starts_with('/'));
+    let named =
+        printed.split([' ', '\n', '"', '\'', '=', ':']).filter(|word| word.starts_with('/'));
     let binutils = ["as", "ld", "objcopy"].into_iter().filter_map(path::locate);
     let stamps: Vec<_> =
         named.map(PathBuf::from).chain(binutils).map(|path| stamp(&path)).collect();
-    Ok(Some(format!("{said}{stamps:?}")))
+    Ok(Some(format!("{printed}{stamps:?}")))
 }
 
 /// A file's or folder's identity, size and date.

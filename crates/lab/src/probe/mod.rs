@@ -1,8 +1,8 @@
 //! Finds out what a compiler can really do with a profile.
 
+mod custom_flags;
 mod member;
 mod memory;
-mod own;
 mod questions;
 mod recipe;
 mod unsupported;

@@ -37,12 +37,16 @@ pub struct Questions<'a> {
 pub struct Trial {
     pub linked: Settings,
     pub is_static: bool,
-    pub linker_said: String,
+    pub linker_output: String,
     pub has_shadow_stack: bool,
 }
 
 fn are_built_in(flags: &[String]) -> bool {
     flags.iter().all(|flag| flags::is_built_in(flag))
+}
+
+fn has_flag(recipe: &Recipe, prefix: &str) -> bool {
+    recipe.cflags.iter().any(|flag| flag.starts_with(prefix))
 }
 
 impl<'a> Questions<'a> {
@@ -82,9 +86,12 @@ impl<'a> Questions<'a> {
             let files =
                 ["-c".to_owned(), source, "-o".to_owned(), self.scratch_dir.name("empty", ".o")];
             let answer = self.scratch_dir.run(&[&self.compiler.command, flags, &files].concat())?;
-            // A failure that names no flag may be a passing one, such as a lack of memory.
-            let names_a_flag = |log: &BuildLog| flags.iter().any(|flag| log.0.contains(flag));
-            if are_built_in(flags) && answer.as_ref().err().is_none_or(names_a_flag) {
+            // A failure that names no flag may be temporary, such as a lack of memory.
+            let is_lasting = match &answer {
+                Ok(_) => true,
+                Err(log) => flags.iter().any(|flag| log.0.contains(flag)),
+            };
+            if are_built_in(flags) && is_lasting {
                 self.memory.keep(&question, &answer);
             }
             Ok(answer)
@@ -93,22 +100,20 @@ impl<'a> Questions<'a> {
 
     /// The settings that the probe's machine code shows under a recipe's `cflags`.
     pub fn shown(&self, recipe: &Recipe) -> Result<Built<Settings>> {
-        let ask = || {
-            let object = self.probe_with_code(recipe)?;
-            Ok(object.and_then(|name| Ok(evidence::in_object(&self.scratch_dir.read(&name)?)?)))
-        };
         let may_keep = are_built_in(&recipe.cflags);
         self.shown.get(recipe.cflags.clone(), || {
-            self.keeping_success(may_keep, ("shown", &recipe.cflags), ask)
+            self.keeping_success(may_keep, ("shown", &recipe.cflags), || {
+                let object = self.probe_with_code(recipe)?;
+                Ok(object.and_then(|name| Ok(evidence::in_object(&self.scratch_dir.read(&name)?)?)))
+            })
         })
     }
 
     /// Under LTO an object holds no machine code. CFI adds its checks only at the link.
     fn probe_with_code(&self, recipe: &Recipe) -> Result<Built<String>> {
-        let has = |start: &str| recipe.cflags.iter().any(|flag| flag.starts_with(start));
-        if !has("-fsanitize=cfi") {
+        if !has_flag(recipe, "-fsanitize=cfi") {
             let mut recipe = recipe.clone();
-            recipe.cflags.extend(has("-flto").then(|| "-fno-lto".to_owned()));
+            recipe.cflags.extend(has_flag(&recipe, "-flto").then(|| "-fno-lto".to_owned()));
             return self.tool(&recipe).compile(&self.probe);
         }
         let object = match self.tool(recipe).compile(&self.probe)? {
@@ -125,18 +130,21 @@ impl<'a> Questions<'a> {
 
     /// The settings that the C++ probe shows under some flags, if it also links and runs.
     pub fn shown_in_cxx(&self, cflags: &[String]) -> Result<Built<Settings>> {
-        let ask = || {
-            let recipe = Recipe { cflags: cflags.to_vec(), ..Recipe::default() };
-            let [object, executable] =
-                match self.tool(&recipe).build_cxx(piece!("", "probe.cc").1, &[])? {
-                    Ok(built) => built,
-                    Err(log) => return Ok(Err(log)),
-                };
-            let ran = self.scratch_dir.run(&[self.scratch_dir.path(&executable)])?;
-            Ok(ran.and_then(|_| Ok(evidence::in_cxx_object(&self.scratch_dir.read(&object)?)?)))
-        };
         let key = [&flags::AS_CXX.map(String::from), cflags].concat();
-        self.shown.get(key.clone(), || self.keeping_success(true, ("shown", &key), ask))
+        self.shown.get(key.clone(), || {
+            self.keeping_success(true, ("shown", &key), || self.run_cxx_probe(cflags))
+        })
+    }
+
+    fn run_cxx_probe(&self, cflags: &[String]) -> Result<Built<Settings>> {
+        let recipe = Recipe { cflags: cflags.to_vec(), ..Recipe::default() };
+        let [object, executable] =
+            match self.tool(&recipe).build_cxx(piece!("", "probe.cc").1, &[])? {
+                Ok(built) => built,
+                Err(log) => return Ok(Err(log)),
+            };
+        let ran = self.scratch_dir.run(&[self.scratch_dir.path(&executable)])?;
+        Ok(ran.and_then(|_| Ok(evidence::in_cxx_object(&self.scratch_dir.read(&object)?)?)))
     }
 
     /// Builds the probe with a whole recipe, and runs it.
@@ -165,7 +173,7 @@ impl<'a> Questions<'a> {
             return Ok(Ok(known));
         }
         let answer = ask()?;
-        if let (true, Ok(answer)) = (may_keep, &answer) {
+        if may_keep && let Ok(answer) = &answer {
             self.memory.keep(&question, answer);
         }
         Ok(answer)
@@ -187,7 +195,7 @@ impl<'a> Questions<'a> {
             (Ok(runner), Ok(probe)) => [runner, probe],
             (Err(log), _) | (_, Err(log)) => return Ok(Err(Unsupported::TestDoesNotCompile(log))),
         };
-        let (executable, linker_said) = match tool.link(&objects)? {
+        let (executable, linker_output) = match tool.link(&objects)? {
             Ok(linked) => linked,
             Err(log) => return Ok(Err(Unsupported::TestDoesNotLink(log))),
         };
@@ -204,7 +212,7 @@ impl<'a> Questions<'a> {
         Ok(linkage.map_err(Unsupported::Refused).map(|linkage| Trial {
             linked: linkage.settings,
             is_static: linkage.is_static,
-            linker_said,
+            linker_output,
             has_shadow_stack: runner.has_shadow_stack(),
         }))
     }

@@ -1,9 +1,9 @@
 //! Makes the recipe for a profile out of the flags that a compiler is seen to honour.
 
-use crate::harness::unit;
+use crate::harness::{launch, unit};
 use crate::os::scratch_dir::{ScratchDir, excerpt};
+use crate::probe::custom_flags;
 use crate::probe::member::{Members, Spelled, Target, joined, owned, without_frame_pointer_flag};
-use crate::probe::own;
 use crate::probe::questions::Questions;
 use crate::probe::unsupported::Unsupported;
 use crate::toolchain::flags;
@@ -44,7 +44,7 @@ impl<'a> Prober<'a> {
         opt: Opt,
         target: Target,
     ) -> Result<Result<Recipe, Unsupported>> {
-        if let Some(why) = obstacle(profile, target) {
+        if let Some(why) = ruled_out(profile, target) {
             return Ok(Err(why));
         }
         let mut recipe =
@@ -61,15 +61,12 @@ impl<'a> Prober<'a> {
         } else {
             &[]
         });
-        let cflags = |opt: Opt, spelled: &Spelled, own: &[String]| {
-            [&opt.flag().into_iter().collect::<Vec<_>>(), &common, &joined(spelled), own].concat()
-        };
-        if let Err(why) = self.questions.accepts(&opt.flag().into_iter().collect::<Vec<_>>())? {
+        if let Err(why) = self.questions.accepts(opt.flag().as_slice())? {
             return Ok(Err(Unsupported::Refused(why).of(format!("-{opt}"))));
         }
-        let usual = cflags(Opt::O2, &spelled, &[]);
+        let usual = at_level(Opt::O2, &[&common, &joined(&spelled)]);
         (recipe.c_only, recipe.cxx_only) =
-            match own::check(&self.questions, &usual, &profile.cflags, target)? {
+            match custom_flags::check(&self.questions, &usual, &profile.cflags, target)? {
                 Ok(only) => (only.c, only.cxx),
                 Err(why) => {
                     return Ok(Err(
@@ -78,7 +75,7 @@ impl<'a> Prober<'a> {
                 }
             };
         let plain = Recipe { cflags: usual, ..recipe.clone() };
-        recipe.cflags = cflags(Opt::O2, &spelled, &profile.cflags);
+        recipe.cflags = at_level(Opt::O2, &[&common, &joined(&spelled), &profile.cflags]);
         recipe.ldflags.extend(profile.ldflags.clone());
         let has_own_flags = !profile.cflags.is_empty() || !profile.ldflags.is_empty();
         if !has_own_flags {
@@ -103,7 +100,8 @@ impl<'a> Prober<'a> {
         if opt == Opt::O0 && !profile.has(Setting::FramePointer) {
             spelled.remove(&Setting::FramePointer);
         }
-        Ok(Ok(Recipe { cflags: cflags(opt, &spelled, &profile.cflags), ..recipe }))
+        let cflags = at_level(opt, &[&common, &joined(&spelled), &profile.cflags]);
+        Ok(Ok(Recipe { cflags, ..recipe }))
     }
 
     /// The compile flags of each setting, and the level that it gets. The rest goes into `recipe`.
@@ -117,7 +115,7 @@ impl<'a> Prober<'a> {
         let mut spelled = Spelled::new();
         let mut levels = Settings::new();
         for (setting, level) in Setting::all().filter_map(|s| Some((s, profile.level(s)?))) {
-            if level == Level::Off && goes_unsaid(setting, profile, target) {
+            if level == Level::Off && needs_no_off_flag(setting, profile, target) {
                 continue;
             }
             let (level, flags) = match members.flags(setting, level, target)? {
@@ -165,25 +163,21 @@ impl<'a> Prober<'a> {
         if self.compiler.family != model::sweep::build::Family::Clang {
             return Ok(Err(Unsupported::ClangOnly));
         }
-        let level = |setting| (setting, profile.level(setting).unwrap_or(Level::Off));
-        let levels = Settings::from([Setting::Pie, Setting::Relro].map(level));
-        let (_, protector) = level(Setting::Protector);
-        let target = owned(flags::WINDOWS);
-        let cflags = |opt: Opt| {
-            [
-                &opt.flag().into_iter().collect::<Vec<_>>(),
-                &target[..],
-                &owned(flags::spellings(Setting::Protector, protector, self.compiler.family)[0]),
-                &profile.cflags,
-            ]
-            .concat()
-        };
+        let levels = Settings::from([
+            (Setting::Pie, profile.level(Setting::Pie).unwrap_or(Level::Off)),
+            (Setting::Relro, profile.level(Setting::Relro).unwrap_or(Level::Off)),
+        ]);
+        let protector = profile.level(Setting::Protector).unwrap_or(Level::Off);
+        let protector_flags =
+            flags::spellings(Setting::Protector, protector, self.compiler.family)[0];
+        let cflags =
+            [owned(flags::WINDOWS), owned(protector_flags), profile.cflags.clone()].concat();
         recipe.ldflags = levels
             .iter()
             .flat_map(|(setting, level)| owned(flags::for_linking(*setting, *level)))
             .chain(profile.ldflags.clone())
             .collect();
-        recipe.cflags = cflags(Opt::O2);
+        recipe.cflags = at_level(Opt::O2, &[&cflags]);
         if let Ok(shown) = self.questions.shown(&recipe)?
             && shown[&Setting::Protector] != protector
             && profile.cflags.is_empty()
@@ -192,7 +186,7 @@ impl<'a> Prober<'a> {
         }
         Ok(self
             .try_whole(profile, &levels, &mut recipe)?
-            .map(|()| Recipe { cflags: cflags(opt), ..recipe }))
+            .map(|()| Recipe { cflags: at_level(opt, &[&cflags]), ..recipe }))
     }
 
     /// Builds and runs the whole combination, as members that work alone may clash.
@@ -206,31 +200,30 @@ impl<'a> Prober<'a> {
             Ok(shown) => shown,
             Err(log) => return Ok(Err(Unsupported::NotTogether(log))),
         };
-        let is_on = |setting| shown[&setting] != Level::Off;
+        let has_cet = shown[&Setting::Cet] != Level::Off;
         recipe.harness_cflags = unit::harness_cflags(
-            is_on(Setting::M32),
-            is_on(Setting::SafeStack),
+            shown[&Setting::M32] != Level::Off,
+            shown[&Setting::SafeStack] != Level::Off,
             profile.has(Setting::WindowsAbi),
         );
         let added: Vec<String> =
             recipe.added.iter().map(|(setting, level)| setting.describe(*level)).collect();
-        recipe.enforces_cet = is_on(Setting::Cet);
+        recipe.enforces_cet = has_cet;
         let trial = match self.questions.trial(recipe)? {
             Ok(trial) => trial,
             Err(why) => return Ok(Err(why)),
         };
         recipe.enforces_cet &= trial.has_shadow_stack;
-        if !profile.ldflags.is_empty() && trial.linker_said.contains("ignored") {
-            return Ok(Err(Unsupported::LinkerDropped(BuildLog(excerpt(&trial.linker_said)))));
+        if !profile.ldflags.is_empty() && trial.linker_output.contains("ignored") {
+            return Ok(Err(Unsupported::LinkerDropped(BuildLog(excerpt(&trial.linker_output)))));
         }
         // A user's own flags may change on purpose what the settings asked for.
         let has_own_flags = !profile.cflags.is_empty() || !profile.ldflags.is_empty();
-        let is_wrong = |(setting, found): &(&Setting, &Level)| {
-            levels.get(setting).is_some_and(|asked| asked != *found)
-        };
-        if let Some((setting, found)) =
-            trial.linked.iter().find(is_wrong).filter(|_| !has_own_flags)
-        {
+        let mismatch = trial
+            .linked
+            .iter()
+            .find(|(setting, found)| levels.get(setting).is_some_and(|asked| asked != *found));
+        if !has_own_flags && let Some((setting, found)) = mismatch {
             return Ok(Err(Unsupported::ExecutableShows(*setting, *found)
                 .of(setting.describe(levels[setting]))));
         }
@@ -240,8 +233,8 @@ impl<'a> Prober<'a> {
         let linked = trial.linked.iter().map(|(setting, level)| format!("{setting}={level}"));
         let brought = [Setting::M32, Setting::SafeStack, Setting::Asan, Setting::Ubsan]
             .into_iter()
-            .filter(|&s| is_on(s));
-        let own = profile
+            .filter(|setting| shown[setting] != Level::Off);
+        let custom = profile
             .cflags
             .iter()
             .filter(|flag| flag.starts_with("-fsanitize") || flag.starts_with("-Wl,"));
@@ -249,25 +242,33 @@ impl<'a> Prober<'a> {
             .chain(brought.map(|setting| setting.to_string()))
             .chain(added)
             .chain(trial.is_static.then(|| "static".to_owned()))
-            .chain(own.chain(&profile.ldflags).cloned())
+            .chain(custom.chain(&profile.ldflags).cloned())
             .collect();
         recipe.runtime = runtime.join(" ");
-        if is_on(Setting::Cet) {
-            recipe.notes.push(if trial.has_shadow_stack { "This host enforces CET's shadow stack, in each process whose libraries are all marked for it.".to_owned() } else {
+        if has_cet {
+            let note = if trial.has_shadow_stack {
+                "This host enforces CET's shadow stack, in each process whose libraries are all marked for it."
+            } else {
                 "This host does not enforce CET, so `cet` costs only its marker instructions here."
-                    .to_owned()
-            });
+            };
+            recipe.notes.push(note.to_owned());
         }
         Ok(Ok(()))
     }
 }
 
-/// Why no compiler need be asked.
-fn obstacle(profile: &Profile, target: Target) -> Option<Unsupported> {
-    let has_flag = |start: &str| profile.cflags.iter().any(|flag| flag.starts_with(start));
+/// The flag for an optimisation level, followed by some groups of flags.
+fn at_level(opt: Opt, groups: &[&[String]]) -> Vec<String> {
+    opt.flag().into_iter().chain(groups.concat()).collect()
+}
+
+/// Why a profile is unsupported whatever the compiler.
+fn ruled_out(profile: &Profile, target: Target) -> Option<Unsupported> {
+    let has_lto = profile.cflags.iter().any(|flag| flag.starts_with("-flto"));
+    let has_fat_objects = profile.cflags.iter().any(|flag| flag.starts_with("-ffat-lto-objects"));
     match target {
         Target::Installed if profile.needs_a_build() => return Some(Unsupported::NeedsABuild),
-        Target::Functions if has_flag("-flto") && !has_flag("-ffat-lto-objects") => {
+        Target::Functions if has_lto && !has_fat_objects => {
             return Some(Unsupported::ProgramsOnly.of("-flto".to_owned()));
         }
         Target::Functions if !profile.exempt.is_empty() => {
@@ -279,15 +280,19 @@ fn obstacle(profile: &Profile, target: Target) -> Option<Unsupported> {
         _ if profile.needs_host => return Some(Unsupported::HostUnknown),
         _ => {}
     }
-    let fixes_addresses = profile.level(Setting::Addresses) == Some(Level::Fixed);
-    let aslr = || fixes_addresses.then(crate::harness::launch::can_fix_addresses)?.err();
-    flags::conflict(profile)
-        .map(Into::into)
-        .or_else(|| Some(Unsupported::AslrStaysOn(aslr()?.into())))
+    if let Some(conflict) = flags::conflict(profile) {
+        return Some(conflict.into());
+    }
+    if profile.level(Setting::Addresses) == Some(Level::Fixed)
+        && let Err(error) = launch::can_fix_addresses()
+    {
+        return Some(Unsupported::AslrStaysOn(error.into()));
+    }
+    None
 }
 
 /// Whether a setting that is off needs no flag to say so.
-fn goes_unsaid(setting: Setting, profile: &Profile, target: Target) -> bool {
+fn needs_no_off_flag(setting: Setting, profile: &Profile, target: Target) -> bool {
     match target {
         // Only a program's own build could have turned these on.
         Target::Functions => {

@@ -20,7 +20,6 @@ pub fn sample(
     starts: u32,
     progress: impl Fn(f64),
 ) -> Result<(Vec<Start>, Inheritance)> {
-    let failed = |log| Error::failed(ProbeFailed(log));
     // Only the link and the launch decide addresses.
     let is_global = u8::from(tool.recipe.expected.get(&Setting::GlobalGuard) == Some(&Level::On));
     let source = format!(
@@ -32,36 +31,46 @@ pub fn sample(
     let (executable, _) =
         tool.link(&[object.map_err(failed)?, "-ldl".to_owned()])?.map_err(failed)?;
     let launch = Launch::of_recipe(tool.recipe)?;
-    let start = |words: &[&str]| -> Result<Vec<Start>> {
-        let finished = run::run(tool, &launch, &executable, words)?;
-        let reports = finished.output.lines().filter_map(|line| serde_json::from_str(line).ok());
-        Some(reports.into_iter().collect::<Vec<_>>())
-            .filter(|reports| reports.len() == 1 + words.len())
-            .ok_or_else(|| {
-                failed(BuildLog(format!(
-                    "{} {}",
-                    finished.failure.unwrap_or_default(),
-                    excerpt(&finished.output)
-                )))
-            })
-    };
-    let children = start(&["fork"])?;
+    let children = start_probe(tool, &launch, &executable, &["fork"])?;
     let mut all = Vec::new();
-    for batch in (0..starts).collect::<Vec<_>>().chunks(100) {
+    let numbers: Vec<u32> = (0..starts).collect();
+    for batch in numbers.chunks(100) {
         progress(all.len() as f64 / f64::from(starts));
-        for reports in lock::map_beside_measurements(batch, |_| start(&[])) {
+        for reports in
+            lock::map_beside_measurements(batch, |_| start_probe(tool, &launch, &executable, &[]))
+        {
             all.extend(reports?);
         }
     }
-    // What each child maps after the fork is its own, and no part of what it inherits.
-    let inherited =
-        |(name, _): &(&String, &u64)| !["mmap", "second_library"].contains(&name.as_str());
-    let [first, second] = [0, 1].map(|child| children[child].map.iter().filter(inherited));
-    Ok((
-        all,
-        Inheritance {
-            shares_canary: children[0].canary == children[1].canary,
-            shares_layout: first.eq(second),
-        },
-    ))
+    let inheritance = Inheritance {
+        shares_canary: children[0].canary == children[1].canary,
+        shares_layout: inherited_regions(&children[0]).eq(inherited_regions(&children[1])),
+    };
+    Ok((all, inheritance))
+}
+
+/// Runs the probe. It gives one report, or with `fork` one for each of two children.
+fn start_probe(
+    tool: &Tool<'_>,
+    launch: &Launch,
+    executable: &str,
+    arguments: &[&str],
+) -> Result<Vec<Start>> {
+    let finished = run::run(tool, launch, executable, arguments)?;
+    let reports: Vec<Start> =
+        finished.output.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    if reports.len() != 1 + arguments.len() {
+        let failure = finished.failure.unwrap_or_default();
+        return Err(failed(BuildLog(format!("{failure} {}", excerpt(&finished.output)))));
+    }
+    Ok(reports)
+}
+
+/// Leaves out the regions that a child maps after the fork.
+fn inherited_regions(child: &Start) -> impl Iterator<Item = (&String, &u64)> {
+    child.map.iter().filter(|(name, _)| !["mmap", "second_library"].contains(&name.as_str()))
+}
+
+fn failed(log: BuildLog) -> Error {
+    Error::failed(ProbeFailed(log))
 }

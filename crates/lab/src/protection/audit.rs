@@ -46,12 +46,13 @@ pub fn files(
 
 fn next_group(paths: &[PathBuf]) -> &[PathBuf] {
     let mut bytes = 0;
-    let fits = |path: &&PathBuf| {
-        let had_room = bytes < GROUP_BYTES;
+    for (count, path) in paths.iter().enumerate() {
+        if count == GROUP_FILES || bytes >= GROUP_BYTES {
+            return &paths[..count];
+        }
         bytes += path.metadata().map_or(0, |about| about.len());
-        had_room
-    };
-    &paths[..paths.iter().take(GROUP_FILES).take_while(fits).count()]
+    }
+    paths
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Unreadable> {
@@ -167,7 +168,7 @@ fn open_elf(bytes: &[u8]) -> Result<Opened<'_>, Unreadable> {
             && image.as_ref().is_some_and(Image::is_stripped),
         guarded_pct: None,
         frame_sizes: Vec::new(),
-        notes: (!is_mostly_known).then(|| unknown.to_owned()).into_iter().collect::<Vec<_>>(),
+        notes: if is_mostly_known { Vec::new() } else { vec![unknown.to_owned()] },
         functions: Vec::new(),
     };
     decoded.add_to(&mut file);
@@ -201,15 +202,15 @@ fn decode_object(bytes: &[u8]) -> Result<(Decoded, bool), Unreadable> {
     let mut known_bytes = 0;
     for function in object.functions().filter(|function| !function.bytes.is_empty()) {
         known_bytes += function.bytes.len() as u64;
-        let names = || function.references.iter().map(|reference| reference.name.as_str());
-        for is_checked in names().filter_map(is_fortified) {
+        let mut names = function.references.iter().map(|reference| reference.name.as_str());
+        for is_checked in names.clone().filter_map(is_fortified) {
             decoded.fortifiable += 1;
             decoded.fortified += u32::from(is_checked);
         }
         if !function.name.contains(".cold") && !function.name.starts_with(x86::ADDRESS_THUNK) {
             let code = Disassembly::new(function.bytes, function.place.1, object.bitness);
             let canary = code.reads_guard()
-                || names().any(|name| {
+                || names.any(|name| {
                     x86::is_guard_variable(name) || name.starts_with("__stack_chk_fail")
                 });
             decoded.functions.push(code.audit(function.name.to_owned(), canary));
@@ -240,7 +241,9 @@ fn archive(bytes: &[u8]) -> Result<AuditedFile, Unreadable> {
                 continue;
             }
         };
-        part.functions.iter_mut().for_each(|function| function.member = Some(name.to_string()));
+        for function in &mut part.functions {
+            function.member = Some(name.to_string());
+        }
         let Some(whole) = &mut whole else {
             whole = Some(AuditedFile { file_type: FileType::Archive, ..part });
             continue;
@@ -248,10 +251,11 @@ fn archive(bytes: &[u8]) -> Result<AuditedFile, Unreadable> {
         whole.nx &= part.nx;
         whole.cet =
             Cet { ibt: whole.cet.ibt && part.cet.ibt, shstk: whole.cet.shstk && part.cet.shstk };
-        whole.canary = [whole.canary, part.canary]
-            .into_iter()
-            .find(|&canary| canary == Some(true))
-            .unwrap_or(whole.canary.and(part.canary));
+        whole.canary = match (whole.canary, part.canary) {
+            (Some(true), _) | (_, Some(true)) => Some(true),
+            (Some(false), Some(false)) => Some(false),
+            _ => None,
+        };
         whole.has_unnamed_calls |= part.has_unnamed_calls;
         whole.fortified += part.fortified;
         whole.fortifiable += part.fortifiable;

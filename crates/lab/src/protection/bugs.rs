@@ -5,6 +5,7 @@ use crate::os::process::Finished;
 use crate::os::scratch_dir::excerpt;
 use crate::protection::run;
 use crate::runtime::piece;
+use crate::toolchain::pieces::GLOBAL_GUARD;
 use crate::toolchain::tool::Tool;
 use crate::{BuildLog, Built, Result, runtime, x86};
 use model::jobs::detect::{Bug, BugOutcome};
@@ -19,16 +20,18 @@ const IN_CXX: &str = piece!("bugs/", "bugs.cc").1;
 const HARMFUL: i32 = 70;
 const NOT_STAGED: i32 = 71;
 
-pub static BUGS: LazyLock<Vec<Bug>> = LazyLock::new(|| [IN_C, IN_CXX].map(bugs_in).concat());
+pub static BUGS: LazyLock<Vec<Bug>> = LazyLock::new(|| [bugs_in(IN_C), bugs_in(IN_CXX)].concat());
 
 fn bugs_in(source: &str) -> Vec<Bug> {
     let heading = regex::Regex::new(r#"(?m)^BUG\((\w+), (\w+), "(.+?)"\)"#).expect("it is sound");
-    let bug = |found: regex::Captures<'_>| Bug {
-        name: found[1].replace('_', "-"),
-        about: found[3].to_owned(),
-        crash_stops_it: &found[2] == "CRASH_STOPS",
-    };
-    heading.captures_iter(source).map(bug).collect()
+    heading
+        .captures_iter(source)
+        .map(|found| Bug {
+            name: found[1].replace('_', "-"),
+            about: found[3].to_owned(),
+            crash_stops_it: &found[2] == "CRASH_STOPS",
+        })
+        .collect()
 }
 
 /// Words that each protection says when it finds something.
@@ -66,32 +69,30 @@ impl Observed {
 }
 
 /// A source with its headers, and with the list of its bugs.
-fn whole(source: &str) -> String {
-    let entry = |bug: Bug| format!("{{\"{}\", {}}},", bug.name, bug.name.replace('-', "_"));
-    let list: String = bugs_in(source).into_iter().map(entry).collect();
+fn full_source(source: &str) -> String {
+    let list: String = bugs_in(source)
+        .iter()
+        .map(|bug| format!("{{\"{}\", {}}},", bug.name, bug.name.replace('-', "_")))
+        .collect();
     let staged = runtime::with_headers(source, &[piece!("bugs/", "stage.h")]);
     format!("#define COALMINE_BUGS {list}\n{}", runtime::with_headers(&staged, &x86::HEADERS))
 }
 
 /// Builds and runs every bug, and gives what became of each, in the order of [`BUGS`].
 pub fn play(tool: &Tool<'_>) -> Result<Built<Vec<Observed>>> {
-    let refuse = |log| Ok(Err(BuildLog(format!("the bugs do not build: {log}"))));
-    let stage = || {
-        tool.compile_own(
-            &tool.recipe.harness_cflags,
-            &(whole(STAGE) + crate::toolchain::pieces::GLOBAL_GUARD.1),
-        )
-    };
     let key = format!("stage {:?} {:?}", tool.compiler.command, tool.recipe.harness_cflags);
-    let objects = match (tool.scratch_dir.once(key, stage)?, tool.compile(&whole(IN_C))?) {
+    let stage = tool.scratch_dir.once(key, || {
+        tool.compile_own(&tool.recipe.harness_cflags, &(full_source(STAGE) + GLOBAL_GUARD.1))
+    })?;
+    let objects = match (stage, tool.compile(&full_source(IN_C))?) {
         (Ok(stage), Ok(bugs)) => [stage, bugs],
-        (Err(log), _) | (_, Err(log)) => return refuse(log),
+        (Err(log), _) | (_, Err(log)) => return Ok(Err(not_built(&log))),
     };
     let mut observed = match tool.link(&objects)? {
         Ok((executable, _)) => observe_all(tool, IN_C, &executable)?,
-        Err(log) => return refuse(log),
+        Err(log) => return Ok(Err(not_built(&log))),
     };
-    observed.extend(match tool.build_cxx(&whole(IN_CXX), &objects[..1])? {
+    observed.extend(match tool.build_cxx(&full_source(IN_CXX), &objects[..1])? {
         Ok([_, executable]) => observe_all(tool, IN_CXX, &executable)?,
         Err(log) => {
             let why = format!("C++ does not build: {}", log.0.lines().next().unwrap_or_default());
@@ -101,28 +102,36 @@ pub fn play(tool: &Tool<'_>) -> Result<Built<Vec<Observed>>> {
     Ok(Ok(observed))
 }
 
+fn not_built(log: &BuildLog) -> BuildLog {
+    BuildLog(format!("the bugs do not build: {log}"))
+}
+
 fn observe_all(tool: &Tool<'_>, source: &str, executable: &str) -> Result<Vec<Observed>> {
     let launch = Launch::of_recipe(tool.recipe)?;
-    let observe = |bug: Bug| {
-        let run = |which| run::run(tool, &launch, executable, &[&bug.name, which]);
-        let twin = run("twin")?;
-        Ok(match outcome_of(&twin) {
-            Ok((BugOutcome::Neutralised, _)) => match outcome_of(&run("bug")?) {
-                Ok((outcome, by)) => {
-                    Observed { outcome: Some(outcome), by, twin_clean: true, detail: None }
-                }
-                Err(why) => Observed::unknown(true, why.to_string()),
-            },
-            Ok((outcome, by)) => Observed::unknown(
-                false,
-                format!("its correct twin was {outcome} ({})", by.unwrap_or(excerpt(&twin.output))),
-            ),
-            Err(why) => Observed::unknown(false, format!("its correct twin {why}")),
-        })
-    };
-    let observed = bugs_in(source).into_iter().map(observe).collect();
+    let observed =
+        bugs_in(source).iter().map(|bug| observe(tool, &launch, executable, bug)).collect();
     tool.scratch_dir.remove(executable);
     observed
+}
+
+/// Runs a bug's correct twin, and then the bug if the twin ran cleanly.
+fn observe(tool: &Tool<'_>, launch: &Launch, executable: &str, bug: &Bug) -> Result<Observed> {
+    let twin = run::run(tool, launch, executable, &[&bug.name, "twin"])?;
+    match outcome_of(&twin) {
+        Ok((BugOutcome::Neutralised, _)) => {}
+        Ok((outcome, by)) => {
+            let by = by.unwrap_or(excerpt(&twin.output));
+            return Ok(Observed::unknown(false, format!("its correct twin was {outcome} ({by})")));
+        }
+        Err(why) => return Ok(Observed::unknown(false, format!("its correct twin {why}"))),
+    }
+    let finished = run::run(tool, launch, executable, &[&bug.name, "bug"])?;
+    Ok(match outcome_of(&finished) {
+        Ok((outcome, by)) => {
+            Observed { outcome: Some(outcome), by, twin_clean: true, detail: None }
+        }
+        Err(why) => Observed::unknown(true, why.to_string()),
+    })
 }
 
 fn outcome_of(finished: &Finished) -> Result<(BugOutcome, Option<String>), NoOutcome> {

@@ -10,10 +10,9 @@ use std::time::Duration;
 
 /// Runs an executable to its end, started as its profile asks.
 pub fn run(tool: &Tool<'_>, launch: &Launch, executable: &str, words: &[&str]) -> Result<Finished> {
-    let own = [tool.scratch_dir.path(executable).into()]
-        .into_iter()
-        .chain(words.iter().map(OsString::from));
-    let argv: Vec<OsString> = launch.prefix().chain(own).collect();
+    let mut argv: Vec<OsString> = launch.prefix().collect();
+    argv.push(tool.scratch_dir.path(executable).into());
+    argv.extend(words.iter().map(OsString::from));
     // A sanitizer reserves terabytes, and the stack's limit moves the kernel's other regions.
     let limits = Limits { memory: None, stack: Some(model::units::Bytes(8 << 20)), ..Limits::TOOL };
     let mut command = process::command(&argv, tool.scratch_dir.folder(), limits);

@@ -34,14 +34,21 @@ pub fn find(tool: &Tool<'_>) -> Result<Built<Found>> {
     }
     Ok(tool.compile(&source)?.and_then(|object| tool.scratch_dir.read(&object)).and_then(|bytes| {
         let object = ObjectFile::parse(&bytes)?;
-        let first = |(index, &(name, size, _)): (usize, &(&'static str, u64, &str))| {
-            for length in lengths() {
-                if Code::of(&object, &format!("array_{index}_{length}"))?.frame.canary {
-                    return Ok((name, Some((length, size * u64::from(length)))));
-                }
-            }
-            Ok((name, None))
-        };
-        TYPES.iter().enumerate().map(first).collect()
+        let mut found = Found::new();
+        for (index, &(name, size, _)) in TYPES.iter().enumerate() {
+            let length = shortest_guarded(&object, index)?;
+            found.push((name, length.map(|length| (length, size * u64::from(length)))));
+        }
+        Ok(found)
     }))
+}
+
+/// The length of the shortest array of the `index`th type that has a canary.
+fn shortest_guarded(object: &ObjectFile<'_>, index: usize) -> Built<Option<u32>> {
+    for length in lengths() {
+        if Code::of(object, &format!("array_{index}_{length}"))?.frame.canary {
+            return Ok(Some(length));
+        }
+    }
+    Ok(None)
 }

@@ -4,7 +4,7 @@ use crate::x86;
 use model::jobs::split::options;
 use model::sweep::build::Recipe;
 
-/// The flags for compiling that start so must be given when linking too.
+/// Compile flags with these prefixes must be given when linking too.
 const ALSO_FOR_LINKING: [&str; 7] =
     ["-fsanitize", "-flto", "-fvisibility", "-stdlib", "-fhardened", "-Wl,", x86::FLAG_32_BIT];
 
@@ -16,13 +16,13 @@ pub struct Additions {
 
 impl Additions {
     /// What a recipe has beyond its baseline's, and so none of the flags that turn things off.
-    pub fn of(own: &Recipe, baseline: &Recipe) -> Self {
-        let cflags = beyond(&own.cflags, &baseline.cflags);
+    pub fn of(recipe: &Recipe, baseline: &Recipe) -> Self {
+        let cflags = beyond(&recipe.cflags, &baseline.cflags);
         let shared = cflags
             .iter()
             .filter(|flag| ALSO_FOR_LINKING.iter().any(|start| flag.starts_with(start)));
         let ldflags: Vec<_> =
-            shared.cloned().chain(beyond(&own.ldflags, &baseline.ldflags)).collect();
+            shared.cloned().chain(beyond(&recipe.ldflags, &baseline.ldflags)).collect();
         // Partial RELRO is measured with lazy binding, but nobody need turn `-z now` off to ship it.
         Self {
             cflags: as_variable(&cflags),
@@ -31,18 +31,20 @@ impl Additions {
     }
 }
 
-fn beyond(own: &[String], theirs: &[String]) -> Vec<String> {
-    let theirs: Vec<_> = options(theirs).collect();
-    options(own).filter(|option| !theirs.contains(option)).flatten().collect()
+fn beyond(flags: &[String], baseline: &[String]) -> Vec<String> {
+    let baseline: Vec<_> = options(baseline).collect();
+    options(flags).filter(|option| !baseline.contains(option)).flatten().collect()
 }
 
 /// A shell does not undo the quotes in a variable, so only a flag that needs quotes gets them.
 fn as_variable(flags: &[String]) -> String {
-    let is_plain =
-        |flag: &str| flag.chars().all(|c| c.is_ascii_alphanumeric() || "-+=,._/:".contains(c));
-    flags
+    let words: Vec<_> = flags
         .iter()
         .map(|flag| if is_plain(flag) { flag.into() } else { shell_words::quote(flag) })
-        .collect::<Vec<_>>()
-        .join(" ")
+        .collect();
+    words.join(" ")
+}
+
+fn is_plain(flag: &str) -> bool {
+    flag.chars().all(|c| c.is_ascii_alphanumeric() || "-+=,._/:".contains(c))
 }

@@ -3,7 +3,7 @@
 use crate::os::answers::Answers;
 use crate::os::path::{folders, is_executable, locate};
 use crate::os::scratch_dir::ScratchDir;
-use crate::{BuildLog, Result, x86};
+use crate::{BuildLog, Built, Result, x86};
 use model::sweep::build::{Compiler, Family};
 use sha2::{Digest, Sha256};
 use std::path::{Path, PathBuf};
@@ -29,6 +29,12 @@ pub enum Fault {
     Family,
 }
 
+impl Fault {
+    fn of(self, compiler: &str) -> BadCompiler {
+        BadCompiler::NotWorking { name: compiler.to_owned(), fault: self }
+    }
+}
+
 fn advice(installed: &[String]) -> String {
     if installed.is_empty() {
         "install GCC or Clang".to_owned()
@@ -40,8 +46,10 @@ fn advice(installed: &[String]) -> String {
 /// The compilers that a spec gets when it names none: one GCC and one Clang, where installed.
 pub fn default_names() -> Vec<String> {
     let installed = installed_names();
-    let first = |family: &str| installed.iter().find(|name| name.starts_with(family)).cloned();
-    let names: Vec<String> = ["gcc", "clang"].into_iter().filter_map(first).collect();
+    let mut names = Vec::new();
+    for family in ["gcc", "clang"] {
+        names.extend(installed.iter().find(|name| name.starts_with(family)).cloned());
+    }
     if names.is_empty() && locate("cc").is_some() { vec!["cc".to_owned()] } else { names }
 }
 
@@ -67,21 +75,25 @@ pub fn installed_names() -> Vec<String> {
 
 /// Splits a name into a program and its arguments. Relative paths start from `base`.
 pub fn command_of(name: &str, base: &Path) -> Result<Vec<String>, BadCompiler> {
-    let find = |word: &str| {
-        let program = if word.contains('/') { base.join(word) } else { word.into() };
-        Some(locate(program.to_str()?)?.to_str()?.to_owned())
-    };
     // A path with a space in it is one word, quoted or not.
-    if let Some(path) = find(name) {
+    if let Some(path) = find_program(name, base) {
         return Ok(vec![path]);
     }
     let words = shell_words::split(name).map_err(|_| BadCompiler::OpenQuote(name.to_owned()))?;
-    let Some(program) = words.first().and_then(|word| find(word)) else {
+    let Some(program) = words.first().and_then(|word| find_program(word, base)) else {
         return Err(BadCompiler::NotFound { name: name.to_owned(), installed: installed_names() });
     };
-    let argument =
-        |word: &String| find(word).filter(|_| word.contains('/')).unwrap_or(word.clone());
-    Ok(std::iter::once(program).chain(words[1..].iter().map(argument)).collect())
+    let mut command = vec![program];
+    for word in &words[1..] {
+        let path = if word.contains('/') { find_program(word, base) } else { None };
+        command.push(path.unwrap_or_else(|| word.clone()));
+    }
+    Ok(command)
+}
+
+fn find_program(word: &str, base: &Path) -> Option<String> {
+    let program = if word.contains('/') { base.join(word) } else { word.into() };
+    Some(locate(program.to_str()?)?.to_str()?.to_owned())
 }
 
 /// Runs a compiler to learn its family and version, and hashes its files.
@@ -90,11 +102,9 @@ pub fn identify(
     command: Vec<String>,
     scratch_dir: &ScratchDir,
 ) -> Result<Result<Compiler, BadCompiler>> {
-    let refuse = |fault| Ok(Err(BadCompiler::NotWorking { name: name.to_owned(), fault }));
-    let ask = |flag: &str| scratch_dir.run(&[&command[..], &[flag.to_owned()]].concat());
-    let version = match ask("--version")? {
+    let version = match run_with(&command, "--version", scratch_dir)? {
         Ok(version) => version,
-        Err(log) => return refuse(Fault::Fails(log)),
+        Err(log) => return Ok(Err(Fault::Fails(log).of(name))),
     };
     let programs: Vec<PathBuf> = command.iter().filter_map(|word| locate(word)).collect();
     let mut digest = Sha256::new();
@@ -107,25 +117,13 @@ pub fn identify(
     let known = Answers::under(&(&command, &version, &digest));
     let family = match known.recall(&"family") {
         Some(family) => family,
-        None => {
-            let machine = match ask("-dumpmachine")? {
-                Ok(machine) => machine,
-                Err(log) => return refuse(Fault::Fails(log)),
-            };
-            if !machine.lines().any(x86::is_target) {
-                return refuse(Fault::Target(
-                    machine.lines().next().unwrap_or_default().to_owned(),
-                ));
+        None => match checked_family(&command, &programs, scratch_dir)? {
+            Ok(family) => {
+                known.keep(&"family", &family);
+                family
             }
-            // After a launcher such as ccache, the compiler is the last program named.
-            let Some(family) =
-                programs.last().and_then(|program| family(program, scratch_dir.folder()))
-            else {
-                return refuse(Fault::Family);
-            };
-            known.keep(&"family", &family);
-            family
-        }
+            Err(fault) => return Ok(Err(fault.of(name))),
+        },
     };
     let version = version.lines().find(|line| line.contains(|c: char| c.is_ascii_digit()));
     Ok(Ok(Compiler {
@@ -135,6 +133,28 @@ pub fn identify(
         version: version.unwrap_or_default().trim().to_owned(),
         digest,
     }))
+}
+
+fn run_with(command: &[String], flag: &str, scratch_dir: &ScratchDir) -> Result<Built<String>> {
+    scratch_dir.run(&[command, &[flag.to_owned()]].concat())
+}
+
+/// A compiler's family, if it builds for this architecture. `programs` are those that its command names.
+fn checked_family(
+    command: &[String],
+    programs: &[PathBuf],
+    scratch_dir: &ScratchDir,
+) -> Result<Result<Family, Fault>> {
+    let machine = match run_with(command, "-dumpmachine", scratch_dir)? {
+        Ok(machine) => machine,
+        Err(log) => return Ok(Err(Fault::Fails(log))),
+    };
+    if !machine.lines().any(x86::is_target) {
+        return Ok(Err(Fault::Target(machine.lines().next().unwrap_or_default().to_owned())));
+    }
+    // After a launcher such as ccache, the compiler is the last program named.
+    let family = programs.last().and_then(|program| family(program, scratch_dir.folder()));
+    Ok(family.ok_or(Fault::Family))
 }
 
 /// The name of the C++ driver that goes with a C compiler's.
@@ -175,24 +195,29 @@ pub fn module_scanner(compiler: &Compiler) -> Option<PathBuf> {
 /// Those on `PATH` may be of another version, which cannot.
 pub fn own_tools(compiler: &Compiler) -> Vec<(String, Vec<PathBuf>)> {
     let Some(program) = real_file(compiler) else { return Vec::new() };
-    let beside =
-        |name: &str| Some(vec![program.with_file_name(name)]).filter(|own| is_executable(&own[0]));
-    let tool = |tool: &str| match compiler.family {
-        Family::Gcc => {
-            let (before, after) = program.file_name()?.to_str()?.rsplit_once("gcc")?;
-            Some((format!("gcc-{tool}"), beside(&format!("{before}gcc-{tool}{after}"))?))
-        }
-        Family::Clang => {
-            // Clang is often installed without them, and binutils then does their work with its plugin.
-            let plugin =
-                Some(program.with_file_name("../lib/LLVMgold.so")).filter(|plugin| plugin.exists());
-            let name = format!("llvm-{tool}");
-            let command =
-                beside(&name).or_else(|| Some(vec![locate(tool)?, "--plugin".into(), plugin?]))?;
-            Some((name, command))
-        }
-    };
-    ["ar", "ranlib", "nm", "profdata"].into_iter().filter_map(tool).collect()
+    let tools = ["ar", "ranlib", "nm", "profdata"].into_iter();
+    match compiler.family {
+        Family::Gcc => tools.filter_map(|tool| gcc_tool(&program, tool)).collect(),
+        Family::Clang => tools.filter_map(|tool| llvm_tool(&program, tool)).collect(),
+    }
+}
+
+fn gcc_tool(gcc: &Path, tool: &str) -> Option<(String, Vec<PathBuf>)> {
+    let (before, after) = gcc.file_name()?.to_str()?.rsplit_once("gcc")?;
+    let path = gcc.with_file_name(format!("{before}gcc-{tool}{after}"));
+    is_executable(&path).then(|| (format!("gcc-{tool}"), vec![path]))
+}
+
+fn llvm_tool(clang: &Path, tool: &str) -> Option<(String, Vec<PathBuf>)> {
+    let name = format!("llvm-{tool}");
+    let path = clang.with_file_name(&name);
+    if is_executable(&path) {
+        return Some((name, vec![path]));
+    }
+    // Clang is often installed without its tools, and binutils then does their work with its plugin.
+    let plugin = clang.with_file_name("../lib/LLVMgold.so");
+    let binutils = locate(tool)?;
+    plugin.exists().then(|| (name, vec![binutils, "--plugin".into(), plugin]))
 }
 
 /// `cc` only tells the family. Its command lines carry flags of its own and from `CFLAGS`, so

@@ -22,7 +22,7 @@ const TOOLS: [(&str, [&[&[&str]]; 2]); 2] = [
     ),
 ];
 
-/// The flags that start so set a level, debug information, paths, warnings or LTO, and protect nothing.
+/// Flags with these prefixes set a level, debug information, paths, warnings or LTO, and protect nothing.
 const LEFT_OUT: [&str; 8] = [
     "-O",
     "-g",
@@ -58,50 +58,60 @@ pub fn profile(scratch_dir: &ScratchDir) -> Result<Result<OwnProfile, NoFlags>> 
         for question in questions {
             match scratch_dir.run(&[&[tool], *question].concat())? {
                 // Any warning comes before the answer.
-                Ok(said) => flags.extend(
-                    said.lines().last().unwrap_or_default().split_whitespace().map(String::from),
+                Ok(output) => flags.extend(
+                    output.lines().last().unwrap_or_default().split_whitespace().map(String::from),
                 ),
                 Err(log) => return Ok(Err(NoFlags::Fails(tool, log))),
             }
         }
     }
     let [cflags, ldflags] = flags;
-    let own = of_flags(cflags, ldflags);
-    let is_empty = own.settings.is_empty() && own.cflags.is_empty() && own.ldflags.is_empty();
-    Ok(if is_empty { Err(NoFlags::Empty(tool)) } else { Ok(own) })
+    let profile = of_flags(cflags, ldflags);
+    let is_empty =
+        profile.settings.is_empty() && profile.cflags.is_empty() && profile.ldflags.is_empty();
+    Ok(if is_empty { Err(NoFlags::Empty(tool)) } else { Ok(profile) })
 }
 
 /// Known flags become settings, so that they are verified, and can be split and turned off.
 fn of_flags(mut cflags: Vec<String>, mut ldflags: Vec<String>) -> OwnProfile {
-    let mut own = OwnProfile { extends: Some("default".to_owned()), ..OwnProfile::default() };
+    let mut profile = OwnProfile { extends: Some("default".to_owned()), ..OwnProfile::default() };
     let relro = recognise::relro(ldflags.iter().flat_map(|flag| flag.split(',')));
-    own.settings.extend(relro.map(|level| (Setting::Relro, level)));
-    own.settings.extend(cflags.iter().filter_map(|flag| recognise::protection(flag)));
-    let is_kept = |flag: &String| {
-        let is_warning = flag.starts_with("-W") && flag.get(3..4) != Some(",");
-        !is_warning
-            && !LEFT_OUT.iter().any(|start| flag.starts_with(start))
-            && !["-Wl,-z,relro", "-Wl,-z,now", "-U_FORTIFY_SOURCE"].contains(&flag.as_str())
-            && recognise::protection(flag).is_none()
-    };
-    cflags.retain(is_kept);
-    ldflags.retain(is_kept);
-    OwnProfile { cflags, ldflags, ..own }
+    profile.settings.extend(relro.map(|level| (Setting::Relro, level)));
+    profile.settings.extend(cflags.iter().filter_map(|flag| recognise::protection(flag)));
+    cflags.retain(|flag| is_kept(flag));
+    ldflags.retain(|flag| is_kept(flag));
+    OwnProfile { cflags, ldflags, ..profile }
+}
+
+/// Whether a flag may protect something, and is not covered by a setting.
+fn is_kept(flag: &str) -> bool {
+    let is_warning = flag.starts_with("-W") && flag.get(3..4) != Some(",");
+    !is_warning
+        && !LEFT_OUT.iter().any(|start| flag.starts_with(start))
+        && !["-Wl,-z,relro", "-Wl,-z,now", "-U_FORTIFY_SOURCE"].contains(&flag)
+        && recognise::protection(flag).is_none()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn words(text: &str) -> Vec<String> {
+        text.split_whitespace().map(String::from).collect()
+    }
+
     #[test]
     fn known_flags_become_settings_and_those_that_protect_nothing_go() {
-        let words = |text: &str| text.split_whitespace().map(String::from).collect::<Vec<_>>();
         let cflags = "-O2 -flto=auto -g -Wall -Wp,-U_FORTIFY_SOURCE,-D_FORTIFY_SOURCE=3 \
             -Wp,-D_GLIBCXX_ASSERTIONS -specs=hardened-cc1 -fstack-protector-strong -fcf-protection";
-        let own = of_flags(words(cflags), words("-Wl,-z,relro -Wl,--as-needed -Wl,-z,now"));
-        let settings = own.settings.iter().map(|(setting, level)| setting.describe(*level));
+        let profile = of_flags(words(cflags), words("-Wl,-z,relro -Wl,--as-needed -Wl,-z,now"));
+        let settings: Vec<String> =
+            profile.settings.iter().map(|(setting, level)| setting.describe(*level)).collect();
         let expected = "protector=strong cet fortify=3 relro=full glibcxx-assertions";
-        assert_eq!(settings.into_iter().collect::<Vec<_>>(), words(expected));
-        assert_eq!([own.cflags, own.ldflags], [["-specs=hardened-cc1"], ["-Wl,--as-needed"]]);
+        assert_eq!(settings, words(expected));
+        assert_eq!(
+            [profile.cflags, profile.ldflags],
+            [["-specs=hardened-cc1"], ["-Wl,--as-needed"]]
+        );
     }
 }

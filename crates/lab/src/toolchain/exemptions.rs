@@ -9,7 +9,7 @@ use model::sweep::build::{Compiler, Family};
 /// each variable, and the others on the function.
 pub fn attribute(protection: Protection, compiler: &Compiler) -> Option<&'static str> {
     use Protection::*;
-    let gcc = compiler.major_version().filter(|_| compiler.family == Family::Gcc);
+    let gcc = if compiler.family == Family::Gcc { compiler.major_version() } else { None };
     match (protection, gcc) {
         (Ssp, None | Some(11..)) => Some("no_stack_protector"),
         // Before GCC 12 this attribute also drops the command line's other flags.

@@ -168,29 +168,32 @@ pub struct Conflict {
 pub fn conflict(profile: &Profile) -> Option<Conflict> {
     use Setting::*;
     let is_permuted = profile.level(Addresses) == Some(Level::Random);
-    let is_beyond_windows = |other: &Setting| {
+    let has_return_guard = profile.has(ReturnGuard);
+    let renews_canary = profile.has(RenewCanary);
+    let not_for_windows = Setting::all().filter(|other| {
         !matches!(other, WindowsAbi | Protector | Pie | Relro) && !other.is_for_launch()
-    };
-    // A rule is the reason why some settings are ruled out, where it applies.
-    let when = |setting, why| profile.has(setting).then_some(why);
+    });
+    // Each rule is a reason, if it applies to this profile, and the settings that it rules out.
     let rules = [
         (
-            when(WindowsAbi, "the Windows ABI is given only with a protector"),
-            Setting::all().filter(is_beyond_windows).collect(),
+            profile.has(WindowsAbi).then_some("the Windows ABI is given only with a protector"),
+            not_for_windows.collect(),
         ),
         (x86::needs_64_bits(profile), vec![M32]),
         (
-            when(ReturnGuard, "no exception can unwind past a guarded return address"),
+            has_return_guard.then_some("no exception can unwind past a guarded return address"),
             vec![Exceptions],
         ),
-        (when(ReturnGuard, "the hooks are lost when code is generated at the link"), vec![Lto]),
         (
-            when(RenewCanary, "only the canary in thread-local storage is renewed"),
+            has_return_guard.then_some("the hooks are lost when code is generated at the link"),
+            vec![Lto],
+        ),
+        (
+            renews_canary.then_some("only the canary in thread-local storage is renewed"),
             vec![GlobalGuard],
         ),
         (
-            when(
-                RenewCanary,
+            renews_canary.then_some(
                 "AddressSanitizer must be the first library, and the renewing one is preloaded",
             ),
             vec![Asan],
@@ -202,12 +205,14 @@ pub fn conflict(profile: &Profile) -> Option<Conflict> {
             vec![Asan],
         ),
     ];
-    rules.into_iter().find_map(|(why, ruled_out)| {
-        Some(Conflict {
-            why: why?,
-            setting: ruled_out.into_iter().find(|&other| profile.has(other))?,
-        })
-    })
+    for (why, ruled_out) in rules {
+        if let Some(why) = why
+            && let Some(setting) = ruled_out.into_iter().find(|&other| profile.has(other))
+        {
+            return Some(Conflict { setting, why });
+        }
+    }
+    None
 }
 
 /// The flags that make a compiler build for the Windows ABI, in a scratch folder.

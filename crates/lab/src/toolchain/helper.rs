@@ -22,8 +22,9 @@ impl Helper {
         if path.exists() {
             return Ok(path);
         }
-        let missing = || Error::failed(HelperError::NoCompiler(self.name));
-        let compiler = compiler::default_names().into_iter().next().ok_or_else(missing)?;
+        let Some(compiler) = compiler::default_names().into_iter().next() else {
+            return Err(Error::failed(HelperError::NoCompiler(self.name)));
+        };
         let scratch_dir = ScratchDir::new(&Cancel::default())?;
         scratch_dir.lay_out(".", self.sources)?;
         std::fs::create_dir_all(&folder).doing("write in the cache")?;
@@ -32,11 +33,10 @@ impl Helper {
         let built = partial.path().join(self.name).to_string_lossy().into_owned();
         let sources =
             self.sources.iter().map(|(name, _)| *name).filter(|name| name.ends_with(".c"));
-        let argv = [&compiler, "-O2", "-fno-stack-protector", "-o", &built]
-            .into_iter()
-            .chain(self.flags.iter().copied())
-            .chain(sources);
-        let outcome = scratch_dir.run(&argv.into_iter().collect::<Vec<_>>())?;
+        let mut argv = vec![compiler.as_str(), "-O2", "-fno-stack-protector", "-o", &built];
+        argv.extend(self.flags);
+        argv.extend(sources);
+        let outcome = scratch_dir.run(&argv)?;
         outcome.map_err(|log| {
             Error::failed(HelperError::Build { compiler, helper: self.name, log })
         })?;

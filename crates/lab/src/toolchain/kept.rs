@@ -30,7 +30,7 @@ pub fn object(
     Ok(made)
 }
 
-/// Has `link` make an executable, unless these very objects were linked so before in silence.
+/// Has `link` make an executable, unless the same link was done before and printed nothing.
 #[cfg(feature = "testing")]
 pub fn executable(
     compiler: &Compiler,
@@ -41,10 +41,12 @@ pub fn executable(
     link: impl FnOnce() -> Result<Built<String>>,
 ) -> Result<Built<String>> {
     use crate::os::cache;
-    let hash = |object: &String| {
-        twox_hash::XxHash3_128::oneshot(&scratch_dir.read(object).unwrap_or_default())
-    };
-    let contents: Vec<_> = objects.iter().map(hash).collect();
+    let contents: Vec<u128> = objects
+        .iter()
+        .map(|object| {
+            twox_hash::XxHash3_128::oneshot(&scratch_dir.read(object).unwrap_or_default())
+        })
+        .collect();
     let key = cache::key(format!("{:?}", (compiler, &recipe.cflags, &recipe.ldflags, contents)));
     let folder = cache::tool_entry(&key)?;
     let kept = folder.join("executable");

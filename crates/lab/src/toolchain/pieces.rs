@@ -17,11 +17,16 @@ const WINDOWS_HEADERS: &str = "windows";
 
 /// The pieces that a recipe's executables need.
 pub fn of(recipe: &Recipe) -> Vec<Piece> {
-    let guard = x86::RETURN_GUARDS
-        .iter()
-        .filter(|(level, _)| recipe.added.get(&Setting::ReturnGuard) == Some(level));
-    let windows = WINDOWS.into_iter().filter(|_| recipe.added.contains_key(&Setting::WindowsAbi));
-    guard.flat_map(|&(_, hooks)| [hooks, SECRETS]).chain(windows).collect()
+    let mut pieces = Vec::new();
+    for (level, hooks) in x86::RETURN_GUARDS {
+        if recipe.added.get(&Setting::ReturnGuard) == Some(&level) {
+            pieces.extend([hooks, SECRETS]);
+        }
+    }
+    if recipe.added.contains_key(&Setting::WindowsAbi) {
+        pieces.extend(WINDOWS);
+    }
+    pieces
 }
 
 /// Everything that a profile may add to what is timed.
@@ -42,34 +47,38 @@ pub fn object(
     recipe: &Recipe,
     scratch_dir: &ScratchDir,
 ) -> Result<Built<String>> {
-    scratch_dir.once(
-        format!("{} {:?} {:?}", piece.0, compiler.command, recipe.harness_cflags),
-        || {
-            kept::object(compiler, &(piece, HEADERS, &recipe.harness_cflags), scratch_dir, || {
-                let folder = scratch_dir.name("piece", "");
-                scratch_dir.lay_out(&folder, &[&HEADERS[..], &[piece]].concat())?;
-                let source = format!("{folder}/{}", piece.0);
-                let object = format!("{folder}.o");
-                let own = ["-fPIC", x86::CET_ON, "-U_FORTIFY_SOURCE", "-c", &source, "-o", &object]
-                    .map(String::from);
-                Ok(scratch_dir
-                    .run(&[&compiler.command[..], &recipe.harness_cflags, &own].concat())?
-                    .map(|_| object))
-            })
-        },
-    )
+    let cflags = &recipe.harness_cflags;
+    let key = format!("{} {:?} {cflags:?}", piece.0, compiler.command);
+    scratch_dir.once(key, || {
+        kept::object(compiler, &(piece, HEADERS, cflags), scratch_dir, || {
+            compile(piece, compiler, cflags, scratch_dir)
+        })
+    })
+}
+
+fn compile(
+    piece: Piece,
+    compiler: &Compiler,
+    cflags: &[String],
+    scratch_dir: &ScratchDir,
+) -> Result<Built<String>> {
+    let folder = scratch_dir.name("piece", "");
+    scratch_dir.lay_out(&folder, &[&HEADERS[..], &[piece]].concat())?;
+    let source = format!("{folder}/{}", piece.0);
+    let object = format!("{folder}.o");
+    let rest =
+        ["-fPIC", x86::CET_ON, "-U_FORTIFY_SOURCE", "-c", &source, "-o", &object].map(String::from);
+    let argv = [&compiler.command[..], cflags, &rest].concat();
+    Ok(scratch_dir.run(&argv)?.map(|_| object))
 }
 
 pub fn write_windows_headers(scratch_dir: &ScratchDir) -> Result<()> {
-    let write = || {
-        scratch_dir
-            .lay_out(
-                WINDOWS_HEADERS,
-                &[("string.h", x86::WINDOWS_LIBC.1), ("stdlib.h", x86::WINDOWS_LIBC.1)],
-            )
-            .map(|()| Ok(String::new()))
-    };
-    scratch_dir.once(WINDOWS_HEADERS.to_owned(), write).map(drop)
+    let headers = [("string.h", x86::WINDOWS_LIBC.1), ("stdlib.h", x86::WINDOWS_LIBC.1)];
+    let written = scratch_dir.once(WINDOWS_HEADERS.to_owned(), || {
+        scratch_dir.lay_out(WINDOWS_HEADERS, &headers)?;
+        Ok(Ok(String::new()))
+    });
+    written.map(drop)
 }
 
 /// Sends the calls that an object for the Windows ABI makes of libc to `runtime/x86/windows/bridges.c`.

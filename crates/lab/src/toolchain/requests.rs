@@ -59,11 +59,13 @@ impl Keywords {
             let attributes = r"zero_call_used_regs|no_stack_protector|[(:]_*uninitialized_*[,)\]]";
             regex(&format!(r"{attributes}|(define|undef)[\s\\]+({macros})"))
         });
-        let found = [&OPTIMIZE, &OPTION, &OTHER].map(|pattern| pattern.is_match(text));
-        self.has_optimize |= found[0];
-        self.has_option |= found[1];
-        self.has_other |= found[2];
-        found.contains(&true)
+        let has_optimize = OPTIMIZE.is_match(text);
+        let has_option = OPTION.is_match(text);
+        let has_other = OTHER.is_match(text);
+        self.has_optimize |= has_optimize;
+        self.has_option |= has_option;
+        self.has_other |= has_other;
+        has_optimize || has_option || has_other
     }
 
     pub fn may_make_a_request(&self) -> bool {

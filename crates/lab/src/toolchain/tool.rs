@@ -28,10 +28,10 @@ pub fn link_command(
     objects: &[String],
     executable: &str,
 ) -> Vec<String> {
-    let quiet: Vec<_> = (compiler.family == Family::Clang)
-        .then(|| "-Qunused-arguments".to_owned())
-        .into_iter()
-        .collect();
+    let quiet = match compiler.family {
+        Family::Clang => vec!["-Qunused-arguments".to_owned()],
+        Family::Gcc => Vec::new(),
+    };
     let output = ["-o", executable].map(String::from);
     let cflags: Vec<String> =
         recipe.cflags.iter().filter(|flag| !pieces::is_only_for_compiling(flag)).cloned().collect();
@@ -112,9 +112,7 @@ impl Tool<'_> {
                 Err(log) => return Ok(Err(log)),
             }
         }
-        let link = || {
-            self.scratch_dir.run(&link_command(self.compiler, self.recipe, &objects, &executable))
-        };
+        let argv = link_command(self.compiler, self.recipe, &objects, &executable);
         #[cfg(feature = "testing")]
         if self.keeps_for_tests() {
             let linked = kept::executable(
@@ -123,10 +121,10 @@ impl Tool<'_> {
                 &objects,
                 &executable,
                 self.scratch_dir,
-                link,
+                || self.scratch_dir.run(&argv),
             )?;
-            return Ok(linked.map(|said| (executable, said)));
+            return Ok(linked.map(|output| (executable, output)));
         }
-        Ok(link()?.map(|said| (executable, said)))
+        Ok(self.scratch_dir.run(&argv)?.map(|output| (executable, output)))
     }
 }

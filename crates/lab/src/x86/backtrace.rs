@@ -28,7 +28,10 @@ impl Registers {
         address: u64,
         read: impl Fn(u64) -> Option<u64>,
     ) -> Option<Self> {
-        let section = file.section_by_name(".eh_frame").filter(|_| file.is_64())?;
+        if !file.is_64() {
+            return None;
+        }
+        let section = file.section_by_name(".eh_frame")?;
         let table = EhFrame::new(section.data().ok()?, LittleEndian);
         let bases = BaseAddresses::default().set_eh_frame(section.address());
         let mut context = UnwindContext::new();

@@ -16,25 +16,22 @@ pub struct Callees<'a> {
 impl<'a> Callees<'a> {
     /// `code` holds the name of each of the file's functions, by its address.
     pub fn of(file: &object::File<'a>, code: HashMap<u64, &'a str>, bitness: u32) -> Self {
-        let name = |relocation: &object::Relocation| match relocation.target() {
-            RelocationTarget::Symbol(index) => {
-                file.dynamic_symbol_table()?.symbol_by_index(index).ok()?.name().ok()
+        let mut slots = HashMap::default();
+        for (slot, relocation) in file.dynamic_relocations().into_iter().flatten() {
+            let name = match relocation.target() {
+                RelocationTarget::Symbol(index) => dynamic_symbol_name(file, index),
+                _ => code.get(&(relocation.addend() as u64)).copied(),
+            };
+            if let Some(name) = name {
+                slots.insert(slot, name);
             }
-            _ => code.get(&(relocation.addend() as u64)).copied(),
-        };
-        let relocations = file.dynamic_relocations().into_iter().flatten();
-        let slots =
-            relocations.filter_map(|(slot, relocation)| Some((slot, name(&relocation)?))).collect();
+        }
         let got = file
             .section_by_name(".got.plt")
             .or(file.section_by_name(".got"))
             .map_or(0, |got| got.address());
         let mut callees = Self { code, slots, got };
-        for stubs in file.sections().filter(|section| {
-            section.name().is_ok_and(|name| {
-                name.contains("plt") && !name.starts_with(".rel") && !name.starts_with(".got")
-            })
-        }) {
+        for stubs in file.sections().filter(|section| section.name().is_ok_and(is_plt)) {
             // Linkers put different things before a stub's jump, so all that leads to it counts.
             let mut leading = Vec::new();
             for jump in Decoder::with_ip(
@@ -82,4 +79,12 @@ impl<'a> Callees<'a> {
         };
         self.slots.get(&slot).copied()
     }
+}
+
+fn dynamic_symbol_name<'a>(file: &object::File<'a>, index: object::SymbolIndex) -> Option<&'a str> {
+    file.dynamic_symbol_table()?.symbol_by_index(index).ok()?.name().ok()
+}
+
+fn is_plt(section: &str) -> bool {
+    section.contains("plt") && !section.starts_with(".rel") && !section.starts_with(".got")
 }

@@ -1,12 +1,15 @@
 //! Answers questions about one function's machine code, so that no caller sees an instruction.
 
-use super::callees::Callees;
-use super::decode;
-use super::marks::{self, Marks};
-use super::protection::Listing;
-use super::signs::Reading;
-use super::stack::{self, Access, Stack, Use};
-use super::view;
+use crate::x86::accesses::Use;
+use crate::x86::callees::Callees;
+use crate::x86::decode;
+use crate::x86::marks::{self, Marks};
+use crate::x86::protection::Listing;
+use crate::x86::registers::is_sp;
+use crate::x86::signs::Reading;
+use crate::x86::stack::Stack;
+use crate::x86::trace;
+use crate::x86::view;
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 use model::jobs::audit::AuditedFunction;
 use model::jobs::explain::Line;
@@ -57,7 +60,7 @@ impl Disassembly {
     }
 
     pub fn stack(&self) -> Stack {
-        stack::trace(&self.instructions, self.bitness)
+        trace::trace(&self.instructions, self.bitness)
     }
 
     pub fn marks(&self, stack: &Stack) -> Marks {
@@ -110,36 +113,36 @@ impl Disassembly {
     pub fn summary(&self, callees: &Callees<'_>, canary: bool) -> Summary {
         let stack = self.stack();
         let reading = Reading::new(&self.instructions, &stack, callees);
-        let flows = || {
-            self.instructions
-                .iter()
-                .zip(&reading.callees)
-                .map(|(one, callee)| (one, one.flow_control(), callee.map(str::to_owned)))
-        };
-        let is_call = |flow| matches!(flow, FlowControl::Call | FlowControl::IndirectCall);
-        let tail_calls: Vec<_> = flows()
-            .filter_map(|(_, flow, callee)| {
-                callee.filter(|name| !is_call(flow) && !name.contains(".cold"))
-            })
-            .collect();
+        let mut calls = Vec::new();
+        let mut tail_calls = Vec::new();
+        let mut has_return = false;
+        for (instruction, &callee) in self.instructions.iter().zip(&reading.callees) {
+            match instruction.flow_control() {
+                FlowControl::Call | FlowControl::IndirectCall => {
+                    calls.push(Call {
+                        returns_to: instruction.next_ip(),
+                        callee: callee.map(str::to_owned),
+                    });
+                }
+                FlowControl::Return => has_return = true,
+                _ => tail_calls
+                    .extend(callee.filter(|name| !name.contains(".cold")).map(str::to_owned)),
+            }
+        }
         let signs = reading.signs(canary);
         let addressed =
             stack.accesses.iter().filter(|access| access.how == Use::Address && access.at < 0);
         let stack_pointer = self.usual_stack_pointer(&stack);
         // Without a frame pointer, that register may hold a local's address like any other.
-        let keeps_it =
+        let rbp_points_at_a_local =
             !reading.sets_a_frame_pointer() && Marks::of(&self.instructions, false).frame_pointer;
         Summary {
             signs,
             frame: stack.bytes,
             is_frame_fixed: stack.is_fixed(),
             shape: reading.shape(),
-            calls: flows()
-                .filter(|(_, flow, _)| is_call(*flow))
-                .map(|(call, _, callee)| Call { returns_to: call.next_ip(), callee })
-                .collect(),
-            returns: !tail_calls.is_empty()
-                || flows().any(|(_, flow, _)| flow == FlowControl::Return),
+            calls,
+            returns: has_return || !tail_calls.is_empty(),
             tail_calls,
             stores_a_wide_constant: stack
                 .accesses
@@ -147,7 +150,7 @@ impl Disassembly {
                 .any(|access| access.stored.is_some() && access.bytes == 8),
             addressed: addressed
                 .map(|access| access.at)
-                .chain(keeps_it.then_some(stack_pointer))
+                .chain(rbp_points_at_a_local.then_some(stack_pointer))
                 .collect(),
             stack_pointer,
         }
@@ -155,12 +158,13 @@ impl Disassembly {
 
     /// Pushing a call's arguments lowers it for a moment, so the frame's size does not tell.
     fn usual_stack_pointer(&self, stack: &Stack) -> i64 {
-        let base = |access: &Access| {
+        let mut all = Vec::new();
+        for access in &stack.accesses {
             let instruction = &self.instructions[access.instruction];
-            super::registers::is_sp(instruction.memory_base())
-                .then(|| access.at - i64::from(instruction.memory_displacement32() as i32))
-        };
-        let mut all: Vec<_> = stack.accesses.iter().filter_map(base).collect();
+            if is_sp(instruction.memory_base()) {
+                all.push(access.at - i64::from(instruction.memory_displacement32() as i32));
+            }
+        }
         all.sort_unstable();
         all.chunk_by(|a, b| a == b)
             .max_by_key(|alike| alike.len())
@@ -180,7 +184,7 @@ impl Disassembly {
 
     /// Its frame and probes, as an audit gives them.
     pub fn audit(&self, name: String, canary: bool) -> AuditedFunction {
-        let stack = stack::trace_frame(&self.instructions, self.bitness);
+        let stack = trace::trace_frame(&self.instructions, self.bitness);
         let grows = !stack.is_fixed() && grows_at_run_time(&self.instructions);
         // 32-bit code that realigns its stack restores it from memory, when its frame is done with.
         let is_fixed = stack.is_fixed() || self.bitness == 32 && !grows;
@@ -201,18 +205,17 @@ const NEEDS_PROBES: Bytes = Bytes(PAGE.0 + 256);
 
 /// GCC subtracts a register from the stack pointer, and Clang does so in a copy.
 fn grows_at_run_time(code: &[Instruction]) -> bool {
-    let takes_from = |register: Register, i: &Instruction| {
-        i.mnemonic() == Mnemonic::Sub
-            && i.op0_register() == register
-            && i.op1_kind() == OpKind::Register
-    };
-    code.iter().enumerate().filter(|(_, i)| super::registers::is_sp(i.op0_register())).any(
-        |(index, i)| {
-            takes_from(i.op0_register(), i)
-                || i.mnemonic() == Mnemonic::Mov
-                    && code[index.saturating_sub(12)..index]
-                        .iter()
-                        .any(|before| takes_from(i.op1_register(), before))
-        },
-    )
+    code.iter().enumerate().any(|(index, one)| {
+        let nearby = &code[index.saturating_sub(12)..index];
+        is_sp(one.op0_register())
+            && (subtracts_a_register(one, one.op0_register())
+                || one.mnemonic() == Mnemonic::Mov
+                    && nearby.iter().any(|before| subtracts_a_register(before, one.op1_register())))
+    })
+}
+
+fn subtracts_a_register(instruction: &Instruction, from: Register) -> bool {
+    instruction.mnemonic() == Mnemonic::Sub
+        && instruction.op0_register() == from
+        && instruction.op1_kind() == OpKind::Register
 }

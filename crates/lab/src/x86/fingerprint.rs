@@ -37,10 +37,11 @@ impl<'a> Walk<'a> {
             let mut is_relocated = false;
             while let Some(reference) = references.next_if(|reference| reference.field.start < to) {
                 is_relocated = true;
-                (from..)
-                    .zip(&mut bytes)
-                    .filter(|(at, _)| reference.field.contains(at))
-                    .for_each(|(_, byte)| *byte = 0);
+                for (at, byte) in (from..).zip(&mut bytes) {
+                    if reference.field.contains(&at) {
+                        *byte = 0;
+                    }
+                }
                 let bias = if reference.is_relative { to - reference.field.start } else { 0 };
                 let place = reference.target.map(|(section, at)| {
                     (section, at.wrapping_add_signed(reference.addend).wrapping_add(bias))
@@ -52,8 +53,8 @@ impl<'a> Walk<'a> {
                     self.hash.update(place.map_or([0; 32], |_| self.object.data_digest));
                 }
             }
-            match target(&instruction).filter(|_| !is_relocated) {
-                Some(target) if self.reach((section, target)) => {
+            match target(&instruction) {
+                Some(target) if !is_relocated && self.reach((section, target)) => {
                     self.hash.update(format!(
                         "{:?} {:?}",
                         instruction.code(),

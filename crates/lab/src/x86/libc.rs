@@ -21,38 +21,52 @@ pub fn static_libc_borders(file: &object::File<'_>, sizes: &BTreeMap<u64, u64>) 
     {
         return None;
     }
-    let decode = |address: u64| -> Vec<Instruction> {
-        let bytes = code_at(file, address)
-            .zip(sizes.get(&address))
-            .and_then(|(code, &size)| code.get(..size as usize));
-        let bitness = if file.is_64() { 64 } else { 32 };
-        decode::at(bytes.unwrap_or_default(), address, bitness)
-    };
-    let is_call = |instruction: &&Instruction| instruction.flow_control() == FlowControl::Call;
     let entry = file.entry();
-    let start = decode(file.entry());
+    let start = function_at(file, sizes, entry);
     // `_start` hands `main` to `__libc_start_main`, and halts should that return.
     let halt =
         start.iter().position(|instruction| instruction.mnemonic() == iced_x86::Mnemonic::Hlt)?;
     let start_main = start[..halt].last().filter(is_call)?.near_branch_target();
-    let named = |instruction: &Instruction| {
-        let operands = (0..instruction.op_count())
-            .filter_map(|operand| instruction.try_immediate(operand).ok());
-        operands
-            .chain([instruction.memory_displacement64()])
-            .find(|address| sizes.contains_key(address))
-    };
+
     // The helpers in its own file come before it. A stub of a byte or so belongs to `_start`.
-    let helpers = decode(start_main);
+    let helpers = function_at(file, sizes, start_main);
     let helpers = helpers
         .iter()
         .filter(is_call)
         .map(Instruction::near_branch_target)
-        .chain(helpers.iter().filter_map(named));
+        .chain(helpers.iter().filter_map(|one| function_operand(one, sizes)));
     let first = helpers
         .filter(|address| *address > entry && sizes.get(address).is_some_and(|&size| size > 16))
         .fold(start_main, u64::min);
-    let main =
-        start[..halt].iter().rev().filter(|instruction| !is_call(instruction)).find_map(named);
+    let main = start[..halt]
+        .iter()
+        .rev()
+        .filter(|instruction| !is_call(instruction))
+        .find_map(|one| function_operand(one, sizes));
     (first > entry).then_some(Borders { own: entry..first, main })
+}
+
+fn function_at(
+    file: &object::File<'_>,
+    sizes: &BTreeMap<u64, u64>,
+    address: u64,
+) -> Vec<Instruction> {
+    let bytes = code_at(file, address)
+        .zip(sizes.get(&address))
+        .and_then(|(code, &size)| code.get(..size as usize));
+    let bitness = if file.is_64() { 64 } else { 32 };
+    decode::at(bytes.unwrap_or_default(), address, bitness)
+}
+
+fn is_call(instruction: &&Instruction) -> bool {
+    instruction.flow_control() == FlowControl::Call
+}
+
+/// The function whose address an instruction has as an operand, if any.
+fn function_operand(instruction: &Instruction, sizes: &BTreeMap<u64, u64>) -> Option<u64> {
+    let operands =
+        (0..instruction.op_count()).filter_map(|operand| instruction.try_immediate(operand).ok());
+    operands
+        .chain([instruction.memory_displacement64()])
+        .find(|address| sizes.contains_key(address))
 }

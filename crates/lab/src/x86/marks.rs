@@ -1,5 +1,6 @@
-//! Plain facts about a function that single instructions give away.
+//! Facts about a function that can be read from single instructions.
 
+use crate::x86::registers::is_frame;
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 
 #[derive(Clone, Copy, Debug)]
@@ -26,41 +27,50 @@ pub struct Marks {
 
 impl Marks {
     pub(super) fn of(instructions: &[Instruction], locals: bool) -> Self {
-        let any = |test: fn(&Instruction) -> bool| instructions.iter().any(test);
         Self {
-            reads_guard: any(reads_guard),
+            reads_guard: instructions.iter().any(reads_guard),
             landing_pad: instructions.first().is_some_and(is_landing_pad),
-            frame_pointer: any(|i| {
-                i.mnemonic() == Mnemonic::Mov
-                    && is(i.op0_register(), Register::RBP)
-                    && is(i.op1_register(), Register::RSP)
-            }),
-            clears_register: any(clears_register),
-            bulk_store: any(is_bulk_store).then_some("rep stos"),
-            stores: any(|i| {
-                i.op0_kind() == OpKind::Memory
-                    && i.op1_kind() == OpKind::Register
-                    && i.op1_register().is_vector_register()
-                    || i.op0_kind() == OpKind::Memory
-                        && i.mnemonic() == Mnemonic::Mov
-                        && !i.op1_register().is_gpr()
-            }),
-            stores_pattern: any(|i| {
-                let is_pattern =
-                    |value| [0xfefe_fefe, 0xaaaa_aaaa, 0xffff_ffff].contains(&(value as u32));
-                i.op0_kind() == OpKind::Memory && i.try_immediate(1).is_ok_and(is_pattern)
-            }),
-            traps: any(|i| matches!(i.mnemonic(), Mnemonic::Ud1 | Mnemonic::Ud2)),
+            frame_pointer: instructions.iter().any(sets_frame_pointer),
+            clears_register: instructions.iter().any(clears_register),
+            bulk_store: instructions.iter().any(is_bulk_store).then_some("rep stos"),
+            stores: instructions.iter().any(stores_vector_or_constant),
+            stores_pattern: instructions.iter().any(stores_pattern),
+            traps: instructions.iter().any(is_trap),
             locals,
-            works: any(|i| !is_idle(i)),
-            loops: any(|i| {
-                matches!(
-                    i.flow_control(),
-                    FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch
-                ) && i.near_branch_target() <= i.ip()
-            }),
+            works: !instructions.iter().all(is_idle),
+            loops: instructions.iter().any(branches_back),
         }
     }
+}
+
+fn sets_frame_pointer(instruction: &Instruction) -> bool {
+    instruction.mnemonic() == Mnemonic::Mov
+        && is(instruction.op0_register(), Register::RBP)
+        && is(instruction.op1_register(), Register::RSP)
+}
+
+fn stores_vector_or_constant(instruction: &Instruction) -> bool {
+    let source = instruction.op1_register();
+    instruction.op0_kind() == OpKind::Memory
+        && (instruction.op1_kind() == OpKind::Register && source.is_vector_register()
+            || instruction.mnemonic() == Mnemonic::Mov && !source.is_gpr())
+}
+
+fn stores_pattern(instruction: &Instruction) -> bool {
+    const PATTERNS: [u32; 3] = [0xfefe_fefe, 0xaaaa_aaaa, 0xffff_ffff];
+    instruction.op0_kind() == OpKind::Memory
+        && instruction.try_immediate(1).is_ok_and(|value| PATTERNS.contains(&(value as u32)))
+}
+
+pub fn is_trap(instruction: &Instruction) -> bool {
+    matches!(instruction.mnemonic(), Mnemonic::Ud1 | Mnemonic::Ud2)
+}
+
+fn branches_back(instruction: &Instruction) -> bool {
+    matches!(
+        instruction.flow_control(),
+        FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch
+    ) && instruction.near_branch_target() <= instruction.ip()
 }
 
 fn is(register: Register, full: Register) -> bool {
@@ -127,7 +137,6 @@ pub fn clears_register(instruction: &Instruction) -> bool {
 }
 
 fn is_idle(instruction: &Instruction) -> bool {
-    let is_frame = |register| is(register, Register::RBP) || is(register, Register::RSP);
     match instruction.mnemonic() {
         Mnemonic::Ret | Mnemonic::Nop | Mnemonic::Leave => true,
         Mnemonic::Push | Mnemonic::Pop => is_frame(instruction.op0_register()),

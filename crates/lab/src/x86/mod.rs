@@ -3,15 +3,18 @@
 //! The rest of the lab uses only the names below. Another architecture would be a folder beside
 //! this one with the same names, and a folder beside `runtime/x86/`.
 
+mod accesses;
 pub mod backtrace;
 mod callees;
 mod decode;
 mod disassembly;
+mod execute;
 mod fingerprint;
 mod format;
 mod libc;
 mod marks;
 pub mod placebo;
+mod probes;
 mod processor;
 mod protection;
 mod registers;
@@ -20,6 +23,7 @@ mod runtime;
 mod signs;
 mod stack;
 mod toolchain;
+mod trace;
 mod unwind;
 mod view;
 pub mod zeroing;

@@ -4,7 +4,7 @@
 use crate::elf::{ObjectFile, Unreadable};
 use crate::x86::protection::Listing;
 use crate::x86::zeroing::Fill;
-use crate::x86::{decode, marks, stack, view};
+use crate::x86::{decode, marks, trace, view};
 use iced_x86::{FlowControl, Instruction, Mnemonic};
 use model::jobs::explain::Mark;
 use object::{Object, ObjectSection, SectionIndex};
@@ -92,7 +92,7 @@ pub fn make(bytes: &[u8], kept: &[Mark], fills: &[Fill]) -> Result<Placebo, NoPl
     let mut had_guard = false;
     for function in object.subjects_functions() {
         let instructions = decode::function(function, object.bitness);
-        let stack = stack::trace(&instructions, object.bitness);
+        let stack = trace::trace(&instructions, object.bitness);
         let mut protection = Listing::of(function, &instructions).protection(&stack.probing());
         let is_looped = stack.probe_loops.iter().any(|found| found.step.is_none())
             || !stack.is_fixed() && !stack.probe_instructions.is_empty();
@@ -100,11 +100,12 @@ pub fn make(bytes: &[u8], kept: &[Mark], fills: &[Fill]) -> Result<Placebo, NoPl
             return Err(NoPlacebo::LoopSizesTheFrame);
         }
         let (section, start) = function.place;
-        let own_fills = fills.iter().filter(|fill| fill.function == function.name);
-        let index_of = |fill: &Fill| {
-            instructions.iter().position(|one| one.ip() == start + u64::from(fill.offset))
-        };
-        protection.marks.extend(own_fills.filter_map(index_of).map(|index| (index, Mark::Zeroing)));
+        for fill in fills.iter().filter(|fill| fill.function == function.name) {
+            let address = start + u64::from(fill.offset);
+            if let Some(index) = instructions.iter().position(|one| one.ip() == address) {
+                protection.marks.insert(index, Mark::Zeroing);
+            }
+        }
         for (index, mark) in protection.marks.iter().filter(|(_, mark)| !kept.contains(mark)) {
             let instruction = &instructions[*index];
             let original =
@@ -159,14 +160,8 @@ fn verify(
     replaced: usize,
     had_guard: bool,
 ) -> Result<(), NoPlacebo> {
-    let decoded = |object: &ObjectFile<'_>| -> Vec<Instruction> {
-        object
-            .subjects_functions()
-            .flat_map(|function| decode::function(function, object.bitness))
-            .collect()
-    };
-    let before = decoded(original);
-    let after = decoded(placebo);
+    let before = subject_instructions(original);
+    let after = subject_instructions(placebo);
     let is_in_place =
         before.len() == after.len() && before.iter().zip(&after).all(|(a, b)| a.ip() == b.ip());
     let changed: Vec<&Instruction> =
@@ -183,4 +178,11 @@ fn verify(
     } else {
         Err(NoPlacebo::NotInPlace)
     }
+}
+
+fn subject_instructions(object: &ObjectFile<'_>) -> Vec<Instruction> {
+    object
+        .subjects_functions()
+        .flat_map(|function| decode::function(function, object.bitness))
+        .collect()
 }

@@ -8,9 +8,9 @@ pub fn processor_name<'a>(field: impl Fn(&str) -> &'a str) -> String {
     format!("{} (family {}, model {})", field("model name"), field("cpu family"), field("model"))
 }
 
-/// The hypervisor's name, or `none`. `field` looks a name up in `/proc/cpuinfo`.
-pub fn virtualisation<'a>(field: impl Fn(&str) -> &'a str) -> String {
-    let is_guest = field("flags").split(' ').any(|flag| flag == "hypervisor");
+/// The hypervisor's name, or `none`. `flags` is that field of `/proc/cpuinfo`.
+pub fn virtualisation(flags: &str) -> String {
+    let is_guest = flags.split(' ').any(|flag| flag == "hypervisor");
     if is_guest { hypervisor() } else { "none".to_owned() }
 }
 

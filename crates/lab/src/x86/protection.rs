@@ -29,15 +29,15 @@ pub fn is_guard_variable(name: &str) -> bool {
 impl<'a> Listing<'a> {
     /// For a function of an object file, whose relocations name the symbols.
     pub fn of(function: &'a Function<'a>, instructions: &'a [Instruction]) -> Self {
-        let symbol = |instruction: &Instruction| {
+        let symbols = instructions.iter().map(|instruction| {
             let within = instruction.ip()..instruction.next_ip();
             let reference = function
                 .references
                 .iter()
                 .find(|reference| within.contains(&reference.field.start));
             reference.map(|reference| &*reference.name)
-        };
-        Self { instructions, symbols: instructions.iter().map(symbol).collect() }
+        });
+        Self { instructions, symbols: symbols.collect() }
     }
 
     pub fn symbol(&self, index: usize) -> Option<&str> {
@@ -62,12 +62,9 @@ impl<'a> Listing<'a> {
     pub fn protection(&self, probes: &[usize]) -> Protection {
         let mut found = Protection::default();
         found.marks.extend(probes.iter().map(|&index| (index, Mark::Probe)));
-        found.marks.extend(
-            self.instructions
-                .first()
-                .filter(|first| marks::is_landing_pad(first))
-                .map(|_| (0, Mark::Cet)),
-        );
+        if self.instructions.first().is_some_and(marks::is_landing_pad) {
+            found.marks.insert(0, Mark::Cet);
+        }
         let mut guard: Vec<usize> =
             (0..self.instructions.len()).filter(|&index| self.reads_guard(index)).collect();
         if let Some(&load) = guard.first() {
@@ -103,28 +100,36 @@ impl<'a> Listing<'a> {
     /// What /GS does besides loading and storing its cookie: it mixes the frame's address in, and
     /// later loads the cookie, takes the address out and calls the check.
     fn cookie_steps(&self) -> Vec<usize> {
-        let named = |name| {
-            (0..self.instructions.len()).filter(move |&index| self.symbol(index) == Some(name))
-        };
-        let mixes = |index: &usize| {
-            self.instructions[*index].mnemonic() == Mnemonic::Xor
-                && matches!(self.instructions[*index].op1_register(), Register::RSP | Register::RBP)
-                && self.instructions[*index].op0_register()
-                    != self.instructions[*index].op1_register()
-        };
-        let mut steps: Vec<usize> = named("__security_cookie")
-            .filter_map(|load| (load..self.instructions.len()).take(8).find(mixes))
-            .collect();
-        for call in named("__security_check_cookie") {
-            let mix = (0..call).rev().take(8).find(mixes);
-            let load = mix.and_then(|mix| {
-                (0..mix).rev().take(8).find(|&index| {
-                    self.instructions[index].op0_register() == self.instructions[mix].op0_register()
-                })
-            });
-            steps.extend([Some(call), mix, load].into_iter().flatten());
+        let mut steps = Vec::new();
+        for load in self.uses_of("__security_cookie") {
+            steps.extend(
+                (load..self.instructions.len()).take(8).find(|&index| self.mixes_in_frame(index)),
+            );
+        }
+        for call in self.uses_of("__security_check_cookie") {
+            steps.push(call);
+            if let Some(mix) = shortly_before(call).find(|&index| self.mixes_in_frame(index)) {
+                steps.push(mix);
+                steps.extend(self.writer_before(mix, self.instructions[mix].op0_register()));
+            }
         }
         steps
+    }
+
+    fn uses_of(&self, symbol: &str) -> impl Iterator<Item = usize> {
+        (0..self.instructions.len()).filter(move |&index| self.symbol(index) == Some(symbol))
+    }
+
+    /// Whether it is an `xor` of the stack pointer or the frame pointer into another register.
+    fn mixes_in_frame(&self, index: usize) -> bool {
+        let instruction = &self.instructions[index];
+        instruction.mnemonic() == Mnemonic::Xor
+            && matches!(instruction.op1_register(), Register::RSP | Register::RBP)
+            && instruction.op0_register() != instruction.op1_register()
+    }
+
+    fn writer_before(&self, index: usize, register: Register) -> Option<usize> {
+        shortly_before(index).find(|&before| self.instructions[before].op0_register() == register)
     }
 
     /// From the guard's load to its store, by way of any load through its address.
@@ -155,22 +160,20 @@ impl<'a> Listing<'a> {
 
     /// The comparison that a branch acts on, and the loads of its operands.
     fn comparison_before(&self, branch: usize) -> Vec<usize> {
-        let before = |index: usize| (index.saturating_sub(8)..index).rev();
-        let compares = |index: &usize| {
+        let compare = shortly_before(branch).find(|&index| {
             matches!(
-                self.instructions[*index].mnemonic(),
+                self.instructions[index].mnemonic(),
                 Mnemonic::Cmp | Mnemonic::Sub | Mnemonic::Xor
             )
-        };
-        let Some(compare) = before(branch).find(compares) else { return Vec::new() };
+        });
+        let Some(compare) = compare else { return Vec::new() };
         let mut found = vec![compare];
         let operands = &self.instructions[compare];
         for register in [operands.op0_register(), operands.op1_register()]
             .into_iter()
             .filter(|&register| register != Register::None)
         {
-            let writer =
-                before(compare).find(|&index| self.instructions[index].op0_register() == register);
+            let writer = self.writer_before(compare, register);
             found.extend(writer.filter(|&index| {
                 self.instructions[index].mnemonic() == Mnemonic::Mov
                     && self.instructions[index].op1_kind() == OpKind::Memory
@@ -178,4 +181,9 @@ impl<'a> Listing<'a> {
         }
         found
     }
+}
+
+/// The indices of the few instructions before one, nearest first.
+fn shortly_before(index: usize) -> impl Iterator<Item = usize> {
+    (index.saturating_sub(8)..index).rev()
 }

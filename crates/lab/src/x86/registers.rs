@@ -70,6 +70,11 @@ pub fn is_sp(register: Register) -> bool {
     matches!(register, Register::RSP | Register::ESP)
 }
 
+/// Whether it is the stack pointer or the frame pointer, at any width.
+pub fn is_frame(register: Register) -> bool {
+    matches!(register.full_register(), Register::RSP | Register::RBP)
+}
+
 /// An instruction's second operand, if that is a constant.
 pub fn immediate(instruction: &Instruction) -> Option<u64> {
     let is_constant =
@@ -122,20 +127,22 @@ mod tests {
     use super::*;
     use std::collections::BTreeSet;
 
+    fn general(all: impl IntoIterator<Item = Register>) -> BTreeSet<Register> {
+        all.into_iter().filter(|one| one.is_gpr()).map(|one| one.full_register()).collect()
+    }
+
     #[test]
     fn the_short_way_finds_the_registers_that_the_decoders_tables_do() {
         let mut rng = fastrand::Rng::with_seed(1);
         let bytes: Vec<_> = std::iter::repeat_with(|| rng.u8(..)).take(100_000).collect();
-        let general = |all: &mut dyn Iterator<Item = Register>| {
-            all.filter(|one| one.is_gpr()).map(|one| one.full_register()).collect::<BTreeSet<_>>()
-        };
+
         let mut info = InstructionInfoFactory::new();
         let mut checked = 0;
         for one in [32, 64].into_iter().flat_map(|bits| crate::x86::decode::at(&bytes, 0, bits)) {
             assert_eq!(immediate(&one), one.try_immediate(1).ok(), "{:?}", one.code());
             let Some(short) = plainly_written(&one) else { continue };
-            let long = general(&mut written(&one, &mut info));
-            assert_eq!(general(&mut short.into_iter()), long, "{:?}", one.code());
+            let long = general(written(&one, &mut info));
+            assert_eq!(general(short), long, "{:?}", one.code());
             checked += 1;
         }
         assert!(checked > 10_000);

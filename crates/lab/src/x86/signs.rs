@@ -1,9 +1,10 @@
 //! Finds the work of each protection in a function of a linked file.
 
-use super::registers::{immediate, is_sp};
+use crate::x86::accesses::{Access, Use};
 use crate::x86::callees::Callees;
 use crate::x86::marks::{self, is_filler};
-use crate::x86::stack::{Access, Stack, Use};
+use crate::x86::registers::{immediate, is_sp};
+use crate::x86::stack::Stack;
 use crate::x86::toolchain::is_retpoline;
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 use model::jobs::explain::Mark;
@@ -38,9 +39,7 @@ impl<'a> Reading<'a> {
 
     pub fn signs(&self, canary: bool) -> Signs {
         let fills = self.fills();
-        let calls = |test: fn(&str) -> bool| {
-            self.callees.iter().flatten().filter(|name| test(name)).count() as u64
-        };
+
         let is_fixed = self.stack.is_fixed();
         Signs {
             canary,
@@ -49,10 +48,10 @@ impl<'a> Reading<'a> {
                 && self.stack.probe_instructions.len() > self.stack.probes.min(1) as usize,
             zeroed_bytes: fills.values().flatten().sum(),
             zeroes_at_run_time: fills.values().any(Option::is_none),
-            fortified_calls: calls(is_checked_routine),
+            fortified_calls: self.count_calls(is_checked_routine),
             checks: self.failures().count() as u64,
             cleared_registers: self.cleared_before_returns(),
-            retpolines: calls(is_retpoline),
+            retpolines: self.count_calls(is_retpoline),
             // A frame that is sized at run time has one under any profile.
             frame_pointer: is_fixed && self.sets_a_frame_pointer(),
             landing_pad: self.instructions.first().is_some_and(marks::is_landing_pad),
@@ -66,20 +65,28 @@ impl<'a> Reading<'a> {
         }
     }
 
+    fn count_calls(&self, is_wanted: fn(&str) -> bool) -> u64 {
+        self.callees.iter().flatten().filter(|name| is_wanted(name)).count() as u64
+    }
+
+    /// Whether the code at an address runs into one of `failures` before any branch.
+    fn leads_to(&self, failures: &[usize], address: u64) -> bool {
+        let Ok(start) = self.instructions.binary_search_by_key(&address, Instruction::ip) else {
+            return false;
+        };
+        let end = (start..self.instructions.len())
+            .find(|&index| self.instructions[index].flow_control() != FlowControl::Next);
+        end.is_some_and(|end| failures.contains(&end))
+    }
+
     /// The instructions that zero, fortify or check, by their indices.
     pub fn marks(&self) -> BTreeMap<usize, Mark> {
         let failures: Vec<_> = self.failures().collect();
-        let fails_at = |address: u64| {
-            let landing = self.instructions.binary_search_by_key(&address, Instruction::ip);
-            landing.is_ok_and(|landing| {
-                let end = (landing..self.instructions.len())
-                    .find(|&index| self.instructions[index].flow_control() != FlowControl::Next);
-                end.is_some_and(|end| failures.contains(&end))
-            })
-        };
+
         let tests = self.instructions.iter().enumerate().filter(|(_, branch)| {
             branch.flow_control() == FlowControl::ConditionalBranch
-                && (fails_at(branch.near_branch_target()) || fails_at(branch.next_ip()))
+                && (self.leads_to(&failures, branch.near_branch_target())
+                    || self.leads_to(&failures, branch.next_ip()))
         });
         let checks: Vec<_> = tests.map(|(index, _)| index).collect();
         let fortified = (0..self.callees.len())
@@ -93,7 +100,7 @@ impl<'a> Reading<'a> {
 
     fn failures(&self) -> impl Iterator<Item = usize> {
         (0..self.instructions.len()).filter(|&index| {
-            matches!(self.instructions[index].mnemonic(), Mnemonic::Ud1 | Mnemonic::Ud2)
+            marks::is_trap(&self.instructions[index])
                 || self.callees[index]
                     .is_some_and(|name| REPORTERS.iter().any(|start| name.starts_with(start)))
         })
@@ -106,19 +113,19 @@ impl<'a> Reading<'a> {
                 && (self.instructions[write.instruction].has_rep_prefix()
                     || self.callees[write.instruction] == Some("memset"))
         });
-        let is_fill = |access: &&Access| {
-            let store = &self.instructions[access.instruction];
-            access.how != Use::Saved
-                && store.op0_kind() == OpKind::Memory
-                && !self.stack.probe_instructions.contains(&access.instruction)
-                && (access.stored.is_some_and(is_filler)
-                    || self.stores_a_constant_vector(access.instruction))
-        };
-        let single = self.stack.accesses.iter().filter(is_fill);
+        let single = self.stack.accesses.iter().filter(|access| self.is_fill(access));
         let single = single.map(|access| {
             (access.instruction, Some((access.bytes as u64).saturating_mul(access.times)))
         });
         in_bulk.map(|write| (write.instruction, write.bytes)).chain(single).collect()
+    }
+
+    fn is_fill(&self, access: &Access) -> bool {
+        access.how != Use::Saved
+            && self.instructions[access.instruction].op0_kind() == OpKind::Memory
+            && !self.stack.probe_instructions.contains(&access.instruction)
+            && (access.stored.is_some_and(is_filler)
+                || self.stores_a_constant_vector(access.instruction))
     }
 
     fn stores_a_constant_vector(&self, index: usize) -> bool {
@@ -185,12 +192,15 @@ impl<'a> Reading<'a> {
         false
     }
 
-    /// The register must get the stack pointer just as that is after the register was saved.
+    /// Whether it has `push %rbp` and then `mov %rsp, %rbp`, with no use of the stack between them.
     pub fn sets_a_frame_pointer(&self) -> bool {
-        let touches_the_stack = |i: &&Instruction| {
-            i.is_stack_instruction() || is_sp(i.op0_register()) || is_sp(i.op1_register())
-        };
-        let steps: Vec<_> = self.instructions.iter().filter(touches_the_stack).collect();
+        let steps: Vec<_> = self
+            .instructions
+            .iter()
+            .filter(|i| {
+                i.is_stack_instruction() || is_sp(i.op0_register()) || is_sp(i.op1_register())
+            })
+            .collect();
         steps.windows(2).any(|two| {
             two.iter().all(|i| i.op0_register().full_register() == Register::RBP)
                 && [two[0].mnemonic(), two[1].mnemonic()] == [Mnemonic::Push, Mnemonic::Mov]
@@ -198,42 +208,34 @@ impl<'a> Reading<'a> {
     }
 
     fn cleared_before_returns(&self) -> u64 {
-        let returns = self
-            .instructions
-            .iter()
-            .enumerate()
-            .filter(|(_, i)| i.flow_control() == FlowControl::Return);
-        let cleared = |(index, _)| {
-            self.instructions[..index]
-                .iter()
-                .rev()
-                .take_while(|i| marks::clears_register(i))
-                .count()
-        };
-        returns.map(cleared).max().unwrap_or(0) as u64
+        let mut most = 0;
+        let mut in_a_row = 0;
+        for instruction in self.instructions {
+            if instruction.flow_control() == FlowControl::Return {
+                most = most.max(in_a_row);
+            }
+            in_a_row = if marks::clears_register(instruction) { in_a_row + 1 } else { 0 };
+        }
+        most
     }
 
     /// Equal for two functions whose instructions differ only in addresses and padding.
     pub fn shape(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
-        let unless_address =
-            |number: u64| Some(number).filter(|number| !(FIRST_ADDRESS..1 << 28).contains(number));
+
         for (one, callee) in
             self.instructions.iter().zip(&self.callees).filter(|(one, _)| !marks::is_padding(one))
         {
-            let operands = 0..one.op_count();
-            let displacement = unless_address(one.memory_displacement64()).filter(|_| {
-                one.op_kinds().any(|kind| kind == OpKind::Memory) && !one.is_ip_rel_memory_operand()
-            });
+            let has_displacement = one.op_kinds().any(|kind| kind == OpKind::Memory)
+                && !one.is_ip_rel_memory_operand();
+            let displacement =
+                if has_displacement { unless_address(one.memory_displacement64()) } else { None };
             (one.mnemonic(), one.memory_base(), one.memory_index(), displacement, callee)
                 .hash(&mut hasher);
-            operands.for_each(|operand| {
-                (
-                    one.op_register(operand),
-                    one.try_immediate(operand).ok().and_then(unless_address),
-                )
-                    .hash(&mut hasher);
-            });
+            for operand in 0..one.op_count() {
+                let constant = one.try_immediate(operand).ok().and_then(unless_address);
+                (one.op_register(operand), constant).hash(&mut hasher);
+            }
         }
         hasher.finish()
     }
@@ -248,4 +250,9 @@ fn has_one_source(instruction: &Instruction) -> bool {
     let last = instruction.op_count() - 1;
     instruction.op_kind(last) == OpKind::Register
         && instruction.op_register(last) == instruction.op_register(last - 1)
+}
+
+/// Drops a number that may be an address in an executable that is not position-independent.
+fn unless_address(number: u64) -> Option<u64> {
+    (!(FIRST_ADDRESS..1 << 28).contains(&number)).then_some(number)
 }

@@ -1,9 +1,9 @@
 //! Shows a function to people: its assembly, and the layout of its frame.
 
 use crate::elf::{Function, ObjectFile};
+use crate::x86::accesses::{Access, Use};
 use crate::x86::protection::{Listing, Protection};
-use crate::x86::stack::{Access, Use};
-use crate::x86::{decode, stack};
+use crate::x86::{decode, trace};
 use iced_x86::{FlowControl, Formatter, GasFormatter, Instruction};
 use model::jobs::explain::{Line, Side, Slot, SlotKind};
 use model::units::Bytes;
@@ -11,7 +11,7 @@ use model::units::Bytes;
 /// The assembly and frame of a function. Its timings and counts are left empty.
 pub fn side(object: &ObjectFile<'_>, function: &Function<'_>) -> Side {
     let instructions = decode::function(function, object.bitness);
-    let stack = stack::trace(&instructions, object.bitness);
+    let stack = trace::trace(&instructions, object.bitness);
     let listing = Listing::of(function, &instructions);
     let protection = listing.protection(&stack.probing());
     Side {
@@ -30,7 +30,8 @@ pub fn assembly(listing: &Listing<'_>, protection: &Protection) -> Vec<Line> {
     options.set_branch_leading_zeros(false);
     options.set_rip_relative_addresses(true);
     let start = listing.instructions.first().map_or(0, Instruction::ip);
-    let line = |(index, original): (usize, &Instruction)| {
+    let mut lines = Vec::new();
+    for (index, original) in listing.instructions.iter().enumerate() {
         let mut instruction = *original;
         let mut text = String::new();
         let is_direct = matches!(
@@ -48,17 +49,36 @@ pub fn assembly(listing: &Listing<'_>, protection: &Protection) -> Vec<Line> {
             Some(symbol) => format!("{text}  # {symbol}"),
             None => text,
         };
-        Line {
-            offset: (original.ip() - start) as u32,
-            text,
-            mark: protection.marks.get(&index).copied(),
-        }
-    };
-    listing.instructions.iter().enumerate().map(line).collect()
+        let offset = (original.ip() - start) as u32;
+        lines.push(Line { offset, text, mark: protection.marks.get(&index).copied() });
+    }
+    lines
 }
 
 fn slots(accesses: &[Access], protection: &Protection, frame: Bytes, word: i64) -> Vec<Slot> {
-    let kind = |access: &Access| match access.how {
+    let bottom = -(frame.0 as i64);
+    let in_frame = accesses.iter().filter(|access| (bottom..-word).contains(&access.at));
+    let mut starts: Vec<(i64, SlotKind, i64)> = in_frame
+        .filter_map(|access| Some((-access.at, slot_kind(access, protection)?, access.bytes)))
+        .collect();
+    starts.push((word, SlotKind::ReturnAddress, word));
+    starts.sort();
+    starts.dedup_by_key(|(depth, ..)| *depth);
+    let mut slots: Vec<Slot> = Vec::new();
+    let mut top: i64 = 0;
+
+    for (depth, kind, bytes) in starts {
+        let end = if kind == SlotKind::Array { top } else { (bytes - depth).min(top) };
+        add_slot(&mut slots, end, top, SlotKind::Other);
+        add_slot(&mut slots, -depth, end, kind);
+        top = -depth;
+    }
+    add_slot(&mut slots, bottom, top, SlotKind::Other);
+    slots
+}
+
+fn slot_kind(access: &Access, protection: &Protection) -> Option<SlotKind> {
+    match access.how {
         _ if Some(access.instruction) == protection.canary_store => Some(SlotKind::Canary),
         _ if protection.marks.contains_key(&access.instruction) => None,
         Use::Saved => Some(SlotKind::SavedRegister),
@@ -66,18 +86,15 @@ fn slots(accesses: &[Access], protection: &Protection, frame: Bytes, word: i64) 
         Use::Read => Some(SlotKind::Value),
         // What is only written is as likely an element of an array as a variable.
         Use::Written => None,
-    };
-    let bottom = -(frame.0 as i64);
-    let own = accesses.iter().filter(|access| (bottom..-word).contains(&access.at));
-    let mut starts: Vec<(i64, SlotKind, i64)> =
-        own.filter_map(|access| Some((-access.at, kind(access)?, access.bytes))).collect();
-    starts.push((word, SlotKind::ReturnAddress, word));
-    starts.sort();
-    starts.dedup_by_key(|(depth, ..)| *depth);
-    let mut slots: Vec<Slot> = Vec::new();
-    let mut top: i64 = 0;
-    let mut add = |offset: i64, top: i64, kind: SlotKind| match slots.last_mut() {
-        _ if top <= offset => {}
+    }
+}
+
+/// Adds the bytes from `offset` up to `top`, below the slots so far.
+fn add_slot(slots: &mut Vec<Slot>, offset: i64, top: i64, kind: SlotKind) {
+    if top <= offset {
+        return;
+    }
+    match slots.last_mut() {
         // Unrolled code reaches one array through several addresses.
         Some(last)
             if last.kind == kind
@@ -88,13 +105,5 @@ fn slots(accesses: &[Access], protection: &Protection, frame: Bytes, word: i64) 
             last.bytes.0 += top.abs_diff(offset);
         }
         _ => slots.push(Slot { offset, bytes: Bytes(top.abs_diff(offset)), kind }),
-    };
-    for (depth, kind, bytes) in starts {
-        let end = if kind == SlotKind::Array { top } else { (bytes - depth).min(top) };
-        add(end, top, SlotKind::Other);
-        add(-depth, end, kind);
-        top = -depth;
     }
-    add(bottom, top, SlotKind::Other);
-    slots
 }

@@ -1,9 +1,9 @@
 //! Finds the instructions with which a profile clears locals that its baseline leaves alone.
 
-use crate::elf::{Function, ObjectFile, Unreadable};
+use crate::elf::{ObjectFile, Unreadable};
 use crate::x86::protection::Listing;
 use crate::x86::signs::Reading;
-use crate::x86::{decode, stack};
+use crate::x86::{decode, trace};
 use iced_x86::FlowControl;
 
 /// An instruction that fills a part of a frame.
@@ -20,33 +20,36 @@ pub struct Fill {
 
 fn fills(bytes: &[u8]) -> Result<Vec<Fill>, Unreadable> {
     let object = ObjectFile::parse(bytes)?;
-    let of_function = |function: &Function<'_>| {
+    let mut fills = Vec::new();
+    for function in object.subjects_functions() {
         let instructions = decode::function(function, object.bitness);
-        let stack = stack::trace(&instructions, object.bitness);
+        let stack = trace::trace(&instructions, object.bitness);
         let callees = Listing::of(function, &instructions).symbols;
-        let fill = |(index, bytes): (usize, Option<u64>)| {
+        let reading = Reading { instructions: &instructions, stack: &stack, callees };
+        for (index, bytes) in reading.fills() {
             let one = &instructions[index];
-            Fill {
+            fills.push(Fill {
                 function: function.name.to_owned(),
                 offset: (one.ip() - function.place.1) as u32,
                 bytes,
                 is_bulk: one.has_rep_prefix() || one.flow_control() != FlowControl::Next,
-            }
-        };
-        let reading = Reading { instructions: &instructions, stack: &stack, callees };
-        reading.fills().into_iter().map(fill).collect::<Vec<_>>()
-    };
-    Ok(object.subjects_functions().flat_map(of_function).collect())
+            });
+        }
+    }
+    Ok(fills)
 }
 
 /// Takes two object files. Where the baseline has fills of the same form, the profile's cannot be
 /// told from the function's own, and are left out.
 pub fn added(baseline: &[u8], protected: &[u8]) -> Result<Vec<Fill>, Unreadable> {
-    let own = fills(baseline)?;
-    let is_new = |fill: &Fill| {
-        own.iter().all(|other| other.function != fill.function || fill.is_bulk && !other.is_bulk)
-    };
-    Ok(fills(protected)?.into_iter().filter(is_new).collect())
+    let in_baseline = fills(baseline)?;
+    let mut added = fills(protected)?;
+    added.retain(|fill| {
+        in_baseline
+            .iter()
+            .all(|other| other.function != fill.function || fill.is_bulk && !other.is_bulk)
+    });
+    Ok(added)
 }
 
 #[cfg(test)]

@@ -2,8 +2,9 @@
 
 use crate::Result;
 use crate::generator::explain::side::{BuiltSide, ran};
+use crate::generator::link::Executable;
 use crate::harness::runner::Turn;
-use crate::os::{cores, path};
+use crate::os::{cores, path, process};
 use model::jobs::explain::Counts;
 use model::limits;
 use std::collections::HashMap;
@@ -33,10 +34,9 @@ pub fn count(sides: &mut [BuiltSide<'_>], call_ns: &[f64]) -> Result<String> {
             ),
         },
     };
-    sides
-        .iter_mut()
-        .zip(counts.into_iter().flatten())
-        .for_each(|(built, counts)| built.side.counts = Some(counts));
+    for (built, counts) in sides.iter_mut().zip(counts.into_iter().flatten()) {
+        built.side.counts = Some(counts);
+    }
     Ok(note.to_owned())
 }
 
@@ -54,49 +54,64 @@ fn by_hardware(built: &BuiltSide<'_>, calls: u32) -> Result<Option<Counts>> {
 /// The difference between two runs of different length, which leaves out starting up.
 fn by_valgrind(built: &BuiltSide<'_>, calls: u32) -> Result<Option<Counts>> {
     let program = built.program()?;
-    let scratch_dir = built.tool.scratch_dir;
-    let totals = |calls: u32| -> Result<Option<HashMap<String, f64>>> {
-        let file = scratch_dir.name("cachegrind", ".out");
-        let stack = crate::os::process::stack_available(limits::STACK).0;
-        let options = [
-            "--tool=cachegrind",
-            "--cache-sim=yes",
-            &format!("--main-stacksize={stack}"),
-            &format!("--cachegrind-out-file={file}"),
-        ];
-        let mut runner =
-            built.runner(&program).unpinned().under(["valgrind"].into_iter().chain(options));
-        let has_run =
-            runner.sample(0, Turn { stride: 1, calls, samples: 1, stack_offsets: &[0] })?.is_ok();
-        runner.finish()?;
-        Ok(scratch_dir
-            .read(&file)
-            .ok()
-            .filter(|_| has_run)
-            .and_then(|text| summary(&String::from_utf8_lossy(&text))))
-    };
-    let Some((short, long)) = totals(calls)?.zip(totals(2 * calls)?) else { return Ok(None) };
+    let short = cachegrind_totals(built, &program, calls)?;
+    let long = cachegrind_totals(built, &program, 2 * calls)?;
+    let Some((short, long)) = short.zip(long) else { return Ok(None) };
     // A turn makes its calls twice: once to warm up.
-    let each = |events: &[&str]| {
-        let more: Option<f64> =
-            events.iter().map(|&event| Some(long.get(event)? - short.get(event)?)).sum();
-        more.map(|more| (more / f64::from(2 * calls)).max(0.0))
-    };
-    let l1_data_misses = each(&["D1mr", "D1mw"]);
-    let last_level_misses = each(&["ILmr", "DLmr", "DLmw"]);
-    Ok(each(&["Ir"]).map(|instructions| Counts {
+    let extra_calls = f64::from(2 * calls);
+    let mut per_call = Totals::new();
+    for (event, total) in long {
+        if let Some(before) = short.get(&event) {
+            per_call.insert(event, (total - before) / extra_calls);
+        }
+    }
+    Ok(sum_of(&per_call, &["Ir"]).map(|instructions| Counts {
         simulated: true,
         instructions: instructions.round(),
-        l1_data_misses,
-        last_level_misses,
+        l1_data_misses: sum_of(&per_call, &["D1mr", "D1mw"]),
+        last_level_misses: sum_of(&per_call, &["ILmr", "DLmr", "DLmw"]),
     }))
 }
 
-fn summary(text: &str) -> Option<HashMap<String, f64>> {
-    let words =
-        |key: &str| text.lines().find_map(|line| line.strip_prefix(key)).map(str::split_whitespace);
-    words("events:")?
-        .zip(words("summary:")?)
+/// Counts by the name of cachegrind's event.
+type Totals = HashMap<String, f64>;
+
+fn sum_of(totals: &Totals, events: &[&str]) -> Option<f64> {
+    let sum: Option<f64> = events.iter().map(|&event| totals.get(event)).sum();
+    sum.map(|sum| sum.max(0.0))
+}
+
+/// `None` if valgrind cannot run the program.
+fn cachegrind_totals(
+    built: &BuiltSide<'_>,
+    program: &Executable,
+    calls: u32,
+) -> Result<Option<Totals>> {
+    let scratch_dir = built.tool.scratch_dir;
+    let file = scratch_dir.name("cachegrind", ".out");
+    let stack = process::stack_available(limits::STACK).0;
+    let launcher = [
+        "valgrind",
+        "--tool=cachegrind",
+        "--cache-sim=yes",
+        &format!("--main-stacksize={stack}"),
+        &format!("--cachegrind-out-file={file}"),
+    ];
+    let mut runner = built.runner(program).unpinned().under(launcher);
+    let sampled = runner.sample(0, Turn { stride: 1, calls, samples: 1, stack_offsets: &[0] })?;
+    runner.finish()?;
+    match (sampled, scratch_dir.read(&file)) {
+        (Ok(_), Ok(text)) => Ok(parse_summary(&String::from_utf8_lossy(&text))),
+        _ => Ok(None),
+    }
+}
+
+fn parse_summary(text: &str) -> Option<Totals> {
+    let events = text.lines().find_map(|line| line.strip_prefix("events:"))?;
+    let totals = text.lines().find_map(|line| line.strip_prefix("summary:"))?;
+    events
+        .split_whitespace()
+        .zip(totals.split_whitespace())
         .map(|(event, total)| Some((event.to_owned(), total.parse().ok()?)))
         .collect()
 }

@@ -117,10 +117,9 @@ fn make_placebo<'a>(
     };
     let placebo = BuiltSide::of(case, protected.tool, case.protected, unit)?;
     // With the guard changing under it, a working check must abort, and a disarmed one must not.
-    let survives =
-        |built: &BuiltSide<'_>| Ok::<_, Error>(built.runner(&built.program()?).tamper(0)?.is_ok());
-    let ran = match (survives(&placebo)?, made.had_guard) {
-        (true, true) if survives(protected)? => {
+
+    let ran = match (survives_tampering(&placebo)?, made.had_guard) {
+        (true, true) if survives_tampering(protected)? => {
             return Ok(Err(NoPlacebo::GuardIsIgnored));
         }
         (true, true) => {
@@ -140,4 +139,9 @@ fn make_placebo<'a>(
             "The placebo disassembles as the protected code with {replaced} disarmed in place. {ran}."
         ),
     )))
+}
+
+/// Whether a side's function returns while its stack guard keeps changing.
+fn survives_tampering(built: &BuiltSide<'_>) -> Result<bool> {
+    Ok(built.runner(&built.program()?).tamper(0)?.is_ok())
 }

@@ -35,12 +35,12 @@ pub struct BuiltSide<'a> {
     timeout: Duration,
 }
 
-/// A build that fails here ends the job, as the sweep built this very variant before.
+/// A build that fails here ends the job, as the sweep built the same variant before.
 pub fn needed<T>(built: Built<T>) -> Result<T> {
     built.map_err(Error::failed)
 }
 
-/// So does a run that fails.
+/// A run that fails ends the job too.
 pub fn ran<T>(ran: Result<T, Failure>) -> Result<T> {
     ran.map_err(Error::failed)
 }

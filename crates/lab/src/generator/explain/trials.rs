@@ -79,11 +79,14 @@ pub fn stand_alone(
     let runs = if call_ns.iter().any(|&ns| ns > PROGRAM_SAMPLE_NS) { 1 } else { repeats.runs };
     for pass in 0..repeats.passes {
         // The placebo takes the protected code's layouts, so that the two differ in nothing else.
-        let layouts = [0, 1].map(|side| sides[side].copies.draw(1, LAYOUTS_PER_PASS, rng));
-        let wanted: Vec<(usize, Layout)> = (0..LAYOUTS_PER_PASS)
-            .flat_map(|index| (0..sides.len()).map(move |side| (side, index)))
-            .map(|(side, index)| (side, layouts[side.min(1)][index]))
-            .collect();
+        let baseline = sides[0].copies.draw(1, LAYOUTS_PER_PASS, rng);
+        let protected = sides[1].copies.draw(1, LAYOUTS_PER_PASS, rng);
+        let mut wanted: Vec<(usize, Layout)> = Vec::new();
+        for (baseline, protected) in baseline.into_iter().zip(protected) {
+            wanted.push((0, baseline));
+            wanted.extend((1..sides.len()).map(|side| (side, protected)));
+        }
+
         let programs = cores::map(&wanted, |(side, layout)| sides[*side].link(&[*layout]))
             .into_iter()
             .collect::<Result<Vec<_>>>()?;
@@ -104,8 +107,9 @@ pub fn stand_alone(
                 }
             }
             // A host's speed can change between two runs, so a round is kept or dropped whole.
-            let typical = most_typical(&rounds);
-            samples.iter_mut().zip(typical).for_each(|(samples, &ns)| samples.ns.push(ns as f32));
+            for (samples, &ns) in samples.iter_mut().zip(most_typical(&rounds)) {
+                samples.ns.push(ns as f32);
+            }
         }
         load.reference_ns.push(load::reference_ns() as f32);
         watch.stop(cpu_seconds, load);
@@ -119,13 +123,16 @@ pub fn stand_alone(
 
 /// The round whose ratios between the sides are nearest to those of the other rounds.
 fn most_typical(rounds: &[Vec<f64>]) -> &[f64] {
-    let distance = |a: &[f64], b: &[f64]| {
-        let shifts: Vec<f64> = a.iter().zip(b).map(|(a, b)| (a / b).ln()).collect();
-        shifts.iter().flat_map(|x| shifts.iter().map(move |y| (x - y).abs())).sum::<f64>()
-    };
-    let oddness =
-        |round: &&Vec<f64>| rounds.iter().map(|other| distance(round, other)).sum::<f64>();
-    rounds.iter().min_by(|a, b| oddness(a).total_cmp(&oddness(b))).expect("there is a round")
+    let distances = rounds
+        .iter()
+        .map(|round| (round, rounds.iter().map(|other| distance(round, other)).sum::<f64>()));
+    distances.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is a round").0
+}
+
+/// How much two rounds disagree on the ratios between the sides.
+fn distance(a: &[f64], b: &[f64]) -> f64 {
+    let shifts: Vec<f64> = a.iter().zip(b).map(|(a, b)| (a / b).ln()).collect();
+    shifts.iter().flat_map(|x| shifts.iter().map(move |y| (x - y).abs())).sum()
 }
 
 /// Fills in each side's time against its code offset, and against the stack offset.
@@ -136,10 +143,10 @@ pub fn offsets(
     rng: &mut Rng,
 ) -> Result<()> {
     // Two layouts for each offset that any alignment allows, so that the calling loop varies too.
-    let spread = |built: &BuiltSide<'_>, rng: &mut Rng| {
-        layout::at_each_offset(built.copies.draw(16, 8, rng), built.unit.alignment)
-    };
-    let layouts: Vec<Vec<Layout>> = sides.iter().map(|built| spread(built, rng)).collect();
+    let layouts: Vec<Vec<Layout>> = sides
+        .iter()
+        .map(|built| layout::at_each_offset(built.copies.draw(16, 8, rng), built.unit.alignment))
+        .collect();
     let programs = sides
         .iter()
         .zip(&layouts)
@@ -166,9 +173,9 @@ pub fn offsets(
                 if offset < PAGE.0 as u32 {
                     let times =
                         time(runner, 0, call_ns[side], OFFSET_SAMPLE_NS / 4.0, &[offset; 8])?;
-                    times.into_iter().enumerate().for_each(|(layout, ns)| {
+                    for (layout, ns) in times.into_iter().enumerate() {
                         by_stack[side].entry((offset, layout)).or_default().push(ns);
-                    });
+                    }
                 }
             }
         }
@@ -190,9 +197,11 @@ fn profile(times: Times) -> Vec<AtOffset> {
         .into_iter()
         .map(|((offset, _), rounds)| (offset, rounds.into_iter().fold(f64::INFINITY, f64::min)))
         .collect();
-    let mean = |group: &[(u32, f64)]| AtOffset {
-        offset: group[0].0,
-        ns: group.iter().map(|(_, ns)| ns).sum::<f64>() / group.len() as f64,
-    };
-    least.chunk_by(|a, b| a.0 == b.0).map(mean).collect()
+    least
+        .chunk_by(|a, b| a.0 == b.0)
+        .map(|group| AtOffset {
+            offset: group[0].0,
+            ns: group.iter().map(|(_, ns)| ns).sum::<f64>() / group.len() as f64,
+        })
+        .collect()
 }

@@ -1,6 +1,6 @@
 //! Follows the references between entries of debug information, and reads their attributes.
 
-use gimli::{AttributeValue, DwAt, DwTag, EndianSlice, LittleEndian, Reader as _, UnitOffset};
+use gimli::{AttributeValue, DwAt, DwTag, EndianSlice, LittleEndian, UnitOffset};
 use model::jobs::signs::Origin;
 use object::{Object, ObjectSection};
 use std::path::{Component, Path, PathBuf};
@@ -69,11 +69,11 @@ impl<'a> Entries<'a> {
 
     /// An entry, the one that it is an instance of, and that one's declaration.
     pub fn lineage(&self, id: Id) -> impl Iterator<Item = Id> {
-        let parent = |&id: &Id| {
+        std::iter::successors(Some(id), |&id| {
             self.reference(id, gimli::DW_AT_abstract_origin)
                 .or_else(|| self.reference(id, gimli::DW_AT_specification))
-        };
-        std::iter::successors(Some(id), parent).take(LONGEST_CHAIN)
+        })
+        .take(LONGEST_CHAIN)
     }
 
     pub fn children(&self, id: Id) -> Vec<Id> {
@@ -117,11 +117,11 @@ impl<'a> Entries<'a> {
     }
 
     fn path(&self, unit: usize, parts: impl Iterator<Item = Slice<'a>>) -> String {
-        let parts = self.units[unit].comp_dir.into_iter().chain(parts);
-        let text = |part: Slice<'a>| {
-            String::from_utf8_lossy(&part.to_slice().unwrap_or_default()).into_owned()
-        };
-        name_in(self.tree, &parts.map(text).collect::<PathBuf>())
+        let mut path = PathBuf::new();
+        for part in self.units[unit].comp_dir.into_iter().chain(parts) {
+            path.push(&*part.to_string_lossy());
+        }
+        name_in(self.tree, &path)
     }
 }
 

@@ -178,9 +178,10 @@ impl<'a> Walk<'a, '_> {
                 }
                 tag @ (gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter) => {
                     let mut declared = self.local(child, frame_base);
-                    let is_own = *function == whole.definition;
-                    declared.local.is_parameter = is_own && tag == gimli::DW_TAG_formal_parameter;
-                    declared.local.variable.inlined_from = (!is_own).then(|| function.name());
+                    let is_inlined = *function != whole.definition;
+                    declared.local.is_parameter =
+                        !is_inlined && tag == gimli::DW_TAG_formal_parameter;
+                    declared.local.variable.inlined_from = is_inlined.then(|| function.name());
                     whole.locals.push(declared);
                 }
                 _ => {}
@@ -190,19 +191,12 @@ impl<'a> Walk<'a, '_> {
 
     fn local(&mut self, id: Id, frame_base: Option<Register>) -> Declared {
         let encoding = self.entries.units[id.0].encoding();
-        let slot = |expression: Expression<Slice<'a>>| {
-            let mut operations = expression.operations(encoding);
-            let slot = match operations.next().ok()?? {
-                Operation::FrameOffset { offset } => Slot { base: frame_base, offset },
-                Operation::RegisterOffset { register, offset, .. } => {
-                    Slot { base: Some(register), offset }
-                }
-                _ => return None,
-            };
-            matches!(operations.next(), Ok(None | Some(Operation::Piece { .. }))).then_some(slot)
-        };
-        let slots: Vec<_> =
-            self.expressions(id, gimli::DW_AT_location).into_iter().filter_map(slot).collect();
+
+        let slots: Vec<_> = self
+            .expressions(id, gimli::DW_AT_location)
+            .into_iter()
+            .filter_map(|expression| slot(expression, encoding, frame_base))
+            .collect();
         let is_single = matches!(
             self.entries.value(id, gimli::DW_AT_location),
             Some(AttributeValue::Exprloc(_))
@@ -257,29 +251,42 @@ impl<'a> Walk<'a, '_> {
     fn definition(&mut self, id: Id) -> Arc<Definition> {
         let entries = self.entries;
         let id = entries.reference(id, gimli::DW_AT_abstract_origin).unwrap_or(id);
-        let read = || {
-            let linkage = entries
-                .lineage(id)
-                .filter_map(|id| entries.text(id, gimli::DW_AT_linkage_name))
-                .last();
-            Arc::new(Definition {
-                bare_name: entries.name(id).unwrap_or_default(),
-                origin: lambda_origin(entries, id).unwrap_or_else(|| entries.origin(id)),
-                linkage,
-            })
-        };
-        self.definitions.entry(id).or_insert_with(read).clone()
+        self.definitions.entry(id).or_insert_with(|| Arc::new(read_definition(entries, id))).clone()
+    }
+}
+
+/// The place in memory that a location expression names, if it is a register plus an offset.
+fn slot(
+    expression: Expression<Slice<'_>>,
+    encoding: gimli::Encoding,
+    frame_base: Option<Register>,
+) -> Option<Slot> {
+    let mut operations = expression.operations(encoding);
+    let slot = match operations.next().ok()?? {
+        Operation::FrameOffset { offset } => Slot { base: frame_base, offset },
+        Operation::RegisterOffset { register, offset, .. } => Slot { base: Some(register), offset },
+        _ => return None,
+    };
+    matches!(operations.next(), Ok(None | Some(Operation::Piece { .. }))).then_some(slot)
+}
+
+fn read_definition(entries: &Entries<'_>, id: Id) -> Definition {
+    let linkage =
+        entries.lineage(id).filter_map(|id| entries.text(id, gimli::DW_AT_linkage_name)).last();
+    Definition {
+        bare_name: entries.name(id).unwrap_or_default(),
+        origin: lambda_origin(entries, id).unwrap_or_else(|| entries.origin(id)),
+        linkage,
     }
 }
 
 /// GCC says where a lambda is only of its closure's type, which the first parameter points to.
 fn lambda_origin(entries: &Entries<'_>, id: Id) -> Option<Origin> {
-    let is_placed =
-        entries.lineage(id).any(|id| entries.number(id, gimli::DW_AT_decl_line).is_some());
-    let this = entries
-        .lineage(id)
-        .filter(|_| !is_placed)
-        .find_map(|id| entries.reference(id, gimli::DW_AT_object_pointer))?;
+    if entries.lineage(id).any(|id| entries.number(id, gimli::DW_AT_decl_line).is_some()) {
+        return None;
+    }
+    let this =
+        entries.lineage(id).find_map(|id| entries.reference(id, gimli::DW_AT_object_pointer))?;
     let types = std::iter::successors(Some(this), |&id| entries.reference(id, gimli::DW_AT_type));
     types.take(LONGEST_CHAIN).map(|id| entries.origin(id)).find(|origin| origin.line.is_some())
 }

@@ -29,8 +29,9 @@ impl<'a, 'b> Types<'a, 'b> {
     pub fn within(&mut self, id: Id, depth: usize) -> Type {
         let inner =
             self.entries.lineage(id).find_map(|id| self.entries.reference(id, gimli::DW_AT_type));
-        let Some(inner) = inner.filter(|_| depth < 2 * LONGEST_CHAIN) else {
-            return Type { name: "void".to_owned(), ..Type::default() };
+        let inner = match inner {
+            Some(inner) if depth < 2 * LONGEST_CHAIN => inner,
+            _ => return Type { name: "void".to_owned(), ..Type::default() },
         };
         if !self.known.contains_key(&inner) {
             // A structure may point to itself, and then needs only its name.
@@ -44,19 +45,25 @@ impl<'a, 'b> Types<'a, 'b> {
         self.known[&inner].clone()
     }
 
+    fn name(&self, id: Id) -> String {
+        self.entries.name(id).unwrap_or_else(|| "{…}".to_owned())
+    }
+
     fn read(&mut self, id: Id, depth: usize) -> Type {
         let entries = self.entries;
-        let own_name = || entries.name(id).unwrap_or_else(|| "{…}".to_owned());
+
         let bytes = entries.number(id, gimli::DW_AT_byte_size);
         match entries.tag(id).unwrap_or(gimli::DW_TAG_null) {
-            gimli::DW_TAG_typedef => Type { name: own_name(), ..self.within(id, depth) },
+            gimli::DW_TAG_typedef => Type { name: self.name(id), ..self.within(id, depth) },
             tag @ (gimli::DW_TAG_const_type | gimli::DW_TAG_volatile_type) => {
                 let inner = self.within(id, depth);
                 let word = if tag == gimli::DW_TAG_const_type { "const" } else { "volatile" };
-                let name = match () {
-                    _ if inner.name.starts_with(word) => inner.name.clone(),
-                    _ if inner.name.ends_with('*') => format!("{} {word}", inner.name),
-                    _ => format!("{word} {}", inner.name),
+                let name = if inner.name.starts_with(word) {
+                    inner.name.clone()
+                } else if inner.name.ends_with('*') {
+                    format!("{} {word}", inner.name)
+                } else {
+                    format!("{word} {}", inner.name)
                 };
                 Type { name, ..inner }
             }
@@ -74,10 +81,10 @@ impl<'a, 'b> Types<'a, 'b> {
             },
             gimli::DW_TAG_array_type => self.array(id, depth),
             gimli::DW_TAG_structure_type => {
-                self.record(id, format!("struct {}", own_name()), depth)
+                self.record(id, format!("struct {}", self.name(id)), depth)
             }
-            gimli::DW_TAG_union_type => self.record(id, format!("union {}", own_name()), depth),
-            gimli::DW_TAG_class_type => self.record(id, own_name(), depth),
+            gimli::DW_TAG_union_type => self.record(id, format!("union {}", self.name(id)), depth),
+            gimli::DW_TAG_class_type => self.record(id, self.name(id), depth),
             gimli::DW_TAG_subroutine_type => {
                 Type { name: "function".to_owned(), ..Type::default() }
             }
@@ -88,7 +95,7 @@ impl<'a, 'b> Types<'a, 'b> {
                         gimli::DW_ATE_signed_char | gimli::DW_ATE_unsigned_char
                     ))
                 );
-                Type { name: own_name(), bytes, is_character, ..Type::default() }
+                Type { name: self.name(id), bytes, is_character, ..Type::default() }
             }
         }
     }
@@ -113,21 +120,17 @@ impl<'a, 'b> Types<'a, 'b> {
         let entries = self.entries;
         let element = self.within(id, depth);
         let ranges = entries.children(id);
-        let length = |&range: &Id| {
-            entries
-                .number(range, gimli::DW_AT_count)
-                .or_else(|| entries.number(range, gimli::DW_AT_upper_bound)?.checked_add(1))
-        };
-        let lengths: Vec<_> = ranges.iter().map(length).collect();
+        let lengths: Vec<_> = ranges.iter().map(|&range| array_length(entries, range)).collect();
         let bytes =
             lengths.iter().fold(element.bytes, |bytes, length| bytes?.checked_mul((*length)?));
-        let brackets = lengths
+        let brackets: String = lengths
             .iter()
-            .map(|length| length.map_or("[]".to_owned(), |length| format!("[{length}]")));
+            .map(|length| length.map_or("[]".to_owned(), |length| format!("[{length}]")))
+            .collect();
         // Compilers describe a vector for SIMD as an array, but do not guard it as one.
         let is_array = entries.value(id, gimli::DW_AT_GNU_vector).is_none();
         Type {
-            name: element.name + &brackets.into_iter().collect::<String>(),
+            name: element.name + &brackets,
             bytes,
             array_bytes: is_array.then_some(bytes.unwrap_or(0)),
             text_bytes: if element.is_character { bytes } else { element.text_bytes },
@@ -140,15 +143,26 @@ impl<'a, 'b> Types<'a, 'b> {
         let entries = self.entries;
         let mut whole =
             Type { name, bytes: entries.number(id, gimli::DW_AT_byte_size), ..Type::default() };
-        let is_part = |&child: &Id| {
-            matches!(entries.tag(child), Some(gimli::DW_TAG_member | gimli::DW_TAG_inheritance))
-                && entries.value(child, gimli::DW_AT_declaration).is_none()
-        };
-        for member in entries.children(id).into_iter().filter(is_part) {
+        for member in
+            entries.children(id).into_iter().filter(|&child| is_stored_in_record(entries, child))
+        {
             let part = self.within(member, depth);
             whole.array_bytes = whole.array_bytes.max(part.array_bytes);
             whole.text_bytes = whole.text_bytes.max(part.text_bytes);
         }
         whole
     }
+}
+
+/// `None` for a dimension that is decided at run time.
+fn array_length(entries: &Entries<'_>, range: Id) -> Option<u64> {
+    entries
+        .number(range, gimli::DW_AT_count)
+        .or_else(|| entries.number(range, gimli::DW_AT_upper_bound)?.checked_add(1))
+}
+
+/// Whether a record's child is a base class, or a member that is not static.
+fn is_stored_in_record(entries: &Entries<'_>, child: Id) -> bool {
+    matches!(entries.tag(child), Some(gimli::DW_TAG_member | gimli::DW_TAG_inheritance))
+        && entries.value(child, gimli::DW_AT_declaration).is_none()
 }

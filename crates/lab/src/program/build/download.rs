@@ -122,11 +122,10 @@ pub(super) fn run(
     command.envs(variables.iter().copied());
     let finished = process::to_its_end(command, TIME, cancel)?;
     let Some(failure) = finished.failure else { return Ok(()) };
-    // A full disk is no property of a program, and must not be stored as one.
-    if finished.output.contains("No space left on device") {
-        return Err(std::io::ErrorKind::StorageFull)
-            .doing("write in the cache (set COALMINE_CACHE to use another disk)");
-    }
+    crate::os::disk::check_tool_log(
+        &finished.output,
+        "write in the cache (set COALMINE_CACHE to use another disk)",
+    )?;
     let lines: Vec<&str> = finished.output.lines().collect();
     let log = lines[lines.len().saturating_sub(LINES)..].join("\n");
     let message = format!("{step} {failure}\n{}", url::hide_passwords(&log));
