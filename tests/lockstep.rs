@@ -22,11 +22,14 @@ fn prebuilt() -> Sandbox {
     sandbox
 }
 
-/// Starting and ending a process takes a little CPU time that no flag changes.
+/// Starting and ending a process takes a little CPU time that no flag changes, and a busy host
+/// adds the noise that the interval shows. However noisy it is, half of a cost must be found.
 #[track_caller]
 fn assert_costs(row: &Value, pct: f64) {
-    let found = row["overhead_pct"].as_f64().unwrap_or(f64::NAN);
-    assert!(row["timing"] == "lockstep" && (found - pct).abs() < 8.0 + pct / 4.0, "{row:#}");
+    let [found, high] = ["overhead_pct", "high_pct"].map(|name| row[name].as_f64().unwrap());
+    let tolerance = 2.0 + pct / 10.0 + (high - found);
+    assert!(row["timing"] == "lockstep" && (found - pct).abs() < tolerance, "{row:#}");
+    assert!(pct == 0.0 || found > pct / 2.0, "{row:#}");
 }
 
 #[test]
@@ -46,12 +49,13 @@ fn work_that_computes_takes_turns_and_its_cost_comes_out() {
         ("google", "command = './busy 20 google'\nread = 'google-benchmark'"),
     ];
     sandbox.describe(PLANTED, BUILD, &benchmarks);
-    let results = sandbox.measure("");
+    // The pilot might find running alone more precise. Asked for, lockstep warns of any obstacle.
+    let results = sandbox.measure("--timing lockstep");
     for (name, _) in benchmarks {
         assert_costs(results.row("planted", name), 20.0);
         assert_costs(results.row("control", name), 0.0);
     }
-    assert!(!results.warnings().contains("failed in lockstep"), "{}", results.warnings());
+    assert!(!results.warnings().contains("in lockstep"), "{}", results.warnings());
     // In lockstep its wall clock shows many seconds.
     let google = results.row("planted", "google");
     assert!(google["baseline_ns"] == 20e6 && google["ns"] == 24e6, "{google:#}");
@@ -71,7 +75,7 @@ fn work_that_lockstep_would_misjudge_runs_alone_and_says_why() {
         ("shared", &shared, "all write to"),
         ("wall", &wall, "wall clock"),
         ("shy", "command = './busy 30 shy'", "fails beside its rivals"),
-        ("crowded", "command = './busy 20 crowded'", "out of the caches"),
+        ("crowded", "command = './busy 20 crowded'", "the pilot found that more precise"),
         ("asked", "command = './busy 1'\ntiming = 'sequential'", "asked for"),
     ];
     sandbox.describe(
@@ -99,48 +103,46 @@ fn work_that_lockstep_would_misjudge_runs_alone_and_says_why() {
 fn a_large_cost_that_turns_would_dilute_is_taken_from_undisturbed_runs() {
     let sandbox = sandbox();
     let profiles = "profiles = 'small,large'
-        profile.small.cflags = '-DPERCENT=101'
+        profile.small.cflags = '-DPERCENT=100.01'
         profile.large.cflags = '-DPERCENT=300'";
     sandbox.describe(profiles, BUILD, &[("cold", "command = './busy 40 cold'")]);
     let results = sandbox.measure("");
-    assert_costs(results.row("small", "cold"), 1.0);
+    assert_costs(results.row("small", "cold"), 0.0);
     let large = results.row("large", "cold");
     assert!(large["timing"] == "sequential" && large["overhead_pct"].is_f64(), "{large:#}");
-    assert!(text(&large["timing_reason"]).contains("so large a cost"), "{large:#}");
+    assert!(text(&large["timing_reason"]).contains("more precise"), "{large:#}");
     let shown = sandbox.run(&format!("show {}", results.id())).ok();
-    assert!(shown.contains("so large a cost: cold under large."), "{shown}");
+    assert!(shown.contains("than taking turns: cold under large."), "{shown}");
 
-    // Turns add 7 ms to both, so that 200% reads as 170%.
+    // Turns add 7 ms to both, so that 200% would read as under 170%.
     let forced = sandbox.measure("--timing lockstep --profiles large");
     let large = forced.row("large", "cold");
     let [found, high] = ["overhead_pct", "high_pct"].map(|name| large[name].as_f64().unwrap());
-    assert!(large["timing"] == "lockstep" && high > 1.1 * found, "{large:#}");
-
-    // This baseline is too short to tell what turns do to it.
-    sandbox.sh("cc -O2 -pthread source/busy.c -o busy").ok();
-    let line = "versus './busy 1' './busy 30' --seconds 1 --effort quick --format json";
-    Results(sandbox.run(line).json()).assert_all("./busy 30", "timing", "sequential");
+    assert!(large["timing"] == "lockstep" && found > 170.0 && high > 190.0, "{large:#}");
 }
 
 #[test]
-fn one_stall_in_the_trial_is_not_taken_for_a_large_cost() {
+fn a_cost_of_one_percent_comes_out_exactly_where_the_figures_have_no_noise() {
     let sandbox = sandbox();
-    let command = format!("command = './busy 40 cold {}'", sandbox.path("stalled").display());
     let profiles = "profiles = 'small'\nprofile.small.cflags = '-DPERCENT=101'";
-    sandbox.describe(profiles, BUILD, &[("cold", &command)]);
-    assert_costs(sandbox.measure("").row("small", "cold"), 1.0);
-    assert!(sandbox.path("stalled").exists());
+    let benchmark = "command = './busy 5 google'\nread = 'google-benchmark'\ntiming = 'lockstep'";
+    sandbox.describe(profiles, BUILD, &[("google", benchmark)]);
+    let results = sandbox.measure("");
+    let row = results.row("small", "google");
+    let [low, high] = ["low_pct", "high_pct"].map(|name| row[name].as_f64().unwrap());
+    assert!(row["timing"] == "lockstep" && 0.8 < low && high < 1.2, "{row:#}");
 }
 
 #[test]
 fn a_passing_wait_in_the_untimed_runs_does_not_rule_lockstep_out() {
     let sandbox = prebuilt();
-    // After its naps it starts nothing more than its rival, as a large cost would rule lockstep out too.
     let naps = "for nap in 1 2 3; do [ ! -d $nap ] && mkdir $nap && sleep 0.05 && break; done";
     let line = format!(
         "versus './busy 60; {naps}; true' './busy 60' --seconds 1 --effort quick --format json"
     );
-    Results(sandbox.run(&line).json()).assert_all("./busy 60", "timing", "lockstep");
+    let results = Results(sandbox.run(&line).json());
+    let reason = text(&results.of("./busy 60")[0]["timing_reason"]);
+    assert!(reason.contains("only computes") || reason.contains("the pilot"), "{reason}");
 }
 
 #[test]

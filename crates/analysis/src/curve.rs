@@ -1,6 +1,6 @@
 //! The points of a curve, and their means and summary.
 
-use crate::estimate::{HARNESS_ERROR_PCT, Paired, allow_for_turns};
+use crate::estimate::{HARNESS_ERROR_PCT, Paired, TurnCorrection, correct_for_turns};
 use crate::stats::{Uncertainty, median, quantile};
 use crate::verdict;
 use model::sweep::build::Role;
@@ -29,8 +29,8 @@ pub struct CurvePoint {
     pub(crate) failure: Option<Failure>,
     pub(crate) baseline_failure: Option<Failure>,
     pub(crate) timed: Option<Timed>,
-    /// The percentage points that its interval was widened by, for a bias that no pass shows.
-    pub(crate) allowance_pct: f64,
+    /// It has been applied to `estimate`, and not to `timed`.
+    pub(crate) turns: TurnCorrection,
 }
 
 #[derive(Clone, Debug)]
@@ -113,7 +113,7 @@ impl CurvePoint {
             code: variant.frame,
             note: if variant.status() == Status::Ok { variant.detail.clone() } else { None },
             timed,
-            allowance_pct: 0.0,
+            turns: TurnCorrection::new(0.0, [None, None]),
         }
     }
 
@@ -126,9 +126,9 @@ impl CurvePoint {
         self.timed.is_some() || self.is_same_code()
     }
 
-    /// For a point whose runs were made longer by this share, by taking turns.
-    pub fn lengthened(mut self, share: f64) -> Self {
-        self.allowance_pct = allow_for_turns(&mut self.estimate, share);
+    /// For a point whose runs, and its baseline's, were made so much longer by taking turns.
+    pub fn lengthened(mut self, lengthenings: [Option<Interval>; 2]) -> Self {
+        self.turns = correct_for_turns(&mut self.estimate, lengthenings);
         self
     }
 }

@@ -1,7 +1,7 @@
 //! One variant against its baseline: means over layouts, and intervals from independent passes.
 
 use crate::stats::{Uncertainty, mean, quantile, variance};
-use model::sweep::row::{Estimate, Overhead};
+use model::sweep::row::{Estimate, Interval, Overhead};
 use model::sweep::variant::Samples;
 
 /// What a sample costs besides its calls differs by a few nanoseconds between executables, in every
@@ -26,22 +26,56 @@ pub fn estimate(own: Option<&Samples>, baseline: Option<&Samples>) -> Estimate {
     }
 }
 
-/// Taking turns can change a cost by the share by which it lengthens runs. It does so in every pass
-/// alike, so that share of the cost is added to each end of its interval. Gives the points added.
-pub fn allow_for_turns(estimate: &mut Estimate, lengthening: f64) -> f64 {
-    let Some(Overhead { ns, pct, .. }) = &mut estimate.overhead else { return 0.0 };
-    // For a gain it is the baseline that has the cost.
-    let share = lengthening * (1.0 + pct.value / 100.0).min(1.0);
-    *ns = ns.widened(share * ns.value.abs());
-    *pct = pct.widened(share * pct.value.abs()).possible();
-    share * pct.value.abs()
+/// What taking turns does to a cost, in every pass alike, so that their spread cannot show it.
+///
+/// Turns add time to both runs. If they add the same time, they dilute the cost by the share by which
+/// they lengthen a run. If they add in proportion, they do not dilute it at all.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TurnCorrection {
+    /// What the measured cost is multiplied by.
+    pub factor: f64,
+    /// A further half-width, in points, for not knowing which case holds.
+    pub allowance_pct: f64,
 }
 
-/// What that allowance adds to a half-width, on the scale of a target for it.
-pub fn turns_allowance(own: &Samples, baseline: &Samples, lengthening: f64) -> f64 {
-    let mut estimate = estimate(Some(own), Some(baseline));
-    let added = allow_for_turns(&mut estimate, lengthening);
-    estimate.overhead.map_or(0.0, |overhead| added / (1.0 + overhead.pct.value / 100.0).max(1.0))
+impl TurnCorrection {
+    /// Where real programs lie between the second case, 0, and the first, 1. Their spread is about 0.5.
+    const USUAL_DILUTION: f64 = 0.6;
+
+    /// `lengthenings` are those of the two sides, in percent. The larger one counts.
+    pub fn new(cost_pct: f64, lengthenings: [Option<Interval>; 2]) -> Self {
+        let larger = lengthenings.into_iter().flatten().max_by(|a, b| a.value.total_cmp(&b.value));
+        // For a gain it is the baseline that has the cost.
+        let share = (1.0 + cost_pct / 100.0).min(1.0) / 100.0;
+        let pct = larger.unwrap_or(Interval::around(0.0, 0.0));
+        let lengthening = share * pct.value.max(0.0);
+        let error = share * (pct.high - pct.low) / 2.0;
+        Self {
+            factor: 1.0 + Self::USUAL_DILUTION * lengthening,
+            allowance_pct: lengthening.hypot(error) * cost_pct.abs(),
+        }
+    }
+
+    fn apply(self, cost: Interval, allowance: f64) -> Interval {
+        let scaled = cost.times(self.factor);
+        scaled.widened(scaled.half_width().hypot(allowance) - scaled.half_width())
+    }
+}
+
+pub fn correct_for_turns(
+    estimate: &mut Estimate,
+    lengthenings: [Option<Interval>; 2],
+) -> TurnCorrection {
+    let cost_pct = estimate.overhead.map_or(0.0, |overhead| overhead.pct.value);
+    let correction = TurnCorrection::new(cost_pct, lengthenings);
+    if let (Some(Overhead { ns, pct, .. }), Some(baseline_ns), Some(_)) =
+        (&mut estimate.overhead, estimate.baseline_ns, lengthenings[0])
+    {
+        *ns = correction.apply(*ns, correction.allowance_pct / 100.0 * baseline_ns);
+        *pct = correction.apply(*pct, correction.allowance_pct).possible();
+        estimate.ns = Some(baseline_ns + ns.value);
+    }
+    correction
 }
 
 /// How many passes bring the interval's half-width down to `target_pct`, by Stein's rule.

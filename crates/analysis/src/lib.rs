@@ -16,7 +16,7 @@ pub mod odds;
 pub mod program;
 mod shape;
 pub mod split;
-mod stats;
+pub mod stats;
 pub mod study;
 pub mod tradeoff;
 pub mod trim;

@@ -2,6 +2,7 @@
 
 use model::sweep::row::Interval;
 use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::statistics::{Data, Median};
 
 pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     let (sum, count) =
@@ -22,8 +23,10 @@ pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> Option<f64
     Some(*values.select_nth_unstable_by(index, f64::total_cmp).1)
 }
 
+/// For an even count, it lies midway between the two in the middle.
 pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    quantile(values, 0.5)
+    let values: Vec<f64> = values.into_iter().collect();
+    (!values.is_empty()).then(|| Data::new(values).median())
 }
 
 /// A standard error, with the degrees of freedom that it was estimated from.

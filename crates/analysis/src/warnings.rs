@@ -75,7 +75,8 @@ impl Warnings {
                 let Some(Overhead { pct, .. }) = point.estimate.overhead else { continue };
                 let slower_side = (1.0 + pct.value / 100.0).max(1.0);
                 self.half_widths.push((pct.half_width() / slower_side) as f32);
-                self.noises.push(((pct.half_width() - point.allowance_pct) / slower_side) as f32);
+                let noise = pct.half_width().powi(2) - point.turns.allowance_pct.powi(2);
+                self.noises.push((noise.max(0.0).sqrt() / slower_side) as f32);
             }
         }
         let panel = summary.curve.opt.with(&summary.curve.compiler);

@@ -343,19 +343,28 @@ fn a_biased_control_and_two_speeds_are_warned_of() {
     assert_eq!(curve_warnings(CLOCKS[4], Role::Compared, 50.0), []);
 }
 
+/// Both sides were lengthened by exactly so many percent.
+fn both(pct: f64) -> [Option<model::sweep::row::Interval>; 2] {
+    [Some(model::sweep::row::Interval::around(pct, 0.0)); 2]
+}
+
 #[test]
 fn intervals_allow_for_what_turns_can_hide_and_more_time_is_not_advised_for_it() {
     // Turns make runs a fifth longer, so that a cost of 12% is read as 10%, with no noise.
     let sides =
         [120.0, 132.0].map(|ns| Samples { layouts_per_pass: 1, pilot_passes: 8, ns: vec![ns; 8] });
     let plain = point(0, sides);
-    let points = [plain.clone().lengthened(0.2), plain.clone().lengthened(0.2)];
-    assert!(!holds(12.0)(&plain) && holds(12.0)(&points[0]) && !holds(12.2)(&points[0]));
+    let points = [plain.clone().lengthened(both(20.0)), plain.clone().lengthened(both(20.0))];
+    // Turns may as well have added in proportion, and then 10% is right.
+    assert!(!holds(12.0)(&plain) && holds(12.0)(&points[0]) && holds(10.0)(&points[0]));
+    assert!(!holds(9.1)(&points[0]) && !holds(13.3)(&points[0]));
+    let estimate = points[0].estimate;
+    assert!((estimate.ns.unwrap() - 120.0 * 1.112).abs() < 1e-6, "{estimate:?}");
 
     let mut summary = summarise(found(&points)[0].curve.clone(), &points);
     program::conclude(&mut summary, &[&points], Role::Compared, 0.5);
     let mean = summary.mean_pct.unwrap();
-    assert!(mean.holds(12.0) && !mean.holds(12.2), "{mean:?}");
+    assert!(mean.holds(12.0) && mean.holds(10.0) && !mean.holds(13.4), "{mean:?}");
 
     let mut warnings = warnings::Warnings::new(&model::sweep::spec::Spec {
         precision_pct: Some(0.5),
@@ -370,7 +379,7 @@ fn intervals_allow_for_what_turns_can_hide_and_more_time_is_not_advised_for_it()
 fn the_allowance_for_turns_takes_no_gain_below_nothing() {
     let sides =
         [1000.0, 5.0].map(|ns| Samples { layouts_per_pass: 1, pilot_passes: 8, ns: vec![ns; 8] });
-    let gain = point(0, sides).lengthened(0.3);
+    let gain = point(0, sides).lengthened(both(30.0));
     assert!(holds(-99.6)(&gain) && !holds(-100.0)(&gain) && !holds(-99.0)(&gain));
 }
 

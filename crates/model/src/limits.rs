@@ -25,6 +25,8 @@ pub const SOURCE: Bytes = Bytes(2 << 30);
 pub const SOURCE_FILES: u64 = 200_000;
 /// Figures that a program's benchmarks may report.
 pub const FIGURES: usize = 1000;
+/// The layouts that one pass may have.
+pub const LAYOUTS_PER_PASS: usize = 1024;
 
 /// The variants of each of two sweeps that are compared.
 pub const COMPARED: u64 = 250_000;

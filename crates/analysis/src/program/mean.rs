@@ -32,8 +32,8 @@ impl LogMean {
                 };
                 let slope = weight / (100.0 + found.pct.value);
                 value += weight * (found.pct.value / 100.0).ln_1p();
-                allowance += slope * point.allowance_pct;
-                terms.push((timed, slope));
+                allowance += slope * point.turns.allowance_pct;
+                terms.push((timed, slope * point.turns.factor));
             }
         }
         let (_, uncertainty) = pool(terms, Unit::Pct)?;
@@ -47,7 +47,7 @@ impl LogMean {
     }
 
     fn pct(&self) -> Interval {
-        let log = self.uncertainty.around(self.value).widened(self.allowance);
+        let log = Interval::around(self.value, self.uncertainty.half_width().hypot(self.allowance));
         Interval {
             value: log_to_pct(self.value),
             low: log_to_pct(log.low),

@@ -6,23 +6,26 @@ use crate::{Cancel, Result};
 use lab::generator::work;
 use lab::program::time::survey::Surveyed;
 use model::host::Host;
-use model::ids::{BenchmarkId, CellId};
+use model::ids::{BenchmarkId, PerBenchmark};
 use model::profile::Opt;
 use model::subject::grid::Grid;
 use model::subject::param::{Point, Value};
-use model::subject::program::{AskedTiming, BENCHMARK, Benchmark};
+use model::subject::program::{AskedTiming, BENCHMARK};
 use model::subject::suite::PROGRAM;
 use model::sweep::method::Method;
-use model::sweep::runs::{Cell, Failure, Figure, Run, Series, Survey, Usage};
-use model::sweep::schedule::{Costs, Schedule};
+use model::sweep::runs::{Cell, Failure, Figure, Run, Survey, Usage};
 use model::sweep::source::Source;
 use model::sweep::timing::{Choice, Shares, Turns};
 use model::sweep::variant::{Conditions, Frame, Outcome, Samples, Status, Variant};
 use model::sweep::{GeneratorSubject, ProgramSubject, Subject, Sweep, plan};
 use model::units::Bytes;
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+use timing::schedule::Costs;
+use timing::turns::TurnScheduler;
+use timing::{Collision, Layout, Rival, Runs};
 
 /// The variant that the clock is asked about.
 #[derive(Clone, Copy)]
@@ -73,7 +76,8 @@ pub struct Fake {
     clock: Arc<Clock>,
     gate: Option<(u32, Gate)>,
     has_backlog: bool,
-    disturbance_ns: f64,
+    /// The profiles whose runs are longer in lockstep, and by how many nanoseconds.
+    disturbance: (&'static [&'static str], f64),
     /// A profile whose runs also wait, and for how many nanoseconds.
     wait: Option<(&'static str, f64)>,
     /// Each time is off by up to this share. The error follows from the sweep's seed.
@@ -89,7 +93,7 @@ impl Fake {
             clock: Arc::new(clock),
             gate: None,
             has_backlog: false,
-            disturbance_ns: 0.0,
+            disturbance: (&[], 0.0),
             wait: None,
             noise: 0.005,
         }
@@ -115,9 +119,9 @@ impl Fake {
         Self { has_backlog: true, ..self }
     }
 
-    /// Makes every run in lockstep so much longer than it is alone.
-    pub fn disturbing(self, disturbance_ns: f64) -> Self {
-        Self { disturbance_ns, ..self }
+    /// Makes the runs of some profiles so much longer in lockstep than they are alone.
+    pub fn disturbing(self, profiles: &'static [&'static str], ns: f64) -> Self {
+        Self { disturbance: (profiles, ns), ..self }
     }
 
     pub fn with_noise(self, noise: f64) -> Self {
@@ -183,46 +187,55 @@ impl Fake {
         number: u32,
         rng: &mut fastrand::Rng,
     ) -> Measured {
-        let Schedule { layouts, rounds, .. } = survey.schedule;
-        let series = |CellId { build, benchmark }| {
-            let call = Call {
-                profile: &sweep.builds[build].profile,
-                opt: sweep.builds[build].opt,
-                params: &survey.figures[benchmark.index()].params,
-            };
-            let wait_ns =
-                self.wait.filter(|wait| wait.0 == call.profile).map_or(0.0, |wait| wait.1);
-            let mut runs = |count: usize, added_ns: f64| -> Result<Vec<Run>, Failure> {
-                let times = self
-                    .times(call, count, rng)
-                    .map_err(|status| Failure::new(status, "as scripted"))?;
-                let run = |ns: f64| {
-                    Run::new(
-                        Usage { wall_ns: ns + wait_ns, cpu_ns: ns, ..Usage::default() },
-                        vec![ns],
-                    )
-                };
-                Ok(times.into_iter().map(|ns| run(ns + added_ns)).collect())
-            };
-            if survey.turns(benchmark).is_none() {
-                return Series::new(
-                    build,
-                    benchmark,
-                    (0..layouts).map(|_| runs(rounds, 0.0)).collect(),
-                );
-            }
-            let checks = (0..layouts * rounds).filter(|&round| {
-                survey.schedule.is_checked(&survey.choices[benchmark], number - 1, round)
-            });
-            let undisturbed = runs(checks.count(), 0.0).unwrap_or_default();
-            let together = (0..layouts * rounds).map(|_| runs(1, self.disturbance_ns)).collect();
-            Series { undisturbed, ..Series::new(build, benchmark, together) }
-        };
-        let is_wanted = |cell: &CellId| survey.is_in_pass(cell.benchmark, number);
-        Measured::Pass(
-            sweep.timed_cells().into_iter().filter(is_wanted).map(series).collect(),
-            Conditions::default(),
-        )
+        let mut cells = sweep.timed_cells();
+        cells.retain(|cell| survey.is_in_pass(cell.benchmark, number));
+        let mut all = Vec::new();
+        for heat in timing::pass::heats(sweep, survey, &cells) {
+            let params = &survey.figures[heat.benchmark.index()].params;
+            let mut host = ScriptedHost { fake: self, sweep, params, rng };
+            let Ok(series) = timing::pass::play(&mut host, sweep, survey, &heat, number - 1);
+            all.extend(series);
+        }
+        Measured::Pass(all, Conditions::default())
+    }
+}
+
+/// Runs one benchmark by the script.
+struct ScriptedHost<'a> {
+    fake: &'a Fake,
+    sweep: &'a Sweep,
+    params: &'a Point,
+    rng: &'a mut fastrand::Rng,
+}
+
+impl ScriptedHost<'_> {
+    fn run(&mut self, rival: Rival, is_in_turns: bool) -> Result<Run, Failure> {
+        let build = &self.sweep.builds[rival.build];
+        let call = Call { profile: &build.profile, opt: build.opt, params: self.params };
+        let (disturbed, ns) = self.fake.disturbance;
+        let added_ns = if is_in_turns && disturbed.contains(&call.profile) { ns } else { 0.0 };
+        let times = self.fake.times(call, 1, self.rng);
+        let ns = times.map_err(|status| Failure::new(status, "as scripted"))?[0] + added_ns;
+        let wait_ns =
+            self.fake.wait.filter(|wait| wait.0 == call.profile).map_or(0.0, |wait| wait.1);
+        Ok(Run::new(Usage { wall_ns: ns + wait_ns, cpu_ns: ns, ..Usage::default() }, vec![ns]))
+    }
+}
+
+impl timing::Host for ScriptedHost<'_> {
+    type Error = Infallible;
+
+    fn run_alone(&mut self, _: Layout, rivals: &[Rival]) -> Result<Runs, Infallible> {
+        Ok(rivals.iter().map(|&rival| self.run(rival, false)).collect())
+    }
+
+    fn run_in_turns(
+        &mut self,
+        _: Layout,
+        rivals: &[Rival],
+        _: &mut TurnScheduler,
+    ) -> Result<Result<Runs, Collision>, Infallible> {
+        Ok(Ok(rivals.iter().map(|&rival| self.run(rival, true)).collect()))
     }
 }
 
@@ -230,33 +243,30 @@ impl Fake {
 fn survey(sweep: &Sweep) -> Measured {
     let programs = &sweep.spec.program;
     let benchmarks = programs.benchmarks();
-    let figures = benchmarks.clone().enumerate().map(|(index, benchmark)| {
-        let index = BenchmarkId::new(index);
-        let program = programs.0[programs.locate(index).0].name.clone();
-        let names = program
-            .map(|name| (PROGRAM, name))
-            .into_iter()
-            .chain([(BENCHMARK, benchmark.name.clone())]);
-        let params = names.map(|(key, name)| (key.to_owned(), Value::Text(name))).collect();
-        Figure { benchmark: index, params, quantity: benchmark.metric.into() }
-    });
-    let count = benchmarks.clone().count();
-    let cell = Cell { is_optimised: true, ..Cell::default() };
-    let choice = |benchmark: &Benchmark| Choice {
-        turns: (benchmark.timing != AskedTiming::Sequential)
-            .then_some(Turns { ns: 1e6, shares: Shares::Proportional }),
-        apart: Vec::new(),
-        reason: "that was scripted".to_owned(),
-        round_seconds: ROUND_SECONDS,
-        passes: None,
-        habits: Default::default(),
-    };
+    let (mut figures, mut choices) = (Vec::new(), PerBenchmark::new());
+    for benchmark in benchmarks {
+        let takes_turns = benchmark.timing != AskedTiming::Sequential;
+        let index: BenchmarkId = choices.push(Choice {
+            turns: takes_turns.then_some(Turns { ns: 1e6, shares: Shares::Proportional }),
+            reason: "that was scripted".to_owned(),
+            round_seconds: ROUND_SECONDS,
+            ..Choice::default()
+        });
+        let mut params = Point::new();
+        if let Some(program) = &programs.0[programs.locate(index).0].name {
+            params.insert(PROGRAM.to_owned(), Value::Text(program.clone()));
+        }
+        params.insert(BENCHMARK.to_owned(), Value::Text(benchmark.name.clone()));
+        figures.push(Figure { benchmark: index, params, quantity: benchmark.metric.into() });
+    }
+    let count = choices.len();
+    let cell = Cell { is_optimised: true, cpu_ns: 100.0, ..Cell::default() };
     let costs = Costs { round: ROUND_SECONDS * count as f64, ..Costs::default() };
     let survey = Survey {
-        figures: figures.collect(),
+        figures,
         cells: vec![vec![cell; count].into(); sweep.builds.len()].into(),
-        schedule: Schedule::new(&sweep.spec, sweep.builds.len(), costs),
-        choices: benchmarks.map(choice).collect(),
+        schedule: timing::schedule::plan(&sweep.spec, sweep.builds.len(), costs),
+        choices,
         doubts: Vec::new(),
     };
     let sources = programs.0.iter().map(|program| Source {

@@ -1,6 +1,6 @@
 //! Gives measured variants the estimates with which they are first stored.
 
-use analysis::estimate::allow_for_turns;
+use analysis::estimate::correct_for_turns;
 use analysis::verdict;
 use model::sweep::Sweep;
 use model::sweep::runs::ProgramDetails;
@@ -17,17 +17,17 @@ pub fn with_estimates(
 ) -> Vec<NewVariant> {
     let places = measured.iter().map(|variant| (variant.point, variant.build));
     let by_place: HashMap<_, _> = places.zip(0..).collect();
-    let against_baseline = |(index, variant): (usize, &Variant)| {
+    let mut compared = Vec::new();
+    for (index, variant) in measured.iter().enumerate() {
         let build = &sweep.builds[variant.build];
         let other: usize = by_place[&(variant.point, build.baseline)];
         let baseline = &measured[other];
         let mut estimate = verdict::assess(variant, baseline.samples(), build.role);
         if let Some(own) = details.get(index) {
-            allow_for_turns(&mut estimate, own.lengthening(&details[other]));
+            correct_for_turns(&mut estimate, own.lengthenings(&details[other]));
         }
-        (baseline.frame.and_then(|frame| frame.bytes), estimate)
-    };
-    let compared: Vec<_> = measured.iter().enumerate().map(against_baseline).collect();
+        compared.push((baseline.frame.and_then(|frame| frame.bytes), estimate));
+    }
     let mut details = details.into_iter();
     let mut variants: Vec<NewVariant> = measured
         .into_iter()

@@ -144,8 +144,8 @@ impl Analysis<'_> {
         gathered.stored.push((number, own.verdict));
         let point = CurvePoint::new(variant, &baseline.variant, build.role, own.chunk, swept);
         let details = own.details.as_ref().zip(baseline.details.as_ref());
-        let lengthening = details.map_or(0.0, |(own, baseline)| own.lengthening(baseline));
-        gathered.points.push(point.lengthened(lengthening));
+        let lengthenings = details.map_or([None; 2], |(own, baseline)| own.lengthenings(baseline));
+        gathered.points.push(point.lengthened(lengthenings));
         if variant.status() != Status::Ok {
             *self.conclusions.failures.entry(variant.status()).or_default() += 1;
         }

@@ -3,7 +3,7 @@
 use crate::{Cancel, Result};
 use lab::Progress;
 use lab::program::ProgramSweep;
-use lab::program::time::rehearsal::try_out;
+use lab::program::time::preflight::try_out;
 use model::input::InputError;
 use model::sweep::Sweep;
 use std::path::Path;

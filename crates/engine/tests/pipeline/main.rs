@@ -10,7 +10,7 @@ use coalmine_engine::executor::fake::{Fake, Gate};
 use coalmine_engine::testing::{PROGRAM, Rig, SMALL, THREE_CHUNKS};
 use model::jobs::State;
 use model::sweep::finding::WarningKind;
-use model::sweep::row::{Row, Verdict};
+use model::sweep::row::{Row, Timing, Verdict};
 use model::sweep::variant::Status;
 
 async fn rig(fake: Fake) -> Rig {
@@ -127,36 +127,54 @@ async fn readers_of_a_stopped_sweep_never_keep_it_from_being_resumed() {
     assert!(results.summary.conclusions.has_results());
 }
 
+const ALL: &[&str] = &["none", "control", "ssp-all"];
+
+fn doubts(results: &Results) -> Vec<&str> {
+    let warnings = results.summary.conclusions.warnings.iter();
+    warnings.filter(|it| it.kind == WarningKind::Lockstep).map(|it| it.text.as_str()).collect()
+}
+
+fn in_lockstep() -> String {
+    PROGRAM.replace("command =", "timing = 'lockstep'\ncommand =")
+}
+
 #[tokio::test]
-async fn lockstep_gives_undisturbed_times_and_is_doubted_when_it_dilutes_a_cost() {
-    let doubts = |results: &Results| {
-        let warnings = results.summary.conclusions.warnings.iter();
-        warnings
-            .filter(|warning| warning.kind == WarningKind::Lockstep)
-            .map(|warning| warning.text.clone())
-            .collect::<Vec<_>>()
-    };
-    let slight = rig(Fake::planting("ssp-all", 38.0).disturbing(3.0)).await;
-    assert_eq!(doubts(&slight.sweep(PROGRAM).await), [""; 0]);
-
-    let napping = rig(Fake::planting("ssp-all", 0.0).waiting("ssp-all", 2.0)).await;
-    let found = doubts(&napping.sweep(PROGRAM).await);
-    assert!(found.iter().any(|doubt| doubt.contains("under ssp-all by +2.0")), "{found:?}");
-
-    let heavy = rig(Fake::planting("ssp-all", 38.0).disturbing(40.0)).await;
-    let results = heavy.sweep(PROGRAM).await;
-    let [disagreement, lengthening] = &doubts(&results)[..] else {
-        panic!("{:?}", doubts(&results))
-    };
-    assert!(disagreement.contains("disagree on 2 variants") && lengthening.contains("40% longer"));
+async fn a_cost_that_turns_dilute_is_measured_alone_or_else_corrected_and_allowed_for() {
+    let rig = rig(Fake::planting("ssp-all", 38.0).disturbing(ALL, 40.0)).await;
+    for row in rows_of(&rig.sweep(PROGRAM).await, "ssp-all").await {
+        assert_eq!(row.program.as_ref().unwrap().timing, Timing::Sequential);
+        assert!((row.overhead_pct.unwrap() - 38.0).abs() < 0.6, "{row:#?}");
+    }
+    let results = rig.sweep(&in_lockstep()).await;
+    assert_eq!(doubts(&results), [""; 0]);
     for row in rows_of(&results, "ssp-all").await {
         let fields = row.program.as_ref().unwrap();
+        // Turns show 27.1%, and six tenths of their lengthening are added back.
         let found = [row.baseline_ns, fields.wall_ns, fields.undisturbed_pct, row.overhead_pct];
-        for (found, expected) in found.into_iter().zip([100.0, 138.0, 38.0, 27.1]) {
+        for (found, expected) in found.into_iter().zip([100.0, 138.0, 38.0, 33.7]) {
             assert!((found.unwrap() - expected).abs() < 0.6, "{row:#?}");
         }
-        assert!(row.high_pct > Some(37.4), "the interval reaches the true cost: {row:#?}");
+        assert!(row.high_pct > Some(38.0), "the interval reaches the true cost: {row:#?}");
     }
+}
+
+#[tokio::test]
+async fn a_cost_that_only_turns_have_is_measured_alone_or_else_doubted() {
+    let rig = rig(Fake::planting("ssp-all", 0.0).disturbing(&["ssp-all"], 10.0)).await;
+    let results = rig.sweep(PROGRAM).await;
+    assert_eq!(doubts(&results), [""; 0]);
+    for row in rows_of(&results, "ssp-all").await {
+        assert!(row.overhead_pct.unwrap().abs() < 0.6, "{row:#?}");
+    }
+    let forced = rig.sweep(&in_lockstep()).await;
+    assert!(doubts(&forced)[0].contains("disagree on 2 variants"), "{:?}", doubts(&forced));
+}
+
+#[tokio::test]
+async fn a_cost_that_lies_in_waiting_is_named_though_cpu_time_hides_it() {
+    let rig = rig(Fake::planting("ssp-all", 0.0).waiting("ssp-all", 2.0)).await;
+    let results = rig.sweep(PROGRAM).await;
+    assert!(doubts(&results)[0].contains("under ssp-all by +2.0"), "{:?}", doubts(&results));
 }
 
 #[tokio::test]
@@ -184,9 +202,11 @@ async fn a_precision_is_reached_with_the_passes_that_it_needs_and_a_miss_is_repo
 #[tokio::test]
 async fn a_precision_leaves_room_for_what_turns_can_hide() {
     let mut passes = Vec::new();
-    for lengthening in [0.0, 20.0] {
-        let rig = rig(Fake::planting("ssp-all", 5.0).with_noise(0.1).disturbing(lengthening)).await;
-        let results = rig.sweep(&format!("precision_pct = 2\nmax_passes = 200\n{PROGRAM}")).await;
+    for lengthening in [0.0, 40.0] {
+        let rig =
+            rig(Fake::planting("ssp-all", 5.0).with_noise(0.1).disturbing(ALL, lengthening)).await;
+        let results =
+            rig.sweep(&format!("precision_pct = 2\nmax_passes = 200\n{}", in_lockstep())).await;
         passes.push(rows_of(&results, "ssp-all").await[0].passes.unwrap());
     }
     assert!(passes[1] > passes[0], "{passes:?}");

@@ -203,7 +203,7 @@ impl PointLine {
                 .ns
                 .len()
                 .checked_div(samples.layouts_per_pass)
-                .filter(|_| samples.layouts_per_pass <= 1024);
+                .filter(|_| samples.layouts_per_pass <= limits::LAYOUTS_PER_PASS);
             let are_whole = passes.is_some_and(|passes| {
                 passes * samples.layouts_per_pass == samples.ns.len()
                     && samples.pilot_passes <= passes

@@ -4,7 +4,7 @@ use crate::ids::{BenchmarkId, BuildId, CellId, PerBenchmark, PerBuild};
 use crate::subject::param::Point;
 use crate::subject::program::{Direction, Quantity};
 use crate::sweep::habits::{Habits, Placing};
-use crate::sweep::row::{ProgramFields, Row, Timing};
+use crate::sweep::row::{Interval, ProgramFields, Row, Timing};
 use crate::sweep::schedule::Schedule;
 use crate::sweep::timing::{Choice, HowTimed, Turns};
 use crate::sweep::variant::Status;
@@ -37,7 +37,7 @@ impl Survey {
         self.choices.get(benchmark)?.turns
     }
 
-    /// Whether a build takes no turns, though others do in this benchmark.
+    /// Whether a build runs alone, though its benchmark can take turns.
     pub fn is_apart(&self, build: BuildId, benchmark: BenchmarkId) -> bool {
         self.choices.get(benchmark).is_some_and(|choice| choice.apart.contains(&build))
     }
@@ -154,6 +154,10 @@ pub struct Run {
     pub usage: Usage,
     /// One for each of the benchmark's figures.
     pub values: Vec<f64>,
+    /// The same figures by the CPU clock, for a run alone of a benchmark that can take turns.
+    /// It is empty where they are no different.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cpu_values: Vec<f64>,
     /// The figures that it did not give, by their places in `values`, where they then stand as 1.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost: Vec<(usize, Failure)>,
@@ -161,7 +165,22 @@ pub struct Run {
 
 impl Run {
     pub fn new(usage: Usage, values: Vec<f64>) -> Self {
-        Self { usage, values, lost: Vec::new() }
+        Self { usage, values, cpu_values: Vec::new(), lost: Vec::new() }
+    }
+
+    pub fn cpu_value(&self, place: usize) -> f64 {
+        *self.cpu_values.get(place).unwrap_or(&self.values[place])
+    }
+
+    /// With only the figures by the CPU clock.
+    pub fn by_cpu(self) -> Self {
+        let values = if self.cpu_values.is_empty() { self.values } else { self.cpu_values };
+        Self { values, cpu_values: Vec::new(), ..self }
+    }
+
+    /// With only the figures by the wall clock.
+    pub fn by_wall(self) -> Self {
+        Self { cpu_values: Vec::new(), ..self }
     }
 }
 
@@ -171,6 +190,9 @@ pub struct Series {
     pub build: BuildId,
     pub benchmark: BenchmarkId,
     pub runs: Result<Vec<Vec<Run>>, Failure>,
+    /// The length of its turns in this pass, if it had any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn_ns: Option<f64>,
     /// In lockstep, the runs that it had alone. They give its absolute figures, and a check.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub undisturbed: Vec<Run>,
@@ -192,6 +214,7 @@ impl Series {
             build,
             benchmark,
             runs,
+            turn_ns: None,
             undisturbed: Vec::new(),
             failure_in_lockstep: None,
             habits: None,
@@ -217,11 +240,17 @@ pub struct ProgramDetails {
 }
 
 impl ProgramDetails {
-    /// The share by which taking turns lengthened its runs or its baseline's, whichever is more.
-    pub fn lengthening(&self, baseline: &Self) -> f64 {
-        let share =
-            |details: &Self| Some(details.how_timed.as_ref()?.lengthening_pct?.value / 100.0);
-        share(self).map_or(0.0, |own| own.max(share(baseline).unwrap_or_default()).max(0.0))
+    /// In percent, how much taking turns lengthened its runs and its baseline's. A row that ran
+    /// alone has neither.
+    pub fn lengthenings(&self, baseline: &Self) -> [Option<Interval>; 2] {
+        match self.lengthening_pct() {
+            None => [None, None],
+            own => [own, baseline.lengthening_pct()],
+        }
+    }
+
+    fn lengthening_pct(&self) -> Option<Interval> {
+        self.how_timed.as_ref()?.lengthening_pct
     }
 
     /// Turns a stored row into a program's. The stored `ns` columns hold costs, which are times

@@ -5,21 +5,12 @@ use crate::sweep::habits::Habits;
 use crate::sweep::row::{Interval, Timing};
 use serde::{Deserialize, Serialize};
 
-/// Turns may lengthen runs by this share. That can hide a fifth of a cost.
-pub const MOST_LENGTHENING: f64 = 0.25;
-
-/// Why a rival runs apart from the others. It reads on from "timed sequentially, as".
-pub const LARGE_COST: &str = "taking turns would hide part of so large a cost";
-
-/// The same for a rival under `permute`.
-pub const LAUNCHER: &str = "the launcher of `permute` traces it, and cannot take turns";
-
-/// What the survey chose for one benchmark.
+/// What the survey and the pilot chose for one benchmark.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Choice {
     /// `None` for sequential timing.
     pub turns: Option<Turns>,
-    /// The builds that take no turns, and are judged by the undisturbed rounds alone.
+    /// The builds that run alone, though the benchmark can take turns.
     #[serde(default)]
     pub apart: Vec<BuildId>,
     /// A sentence without its capital and its full stop.
@@ -51,12 +42,7 @@ pub enum Shares {
 impl Choice {
     /// `None` if this build is timed sequentially.
     pub fn turns_of(&self, build: BuildId) -> Option<Turns> {
-        self.turns.filter(|_| !self.apart.contains(&build))
-    }
-
-    /// One round of lockstep in so many is followed by an undisturbed one.
-    pub fn rounds_per_check(&self) -> usize {
-        if self.apart.is_empty() { 10 } else { 3 }
+        if self.apart.contains(&build) { None } else { self.turns }
     }
 }
 

@@ -2,7 +2,6 @@
 
 use crate::subject::estimates::with_estimates;
 use crate::subject::interface::{Chunks, Context, Measured, WrongChunk};
-use crate::subject::program::pilot;
 use crate::{Error, Result};
 use indexmap::IndexSet;
 use lab::program::ProgramSweep;
@@ -13,7 +12,7 @@ use model::ids::CellId;
 use model::limits;
 use model::sweep::Sweep;
 use model::sweep::build::Support;
-use model::sweep::runs::{Series, Survey};
+use model::sweep::runs::{Figure, Series, Survey};
 use model::sweep::schedule::Schedule;
 use model::sweep::variant::Conditions;
 use std::collections::BTreeSet;
@@ -59,6 +58,17 @@ impl Passes {
         cells
     }
 
+    /// Lets the pilot decide how the passes that follow are timed, and how many there are.
+    fn revise(&mut self, sweep: &mut Sweep, last: &Conditions) {
+        let mut survey = survey_of(sweep).clone();
+        if let Some(outlook) = timing::pilot::revise(sweep, &mut survey, &self.stored, last) {
+            sweep.chunks = 1 + survey.schedule.passes;
+            self.wanted = (self.stored.len() as u32 + 1..sweep.chunks).collect();
+            self.news = sweep.spec.precision_pct.map(|_| outlook.describe());
+        }
+        *sweep.survey_mut().expect("it was read above") = survey;
+    }
+
     fn stop_if_nothing_is_left(&mut self, sweep: &Sweep) {
         if self.cells(sweep, self.stored.len() as u32 + 1).is_empty() {
             self.wanted.clear();
@@ -99,11 +109,11 @@ impl Chunks for Passes {
     fn measure(&self, number: u32, context: Context<'_>) -> Result<Measured> {
         let Context { sweep, id, database, cancel, progress } = context;
         let program = ProgramSweep { sweep, owner: id, database };
-        let Some(index) = number.checked_sub(1).filter(|_| sweep.survey().is_some()) else {
+        if number == 0 || sweep.survey().is_none() {
             return Ok(Measured::Survey(survey(program, cancel, progress)?));
-        };
+        }
         let (runs, conditions) =
-            pass(program, &self.cells(sweep, number), index, cancel, progress)?;
+            pass(program, &self.cells(sweep, number), number - 1, cancel, progress)?;
         Ok(Measured::Pass(runs, conditions))
     }
 
@@ -129,12 +139,7 @@ impl Chunks for Passes {
                 self.stored.push(runs.clone());
                 self.wanted.remove(&number);
                 amend(sweep, &runs);
-                let schedule = &mut sweep.survey_mut().expect("checked above").schedule;
-                schedule.spent_seconds += conditions.linking_seconds + conditions.timing_seconds;
-                if number == Schedule::pilot_passes(&sweep.spec) {
-                    self.news = pilot::settle_passes(sweep, &self.stored);
-                    self.wanted = (number + 1..sweep.chunks).collect();
-                }
+                self.revise(sweep, &conditions);
                 self.stop_if_nothing_is_left(sweep);
                 (runs, conditions)
             }
@@ -142,7 +147,7 @@ impl Chunks for Passes {
         };
         let is_last = self.wanted.is_empty();
         if is_last {
-            let doubts = analysis::program::doubts(sweep, survey_of(sweep), &self.stored);
+            let doubts = timing::doubts(sweep, survey_of(sweep), &self.stored);
             sweep.survey_mut().expect("it was read above").doubts = doubts;
         }
         let survey = survey_of(sweep);
@@ -152,7 +157,7 @@ impl Chunks for Passes {
             && !more_follow
             && number.is_multiple_of(number.next_power_of_two().div_ceil(32));
         let (variants, details) = if is_last || is_due {
-            analysis::program::variants(sweep, survey, &self.stored).into_iter().unzip()
+            timing::variants(sweep, survey, &self.stored).into_iter().unzip()
         } else {
             Default::default()
         };
@@ -210,20 +215,19 @@ fn complete(sweep: &mut Sweep, Surveyed { survey, sources, notes }: Surveyed) ->
         .collect::<IndexSet<_>>()
         .into_iter()
         .collect();
-    let is_numeric = |name: &&String| {
-        figures
-            .iter()
-            .filter_map(|figure| figure.params.get(*name))
-            .all(|value| value.as_int().is_some())
-    };
     sweep.points = figures.len() as u32;
 
     // The pilot will show how many passes follow it.
     sweep.chunks = 1 + survey.schedule.passes.min(Schedule::pilot_passes(&sweep.spec));
-    sweep.numeric = params.iter().filter(is_numeric).cloned().collect();
+    sweep.numeric = params.iter().filter(|name| is_numeric(name, figures)).cloned().collect();
     sweep.params = params;
     let programs = sweep.programs_mut().expect("only programs have a survey");
     programs.sources = sources;
     programs.survey = Some(survey);
     Ok(())
+}
+
+fn is_numeric(param: &str, figures: &[Figure]) -> bool {
+    let mut values = figures.iter().filter_map(|figure| figure.params.get(param));
+    values.all(|value| value.as_int().is_some())
 }

@@ -2,7 +2,6 @@
 
 mod chunks;
 mod findings;
-mod pilot;
 mod planning;
 
 pub use chunks::Passes;

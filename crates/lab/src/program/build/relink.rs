@@ -250,7 +250,8 @@ mod tests {
             let mut distances = BTreeSet::new();
             for _ in 0..12 {
                 for (name, movable) in &movables {
-                    let (bytes, _) = movable.shuffled(Slot::only(Seed(rng.u64(..))), rng);
+                    let (bytes, _) =
+                        movable.shuffled(Slot { seed: Seed(rng.u64(..)), index: 0, count: 1 }, rng);
                     // Another test's child could hold a file open that this process had written.
                     let layout = scratch_dir.write("layout", "", bytes).unwrap();
                     scratch_dir.run(&["install", &layout, name]).unwrap().unwrap();

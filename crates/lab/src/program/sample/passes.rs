@@ -2,15 +2,13 @@
 
 use crate::os::{clock, cores};
 use crate::program::build::copy::BuiltCopy;
-use crate::program::build::layouts::{LayoutRequest, Layouts};
-use crate::program::build::movable::Slot;
 use crate::program::sample::Pair;
 use crate::program::sample::places::{Files, Places};
 use crate::program::sample::threads::Watcher;
 use crate::program::session::{Session, required};
 use crate::program::shell::Tracing;
-use crate::program::time::lockstep::{Claim, conduct};
-use crate::program::time::round::{Entrant, Rival, Round};
+use crate::program::time::lockstep::give_turns;
+use crate::program::time::prepared::PreparedBuild;
 use crate::program::time::run::BenchmarkRun;
 use crate::{Error, Result};
 use fastrand::Rng;
@@ -18,9 +16,11 @@ use model::ids::{BenchmarkId, BuildId};
 use model::jobs::attribution::{Place, Times};
 use model::seed::Seed;
 use model::sweep::row::Timing;
-use model::sweep::runs::Survey;
+use model::sweep::runs::{Cell, Survey};
 use model::sweep::timing::{Shares, Turns};
 use std::sync::Arc;
+use timing::Layout;
+use timing::turns::TurnScheduler;
 
 /// Intervals come from the spread between passes, so there must be some, however long they take.
 const FEWEST_PASSES: usize = 6;
@@ -56,9 +56,21 @@ pub struct Sampler<'a> {
     pub benchmark: BenchmarkId,
 }
 
+/// One run of each of some sides, which take turns.
+struct Round<'a> {
+    sides: &'a [usize],
+    layout: Layout,
+    seed: Seed,
+    scheduler: TurnScheduler,
+}
+
 impl Sampler<'_> {
     fn survey(&self) -> &Survey {
         self.session.task.sweep.survey().expect("it has rows")
+    }
+
+    fn cell(&self, side: usize) -> &Cell {
+        &self.survey().cells[self.builds[side]][self.benchmark]
     }
 
     /// Only the clock decides when it stops.
@@ -70,18 +82,14 @@ impl Sampler<'_> {
         let mut passes = Vec::new();
         while passes.len() < FEWEST_PASSES || clock::seconds_since(start) < seconds {
             let linking = clock::now();
-            let seeds = [0, 1].map(|side| (side, rng.u64(..)));
-            let rivals = cores::map(&seeds, |&(side, seed)| self.rival(side, seed))
-                .into_iter()
-                .collect::<Result<Vec<_>>>()?;
-            let is_movable = self
-                .builds
-                .iter()
-                .all(|&build| self.survey().cells[build][self.benchmark].is_movable);
+            let seed = Seed(rng.u64(..));
+            let builds = cores::map(&[0, 1], |&side| self.prepare(side, seed));
+            let builds = builds.into_iter().collect::<Result<Vec<_>>>()?;
+            let is_movable = self.cell(0).is_movable && self.cell(1).is_movable;
             let usual = if is_movable { seconds / USUAL_PASSES } else { 0.0 };
             let time =
                 usual.max(3.0 * clock::seconds_since(linking)).min(seconds / FEWEST_PASSES as f64);
-            passes.push(self.pass(&rivals, time, files, rng)?);
+            passes.push(self.pass(&builds, time, files, rng)?);
             self.copies.iter().try_for_each(|copy| copy.restore())?;
             if passes.len() == FEWEST_PASSES {
                 self.check(&passes)?;
@@ -97,40 +105,34 @@ impl Sampler<'_> {
 
     fn check(&self, passes: &[[Times; 2]]) -> Result<()> {
         let name = self.session.program.benchmark[self.benchmark].name.clone();
-        let sides = || passes.iter().flatten();
-        let own = sides()
-            .flat_map(|times| &times.ns)
-            .filter(|(place, _)| matches!(place, Place::Function(_)));
-        let own_ns = own.map(|(_, ns)| ns).sum::<f64>()
-            / sides().map(|times| times.runs as f64).sum::<f64>();
-        let cpu_ns = self.survey().cells[self.builds[0]][self.benchmark].cpu_ns;
-        match sides().all(|times| times.samples == 0) && cpu_ns > 10.0 * SHORTEST_NS {
-            true => Err(Error::failed(NoSamples::Forbidden(name))),
-            false if own_ns < SHORTEST_NS => Err(Error::failed(NoSamples::TooShort(name))),
-            false => Ok(()),
+        let (mut own_ns, mut runs, mut samples) = (0.0, 0.0, 0);
+        for times in passes.iter().flatten() {
+            let in_functions =
+                times.ns.iter().filter(|(place, _)| matches!(place, Place::Function(_)));
+            own_ns += in_functions.map(|(_, ns)| ns).sum::<f64>();
+            runs += times.runs as f64;
+            samples += times.samples;
         }
+        if samples == 0 && self.cell(0).cpu_ns > 10.0 * SHORTEST_NS {
+            return Err(Error::failed(NoSamples::Forbidden(name)));
+        }
+        if own_ns / runs < SHORTEST_NS {
+            return Err(Error::failed(NoSamples::TooShort(name)));
+        }
+        Ok(())
     }
 
-    fn rival(&self, side: usize, seed: u64) -> Result<Rival> {
+    fn prepare(&self, side: usize, seed: Seed) -> Result<PreparedBuild> {
         let (build, copy) = (self.builds[side], &self.copies[side]);
         required(copy.setups[self.benchmark].clone().map_or(Ok(()), Err))?;
-        let cell = &self.survey().cells[build][self.benchmark];
-        let order = LayoutRequest {
-            copy,
-            binaries: cell.binaries.iter().collect(),
-            folder: &copy.links(build, Timing::Sequential, &seed.to_string())?,
-            scratch_dir: &self.session.shell.scratch_dir,
-        };
-        let rng = &mut Rng::with_seed(seed);
-        let choice = self.survey().choices.get(self.benchmark);
-        let placing = choice.map(|choice| choice.habits.placing).unwrap_or_default();
-        let layouts = required(Layouts::of(&order, placing, cell.is_movable, 1, rng)?)?;
-        Rival::new(self.session, build, copy.clone(), layouts)
+        let folder = copy.links(build, Timing::Sequential, &seed.0.to_string())?;
+        let prepared = PreparedBuild::new(self.session, build, copy.clone())?;
+        required(prepared.with_layouts(self.session, &[self.benchmark], &folder, 1, seed)?)
     }
 
     fn pass(
         &self,
-        rivals: &[Rival],
+        builds: &[PreparedBuild],
         seconds: f64,
         files: &mut Files,
         rng: &mut Rng,
@@ -139,24 +141,21 @@ impl Sampler<'_> {
         let mut times = [Times::default(), Times::default()];
         let is_apart =
             self.builds.iter().any(|&build| self.survey().is_apart(build, self.benchmark));
-        let turns = self.survey().turns(self.benchmark).filter(|_| !is_apart);
+        let turns = if is_apart { None } else { self.survey().turns(self.benchmark) };
         let mut order = if rng.bool() { [0, 1] } else { [1, 0] };
         let groups = Seed(rng.u64(..));
         for number in 0.. {
-            let slot = Slot {
-                seed: groups.derive((number / GROUP) as u64),
-                index: number % GROUP,
-                count: GROUP,
-            };
-            let round = Round {
-                session: self.session,
-                benchmark: self.benchmark,
-                seed: Seed(rng.u64(..)),
-                linked: 0,
-                slot,
-            };
-            for together in order.chunks(if turns.is_some() { 2 } else { 1 }) {
-                self.play(round, rivals, together, turns.unwrap_or(ALONE), files, &mut times)?;
+            let layout = Layout { index: number % GROUP, count: GROUP, link: 0 };
+            let seed = groups.derive((number / GROUP) as u64);
+            for sides in order.chunks(if turns.is_some() { 2 } else { 1 }) {
+                let expected_ns: Vec<f64> =
+                    sides.iter().map(|&side| self.cell(side).cpu_ns).collect();
+                let scheduler = TurnScheduler::new(
+                    turns.unwrap_or(ALONE),
+                    &expected_ns,
+                    &[rng.f64(), rng.f64()],
+                );
+                self.play(Round { sides, layout, seed, scheduler }, builds, files, &mut times)?;
             }
             order.reverse();
             if clock::seconds_since(start) >= seconds {
@@ -166,25 +165,22 @@ impl Sampler<'_> {
         Ok(times)
     }
 
-    /// One run of each of some sides, which take turns.
     fn play(
         &self,
-        round: Round<'_>,
-        rivals: &[Rival],
-        sides: &[usize],
-        turns: Turns,
+        Round { sides, layout, seed, mut scheduler }: Round<'_>,
+        builds: &[PreparedBuild],
         files: &mut Files,
         times: &mut [Times; 2],
     ) -> Result<()> {
         let mut started = Vec::new();
         let mut places = Vec::new();
-        let cell = |side: usize| &self.survey().cells[self.builds[side]][self.benchmark];
         for &side in sides {
-            let (rival, binaries) = (&rivals[side], &cell(side).binaries);
-            let (run, placed) = round.lay_out(Entrant { rival, binaries, expected_ns: 0.0 })?;
+            let (build, binaries) = (&builds[side], &self.cell(side).binaries);
+            let (run, placed) =
+                build.lay_out(self.session, self.benchmark, binaries, layout, seed)?;
             places.push(Places::new(
                 &self.pair.sides[side],
-                &rival.copy.tree,
+                &build.copy.tree,
                 self.session.shell.covered(),
                 binaries.iter().zip(placed),
                 files,
@@ -193,21 +189,16 @@ impl Sampler<'_> {
             let run = BenchmarkRun { tracing: Tracing::Off, ..run };
             started.push(required(run.start(true)?)?);
         }
-        let watcher = |((run, places), &side)| Watcher::new(run, self.pair, side, places);
-        let mut watchers: Vec<_> = started.iter().zip(places).zip(sides).map(watcher).collect();
-        let patience = SLOWING * self.session.program.benchmark[self.benchmark].timeout;
-        let claims: Vec<_> = sides
-            .iter()
-            .map(|&side| Claim { expected: cell(side).cpu_ns.max(1.0), patience })
-            .collect();
-        let commands: Vec<_> = started.iter().map(|run| &run.running).collect();
-        conduct(
-            &commands,
-            &claims,
-            turns,
-            &self.session.shell.scratch_dir.cancel,
-            |rival, turn| watchers[rival].watch(turn, files, &mut times[sides[rival]]),
-        )?;
+        let mut watchers = Vec::new();
+        for ((run, places), &side) in started.iter().zip(places).zip(sides) {
+            watchers.push(Watcher::new(run, self.pair, side, places));
+        }
+        let timeout = SLOWING * self.session.program.benchmark[self.benchmark].timeout;
+        let commands: Vec<_> = started.iter().map(|run| Some(&run.running)).collect();
+        let cancel = &self.session.shell.scratch_dir.cancel;
+        give_turns(&commands, &mut scheduler, timeout, cancel, |place, turn| {
+            watchers[place].watch(turn, files, &mut times[sides[place]])
+        })?;
         drop(watchers);
         for (mut run, &side) in started.into_iter().zip(sides) {
             run.running.give_up();

@@ -10,13 +10,6 @@ use model::sweep::variant::Status;
 pub const UNSTEADY: &str =
     "its output changes from run to run; make it steady, or set check_output = false";
 
-/// Which figure is taken, of one that a run gives by two clocks.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Clock {
-    Wall,
-    Cpu,
-}
-
 /// Checks that a run's processes ended as its baseline's do.
 pub fn ends(ran: &Ran, cell: &Cell) -> Tried<()> {
     let Some(end) = ran.unusual_ends.difference(&cell.usual_ends).next() else { return Ok(()) };
@@ -27,26 +20,17 @@ pub fn ends(ran: &Ran, cell: &Cell) -> Tried<()> {
 }
 
 /// A run's figures in the order of the survey's, if its output is as it must be.
-pub fn accept(ran: &Ran, cell: &Cell, role: Role, figures: &[&Figure], clock: Clock) -> Tried<Run> {
+pub fn accept(ran: &Ran, cell: &Cell, role: Role, figures: &[&Figure]) -> Tried<Run> {
     ends(ran, cell)?;
-    let wrong = |why: &str| Failure::new(Status::WrongOutput, why);
     if cell.output.as_ref().is_some_and(|output| *output != ran.output) {
-        return Err(wrong(match role {
+        let why = match role {
             Role::Compared => {
                 "its output differs from the baseline's; if that is expected, set check_output = false"
             }
             _ => UNSTEADY,
-        }));
-    }
-    let value = |figure: &&Figure| {
-        let Some(reading) = ran.readings.iter().find(|reading| reading.params == figure.params)
-        else {
-            let name = describe(&figure.params);
-            return Err(wrong(&format!("the figure for {name} is missing from its output")));
         };
-        let wants_cpu = clock == Clock::Cpu || figure.quantity != reading.quantity;
-        reading.value.clone().map(|value| reading.by_cpu.filter(|_| wants_cpu).unwrap_or(value))
-    };
+        return Err(Failure::new(Status::WrongOutput, why));
+    }
     // A case that fails and has no row of its own to say so must not go unnoticed.
     let unknown = ran
         .readings
@@ -59,12 +43,31 @@ pub fn accept(ran: &Ran, cell: &Cell, role: Role, figures: &[&Figure], clock: Cl
         return Err(failure.clone());
     }
     let mut run = Run::new(ran.usage, Vec::new());
-    for (place, value) in figures.iter().map(value).enumerate() {
-        run.values.push(value.clone().unwrap_or(1.0));
-        run.lost.extend(value.err().map(|failure| (place, failure)));
+    for (place, figure) in figures.iter().enumerate() {
+        let (value, by_cpu) = values(ran, figure).unwrap_or_else(|failure| {
+            run.lost.push((place, failure));
+            (1.0, 1.0)
+        });
+        run.values.push(value);
+        run.cpu_values.push(by_cpu);
+    }
+    if run.cpu_values == run.values {
+        run.cpu_values.clear();
     }
     match run.lost.first() {
         Some((_, failure)) if run.lost.len() == figures.len() => Err(failure.clone()),
         _ => Ok(run),
     }
+}
+
+/// A figure as it was asked for, and the same by the CPU clock where the run gives that too.
+fn values(ran: &Ran, figure: &Figure) -> Tried<(f64, f64)> {
+    let Some(reading) = ran.readings.iter().find(|reading| reading.params == figure.params) else {
+        let why = format!("the figure for {} is missing from its output", describe(&figure.params));
+        return Err(Failure::new(Status::WrongOutput, why));
+    };
+    let value = reading.value.clone()?;
+    let by_cpu = reading.by_cpu.unwrap_or(value);
+    // The survey may have changed the figure from time on the wall to CPU time.
+    Ok((if figure.quantity == reading.quantity { value } else { by_cpu }, by_cpu))
 }

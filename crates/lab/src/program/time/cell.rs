@@ -1,7 +1,7 @@
 //! Sets one build's untimed runs of a benchmark beside its baseline's.
 
 use crate::program::shell::Tried;
-use crate::program::time::accept::{self, Clock, accept};
+use crate::program::time::accept::{self, accept};
 use crate::program::time::untimed::Untimed;
 use crate::program::time::{ends, habits};
 use model::ids::{BenchmarkId, BuildId, PerBuild};
@@ -105,7 +105,7 @@ fn judged(
     // Only the first run is sure to show every process.
     let accepted = accept::ends(&own.runs[0].ran, &cell)
         .and_then(|()| lacks_no_end(own, &cell))
-        .and_then(|()| accept(&own.last().ran, &cell, role, &figures, Clock::Wall));
+        .and_then(|()| accept(&own.last().ran, &cell, role, &figures));
     match accepted {
         Ok(run) => Cell { lost: run.lost, ..cell },
         Err(failure) => Cell { failure: Some(failure), ..cell },

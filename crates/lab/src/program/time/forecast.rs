@@ -3,19 +3,18 @@
 use crate::Progress;
 use crate::os::{clock, cores};
 use crate::program::session::Session;
-use crate::program::time::obstacle;
 use model::subject::program::{AskedTiming, Benchmark};
 use model::sweep::runs::Usage;
-use model::sweep::schedule::{Costs, Schedule};
+use model::sweep::schedule::Schedule;
 use model::units::{self, counted};
 use std::collections::BTreeSet;
 use std::time::Instant;
+use timing::eligibility;
+use timing::schedule::{Costs, plan};
 
 /// The shares of a survey that are taken to be done after the baseline's build, and after all builds.
 const FIRST_BUILT: f64 = 0.2;
 const BUILT: f64 = 0.8;
-/// Trying lockstep takes from one to three rounds of slow runs.
-const TRIAL_ROUNDS: f64 = 2.0;
 
 /// What the baseline took.
 #[derive(Default)]
@@ -61,8 +60,7 @@ impl Forecast {
         let supported = sweep.builds.iter().filter(|build| build.recipe().is_some()).count();
         let variants = supported * session.program.benchmark.len();
         let timing = if round > 0.0 {
-            Schedule::new(&sweep.spec, variants, Costs { round, linking, ..Costs::default() })
-                .seconds()
+            plan(&sweep.spec, variants, Costs { round, linking, ..Costs::default() }).seconds()
         } else {
             Schedule::budget(&sweep.spec, variants)
         };
@@ -122,8 +120,9 @@ fn survey_runs(benchmarks: &[Benchmark], builds: usize, others: usize) -> f64 {
     let mut runs = 0.0;
     for benchmark in benchmarks {
         runs += f64::from(1 + benchmark.warmup.max(1)) * others as f64;
-        if benchmark.timing != AskedTiming::Sequential && obstacle::foreseen(benchmark).is_empty() {
-            runs += TRIAL_ROUNDS * builds as f64;
+        if benchmark.timing != AskedTiming::Sequential && eligibility::foreseen(benchmark).is_none()
+        {
+            runs += builds as f64;
         }
     }
     runs / benchmarks.len() as f64
@@ -139,7 +138,7 @@ mod tests {
         let usual = Benchmark::default();
         let alone = Benchmark { timing: AskedTiming::Sequential, warmup: 0, ..usual.clone() };
         // A baseline, its control and one profile.
-        assert_eq!(survey_runs(&[usual], 3, 1), 8.0);
+        assert_eq!(survey_runs(&[usual], 3, 1), 5.0);
         assert_eq!(survey_runs(&[alone], 3, 1), 2.0);
         let lz4 = Benchmark { read: Some(Reader::Tool(Tool::Lz4)), ..Benchmark::default() };
         assert_eq!(survey_runs(&[lz4], 3, 1), 2.0);

@@ -6,7 +6,7 @@ use crate::os::{clock, cores};
 use crate::program::session::Session;
 use crate::program::shell::{Running, Tried};
 use crate::program::time::behaviour::{Mapping, Stat, processes, threads};
-use crate::program::time::round::Rival;
+use crate::program::time::prepared::PreparedBuild;
 use crate::{Doing, Result};
 use indexmap::IndexMap;
 use model::ids::BenchmarkId;
@@ -30,7 +30,7 @@ type Looks = IndexMap<Option<String>, f64>;
 /// `binaries` are the rebuilt files that the benchmark uses.
 pub fn note(
     session: &Session<'_>,
-    rival: &Rival,
+    rival: &PreparedBuild,
     index: BenchmarkId,
     binaries: &[String],
 ) -> Result<Tried<Option<String>>> {

@@ -6,11 +6,10 @@ use crate::program::build::copy::BuiltCopy;
 use crate::program::session::{ProgramSweep, Session};
 use crate::program::shell::Tried;
 use crate::program::time::forecast::Forecast;
-use crate::program::time::obstacle::Obstacle;
 use crate::program::time::outside;
-use crate::program::time::rehearsal::{self, Rehearsal};
-use crate::program::time::round::Rival;
-use crate::program::time::trial::{Candidate, Chosen, Trial};
+use crate::program::time::preflight::{self, Preflight};
+use crate::program::time::prepared::PreparedBuild;
+use crate::program::time::trial::{Chosen, SurveyedBuild, Trial};
 use crate::program::time::untimed::{Surveyor, Untimed};
 use crate::program::time::{cell, clocks, habits, repeat};
 use crate::{Progress, Result};
@@ -19,13 +18,15 @@ use model::subject::param::Value;
 use model::subject::program::{BENCHMARK, Benchmark, Metric};
 use model::sweep::build::Role;
 use model::sweep::runs::{Cell, Failure, Figure, Survey};
-use model::sweep::schedule::{Costs, Schedule};
+use model::sweep::schedule::Schedule;
 use model::sweep::source::Source;
 use model::sweep::spec::Spec;
 use model::sweep::timing::Choice;
 use model::sweep::variant::Status;
 use std::collections::HashMap;
 use std::sync::Arc;
+use timing::eligibility::SequentialReason;
+use timing::schedule::Costs;
 
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Surveyed {
@@ -36,17 +37,12 @@ pub struct Surveyed {
     pub notes: Vec<(BuildId, String)>,
 }
 
-/// The share of the passes' time that may go, beforehand, to confirming the length of a turn.
-const TRYING: f64 = 0.04;
-/// That may always take so long.
-const LEAST_TRYING_SECONDS: f64 = 2.0;
-
 /// What the benchmarks so far have shown.
-struct Findings<'a> {
+struct SurveyState<'a> {
     session: &'a Session<'a>,
     copies: PerBuild<Tried<Arc<BuiltCopy>>>,
     /// The baselines under which no benchmark works, with the failure of each benchmark.
-    hopeless: HashMap<BuildId, PerBenchmark<Failure>>,
+    failed_baselines: HashMap<BuildId, PerBenchmark<Failure>>,
     figures: Vec<Figure>,
     cells: PerBuild<PerBenchmark<Cell>>,
     choices: PerBenchmark<Choice>,
@@ -67,7 +63,7 @@ impl Workload {
     pub fn schedule(self, spec: &Spec) -> Schedule {
         let schedule = match self.variants {
             0 => Schedule { layouts: 1, rounds: 1, ..Schedule::default() },
-            variants => Schedule::new(spec, variants, self.costs),
+            variants => timing::schedule::plan(spec, variants, self.costs),
         };
         // A test would otherwise fill its whole second with runs of a tiny program.
         #[cfg(feature = "testing")]
@@ -85,10 +81,10 @@ pub(super) fn survey(
     progress: &dyn Fn(Progress),
 ) -> Result<(Surveyed, Workload)> {
     let session = Session::open(task, cancel, progress)?;
-    let mut findings = Findings {
+    let mut state = SurveyState {
         session: &session,
         copies: PerBuild::new(),
-        hopeless: HashMap::new(),
+        failed_baselines: HashMap::new(),
         figures: Vec::new(),
         cells: vec![PerBenchmark::new(); task.sweep.builds.len()].into(),
         choices: PerBenchmark::new(),
@@ -97,46 +93,49 @@ pub(super) fn survey(
         link_seconds: HashMap::new(),
     };
     let mut surveyor = Surveyor::new(&session);
-    let forecast = findings.rehearse(&mut surveyor, progress)?;
-    findings.build(&|done| progress(forecast.while_building(done)))?;
+    let forecast = state.check_baselines(&mut surveyor, progress)?;
+    state.build(&|done| progress(forecast.while_building(done)))?;
     let benchmarks = session.program.benchmark.len();
     for index in session.program.benchmark.indices() {
-        let untimed = findings.run_untimed(&mut surveyor, index, &|share| {
+        let untimed = state.run_untimed(&mut surveyor, index, &|share| {
             progress(forecast.while_surveying((index.index() as f64 + share) / benchmarks as f64));
         })?;
-        findings.add(index, &untimed)?;
+        state.add(index, &untimed)?;
     }
     session.shell.check_guarded()?;
-    let workload = findings.workload();
+    let workload = state.workload();
 
-    let Findings { figures, cells, choices, notes, .. } = findings;
+    let SurveyState { figures, cells, choices, notes, .. } = state;
     let survey =
         Survey { figures, cells, schedule: Schedule::default(), choices, doubts: Vec::new() };
     Ok((Surveyed { survey, sources: vec![session.source.clone()], notes }, workload))
 }
 
-impl Findings<'_> {
+impl SurveyState<'_> {
     /// Tries the baselines one by one, until some benchmark works under one.
-    fn rehearse(
+    fn check_baselines(
         &mut self,
         surveyor: &mut Surveyor<'_>,
         progress: &dyn Fn(Progress),
     ) -> Result<Forecast> {
         let session = self.session;
-        for build in
-            rehearsal::baselines(session).into_iter().filter(|_| session.program.build.is_some())
-        {
-            let rehearsal = Rehearsal::of(session, surveyor, build, progress)?;
-            if rehearsal.runs.iter().all(Tried::is_err) {
-                self.hopeless
-                    .insert(build, rehearsal.runs.into_iter().filter_map(Tried::err).collect());
+        let baselines = if session.program.build.is_some() {
+            preflight::baselines(session)
+        } else {
+            Vec::new()
+        };
+        for build in baselines {
+            let preflight = Preflight::of(session, surveyor, build, progress)?;
+            if preflight.runs.iter().all(Tried::is_err) {
+                self.failed_baselines
+                    .insert(build, preflight.runs.into_iter().filter_map(Tried::err).collect());
                 continue;
             }
-            let forecast = rehearsal.forecast(session);
+            let forecast = preflight.forecast(session);
             for ((index, benchmark), run) in
-                session.program.benchmark.iter_enumerated().zip(&rehearsal.runs)
+                session.program.benchmark.iter_enumerated().zip(&preflight.runs)
             {
-                match (run, &rehearsal.copy) {
+                match (run, &preflight.copy) {
                     (Ok(untimed), Ok(copy)) => {
                         self.look_outside(surveyor, build, copy, index, untimed)?;
                     }
@@ -166,7 +165,7 @@ impl Findings<'_> {
         let benchmark = &self.session.program.benchmark[index];
         let is_launched = self.session.plan(build).is_ok_and(|plan| !plan.recipe.added.is_empty());
         if benchmark.server.is_none() && benchmark.metric != Metric::Memory && !is_launched {
-            let mut rival = Rival::new(self.session, build, copy.clone(), Default::default())?;
+            let mut rival = PreparedBuild::new(self.session, build, copy.clone())?;
             rival.habits[index].idle_processes = untimed.last().ran.accounts.left.len();
             let note = outside::note(
                 self.session,
@@ -187,21 +186,24 @@ impl Findings<'_> {
     }
 
     /// How a benchmark fails under a build that is not worth building, if it is not.
-    fn doom(&self, build: BuildId, index: BenchmarkId) -> Option<Failure> {
+    fn inherited_failure(&self, build: BuildId, index: BenchmarkId) -> Option<Failure> {
         let sweep = self.session.task.sweep;
         let root = sweep.root(build);
-        let failure =
-            self.hopeless.get(&root).filter(|_| sweep.builds[build].recipe().is_some())?[index]
-                .clone();
+        sweep.builds[build].recipe()?;
+        let failure = self.failed_baselines.get(&root)?[index].clone();
         let is_its_own = root == build || sweep.builds[build].role == Role::Control;
         let detail = format!("not tried, as its baseline failed: {}", failure.detail);
         Some(if is_its_own { failure } else { Failure { detail, ..failure } })
     }
 
     fn build(&mut self, progress: &dyn Fn(f64)) -> Result<()> {
-        let dooms: PerBuild<_> =
-            self.cells.indices().map(|build| self.doom(build, BenchmarkId::new(0))).collect();
-        let wanted: Vec<_> = dooms.indices().filter(|&build| dooms[build].is_none()).collect();
+        let inherited: PerBuild<_> = self
+            .cells
+            .indices()
+            .map(|build| self.inherited_failure(build, BenchmarkId::new(0)))
+            .collect();
+        let wanted: Vec<_> =
+            inherited.indices().filter(|&build| inherited[build].is_none()).collect();
         let mut built = self.session.copies(&wanted, progress)?;
         // A download or a race may have failed it, which is no fault of its profile.
         for (build, copy) in wanted.iter().zip(&mut built) {
@@ -210,8 +212,10 @@ impl Findings<'_> {
             }
         }
         let mut built = built.into_iter();
-        self.copies =
-            dooms.into_iter().filter_map(|doom| doom.map(Err).or_else(|| built.next())).collect();
+        self.copies = inherited
+            .into_iter()
+            .filter_map(|failure| failure.map(Err).or_else(|| built.next()))
+            .collect();
         Ok(())
     }
 
@@ -224,7 +228,9 @@ impl Findings<'_> {
         let mut all = PerBuild::new();
         for (build, copy) in self.copies.iter_enumerated() {
             all.push(match copy {
-                Err(failure) => Err(self.doom(build, index).unwrap_or(failure.clone())),
+                Err(failure) => {
+                    Err(self.inherited_failure(build, index).unwrap_or(failure.clone()))
+                }
                 Ok(copy) => surveyor.run(copy, build, index)?,
             });
             progress(all.len() as f64 / self.copies.len() as f64);
@@ -237,60 +243,43 @@ impl Findings<'_> {
         let sweep = session.task.sweep;
         let benchmark = &session.program.benchmark[index];
         let mut figures = figures(index, benchmark, untimed);
-        let mut candidates = Vec::new();
-        for (build, own) in untimed.iter_enumerated() {
+        let mut builds = Vec::new();
+        for (build, runs) in untimed.iter_enumerated() {
             let cell = cell::of(sweep, build, benchmark, index, untimed, &figures);
-            if let (Ok(own), Ok(copy)) = (own, &self.copies[build]) {
-                let notes = cell::notes(sweep, build, benchmark, own, untimed);
+            if let (Ok(runs), Ok(copy)) = (runs, &self.copies[build]) {
+                let notes = cell::notes(sweep, build, benchmark, runs, untimed);
                 self.notes.extend(notes.into_iter().map(|note| (build, note)));
                 if sweep.is_timed(&cell, build) {
-                    candidates.push(Candidate { build, copy, untimed: own });
-                    self.link_seconds
-                        .insert((build, cell.binaries.clone(), own.is_movable), own.link_seconds);
+                    builds.push(SurveyedBuild { build, copy, cell: cell.clone(), untimed: runs });
+                    let key = (build, cell.binaries.clone(), runs.is_movable);
+                    self.link_seconds.insert(key, runs.link_seconds);
                 }
             }
             self.cells[build].push(cell);
         }
-        self.timed_variants += candidates.len();
-        let benchmarks = session.program.benchmark.len();
-        let seconds = TRYING * Schedule::budget(&sweep.spec, benchmarks * candidates.len())
-            / benchmarks as f64;
-        let seconds = seconds.max(LEAST_TRYING_SECONDS);
-        let rivals: Vec<&Untimed> = candidates.iter().map(|one| one.untimed).collect();
-        let has_launcher = candidates.iter().any(|one| sweep.builds[one.build].has_launcher());
+        self.timed_variants += builds.len();
+        let rivals: Vec<&Untimed> = builds.iter().map(|it| it.untimed).collect();
+        let has_launcher = builds.iter().any(|it| sweep.builds[it.build].has_launcher());
         let habits = habits::of(benchmark, &rivals, has_launcher);
-        let refusal = clocks::refusal(benchmark, &rivals, &habits);
-        let failed = Default::default();
-        let trial =
-            Trial { session, benchmark: index, candidates: &candidates, seconds, habits, failed };
+        let trial = Trial {
+            session,
+            benchmark: index,
+            figures: &figures,
+            builds: &builds,
+            habits: &habits,
+        };
         let Chosen { choice, conflict, cpu_ns } = trial.choose()?;
-        let mut failed = trial.failed.into_inner();
+        let refusal = clocks::refusal(benchmark, &rivals, &habits);
         for (build, cpu_ns) in cpu_ns {
             let cell = &mut self.cells[build][index];
-            cell.cpu_ns = cpu_ns;
-            cell.failure = failed.remove(&build).or(refusal.clone());
+            cell.cpu_ns = cpu_ns.clone().unwrap_or_default();
+            cell.failure = cpu_ns.err().or(refusal.clone());
         }
-        if let Some(first) = candidates.first() {
-            let note = clocks::allow_for_quota(benchmark, &rivals, &choice, &mut figures);
-            self.notes.extend(note.map(|note| (first.build, note)));
-        }
-        if let Some((obstacle, first)) = conflict.zip(candidates.first()) {
-            let name = &benchmark.name;
-            let note = match (choice.turns, &obstacle) {
-                (None, _) => format!("`{name}` could not be timed in lockstep, as {obstacle}."),
-                (Some(_), Obstacle::Waits(_))
-                    if benchmark.read.is_none() && benchmark.metric == Metric::Time =>
-                {
-                    figures[0].quantity = Metric::Cpu.into();
-                    format!(
-                        "`{name}` was timed in lockstep, as asked, which counts only CPU time, though {obstacle}. Waking it for each turn adds to that CPU time."
-                    )
-                }
-                (Some(_), _) => {
-                    format!("`{name}` was timed in lockstep, as asked, though {obstacle}.")
-                }
-            };
-            self.notes.push((first.build, note));
+        if let Some(first) = builds.first() {
+            let quota = clocks::allow_for_quota(benchmark, &rivals, &choice, &mut figures);
+            let conflict =
+                conflict.map(|reason| settle_conflict(benchmark, &choice, &reason, &mut figures));
+            self.notes.extend(quota.into_iter().chain(conflict).map(|note| (first.build, note)));
         }
         self.choices.push(choice);
         self.figures.extend(figures);
@@ -298,17 +287,41 @@ impl Findings<'_> {
     }
 
     fn workload(&self) -> Workload {
-        let linking = |is_movable: bool| {
-            let own = self.link_seconds.iter().filter(|((.., movable), _)| *movable == is_movable);
-            let seconds: Vec<_> = own.map(|(_, seconds)| *seconds).collect();
-            seconds.iter().sum::<f64>() / cores::count().min(seconds.len()).max(1) as f64
-        };
         let costs = Costs {
             round: self.choices.iter().map(|choice| choice.round_seconds).sum(),
-            linking: linking(true),
-            relinking: linking(false),
+            linking: self.linking_seconds(true),
+            relinking: self.linking_seconds(false),
         };
         Workload { variants: self.timed_variants, costs }
+    }
+
+    /// What it takes, on all cores, to link the builds whose functions can be moved, or the others.
+    fn linking_seconds(&self, is_movable: bool) -> f64 {
+        let links = self.link_seconds.iter().filter(|((.., movable), _)| *movable == is_movable);
+        let seconds: Vec<f64> = links.map(|(_, seconds)| *seconds).collect();
+        seconds.iter().sum::<f64>() / cores::count().min(seconds.len()).max(1) as f64
+    }
+}
+
+/// For a benchmark that asks for lockstep against some reason. Gives what a reader must know.
+fn settle_conflict(
+    benchmark: &Benchmark,
+    choice: &Choice,
+    reason: &SequentialReason,
+    figures: &mut [Figure],
+) -> String {
+    let name = &benchmark.name;
+    match (choice.turns, reason) {
+        (None, _) => format!("`{name}` could not be timed in lockstep, as {reason}."),
+        (Some(_), SequentialReason::Waits(_))
+            if benchmark.read.is_none() && benchmark.metric == Metric::Time =>
+        {
+            figures[0].quantity = Metric::Cpu.into();
+            format!(
+                "`{name}` was timed in lockstep, as asked, which counts only CPU time, though {reason}. Waking it for each turn adds to that CPU time."
+            )
+        }
+        (Some(_), _) => format!("`{name}` was timed in lockstep, as asked, though {reason}."),
     }
 }
 
@@ -323,11 +336,18 @@ pub(super) fn figures(
     benchmark: &Benchmark,
     untimed: &PerBuild<Tried<Untimed>>,
 ) -> Vec<Figure> {
-    let figure = |params, quantity| Figure { benchmark: index, params, quantity };
-    let Some(first) = untimed.iter().flatten().next() else {
+    let mut figures = Vec::new();
+    if let Some(first) = untimed.iter().flatten().next() {
+        for reading in first.last().ran.readings.iter().cloned() {
+            figures.push(Figure {
+                benchmark: index,
+                params: reading.params,
+                quantity: reading.quantity,
+            });
+        }
+    } else {
         let params = [(BENCHMARK.to_owned(), Value::Text(benchmark.name.clone()))].into();
-        return vec![figure(params, benchmark.metric.into())];
-    };
-    let readings = first.last().ran.readings.iter().cloned();
-    readings.map(|reading| figure(reading.params, reading.quantity)).collect()
+        figures.push(Figure { benchmark: index, params, quantity: benchmark.metric.into() });
+    }
+    figures
 }

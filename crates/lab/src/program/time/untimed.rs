@@ -11,7 +11,7 @@ use crate::program::shell::{Tracing, Tried};
 use crate::program::time::accept::UNSTEADY;
 use crate::program::time::behaviour::{Behaviour, observe};
 use crate::program::time::judge::Ran;
-use crate::program::time::round::Rival;
+use crate::program::time::prepared::PreparedBuild;
 use crate::program::time::run::BenchmarkRun;
 use crate::program::time::watch::{Inputs, OpenedFiles};
 use crate::program::time::{repeat, set_time};
@@ -167,7 +167,7 @@ impl<'a> Surveyor<'a> {
         }
         let session = self.session;
         let recipe = session.task.sweep.builds[build].recipe().expect("it was built");
-        let mut rival = Rival::new(session, build, copy.clone(), Layouts::default())?;
+        let mut rival = PreparedBuild::new(session, build, copy.clone())?;
         let watch = OpenedFiles::start(&copy.tree, copy.compiled(Compiled::Linked))?;
         let inputs = session.task.sweep.revision().and_then(|_| Inputs::start(&copy.tree));
         let warmed = self.warm_up(&mut rival, index)?;
@@ -206,7 +206,11 @@ impl<'a> Surveyor<'a> {
         Ok(Ok(Untimed { runs, verified, inputs, is_movable, link_seconds }))
     }
 
-    fn warm_up(&self, rival: &mut Rival, index: BenchmarkId) -> Result<Tried<Vec<Observed>>> {
+    fn warm_up(
+        &self,
+        rival: &mut PreparedBuild,
+        index: BenchmarkId,
+    ) -> Result<Tried<Vec<Observed>>> {
         /// Reads that vary by chance grow so often in a row once in 40,000 times.
         const GROWING_RUNS: usize = 8;
         let first = match self.observe_surely(rival, index, &[], Tracing::On)? {
@@ -242,7 +246,7 @@ impl<'a> Surveyor<'a> {
     /// A run that crashes is repeated, to see whether it always does.
     fn observe_surely(
         &self,
-        rival: &Rival,
+        rival: &PreparedBuild,
         index: BenchmarkId,
         earlier: &[Observed],
         tracing: Tracing,
@@ -263,7 +267,7 @@ impl<'a> Surveyor<'a> {
     /// Every build of a command stops by the same clock, so only the first is tried.
     fn set_time(
         &mut self,
-        rival: &Rival,
+        rival: &PreparedBuild,
         index: BenchmarkId,
         runs: &[Observed],
     ) -> Result<Option<Failure>> {
@@ -302,7 +306,7 @@ impl<'a> Surveyor<'a> {
     }
 
     /// Whether coalmine can move their functions itself. A pass finds out if that breaks the program.
-    fn is_movable(&mut self, rival: &Rival, binaries: &[String]) -> Result<bool> {
+    fn is_movable(&mut self, rival: &PreparedBuild, binaries: &[String]) -> Result<bool> {
         if binaries.is_empty() || self.is_hasty {
             return Ok(binaries.is_empty());
         }
@@ -317,7 +321,7 @@ impl<'a> Surveyor<'a> {
 
     fn observe(
         &self,
-        rival: &Rival,
+        rival: &PreparedBuild,
         index: BenchmarkId,
         earlier: &[Observed],
         tracing: Tracing,

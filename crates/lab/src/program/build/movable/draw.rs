@@ -22,10 +22,6 @@ pub struct Slot {
 }
 
 impl Slot {
-    pub fn only(seed: Seed) -> Self {
-        Self { seed, index: 0, count: 1 }
-    }
-
     /// Where in a page each piece should begin.
     fn offsets(self, pieces: &[Piece], rng: &mut Rng) -> Vec<u64> {
         let shared = &mut Rng::with_seed(self.seed.0);

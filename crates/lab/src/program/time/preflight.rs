@@ -15,7 +15,7 @@ use model::sweep::variant::Status;
 use model::units::listed;
 use std::sync::Arc;
 
-pub(super) struct Rehearsal {
+pub(super) struct Preflight {
     pub copy: Tried<Arc<BuiltCopy>>,
     pub runs: PerBenchmark<Tried<Untimed>>,
 }
@@ -46,7 +46,7 @@ pub(super) fn baselines(session: &Session<'_>) -> Vec<BuildId> {
         .collect()
 }
 
-impl Rehearsal {
+impl Preflight {
     pub fn of(
         session: &Session<'_>,
         surveyor: &mut Surveyor<'_>,
@@ -153,7 +153,7 @@ pub fn try_out(
     let earlier = baselines.iter().find(|&&build| task.sweep.builds[build].is_earlier);
     for &build in baselines.first().into_iter().chain(earlier) {
         if let Some(mistake) =
-            Rehearsal::of(&session, &mut surveyor, build, progress)?.mistake(&session, build)
+            Preflight::of(&session, &mut surveyor, build, progress)?.mistake(&session, build)
         {
             return Ok(Err(mistake));
         }

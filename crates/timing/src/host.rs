@@ -1,0 +1,48 @@
+//! What timing needs from a machine.
+
+use crate::turns::TurnScheduler;
+use model::ids::BuildId;
+use model::sweep::runs::{Failure, Run};
+
+/// A build as it runs in a round. Only a baseline has replicas other than 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rival {
+    pub build: BuildId,
+    pub replica: usize,
+}
+
+/// One of the layouts of a pass. Each rival has its own placement for it, the same every time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub index: usize,
+    pub count: usize,
+    /// Which link is used by a rival whose layouts only the linker can make.
+    pub link: usize,
+}
+
+/// One run of each rival, in the order in which they were given.
+pub type Runs = Vec<Result<Run, Failure>>;
+
+/// A rival keeps failing while it takes turns with the others.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Collision {
+    pub build: BuildId,
+    /// The first line of its failure.
+    pub detail: String,
+}
+
+/// Runs one benchmark.
+pub trait Host {
+    type Error;
+
+    /// Runs the rivals one after the other.
+    fn run_alone(&mut self, layout: Layout, rivals: &[Rival]) -> Result<Runs, Self::Error>;
+
+    /// Starts the rivals together, and gives them the turns that `scheduler` names.
+    fn run_in_turns(
+        &mut self,
+        layout: Layout,
+        rivals: &[Rival],
+        scheduler: &mut TurnScheduler,
+    ) -> Result<Result<Runs, Collision>, Self::Error>;
+}

@@ -1,0 +1,233 @@
+//! Decides from the pilot's passes how the rest are timed, and how many there are.
+//!
+//! Stopping when an interval merely looks narrow would make it too narrow. So the pilot's spread
+//! alone sets the number for a precision, and otherwise only the time that the pilot took.
+
+use crate::checks::{Comparison, comparisons};
+use crate::runs::{Gathered, LogRatio, columns};
+use crate::schedule::rounds_per_alone;
+use crate::tuning::{FEWEST_TURNS, MOST_LENGTHENING, ROUNDS_PER_ALONE};
+use crate::turns::{first_turns, rounded};
+use crate::variants::variants;
+use analysis::estimate::{TurnCorrection, estimate, passes_needed};
+use analysis::stats::{Uncertainty, mean};
+use model::ids::{BenchmarkId, BuildId, CellId, PerBenchmark};
+use model::subject::program::AskedTiming;
+use model::sweep::Sweep;
+use model::sweep::precision::{Allowance, Demand, Outlook};
+use model::sweep::runs::{Series, Survey};
+use model::sweep::schedule::Schedule;
+use model::sweep::timing::{Shares, Turns};
+use model::sweep::variant::Conditions;
+use std::collections::HashMap;
+
+/// Revises the survey after each pass. After the pilot's last, it gives the outlook for the rest.
+pub fn revise(
+    sweep: &Sweep,
+    survey: &mut Survey,
+    passes: &[Vec<Series>],
+    last: &Conditions,
+) -> Option<Outlook> {
+    survey.schedule.spent_seconds += last.linking_seconds + last.timing_seconds;
+    survey.schedule.linking_seconds += last.linking_seconds;
+    let pilot = Schedule::pilot_passes(&sweep.spec) as usize;
+    if passes.len() <= pilot {
+        fit_turns(sweep, survey, passes);
+        fit_shares(survey, passes);
+    }
+    if passes.len() != pilot {
+        return None;
+    }
+    let pilot_seconds: f64 =
+        survey.choices.indices().map(|it| seconds(sweep, survey, it, true)).sum();
+    let Schedule { spent_seconds, linking_seconds, .. } = survey.schedule;
+    // A scripted clock takes no time, and then the survey's forecast stands.
+    let pace = if spent_seconds > 0.0 {
+        (spent_seconds - linking_seconds) / pilot as f64 / pilot_seconds
+    } else {
+        1.0
+    };
+    // The better way depends on how many passes follow, and their number on what each way takes.
+    count_passes(sweep, survey, passes, pace);
+    choose_ways(sweep, survey, passes);
+    Some(count_passes(sweep, survey, passes, pace))
+}
+
+/// Makes turns as short as they can be without lengthening the baselines' runs too much.
+fn fit_turns(sweep: &Sweep, survey: &mut Survey, passes: &[Vec<Series>]) {
+    let known = survey.clone();
+    let gathered = Gathered::new(sweep, &known, passes);
+    let baselines: Vec<BuildId> =
+        sweep.builds.indices().filter(|&it| sweep.is_baseline(it)).collect();
+    for (benchmark, choice) in survey.choices.iter_mut_enumerated() {
+        let Some(Turns { ns, shares: Shares::Proportional }) = &mut choice.turns else { continue };
+        let (mut lost_per_turn, mut run_ns) = (Vec::new(), f64::INFINITY);
+        for column in columns(&known).filter(|column| column.figure.benchmark == benchmark) {
+            for track in baselines.iter().flat_map(|&build| gathered.track(build, column)) {
+                lost_per_turn
+                    .extend(track.lengthenings().map(|(turn, ratio)| turn * (ratio - 1.0)));
+                run_ns = track.usual_usage().map_or(run_ns, |usage| usage.cpu_ns.min(run_ns));
+            }
+        }
+        if !lost_per_turn.is_empty() {
+            let needed = (mean(lost_per_turn) / MOST_LENGTHENING).min(run_ns / FEWEST_TURNS);
+            *ns = rounded(needed).max(first_turns(run_ns, Shares::Proportional).ns);
+        }
+    }
+}
+
+/// Replaces the survey's single run by the mean of all runs in lockstep so far.
+fn fit_shares(survey: &mut Survey, passes: &[Vec<Series>]) {
+    let mut times = HashMap::<CellId, Vec<f64>>::new();
+    for series in passes.iter().flatten().filter(|series| series.turn_ns.is_some()) {
+        for run in series.runs.iter().flatten().flatten() {
+            times.entry(series.cell()).or_default().push(run.usage.cpu_ns);
+        }
+    }
+    for (CellId { build, benchmark }, times) in times {
+        survey.cells[build][benchmark].cpu_ns = mean(times);
+    }
+}
+
+/// The one rule: a build runs alone if its intervals will be narrower that way, allowance included.
+fn choose_ways(sweep: &Sweep, survey: &mut Survey, pilot: &[Vec<Series>]) {
+    let known = survey.clone();
+    let gathered = Gathered::new(sweep, &known, pilot);
+    let all = comparisons(sweep, &known, &gathered);
+    let rounds = known.schedule.layouts * known.schedule.rounds;
+    for (about, (benchmark, choice)) in
+        sweep.spec.program.benchmarks().zip(survey.choices.iter_mut_enumerated())
+    {
+        let later = choice.passes.map_or(0, |passes| passes as usize - pilot.len());
+        let rows: Vec<&Comparison<'_>> = (all.iter())
+            .filter(|it| {
+                it.column.figure.benchmark == benchmark && !choice.apart.contains(&it.build)
+            })
+            .collect();
+        if about.timing != AskedTiming::Auto || rows.is_empty() {
+            continue;
+        }
+        let mut builds: Vec<BuildId> = rows.iter().map(|it| it.build).collect();
+        builds.sort();
+        builds.dedup();
+        let gains_alone = |build: &BuildId, rounds_alone: usize| {
+            let figures = rows.iter().filter(|it| it.build == *build);
+            figures.map(|it| gain_alone(it, later, rounds, rounds_alone, all.len())).sum::<f64>()
+                > 0.0
+        };
+        if builds.iter().all(|build| gains_alone(build, rounds)) {
+            // Nothing is left to take turns for, so every later round is run alone.
+            choice.apart = sweep.builds.indices().collect();
+        } else {
+            builds.retain(|&build| !sweep.is_baseline(build));
+            builds.retain(|build| gains_alone(build, rounds.div_ceil(ROUNDS_PER_ALONE)));
+            choice.apart.extend(builds);
+        }
+    }
+}
+
+/// The logarithm of how much narrower a row's interval will be alone than in lockstep, after
+/// `later` more passes of so many `rounds`, of which `rounds_alone` would be run alone.
+fn gain_alone(
+    row: &Comparison<'_>,
+    later: usize,
+    rounds: usize,
+    rounds_alone: usize,
+    checks: usize,
+) -> f64 {
+    let Some((together, alone)) = row.both_ways() else { return 0.0 };
+    if row.ways_disagree(checks) {
+        return f64::INFINITY;
+    }
+    let mut passes_alone: Vec<usize> =
+        row.track.passes.iter().map(|pass| pass.undisturbed.len()).collect();
+    passes_alone.retain(|&rounds| rounds > 0);
+    passes_alone.extend(vec![rounds_alone; later]);
+    let passes_together = vec![rounds; row.track.passes.len() + later];
+    let in_lockstep = half_width(together, &passes_together).hypot(row.allowance(together));
+    // A few runs alone can agree by chance, but they have the same layouts as those in lockstep.
+    let alone = LogRatio { variance: alone.variance.max(together.variance), ..alone };
+    (in_lockstep / half_width(alone, &passes_alone)).ln()
+}
+
+/// For the mean of passes that have so many rounds each, if the rounds vary as the pilot's did.
+fn half_width(pilot: LogRatio, passes: &[usize]) -> f64 {
+    let count = passes.len() as f64;
+    let variance = mean(passes.iter().map(|&rounds| pilot.variance / rounds as f64));
+    let freedom = pilot.uncertainty.freedom.min(count - 1.0);
+    Uncertainty { error: (variance / count).sqrt(), freedom }.half_width()
+}
+
+/// What a benchmark takes in a pass, going by the survey.
+fn seconds(sweep: &Sweep, survey: &Survey, benchmark: BenchmarkId, is_pilot: bool) -> f64 {
+    let choice = &survey.choices[benchmark];
+    let rounds = (survey.schedule.layouts * survey.schedule.rounds) as f64;
+    let (mut all_ns, mut in_turns_ns) = (f64::MIN_POSITIVE, 0.0);
+    for build in sweep.builds.indices() {
+        let cpu_ns = survey.cells[build][benchmark].cpu_ns;
+        all_ns += cpu_ns;
+        in_turns_ns += choice.turns_of(build).map_or(0.0, |_| cpu_ns);
+    }
+    if in_turns_ns == 0.0 {
+        return rounds * choice.round_seconds;
+    }
+    let fewest_alone = if choice.apart.is_empty() { 0.0 } else { 1.0 };
+    let alone = (rounds / rounds_per_alone(choice, is_pilot) as f64).max(fewest_alone);
+    (rounds * in_turns_ns / all_ns + alone) * choice.round_seconds
+}
+
+/// Shares out the time that is left. `pace` is how much longer the pilot took than was foreseen.
+fn count_passes(sweep: &Sweep, survey: &mut Survey, pilot: &[Vec<Series>], pace: f64) -> Outlook {
+    let spec = &sweep.spec;
+    let most_passes = Schedule::most_passes(spec) as usize;
+    let needs = match spec.precision_pct {
+        Some(target_pct) => passes_for_precision(sweep, survey, pilot, target_pct),
+        None => survey.choices.iter().map(|_| most_passes).collect(),
+    };
+    let linking = survey.schedule.linking_seconds / (pilot.len() * needs.len()) as f64;
+    let demands: Vec<Demand> = (needs.iter_enumerated())
+        .map(|(benchmark, &passes)| Demand {
+            passes,
+            pass_seconds: pace * seconds(sweep, survey, benchmark, false) + linking,
+        })
+        .collect();
+    let budget = Schedule::budget(spec, sweep.timed_cells().len());
+    let allowance = Allowance {
+        target_pct: spec.precision_pct.unwrap_or_default(),
+        pilot_passes: pilot.len(),
+        most_passes,
+        seconds_left: budget - survey.schedule.spent_seconds,
+    };
+    let (passes, outlook) = allowance.share_out(&demands);
+    for (choice, &passes) in survey.choices.iter_mut().zip(&passes) {
+        choice.passes = Some(passes as u32);
+    }
+    let schedule = &mut survey.schedule;
+    schedule.passes = passes.into_iter().max().unwrap_or(pilot.len()) as u32;
+    schedule.pass_seconds = (schedule.spent_seconds + outlook.seconds) / f64::from(schedule.passes);
+    outlook
+}
+
+/// For each benchmark, what the noisiest of its variants needs.
+fn passes_for_precision(
+    sweep: &Sweep,
+    survey: &Survey,
+    pilot: &[Vec<Series>],
+    target_pct: f64,
+) -> PerBenchmark<usize> {
+    let variants = variants(sweep, survey, pilot);
+    let mut needs: PerBenchmark<usize> = survey.choices.iter().map(|_| 0).collect();
+    for (variant, details) in &variants {
+        let baseline = sweep.variant_number(variant.point, sweep.builds[variant.build].baseline);
+        let (baseline, baseline_details) = &variants[baseline as usize];
+        let Some((samples, others)) = variant.samples().zip(baseline.samples()) else { continue };
+        let pct = estimate(Some(samples), Some(others)).overhead.map_or(0.0, |it| it.pct.value);
+        let correction = TurnCorrection::new(pct, details.lengthenings(baseline_details));
+        // The noise must leave room for the allowance, but it is never held to less than half.
+        let allowance = correction.allowance_pct / (1.0 + pct / 100.0).max(1.0);
+        let room = (target_pct.powi(2) - allowance.powi(2)).sqrt().max(target_pct / 2.0);
+        let need = &mut needs[survey.figures[variant.point as usize].benchmark];
+        *need = passes_needed(samples, others, room / correction.factor).max(*need);
+    }
+    needs
+}

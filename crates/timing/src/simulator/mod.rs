@@ -1,0 +1,7 @@
+//! A simulated host with known true costs, and tests of the real policy, schedule and estimator on it.
+
+mod coverage;
+mod fit;
+mod host;
+mod policy;
+mod sweep;
