@@ -20,7 +20,7 @@ pub fn coverage() -> bool {
     let idle = controls("idle");
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            lab::os::cores::leave_timing_core();
+            lab::os::cores::Cores::of_machine().leave_timing_core();
             // Streams through more memory than the caches hold, which a mere spin would not disturb.
             let mut memory = vec![0_u64; 8 << 20];
             while is_busy.load(Ordering::Relaxed) {

@@ -121,7 +121,7 @@ pub fn dashboards() -> bool {
     let daemon = Daemon::start(&bench);
     let mut controls = [Vec::new(), Vec::new()];
     // The readers stand for browsers on other machines.
-    lab::os::cores::leave_timing_core();
+    lab::os::cores::Cores::of_machine().leave_timing_core();
     for readers in [0, 10, 10, 0, 0, 10, 10, 0] {
         let id = daemon.post("/sweeps", SPEC)["id"].as_str().unwrap().to_owned();
         let is_running = AtomicBool::new(true);

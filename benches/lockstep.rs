@@ -102,7 +102,7 @@ fn everywhere(check: impl Fn(&Program, &str) -> bool) -> bool {
 }
 
 fn keep_busy(is_over: &AtomicBool) {
-    lab::os::cores::leave_timing_core();
+    lab::os::cores::Cores::of_machine().leave_timing_core();
     let mut memory = vec![0_u8; 64 << 20];
     while !is_over.load(Ordering::Relaxed) {
         std::hint::black_box(&mut memory)

@@ -97,7 +97,7 @@ pub fn judge(is_met: bool, figure: String) -> bool {
 pub fn pinned<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     let on_one_core = || {
         let mut core = rustix::thread::CpuSet::new();
-        core.set(lab::os::cores::timing_core());
+        core.set(lab::os::cores::Cores::of_machine().timing_core());
         rustix::thread::sched_setaffinity(None, &core).unwrap();
         work()
     };

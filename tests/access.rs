@@ -67,7 +67,7 @@ fn the_daemons_threads_keep_off_the_timing_core() {
         ))
         .out;
     let masks: Vec<&str> = allowed.lines().map(|line| line.rsplit(' ').next().unwrap()).collect();
-    let core = lab::os::cores::timing_core();
+    let core = lab::os::cores::Cores::of_machine().timing_core();
     let has_timing_core = |mask: &&str| {
         mask.chars()
             .rev()

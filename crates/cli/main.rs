@@ -51,7 +51,7 @@ fn main() -> ExitCode {
 
 fn start(cli: Cli) -> anyhow::Result<Exit> {
     // Threads inherit this. Only the one that times, and the tools that build, go back there.
-    lab::os::cores::leave_timing_core();
+    lab::os::cores::Cores::of_machine().leave_timing_core();
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let database = cli.global.database().unwrap_or_default();

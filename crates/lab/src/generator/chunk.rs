@@ -1,4 +1,4 @@
-//! Builds, inspects and times one chunk of a generator's sweep, while it holds the machine's lock.
+//! Builds, inspects and times one chunk of a generator's sweep, under a lease.
 
 use crate::generator::compile::Compiled;
 use crate::generator::rivals::{LINK_BYTES, Rival, Rivals};
@@ -6,10 +6,10 @@ use crate::generator::work::{Chunk, Measured};
 use crate::generator::{compile, survival, timing};
 use crate::harness::unit;
 use crate::harness::unit::Source;
+use crate::os::lease::Lease;
 use crate::os::load::Load;
-use crate::os::lock::MachineLock;
 use crate::os::process::Cancel;
-use crate::os::scratch_dir::ScratchDir;
+
 use crate::os::{clock, cores};
 use crate::toolchain::tool::Tool;
 use crate::{Built, Progress, Result};
@@ -24,7 +24,7 @@ pub fn execute(
     cancel: &Cancel,
     progress: &dyn Fn(Progress),
 ) -> Result<Measured> {
-    let _machine = MachineLock::take(cancel, || progress(Progress::Waiting))?;
+    let mut lease = Lease::take(cancel, || progress(Progress::Waiting))?;
     progress(Progress::Working(0.0));
     let mut variants = Vec::new();
     let mut sources = Vec::new();
@@ -48,19 +48,21 @@ pub fn execute(
         let points = chunk.points.len() as f64;
         let part =
             Chunk { seconds: chunk.seconds.map(|seconds| seconds * size / points), ..*chunk };
-        let measured =
-            measure(&part, batch, &ScratchDir::new(cancel)?, &mut load, &|news| match news {
-                Progress::Working(share) => {
-                    progress(Progress::Working((before as f64 + share * size) / points));
-                }
-                Progress::Outlook(outlook) if before == 0 => {
-                    progress(Progress::Outlook(outlook.times(points / size)));
-                }
-                _ => {}
-            })?;
+        let measured = measure(&part, batch, &lease, &mut load, &|news| match news {
+            Progress::Working(share) => {
+                progress(Progress::Working((before as f64 + share * size) / points));
+            }
+            Progress::Outlook(outlook) if before == 0 => {
+                progress(Progress::Outlook(outlook.times(points / size)));
+            }
+            _ => {}
+        })?;
         match measured {
             Some(measured) => variants.extend(measured),
             None => batches.extend(batch.chunks(batch.len().div_ceil(4))),
+        }
+        if !batches.is_empty() {
+            lease.clear_scratch_dir()?;
         }
     }
     Ok(Measured { variants, conditions: load.into() })
@@ -70,7 +72,7 @@ pub fn execute(
 fn measure(
     chunk: &Chunk<'_>,
     sources: &[Source],
-    scratch_dir: &ScratchDir,
+    lease: &Lease,
     load: &mut Load,
     progress: &dyn Fn(Progress),
 ) -> Result<Option<Vec<Variant>>> {
@@ -84,7 +86,7 @@ fn measure(
             Some(Tool {
                 compiler: &chunk.compilers[build.compiler?],
                 recipe: build.recipe()?,
-                scratch_dir,
+                scratch_dir: &lease.scratch_dir,
             })
         })
         .collect();
@@ -111,7 +113,7 @@ fn measure(
                 lost: lost.get(&build.baseline),
             });
         }
-        groups.push(Rivals::new(chunk, &points, group));
+        groups.push(Rivals::new(chunk, &lease.cores, &points, group));
     }
     if sources.len() > 1 && groups.iter().any(|rivals| rivals.bytes_per_pass() > LINK_BYTES) {
         return Ok(None);

@@ -5,6 +5,7 @@ use crate::generator::compile::Compiled;
 use crate::generator::survival;
 use crate::generator::work::Chunk;
 use crate::inspect::Code;
+use crate::os::cores::Cores;
 use crate::os::process;
 use crate::toolchain::requests::Request;
 use crate::toolchain::tool::Tool;
@@ -54,6 +55,7 @@ impl Cell<'_> {
 /// The builds of one compiler and level, which are timed against each other.
 pub struct Rivals<'a> {
     pub chunk: &'a Chunk<'a>,
+    pub cores: &'a Cores,
     pub points: &'a [u32],
     pub all: Vec<Rival<'a>>,
     /// By point, then by rival.
@@ -64,8 +66,13 @@ pub struct Rivals<'a> {
 const STACK_RESERVE: Bytes = Bytes(128 << 10);
 
 impl<'a> Rivals<'a> {
-    pub fn new(chunk: &'a Chunk<'a>, points: &'a [u32], all: Vec<Rival<'a>>) -> Self {
-        let mut rivals = Self { chunk, points, all, cells: Vec::new() };
+    pub fn new(
+        chunk: &'a Chunk<'a>,
+        cores: &'a Cores,
+        points: &'a [u32],
+        all: Vec<Rival<'a>>,
+    ) -> Self {
+        let mut rivals = Self { chunk, cores, points, all, cells: Vec::new() };
         let requested = requests::in_source(chunk.generator.source.as_bytes());
         rivals.cells = points.iter().map(|&point| rivals.cells_of(point, &requested)).collect();
         rivals

@@ -4,7 +4,6 @@ use crate::generator::link::{Copies, Executable};
 use crate::generator::rivals::{Cell, LINK_BYTES, Rival, Rivals, refusal};
 use crate::harness::layout;
 use crate::harness::runner::{Ran, Runner, Turn};
-use crate::os::cores::Pin;
 use crate::os::load::{Load, Watch};
 use crate::os::{clock, cores, load};
 use crate::toolchain::tool::Tool;
@@ -42,6 +41,7 @@ impl Linked<'_> {
             recipe,
             rivals.chunk.timeout,
         )
+        .pinned(rivals.cores)
     }
 }
 
@@ -77,8 +77,7 @@ pub fn time(
         // Linking ends before timing starts, so that the two never share the machine.
         let passes = left.min(per_link);
         let linked = link(rivals, &linkables, passes, &mut rng)?;
-        let _pin =
-            Pin::to(&cores::set_of(&[cores::timing_core()])).doing("pin the timing thread")?;
+        let _pin = rivals.cores.pin_for_timing().doing("pin the timing thread")?;
         if done == 0 {
             for linked in &linked {
                 calibrate(rivals, linked)?;
@@ -257,7 +256,7 @@ fn run_pass(
     rng: &mut Rng,
 ) -> Result<()> {
     let method = rivals.chunk.method;
-    let watch = Watch::start();
+    let watch = Watch::start(rivals.cores);
     let mut runners: Vec<_> =
         linked.iter().map(|linked| (linked.linkable, linked.runner(rivals))).collect();
     let mut references = Vec::new();

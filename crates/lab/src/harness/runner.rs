@@ -1,6 +1,7 @@
 //! Drives one measured process, whose other half is `runtime/runner.c`.
 
 use crate::os::clock;
+use crate::os::cores::Cores;
 use crate::os::process::{Group, Limits, Waiter};
 use crate::os::scratch_dir::{ScratchDir, excerpt};
 use crate::os::{load, process};
@@ -96,12 +97,7 @@ impl<'a> Runner<'a> {
         let is_sanitized =
             recipe.cflags.iter().chain(&recipe.ldflags).any(|flag| flag.starts_with("-fsanitize="));
         let memory = (!is_sanitized).then_some(MEMORY);
-        let limits = Limits {
-            memory,
-            file: LARGEST_FILE,
-            stack: Some(limits::STACK),
-            cores: Some(crate::os::cores::for_timing(1)),
-        };
+        let limits = Limits { memory, file: LARGEST_FILE, stack: Some(limits::STACK), cores: None };
         Self {
             scratch_dir,
             executable,
@@ -115,9 +111,9 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// For a process that is not timed, and so must keep off a measurement's core.
-    pub fn unpinned(mut self) -> Self {
-        self.limits.cores = None;
+    /// Runs it on a lease's timing core. Otherwise it runs on the cores of the thread that starts it.
+    pub fn pinned(mut self, cores: &Cores) -> Self {
+        self.limits.cores = Some(cores.for_timing(1));
         self
     }
 

@@ -34,8 +34,8 @@ pub fn root() -> Result<PathBuf> {
     root.canonicalize().doing(action)
 }
 
-/// The place of a snapshot or a build, which now counts as used. Only the holder of the machine's
-/// lock may change one.
+/// The place of a snapshot or a build, which is now safe from pruning for [`KEPT_FOR`]. Only the
+/// holder of its `CacheLock` may change it.
 pub fn entry(key: &str) -> Result<PathBuf> {
     Ok(touched(root()?, key))
 }
@@ -49,7 +49,11 @@ pub fn tool_entry(key: &str) -> Result<PathBuf> {
 fn touched(folder: PathBuf, key: &str) -> PathBuf {
     let path = folder.join(format!("{PREFIX}{key}"));
     // It need not exist yet.
-    let _ = File::open(&path).and_then(|entry| entry.set_modified(SystemTime::now()));
+    if let Ok(entry) = File::open(&path) {
+        // If it is being pruned, this waits until it is gone.
+        let _ = entry.lock_shared();
+        let _ = entry.set_modified(SystemTime::now());
+    }
     path
 }
 
@@ -92,13 +96,27 @@ fn prune_in(root: &Path) -> Result<()> {
         {
             continue;
         }
-        let age = about.modified().ok().and_then(|time| time.elapsed().ok());
-        if age.is_some_and(|age| age > KEPT_FOR) {
-            remove(&path)?;
+        if is_expired(&about) {
+            remove_if_unused(&path)?;
         } else if about.mode() & 0o077 != 0 {
             // Another process may just have removed it.
             let _ = fs::set_permissions(&path, fs::Permissions::from_mode(PRIVATE));
         }
+    }
+    Ok(())
+}
+
+fn is_expired(entry: &fs::Metadata) -> bool {
+    let age = entry.modified().ok().and_then(|time| time.elapsed().ok());
+    age.is_some_and(|age| age > KEPT_FOR)
+}
+
+/// Locks the entry and reads its date again, as someone may have just started to use it.
+fn remove_if_unused(path: &Path) -> Result<()> {
+    let Ok(entry) = File::open(path) else { return Ok(()) };
+    let is_wanted = matches!(entry.try_lock(), Err(fs::TryLockError::WouldBlock));
+    if !is_wanted && entry.metadata().is_ok_and(|about| is_expired(&about)) {
+        remove(path)?;
     }
     Ok(())
 }
@@ -118,6 +136,24 @@ pub fn remove(folder: &Path) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_old_entry_is_not_pruned_while_or_after_someone_asks_for_it() {
+        let root = tempfile::tempdir().unwrap();
+        let path = touched(root.path().to_owned(), &key("old"));
+        fs::create_dir(&path).unwrap();
+        let entry = File::open(&path).unwrap();
+        entry.set_modified(SystemTime::now() - 2 * KEPT_FOR).unwrap();
+
+        entry.lock_shared().unwrap();
+        prune_in(root.path()).unwrap();
+        assert!(path.exists());
+
+        entry.unlock().unwrap();
+        touched(root.path().to_owned(), &key("old"));
+        remove_if_unused(&path).unwrap();
+        assert!(path.exists());
+    }
 
     #[test]
     fn only_old_entries_of_our_own_are_pruned() {

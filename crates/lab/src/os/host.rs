@@ -10,14 +10,15 @@ use std::time::Duration;
 
 pub fn describe() -> Host {
     let uname = rustix::system::uname();
-    let core = format!("/sys/devices/system/cpu/cpu{}", cores::timing_core());
+    let timing_core = cores::Cores::of_machine().timing_core();
+    let core = format!("/sys/devices/system/cpu/cpu{timing_core}");
     let cpuinfo = read("/proc/cpuinfo").unwrap_or_default();
 
     Host {
         name: uname.nodename().to_string_lossy().into_owned(),
         cpu: x86::processor_name(|name| cpu_field(&cpuinfo, name)),
         cores: cores::count(),
-        core_kind: cores::timing_core_kind().map(str::to_owned),
+        core_kind: cores::kind_of(timing_core).map(str::to_owned),
         caches: (0..8)
             .filter_map(|index| data_cache(&format!("{core}/cache/index{index}")))
             .collect(),

@@ -1,6 +1,7 @@
 //! Notices other work on the host while a chunk is timed.
 
-use crate::os::{clock, cores, stat};
+use crate::os::cores::{self, Cores};
+use crate::os::{clock, stat};
 use model::sweep::variant::Conditions;
 use std::fs::File;
 use std::hint::black_box;
@@ -65,6 +66,7 @@ fn cpu_seconds(process: impl std::fmt::Display) -> f64 {
 
 /// The state of the host's counters when a stretch of timing began.
 pub struct Watch {
+    timing_core: usize,
     start: Instant,
     /// The CPU time of this thread.
     thread: f64,
@@ -92,15 +94,16 @@ struct Ticks {
 }
 
 impl Watch {
-    pub fn start() -> Self {
+    pub fn start(cores: &Cores) -> Self {
+        let timing_core = cores.timing_core();
         let thread = cpu_seconds("thread-self");
         let family = own_family_seconds();
-        Self { ticks: ticks(), thread, family, start: clock::now() }
+        Self { timing_core, ticks: ticks(timing_core), thread, family, start: clock::now() }
     }
 
     /// For work that waits, or uses several cores, so that its time does not show what others took.
     pub fn stop_for_all_cores(self, load: &mut Load) {
-        let now = ticks();
+        let now = ticks(self.timing_core);
         let here = now.busy_here - self.ticks.busy_here;
         let elsewhere = now.busy_elsewhere - self.ticks.busy_elsewhere;
         let others = (here + elsewhere - (own_family_seconds() - self.family)).max(0.0);
@@ -114,7 +117,7 @@ impl Watch {
     /// `runners` is the time that the measured processes spent on the core.
     pub fn stop(self, runners: f64, load: &mut Load) {
         let wall = clock::seconds_since(self.start);
-        let now = ticks();
+        let now = ticks(self.timing_core);
         let ours = runners + cpu_seconds("thread-self") - self.thread;
         let taken = wall - ours - (now.idle_here - self.ticks.idle_here);
         load.wall += wall;
@@ -143,7 +146,7 @@ impl From<Load> for Conditions {
     }
 }
 
-fn ticks() -> Ticks {
+fn ticks(timing_core: usize) -> Ticks {
     let mut ticks = Ticks::default();
     for line in std::fs::read_to_string("/proc/stat").unwrap_or_default().lines() {
         let mut words = line.split_whitespace();
@@ -155,7 +158,7 @@ fn ticks() -> Ticks {
         let seconds: Vec<f64> =
             words.filter_map(|word| word.parse::<f64>().ok()).map(|t| t / TICKS_A_SECOND).collect();
         let [user, nice, system, idle, waiting, ..] = seconds[..] else { continue };
-        if core == cores::timing_core() {
+        if core == timing_core {
             ticks.idle_here = idle + waiting;
             ticks.busy_here = user + nice + system;
         } else {

@@ -5,7 +5,7 @@
 //! long as it borrows the timing core. A measurement also shares the second from the moment that it
 //! wants the machine, which tells borrowers to stay away so that it gets its turn.
 
-use crate::os::cores::{self, Pin, WorkQueue};
+use crate::os::cores::{self, Cores, Pin, WorkQueue};
 use crate::os::process::{ATTENTION, Cancel};
 use crate::{Doing, Result};
 use std::fs::{File, Permissions, TryLockError};
@@ -17,10 +17,9 @@ use std::time::{Duration, Instant};
 /// A borrower gives the core back within moments, so a wait for one is mentioned only after this.
 const LONG_WAIT: Duration = Duration::from_secs(5);
 
-/// Held until dropped, or until the process dies. Its thread may build on all cores meanwhile.
+/// Held until dropped, or until the process dies. Chunks hold it through their leases.
 pub struct MachineLock {
     _files: LockFiles,
-    _cores: Pin,
 }
 
 struct LockFiles {
@@ -33,7 +32,7 @@ fn path() -> PathBuf {
     std::env::var_os("COALMINE_LOCK").map_or("/tmp/coalmine.lock".into(), PathBuf::from)
 }
 
-fn open_for_all_users(path: &Path) -> io::Result<File> {
+pub(super) fn open_for_all_users(path: &Path) -> io::Result<File> {
     if let Ok(created) = File::create_new(path) {
         created.set_permissions(Permissions::from_mode(0o644))?;
     }
@@ -63,7 +62,7 @@ impl MachineLock {
         Self::take_at(&path(), cancel, waiting)
     }
 
-    fn take_at(path: &Path, cancel: &Cancel, waiting: impl FnOnce()) -> Result<Self> {
+    pub(super) fn take_at(path: &Path, cancel: &Cancel, waiting: impl FnOnce()) -> Result<Self> {
         let action = format!("lock {} (set COALMINE_LOCK to use another file)", path.display());
         let files = LockFiles::open(path).doing(&action)?;
         let start = Instant::now();
@@ -82,7 +81,7 @@ impl MachineLock {
             cancel.check()?;
             std::thread::sleep(ATTENTION);
         }
-        Ok(Self { _files: files, _cores: Pin::to(&cores::all()).doing("use all cores")? })
+        Ok(Self { _files: files })
     }
 }
 
@@ -100,7 +99,7 @@ impl BorrowedCore {
         wanted.try_lock().ok()?;
         wanted.unlock().ok()?;
         machine.try_lock_shared().ok()?;
-        Some(Self { _core: Pin::to(&cores::for_timing(1)).ok()?, _machine: machine })
+        Some(Self { _core: Cores::of_machine().pin_for_timing().ok()?, _machine: machine })
     }
 }
 
@@ -124,7 +123,7 @@ fn map_at<'a, T: Sync, R: Send>(
     std::thread::scope(|scope| {
         for _ in 0..other_cores.min(items.len()) {
             scope.spawn(|| {
-                cores::leave_timing_core();
+                Cores::of_machine().leave_timing_core();
                 while queue.step(&work) {}
             });
         }
@@ -175,7 +174,10 @@ mod tests {
                     }
                     std::thread::sleep(Duration::from_millis(2));
                     let affinity = rustix::thread::sched_getaffinity(None).unwrap();
-                    match (affinity.is_set(cores::timing_core()), is_measuring.load(SeqCst)) {
+                    match (
+                        affinity.is_set(Cores::of_machine().timing_core()),
+                        is_measuring.load(SeqCst),
+                    ) {
                         (true, true) => intruded.fetch_add(1, SeqCst),
                         (true, false) => borrowed.fetch_add(1, SeqCst),
                         (false, _) => elsewhere.fetch_add(1, SeqCst),

@@ -1,13 +1,15 @@
-//! The operating system: processes, cores, the machine's lock, folders and Slurm's commands.
+//! The operating system: processes, cores, leases, locks, folders and Slurm's commands.
 
 pub(crate) mod answers;
 pub mod cache;
+pub(crate) mod cache_lock;
 pub mod clock;
 pub mod cores;
 pub mod cpu_clock;
 pub mod disk;
 pub mod executable;
 pub mod host;
+pub mod lease;
 pub mod load;
 pub mod lock;
 pub mod memo;

@@ -200,8 +200,7 @@ impl<'a> Questions<'a> {
             Err(log) => return Ok(Err(Unsupported::TestDoesNotLink(log))),
         };
         let mut runner =
-            Runner::new(self.scratch_dir, &executable, 1, recipe, Duration::from_secs(30))
-                .unpinned();
+            Runner::new(self.scratch_dir, &executable, 1, recipe, Duration::from_secs(30));
         if let Err(failure) = runner.calibrate(0)? {
             return Ok(Err(Unsupported::TestDoesNotRun(failure)));
         }

@@ -1,8 +1,8 @@
-//! Holds the machine for one chunk of a program's sweep, and opens its builds.
+//! Holds the lease of one chunk of a program's sweep, and opens its builds.
 
-use crate::os::lock::MachineLock;
+use crate::os::cache_lock::CacheLock;
+use crate::os::lease::Lease;
 use crate::os::process::Cancel;
-use crate::os::scratch_dir::ScratchDir;
 use crate::os::{cache, cores};
 use crate::program::build::build_mode::BuildMode;
 use crate::program::build::copy::{BuildPlan, BuiltCopy, Changes};
@@ -33,7 +33,7 @@ pub struct ProgramSweep<'a> {
     pub database: &'a Path,
 }
 
-/// The machine, held for one chunk. The lock also keeps others out of the cache.
+/// One chunk's source, and its right to use the built copies of its lease's slot.
 pub struct Session<'a> {
     pub task: ProgramSweep<'a>,
     pub program: &'a Program,
@@ -43,8 +43,9 @@ pub struct Session<'a> {
     snapshot: String,
     /// The snapshot of the revision that it is compared with.
     earlier: Option<String>,
+    _copies: CacheLock,
+    /// It holds the lease.
     pub shell: Shell,
-    _machine: MachineLock,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -84,10 +85,12 @@ impl<'a> Session<'a> {
         cancel: &Cancel,
         progress: &dyn Fn(Progress),
     ) -> Result<Self> {
-        let machine = MachineLock::take(cancel, || progress(Progress::Waiting))?;
+        let lease = Lease::take(cancel, || progress(Progress::Waiting))?;
+        let copies = CacheLock::for_slot(lease.slot, cancel)?;
         progress(Progress::Working(0.0));
         let program = task.sweep.spec.program.single().expect("the sweep of a program");
-        let mut shell = Shell::new(ScratchDir::new(cancel)?)?;
+        let mut shell = Shell::new(lease)?;
+        let _sources = CacheLock::for_sources(cancel)?;
         let source = if program.is_versus() {
             // The commands of `versus` run in the user's folder itself, so nothing is copied or guarded.
             Source { digest: Some(String::new()), ..Source::default() }
@@ -113,7 +116,7 @@ impl<'a> Session<'a> {
             source,
             earlier: earlier.transpose()?,
             shell,
-            _machine: machine,
+            _copies: copies,
         })
     }
 
@@ -133,7 +136,14 @@ impl<'a> Session<'a> {
         };
         // Exemptions are confirmed function by function.
         let mode = if recipe.exempt.is_empty() { BuildMode::Timing } else { BuildMode::Describing };
-        Ok(BuildPlan { snapshot, program: self.program, compiler, recipe, mode })
+        Ok(BuildPlan {
+            snapshot,
+            program: self.program,
+            compiler,
+            recipe,
+            mode,
+            slot: self.shell.lease.slot,
+        })
     }
 
     /// The plan of the same code, with debug information and the compiler's notes.

@@ -276,7 +276,7 @@ impl Dispatcher {
         longer: Option<u32>,
     ) -> Result<Result<(), slurm::SlurmError>> {
         let quoted = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
-        // Only a machine's lock guards a cache, so nodes that share a home folder get one each.
+        // A cache serves one machine at a time, so nodes that share a home folder get one each.
         let line = format!(
             "COALMINE_CACHE={}/node-$SLURMD_NODENAME exec {} task {} $chunk",
             quoted(&lab::os::cache::root()?),

@@ -4,16 +4,19 @@ use crate::Result;
 use crate::generator::explain::side::{BuiltSide, ran};
 use crate::generator::link::Executable;
 use crate::harness::runner::Turn;
-use crate::os::{cores, path, process};
+use crate::os::cores::{self, Cores};
+use crate::os::{path, process};
 use model::jobs::explain::Counts;
 use model::limits;
 use std::collections::HashMap;
 
 /// Fills in each side's counts, and says where they came from.
-pub fn count(sides: &mut [BuiltSide<'_>], call_ns: &[f64]) -> Result<String> {
+pub fn count(sides: &mut [BuiltSide<'_>], call_ns: &[f64], cores: &Cores) -> Result<String> {
     let calls = (1e5 / call_ns[0].max(1.0)).ceil().min(1000.0) as u32;
-    let real =
-        sides.iter().map(|built| by_hardware(built, calls)).collect::<Result<Option<Vec<_>>>>()?;
+    let real = sides
+        .iter()
+        .map(|built| by_hardware(built, calls, cores))
+        .collect::<Result<Option<Vec<_>>>>()?;
     let (counts, note) = match real {
         Some(counts) => (Some(counts), "Counts are from hardware counters."),
         None if path::locate("valgrind").is_none() => (
@@ -40,9 +43,9 @@ pub fn count(sides: &mut [BuiltSide<'_>], call_ns: &[f64]) -> Result<String> {
     Ok(note.to_owned())
 }
 
-fn by_hardware(built: &BuiltSide<'_>, calls: u32) -> Result<Option<Counts>> {
+fn by_hardware(built: &BuiltSide<'_>, calls: u32, cores: &Cores) -> Result<Option<Counts>> {
     let [instructions, l1_data_misses, last_level_misses] =
-        ran(built.runner(&built.program()?).events(0, calls)?)?;
+        ran(built.runner(&built.program()?).pinned(cores).events(0, calls)?)?;
     Ok(instructions.filter(|&count| count > 0.0).map(|instructions| Counts {
         simulated: false,
         instructions,
@@ -97,7 +100,7 @@ fn cachegrind_totals(
         &format!("--main-stacksize={stack}"),
         &format!("--cachegrind-out-file={file}"),
     ];
-    let mut runner = built.runner(program).unpinned().under(launcher);
+    let mut runner = built.runner(program).under(launcher);
     let sampled = runner.sample(0, Turn { stride: 1, calls, samples: 1, stack_offsets: &[0] })?;
     runner.finish()?;
     match (sampled, scratch_dir.read(&file)) {

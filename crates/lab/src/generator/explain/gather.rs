@@ -5,8 +5,9 @@ use crate::generator::explain::side::{BuiltSide, Case};
 use crate::generator::explain::trials::Repeats;
 use crate::generator::explain::{counts, trials};
 use crate::harness::unit;
+use crate::os::cores::Cores;
+use crate::os::lease::Lease;
 use crate::os::load::Load;
-use crate::os::lock::MachineLock;
 use crate::os::process::Cancel;
 use crate::os::scratch_dir::ScratchDir;
 use crate::x86::placebo;
@@ -62,27 +63,28 @@ pub fn gather(
     cancel: &Cancel,
     progress: &dyn Fn(Progress),
 ) -> Result<Gathered> {
-    let _machine = MachineLock::take(cancel, || progress(Progress::Waiting))?;
+    let lease = Lease::take(cancel, || progress(Progress::Waiting))?;
     progress(Progress::Working(0.0));
-    let scratch_dir = ScratchDir::new(cancel)?;
+    let cores = &lease.cores;
     let mut rng = Rng::with_seed(case.seed.0);
     let mut load = Load::default();
-    let (sides, fills) = build_both(case, &scratch_dir)?;
+    let (sides, fills) = build_both(case, &lease.scratch_dir)?;
     let mut sides = Vec::from(sides);
-    let placebo_note = match make_placebo(case, &sides[0], &sides[1], &fills)? {
+    let placebo_note = match make_placebo(case, &sides[0], &sides[1], &fills, cores)? {
         Ok((placebo, note)) => {
             sides.push(placebo);
             note
         }
         Err(why) => format!("There is no placebo: {why}."),
     };
-    let call_ns = trials::calibrate(&sides)?;
-    let samples = trials::stand_alone(&sides, &call_ns, repeats, &mut load, &mut rng, &|share| {
-        progress(Progress::Working(0.05 + 0.7 * share));
-    })?;
-    trials::offsets(&mut sides, &call_ns, repeats, &mut rng)?;
+    let call_ns = trials::calibrate(&sides, cores)?;
+    let samples =
+        trials::stand_alone(&sides, &call_ns, repeats, cores, &mut load, &mut rng, &|share| {
+            progress(Progress::Working(0.05 + 0.7 * share));
+        })?;
+    trials::offsets(&mut sides, &call_ns, repeats, cores, &mut rng)?;
     progress(Progress::Working(0.85));
-    let counts_note = counts::count(&mut sides, &call_ns)?;
+    let counts_note = counts::count(&mut sides, &call_ns, cores)?;
     let mut sides = sides.into_iter().map(|built| built.side);
     let baseline = sides.next().expect("built above");
     let protected = sides.next().expect("built above");
@@ -103,6 +105,7 @@ fn make_placebo<'a>(
     baseline: &BuiltSide<'_>,
     protected: &BuiltSide<'a>,
     fills: &[Fill],
+    cores: &Cores,
 ) -> Result<Result<(BuiltSide<'a>, String), NoPlacebo>> {
     let protected_bytes = protected.object()?;
     let made = match placebo::protections(&baseline.object()?)
@@ -118,8 +121,8 @@ fn make_placebo<'a>(
     let placebo = BuiltSide::of(case, protected.tool, case.protected, unit)?;
     // With the guard changing under it, a working check must abort, and a disarmed one must not.
 
-    let ran = match (survives_tampering(&placebo)?, made.had_guard) {
-        (true, true) if survives_tampering(protected)? => {
+    let ran = match (survives_tampering(&placebo, cores)?, made.had_guard) {
+        (true, true) if survives_tampering(protected, cores)? => {
             return Ok(Err(NoPlacebo::GuardIsIgnored));
         }
         (true, true) => {
@@ -127,7 +130,7 @@ fn make_placebo<'a>(
         }
         (false, true) => return Ok(Err(NoPlacebo::DidNotFinish)),
         // A canary that the baseline has too is still armed, so only a plain run can be asked for.
-        (_, false) if placebo.runner(&placebo.program()?).calibrate(0)?.is_ok() => {
+        (_, false) if placebo.runner(&placebo.program()?).pinned(cores).calibrate(0)?.is_ok() => {
             "It runs to its end"
         }
         (_, false) => return Ok(Err(NoPlacebo::DidNotFinish)),
@@ -142,6 +145,6 @@ fn make_placebo<'a>(
 }
 
 /// Whether a side's function returns while its stack guard keeps changing.
-fn survives_tampering(built: &BuiltSide<'_>) -> Result<bool> {
-    Ok(built.runner(&built.program()?).tamper(0)?.is_ok())
+fn survives_tampering(built: &BuiltSide<'_>, cores: &Cores) -> Result<bool> {
+    Ok(built.runner(&built.program()?).pinned(cores).tamper(0)?.is_ok())
 }

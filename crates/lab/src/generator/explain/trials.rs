@@ -4,9 +4,8 @@ use crate::generator::explain::side::{BuiltSide, ran};
 use crate::harness::layout;
 use crate::harness::layout::Layout;
 use crate::harness::runner::{Runner, Turn};
-use crate::os::cores::Pin;
-use crate::os::load::{Load, Watch};
-use crate::os::{cores, load};
+use crate::os::cores::{self, Cores};
+use crate::os::load::{self, Load, Watch};
 use crate::{Doing, Result};
 use fastrand::Rng;
 use model::jobs::explain::AtOffset;
@@ -35,10 +34,6 @@ impl Repeats {
     pub const USUAL: Self = Self { passes: 16, runs: 7, rounds: 7 };
 }
 
-fn pin() -> Result<Pin> {
-    Pin::to(&cores::set_of(&[cores::timing_core()])).doing("pin the timing thread")
-}
-
 /// The time for one call in a layout for each stack offset, from the `first` on.
 fn time(
     runner: &mut Runner<'_>,
@@ -55,8 +50,11 @@ fn time(
     ran(runner.sample(first as u32, Turn { stride: STRIDE, calls, samples, stack_offsets })?)
 }
 
-pub fn calibrate(sides: &[BuiltSide<'_>]) -> Result<Vec<f64>> {
-    sides.iter().map(|built| ran(built.runner(&built.program()?).calibrate(0)?)).collect()
+pub fn calibrate(sides: &[BuiltSide<'_>], cores: &Cores) -> Result<Vec<f64>> {
+    sides
+        .iter()
+        .map(|built| ran(built.runner(&built.program()?).pinned(cores).calibrate(0)?))
+        .collect()
 }
 
 /// Each layout is a program of its own, which runs alone for milliseconds and then ends.
@@ -64,6 +62,7 @@ pub fn stand_alone(
     sides: &[BuiltSide<'_>],
     call_ns: &[f64],
     repeats: Repeats,
+    cores: &Cores,
     load: &mut Load,
     rng: &mut Rng,
     progress: &dyn Fn(f64),
@@ -90,8 +89,8 @@ pub fn stand_alone(
         let programs = cores::map(&wanted, |(side, layout)| sides[*side].link(&[*layout]))
             .into_iter()
             .collect::<Result<Vec<_>>>()?;
-        let _pin = pin()?;
-        let watch = Watch::start();
+        let _pin = cores.pin_for_timing().doing("pin the timing thread")?;
+        let watch = Watch::start(cores);
         let mut cpu_seconds = 0.0;
         for programs in programs.chunks(sides.len()) {
             let stack_offset = layout::stack_offset(rng);
@@ -100,7 +99,7 @@ pub fn stand_alone(
             for round in &mut rounds {
                 rng.shuffle(&mut order);
                 for &side in &order {
-                    let mut runner = sides[side].runner(&programs[side]);
+                    let mut runner = sides[side].runner(&programs[side]).pinned(cores);
                     round[side] =
                         time(&mut runner, 0, call_ns[side], PROGRAM_SAMPLE_NS, &[stack_offset])?[0];
                     cpu_seconds += runner.cpu_seconds();
@@ -140,6 +139,7 @@ pub fn offsets(
     sides: &mut [BuiltSide<'_>],
     call_ns: &[f64],
     repeats: Repeats,
+    cores: &Cores,
     rng: &mut Rng,
 ) -> Result<()> {
     // Two layouts for each offset that any alignment allows, so that the calling loop varies too.
@@ -152,11 +152,14 @@ pub fn offsets(
         .zip(&layouts)
         .map(|(built, layouts)| built.link(layouts))
         .collect::<Result<Vec<_>>>()?;
-    let _pin = pin()?;
+    let _pin = cores.pin_for_timing().doing("pin the timing thread")?;
     let count = layouts[0].len();
     let rounds = if call_ns.iter().any(|&ns| ns > 1e5) { 1 } else { repeats.rounds };
-    let mut runners: Vec<_> =
-        sides.iter().zip(&programs).map(|(built, program)| built.runner(program)).collect();
+    let mut runners: Vec<_> = sides
+        .iter()
+        .zip(&programs)
+        .map(|(built, program)| built.runner(program).pinned(cores))
+        .collect();
     let mut by_code = vec![Times::new(); sides.len()];
     let mut by_stack = vec![Times::new(); sides.len()];
     for _ in 0..rounds {

@@ -42,6 +42,8 @@ pub struct BuildPlan<'a> {
     pub compiler: &'a Compiler,
     pub recipe: &'a Recipe,
     pub mode: BuildMode,
+    /// The slot of the lease. Each slot has its own copy, as layouts and runs change it.
+    pub slot: usize,
 }
 
 /// What is done to a source so that parts of it go without a protection. Paths start at its top.
@@ -73,7 +75,7 @@ impl BuildPlan<'_> {
         let Self { snapshot, program, compiler, recipe, .. } = self;
         let tools =
             (&compiler.command, &compiler.version, &compiler.digest, std::env::var_os("PATH"));
-        cache::key(format!(
+        let key = cache::key(format!(
             "{:?}",
             (
                 METHOD_VERSION,
@@ -87,7 +89,8 @@ impl BuildPlan<'_> {
                 (&recipe.exempt, self.mode),
                 self.pieces()
             )
-        ))
+        ));
+        if self.slot == 0 { key } else { cache::key(format!("{key} in slot {}", self.slot)) }
     }
 }
 

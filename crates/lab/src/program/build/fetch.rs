@@ -1,6 +1,7 @@
 //! Unpacks a source that is an archive or a Debian package into the cache, with the user's own tools.
 
-use crate::os::lock::MachineLock;
+use crate::os::cache_lock::CacheLock;
+use crate::os::lease::Lease;
 use crate::os::process::{self, Cancel, Group, Limits, Waiter};
 use crate::os::{cache, clock};
 use crate::program::build::download::{self, checksum, run};
@@ -58,7 +59,8 @@ pub fn fetch(program: &Program, begun: Option<&str>, shell: &Shell) -> Result<Op
 /// The top folder of a package or of an archive on this machine, to look at before a sweep begins.
 /// `waiting` is told when a measurement holds the machine.
 pub fn look_inside(source: &str, cancel: &Cancel, waiting: impl FnOnce()) -> Result<PathBuf> {
-    let _machine = MachineLock::take(cancel, waiting)?;
+    let _lease = Lease::take(cancel, waiting)?;
+    let _sources = CacheLock::for_sources(cancel)?;
     Ok(unpack(source, None, cancel)?.folder)
 }
 

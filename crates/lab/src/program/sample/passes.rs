@@ -196,8 +196,9 @@ impl Sampler<'_> {
         let timeout = SLOWING * self.session.program.benchmark[self.benchmark].timeout;
         let commands: Vec<_> = started.iter().map(|run| Some(&run.running)).collect();
         let cancel = &self.session.shell.scratch_dir.cancel;
-        give_turns(&commands, &mut scheduler, timeout, cancel, |place, turn| {
-            watchers[place].watch(turn, files, &mut times[sides[place]])
+        let cores = &self.session.shell.lease.cores;
+        give_turns(&commands, &mut scheduler, timeout, cores, cancel, |place, turn| {
+            watchers[place].watch(turn, cores, files, &mut times[sides[place]])
         })?;
         drop(watchers);
         for (mut run, &side) in started.into_iter().zip(sides) {

@@ -1,6 +1,6 @@
 //! Stops a running benchmark at random moments, and finds where each thread that ran since stood.
 
-use crate::os::cores;
+use crate::os::cores::Cores;
 use crate::program::sample::Pair;
 use crate::program::sample::places::{Files, Places, Process};
 use crate::program::sample::stack::Walk;
@@ -72,9 +72,15 @@ impl<'a> Watcher<'a> {
     }
 
     /// Lets the run go on for about a turn. Gives whether it has ended.
-    pub fn watch(&mut self, turn: Duration, files: &mut Files, times: &mut Times) -> bool {
+    pub fn watch(
+        &mut self,
+        turn: Duration,
+        cores: &Cores,
+        files: &mut Files,
+        times: &mut Times,
+    ) -> bool {
         // On the rival's own core, a thread that wakes this often is made to wait for milliseconds.
-        cores::leave_timing_core();
+        cores.leave_timing_core();
         // By default a sleep may last 50 µs longer than was asked.
         let _ = rustix::thread::set_current_timer_slack(std::num::NonZero::new(1));
         let start = Instant::now();

@@ -1,6 +1,7 @@
 //! Starts a command under the stopwatch.
 
 use crate::harness::launch::Launch;
+use crate::os::lease::Lease;
 use crate::os::process::{Group, Limits};
 use crate::os::scratch_dir::ScratchDir;
 use crate::os::{cores, process};
@@ -20,6 +21,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 
 pub const STOPWATCH: Helper = Helper {
     name: "stopwatch",
@@ -40,9 +42,11 @@ pub const STOPWATCH: Helper = Helper {
 const SANITIZERS_WHEN_TRACED: &str = "detect_leaks=0:abort_on_error=1";
 
 pub struct Shell {
-    pub scratch_dir: ScratchDir,
+    /// The lease's scratch folder.
+    pub scratch_dir: Arc<ScratchDir>,
     stopwatch: PathBuf,
     guard: Option<Guard>,
+    pub lease: Lease,
 }
 
 /// How closely the processes of a command are followed.
@@ -83,8 +87,9 @@ impl ShellCommand<'_> {
 }
 
 impl Shell {
-    pub fn new(scratch_dir: ScratchDir) -> Result<Self> {
-        Ok(Self { scratch_dir, stopwatch: STOPWATCH.path()?, guard: None })
+    pub fn new(lease: Lease) -> Result<Self> {
+        let scratch_dir = lease.scratch_dir.clone();
+        Ok(Self { scratch_dir, stopwatch: STOPWATCH.path()?, guard: None, lease })
     }
 
     /// Keeps all later commands from changing a folder. Each must run at the top of a copy of it.
@@ -148,7 +153,7 @@ impl Shell {
             memory: None,
             file: Bytes(16 << 30),
             stack: None,
-            cores: order.cpus.map(cores::for_timing),
+            cores: order.cpus.map(|count| self.lease.cores.for_timing(count)),
         };
         let mut command = process::command(&argv, order.folder, limits);
         command.env("TMPDIR", self.scratch_dir.folder()).envs(order.environment);
@@ -168,8 +173,8 @@ impl Shell {
             // SAFETY: the same holds for the two that this makes.
             unsafe { command.pre_exec(cores::give_way) };
         }
-        let (out_end, out) = stream::open()?;
-        let (err_end, err) = stream::open()?;
+        let (out_end, out) = stream::open(self.lease.cores.clone())?;
+        let (err_end, err) = stream::open(self.lease.cores.clone())?;
         command.stdin(order.stdin.map_or(Stdio::null(), Stdio::from));
         command.stdout(out_end).stderr(err_end);
         let group = Group::spawn(command)?;

@@ -1,6 +1,6 @@
 //! Takes in one of a command's output streams, without holding the command up.
 
-use crate::os::cores;
+use crate::os::cores::Cores;
 use std::io::{self, PipeWriter, Read};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
@@ -21,12 +21,12 @@ pub struct Stream {
 }
 
 /// The end that the command writes to, and what arrives once every writer has closed it.
-pub fn open() -> io::Result<(PipeWriter, Receiver<Stream>)> {
+pub fn open(cores: Cores) -> io::Result<(PipeWriter, Receiver<Stream>)> {
     let (mut pipe, end) = io::pipe()?;
     let is_roomy = rustix::pipe::fcntl_setpipe_size(&pipe, PIPE_BYTES).is_ok();
     let (sender, receiver) = channel();
     std::thread::spawn(move || {
-        cores::leave_timing_core();
+        cores.leave_timing_core();
         // This hash is quicker than the pipe itself.
         let mut digest = XxHash3_128::new();
         let mut kept = Vec::new();

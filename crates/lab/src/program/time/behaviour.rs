@@ -1,7 +1,8 @@
 //! Looks at an untimed run many times, to learn whether it computes or waits, and what it shares.
 
+use crate::os::cores::Cores;
 use crate::os::process::Cancel;
-use crate::os::{cores, stat};
+use crate::os::stat;
 use crate::program::shell::Running;
 use crate::{Doing, Result};
 use std::collections::BTreeSet;
@@ -24,10 +25,10 @@ pub struct Behaviour {
 }
 
 /// Returns when the command has ended or is late.
-pub fn observe(running: &Running, cancel: &Cancel) -> Result<Behaviour> {
+pub fn observe(running: &Running, cores: &Cores, cancel: &Cancel) -> Result<Behaviour> {
     let watch = || {
         // The command cannot go on while it is looked at from its own core, so each look is whole.
-        cores::watch_timing_core().doing("pin a thread")?;
+        cores.watch_timing_core().doing("pin a thread")?;
         let start = Instant::now();
         let mut behaviour = Behaviour::default();
         let mut last = start;

@@ -137,7 +137,8 @@ impl<'a> RealHost<'a> {
             started.iter().map(|run| Some(&run.as_ref().ok()?.running)).collect();
         let timeout = self.session.program.benchmark[self.benchmark].timeout;
         let cancel = &self.session.shell.scratch_dir.cancel;
-        let seconds = give_turns(&commands, scheduler, timeout, cancel, |place, turn| {
+        let cores = &self.session.shell.lease.cores;
+        let seconds = give_turns(&commands, scheduler, timeout, cores, cancel, |place, turn| {
             commands[place].is_none_or(|command| command.ends_within(turn))
         })?;
         for run in started.iter_mut().flatten() {

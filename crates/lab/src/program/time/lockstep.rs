@@ -1,8 +1,9 @@
 //! Gives turns on the timing core to commands that were started held, until all have ended.
 
+use crate::os::clock;
+use crate::os::cores::Cores;
 use crate::os::load::Delay;
 use crate::os::process::Cancel;
-use crate::os::{clock, cores};
 use crate::program::shell::Running;
 use crate::{Doing, Result};
 use std::time::{Duration, Instant};
@@ -19,13 +20,14 @@ pub fn give_turns(
     commands: &[Option<&Running>],
     scheduler: &mut TurnScheduler,
     timeout: f64,
+    cores: &Cores,
     cancel: &Cancel,
     mut watch: impl FnMut(usize, Duration) -> bool + Send,
 ) -> Result<f64> {
     std::thread::scope(|scope| {
         let thread = scope.spawn(|| {
             // On another core this thread would often wake late, as a host lets an idle core wait.
-            cores::watch_timing_core().doing("move to the timing core")?;
+            cores.watch_timing_core().doing("move to the timing core")?;
             let mut worked_ns = vec![0.0; commands.len()];
             let start = clock::now();
             let mut since = Instant::now();

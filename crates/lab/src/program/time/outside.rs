@@ -2,7 +2,7 @@
 //!
 //! It stops an untimed run at random moments, and reads from `/proc` where each busy thread stood.
 
-use crate::os::{clock, cores};
+use crate::os::clock;
 use crate::program::session::Session;
 use crate::program::shell::{Running, Tried};
 use crate::program::time::behaviour::{Mapping, Stat, processes, threads};
@@ -87,7 +87,7 @@ fn watch(
     looks: &mut Looks,
     session: &Session<'_>,
 ) -> Result<()> {
-    cores::watch_timing_core().doing("pin a thread")?;
+    session.shell.lease.cores.watch_timing_core().doing("pin a thread")?;
     let start = clock::now();
     let pause = || {
         Duration::from_secs_f64(

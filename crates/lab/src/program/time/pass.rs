@@ -78,8 +78,8 @@ fn attempt(
     let prepared = prepare(session, &heats, &copies, number)?;
     let linking_seconds = clock::seconds_since(start);
 
-    cores::leave_timing_core();
-    let watch = Watch::start();
+    session.shell.lease.cores.leave_timing_core();
+    let watch = Watch::start(&session.shell.lease.cores);
     let start = clock::now();
     let (mut all, mut unused_seconds, mut amended) = (Vec::new(), 0.0, survey.clone());
     for (done, heat) in heats.iter().enumerate() {

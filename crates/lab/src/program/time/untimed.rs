@@ -335,7 +335,11 @@ impl<'a> Surveyor<'a> {
             Ok(started) => started,
             Err(failure) => return Ok(Err(failure)),
         };
-        let mut behaviour = observe(&started.running, &self.session.shell.scratch_dir.cancel)?;
+        let mut behaviour = observe(
+            &started.running,
+            &self.session.shell.lease.cores,
+            &self.session.shell.scratch_dir.cancel,
+        )?;
         behaviour.written.retain(|path| {
             let tree = &rival.copy.tree;
             let is_in_copy = self.session.shell.outside_name(path, tree).starts_with(tree)

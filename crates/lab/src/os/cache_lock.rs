@@ -1,0 +1,53 @@
+//! Lets one thread at a time change a part of the cache, whether or not it holds the machine.
+
+use crate::os::process::{ATTENTION, Cancel};
+use crate::os::{cache, lock};
+use crate::{Doing, Result};
+use std::fs::{File, TryLockError};
+use std::path::Path;
+
+/// Held until dropped, or until the process dies.
+pub struct CacheLock {
+    _file: File,
+}
+
+impl CacheLock {
+    /// For unpacking a source or taking a snapshot. Those never change once they are complete, so
+    /// reading them needs no lock.
+    pub fn for_sources(cancel: &Cancel) -> Result<Self> {
+        Self::take(&cache::root()?.join(".sources.lock"), cancel)
+    }
+
+    /// For building in, and running in, the copies that belong to a lease's slot.
+    pub fn for_slot(slot: usize, cancel: &Cancel) -> Result<Self> {
+        Self::take(&cache::root()?.join(format!(".slot-{slot}.lock")), cancel)
+    }
+
+    fn take(path: &Path, cancel: &Cancel) -> Result<Self> {
+        let action = format!("lock {} (set COALMINE_CACHE to use another place)", path.display());
+        let file = lock::open_for_all_users(path).doing(action)?;
+        // Any other error means a file system without locks, such as some that clusters use.
+        while let Err(TryLockError::WouldBlock) = file.try_lock() {
+            cancel.check()?;
+            std::thread::sleep(ATTENTION);
+        }
+        Ok(Self { _file: file })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_holder_waits_for_the_first_and_can_be_cancelled() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("lock");
+        let cancelled = Cancel::default();
+        cancelled.cancel();
+        let first = CacheLock::take(&path, &cancelled).unwrap();
+        assert!(matches!(CacheLock::take(&path, &cancelled), Err(crate::Error::Cancelled)));
+        drop(first);
+        CacheLock::take(&path, &Cancel::default()).unwrap();
+    }
+}
