@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::os::cache;
-use crate::program::build::snapshot;
+use crate::program::build::file_kind;
 use std::fs;
 use std::path::Path;
 use walkdir::{DirEntry, WalkDir};
@@ -26,7 +26,7 @@ pub fn changed_files(folder: &Path, snapshot: &str) -> Result<Vec<String>> {
             }
         } else if entry.file_type().is_file()
             // Every build makes these again.
-            && snapshot::compiled(entry.path()).is_none()
+            && file_kind::compiled(entry.path()).is_none()
             && !is_same(entry.path(), &folder.join(name))
         {
             changed.push(name.to_owned());

@@ -169,14 +169,14 @@ impl<'a> Session<'a> {
     }
 
     pub fn twin(&self, copy: &BuiltCopy, number: usize) -> Result<Arc<BuiltCopy>> {
-        copy.twin(number, self.task.owner, &self.shell.scratch_dir.cancel).map(Arc::new)
+        copy.replica(number, self.task.owner, &self.shell.scratch_dir.cancel).map(Arc::new)
     }
 
     /// The user's folder keeps what the survey set up. Without one, each chunk has a new folder.
     fn users_own(&self) -> Result<BuiltCopy> {
         let source = self.program.source.as_deref().map(Path::new);
         let folder = source.unwrap_or(self.shell.scratch_dir.folder());
-        let mut own = BuiltCopy::users_own(folder, self.program, &self.shell);
+        let mut own = BuiltCopy::in_user_folder(folder, self.program, &self.shell);
         if self.task.sweep.survey().is_none() || source.is_none() {
             own.set_up(self.program, &self.shell)?;
         }

@@ -2,9 +2,10 @@
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum BuildMode {
+    /// The program as it is measured.
     Timing,
     /// Each function counts its calls.
     Counting,
-    /// It has the same code as for timing, with debug information and the compiler's notes.
+    /// The same code as for timing, with debug information and the compiler's notes.
     Describing,
 }

@@ -8,13 +8,14 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
-/// It holds each byte as one character, so that it can be matched and stored like text.
+/// One argument of a command line. Each byte is held as one Latin-1 character, so that any
+/// argument can be matched and stored like text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct CompilerArg(String);
 
 /// Longer command lines go through a response file. The kernel's own limit can be as low as 128 KiB.
 const LONGEST_LINE: usize = 100_000;
-/// GCC gives up after as many, which ends a circle of files that name each other.
+/// The same limit as GCC's. It ends the expansion of response files that name each other.
 const MOST_RESPONSE_FILES: usize = 2000;
 
 impl CompilerArg {
@@ -22,8 +23,8 @@ impl CompilerArg {
         Self(decode_latin1(bytes.as_ref().as_bytes()).into_owned())
     }
 
-    pub fn all<T: AsRef<OsStr>>(words: impl IntoIterator<Item = T>) -> Vec<Self> {
-        words.into_iter().map(Self::of).collect()
+    pub fn all<T: AsRef<OsStr>>(args: impl IntoIterator<Item = T>) -> Vec<Self> {
+        args.into_iter().map(Self::of).collect()
     }
 
     pub fn path(&self) -> PathBuf {
@@ -43,7 +44,7 @@ impl CompilerArg {
         self.0.split_once('=').map(|(name, value)| (Self(name.to_owned()), Self(value.to_owned())))
     }
 
-    /// The words in it, read as those of a response file are.
+    /// Splits it into arguments, by the rules of a response file.
     pub fn split(&self) -> Vec<Self> {
         split(&self.0)
     }
@@ -80,46 +81,47 @@ impl std::ops::Deref for CompilerArg {
     }
 }
 
-/// Puts the words of each `@file` in its place. One that cannot be read stays, as it does in a compiler.
-pub fn expand(mut words: Vec<CompilerArg>) -> Vec<CompilerArg> {
-    let mut done = Vec::new();
+/// Replaces each `@file` with the arguments in that file. One that cannot be read stays, as it does in a compiler.
+pub fn expand(mut args: Vec<CompilerArg>) -> Vec<CompilerArg> {
+    let mut expanded = Vec::new();
     let mut files = 0;
-    words.reverse();
-    while let Some(word) = words.pop() {
-        let file = word.after("@").filter(|_| files < MOST_RESPONSE_FILES);
-        match file.and_then(|file| std::fs::read(file.path()).ok()) {
-            Some(bytes) => {
-                files += 1;
-                words.extend(split(&decode_latin1(&bytes)).into_iter().rev());
-            }
-            None => done.push(word),
+    args.reverse();
+    while let Some(arg) = args.pop() {
+        if files < MOST_RESPONSE_FILES
+            && let Some(file) = arg.after("@")
+            && let Ok(bytes) = std::fs::read(file.path())
+        {
+            files += 1;
+            args.extend(split(&decode_latin1(&bytes)).into_iter().rev());
+        } else {
+            expanded.push(arg);
         }
     }
-    done
+    expanded
 }
 
 /// Unlike a shell, a compiler knows no comments, and takes a backslash as an escape inside any quotes.
 fn split(text: &str) -> Vec<CompilerArg> {
-    let mut words = Vec::new();
-    let mut word: Option<String> = None;
+    let mut args = Vec::new();
+    let mut arg: Option<String> = None;
     let mut quote = None;
     let mut characters = text.chars();
     while let Some(character) = characters.next() {
         match (quote, character) {
-            (_, '\\') => word.get_or_insert_default().extend(characters.next()),
+            (_, '\\') => arg.get_or_insert_default().extend(characters.next()),
             (Some(open), _) if open == character => quote = None,
             (None, '\'' | '"') => {
                 quote = Some(character);
-                word.get_or_insert_default();
+                arg.get_or_insert_default();
             }
             (None, _) if character.is_ascii_whitespace() => {
-                words.extend(word.take().map(CompilerArg))
+                args.extend(arg.take().map(CompilerArg));
             }
-            _ => word.get_or_insert_default().push(character),
+            _ => arg.get_or_insert_default().push(character),
         }
     }
-    words.extend(word.map(CompilerArg));
-    words
+    args.extend(arg.map(CompilerArg));
+    args
 }
 
 /// A command line that the kernel will take, however long it is.
@@ -130,17 +132,18 @@ pub struct CommandLine {
 
 impl CommandLine {
     /// A response file, if one is needed, lies in `folder` until this is dropped.
-    pub fn new(program: &[String], words: &[CompilerArg], folder: &Path) -> io::Result<Self> {
+    pub fn new(program: &[String], args: &[CompilerArg], folder: &Path) -> io::Result<Self> {
         let mut argv: Vec<_> = program.iter().map(OsString::from).collect();
-        if words.iter().map(|word| word.len() + 1).sum::<usize>() <= LONGEST_LINE {
-            argv.extend(words.iter().map(|word| word.path().into_os_string()));
+        if args.iter().map(|arg| arg.len() + 1).sum::<usize>() <= LONGEST_LINE {
+            argv.extend(args.iter().map(|arg| arg.path().into_os_string()));
             return Ok(Self { argv, _response_file: None });
         }
-        let quoted = |word: &CompilerArg| {
-            format!("\"{}\"\n", word.replace('\\', "\\\\").replace('"', "\\\""))
-        };
+        let mut text = String::new();
+        for arg in args {
+            text += &format!("\"{}\"\n", arg.replace('\\', "\\\\").replace('"', "\\\""));
+        }
         let mut file = NamedTempFile::new_in(folder)?;
-        file.write_all(&encode_latin1_lossy(&words.iter().map(quoted).collect::<String>()))?;
+        file.write_all(&encode_latin1_lossy(&text))?;
         argv.push(CompilerArg::of(file.path()).prefixed("@").path().into());
         Ok(Self { argv, _response_file: Some(file) })
     }
@@ -152,16 +155,16 @@ mod tests {
 
     #[test]
     fn a_response_file_is_split_as_a_compiler_does() {
-        let words = split("-DA=#1 'a b'\r\n\"c'd\" e\\ f '\\'' ''");
-        assert_eq!(words, CompilerArg::all(["-DA=#1", "a b", "c'd", "e f", "'", ""]));
+        let args = split("-DA=#1 'a b'\r\n\"c'd\" e\\ f '\\'' ''");
+        assert_eq!(args, CompilerArg::all(["-DA=#1", "a b", "c'd", "e f", "'", ""]));
     }
 
     #[test]
     fn a_long_line_comes_back_from_its_response_file_byte_for_byte() {
         let folder = tempfile::tempdir().unwrap();
-        let words = vec![CompilerArg::of(OsStr::from_bytes(b"-DA=\"\xe9\xa0 \\n'\"")); 20_000];
-        let line = CommandLine::new(&[], &words, folder.path()).unwrap();
+        let args = vec![CompilerArg::of(OsStr::from_bytes(b"-DA=\"\xe9\xa0 \\n'\"")); 20_000];
+        let line = CommandLine::new(&[], &args, folder.path()).unwrap();
         assert_eq!(line.argv.len(), 1);
-        assert_eq!(expand(CompilerArg::all(&line.argv)), words);
+        assert_eq!(expand(CompilerArg::all(&line.argv)), args);
     }
 }

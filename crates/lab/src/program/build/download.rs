@@ -1,6 +1,6 @@
-//! Keeps downloaded archives in the cache under their checksums, which say nothing of their URLs.
+//! Downloads archives into the cache. They are filed by checksum, so no URL is stored.
 //!
-//! Each appears whole, so no lock is needed.
+//! Each is renamed into place when it is complete, so no lock is needed.
 
 use crate::os::cache;
 use crate::os::process::{self, Cancel, Limits};
@@ -12,8 +12,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// For each step of fetching and unpacking.
-pub(super) const TIME: Duration = Duration::from_secs(1800);
+/// The time limit for each step of fetching and unpacking.
+pub(super) const TIME_LIMIT: Duration = Duration::from_secs(1800);
 /// What apt and curl need of the user's environment to reach a server.
 const PASSED_ON: [&str; 8] = [
     "http_proxy",
@@ -42,20 +42,20 @@ enum NotFetched {
     NoCredentials(String),
 }
 
-fn place(sha256: &str) -> Result<PathBuf> {
+fn cache_path(sha256: &str) -> Result<PathBuf> {
     Ok(cache::entry(&cache::key(format!("download {sha256}")))?.join("archive"))
 }
 
 /// The archive with this checksum, if the cache has it.
 pub fn cached(sha256: &str) -> Result<Option<PathBuf>> {
-    let file = place(sha256)?;
+    let file = cache_path(sha256)?;
     Ok(file.exists().then_some(file))
 }
 
 /// Downloads an archive unless the cache has it.
 pub fn get(source: &str, sha256: &str, cancel: &Cancel) -> Result<PathBuf> {
     let public = url::without_credentials(source);
-    keep(sha256, &public, |file| {
+    store(sha256, &public, |file| {
         if url::lacks_credentials(source) {
             return Err(Error::failed(NotFetched::NoCredentials(public.clone())));
         }
@@ -67,19 +67,19 @@ pub fn get(source: &str, sha256: &str, cancel: &Cancel) -> Result<PathBuf> {
     })
 }
 
-/// Takes in an archive that another machine has downloaded.
+/// Copies into the cache an archive that another machine has downloaded.
 pub fn adopt(archive: &Path, sha256: &str) -> Result<PathBuf> {
-    keep(sha256, &archive.to_string_lossy(), |file| {
+    store(sha256, &archive.to_string_lossy(), |file| {
         fs::copy(archive, file).map(drop).doing("write in the cache")
     })
 }
 
 pub(super) fn forget(sha256: &str) -> Result<()> {
-    cache::remove(place(sha256)?.parent().expect("it is in the cache"))
+    cache::remove(cache_path(sha256)?.parent().expect("it is in the cache"))
 }
 
-fn keep(sha256: &str, name: &str, write: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-    let file = place(sha256)?;
+fn store(sha256: &str, name: &str, write: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let file = cache_path(sha256)?;
     if !file.exists() {
         let folder = file.parent().expect("it is in the cache");
         cache::make_private(folder)?;
@@ -108,7 +108,7 @@ pub(super) fn checksum(file: &Path, name: &str, wanted: Option<&str>) -> Result<
     }
 }
 
-/// Runs one step of fetching or unpacking. The user's words reach the script only as variables.
+/// Runs one step of fetching or unpacking. The user's input reaches the script only in variables.
 pub(super) fn run(
     script: &str,
     folder: &Path,
@@ -120,7 +120,7 @@ pub(super) fn run(
     let mut command = process::command(&["sh", "-c", script], folder, Limits::TOOL);
     command.envs(PASSED_ON.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     command.envs(variables.iter().copied());
-    let finished = process::to_its_end(command, TIME, cancel)?;
+    let finished = process::to_its_end(command, TIME_LIMIT, cancel)?;
     let Some(failure) = finished.failure else { return Ok(()) };
     crate::os::disk::check_tool_log(
         &finished.output,

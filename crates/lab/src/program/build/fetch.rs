@@ -19,8 +19,8 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-/// It leaves out the files that macOS adds. One beside the top folder would hide that, and a build
-/// could take `._main.c` for a source.
+/// This leaves out the files that macOS adds. With one of them beside it, the top folder would not
+/// be recognised, and a build could mistake `._main.c` for a source.
 const UNPACK: &str = r#"mkdir tree && tar --extract --no-same-owner --directory tree \
     --exclude='._*' --exclude=.DS_Store --exclude=__MACOSX --file "$ARCHIVE""#;
 const UNPACK_PACKAGE: &str = r#"dpkg-source --extract "$CONTROL" tree"#;
@@ -45,19 +45,19 @@ pub fn fetch(program: &Program, begun: Option<&str>, shell: &Shell) -> Result<Op
         return Ok(None);
     };
     let cancel = &shell.scratch_dir.cancel;
-    let usual = unpack(source, program.sha256.as_deref(), cancel)?;
+    let latest = unpack(source, program.sha256.as_deref(), cancel)?;
     match package_of(source).zip(begun) {
         Some((package, version))
-            if usual.version.as_deref() != Some(version) && !package.contains('=') =>
+            if latest.version.as_deref() != Some(version) && !package.contains('=') =>
         {
             debian(&format!("{package}={version}"), cancel).map(Some)
         }
-        _ => Ok(Some(usual)),
+        _ => Ok(Some(latest)),
     }
 }
 
 /// The top folder of a package or of an archive on this machine, to look at before a sweep begins.
-/// `waiting` is told when a measurement holds the machine.
+/// `waiting` is called if a measurement holds the machine's lock.
 pub fn look_inside(source: &str, cancel: &Cancel, waiting: impl FnOnce()) -> Result<PathBuf> {
     let _lease = Lease::take(cancel, waiting)?;
     let _sources = CacheLock::for_sources(cancel)?;
@@ -74,7 +74,7 @@ fn unpack(source: &str, sha256: Option<&str>, cancel: &Cancel) -> Result<Fetched
 
 fn debian(package: &str, cancel: &Cancel) -> Result<Fetched> {
     let name = format!("deb:{package}");
-    kept(&name, &name, |folder| {
+    cached_or_fill(&name, &name, |folder| {
         let (_, script) = piece!("", "debian.sh");
         let lists = cache::entry(&cache::key("apt"))?;
         cache::make_private(&lists)?;
@@ -101,7 +101,7 @@ fn archive(source: &str, wanted: Option<&str>, cancel: &Cancel) -> Result<Fetche
         Some(wanted) if is_url(source) => wanted.to_owned(),
         _ => checksum(source.as_ref(), &name, wanted)?,
     };
-    let fetched = kept(&format!("tar {sha256}"), &name, |folder| {
+    let fetched = cached_or_fill(&format!("tar {sha256}"), &name, |folder| {
         let file = if is_url(source) {
             download::get(source, &sha256, cancel)?
         } else {
@@ -127,7 +127,7 @@ fn too_large(name: &str) -> Error {
 }
 
 /// Adds up an archive's listing, so that one which is too large is refused before any of it is written.
-/// What is no archive lists nothing, and is left for unpacking to complain of.
+/// A file that is not an archive passes here, and fails when it is unpacked.
 fn check_size(archive: &Path, name: &str, cancel: &Cancel) -> Result<()> {
     let action = format!("list {name} with tar");
     let argv = ["tar", "--list", "--verbose", "--numeric-owner", "--file"];
@@ -136,7 +136,7 @@ fn check_size(archive: &Path, name: &str, cancel: &Cancel) -> Result<()> {
     let mut tar = Group::spawn(command).doing(&action)?;
     let mut listing = BufReader::new(tar.child.stdout.take().expect("it is piped"));
     let waiter = Waiter::new()?;
-    let deadline = clock::now() + download::TIME;
+    let deadline = clock::now() + download::TIME_LIMIT;
     let mut bytes = 0u64;
     for _ in 0..=limits::SOURCE_FILES {
         if listing.buffer().is_empty() && !waiter.readable(listing.get_ref(), deadline, cancel)? {
@@ -157,9 +157,9 @@ fn check_size(archive: &Path, name: &str, cancel: &Cancel) -> Result<()> {
     Err(too_large(name))
 }
 
-/// What the cache has under a key. If it has nothing whole, `fill` makes `tree` in a folder, and
-/// gives its version and its checksum. A failure leaves nothing behind.
-fn kept(
+/// Returns the source that the cache has under `key`. If there is none, `fill` must create `tree` in
+/// the folder that it is given, and return the version and the checksum. A failure leaves nothing behind.
+fn cached_or_fill(
     key: &str,
     name: &str,
     fill: impl FnOnce(&Path) -> Result<(Option<String>, String)>,
@@ -169,7 +169,7 @@ fn kept(
     let tree = entry.join("tree");
     if let Some(known) = fs::read(&record).ok().and_then(|json| serde_json::from_slice(&json).ok())
     {
-        return Ok(Fetched { folder: top(tree), ..known });
+        return Ok(Fetched { folder: top_folder(tree), ..known });
     }
     cache::remove(&entry)?;
     cache::make_private(&entry)?;
@@ -178,7 +178,7 @@ fn kept(
         if let Err(BadSource::TooLarge(_)) = snapshot::check(&tree, false, true) {
             return Err(too_large(name));
         }
-        let fetched = Fetched { folder: top(tree), version, sha256 };
+        let fetched = Fetched { folder: top_folder(tree), version, sha256 };
         let json = serde_json::to_vec(&fetched).doing("write in the cache")?;
         fs::write(&record, json).doing("write in the cache")?;
         Ok(fetched)
@@ -190,7 +190,7 @@ fn kept(
 }
 
 /// Most archives hold one folder, and the source is in that.
-fn top(tree: PathBuf) -> PathBuf {
+fn top_folder(tree: PathBuf) -> PathBuf {
     let entries: Vec<fs::DirEntry> = tree.read_dir().into_iter().flatten().flatten().collect();
     match &entries[..] {
         [only] if only.file_type().is_ok_and(|kind| kind.is_dir()) => only.path(),

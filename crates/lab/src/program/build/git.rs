@@ -15,15 +15,15 @@ use std::{fs, io};
 pub(super) const STAND_IN: &str = ".coalmine-git";
 /// The file in it that holds the source's folder within the original.
 const PREFIX: &str = "coalmine-prefix";
-/// The file in it that lists what is kept from a build beside a revision: what the original
-/// ignores, and in the revision's own copy all that it does not track.
+/// The file in it that lists what is hidden from the build when revisions are compared: the files
+/// that git ignores, and in the revision's copy also all that the revision does not track.
 const IGNORED: &str = "coalmine-ignored";
 /// The file that lists what the original has added since its commit.
 const ADDED: &str = "coalmine-added";
 /// The file that lists what the submodules neither track nor ignore. It is there only if some do.
 const IN_SUBMODULES: &str = "coalmine-in-submodules";
 
-const TIME: Duration = Duration::from_secs(600);
+const TIME_LIMIT: Duration = Duration::from_secs(600);
 const MOST_OUTPUT: usize = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -31,9 +31,9 @@ pub enum BadRevision {
     #[error("`git` was not found on PATH; install it")]
     NoGit,
     #[error(
-        "{folder} is in no git repository with a commit ({said}); commit the source first, or leave --against out"
+        "{folder} is in no git repository with a commit ({message}); commit the source first, or leave --against out"
     )]
-    NoRepository { folder: String, said: String },
+    NoRepository { folder: String, message: String },
     #[error(
         "git knows no commit `{0}` here; name one that `git log` shows, and in a shallow clone fetch it first"
     )]
@@ -50,22 +50,36 @@ pub enum BadRevision {
     ChangedSubmodule(String),
 }
 
-fn git(folder: &Path, words: &[&str], cancel: &Cancel) -> Result<Built<String>> {
+fn git(folder: &Path, args: &[&str], cancel: &Cancel) -> Result<Built<String>> {
     // Without this flag, `git status` would write to the index.
-    let argv = [&["git", "--no-optional-locks"], words].concat();
-    let finished =
-        process::keeping(MOST_OUTPUT, process::command(&argv, folder, Limits::TOOL), TIME, cancel)?;
+    let argv = [&["git", "--no-optional-locks"], args].concat();
+    let finished = process::keeping(
+        MOST_OUTPUT,
+        process::command(&argv, folder, Limits::TOOL),
+        TIME_LIMIT,
+        cancel,
+    )?;
     let lines = finished.output.lines().filter(|line| !line.starts_with("warning: "));
-    let output = lines.into_iter().collect::<Vec<_>>().join("\n");
+    let output = lines.collect::<Vec<_>>().join("\n");
     Ok(if finished.failure.is_none() { Ok(output) } else { Err(BuildLog(output)) })
 }
 
 /// In two steps, as a name such as `:/text` takes no suffix.
 fn commit_of(folder: &Path, name: &str, cancel: &Cancel) -> Result<Built<String>> {
-    let resolve =
-        |name: &str| git(folder, &["rev-parse", "--verify", "--end-of-options", name], cancel);
-    resolve(name)?
-        .map_or_else(|log| Ok(Err(log)), |object| resolve(&format!("{object}^{{commit}}")))
+    match resolve(folder, name, cancel)? {
+        Ok(object) => resolve(folder, &format!("{object}^{{commit}}"), cancel),
+        Err(log) => Ok(Err(log)),
+    }
+}
+
+fn resolve(folder: &Path, name: &str, cancel: &Cancel) -> Result<Built<String>> {
+    git(folder, &["rev-parse", "--verify", "--end-of-options", name], cancel)
+}
+
+/// Runs git with the arguments in `line`, which spaces separate. The output is empty if it fails.
+fn query(folder: &Path, line: &str, cancel: &Cancel) -> Result<String> {
+    let args: Vec<&str> = line.split(' ').collect();
+    Ok(git(folder, &args, cancel)?.unwrap_or_default())
 }
 
 /// Whether git ignores a file of a source, which is then probably generated.
@@ -85,10 +99,10 @@ pub fn revision(
     let head = match commit_of(source, "HEAD", cancel)? {
         Ok(head) => head,
         Err(log) => {
-            let said = log.0.lines().next().unwrap_or_default().to_owned();
+            let message = log.0.lines().next().unwrap_or_default().to_owned();
             return Ok(Err(BadRevision::NoRepository {
                 folder: source.display().to_string(),
-                said,
+                message,
             }));
         }
     };
@@ -130,7 +144,7 @@ pub fn revision(
 
 /// The files of a source that git neither tracks nor ignores.
 pub fn new_files(source: &Path, cancel: &Cancel) -> Result<Vec<String>> {
-    let mut all = others(source, &["--exclude-standard"], cancel)?;
+    let mut all = list_untracked(source, &["--exclude-standard"], cancel)?;
     all.extend(untracked_in_submodules(source, cancel)?);
     Ok(all)
 }
@@ -138,8 +152,7 @@ pub fn new_files(source: &Path, cancel: &Cancel) -> Result<Vec<String>> {
 /// The paths of the submodules that are checked out in a folder, and of theirs.
 fn submodules(folder: &Path, cancel: &Cancel) -> Result<Vec<String>> {
     let mut all = Vec::new();
-    for line in git(folder, &["ls-files", "-z", "--stage"], cancel)?.unwrap_or_default().split('\0')
-    {
+    for line in query(folder, "ls-files -z --stage", cancel)?.split('\0') {
         if let Some((_, path)) = line.strip_prefix("160000 ").and_then(|line| line.split_once('\t'))
             && folder.join(path).join(".git").exists()
         {
@@ -154,7 +167,7 @@ fn submodules(folder: &Path, cancel: &Cancel) -> Result<Vec<String>> {
 fn untracked_in_submodules(source: &Path, cancel: &Cancel) -> Result<Vec<String>> {
     let mut all = Vec::new();
     for submodule in submodules(source, cancel)? {
-        let names = others(&source.join(&submodule), &["--exclude-standard"], cancel)?;
+        let names = list_untracked(&source.join(&submodule), &["--exclude-standard"], cancel)?;
         all.extend(names.iter().map(|name| format!("{submodule}/{name}")));
     }
     Ok(all)
@@ -172,20 +185,19 @@ pub(super) fn write_stand_in(
     {
         return Ok(false);
     }
-    let ask = |line: &str| git(source, &line.split(' ').collect::<Vec<_>>(), cancel);
-    let facts = ask("rev-parse --git-common-dir HEAD HEAD:./ --show-prefix")?.unwrap_or_default();
-    let [common, head, _, ref prefix @ ..] = facts.lines().collect::<Vec<_>>()[..] else {
-        return Ok(false);
-    };
+    let facts = query(source, "rev-parse --git-common-dir HEAD HEAD:./ --show-prefix", cancel)?;
+    let facts: Vec<&str> = facts.lines().collect();
+    let [common, head, _, ref prefix @ ..] = facts[..] else { return Ok(false) };
     let common = source.join(common);
-    let tags =
-        ask("for-each-ref --format=%(objectname)%20%(refname) refs/tags")?.unwrap_or_default();
-    let list = |line: &str| -> Result<String> {
-        let names = ask(line)?.unwrap_or_default();
-        Ok(names.split('\0').filter(|name| is_copied(name.as_ref())).collect::<Vec<_>>().join("\0"))
-    };
+    let tags = query(source, "for-each-ref --format=%(objectname)%20%(refname) refs/tags", cancel)?;
+    let ignored = query(source, "ls-files -z --others --ignored --exclude-standard", cancel)?;
+    let added = query(
+        source,
+        "diff-index -z --cached --name-only --diff-filter=A --relative HEAD",
+        cancel,
+    )?;
     let hash = if head.len() > 40 { "sha256" } else { "sha1" };
-    let files = [
+    let mut files = vec![
         ("HEAD", format!("{head}\n")),
         (
             "config",
@@ -194,18 +206,28 @@ pub(super) fn write_stand_in(
         ("packed-refs", tags.lines().map(|line| format!("{line}\n")).collect()),
         ("objects/info/alternates", format!("{}\n", common.join("objects").display())),
         (PREFIX, prefix.concat()),
-        (IGNORED, list("ls-files -z --others --ignored --exclude-standard")?),
-        (ADDED, list("diff-index -z --cached --name-only --diff-filter=A --relative HEAD")?),
+        (IGNORED, filter_paths(&ignored, &is_copied)),
+        (ADDED, filter_paths(&added, &is_copied)),
     ];
-    let shallow = fs::read_to_string(common.join("shallow")).ok().map(|text| ("shallow", text));
+    if let Ok(text) = fs::read_to_string(common.join("shallow")) {
+        files.push(("shallow", text));
+    }
     let in_submodules = untracked_in_submodules(source, cancel)?.join("\0");
-    let in_submodules = (!in_submodules.is_empty()).then_some((IN_SUBMODULES, in_submodules));
-    let write = || {
-        fs::create_dir_all(to.join("objects/info")).and(fs::create_dir(to.join("refs")))?;
-        let mut files = files.into_iter().chain(shallow).chain(in_submodules);
-        files.try_for_each(|(name, text)| fs::write(to.join(name), text))
-    };
-    write().doing("write in the cache").map(|()| true)
+    if !in_submodules.is_empty() {
+        files.push((IN_SUBMODULES, in_submodules));
+    }
+    fs::create_dir_all(to.join("objects/info")).doing("write in the cache")?;
+    fs::create_dir(to.join("refs")).doing("write in the cache")?;
+    for (name, text) in files {
+        fs::write(to.join(name), text).doing("write in the cache")?;
+    }
+    Ok(true)
+}
+
+/// Filters a list of paths that NUL bytes separate.
+fn filter_paths(list: &str, is_wanted: impl Fn(&Path) -> bool) -> String {
+    let wanted: Vec<&str> = list.split('\0').filter(|name| is_wanted(name.as_ref())).collect();
+    wanted.join("\0")
 }
 
 /// The paths in one of the lists of a copy's repository.
@@ -214,35 +236,47 @@ fn listed(copy: &Path, list: &str) -> Vec<String> {
     names.split('\0').filter(|name| !name.is_empty()).map(str::to_owned).collect()
 }
 
-/// The files of a copy that are kept from its build, while that runs. See [`IGNORED`].
-pub(super) struct Ignored(Vec<[PathBuf; 2]>);
+/// The files that are moved out of a copy while it is built. See [`IGNORED`].
+pub(super) struct Ignored(Vec<MovedFile>);
+
+struct MovedFile {
+    original: PathBuf,
+    aside: PathBuf,
+}
 
 impl Ignored {
     pub fn set_aside(copy: &Path) -> io::Result<Self> {
-        let aside = copy.with_file_name("ignored");
-        fs::create_dir_all(&aside)?;
-        let places = listed(copy, IGNORED).into_iter().enumerate();
-        let places = places.map(|(index, name)| [copy.join(name), aside.join(index.to_string())]);
-        Ok(Self(places.filter(|[own, aside]| fs::rename(own, aside).is_ok()).collect()))
+        let folder = copy.with_file_name("ignored");
+        fs::create_dir_all(&folder)?;
+        let mut moved = Vec::new();
+        for (index, name) in listed(copy, IGNORED).into_iter().enumerate() {
+            let (original, aside) = (copy.join(name), folder.join(index.to_string()));
+            if fs::rename(&original, &aside).is_ok() {
+                moved.push(MovedFile { original, aside });
+            }
+        }
+        Ok(Self(moved))
     }
 
-    /// Returns those that the build did not make, such as a benchmark's input.
+    /// Moves back the files that the build did not make anew, such as a benchmark's input.
     pub fn put_back(self) -> io::Result<()> {
-        self.0.iter().try_for_each(|[own, aside]| put_back(aside, own))
+        self.0.iter().try_for_each(|file| put_back(&file.aside, &file.original))
     }
 }
 
-fn put_back(aside: &Path, own: &Path) -> io::Result<()> {
-    match own.symlink_metadata() {
-        Ok(about) if about.is_dir() && aside.is_dir() && !aside.is_symlink() => {
+fn put_back(aside: &Path, original: &Path) -> io::Result<()> {
+    match original.symlink_metadata() {
+        Ok(metadata) if metadata.is_dir() && aside.is_dir() && !aside.is_symlink() => {
             for entry in aside.read_dir()? {
                 let name = entry?.file_name();
-                put_back(&aside.join(&name), &own.join(&name))?;
+                put_back(&aside.join(&name), &original.join(&name))?;
             }
             Ok(())
         }
-        Err(_) if own.parent().is_some_and(Path::is_dir) && aside.symlink_metadata().is_ok() => {
-            fs::rename(aside, own)
+        Err(_)
+            if original.parent().is_some_and(Path::is_dir) && aside.symlink_metadata().is_ok() =>
+        {
+            fs::rename(aside, original)
         }
         _ => Ok(()),
     }
@@ -284,26 +318,26 @@ pub(super) fn check_out(copy: &Path, revision: &Revision, cancel: &Cancel) -> Re
         .doing("write in the cache")
 }
 
-/// All in a copy that its commit lacks, but for the `named` files. It belongs to the working tree,
-/// so the commit's build must not see it.
+/// The paths in a copy that its commit lacks, except the `named` files. They belong to the working
+/// tree, so the commit's build must not see them.
 fn untracked(copy: &Path, named: &[String], cancel: &Cancel) -> Result<Vec<String>> {
     let ignored = listed(copy, IGNORED);
     let mut all = listed(copy, IN_SUBMODULES);
-    // A build may take in every folder that it finds, so a new one goes as a whole. One for
-    // ignored files stays, as it does for the working tree's build.
-    for name in others(copy, &["--directory"], cancel)? {
+    // A build may use every folder that it finds, so a new folder is hidden whole. A folder that
+    // holds ignored files stays, as it does in the working tree's build.
+    for name in list_untracked(copy, &["--directory"], cancel)? {
         if let Some(folder) = name.strip_suffix('/')
             && !ignored.iter().chain(named).any(|file| file.starts_with(&name))
         {
             all.push(folder.to_owned());
         }
     }
-    all.extend(others(copy, &[], cancel)?);
+    all.extend(list_untracked(copy, &[], cancel)?);
     all.retain(|name| !named.contains(name) || ignored.contains(name));
     Ok(all)
 }
 
-fn others(folder: &Path, options: &[&str], cancel: &Cancel) -> Result<Vec<String>> {
+fn list_untracked(folder: &Path, options: &[&str], cancel: &Cancel) -> Result<Vec<String>> {
     let names = git(folder, &[&["ls-files", "-z", "--others"], options].concat(), cancel)?;
     Ok(names.map_err(Error::failed)?.split_terminator('\0').map(str::to_owned).collect())
 }

@@ -18,12 +18,12 @@ use std::ops::Range;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-/// By each binary's path in the copy. One that is not listed stays as it is.
+/// The key is a binary's path in the copy. A binary that is not listed stays as it is.
 #[derive(Default)]
 pub struct Layouts(BTreeMap<String, Source>);
 
 enum Source {
-    /// It gives any number of layouts.
+    /// One link, at this path, from which any number of layouts can be made.
     Movable(Movable, PathBuf),
     /// The linker made each of these.
     Linked(Vec<PathBuf>),
@@ -34,12 +34,12 @@ enum Source {
 pub struct Placed {
     /// The link that it came from, which has its symbols.
     pub linked: PathBuf,
-    /// Each piece's addresses there and its start now, in the order of the former.
+    /// Each piece's address range in that link and its start in this layout, sorted by the range.
     moves: Vec<(Range<u64>, u64)>,
 }
 
 impl Placed {
-    /// Where an address of the link is now. Code in a section of the program's own naming is in no piece, and stays.
+    /// Translates an address in the link to this layout. Code in a section with a custom name does not move.
     pub fn now(&self, address: u64) -> u64 {
         let index = self.moves.partition_point(|(from, _)| from.end <= address);
         let piece = self.moves.get(index).filter(|(from, _)| from.contains(&address));
@@ -57,25 +57,25 @@ pub struct LayoutRequest<'a> {
 }
 
 impl Layouts {
-    /// The most varied that `placing` allows. Where the linker must make them, there are `count`.
+    /// The most varied layouts that `placing` allows. If the linker must make them, it makes `count`.
     pub fn of(
-        order: &LayoutRequest<'_>,
+        request: &LayoutRequest<'_>,
         placing: Placing,
         is_movable: bool,
         count: usize,
         rng: &mut Rng,
     ) -> Result<Tried<Self>> {
         if placing == Placing::AsBuilt {
-            let all = order.binaries.iter().map(|&name| (name.clone(), Source::AsBuilt));
+            let all = request.binaries.iter().map(|&name| (name.clone(), Source::AsBuilt));
             return Ok(Ok(Self(all.collect())));
         }
         if placing == Placing::Shuffled
             && is_movable
-            && let Some(layouts) = Self::movable(order, rng)?
+            && let Some(layouts) = Self::movable(request, rng)?
         {
             return Ok(Ok(layouts));
         }
-        Self::linked(order, placing, count, rng)
+        Self::linked(request, placing, count, rng)
     }
 
     pub fn extend(&mut self, more: Self) {
@@ -83,17 +83,17 @@ impl Layouts {
     }
 
     /// `None` if the functions of some binary cannot be moved.
-    pub fn movable(order: &LayoutRequest<'_>, rng: &mut Rng) -> Result<Option<Self>> {
-        let linker = std::cell::LazyCell::new(|| Linker::of(order.copy));
+    pub fn movable(request: &LayoutRequest<'_>, rng: &mut Rng) -> Result<Option<Self>> {
+        let linker = std::cell::LazyCell::new(|| Linker::of(request.copy));
         let mut all = Self::default();
-        for &name in &order.binaries {
-            let path = order.folder.join(cache::key(name));
+        for &name in &request.binaries {
+            let path = request.folder.join(cache::key(name));
             if !path.exists() {
-                let Some(link) = linker.link_of(&order.copy.original(name)) else {
+                let Some(link) = linker.link_of(&request.copy.original(name)) else {
                     return Ok(None);
                 };
                 let draft = path.with_extension("draft");
-                if link.movable(rng, &draft, order.scratch_dir)?.is_err() {
+                if link.movable(rng, &draft, request.scratch_dir)?.is_err() {
                     return Ok(None);
                 }
                 fs::rename(draft, &path).doing("write in the cache")?;
@@ -107,24 +107,24 @@ impl Layouts {
     }
 
     fn linked(
-        order: &LayoutRequest<'_>,
+        request: &LayoutRequest<'_>,
         placing: Placing,
         count: usize,
         rng: &mut Rng,
     ) -> Result<Tried<Self>> {
-        let mut linker = Linker::of(order.copy);
+        let mut linker = Linker::of(request.copy);
         if placing == Placing::InOrder {
             linker.keep_order();
         }
         let placements = linker.draw(count, rng);
         let mut all = Self::default();
-        for &name in &order.binaries {
-            let link = linker.link_of(&order.copy.original(name));
+        for &name in &request.binaries {
+            let link = linker.link_of(&request.copy.original(name));
             let mut files = Vec::new();
             for placement in &placements {
-                let output = order.folder.join(format!("{}-{}", cache::key(name), files.len()));
+                let output = request.folder.join(format!("{}-{}", cache::key(name), files.len()));
                 let linked: Built<()> = match link {
-                    Some(link) => link.placed(placement, &output, order.scratch_dir)?,
+                    Some(link) => link.placed(placement, &output, request.scratch_dir)?,
                     None => Err(BuildLog("the build no longer makes it".to_owned())),
                 };
                 if let Err(log) = linked {
@@ -181,9 +181,9 @@ mod tests {
     #[test]
     fn only_what_lies_in_a_piece_moves_with_it() {
         let placed = Placed { linked: PathBuf::new(), moves: vec![(10..20, 50), (20..30, 10)] };
-        assert_eq!(
-            [9, 10, 19, 20, 29, 30, 99].map(|at| placed.now(at)),
-            [9, 50, 59, 10, 19, 30, 99]
-        );
+        for (before, after) in [(9, 9), (10, 50), (19, 59), (20, 10), (29, 19), (30, 30), (99, 99)]
+        {
+            assert_eq!(placed.now(before), after);
+        }
     }
 }

@@ -19,19 +19,25 @@ pub fn search_path(inputs: impl Iterator<Item = PathBuf>) -> Vec<CompilerArg> {
     folders.iter().flat_map(|folder| [CompilerArg::of("-rpath"), CompilerArg::of(folder)]).collect()
 }
 
-/// Puts a link to the real program in the place of each script.
+fn is_wrapper_script(path: &Path) -> bool {
+    if !path.is_file() || path.is_symlink() {
+        return false;
+    }
+    let text = fs::read(path).unwrap_or_default();
+    text.starts_with(b"#!")
+        && String::from_utf8_lossy(&text).contains("temporary wrapper script for .libs/")
+}
+
+/// Replaces each script with a symbolic link to the real program.
 pub fn unwrap_programs(tree: &Path) -> io::Result<()> {
     let entries = WalkDir::new(tree).into_iter().flatten();
-    let inside = entries
-        .filter(|entry| entry.path().parent().is_some_and(|folder| folder.ends_with(FOLDER)));
-    for program in inside.into_iter().collect::<Vec<_>>() {
+    let programs: Vec<_> = entries
+        .filter(|entry| entry.path().parent().is_some_and(|folder| folder.ends_with(FOLDER)))
+        .collect();
+    for program in programs {
         let name = program.file_name();
         let script = program.path().parent().expect("checked above").with_file_name(name);
-        let is_script = |text: Vec<u8>| {
-            text.starts_with(b"#!")
-                && String::from_utf8_lossy(&text).contains("temporary wrapper script for .libs/")
-        };
-        if script.is_file() && !script.is_symlink() && fs::read(&script).is_ok_and(is_script) {
+        if is_wrapper_script(&script) {
             fs::remove_file(&script)?;
             std::os::unix::fs::symlink(Path::new(FOLDER).join(name), script)?;
         }

@@ -13,13 +13,14 @@ use std::path::{Path, PathBuf};
 /// Python's cache of its compiled modules. Without it, every run would time their compilation.
 const BYTECODE: &str = "__pycache__";
 
-/// The paths that differed, and none below those, each with the size of the file that was there.
+/// The paths that differed, each with the size of the file that was there. For a folder that was
+/// added or removed, its contents are not listed.
 pub type Changed = BTreeMap<PathBuf, u64>;
 
 pub struct Mirror<'a> {
     pub from: &'a Path,
     pub to: &'a Path,
-    /// A file that also has a namesake in this folder is left as it is.
+    /// A file is left as it is if this folder has a file at the same relative path.
     pub spared: &'a Path,
 }
 
@@ -45,11 +46,11 @@ impl Mirror<'_> {
         Ok(changed)
     }
 
-    /// Gives the folders in it that both sides had.
+    /// Mirrors the entries of one folder. Returns its subfolders that exist on both sides.
     fn apply_in(&self, folder: &Path, changed: &mut Changed) -> io::Result<Vec<PathBuf>> {
         let wanted = entries(&self.from.join(folder))?;
         let found = entries(&self.to.join(folder))?;
-        let mut below = Vec::new();
+        let mut subfolders = Vec::new();
         for name in wanted.keys().chain(found.keys().filter(|name| !wanted.contains_key(*name))) {
             let path = folder.join(name);
             let (from, to) = (self.from.join(&path), self.to.join(&path));
@@ -59,29 +60,28 @@ impl Mirror<'_> {
                         fs::set_permissions(&to, a.permissions())?;
                         changed.insert(path.clone(), 0);
                     }
-                    below.push(path);
+                    subfolders.push(path);
                 }
                 (Some(a), Some(b)) if is_same(a, b) && target(&from, a) == target(&to, b) => {}
                 _ if self.spared.join(&path).is_file() => {}
                 (wanted, found) => {
-                    if let Some(about) = found {
-                        remove(&to, about)?;
+                    if let Some(metadata) = found {
+                        remove(&to, metadata)?;
                     }
-                    if let Some(about) = wanted {
-                        copy(&from, &to, about)?;
+                    if let Some(metadata) = wanted {
+                        copy(&from, &to, metadata)?;
                     }
-                    changed.insert(
-                        path,
-                        found.filter(|about| about.is_file()).map_or(0, Metadata::len),
-                    );
+                    let bytes =
+                        found.filter(|metadata| metadata.is_file()).map_or(0, Metadata::len);
+                    changed.insert(path, bytes);
                 }
             }
         }
-        Ok(below)
+        Ok(subfolders)
     }
 }
 
-/// A link to a folder is none, as it may lead out of the copy.
+/// A link to a folder does not count, as it may lead out of the copy.
 fn is_folder(path: &Path) -> bool {
     path.is_dir() && path.canonicalize().is_ok_and(|real| real == path)
 }
@@ -101,33 +101,33 @@ fn is_same(a: &Metadata, b: &Metadata) -> bool {
         && (!a.is_file() || a.len() == b.len() && a.modified().ok() == b.modified().ok())
 }
 
-fn target(path: &Path, about: &Metadata) -> Option<PathBuf> {
-    if about.is_symlink() { path.read_link().ok() } else { None }
+fn target(path: &Path, metadata: &Metadata) -> Option<PathBuf> {
+    if metadata.is_symlink() { path.read_link().ok() } else { None }
 }
 
-fn remove(path: &Path, about: &Metadata) -> io::Result<()> {
-    if about.is_dir() {
+fn remove(path: &Path, metadata: &Metadata) -> io::Result<()> {
+    if metadata.is_dir() {
         cache::remove(path).map_err(io::Error::other)
     } else {
         fs::remove_file(path)
     }
 }
 
-fn copy(from: &Path, to: &Path, about: &Metadata) -> io::Result<()> {
-    if about.is_dir() {
+fn copy(from: &Path, to: &Path, metadata: &Metadata) -> io::Result<()> {
+    if metadata.is_dir() {
         fs::create_dir(to)?;
-        for (name, about) in entries(from)? {
-            copy(&from.join(&name), &to.join(&name), &about)?;
+        for (name, metadata) in entries(from)? {
+            copy(&from.join(&name), &to.join(&name), &metadata)?;
         }
-        fs::set_permissions(to, about.permissions())
-    } else if about.is_symlink() {
+        fs::set_permissions(to, metadata.permissions())
+    } else if metadata.is_symlink() {
         std::os::unix::fs::symlink(from.read_link()?, to)
-    } else if about.is_file() {
+    } else if metadata.is_file() {
         fs::copy(from, to)?;
-        File::open(to)?.set_modified(about.modified()?)
+        File::open(to)?.set_modified(metadata.modified()?)
     } else {
-        mknodat(CWD, to, FileType::from_raw_mode(about.mode()), Mode::empty(), 0)?;
-        fs::set_permissions(to, about.permissions())
+        mknodat(CWD, to, FileType::from_raw_mode(metadata.mode()), Mode::empty(), 0)?;
+        fs::set_permissions(to, metadata.permissions())
     }
 }
 
@@ -136,25 +136,28 @@ mod tests {
     use super::*;
     use crate::os::scratch_dir::ScratchDir;
 
+    fn sh(scratch_dir: &ScratchDir, script: &str) -> String {
+        scratch_dir.run(&["sh", "-ec", script]).unwrap().unwrap()
+    }
+
     #[test]
     fn whatever_was_made_changed_or_removed_is_put_back() {
-        let scratch_dir = ScratchDir::new(&Default::default()).unwrap();
-        let sh = |script: &str| scratch_dir.run(&["sh", "-ec", script]).unwrap().unwrap();
+        let dir = &ScratchDir::new(&Default::default()).unwrap();
         let list = "cd b; find . -printf '%p %y %m %l\n' | sort; cat in deep/er/data";
-        let top = scratch_dir.folder().canonicalize().unwrap();
-        let [from, to, spared] = ["a", "b", "spared"].map(|name| top.join(name));
+        let top = dir.folder().canonicalize().unwrap();
+        let (from, to, spared) = (top.join("a"), top.join("b"), top.join("spared"));
         let mirror = Mirror { from: &from, to: &to, spared: &spared };
-        sh("mkdir -p a/deep/er a/gone; cd a; echo 1 >in; echo 2 >deep/er/data; touch -d 2020-01-01 in
+        sh(dir, "mkdir -p a/deep/er a/gone; cd a; echo 1 >in; echo 2 >deep/er/data; touch -d 2020-01-01 in
             ln -s in link; mkfifo pipe; touch gone/file tool");
         mirror.apply(&Writes::Anywhere).unwrap();
-        let before = sh(list);
+        let before = sh(dir, list);
         assert!(mirror.apply(&Writes::Anywhere).unwrap().is_empty());
 
-        sh("cd b; echo 9 >in; echo 3 >>deep/er/data; rm -r gone link; ln -s pipe link; chmod +x tool
+        sh(dir, "cd b; echo 9 >in; echo 3 >>deep/er/data; rm -r gone link; ln -s pipe link; chmod +x tool
             mkdir -p new/sub; chmod 500 new; chmod 700 deep");
         let changed = mirror.apply(&Writes::In([String::new()].into())).unwrap();
         assert!(changed.keys().eq(["deep", "gone", "in", "link", "new", "tool"].map(Path::new)));
         assert_eq!(mirror.apply(&Writes::Anywhere).unwrap(), [("deep/er/data".into(), 4)].into());
-        assert_eq!(sh(list), before);
+        assert_eq!(sh(dir, list), before);
     }
 }

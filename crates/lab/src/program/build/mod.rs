@@ -5,8 +5,10 @@ pub(super) mod compiler_arg;
 pub(super) mod copy;
 pub mod download;
 pub mod fetch;
+pub(super) mod file_kind;
+mod forced;
 pub mod git;
-mod kept;
+
 pub(super) mod layouts;
 mod libtool;
 mod mirror;

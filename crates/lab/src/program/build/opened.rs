@@ -1,4 +1,4 @@
-//! Learns every path that the processes of a build use.
+//! Traces every path that the processes of a build use.
 
 use crate::Result;
 use crate::program::build::records::Records;
@@ -33,7 +33,7 @@ pub fn traced(script: &str, records: &Records) -> Result<String> {
 }
 
 impl Opened {
-    /// `None` unless all of them are known. A sandbox may forbid tracing.
+    /// `None` if the trace is missing or incomplete. A sandbox may forbid tracing.
     pub fn of(records: &Records) -> Option<Self> {
         let log = std::fs::read(log(records)).ok()?;
         let mut opened = Self::default();

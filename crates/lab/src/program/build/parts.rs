@@ -1,6 +1,7 @@
 //! Finds out, for each object that a linker took, whether it was compiled under the profile.
 
-use crate::program::build::records::{ObjectCode, Record, Treatment, Unit, is_bitcode};
+use crate::program::build::file_kind::is_bitcode;
+use crate::program::build::records::{ObjectCode, Record, Treatment, Unit};
 use crate::program::build::snapshot::STALE;
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectKind, ObjectSection, ObjectSymbol, SymbolKind};
@@ -52,8 +53,9 @@ impl<'a> Origin<'a> {
 /// The units of one build.
 pub struct Units<'a> {
     by_code: HashMap<&'a str, &'a Unit>,
-    /// By the name of the source, which is all that objects still tell after they were merged.
+    /// By the source's file name, which is all that identifies an object after `ld -r`.
     by_source: HashMap<String, &'a Unit>,
+    /// The names of the sources that were compiled with `-S`.
     to_assembly: HashSet<String>,
     start: SystemTime,
 }
@@ -71,8 +73,12 @@ impl<'a> Units<'a> {
             if let Some(code) = &unit.code {
                 let known = units.by_code.entry(&code.digest).or_insert(unit);
                 // Assembly that the wrapper compiled itself has the flags.
-                *known = if known.treatment == Treatment::Assembly { unit } else { known };
-                units.to_assembly.extend(unit.stops_at_assembly.then(|| unit.source.file_name()));
+                if known.treatment == Treatment::Assembly {
+                    *known = unit;
+                }
+                if unit.stops_at_assembly {
+                    units.to_assembly.insert(unit.source.file_name());
+                }
             }
             units.by_source.insert(unit.source.file_name(), unit);
         }
@@ -84,13 +90,13 @@ impl<'a> Units<'a> {
     }
 
     pub fn is_made_by_the_build(&self, file: &Path) -> bool {
-        date(file).is_some_and(|date| date >= self.start)
+        modified(file).is_some_and(|modified| modified >= self.start)
     }
 
     /// `trace` is what a linker that ran in `folder` printed for `--trace`.
     pub fn parts(&self, trace: &str, folder: &Path) -> Vec<Part<'a>> {
         let mut members = indexmap::IndexMap::<PathBuf, HashSet<&str>>::new();
-        for (file, member) in trace.lines().map(traced) {
+        for (file, member) in trace.lines().map(parse_trace_line) {
             members.entry(folder.join(file)).or_default().extend(member);
         }
         members.iter().flat_map(|(file, members)| self.in_file(file, members, folder)).collect()
@@ -98,28 +104,40 @@ impl<'a> Units<'a> {
 
     fn in_file(&self, file: &Path, taken: &HashSet<&str>, folder: &Path) -> Vec<Part<'a>> {
         let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let is_skipped = name.contains(".so") || name.ends_with(".a") && taken.is_empty();
-        let Some(bytes) = (!is_skipped).then(|| std::fs::read(file).ok()).flatten() else {
+        if name.contains(".so") || name.ends_with(".a") && taken.is_empty() {
             return Vec::new();
-        };
-        let is_made = self.is_made_by_the_build(file);
+        }
+        let Ok(bytes) = std::fs::read(file) else { return Vec::new() };
         let Ok(archive) = ArchiveFile::parse(&*bytes) else {
             return self.part(name, &bytes, file).into_iter().collect();
         };
-        let part = |member: &str, bytes: &[u8]| {
-            let name = if is_made { format!("{name}({member})") } else { name.clone() };
-            self.part(name, bytes, file)
-        };
+        let mut parts = Vec::new();
         if archive.is_thin() {
-            let read = |member: &str| {
-                std::fs::read(file.with_file_name(member)).or(std::fs::read(folder.join(member)))
-            };
-            return taken.iter().filter_map(|member| part(member, &read(member).ok()?)).collect();
+            for member in taken {
+                let beside_archive = std::fs::read(file.with_file_name(member));
+                if let Ok(data) = beside_archive.or_else(|_| std::fs::read(folder.join(member))) {
+                    parts.extend(self.member(file, member, &data));
+                }
+            }
+        } else {
+            for member in archive.members().flatten() {
+                let name = String::from_utf8_lossy(member.name());
+                if taken.contains(&*name)
+                    && let Ok(data) = member.data(&*bytes)
+                {
+                    parts.extend(self.member(file, &name, data));
+                }
+            }
         }
-        let inside = archive.members().flatten().filter_map(|member| {
-            part(taken.get(&*String::from_utf8_lossy(member.name()))?, member.data(&*bytes).ok()?)
-        });
-        inside.collect()
+        parts
+    }
+
+    fn member(&self, archive: &Path, member: &str, bytes: &[u8]) -> Option<Part<'a>> {
+        let mut name = archive.file_name()?.to_string_lossy().into_owned();
+        if self.is_made_by_the_build(archive) {
+            name = format!("{name}({member})");
+        }
+        self.part(name, bytes, archive)
     }
 
     fn part(&self, name: String, bytes: &[u8], path: &Path) -> Option<Part<'a>> {
@@ -133,7 +151,7 @@ impl<'a> Units<'a> {
         Some(Part { name, origin, foreign_functions })
     }
 
-    /// `None` for what is no object, or has no code.
+    /// `None` if the file is not an object, or has no code.
     fn origin(&self, bytes: &[u8], path: &Path) -> Option<Origin<'a>> {
         let file = object::File::parse(bytes).ok();
         if file.as_ref().is_some_and(|file| file.kind() != ObjectKind::Relocatable) {
@@ -151,7 +169,7 @@ impl<'a> Units<'a> {
                 if is_old { Origin::InSource } else { Origin::Bypassed }
             }
             Some(unit) => Origin::Wrapper(unit),
-            None if date(path) == Some(STALE) => Origin::InSource,
+            None if modified(path) == Some(STALE) => Origin::InSource,
             None if !self.is_made_by_the_build(path) => Origin::Prebuilt,
             None if is_signed || !sources.is_empty() => Origin::Bypassed,
             None => Origin::OtherTool,
@@ -164,11 +182,14 @@ impl<'a> Units<'a> {
         let has_plain_code = file.section_by_name(".text").is_some_and(|text| text.size() > 0);
         let has_assembly =
             self.by_source.values().any(|unit| unit.treatment == Treatment::Assembly);
-        let units: Option<Vec<_>> =
-            sources.iter().map(|name| self.by_source.get(name).copied()).collect();
+
         let is_merged =
             file.symbols().filter(|symbol| symbol.kind() == SymbolKind::File).count() > 1;
-        units.filter(|_| is_merged && (!has_plain_code || has_assembly))?.first().copied()
+        let are_all_known = sources.iter().all(|name| self.by_source.contains_key(name));
+        if !is_merged || !are_all_known || has_plain_code && !has_assembly {
+            return None;
+        }
+        self.by_source.get(sources.first()?).copied()
     }
 }
 
@@ -180,28 +201,33 @@ fn defined_functions(object: &[u8]) -> Vec<String> {
         .collect()
 }
 
-fn date(file: &Path) -> Option<SystemTime> {
-    file.metadata().and_then(|about| about.modified()).ok()
+fn modified(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|metadata| metadata.modified()).ok()
 }
 
 /// The file that a line of a trace names, and the member of it. Each linker has its own form.
-fn traced(line: &str) -> (&str, Option<&str>) {
+fn parse_trace_line(line: &str) -> (&str, Option<&str>) {
     let line = line.trim_start_matches("trace: ");
-    let by_gnu_ld = line.strip_prefix('(').and_then(|line| line.rsplit_once(')'));
-    let by_others = || line.strip_suffix(')')?.rsplit_once('(');
-    by_gnu_ld.or_else(by_others).map_or((line, None), |(file, member)| (file, Some(member)))
+    // GNU ld writes `(archive)member`, and the others `archive(member)`.
+    let in_archive = line
+        .strip_prefix('(')
+        .and_then(|line| line.rsplit_once(')'))
+        .or_else(|| line.strip_suffix(')')?.rsplit_once('('));
+    in_archive.map_or((line, None), |(file, member)| (file, Some(member)))
 }
 
 /// The names of the C and C++ files that an object says it was made from.
 fn sources(file: &object::File<'_>) -> Vec<String> {
     let named = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::File);
     let names = named.filter_map(|symbol| symbol.name().ok()?.rsplit('/').next());
-    let is_source =
-        |name: &&str| [".c", ".cc", ".cpp", ".cxx", ".C"].iter().any(|end| name.ends_with(end));
-    names.filter(is_source).map(str::to_owned).collect()
+    names.filter(|name| is_c_or_cxx(name)).map(str::to_owned).collect()
 }
 
-/// Whether GCC or Clang signed a file, and the compiler of no other language did.
+fn is_c_or_cxx(name: &str) -> bool {
+    [".c", ".cc", ".cpp", ".cxx", ".C"].iter().any(|extension| name.ends_with(extension))
+}
+
+/// Whether a file's `.comment` section names GCC or Clang, and not rustc.
 pub fn is_from_c(file: &object::File<'_>) -> bool {
     let comment = file.section_by_name(".comment").and_then(|section| section.data().ok());
     let comment = String::from_utf8_lossy(comment.unwrap_or_default());
@@ -215,15 +241,15 @@ mod tests {
     #[test]
     fn every_linkers_trace_is_read() {
         for line in ["(my (old) lib.a)w.o", "my (old) lib.a(w.o)", "trace: my (old) lib.a(w.o)"] {
-            assert_eq!(traced(line), ("my (old) lib.a", Some("w.o")));
+            assert_eq!(parse_trace_line(line), ("my (old) lib.a", Some("w.o")));
         }
-        assert_eq!(traced("trace: m.o"), ("m.o", None));
+        assert_eq!(parse_trace_line("trace: m.o"), ("m.o", None));
     }
 
     #[test]
     fn only_the_toolchains_own_files_are_passed_over() {
-        let own = "Scrt1.o crtbeginS.o libgcc_eh.a libc_nonshared.a libasan_preinit.o libclang_rt.asan-x86_64.a";
-        assert!(own.split(' ').all(|name| TOOLCHAIN.is_match(name)));
+        let toolchain = "Scrt1.o crtbeginS.o libgcc_eh.a libc_nonshared.a libasan_preinit.o libclang_rt.asan-x86_64.a";
+        assert!(toolchain.split(' ').all(|name| TOOLCHAIN.is_match(name)));
         assert!(
             !"libc.a libstdc++.a libz.a work.o".split(' ').any(|name| TOOLCHAIN.is_match(name))
         );

@@ -12,13 +12,15 @@ fn units<'a>(parts: &'a [Part<'_>]) -> impl Iterator<Item = &'a Unit> {
     })
 }
 
-fn names(parts: &[Part<'_>], is_meant: impl Fn(&Origin<'_>) -> bool) -> Option<String> {
-    let name = |part: &Part<'_>| match part.origin {
-        Origin::Wrapper(unit) => unit.source.file_name(),
-        _ => part.name.clone(),
-    };
-    let names =
-        parts.iter().filter(|part| is_meant(&part.origin)).map(name).collect::<IndexSet<String>>();
+/// The names of the parts whose origin matches, as a list in a sentence.
+fn names(parts: &[Part<'_>], matches: impl Fn(&Origin<'_>) -> bool) -> Option<String> {
+    let mut names = IndexSet::new();
+    for part in parts.iter().filter(|part| matches(&part.origin)) {
+        names.insert(match part.origin {
+            Origin::Wrapper(unit) => unit.source.file_name(),
+            _ => part.name.clone(),
+        });
+    }
     (!names.is_empty()).then(|| listed(names))
 }
 
@@ -39,42 +41,50 @@ pub fn is_optimised(parts: &[Part<'_>]) -> bool {
 /// The level at which most sources were compiled.
 pub fn level(parts: &[Part<'_>]) -> Option<model::profile::Opt> {
     let mut counts = indexmap::IndexMap::<_, usize>::new();
-    units(parts)
-        .filter_map(|unit| unit.level)
-        .for_each(|level| *counts.entry(level).or_default() += 1);
+    for level in units(parts).filter_map(|unit| unit.level) {
+        *counts.entry(level).or_default() += 1;
+    }
     counts.into_iter().max_by_key(|(_, count)| *count).map(|(level, _)| level)
 }
 
+fn has_treatment(origin: &Origin<'_>, treatment: Treatment) -> bool {
+    matches!(origin, Origin::Wrapper(unit) if unit.treatment == treatment)
+}
+
+fn is_other_language(origin: &Origin<'_>) -> bool {
+    matches!(origin, Origin::OtherTool) || has_treatment(origin, Treatment::Assembly)
+}
+
+fn is_preprocessed(origin: &Origin<'_>) -> bool {
+    matches!(origin, Origin::Wrapper(unit) if unit.is_preprocessed())
+}
+
 pub fn notes(parts: &[Part<'_>]) -> Vec<String> {
-    let has = |origin: &Origin<'_>, treatment| matches!(origin, Origin::Wrapper(unit) if unit.treatment == treatment);
-    let prebuilt = names(parts, |origin| matches!(origin, Origin::Prebuilt | Origin::InSource));
-    let foreign = names(parts, |origin| {
-        matches!(origin, Origin::OtherTool) || has(origin, Treatment::Assembly)
-    });
-    let left_alone = names(parts, |origin| has(origin, Treatment::LeftAlone));
-    let is_preprocessed = |unit: &Unit| unit.source.ends_with(".i") || unit.source.ends_with(".ii");
-    let preprocessed =
-        names(parts, |origin| matches!(origin, Origin::Wrapper(unit) if is_preprocessed(unit)));
-    let defaulted = units(parts).any(|unit| unit.got_default_level);
-    let notes = [
-        prebuilt.map(|names| {
-            format!(
-                "{names} came compiled and went into the program, so the flags did not apply there."
-            )
-        }),
-        foreign
-            .map(|names| format!("The flags do not reach assembly or other languages: {names}.")),
-        left_alone.map(|names| {
-            format!("Freestanding code cannot take a protection, and was left alone: {names}.")
-        }),
-        preprocessed.map(|names| {
-            format!(
-                "FORTIFY and other macros reach {names} only if the build preprocesses with $CC -E."
-            )
-        }),
-        defaulted.then(|| "Where the build names no optimisation level, -O2 was used.".to_owned()),
-    ];
-    notes.into_iter().flatten().collect()
+    let mut notes = Vec::new();
+    if let Some(names) =
+        names(parts, |origin| matches!(origin, Origin::Prebuilt | Origin::InSource))
+    {
+        notes.push(format!(
+            "{names} came compiled and went into the program, so the flags did not apply there."
+        ));
+    }
+    if let Some(names) = names(parts, is_other_language) {
+        notes.push(format!("The flags do not reach assembly or other languages: {names}."));
+    }
+    if let Some(names) = names(parts, |origin| has_treatment(origin, Treatment::LeftAlone)) {
+        notes.push(format!(
+            "Freestanding code cannot take a protection, and was left alone: {names}."
+        ));
+    }
+    if let Some(names) = names(parts, is_preprocessed) {
+        notes.push(format!(
+            "FORTIFY and other macros reach {names} only if the build preprocesses with $CC -E."
+        ));
+    }
+    if units(parts).any(|unit| unit.got_default_level) {
+        notes.push("Where the build names no optimisation level, -O2 was used.".to_owned());
+    }
+    notes
 }
 
 /// The build's own protections that the profile turned off.

@@ -2,17 +2,18 @@
 
 use crate::os::cache;
 use crate::program::build::compiler_arg::CompilerArg;
+use crate::program::build::file_kind::is_bitcode;
 use model::profile::setting::{Level, Setting};
 use object::{Object, ObjectSection, SectionFlags, SectionKind, elf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-use std::{fs, ops::Not};
 
-/// The names of the sections of code that the compiler expects never to run start so.
+/// The prefix of the sections of code that the compiler expects never to run.
 pub const COLD: &str = ".text.unlikely";
 
 #[derive(Serialize, Deserialize)]
@@ -39,7 +40,13 @@ pub struct Unit {
     pub against_fhardened: Vec<String>,
     /// What the build's own flags changed in spite of the profile, or why that could not be told.
     pub overrides: Result<Vec<Override>, String>,
-    pub again: Repeat,
+    pub again: CompileCommand,
+}
+
+impl Unit {
+    pub fn is_preprocessed(&self) -> bool {
+        self.source.ends_with(".i") || self.source.ends_with(".ii")
+    }
 }
 
 /// A setting that has another level under a build's flags than under its profile's alone.
@@ -52,7 +59,7 @@ pub struct Override {
 
 /// What it takes to compile a source again.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Repeat {
+pub struct CompileCommand {
     pub folder: CompilerArg,
     pub is_cxx_driver: bool,
     /// As the build gave them, for this source alone.
@@ -99,8 +106,9 @@ pub struct Link {
 impl ObjectCode {
     /// `None` for an object that holds only data.
     pub fn of(bytes: &[u8]) -> Option<Self> {
-        let whole = || Self { digest: digest(bytes), sections: Vec::new() };
-        let Ok(file) = object::File::parse(bytes) else { return is_bitcode(bytes).then(whole) };
+        let Ok(file) = object::File::parse(bytes) else {
+            return is_bitcode(bytes).then(|| Self { digest: digest(bytes), sections: Vec::new() });
+        };
         let mut code = Vec::new();
         let mut sections = Vec::new();
         for section in file.sections() {
@@ -112,13 +120,8 @@ impl ObjectCode {
                 sections.push(name.to_owned());
             }
         }
-        code.is_empty().not().then(|| Self { digest: digest(&code), sections })
+        (!code.is_empty()).then(|| Self { digest: digest(&code), sections })
     }
-}
-
-/// Whether it is what Clang makes of a source under LTO.
-pub fn is_bitcode(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"BC\xc0\xde")
 }
 
 /// A quick hash, as every object of a build goes through it.
@@ -144,39 +147,39 @@ impl Records {
     /// A unit is filed under the `object` that it made.
     pub fn add(&self, record: &Record, object: Option<&[u8]>) -> io::Result<()> {
         let json = serde_json::to_vec(record)?;
-        self.write(&self.place(object.unwrap_or(&json)), &json)
+        self.write(&self.path_for(object.unwrap_or(&json)), &json)
     }
 
-    /// Gives what `find` gave when an earlier call of the wrapper had the same question.
-    pub fn remembered<T: Serialize + DeserializeOwned>(
+    /// Calls `find`, unless an earlier call of the wrapper has stored an answer to the same question.
+    pub fn memoised<T: Serialize + DeserializeOwned>(
         &self,
         question: &str,
         find: impl FnOnce() -> io::Result<T>,
     ) -> io::Result<T> {
-        let place = self.place(question.as_bytes()).with_extension("answer");
-        if let Some(known) = read(&place) {
+        let path_for = self.path_for(question.as_bytes()).with_extension("answer");
+        if let Some(known) = read(&path_for) {
             return Ok(known);
         }
         let answer = find()?;
-        self.write(&place, &serde_json::to_vec(&answer)?)?;
+        self.write(&path_for, &serde_json::to_vec(&answer)?)?;
         Ok(answer)
     }
 
-    /// Others see either the whole file or none.
-    fn write(&self, place: &Path, contents: &[u8]) -> io::Result<()> {
+    /// Writes atomically, so that other processes never see a part of the file.
+    fn write(&self, path_for: &Path, contents: &[u8]) -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
         file.write_all(contents)?;
-        file.persist(place)?;
+        file.persist(path_for)?;
         Ok(())
     }
 
-    fn place(&self, contents: &[u8]) -> PathBuf {
+    fn path_for(&self, contents: &[u8]) -> PathBuf {
         self.0.join(digest(contents)).with_extension("json")
     }
 
     /// The unit that made exactly this object.
     pub fn unit_of(&self, object: &[u8]) -> Option<Unit> {
-        match read(&self.place(object))? {
+        match read(&self.path_for(object))? {
             Record::Compiled(unit) => Some(unit),
             Record::Linked(_) => None,
         }
@@ -189,7 +192,7 @@ impl Records {
         files.iter().filter_map(|file| read(file)).collect()
     }
 
-    /// Gives the path of a lasting copy of a file, with its name and date.
+    /// Saves a copy of a file that the build may delete, with the same name and date. Returns its path.
     pub fn keep(&self, file: &Path) -> io::Result<PathBuf> {
         let bytes = fs::read(file)?;
         let folder = self.0.join(digest(&bytes));
@@ -221,7 +224,10 @@ pub struct Identity {
 
 impl Identity {
     pub fn of(path: &Path) -> Option<Self> {
-        Self::of_bytes(&std::fs::read(Some(path).filter(|path| path.is_file())?).ok()?)
+        if !path.is_file() {
+            return None;
+        }
+        Self::of_bytes(&fs::read(path).ok()?)
     }
 
     pub fn of_bytes(bytes: &[u8]) -> Option<Self> {

@@ -37,53 +37,58 @@ impl Linker {
     pub fn of(copy: &BuiltCopy) -> Self {
         let mut links = Vec::new();
         let mut all = BTreeSet::new();
-        let is_plain =
-            |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || "._".contains(c));
         for record in copy.records().all() {
             match record {
                 Record::Linked(link) => links.push(link),
-                Record::Compiled(unit) => all
-                    .extend(unit.code.into_iter().flat_map(|code| code.sections).filter(is_plain)),
+                Record::Compiled(unit) => {
+                    all.extend(unit.code.into_iter().flat_map(|code| code.sections));
+                }
             }
         }
-        Self { links, sections: all.into_iter().collect() }
+        let sections = all.into_iter().filter(|name| is_safe_in_script(name)).collect();
+        Self { links, sections }
     }
 
     /// The link that made a file, if the wrapper saw it.
     pub fn link_of(&self, file: &Path) -> Option<&Link> {
         let identity = Identity::of(file)?;
-        let same_code = || self.links.iter().filter(|link| link.identity.code == identity.code);
-        same_code().find(|link| link.identity == identity).or(same_code().next())
+        let exact = self.links.iter().find(|link| link.identity == identity);
+        exact.or_else(|| self.links.iter().find(|link| link.identity.code == identity.code))
     }
 
-    /// Its layouts then only shift the code, all together.
+    /// After this, layouts only shift all the code together.
     pub fn keep_order(&mut self) {
         self.sections.clear();
     }
 
     /// The layouts of one pass.
     pub fn draw(&self, layouts: usize, rng: &mut Rng) -> Vec<Placement> {
-        let paddings = layout::pass(layouts, Alignment { subjects: 1, loops: 1 }, rng);
-        let place = |padding: Layout| {
+        let mut placements = Vec::new();
+        for padding in layout::pass(layouts, Alignment { subjects: 1, loops: 1 }, rng) {
             let mut names = self.sections.clone();
             rng.shuffle(&mut names);
             names.truncate(MOST_PLACED);
             let widest = 2 * GAP_BYTES as usize / names.len().max(1);
             let sections = names.into_iter().map(|name| (name, rng.usize(..=widest))).collect();
-            Placement { padding: Layout { loops_first: true, ..padding }, sections }
-        };
-        paddings.into_iter().map(place).collect()
+            placements
+                .push(Placement { padding: Layout { loops_first: true, ..padding }, sections });
+        }
+        placements
     }
+}
+
+fn is_safe_in_script(section: &str) -> bool {
+    section.chars().all(|c| c.is_ascii_alphanumeric() || "._".contains(c))
 }
 
 impl Placement {
     /// Moves code alone, so that the order of constructors and of symbol look-up stays as it was.
     fn script(&self) -> String {
-        let lines = self.sections.iter().map(|(name, gap)| format!(". += {gap}; *({name})\n"));
+        let lines: String =
+            self.sections.iter().map(|(name, gap)| format!(". += {gap}; *({name})\n")).collect();
         format!(
-            "SECTIONS {{ .text.placed : {{\n. += {};\n{}}} }} INSERT BEFORE .text;\n",
-            self.padding.subjects,
-            lines.collect::<String>()
+            "SECTIONS {{ .text.placed : {{\n. += {};\n{lines}}} }} INSERT BEFORE .text;\n",
+            self.padding.subjects
         )
     }
 
@@ -98,18 +103,18 @@ fn file(scratch_dir: &ScratchDir, extension: &str, contents: impl AsRef<[u8]>) -
 }
 
 impl Link {
-    /// As it was, but with its symbols. Gives the linker's list of the files that it took.
+    /// Repeats the link, keeping the symbols. Returns the linker's list of the files that it used.
     pub fn again(&self, output: &Path, scratch_dir: &ScratchDir) -> Result<Built<String>> {
         // GNU ld lists the members of archives only when it is asked twice.
         self.run(&["-Wl,--trace,--trace"], output, scratch_dir)
     }
 
     pub fn has_lto(&self) -> bool {
-        recognise::has_lto(self.arguments.iter().map(|word| &**word))
+        recognise::has_lto(self.arguments.iter().map(|arg| &**arg))
     }
 
-    /// With each function in a section of its own, all relocations kept, and room to move in. Its
-    /// data lies at a random offset. Only GNU ld can do this.
+    /// Links with each function in a section of its own, with all relocations kept, and with spare
+    /// room to move functions into. The data lies at a random offset. Only GNU ld can do this.
     pub fn movable(
         &self,
         rng: &mut Rng,
@@ -119,7 +124,7 @@ impl Link {
         let data = rng.u64(..model::units::PAGE.0);
         let padding = Layout { subjects: ROOM, loops: 0, data, loops_first: true };
         let padding = file(scratch_dir, ".o", padding.padding_object(self.identity.is_32_bit))?;
-        self.with(
+        self.link_with(
             &[&padding, "-Wl,--unique=.text*,--emit-relocs,--strip-debug"],
             output,
             scratch_dir,
@@ -139,17 +144,22 @@ impl Link {
             format!("-Wl,--section-ordering-file={}", file(scratch_dir, "", placement.order())?);
         let seed = format!("-Wl,--shuffle-sections={}", placement.padding.subjects);
         // GNU ld and lld take the first, gold the second and mold the third.
-        let ways: [&[&str]; 3] =
+        let attempts: [&[&str]; 3] =
             [&[&padding, "-T", &script], &[&padding, &order], &[&padding, &seed]];
-        for way in ways {
-            if self.with(way, output, scratch_dir)?.is_ok() {
+        for attempt in attempts {
+            if self.link_with(attempt, output, scratch_dir)?.is_ok() {
                 return Ok(Ok(()));
             }
         }
-        self.with(&[&padding], output, scratch_dir)
+        self.link_with(&[&padding], output, scratch_dir)
     }
 
-    fn with(&self, first: &[&str], output: &Path, scratch_dir: &ScratchDir) -> Result<Built<()>> {
+    fn link_with(
+        &self,
+        first: &[&str],
+        output: &Path,
+        scratch_dir: &ScratchDir,
+    ) -> Result<Built<()>> {
         Ok(self.run(first, output, scratch_dir)?.map(drop))
     }
 
@@ -160,33 +170,29 @@ impl Link {
         scratch_dir: &ScratchDir,
     ) -> Result<Built<String>> {
         let last = vec![CompilerArg::of("-o"), CompilerArg::of(output)];
-        let words = [CompilerArg::all(first), self.arguments.clone(), last].concat();
-        let line = CommandLine::new(&self.compiler, &words, scratch_dir.folder())
+        let args = [CompilerArg::all(first), self.arguments.clone(), last].concat();
+        let line = CommandLine::new(&self.compiler, &args, scratch_dir.folder())
             .doing("write a response file")?;
         // The build may have removed the folder, and then only what was kept is needed.
-        let folder = Some(self.folder.path()).filter(|folder| folder.is_dir());
-        let mut command = process::command(
-            &line.argv,
-            folder.as_deref().unwrap_or(scratch_dir.folder()),
-            Limits::TOOL,
-        );
+        let original = self.folder.path();
+        let folder = if original.is_dir() { &original } else { scratch_dir.folder() };
+        let mut command = process::command(&line.argv, folder, Limits::TOOL);
         command.env("TMPDIR", scratch_dir.folder());
         let finished = process::keeping(LONGEST_TRACE, command, LINK_TIME, &scratch_dir.cancel)?;
         Ok(match finished.failure {
             None => Ok(finished.output),
             Some(failure) => {
-                let complaints = finished
-                    .output
-                    .lines()
-                    .filter(|line| line.contains(": ") && !line.starts_with("trace: "));
-                let log = complaints.take(12).collect::<Vec<_>>().join("\n");
-                Err(BuildLog(format!(
-                    "the linker {failure}: {}",
-                    log.chars().take(1500).collect::<String>()
-                )))
+                Err(BuildLog(format!("the linker {failure}: {}", errors_in(&finished.output))))
             }
         })
     }
+}
+
+/// The first messages in a linker's output, without its trace.
+fn errors_in(output: &str) -> String {
+    let lines = output.lines().filter(|line| line.contains(": ") && !line.starts_with("trace: "));
+    let first: Vec<&str> = lines.take(12).collect();
+    first.join("\n").chars().take(1500).collect()
 }
 
 #[cfg(test)]
@@ -212,7 +218,7 @@ mod tests {
         }
     }
 
-    /// Gives the sum and the distance that it prints.
+    /// Returns the sum and the distance that it prints.
     fn run(scratch_dir: &ScratchDir) -> (String, String) {
         let output = scratch_dir.run(&[scratch_dir.path("app")]).unwrap().unwrap();
         let (sum, distance) = output.split_once(' ').unwrap();
@@ -282,11 +288,12 @@ mod tests {
         let scratch_dir = &ScratchDir::new(&Default::default()).unwrap();
         let sections = [".text.by_table", ".text.by_label"].map(String::from).to_vec();
         let placements = Linker { links: Vec::new(), sections }.draw(3, &mut Rng::with_seed(1));
-        let distance = |placement| {
-            let link = link("-O0 @main.c @library.c @lookalikes.c", scratch_dir);
+        let link = link("-O0 @main.c @library.c @lookalikes.c", scratch_dir);
+        let mut distances = BTreeSet::new();
+        for placement in &placements {
             link.placed(placement, &scratch_dir.path("app"), scratch_dir).unwrap().unwrap();
-            run(scratch_dir).1
-        };
-        assert_eq!(placements.iter().map(distance).collect::<BTreeSet<_>>().len(), 3);
+            distances.insert(run(scratch_dir).1);
+        }
+        assert_eq!(distances.len(), 3);
     }
 }

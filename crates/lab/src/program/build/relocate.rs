@@ -14,30 +14,49 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 use walkdir::{DirEntry, WalkDir};
 
-pub fn copy(from: &Path, to: &Path, [old, new]: [&str; 2], cancel: &Cancel) -> Result<()> {
-    let old = Regex::new(old).expect("a key is hexadecimal");
-    let renamed = |bytes: &[u8]| old.replace_all(bytes, NoExpand(new.as_bytes())).into_owned();
-    let copy_one = |entry: DirEntry| -> io::Result<()> {
-        let inner = entry.path().strip_prefix(from).expect("found in it");
-        let path = to.join(OsStr::from_bytes(&renamed(inner.as_os_str().as_bytes())));
-        let about = entry.metadata()?;
-        if about.is_dir() {
-            // That keeps the entry itself private.
-            fs::DirBuilder::new().mode(about.mode() | 0o700).create(path)?;
-        } else if about.is_symlink() {
-            let target = renamed(fs::read_link(entry.path())?.as_os_str().as_bytes());
+pub fn copy(from: &Path, to: &Path, old_key: &str, new_key: &str, cancel: &Cancel) -> Result<()> {
+    let old_key = Regex::new(old_key).expect("a key is hexadecimal");
+    let relocation = Relocation { from, to, old_key, new_key };
+    let entries = WalkDir::new(from).into_iter();
+    for entry in entries.filter_entry(|entry| entry.depth() != 1 || entry.file_name() != "links") {
+        cancel.check()?;
+        entry
+            .map_err(io::Error::from)
+            .and_then(|entry| relocation.copy(&entry))
+            .doing("copy a build in the cache")?;
+    }
+    Ok(())
+}
+
+struct Relocation<'a> {
+    from: &'a Path,
+    to: &'a Path,
+    old_key: Regex,
+    new_key: &'a str,
+}
+
+impl Relocation<'_> {
+    fn with_new_key(&self, bytes: &[u8]) -> Vec<u8> {
+        self.old_key.replace_all(bytes, NoExpand(self.new_key.as_bytes())).into_owned()
+    }
+
+    fn copy(&self, entry: &DirEntry) -> io::Result<()> {
+        let relative = entry.path().strip_prefix(self.from).expect("found in it");
+        let relative = self.with_new_key(relative.as_os_str().as_bytes());
+        let path = self.to.join(OsStr::from_bytes(&relative));
+        let metadata = entry.metadata()?;
+        if metadata.is_dir() {
+            // Copying the mode keeps the cache's entry private.
+            fs::DirBuilder::new().mode(metadata.mode() | 0o700).create(path)?;
+        } else if metadata.is_symlink() {
+            let target = self.with_new_key(fs::read_link(entry.path())?.as_os_str().as_bytes());
             std::os::unix::fs::symlink(OsStr::from_bytes(&target), path)?;
-        } else if about.is_file() {
+        } else if metadata.is_file() {
             let mut file = File::create_new(path)?;
-            file.write_all(&renamed(&fs::read(entry.path())?))?;
-            file.set_permissions(about.permissions())?;
-            file.set_modified(about.modified()?)?;
+            file.write_all(&self.with_new_key(&fs::read(entry.path())?))?;
+            file.set_permissions(metadata.permissions())?;
+            file.set_modified(metadata.modified()?)?;
         }
         Ok(())
-    };
-    let is_needed = |entry: &DirEntry| entry.depth() != 1 || entry.file_name() != "links";
-    WalkDir::new(from).into_iter().filter_entry(is_needed).try_for_each(|entry| {
-        cancel.check()?;
-        entry.map_err(io::Error::from).and_then(copy_one).doing("copy a build in the cache")
-    })
+    }
 }

@@ -3,15 +3,14 @@
 use crate::os::cache;
 use crate::os::process::Cancel;
 use crate::os::temp_dir::LockedTempDir;
-use crate::program::build::git;
-use crate::program::build::records::is_bitcode;
+use crate::program::build::{file_kind, git};
 use crate::{Doing, Error, Result};
 use model::sweep::revision::Revision;
 use model::{limits, units};
 use sha2::{Digest, Sha256};
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
@@ -19,7 +18,10 @@ use std::time::SystemTime;
 /// The date given to compiled files that came with the source, so that a build remakes them.
 pub(super) const STALE: SystemTime = SystemTime::UNIX_EPOCH;
 
-/// Names the entry in which a snapshot is made, before it is whole.
+/// Version control and CMake's state, which a copy leaves out.
+const SKIPPED: [&str; 5] = [".git", ".hg", ".svn", "CMakeCache.txt", "CMakeFiles"];
+
+/// The name of the cache entry that holds a snapshot until it is complete.
 const PARTIAL: &str = "partial";
 
 #[derive(Debug, thiserror::Error)]
@@ -74,47 +76,45 @@ fn list(source: &Path, excluded: Vec<PathBuf>) -> Result<Listing, BadSource> {
 }
 
 impl Listing {
-    fn add_folder(&mut self, folder: &Path, place: &Path) -> Result<(), BadSource> {
+    fn add_folder(&mut self, folder: &Path, relative: &Path) -> Result<(), BadSource> {
         let entries = folder.read_dir().and_then(|entries| {
             entries.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()
         });
         let mut names = entries.map_err(|error| BadSource::Unreadable(folder.to_owned(), error))?;
         names.sort();
-        names.retain(|name| {
-            ![".git", ".hg", ".svn", "CMakeCache.txt", "CMakeFiles"].iter().any(|left| name == left)
-        });
-        names.iter().try_for_each(|name| self.add(&folder.join(name), place.join(name)))
+        names.retain(|name| !SKIPPED.iter().any(|skipped| name == skipped));
+        names.iter().try_for_each(|name| self.add(&folder.join(name), relative.join(name)))
     }
 
-    fn add(&mut self, path: &Path, place: PathBuf) -> Result<(), BadSource> {
-        let is_excluded = |other: &PathBuf| {
-            let is_beside = || {
-                let start = format!("{}-", other.display());
-                other.is_file() && path.to_string_lossy().starts_with(&start)
-            };
-            path == other || path.parent() == other.parent() && is_beside()
-        };
-        if self.excluded.iter().any(is_excluded) || is_build_folder(path) {
+    fn is_excluded(&self, path: &Path) -> bool {
+        self.excluded.iter().any(|excluded| path == excluded || is_sqlite_side_file(path, excluded))
+    }
+
+    /// Whether a path is a link to a folder that contains it, which would be followed for ever.
+    fn is_loop(&self, path: &Path) -> bool {
+        if !path.is_symlink() {
+            return false;
+        }
+        let Ok(target) = path.canonicalize() else { return false };
+        let mut parents = path.ancestors().skip(1).flat_map(Path::canonicalize);
+        self.root.starts_with(&target) || parents.any(|parent| parent == target)
+    }
+
+    fn add(&mut self, path: &Path, relative: PathBuf) -> Result<(), BadSource> {
+        if self.is_excluded(path) || is_build_folder(path) {
             return Ok(());
         }
-        if let Some(target) = self.inner_link(path, &place) {
-            self.items.push((place, Item::Link(target)));
+        if let Some(target) = self.inner_link(path, &relative) {
+            self.items.push((relative, Item::Link(target)));
         } else if path.is_dir() {
             // A link that leads outside is followed, so that no build can write through it.
-            let is_around = |real: PathBuf| {
-                self.root.starts_with(&real)
-                    || path
-                        .ancestors()
-                        .skip(1)
-                        .any(|above| above.canonicalize().is_ok_and(|above| above == real))
-            };
-            if !(path.is_symlink() && path.canonicalize().is_ok_and(is_around)) {
-                self.items.push((place.clone(), Item::Folder));
-                self.add_folder(path, &place)?;
+            if !self.is_loop(path) {
+                self.items.push((relative.clone(), Item::Folder));
+                self.add_folder(path, &relative)?;
             }
-        } else if let Some(about) = path.metadata().ok().filter(fs::Metadata::is_file) {
-            self.bytes += about.len();
-            self.items.push((place, Item::File(path.to_owned())));
+        } else if let Some(metadata) = path.metadata().ok().filter(fs::Metadata::is_file) {
+            self.bytes += metadata.len();
+            self.items.push((relative, Item::File(path.to_owned())));
         }
         if self.bytes > limits::SOURCE.0 || self.items.len() as u64 > limits::SOURCE_FILES {
             Err(BadSource::TooLarge(self.root.clone()))
@@ -124,7 +124,7 @@ impl Listing {
     }
 
     /// The target of a link that stays inside the source. An absolute one is made relative.
-    fn inner_link(&self, path: &Path, place: &Path) -> Option<PathBuf> {
+    fn inner_link(&self, path: &Path, relative: &Path) -> Option<PathBuf> {
         let target = path.read_link().ok()?;
         let folder = path.parent()?.canonicalize().ok()?;
         let named = folder.join(&target);
@@ -133,16 +133,15 @@ impl Listing {
             named.ancestors().skip(usize::from(named.file_name().is_some())).find_map(|above| {
                 Some((above.canonicalize().ok()?, named.strip_prefix(above).ok()?))
             })?;
-        let climbs =
-            |path: &Path| path.components().filter(|part| *part == Component::ParentDir).count();
+
         if !folder.starts_with(&self.root) {
             // The link lies in a folder from outside, which is copied whole.
-            return (target.is_relative() && climbs(&target) == 0).then_some(target);
+            return (target.is_relative() && steps_up(&target) == 0).then_some(target);
         }
         let inner = real.join(rest).strip_prefix(&self.root).ok()?.to_owned();
-        let depth = place.components().count() - 1;
-        match climbs(rest) {
-            0 if target.is_relative() && climbs(&target) <= depth => Some(target),
+        let depth = relative.components().count() - 1;
+        match steps_up(rest) {
+            0 if target.is_relative() && steps_up(&target) <= depth => Some(target),
             0 => Some(Path::new(&format!("./{}", "../".repeat(depth))).join(inner)),
             _ => None,
         }
@@ -150,18 +149,14 @@ impl Listing {
 
     fn digest(&self, cancel: &Cancel) -> Result<String> {
         let mut digest = Sha256::new();
-        for (place, item) in &self.items {
+        for (relative, item) in &self.items {
             cancel.check()?;
             match item {
-                Item::Folder => digest.update(format!("folder {place:?}")),
-                Item::Link(target) => digest.update(format!("link {place:?} {target:?}")),
+                Item::Folder => digest.update(format!("folder {relative:?}")),
+                Item::Link(target) => digest.update(format!("link {relative:?} {target:?}")),
                 Item::File(path) => {
-                    let mut read = || {
-                        let about = path.metadata()?;
-                        digest.update(format!("file {place:?} {} {}", about.len(), mode(&about)));
-                        io::copy(&mut File::open(path)?, &mut digest)
-                    };
-                    read().doing(format!("read {}", path.display()))?;
+                    hash_file(&mut digest, relative, path)
+                        .doing(format!("read {}", path.display()))?;
                 }
             }
         }
@@ -170,68 +165,68 @@ impl Listing {
 
     fn write(&self, to: &Path, cancel: &Cancel) -> Result<()> {
         cache::make_private(to)?;
-        for (place, item) in &self.items {
+        for (relative, item) in &self.items {
             cancel.check()?;
-            let path = to.join(place);
+            let path = to.join(relative);
             let written = match item {
                 Item::Folder => fs::create_dir(&path),
                 Item::Link(target) => std::os::unix::fs::symlink(target, &path),
                 Item::File(from) => copy_file(from, &path),
             };
-            written.doing(format!("copy {} to {}", place.display(), to.display()))?;
+            written.doing(format!("copy {} to {}", relative.display(), to.display()))?;
         }
         Ok(())
     }
 }
 
-/// A configured build folder holds the source's absolute path, and would build there.
-fn is_build_folder(path: &Path) -> bool {
-    let holds = |name: &str| path.join(name).exists();
-    holds("meson-private")
-        || holds("CMakeCache.txt") && !holds("CMakeLists.txt")
-        || holds("config.status") && !holds("configure")
+/// Whether a path is one of the files that SQLite keeps beside a database, such as `db-wal`.
+fn is_sqlite_side_file(path: &Path, database: &Path) -> bool {
+    path.parent() == database.parent()
+        && database.is_file()
+        && path.to_string_lossy().starts_with(&format!("{}-", database.display()))
 }
 
-fn mode(about: &fs::Metadata) -> u32 {
-    if about.permissions().mode() & 0o100 == 0 { 0o644 } else { 0o755 }
+/// How many `..` a path has.
+fn steps_up(path: &Path) -> usize {
+    path.components().filter(|part| *part == Component::ParentDir).count()
+}
+
+fn hash_file(digest: &mut Sha256, relative: &Path, path: &Path) -> io::Result<()> {
+    let metadata = path.metadata()?;
+    digest.update(format!("file {relative:?} {} {}", metadata.len(), mode(&metadata)));
+    io::copy(&mut File::open(path)?, digest)?;
+    Ok(())
+}
+
+/// A configured build folder holds the source's absolute path, and would build there.
+fn is_build_folder(path: &Path) -> bool {
+    path.join("meson-private").exists()
+        || path.join("CMakeCache.txt").exists() && !path.join("CMakeLists.txt").exists()
+        || path.join("config.status").exists() && !path.join("configure").exists()
+}
+
+fn mode(metadata: &fs::Metadata) -> u32 {
+    if metadata.permissions().mode() & 0o100 == 0 { 0o644 } else { 0o755 }
 }
 
 /// Dates are kept, as autotools remakes a script that looks older than its sources.
 fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
-    let about = from.metadata()?;
+    let metadata = from.metadata()?;
     let mut copy = File::create(to)?;
     io::copy(&mut File::open(from)?, &mut copy)?;
-    copy.set_permissions(fs::Permissions::from_mode(mode(&about)))?;
+    copy.set_permissions(fs::Permissions::from_mode(mode(&metadata)))?;
     let earliest = STALE + std::time::Duration::from_secs(1);
     // libtool's text files stand for objects and libraries.
-    let is_libtools =
+    let is_libtool_file =
         from.extension().is_some_and(|extension| extension == "lo" || extension == "la");
-    copy.set_modified(if is_libtools || compiled(from).is_some() {
+    copy.set_modified(if is_libtool_file || file_kind::compiled(from).is_some() {
         STALE
     } else {
-        about.modified()?.max(earliest)
+        metadata.modified()?.max(earliest)
     })
 }
 
-#[derive(PartialEq, Eq)]
-pub(crate) enum Compiled {
-    /// An object file or an archive.
-    Part,
-    Linked,
-}
-
-pub(crate) fn compiled(path: &Path) -> Option<Compiled> {
-    let mut start = [0; 18];
-    Some(path).filter(|path| path.is_file())?;
-    File::open(path).and_then(|mut file| file.read_exact(&mut start)).ok()?;
-    match start {
-        [0x7f, b'E', b'L', b'F', .., 2 | 3, 0] => Some(Compiled::Linked),
-        [0x7f, b'E', b'L', b'F', .., 1, 0] => Some(Compiled::Part),
-        _ => (start.starts_with(b"!<arch>\n") || is_bitcode(&start)).then_some(Compiled::Part),
-    }
-}
-
-/// Gives the snapshot's digest. A sweep that has begun passes the one that it must stay with.
+/// Returns the snapshot's digest. A sweep that has begun passes the one that it must stay with.
 pub(crate) fn take(
     source: &Path,
     database: &Path,
@@ -242,7 +237,8 @@ pub(crate) fn take(
     let excluded = database.canonicalize().into_iter().chain([cache::root()?]).collect();
     let mut listing = list(source, excluded).map_err(Error::failed)?;
     let stand_in = LockedTempDir::new()?;
-    let copied = listing.items.iter().map(|(place, _)| place.clone()).collect::<HashSet<PathBuf>>();
+    let copied =
+        listing.items.iter().map(|(relative, _)| relative.clone()).collect::<HashSet<PathBuf>>();
     if git::write_stand_in(&listing.root, stand_in.path(), |path| copied.contains(path), cancel)? {
         listing.add(stand_in.path(), git::STAND_IN.into()).map_err(Error::failed)?;
         listing.items.sort_by(|a, b| a.0.cmp(&b.0));
@@ -263,7 +259,7 @@ pub(crate) fn take(
     }
 }
 
-/// The snapshot with the files that git tracks as they were in a commit. Gives its key.
+/// Makes a variant of a snapshot, in which the files that git tracks are those of a commit. Returns its key.
 pub(crate) fn at_revision(digest: &str, revision: &Revision, cancel: &Cancel) -> Result<String> {
     let key = cache::key(format!("{digest} {} {:?}", revision.commit, revision.named_files));
     if !cache::entry(&key)?.exists() {

@@ -16,7 +16,8 @@ use walkdir::{DirEntry, WalkDir};
 
 /// Each request, with the name of a file that makes it.
 ///
-/// Only the preprocessor can tell which hold. It runs only if the build read the words for one.
+/// Only the preprocessor can tell which requests are in force. It is slow, so it runs only if the
+/// files that the build read contain the keywords of one.
 pub fn requests(
     copy: &BuiltCopy,
     parts: &[Part<'_>],
@@ -54,21 +55,23 @@ pub fn requests(
     Ok(found)
 }
 
-/// Less the toolchain's headers and coalmine's own files. Where they are not known, all in its tree.
+/// The files that the build read, except the toolchain's headers and coalmine's files. Without a
+/// trace of the build, this is every file in the tree.
 fn files_read(copy: &BuiltCopy) -> BTreeSet<PathBuf> {
     let mut files = match Opened::of(&copy.records()) {
         Some(opened) => opened.read,
         None => WalkDir::new(&copy.tree).into_iter().flatten().map(DirEntry::into_path).collect(),
     };
-    let own = copy.tree.parent().unwrap_or(&copy.tree);
+    let cache_entry = copy.tree.parent().unwrap_or(&copy.tree);
     files.retain(|file| {
         file.starts_with(&copy.tree)
-            || !file.starts_with(own) && !requests::is_toolchain_header(&file.to_string_lossy())
+            || !file.starts_with(cache_entry)
+                && !requests::is_toolchain_header(&file.to_string_lossy())
     });
     files
 }
 
-/// `None` for programs, objects and whatever else is no text.
+/// `None` for programs, objects and other files that are not text.
 fn text_of(path: &Path) -> Option<Vec<u8>> {
     if !path.is_file() {
         return None;

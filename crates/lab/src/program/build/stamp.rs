@@ -56,7 +56,7 @@ impl Stamp {
     }
 }
 
-/// Those that are neither in the cache's entries nor in a scratch folder.
+/// The paths that are neither in the cache's entries nor in a scratch folder.
 fn outside<'a>(paths: &'a BTreeSet<PathBuf>, root: &Path, scratch: &[PathBuf]) -> Vec<&'a PathBuf> {
     paths
         .iter()
@@ -65,23 +65,25 @@ fn outside<'a>(paths: &'a BTreeSet<PathBuf>, root: &Path, scratch: &[PathBuf]) -
         .collect()
 }
 
-/// Unlike the date of modification, no program can set this one back.
-fn last_change(about: &Metadata) -> SystemTime {
-    let seconds = about.ctime().try_into().unwrap_or_default();
-    SystemTime::UNIX_EPOCH + Duration::new(seconds, about.ctime_nsec() as u32)
+/// The file's ctime. Unlike its mtime, no program can set this back.
+fn last_change(metadata: &Metadata) -> SystemTime {
+    let seconds = metadata.ctime().try_into().unwrap_or_default();
+    SystemTime::UNIX_EPOCH + Duration::new(seconds, metadata.ctime_nsec() as u32)
 }
 
 fn has_changed(path: &Path, since: SystemTime) -> bool {
     let mut both = [path.metadata(), path.symlink_metadata()].into_iter().flatten();
-    both.any(|about| (about.is_file() || about.is_symlink()) && last_change(&about) > since)
+    both.any(|metadata| {
+        (metadata.is_file() || metadata.is_symlink()) && last_change(&metadata) > since
+    })
 }
 
 /// Where a path points if it is a link, and what it leads to. A folder's date does not count,
 /// as the build also looked for each file in it that matters.
 fn state(path: &Path) -> String {
     let found = match path.metadata() {
-        Ok(about) if about.is_file() => {
-            format!("{:?}", (about.ino(), about.len(), last_change(&about)))
+        Ok(metadata) if metadata.is_file() => {
+            format!("{:?}", (metadata.ino(), metadata.len(), last_change(&metadata)))
         }
         Ok(_) => format!("{:?}", path.canonicalize().ok()),
         Err(_) => String::new(),
@@ -153,9 +155,9 @@ mod tests {
     #[test]
     fn a_users_file_beside_the_caches_entries_counts() {
         let entry = format!("entry-{}", cache::key(""));
-        let own = [format!("/c/{entry}/tree/a.h"), format!("/c/tools/{entry}/opened")];
+        let in_cache = [format!("/c/{entry}/tree/a.h"), format!("/c/tools/{entry}/opened")];
         let others = ["/c/entry-notes/a.h", "/c/mine/a.h", "/c/tools/a.h"];
-        let paths = own.iter().map(PathBuf::from).chain(others.map(PathBuf::from)).collect();
+        let paths = in_cache.iter().map(PathBuf::from).chain(others.map(PathBuf::from)).collect();
         assert_eq!(outside(&paths, Path::new("/c"), &[]), others.map(Path::new));
     }
 

@@ -8,8 +8,8 @@ use std::path::Path;
 pub struct System {
     pub name: &'static str,
     pub command: &'static str,
-    /// Any one of these files shows it.
-    signs: &'static [&'static str],
+    /// A project uses this system if it has any one of these files.
+    marker_files: &'static [&'static str],
     tool: &'static str,
 }
 
@@ -18,36 +18,37 @@ const SYSTEMS: [System; 5] = [
     System {
         name: "CMake",
         command: r#"cmake -S . -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build --parallel "$(nproc)""#,
-        signs: &["CMakeLists.txt"],
+        marker_files: &["CMakeLists.txt"],
         tool: "cmake",
     },
     System {
         name: "Meson",
         command: "meson setup build --buildtype=release && meson compile -C build",
-        signs: &["meson.build"],
+        marker_files: &["meson.build"],
         tool: "meson",
     },
     // A script that is written by hand may make a Makefile that is not safe to run in parallel.
     System {
         name: "a configure script",
         command: "./configure && make",
-        signs: &["configure"],
+        marker_files: &["configure"],
         tool: "make",
     },
     System {
         name: "autotools",
         command: r#"autoreconf -fi && ./configure && make -j "$(nproc)""#,
-        signs: &["configure.ac", "configure.in"],
+        marker_files: &["configure.ac", "configure.in"],
         tool: "autoreconf",
     },
     System {
         name: "Make",
         command: "make",
-        signs: &["GNUmakefile", "Makefile", "makefile"],
+        marker_files: &["GNUmakefile", "Makefile", "makefile"],
         tool: "make",
     },
 ];
-const APART: usize = 2;
+/// How many of [`SYSTEMS`] build into `build/`.
+const OUT_OF_TREE: usize = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum NoSystem {
@@ -65,28 +66,29 @@ pub fn is_usual(command: &str) -> bool {
 }
 
 /// Where a project has several, the place of the program in `command` chooses.
-/// `is_afresh` says that files which git ignores will be kept from the build.
-pub fn recognise(source: &Path, command: &str, is_afresh: bool) -> Result<System, NoSystem> {
+/// `hides_ignored` says that the build will not see the files that git ignores.
+pub fn recognise(source: &Path, command: &str, hides_ignored: bool) -> Result<System, NoSystem> {
     let mut systems = SYSTEMS;
     // CMake may have written the Makefile.
     if !command.contains("build/") && !source.join("CMakeCache.txt").exists() {
-        systems.rotate_left(APART);
+        systems.rotate_left(OUT_OF_TREE);
     }
     let found: Vec<_> = systems
         .into_iter()
         .filter(|system| {
-            system.signs.iter().any(|sign| {
-                source.join(sign).is_file() && !(is_afresh && git::ignores(source, sign))
+            system.marker_files.iter().any(|file| {
+                source.join(file).is_file() && !(hides_ignored && git::ignores(source, file))
             })
         })
         .collect();
     let first = *found.first().ok_or_else(|| NoSystem::NotFound(source.display().to_string()))?;
     // Only CMake and Meson put the program in the same place.
-    let alike = found.into_iter().filter(|other| {
-        *other == first || [first, *other].iter().all(|system| SYSTEMS[..APART].contains(system))
-    });
-    alike
+    let out_of_tree = &SYSTEMS[..OUT_OF_TREE];
+    found
         .into_iter()
+        .filter(|other| {
+            *other == first || out_of_tree.contains(&first) && out_of_tree.contains(other)
+        })
         .find(|system| path::locate(system.tool).is_some())
         .ok_or(NoSystem::ToolMissing(first))
 }

@@ -2,6 +2,7 @@
 
 use crate::elf::Unreadable;
 use crate::inspect::dwarf::{self, Definition, Subprogram};
+use crate::inspect::functions::Function;
 use crate::inspect::image::Image;
 use crate::inspect::names;
 use crate::x86::{Call, Summary, Unwinder, is_retpoline};
@@ -42,6 +43,30 @@ pub struct Original {
 }
 
 impl Body {
+    fn read(
+        image: &Image<'_>,
+        function: &Function<'_>,
+        described: Option<&Arc<Subprogram>>,
+    ) -> Self {
+        let symbol = function.name.unwrap_or_default().to_owned();
+        let summary = if function.is_own {
+            let code = image.decode(function);
+            code.summary(&image.callees, image.has_canary(&code))
+        } else {
+            Summary::default()
+        };
+        Self {
+            address: function.address,
+            size: function.bytes.len() as u64,
+            is_own: function.is_own && !is_retpoline(&symbol),
+            is_part: function.is_part,
+            described: described.cloned().unwrap_or_else(|| without_debug_information(&symbol)),
+            summary: Arc::new(summary),
+            merged_into: None,
+            symbol,
+        }
+    }
+
     pub fn definition(&self) -> &Arc<Definition> {
         &self.described.definition
     }
@@ -63,11 +88,11 @@ impl Body {
         around.map(|inlined| &inlined.callee).chain([self.definition()])
     }
 
-    /// Takes its own name among the `symbols` of its address, and gives a body for each other function
-    /// of its source that one of them stands for.
-    fn tell_apart(&mut self, symbols: &[String], without_code: &[Arc<Subprogram>]) -> Vec<Self> {
-        if let Some(own) = symbols.iter().find(|symbol| self.definition().has_symbol(symbol)) {
-            self.symbol.clone_from(own);
+    /// `symbols` all have this body's address. This picks the body's own name among them, and
+    /// returns a body for each other function of its source that the compiler merged into it.
+    fn split_merged(&mut self, symbols: &[String], without_code: &[Arc<Subprogram>]) -> Vec<Self> {
+        if let Some(matching) = symbols.iter().find(|symbol| self.definition().has_symbol(symbol)) {
+            self.symbol.clone_from(matching);
         }
         let mut merged = Vec::new();
         for symbol in symbols {
@@ -90,6 +115,11 @@ impl Body {
         }
         merged
     }
+}
+
+fn without_debug_information(symbol: &str) -> Arc<Subprogram> {
+    let definition = Definition { bare_name: names::demangled(symbol), ..Definition::default() };
+    Arc::new(Subprogram { definition: Arc::new(definition), ..Subprogram::default() })
 }
 
 /// The symbols at each address that has several.
@@ -122,38 +152,21 @@ impl Binary {
         let image = Image::parse(&bytes)?;
         let shared = shared_addresses(&image.file);
         let debug = dwarf::subprograms(&image.file, tree, shared.values().flatten());
-        let described = &debug.by_address;
-        let body = |function: &crate::inspect::functions::Function<'_>| {
-            let symbol = function.name.unwrap_or_default().to_owned();
-            let undescribed = || {
-                let definition =
-                    Definition { bare_name: names::demangled(&symbol), ..Definition::default() };
-                Arc::new(Subprogram { definition: Arc::new(definition), ..Subprogram::default() })
-            };
-            let summary = || {
-                let code = image.decode(function);
-                code.summary(&image.callees, image.has_canary(&code))
-            };
-            Body {
-                address: function.address,
-                size: function.bytes.len() as u64,
-                is_own: function.is_own && !is_retpoline(&symbol),
-                is_part: function.is_part,
-                described: described.get(&function.address).cloned().unwrap_or_else(undescribed),
-                summary: if function.is_own { Arc::new(summary()) } else { Arc::default() },
-                merged_into: None,
-                symbol,
-            }
-        };
-        let mut bodies: Vec<Body> = image.functions.iter().map(body).collect();
-        let index = |address| bodies.binary_search_by_key(&address, |body| body.address).ok();
-        let by_symbol = symbols(&image.file)
-            .filter_map(|(symbol, address)| Some((symbol, index(address)?)))
+        let mut bodies: Vec<Body> = image
+            .functions
+            .iter()
+            .map(|function| Body::read(&image, function, debug.by_address.get(&function.address)))
             .collect();
+        let mut by_symbol = HashMap::new();
+        for (symbol, address) in symbols(&image.file) {
+            if let Ok(index) = bodies.binary_search_by_key(&address, |body| body.address) {
+                by_symbol.insert(symbol, index);
+            }
+        }
         let mut merged = Vec::new();
         for body in bodies.iter_mut().filter(|body| body.is_own && !body.is_part) {
             if let Some(symbols) = shared.get(&body.address) {
-                merged.extend(body.tell_apart(symbols, &debug.without_code));
+                merged.extend(body.split_merged(symbols, &debug.without_code));
             }
         }
         bodies.extend(merged);

@@ -7,7 +7,7 @@ use regex::Regex;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-/// The first group is what says nothing of blocks and jumps: comments, directives and literals.
+/// The first group matches what is skipped: comments, directives and literals.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
         r#"(?m)(//.*|/\*(?s:.*?)\*/|^[ \t]*#(?:.*\\\r?\n)*.*|"(?:\\(?s:.)|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|[0-9][\w']*|\w+|::|&&|[{}();:*\[=,]"#,

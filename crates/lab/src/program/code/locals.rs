@@ -15,9 +15,10 @@ impl Code {
         let symbol = body.merged_into.as_ref().map_or(&body.symbol, |original| &original.symbol);
         let symbol = symbol.split(".cold").next().unwrap_or_default();
         // A C++ constructor or destructor has two symbols for one body, and the notes know only one.
-        let twin = || functions.get(&symbol.replacen("C1E", "C2E", 1).replacen("D1E", "D2E", 1));
-        let mut noted =
-            functions.get(symbol).or_else(twin).map_or_else(Cow::default, Cow::Borrowed);
+        let found = functions
+            .get(symbol)
+            .or_else(|| functions.get(&symbol.replacen("C1E", "C2E", 1).replacen("D1E", "D2E", 1)));
+        let mut noted = found.map_or_else(Cow::default, Cow::Borrowed);
         if let Some(fill) = self.unremarked_fill(body, &noted) {
             noted.to_mut().fills.push(fill);
         }
@@ -31,22 +32,27 @@ impl Code {
             && body.summary.is_frame_fixed
             && body.summary.signs.zeroes_at_run_time
             && self.is_built_to_zero(body);
+        if !is_lost {
+            return None;
+        }
         let arrays = body
             .described
             .locals
             .iter()
-            .filter(|one| is_lost && !one.slots.is_empty() && one.local.array_bytes.is_some());
-        let largest = &arrays.max_by_key(|one| one.local.array_bytes)?.local.variable;
+            .filter(|entry| !entry.slots.is_empty() && entry.local.array_bytes.is_some());
+        let largest = &arrays.max_by_key(|entry| entry.local.array_bytes)?.local.variable;
         Some(Fill { name: largest.name.clone(), line: largest.origin.line, bytes: None })
     }
 
-    /// Those that lie in a body's frame, the largest first.
+    /// The locals that lie in a body's frame, the largest first.
     pub fn locals(&self, body: &Body) -> Vec<Local> {
         let noted = self.noted(body).unwrap_or_default();
         let declared = &body.described.locals;
         let mut locals = match &noted.locals {
             Some(named) => named.iter().flat_map(|local| named_by_gcc(local, declared)).collect(),
-            None => declared.iter().filter_map(|one| in_the_frame(one, body)).collect::<Vec<_>>(),
+            None => {
+                declared.iter().filter_map(|entry| in_the_frame(entry, body)).collect::<Vec<_>>()
+            }
         };
         if !body.summary.is_frame_fixed {
             locals.extend(sized_at_run_time(body, &noted));
@@ -58,7 +64,9 @@ impl Code {
             // Debug information leaves temporaries out.
             locals.push(Local { is_address_taken: true, ..Local::default() });
         }
-        noted.fills.iter().for_each(|fill| mark_zeroed(&mut locals, fill, body));
+        for fill in &noted.fills {
+            mark_zeroed(&mut locals, fill, body);
+        }
         locals.sort_by_cached_key(|local| {
             (
                 !local.is_sized_at_run_time,
@@ -77,27 +85,27 @@ impl Code {
 }
 
 fn exposure(locals: &[Local]) -> Option<String> {
-    let first = |test: fn(&Local) -> bool| {
-        locals.iter().find(|local| test(local)).map(|local| &local.variable)
-    };
-    let array = first(|local| local.array_bytes.is_some() || local.is_sized_at_run_time);
-    let addressed = || first(|local| local.is_address_taken || local.takes_a_result);
-    array
-        .map(|variable| format!("holds an array: {variable}"))
-        .or_else(|| Some(format!("passes on the address of {}", addressed()?)))
+    let array =
+        locals.iter().find(|local| local.array_bytes.is_some() || local.is_sized_at_run_time);
+    if let Some(array) = array {
+        return Some(format!("holds an array: {}", array.variable));
+    }
+    let addressed = locals.iter().find(|local| local.is_address_taken || local.takes_a_result)?;
+    Some(format!("passes on the address of {}", addressed.variable))
 }
 
-/// Several locals may have one name. Those of them that lie in memory are meant.
+/// The locals that one of GCC's notes stands for: all that have its name and lie in memory.
 fn named_by_gcc(noted: &NotedLocal, declared: &[Declared]) -> Vec<Local> {
-    let namesakes = || {
-        declared.iter().filter(|one| {
-            noted.name.is_some()
-                && one.local.variable.name == noted.name
-                && one.local.is_parameter == noted.is_parameter
-        })
-    };
-    let mut found: Vec<_> =
-        namesakes().filter(|one| one.stays_in_memory).map(|one| one.local.clone()).collect();
+    let same_name: Vec<&Declared> = declared
+        .iter()
+        .filter(|entry| noted.name.is_some() && entry.local.variable.name == noted.name)
+        .filter(|entry| entry.local.is_parameter == noted.is_parameter)
+        .collect();
+    let mut found: Vec<_> = same_name
+        .iter()
+        .filter(|entry| entry.stays_in_memory)
+        .map(|entry| entry.local.clone())
+        .collect();
     let is_in_memory = noted.is_array || noted.is_address_taken || noted.takes_a_result;
     if found.is_empty() && is_in_memory {
         let variable = Variable {
@@ -107,27 +115,30 @@ fn named_by_gcc(noted: &NotedLocal, declared: &[Declared]) -> Vec<Local> {
         };
         let undeclared =
             Local { variable, array_bytes: noted.is_array.then_some(0), ..Local::default() };
-        found.push(namesakes().next().map_or(undeclared, |one| one.local.clone()));
+        found.push(same_name.first().map_or(undeclared, |entry| entry.local.clone()));
     }
-    let with_uses = |local| Local {
-        is_address_taken: noted.is_address_taken,
-        takes_a_result: noted.takes_a_result,
-        is_parameter: noted.is_parameter,
-        ..local
-    };
-    found.into_iter().map(with_uses).collect()
+    for local in &mut found {
+        local.is_address_taken = noted.is_address_taken;
+        local.takes_a_result = noted.takes_a_result;
+        local.is_parameter = noted.is_parameter;
+    }
+    found
 }
 
-/// A local that only debug information tells of, with its address taken if the machine code does that.
-fn in_the_frame(declared: &Declared, body: &Body) -> Option<Local> {
-    let start = |slot: &Slot| match slot.base {
+/// Where a slot starts in a body's frame.
+fn frame_offset(slot: &Slot, body: &Body) -> Option<i64> {
+    match slot.base {
         None => Some(slot.offset),
         Some(register) => {
             Some(x86::frame_register(register, body.summary.stack_pointer)? + slot.offset)
         }
-    };
+    }
+}
+
+/// A local that is known only from debug information. The machine code shows whether its address is taken.
+fn in_the_frame(declared: &Declared, body: &Body) -> Option<Local> {
     let bytes = declared.local.variable.bytes.unwrap_or(1) as i64;
-    let mut starts = declared.slots.iter().filter_map(start).peekable();
+    let mut starts = declared.slots.iter().filter_map(|slot| frame_offset(slot, body)).peekable();
     let is_there =
         declared.stays_in_memory || starts.peek().is_some() && declared.local.array_bytes.is_some();
     let is_address_taken = starts
@@ -142,48 +153,51 @@ fn sized_at_run_time(body: &Body, noted: &Noted) -> Vec<Local> {
         .described
         .locals
         .iter()
-        .filter(|one| one.local.is_sized_at_run_time && !one.local.is_parameter);
-    let mut found: Vec<_> = arrays.map(|one| one.local.clone()).collect();
-    let is_arrays =
-        |line: &u64| found.iter().any(|array| array.variable.origin.line == Some(*line));
-    let room = |line: u64| {
+        .filter(|entry| entry.local.is_sized_at_run_time && !entry.local.is_parameter);
+    let mut found: Vec<_> = arrays.map(|entry| entry.local.clone()).collect();
+    let array_lines: Vec<u64> =
+        found.iter().filter_map(|array| array.variable.origin.line).collect();
+    for &line in noted.alloca_lines.iter().filter(|line| !array_lines.contains(line)) {
         let origin = Origin { line: Some(line), ..body.definition().origin.clone() };
         let variable =
             Variable { type_name: "from alloca".to_owned(), origin, ..Variable::default() };
-        Local { variable, is_sized_at_run_time: true, ..Local::default() }
-    };
-    let rooms: Vec<_> =
-        noted.alloca_lines.iter().copied().filter(|line| !is_arrays(line)).map(room).collect();
-    found.extend(rooms);
+        found.push(Local { variable, is_sized_at_run_time: true, ..Local::default() });
+    }
     found
+}
+
+/// Whether a fill may be that of a local, going by its name or else by its line.
+fn may_fill(fill: &Fill, local: &Local) -> bool {
+    if local.is_parameter {
+        false
+    } else if fill.name.is_some() {
+        local.variable.name == fill.name
+    } else {
+        fill.line.is_some() && local.variable.origin.line == fill.line
+    }
 }
 
 /// Clang gives only a line and a size, and may have cleared several locals at once or a part of one.
 fn mark_zeroed(locals: &mut Vec<Local>, fill: &Fill, body: &Body) {
-    let is_meant = |local: &Local| {
-        let variable = &local.variable;
-        !local.is_parameter
-            && if fill.name.is_some() {
-                variable.name == fill.name
-            } else {
-                fill.line.is_some() && variable.origin.line == fill.line
-            }
-    };
-    if !locals.iter().any(is_meant) {
+    if !locals.iter().any(|local| may_fill(fill, local)) {
         let variable =
             Variable { name: fill.name.clone(), bytes: fill.bytes, ..Variable::default() };
-        let declared =
-            body.described.locals.iter().map(|one| &one.local).find(|local| is_meant(local));
+        let declared = body
+            .described
+            .locals
+            .iter()
+            .map(|entry| &entry.local)
+            .find(|local| may_fill(fill, local));
         locals.push(Local {
             is_zeroed: true,
             ..declared.cloned().unwrap_or(Local { variable, ..Local::default() })
         });
     }
-    let is_on_the_line =
-        locals.iter().any(|local| is_meant(local) && local.variable.origin.line == fill.line);
-    let has_its_size =
-        locals.iter().any(|local| is_meant(local) && local.variable.bytes == fill.bytes);
-    for local in locals.iter_mut().filter(|local| is_meant(local)) {
+    let candidates: Vec<&mut Local> =
+        locals.iter_mut().filter(|local| may_fill(fill, local)).collect();
+    let is_on_the_line = candidates.iter().any(|local| local.variable.origin.line == fill.line);
+    let has_its_size = candidates.iter().any(|local| local.variable.bytes == fill.bytes);
+    for local in candidates {
         local.is_zeroed |= (!is_on_the_line || local.variable.origin.line == fill.line)
             && (!has_its_size || local.variable.bytes == fill.bytes);
     }

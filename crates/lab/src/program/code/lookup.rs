@@ -33,29 +33,42 @@ fn without_brackets(name: &str) -> &str {
 }
 
 fn without_template_arguments(name: &str) -> String {
-    let mut depth = 0;
-    let is_outside = |character: &char| {
-        let before = depth;
-        depth += i32::from(*character == '<') - i32::from(*character == '>');
-        before == 0 && depth == 0
-    };
     // The angle brackets in an operator's name enclose nothing.
     if name.contains("operator<") || name.contains("operator>") || name.contains("operator->") {
-        name.to_owned()
-    } else {
-        name.chars().filter(is_outside).collect()
+        return name.to_owned();
     }
+    let mut depth = 0;
+    let mut outside = String::new();
+    for character in name.chars() {
+        match character {
+            '<' => depth += 1,
+            '>' => depth -= 1,
+            _ if depth == 0 => outside.push(character),
+            _ => {}
+        }
+    }
+    outside
+}
+
+fn is_spelling_of_symbol(symbol: &str, typed: &str) -> bool {
+    is_spelling_of(symbol, typed)
+        || is_spelling_of(&names::demangled(symbol), typed)
+        || is_spelling_of(&names::without_parameters(symbol), typed)
 }
 
 impl Code {
-    /// The compiled files whose paths end so.
+    /// The compiled files whose paths end with `typed`.
     pub fn sources_named(&self, typed: &str) -> BTreeSet<&String> {
         self.notes.keys().filter(|source| is_file(source, typed)).collect()
     }
 
     /// `typed` is a name, a symbol, `FILE:NAME` or a file. A C++ name may leave out its parameters and namespaces.
     pub fn functions_named(&self, typed: &str) -> Vec<Arc<Definition>> {
-        self.all_functions.iter().filter(|one| self.is_named(one, typed)).cloned().collect()
+        self.all_functions
+            .iter()
+            .filter(|candidate| self.is_named(candidate, typed))
+            .cloned()
+            .collect()
     }
 
     fn is_named(&self, function: &Definition, typed: &str) -> bool {
@@ -79,18 +92,15 @@ impl Code {
         let may_match = name.contains(stem(function))
             || name.starts_with("_Z")
             || function.origin.file.is_none();
-        may_match
-            && self.bodies(function).map(|body| &body.symbol).chain(&function.linkage).any(
-                |symbol| {
-                    [symbol.clone(), names::demangled(symbol), names::without_parameters(symbol)]
-                        .iter()
-                        .any(|spelling| is_spelling_of(spelling, name))
-                },
-            )
+        if !may_match {
+            return false;
+        }
+        let mut symbols = self.bodies(function).map(|body| &body.symbol).chain(&function.linkage);
+        symbols.any(|symbol| is_spelling_of_symbol(symbol, name))
     }
 
-    /// The plainest of the names that stand for the fewest others beside this function, and all that it
-    /// stands for.
+    /// The simplest name that matches this function and as few others as possible, with all the
+    /// functions that it matches.
     pub fn exact_name(&self, function: &Definition) -> (String, Vec<&Arc<Definition>>) {
         let mut names = vec![self.name(function)];
         names.extend(function.linkage.clone());
@@ -102,25 +112,30 @@ impl Code {
         }
         let namesakes: Vec<_> = self.namesakes(function).collect();
         let choices = names.into_iter().map(|name| {
-            let meant: Vec<_> =
-                namesakes.iter().copied().filter(|one| self.is_named(one, &name)).collect();
-            (name, meant)
+            let matches: Vec<_> = namesakes
+                .iter()
+                .copied()
+                .filter(|candidate| self.is_named(candidate, &name))
+                .collect();
+            (name, matches)
         });
-        choices.min_by_key(|(_, meant)| (meant.is_empty(), meant.len())).expect("it has a name")
+        choices
+            .min_by_key(|(_, matches)| (matches.is_empty(), matches.len()))
+            .expect("it has a name")
     }
 
-    /// Those that have a function's name, but for namespaces, parameters and template arguments.
+    /// The functions with the same name, ignoring namespaces, parameters and template arguments.
     pub fn namesakes<'a>(
         &'a self,
         function: &Definition,
     ) -> impl Iterator<Item = &'a Arc<Definition>> + use<'a> {
-        let own = stem(function).to_owned();
-        let first = Definition { bare_name: own.clone(), ..Definition::default() };
-        let start = own.clone();
+        let wanted = stem(function).to_owned();
+        let first = Definition { bare_name: wanted.clone(), ..Definition::default() };
+        let prefix = wanted.clone();
         self.all_functions
             .range::<Definition, _>(first..)
-            .take_while(move |other| other.bare_name.starts_with(&start))
-            .filter(move |other| stem(other) == own)
+            .take_while(move |other| other.bare_name.starts_with(&prefix))
+            .filter(move |other| stem(other) == wanted)
     }
 
     /// Says that nothing has this name, and what can be done.

@@ -31,7 +31,7 @@ pub struct Code {
     pub binaries: Vec<Binary>,
     /// The binary and the index of each copy of a function's code, cold parts included.
     places: BTreeMap<Arc<Definition>, Vec<(usize, usize)>>,
-    /// With those that are inlined wherever they are used.
+    /// This includes the functions that are inlined wherever they are used.
     all_functions: BTreeSet<Arc<Definition>>,
     notes: HashMap<String, Notes>,
     /// What the compiler does under the profile to a file that asks for nothing else.
@@ -50,7 +50,8 @@ impl Code {
         scratch_dir: &ScratchDir,
     ) -> Result<Self> {
         let linker = Linker::of(copy);
-        let binary = |name: &String| {
+        let mut binaries = Vec::new();
+        for name in names {
             let link = linker
                 .link_of(&copy.original(name))
                 .ok_or_else(|| Error::failed(BinaryGone(name.clone())))?;
@@ -60,16 +61,15 @@ impl Code {
                 .map_err(Error::failed)?;
             let bytes = std::fs::read(scratch_dir.path(&output)).doing("read what was linked")?;
             scratch_dir.remove(&output);
-            Binary::read(name, bytes, &copy.tree).map_err(Error::failed)
-        };
-        let binaries = names.iter().map(binary).collect::<Result<Vec<_>>>()?;
+            binaries.push(Binary::read(name, bytes, &copy.tree).map_err(Error::failed)?);
+        }
         let mut places = BTreeMap::<_, Vec<_>>::new();
         let mut all_functions = BTreeSet::new();
         for (number, binary) in binaries.iter().enumerate() {
             for (index, body) in binary.bodies.iter().enumerate().filter(|(_, body)| body.is_own) {
                 places.entry(body.definition().clone()).or_default().push((number, index));
                 all_functions.insert(body.definition().clone());
-                all_functions.extend(body.described.inlined.iter().map(|one| one.callee.clone()));
+                all_functions.extend(body.described.inlined.iter().map(|call| call.callee.clone()));
             }
         }
         let mut settings =
@@ -93,7 +93,7 @@ impl Code {
         })
     }
 
-    /// Those that have code of their own.
+    /// The functions that have code of their own.
     pub fn functions(&self) -> impl Iterator<Item = &Arc<Definition>> {
         self.places.keys()
     }
@@ -123,7 +123,7 @@ impl Code {
         })
     }
 
-    /// As people know it. A symbol says more of a C++ function than debug information may.
+    /// A function's name for display. For C++, the symbol can say more than the debug information.
     pub fn name(&self, function: &Definition) -> String {
         self.bodies(function)
             .next()
@@ -131,19 +131,18 @@ impl Code {
     }
 
     pub fn settings_of(&self, body: &Body) -> Settings {
-        let own = self
-            .notes
-            .get(&body.described.source)
-            .into_iter()
-            .flat_map(|notes| notes.settings.clone());
-        self.settings.clone().into_iter().chain(own).collect()
+        let mut settings = self.settings.clone();
+        if let Some(notes) = self.notes.get(&body.described.source) {
+            settings.extend(notes.settings.clone());
+        }
+        settings
     }
 
     pub fn is_on(&self, protection: Protection) -> bool {
         self.settings.get(&protection.setting()).is_some_and(|level| *level != Level::Off)
     }
 
-    /// Those of one copy of a function's code, with its cold part.
+    /// The signs of protections in one copy of a function's code, with its cold part.
     pub fn signs_of(&self, body: &Body) -> Signs {
         let parts = self
             .bodies(body.definition())
@@ -157,7 +156,7 @@ impl Code {
     }
 
     /// Whether a function has a protection. Its own code may clear memory too, so for that
-    /// the compiler's notes or the baseline must bear the machine code out.
+    /// the compiler's notes or the baseline must confirm what the machine code shows.
     pub fn has(&self, function: &Definition, protection: Protection) -> bool {
         self.signs(function).shows(protection)
             && (protection != Protection::ZeroInit

@@ -5,7 +5,7 @@ use crate::program::build::compiler_arg::CompilerArg;
 use crate::program::build::records::Link;
 
 pub fn folds(link: &Link) -> bool {
-    link.arguments.iter().any(|word| word.pieces(',').any(|option| is_folding_option(&option)))
+    link.arguments.iter().any(|arg| arg.pieces(',').any(|option| is_folding_option(&option)))
 }
 
 fn is_folding_option(option: &str) -> bool {

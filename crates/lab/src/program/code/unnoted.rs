@@ -53,28 +53,28 @@ impl Code {
     }
 
     fn fills_more(&self, function: &Definition, baseline: &Code) -> bool {
-        let mut own = baseline.signs_where_it_lies(function);
+        let mut in_baseline = baseline.signs_where_it_lies(function);
         // A callee that only this build inlines brings its own fills along.
-        let mut also_in_baseline = baseline.inlined_into(function);
+        let mut inlined_in_baseline = baseline.inlined_into(function);
         for callee in self.inlined_into(function) {
-            match also_in_baseline.iter().position(|other| *other == callee) {
-                Some(index) => _ = also_in_baseline.swap_remove(index),
-                None => own = own + baseline.signs(callee),
+            match inlined_in_baseline.iter().position(|other| *other == callee) {
+                Some(index) => _ = inlined_in_baseline.swap_remove(index),
+                None => in_baseline = in_baseline + baseline.signs(callee),
             }
         }
-        let added = self.signs(function).beyond(own);
+        let added = self.signs(function).beyond(in_baseline);
         if added.zeroes_at_run_time || added.zeroed_bytes >= SMALLEST_FILL {
             return true;
         }
         // A smaller fill counts if the baseline has none, and there is a local for it to clear.
-        !own.shows(Protection::ZeroInit)
+        !in_baseline.shows(Protection::ZeroInit)
             && self
                 .bodies(function)
                 .flat_map(|body| self.locals(body))
                 .any(|local| !local.is_parameter)
     }
 
-    /// Those of a function, or of its callers if it is inlined wherever it is used.
+    /// The signs in a function, or in its callers if it is inlined wherever it is used.
     fn signs_where_it_lies(&self, function: &Definition) -> Signs {
         if self.bodies(function).next().is_some() {
             return self.signs(function);

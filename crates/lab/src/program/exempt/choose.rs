@@ -3,7 +3,7 @@
 use crate::inspect::dwarf::Definition;
 use crate::program::build::copy::BuildPlan;
 use crate::program::code::{Body, Code};
-use crate::program::exempt::Targets;
+
 use crate::program::exempt::edits::{Edit, Edits, Source};
 use crate::program::shell::Tried;
 use crate::toolchain::exemptions;
@@ -17,12 +17,21 @@ use model::units::listed;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+/// The functions that must come out without each protection.
+pub type Targets = BTreeMap<Protection, BTreeSet<Arc<Definition>>>;
+
 #[derive(Default)]
 pub struct Chosen {
     pub edits: Edits,
     pub file_flags: BTreeMap<String, Vec<String>>,
     pub targets: Targets,
     pub notes: Vec<String>,
+}
+
+impl Chosen {
+    fn file_has_flag(&self, file: &str, flag: &str) -> bool {
+        self.file_flags.get(file).is_some_and(|flags| flags.iter().any(|other| other == flag))
+    }
 }
 
 struct Chooser<'a> {
@@ -38,43 +47,15 @@ struct Chooser<'a> {
 pub fn choose(code: &Code, plan: &BuildPlan<'_>, source: &Source<'_>) -> Result<Tried<Chosen>> {
     let mut chooser = Chooser { code, plan, source, chosen: Chosen::default(), edits: Vec::new() };
     let mut failure = None;
-    for (&protection, name) in plan
-        .recipe
-        .exempt
-        .iter()
-        .flat_map(|(protection, names)| names.iter().map(move |name| (protection, name)))
-    {
-        let files = code.sources_named(name);
-        for file in files.iter() {
-            chooser.exempt_file(file, protection);
-        }
-        if files.is_empty() {
-            let (variable, function) = variable_and_function(protection, name);
-            let functions = code.functions_named(function);
-            if functions.is_empty() {
-                return Err(Error::Input(InputError::field(
-                    "exempt",
-                    format!("exempt.{protection}: {}", code.unknown(function)),
-                )));
-            }
-            if let Some(variable) = variable
-                && !functions.iter().any(|function| declares(code, function, variable))
-            {
-                let message = format!(
-                    "exempt.{protection}: `{function}` has no variable `{variable}`; `coalmine why` names those that are cleared"
-                );
-                return Err(Error::Input(InputError::field("exempt", message)));
-            }
-            failure = failure.or(chooser.exempt_named(name, &functions, protection, variable));
+    for (&protection, names) in &plan.recipe.exempt {
+        for name in names {
+            failure = failure.or(chooser.exempt(name, protection)?);
         }
     }
     let Chooser { mut chosen, edits, .. } = chooser;
     for (protection, files, edits) in edits {
         let flag = exemptions::file_flags(protection, plan.compiler.family)[0];
-        let has_the_flag = |file: &&String| {
-            chosen.file_flags.get(*file).is_some_and(|flags| flags.iter().any(|own| own == flag))
-        };
-        if !files.iter().all(has_the_flag) {
+        if !files.iter().all(|file| chosen.file_has_flag(file, flag)) {
             chosen.edits.extend(edits);
         }
     }
@@ -102,26 +83,53 @@ fn declares(code: &Code, function: &Definition, variable: &str) -> bool {
         .any(|declared| declared.local.variable.name.as_deref() == Some(variable))
 }
 
+fn bad_name(protection: Protection, why: &str) -> Error {
+    Error::Input(InputError::field("exempt", format!("exempt.{protection}: {why}")))
+}
+
 impl<'a> Chooser<'a> {
+    /// Handles one name in `exempt`, which stands for files, functions or a variable.
+    fn exempt(&mut self, name: &str, protection: Protection) -> Result<Option<Failure>> {
+        let code = self.code;
+        let files = code.sources_named(name);
+        if !files.is_empty() {
+            for file in files {
+                self.exempt_file(file, protection);
+            }
+            return Ok(None);
+        }
+        let (variable, function) = variable_and_function(protection, name);
+        let functions = code.functions_named(function);
+        if functions.is_empty() {
+            return Err(bad_name(protection, &code.unknown(function)));
+        }
+        if let Some(variable) = variable
+            && !functions.iter().any(|function| declares(code, function, variable))
+        {
+            let why = format!(
+                "`{function}` has no variable `{variable}`; `coalmine why` names those that are cleared"
+            );
+            return Err(bad_name(protection, &why));
+        }
+        Ok(self.exempt_named(name, &functions, protection, variable))
+    }
+
     fn exempt_file(&mut self, file: &str, protection: Protection) {
         let flags = self.chosen.file_flags.entry(file.to_owned()).or_default();
         let more = exemptions::file_flags(protection, self.plan.compiler.family);
         if !flags.iter().any(|flag| flag == more[0]) {
             flags.extend(more.iter().map(|flag| (*flag).to_owned()));
         }
-        let within = self
-            .code
-            .own_bodies()
-            .filter(|body| body.described.source == file)
-            .map(|body| body.definition().clone());
+        let code = self.code;
         let targets = self.chosen.targets.entry(protection).or_default();
-        // A header's static function may have another copy in a file that is not exempt.
-        let is_only_here = |function: &Arc<Definition>| {
-            self.code.bodies(function).all(|body| body.described.source == file)
-        };
-        targets.extend(
-            within.filter(|function| is_only_here(function) && self.code.has(function, protection)),
-        );
+        for body in code.own_bodies().filter(|body| body.described.source == file) {
+            let function = body.definition();
+            // A header's static function may have another copy in a file that is not exempt.
+            let is_only_here = code.bodies(function).all(|copy| copy.described.source == file);
+            if is_only_here && code.has(function, protection) {
+                targets.insert(function.clone());
+            }
+        }
     }
 
     fn exempt_named(
@@ -161,7 +169,7 @@ impl<'a> Chooser<'a> {
         None
     }
 
-    /// Gives whether it had the protection.
+    /// Returns whether the function had the protection.
     fn exempt_function(
         &mut self,
         function: &Arc<Definition>,
@@ -204,7 +212,7 @@ impl<'a> Chooser<'a> {
     }
 }
 
-/// The code that has a protection for a function's sake, and the edits that take it off if there are any.
+/// The bodies that have a protection because of a function, and the edits that remove it, if edits can.
 pub fn attributes<'a>(
     code: &'a Code,
     plan: &BuildPlan<'_>,
@@ -234,7 +242,7 @@ pub fn attributes<'a>(
     (holders, edits.filter(|edits| !edits.is_empty()))
 }
 
-/// The locals that are cleared in a body for a function's sake, or those of them that have a name.
+/// A function's locals that are cleared in a body, which may have inlined it. `name` selects among them.
 pub fn zeroed(code: &Code, body: &Body, function: &Definition, name: Option<&str>) -> Vec<Local> {
     let inlined_from = Some(function.name());
     let mut locals = code.locals(body);

@@ -2,7 +2,7 @@
 
 use crate::inspect::dwarf::Definition;
 use crate::program::code::Code;
-use crate::program::exempt::Targets;
+use crate::program::exempt::choose::Targets;
 use model::jobs::trim::{Exempted, Kept};
 use model::profile::exempt::Protection;
 use model::sweep::runs::Failure;
@@ -10,17 +10,19 @@ use model::sweep::variant::Status;
 use model::units::listed;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Whether a function's own code can look like this protection, so that less of it is all that can be asked.
+/// Whether a function's ordinary code can look like this protection. An exemption then only has to reduce the signs of it.
 fn is_mimicked(protection: Protection) -> bool {
     use Protection::{FramePointer, ZeroInit, ZeroRegs};
     protection.is_a_check() || matches!(protection, ZeroInit | ZeroRegs | FramePointer)
 }
 
 fn has_lost(function: &Definition, protection: Protection, before: &Code, after: &Code) -> bool {
-    let amount = |code: &Code| code.signs(function).amount(protection);
-    before.has(function, protection)
-        && (!after.has(function, protection)
-            || is_mimicked(protection) && amount(after) < amount(before))
+    if !before.has(function, protection) {
+        return false;
+    }
+    !after.has(function, protection)
+        || is_mimicked(protection)
+            && after.signs(function).amount(protection) < before.signs(function).amount(protection)
 }
 
 /// Whether any copy of a function's code has lost it. Each binary and each file may have its own.
@@ -50,7 +52,8 @@ fn has_lost_anywhere(
 pub fn unaffected(targets: &Targets, before: &Code, after: &Code) -> Targets {
     let mut found = Targets::new();
     for (&protection, functions) in targets {
-        let had: Vec<_> = functions.iter().filter(|one| before.has(one, protection)).collect();
+        let had: Vec<_> =
+            functions.iter().filter(|function| before.has(function, protection)).collect();
         let keep: BTreeSet<_> = had
             .iter()
             .filter(|function| !has_lost(function, protection, before, after))
@@ -74,25 +77,28 @@ pub fn failure(unaffected: &Targets, code: &Code) -> Option<Failure> {
     Some(Failure::new(Status::Unsupported, why))
 }
 
+/// Notes on the functions that lose a protection without being named.
+///
 /// An attribute holds for every instance of a template, and a variable may be inlined into other functions.
 pub fn bystanders(targets: &Targets, before: &Code, after: &Code) -> Vec<String> {
-    let note = |(&protection, named): (&Protection, &BTreeSet<_>)| {
+    let mut notes = Vec::new();
+    for (&protection, named) in targets {
         let others = before.functions().filter(|function| {
             !named.contains(*function) && has_lost_anywhere(function, protection, before, after)
         });
         let names: Vec<_> = others.map(|function| before.name(function)).collect();
-        (!names.is_empty()).then(|| {
-            format!(
+        if !names.is_empty() {
+            notes.push(format!(
                 "These were not named, but lose their {} too: {}.",
                 protection.gift(),
                 listed(names)
-            )
-        })
-    };
-    targets.iter().filter_map(note).collect()
+            ));
+        }
+    }
+    notes
 }
 
-/// The exposed ones come last.
+/// How many functions keep each protection, and which lose one. Exposed functions come last.
 pub fn losses(targets: &Targets, before: &Code, after: &Code) -> (Vec<Kept>, Vec<Exempted>) {
     let mut lost = BTreeMap::<_, Vec<Protection>>::new();
     let mut kept = Vec::new();

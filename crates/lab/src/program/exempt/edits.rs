@@ -18,7 +18,7 @@ pub struct Source<'a> {
     snapshot: PathBuf,
     /// A copy of it after a build.
     built: &'a Path,
-    /// Those that the spec adds to it.
+    /// The files that the spec adds to it.
     files: &'a IndexMap<String, String>,
     /// The files that were read, if the build left them as they were.
     untouched: RefCell<HashMap<String, Option<Rc<[u8]>>>>,
@@ -59,12 +59,13 @@ impl<'a> Source<'a> {
     }
 
     fn read(&self, file: &str) -> io::Result<Vec<u8>> {
-        self.files
-            .get(file)
-            .map_or_else(|| fs::read(self.snapshot.join(file)), |text| Ok(text.clone().into()))
+        match self.files.get(file) {
+            Some(text) => Ok(text.clone().into()),
+            None => fs::read(self.snapshot.join(file)),
+        }
     }
 
-    /// A file's own name and its bytes. One that the build wrote or changed cannot be edited.
+    /// A file's path with links resolved, and its bytes. One that the build wrote or changed cannot be edited.
     fn editable(&self, file: &str) -> Option<(String, Rc<[u8]>)> {
         let path = self.built.join(file).canonicalize().ok()?;
         let file = path.strip_prefix(self.built).ok()?.to_str()?.to_owned();
@@ -110,11 +111,13 @@ impl<'a> Source<'a> {
 
     /// The files that the spec adds are not in the user's tree, and so are left out.
     pub fn patch(&self, changed: &BTreeMap<String, Vec<u8>>) -> io::Result<Vec<u8>> {
-        let own = changed.iter().filter(|(file, _)| !self.files.contains_key(*file));
-        Ok(own
-            .map(|(file, new)| Ok(diff(file, &self.read(file)?, new)))
-            .collect::<io::Result<Vec<_>>>()?
-            .concat())
+        let mut patch = Vec::new();
+        for (file, new) in changed {
+            if !self.files.contains_key(file) {
+                patch.extend(diff(file, &self.read(file)?, new));
+            }
+        }
+        Ok(patch)
     }
 }
 
@@ -144,10 +147,11 @@ fn before_function(line: &[u8], bare_name: &str) -> Option<usize> {
 }
 
 fn after_variable(line: &[u8], name: &str) -> Option<usize> {
-    let declared = pattern(&format!(
-        r"(?:^|[^\w.>])({}(?:\s*\[[^;]*?\])*)\s*(?:[,;]|$)",
-        regex::escape(name.is_ascii().then_some(name)?)
-    ));
+    if !name.is_ascii() {
+        return None;
+    }
+    let declared =
+        pattern(&format!(r"(?:^|[^\w.>])({}(?:\s*\[[^;]*?\])*)\s*(?:[,;]|$)", regex::escape(name)));
     Some(declared.captures(line)?.get(1)?.end())
 }
 
@@ -156,12 +160,12 @@ fn diff(file: &str, old: &[u8], new: &[u8]) -> Vec<u8> {
     // The tab tells `patch` where a name with spaces ends.
     let end = if file.contains(' ') { "\t" } else { "" };
     let mut patch = format!("--- a/{file}{end}\n+++ b/{file}{end}\n").into_bytes();
-    for hunk in
-        similar::group_diff_ops(similar::capture_diff_slices(Algorithm::Myers, &old, &new), CONTEXT)
-    {
+    let steps = similar::capture_diff_slices(Algorithm::Myers, &old, &new);
+    for hunk in similar::group_diff_ops(steps, CONTEXT) {
         let first = hunk[0].old_range().start;
         let last = &hunk[hunk.len() - 1];
-        let [before, after] = [last.old_range(), last.new_range()].map(|range| range.end - first);
+        let before = last.old_range().end - first;
+        let after = last.new_range().end - first;
         patch.extend(format!("@@ -{0},{before} +{0},{after} @@\n", first + 1).bytes());
         for change in hunk.iter().flat_map(|step| step.iter_changes(&old, &new)) {
             let line: &[u8] = change.value();

@@ -1,6 +1,6 @@
 //! Builds a profile that exempts functions or files, just as its user would after committing the change.
 //!
-//! The profile is first built whole, to find the names. The source then gets attributes, or flags for
+//! The profile is first built without exemptions, to find the names. The source then gets attributes, or flags for
 //! single files, and the machine code of that second build must show that they worked.
 
 mod choose;
@@ -12,9 +12,10 @@ use crate::inspect::dwarf::Definition;
 use crate::os::cache;
 use crate::program::build::build_mode::BuildMode;
 use crate::program::build::copy::{BuildPlan, BuiltCopy, Changes};
+use crate::program::build::file_kind::Compiled;
 use crate::program::build::relink::Linker;
-use crate::program::build::snapshot::Compiled;
 use crate::program::code::Code;
+use crate::program::exempt::choose::Targets;
 use crate::program::exempt::options::Options;
 use crate::program::shell::{Shell, Tried};
 use crate::toolchain::exemptions;
@@ -25,11 +26,8 @@ use model::profile::exempt::Protection;
 use model::sweep::build::Recipe;
 use model::sweep::runs::Failure;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
-/// The functions that must come out without each protection.
-type Targets = BTreeMap<Protection, BTreeSet<Arc<Definition>>>;
+use std::sync::Arc;
 
 /// What is kept beside a build with exemptions, for the later passes of its sweep.
 #[derive(Default, Serialize, Deserialize)]
@@ -41,7 +39,7 @@ struct Proof {
 
 const PROOF: &str = "exempt.json";
 
-struct Made {
+struct ExemptBuild {
     copy: BuiltCopy,
     proof: Proof,
     given_up: GivenUp,
@@ -61,14 +59,14 @@ impl From<Failure> for Refusal {
 }
 
 pub(super) fn open(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Tried<BuiltCopy>> {
-    let kept = std::fs::read(cache::entry(&plan.key())?.join(PROOF)).unwrap_or_default();
-    if let Some(proof) =
-        serde_json::from_slice::<Proof>(&kept).ok().filter(|proof| proof.owner == owner)
+    let stored = std::fs::read(cache::entry(&plan.key())?.join(PROOF)).unwrap_or_default();
+    if let Ok(proof) = serde_json::from_slice::<Proof>(&stored)
+        && proof.owner == owner
     {
         return BuiltCopy::open(plan, &proof.changes, owner, shell);
     }
-    match make(plan, owner, shell)? {
-        Ok(Made { copy, proof, .. }) => copy.store(PROOF, &proof).map(|()| Ok(copy)),
+    match build_with_exemptions(plan, owner, shell)? {
+        Ok(ExemptBuild { copy, proof, .. }) => copy.store(PROOF, &proof).map(|()| Ok(copy)),
         Err(refusal) => Ok(Err(refusal.failure)),
     }
 }
@@ -84,8 +82,8 @@ pub(super) fn given_up(
     owner: &str,
     shell: &Shell,
 ) -> Result<Tried<(GivenUp, Vec<String>)>> {
-    Ok(match make(plan, owner, shell)? {
-        Ok(made) => Ok((made.given_up, made.proof.notes)),
+    Ok(match build_with_exemptions(plan, owner, shell)? {
+        Ok(build) => Ok((build.given_up, build.proof.notes)),
         Err(refusal) => Err(refusal.failure),
     })
 }
@@ -96,7 +94,10 @@ pub(super) fn not_applied(
     owner: &str,
     shell: &Shell,
 ) -> Result<Vec<(Protection, String)>> {
-    Ok(make(plan, owner, shell)?.err().map(|refusal| refusal.culprits).unwrap_or_default())
+    Ok(build_with_exemptions(plan, owner, shell)?
+        .err()
+        .map(|refusal| refusal.culprits)
+        .unwrap_or_default())
 }
 
 /// For each list of functions with their protections, the ways to take those off.
@@ -106,8 +107,8 @@ pub(super) fn options(
     owner: &str,
     shell: &Shell,
 ) -> Result<Tried<Vec<Vec<Exemption>>>> {
-    let Whole { copy, mut code, .. } = match whole(plan, owner, shell)? {
-        Ok(whole) => whole,
+    let FullBuild { copy, mut code, .. } = match full_build(plan, owner, shell)? {
+        Ok(full_build) => full_build,
         Err(failure) => return Ok(Err(failure)),
     };
     if lists.iter().flatten().any(|(protection, _)| *protection == Protection::ZeroInit)
@@ -119,20 +120,21 @@ pub(super) fn options(
     let options = Options { code: &code, plan, source: source_of(plan, &copy)? };
     let mut all = Vec::new();
     for list in lists {
-        let own = list.iter().flat_map(|(protection, function)| options.of(function, *protection));
-        all.push(own.collect());
+        let exemptions =
+            list.iter().flat_map(|(protection, function)| options.of(function, *protection));
+        all.push(exemptions.collect());
     }
     Ok(Ok(all))
 }
 
 /// A build without its exemptions.
-struct Whole {
+struct FullBuild {
     copy: BuiltCopy,
     binaries: Vec<String>,
     code: Code,
 }
 
-fn whole(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Tried<Whole>> {
+fn full_build(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Tried<FullBuild>> {
     let recipe = Recipe { exempt: Default::default(), ..plan.recipe.clone() };
     let plan = BuildPlan { recipe: &recipe, mode: BuildMode::Describing, ..*plan };
     let copy = match BuiltCopy::open(&plan, &Changes::default(), owner, shell)? {
@@ -141,7 +143,7 @@ fn whole(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Tried<Whole
     };
     let binaries = linked(&copy);
     let code = Code::read(&copy, &plan, &binaries, &shell.scratch_dir)?;
-    Ok(Ok(Whole { copy, binaries, code }))
+    Ok(Ok(FullBuild { copy, binaries, code }))
 }
 
 /// The code of a profile with its zeroing turned off, which shows what the functions clear by themselves.
@@ -149,15 +151,20 @@ fn without_zeroing(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<T
     let mut recipe = plan.recipe.clone();
     let flags = exemptions::file_flags(Protection::ZeroInit, plan.compiler.family);
     recipe.cflags.extend(flags.iter().map(|flag| (*flag).to_owned()));
-    let built = whole(&BuildPlan { recipe: &recipe, ..*plan }, owner, shell)?;
+    let built = full_build(&BuildPlan { recipe: &recipe, ..*plan }, owner, shell)?;
     Ok(built.map(|built| built.code))
 }
 
-fn make(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Result<Made, Refusal>> {
-    let Whole { copy: whole_copy, binaries, code: mut before } = match whole(plan, owner, shell)? {
-        Ok(whole) => whole,
-        Err(failure) => return Ok(Err(failure.into())),
-    };
+fn build_with_exemptions(
+    plan: &BuildPlan<'_>,
+    owner: &str,
+    shell: &Shell,
+) -> Result<Result<ExemptBuild, Refusal>> {
+    let FullBuild { copy: full_copy, binaries, code: mut before } =
+        match full_build(plan, owner, shell)? {
+            Ok(full_build) => full_build,
+            Err(failure) => return Ok(Err(failure.into())),
+        };
     let mut unzeroed = None;
     if plan.recipe.exempt.contains_key(&Protection::ZeroInit) && before.needs_baseline() {
         unzeroed = without_zeroing(plan, owner, shell)?.ok();
@@ -165,7 +172,7 @@ fn make(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Result<Made,
     if let Some(unzeroed) = &unzeroed {
         before.compare_with(unzeroed);
     }
-    let source = source_of(plan, &whole_copy)?;
+    let source = source_of(plan, &full_copy)?;
     let chosen = match choose::choose(&before, plan, &source)? {
         Ok(chosen) => chosen,
         Err(failure) => return Ok(Err(failure.into())),
@@ -188,7 +195,7 @@ fn make(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Result<Made,
     }
     let (kept, exempted) = confirm::losses(&chosen.targets, &before, &after);
     let file_flags = changes.file_flags.clone().into_iter();
-    let (spec_files, own_files): (Vec<_>, Vec<_>) =
+    let (spec_files, project_files): (Vec<_>, Vec<_>) =
         changes.files.keys().cloned().partition(|file| plan.program.files.contains_key(file));
     let mut given_up = GivenUp {
         kept,
@@ -200,13 +207,13 @@ fn make(plan: &BuildPlan<'_>, owner: &str, shell: &Shell) -> Result<Result<Made,
     given_up.set_patch(&source.patch(&changes.files).doing("read the copy of the source")?);
     let mut notes = chosen.notes;
     notes.extend(confirm::bystanders(&chosen.targets, &before, &after));
-    for header in own_files.iter().filter(|file| before.sources_named(file).is_empty()) {
+    for header in project_files.iter().filter(|file| before.sources_named(file).is_empty()) {
         notes.push(format!(
             "The attributes in {header} also hold for code that includes it and that this build does not link, which is not counted."
         ));
     }
     let proof = Proof { owner: owner.to_owned(), changes, notes };
-    Ok(Ok(Made { copy, proof, given_up }))
+    Ok(Ok(ExemptBuild { copy, proof, given_up }))
 }
 
 /// The names in a build's `exempt` that stand for some of these functions.
@@ -215,7 +222,7 @@ fn names_of(targets: &Targets, plan: &BuildPlan<'_>, code: &Code) -> Vec<(Protec
     for (&protection, functions) in targets {
         for name in plan.recipe.exempt.get(&protection).into_iter().flatten() {
             let (_, function) = choose::variable_and_function(protection, name);
-            if code.functions_named(function).iter().any(|one| functions.contains(one)) {
+            if code.functions_named(function).iter().any(|function| functions.contains(function)) {
                 found.push((protection, name.clone()));
             }
         }

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub struct Options<'a> {
-    /// That of all binaries, without exemptions.
+    /// The code of all binaries, without exemptions.
     pub code: &'a Code,
     pub plan: &'a BuildPlan<'a>,
     pub source: Source<'a>,
@@ -20,13 +20,13 @@ pub struct Options<'a> {
 
 impl Options<'_> {
     pub fn of(&self, function: &Definition, protection: Protection) -> Vec<Exemption> {
-        let (name, meant) = self.code.exact_name(function);
+        let (name, matches) = self.code.exact_name(function);
         let mut variables = BTreeMap::new();
         if protection == Protection::ZeroInit {
             variables = self.zeroed_variables(function).unwrap_or_default();
         }
         if variables.len() < 2 {
-            let (change, risk) = self.change(&meant, protection, None);
+            let (change, risk) = self.change(&matches, protection, None);
             return vec![Exemption {
                 protection,
                 name,
@@ -37,7 +37,7 @@ impl Options<'_> {
         }
         let mut all = Vec::new();
         for (variable, bytes) in variables {
-            let (change, risk) = self.change(&meant, protection, Some(&variable));
+            let (change, risk) = self.change(&matches, protection, Some(&variable));
             let signs = Signs {
                 zeroed_bytes: bytes.unwrap_or(0),
                 zeroes_at_run_time: bytes.is_none(),
@@ -49,7 +49,7 @@ impl Options<'_> {
         all
     }
 
-    /// The size of each, by its name. `None` if one has no name.
+    /// The size of each cleared variable, by its name. `None` if one has no name.
     fn zeroed_variables(&self, function: &Definition) -> Option<BTreeMap<String, Option<u64>>> {
         let mut locals: Vec<_> = self
             .code
@@ -73,12 +73,13 @@ impl Options<'_> {
         for function in functions {
             match attributes(self.code, self.plan, &self.source, function, protection, variable) {
                 (holders, None) => files.extend(holders.iter().map(|body| &body.described.source)),
-                (_, Some(own)) => edits.extend(own),
+                (_, Some(needed)) => edits.extend(needed),
             }
         }
         let risk = if !files.is_empty() {
             Risk::WholeFile
-        } else if protection != Protection::Ssp || functions.iter().any(|one| self.exposes(one)) {
+        } else if protection != Protection::Ssp || functions.iter().any(|other| self.exposes(other))
+        {
             Risk::Exposed
         } else {
             Risk::Harmless
@@ -88,7 +89,8 @@ impl Options<'_> {
 
     /// An attribute holds for all that is compiled from its line, such as every instance of a template.
     fn exposes(&self, function: &Definition) -> bool {
-        let mut reached = self.code.namesakes(function).filter(|one| one.origin == function.origin);
-        reached.any(|one| self.code.exposure_of(one).is_some())
+        let mut reached =
+            self.code.namesakes(function).filter(|other| other.origin == function.origin);
+        reached.any(|other| self.code.exposure_of(other).is_some())
     }
 }

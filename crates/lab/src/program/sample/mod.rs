@@ -87,7 +87,7 @@ pub fn sample(
     let mut notes: Vec<String> = stripped.into_iter().collect();
     if copies[0].key == copies[1].key {
         // The two differ only in how they are started.
-        copies[1] = copies[1].twin(1, task.owner, cancel)?.into();
+        copies[1] = copies[1].replica(1, task.owner, cancel)?.into();
     }
     let mut was_folded = false;
     for copy in copies.iter_mut().chain(&mut counting) {

@@ -13,9 +13,9 @@ pub struct Accounts {
     pub is_traced: bool,
     /// Whether the command, or its server, started any other.
     pub has_several_processes: bool,
-    /// In the order of their ends.
+    /// In the order in which they ended.
     pub processes: Vec<Process>,
-    /// Those that were still there, and were killed.
+    /// The processes that outlived the command, and were killed.
     pub left: Vec<Leftover>,
     /// The first process to get each kind of fault, and the signal. It may have caught that.
     pub faults: Vec<(String, i32)>,
@@ -70,7 +70,7 @@ impl Report {
         let numbers: Vec<i64> =
             figures.split_whitespace().filter_map(|word| word.parse().ok()).collect();
         let (&[was_stopped, is_traced, status], rest) = numbers.split_first_chunk()?;
-        let (&[wall, user, system, traced, own, stolen], rest) = rest.split_first_chunk()?;
+        let (&[wall, user, system, traced, stopwatch, stolen], rest) = rest.split_first_chunk()?;
         let &[peak, instructions, bytes_read] = rest else { return None };
         let waited = user + system;
         let mut accounts = Accounts {
@@ -78,13 +78,13 @@ impl Report {
             system_ns: system as f64,
             unwaited_ns: (traced - waited).max(0) as f64,
             stolen_ns: stolen as f64,
-            stopwatch_ns: own as f64,
+            stopwatch_ns: stopwatch as f64,
             bytes_read,
             ..Accounts::default()
         };
         let mut images = HashMap::new();
         for record in records.split_terminator('\0') {
-            accounts.take_in(record, &mut images)?;
+            accounts.add_record(record, &mut images)?;
         }
         let all = records.split('\0').filter_map(|record| record.split_once(' '));
         accounts.has_several_processes =
@@ -102,7 +102,7 @@ impl Report {
 
 impl Accounts {
     /// `images` has the personality and executable of each process that is about to end.
-    fn take_in<'a>(
+    fn add_record<'a>(
         &mut self,
         record: &'a str,
         images: &mut HashMap<&'a str, (u64, &'a str)>,
@@ -154,7 +154,7 @@ impl Accounts {
         Some(())
     }
 
-    /// Counts a server's processes in with its client's.
+    /// Adds a server's processes to its client's.
     pub fn add(&mut self, server: Self) {
         self.has_several_processes |= server.has_several_processes;
         self.processes.extend(server.processes);

@@ -12,9 +12,9 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use walkdir::WalkDir;
 
-/// The best way that the kernel allows. `runtime/stopwatch/confine.c` has the first three.
+/// The methods, from best to worst. `runtime/stopwatch/confine.c` has the first three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Way {
+enum Method {
     /// Each command sees its own copy in the folder's place.
     Covered,
     /// For a folder that holds the cache or the temporary files, which must stay in reach.
@@ -29,9 +29,9 @@ pub struct Guard {
     folder: PathBuf,
     /// The folders in it that coalmine itself works in.
     working: Vec<PathBuf>,
-    /// Its files, and the Slurm folder, have names that start so.
+    /// This path is also the prefix of SQLite's side files and of the Slurm folder.
     database: PathBuf,
-    way: Way,
+    method: Method,
     /// Empty where the kernel rules out any change.
     before: BTreeMap<PathBuf, State>,
 }
@@ -53,19 +53,19 @@ impl Guard {
     ) -> Result<Self> {
         let mut working = vec![cache::root()?];
         working.extend(scratch_dir.folder().canonicalize());
-        working.retain(|own| own.starts_with(folder));
-        let by_mounts = if working.is_empty() { Way::Covered } else { Way::ReadOnly };
+        working.retain(|working| working.starts_with(folder));
+        let by_mounts = if working.is_empty() { Method::Covered } else { Method::ReadOnly };
         let mut guard = Self {
             folder: folder.to_owned(),
             working,
             database: database.canonicalize().unwrap_or(database.to_owned()),
-            way: by_mounts,
+            method: by_mounts,
             before: BTreeMap::new(),
         };
         if !guard.works(stopwatch, scratch_dir)? {
-            guard.way = Way::Landlock;
+            guard.method = Method::Landlock;
             if !guard.works(stopwatch, scratch_dir)? {
-                guard.way = Way::Watched;
+                guard.method = Method::Watched;
             }
             guard.before = guard.list();
         }
@@ -79,43 +79,43 @@ impl Guard {
         Ok(scratch_dir.run(&argv)?.is_ok())
     }
 
-    /// For the stopwatch.
+    /// The stopwatch's options for this method.
     pub fn options(&self) -> Vec<OsString> {
         let folder = self.folder.clone().into();
-        let mut options = match self.way {
+        let mut options = match self.method {
             // A copy's repository borrows the original's objects.
-            Way::Covered => {
+            Method::Covered => {
                 vec!["-c".into(), folder, "-r".into(), self.folder.join(".git/objects").into()]
             }
-            Way::ReadOnly => vec!["-r".into(), folder],
-            Way::Landlock => vec!["-l".into(), folder],
-            Way::Watched => return Vec::new(),
+            Method::ReadOnly => vec!["-r".into(), folder],
+            Method::Landlock => vec!["-l".into(), folder],
+            Method::Watched => return Vec::new(),
         };
-        for own in &self.working {
-            options.extend(["-k".into(), own.into()]);
+        for working in &self.working {
+            options.extend(["-k".into(), working.into()]);
         }
         options
     }
 
     /// The folder, if commands find their copy in its place.
     pub fn covered(&self) -> Option<&Path> {
-        (self.way == Way::Covered).then_some(&self.folder)
+        (self.method == Method::Covered).then_some(&self.folder)
     }
 
     /// Fails if something has changed that the kernel could not protect.
     pub fn check(&self) -> Result<()> {
-        if matches!(self.way, Way::Covered | Way::ReadOnly) {
+        if matches!(self.method, Method::Covered | Method::ReadOnly) {
             return Ok(());
         }
         let now = self.list();
         for path in self.before.keys().chain(now.keys()) {
-            let is_ours = match (self.before.get(path), now.get(path)) {
+            let is_by_a_command = match (self.before.get(path), now.get(path)) {
                 (before, now) if before == now => false,
                 // Under Landlock, only someone else can have made, removed or resized a file.
                 (Some(before), Some(now)) if before.bytes == now.bytes => true,
-                _ => self.way == Way::Watched,
+                _ => self.method == Method::Watched,
             };
-            if is_ours {
+            if is_by_a_command {
                 let why = format!(
                     "{} changed while the build or the benchmark ran, and this system does not let coalmine prevent that; \
                      have them use relative paths, or resume if you changed it yourself",
@@ -133,21 +133,27 @@ impl Guard {
             let path = entry.path();
             // Editors keep writing to the repository.
             entry.file_name() != ".git"
-                && !self.working.iter().any(|own| own == path)
+                && !self.working.iter().any(|working| working == path)
                 && !path.as_os_str().as_encoded_bytes().starts_with(database)
         });
-        let own_output: Vec<Metadata> =
+        let outputs: Vec<Metadata> =
             ["/dev/stdout", "/dev/stderr"].iter().flat_map(fs::metadata).collect();
         let mut states = BTreeMap::new();
         for entry in entries.flatten() {
-            let Ok(about) = entry.metadata() else { continue };
-            if own_output.iter().any(|own| (own.dev(), own.ino()) == (about.dev(), about.ino())) {
+            let Ok(metadata) = entry.metadata() else { continue };
+            if outputs
+                .iter()
+                .any(|output| (output.dev(), output.ino()) == (metadata.dev(), metadata.ino()))
+            {
                 continue;
             }
             // A folder's size and date follow its entries.
-            let (bytes, modified) =
-                if about.is_dir() { (0, None) } else { (about.len(), about.modified().ok()) };
-            states.insert(entry.into_path(), State { mode: about.mode(), bytes, modified });
+            let (bytes, modified) = if metadata.is_dir() {
+                (0, None)
+            } else {
+                (metadata.len(), metadata.modified().ok())
+            };
+            states.insert(entry.into_path(), State { mode: metadata.mode(), bytes, modified });
         }
         states
     }

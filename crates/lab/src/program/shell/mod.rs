@@ -1,4 +1,4 @@
-//! Runs a program's commands under `runtime/stopwatch/`, and takes in what they print.
+//! Runs a program's commands under `runtime/stopwatch/`, and captures what they print.
 
 mod accounts;
 mod guard;

@@ -25,7 +25,7 @@ pub struct Running {
     group: Group,
     /// The stopwatch writes to this when it has nothing else left to do.
     report: PipeReader,
-    /// And to this what became of each process.
+    /// The stopwatch records here how each process ended.
     records: File,
     /// The lock only lets other threads watch the command.
     streams: Mutex<[Receiver<Stream>; 2]>,
@@ -40,7 +40,7 @@ pub struct Ended {
     pub stderr: Stream,
     /// `None` unless it exited by itself.
     pub exit_code: Option<i32>,
-    /// The status that it earns, and what it did.
+    /// If it failed: the status, and what happened, in words that follow the command's name.
     failure: Option<(Status, String)>,
 }
 
@@ -75,7 +75,7 @@ impl Running {
         clock::now() >= self.deadline
     }
 
-    /// Makes it late now.
+    /// Moves the deadline to now.
     pub fn give_up(&mut self) {
         self.deadline = clock::now();
     }
@@ -104,17 +104,11 @@ impl Running {
         }
         let is_late = !self.has_ended();
         self.stop();
-        let own_status = self.group.finish(self.deadline, cancel)?;
+        let stopwatch_status = self.group.finish(self.deadline, cancel)?;
         let deadline = clock::now() + GRACE;
-        let receive = |stream: &Receiver<Stream>| loop {
-            match stream.recv_timeout(ATTENTION) {
-                Err(RecvTimeoutError::Timeout) if clock::now() < deadline => {}
-                received => return received.unwrap_or_default(),
-            }
-        };
-        let [stdout, stderr] =
-            self.streams.get_mut().expect("it is never locked").each_ref().map(receive);
-        if own_status.and_then(|status| status.code()) == Some(NOT_CONFINED) {
+        let [stdout, stderr] = self.streams.get_mut().expect("it is never locked");
+        let (stdout, stderr) = (receive(stdout, deadline), receive(stderr, deadline));
+        if stopwatch_status.and_then(|status| status.code()) == Some(NOT_CONFINED) {
             let why = io::Error::other(stderr.text.trim().to_owned());
             return Err(why).doing("protect the source's folder (resume to try another way)");
         }
@@ -138,24 +132,34 @@ impl Running {
 
     fn failure(&self, report: Option<&Report>, is_late: bool) -> Option<(Status, String)> {
         if is_late {
-            let mut deed = format!("did not finish in {} s", self.seconds);
+            let mut event = format!("did not finish in {} s", self.seconds);
             if let Some(left) = report.and_then(|report| report.accounts.left.first()) {
-                deed += &format!(", as `{}` was still at work in the background", left.name);
+                event += &format!(", as `{}` was still at work in the background", left.name);
             }
-            return Some((Status::TimedOut, deed));
+            return Some((Status::TimedOut, event));
         }
-        let deed = match report.map(|report| report.status) {
+        let event = match report.map(|report| report.status) {
             None => "killed the process that timed it".to_owned(),
             Some(None) => "was stopped by a signal".to_owned(),
             Some(Some(status)) if status.success() => return None,
             Some(Some(status)) => process::describe(status),
         };
-        Some((Status::Crashed, deed))
+        Some((Status::Crashed, event))
+    }
+}
+
+/// Waits for a stream to be closed. It counts as empty if that has not happened by the deadline.
+fn receive(stream: &Receiver<Stream>, deadline: Instant) -> Stream {
+    loop {
+        match stream.recv_timeout(ATTENTION) {
+            Err(RecvTimeoutError::Timeout) if clock::now() < deadline => {}
+            received => return received.unwrap_or_default(),
+        }
     }
 }
 
 impl Drop for Running {
-    /// The stopwatch also ends what has left the process group, so it gets the chance to.
+    /// Returns the stopwatch time to exit, as only it can kill processes that left the process group.
     fn drop(&mut self) {
         self.stop();
         let _ = self.group.finish(self.deadline, &Cancel::default());
@@ -165,28 +169,28 @@ impl Drop for Running {
 impl Ended {
     /// How it failed, if it did, with the end of its log. `what` names the command.
     pub fn failure(&self, what: &str) -> Option<Failure> {
-        let (status, deed) = self.failure.as_ref()?;
-        Some(self.blame(*status, &format!("{what} {deed}")))
+        let (status, event) = self.failure.as_ref()?;
+        Some(self.blame(*status, &format!("{what} {event}")))
     }
 
+    /// A failure that gives `reason`, followed by the end of the command's output.
     pub fn blame(&self, status: Status, reason: &str) -> Failure {
         const LINES: usize = 20;
         const WIDTH: usize = 200;
         // Figures may be on either stream, and a complaint is mostly on the second.
-        let [out, err] = [&self.stdout.text, &self.stderr.text].map(|text| text.trim());
+        let (out, err) = (self.stdout.text.trim(), self.stderr.text.trim());
         let log = match status {
             Status::WrongOutput => &format!("{out}\n{err}"),
             _ if err.is_empty() => out,
             _ => err,
         };
-        let clean =
-            |line: &str| line.chars().filter(|c| !c.is_control()).take(WIDTH).collect::<String>();
+
         let mut lines: Vec<String> = log
             .split(['\n', '\r'])
             .rev()
             .filter(|line| !line.trim().is_empty())
             .take(LINES)
-            .map(clean)
+            .map(|line| line.chars().filter(|c| !c.is_control()).take(WIDTH).collect())
             .collect();
         lines.push(reason.to_owned());
         lines.reverse();

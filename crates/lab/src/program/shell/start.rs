@@ -52,8 +52,8 @@ pub struct Shell {
 /// How closely the processes of a command are followed.
 #[derive(Clone, Copy, Default)]
 pub struct Oversight {
-    /// What it leaves running is waited for, but for so many processes that only sleep. With `None`
-    /// all that is killed at once.
+    /// With `Some(n)`, the processes that the command leaves behind are waited for, until at most
+    /// `n` sleeping ones remain. With `None` they are killed at once.
     pub idle_processes: Option<usize>,
     pub tracing: Tracing,
 }
@@ -63,7 +63,7 @@ pub enum Tracing {
     #[default]
     Off,
     On,
-    /// Half of its CPU time is stolen, too.
+    /// As `On`, and the stopwatch also steals half of the command's CPU time.
     Stealing,
 }
 
@@ -72,7 +72,7 @@ pub struct ShellCommand<'a> {
     pub folder: &'a Path,
     pub environment: Vec<(OsString, OsString)>,
     pub seconds: f64,
-    /// Pins it to so many cores.
+    /// The number of cores to pin it to.
     pub cpus: Option<usize>,
     pub stdin: Option<File>,
     pub launch: Launch,
@@ -108,7 +108,7 @@ impl Shell {
         self.guard.as_ref()?.covered()
     }
 
-    /// Our own path for a file that a command in `copy` knows by this one.
+    /// Translates a path as a command in `copy` sees it to the path that coalmine sees.
     pub fn outside_name(&self, path: &Path, copy: &Path) -> PathBuf {
         match self.covered().and_then(|folder| path.strip_prefix(folder).ok()) {
             Some(inner) => copy.join(inner),
@@ -116,12 +116,12 @@ impl Shell {
         }
     }
 
-    pub fn start(&self, order: ShellCommand<'_>, oversight: Oversight) -> Result<Running> {
-        self.spawn(order, oversight).doing("start a command")
+    pub fn start(&self, request: ShellCommand<'_>, oversight: Oversight) -> Result<Running> {
+        self.spawn(request, oversight).doing("start a command")
     }
 
-    pub fn run(&self, order: ShellCommand<'_>) -> Result<Ended> {
-        self.start(order, Oversight::default())?.finish(&self.scratch_dir.cancel)
+    pub fn run(&self, request: ShellCommand<'_>) -> Result<Ended> {
+        self.start(request, Oversight::default())?.finish(&self.scratch_dir.cancel)
     }
 
     fn options(&self, is_held: bool, oversight: Oversight) -> Vec<OsString> {
@@ -140,26 +140,26 @@ impl Shell {
         options
     }
 
-    fn spawn(&self, order: ShellCommand<'_>, oversight: Oversight) -> io::Result<Running> {
+    fn spawn(&self, request: ShellCommand<'_>, oversight: Oversight) -> io::Result<Running> {
         let (report, report_end) = io::pipe()?;
         let records = File::from(memfd_create("accounts", MemfdFlags::CLOEXEC)?);
         let inherited = [OwnedFd::from(report_end), records.try_clone()?.into()];
         let mut argv = vec![OsString::from(&self.stopwatch)];
-        argv.extend(self.options(order.is_held, oversight));
+        argv.extend(self.options(request.is_held, oversight));
         argv.extend(inherited.iter().map(|file| file.as_raw_fd().to_string().into()));
-        argv.extend(order.launch.prefix());
-        argv.extend(words::argv(order.command).into_iter().map(OsString::from));
+        argv.extend(request.launch.prefix());
+        argv.extend(words::argv(request.command).into_iter().map(OsString::from));
         let limits = Limits {
             memory: None,
             file: Bytes(16 << 30),
             stack: None,
-            cores: order.cpus.map(|count| self.lease.cores.for_timing(count)),
+            cores: request.cpus.map(|count| self.lease.cores.for_timing(count)),
         };
-        let mut command = process::command(&argv, order.folder, limits);
-        command.env("TMPDIR", self.scratch_dir.folder()).envs(order.environment);
-        command.env("PWD", order.folder);
+        let mut command = process::command(&argv, request.folder, limits);
+        command.env("TMPDIR", self.scratch_dir.folder()).envs(request.environment);
+        command.env("PWD", request.folder);
         process::confine_measured(&mut command);
-        order.launch.apply(&mut command, None);
+        request.launch.apply(&mut command, None);
         if oversight.tracing != Tracing::Off {
             command.env("LSAN_OPTIONS", SANITIZERS_WHEN_TRACED);
         }
@@ -169,18 +169,20 @@ impl Shell {
                 Ok(inherited.iter().try_for_each(|file| fcntl_setfd(file, FdFlags::empty()))?)
             })
         };
-        if order.is_held {
-            // SAFETY: the same holds for the two that this makes.
+        if request.is_held {
+            // SAFETY: this too only makes plain system calls.
             unsafe { command.pre_exec(cores::give_way) };
         }
+
         let (out_end, out) = stream::open(self.lease.cores.clone())?;
         let (err_end, err) = stream::open(self.lease.cores.clone())?;
-        command.stdin(order.stdin.map_or(Stdio::null(), Stdio::from));
+        command.stdin(request.stdin.map_or(Stdio::null(), Stdio::from));
+
         command.stdout(out_end).stderr(err_end);
         let group = Group::spawn(command)?;
-        if order.is_held {
+        if request.is_held {
             group.await_stop()?;
         }
-        Ok(Running::new(group, report, records, [out, err], order.seconds))
+        Ok(Running::new(group, report, records, [out, err], request.seconds))
     }
 }

@@ -1,4 +1,4 @@
-//! Takes in one of a command's output streams, without holding the command up.
+//! Captures one of a command's output streams, without slowing the command down.
 
 use crate::os::cores::Cores;
 use std::io::{self, PipeWriter, Read};
@@ -6,13 +6,13 @@ use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 use twox_hash::XxHash3_128;
 
-/// So much of the end of each stream is kept.
+/// At least this many bytes are kept from the end of each stream.
 const KEPT: usize = 4 << 20;
 /// A small pipe would make the benchmark wait for us.
 const PIPE_BYTES: usize = 1 << 20;
 const BLOCK_BYTES: usize = 64 << 10;
-/// Waking a reader costs the writer microseconds, so a trickle is left to gather for this long.
-const NAP: Duration = Duration::from_micros(200);
+/// Waking a reader costs the writer microseconds, so after a small read the reader sleeps for this long.
+const PAUSE: Duration = Duration::from_micros(200);
 
 #[derive(Default)]
 pub struct Stream {
@@ -23,7 +23,7 @@ pub struct Stream {
 /// The end that the command writes to, and what arrives once every writer has closed it.
 pub fn open(cores: Cores) -> io::Result<(PipeWriter, Receiver<Stream>)> {
     let (mut pipe, end) = io::pipe()?;
-    let is_roomy = rustix::pipe::fcntl_setpipe_size(&pipe, PIPE_BYTES).is_ok();
+    let is_enlarged = rustix::pipe::fcntl_setpipe_size(&pipe, PIPE_BYTES).is_ok();
     let (sender, receiver) = channel();
     std::thread::spawn(move || {
         cores.leave_timing_core();
@@ -37,8 +37,8 @@ pub fn open(cores: Cores) -> io::Result<(PipeWriter, Receiver<Stream>)> {
             if kept.len() > 2 * KEPT {
                 kept.drain(..kept.len() - KEPT);
             }
-            if is_roomy && read < BLOCK_BYTES / 4 {
-                std::thread::sleep(NAP);
+            if is_enlarged && read < BLOCK_BYTES / 4 {
+                std::thread::sleep(PAUSE);
             }
         }
         sender.send(Stream {

@@ -25,8 +25,8 @@ pub fn plain_words(command: &str) -> Option<Vec<String>> {
     }
     let words = shell_words::split(command).ok()?;
     let program = words.first()?;
-    let is_the_shells = program.contains('=') || BUILT_IN.split(' ').any(|word| word == program);
-    (!is_the_shells).then_some(words)
+    let needs_shell = program.contains('=') || BUILT_IN.split(' ').any(|word| word == program);
+    (!needs_shell).then_some(words)
 }
 
 #[cfg(test)]
@@ -36,11 +36,11 @@ mod tests {
     #[test]
     fn only_what_needs_a_shell_gets_one() {
         assert_eq!(argv(" ./app  -n=3 'a $b' \"c;'d\"\n"), ["./app", "-n=3", "a $b", "c;'d"]);
-        let needy = [
+        let commands = [
             "a | b", "a > b", "a; b", "a\nb", "a $B", "a \"$B\"", "a *.txt", "a ~/b", "A=1 b",
             "cd a", "exec a", "a 'b", "a # b", "a b\\ c", "a `b`", "! a",
         ];
-        for command in needy {
+        for command in commands {
             assert_eq!(argv(command), ["/bin/sh", "-c", command]);
         }
     }

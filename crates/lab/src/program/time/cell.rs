@@ -61,7 +61,7 @@ pub fn of(
     }
     cell.is_same_code &= own.as_ref().is_ok_and(|own| own.verified.unreached.is_none());
     if let (Ok(own), Some(baseline), None) = (own, baseline, &cell.failure) {
-        let (own, baseline) = (&own.verified.kept, &baseline.verified.kept);
+        let (own, baseline) = (&own.verified.forced, &baseline.verified.forced);
         cell.failure = own.spoils_comparison(baseline);
         if cell.is_same_code && cell.failure.is_none() {
             cell.failure = own.explains_same_code(baseline);

@@ -200,8 +200,11 @@ impl Judge<'_> {
         }
         // Two commands may leave different things behind, while two builds of one leave the same.
         let left = &ended.accounts.left;
-        let refused =
-            if self.copy.is_users_own() { left.first() } else { ends::unfinished(&ended.accounts) };
+        let refused = if self.copy.is_user_folder() {
+            left.first()
+        } else {
+            ends::unfinished(&ended.accounts)
+        };
         if let Some(Leftover { name, .. }) = refused {
             let why = format!(
                 "the command left `{name}` running in the background, unfinished; have it wait for that, or end it"

@@ -3,7 +3,7 @@
 use crate::os::path;
 use crate::os::process::Cancel;
 use crate::program::build::copy::BuiltCopy;
-use crate::program::build::snapshot::Compiled;
+use crate::program::build::file_kind::Compiled;
 use crate::program::session::{ProgramSweep, Session};
 use crate::program::shell::{Tried, words};
 use crate::program::time::forecast::{Forecast, Taken};

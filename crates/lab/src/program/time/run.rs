@@ -62,7 +62,7 @@ impl<'a> BenchmarkRun<'a> {
         let report = self.benchmark.read.as_ref().and_then(Reader::file).map(|name| {
             let path = self.path_of(name);
             // Some tools refuse to write over it.
-            if !self.copy.is_users_own() && path.starts_with(&self.copy.tree) {
+            if !self.copy.is_user_folder() && path.starts_with(&self.copy.tree) {
                 let _ = std::fs::remove_file(&path);
             }
             (path.clone(), written(&path))
@@ -128,7 +128,7 @@ impl<'a> BenchmarkRun<'a> {
     }
 
     fn order(&self, command: &'a str) -> ShellCommand<'a> {
-        let mut order = self.copy.order(command, self.benchmark.timeout);
+        let mut order = self.copy.command(command, self.benchmark.timeout);
         self.environment.iter().for_each(|(name, value)| order.set(name, value));
         if let Some(scratch) = self.scratch {
             order.set("TMPDIR", scratch);

@@ -3,8 +3,8 @@
 use crate::Result;
 use crate::os::{clock, disk};
 use crate::program::build::copy::BuiltCopy;
+use crate::program::build::file_kind::Compiled;
 use crate::program::build::layouts::{LayoutRequest, Layouts};
-use crate::program::build::snapshot::Compiled;
 use crate::program::build::verify::{self, Verified};
 use crate::program::session::Session;
 use crate::program::shell::{Tracing, Tried};
@@ -174,7 +174,7 @@ impl<'a> Surveyor<'a> {
         let key = (copy.key.clone(), watch.opened());
         let inputs = inputs.and_then(Inputs::opened).map(|files| copy.digest_of(files, &key.1));
         // That explains a crash better than the crash does.
-        let runs = match verify::obstacle(copy, recipe, &key.1).map_or(warmed, Err) {
+        let runs = match verify::runtime_conflict(copy, recipe, &key.1).map_or(warmed, Err) {
             Ok(runs) => runs,
             Err(failure) => return Ok(Err(failure)),
         };
@@ -343,7 +343,7 @@ impl<'a> Surveyor<'a> {
         behaviour.written.retain(|path| {
             let tree = &rival.copy.tree;
             let is_in_copy = self.session.shell.outside_name(path, tree).starts_with(tree)
-                && !rival.copy.is_users_own();
+                && !rival.copy.is_user_folder();
             !is_in_copy && !path.starts_with(&rival.scratch)
         });
         let benchmark = &self.session.program.benchmark[index];

@@ -1,21 +1,30 @@
 //! Draws the address of each function in one layout.
 //!
-//! A function's speed can hang on its place in a page and in a cache line. So the layouts of a pass
+//! A function's speed can depend on its place in a page and in a cache line. So the layouts of a pass
 //! are a Latin hypercube: in them each function visits every part of both, in an order of its own.
 
-use crate::program::build::movable::{GAP_BYTES, Piece};
 use fastrand::Rng;
 use model::seed::Seed;
 use model::units::PAGE;
 use std::collections::BTreeSet;
 
+/// The gaps of a layout add up to at most this, so that even two functions meet at every distance in a page.
+pub const GAP_BYTES: u64 = 8 << 10;
 const LINE: u64 = 64;
 const QUARTERS: u64 = 4;
+
+/// A function, or all of an object that was not compiled function by function.
+pub(super) struct Piece {
+    pub address: u64,
+    pub size: u64,
+    pub alignment: u64,
+    pub is_cold: bool,
+}
 
 /// One among the layouts that a build has in a pass.
 #[derive(Clone, Copy)]
 pub struct Slot {
-    /// The same for all of them.
+    /// All layouts of the pass have the same seed.
     pub seed: Seed,
     pub index: usize,
     pub count: usize,
@@ -27,18 +36,18 @@ impl Slot {
         let shared = &mut Rng::with_seed(self.seed.0);
         let count = self.count as u64;
         let mut parts: Vec<_> = (0..count).collect();
-        let offset = |piece: &Piece| {
-            let mut part = || {
-                shared.shuffle(&mut parts);
-                parts[self.index]
-            };
-            let (of_page, of_line) = (part(), part());
+        let mut offsets = Vec::new();
+        for piece in pieces {
+            shared.shuffle(&mut parts);
+            let of_page = parts[self.index];
+            shared.shuffle(&mut parts);
+            let of_line = parts[self.index];
             let line = (of_page * PAGE.0 + rng.u64(..PAGE.0)) / count / LINE;
             let quarter = (of_line + shared.u64(..QUARTERS)) % QUARTERS;
             let offset = line * LINE + (quarter * LINE + rng.u64(..LINE)) / QUARTERS;
-            offset / piece.alignment * piece.alignment
-        };
-        pieces.iter().map(offset).collect()
+            offsets.push(offset / piece.alignment * piece.alignment);
+        }
+        offsets
     }
 
     /// An address for each piece from `start` on, and the end of the last.
@@ -48,8 +57,8 @@ impl Slot {
         let (mut next, mut spare) = (start, GAP_BYTES);
         // A linker keeps cold code apart, where it does not thin out the rest.
         for is_cold in [false, true] {
-            let own = (0..pieces.len()).filter(|&index| pieces[index].is_cold == is_cold);
-            let mut waiting: BTreeSet<_> = own.map(|i| (offsets[i], rng.u32(..), i)).collect();
+            let group = (0..pieces.len()).filter(|&index| pieces[index].is_cold == is_cold);
+            let mut waiting: BTreeSet<_> = group.map(|i| (offsets[i], rng.u32(..), i)).collect();
             // The piece whose offset comes soonest goes next, so gaps are short and the order is random.
             while let Some(&soonest) =
                 waiting.range((next % PAGE.0, 0, 0)..).next().or(waiting.first())
@@ -76,11 +85,12 @@ mod tests {
 
     /// The addresses in each layout of one pass.
     fn pass(functions: u64, count: usize) -> Vec<Vec<u64>> {
-        let piece =
-            |n| Piece { address: 0, size: 40 + n * 37 % 900, alignment: 16, is_cold: false };
-        let pieces: Vec<_> = (0..functions).map(piece).collect();
+        let pieces: Vec<_> = (0..functions)
+            .map(|n| Piece { address: 0, size: 40 + n * 37 % 900, alignment: 16, is_cold: false })
+            .collect();
         let rng = &mut Rng::with_seed(1);
-        let layout = |index| {
+        let mut layouts = Vec::new();
+        for index in 0..count {
             let slot = Slot { seed: Seed(7), index, count };
             let (addresses, end) = slot.addresses(&pieces, 4112, rng);
             let mut spans: Vec<_> = addresses.iter().zip(&pieces).collect();
@@ -89,19 +99,27 @@ mod tests {
             assert!(addresses.iter().all(|address| address % 16 == 0));
             let packed: u64 = pieces.iter().map(|piece| piece.size.next_multiple_of(16)).sum();
             assert!(end <= 4112 + packed + GAP_BYTES);
-            addresses
-        };
-        (0..count).map(layout).collect()
+            layouts.push(addresses);
+        }
+        layouts
     }
 
     /// The share of the parts of a period that a function visits, on average.
     fn visited(pass: &[Vec<u64>], period: u64) -> f64 {
         let parts = pass.len() as u64;
-        let of = |function: usize| {
-            let part = |layout: &Vec<u64>| layout[function] % period * parts / period;
-            pass.iter().map(part).collect::<BTreeSet<_>>().len() as f64 / parts as f64
-        };
-        (0..pass[0].len()).map(of).sum::<f64>() / pass[0].len() as f64
+        let mut sum = 0.0;
+        for function in 0..pass[0].len() {
+            let visited: BTreeSet<_> =
+                pass.iter().map(|layout| layout[function] % period * parts / period).collect();
+            sum += visited.len() as f64 / parts as f64;
+        }
+        sum / pass[0].len() as f64
+    }
+
+    fn neighbours(layout: &[u64]) -> BTreeSet<(usize, usize)> {
+        let mut order: Vec<_> = (0..layout.len()).collect();
+        order.sort_by_key(|&function| layout[function]);
+        order.windows(2).map(|two| (two[0], two[1])).collect()
     }
 
     #[test]
@@ -117,11 +135,6 @@ mod tests {
 
     #[test]
     fn neighbours_change_from_one_layout_to_the_next() {
-        let neighbours = |layout: &Vec<u64>| {
-            let mut order: Vec<_> = (0..layout.len()).collect();
-            order.sort_by_key(|&function| layout[function]);
-            order.windows(2).map(|two| (two[0], two[1])).collect::<BTreeSet<_>>()
-        };
         let pass = pass(100, 2);
         assert!(neighbours(&pass[0]).intersection(&neighbours(&pass[1])).count() < 10);
     }

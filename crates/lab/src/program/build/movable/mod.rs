@@ -8,11 +8,11 @@ mod draw;
 mod read;
 mod write;
 
-pub use draw::Slot;
+pub use draw::{GAP_BYTES, Slot};
+
+use draw::Piece;
 use std::ops::Range;
 
-/// The gaps of a layout add up to at most this, so that even two functions meet at every distance in a page.
-pub const GAP_BYTES: u64 = 8 << 10;
 /// The spare bytes among the functions, for gaps and for what another order wastes on alignment.
 pub const ROOM: u64 = 4 * GAP_BYTES;
 
@@ -29,14 +29,6 @@ pub struct Movable {
     frame_table: Range<usize>,
 }
 
-/// A function, or all of an object that was not compiled function by function.
-struct Piece {
-    address: u64,
-    size: u64,
-    alignment: u64,
-    is_cold: bool,
-}
-
 /// A number in the file that changes when pieces move. Pieces are named by their index.
 #[derive(Clone, Copy)]
 struct Field {
@@ -45,11 +37,11 @@ struct Field {
     /// The piece that it lies in, and the piece that it points to.
     holder: Option<usize>,
     target: Option<usize>,
-    /// Whether it counts from its own place.
+    /// Whether its value is relative to its own address.
     is_relative: bool,
 }
 
-/// A little-endian number with its sign.
+/// Reads a signed little-endian number.
 fn number(bytes: &[u8], offset: usize, width: usize) -> Option<i64> {
     let field = bytes.get(offset..offset.checked_add(width)?)?;
     match width {

@@ -3,7 +3,8 @@
 //! A number is never taken for an address because of its value. A relocation or the ELF format
 //! must say that it is one, and it must hold what that says.
 
-use crate::program::build::movable::{Field, Movable, Piece, ROOM, number};
+use crate::program::build::movable::draw::Piece;
+use crate::program::build::movable::{Field, Movable, ROOM, number};
 use crate::program::build::records::COLD;
 use crate::x86::TRAP;
 use crate::x86::relocation::{self, Reference};
@@ -104,7 +105,7 @@ impl<'a> Reader<'a> {
             && section.data(E, self.bytes).is_ok_and(|code| code.iter().all(|&byte| byte == TRAP))
     }
 
-    /// Takes the run of code sections that has the room in it. Gives its addresses and its offset.
+    /// Finds the run of code sections that contains the spare room. Returns its addresses and file offset.
     fn find_pieces(&mut self) -> Option<(Range<u64>, usize)> {
         let mut loaded: Vec<_> =
             self.sections.enumerate().filter(|(_, section)| is_loaded(section)).collect();
@@ -187,12 +188,12 @@ impl<'a> Reader<'a> {
     fn add_exported_symbols(&mut self, section: &Section) -> Option<()> {
         let symbols: &[Symbol] = section.data_as_array(E, self.bytes).ok()?;
         for (entry, symbol) in entries(section, size_of::<Symbol>()).zip(symbols) {
-            let home = match symbol.st_shndx(E) {
+            let section_index = match symbol.st_shndx(E) {
                 elf::SHN_XINDEX => return None,
                 elf::SHN_UNDEF | elf::SHN_LORESERVE.. => None,
                 index => Some(SectionIndex(index.into())),
             };
-            let piece = self.piece_of(symbol, home)?;
+            let piece = self.piece_of(symbol, section_index)?;
             self.add_pointer(entry + offset_of!(Symbol, st_value), piece);
         }
         Some(())
@@ -214,11 +215,18 @@ impl<'a> Reader<'a> {
 
     /// The piece that a symbol moves with, if any. The outer `None` is for an absolute symbol among
     /// the pieces, which may be a constant or a function that a linker script named.
-    fn piece_of(&self, symbol: &Symbol, home: Option<SectionIndex>) -> Option<Option<usize>> {
+    fn piece_of(
+        &self,
+        symbol: &Symbol,
+        section_index: Option<SectionIndex>,
+    ) -> Option<Option<usize>> {
         if symbol.st_shndx(E) == elf::SHN_ABS && self.piece_at(symbol.st_value(E)).is_some() {
             return None;
         }
-        Some(home.and_then(|home| self.piece_of_section.get(&home).copied()))
+        Some(
+            section_index
+                .and_then(|section_index| self.piece_of_section.get(&section_index).copied()),
+        )
     }
 
     /// Takes the relocations that the link kept for one section.
@@ -342,7 +350,9 @@ impl<'a> Reader<'a> {
             return Some(0..0);
         };
         let data = section.data(E, self.bytes).ok()?;
-        data.starts_with(&USUAL_ENCODINGS).then_some(())?;
+        if !data.starts_with(&USUAL_ENCODINGS) {
+            return None;
+        }
         let start = section.sh_offset(E) as usize + 12;
         let table = start..start + 8 * number(data, 8, 4)? as usize;
         for offset in table.clone().step_by(8) {

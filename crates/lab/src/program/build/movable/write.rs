@@ -6,39 +6,43 @@ use fastrand::Rng;
 use std::ops::Range;
 
 impl Movable {
-    /// The file, and where each piece was and now is, in the order of the former.
+    /// Returns the new file, and each piece's old address range with its new start, sorted by the range.
     pub fn shuffled(&self, slot: Slot, rng: &mut Rng) -> (Vec<u8>, Vec<(Range<u64>, u64)>) {
         let drawn = std::iter::repeat_with(|| slot.addresses(&self.pieces, self.region.start, rng));
         // Only a great many functions with wide alignments could fail to fit, and not every time.
         let fitting = drawn.take(100).find(|(_, end)| *end <= self.region.end);
         let Some((addresses, _)) = fitting else { return (self.bytes.clone(), Vec::new()) };
-        (
-            self.at(&addresses),
-            self.pieces
-                .iter()
-                .map(|piece| piece.address..piece.address + piece.size)
-                .zip(addresses)
-                .collect(),
-        )
+        let bytes = self.with_pieces_at(&addresses);
+        let ranges = self.pieces.iter().map(|piece| piece.address..piece.address + piece.size);
+        (bytes, ranges.zip(addresses).collect())
     }
 
-    fn at(&self, addresses: &[u64]) -> Vec<u8> {
-        let in_file = |address: u64| self.region_offset + (address - self.region.start) as usize;
+    fn file_offset(&self, address: u64) -> usize {
+        self.region_offset + (address - self.region.start) as usize
+    }
+
+    /// How far a piece moves when the pieces get these addresses. What lies in no piece stays.
+    fn shift(&self, piece: Option<usize>, addresses: &[u64]) -> i64 {
+        piece.map_or(0, |index| addresses[index] as i64 - self.pieces[index].address as i64)
+    }
+
+    fn with_pieces_at(&self, addresses: &[u64]) -> Vec<u8> {
         let mut bytes = self.bytes.clone();
-        bytes[self.region_offset..in_file(self.region.end)].fill(x86::TRAP);
+        bytes[self.region_offset..self.file_offset(self.region.end)].fill(x86::TRAP);
         for (piece, &address) in self.pieces.iter().zip(addresses) {
-            let code = &self.bytes[in_file(piece.address)..in_file(piece.address + piece.size)];
-            bytes[in_file(address)..][..code.len()].copy_from_slice(code);
+            let code = &self.bytes[self.file_offset(piece.address)..][..piece.size as usize];
+            bytes[self.file_offset(address)..][..code.len()].copy_from_slice(code);
         }
-        let shift = |piece: Option<usize>| {
-            piece.map_or(0, |index| addresses[index] as i64 - self.pieces[index].address as i64)
-        };
         for field in &self.fields {
-            let old = number(&self.bytes, field.offset, field.width).expect("it was read before");
-            let own_shift = shift(field.holder);
-            let new = old + shift(field.target) - if field.is_relative { own_shift } else { 0 };
-            let offset = (field.offset as i64 + own_shift) as usize;
-            bytes[offset..][..field.width].copy_from_slice(&new.to_le_bytes()[..field.width]);
+            let holder_shift = self.shift(field.holder, addresses);
+            let mut value =
+                number(&self.bytes, field.offset, field.width).expect("it was read before");
+            value += self.shift(field.target, addresses);
+            if field.is_relative {
+                value -= holder_shift;
+            }
+            let offset = (field.offset as i64 + holder_shift) as usize;
+            bytes[offset..][..field.width].copy_from_slice(&value.to_le_bytes()[..field.width]);
         }
         let (entries, _) = bytes[self.frame_table.clone()].as_chunks_mut::<8>();
         entries.sort_by_cached_key(|entry| number(entry, 0, 4));

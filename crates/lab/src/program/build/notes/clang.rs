@@ -1,6 +1,6 @@
 //! Reads Clang's remarks on the protector and on automatic initialisation.
 
-use crate::program::build::notes::{Fill, Noted, pattern};
+use crate::program::build::notes::noted::{Fill, Noted, pattern};
 use std::collections::HashMap;
 
 pub fn read(remarks: &str) -> HashMap<String, Noted> {

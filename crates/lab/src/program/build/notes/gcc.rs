@@ -3,7 +3,7 @@
 //! There a variable in memory is its name with `D.` and a number, and `[file:line:column]` may stand anywhere.
 //! An assignment to or from something volatile is written `={v}`.
 
-use crate::program::build::notes::{Fill, Noted, NotedLocal, pattern};
+use crate::program::build::notes::noted::{Fill, Noted, NotedLocal, pattern};
 use regex::Regex;
 use std::collections::{HashMap, HashSet};
 
@@ -35,9 +35,13 @@ pub fn read(dump: &str) -> HashMap<String, Noted> {
         store: pattern(r"^\s*[\w.$]*D\.\d+ =\S* (\S+);"),
         result: pattern(r"^\s*[\w.$]*?D\.(\d+)\S* =\S* .*\[return slot optimization\]"),
     };
-    let function =
-        |text: &str| Some((patterns.symbol.captures(text)?[1].to_owned(), patterns.function(text)));
-    dump.split(";; Function ").filter_map(function).collect()
+    let mut functions = HashMap::new();
+    for text in dump.split(";; Function ") {
+        if let Some(symbol) = patterns.symbol.captures(text) {
+            functions.insert(symbol[1].to_owned(), patterns.function(text));
+        }
+    }
+    functions
 }
 
 impl Patterns {
@@ -74,23 +78,8 @@ impl Patterns {
             }
             stored_registers.extend(self.store.captures(&line).map(|found| found[1].to_owned()));
         }
-        let local = |line: &str| {
-            let found =
-                self.declaration.captures(line).filter(|found| !found[1].starts_with("static "))?;
-            let element = if &found[1] == "}" {
-                "struct {…}".into()
-            } else {
-                self.number.replace_all(&found[1], "")
-            };
-            Some(NotedLocal {
-                name: name(&found[2]),
-                type_name: format!("{element}{}", &found[4]),
-                is_array: !found[4].is_empty(),
-                is_parameter: false,
-                is_address_taken: addressed.contains(&found[3]),
-                takes_a_result: results.contains(&found[3]),
-            })
-        };
+        let declared =
+            declarations.lines().filter_map(|line| self.local(line, &addressed, &results));
         let parameters = self
             .parameter
             .captures_iter(head.lines().last().unwrap_or_default())
@@ -101,7 +90,7 @@ impl Patterns {
             is_address_taken: true,
             ..NotedLocal::default()
         });
-        let locals: Vec<_> = declarations.lines().filter_map(local).chain(parameters).collect();
+        let locals: Vec<_> = declared.chain(parameters).collect();
         // A scalar is first filled in a register, and then stored if it lives in memory.
         for (register, fill) in in_registers {
             let is_addressed = fill.name.is_some()
@@ -112,9 +101,36 @@ impl Patterns {
         }
         Noted { locals: Some(locals), ..noted }
     }
+
+    /// Reads a declaration. The sets hold the numbers of the variables whose address is taken, and
+    /// of those that receive a call's result.
+    fn local(
+        &self,
+        line: &str,
+        addressed: &HashSet<String>,
+        results: &HashSet<String>,
+    ) -> Option<NotedLocal> {
+        let found = self.declaration.captures(line)?;
+        if found[1].starts_with("static ") {
+            return None;
+        }
+        let element = if &found[1] == "}" {
+            "struct {…}".into()
+        } else {
+            self.number.replace_all(&found[1], "")
+        };
+        Some(NotedLocal {
+            name: name(&found[2]),
+            type_name: format!("{element}{}", &found[4]),
+            is_array: !found[4].is_empty(),
+            is_parameter: false,
+            is_address_taken: addressed.contains(&found[3]),
+            takes_a_result: results.contains(&found[3]),
+        })
+    }
 }
 
 /// `None` for a temporary, which has no name or one with a dot or a dollar in it.
 fn name(written: &str) -> Option<String> {
-    Some(written.to_owned()).filter(|name| !name.is_empty() && !name.contains(['.', '$']))
+    (!written.is_empty() && !written.contains(['.', '$'])).then(|| written.to_owned())
 }

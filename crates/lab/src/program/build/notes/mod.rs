@@ -2,12 +2,15 @@
 
 mod clang;
 mod gcc;
+mod noted;
+
+pub use noted::{Fill, Noted, NotedLocal};
 
 use crate::program::build::compiler_arg::CompilerArg;
 use crate::program::build::records::{Records, digest};
 use crate::toolchain::{exemptions, recognise};
 use model::profile::exempt::Protection;
-use model::profile::setting::{Level, Settings};
+use model::profile::setting::{Level, Setting, Settings};
 use model::sweep::build::Family;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
@@ -16,46 +19,15 @@ use std::{fs, io};
 
 const FOLDER: &str = "notes";
 
-/// Those of one source.
+/// The notes on one source file.
 #[derive(Serialize, Deserialize)]
 pub struct Notes {
-    /// From the top of the copy.
+    /// Its path in the copy.
     pub source: String,
     /// The settings that its flags name.
     pub settings: Settings,
     /// By symbol. Under LTO there are none, as the code is made later.
     pub functions: Option<HashMap<String, Noted>>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Noted {
-    /// Whether Clang remarked that it gave it a canary.
-    pub is_remarked: bool,
-    pub fills: Vec<Fill>,
-    /// GCC alone tells the rest.
-    pub attributes: String,
-    /// Those that are left in memory after optimising.
-    pub locals: Option<Vec<NotedLocal>>,
-    /// Where it takes room at run time.
-    pub alloca_lines: Vec<u64>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct NotedLocal {
-    pub name: Option<String>,
-    pub type_name: String,
-    pub is_array: bool,
-    pub is_parameter: bool,
-    pub is_address_taken: bool,
-    pub takes_a_result: bool,
-}
-
-/// A local that is given a value which the source does not give it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Fill {
-    pub name: Option<String>,
-    pub line: Option<u64>,
-    pub bytes: Option<u64>,
 }
 
 /// The flags that make a compiler write what [`Notes::read`] reads.
@@ -71,25 +43,20 @@ pub fn flags(family: Family, file: &Path) -> Vec<CompilerArg> {
 }
 
 impl Notes {
-    /// `words` are the compiler's arguments, and `said` is what it wrote.
-    pub fn read(source: String, family: Family, words: &[CompilerArg], said: &str) -> Self {
-        let turned_off = |word: &str| {
-            let protection = Protection::all()
-                .find(|&one| exemptions::file_flags(one, family).first() == Some(&word))?;
-            Some((protection.setting(), Level::Off))
-        };
-        let settings = words
+    /// `output` is the dump or the remarks that the compiler wrote.
+    pub fn read(source: String, family: Family, args: &[CompilerArg], output: &str) -> Self {
+        let settings = args
             .iter()
-            .filter_map(|word| recognise::protection(word).or_else(|| turned_off(word)));
+            .filter_map(|arg| recognise::protection(arg).or_else(|| turned_off_by(arg, family)));
         let functions =
-            (!recognise::has_lto(words.iter().map(|word| &**word))).then(|| match family {
-                Family::Gcc => gcc::read(said),
-                Family::Clang => clang::read(said),
+            (!recognise::has_lto(args.iter().map(|arg| &**arg))).then(|| match family {
+                Family::Gcc => gcc::read(output),
+                Family::Clang => clang::read(output),
             });
         Self { source, settings: settings.collect(), functions }
     }
 
-    pub fn keep(&self, records: &Records) -> io::Result<()> {
+    pub fn save(&self, records: &Records) -> io::Result<()> {
         let folder = records.0.join(FOLDER);
         fs::create_dir_all(&folder)?;
         let mut file = tempfile::NamedTempFile::new_in(&folder)?;
@@ -106,6 +73,9 @@ impl Notes {
     }
 }
 
-fn pattern(text: &str) -> regex::Regex {
-    regex::Regex::new(text).expect("tested to parse")
+/// The protection that a flag turns off, if it is one of those that exempt a file.
+fn turned_off_by(flag: &str, family: Family) -> Option<(Setting, Level)> {
+    let protection = Protection::all()
+        .find(|&protection| exemptions::file_flags(protection, family).first() == Some(&flag))?;
+    Some((protection.setting(), Level::Off))
 }

@@ -1,8 +1,7 @@
 //! Compiles sources under the profile, and records each object.
 
-use crate::program::build::build_mode::BuildMode;
 use crate::program::build::compiler_arg::CompilerArg;
-use crate::program::build::records::{ObjectCode, Record, Repeat, Treatment, Unit, digest};
+use crate::program::build::records::{CompileCommand, ObjectCode, Record, Treatment, Unit, digest};
 use crate::program::build::wrapper::driver::Driver;
 use crate::program::build::wrapper::invocation::{Argument, Goal, Invocation, Language, Source};
 use crate::program::build::wrapper::overrides;
@@ -12,53 +11,53 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 use tempfile::NamedTempFile;
 
-/// Does what a call that links nothing asks for. Gives the exit status.
-pub fn as_asked(driver: &Driver<'_>, asked: &Invocation) -> io::Result<i32> {
-    // Each source then needs flags of its own.
-    let is_described = driver.wrapper.mode == BuildMode::Describing && asked.goal() != Goal::NoCode;
-    if is_described && asked.sources().nth(1).is_some() && asked.output().is_none() {
-        return asked.sources().try_fold(0, |worst, source| {
-            let mut one = asked.without_files();
-            one.0.push(Argument::Source(source.clone()));
-            Ok(as_asked(driver, &one)?.max(worst))
-        });
+/// Handles a call that does not link. Returns the exit status.
+pub fn without_linking(driver: &Driver<'_>, call: &Invocation) -> io::Result<i32> {
+    // Each source needs its own file for the compiler's notes, and so a call of its own.
+    if driver.wants_notes(call) && call.sources().nth(1).is_some() && call.output().is_none() {
+        let mut worst = 0;
+        for source in call.sources() {
+            let mut single = call.without_files();
+            single.0.push(Argument::Source(source.clone()));
+            worst = without_linking(driver, &single)?.max(worst);
+        }
+        return Ok(worst);
     }
-    let treatment = profile::treatment(asked);
-    let fitted = profile::fit(driver, asked, treatment);
-    let status = driver.compile(asked, &fitted.words)?;
-    let made = asked.sources().filter(|source| !source.is_header && asked.goal() != Goal::NoCode);
-    for source in made.filter(|_| status == 0) {
-        let object = asked.output().map_or_else(|| object_name(source), CompilerArg::path);
-        let one = one_source(asked, source);
-        match asked.goal() {
-            Goal::Objects => record(driver, &one, &fitted, treatment, &object, false)?,
-            _ => {
-                let assembly =
-                    asked.output().map_or_else(|| object.with_extension("s"), CompilerArg::path);
-                record(
-                    driver,
-                    &one,
-                    &fitted,
-                    treatment,
-                    assemble(driver, &fitted, &assembly)?.path(),
-                    true,
-                )?;
-            }
+    let treatment = profile::treatment(call);
+    let fitted = profile::fit(driver, call, treatment);
+    let status = driver.compile(call, &fitted.args)?;
+    if status != 0 || call.goal() == Goal::NoCode {
+        return Ok(status);
+    }
+    for source in call.sources().filter(|source| !source.is_header) {
+        let object = call.output().map_or_else(|| object_name(source), CompilerArg::path);
+        let single = one_source(call, source);
+        if call.goal() == Goal::Objects {
+            record(driver, &single, &fitted, treatment, &object, false)?;
+        } else {
+            let assembly =
+                call.output().map_or_else(|| object.with_extension("s"), CompilerArg::path);
+            let assembled = assemble(driver, &fitted, &assembly)?;
+            record(driver, &single, &fitted, treatment, assembled.path(), true)?;
         }
     }
     Ok(status)
 }
 
-/// Gives the object that some assembly will become, by which it is known later. It is empty if there is none.
+/// Assembles the output of `-S`, so that its object can be recognised in a later link. The file
+/// that is returned is empty if there is no such output.
 fn assemble(driver: &Driver<'_>, fitted: &Fitted, assembly: &Path) -> io::Result<NamedTempFile> {
     let object = NamedTempFile::new_in(&driver.wrapper.records.0)?;
     if assembly.is_file() {
-        let width = fitted.words.iter().filter(|word| &***word == x86::FLAG_32_BIT).cloned();
-        let files =
-            [CompilerArg::of(assembly), CompilerArg::of("-o"), CompilerArg::of(object.path())];
-        let words: Vec<_> =
-            width.chain(CompilerArg::all(["-c", "-x", "assembler"])).chain(files).collect();
-        driver.quietly(driver.program(), &words)?;
+        let mut args = fitted.args.clone();
+        args.retain(|arg| &**arg == x86::FLAG_32_BIT);
+        args.extend(CompilerArg::all(["-c", "-x", "assembler"]));
+        args.extend([
+            CompilerArg::of(assembly),
+            CompilerArg::of("-o"),
+            CompilerArg::of(object.path()),
+        ]);
+        driver.quietly(driver.program(), &args)?;
     }
     Ok(object)
 }
@@ -70,24 +69,26 @@ pub fn object_name(source: &Source) -> PathBuf {
     name.into()
 }
 
-/// The call that compiles one of a call's sources, with no word of its output.
-pub fn one_source(asked: &Invocation, source: &Source) -> Invocation {
-    let mut one = asked.without_files();
-    one.0.extend([Argument::Flag(CompilerArg::of("-c"), None), Argument::Source(source.clone())]);
-    one
+/// The call that compiles one of a call's sources, with no output named.
+pub fn one_source(call: &Invocation, source: &Source) -> Invocation {
+    let mut single = call.without_files();
+    single
+        .0
+        .extend([Argument::Flag(CompilerArg::of("-c"), None), Argument::Source(source.clone())]);
+    single
 }
 
-/// `one` comes from [`one_source`].
+/// `single` comes from [`one_source`].
 pub fn record(
     driver: &Driver<'_>,
-    one: &Invocation,
+    single: &Invocation,
     fitted: &Fitted,
     treatment: Treatment,
     object: &Path,
     stops_at_assembly: bool,
 ) -> io::Result<()> {
-    let source = one.sources().next().expect("it has one");
-    let bytes = Some(object).filter(|path| path.is_file()).map(fs::read).transpose()?;
+    let source = single.sources().next().expect("it has one");
+    let bytes = if object.is_file() { Some(fs::read(object)?) } else { None };
     let code = bytes.as_deref().and_then(ObjectCode::of);
     let unit = Unit {
         source: source.path.clone(),
@@ -95,42 +96,43 @@ pub fn record(
         stops_at_assembly,
         treatment: match treatment {
             _ if source.language == Language::Assembly => Treatment::Assembly,
-            Treatment::Whole if profile::is_position_independent(one) => Treatment::AllButPie,
+            Treatment::Whole if profile::is_position_independent(single) => Treatment::AllButPie,
             other => other,
         },
         is_optimised: fitted.is_optimised,
         level: fitted.level,
         got_default_level: fitted.got_default_level,
-        overruled: profile::overruled(driver, one),
-        against_fhardened: profile::against_fhardened(driver, one),
-        overrides: overrides::of(driver, one, treatment)?,
-        again: Repeat {
+        overruled: profile::overruled(driver, single),
+        against_fhardened: profile::against_fhardened(driver, single),
+        overrides: overrides::of(driver, single, treatment)?,
+        again: CompileCommand {
             folder: CompilerArg::of(&driver.folder),
             is_cxx_driver: driver.is_cxx,
-            arguments: one.words(),
+            arguments: single.args(),
             source_digest: source_digest(&driver.folder.join(source.path.path())),
         },
     };
-    driver
-        .wrapper
-        .records
-        .add(&Record::Compiled(unit), bytes.as_deref().filter(|_| !stops_at_assembly))
+    let filed_under = if stops_at_assembly { None } else { bytes.as_deref() };
+    driver.wrapper.records.add(&Record::Compiled(unit), filed_under)
 }
 
 fn source_digest(path: &Path) -> Option<String> {
-    Some(digest(&fs::read(Some(path).filter(|path| path.is_file())?).ok()?))
+    if !path.is_file() {
+        return None;
+    }
+    Some(digest(&fs::read(path).ok()?))
 }
 
 /// Compiles an object's source again, if its link shows that it got more of the profile than it can take.
-/// Gives whether `output` was written.
-pub fn again(
+/// Returns whether `output` was written.
+pub fn recompile(
     driver: &Driver<'_>,
     object: &[u8],
     treatment: Treatment,
     output: &Path,
 ) -> io::Result<bool> {
     let wrapper = driver.wrapper;
-    // Objects that are built for a PIE do in a library wherever the compiler's default does.
+    // An object that is built for a PIE works in a library whenever one built with the default does.
     let matters = treatment == Treatment::LeftAlone
         || wrapper.recipe.cflags.iter().any(|flag| flag == "-fno-pie");
     let unit = wrapper.records.unit_of(object).filter(|unit| matters && unit.treatment < treatment);
@@ -140,14 +142,13 @@ pub fn again(
     if now.is_none() || now != again.source_digest {
         return Ok(false);
     }
-    let mut one = Invocation::read(again.arguments, again.is_cxx_driver);
+    let mut single = Invocation::read(again.arguments, again.is_cxx_driver);
     // The build's lists of dependencies stay as the first call wrote them.
-    one.remove(|flag| flag.starts_with("-M") || flag.starts_with("-Wp,-M"));
-    let fitted = profile::fit(&driver, &one, treatment);
-    let words = [&fitted.words[..], &[CompilerArg::of("-o"), CompilerArg::of(output)]].concat();
-    let is_made = driver.quietly(driver.program(), &words)?.status.success();
+    single.remove(|flag| flag.starts_with("-M") || flag.starts_with("-Wp,-M"));
+    let fitted = profile::fit(&driver, &single, treatment);
+    let is_made = driver.quietly(driver.program(), &fitted.with_output(output))?.status.success();
     if is_made {
-        record(&driver, &one, &fitted, treatment, output, false)?;
+        record(&driver, &single, &fitted, treatment, output, false)?;
     }
     Ok(is_made)
 }

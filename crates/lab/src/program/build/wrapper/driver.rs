@@ -60,55 +60,62 @@ impl Wrapper {
         }
     }
 
-    /// Rewrites paths into the user's folder as the paths of the copy that lies in its place. What
-    /// is recorded is used again later, when that folder is the user's own once more.
-    pub(super) fn in_copy(&self, word: CompilerArg) -> CompilerArg {
-        let (Some(source), true) = (&self.source, self.is_source_covered) else { return word };
-        let tree = self.records.0.with_file_name("tree");
-        word.with_folder_replaced(&CompilerArg::of(source), &CompilerArg::of(tree))
+    /// Rewrites paths into the user's folder as paths into the copy that is mounted over it.
+    /// Recorded calls are repeated later, without that mount.
+    pub(super) fn in_copy(&self, arg: CompilerArg) -> CompilerArg {
+        match &self.source {
+            Some(source) if self.is_source_covered => {
+                let tree = self.records.0.with_file_name("tree");
+                arg.with_folder_replaced(&CompilerArg::of(source), &CompilerArg::of(tree))
+            }
+            _ => arg,
+        }
     }
 
     /// Fills a folder with a script for each name that a build may call a compiler by, and with
     /// the tools that a build looks for beside its compiler.
     pub(crate) fn install(&self, folder: &Path) -> Result<()> {
         let coalmine = executable::lasting_path()?;
-        let install = || {
-            let settings = folder.join("wrapper.json");
-            fs::create_dir_all(folder)?;
-            fs::write(&settings, serde_json::to_vec(self)?)?;
-            let start = format!(
-                "{} {ARGUMENT} {}",
-                shell_words::quote(&coalmine.to_string_lossy()),
-                shell_words::quote(&settings.to_string_lossy())
-            );
-            let names = ["cc", "gcc", "clang"]
-                .map(String::from)
-                .into_iter()
-                .chain(compiler::installed_names());
-            let script = |name: &str, command: String| {
-                fs::write(folder.join(name), format!("#!/bin/sh\nexec {command} \"$@\"\n"))?;
-                fs::set_permissions(folder.join(name), fs::Permissions::from_mode(0o755))
-            };
-            for name in names.flat_map(|name| [format!("{}{name}", x86::COMPILER_PREFIX), name]) {
-                script(&compiler::cxx_name(&name).unwrap_or_default(), format!("{start} c++"))?;
-                script(&name, format!("{start} c"))?;
-            }
-            if compiler::module_scanner(&self.compiler).is_some() {
-                let version = self.compiler.major_version().unwrap_or_default();
-                for name in [SCANNER.to_owned(), format!("{SCANNER}-{version}")] {
-                    script(&name, format!("{start} {SCANNER}"))?;
-                }
-            }
-            for (name, command) in compiler::own_tools(&self.compiler) {
-                script(
-                    &name,
-                    shell_words::join(command.iter().map(|word| word.to_string_lossy())),
-                )?;
-            }
-            io::Result::Ok(())
-        };
-        install().doing(format!("write the compiler wrapper in {}", folder.display()))
+        self.write_scripts(folder, &coalmine)
+            .doing(format!("write the compiler wrapper in {}", folder.display()))
     }
+
+    fn write_scripts(&self, folder: &Path, coalmine: &Path) -> io::Result<()> {
+        let settings = folder.join("wrapper.json");
+        fs::create_dir_all(folder)?;
+        fs::write(&settings, serde_json::to_vec(self)?)?;
+        let start = format!(
+            "{} {ARGUMENT} {}",
+            shell_words::quote(&coalmine.to_string_lossy()),
+            shell_words::quote(&settings.to_string_lossy())
+        );
+        let mut names = vec!["cc".to_owned(), "gcc".to_owned(), "clang".to_owned()];
+        names.extend(compiler::installed_names());
+        for name in names {
+            for name in [format!("{}{name}", x86::COMPILER_PREFIX), name] {
+                let cxx_name = compiler::cxx_name(&name).unwrap_or_default();
+                write_script(&folder.join(cxx_name), &format!("{start} c++"))?;
+                write_script(&folder.join(name), &format!("{start} c"))?;
+            }
+        }
+        if compiler::module_scanner(&self.compiler).is_some() {
+            let version = self.compiler.major_version().unwrap_or_default();
+            for name in [SCANNER.to_owned(), format!("{SCANNER}-{version}")] {
+                write_script(&folder.join(name), &format!("{start} {SCANNER}"))?;
+            }
+        }
+        for (name, command) in compiler::own_tools(&self.compiler) {
+            let line = shell_words::join(command.iter().map(|arg| arg.to_string_lossy()));
+            write_script(&folder.join(name), &line)?;
+        }
+        Ok(())
+    }
+}
+
+/// Writes a script that runs `command` with the script's own arguments.
+fn write_script(path: &Path, command: &str) -> io::Result<()> {
+    fs::write(path, format!("#!/bin/sh\nexec {command} \"$@\"\n"))?;
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755))
 }
 
 /// The real compiler, as one call of the wrapper runs it.
@@ -120,39 +127,49 @@ pub struct Driver<'a> {
 
 impl Driver<'_> {
     pub fn program(&self) -> &[String] {
-        self.wrapper.cxx.as_ref().filter(|_| self.is_cxx).unwrap_or(&self.wrapper.compiler.command)
+        match &self.wrapper.cxx {
+            Some(cxx) if self.is_cxx => cxx,
+            _ => &self.wrapper.compiler.command,
+        }
     }
 
-    /// Gives the exit status. What the compiler prints goes to the build.
-    pub fn run(&self, words: &[CompilerArg]) -> io::Result<i32> {
-        self.run_tool(self.program(), words)
+    /// Whether the compiler's notes on this call are to be saved.
+    pub fn wants_notes(&self, call: &Invocation) -> bool {
+        self.wrapper.mode == BuildMode::Describing && call.goal() != Goal::NoCode
     }
 
-    /// The same for another program.
-    pub fn run_tool(&self, program: &[String], words: &[CompilerArg]) -> io::Result<i32> {
-        self.start(program, words, |command| Ok(command.status()?.code().unwrap_or(1)))
+    /// Runs the compiler and returns its exit status. What the compiler prints goes to the build.
+    pub fn run(&self, args: &[CompilerArg]) -> io::Result<i32> {
+        self.run_tool(self.program(), args)
     }
 
-    /// The same for a call that compiles at most one source, with the compiler's notes on it if those are wanted.
-    pub fn compile(&self, asked: &Invocation, words: &[CompilerArg]) -> io::Result<i32> {
+    /// Like [`Self::run`], for another program.
+    pub fn run_tool(&self, program: &[String], args: &[CompilerArg]) -> io::Result<i32> {
+        self.start(program, args, |command| Ok(command.status()?.code().unwrap_or(1)))
+    }
+
+    /// Like [`Self::run`], and saves the compiler's notes if they are wanted. The call must then have at most one source.
+    pub fn compile(&self, call: &Invocation, args: &[CompilerArg]) -> io::Result<i32> {
         let wrapper = self.wrapper;
-        let is_described = wrapper.mode == BuildMode::Describing && asked.goal() != Goal::NoCode;
-        let source = asked.sources().find(|source| {
-            is_described && !source.is_header && source.language != Language::Assembly
-        });
-        let Some(source) = source else { return self.run(words) };
+        if !self.wants_notes(call) {
+            return self.run(args);
+        }
+        let source = call
+            .sources()
+            .find(|source| !source.is_header && source.language != Language::Assembly);
+        let Some(source) = source else { return self.run(args) };
         let family = wrapper.compiler.family;
         let folder = tempfile::tempdir_in(&wrapper.records.0)?;
         let file = folder.path().join("notes");
         // A cache of objects would give back the object without the notes.
         let status = self.start(
             self.program(),
-            &[words, &notes::flags(family, &file)].concat(),
+            &[args, &notes::flags(family, &file)].concat(),
             |command| Ok(command.env("CCACHE_DISABLE", "1").status()?.code().unwrap_or(1)),
         )?;
-        let said = fs::read(file).unwrap_or_default();
-        Notes::read(self.name_of(source), family, words, &String::from_utf8_lossy(&said))
-            .keep(&wrapper.records)?;
+        let output = fs::read(file).unwrap_or_default();
+        Notes::read(self.name_of(source), family, args, &String::from_utf8_lossy(&output))
+            .save(&wrapper.records)?;
         Ok(status)
     }
 
@@ -161,22 +178,18 @@ impl Driver<'_> {
         name_in(&self.copy().join("tree"), &self.folder.join(source.path.path()))
     }
 
-    /// Runs a tool unseen by the build.
-    pub fn quietly(
-        &self,
-        program: &[String],
-        words: &[CompilerArg],
-    ) -> io::Result<process::Output> {
-        self.start(program, words, |command| command.output())
+    /// Runs a tool and captures its output, so that the build does not see it.
+    pub fn quietly(&self, program: &[String], args: &[CompilerArg]) -> io::Result<process::Output> {
+        self.start(program, args, |command| command.output())
     }
 
-    /// Runs the compiler unseen by the build, and without some of the build's variables.
+    /// Runs the compiler quietly, with some of the build's variables unset.
     pub fn quietly_without(
         &self,
         unset: &[CompilerArg],
-        words: &[CompilerArg],
+        args: &[CompilerArg],
     ) -> io::Result<process::Output> {
-        self.start(self.program(), words, |command| {
+        self.start(self.program(), args, |command| {
             for name in unset {
                 command.env_remove(name.path());
             }
@@ -191,21 +204,21 @@ impl Driver<'_> {
     fn start<T>(
         &self,
         program: &[String],
-        words: &[CompilerArg],
+        args: &[CompilerArg],
         finish: impl FnOnce(&mut process::Command) -> io::Result<T>,
     ) -> io::Result<T> {
-        let line = CommandLine::new(program, words, &self.wrapper.records.0)?;
+        let line = CommandLine::new(program, args, &self.wrapper.records.0)?;
         let mut command = process::Command::new(&line.argv[0]);
         command.args(&line.argv[1..]).current_dir(&self.folder);
         finish(command.env("PATH", self.wrapper.path.path()).env_remove("CCACHE_DISABLE"))
     }
 
     /// Refuses a call that would write to the user's own folder, as a build with absolute paths may make.
-    pub fn check_place(&self, asked: &Invocation) -> io::Result<()> {
-        let output = self.folder.join(asked.output().map(CompilerArg::path).unwrap_or_default());
+    pub fn check_place(&self, call: &Invocation) -> io::Result<()> {
+        let output = self.folder.join(call.output().map(CompilerArg::path).unwrap_or_default());
         let is_ours = output.starts_with(self.copy()) || output.starts_with(std::env::temp_dir());
         match self.wrapper.source.as_ref().filter(|source| output.starts_with(source) && !is_ours) {
-            Some(source) if asked.goal() != Goal::NoCode => Err(io::Error::other(format!(
+            Some(source) if call.goal() != Goal::NoCode => Err(io::Error::other(format!(
                 "the build writes to {}, and not to its copy; have it use relative paths",
                 source.display()
             ))),

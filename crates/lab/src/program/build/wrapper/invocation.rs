@@ -14,10 +14,10 @@ pub enum Argument {
     Source(Source),
     /// Any other file goes to the linker.
     File(CompilerArg),
-    /// `-Wl,a,b` and `-Xlinker a`, as the words that the linker gets.
+    /// `-Wl,a,b` and `-Xlinker a`, as the arguments that the linker gets.
     ForLinker(Vec<CompilerArg>),
     Output(CompilerArg),
-    /// With its value, if that is a word of its own.
+    /// With its value, if that is a separate argument.
     Flag(CompilerArg, Option<CompilerArg>),
 }
 
@@ -48,7 +48,7 @@ pub enum Goal {
 #[derive(Clone, Debug)]
 pub struct Invocation(pub Vec<Argument>);
 
-/// The flags whose value may be the next word.
+/// The flags whose value may be the next argument.
 const WITH_VALUE: &str = "-A -B -D -F -I -L -MF -MJ -MQ -MT -T -Tbss -Tdata -Ttext -U -Xanalyzer \
     -Xassembler -Xclang -Xlinker -Xpreprocessor --config --param --serialize-diagnostics --specs \
     --sysroot -arch -aux-info -cxx-isystem -dumpbase -dumpbase-ext -dumpdir -e -gcc-toolchain \
@@ -92,7 +92,7 @@ const LONG_FORMS: [(&str, &str); 32] = [
     ("-nopie", "-no-pie"),
 ];
 
-/// The flags that start so make the driver print something and stop.
+/// Flags with these prefixes make the driver print something and stop.
 const QUESTIONS: [&str; 9] = [
     "-###",
     "--help",
@@ -110,38 +110,38 @@ fn takes_value(flag: &str) -> bool {
 }
 
 /// A flag in its short spelling, and its value if that was joined to it and is needed apart.
-fn normalised(word: CompilerArg) -> (CompilerArg, Option<CompilerArg>) {
-    let (name, value) = word.assignment().map_or((word.clone(), None), |(a, b)| (a, Some(b)));
+fn normalised(arg: CompilerArg) -> (CompilerArg, Option<CompilerArg>) {
+    let (name, value) = arg.assignment().map_or((arg.clone(), None), |(a, b)| (a, Some(b)));
     match (LONG_FORMS.iter().find(|(long, _)| *long == &*name), value) {
         (Some((_, short)), Some(value)) if !takes_value(short) => (value.prefixed(short), None),
         (Some((_, short)), value) => (CompilerArg::of(short), value),
-        _ if takes_value(&word) || word.starts_with("-obj") => (word, None),
+        _ if takes_value(&arg) || arg.starts_with("-obj") => (arg, None),
         _ => {
-            let joined = ["-o", "-x"].into_iter().find_map(|flag| Some((flag, word.after(flag)?)));
-            joined.map_or((word, None), |(flag, value)| (CompilerArg::of(flag), Some(value)))
+            let joined = ["-o", "-x"].into_iter().find_map(|flag| Some((flag, arg.after(flag)?)));
+            joined.map_or((arg, None), |(flag, value)| (CompilerArg::of(flag), Some(value)))
         }
     }
 }
 
 impl Invocation {
     /// The C++ driver takes C files for C++.
-    pub fn read(words: Vec<CompilerArg>, is_cxx_driver: bool) -> Self {
+    pub fn read(args: Vec<CompilerArg>, is_cxx_driver: bool) -> Self {
         let mut arguments = Vec::new();
         let mut declared = None;
         let mut are_flags_over = false;
-        let mut words = compiler_arg::expand(words).into_iter();
-        while let Some(word) = words.next() {
-            if are_flags_over || !word.starts_with('-') || &*word == "-" {
-                arguments.push(input(word, declared.clone(), is_cxx_driver));
+        let mut args = compiler_arg::expand(args).into_iter();
+        while let Some(arg) = args.next() {
+            if are_flags_over || !arg.starts_with('-') || &*arg == "-" {
+                arguments.push(input(arg, declared.clone(), is_cxx_driver));
                 continue;
             }
-            let (flag, joined) = normalised(word);
-            let value = joined.or_else(|| takes_value(&flag).then(|| words.next())?);
+            let (flag, joined) = normalised(arg);
+            let value = joined.or_else(|| takes_value(&flag).then(|| args.next())?);
             match (&*flag, value, flag.after("-Wl,")) {
                 ("--", ..) => are_flags_over = true,
                 ("-x", Some(language), _) => declared = Some(language).filter(|x| &**x != "none"),
                 ("-o", Some(path), _) => arguments.push(Argument::Output(path)),
-                ("-Xlinker", Some(word), _) => arguments.push(Argument::ForLinker(vec![word])),
+                ("-Xlinker", Some(arg), _) => arguments.push(Argument::ForLinker(vec![arg])),
                 (_, _, Some(list)) => arguments.extend(for_linker(list.pieces(',').collect())),
                 (_, value, _) => arguments.push(Argument::Flag(flag, value)),
             }
@@ -149,9 +149,9 @@ impl Invocation {
         Self(arguments)
     }
 
-    /// A command line that means the same.
-    pub fn words(&self) -> Vec<CompilerArg> {
-        let mut words = Vec::new();
+    /// An equivalent command line.
+    pub fn args(&self) -> Vec<CompilerArg> {
+        let mut args = Vec::new();
         let mut declared = None;
         for argument in &self.0 {
             let wanted = match argument {
@@ -160,14 +160,14 @@ impl Invocation {
                 _ => declared,
             };
             if std::mem::replace(&mut declared, wanted) != wanted {
-                words.extend([
+                args.extend([
                     CompilerArg::of("-x"),
                     wanted.cloned().unwrap_or(CompilerArg::of("none")),
                 ]);
             }
-            words.extend(argument.words());
+            args.extend(argument.args());
         }
-        words
+        args
     }
 
     /// Each flag, with a value that stood apart joined to it.
@@ -196,9 +196,13 @@ impl Invocation {
 
     pub fn for_linker(&self) -> impl Iterator<Item = &CompilerArg> {
         self.0.iter().flat_map(|argument| match argument {
-            Argument::ForLinker(words) => &words[..],
+            Argument::ForLinker(args) => &args[..],
             _ => &[],
         })
+    }
+
+    pub fn linker_has(&self, options: &[&str]) -> bool {
+        self.for_linker().any(|arg| options.contains(&&**arg))
     }
 
     pub fn output(&self) -> Option<&CompilerArg> {
@@ -210,47 +214,49 @@ impl Invocation {
 
     /// Its flags alone, which apply to each of its sources.
     pub fn without_files(&self) -> Self {
-        Self(
-            self.0
-                .iter()
-                .filter(|argument| matches!(argument, Argument::Flag(..)))
-                .cloned()
-                .collect(),
-        )
+        let flags = self.0.iter().filter(|argument| matches!(argument, Argument::Flag(..)));
+        Self(flags.cloned().collect())
     }
 
     pub fn goal(&self) -> Goal {
-        let is_linked = |argument: &Argument| match argument {
-            Argument::Source(source) => !source.is_header,
-            Argument::File(_) => true,
-            Argument::ForLinker(words) => {
-                words.iter().any(|word| word.starts_with("-l") || !word.starts_with('-'))
-            }
-            Argument::Flag(flag, _) => flag.starts_with("-l"),
-            Argument::Output(_) => false,
-        };
-        let asks = self.flags().any(|flag| QUESTIONS.iter().any(|start| flag.starts_with(start)));
-        let linker_has = |words: &[&str]| self.for_linker().any(|word| words.contains(&&**word));
-        match () {
-            _ if asks || self.has(&["-E", "-M", "-MM", "-fsyntax-only", "--analyze"]) => {
-                Goal::NoCode
-            }
-            _ if self.has(&["--precompile", "-fmodule-only"]) => Goal::NoCode,
-            _ if self.has(&["-S"]) => Goal::Assembly,
-            _ if self.has(&["-c"]) => Goal::Objects,
-            _ if !self.0.iter().any(is_linked) || linker_has(&["--version", "--help"]) => {
-                Goal::NoCode
-            }
-            _ if self.has(&["-r"]) || linker_has(&["-r", "-i", "-Ur", "--relocatable"]) => {
-                Goal::Merge
-            }
-            _ if self.has(&["-shared"]) || linker_has(&["-shared", "--shared"]) => Goal::Library,
-            _ => Goal::Executable,
+        let is_question =
+            self.flags().any(|flag| QUESTIONS.iter().any(|prefix| flag.starts_with(prefix)));
+        if is_question
+            || self.has(&["-E", "-M", "-MM", "-fsyntax-only", "--analyze"])
+            || self.has(&["--precompile", "-fmodule-only"])
+        {
+            Goal::NoCode
+        } else if self.has(&["-S"]) {
+            Goal::Assembly
+        } else if self.has(&["-c"]) {
+            Goal::Objects
+        } else if !self.0.iter().any(Argument::is_linker_input)
+            || self.linker_has(&["--version", "--help"])
+        {
+            Goal::NoCode
+        } else if self.has(&["-r"]) || self.linker_has(&["-r", "-i", "-Ur", "--relocatable"]) {
+            Goal::Merge
+        } else if self.has(&["-shared"]) || self.linker_has(&["-shared", "--shared"]) {
+            Goal::Library
+        } else {
+            Goal::Executable
         }
     }
 }
 
 impl Argument {
+    fn is_linker_input(&self) -> bool {
+        match self {
+            Self::Source(source) => !source.is_header,
+            Self::File(_) => true,
+            Self::ForLinker(args) => {
+                args.iter().any(|arg| arg.starts_with("-l") || !arg.starts_with('-'))
+            }
+            Self::Flag(flag, _) => flag.starts_with("-l"),
+            Self::Output(_) => false,
+        }
+    }
+
     /// The flag that it is, with a value that stood apart joined to it.
     pub fn flag(&self) -> Option<CompilerArg> {
         match self {
@@ -260,43 +266,43 @@ impl Argument {
         }
     }
 
-    fn words(&self) -> Vec<CompilerArg> {
+    fn args(&self) -> Vec<CompilerArg> {
         match self {
             Self::Source(Source { path, .. }) | Self::File(path) => vec![path.clone()],
-            Self::ForLinker(words) => {
-                // After -Xlinker, the driver would take the linker's response file for its own.
-                let pass_on = |word: &CompilerArg| {
-                    if word.starts_with('@') {
-                        vec![word.prefixed("-Wl,")]
-                    } else {
-                        vec![CompilerArg::of("-Xlinker"), word.clone()]
-                    }
-                };
-                words.iter().flat_map(pass_on).collect()
-            }
+            Self::ForLinker(args) => args.iter().flat_map(pass_to_linker).collect(),
             Self::Output(path) => vec![CompilerArg::of("-o"), path.clone()],
             Self::Flag(flag, value) => std::iter::once(flag).chain(value).cloned().collect(),
         }
     }
 }
 
-fn for_linker(mut words: Vec<CompilerArg>) -> Vec<Argument> {
-    let place =
-        words.iter().position(|word| &**word == "-o").filter(|place| place + 1 < words.len());
-    let output = place.and_then(|place| words.drain(place..place + 2).next_back());
-    output.map(Argument::Output).into_iter().chain([Argument::ForLinker(words)]).collect()
+fn pass_to_linker(arg: &CompilerArg) -> Vec<CompilerArg> {
+    // After -Xlinker, the driver would take the linker's response file for its own.
+    if arg.starts_with('@') {
+        vec![arg.prefixed("-Wl,")]
+    } else {
+        vec![CompilerArg::of("-Xlinker"), arg.clone()]
+    }
+}
+
+/// Reads the list after `-Wl,`, which may name the output.
+fn for_linker(mut args: Vec<CompilerArg>) -> Vec<Argument> {
+    let position =
+        args.iter().position(|arg| &**arg == "-o").filter(|position| position + 1 < args.len());
+    let output = position.and_then(|position| args.drain(position..position + 2).next_back());
+    output.map(Argument::Output).into_iter().chain([Argument::ForLinker(args)]).collect()
 }
 
 fn input(path: CompilerArg, declared: Option<CompilerArg>, is_cxx_driver: bool) -> Argument {
-    let plain = if is_cxx_driver { Language::Cxx } else { Language::C };
+    let default_language = if is_cxx_driver { Language::Cxx } else { Language::C };
     let extension = path.rsplit_once('.').map_or("", |(_, extension)| extension);
     let (language, is_header) = match (declared.as_deref(), extension) {
         (Some(name), _) if name.starts_with("assembler") => (Language::Assembly, false),
         (Some(name), _) if name.contains("c++") => (Language::Cxx, name.ends_with("header")),
         (Some(name), _) => (Language::C, name.ends_with("header")),
-        _ if &*path == "-" => (plain, false),
-        (_, "c" | "i" | "m" | "mi") => (plain, false),
-        (_, "h") => (plain, true),
+        _ if &*path == "-" => (default_language, false),
+        (_, "c" | "i" | "m" | "mi") => (default_language, false),
+        (_, "h") => (default_language, true),
         (_, "cc" | "cp" | "cpp" | "cxx" | "c++" | "C" | "CPP" | "ii" | "mm") => {
             (Language::Cxx, false)
         }
@@ -315,6 +321,13 @@ mod tests {
 
     fn read(line: &str) -> Invocation {
         Invocation::read(CompilerArg::all(line.split(' ')), false)
+    }
+
+    fn meaning(call: &Invocation) -> impl PartialEq + std::fmt::Debug + use<> {
+        let sources: Vec<_> = call.sources().cloned().collect();
+        let flags: Vec<_> = call.flags().collect();
+        let linker: Vec<_> = call.for_linker().cloned().collect();
+        (call.goal(), sources, flags, linker, call.output().cloned())
     }
 
     #[test]
@@ -336,23 +349,26 @@ mod tests {
             ),
         ];
         for (goal, lines) in cases {
-            lines.split('|').for_each(|line| assert_eq!(read(line).goal(), goal, "{line}"));
+            for line in lines.split('|') {
+                assert_eq!(read(line).goal(), goal, "{line}");
+            }
         }
     }
 
     #[test]
     fn a_language_holds_until_the_next_and_a_flags_value_is_no_file() {
-        let asked = read("a.c -xc++ b.c c.txt --language=none d.S e.o -include f.c -MF g.c -oh.c");
-        let sources = asked.sources().map(|source| (&*source.path, source.language));
+        let call = read("a.c -xc++ b.c c.txt --language=none d.S e.o -include f.c -MF g.c -oh.c");
+        let sources: Vec<_> =
+            call.sources().map(|source| (&*source.path, source.language)).collect();
         let expected = [
             ("a.c", Language::C),
             ("b.c", Language::Cxx),
             ("c.txt", Language::Cxx),
             ("d.S", Language::Assembly),
         ];
-        assert_eq!(sources.into_iter().collect::<Vec<_>>(), expected);
-        assert_eq!(asked.output(), Some(&CompilerArg::of("h.c")));
-        assert_eq!(Invocation::read(asked.words(), false).0, asked.0);
+        assert_eq!(sources, expected);
+        assert_eq!(call.output(), Some(&CompilerArg::of("h.c")));
+        assert_eq!(Invocation::read(call.args(), false).0, call.0);
     }
 
     #[test]
@@ -360,27 +376,17 @@ mod tests {
         let pieces = "a.c|b.cc|c.o|d.h|é.S|-|-c|-E|-shared|-O2|-x c|-xc++|-x none|--language=c|-o p|-op.c|-o -c|\
             --output=q|-D A|-DA=1|--define-macro=B|-include a.c|-MF -o|-l m|-Wl,-z,now|-Wl,-r|-Wl,|-Xlinker -E|-Wl,-o,r";
         let pieces: Vec<_> = pieces.split('|').collect();
-        let meaning = |asked: &Invocation| {
-            let linker: Vec<_> = asked.for_linker().cloned().collect();
-            let sources: Vec<_> = asked.sources().cloned().collect();
-            (
-                asked.goal(),
-                sources,
-                asked.flags().collect::<Vec<_>>(),
-                linker,
-                asked.output().cloned(),
-            )
-        };
         for seed in 0..3000 {
             let mut rng = fastrand::Rng::with_seed(seed);
             let line = (0..rng.usize(1..9))
                 .map(|_| pieces[rng.usize(..pieces.len())])
                 .collect::<Vec<_>>()
                 .join(" ");
-            let asked = read(&line);
-            assert_eq!(meaning(&Invocation::read(asked.words(), false)), meaning(&asked), "{line}");
+            let call = read(&line);
+            assert_eq!(meaning(&Invocation::read(call.args(), false)), meaning(&call), "{line}");
             // A line that is cut short anywhere is the compiler's to refuse.
-            read(&line.chars().take(rng.usize(..line.len())).collect::<String>()).goal();
+            let cut: String = line.chars().take(rng.usize(..line.len())).collect();
+            read(&cut).goal();
         }
     }
 

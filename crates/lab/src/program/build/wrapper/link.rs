@@ -13,19 +13,20 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-/// Gives the exit status.
-pub fn link(driver: &Driver<'_>, asked: &Invocation) -> io::Result<i32> {
+/// Returns the exit status.
+pub fn link(driver: &Driver<'_>, call: &Invocation) -> io::Result<i32> {
     let records = &driver.wrapper.records;
-    let treatment = profile::treatment(asked);
+    let treatment = profile::treatment(call);
     let scratch = tempfile::tempdir_in(&records.0)?;
-    let steps = asked.sources().next().map(|_| Steps::of(driver, &asked.words())).transpose()?;
-    let mut linking = asked.clone();
+    let has_sources = call.sources().next().is_some();
+    let steps = if has_sources { Some(Steps::of(driver, &call.args())?) } else { None };
+    let mut linking = call.clone();
     let mut worst = 0;
     for (index, argument) in linking.0.iter_mut().enumerate() {
         let folder = scratch.path().join(index.to_string());
         match (&*argument, &steps) {
             (Argument::Source(source), Some(steps)) if !source.is_header => {
-                match compile_apart(driver, asked, source, steps, &folder)? {
+                match compile_separately(driver, call, source, steps, &folder)? {
                     Ok(object) => *argument = Argument::File(CompilerArg::of(object)),
                     // A compiler also goes on, to report the errors of the other sources.
                     Err(status) => worst = status.max(worst),
@@ -42,21 +43,24 @@ pub fn link(driver: &Driver<'_>, asked: &Invocation) -> io::Result<i32> {
     if worst != 0 {
         return Ok(worst);
     }
-    complete(driver, &mut linking);
-    let status = driver.run(&profile::fit(driver, &linking, treatment).words)?;
-    let output = asked.output().cloned().unwrap_or(CompilerArg::of("a.out"));
-    let is_binary = status == 0 && asked.goal() != Goal::Merge;
-    if let Some(identity) = is_binary.then(|| Identity::of(&output.path())).flatten() {
+    add_missing_options(driver, &mut linking);
+    let status = driver.run(&profile::fit(driver, &linking, treatment).args)?;
+    let output = call.output().cloned().unwrap_or(CompilerArg::of("a.out"));
+    if status == 0
+        && call.goal() != Goal::Merge
+        && let Some(identity) = Identity::of(&output.path())
+    {
         let link = Link {
             folder: CompilerArg::of(&driver.folder),
             compiler: driver.program().to_vec(),
-            arguments: profile::fit(driver, &replay::lasting(&linking, records)?, treatment).words,
+            arguments: profile::fit(driver, &replay::repeatable(&linking, records)?, treatment)
+                .args,
             output,
             identity,
-            is_library: asked.goal() == Goal::Library,
+            is_library: call.goal() == Goal::Library,
             is_left_alone: treatment == Treatment::LeftAlone,
-            overruled: profile::overruled(driver, asked),
-            against_fhardened: profile::against_fhardened(driver, asked),
+            overruled: profile::overruled(driver, call),
+            against_fhardened: profile::against_fhardened(driver, call),
         };
         records.add(&Record::Linked(link), None)?;
     }
@@ -64,11 +68,10 @@ pub fn link(driver: &Driver<'_>, asked: &Invocation) -> io::Result<i32> {
 }
 
 /// Adds what the build could not know that its link needs.
-fn complete(driver: &Driver<'_>, linking: &mut Invocation) {
+fn add_missing_options(driver: &Driver<'_>, linking: &mut Invocation) {
     if driver.is_cxx && driver.wrapper.cxx.is_none() {
-        linking
-            .0
-            .extend(["-lstdc++", "-lm"].map(|flag| Argument::Flag(CompilerArg::of(flag), None)));
+        linking.0.push(Argument::Flag(CompilerArg::of("-lstdc++"), None));
+        linking.0.push(Argument::Flag(CompilerArg::of("-lm"), None));
     }
     let files = linking.0.iter().filter_map(|argument| match argument {
         Argument::File(file) => Some(driver.folder.join(file.path())),
@@ -80,10 +83,10 @@ fn complete(driver: &Driver<'_>, linking: &mut Invocation) {
     }
 }
 
-/// Gives the object, which lies in `folder`, or the compiler's exit status.
-fn compile_apart(
+/// Returns the object, which lies in `folder`, or the compiler's exit status.
+fn compile_separately(
     driver: &Driver<'_>,
-    asked: &Invocation,
+    call: &Invocation,
     source: &Source,
     steps: &Steps,
     folder: &Path,
@@ -91,23 +94,20 @@ fn compile_apart(
     fs::create_dir(folder)?;
     let name = compile::object_name(source);
     let object = folder.join(&name);
-    let mut one = compile::one_source(asked, source);
-    let output = if steps.direct(source, &mut one) {
+    let mut single = compile::one_source(call, source);
+    let output = if steps.name_side_files(source, &mut single) {
         object.clone()
     } else {
         driver.folder.join(name).with_extension(format!("o{}", std::process::id()))
     };
-    let treatment = profile::treatment(asked);
-    let fitted = profile::fit(driver, &one, treatment);
-    match driver.compile(
-        &one,
-        &[&fitted.words[..], &[CompilerArg::of("-o"), CompilerArg::of(&output)]].concat(),
-    )? {
+    let treatment = profile::treatment(call);
+    let fitted = profile::fit(driver, &single, treatment);
+    match driver.compile(&single, &fitted.with_output(&output))? {
         0 if output == object => {}
         0 => fs::copy(&output, &object).and(fs::remove_file(&output))?,
         status => return Ok(Err(status)),
     }
-    compile::record(driver, &one, &fitted, treatment, &object, false)?;
+    compile::record(driver, &single, &fitted, treatment, &object, false)?;
     Ok(Ok(object))
 }
 
@@ -122,7 +122,7 @@ fn remake(
     let copy = folder.join(name);
     fs::create_dir(folder)?;
     let Ok(archive) = ArchiveFile::parse(&*bytes) else {
-        return Ok(compile::again(driver, &bytes, treatment, &copy)?.then_some(copy));
+        return Ok(compile::recompile(driver, &bytes, treatment, &copy)?.then_some(copy));
     };
     let mut members = Vec::new();
     let mut has_changed = false;
@@ -134,17 +134,17 @@ fn remake(
             member.data(&*bytes).map_err(io::Error::other)?.to_vec()
         };
         // Two members may have one name.
-        let own = folder.join(members.len().to_string());
-        fs::create_dir(&own)?;
-        let path = own.join(name.file_name().unwrap_or_default());
-        if compile::again(driver, &contents, treatment, &path)? {
+        let member_folder = folder.join(members.len().to_string());
+        fs::create_dir(&member_folder)?;
+        let path = member_folder.join(name.file_name().unwrap_or_default());
+        if compile::recompile(driver, &contents, treatment, &path)? {
             has_changed = true;
         } else {
             fs::write(&path, contents)?;
         }
         members.push(CompilerArg::of(path));
     }
-    let words = [vec![CompilerArg::of("qcs"), CompilerArg::of(&copy)], members].concat();
-    let is_made = has_changed && driver.quietly(&["ar".to_owned()], &words)?.status.success();
+    let args = [vec![CompilerArg::of("qcs"), CompilerArg::of(&copy)], members].concat();
+    let is_made = has_changed && driver.quietly(&["ar".to_owned()], &args)?.status.success();
     Ok(is_made.then_some(copy))
 }

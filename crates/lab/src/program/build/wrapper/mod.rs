@@ -12,7 +12,7 @@ mod replay;
 mod scan;
 mod side_files;
 
-pub use driver::Wrapper;
+pub use driver::{ARGUMENT, Wrapper};
 pub use preprocess::preprocess;
 pub use profile::{BUILD_DATE, is_passed_in_variables};
 
@@ -22,31 +22,30 @@ use crate::program::build::wrapper::invocation::{Goal, Invocation};
 use std::ffi::OsString;
 use std::{fs, io};
 
-pub use driver::ARGUMENT;
-
 /// Runs as the wrapper, given the arguments after [`ARGUMENT`], and gives the exit status.
-pub fn main(mut arguments: impl Iterator<Item = OsString>) -> i32 {
-    let act = || {
-        let wrapper: Wrapper =
-            serde_json::from_slice(&fs::read(arguments.next().unwrap_or_default())?)?;
-        let role = arguments.next().unwrap_or_default();
-        if role == driver::SCANNER {
-            return scan::scan(&wrapper, CompilerArg::all(arguments));
-        }
-        let is_cxx = role == "c++";
-        let folder = wrapper.in_copy(CompilerArg::of(std::env::current_dir()?)).path();
-        std::env::set_current_dir(&folder)?;
-        let driver = Driver { wrapper: &wrapper, is_cxx, folder };
-        let words = compiler_arg::expand(CompilerArg::all(arguments)).into_iter();
-        let asked = Invocation::read(words.map(|word| wrapper.in_copy(word)).collect(), is_cxx);
-        driver.check_place(&asked)?;
-        match asked.goal() {
-            Goal::NoCode | Goal::Assembly | Goal::Objects => compile::as_asked(&driver, &asked),
-            Goal::Merge | Goal::Library | Goal::Executable => link::link(&driver, &asked),
-        }
-    };
-    act().unwrap_or_else(|error: io::Error| {
+pub fn main(arguments: impl Iterator<Item = OsString>) -> i32 {
+    run(arguments).unwrap_or_else(|error| {
         eprintln!("coalmine's compiler wrapper: {error}");
         1
     })
+}
+
+fn run(mut arguments: impl Iterator<Item = OsString>) -> io::Result<i32> {
+    let wrapper: Wrapper =
+        serde_json::from_slice(&fs::read(arguments.next().unwrap_or_default())?)?;
+    let role = arguments.next().unwrap_or_default();
+    if role == driver::SCANNER {
+        return scan::scan(&wrapper, CompilerArg::all(arguments));
+    }
+    let is_cxx = role == "c++";
+    let folder = wrapper.in_copy(CompilerArg::of(std::env::current_dir()?)).path();
+    std::env::set_current_dir(&folder)?;
+    let driver = Driver { wrapper: &wrapper, is_cxx, folder };
+    let args = compiler_arg::expand(CompilerArg::all(arguments)).into_iter();
+    let call = Invocation::read(args.map(|arg| wrapper.in_copy(arg)).collect(), is_cxx);
+    driver.check_place(&call)?;
+    match call.goal() {
+        Goal::NoCode | Goal::Assembly | Goal::Objects => compile::without_linking(&driver, &call),
+        Goal::Merge | Goal::Library | Goal::Executable => link::link(&driver, &call),
+    }
 }

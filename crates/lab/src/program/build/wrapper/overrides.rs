@@ -18,44 +18,45 @@ use model::profile::setting::Settings;
 use model::sweep::build::Family;
 use std::{fs, io};
 
-/// The flags that start so cannot turn a protection on or off, unless they name a macro below.
+/// Flags with these prefixes cannot turn a protection on or off, unless they name a macro below.
 const HARMLESS: &str = "-D -I -L -O -U -W -fPIC -fdiagnostics- -fpic -fvisibility -g -isystem -l \
     -m32 -m64 -march= -mavx -msse -mtune= -pedantic -pipe -pthread -shared -std=";
 const MACROS: [&str; 3] = ["_FORTIFY_", "_GLIBCXX_", "_LIBCPP_"];
 
-/// The flags that start so write files of the build's, or would keep the test from giving plain machine code.
+/// Flags with these prefixes write files of the build's, or would keep the test from giving plain machine code.
 const UNWANTED: &str = "--coverage --serialize-diagnostics -M -S -Wp,-M -aux-info -c -dump \
     -emit-llvm -fcoverage- -fcs-profile- -fdeps- -fdirectives-only -fdump- -fmodule-output \
     -fopt-info -fpreprocessed -fprofile- -fsave-optimization-record -fstack-usage -ftest-coverage \
     -ftime-trace -fvirtual-function-elimination -fwhole-program -save-temps";
 
-/// The variables that start so give a compiler flags, or other parts.
-const STEERING: [&str; 5] = ["CCC_", "CLANG_", "COMPILER_PATH", "GCC_", "LIBRARY_PATH"];
+/// Variables with these prefixes add flags to a compiler, or change the tools that it runs.
+const COMPILER_VARIABLES: [&str; 5] = ["CCC_", "CLANG_", "COMPILER_PATH", "GCC_", "LIBRARY_PATH"];
 
-/// `one` compiles one source. The error is what the compiler said of the test.
+/// `call` compiles one source. The error is what the compiler said of the test.
 pub fn of(
     driver: &Driver<'_>,
-    one: &Invocation,
+    call: &Invocation,
     treatment: Treatment,
 ) -> io::Result<Result<Vec<Override>, String>> {
-    let language = one.sources().next().expect("it has one").language;
-    let own = without_unwanted(one);
-    let mut harmless = own.clone();
+    let language = call.sources().next().expect("it has one").language;
+    let build_flags = without_unwanted(call);
+    let mut harmless = build_flags.clone();
     harmless.0.retain(|argument| is_harmless(driver, argument));
-    let steering: Vec<_> = std::env::vars_os()
+    let variables: Vec<_> = std::env::vars_os()
         .map(|(name, value)| (CompilerArg::of(name), value))
-        .filter(|(name, _)| STEERING.iter().any(|start| name.starts_with(start)))
+        .filter(|(name, _)| COMPILER_VARIABLES.iter().any(|prefix| name.starts_with(prefix)))
         .collect();
     let takes_the_profile = language != Language::Assembly && treatment != Treatment::LeftAlone;
-    let is_plain = own.0 == harmless.0 && steering.is_empty();
+    let is_plain = build_flags.0 == harmless.0 && variables.is_empty();
     if is_plain || !takes_the_profile || driver.wrapper.mode == BuildMode::Counting {
         return Ok(Ok(Vec::new()));
     }
     let test = Test { driver, language, treatment };
-    let unset: Vec<CompilerArg> = steering.iter().map(|(name, _)| name.clone()).collect();
-    let question = format!("{:?}", (&driver.folder, driver.is_cxx, language, &own, &steering));
-    driver.wrapper.records.remembered(&question, || {
-        Ok(match (test.shown(&harmless, &unset)?, test.shown(&own, &[])?) {
+    let unset: Vec<CompilerArg> = variables.iter().map(|(name, _)| name.clone()).collect();
+    let question =
+        format!("{:?}", (&driver.folder, driver.is_cxx, language, &build_flags, &variables));
+    driver.wrapper.records.memoised(&question, || {
+        Ok(match (test.settings_with(&harmless, &unset)?, test.settings_with(&build_flags, &[])?) {
             (Ok(asked), Ok(found)) => Ok(differences(driver, &asked, &found)),
             (Err(log), _) | (_, Err(log)) => Err(log),
         })
@@ -66,19 +67,19 @@ fn differences(driver: &Driver<'_>, asked: &Settings, found: &Settings) -> Vec<O
     asked
         .iter()
         .map(|(&setting, &asked)| Override { setting, asked, found: found[&setting] })
-        .filter(|one| one.asked != one.found)
-        .filter(|one| recognise::decides(&driver.wrapper.recipe, one.setting))
+        .filter(|change| change.asked != change.found)
+        .filter(|change| recognise::decides(&driver.wrapper.recipe, change.setting))
         .collect()
 }
 
-fn starts_with_any(flag: &str, starts: &str) -> bool {
-    starts.split(' ').any(|start| flag.starts_with(start))
+fn starts_with_any(flag: &str, prefixes: &str) -> bool {
+    prefixes.split(' ').any(|prefix| flag.starts_with(prefix))
 }
 
 /// The flags of a call, less those that write files of the build's.
-pub fn without_unwanted(one: &Invocation) -> Invocation {
+pub fn without_unwanted(call: &Invocation) -> Invocation {
     let mut wanted = Vec::new();
-    let mut arguments = one.without_files().0.into_iter();
+    let mut arguments = call.without_files().0.into_iter();
     while let Some(argument) = arguments.next() {
         match &argument {
             Argument::Flag(_, Some(value)) if &**value == "-stack-usage-file" => {
@@ -94,7 +95,7 @@ pub fn without_unwanted(one: &Invocation) -> Invocation {
 /// The profile's own flags are harmless too. They come back by way of `CFLAGS`.
 fn is_harmless(driver: &Driver<'_>, argument: &Argument) -> bool {
     let Some(flag) = argument.flag() else { return true };
-    driver.wrapper.recipe.cflags.iter().any(|own| *own == *flag)
+    driver.wrapper.recipe.cflags.iter().any(|cflag| *cflag == *flag)
         || starts_with_any(&flag, HARMLESS)
             && !flag.starts_with("-Wp,")
             && !MACROS.iter().any(|name| flag.contains(name))
@@ -109,7 +110,7 @@ struct Test<'a> {
 
 impl Test<'_> {
     /// `unset` names the variables that the compiler does not get.
-    fn shown(
+    fn settings_with(
         &self,
         flags: &Invocation,
         unset: &[CompilerArg],
@@ -129,13 +130,13 @@ impl Test<'_> {
             Argument::Source(source),
             Argument::Output(CompilerArg::of(&object)),
         ]);
-        let mut words = profile::fit(driver, &call, treatment).words;
+        let mut args = profile::fit(driver, &call, treatment).args;
         // Under LTO an object holds no machine code, and CFI needs LTO.
-        words.extend(CompilerArg::all(["-w", "-fno-lto"]));
+        args.extend(CompilerArg::all(["-w", "-fno-lto"]));
         if driver.wrapper.compiler.family == Family::Clang {
-            words.push(CompilerArg::of("-fno-sanitize=cfi"));
+            args.push(CompilerArg::of("-fno-sanitize=cfi"));
         }
-        let output = driver.quietly_without(unset, &words)?;
+        let output = driver.quietly_without(unset, &args)?;
         if !output.status.success() {
             return Ok(Err(excerpt(&String::from_utf8_lossy(&output.stderr))));
         }

@@ -10,9 +10,9 @@ use crate::{Doing, Result};
 use std::fs;
 use std::time::Duration;
 
-const TIME: Duration = Duration::from_secs(180);
+const TIME_LIMIT: Duration = Duration::from_secs(180);
 
-/// The text, with its line markers and its macros' definitions. `None` if it cannot be had any more.
+/// The text, with its line markers and its macros' definitions. `None` if the build removed a file that is needed.
 pub fn preprocess(
     unit: &Unit,
     records: &Records,
@@ -23,24 +23,24 @@ pub fn preprocess(
     if !folder.is_dir() || !source.is_file() {
         return Ok(None);
     }
-    if unit.source.ends_with(".i") || unit.source.ends_with(".ii") {
+    if unit.is_preprocessed() {
         return Ok(fs::read(source).ok().map(|text| String::from_utf8_lossy(&text).into_owned()));
     }
-    let one = Invocation::read(unit.again.arguments.clone(), unit.again.is_cxx_driver);
-    let mut call = without_unwanted(&one);
+    let original = Invocation::read(unit.again.arguments.clone(), unit.again.is_cxx_driver);
+    let mut call = without_unwanted(&original);
     call.remove(|flag| ["-C", "-CC", "-P"].contains(&flag));
-    call.0.extend(one.sources().cloned().map(Argument::Source));
+    call.0.extend(original.sources().cloned().map(Argument::Source));
     let output = scratch_dir.name("preprocessed", ".i");
-    let mut words = call.words();
-    words.extend(CompilerArg::all(["-E", "-dD", "-w", "-o"]));
-    words.push(CompilerArg::of(scratch_dir.path(&output)));
+    let mut args = call.args();
+    args.extend(CompilerArg::all(["-E", "-dD", "-w", "-o"]));
+    args.push(CompilerArg::of(scratch_dir.path(&output)));
 
     // The wrapper adds the profile's flags, on which a source's conditions may depend.
     let name = if unit.again.is_cxx_driver { "c++" } else { "cc" };
     let wrapper = records.0.with_file_name("bin").join(name).to_string_lossy().into_owned();
-    let line = CommandLine::new(&[wrapper], &words, scratch_dir.folder())
-        .doing("write a response file")?;
-    let finished = process::run(&line.argv, &folder, TIME, &scratch_dir.cancel)?;
+    let line =
+        CommandLine::new(&[wrapper], &args, scratch_dir.folder()).doing("write a response file")?;
+    let finished = process::run(&line.argv, &folder, TIME_LIMIT, &scratch_dir.cancel)?;
     let text = scratch_dir.read(&output);
     scratch_dir.remove(&output);
     Ok(match (finished.failure, text) {

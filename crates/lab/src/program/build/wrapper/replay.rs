@@ -1,8 +1,8 @@
-//! Makes a link fit to be repeated, after the build has moved on or cleared up.
+//! Rewrites a link so that it can be repeated after the build has changed or deleted its inputs.
 
 use crate::program::build::compiler_arg::{self, CompilerArg};
+use crate::program::build::file_kind::{self, Compiled};
 use crate::program::build::records::Records;
-use crate::program::build::snapshot::{self, Compiled};
 use crate::program::build::wrapper::invocation::{Argument, Invocation};
 use std::io;
 
@@ -24,7 +24,7 @@ const STRIPPING: [&str; 7] =
     ["-s", "--strip-all", "-strip-all", "-S", "--strip-debug", "-x", "--discard-all"];
 
 /// The same link with its symbols kept, with copies of its inputs, and with no output named.
-pub fn lasting(linking: &Invocation, records: &Records) -> io::Result<Invocation> {
+pub fn repeatable(linking: &Invocation, records: &Records) -> io::Result<Invocation> {
     let mut arguments = Vec::new();
     // An option and its file may stand in two arguments.
     let mut option = CompilerArg::default();
@@ -33,20 +33,19 @@ pub fn lasting(linking: &Invocation, records: &Records) -> io::Result<Invocation
             Argument::Output(_) | Argument::Source(_) => continue,
             Argument::Flag(flag, _) if &*flag == "-s" => continue,
             Argument::Flag(flag, Some(file)) if &*flag == "-T" => {
-                Argument::Flag(flag, Some(kept(file, records)?))
+                Argument::Flag(flag, Some(saved(file, records)?))
             }
-            Argument::File(file) => Argument::File(kept_input(file, records)?),
-            Argument::ForLinker(words) => {
-                let mut lasting = Vec::new();
-                for word in compiler_arg::expand(words) {
-                    let before = std::mem::replace(&mut option, word.clone());
-                    if !STRIPPING.contains(&&*word)
-                        && !word.starts_with("--compress-debug-sections")
+            Argument::File(file) => Argument::File(saved_input(file, records)?),
+            Argument::ForLinker(args) => {
+                let mut repeatable = Vec::new();
+                for arg in compiler_arg::expand(args) {
+                    let previous = std::mem::replace(&mut option, arg.clone());
+                    if !STRIPPING.contains(&&*arg) && !arg.starts_with("--compress-debug-sections")
                     {
-                        lasting.push(for_linker(&before, word, records)?);
+                        repeatable.push(for_linker(&previous, arg, records)?);
                     }
                 }
-                Argument::ForLinker(lasting)
+                Argument::ForLinker(repeatable)
             }
             other => other,
         });
@@ -55,33 +54,35 @@ pub fn lasting(linking: &Invocation, records: &Records) -> io::Result<Invocation
 }
 
 fn for_linker(
-    before: &CompilerArg,
-    word: CompilerArg,
+    previous: &CompilerArg,
+    arg: CompilerArg,
     records: &Records,
 ) -> io::Result<CompilerArg> {
-    let (option, joint, value) = match word.assignment().filter(|_| word.starts_with('-')) {
-        Some((option, value)) => (option.clone(), format!("{}=", &*option), value),
-        None => (before.clone(), String::new(), word),
+    let (option, prefix, value) = match arg.assignment() {
+        Some((option, value)) if arg.starts_with('-') => {
+            (option.clone(), format!("{}=", &*option), value)
+        }
+        _ => (previous.clone(), String::new(), arg),
     };
     let value = match option.strip_prefix('-').map(|name| name.trim_start_matches('-')) {
-        Some(name) if READING.contains(&name) => kept(value, records)?,
+        Some(name) if READING.contains(&name) => saved(value, records)?,
         Some(name) if WRITING.contains(&name) => CompilerArg::of("/dev/null"),
-        _ if joint.is_empty() && !value.starts_with('-') => kept_input(value, records)?,
+        _ if prefix.is_empty() && !value.starts_with('-') => saved_input(value, records)?,
         _ => value,
     };
-    Ok(value.prefixed(&joint))
+    Ok(value.prefixed(&prefix))
 }
 
 /// A shared library stays where it is, as the binary may name it by that path. So does a thin archive.
-fn kept_input(file: CompilerArg, records: &Records) -> io::Result<CompilerArg> {
-    if snapshot::compiled(&file.path()) == Some(Compiled::Part) {
-        kept(file, records)
+fn saved_input(file: CompilerArg, records: &Records) -> io::Result<CompilerArg> {
+    if file_kind::compiled(&file.path()) == Some(Compiled::Object) {
+        saved(file, records)
     } else {
         Ok(file)
     }
 }
 
-fn kept(file: CompilerArg, records: &Records) -> io::Result<CompilerArg> {
+fn saved(file: CompilerArg, records: &Records) -> io::Result<CompilerArg> {
     let path = file.path();
     if path.is_file() { records.keep(&path).map(CompilerArg::of) } else { Ok(file) }
 }

@@ -10,17 +10,17 @@ use crate::program::build::wrapper::profile;
 use crate::toolchain::compiler;
 use std::io;
 
-/// Gives the exit status.
-pub fn scan(wrapper: &Wrapper, mut words: Vec<CompilerArg>) -> io::Result<i32> {
+/// Returns the exit status.
+pub fn scan(wrapper: &Wrapper, mut args: Vec<CompilerArg>) -> io::Result<i32> {
     let scanner = compiler::module_scanner(&wrapper.compiler).ok_or(io::ErrorKind::NotFound)?;
-    let start = words.iter().position(|word| &**word == "--").map_or(words.len(), |end| end + 1);
-    let command = words.split_off(start);
+    let start = args.iter().position(|arg| &**arg == "--").map_or(args.len(), |end| end + 1);
+    let command = args.split_off(start);
     let is_cxx = command.first().is_some_and(|name| name.file_name().contains("++"));
     let driver = Driver { wrapper, is_cxx, folder: std::env::current_dir()? };
     if let Some((_, arguments)) = command.split_first() {
-        let asked = Invocation::read(arguments.to_vec(), is_cxx);
-        words.extend(CompilerArg::all(compiler::without_launcher(driver.program())));
-        words.extend(profile::fit(&driver, &asked, profile::treatment(&asked)).words);
+        let call = Invocation::read(arguments.to_vec(), is_cxx);
+        args.extend(CompilerArg::all(compiler::without_launcher(driver.program())));
+        args.extend(profile::fit(&driver, &call, profile::treatment(&call)).args);
     }
-    driver.run_tool(&[scanner.to_string_lossy().into_owned()], &words)
+    driver.run_tool(&[scanner.to_string_lossy().into_owned()], &args)
 }

@@ -17,17 +17,17 @@ use model::sweep::variant::Status;
 use model::units::PAGE;
 use std::collections::{BTreeMap, HashSet};
 
-/// What the names of the routines that report a failed assertion of libstdc++ start with.
+/// The prefixes of the functions that report a failed assertion of libstdc++.
 const ASSERTIONS: [&str; 2] = ["_ZSt21__glibcxx_assert_failP", "_ZSt20__replacement_assert"];
 
 #[derive(Clone, Default)]
-pub struct Kept {
-    /// Each protection, with the first evidence of it.
-    found: BTreeMap<Setting, String>,
-    /// Those that the profile has on, at a level that a source may overrule.
-    doubted: BTreeMap<Setting, String>,
-    /// Those that the profile has on, each with a file that turns it off.
-    declined: BTreeMap<Setting, String>,
+pub struct ForcedProtections {
+    /// The protections that are on although the profile has them off, each with the first evidence of that.
+    forced_on: BTreeMap<Setting, String>,
+    /// The protections that the profile has on, but for which a source may choose another level.
+    level_in_doubt: BTreeMap<Setting, String>,
+    /// The protections that the profile has on, each with a file that turns it off.
+    forced_off: BTreeMap<Setting, String>,
     cflags: Vec<String>,
 }
 
@@ -42,7 +42,7 @@ pub enum Overridden {
     Unknown { file: String, log: String },
 }
 
-impl Kept {
+impl ForcedProtections {
     pub fn new(recipe: &Recipe) -> Self {
         Self { cflags: recipe.cflags.clone(), ..Self::default() }
     }
@@ -60,7 +60,7 @@ impl Kept {
                     return Err(Overridden::Setting { file, setting, asked, found });
                 }
                 let evidence = format!("the build's own flags for {file} turn it on");
-                self.found.entry(setting).or_insert(evidence);
+                self.forced_on.entry(setting).or_insert(evidence);
             }
         }
         Ok(())
@@ -74,7 +74,7 @@ impl Kept {
             let Some(name) = function.name.filter(|name| !foreign.contains(name)) else { continue };
             for setting in protections_in(image, function) {
                 if is_off(recipe, setting) {
-                    self.found.entry(setting).or_insert_with(|| {
+                    self.forced_on.entry(setting).or_insert_with(|| {
                         format!("the machine code of `{}` has it", names::without_parameters(name))
                     });
                 }
@@ -89,21 +89,22 @@ impl Kept {
             if !recognise::decides(recipe, setting) {
                 continue;
             }
-            let is_exempted = recipe.exempt.keys().any(|one| one.setting() == setting);
+            let is_exempted =
+                recipe.exempt.keys().any(|protection| protection.setting() == setting);
             let evidence = format!("{file} asks for it");
             match (request, is_off(recipe, setting)) {
                 // The machine code tells whether these took effect.
                 (Request::On(Setting::GlibcxxAssertions), _)
                 | (Request::On(Setting::Fortify), true) => {}
                 (Request::On(_), true) => {
-                    self.found.entry(setting).or_insert(evidence);
+                    self.forced_on.entry(setting).or_insert(evidence);
                 }
                 (Request::On(_), false) => {
-                    self.doubted.insert(setting, evidence);
+                    self.level_in_doubt.insert(setting, evidence);
                 }
                 // A profile's own exemptions are written as such requests.
                 (Request::Off(_), false) if !is_exempted => {
-                    self.declined.insert(setting, file);
+                    self.forced_off.insert(setting, file);
                 }
                 (Request::Off(_), _) => {}
             }
@@ -111,20 +112,21 @@ impl Kept {
     }
 
     pub fn notes(&self) -> impl Iterator<Item = String> {
-        let kept = self.found.iter().map(|(setting, evidence)| {
+        let forced = self.forced_on.iter().map(|(setting, evidence)| {
             format!("The program has {setting} whatever the profile says: {evidence}.")
         });
-        kept.chain(self.declined.iter().map(|(setting, file)| {
+        forced.chain(self.forced_off.iter().map(|(setting, file)| {
             format!(
                 "{file} turns {setting} off, so the cost leaves out the code that this applies to."
             )
         }))
     }
 
-    /// Why it proves nothing that this build has the code of its baseline, if a source turns off what the profile adds.
+    /// The failure to report when this build has the same code as its baseline because a source
+    /// turns off what the profile adds.
     pub fn explains_same_code(&self, baseline: &Self) -> Option<Failure> {
         let (setting, file) = self
-            .declined
+            .forced_off
             .iter()
             .find(|(setting, _)| recognise::differ_in(**setting, &self.cflags, &baseline.cflags))?;
         let why = format!(
@@ -133,10 +135,12 @@ impl Kept {
         Some(Failure::new(Status::Unsupported, why))
     }
 
-    /// Why this build cannot be compared with its baseline, if their profiles differ in a protection that either keeps.
+    /// Why this build cannot be compared with its baseline, if their profiles differ in a
+    /// protection that either of them forces on.
     pub fn spoils_comparison(&self, baseline: &Self) -> Option<Failure> {
-        let mut kept = baseline.found.iter().chain(&baseline.doubted).chain(&self.found);
-        let (setting, evidence) = kept
+        let mut forced =
+            baseline.forced_on.iter().chain(&baseline.level_in_doubt).chain(&self.forced_on);
+        let (setting, evidence) = forced
             .find(|(setting, _)| recognise::differ_in(**setting, &self.cflags, &baseline.cflags))?;
         let why = format!(
             "both it and its baseline have {setting}, as {evidence}; take that out of the program, or out of a bundle with +no-{setting}"
@@ -158,7 +162,7 @@ fn protections_in(image: &Image<'_>, function: &Function<'_>) -> Vec<Setting> {
     let signs = summary.signs;
     let asserts = code
         .calls(&image.callees)
-        .any(|callee| ASSERTIONS.iter().any(|start| callee.starts_with(start)));
+        .any(|callee| ASSERTIONS.iter().any(|prefix| callee.starts_with(prefix)));
     let shown = [
         (Setting::Protector, signs.canary),
         (Setting::Clash, signs.probes > 0 && summary.frame > PAGE || signs.probes_at_run_time),
