@@ -27,6 +27,10 @@ fn the_token_is_made_once_and_kept_private_and_flags_open_the_daemon() {
         .fails(1, "others can read it");
 }
 
+fn is_limited(limits: &str, name: &str) -> bool {
+    limits.lines().any(|line| line.starts_with(name) && !line.contains("unlimited"))
+}
+
 #[test]
 fn compilers_and_measured_code_run_with_limits_and_without_the_token() {
     let sandbox = Sandbox::new();
@@ -45,14 +49,20 @@ fn compilers_and_measured_code_run_with_limits_and_without_the_token() {
     daemon.ended(&id);
     daemon.results(&id, "").assert_all("none", "status", "ok");
     let seen = sandbox.read("seen");
-    let is_limited =
-        |name: &str| seen.lines().any(|line| line.starts_with(name) && !line.contains("unlimited"));
     assert!(
         !seen.contains("given-by-hand")
-            && is_limited("Max data size")
-            && is_limited("Max file size"),
+            && is_limited(&seen, "Max data size")
+            && is_limited(&seen, "Max file size"),
         "{seen}"
     );
+}
+
+/// The mask is in hexadecimal, as `taskset` prints it.
+fn has_core(mask: &str, core: usize) -> bool {
+    mask.chars()
+        .rev()
+        .nth(core / 4)
+        .is_some_and(|digit| digit.to_digit(16).unwrap() >> (core % 4) & 1 == 1)
 }
 
 #[test]
@@ -68,15 +78,9 @@ fn the_daemons_threads_keep_off_the_timing_core() {
         .out;
     let masks: Vec<&str> = allowed.lines().map(|line| line.rsplit(' ').next().unwrap()).collect();
     let core = lab::os::cores::Cores::of_machine().timing_core();
-    let has_timing_core = |mask: &&str| {
-        mask.chars()
-            .rev()
-            .nth(core / 4)
-            .is_some_and(|digit| digit.to_digit(16).unwrap() >> (core % 4) & 1 == 1)
-    };
     assert!(
         masks.len() > 2
-            && masks.iter().all(|mask| has_timing_core(mask) == (lab::os::cores::count() == 1)),
+            && masks.iter().all(|mask| has_core(mask, core) == (lab::os::cores::count() == 1)),
         "{allowed}"
     );
 }

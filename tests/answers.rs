@@ -2,7 +2,7 @@
 
 use crate::daemon::Daemon;
 use crate::program::COST;
-use crate::support::{Sandbox, compilers, text};
+use crate::support::{Sandbox, compilers, items, text};
 use serde_json::Value;
 
 fn answers(result: &Value) -> Vec<&str> {
@@ -25,10 +25,12 @@ fn the_same_answers_stand_in_every_format_and_come_first() {
     assert_eq!(all[2], "lto, with gcc -O2, is unsupported.");
     sandbox.run(&format!("report {id} -o report.html")).ok();
     let daemon = Daemon::start(&sandbox, "");
-    let shown = |flags: &str| sandbox.run(&format!("show {id} {flags}")).ok();
     let page = daemon.page(&format!("/sweeps/{id}")).body;
-    assert!(on_one_line(&shown("")).starts_with(&format!("leaf {}", all.join(" "))));
-    for whole in [shown("--all"), shown("--format markdown"), sandbox.read("report.html"), page] {
+    let brief = sandbox.run(&format!("show {id}")).ok();
+    let table = sandbox.run(&format!("show {id} --all")).ok();
+    let markdown = sandbox.run(&format!("show {id} --format markdown")).ok();
+    assert!(on_one_line(&brief).starts_with(&format!("leaf {}", all.join(" "))));
+    for whole in [table, markdown, sandbox.read("report.html"), page] {
         let whole = on_one_line(&whole).replace("&#39;", "'");
         assert!(all.iter().all(|answer| whole.contains(answer)), "{whole}");
     }
@@ -90,21 +92,30 @@ fn a_profile_that_crashed_the_program_is_never_best_and_the_bugs_get_the_builds_
     );
 }
 
+/// Gives the id of the sweep, even if nothing could be measured.
+fn measure_flags(sandbox: &Sandbox, flags: &str, benchmarks: &[(&str, &str)]) -> String {
+    let top = format!("profiles = 'mine'\ncontrol = false\n[profile.mine]\ncflags = '{flags}'");
+    sandbox.describe(&top, "make", benchmarks);
+    let ran = sandbox.run("run spec.toml --format json");
+    text(&serde_json::from_str::<Value>(&ran.out).unwrap()["sweep"]["id"]).to_owned()
+}
+
+fn compare(sandbox: &Sandbox, a: &str, b: &str) -> Value {
+    sandbox.run(&format!("compare {a} {b} --format json")).json()
+}
+
 #[test]
 fn a_comparison_leads_with_code_or_a_failure_that_came_and_names_what_differs() {
     let sandbox = Sandbox::with_program();
-    let measure = |flags: &str, benchmarks: &[(&str, &str)]| {
-        let top = format!("profiles = 'mine'\ncontrol = false\n[profile.mine]\ncflags = '{flags}'");
-        sandbox.describe(&top, "make", benchmarks);
-        let ran = sandbox.run("run spec.toml --format json");
-        text(&serde_json::from_str::<Value>(&ran.out).unwrap()["sweep"]["id"]).to_owned()
-    };
-    let same = measure("-DUNUSED", &[("cost", COST), ("more", COST)]);
-    let dear = measure("-DCOST=566", &[("cost", &COST.replace("app cost'", "app cost # b'"))]);
-    let broken = measure("-Dmain=lost", &[("cost", COST)]);
-    let compare = |a: &str, b: &str| sandbox.run(&format!("compare {a} {b} --format json")).json();
+    let same = measure_flags(&sandbox, "-DUNUSED", &[("cost", COST), ("more", COST)]);
+    let costly = measure_flags(
+        &sandbox,
+        "-DCOST=566",
+        &[("cost", &COST.replace("app cost'", "app cost # b'"))],
+    );
+    let broken = measure_flags(&sandbox, "-Dmain=lost", &[("cost", COST)]);
 
-    let found = compare(&same, &dear);
+    let found = compare(&sandbox, &same, &costly);
     assert!(
         answers(&found)[0].contains("leaves the code unchanged in A, and has an overhead of 46"),
         "{found:#}"
@@ -116,7 +127,10 @@ fn a_comparison_leads_with_code_or_a_failure_that_came_and_names_what_differs() 
         warnings.contains("1 row of A has no match, first gcc mine at benchmark=more"),
         "{warnings}"
     );
-    assert!(answers(&compare(&dear, &broken))[0].ends_with("in A, and failed to build in B."));
+    assert!(
+        answers(&compare(&sandbox, &costly, &broken))[0]
+            .ends_with("in A, and failed to build in B.")
+    );
 
     let [low, high] = ["O0", "O1"].map(|opt| {
         sandbox.sweep(&format!("--generator leaf --profiles ssp-all --compilers gcc --opt {opt}"))
@@ -132,44 +146,52 @@ fn a_comparison_leads_with_code_or_a_failure_that_came_and_names_what_differs() 
     assert_eq!(sandbox.run("list").ok().matches(" failed ").count(), 2);
 }
 
+fn explain(sandbox: &Sandbox, id: &str, compiler: &str, profile: &str) -> Value {
+    sandbox
+        .run(&format!("explain {id} --profile {profile} --compiler {compiler} --format json"))
+        .json()
+}
+
+/// One side's instructions that have this mark, or all of them if it is empty.
+fn assembly(found: &Value, side: &str, mark: &str) -> String {
+    let all = found[side]["assembly"]
+        .as_array()
+        .unwrap_or_else(|| panic!("{}", found["placebo_note"]))
+        .iter();
+    all.filter(|line| mark.is_empty() || line["mark"] == mark)
+        .map(|line| format!("{}\n", text(&line["text"])))
+        .collect::<String>()
+}
+
 #[test]
 fn a_probe_loop_and_zeroing_are_marked_and_taken_out_of_the_placebo() {
     let sandbox = Sandbox::new();
     let sweep = sandbox.sweep(&format!("--generator leaf --param n=128774 --param type=char --profiles clash,zero-init --compilers {}", compilers()));
     for compiler in compilers().split(',') {
-        let explain = |profile: &str| {
-            sandbox
-                .run(&format!(
-                    "explain {} --profile {profile} --compiler {compiler} --format json",
-                    sweep.id()
-                ))
-                .json()
-        };
-        let lines = |found: &Value, side: &str, mark: &str| {
-            let all = found[side]["assembly"]
-                .as_array()
-                .unwrap_or_else(|| panic!("{}", found["placebo_note"]))
-                .iter();
-            all.filter(|line| mark.is_empty() || line["mark"] == mark)
-                .map(|line| format!("{}\n", text(&line["text"])))
-                .collect::<String>()
-        };
-        let probed = explain("clash");
+        let probed = explain(&sandbox, sweep.id(), compiler, "clash");
         assert!(
             ["sub", "cmp", "jne"]
                 .iter()
-                .all(|word| lines(&probed, "protected", "probe").contains(word))
+                .all(|word| assembly(&probed, "protected", "probe").contains(word))
         );
-        let placebo = lines(&probed, "placebo", "");
+        let placebo = assembly(&probed, "placebo", "");
         assert!(!placebo.contains("jne") && !placebo.contains("cmp"), "{placebo}");
-        let slots = |side: &str| probed[side]["slots"].as_array().unwrap().clone();
-        assert_eq!(slots("protected").iter().filter(|slot| slot["kind"] == "array").count(), 1);
-        assert_eq!(slots("placebo").last(), slots("protected").last());
+        assert_eq!(
+            items(&probed["protected"]["slots"])
+                .iter()
+                .filter(|slot| slot["kind"] == "array")
+                .count(),
+            1
+        );
+        assert_eq!(
+            items(&probed["placebo"]["slots"]).last(),
+            items(&probed["protected"]["slots"]).last()
+        );
 
-        let cleared = explain("zero-init");
+        let cleared = explain(&sandbox, sweep.id(), compiler, "zero-init");
         assert!(
-            lines(&cleared, "protected", "zeroing").contains("memset")
-                && !lines(&cleared, "placebo", "").contains("memset")
+            assembly(&cleared, "protected", "zeroing").contains("memset")
+                && !assembly(&cleared, "placebo", "").contains("memset")
         );
         assert_eq!(cleared["protected"]["cleared_bytes"], 128_774);
     }

@@ -32,6 +32,13 @@ fn toolchains() -> Vec<String> {
         .collect()
 }
 
+fn guarded_frames(file: &Value) -> Vec<Value> {
+    functions(file)
+        .filter(|f| f["canary"] == true)
+        .map(|f| fields(f, "frame_bytes probes"))
+        .collect::<Vec<_>>()
+}
+
 #[test]
 fn it_reads_what_the_flags_did_with_and_without_symbols() {
     let sandbox = Sandbox::new();
@@ -54,13 +61,7 @@ fn it_reads_what_the_flags_did_with_and_without_symbols() {
         );
 
         let stripped = audited(&sandbox, &format!("{cc} {HARD} {link} -s"));
-        let guarded = |file| {
-            functions(file)
-                .filter(|f| f["canary"] == true)
-                .map(|f| fields(f, "frame_bytes probes"))
-                .collect::<Vec<_>>()
-        };
-        assert_eq!(guarded(&stripped), guarded(&hard), "{cc}");
+        assert_eq!(guarded_frames(&stripped), guarded_frames(&hard), "{cc}");
 
         let link = "-no-pie -Wl,-z,norelro,-z,execstack,--disable-new-dtags,-rpath,/opt/lib";
         let soft = audited(&sandbox, &format!("{cc} {SOFT} {link}"));
@@ -71,7 +72,7 @@ fn it_reads_what_the_flags_did_with_and_without_symbols() {
         );
         let unprobed =
             functions(&soft).filter(|f| f["lacks_probes"] == true).map(|f| text(&f["name"]));
-        assert_eq!(unprobed.into_iter().collect::<Vec<_>>(), ["large", "grows"], "{cc}");
+        assert_eq!(unprobed.collect::<Vec<_>>(), ["large", "grows"], "{cc}");
     }
 }
 
@@ -164,35 +165,41 @@ fn require_is_a_gate() {
     sandbox.run("audit out --require cannary").fails(2, "canary");
 }
 
+/// Builds `a.c` with these flags, and audits it for a requirement.
+fn exit_code(sandbox: &Sandbox, flags: &str, requirement: &str) -> Option<i32> {
+    sandbox.sh(&format!("gcc -O2 -U_FORTIFY_SOURCE -DSIZE=200000 {flags} a.c")).ok();
+    sandbox.run(&format!("audit a.out --require {requirement}")).code
+}
+
 #[test]
 fn a_requirement_that_the_file_cannot_show_is_neither_met_nor_failed() {
     let sandbox = Sandbox::new();
     let copies = "#include <stdio.h>\n#include <string.h>\nint main(int n, char **all) { char a[SIZE]; puts(strcpy(a, *all)); }";
     sandbox.write("a.c", copies);
-    let code = |flags: &str, requirement: &str| {
-        sandbox.sh(&format!("gcc -O2 -U_FORTIFY_SOURCE -DSIZE=200000 {flags} a.c")).ok();
-        sandbox.run(&format!("audit a.out --require {requirement}")).code
-    };
     let bare = "-static -s -fno-asynchronous-unwind-tables";
-    assert_eq!(code("", "fortify"), Some(3));
-    assert_eq!(code("-static -s", "fortify"), Some(4));
-    assert_eq!(code(bare, "fortify"), Some(4));
-    assert_ne!(code("-static", "fortify"), Some(0));
-    assert_eq!(code(&format!("{bare} -fstack-protector-strong"), "canary"), Some(4));
+    assert_eq!(exit_code(&sandbox, "", "fortify"), Some(3));
+    assert_eq!(exit_code(&sandbox, "-static -s", "fortify"), Some(4));
+    assert_eq!(exit_code(&sandbox, bare, "fortify"), Some(4));
+    assert_ne!(exit_code(&sandbox, "-static", "fortify"), Some(0));
+    assert_eq!(exit_code(&sandbox, &format!("{bare} -fstack-protector-strong"), "canary"), Some(4));
     assert_eq!(
-        code(&format!("{bare} -fno-stack-protector -fno-stack-clash-protection"), "probes"),
+        exit_code(
+            &sandbox,
+            &format!("{bare} -fno-stack-protector -fno-stack-clash-protection"),
+            "probes"
+        ),
         Some(4)
     );
     if has("mold") {
-        assert_eq!(code("-fuse-ld=mold", "fortify"), Some(3));
-        assert_eq!(code("-fuse-ld=mold -s -D_FORTIFY_SOURCE=2", "fortify"), Some(0));
+        assert_eq!(exit_code(&sandbox, "-fuse-ld=mold", "fortify"), Some(3));
+        assert_eq!(exit_code(&sandbox, "-fuse-ld=mold -s -D_FORTIFY_SOURCE=2", "fortify"), Some(0));
     }
     sandbox.sh("gcc -g a.c -DSIZE=9 && objcopy --only-keep-debug a.out a.debug").ok();
     sandbox.run("audit a.debug --require relro").fails(2, "it is a debug file");
 
     sandbox.write("a.c", "int main(void) { __asm__(\"mov %rax, %fs:0x28\"); }");
-    assert_eq!(code("-fno-stack-protector", "canary"), Some(3));
-    assert_eq!(code("-s", "fortify"), Some(0));
+    assert_eq!(exit_code(&sandbox, "-fno-stack-protector", "canary"), Some(3));
+    assert_eq!(exit_code(&sandbox, "-s", "fortify"), Some(0));
 }
 
 #[test]

@@ -31,7 +31,8 @@ fn a_spec_past_the_size_limit_is_refused_without_being_read_to_its_end() {
 
 #[test]
 fn bad_flags_are_refused_with_the_way_out() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_program();
+    sandbox.sh("mkdir huge && truncate -s 3G huge/file").ok();
     for (arguments, words) in [
         ("run overveiw", "did you mean `overview`?"),
         ("run lost.toml", "cannot read lost.toml"),
@@ -44,11 +45,20 @@ fn bad_flags_are_refused_with_the_way_out() {
         ("run --generator leaf --effort quik", "did you mean `quick`?"),
         ("run --generator leaf --seed -1", "2^53"),
         ("run --generator leaf --compilers true", "not a working GCC or Clang"),
+        ("run lua", "--source DIR"),
+        ("run lua --source nowhere", "there is no folder"),
+        ("run lua --source huge", "past the limit"),
+        ("run lua --source source --benchmarks string", "did you mean `strings`?"),
+        ("run fill --source source", "for a program"),
+        ("run fill --opt own", "only a program"),
+        ("run suite --programs lau", "did you mean `lua`?"),
+        ("run suite --source source", "this is a suite"),
         ("show nothing", "there is no sweep or job `nothing`"),
         ("chart nothing -o chart.gif", ".svg or .png"),
     ] {
         sandbox.run(arguments).fails(2, words);
     }
+    assert!(sandbox.jobs().is_empty());
 }
 
 #[test]

@@ -9,23 +9,24 @@ fn printing(read: &str, output: &str) -> String {
     format!("command = \"\"\"./app quiet; cat <<'END'\n{output}\nEND\"\"\"\nread = {read}")
 }
 
+fn figure(row: &serde_json::Value) -> String {
+    let params: Vec<String> = row["params"]
+        .as_object()
+        .unwrap()
+        .values()
+        .map(|value| value.to_string().replace('"', ""))
+        .collect();
+    format!(
+        "{}: {:.1} {} {}",
+        params.join("|"),
+        row["value"].as_f64().unwrap_or_else(|| panic!("{row:#}")),
+        text(&row["unit"]),
+        text(&row["direction"])
+    )
+}
+
 fn figures(results: &Results) -> Vec<String> {
-    let line = |row: &&serde_json::Value| {
-        let params: Vec<String> = row["params"]
-            .as_object()
-            .unwrap()
-            .values()
-            .map(|value| value.to_string().replace('"', ""))
-            .collect();
-        format!(
-            "{}: {:.1} {} {}",
-            params.join("|"),
-            row["value"].as_f64().unwrap_or_else(|| panic!("{row:#}")),
-            text(&row["unit"]),
-            text(&row["direction"])
-        )
-    };
-    results.of("none").iter().map(line).collect()
+    results.of("none").into_iter().map(figure).collect()
 }
 
 #[test]
@@ -103,31 +104,38 @@ fn the_openssl_preset_leaves_out_making_keys_and_names_its_dearest_figure_as_its
     assert!(answer.contains("highest measured cost is in rsa2048 sign, at"), "{answer}");
 }
 
+fn cost_where_better_is(direction: &str) -> String {
+    format!(
+        "command = './app cost'\nread = {{ regex = 'cost (\\d+)', unit = 'x', direction = '{direction}' }}"
+    )
+}
+
+#[track_caller]
+fn assert_near(value: &serde_json::Value, expected: f64) {
+    assert!((value.as_f64().unwrap() - expected).abs() < 1e-3, "{value} is not {expected}");
+}
+
 #[test]
 fn less_throughput_is_a_positive_overhead_and_the_mean_is_geometric() {
     let sandbox = Sandbox::with_program();
-    let read = |direction: &str| {
-        format!(
-            "command = './app cost'\nread = {{ regex = 'cost (\\d+)', unit = 'x', direction = '{direction}' }}"
-        )
-    };
     sandbox.describe(
         "profiles = 'less'\n[profile.less]\ncflags = '-DCOST=25'",
         "make",
-        &[("rate", &read("higher")), ("again", &read("higher")), ("cost", &read("lower"))],
+        &[
+            ("rate", &cost_where_better_is("higher")),
+            ("again", &cost_where_better_is("higher")),
+            ("cost", &cost_where_better_is("lower")),
+        ],
     );
     let results = sandbox.measure("");
-    let near = |value: &serde_json::Value, expected: f64| {
-        assert!((value.as_f64().unwrap() - expected).abs() < 1e-3, "{value} is not {expected}");
-    };
-    near(&results.row("less", "rate")["overhead_pct"], 300.0);
-    near(&results.row("less", "rate")["value"], 25.0);
-    near(&results.row("less", "cost")["overhead_pct"], -75.0);
+    assert_near(&results.row("less", "rate")["overhead_pct"], 300.0);
+    assert_near(&results.row("less", "rate")["value"], 25.0);
+    assert_near(&results.row("less", "cost")["overhead_pct"], -75.0);
     assert_eq!(
         [&results.row("less", "rate")["verdict"], &results.row("less", "rate")["overhead_ns"]],
         [&json!("slower"), &json!(null)]
     );
-    near(&results.0["curves"][1]["mean_pct"]["value"], 100.0 * (4f64.cbrt() - 1.0));
+    assert_near(&results.0["curves"][1]["mean_pct"]["value"], 100.0 * (4f64.cbrt() - 1.0));
 }
 
 #[test]
@@ -187,7 +195,7 @@ fn a_benchmark_that_goes_wrong_is_reported_and_never_timed() {
     sandbox.describe(TOP, "make", &cases.each_ref().map(|(name, lines, ..)| (*name, &**lines)));
     let results = sandbox.measure_in_vain("");
     for (name, _, status, words) in &cases {
-        for profile in ["none", "ssp-all"].iter() {
+        for profile in ["none", "ssp-all"] {
             results.assert_failed(profile, name, status, words);
         }
     }
@@ -209,9 +217,9 @@ fn a_case_that_fails_under_one_profile_fails_only_there_and_figures_may_be_in_a_
     assert_eq!(figures(&results), ["file|own: 100.0 s lower", "file|other: 3.0 s lower"]);
     results.assert_failed("zero", "file", "wrong-output", "reported 0 s");
     assert_eq!(results.of("zero")[1]["verdict"], "negligible");
-    let gate = |limit: &str| sandbox.run(&format!("show {} {limit} 1", results.id()));
-    gate("--max-mean-overhead").fails(1, "not measured");
-    gate("--max-overhead other=1 --max-overhead").fails(1, "not measured");
+    for limits in ["--max-mean-overhead 1", "--max-overhead other=1 --max-overhead 1"] {
+        sandbox.run(&format!("show {} {limits}", results.id())).fails(1, "not measured");
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Programs are built with their profile's flags, whatever their build system does.
 
-use crate::support::{Results, Sandbox, compilers, has, text, whole};
+use crate::support::{Results, Sandbox, compilers, has, number, text, whole};
 use std::collections::BTreeSet;
 
 const SUM: (&str, &str) = ("sum", "command = './app'");
@@ -24,15 +24,14 @@ fn assert_protected(results: &Results, level: f64) {
 fn a_makefile_that_names_gcc_and_has_stale_objects_gets_the_flags_and_is_left_untouched() {
     let sandbox = Sandbox::with_program();
     sandbox.sh("make -C source && mkdir outside && echo kept > outside/file && ln -s \"$PWD/outside\" source/link").ok();
-    let listing = || sandbox.sh("find source outside -printf '%p %s %T@\\n' | sort").ok();
-    let before = listing();
+    let before = sandbox.listing("source outside");
     sandbox.describe(
         "profiles = ['ssp-strong', 'fortify2', 'clash']",
         "make && echo changed > link/file",
         &[SUM],
     );
     let results = sandbox.measure(&format!("--compilers {}", compilers()));
-    assert_eq!(listing(), before);
+    assert_eq!(sandbox.listing("source outside"), before);
     let export =
         format!("coalmine export {} --compilers gcc --binaries out --profiles", results.id());
     sandbox.sh(&format!("coalmine audit $({export} ssp-strong) --require canary")).ok();
@@ -165,9 +164,8 @@ fn builds_are_cached_by_content_and_linked_in_many_layouts() {
         &format!("echo >> {here}/builds; make"),
         &[("place", &place)],
     );
-    let builds = || sandbox.read("builds").lines().count();
     sandbox.measure("");
-    assert_eq!(builds(), 2);
+    assert_eq!(sandbox.read("builds").lines().count(), 2);
     for column in 0..2 {
         let places = sandbox.read("places");
         assert!(
@@ -178,10 +176,10 @@ fn builds_are_cached_by_content_and_linked_in_many_layouts() {
     }
     sandbox.sh("touch source/main.c").ok();
     sandbox.measure("").assert_all("ssp-all", "status", "ok");
-    assert_eq!(builds(), 2);
+    assert_eq!(sandbox.read("builds").lines().count(), 2);
     sandbox.sh("echo >> source/main.c").ok();
     sandbox.measure("");
-    assert_eq!(builds(), 4);
+    assert_eq!(sandbox.read("builds").lines().count(), 4);
 }
 
 #[test]
@@ -209,10 +207,9 @@ fn lua_is_built_from_its_source_crate_and_measured() {
     let results = sandbox.measure_lua("openssf");
     assert_eq!(results.of("openssf").len(), 4);
     for row in results.of("openssf") {
-        let share = |field: &str| row[field].as_f64().unwrap();
         assert!(
-            (10.0..40.0).contains(&share("canary_pct"))
-                && share("fortified_pct") > 10.0
+            (10.0..40.0).contains(&number(&row["canary_pct"]))
+                && number(&row["fortified_pct"]) > 10.0
                 && row["overhead_pct"].is_f64(),
             "{row:#}"
         );
@@ -230,41 +227,4 @@ fn lua_is_built_from_its_source_crate_and_measured() {
             .iter()
             .all(|word| sandbox.read("forest.svg").contains(word))
     );
-}
-
-#[test]
-fn a_bad_program_is_refused_with_its_line_and_nothing_is_stored() {
-    let sandbox = Sandbox::with_program();
-    let cases = [
-        ("", "comand = './app'", "spec.toml:11: unknown key `comand`; did you mean `command`?"),
-        ("", "warmup = 1", "`command` is missing"),
-        ("", "command = 'x'\nread = 'opensl'", "did you mean `openssl`?"),
-        (
-            "",
-            "command = 'x'\nread = { regex = 'a+', unit = 's', direction = 'lower' }",
-            "captures no figure",
-        ),
-        (
-            "",
-            "command = 'x'\nread = { regex = '(a', unit = 's', direction = 'lower' }",
-            "unclosed group",
-        ),
-        ("", "command = 'x'\ncpus = 1000", "spec.toml:12: only"),
-        ("", "command = 'x'\n[program.files]\n'../out' = ''", "not inside the source"),
-        ("generator = 'leaf'", "command = 'x'", "keep one"),
-    ];
-    for (top, lines, words) in cases {
-        sandbox.describe(top, "make", &[("one", lines)]);
-        sandbox.run("run spec.toml").fails(2, words);
-    }
-    sandbox.describe("", "make", &[SUM, SUM]);
-    sandbox.run("run spec.toml").fails(2, "two benchmarks are named");
-    sandbox.run("run lua").fails(2, "--source DIR");
-    sandbox.run("run lua --source nowhere").fails(2, "there is no folder");
-    sandbox.run("run lua --source source --benchmarks string").fails(2, "did you mean `strings`?");
-    sandbox.run("run fill --source source").fails(2, "for a program");
-    sandbox.run("run fill --opt own").fails(2, "only a program");
-    sandbox.sh("truncate -s 3G source/large").ok();
-    sandbox.run("run lua --source source").fails(2, "past the limit");
-    assert!(sandbox.jobs().is_empty());
 }

@@ -24,14 +24,14 @@ fn a_planted_difference_is_found_in_the_terminal_the_api_and_the_page() {
     let sandbox = Sandbox::with_program();
     let [a, b] = [103, 110].map(|cost| {
         sandbox.describe(
-            &format!("profiles = 'dear'\n[profile.dear]\ncflags = '-DCOST={cost}'"),
+            &format!("profiles = 'costly'\n[profile.costly]\ncflags = '-DCOST={cost}'"),
             "make",
             &[("cost", COST)],
         );
         sandbox.measure("")
     });
     let found = compare(&sandbox, &a, &b);
-    let pair = pairs(&found, "dear")[0];
+    let pair = pairs(&found, "costly")[0];
     assert!(
         (pair["difference_pct"].as_f64().unwrap() - 7.0).abs() < 1e-6
             && pair["verdict"] == "slower",

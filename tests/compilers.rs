@@ -197,10 +197,10 @@ fn every_built_in_profile_is_measured_or_says_why_not() {
     for profile in for_programs {
         results.assert_all(profile, "status", "unsupported");
     }
-    let is_for_programs = |row: &&serde_json::Value| {
-        ["profile", "baseline"].iter().any(|field| for_programs.contains(&text(&row[field])))
-    };
-    for row in results.rows().iter().filter(|row| !is_for_programs(row)) {
+    for row in results.rows() {
+        if ["profile", "baseline"].iter().any(|field| for_programs.contains(&text(&row[field]))) {
+            continue;
+        }
         let may_lack: &[&str] = match text(&row["compiler"]) {
             "gcc" => &["fhardened", "safe-stack", "gs", "gs-off", "control"],
             _ => &[
@@ -255,23 +255,27 @@ fn our_own_c_compiles_without_a_warning() {
     }
 }
 
+/// A script that adds its arguments to the file `calls`, and ends with this line.
+fn logging_compiler(sandbox: &Sandbox, last: &str) -> String {
+    format!("#!/bin/sh\necho \"$*\" >> {}\n{last}\n", sandbox.path("calls").display())
+}
+
+/// How often the compiler was asked about `ssp-all`, and whether it supports that.
+fn plan_with_mycc(sandbox: &Sandbox) -> (usize, bool) {
+    sandbox.write("calls", "");
+    let plan = sandbox.sh("chmod +x mycc && coalmine plan --generator leaf --compilers ./mycc --profiles ssp-all --format json").json();
+    (
+        sandbox.read("calls").matches("-fstack-protector-all").count(),
+        plan["unsupported_variants"] == 0,
+    )
+}
+
 #[test]
 fn what_a_compiler_can_do_is_asked_once_and_again_when_it_changes() {
     let sandbox = Sandbox::new();
-    let wrapper = |last: &str| {
-        format!("#!/bin/sh\necho \"$*\" >> {}\n{last}\n", sandbox.path("calls").display())
-    };
-    let plan = || {
-        sandbox.write("calls", "");
-        let plan = sandbox.sh("chmod +x mycc && coalmine plan --generator leaf --compilers ./mycc --profiles ssp-all --format json").json();
-        (
-            sandbox.read("calls").matches("-fstack-protector-all").count(),
-            plan["unsupported_variants"] == 0,
-        )
-    };
-    sandbox.write("mycc", wrapper("exec gcc \"$@\""));
-    assert!(matches!(plan(), (1.., true)));
-    assert_eq!(plan(), (0, true));
-    sandbox.write("mycc", wrapper("exec gcc \"$@\" -fno-stack-protector"));
-    assert!(matches!(plan(), (1.., false)));
+    sandbox.write("mycc", logging_compiler(&sandbox, "exec gcc \"$@\""));
+    assert!(matches!(plan_with_mycc(&sandbox), (1.., true)));
+    assert_eq!(plan_with_mycc(&sandbox), (0, true));
+    sandbox.write("mycc", logging_compiler(&sandbox, "exec gcc \"$@\" -fno-stack-protector"));
+    assert!(matches!(plan_with_mycc(&sandbox), (1.., false)));
 }

@@ -84,15 +84,15 @@ fn a_newcomer_starts_a_sweep_watches_it_clicks_a_point_and_learns_why() {
 #[test]
 fn a_programs_functions_are_asked_about_and_trimmed_from_its_page() {
     let sandbox = crate::functions::with_functions();
-    let Some((browser, _daemon)) = &Browser::with_daemon(&sandbox, "--allow-code", 1280) else {
-        return;
-    };
     sandbox.describe(
         "profiles = 'ssp-all'\ncontrol = false",
         crate::functions::BUILD,
         &[("cost", crate::program::COST)],
     );
     let page = format!("/sweeps/{}/variants/1", sandbox.measure("").id());
+    let Some((browser, _daemon)) = &Browser::with_daemon(&sandbox, "--allow-code", 1280) else {
+        return;
+    };
     browser.open(&page);
     browser.fill("#function", "holds_array");
     browser.click("#ask-why");
@@ -106,10 +106,10 @@ fn a_programs_functions_are_asked_about_and_trimmed_from_its_page() {
 #[test]
 fn charts_and_rows_answer_the_mouse_and_keep_their_view_in_the_address() {
     let sandbox = Sandbox::new();
-    let Some((browser, daemon)) = &Browser::with_daemon(&sandbox, "", 1280) else { return };
     let sweep = sandbox.sweep(
         "--generator leaf --param n=100..4000:100 --compilers gcc --profiles ssp-strong,safe-stack",
     );
+    let Some((browser, daemon)) = &Browser::with_daemon(&sandbox, "", 1280) else { return };
     browser.open(&format!("/sweeps/{}", sweep.id()));
     assert!(
         browser.text(OVERHEAD).contains("1 page")
@@ -193,15 +193,15 @@ fn an_empty_home_offers_presets_and_a_full_one_has_a_queue_and_a_search() {
 #[test]
 fn every_page_fits_a_phone_and_keeps_odd_names_as_text() {
     let sandbox = Sandbox::new();
-    let Some((browser, daemon)) = &Browser::with_daemon(&sandbox, "--allow-code", 375) else {
-        return;
-    };
     sandbox.write("odd.toml", ODD_SPEC);
     let odd = sandbox.sweep("odd.toml").id().to_owned();
     let two = sandbox.sweep(
         "--generator dummy --param dummy=1..6 --param n=1..4 --compilers gcc --profiles ssp-strong",
     );
 
+    let Some((browser, daemon)) = &Browser::with_daemon(&sandbox, "--allow-code", 375) else {
+        return;
+    };
     let pages = [
         format!("/sweeps/{odd}"),
         format!("/sweeps/{odd}/variants/5"),
@@ -236,8 +236,9 @@ fn every_page_fits_a_phone_and_keeps_odd_names_as_text() {
     let again = eventually("it is queued", || {
         sandbox.jobs().into_iter().next().filter(|job| job["id"] != two.id())
     });
-    let spec = |id: &str| daemon.get(&format!("/sweeps/{id}")).json(200)["spec"].take();
-    assert_eq!(spec(text(&again["id"]))["profile"], spec(&odd)["profile"]);
+    let repeated = daemon.get(&format!("/sweeps/{}", text(&again["id"]))).json(200);
+    let original = daemon.get(&format!("/sweeps/{odd}")).json(200);
+    assert_eq!(repeated["spec"]["profile"], original["spec"]["profile"]);
 }
 
 #[test]

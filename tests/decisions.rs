@@ -2,21 +2,21 @@
 
 use crate::daemon::Daemon;
 use crate::program::COST;
-use crate::support::{Sandbox, text};
+use crate::support::{Ran, Sandbox, text};
 use serde_json::{Value, json};
 
 #[test]
 fn the_gate_passes_only_when_every_overhead_is_known_to_be_below_the_limit() {
     let sandbox = Sandbox::with_program();
-    let top = "profiles = ['dear', 'clash']\n[profile.dear]\ncflags = '-DCOST=103'\n[profile.broken]\ncflags = '-DCOST=@'";
+    let top = "profiles = ['costly', 'clash']\n[profile.costly]\ncflags = '-DCOST=103'\n[profile.broken]\ncflags = '-DCOST=@'";
     sandbox.describe(top, "make", &[("cost", COST)]);
     let id = sandbox.measure("--max-overhead 4%").id().to_owned();
     sandbox
         .run(&format!("show {id} --max-overhead 2"))
-        .fails(3, "gcc dear at benchmark=cost: +3.00%");
+        .fails(3, "gcc costly at benchmark=cost: +3.00%");
     sandbox.run(&format!("show {id} --max-overhead 3")).fails(4, "cannot tell");
-    sandbox.run("run spec.toml --profiles dear,broken --max-overhead 4").fails(1, "not measured");
-    sandbox.run("run spec.toml --profiles dear,broken --max-overhead 2").fails(3, "Gate failed");
+    sandbox.run("run spec.toml --profiles costly,broken --max-overhead 4").fails(1, "not measured");
+    sandbox.run("run spec.toml --profiles costly,broken --max-overhead 2").fails(3, "Gate failed");
     sandbox.run("run spec.toml --max-overhead much").fails(2, "percentage");
 
     // One comparison is known to within 0.08 points, and four at once only to within 0.14.
@@ -26,36 +26,40 @@ fn the_gate_passes_only_when_every_overhead_is_known_to_be_below_the_limit() {
     sandbox.run("run --generator leaf --profiles ssp-strong --compilers gcc --effort quick --max-overhead 100000").ok();
 }
 
+fn gate(sandbox: &Sandbox, id: &str, limit: &str) -> Value {
+    let ran = show(sandbox, id, &format!("--max-overhead {limit} --format json"));
+    serde_json::from_str::<Value>(&ran.out).unwrap()["gate"].take()
+}
+
+fn show(sandbox: &Sandbox, id: &str, flags: &str) -> Ran {
+    sandbox.run(&format!("show {id} {flags}"))
+}
+
 #[test]
 fn a_gate_may_be_on_the_mean_or_on_one_benchmark_and_its_verdict_is_in_the_output() {
     let sandbox = Sandbox::with_program();
     let steady = COST.replace("./app cost", "./app quiet; echo cost 5");
-    let top = "profiles = 'dear'\n[profile.dear]\ncflags = '-DCOST=121'";
+    let top = "profiles = 'costly'\n[profile.costly]\ncflags = '-DCOST=121'";
     sandbox.describe(top, "make", &[("cost", COST), ("steady", &steady)]);
     let id = sandbox.measure("").id().to_owned();
-    let show = |flags: &str| sandbox.run(&format!("show {id} {flags}"));
-    show("--max-mean-overhead 11").fails(0, "1 figure below 11%");
-    show("--max-mean-overhead 9").fails(3, "the mean of gcc dear: +10.0%");
-    show("--max-overhead steady=1").fails(0, "1 variant below 1%");
-    show("--max-overhead 1 --max-overhead cost=22").fails(0, "2 variants below their limits");
-    show("--max-overhead 30 --max-overhead cost=20").fails(3, "benchmark=cost");
-    show("--max-overhead cots=20").fails(2, "did you mean `cost`?");
+    show(&sandbox, &id, "--max-mean-overhead 11").fails(0, "1 figure below 11%");
+    show(&sandbox, &id, "--max-mean-overhead 9").fails(3, "the mean of gcc costly: +10.0%");
+    show(&sandbox, &id, "--max-overhead steady=1").fails(0, "1 variant below 1%");
+    show(&sandbox, &id, "--max-overhead 1 --max-overhead cost=22")
+        .fails(0, "2 variants below their limits");
+    show(&sandbox, &id, "--max-overhead 30 --max-overhead cost=20").fails(3, "benchmark=cost");
+    show(&sandbox, &id, "--max-overhead cots=20").fails(2, "did you mean `cost`?");
 
-    assert!(show("--max-overhead 2 --format markdown").out.contains("Gate failed"));
-    let gate = |limit: &str| {
-        serde_json::from_str::<Value>(&show(&format!("--max-overhead {limit} --format json")).out)
-            .unwrap()["gate"]
-            .clone()
-    };
-    assert_eq!(gate("2")["verdict"], "failed");
-    let unclear = gate("21.08");
+    assert!(show(&sandbox, &id, "--max-overhead 2 --format markdown").out.contains("Gate failed"));
+    assert_eq!(gate(&sandbox, &id, "2")["verdict"], "failed");
+    let unclear = gate(&sandbox, &id, "21.08");
     assert!(
         unclear["verdict"] == "cannot-tell"
             && text(&unclear["text"]).contains("--seconds")
             && unclear["seconds_needed"].as_f64() > Some(0.0),
         "{unclear}"
     );
-    assert!(text(&gate("21")["text"]).contains("no measuring will tell"));
+    assert!(text(&gate(&sandbox, &id, "21")["text"]).contains("no measuring will tell"));
 
     let piped = sandbox
         .sh(&format!("(sleep 0.2; coalmine show {id} --max-overhead 2; echo exit $? >&2) | true"));
@@ -68,7 +72,7 @@ fn a_gate_may_be_on_the_mean_or_on_one_benchmark_and_its_verdict_is_in_the_outpu
 #[test]
 fn a_programs_control_that_is_called_different_is_warned_of_and_compare_shows_a_slower_baseline() {
     let sandbox = Sandbox::with_program();
-    let top = "profiles = 'dear'\n[profile.dear]\ncflags = '-DCOST=300'";
+    let top = "profiles = 'costly'\n[profile.costly]\ncflags = '-DCOST=300'";
     sandbox.describe(top, "make", &[("cost", COST)]);
     let a = sandbox.measure("");
     assert!(!a.warnings().contains("failing-control"));
@@ -202,7 +206,7 @@ fn a_split_of_a_stored_sweep_keeps_its_source_and_recommends_no_set_that_is_over
 fn the_daemon_runs_a_program_gates_it_and_shows_its_names_as_text() {
     let sandbox = Sandbox::with_program();
     sandbox.describe(
-        "profiles = 'dear'\n[profile.dear]\ncflags = '-DCOST=103 -DANSWER=1'",
+        "profiles = 'costly'\n[profile.costly]\ncflags = '-DCOST=103 -DANSWER=1'",
         "make",
         &[("<b>cost", COST)],
     );
@@ -217,7 +221,7 @@ fn the_daemon_runs_a_program_gates_it_and_shows_its_names_as_text() {
     let id = text(&sandbox.jobs()[0]["id"]).to_owned();
     let spec = &daemon.results(&id, "").0["sweep"]["spec"];
     let split = daemon
-        .post("/jobs", &json!({"kind": "split", "spec": spec, "profile": "dear"}).to_string())
+        .post("/jobs", &json!({"kind": "split", "spec": spec, "profile": "costly"}).to_string())
         .json(201);
     assert_eq!(pct(&daemon.ended(text(&split["id"]))["result"]["panels"][0]["whole"]), "3.0");
     for path in [

@@ -1,9 +1,18 @@
 //! `explain`, its placebo, and `study`.
 
 use crate::inspection::{disassemble, rebuild};
-use crate::support::{Results, Sandbox, compilers, has, text};
+use crate::support::{Results, Sandbox, compilers, has, items, number, text};
 use lab::x86::placebo;
 use serde_json::Value;
+
+/// What one side's frame holds, from the top.
+fn slot_kinds<'a>(found: &'a Value, side: &str) -> Vec<&'a str> {
+    items(&found[side]["slots"])
+        .iter()
+        .map(|slot| text(&slot["kind"]))
+        .filter(|kind| *kind != "other")
+        .collect()
+}
 
 #[test]
 fn an_explanation_adds_up_and_shows_its_evidence() {
@@ -17,16 +26,16 @@ fn an_explanation_adds_up_and_shows_its_evidence() {
             sweep.id()
         ))
         .json();
-    let pct = |part: &str, field: &str| found[part][field].as_f64().unwrap();
     assert!(
-        (pct("check", "overhead_pct") + pct("rest", "overhead_pct") - pct("total", "overhead_pct"))
-            .abs()
+        (number(&found["check"]["overhead_pct"]) + number(&found["rest"]["overhead_pct"])
+            - number(&found["total"]["overhead_pct"]))
+        .abs()
             < 1e-9
     );
     for part in ["total", "check", "rest"] {
         assert!(
-            pct(part, "low_pct") < pct(part, "overhead_pct")
-                && pct(part, "overhead_pct") < pct(part, "high_pct")
+            number(&found[part]["low_pct"]) < number(&found[part]["overhead_pct"])
+                && number(&found[part]["overhead_pct"]) < number(&found[part]["high_pct"])
         );
     }
     assert!(
@@ -34,33 +43,27 @@ fn an_explanation_adds_up_and_shows_its_evidence() {
         "{}",
         found["placebo_note"]
     );
-    let list = |side: &str, field: &str| found[side][field].as_array().unwrap().clone();
     assert_eq!(
-        (list("protected", "by_code_offset").len(), list("placebo", "by_stack_offset").len()),
+        (
+            items(&found["protected"]["by_code_offset"]).len(),
+            items(&found["placebo"]["by_stack_offset"]).len()
+        ),
         (64, 64)
     );
     // The protector moves the loop counter from above the array to below it.
-    let order = |side| {
-        list(side, "slots")
-            .iter()
-            .map(|slot| text(&slot["kind"]).to_owned())
-            .filter(|kind| kind != "other")
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(order("baseline"), ["return-address", "saved-register", "value", "array"]);
     assert_eq!(
-        order("protected"),
+        slot_kinds(&found, "baseline"),
+        ["return-address", "saved-register", "value", "array"]
+    );
+    assert_eq!(
+        slot_kinds(&found, "protected"),
         ["return-address", "saved-register", "canary", "array", "value"]
     );
     if has("valgrind") {
         // Five guard instructions and a cleared register; GCC also swaps `pop` for `leave`.
-        let count = |side: &str| found[side]["counts"]["instructions"].as_f64().unwrap();
-        assert!(
-            (count("protected") - count("baseline") - 6.0).abs() <= 1.5,
-            "{} against {}",
-            count("protected"),
-            count("baseline")
-        );
+        let protected = number(&found["protected"]["counts"]["instructions"]);
+        let baseline = number(&found["baseline"]["counts"]["instructions"]);
+        assert!((protected - baseline - 6.0).abs() <= 1.5, "{protected} against {baseline}");
         assert!(
             found["baseline"]["counts"]["simulated"]
                 == text(&found["counts_note"]).contains("simulated")
@@ -222,31 +225,40 @@ fn a_study_judges_seven_hypotheses_from_sweeps_of_its_own() {
     assert_eq!(sandbox.jobs(), Vec::<Value>::new());
 }
 
+/// Each build's code and section header, with one parameter of `factors` set.
+fn listings(sandbox: &Sandbox, param: &str) -> Vec<String> {
+    let results = sandbox.sweep(&format!(
+        "--generator factors --param {param} --opt O0 --profiles ssp-strong --compilers {}",
+        compilers()
+    ));
+    let mut listings = Vec::new();
+    for row in [results.of("none"), results.of("ssp-strong")].concat() {
+        let has_canary = row["profile"] != "none" && !param.ends_with("never");
+        assert_eq!(row["canary"] == true, has_canary, "{row:#}");
+        rebuild(sandbox, &results, row);
+        let header = sandbox.sh("objdump -h unit.o | grep ' .text'").ok();
+        listings.push(disassemble(sandbox, ".text") + &header);
+    }
+    listings
+}
+
 #[test]
 fn each_factor_changes_what_it_names() {
     let sandbox = Sandbox::new();
-    let listing = |param: &str| -> Vec<String> {
-        let results = sandbox.sweep(&format!(
-            "--generator factors --param {param} --opt O0 --profiles ssp-strong --compilers {}",
-            compilers()
-        ));
-        let list = |row: &&Value| {
-            assert_eq!(
-                row["canary"] == true,
-                row["profile"] != "none" && !param.ends_with("never"),
-                "{row:#}"
-            );
-            rebuild(&sandbox, &results, row);
-            disassemble(&sandbox, ".text") + &sandbox.sh("objdump -h unit.o | grep ' .text'").ok()
-        };
-        results.of("none").iter().chain(&results.of("ssp-strong")).map(list).collect()
-    };
     assert!(
-        listing("offset=20")
+        listings(&sandbox, "offset=20")
             .iter()
             .all(|code| code.contains("014 <subject_0>:") && code.contains("2**6"))
     );
-    assert!(listing("shift=4").iter().all(|code| code.contains("and    $0xffffffffffffffc0,%rsp")));
-    assert!(listing("inlining=never").iter().all(|code| code.contains("<subject_0_work>")));
-    assert!(listing("inlining=always").iter().all(|code| !code.contains("<subject_0_work>")));
+    assert!(
+        listings(&sandbox, "shift=4")
+            .iter()
+            .all(|code| code.contains("and    $0xffffffffffffffc0,%rsp"))
+    );
+    assert!(
+        listings(&sandbox, "inlining=never").iter().all(|code| code.contains("<subject_0_work>"))
+    );
+    assert!(
+        listings(&sandbox, "inlining=always").iter().all(|code| !code.contains("<subject_0_work>"))
+    );
 }

@@ -4,7 +4,7 @@
 
 use crate::daemon::Daemon;
 use crate::program::COST;
-use crate::support::{Sandbox, compilers, fixture, has, text};
+use crate::support::{Sandbox, compilers, fixture, has, items, text};
 use serde_json::{Value, json};
 
 pub const BUILD: &str = "cc -O2 -c main.c parts.c frames.c && cc main.o parts.o frames.o -o app";
@@ -13,10 +13,6 @@ pub fn with_functions() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.sh(&format!("cp -r '{}' source", fixture("functions").display())).ok();
     sandbox
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().unwrap()
 }
 
 fn explain(sandbox: &Sandbox, flags: &str) -> Value {
@@ -121,17 +117,26 @@ fn cxx_functions_have_their_names_and_their_checks() {
 
 /// What each function of a build has, as a letter for its canary, its probes and its zeroing.
 fn protections(why: &Value, compiler: &str, profile: &str, names: &str) -> String {
-    let of = |name: &str| {
-        let is_meant = |one: &&Value| {
-            one["name"] == name && one["compiler"] == compiler && one["profile"] == profile
-        };
-        let one = items(&why["reasons"]).iter().find(is_meant).unwrap();
-        ["canary", "probes", "zeroing"]
-            .map(|what| if one[what]["present"] == true { &what[..1] } else { "-" })
-            .into_iter()
-            .collect::<String>()
-    };
-    names.split(' ').map(of).collect::<Vec<_>>().join(" ")
+    let mut all = Vec::new();
+    for name in names.split(' ') {
+        let mut reasons = items(&why["reasons"]).iter();
+        let one = reasons
+            .find(|one| {
+                one["name"] == name && one["compiler"] == compiler && one["profile"] == profile
+            })
+            .unwrap();
+        let letters = ["canary", "probes", "zeroing"]
+            .map(|what| if one[what]["present"] == true { &what[..1] } else { "-" });
+        all.push(letters.concat());
+    }
+    all.join(" ")
+}
+
+fn reason(sandbox: &Sandbox, id: &str, compiler: &str, name: &str, profile: &str) -> Value {
+    sandbox
+        .run(&format!("why {id} {name} --compiler {compiler} --profile {profile} --format json"))
+        .json()["reasons"][0]
+        .clone()
 }
 
 #[test]
@@ -155,48 +160,41 @@ fn why_names_the_variable_and_exemptions_show_in_the_machine_code() {
             .ends_with("Nothing in the machine code contradicts the compiler's account."),
         "{all:#}"
     );
+    let names =
+        "hot holds_array holds_ints takes_address grows clears_in_a_loop big_frame other_big_frame";
     for compiler in compilers().split(',') {
-        let have = |profile| {
-            protections(
-                &all,
-                compiler,
-                profile,
-                "hot holds_array holds_ints takes_address grows clears_in_a_loop big_frame other_big_frame",
-            )
-        };
-        assert_eq!(have("ssp"), "--- c-- --- --- c-- c-- c-- c--");
-        assert_eq!(have("whole"), "--- c-z c-z c-- cpz cpz cpz cpz");
+        assert_eq!(protections(&all, compiler, "ssp", names), "--- c-- --- --- c-- c-- c-- c--");
+        assert_eq!(protections(&all, compiler, "whole", names), "--- c-z c-z c-- cpz cpz cpz cpz");
         // Clang has no attribute for probes, so the whole file goes without.
         assert_eq!(
-            have("less"),
+            protections(&all, compiler, "less", names),
             format!("--- --z c-z c-- cp- cp- --z -{}z", if compiler == "gcc" { 'p' } else { '-' })
         );
 
-        let why = |name: &str, profile: &str| {
-            sandbox
-                .run(&format!(
-                    "why {id} {name} --compiler {compiler} --profile {profile} --format json"
-                ))
-                .json()["reasons"][0]
-                .clone()
-        };
         let page = json!([{"name": "page", "type": "char[16384]", "bytes": 16384, "file": "parts.c", "line": 12, "inlined_from": "step"}]);
-        let step = why("step", "whole");
+        let step = reason(&sandbox, id, compiler, "step", "whole");
         assert_eq!(step["inlined_into"], "clears_in_a_loop");
-        for what in ["canary", "probes", "zeroing"].iter() {
+        for what in ["canary", "probes", "zeroing"] {
             assert_eq!(step[what]["variables"], page, "{step:#}");
         }
         assert_eq!(
-            why("takes_address", "whole")["canary"]["text"]
+            reason(&sandbox, id, compiler, "takes_address", "whole")["canary"]["text"]
                 .as_str()
                 .map(|text| text.replace("long int", "long"))
                 .unwrap(),
             "Yes: the address of `local` (long, 8 B, parts.c:52) is taken."
         );
-        assert_eq!(why("copies_some", "whole")["zeroing"]["variables"][0]["name"], "copy");
-        assert_eq!(why("passes_a_parameter", "whole")["canary"]["variables"][0]["name"], "value");
+        assert_eq!(
+            reason(&sandbox, id, compiler, "copies_some", "whole")["zeroing"]["variables"][0]["name"],
+            "copy"
+        );
+        assert_eq!(
+            reason(&sandbox, id, compiler, "passes_a_parameter", "whole")["canary"]["variables"][0]
+                ["name"],
+            "value"
+        );
         assert!(
-            text(&why("holds_ints", "ssp")["canary"]["text"])
+            text(&reason(&sandbox, id, compiler, "holds_ints", "ssp")["canary"]["text"])
                 .contains("only arrays of 8 characters or more")
         );
     }
@@ -231,31 +229,30 @@ fn a_profile_that_exempts_all_that_it_changes_is_the_baseline() {
         [profile.calls]\nextends = 'retpoline'\nexempt = { retpoline = 'calls_back' }";
     sandbox.describe(top, BUILD, &[("once", "command = './app'")]);
     let results = sandbox.measure("");
-    for profile in ["files", "calls"].iter() {
+    for profile in ["files", "calls"] {
         results.assert_all(profile, "verdict", "same-code");
     }
+}
+
+fn describe_exempting(sandbox: &Sandbox, exempt: &str) {
+    sandbox.describe(
+        &format!("profiles = 'less'\n[profile.less]\nextends = 'ssp-strong'\nexempt = {exempt}"),
+        BUILD,
+        &[("once", "command = './app'")],
+    );
 }
 
 #[test]
 fn a_name_that_cannot_be_exempted_is_refused_with_the_way_out() {
     let sandbox = with_functions();
-    let describe = |exempt: &str| {
-        sandbox.describe(
-            &format!(
-                "profiles = 'less'\n[profile.less]\nextends = 'ssp-strong'\nexempt = {exempt}"
-            ),
-            BUILD,
-            &[("once", "command = './app'")],
-        );
-    };
-    describe("{ ssp = ['frame.c'] }");
+    describe_exempting(&sandbox, "{ ssp = ['frame.c'] }");
     sandbox.run("run spec.toml").fails(
         2,
         "exempt.ssp: the program has no function or file `frame.c`; did you mean `frames.c`?",
     );
-    describe("{ sp = ['hot'] }");
+    describe_exempting(&sandbox, "{ sp = ['hot'] }");
     sandbox.run("run spec.toml").fails(2, "did you mean `ssp`?");
-    describe("{ ssp = ['step'] }");
+    describe_exempting(&sandbox, "{ ssp = ['step'] }");
     sandbox.measure_in_vain("").assert_failed(
         "less",
         "once",
@@ -273,6 +270,14 @@ fn a_name_that_cannot_be_exempted_is_refused_with_the_way_out() {
     sandbox.run(&format!("explain {id}")).fails(1, "have it strip only the linked program");
 }
 
+fn trim(sandbox: &Sandbox, id: &str, budget: &str) -> Value {
+    sandbox.run(&format!("trim {id} --profile ssp-all --budget {budget} --seconds 1 --patch trim.patch --format json")).json()
+}
+
+fn pct(cost: &Value) -> String {
+    format!("{:.1}", cost["pct"]["value"].as_f64().unwrap())
+}
+
 #[test]
 fn a_trim_exempts_exposed_functions_last_and_its_patch_applies() {
     let sandbox = with_functions();
@@ -280,17 +285,15 @@ fn a_trim_exempts_exposed_functions_last_and_its_patch_applies() {
     sandbox.sh(r"sed -i 's/$/\r/; s|^APART int caller|/* \xe9 */ &|' source/parts.c").ok();
     sandbox.describe("profiles = ['ssp-all', 'pie']\ncontrol = false", BUILD, &[("cost", COST)]);
     let id = sandbox.measure("").id().to_owned();
-    let trim = |budget: &str| {
-        sandbox.run(&format!("trim {id} --profile ssp-all --budget {budget} --seconds 1 --patch trim.patch --format json")).json()
-    };
     sandbox.run(&format!("trim {id} --budget 1%")).fails(2, "--profile ssp-all or --profile pie");
     sandbox
         .run(&format!("trim {id} --profile ssp-all --budget -1"))
         .fails(2, "a percentage of 0 or more");
-    assert!(trim("20%")["outcome"] == "unneeded" && !sandbox.path("trim.patch").exists());
+    assert!(
+        trim(&sandbox, &id, "20%")["outcome"] == "unneeded" && !sandbox.path("trim.patch").exists()
+    );
 
-    let found = trim("8%");
-    let pct = |cost: &Value| format!("{:.1}", cost["pct"]["value"].as_f64().unwrap());
+    let found = trim(&sandbox, &id, "8%");
     assert_eq!([pct(&found["before"]), pct(&found["after"])], ["13.0", "3.0"], "{found:#}");
     assert!(
         found["fits"] == true
@@ -334,8 +337,8 @@ fn a_trim_exempts_exposed_functions_last_and_its_patch_applies() {
 #[test]
 fn a_cost_that_no_exemption_removes_is_said_to_need_the_flag_dropped() {
     let sandbox = with_functions();
-    sandbox.sh("sed -i 's/1000 + /DEAR + /; 1i #ifndef DEAR\\n#define DEAR 1000\\n#endif' source/main.c").ok();
-    sandbox.describe("profiles = 'dear'\ncontrol = false\n[profile.dear]\nextends = 'ssp-all'\ncflags = '-DDEAR=1050'", BUILD, &[("cost", COST)]);
+    sandbox.sh("sed -i 's/1000 + /COSTLY + /; 1i #ifndef COSTLY\\n#define COSTLY 1000\\n#endif' source/main.c").ok();
+    sandbox.describe("profiles = 'costly'\ncontrol = false\n[profile.costly]\nextends = 'ssp-all'\ncflags = '-DCOSTLY=1050'", BUILD, &[("cost", COST)]);
     let said = sandbox
         .run(&format!(
             "trim {} --budget 1 --seconds 1 --patch trim.patch",
@@ -366,14 +369,15 @@ fn a_frame_pointer_that_a_function_needs_is_no_protection_to_exempt() {
             printf("cost %d\n", COST);
         }"#,
     );
-    let profiles = "profiles = ['dear', 'spared']\ncontrol = false
-        [profile.dear]\ncflags = '-DLENGTH=n -DCOST=120'
+    let profiles = "profiles = ['costly', 'spared']\ncontrol = false
+        [profile.costly]\ncflags = '-DLENGTH=n -DCOST=120'
         [profile.spared]\nextends = 'frame-pointer'\ncflags = '-DLENGTH=n -DCOST=110'
         exempt = { frame-pointer = ['main.c'] }";
     sandbox.describe(profiles, "cc -O2 main.c -o app", &[("cost", COST)]);
     let results = sandbox.measure("");
     results.assert_all("spared", "status", "ok");
-    let trim = format!("trim {} --profile dear --budget 1 --seconds 1 --format json", results.id());
+    let trim =
+        format!("trim {} --profile costly --budget 1 --seconds 1 --format json", results.id());
     let found = sandbox.run(&trim).json();
     assert_eq!([&found["outcome"], &found["exempt"]], [&json!("nothing-fits"), &json!({})]);
 }

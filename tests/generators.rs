@@ -9,6 +9,10 @@ struct Listing {
     frame: i64,
 }
 
+fn address(word: &str) -> Option<u64> {
+    u64::from_str_radix(word.trim_end_matches(':'), 16).ok()
+}
+
 impl Listing {
     fn has_line(&self, words: &[&str]) -> bool {
         self.subject.lines().any(|line| words.iter().all(|word| line.contains(word)))
@@ -16,7 +20,6 @@ impl Listing {
 
     /// The lines from a backward jump's target to the jump.
     fn loop_body(&self) -> Vec<&str> {
-        let address = |word: &str| u64::from_str_radix(word.trim_end_matches(':'), 16).ok();
         let lines: Vec<(u64, &str)> = self
             .subject
             .lines()

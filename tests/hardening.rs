@@ -1,6 +1,6 @@
 //! The protections for C++ and for whole programs, the dated bundles, `host`, and a user's own flags.
 
-use crate::support::{Results, Sandbox, compilers, has, new_gcc, text};
+use crate::support::{Results, Sandbox, compilers, has, items, new_gcc, text};
 use serde_json::Value;
 
 const BUILD: &str = "cc -O2 -c weigh.c twice.S && c++ -O2 $OWN bench.cc weigh.o twice.o -o bench";
@@ -27,12 +27,14 @@ fn stopped(profile: &str, compiler: &str) -> Vec<String> {
     let found = Sandbox::new()
         .run(&format!("detect --profiles {profile} --compilers '{compiler}' --format json"))
         .json();
-    let cells = found["cells"].as_array().unwrap().iter().filter(|cell| cell["profile"] == profile);
-    let cells: Vec<_> = cells.into_iter().collect();
+    let cells: Vec<&Value> =
+        items(&found["cells"]).iter().filter(|cell| cell["profile"] == profile).collect();
     assert!(!cells.is_empty() && cells.iter().all(|cell| cell["twin_clean"] == true), "{found:#}");
-    let line =
-        |cell: &&Value| format!("{} {}", text(&cell["bug"]), cell["by"].as_str().unwrap_or("-"));
-    cells.iter().filter(|cell| cell["stopped"] == true).map(line).collect()
+    cells
+        .iter()
+        .filter(|cell| cell["stopped"] == true)
+        .map(|cell| format!("{} {}", text(&cell["bug"]), cell["by"].as_str().unwrap_or("-")))
+        .collect()
 }
 
 #[track_caller]
@@ -159,7 +161,7 @@ fn a_users_profile_may_hold_flags_for_cxx_for_the_linker_and_for_the_programs_fi
         let top = "profiles = ['cxx', 'link', 'file']\n[profile.cxx]\ncflags = '-std=c++20 -fno-rtti -Wstrict-prototypes -Werror'\n\
             [profile.link]\ncflags = '-Wl,--gc-sections'\n[profile.file]\ncflags = '-imacros input.txt'";
         let results = measure(top, "", compilers());
-        for profile in ["cxx", "link", "file"].iter() {
+        for profile in ["cxx", "link", "file"] {
             results.assert_all(profile, "status", "ok");
         }
     }

@@ -1,6 +1,6 @@
 //! Inspection is held to two independent references: objdump, and a stack that is really painted.
 
-use crate::support::{Results, Sandbox, compilers, has, text, whole};
+use crate::support::{Results, Sandbox, compilers, has, items, text, whole};
 use model::subject::generator::Generator;
 use serde_json::Value;
 
@@ -14,12 +14,10 @@ pub fn rebuild(sandbox: &Sandbox, results: &Results, row: &Value) {
         &serde_json::from_value(row["params"].clone()).unwrap(),
     );
     sandbox.write("unit.c", lab::harness::unit::text(&[&source.unwrap()]));
-    let is_its = |build: &&Value| {
-        ["compiler", "opt", "profile", "baseline"].iter().all(|field| build[field] == row[field])
-    };
-    sandbox
-        .sh(text(&sweep["builds"].as_array().unwrap().iter().find(is_its).unwrap()["compile"]))
-        .ok();
+    let keys = ["compiler", "opt", "profile", "baseline"];
+    let build =
+        items(&sweep["builds"]).iter().find(|build| keys.iter().all(|key| build[key] == row[key]));
+    sandbox.sh(text(&build.unwrap()["compile"])).ok();
 }
 
 pub fn disassemble(sandbox: &Sandbox, section: &str) -> String {

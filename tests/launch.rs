@@ -1,6 +1,6 @@
 //! `renew-canary`, `aslr-off` and `permute`, through `exec` and in sweeps.
 
-use crate::support::{Sandbox, eventually, fixture, has, text};
+use crate::support::{Sandbox, eventually, fixture, has, text, whole};
 use std::collections::BTreeSet;
 
 const PROFILES: [&str; 4] = ["renew-canary", "aslr-off", "permute", "permute+renew-canary"];
@@ -13,19 +13,20 @@ fn with(name: &str, flags: &str) -> Sandbox {
     sandbox
 }
 
+fn canaries(sandbox: &Sandbox, profile: &str) -> Vec<String> {
+    sandbox
+        .run(&format!("exec --profile {profile} -- ./forks"))
+        .ok()
+        .lines()
+        .map(str::to_owned)
+        .collect::<Vec<_>>()
+}
+
 #[test]
 fn each_child_gets_a_canary_of_its_own_and_is_still_protected() {
     let sandbox = with("forks", "-fstack-protector-all -pthread");
-    let canaries = |profile: &str| {
-        sandbox
-            .run(&format!("exec --profile {profile} -- ./forks"))
-            .ok()
-            .lines()
-            .map(str::to_owned)
-            .collect::<Vec<_>>()
-    };
-    let inherited = canaries("none");
-    let renewed = canaries("renew-canary");
+    let inherited = canaries(&sandbox, "none");
+    let renewed = canaries(&sandbox, "renew-canary");
     assert_eq!(
         (inherited.len(), inherited.iter().collect::<BTreeSet<_>>().len()),
         (7, 1),
@@ -115,29 +116,34 @@ fn random_bits(values: &[u64]) -> usize {
         .count()
 }
 
+/// For each of nine regions, its address in 300 runs.
+fn regions(sandbox: &Sandbox, profile: &str) -> Vec<Vec<u64>> {
+    let printed = sandbox
+        .run(&format!(
+            "exec --profile {profile} -- sh -ec 'for i in $(seq 300); do ./places; done'"
+        ))
+        .ok();
+    let mut regions = vec![Vec::new(); 9];
+    for line in printed.lines() {
+        let words: Vec<&str> = line.split(' ').collect();
+        for (region, word) in regions.iter_mut().zip(&words[..9]) {
+            region.push(u64::from_str_radix(&word[2..], 16).unwrap());
+        }
+    }
+    regions
+}
+
 #[test]
 fn permuted_regions_are_independent_and_more_random_and_have_room_to_grow() {
     let sandbox = with("places", "-fPIE -pie -lm");
-    let regions = |profile: &str| -> Vec<Vec<u64>> {
-        let lines = sandbox
-            .run(&format!(
-                "exec --profile {profile} -- sh -ec 'for i in $(seq 300); do ./places; done'"
-            ))
-            .ok();
-        let column = |column| {
-            lines
-                .lines()
-                .map(|line| {
-                    u64::from_str_radix(&line.split(' ').nth(column).unwrap()[2..], 16).unwrap()
-                })
-                .collect()
-        };
-        (0..9).map(column).collect()
-    };
     assert!(
-        regions("aslr-off").iter().all(|region| region.iter().collect::<BTreeSet<_>>().len() == 1)
+        regions(&sandbox, "aslr-off").iter().all(|region| region
+            .iter()
+            .collect::<BTreeSet<_>>()
+            .len()
+            == 1)
     );
-    let permuted = regions("permute");
+    let permuted = regions(&sandbox, "permute");
     assert_eq!(
         permuted.iter().map(|region| random_bits(region)).collect::<Vec<_>>(),
         [43, 43, 35, 35, 35, 35, 35, 35, 35]
@@ -178,20 +184,22 @@ fn what_cannot_be_permuted_is_refused_with_the_reason() {
     }
 }
 
+/// A benchmark whose figure is what a command prints, plus one.
+fn reporting_one_more_than(command: &str) -> String {
+    format!(
+        "command = \"./app quiet; echo is $((1 + $({command})))\"\nread = {{ regex = 'is (.)', unit = 'x', direction = 'lower' }}"
+    )
+}
+
 #[test]
 fn a_programs_benchmarks_are_launched_under_their_profile() {
     let sandbox = Sandbox::with_program();
-    let figure = |command: &str| {
-        format!(
-            "command = \"./app quiet; echo is $((1 + $({command})))\"\nread = {{ regex = 'is (.)', unit = 'x', direction = 'lower' }}"
-        )
-    };
     let checks = [
         ("renew-canary", "grep -m1 -c renew.so /proc/self/maps"),
         ("aslr-off", "grep -c 00040000 /proc/self/personality"),
         ("permute", "grep -c 'TracerPid:.[1-9]' /proc/self/status"),
     ];
-    let benchmarks = checks.map(|(name, command)| (name, figure(command)));
+    let benchmarks = checks.map(|(name, command)| (name, reporting_one_more_than(command)));
     sandbox.describe(
         &format!("profiles = {:?}", &PROFILES[..3]),
         "make",
@@ -240,8 +248,10 @@ fn the_pie_preset_gives_time_and_size_in_both_widths() {
     let sandbox = Sandbox::new();
     sandbox.shorten("pie", "s/000000; i/0000; i/");
     let results = sandbox.sweep("spec.toml --compilers gcc --seconds 1");
-    let size = |profile: &str| results.of(profile)[0]["code_bytes"].as_u64().unwrap();
-    assert!(size("m32+pie") > size("m32") && size("pie") > 0);
+    assert!(
+        whole(&results.of("m32+pie")[0]["code_bytes"]) > whole(&results.of("m32")[0]["code_bytes"])
+            && whole(&results.of("pie")[0]["code_bytes"]) > 0
+    );
     results.assert_all("m32+pie", "baseline", "m32");
     assert!(results.of("pie").iter().all(|row| row["overhead_pct"].is_f64()));
 }

@@ -23,11 +23,12 @@ pub fn hanging(sandbox: &Sandbox) -> Vec<String> {
     ids.split_whitespace().map(str::to_owned).collect()
 }
 
+fn is_alive(id: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
 pub fn assert_all_end(ids: &[String]) {
-    let is_alive = |id: &String| {
-        std::fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
-    };
-    eventually("every child is gone", || (!ids.iter().any(is_alive)).then_some(()));
+    eventually("every child is gone", || (!ids.iter().any(|id| is_alive(id))).then_some(()));
 }
 
 pub fn assert_whole(results: &Results) {

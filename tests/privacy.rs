@@ -10,7 +10,8 @@ use std::os::unix::fs::PermissionsExt;
 
 const QUICK: &str = "--compilers gcc --effort quick --seconds 1 --format json";
 const READ: &str = r#"--read '{ regex = "cost ([0-9]+)", unit = "ms", direction = "lower" }'"#;
-const DEAR: &str = "profiles = 'dear'\ncontrol = false\n[profile.dear]\ncflags = '-DCOST=121'";
+const COSTLY: &str =
+    "profiles = 'costly'\ncontrol = false\n[profile.costly]\ncflags = '-DCOST=121'";
 
 /// All that can be exported of a sweep by a user whose home is the sandbox.
 fn exports(sandbox: &Sandbox, id: &str) -> Vec<String> {
@@ -69,7 +70,7 @@ fn copies_are_private_and_exports_have_the_diagnostic_but_no_command_line_or_hom
 #[test]
 fn a_sweep_that_was_stored_with_secrets_is_exported_and_imported_without_them() {
     let sandbox = Sandbox::with_program();
-    sandbox.describe(DEAR, "false", &[("cost", COST)]);
+    sandbox.describe(COSTLY, "false", &[("cost", COST)]);
     let id = sandbox.measure_in_vain("").id().to_owned();
     let mut lines = sandbox.unpacked(&id);
     let sweep = &mut lines[0]["sweep"];
@@ -114,6 +115,18 @@ fn serve_once(bytes: Vec<u8>) -> String {
     address
 }
 
+/// Its build waits until the file `gate` exists.
+fn describe_download(sandbox: &Sandbox, host: &str, sha256: &str, token: &str) {
+    let gate = sandbox.path("gate").display().to_string();
+    sandbox.describe(
+        COSTLY,
+        &format!("until test -e {gate}; do sleep 0.1; done; make"),
+        &[("cost", COST)],
+    );
+    let source = format!("'http://me:hunter2@{host}/app.tgz?token={token}'\nsha256 = '{sha256}'");
+    sandbox.write("spec.toml", sandbox.read("spec.toml").replace("'source'", &source));
+}
+
 #[test]
 fn a_urls_credentials_reach_its_server_and_nothing_else_and_its_sweep_resumes() {
     if !has("curl") {
@@ -122,26 +135,15 @@ fn a_urls_credentials_reach_its_server_and_nothing_else_and_its_sweep_resumes() 
     let sandbox = Sandbox::with_program();
     let sha256 = sandbox.sh("tar czf app.tgz source && sha256sum app.tgz").ok()[..64].to_owned();
     let host = serve_once(std::fs::read(sandbox.path("app.tgz")).unwrap());
-    let gate = sandbox.path("gate").display().to_string();
-    let describe = |token: &str| {
-        sandbox.describe(
-            DEAR,
-            &format!("until test -e {gate}; do sleep 0.1; done; make"),
-            &[("cost", COST)],
-        );
-        let source =
-            format!("'http://me:hunter2@{host}/app.tgz?token={token}'\nsha256 = '{sha256}'");
-        sandbox.write("spec.toml", sandbox.read("spec.toml").replace("'source'", &source));
-    };
     let public = format!("http://***@{host}/app.tgz?***");
 
-    describe("hunter4");
+    describe_download(&sandbox, &host, &sha256, "hunter4");
     assert!(!sandbox.run("plan spec.toml").ok().contains("hunter"));
     let refused = sandbox.sh("no_proxy=127.0.0.1 coalmine run spec.toml");
     refused.fails(2, &format!("fetching {public} exited"));
     assert!(!refused.err.contains("hunter") && sandbox.jobs().is_empty());
 
-    describe("hunter3");
+    describe_download(&sandbox, &host, &sha256, "hunter3");
     let mut run = sandbox.spawn_line("run", "env no_proxy=127.0.0.1 coalmine run spec.toml");
     eventually("it is stored", || sandbox.read("run.err").contains("Sweep").then_some(()));
     run.signal(libc::SIGTERM);
@@ -149,7 +151,7 @@ fn a_urls_credentials_reach_its_server_and_nothing_else_and_its_sweep_resumes() 
     sandbox.write("gate", "");
     let id = text(&sandbox.jobs()[0]["id"]).to_owned();
     let results = Results(sandbox.run(&format!("resume {id} --format json")).json());
-    results.assert_all("dear", "value", 121.0);
+    results.assert_all("costly", "value", 121.0);
     assert_eq!(results.0["sweep"]["name"], "app.tgz");
     assert_eq!(results.0["sweep"]["sources"][0]["source"], public);
     sandbox.sh("! grep -r 'hunter[23]' test.db* cache run.err").ok();
@@ -167,11 +169,11 @@ fn a_cluster_gets_the_archive_and_not_its_credentials() {
     let host = serve_once(std::fs::read(sandbox.path("app.tgz")).unwrap());
     let shared = sandbox.path("test.db-slurm").display().to_string();
     let build = format!("test -d {shared} && ! grep -r 'hunter[23]' {shared} && make");
-    sandbox.describe(DEAR, &build, &[("cost", COST)]);
+    sandbox.describe(COSTLY, &build, &[("cost", COST)]);
     let source = format!("'http://me:hunter2@{host}/app.tgz?token=hunter3'\nsha256 = '{sha256}'");
     sandbox.write("spec.toml", sandbox.read("spec.toml").replace("'source'", &source));
     let ran = sandbox.sh("no_proxy=127.0.0.1 coalmine run spec.toml --backend slurm --format json");
-    Results(ran.json()).assert_all("dear", "value", 121.0);
+    Results(ran.json()).assert_all("costly", "value", 121.0);
 }
 
 #[test]

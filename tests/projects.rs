@@ -18,10 +18,9 @@ impl Sandbox {
 
     /// Runs coalmine in `source`, and checks that nothing there has changed.
     pub fn in_source(&self, arguments: &str) -> Ran {
-        let listing = || self.sh("find source -printf '%p %s %T@\\n' | sort").ok();
-        let before = listing();
+        let before = self.listing("source");
         let ran = self.sh(&format!("cd source && coalmine {arguments}"));
-        assert_eq!(listing(), before);
+        assert_eq!(self.listing("source"), before);
         ran
     }
 }
@@ -91,18 +90,24 @@ fn the_printed_spec_is_the_same_sweep() {
     assert_eq!(sandbox.measure("").0["sweep"]["spec"], typed.0["sweep"]["spec"]);
 }
 
+fn measure_command(sandbox: &Sandbox, command: &str) -> Results {
+    let ran =
+        sandbox.in_source(&format!("run {QUICK} --format json --profiles ssp-all -- '{command}'"));
+    Results(serde_json::from_str(&ran.out).unwrap())
+}
+
 #[test]
 fn output_is_checked_unless_it_holds_timings_or_varies() {
     let sandbox = Sandbox::with_program();
-    let run = |command: &str| {
-        let ran = sandbox
-            .in_source(&format!("run {QUICK} --format json --profiles ssp-all -- '{command}'"));
-        Results(serde_json::from_str(&ran.out).unwrap())
-    };
     let canaries = "./app; grep -c stack_chk app; true";
-    run(canaries).assert_failed("ssp-all", "app;", "wrong-output", "differs from the baseline's");
+    measure_command(&sandbox, canaries).assert_failed(
+        "ssp-all",
+        "app;",
+        "wrong-output",
+        "differs from the baseline's",
+    );
     for command in [format!("{canaries}; echo took 3 ms"), "./app; echo $$".to_owned()] {
-        let results = run(&command);
+        let results = measure_command(&sandbox, &command);
         results.assert_all("ssp-all", "status", "ok");
         assert!(results.warnings().contains("was not checked"));
     }
@@ -164,15 +169,22 @@ fn a_spec_whose_baseline_fails_builds_nothing_else() {
 const COMMIT: &str =
     "git add -A && git -c user.name=test -c user.email=test@example.org commit -qm change";
 
+fn costs(plain: u32, guarded: u32) -> String {
+    format!("#ifdef __SSP_ALL__\n#define COST {guarded}\n#else\n#define COST {plain}\n#endif\n")
+}
+
+/// Its build needs a file that git does not track.
+fn run_with_untracked(sandbox: &Sandbox, flags: &str) -> Ran {
+    let read = r#"--read '{ regex = "cost ([0-9]+)", unit = "ms", direction = "lower" }'"#;
+    sandbox.in_source(&format!("run {QUICK} --profiles ssp-all {read} --build 'test -e untracked && make' {flags} -- ./app cost"))
+}
+
 #[test]
 fn a_revision_is_a_rival_and_the_gate_judges_the_change() {
     if !has("git") {
         return;
     }
     let sandbox = Sandbox::with_program();
-    let costs = |plain, guarded| {
-        format!("#ifdef __SSP_ALL__\n#define COST {guarded}\n#else\n#define COST {plain}\n#endif\n")
-    };
     let header = sandbox.read("source/work.h");
     sandbox.write("source/work.h", header.clone() + &costs(100, 110));
     sandbox
@@ -180,16 +192,12 @@ fn a_revision_is_a_rival_and_the_gate_judges_the_change() {
             "cd source && git init -q && {COMMIT} && touch added.c && {COMMIT} && touch untracked"
         ))
         .ok();
-    let run = |flags: &str| {
-        let read = r#"--read '{ regex = "cost ([0-9]+)", unit = "ms", direction = "lower" }'"#;
-        sandbox.in_source(&format!("run {QUICK} --profiles ssp-all {read} --build 'test -e untracked && make' {flags} -- ./app cost"))
-    };
-    run("--against nowhere").fails(2, "git knows no commit `nowhere`");
-    run("--against HEAD~1 --max-overhead 1")
+    run_with_untracked(&sandbox, "--against nowhere").fails(2, "git knows no commit `nowhere`");
+    run_with_untracked(&sandbox, "--against HEAD~1 --max-overhead 1")
         .fails(0, "with nothing timed: for 2 variants, the change left");
 
     sandbox.write("source/work.h", header + &costs(102, 153));
-    let ran = run("--against HEAD~1 --max-overhead 10 --format json");
+    let ran = run_with_untracked(&sandbox, "--against HEAD~1 --max-overhead 10 --format json");
     ran.fails(3, "1 variant above 10%, first gcc ssp-all@now at benchmark=app: +39.1%");
     let results = Results(serde_json::from_str(&ran.out).unwrap());
     let revision = &results.0["sweep"]["revision"];
@@ -209,39 +217,50 @@ fn a_revision_is_a_rival_and_the_gate_judges_the_change() {
     sandbox.run("import one.gz --db other.db").ok();
 }
 
+/// Lines for a Makefile that generate a header with this cost.
+fn rule_for_cost(cost: u32) -> String {
+    format!(
+        "main.o: main.c cost.h\n\tgcc -O2 -include cost.h -c $<\ncost.h:\n\techo '#define COST {cost}' > $@\n"
+    )
+}
+
+fn gate(sandbox: &Sandbox, command: &str) -> Ran {
+    let read = r#"--read '{ regex = "cost ([0-9]+)", unit = "ms", direction = "lower" }'"#;
+    sandbox.in_source(&format!(
+        "run {QUICK} --profiles none {read} --against HEAD --max-overhead 2 -- '{command}'"
+    ))
+}
+
+fn pin_submodule(digit: &str) -> String {
+    format!("git update-index --add --cacheinfo 160000,{},lib", digit.repeat(40))
+}
+
 #[test]
 fn a_change_in_data_or_in_what_the_build_generates_is_timed_and_a_moved_submodule_is_refused() {
     if !has("git") {
         return;
     }
     let sandbox = Sandbox::with_program();
-    let rule = |cost: u32| {
-        format!(
-            "main.o: main.c cost.h\n\tgcc -O2 -include cost.h -c $<\ncost.h:\n\techo '#define COST {cost}' > $@\n"
-        )
-    };
     let makefile = sandbox.read("source/Makefile");
-    sandbox.write("source/Makefile", makefile.clone() + &rule(100));
+    sandbox.write("source/Makefile", makefile.clone() + &rule_for_cost(100));
     sandbox.write("source/.gitignore", "cost.h\n*.o\n*.a\napp\ninput\n");
     sandbox
         .sh(&format!("cd source && echo cost 10 > data && touch input && git init -q && {COMMIT}"))
         .ok();
-    let gate = |command: &str| {
-        let read = r#"--read '{ regex = "cost ([0-9]+)", unit = "ms", direction = "lower" }'"#;
-        sandbox.in_source(&format!(
-            "run {QUICK} --profiles none {read} --against HEAD --max-overhead 2 -- '{command}'"
-        ))
-    };
     sandbox.write("source/data", "cost 20");
-    gate("./app quiet; cat input data").fails(3, "+100%");
-    sandbox.write("source/Makefile", makefile + &rule(150));
+    gate(&sandbox, "./app quiet; cat input data").fails(3, "+100%");
+    sandbox.write("source/Makefile", makefile + &rule_for_cost(150));
     sandbox.sh("cd source && make && echo '#error new' > new.h && git add new.h").ok();
-    gate("./app cost").fails(3, "+50.0%");
+    gate(&sandbox, "./app cost").fails(3, "+50.0%");
 
-    let pin =
-        |digit: &str| format!("git update-index --add --cacheinfo 160000,{},lib", digit.repeat(40));
-    sandbox.sh(&format!("cd source && mkdir lib && {} && {COMMIT} && {}", pin("1"), pin("2"))).ok();
-    gate("./app cost").fails(2, "the submodule lib is at another commit");
+    sandbox
+        .sh(&format!(
+            "cd source && mkdir lib && {} && {COMMIT} && {}",
+            pin_submodule("1"),
+            pin_submodule("2")
+        ))
+        .ok();
+    gate(&sandbox, "./app cost").fails(2, "the submodule lib is at another commit");
 }
 
 #[test]

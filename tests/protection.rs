@@ -9,6 +9,14 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().unwrap().iter()
 }
 
+/// For each compiler, the fewest elements with which an array gets a canary.
+fn thresholds(found: &Value, profile: &str, element: &str) -> Value {
+    items(&found["thresholds"])
+        .filter(|one| one["profile"] == profile && one["type"] == element)
+        .map(|one| one["from_elements"].clone())
+        .collect()
+}
+
 #[test]
 fn each_protection_stops_its_bug_and_every_twin_runs_clean() {
     if !["clang", "gcc-multilib", "gcc's sanitizers", "clang's sanitizers"].into_iter().all(has) {
@@ -50,22 +58,28 @@ fn each_protection_stops_its_bug_and_every_twin_runs_clean() {
         ("bad-shift", "ubsan", &both, "detected", Some("ubsan")),
     ] {
         for compiler in compilers {
-            let is_it = |cell: &&Value| {
-                cell["bug"] == bug && cell["profile"] == profile && cell["compiler"] == *compiler
-            };
-            let cell = items(&found["cells"]).find(is_it).unwrap();
+            let cell = items(&found["cells"])
+                .find(|cell| {
+                    cell["bug"] == bug
+                        && cell["profile"] == profile
+                        && cell["compiler"] == *compiler
+                })
+                .unwrap();
             assert!(cell["outcome"] == outcome && by.is_none_or(|by| cell["by"] == by), "{cell}");
         }
     }
-    let from = |profile: &str, element: &str| {
-        let own = items(&found["thresholds"])
-            .filter(|one| one["profile"] == profile && one["type"] == element);
-        own.map(|one| one["from_elements"].clone()).collect::<Value>()
-    };
     assert_eq!(
-        [from("ssp", "char"), from("ssp", "int"), from("ssp-strong", "int")],
+        [
+            thresholds(&found, "ssp", "char"),
+            thresholds(&found, "ssp", "int"),
+            thresholds(&found, "ssp-strong", "int")
+        ],
         [json!([8, 8]), json!([null, null]), json!([1, 1])]
     );
+}
+
+fn with_gcc<'a>(list: &'a Value, profile: &str) -> &'a Value {
+    items(list).find(|one| one["profile"] == profile && one["compiler"] == "gcc").unwrap()
 }
 
 #[test]
@@ -76,12 +90,12 @@ fn the_trade_off_takes_its_costs_from_a_sweep() {
         compilers()
     ));
     let found = sandbox.run(&format!("detect --cost {} --format json", sweep.id())).json();
-    let of = |list, profile: &'static str| {
-        items(list).find(|one| one["profile"] == profile && one["compiler"] == "gcc").unwrap()
-    };
-    let strong = of(&found["profiles"], "ssp-strong");
-    let weak = of(&found["profiles"], "ssp");
-    assert_eq!(strong["cost"]["overhead_pct"], of(&sweep.0["curves"], "ssp-strong")["mean_pct"]);
+    let strong = with_gcc(&found["profiles"], "ssp-strong");
+    let weak = with_gcc(&found["profiles"], "ssp");
+    assert_eq!(
+        strong["cost"]["overhead_pct"],
+        with_gcc(&sweep.0["curves"], "ssp-strong")["mean_pct"]
+    );
     assert_eq!((&strong["best"], &weak["cost"]["overhead_pct"]), (&json!(true), &Value::Null));
     sandbox.run(&format!("chart {} -o both.svg", text(&found["id"]))).ok();
     let chart = sandbox.read("both.svg");
@@ -94,17 +108,21 @@ fn the_trade_off_takes_its_costs_from_a_sweep() {
     sandbox.run("detect --profiles ssp-strng").fails(2, "ssp-strong");
 }
 
+fn entropy(sandbox: &Sandbox, profile: &str) -> Value {
+    sandbox.run(&format!("entropy --starts 200 --format json --profile {profile}")).json()
+}
+
+fn bits(found: &Value, region: &str) -> f64 {
+    found["regions"][region]["bits"].as_f64().unwrap()
+}
+
 #[test]
 fn entropy_follows_the_profile_and_odds_take_the_measured_bits() {
     let sandbox = Sandbox::new();
-    let under = |profile: &str| {
-        sandbox.run(&format!("entropy --starts 200 --format json --profile {profile}")).json()
-    };
-    let bits = |found: &Value, region: &str| found["regions"][region]["bits"].as_f64().unwrap();
-    let usual = under("pie");
-    let off = under("aslr-off");
-    let permuted = under("permute");
-    let renewed = under("renew-canary");
+    let usual = entropy(&sandbox, "pie");
+    let off = entropy(&sandbox, "aslr-off");
+    let permuted = entropy(&sandbox, "permute");
+    let renewed = entropy(&sandbox, "renew-canary");
     for region in ["stack", "heap", "mmap", "library", "executable", "vdso"] {
         assert!(bits(&usual, region) > 8.0, "{region}");
         assert_eq!(bits(&off, region), 0.0, "{region}");
@@ -113,7 +131,7 @@ fn entropy_follows_the_profile_and_odds_take_the_measured_bits() {
     assert_eq!(usual["fork"], json!({"shares_canary": true, "shares_layout": true}));
     assert_eq!(renewed["fork"], json!({"shares_canary": false, "shares_layout": true}));
     assert_eq!(usual["canary"]["bits"].as_f64().unwrap().round(), 56.0);
-    let fixed = under("ssp-global");
+    let fixed = entropy(&sandbox, "ssp-global");
     assert_eq!((bits(&fixed, "executable"), &fixed["canary"]["bits"]), (0.0, &json!(0.0)));
     sandbox.run("entropy --starts 5").fails(2, "from 100");
 

@@ -24,9 +24,9 @@ fn a_button_belongs_to_its_own_job_when_the_queue_moves() {
 #[test]
 fn a_redraw_leaves_typing_focus_and_scrolling_and_a_failed_one_leaves_the_controls_true() {
     let sandbox = Sandbox::new();
-    let Some((browser, _daemon)) = &Browser::with_daemon(&sandbox, "", 1280) else { return };
     let sweep = sandbox
         .sweep("--generator leaf --param n=100..4000:100 --compilers gcc --profiles ssp-strong");
+    let Some((browser, _daemon)) = &Browser::with_daemon(&sandbox, "", 1280) else { return };
     browser.open(&format!("/sweeps/{}", sweep.id()));
     // Each answer is held until the test lets it through.
     browser.run("const real = fetch; window.held = []; window.fetch = (...all) => new Promise((go, fail) => held.push((ok) => ok ? go(real(...all)) : fail()))");

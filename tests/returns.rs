@@ -21,7 +21,7 @@ fn guarded_programs_survive_threads_signals_forks_jumps_and_callbacks() {
     );
     let compilers = if has("clang-19") { "gcc,clang-19" } else { "gcc" };
     let results = sandbox.measure(&format!("--compilers {compilers}"));
-    for guard in GUARDS.iter() {
+    for guard in GUARDS {
         results.assert_all(guard, "status", "ok");
     }
     let mixed = sandbox.measure("--opt O0 --profiles ret-stack+pie+ssp-all+cet");
@@ -47,11 +47,11 @@ fn a_changed_return_address_is_never_followed_and_the_table_reports_each() {
         let [first, second] =
             [(); 2].map(|()| sandbox.sh("coalmine exec --profile aslr-off -- ./kept show").ok());
         assert_eq!(first == second, guard == "ret-xor-fixed", "{guard}: {first} and {second}");
-        for bit in (-1..64).filter(|_| guard == "ret-stack") {
-            assert!(
-                sandbox.sh(&format!("./kept {bit}")).err.contains("return address changed"),
-                "bit {bit}"
-            );
+        if guard == "ret-stack" {
+            for bit in -1..64 {
+                let said = sandbox.sh(&format!("./kept {bit}")).err;
+                assert!(said.contains("return address changed"), "bit {bit}");
+            }
         }
     }
     let sandbox = with_flows("", "", &[]);
@@ -64,7 +64,7 @@ fn a_changed_return_address_is_never_followed_and_the_table_reports_each() {
 #[test]
 fn lua_gives_the_same_output_under_each_guard() {
     let results = Sandbox::new().measure_lua(&GUARDS.join(","));
-    for guard in GUARDS.iter() {
+    for guard in GUARDS {
         results.assert_all(guard, "status", "ok");
     }
 }

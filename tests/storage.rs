@@ -1,6 +1,6 @@
 //! A database or an output whose file or disk is at fault.
 
-use crate::support::{Sandbox, has};
+use crate::support::{Ran, Sandbox, has};
 
 fn with_sweep() -> (Sandbox, String) {
     let sandbox = Sandbox::new();
@@ -37,31 +37,31 @@ fn a_full_disk_can_be_read_names_itself_and_keeps_the_file_that_was_there() {
     }
 }
 
+/// Runs coalmine as an ordinary user, since root may write to anything.
+fn as_user(sandbox: &Sandbox, line: &str) -> Ran {
+    sandbox
+        .sh(&format!("unshare --map-user=1000 --map-group=1000 coalmine {line} --db kept/test.db"))
+}
+
 #[test]
 fn a_write_protected_database_is_read_and_is_as_before_afterwards() {
     if !has("user namespaces") {
         return;
     }
     let (sandbox, id) = with_sweep();
-    // Root may write to anything.
-    let as_user = |line: &str| {
-        sandbox.sh(&format!(
-            "unshare --map-user=1000 --map-group=1000 coalmine {line} --db kept/test.db"
-        ))
-    };
     sandbox.sh("mkdir kept && cp test.db kept").ok();
     for path in ["kept", "kept/test.db"] {
         sandbox.sh(&format!("chmod a-w {path}")).ok();
-        assert!(as_user(&format!("show {id}")).ok().contains(&id));
-        as_user(&format!("delete {id}")).fails(1, "can only be read");
-        as_user("serve --listen 127.0.0.1:0").fails(1, "can only be read");
+        assert!(as_user(&sandbox, &format!("show {id}")).ok().contains(&id));
+        as_user(&sandbox, &format!("delete {id}")).fails(1, "can only be read");
+        as_user(&sandbox, "serve --listen 127.0.0.1:0").fails(1, "can only be read");
         sandbox.sh(&format!("chmod u+w {path}")).ok();
     }
     sandbox.sh("mkdir closed && touch closed/chart.svg && chmod a-w closed").ok();
-    as_user(&format!("chart {id} -o closed/chart.svg")).ok();
+    as_user(&sandbox, &format!("chart {id} -o closed/chart.svg")).ok();
     assert!(sandbox.read("closed/chart.svg").contains("<svg"));
     sandbox.sh("chmod u+w closed").ok();
-    as_user(&format!("delete {id}")).ok();
+    as_user(&sandbox, &format!("delete {id}")).ok();
 }
 
 #[test]

@@ -2,7 +2,16 @@
 
 use crate::daemon::{Daemon, SMALL};
 use crate::lifecycle::{assert_whole, gated_spec, hanging};
-use crate::support::{Results, Sandbox, text};
+use crate::support::{Ran, Results, Sandbox, text};
+
+/// Submits from the folder `away`, and waits.
+fn submit(sandbox: &Sandbox, daemon: &Daemon, flags: &str) -> Ran {
+    let client = format!(
+        "cd away && COALMINE_TOKEN={} coalmine submit --db none.db --server {}",
+        daemon.token, daemon.address
+    );
+    sandbox.sh(&format!("{client} --compilers gcc --effort quick --wait {flags}"))
+}
 
 #[test]
 fn submit_waits_and_answers_as_run_does() {
@@ -10,22 +19,16 @@ fn submit_waits_and_answers_as_run_does() {
     let daemon = Daemon::start(&sandbox, "--allow-code");
     // From elsewhere, with no database of its own, so the generator has to travel.
     sandbox.sh("mkdir away && cp fixtures/generators/minimal.c away/mine.c && cp fixtures/generators/troubled.c away/").ok();
-    let submit = |flags: &str| {
-        let client = format!(
-            "cd away && COALMINE_TOKEN={} coalmine submit --db none.db --server {}",
-            daemon.token, daemon.address
-        );
-        sandbox.sh(&format!("{client} --compilers gcc --effort quick --wait {flags}"))
-    };
     let mine = "--generator mine.c --param n=8..40:8 --param type=char";
-    let results = Results(submit(&format!("{mine} --format json")).json());
+    let results = Results(submit(&sandbox, &daemon, &format!("{mine} --format json")).json());
     assert_eq!(results.0, sandbox.export(results.id()).0);
-    let summary = submit(mine).ok();
+    let summary = submit(&sandbox, &daemon, mine).ok();
     assert_eq!(summary, sandbox.run(&format!("show {}", sandbox.jobs()[0]["id"])).ok());
-    submit("--generator troubled.c --param n=2").fails(1, "nothing could be measured");
-    submit("../fixtures/specs/bad/misspelt-profile.toml")
+    submit(&sandbox, &daemon, "--generator troubled.c --param n=2")
+        .fails(1, "nothing could be measured");
+    submit(&sandbox, &daemon, "../fixtures/specs/bad/misspelt-profile.toml")
         .fails(2, "misspelt-profile.toml:4: unknown profile");
-    submit("--generator ../fixtures/generators/open-brace.c --param n=1")
+    submit(&sandbox, &daemon, "--generator ../fixtures/generators/open-brace.c --param n=1")
         .fails(2, "open-brace.c:2: syntax error");
     assert!(!sandbox.path("away/none.db").exists());
 }

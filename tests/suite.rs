@@ -3,20 +3,22 @@
 use crate::browser::Browser;
 use crate::daemon::Daemon;
 use crate::program::COST;
-use crate::support::{Results, Sandbox, eventually, has, text};
+use crate::support::{Ran, Results, Sandbox, eventually, has, text};
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Write};
 
 const TOP: &str = "effort = 'quick'\nmax_passes = 4\ncompilers = 'gcc'\nseconds = 1";
-const DEAR: &str = "profiles = 'dear'\n[profile.dear]\ncflags = '-DCOST=121'";
+const COSTLY: &str = "profiles = 'costly'\n[profile.costly]\ncflags = '-DCOST=121'";
 /// A benchmark that no profile changes.
 const STEADY: &str = "command = './app quiet; echo cost 5'\nread = { regex = 'cost (\\d+)', unit = 'ms', direction = 'lower' }";
 
 /// One table of a suite. `keys` say where its source is, and may give another build.
 fn program(name: &str, keys: &str, benchmarks: &[&str]) -> String {
     let build = if keys.contains("build =") { "" } else { "build = 'make'" };
-    let table = |(index, lines)| format!("[[program.benchmark]]\nname = 'b{index}'\n{lines}\n");
-    let tables: String = benchmarks.iter().enumerate().map(table).collect();
+    let mut tables = String::new();
+    for (index, lines) in benchmarks.iter().enumerate() {
+        tables += &format!("[[program.benchmark]]\nname = 'b{index}'\n{lines}\n");
+    }
     format!("[[program]]\nname = '{name}'\n{keys}\n{build}\n{tables}")
 }
 
@@ -37,34 +39,43 @@ fn percent(pct: &Value) -> Option<f64> {
     Some((pct["value"].as_f64()? * 100.0).round() / 100.0)
 }
 
+fn archive(sha256: &str) -> String {
+    format!("source = 'app.tar.gz'\nsha256 = '{sha256}'")
+}
+
 #[test]
 fn each_program_weighs_the_same_and_one_that_cannot_be_fetched_or_built_fails_alone() {
     let sandbox = Sandbox::with_program();
     let sha256 = pack(&sandbox);
-    let archive = |sha256: &str| format!("source = 'app.tar.gz'\nsha256 = '{sha256}'");
     let programs = [
-        program("<b>dear", &archive(&sha256), &[COST]),
+        program("<b>costly", &archive(&sha256), &[COST]),
         program("tampered", &archive(&"0".repeat(64)), &[COST]),
         program("steady", "source = 'source'", &[STEADY, STEADY, STEADY]),
         program("broken", "source = 'source'\nbuild = 'echo no such rule; false'", &[COST]),
     ];
-    describe(&sandbox, DEAR, &programs);
+    describe(&sandbox, COSTLY, &programs);
     let results = sandbox.measure("");
     let id = results.id();
-    let dear = curve(&results, "dear");
-    let cell = |cell: &Value| json!([cell["name"], cell["status"], percent(&cell["pct"])]);
+    let costly = curve(&results, "costly");
     assert_eq!(
-        dear["programs"].as_array().unwrap().iter().map(cell).collect::<Value>(),
+        costly["programs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|cell| json!([cell["name"], cell["status"], percent(&cell["pct"])]))
+            .collect::<Value>(),
         json!([
-            ["<b>dear", "ok", 21.0],
+            ["<b>costly", "ok", 21.0],
             ["tampered", "build-failed", null],
             ["steady", "ok", 0.0],
             ["broken", "build-failed", null]
         ])
     );
-    assert_eq!(percent(&dear["mean_pct"]), Some(10.0));
+    assert_eq!(percent(&costly["mean_pct"]), Some(10.0));
     assert_eq!(results.0["sweep"]["sources"][0]["sha256"], sha256);
-    assert!(text(&results.of("dear")[1]["detail"]).contains(&format!("has the checksum {sha256}")));
+    assert!(
+        text(&results.of("costly")[1]["detail"]).contains(&format!("has the checksum {sha256}"))
+    );
 
     let shown = sandbox.run(&format!("show {id}")).ok();
     for words in [
@@ -83,18 +94,18 @@ fn each_program_weighs_the_same_and_one_that_cannot_be_fetched_or_built_fails_al
     assert!(
         report.matches("<svg").count() == 1
             && report.contains(&sha256)
-            && !report.contains("<b>dear")
+            && !report.contains("<b>costly")
     );
 
-    sandbox.run(&format!("why {id} main")).fails(2, "--program <b>dear");
+    sandbox.run(&format!("why {id} main")).fails(2, "--program <b>costly");
     assert!(
         sandbox
-            .run(&format!("why {id} main --program steady --profile dear"))
+            .run(&format!("why {id} main --program steady --profile costly"))
             .ok()
             .contains("main")
     );
-    let files = sandbox.run(&format!("export {id} --binaries out --profiles dear")).ok();
-    assert_eq!(files, "out/<b>dear/gcc-dear/app\nout/steady/gcc-dear/app\n");
+    let files = sandbox.run(&format!("export {id} --binaries out --profiles costly")).ok();
+    assert_eq!(files, "out/<b>costly/gcc-costly/app\nout/steady/gcc-costly/app\n");
     let line = format!("coalmine export {id} --archive a && coalmine import a --db b.db");
     sandbox.sh(&line).ok();
     assert_eq!(
@@ -106,7 +117,7 @@ fn each_program_weighs_the_same_and_one_that_cannot_be_fetched_or_built_fails_al
         let daemon = Daemon::start(&sandbox, "--allow-code");
         let browser = Browser::start(&daemon, 1200);
         browser.open(&format!("/sweeps/{id}"));
-        browser.until("/<b>dear[^]*[+]21/.test($('#program svg').textContent) && /steady/.test($('#program table').textContent)");
+        browser.until("/<b>costly[^]*[+]21/.test($('#program svg').textContent) && /steady/.test($('#program table').textContent)");
         browser.click("#again");
         browser.until(
             "/tampered, steady/.test($('#suite')?.textContent) && !$('[aria-invalid=true]')",
@@ -114,22 +125,23 @@ fn each_program_weighs_the_same_and_one_that_cannot_be_fetched_or_built_fails_al
     }
 }
 
+fn logged_build(log: &str, name: &str, wait: &str) -> String {
+    format!("source = 'source'\nbuild = 'echo {name} >> {log}; {wait} make'")
+}
+
 #[test]
 fn a_stopped_suite_resumes_without_building_again() {
     let sandbox = Sandbox::with_program();
     let [log, gate] = ["log", "gate"].map(|name| sandbox.path(name).display().to_string());
-    let build = |name: &str, wait: &str| {
-        format!("source = 'source'\nbuild = 'echo {name} >> {log}; {wait} make'")
-    };
     let programs = [
-        program("first", &build("first", ""), &[COST]),
+        program("first", &logged_build(&log, "first", ""), &[COST]),
         program(
             "second",
-            &build("second", &format!("while test -e {gate}; do sleep 0.1; done;")),
+            &logged_build(&log, "second", &format!("while test -e {gate}; do sleep 0.1; done;")),
             &[COST],
         ),
     ];
-    describe(&sandbox, DEAR, &programs);
+    describe(&sandbox, COSTLY, &programs);
     sandbox.sh("touch gate log").ok();
     let mut run = sandbox.spawn("run", "run spec.toml");
     eventually("the second is being built", || {
@@ -140,7 +152,7 @@ fn a_stopped_suite_resumes_without_building_again() {
     sandbox.sh("rm gate").ok();
     let id = text(&sandbox.jobs()[0]["id"]).to_owned();
     let results = Results(sandbox.run(&format!("resume {id} --format json")).json());
-    assert_eq!(percent(&curve(&results, "dear")["mean_pct"]), Some(21.0));
+    assert_eq!(percent(&curve(&results, "costly")["mean_pct"]), Some(21.0));
     assert_eq!(sandbox.read("log").matches("first").count(), 2);
 }
 
@@ -148,7 +160,7 @@ fn a_stopped_suite_resumes_without_building_again() {
 fn a_split_takes_the_mean_of_the_programs_that_work() {
     let sandbox = Sandbox::with_program();
     let programs = [
-        program("dear", "source = 'source'", &[COST]),
+        program("costly", "source = 'source'", &[COST]),
         program("steady", "source = 'source'", &[STEADY]),
         program("broken", "source = 'source'\nbuild = 'false'", &[COST]),
     ];
@@ -158,6 +170,12 @@ fn a_split_takes_the_mean_of_the_programs_that_work() {
     assert_eq!(percent(&panel["members"][0]["alone"]["pct"]), Some(10.0), "{split:#}");
     assert_eq!(panel["choice"]["cflags"], "-DIDLE");
     assert!(text(&split["headline"]).contains("broken"), "{split:#}");
+}
+
+fn run_download(sandbox: &Sandbox, url: &str, sha256: &str) -> Ran {
+    let one = program("", &format!("source = '{url}'\n{sha256}"), &[COST]);
+    describe(sandbox, COSTLY, &[one.replace("[[program]]\nname = ''", "[program]")]);
+    sandbox.sh("no_proxy=127.0.0.1 coalmine run spec.toml --format json")
 }
 
 #[test]
@@ -178,17 +196,19 @@ fn an_archive_is_downloaded_once_and_must_have_its_checksum() {
                 .unwrap();
         }
     });
-    let run = |sha256: &str| {
-        let one = program("", &format!("source = '{url}'\n{sha256}"), &[COST]);
-        describe(&sandbox, DEAR, &[one.replace("[[program]]\nname = ''", "[program]")]);
-        sandbox.sh("no_proxy=127.0.0.1 coalmine run spec.toml --format json")
-    };
-    run("").fails(2, "needs its checksum");
-    run(&format!("sha256 = '{}'", "f".repeat(64))).fails(1, &format!("has the checksum {sha256}"));
+    run_download(&sandbox, &url, "").fails(2, "needs its checksum");
+    run_download(&sandbox, &url, &format!("sha256 = '{}'", "f".repeat(64)))
+        .fails(1, &format!("has the checksum {sha256}"));
     for _ in 0..2 {
-        let results = run(&format!("sha256 = '{}'", sha256.to_uppercase())).json();
+        let results =
+            run_download(&sandbox, &url, &format!("sha256 = '{}'", sha256.to_uppercase())).json();
         assert_eq!(results["sweep"]["sources"][0]["sha256"], sha256);
     }
+}
+
+fn run_with_own_apt(sandbox: &Sandbox, flags: &str) -> Results {
+    let line = format!("APT_CONFIG=$PWD/apt.conf coalmine run spec.toml --format json {flags}");
+    Results(sandbox.sh(&line).json())
 }
 
 #[test]
@@ -214,12 +234,8 @@ fn a_debian_package_is_fetched_through_the_hosts_own_archives_and_kept() {
         program("app", "source = 'deb:app'", &[COST]),
         program("gone", "source = 'deb:app=9'", &[COST]),
     ];
-    describe(&sandbox, DEAR, &programs);
-    let run = |flags: &str| {
-        let line = format!("APT_CONFIG=$PWD/apt.conf coalmine run spec.toml --format json {flags}");
-        Results(sandbox.sh(&line).json())
-    };
-    let results = run("");
+    describe(&sandbox, COSTLY, &programs);
+    let results = run_with_own_apt(&sandbox, "");
     let source = &results.0["sweep"]["sources"][0];
     assert_eq!(
         json!([source["source"], source["version"], source["sha256"]]),
@@ -227,30 +243,7 @@ fn a_debian_package_is_fetched_through_the_hosts_own_archives_and_kept() {
     );
     assert!(results.warnings().contains("fetching deb:app=9"), "{}", results.warnings());
     sandbox.sh("rm -r archive").ok();
-    let again = run("--programs app");
+    let again = run_with_own_apt(&sandbox, "--programs app");
     assert_eq!(again.0["sweep"]["sources"], json!([source]));
-    assert_eq!(percent(&curve(&again, "dear")["mean_pct"]), Some(21.0));
-}
-
-#[test]
-fn a_bad_suite_is_refused_with_its_line() {
-    let sandbox = Sandbox::with_program();
-    let sound = program("one", "source = 'source'", &[COST]);
-    for (keys, name, words) in [
-        ("source = 'source'", "one", "two programs are named `one`"),
-        ("source = 'source'\nseconds = 5", "two", "move this to the top"),
-        ("source = 'nowhere'", "two", "spec.toml:18"),
-        ("source = 'deb:-oops'", "two", "deb:NAME"),
-        ("source = 'source'\nsha256 = 'abc'", "two", "64 digits"),
-        (&format!("source = 'source'\nsha256 = '{}'", "a".repeat(64)), "two", "is for an archive"),
-    ] {
-        describe(&sandbox, DEAR, &[sound.clone(), program(name, keys, &[COST])]);
-        sandbox.run("run spec.toml").fails(2, words);
-    }
-    let keyed = STEADY.replace("'cost", "'(?<program>cost)");
-    describe(&sandbox, DEAR, &[program("one", "source = 'source'", &[&keyed])]);
-    sandbox.run("run spec.toml").fails(2, "holds the program's name");
-    sandbox.run("run suite --programs lau").fails(2, "did you mean `lua`?");
-    sandbox.run("run suite --source source").fails(2, "this is a suite");
-    assert!(sandbox.jobs().is_empty());
+    assert_eq!(percent(&curve(&again, "costly")["mean_pct"]), Some(21.0));
 }

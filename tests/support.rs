@@ -118,6 +118,11 @@ impl Sandbox {
         self.run("list --format json").json().as_array().unwrap().clone()
     }
 
+    /// The name, size and time of everything in some folders, to see whether any of it changes.
+    pub fn listing(&self, folders: &str) -> String {
+        self.sh(&format!("find {folders} -printf '%p %s %T@\\n' | sort")).ok()
+    }
+
     pub fn scratch_folders(&self) -> usize {
         self.path("tmp").read_dir().unwrap().count()
     }
@@ -239,6 +244,16 @@ pub fn text(value: &Value) -> &str {
 #[track_caller]
 pub fn whole(value: &Value) -> i64 {
     value.as_i64().unwrap_or_else(|| panic!("{value} is not a whole number"))
+}
+
+#[track_caller]
+pub fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
+}
+
+#[track_caller]
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().unwrap_or_else(|| panic!("{value} is not a list"))
 }
 
 pub fn fixture(name: &str) -> PathBuf {

@@ -1,6 +1,6 @@
 //! A sweep from end to end, and the commands around it.
 
-use crate::support::{Results, Sandbox, text};
+use crate::support::{Results, Sandbox, number, text};
 
 #[test]
 fn a_users_generator_gives_rows_with_every_field_of_the_contract() {
@@ -22,24 +22,28 @@ fn a_users_generator_gives_rows_with_every_field_of_the_contract() {
     results.assert_all("none", "verdict", "baseline");
     results.assert_all("none", "overhead_pct", ());
     for row in results.of("ssp").into_iter().chain(results.of("control")) {
-        let figure =
-            |field: &str| row[field].as_f64().unwrap_or_else(|| panic!("no {field} in {row:#}"));
         assert_eq!(
             (&row["host"], text(&row["metric"]), text(&row["unit"])),
             (&host["name"], "time", "ns")
         );
-        assert_eq!((text(&row["baseline"]), figure("value")), ("none", figure("ns")));
-        assert!((figure("ns") - figure("baseline_ns") - figure("overhead_ns")).abs() < 1e-9);
+        assert_eq!((text(&row["baseline"]), number(&row["value"])), ("none", number(&row["ns"])));
         assert!(
-            (100.0 * figure("overhead_ns") / figure("baseline_ns") - figure("overhead_pct")).abs()
+            (number(&row["ns"]) - number(&row["baseline_ns"]) - number(&row["overhead_ns"])).abs()
                 < 1e-9
         );
         assert!(
-            figure("low_ns") < figure("overhead_ns") && figure("overhead_ns") < figure("high_ns")
+            (100.0 * number(&row["overhead_ns"]) / number(&row["baseline_ns"])
+                - number(&row["overhead_pct"]))
+            .abs()
+                < 1e-9
         );
         assert!(
-            figure("low_pct") < figure("overhead_pct")
-                && figure("overhead_pct") < figure("high_pct")
+            number(&row["low_ns"]) < number(&row["overhead_ns"])
+                && number(&row["overhead_ns"]) < number(&row["high_ns"])
+        );
+        assert!(
+            number(&row["low_pct"]) < number(&row["overhead_pct"])
+                && number(&row["overhead_pct"]) < number(&row["high_pct"])
         );
     }
     assert_eq!(sandbox.export(results.id()).0, results.0);

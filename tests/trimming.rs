@@ -18,6 +18,11 @@ fn fields(list: &Value, names: &[&str]) -> Value {
     items.map(|item| names.iter().map(|name| item[name].clone()).collect::<Value>()).collect()
 }
 
+fn stops(bought: &Value, bug: &str) -> Vec<bool> {
+    let cells = bought["cells"].as_array().unwrap().iter().filter(|cell| cell["bug"] == bug);
+    cells.map(|cell| cell["stopped"] == true).collect::<Vec<_>>()
+}
+
 #[test]
 fn a_trim_gives_up_only_what_costs_and_says_all_that_it_measured() {
     let sandbox = with_source("buffers");
@@ -49,13 +54,9 @@ fn a_trim_gives_up_only_what_costs_and_says_all_that_it_measured() {
 
     let bought =
         sandbox.run(&format!("detect --cost {} --format json", text(&found["final_sweep"]))).json();
-    let stops = |bug: &str| {
-        let cells = bought["cells"].as_array().unwrap().iter().filter(|cell| cell["bug"] == bug);
-        cells.map(|cell| cell["stopped"] == true).collect::<Vec<_>>()
-    };
     // The baseline, the whole profile and the trimmed one.
-    assert_eq!(stops("uninitialised-read"), [false, true, false], "{bought:#}");
-    assert_eq!(stops("char-array-by-many"), [false, true, true]);
+    assert_eq!(stops(&bought, "uninitialised-read"), [false, true, false], "{bought:#}");
+    assert_eq!(stops(&bought, "char-array-by-many"), [false, true, true]);
 }
 
 #[test]
@@ -80,6 +81,11 @@ fn a_trim_counts_every_binary_and_goes_on_without_an_exemption_that_does_not_wor
     );
     let exposed = "holds an array or passes on a local's address: visit<Label>(int).";
     assert!(found["fits"] == true && text(&found["headline"]).ends_with(exposed), "{found:#}");
+}
+
+fn zeroing<'a>(why: &'a Value, name: &str) -> &'a str {
+    let reasons = why["reasons"].as_array().unwrap();
+    text(&reasons.iter().find(|one| one["name"] == name).expect(name)["zeroing"]["text"])
 }
 
 #[test]
@@ -113,14 +119,10 @@ fn functions_that_share_an_address_are_told_apart() {
     }
 
     let why = sandbox.run(&format!("why {id} main.c --profile zero-init --format json")).json();
-    let zeroing = |name: &str| {
-        let reasons = why["reasons"].as_array().unwrap();
-        text(&reasons.iter().find(|one| one["name"] == name).expect(name)["zeroing"]["text"])
-    };
     for name in ["unused", "busy", "spare", "working"] {
-        assert!(zeroing(name).starts_with("Yes: the compiler clears `buffer`"), "{why:#}");
+        assert!(zeroing(&why, name).starts_with("Yes: the compiler clears `buffer`"), "{why:#}");
     }
-    assert!(zeroing("skips").starts_with(
+    assert!(zeroing(&why, "skips").starts_with(
         "No: `skipped` (char[256], 256 B, main.c:14) stays uninitialised when a `switch` jumps"
     ));
 }

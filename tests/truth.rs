@@ -1,6 +1,6 @@
 //! Known answers through the real pipeline: compilers, linker, harness, store and analysis.
 
-use crate::support::{Sandbox, compilers};
+use crate::support::{Results, Sandbox, compilers};
 use std::collections::BTreeSet;
 
 /// A clock that moves only when the subject moves it, so no machine's speed changes a result.
@@ -22,6 +22,15 @@ void ${subject}(void) {
 #endif
 }";
 
+/// Rounded to three decimals.
+fn figures(results: &Results, profile: &str, field: &str) -> Vec<f64> {
+    results
+        .of(profile)
+        .iter()
+        .map(|row| (row[field].as_f64().unwrap() * 1e3).round() / 1e3)
+        .collect::<Vec<_>>()
+}
+
 #[test]
 fn a_planted_cost_comes_out_exactly() {
     let sandbox = Sandbox::new();
@@ -32,17 +41,10 @@ fn a_planted_cost_comes_out_exactly() {
     let results = sandbox.sweep(&format!(
         "--generator planted.c --param n=200,1000 --profiles ssp-all --compilers '{compiler}'"
     ));
-    let figures = |profile: &str, field: &str| {
-        results
-            .of(profile)
-            .iter()
-            .map(|row| (row[field].as_f64().unwrap() * 1e3).round() / 1e3)
-            .collect::<Vec<_>>()
-    };
-    assert_eq!(figures("none", "ns"), [200.0, 1000.0]);
-    assert_eq!(figures("ssp-all", "overhead_ns"), [30.0, 30.0]);
-    assert_eq!(figures("ssp-all", "overhead_pct"), [15.0, 3.0]);
-    assert_eq!(figures("control", "overhead_pct"), [0.0, 0.0]);
+    assert_eq!(figures(&results, "none", "ns"), [200.0, 1000.0]);
+    assert_eq!(figures(&results, "ssp-all", "overhead_ns"), [30.0, 30.0]);
+    assert_eq!(figures(&results, "ssp-all", "overhead_pct"), [15.0, 3.0]);
+    assert_eq!(figures(&results, "control", "overhead_pct"), [0.0, 0.0]);
     results.assert_all("ssp-all", "verdict", "slower");
 }
 

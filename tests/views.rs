@@ -3,7 +3,7 @@
 use crate::browser::{Browser, ESCAPE};
 use crate::daemon::Daemon;
 use crate::support::{Sandbox, text};
-use serde_json::json;
+use serde_json::{Value, json};
 
 const SWEEP: &str = "--generator leaf --param n=1024..4096:1024 --param type=char --compilers gcc --profiles ssp-strong,clash";
 
@@ -48,21 +48,27 @@ fn a_link_keeps_its_view_through_signing_in_and_rows_and_downloads_follow_it() {
     }
 }
 
+fn open_at_first_chart(browser: &Browser, id: &str) {
+    browser.open(&format!("/sweeps/{id}"));
+    browser.until("$('[data-tile] > svg').getAttribute('width') == 350");
+    browser.run("document.querySelector('[data-tile=\"0\"] > svg').scrollIntoView({block: 'center'}); return new Promise((go) => requestAnimationFrame(() => requestAnimationFrame(go)))");
+}
+
+/// Whether any such element passes an edge of a phone. It is null if there is none.
+fn is_off_screen(browser: &Browser, selector: &str) -> Value {
+    browser.eval(&format!("$$({selector:?}).map((one) => one.getBoundingClientRect()).filter((box) => box.width).map((box) => box.left < 0 || box.right > 360).reduce((a, b) => a || b)"))
+}
+
 #[test]
 fn on_a_phone_two_taps_open_a_point_a_swipe_zooms_and_no_figure_or_question_is_off_screen() {
     let sandbox = Sandbox::with_program();
-    let Some((browser, _daemon)) = &Browser::with_daemon(&sandbox, "", 360) else { return };
     let id = sandbox
         .sweep("--generator leaf --param n=10..3000:10 --compilers gcc --profiles ssp-strong")
         .id()
         .to_owned();
+    let Some((browser, _daemon)) = &Browser::with_daemon(&sandbox, "", 360) else { return };
     let chart = "[data-tile='0'] > svg";
-    let open = || {
-        browser.open(&format!("/sweeps/{id}"));
-        browser.until("$('[data-tile] > svg').getAttribute('width') == 350");
-        browser.run("document.querySelector('[data-tile=\"0\"] > svg').scrollIntoView({block: 'center'}); return new Promise((go) => requestAnimationFrame(() => requestAnimationFrame(go)))");
-    };
-    open();
+    open_at_first_chart(browser, &id);
     let hit = browser.run("return fetch(location.pathname + '/tiles/0', {headers: {'Coalmine-Screen': 'narrow'}}).then((answer) => answer.json()).then((hits) => hits[50])");
     let (x, y) = (hit["x"].as_f64().unwrap() / 350.0, hit["y"].as_f64().unwrap() / 250.0);
     browser.touch(chart, &[(x, y)]);
@@ -70,19 +76,19 @@ fn on_a_phone_two_taps_open_a_point_a_swipe_zooms_and_no_figure_or_question_is_o
     // A finger never lands twice on one spot.
     browser.touch(chart, &[(x + 0.02, y + 0.02)]);
     browser.until("location.pathname.includes('/variants/')");
-    open();
+    open_at_first_chart(browser, &id);
     browser.touch(chart, &[(0.4, 0.5), (0.6, 0.5), (0.8, 0.5)]);
     browser.until("$('#unzoom')");
 
-    let off_screen = |selector: &str| {
-        browser.eval(&format!("$$({selector:?}).map((one) => one.getBoundingClientRect()).filter((box) => box.width).map((box) => box.left < 0 || box.right > 360).reduce((a, b) => a || b)"))
-    };
     browser.click("#delete");
-    assert_eq!([off_screen(".danger"), off_screen(".rows td")], [json!(false), json!(false)]);
+    assert_eq!(
+        [is_off_screen(browser, ".danger"), is_off_screen(browser, ".rows td")],
+        [json!(false), json!(false)]
+    );
     sandbox.describe("profiles = 'ssp-all'", "make", &[("cost", crate::program::COST)]);
     browser.open(&format!("/sweeps/{}", sandbox.measure("").id()));
     assert_eq!(
-        [off_screen("#program svg text"), off_screen("#program td")],
+        [is_off_screen(browser, "#program svg text"), is_off_screen(browser, "#program td")],
         [json!(false), json!(false)]
     );
 }

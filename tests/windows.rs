@@ -82,8 +82,8 @@ fn the_placebo_takes_the_cookie_out() {
     for opt in ["O0", "O2"] {
         let found =
             sandbox.run(&format!("explain {id} --profile gs --opt {opt} --format json")).ok();
-        let marks = |mark: &str| found.matches(&format!("\"mark\": \"{mark}\"")).count();
-        assert_eq!((marks("guard"), marks("probe")), (6, 3), "{found}");
+        assert_eq!(found.matches(r#""mark": "guard""#).count(), 6, "{found}");
+        assert_eq!(found.matches(r#""mark": "probe""#).count(), 3, "{found}");
     }
 }
 

@@ -253,6 +253,15 @@ fn a_source_may_have_a_name_like_the_caches_but_may_not_be_empty() {
     sandbox.run("run spec.toml --source empty").fails(2, "holds no file to copy");
 }
 
+/// Runs a line of shell and then the sweep. Gives the program's figure, and how many builds there have been.
+fn measure_after(sandbox: &Sandbox, change: &str) -> (Option<f64>, usize) {
+    sandbox.sh(change).ok();
+    (
+        sandbox.measure("").row("none", "cost")["value"].as_f64(),
+        sandbox.read("system/builds").lines().count(),
+    )
+}
+
 #[test]
 fn a_build_is_made_again_when_a_header_or_library_outside_it_changes() {
     let sandbox = Sandbox::with_program();
@@ -268,16 +277,18 @@ fn a_build_is_made_again_when_a_header_or_library_outside_it_changes() {
         &build,
         &[("cost", crate::program::COST)],
     );
-    let after = |change: &str| {
-        sandbox.sh(change).ok();
-        (
-            sandbox.measure("").row("none", "cost")["value"].as_f64(),
-            sandbox.read("system/builds").lines().count(),
-        )
-    };
-    assert_eq!([after("true"), after("true")], [(Some(5.0), 1); 2]);
-    assert_eq!(after("echo '#define COST 70' > system/include/cost.h"), (Some(70.0), 2));
-    assert_eq!(after("echo '/* Empty. */' > system/lib/libm.so"), (Some(70.0), 3));
+    assert_eq!(
+        [measure_after(&sandbox, "true"), measure_after(&sandbox, "true")],
+        [(Some(5.0), 1); 2]
+    );
+    assert_eq!(
+        measure_after(&sandbox, "echo '#define COST 70' > system/include/cost.h"),
+        (Some(70.0), 2)
+    );
+    assert_eq!(
+        measure_after(&sandbox, "echo '/* Empty. */' > system/lib/libm.so"),
+        (Some(70.0), 3)
+    );
 }
 
 #[test]

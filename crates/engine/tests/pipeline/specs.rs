@@ -46,7 +46,11 @@ const BAD_SPECS: &[(&str, usize, &str)] = &[
 
 async fn plan_file(rig: &Rig, name: &str) -> Result<Sweep> {
     let text = model::input::text(name, &std::fs::read(Path::new(SPECS).join(name)).unwrap())?;
-    let document = Document::parse(name, &text, Syntax::of(&text))?;
+    plan_text(rig, name, &text).await
+}
+
+async fn plan_text(rig: &Rig, name: &str, text: &str) -> Result<Sweep> {
+    let document = Document::parse(name, text, Syntax::of(text))?;
     let spec = Spec::read(&document)?;
     let base = rig.folder.path().to_owned();
     match blocking(move || plan::prepare(spec, &base, &Cancel::default())).await {
@@ -70,6 +74,68 @@ async fn a_bad_spec_is_refused_with_its_line() {
             "{said}"
         );
     }
+}
+
+/// `PROGRAM` in the spec stands for the folder of a program that exists.
+async fn assert_refused(rig: &Rig, spec: &str, words: &str) {
+    let spec = spec.replace("PROGRAM", &format!("{SPECS}/../program"));
+    let Err(Error::Input(error)) = plan_text(rig, "spec.toml", &spec).await else {
+        panic!("it was not refused as bad input:\n{spec}")
+    };
+    assert!(error.to_string().contains(words), "{error}");
+}
+
+#[tokio::test]
+async fn a_bad_program_is_refused_with_its_line() {
+    let rig = rig(Fake::planting("ssp-all", 0.0)).await;
+    let head = "compilers = 'gcc'\n[program]\nsource = 'PROGRAM'\nbuild = 'make'\n[[program.benchmark]]\nname = 'one'";
+    for (lines, words) in [
+        ("comand = './app'", "spec.toml:7: unknown key `comand`; did you mean `command`?"),
+        ("warmup = 1", "`command` is missing"),
+        ("command = 'x'\nread = 'opensl'", "did you mean `openssl`?"),
+        (
+            "command = 'x'\nread = { regex = 'a+', unit = 's', direction = 'lower' }",
+            "captures no figure",
+        ),
+        (
+            "command = 'x'\nread = { regex = '(a', unit = 's', direction = 'lower' }",
+            "unclosed group",
+        ),
+        ("command = 'x'\ncpus = 1000", "spec.toml:8: only"),
+        ("command = 'x'\n[program.files]\n'../out' = ''", "not inside the source"),
+        (
+            "command = 'x'\n[[program.benchmark]]\nname = 'one'\ncommand = 'y'",
+            "two benchmarks are named",
+        ),
+    ] {
+        assert_refused(&rig, &format!("{head}\n{lines}"), words).await;
+    }
+    assert_refused(&rig, &format!("generator = 'leaf'\n{head}\ncommand = 'x'"), "keep one").await;
+}
+
+/// One table of a suite, with one benchmark.
+fn program(name: &str, keys: &str) -> String {
+    format!(
+        "[[program]]\nname = '{name}'\n{keys}\nbuild = 'make'\n[[program.benchmark]]\nname = 'b'\ncommand = 'x'\n"
+    )
+}
+
+#[tokio::test]
+async fn a_bad_suite_is_refused_with_its_line() {
+    let rig = rig(Fake::planting("ssp-all", 0.0)).await;
+    let sound = format!("compilers = 'gcc'\n{}", program("one", "source = 'PROGRAM'"));
+    for (name, keys, words) in [
+        ("one", "source = 'PROGRAM'", "two programs are named `one`"),
+        ("two", "source = 'PROGRAM'\nseconds = 5", "move this to the top"),
+        ("two", "source = 'PROGRAM/nowhere'", "spec.toml:11"),
+        ("two", "source = 'deb:-oops'", "deb:NAME"),
+        ("two", "source = 'PROGRAM'\nsha256 = 'abc'", "64 digits"),
+        ("two", &format!("source = 'PROGRAM'\nsha256 = '{}'", "a".repeat(64)), "is for an archive"),
+    ] {
+        assert_refused(&rig, &format!("{sound}{}", program(name, keys)), words).await;
+    }
+    let keyed = r"read = { regex = '(?<program>cost) (\d+)', unit = 'ms', direction = 'lower' }";
+    assert_refused(&rig, &format!("{sound}{keyed}"), "holds the program's name").await;
 }
 
 async fn rows_of_file(rig: &Rig, name: &str) -> Value {

@@ -1,6 +1,6 @@
 //! The REST API and the queue behind it.
 
-use crate::client::eventually;
+use crate::client::{Answer, eventually};
 use crate::daemon::{Daemon, SMALL, text};
 use serde_json::{Value, json};
 
@@ -50,19 +50,26 @@ fn every_error_is_a_problem_document_that_names_the_field() {
     assert_eq!(daemon.get("/jobs").json(200).as_array().unwrap().len(), 1);
 }
 
+fn post_with_key(daemon: &Daemon, spec: &str) -> Answer {
+    daemon.api("POST", "/sweeps", &[("Idempotency-Key", "build 17")], spec)
+}
+
 #[test]
 fn a_repeated_post_is_harmless_even_when_the_repeats_race() {
     let daemon = Daemon::start();
-    let post = |spec: &str| daemon.api("POST", "/sweeps", &[("Idempotency-Key", "build 17")], spec);
     let ids: Vec<Value> = std::thread::scope(|scope| {
         [(); 4]
-            .map(|()| scope.spawn(|| post(SMALL).json(201)["id"].clone()))
+            .map(|()| scope.spawn(|| post_with_key(&daemon, SMALL).json(201)["id"].clone()))
             .map(|thread| thread.join().unwrap())
             .into()
     });
     assert!(ids.iter().all(|id| *id == ids[0]));
-    post(&SMALL.replace("leaf", "fill")).is_problem(422, "Idempotency-Key");
+    post_with_key(&daemon, &SMALL.replace("leaf", "fill")).is_problem(422, "Idempotency-Key");
     assert_eq!(daemon.get("/sweeps").json(200).as_array().unwrap().len(), 1);
+}
+
+fn event_field<'a>(event: &'a str, name: &str) -> Option<&'a str> {
+    event.lines().find_map(|line| line.strip_prefix(name))
 }
 
 /// Each event's id and data.
@@ -70,15 +77,12 @@ fn events(daemon: &Daemon, id: &str, after: usize) -> Vec<(usize, Value)> {
     let stream = daemon
         .api("GET", &format!("/sweeps/{id}/events"), &[("Last-Event-ID", &after.to_string())], "")
         .body;
-    let field = |event: &str, name: &str| {
-        event.lines().find_map(|line| line.strip_prefix(name)).map(str::to_owned)
-    };
     stream
         .split("\n\n")
         .filter_map(|event| {
             Some((
-                field(event, "id: ")?.parse().unwrap(),
-                serde_json::from_str(&field(event, "data: ")?).unwrap(),
+                event_field(event, "id: ")?.parse().unwrap(),
+                serde_json::from_str(event_field(event, "data: ")?).unwrap(),
             ))
         })
         .collect()
@@ -142,6 +146,10 @@ fn the_queue_is_first_in_first_out_and_cancel_keeps_finished_chunks() {
     assert_eq!(daemon.job(&dropped)["variants_done"], 0);
 }
 
+fn follow(daemon: &Daemon, id: &str) -> (std::net::TcpStream, u16) {
+    daemon.open(&format!("GET /api/v1/sweeps/{id}/events"), "")
+}
+
 #[test]
 fn limits_are_refused_at_once() {
     let daemon = Daemon::start();
@@ -157,12 +165,11 @@ fn limits_are_refused_at_once() {
     );
 
     let id = daemon.submit_until_gate();
-    let follow = || daemon.open(&format!("GET /api/v1/sweeps/{id}/events"), "");
-    let mut streams: Vec<_> = (0..64).map(|_| follow()).collect();
+    let mut streams: Vec<_> = (0..64).map(|_| follow(&daemon, &id)).collect();
     assert!(streams.iter().all(|(_, status)| *status == 200));
     daemon.get(&format!("/sweeps/{id}/events")).is_problem(429, ());
     streams.pop();
-    eventually("a stream is free again", || (follow().1 == 200).then_some(()));
+    eventually("a stream is free again", || (follow(&daemon, &id).1 == 200).then_some(()));
 
     let copies = "WITH RECURSIVE copy (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copy WHERE n < 99) \
         INSERT INTO job (id, kind, name, state, variants, ticket) SELECT 'copy' || n, 'sweep', 'waiting', 'queued', 1, 1 + n FROM copy";
