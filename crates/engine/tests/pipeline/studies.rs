@@ -47,6 +47,10 @@ async fn a_study_supports_the_planted_cause_of_a_speed_up_and_rules_out_the_rest
     let study = study_of(|call| if has(call, "inlining", "always") { 90.0 } else { 105.0 }).await;
     assert_supports(&study, &["inlining"]);
     assert!(study.pairs.is_empty());
+    let inlining = study.hypotheses.iter().find(|found| found.name == "inlining").unwrap();
+    let levels = &inlining.arms[0].levels;
+    let overheads: Vec<f64> = levels.iter().map(|level| level.pct.value.round()).collect();
+    assert_eq!(overheads, [-10.0, 5.0]);
 }
 
 #[tokio::test]
