@@ -6,7 +6,7 @@ use crate::{Doing, Progress, Result};
 use model::ids::BuildId;
 use std::path::PathBuf;
 
-/// Each build's go into its own folder, as its link made them. A build that has left the cache is made again.
+/// Writes each build's binaries, as they were linked, into its folder. A build that has left the cache is made again.
 pub fn write(
     task: ProgramSweep<'_>,
     builds: &[(BuildId, PathBuf)],
@@ -14,8 +14,8 @@ pub fn write(
     progress: &dyn Fn(Progress),
 ) -> Result<Vec<PathBuf>> {
     let session = Session::open(task, cancel, progress)?;
-    let copies =
-        session.copies(&builds.iter().map(|(build, _)| *build).collect::<Vec<_>>(), &|_| {})?;
+    let ids: Vec<BuildId> = builds.iter().map(|(build, _)| *build).collect();
+    let copies = session.copies(&ids, &|_| {})?;
     let mut written = Vec::new();
     for ((build, folder), copy) in builds.iter().zip(copies) {
         let copy = required(copy)?;

@@ -20,10 +20,8 @@ use std::path::Path;
 pub type Counts = HashMap<(String, usize), u64>;
 
 pub fn is_possible(recipe: &Recipe) -> bool {
-    let is_in_the_way = |flag: &String| {
-        [x86::FLAG_32_BIT, "-flto", "-pg"].iter().any(|start| flag.starts_with(start))
-    };
-    !recipe.cflags.iter().any(is_in_the_way)
+    let conflicts = [x86::FLAG_32_BIT, "-flto", "-pg"];
+    !recipe.cflags.iter().any(|flag| conflicts.iter().any(|prefix| flag.starts_with(prefix)))
 }
 
 /// The counts of each of `binaries`, in a copy that was built for counting. `None` if they cannot be had.
@@ -88,26 +86,22 @@ fn read_counts(image: &Image<'_>, file: &Path) -> Option<Counts> {
     let Ok(table) = File::open(file) else {
         return Some(Counts::new());
     };
-    let calls = |function: &Function<'_>| {
-        let start = function.address - base + x86::ENTRY_HOOK_RETURNS.start();
-        let end = function.address - base
-            + (function.bytes.len() as u64).min(*x86::ENTRY_HOOK_RETURNS.end());
-        let mut counters = vec![0; 8 * (end / 4 + 1).saturating_sub(start / 4) as usize];
-        table.read_exact_at(&mut counters, start / 4 * 8).ok()?;
-        Some((
-            function.address,
-            counters.as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes)).sum(),
-        ))
-    };
-    let mut by_address: HashMap<u64, u64> = image
-        .own_functions()
-        .filter(|function| !function.is_part)
-        .map(calls)
-        .collect::<Option<_>>()?;
+    let mut by_address = HashMap::new();
+    for function in image.own_functions().filter(|function| !function.is_part) {
+        by_address.insert(function.address, read_calls(&table, function, base)?);
+    }
     // Of several symbols for one function, only the first gets its calls.
-    Some(
-        symbols(&image.file)
-            .filter_map(|(symbol, address)| Some((symbol, by_address.remove(&address)?)))
-            .collect(),
-    )
+    let counts = symbols(&image.file)
+        .filter_map(|(symbol, address)| Some((symbol, by_address.remove(&address)?)));
+    Some(counts.collect())
+}
+
+/// Adds up the counters of the addresses to which a function's entry hook can return.
+fn read_calls(table: &File, function: &Function<'_>, base: u64) -> Option<u64> {
+    let offset = function.address - base;
+    let start = offset + x86::ENTRY_HOOK_RETURNS.start();
+    let end = offset + (function.bytes.len() as u64).min(*x86::ENTRY_HOOK_RETURNS.end());
+    let mut counters = vec![0; 8 * (end / 4 + 1).saturating_sub(start / 4) as usize];
+    table.read_exact_at(&mut counters, start / 4 * 8).ok()?;
+    Some(counters.as_chunks().0.iter().map(|bytes| u64::from_le_bytes(*bytes)).sum())
 }

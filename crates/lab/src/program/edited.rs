@@ -15,7 +15,7 @@ const SOURCE_EXTENSIONS: [&str; 11] =
 pub fn changed_files(folder: &Path, snapshot: &str) -> Result<Vec<String>> {
     let copy = cache::entry(snapshot)?;
     let mut changed = Vec::new();
-    for entry in WalkDir::new(&copy).into_iter().filter_entry(is_the_users).flatten() {
+    for entry in WalkDir::new(&copy).into_iter().filter_entry(is_user_file).flatten() {
         let name = entry.path().strip_prefix(&copy).expect("it was found there");
         if entry.file_type().is_dir() {
             for added in folder.join(name).read_dir().into_iter().flatten().flatten() {
@@ -37,13 +37,14 @@ pub fn changed_files(folder: &Path, snapshot: &str) -> Result<Vec<String>> {
 }
 
 /// A snapshot also holds a stand-in for the repository.
-fn is_the_users(entry: &DirEntry) -> bool {
+fn is_user_file(entry: &DirEntry) -> bool {
     entry.depth() != 1 || !entry.file_name().to_string_lossy().starts_with(".coalmine-")
 }
 
 /// Whether a file is C, C++ or assembly, going by its name.
 pub fn is_source(path: &Path) -> bool {
-    path.extension().is_some_and(|own| SOURCE_EXTENSIONS.iter().any(|known| own == *known))
+    path.extension()
+        .is_some_and(|extension| SOURCE_EXTENSIONS.iter().any(|known| extension == *known))
 }
 
 fn is_same(copy: &Path, original: &Path) -> bool {

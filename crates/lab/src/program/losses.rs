@@ -32,7 +32,7 @@ pub fn with_exemptions(
     Ok(functions)
 }
 
-/// With what a reader must know of it.
+/// What a build's exemptions give up, with notes for the reader.
 pub fn given_up(
     task: ProgramSweep<'_>,
     build: BuildId,

@@ -7,6 +7,7 @@ mod count;
 pub mod edited;
 mod exempt;
 pub mod losses;
+mod procfs;
 pub mod sample;
 mod session;
 mod shell;

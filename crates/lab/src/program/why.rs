@@ -76,35 +76,31 @@ fn examined(
     exempt: &Exemptions,
     with_hosts: bool,
 ) -> Vec<Examined> {
-    let named = |names: &Vec<String>| {
-        names.iter().flat_map(|name| code.functions_named(name)).collect::<Vec<_>>()
-    };
-    let exempt: Vec<_> =
-        exempt.iter().map(|(protection, names)| (*protection, named(names))).collect();
-    let one = |function: &Arc<Definition>| {
+    let mut exempted = Vec::new();
+    for (&protection, names) in exempt {
+        let functions: Vec<_> = names.iter().flat_map(|name| code.functions_named(name)).collect();
+        exempted.push((protection, functions));
+    }
+    let mut all = Vec::new();
+    for function in functions {
         let bodies: Vec<_> = code
             .bodies(function)
             .filter(|body| !body.is_part)
             .map(|body| testimony(code, body))
             .collect();
-        let hosts = code.hosts(function).take_while(|_| with_hosts);
-        Examined {
-            name: code.name(function),
-            origin: function.origin.clone(),
-            hosts: if bodies.is_empty() {
-                hosts.map(|host| testimony(code, host)).collect()
-            } else {
-                Vec::new()
-            },
-            bodies,
-            exempt_from: exempt
-                .iter()
-                .filter(|(_, all)| all.contains(function))
-                .map(|(protection, _)| *protection)
-                .collect(),
+        let mut hosts = Vec::new();
+        if with_hosts && bodies.is_empty() {
+            hosts.extend(code.hosts(function).map(|host| testimony(code, host)));
         }
-    };
-    functions.iter().map(one).collect()
+        let exempt_from = exempted
+            .iter()
+            .filter(|(_, functions)| functions.contains(function))
+            .map(|(protection, _)| *protection)
+            .collect();
+        let (name, origin) = (code.name(function), function.origin.clone());
+        all.push(Examined { name, origin, hosts, bodies, exempt_from });
+    }
+    all
 }
 
 /// Marks the locals whose declarations a jump skips, and adds those that the compiler left out for that.

@@ -47,14 +47,13 @@ pub struct Profiled {
 
 pub fn sample(
     task: ProgramSweep<'_>,
-    order: &SamplingRequest<'_>,
+    request: &SamplingRequest<'_>,
     cancel: &Cancel,
     progress: &dyn Fn(Progress),
 ) -> Result<Profiled> {
     let session = Session::open(task, cancel, progress)?;
-    let builds = [task.sweep.builds[order.build].baseline, order.build];
-    let [baseline, protected] = builds.map(|build| required(session.described(build)));
-    let plans = [baseline?, protected?];
+    let builds = [task.sweep.builds[request.build].baseline, request.build];
+    let plans = [required(session.described(builds[0]))?, required(session.described(builds[1]))?];
     let recipe = Recipe { exempt: Default::default(), ..plans[1].recipe.clone() };
     let counting = count::is_possible(&recipe).then_some(BuildPlan {
         recipe: &recipe,
@@ -64,26 +63,21 @@ pub fn sample(
     let all: Vec<_> = plans.into_iter().chain(counting).map(Ok).collect();
     let mut opened =
         session.open_all(&all, &|share| progress(Progress::Working(BUILDING * share)))?.into_iter();
-    let mut next = || required(opened.next().expect("one for each plan"));
-    let mut copies = [next()?, next()?];
+    let baseline = required(opened.next().expect("one for each plan"))?;
+    let protected = required(opened.next().expect("one for each plan"))?;
+    let mut copies = [baseline, protected];
     let mut counting = opened.next().and_then(|copy| copy.ok());
 
-    let read = |side: usize| {
-        Code::read(
-            &copies[side],
-            &plans[side],
-            &session.binaries(builds[side]),
-            &session.shell.scratch_dir,
-        )
-    };
-    let (before, mut after) = (read(0)?, read(1)?);
+    let scratch_dir = &session.shell.scratch_dir;
+    let binaries = session.binaries(request.build);
+    let before = Code::read(&copies[0], &plans[0], &session.binaries(builds[0]), scratch_dir)?;
+    let mut after = Code::read(&copies[1], &plans[1], &binaries, scratch_dir)?;
     after.compare_with(&before);
     let pair = Pair::new([before, after]);
     if pair.sides[1].is_stripped() {
         return Err(Error::failed(why::Stripped));
     }
-    let binaries = session.binaries(order.build);
-    let stripped = binaries.iter().find_map(|name| stripping(&copies[1], name));
+    let stripped = binaries.iter().find_map(|name| note_if_stripped(&copies[1], name));
     let mut notes: Vec<String> = stripped.into_iter().collect();
     if copies[0].key == copies[1].key {
         // The two differ only in how they are started.
@@ -99,15 +93,15 @@ pub fn sample(
         notes.push(UNFOLDED.to_owned());
     }
     let mut sampled = Vec::new();
-    for &benchmark in order.benchmarks {
-        let count = order.benchmarks.len() as f64;
+    for &benchmark in request.benchmarks {
+        let count = request.benchmarks.len() as f64;
         let before = sampled.len() as f64;
-        let progress = |share: f64| {
-            progress(Progress::Working(BUILDING + (1.0 - BUILDING) * (before + share) / count));
-        };
+
         let sampler =
             passes::Sampler { session: &session, pair: &pair, builds, copies: &copies, benchmark };
-        let passes = sampler.passes(order.seconds / count, &progress)?;
+        let passes = sampler.passes(request.seconds / count, &|share| {
+            progress(Progress::Working(BUILDING + (1.0 - BUILDING) * (before + share) / count));
+        })?;
         let counts = counting
             .as_ref()
             .map(|copy| count::count(&session, copy, benchmark, &binaries))
@@ -118,7 +112,7 @@ pub fn sample(
     Ok(Profiled { pair, sampled, notes })
 }
 
-fn stripping(copy: &BuiltCopy, binary: &str) -> Option<String> {
+fn note_if_stripped(copy: &BuiltCopy, binary: &str) -> Option<String> {
     let bytes = std::fs::read(copy.original(binary)).ok()?;
     object::File::parse(&*bytes).ok()?.symbol_table().is_none().then(|| {
         format!("The build strips {binary}, so it was linked again with its symbols. To see the same names in other tools, build it without -s or strip.")

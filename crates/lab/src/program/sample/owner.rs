@@ -1,7 +1,7 @@
 //! Decides whose time a sample is, in the same way on both sides.
 
 use crate::program::code::Body;
-use crate::program::sample::Pair;
+use crate::program::sample::pair::Pair;
 use crate::program::sample::stack::Frame;
 use model::jobs::attribution::Place;
 
@@ -43,7 +43,8 @@ impl Pair {
         if let Some(callee) = self.callee(side, binary, body, address) {
             next = Some((binary, std::mem::replace(&mut body, callee), address));
         } else if outside.is_some() && self.jumps_only_on_the_other_side(side, body, address) {
-            // There it has left the stack, and after a call through a pointer nothing tells of it.
+            // On the other side this function has left the stack by then. If it was called through a
+            // pointer, that side counts the time as its caller's, so this side must too.
             next = callers.next();
             if let Some((_, caller, _)) =
                 next.filter(|(binary, caller, at)| self.callee(side, binary, caller, *at).is_none())
@@ -74,11 +75,18 @@ impl Pair {
     }
 
     fn jumps_only_on_the_other_side(&self, side: usize, body: &Body, returns_to: u64) -> bool {
-        let plain = |name: &str| name.trim_start_matches('_').trim_end_matches("_chk").to_owned();
-        let callee =
-            body.call_before(returns_to).and_then(|call| call.callee.as_deref()).map(plain);
-        let jumps =
-            |body: &Body| body.summary.tail_calls.iter().any(|name| Some(plain(name)) == callee);
-        !jumps(body) && self.sides[1 - side].bodies(body.definition()).any(jumps)
+        let call = body.call_before(returns_to);
+        let Some(callee) = call.and_then(|call| call.callee.as_deref()) else { return false };
+        let mut other_side = self.sides[1 - side].bodies(body.definition());
+        !tail_calls(body, callee) && other_side.any(|body| tail_calls(body, callee))
     }
+}
+
+/// Whether a body ends by jumping to a function, or to its fortified form.
+fn tail_calls(body: &Body, callee: &str) -> bool {
+    body.summary.tail_calls.iter().any(|name| unfortified(name) == unfortified(callee))
+}
+
+fn unfortified(name: &str) -> &str {
+    name.trim_start_matches('_').trim_end_matches("_chk")
 }

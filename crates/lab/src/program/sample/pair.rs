@@ -7,9 +7,11 @@ use crate::inspect::dwarf::Definition;
 use crate::program::code::{Binary, Body, Code};
 use crate::program::count::Counts;
 use model::jobs::attribution::{ComparedFunction, Listings, Place, Times};
+use model::jobs::explain::Line;
 use model::jobs::signs::Signs;
 use model::profile::exempt::Protection;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::iter;
 use std::sync::Arc;
 
 type Function = Arc<Definition>;
@@ -17,12 +19,39 @@ type Function = Arc<Definition>;
 pub struct Pair {
     /// The baseline's code, and then the protected build's.
     pub(super) sides: [Code; 2],
-    /// Those that have code of their own on both sides, in order.
+    /// The functions that have code of their own on both sides, in order.
     functions: Vec<Function>,
     /// For a callee, the callers that inline it more often on one side than on the other.
     pub(super) folded: HashMap<Function, BTreeSet<Function>>,
-    /// Those that the compiler merged into another on some side. Their time counts as that one's on both.
+    /// The functions that the compiler merged into another on either side. On both, their time counts as that one's.
     merged_into: BTreeMap<Function, Function>,
+}
+
+/// The program's body with this symbol. Of several, the one from the caller's source is preferred.
+fn body_named<'a>(binary: &'a Binary, symbol: &str, caller: &Body) -> Option<&'a Body> {
+    (0..)
+        .map_while(|number| binary.by_symbol.get(&(symbol.to_owned(), number)))
+        .map(|&index| &binary.bodies[index])
+        .filter(|body| body.is_own)
+        .max_by_key(|body| body.described.source == caller.described.source)
+}
+
+fn shapes(code: &Code, functions: &[Function]) -> BTreeSet<u64> {
+    functions
+        .iter()
+        .flat_map(|function| code.bodies(function))
+        .map(|body| body.summary.shape)
+        .collect()
+}
+
+fn total_signs(code: &Code, functions: &[Function]) -> Signs {
+    functions.iter().fold(Signs::default(), |total, function| total + code.signs(function))
+}
+
+/// The assembly of a function's largest body.
+fn listing(code: &Code, function: &Function) -> Vec<Line> {
+    let largest = code.bodies_in(function).max_by_key(|(_, body)| (!body.is_part, body.size));
+    largest.map(|(binary, body)| binary.listing(body)).unwrap_or_default()
 }
 
 impl Pair {
@@ -81,13 +110,9 @@ impl Pair {
         returns_to: u64,
     ) -> Option<&'a Body> {
         let symbol = caller.call_before(returns_to)?.callee.as_ref()?;
-        let in_binary = |binary: &'a Binary| {
-            let namesakes =
-                (0..).map_while(|number| binary.by_symbol.get(&(symbol.clone(), number)));
-            let own = namesakes.map(|&index| &binary.bodies[index]).filter(|body| body.is_own);
-            own.max_by_key(|body| body.described.source == caller.described.source)
-        };
-        in_binary(binary).or_else(|| self.sides[side].binaries.iter().find_map(in_binary))
+        iter::once(binary)
+            .chain(&self.sides[side].binaries)
+            .find_map(|binary| body_named(binary, symbol, caller))
     }
 
     pub(super) fn index(&self, function: &Function) -> Option<usize> {
@@ -97,7 +122,7 @@ impl Pair {
     /// A function, and those that were merged into it.
     fn with_merged<'a>(&'a self, function: &'a Function) -> impl Iterator<Item = &'a Function> {
         let merged = self.merged_into.iter().filter(move |(_, original)| *original == function);
-        std::iter::once(function).chain(merged.map(|(merged, _)| merged))
+        iter::once(function).chain(merged.map(|(merged, _)| merged))
     }
 
     /// Each protection that the profile adds to a function's time, with the function that has it.
@@ -114,11 +139,11 @@ impl Pair {
         let mut found = Vec::new();
         for protection in Protection::all().filter(|&protection| added.shows(protection)) {
             // Another protection may have brought the signs, as ASan brings a frame pointer to align a frame.
-            let is_its_own = match protection {
+            let is_asked_for = match protection {
                 Protection::FramePointer => after.asks_for_frame_pointers,
                 _ => !protection.is_a_check() || after.is_on(protection),
             };
-            if is_its_own {
+            if is_asked_for {
                 let holders = parts.iter().filter(|part| after.has(part, protection));
                 found.extend(holders.map(|part| (protection, part.clone())));
             }
@@ -153,27 +178,23 @@ impl Pair {
 
     fn compare(&self, function: &Function) -> ComparedFunction {
         let [before, after] = &self.sides;
-        let wholes = [0, 1].map(|side| self.with_parts(side, function));
-        let bodies =
-            |side: usize| wholes[side].iter().flat_map(move |part| self.sides[side].bodies(part));
-        let shapes = |side| bodies(side).map(|body| body.summary.shape).collect::<BTreeSet<_>>();
-        let signs = |side: usize| {
-            wholes[side]
-                .iter()
-                .fold(Signs::default(), |all, part| all + self.sides[side].signs(part))
-        };
-        let is_changed = shapes(0) != shapes(1);
-        let is_at_work = |protection| {
+        let parts_before = self.with_parts(0, function);
+        let parts_after = self.with_parts(1, function);
+        let is_changed = shapes(before, &parts_before) != shapes(after, &parts_after);
+        let signs = total_signs(after, &parts_after);
+        let added = signs.beyond(total_signs(before, &parts_before)).of_those(|protection| {
             after.is_on(protection)
                 && (protection != Protection::ZeroInit
-                    || wholes[1].iter().any(|part| after.has(part, protection)))
-        };
-        let added = signs(1).beyond(signs(0)).of_those(is_at_work);
-        let names: Vec<String> = self.with_merged(function).map(|one| after.name(one)).collect();
-        let on_one_side = |(side, part): &(usize, &Function)| !wholes[1 - side].contains(part);
-        let parts = (0..2)
-            .flat_map(|side| wholes[side].iter().map(move |part| (side, part)))
-            .filter(on_one_side);
+                    || parts_after.iter().any(|part| after.has(part, protection)))
+        });
+        let names: Vec<String> =
+            self.with_merged(function).map(|merged| after.name(merged)).collect();
+        let only_before = parts_before.iter().filter(|part| !parts_after.contains(part));
+        let only_after = parts_after.iter().filter(|part| !parts_before.contains(part));
+        let inlined_on_one_side = only_before
+            .map(|part| before.name(part))
+            .chain(only_after.map(|part| after.name(part)))
+            .collect();
         let frame = before
             .bodies(function)
             .filter(|body| !body.is_part)
@@ -190,15 +211,15 @@ impl Pair {
             frame_bytes: frame
                 .filter(|summary| summary.is_frame_fixed)
                 .map(|summary| summary.frame),
-            signs: signs(1),
+            signs,
             added,
             is_changed,
             exemptions: Vec::new(),
-            inlined_on_one_side: parts.map(|(side, part)| self.sides[side].name(part)).collect(),
+            inlined_on_one_side,
         }
     }
 
-    /// For each function, from the counts of each of the protected build's binaries. `None` if
+    /// The calls of each function, from the counts of each of the protected build's binaries. `None` if
     /// nothing was counted in a binary that was seen to run.
     pub(super) fn calls(&self, counts: &[Counts], passes: &[[Times; 2]]) -> Option<Vec<u64>> {
         let mut ran = BTreeSet::new();
@@ -216,12 +237,12 @@ impl Pair {
             if counts.is_empty() && ran.contains(&binary.name) {
                 return None;
             }
-            let function =
-                |symbol| self.index(binary.bodies[*binary.by_symbol.get(symbol)?].definition());
-            for (index, count) in
-                counts.iter().filter_map(|(symbol, count)| Some((function(symbol)?, count)))
-            {
-                calls[index] += count;
+            for (symbol, count) in counts {
+                if let Some(&body) = binary.by_symbol.get(symbol)
+                    && let Some(index) = self.index(binary.bodies[body].definition())
+                {
+                    calls[index] += count;
+                }
             }
         }
         Some(calls)
@@ -229,12 +250,8 @@ impl Pair {
 
     /// The assembly of a function's largest body on each side.
     pub fn listings(&self, index: usize) -> Listings {
-        let [baseline, protected] = self.sides.each_ref().map(|code| {
-            let largest = code
-                .bodies_in(&self.functions[index])
-                .max_by_key(|(_, body)| (!body.is_part, body.size));
-            largest.map(|(binary, body)| binary.listing(body)).unwrap_or_default()
-        });
-        Listings { baseline, protected }
+        let [before, after] = &self.sides;
+        let function = &self.functions[index];
+        Listings { baseline: listing(before, function), protected: listing(after, function) }
     }
 }

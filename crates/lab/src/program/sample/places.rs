@@ -3,7 +3,7 @@
 use crate::os::stat;
 use crate::program::build::layouts::Placed;
 use crate::program::code::{Binary, Body, Code, symbols};
-use crate::program::time::behaviour::Mapping;
+use crate::program::procfs::{self, Mapping};
 use crate::x86::Unwinder;
 use crate::{Doing, Error, Result};
 use object::{Object, ObjectSegment};
@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub struct Files {
     /// The latest link of each of the program's binaries, by the binary's path.
     links: HashMap<PathBuf, Arc<Link>>,
-    others: HashMap<PathBuf, Arc<Other>>,
+    externals: HashMap<PathBuf, Arc<ExternalFile>>,
 }
 
 /// The offsets of each loaded part of a file, with the address of the first.
@@ -35,16 +35,16 @@ struct Link {
 
 /// A file that is not the program's, such as libc.
 #[derive(Default)]
-pub struct Other {
+pub struct ExternalFile {
     pub name: String,
     segments: Segments,
     pub unwinder: Unwinder,
 }
 
 /// The program's binaries as they are laid out for one run, by their paths.
-pub struct Places<'a>(HashMap<PathBuf, Arc<Laid<'a>>>);
+pub struct Places<'a>(HashMap<PathBuf, Arc<LaidOut<'a>>>);
 
-struct Laid<'a> {
+struct LaidOut<'a> {
     binary: &'a Binary,
     link: Arc<Link>,
     /// As in the link, but moved, and in the order of their addresses.
@@ -57,7 +57,7 @@ pub enum Located<'a> {
     /// Between the functions of the program's binary lie retpolines, and the stubs that lead to libraries.
     Stub(&'a Binary),
     /// With its address in that file.
-    Other(Arc<Other>, u64),
+    ExternalFile(Arc<ExternalFile>, u64),
 }
 
 pub struct Process {
@@ -66,17 +66,18 @@ pub struct Process {
     stat: Option<File>,
     /// Its minor and major page faults when its mappings were read.
     faults: Option<[u64; 2]>,
-    /// Its code: the addresses, the offset of the first in its file, and the file.
-    mappings: Vec<(Range<u64>, u64, PathBuf)>,
+    /// Only the mappings of code.
+    mappings: Vec<Mapping>,
 }
 
 impl Segments {
     fn of(file: &object::File<'_>) -> Self {
-        let segment = |one: object::Segment<'_, '_>| {
-            let (start, size) = one.file_range();
-            (start..start + size, one.address())
-        };
-        Self(file.segments().map(segment).collect())
+        let mut segments = Vec::new();
+        for segment in file.segments() {
+            let (start, size) = segment.file_range();
+            segments.push((start..start + size, segment.address()));
+        }
+        Self(segments)
     }
 
     fn address(&self, offset: u64) -> u64 {
@@ -103,22 +104,23 @@ impl Files {
         Ok(link)
     }
 
-    fn other(&mut self, path: &Path) -> Arc<Other> {
-        let read = || {
-            let name = path
-                .file_name()
-                .map_or("generated code".into(), |name| name.to_string_lossy())
-                .into_owned();
-            let bytes = Some(path)
-                .filter(|path| path.is_absolute() && path.is_file())
-                .and_then(|path| fs::read(path).ok())
-                .unwrap_or_default();
-            let parts =
-                object::File::parse(&*bytes).map(|file| (Segments::of(&file), Unwinder::of(&file)));
-            let (segments, unwinder) = parts.unwrap_or_default();
-            Arc::new(Other { name, segments, unwinder })
-        };
-        self.others.entry(path.to_owned()).or_insert_with(read).clone()
+    fn external(&mut self, mapping: &Mapping) -> Arc<ExternalFile> {
+        let known = self.externals.entry(mapping.file.clone());
+        known.or_insert_with(|| Arc::new(ExternalFile::read(mapping))).clone()
+    }
+}
+
+impl ExternalFile {
+    fn read(mapping: &Mapping) -> Self {
+        let (name, path) = (mapping.name(), &mapping.file);
+        if path.is_absolute()
+            && path.is_file()
+            && let Ok(bytes) = fs::read(path)
+            && let Ok(file) = object::File::parse(&*bytes)
+        {
+            return Self { name, segments: Segments::of(&file), unwinder: Unwinder::of(&file) };
+        }
+        Self { name, ..Self::default() }
     }
 }
 
@@ -138,12 +140,12 @@ impl<'a> Places<'a> {
                 code.binaries.iter().find(|binary| binary.name == *name).expect("all were read");
             let path = tree.join(name);
             let link = files.link(&path, binary, placed.linked.clone())?;
-            let moved = |&(address, index): &(u64, usize)| (placed.now(address), index);
-            let mut bodies: Vec<_> = link.bodies.iter().map(moved).collect();
+            let mut bodies: Vec<_> =
+                link.bodies.iter().map(|&(address, index)| (placed.now(address), index)).collect();
             bodies.sort_unstable();
-            let laid = Arc::new(Laid { binary, link, bodies });
-            all.extend(covered.map(|folder| (folder.join(name), laid.clone())));
-            all.insert(path, laid);
+            let laid_out = Arc::new(LaidOut { binary, link, bodies });
+            all.extend(covered.map(|folder| (folder.join(name), laid_out.clone())));
+            all.insert(path, laid_out);
         }
         Ok(Self(all))
     }
@@ -155,13 +157,13 @@ impl<'a> Places<'a> {
         address: u64,
         files: &mut Files,
     ) -> Option<Located<'a>> {
-        let (addresses, first, path) =
-            process.mappings.iter().find(|(addresses, ..)| addresses.contains(&address))?;
-        let offset = address - addresses.start + first;
-        let Some(Laid { binary, link, bodies }) = self.0.get(path).map(Arc::as_ref) else {
-            let other = files.other(path);
-            let address = other.segments.address(offset);
-            return Some(Located::Other(other, address));
+        let mapping = Mapping::find(&process.mappings, address)?;
+        let offset = mapping.file_offset(address);
+        let Some(LaidOut { binary, link, bodies }) = self.0.get(&mapping.file).map(Arc::as_ref)
+        else {
+            let external = files.external(mapping);
+            let address = external.segments.address(offset);
+            return Some(Located::ExternalFile(external, address));
         };
         let address = link.segments.address(offset);
         let below = bodies.partition_point(|(start, _)| *start <= address).checked_sub(1);
@@ -192,9 +194,7 @@ impl Process {
     }
 
     fn count_faults(&self) -> Option<[u64; 2]> {
-        let mut bytes = [0; 512];
-        let length = self.stat.as_ref()?.read_at(&mut bytes, 0).ok()?;
-        let line = String::from_utf8_lossy(&bytes[..length]);
+        let line = procfs::reread(self.stat.as_ref()?)?;
         // They are fields 10 and 12.
         let mut fields = stat::fields_from(&line, 10);
         Some([fields.next()?.parse().ok()?, fields.nth(1)?.parse().ok()?])
@@ -203,15 +203,11 @@ impl Process {
     /// It may have loaded a library since, or become another program.
     pub fn refresh(&mut self) {
         self.memory = File::open(self.folder.join("mem")).ok();
-        let maps = fs::read(self.folder.join("maps")).unwrap_or_default();
-        let maps = String::from_utf8_lossy(&maps);
-        let code = maps.lines().filter_map(Mapping::read).filter(|mapping| mapping.is_code);
-        self.mappings = code
-            .map(|mapping| (mapping.addresses, mapping.offset, mapping.file.to_owned()))
-            .collect();
+        self.mappings = Mapping::all_of(&self.folder).unwrap_or_default();
+        self.mappings.retain(|mapping| mapping.is_code);
     }
 
-    /// Gives how many of the bytes could be read.
+    /// Returns how many of the bytes could be read.
     pub fn read(&self, address: u64, bytes: &mut [u8]) -> usize {
         self.memory.as_ref().and_then(|memory| memory.read_at(bytes, address).ok()).unwrap_or(0)
     }

@@ -1,12 +1,13 @@
 //! Walks up the stack of a stopped thread, only as far as it is asked to.
 
 use crate::program::code::{Binary, Body};
+use crate::program::procfs::Position;
 use crate::program::sample::places::{Files, Located, Places, Process};
 
 /// What the toolchain links into the program: start-up code, stubs, and any static library of its own.
 const RUNTIME: &str = "the linked-in runtime";
 const DEEPEST: usize = 40;
-/// Where the unwind tables do not help, so much of the stack is searched for a return address.
+/// Where the unwind tables do not help, this many bytes of the stack are searched for a return address.
 const SEARCHED: usize = 8 << 10;
 
 pub enum Frame<'a> {
@@ -32,9 +33,9 @@ impl<'a, 'b> Walk<'a, 'b> {
         places: &'b Places<'a>,
         files: &'b mut Files,
         process: &'b mut Process,
-        address: u64,
-        stack_pointer: u64,
+        position: &Position,
     ) -> Self {
+        let Position { address, stack_pointer, .. } = *position;
         process.refresh_if_stale();
         Self { places, files, process, address, stack_pointer, located: None, depth: 0 }
     }
@@ -46,7 +47,7 @@ impl<'a, 'b> Walk<'a, 'b> {
                 (binary.unwinder.frame_bytes(*address), binary.unwinder.word)
             }
             Located::Stub(binary) => (None, binary.unwinder.word),
-            Located::Other(file, address) => {
+            Located::ExternalFile(file, address) => {
                 (file.unwinder.frame_bytes(*address), file.unwinder.word.max(4))
             }
         };
@@ -65,16 +66,17 @@ impl<'a, 'b> Walk<'a, 'b> {
     fn search(&mut self, word: usize) -> Option<u64> {
         let mut stack = vec![0; SEARCHED];
         let length = self.process.read(self.stack_pointer, &mut stack);
-        let returns = |bytes: &[u8]| {
+        for (index, bytes) in stack[..length].chunks_exact(word).enumerate() {
             let address =
                 bytes.iter().rev().fold(0, |address, byte| address << 8 | u64::from(*byte));
-            let located = self.places.locate(self.process, address.wrapping_sub(1), self.files);
-            matches!(located, Some(Located::Body(_, body, address)) if body.call_before(address + 1).is_some())
-        };
-        Some(
-            self.stack_pointer
-                + (stack[..length].chunks_exact(word).position(returns)? * word) as u64,
-        )
+            if let Some(Located::Body(_, body, call)) =
+                self.places.locate(self.process, address.wrapping_sub(1), self.files)
+                && body.call_before(call + 1).is_some()
+            {
+                return Some(self.stack_pointer + (index * word) as u64);
+            }
+        }
+        None
     }
 }
 
@@ -82,8 +84,11 @@ impl<'a> Iterator for Walk<'a, '_> {
     type Item = Frame<'a>;
 
     fn next(&mut self) -> Option<Frame<'a>> {
+        if self.depth >= DEEPEST {
+            return None;
+        }
         if self.depth > 0 {
-            let located = self.located.take().filter(|_| self.depth < DEEPEST)?;
+            let located = self.located.take()?;
             self.unwind(located)?;
         }
         // A call may be a function's last instruction, so a return address is looked up by the byte before it.
@@ -99,7 +104,7 @@ impl<'a> Iterator for Walk<'a, '_> {
                 Frame::Own(binary, body, address + back)
             }
             Located::Body(..) | Located::Stub(_) => Frame::Outside(RUNTIME.to_owned()),
-            Located::Other(file, _) => Frame::Outside(file.name.clone()),
+            Located::ExternalFile(file, _) => Frame::Outside(file.name.clone()),
         })
     }
 }

@@ -1,28 +1,25 @@
 //! Stops a running benchmark at random moments, and finds where each thread that ran since stood.
 
 use crate::os::cores::Cores;
-use crate::program::sample::Pair;
+use crate::program::procfs::{Position, PositionReader, RunClock, TIME_TO_STOP, Thread};
+use crate::program::sample::pair::Pair;
 use crate::program::sample::places::{Files, Places, Process};
 use crate::program::sample::stack::Walk;
 use crate::program::shell::Running;
-use crate::program::time::behaviour::{processes, threads};
+
 use crate::program::time::run::Started;
 use model::jobs::attribution::Times;
 use std::collections::HashMap;
-use std::fs::File;
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-/// The mean time between two stops. Each is drawn, so that no loop of the program keeps step with them.
+/// The mean time between two stops. Each interval is random, so that no loop of the program keeps step with them.
 const INTERVAL_NS: u64 = 160_000;
 /// A thread that waits still runs for some microseconds, to be stopped and resumed.
 const BUSY_NS: u64 = INTERVAL_NS / 4;
-/// A thread is given so long to stop.
-const TIME_TO_STOP: Duration = Duration::from_micros(8);
-/// A system call is waited for so long, as it cannot be stopped.
+/// How long to wait for a thread to stop. It cannot while it is in a system call.
 const PATIENCE: Duration = Duration::from_millis(200);
-/// New threads are looked for after so many stops, and whenever the known ones were idle.
+/// New threads are looked for after this many stops, and whenever the known ones were idle.
 const STOPS_BETWEEN_SEARCHES: u32 = 32;
 
 /// Watches one run.
@@ -32,25 +29,16 @@ pub struct Watcher<'a> {
     pair: &'a Pair,
     side: usize,
     places: Places<'a>,
-    /// Both by their folders in `/proc`.
-    threads: HashMap<PathBuf, Thread>,
+    threads: HashMap<Thread, Probe>,
+    /// By their folders in `/proc`.
     processes: HashMap<PathBuf, Process>,
     stops_until_search: u32,
 }
 
-struct Thread {
-    process: PathBuf,
-    /// Its time on a core so far comes first in this.
-    schedstat: File,
-    /// Its system call or -1, and last of all its stack pointer and its instruction's address.
-    syscall: File,
-    seen_ns: u64,
-}
-
-struct Sample {
-    ns: u64,
-    stack_pointer: u64,
-    address: u64,
+/// The open files through which one thread is sampled.
+struct Probe {
+    clock: RunClock,
+    position: PositionReader,
 }
 
 impl<'a> Watcher<'a> {
@@ -66,12 +54,14 @@ impl<'a> Watcher<'a> {
             stops_until_search: 0,
         };
         // What a server did to start is not part of the run.
-        watcher.search();
-        watcher.threads.values_mut().for_each(|thread| _ = thread.ran_ns());
+        watcher.find_threads();
+        for probe in watcher.threads.values_mut() {
+            probe.clock.lap_ns();
+        }
         watcher
     }
 
-    /// Lets the run go on for about a turn. Gives whether it has ended.
+    /// Lets the run go on for about a turn. Returns whether it has ended.
     pub fn watch(
         &mut self,
         turn: Duration,
@@ -85,31 +75,34 @@ impl<'a> Watcher<'a> {
         let _ = rustix::thread::set_current_timer_slack(std::num::NonZero::new(1));
         let start = Instant::now();
         while start.elapsed() < turn {
-            if self.groups[0]
-                .ends_within(Duration::from_nanos(INTERVAL_NS / 2 + fastrand::u64(..INTERVAL_NS)))
-            {
+            let interval = Duration::from_nanos(INTERVAL_NS / 2 + fastrand::u64(..INTERVAL_NS));
+            if self.groups[0].ends_within(interval) {
                 return true;
             }
-            self.groups.iter().for_each(|group| group.pause());
+            for group in &self.groups {
+                group.pause();
+            }
             std::thread::sleep(TIME_TO_STOP);
-            self.look(files, times);
-            self.groups.iter().for_each(|group| group.resume());
+            self.sample_threads(files, times);
+            for group in &self.groups {
+                group.resume();
+            }
         }
         false
     }
 
-    fn look(&mut self, files: &mut Files, times: &mut Times) {
+    fn sample_threads(&mut self, files: &mut Files, times: &mut Times) {
         if self.stops_until_search == 0 {
-            self.search();
+            self.find_threads();
         }
         let before = times.samples;
-        for thread in self.threads.values_mut() {
-            let Some(Sample { ns, stack_pointer, address }) = thread.sample() else { continue };
+        for (thread, probe) in &mut self.threads {
+            let Some((ns, position)) = probe.sample() else { continue };
             let process = self
                 .processes
                 .entry(thread.process.clone())
                 .or_insert_with(|| Process::new(&thread.process));
-            let walk = Walk::new(&self.places, files, process, address, stack_pointer);
+            let walk = Walk::new(&self.places, files, process, &position);
             *times.ns.entry(self.pair.place(self.side, walk)).or_default() += ns as f64;
             times.samples += 1;
         }
@@ -117,66 +110,32 @@ impl<'a> Watcher<'a> {
             if times.samples == before { 0 } else { self.stops_until_search - 1 };
     }
 
-    fn search(&mut self) {
+    fn find_threads(&mut self) {
         let mut known = std::mem::take(&mut self.threads);
-        // The first process of a group is its stopwatch.
-        let all: Vec<_> = self
-            .groups
-            .iter()
-            .flat_map(|group| processes(group.id().as_raw_pid()).into_iter().skip(1))
-            .collect();
-        for process in &all {
-            for folder in threads(process) {
-                let thread = known.remove(&folder).or_else(|| Thread::open(process, &folder));
-                self.threads.extend(thread.map(|thread| (folder, thread)));
+        for group in &self.groups {
+            for thread in Thread::all_below(group.id().as_raw_pid()) {
+                if let Some(probe) = known.remove(&thread).or_else(|| Probe::open(&thread)) {
+                    self.threads.insert(thread, probe);
+                }
             }
         }
-        self.processes.retain(|process, _| all.contains(process));
+        self.processes
+            .retain(|folder, _| self.threads.keys().any(|thread| thread.process == *folder));
         self.stops_until_search = STOPS_BETWEEN_SEARCHES;
     }
 }
 
-fn line(file: &File) -> Option<String> {
-    let mut bytes = [0; 256];
-    let length = file.read_at(&mut bytes, 0).ok()?;
-    Some(String::from_utf8_lossy(&bytes[..length]).into_owned())
-}
-
-impl Thread {
-    fn open(process: &Path, folder: &Path) -> Option<Self> {
-        let open = |name| File::open(folder.join(name)).ok();
-        Some(Self {
-            process: process.to_owned(),
-            schedstat: open("schedstat")?,
-            syscall: open("syscall")?,
-            seen_ns: 0,
-        })
+impl Probe {
+    fn open(thread: &Thread) -> Option<Self> {
+        Some(Self { clock: thread.open_clock()?, position: thread.open_position()? })
     }
 
-    /// Its time on a core since this was last asked.
-    fn ran_ns(&mut self) -> Option<u64> {
-        let all = line(&self.schedstat)?.split(' ').next()?.parse().ok()?;
-        Some(u64::saturating_sub(all, std::mem::replace(&mut self.seen_ns, all)))
-    }
-
-    /// `None` if it was idle, or has ended.
-    fn sample(&mut self) -> Option<Sample> {
-        let mut ns = self.ran_ns().filter(|ns| *ns >= BUSY_NS)?;
-        let start = Instant::now();
-        let mut state = line(&self.syscall)?;
-        while state.starts_with("running") && start.elapsed() < PATIENCE {
-            std::thread::sleep(TIME_TO_STOP + start.elapsed() / 4);
-            state = line(&self.syscall)?;
-            ns += self.ran_ns()?;
-        }
-        let mut last = state
-            .split_whitespace()
-            .rev()
-            .map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
-        Some(Sample {
-            ns,
-            address: last.next()?.filter(|address| *address > 0)?,
-            stack_pointer: last.next()??,
-        })
+    /// The nanoseconds that the thread ran since its last sample, and where it stopped. `None` if it
+    /// was idle, or has ended.
+    fn sample(&mut self) -> Option<(u64, Position)> {
+        let ns = self.clock.lap_ns().filter(|ns| *ns >= BUSY_NS)?;
+        let position = self.position.when_stopped(PATIENCE)?;
+        // It may have gone on running until its system call ended.
+        Some((ns + self.clock.lap_ns()?, position))
     }
 }

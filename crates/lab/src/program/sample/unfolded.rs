@@ -11,10 +11,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
 
-/// Far more than a sweep has rivals, whose twins are numbered from 1.
-const TWIN: usize = 1_000_000;
+/// Far more than a sweep has rivals, whose replicas are numbered from 1.
+const REPLICA_NUMBER: usize = 1_000_000;
 
-/// A twin of a copy in which `binaries` are unfolded, as is every later link of them. `None` if they
+/// A replica of a copy in which `binaries` are unfolded, as is every later link of them. `None` if they
 /// were not folded.
 pub fn unfolded_copy(
     session: &Session<'_>,
@@ -25,17 +25,21 @@ pub fn unfolded_copy(
     if !binaries.iter().any(|name| linker.link_of(&copy.original(name)).is_some_and(folds)) {
         return Ok(None);
     }
-    let twin = session.twin(copy, TWIN)?;
-    unfold_records(&twin.records().0).doing("write in the cache")?;
-    let linker = Linker::of(&twin);
+    let replica = Arc::new(copy.replica(
+        REPLICA_NUMBER,
+        session.task.owner,
+        &session.shell.scratch_dir.cancel,
+    )?);
+    unfold_records(&replica.records().0).doing("write in the cache")?;
+    let linker = Linker::of(&replica);
     let scratch_dir = &session.shell.scratch_dir;
     for name in binaries {
-        let Some(link) = linker.link_of(&twin.original(name)) else { continue };
+        let Some(link) = linker.link_of(&replica.original(name)) else { continue };
         let output = scratch_dir.path(&scratch_dir.name("binary", ""));
         link.again(&output, scratch_dir)?.map_err(Error::failed)?;
-        twin.place(name, |path| fs::copy(&output, path).map(drop))?;
+        replica.place(name, |path| fs::copy(&output, path).map(drop))?;
     }
-    Ok(Some(twin))
+    Ok(Some(replica))
 }
 
 fn unfold_records(folder: &Path) -> io::Result<()> {

@@ -15,7 +15,7 @@ pub fn ends(ran: &Ran, cell: &Cell) -> Tried<()> {
     let Some(end) = ran.unusual_ends.difference(&cell.usual_ends).next() else { return Ok(()) };
     let reason =
         ran.caught.clone().unwrap_or(format!("{end}, unlike in the baseline's untimed runs"));
-    let why = format!("{reason}\n{}", ran.last_words);
+    let why = format!("{reason}\n{}", ran.last_error_line);
     Err(Failure::new(Status::Crashed, why.trim_end()))
 }
 

@@ -1,4 +1,4 @@
-//! Sets one build's untimed runs of a benchmark beside its baseline's.
+//! Compares one build's untimed runs of a benchmark with its baseline's.
 
 use crate::program::shell::Tried;
 use crate::program::time::accept::{self, accept};
@@ -23,48 +23,51 @@ pub fn of(
     untimed: &PerBuild<Tried<Untimed>>,
     figures: &[Figure],
 ) -> Cell {
-    let (about, own) = (&sweep.builds[build], &untimed[build]);
-    let baseline = untimed[about.baseline].as_ref().ok();
+    let (definition, candidate) = (&sweep.builds[build], &untimed[build]);
+    let baseline = untimed[definition.baseline].as_ref().ok();
     let is_change = is_change(sweep, build);
-    let mut cell = match own {
-        Ok(own) => {
-            // A change may well alter what is printed, so each revision keeps to its own.
-            let model = baseline.filter(|_| !is_change).unwrap_or(own);
-            let output = model.is_checked(benchmark).then(|| model.last().ran.output.clone());
+    let mut cell = match candidate {
+        Ok(candidate) => {
+            // A change may well alter what is printed, so each revision is compared only with itself.
+            let reference = if is_change { candidate } else { baseline.unwrap_or(candidate) };
+            let output =
+                reference.is_checked(benchmark).then(|| reference.last().ran.output.clone());
             // Two commands need not agree in what they let fail.
-            let is_free =
+            let may_differ =
                 sweep.spec.is_versus() && ends::expects_failure(sweep.command(build, index));
-            let usual_ends = if is_free { own } else { baseline.unwrap_or(own) }.ends();
-            judged(own, baseline, about.role, output, usual_ends, figures)
+            let usual_ends =
+                if may_differ { candidate } else { baseline.unwrap_or(candidate) }.ends();
+            judged(candidate, baseline, definition.role, output, usual_ends, figures)
         }
         Err(failure) => Cell { failure: Some(failure.clone()), ..Cell::default() },
     };
-    if let (Ok(own), Some(baseline), None) = (own, baseline, &cell.failure) {
-        cell.failure = undoes_placement(sweep, build, own, baseline);
+    if let (Ok(candidate), Some(baseline), None) = (candidate, baseline, &cell.failure) {
+        cell.failure = undoes_placement(sweep, build, candidate, baseline);
         if cell.failure.is_none() && benchmark.check_output && !is_change {
-            cell.failure = writes_other_results(own, baseline);
+            cell.failure = writes_other_results(candidate, baseline);
         }
     }
     // A change may lie in a script or in data, and not in the code.
-    let inputs = [own.as_ref().ok(), baseline].map(|side| side?.inputs.as_ref());
-    cell.is_same_code &= !is_change || inputs[0].is_some() && inputs[0] == inputs[1];
-    if let Some(part) = own
-        .as_ref()
-        .ok()
-        .and_then(|own| own.verified.unreached.as_ref())
-        .filter(|_| cell.is_same_code && !is_change)
+    let inputs = candidate.as_ref().ok().and_then(|candidate| candidate.inputs.as_ref());
+    let baseline_inputs = baseline.and_then(|baseline| baseline.inputs.as_ref());
+    cell.is_same_code &= !is_change || inputs.is_some() && inputs == baseline_inputs;
+    if cell.is_same_code
+        && !is_change
+        && let Ok(candidate) = candidate
+        && let Some(part) = &candidate.verified.unreached
     {
         let why = format!(
             "the flags changed nothing that they reached, but they did not reach {part}; have the build compile it with $CC"
         );
         cell.failure = Some(Failure::new(Status::Unsupported, why));
     }
-    cell.is_same_code &= own.as_ref().is_ok_and(|own| own.verified.unreached.is_none());
-    if let (Ok(own), Some(baseline), None) = (own, baseline, &cell.failure) {
-        let (own, baseline) = (&own.verified.forced, &baseline.verified.forced);
-        cell.failure = own.spoils_comparison(baseline);
+    cell.is_same_code &=
+        candidate.as_ref().is_ok_and(|candidate| candidate.verified.unreached.is_none());
+    if let (Ok(candidate), Some(baseline), None) = (candidate, baseline, &cell.failure) {
+        let (candidate, baseline) = (&candidate.verified.forced, &baseline.verified.forced);
+        cell.failure = candidate.spoils_comparison(baseline);
         if cell.is_same_code && cell.failure.is_none() {
-            cell.failure = own.explains_same_code(baseline);
+            cell.failure = candidate.explains_same_code(baseline);
         }
         cell.is_same_code &= cell.failure.is_none();
     }
@@ -80,7 +83,7 @@ fn is_change(sweep: &Sweep, build: BuildId) -> bool {
 }
 
 fn judged(
-    own: &Untimed,
+    candidate: &Untimed,
     baseline: Option<&Untimed>,
     role: Role,
     output: Option<String>,
@@ -88,24 +91,26 @@ fn judged(
     figures: &[Figure],
 ) -> Cell {
     let is_same_code = role == Role::Compared
-        && baseline
-            .is_some_and(|baseline| baseline.verified.fingerprint == own.verified.fingerprint);
+        && baseline.is_some_and(|baseline| {
+            baseline.verified.fingerprint == candidate.verified.fingerprint
+        });
     let cell = Cell {
         is_same_code,
-        is_optimised: own.verified.is_optimised,
-        level: own.verified.level,
-        binaries: own.verified.binaries.clone(),
-        coverage: (own.verified.coverage.functions > 0).then_some(own.verified.coverage),
+        is_optimised: candidate.verified.is_optimised,
+        level: candidate.verified.level,
+        binaries: candidate.verified.binaries.clone(),
+        coverage: (candidate.verified.coverage.functions > 0)
+            .then_some(candidate.verified.coverage),
         output,
         usual_ends,
-        is_movable: own.is_movable,
+        is_movable: candidate.is_movable,
         ..Cell::default()
     };
     let figures: Vec<&Figure> = figures.iter().collect();
     // Only the first run is sure to show every process.
-    let accepted = accept::ends(&own.runs[0].ran, &cell)
-        .and_then(|()| lacks_no_end(own, &cell))
-        .and_then(|()| accept(&own.last().ran, &cell, role, &figures));
+    let accepted = accept::ends(&candidate.runs[0].ran, &cell)
+        .and_then(|()| check_baseline_ends(candidate, &cell))
+        .and_then(|()| accept(&candidate.last().ran, &cell, role, &figures));
     match accepted {
         Ok(run) => Cell { lost: run.lost, ..cell },
         Err(failure) => Cell { failure: Some(failure), ..cell },
@@ -113,12 +118,13 @@ fn judged(
 }
 
 /// Files often hold times and dates, so only their sizes are compared, and only where those are steady.
-fn writes_other_results(own: &Untimed, baseline: &Untimed) -> Option<Failure> {
+fn writes_other_results(candidate: &Untimed, baseline: &Untimed) -> Option<Failure> {
     /// A size may differ by this share, and by a few digits.
     const SLACK: f64 = 0.1;
     const DIGITS: f64 = 8.0;
     for path in baseline.runs[0].ran.written.keys() {
-        let (Some(wanted), Some(found)) = (steady_size(baseline, path), steady_size(own, path))
+        let (Some(wanted), Some(found)) =
+            (steady_size(baseline, path), steady_size(candidate, path))
         else {
             continue;
         };
@@ -142,9 +148,9 @@ fn steady_size(untimed: &Untimed, path: &Path) -> Option<u64> {
 }
 
 /// A step that fails under the baseline alone leaves it with less to do.
-fn lacks_no_end(own: &Untimed, cell: &Cell) -> Tried<()> {
-    match cell.usual_ends.difference(&own.ends()).next() {
-        Some(end) if own.runs[0].ran.accounts.is_traced => {
+fn check_baseline_ends(candidate: &Untimed, cell: &Cell) -> Tried<()> {
+    match cell.usual_ends.difference(&candidate.ends()).next() {
+        Some(end) if candidate.runs[0].ran.accounts.is_traced => {
             let why =
                 format!("under its baseline {end}, and not under this, so they did other work");
             Err(Failure::new(Status::Unsupported, why))
@@ -153,15 +159,21 @@ fn lacks_no_end(own: &Untimed, cell: &Cell) -> Tried<()> {
     }
 }
 
+fn address_setting(sweep: &Sweep, build: BuildId) -> Option<&Level> {
+    sweep.builds[build].recipe()?.added.get(&Setting::Addresses)
+}
+
 /// A program that starts itself again without ASLR has the same addresses under every profile.
 fn undoes_placement(
     sweep: &Sweep,
     build: BuildId,
-    own: &Untimed,
+    candidate: &Untimed,
     baseline: &Untimed,
 ) -> Option<Failure> {
-    let addresses = |build: BuildId| sweep.builds[build].recipe()?.added.get(&Setting::Addresses);
-    let sides = [(addresses(build), own), (addresses(sweep.builds[build].baseline), baseline)];
+    let sides = [
+        (address_setting(sweep, build), candidate),
+        (address_setting(sweep, sweep.builds[build].baseline), baseline),
+    ];
     if sides[0].0 == sides[1].0 {
         return None;
     }
@@ -174,31 +186,31 @@ fn undoes_placement(
     Some(Failure::new(Status::Unsupported, why))
 }
 
-/// What a reader must know of a build's untimed runs, which are `own` among `untimed`.
+/// What a reader must know of a build's untimed runs, which are `candidate` among `untimed`.
 pub fn notes(
     sweep: &Sweep,
     build: BuildId,
     benchmark: &Benchmark,
-    own: &Untimed,
+    candidate: &Untimed,
     untimed: &PerBuild<Tried<Untimed>>,
 ) -> Vec<String> {
     let baseline = untimed[sweep.builds[build].baseline].as_ref().ok();
     let earlier = if is_change(sweep, build) { baseline } else { None };
     let build = &sweep.builds[build];
     let name = &benchmark.name;
-    let mut notes = own.verified.notes.clone();
-    let is_checked = own.is_checked(benchmark);
+    let mut notes = candidate.verified.notes.clone();
+    let is_checked = candidate.is_checked(benchmark);
     if is_checked
-        && earlier.is_some_and(|earlier| earlier.last().ran.output != own.last().ran.output)
+        && earlier.is_some_and(|earlier| earlier.last().ran.output != candidate.last().ran.output)
     {
         notes.push(format!("`{name}` prints something else than it did at the revision, so the two may not do the same work."));
     }
-    if !own.is_movable {
+    if !candidate.is_movable {
         notes.push(format!("coalmine cannot show that it would move the functions of `{name}` rightly, so the linker made its layouts. They are fewer, and intervals are wider."));
     }
     let is_baseline = build.role == Role::Baseline && !build.is_earlier;
     if is_baseline || sweep.spec.is_versus() {
-        notes.extend(habits::notes(benchmark, &own.runs[0].ran));
+        notes.extend(habits::notes(benchmark, &candidate.runs[0].ran));
     }
     if !is_baseline {
         return notes;
@@ -206,11 +218,13 @@ pub fn notes(
     if benchmark.check_output && !is_checked {
         notes.push(format!("The output of `{name}` holds timings or varies, so it was not checked, and whole runs were timed. --read compares the figures that it prints."));
     }
-    if !own.verified.overruled.is_empty() {
+    if !candidate.verified.overruled.is_empty() {
+        let overruled: Vec<&str> =
+            candidate.verified.overruled.iter().map(String::as_str).collect();
         notes.push(format!(
             "`{}` turns off the build's own {}. To measure on top of what is shipped, use --baseline default and profiles such as default+ssp-strong.",
             build.profile,
-            own.verified.overruled.iter().cloned().collect::<Vec<_>>().join(", ")
+            overruled.join(", ")
         ));
     }
     notes

@@ -38,7 +38,7 @@ fn are_long_enough(rivals: &[&Untimed]) -> bool {
 }
 
 /// A quota's pauses are in a run's time on the wall. So work that only computes is compared by its
-/// CPU time. Gives what a reader must know.
+/// CPU time. Returns a note for the reader.
 pub fn allow_for_quota(
     benchmark: &Benchmark,
     rivals: &[&Untimed],

@@ -5,8 +5,8 @@ use crate::inspect::image::Image;
 use crate::inspect::names;
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::relink::Linker;
+use crate::program::procfs::Mapping;
 use crate::program::shell::{Crash, Shell};
-use crate::program::time::behaviour::Mapping;
 use model::sweep::blame::FOUND_A_BUG;
 use object::{Object, ObjectSegment};
 use std::fs;
@@ -49,12 +49,12 @@ pub struct Evidence<'a> {
 struct Backtrace {
     /// The symbols of libraries and runtimes, the innermost first.
     callees: Vec<String>,
-    /// As a reader knows it.
+    /// The program's function, by its name for display.
     function: Option<String>,
 }
 
 impl Evidence<'_> {
-    /// The first line of its failure. `fate` is that line where no check fired, less the place.
+    /// The first line of its failure. If no check fired, that is `fate` and the function.
     pub fn describe(&self, fate: &str) -> Result<String> {
         let crash = self.crash.filter(|crash| crash.signal == self.signal);
         let backtrace = crash.map(|crash| self.unwind(crash)).transpose()?.unwrap_or_default();
@@ -72,7 +72,7 @@ impl Evidence<'_> {
             libc::SIGILL | libc::SIGTRAP if backtrace.callees.is_empty() => {
                 let applied = TRAPPING
                     .iter()
-                    .filter(|(_, flag)| self.cflags.iter().any(|own| own.starts_with(flag)));
+                    .filter(|(_, flag)| self.cflags.iter().any(|cflag| cflag.starts_with(flag)));
                 let names: Vec<&str> = applied.map(|(name, _)| *name).collect();
                 // A check leaves no mark on its trap.
                 (!names.is_empty())
@@ -95,18 +95,17 @@ impl Evidence<'_> {
     }
 
     fn unwind(&self, crash: &Crash) -> Result<Backtrace> {
-        let mappings: Vec<Mapping<'_>> = crash.maps.lines().filter_map(Mapping::read).collect();
+        let mappings = Mapping::parse_all(&crash.maps);
         let mut backtrace = Backtrace::default();
         let mut registers = crash.registers;
         for _ in 0..DEEPEST {
             let instruction = registers.instruction;
-            let Some(mapping) = mappings.iter().find(|one| one.addresses.contains(&instruction))
-            else {
+            let Some(mapping) = Mapping::find(&mappings, instruction) else {
                 break;
             };
-            let path = self.shell.outside_name(mapping.file, &self.copy.tree);
+            let path = self.shell.outside_name(&mapping.file, &self.copy.tree);
             let bytes = self.with_symbols(&path)?;
-            let offset = instruction - mapping.addresses.start + mapping.offset;
+            let offset = mapping.file_offset(instruction);
             let Ok(image) = Image::parse(&bytes) else { break };
             let Some(address) = address_of(&image, offset) else { break };
             let function = image.functions.iter().find(|function| {
@@ -114,7 +113,7 @@ impl Evidence<'_> {
                     .contains(&address)
             });
             let is_program =
-                path.starts_with(&self.copy.tree) || self.executable == Some(mapping.file);
+                path.starts_with(&self.copy.tree) || self.executable == Some(&mapping.file);
             let symbol = function.and_then(|function| function.name).unwrap_or_default();
             if is_program && function.is_some_and(|function| function.is_own) && !is_library(symbol)
             {

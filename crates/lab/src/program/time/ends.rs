@@ -23,8 +23,8 @@ const FAULTS: [i32; 8] = [
     libc::SIGXFSZ,
 ];
 /// These exit with 1 to say no.
-const QUESTIONS: [&str; 7] = ["grep", "egrep", "fgrep", "cmp", "diff", "test", "expr"];
-/// The kernel keeps so many bytes of a program's name.
+const PREDICATES: [&str; 7] = ["grep", "egrep", "fgrep", "cmp", "diff", "test", "expr"];
+/// The kernel keeps this many bytes of a program's name.
 const NAME_BYTES: usize = 15;
 
 pub struct Ends<'a> {
@@ -36,23 +36,24 @@ pub struct Ends<'a> {
 
 /// Whether a command says that a part of it may fail.
 pub fn expects_failure(command: &str) -> bool {
-    static WAIVER: LazyLock<Regex> =
+    static OR_TRUE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\|\|\s*(true\b|:)").expect("tested to parse"));
-    WAIVER.is_match(command)
+    OR_TRUE.is_match(command)
 }
 
 /// The first process that died of a fault. Where a command expects failure, a program that
 /// succeeds may have children that crash, as those of a death test do.
 pub fn crashed<'a>(accounts: &'a Accounts, command: &str) -> Option<&'a Process> {
     let all = &accounts.processes;
-    let mut faulty =
-        all.iter().filter(|one| one.status.signal().is_some_and(|by| FAULTS.contains(&by)));
+    let mut faulty = all
+        .iter()
+        .filter(|process| process.status.signal().is_some_and(|signal| FAULTS.contains(&signal)));
     faulty.find(|dead| !expects_failure(command) || !has_survivor(accounts, dead))
 }
 
 /// Whether another process of the same program succeeded.
 pub fn has_survivor(accounts: &Accounts, dead: &Process) -> bool {
-    accounts.processes.iter().any(|one| one.name == dead.name && one.status.success())
+    accounts.processes.iter().any(|process| process.name == dead.name && process.status.success())
 }
 
 /// A process that was killed while it may have had work to come. A server has none, nor has a bare `sleep`.
@@ -82,8 +83,8 @@ pub fn failures(accounts: &Accounts) -> impl Iterator<Item = String> {
 fn is_orderly(process: &Process) -> bool {
     let status = process.status;
     status.success()
-        || status.signal().is_some_and(|by| ORDERLY.contains(&by))
-        || status.code() == Some(1) && QUESTIONS.contains(&process.name.as_str())
+        || status.signal().is_some_and(|signal| ORDERLY.contains(&signal))
+        || status.code() == Some(1) && PREDICATES.contains(&process.name.as_str())
 }
 
 impl Ends<'_> {
@@ -104,13 +105,13 @@ impl Ends<'_> {
         Some(format!("{what}, and the command went on; if that is meant, add `|| true` to it"))
     }
 
-    /// What went otherwise than well. Rivals do the same work only if they agree in this.
+    /// The ends that were not successes. Rivals do the same work only if these agree.
     pub fn unusual(&self) -> BTreeSet<String> {
         let mut unusual: BTreeSet<String> = self.failing().map(fate).collect();
-        // Scripts try a tool until it works, so only the program's own every end counts. So does a
-        // command that could not be started, whose process is still a shell.
+        // Scripts may retry a tool until it works, so a single failure counts only for the program
+        // itself, and for a command that the shell could not start (status 127).
         for process in self.traced() {
-            let is_cut_off = process.status.signal().is_some_and(|by| by != libc::SIGPIPE);
+            let is_cut_off = process.status.signal().is_some_and(|signal| signal != libc::SIGPIPE);
             if self.is_own(process) && (is_cut_off || !is_orderly(process))
                 || process.status.code() == Some(127)
             {
@@ -130,8 +131,11 @@ impl Ends<'_> {
 
     /// The processes of programs that never ended well.
     fn failing(&self) -> impl Iterator<Item = &Process> {
-        let working: BTreeSet<&str> =
-            self.traced().filter(|one| is_orderly(one)).map(|one| one.name.as_str()).collect();
+        let working: BTreeSet<&str> = self
+            .traced()
+            .filter(|process| is_orderly(process))
+            .map(|process| process.name.as_str())
+            .collect();
         self.traced().filter(move |process| !working.contains(process.name.as_str()))
     }
 

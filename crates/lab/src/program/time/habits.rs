@@ -13,19 +13,20 @@ const MOST_TRACING: f64 = 0.05;
 
 /// `has_launcher` says whether some rival is traced by its launcher, and so cannot be by us.
 pub fn of(benchmark: &Benchmark, rivals: &[&Untimed], has_launcher: bool) -> Habits {
-    let firsts = || rivals.iter().map(|rival| &rival.runs[0].ran);
-    let runs = || rivals.iter().flat_map(|rival| &rival.runs).map(|run| &run.ran);
-    let folders = runs().flat_map(|ran| ran.written.keys()).filter_map(|path| path.parent());
+    let firsts: Vec<&Ran> = rivals.iter().map(|rival| &rival.runs[0].ran).collect();
+    let runs: Vec<&Ran> = rivals.iter().flat_map(|rival| &rival.runs).map(|run| &run.ran).collect();
+    let folders = runs.iter().flat_map(|ran| ran.written.keys()).filter_map(|path| path.parent());
     // Rivals that fork differently pay differently for it, so it must be cheap for each.
     let is_cheap =
-        firsts().all(|ran| ran.accounts.stopwatch_ns <= MOST_TRACING * ran.usage.wall_ns);
-    let is_needed = benchmark.metric != Metric::Time && firsts().any(Ran::has_unwaited_work);
+        firsts.iter().all(|ran| ran.accounts.stopwatch_ns <= MOST_TRACING * ran.usage.wall_ns);
+    let is_needed =
+        benchmark.metric != Metric::Time && firsts.iter().any(|ran| ran.has_unwaited_work());
     Habits {
-        is_traced: firsts().any(|ran| ran.accounts.has_several_processes)
+        is_traced: firsts.iter().any(|ran| ran.accounts.has_several_processes)
             && (is_cheap || is_needed)
             && !has_launcher
-            && firsts().all(|ran| ran.accounts.is_traced && !checks_for_leaks(ran)),
-        idle_processes: runs().map(|ran| ran.accounts.left.len()).max().unwrap_or(0),
+            && firsts.iter().all(|ran| ran.accounts.is_traced && !checks_for_leaks(ran)),
+        idle_processes: runs.iter().map(|ran| ran.accounts.left.len()).max().unwrap_or(0),
         writes: Writes::In(folders.map(|folder| folder.to_string_lossy().into_owned()).collect()),
         placing: Placing::Shuffled,
     }
@@ -35,7 +36,7 @@ pub fn of(benchmark: &Benchmark, rivals: &[&Untimed], has_launcher: bool) -> Hab
 fn checks_for_leaks(ran: &Ran) -> bool {
     let sign = regex::bytes::Regex::new("__[al]san_init").expect("tested to parse");
     let executables: BTreeSet<&Path> =
-        ran.accounts.processes.iter().filter_map(|one| one.executable.as_deref()).collect();
+        ran.accounts.processes.iter().filter_map(|process| process.executable.as_deref()).collect();
     executables.iter().flat_map(std::fs::read).any(|bytes| sign.is_match(&bytes))
 }
 

@@ -40,9 +40,9 @@ pub type Report = (PathBuf, Option<SystemTime>);
 pub struct Ran {
     pub usage: Usage,
     pub accounts: Accounts,
-    /// What went otherwise than well, though the command succeeded.
+    /// The processes that did not end well, though the command succeeded.
     pub unusual_ends: BTreeSet<String>,
-    /// The first line of a failure that names the check which it survived, if it did one.
+    /// If a protection's check fired and the run went on: the first line of a failure that names it.
     pub caught: Option<String>,
     /// The paths in its copy that it changed, with the bytes that it left there. They were put back.
     pub written: BTreeMap<PathBuf, u64>,
@@ -53,7 +53,7 @@ pub struct Ran {
     /// Whether that output seems to hold timings. It is looked at only where it may vary.
     pub prints_times: bool,
     /// The last line of its standard error.
-    pub last_words: String,
+    pub last_error_line: String,
     pub readings: Vec<Reading>,
 }
 
@@ -127,7 +127,9 @@ impl Judge<'_> {
             accounts.add(server.accounts);
         }
         unusual_ends.extend(ends::faults(&accounts));
-        for executable in accounts.processes.iter_mut().filter_map(|one| one.executable.as_mut()) {
+        for executable in
+            accounts.processes.iter_mut().filter_map(|process| process.executable.as_mut())
+        {
             *executable = self.shell.outside_name(executable, &self.copy.tree);
         }
         let is_report = out.len() + err.len() < LONGEST_REPORT;
@@ -139,7 +141,7 @@ impl Judge<'_> {
             written: BTreeMap::new(),
             printed: if is_report { format!("{out}{err}") } else { String::new() },
             prints_times: benchmark.output_may_vary && holds_times(out),
-            last_words: err.lines().last().unwrap_or_default().chars().take(200).collect(),
+            last_error_line: err.lines().last().unwrap_or_default().chars().take(200).collect(),
             output: self.without_own_path(out).unwrap_or(ended.stdout.digest),
             readings,
         }))
@@ -215,17 +217,18 @@ impl Judge<'_> {
     }
 }
 
-pub fn written(file: &Path) -> Option<SystemTime> {
-    file.metadata().and_then(|about| about.modified()).ok()
+pub fn modified(file: &Path) -> Option<SystemTime> {
+    file.metadata().and_then(|metadata| metadata.modified()).ok()
 }
 
 fn read_report(file: &Path, before: Option<SystemTime>) -> Result<String, BadOutput> {
-    let bytes = Some(file)
-        .filter(|file| file.is_file() && written(file) != before)
-        .and_then(|file| std::fs::read(file).ok());
-    let missing =
-        || BadOutput::NoFile(file.file_name().unwrap_or_default().to_string_lossy().into_owned());
-    Ok(String::from_utf8_lossy(&bytes.ok_or_else(missing)?).into_owned())
+    if file.is_file()
+        && modified(file) != before
+        && let Ok(bytes) = std::fs::read(file)
+    {
+        return Ok(String::from_utf8_lossy(&bytes).into_owned());
+    }
+    Err(BadOutput::NoFile(file.file_name().unwrap_or_default().to_string_lossy().into_owned()))
 }
 
 /// A rounded time can be the same in a few runs and then differ, so waiting for a difference is not enough.

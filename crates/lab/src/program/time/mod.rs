@@ -1,7 +1,7 @@
 //! Runs a program's benchmarks: untimed in the survey, and then pass after pass.
 
 mod accept;
-pub(super) mod behaviour;
+mod behaviour;
 mod cell;
 mod clocks;
 mod crash;

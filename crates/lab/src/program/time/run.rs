@@ -4,7 +4,7 @@ use crate::harness::launch::Launch;
 use crate::os::{cache, clock};
 use crate::program::build::copy::BuiltCopy;
 use crate::program::shell::{Oversight, Running, Shell, ShellCommand, Tracing, Tried};
-use crate::program::time::judge::{Judge, Ran, Report, Served, written};
+use crate::program::time::judge::{Judge, Ran, Report, Served, modified};
 use crate::{Doing, Result};
 use model::subject::program::{Benchmark, Server};
 use model::subject::reader::Reader;
@@ -43,7 +43,10 @@ pub struct Started<'a> {
 
 impl<'a> BenchmarkRun<'a> {
     pub fn run(self) -> Result<Tried<Ran>> {
-        self.start(false)?.map_or_else(|failure| Ok(Err(failure)), Started::finish)
+        match self.start(false)? {
+            Ok(started) => started.finish(),
+            Err(failure) => Ok(Err(failure)),
+        }
     }
 
     /// A process can have only one tracer, so a launcher that is one is left out.
@@ -58,22 +61,22 @@ impl<'a> BenchmarkRun<'a> {
             Err(failure) => return self.undo().map(|_| Err(failure)),
         };
         let launch = if server.is_some() { Launch::default() } else { self.launch.clone() };
-        let order = ShellCommand { stdin, launch, is_held, ..self.order(self.command) };
+        let request = ShellCommand { stdin, launch, is_held, ..self.request(self.command) };
         let report = self.benchmark.read.as_ref().and_then(Reader::file).map(|name| {
             let path = self.path_of(name);
             // Some tools refuse to write over it.
             if !self.copy.is_user_folder() && path.starts_with(&self.copy.tree) {
                 let _ = std::fs::remove_file(&path);
             }
-            (path.clone(), written(&path))
+            (path.clone(), modified(&path))
         });
         let oversight =
             Oversight { idle_processes: Some(self.habits.idle_processes), tracing: self.tracing };
-        let running = self.shell.start(order, oversight)?;
+        let running = self.shell.start(request, oversight)?;
         Ok(Ok(Started { run: self, running, server, report }))
     }
 
-    /// Puts its files back as they were before it, and gives those in its copy.
+    /// Undoes the run's writes. Returns the paths that it had changed in its copy.
     fn undo(&self) -> Result<BTreeMap<PathBuf, u64>> {
         if let Some(scratch) = self.scratch
             && !scratch.read_dir().is_ok_and(|mut entries| entries.next().is_none())
@@ -84,37 +87,29 @@ impl<'a> BenchmarkRun<'a> {
         self.copy.undo_run(&self.habits.writes)
     }
 
-    /// Runs `prepare`, and gives its standard input and its server.
+    /// Runs `prepare`, opens the standard input and starts the server.
     fn get_ready(&mut self) -> Result<Tried<(Option<File>, Option<Running>)>> {
         let benchmark = self.benchmark;
         if let Some(prepare) = &benchmark.prepare
-            && let Some(failure) = self.shell.run(self.order(prepare))?.failure("`prepare`")
+            && let Some(failure) = self.shell.run(self.request(prepare))?.failure("`prepare`")
         {
             return Ok(Err(failure));
         }
-        let open = |name: &String| {
-            File::open(self.path_of(name)).map_err(|error| {
-                Failure::new(
-                    Status::Crashed,
-                    format!("`stdin` names the file {name}, which cannot be read: {error}"),
-                )
-            })
-        };
-        let stdin = match benchmark.stdin.as_ref().map(open).transpose() {
+        let stdin = match benchmark.stdin.as_ref().map(|name| self.open_stdin(name)).transpose() {
             Ok(stdin) => stdin,
             Err(failure) => return Ok(Err(failure)),
         };
-        let server = match benchmark
-            .server
-            .as_ref()
-            .map(|server| self.serve(server))
-            .transpose()?
-            .transpose()
-        {
-            Ok(server) => server,
-            Err(failure) => return Ok(Err(failure)),
-        };
-        Ok(Ok((stdin, server)))
+        match &benchmark.server {
+            Some(server) => Ok(self.serve(server)?.map(|running| (stdin, Some(running)))),
+            None => Ok(Ok((stdin, None))),
+        }
+    }
+
+    fn open_stdin(&self, name: &str) -> Tried<File> {
+        File::open(self.path_of(name)).map_err(|error| {
+            let why = format!("`stdin` names the file {name}, which cannot be read: {error}");
+            Failure::new(Status::Crashed, why)
+        })
     }
 
     fn judge(&self) -> Judge<'a> {
@@ -127,18 +122,20 @@ impl<'a> BenchmarkRun<'a> {
         self.shell.outside_name(&self.copy.tree.join(name), &self.copy.tree)
     }
 
-    fn order(&self, command: &'a str) -> ShellCommand<'a> {
-        let mut order = self.copy.command(command, self.benchmark.timeout);
-        self.environment.iter().for_each(|(name, value)| order.set(name, value));
-        if let Some(scratch) = self.scratch {
-            order.set("TMPDIR", scratch);
+    fn request(&self, command: &'a str) -> ShellCommand<'a> {
+        let mut request = self.copy.command(command, self.benchmark.timeout);
+        for (name, value) in &self.environment {
+            request.set(name, value);
         }
-        ShellCommand { cpus: Some(self.benchmark.cpus), ..order }
+        if let Some(scratch) = self.scratch {
+            request.set("TMPDIR", scratch);
+        }
+        ShellCommand { cpus: Some(self.benchmark.cpus), ..request }
     }
 
     /// Starts a server, and waits until it takes connections.
     fn serve(&mut self, server: &'a Server) -> Result<Tried<Running>> {
-        // Whatever listens there already is not ours to load.
+        // The benchmark must not load another program that already listens on the port.
         let port = match TcpListener::bind((Ipv4Addr::LOCALHOST, server.port.unwrap_or(0))) {
             Ok(free) => free.local_addr().doing("find a free port")?.port(),
             Err(error) => {
@@ -153,17 +150,17 @@ impl<'a> BenchmarkRun<'a> {
         self.environment.push(("PORT", port.to_string().into()));
         let cancel = &self.shell.scratch_dir.cancel;
         let patience = self.benchmark.timeout.min(30.0);
-        let order = ShellCommand {
+        let request = ShellCommand {
             seconds: patience + self.benchmark.timeout + 1.0,
             launch: self.launch.clone(),
-            ..self.order(&server.command)
+            ..self.request(&server.command)
         };
         let oversight = Oversight { idle_processes: None, tracing: self.tracing };
-        let mut running = self.shell.start(order, oversight)?;
+        let mut running = self.shell.start(request, oversight)?;
         let deadline = clock::now() + Duration::from_secs_f64(patience);
         while TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_err() {
             cancel.check()?;
-            let (status, deed) = match (running.has_ended(), clock::now() > deadline) {
+            let (status, event) = match (running.has_ended(), clock::now() > deadline) {
                 (true, _) => (
                     Status::Crashed,
                     "ended before it listened; it must stay in the foreground".to_owned(),
@@ -179,7 +176,7 @@ impl<'a> BenchmarkRun<'a> {
             };
             running.stop();
             let ended = running.finish(cancel)?;
-            let failure = ended.blame(status, &format!("the server {deed}"));
+            let failure = ended.blame(status, &format!("the server {event}"));
             return Ok(Err(self.judge().crash(&ended)?.unwrap_or(failure)));
         }
         Ok(Ok(running))

@@ -14,11 +14,11 @@ use model::sweep::variant::Status;
 use regex::Regex;
 use std::sync::LazyLock;
 
-/// Halfway between all of its own time, and half of it.
+/// The dividing line between needing all of the usual CPU time (1) and making do with half (0.5).
 const CUT_SHORT: f64 = 0.75;
 /// Time is stolen every millisecond or so, and a shorter run would lose too little.
 const SHORTEST_NS: f64 = 5e6;
-/// A busy host can feign it or hide it, so pairs of runs that show it must outnumber the rest by so many.
+/// A busy host can mislead either way, so the pairs of runs that show a time limit must outnumber the rest by this many.
 const LEAD: usize = 3;
 
 /// Each reads a format that no other has, but for `lz4`, whose reader is that of `zstd`.
@@ -33,7 +33,7 @@ const TIMED_TOOLS: [Tool; 8] = [
     Tool::Zstd,
 ];
 
-/// Gives the refusal, or how one of these runs failed. `usual` is the run so far that had the most CPU time.
+/// Returns the refusal, or how one of these runs failed. `usual` is the run so far that had the most CPU time.
 pub fn find(
     benchmark: &Benchmark,
     usual: &Ran,
@@ -46,12 +46,12 @@ pub fn find(
     let mut usual = usual.clone();
     let mut lead = 0;
     loop {
-        let robbed = match run(Tracing::Stealing)? {
-            Ok(robbed) => robbed,
+        let slowed = match run(Tracing::Stealing)? {
+            Ok(slowed) => slowed,
             // A benchmark may have a deadline of its own, and fail when it is so slow.
             Err(failure) => return Ok(Some(failure).filter(repeat::is_a_find)),
         };
-        if is_cut_short(benchmark, &usual, &robbed) {
+        if is_cut_short(benchmark, &usual, &slowed) {
             lead += 1;
         } else if lead > 1 {
             lead -= 1;
@@ -59,7 +59,7 @@ pub fn find(
             return Ok(None);
         }
         if lead == LEAD {
-            return Ok(Some(failure(reader(&benchmark.command, &usual, &robbed))));
+            return Ok(Some(failure(reader(&benchmark.command, &usual, &slowed))));
         }
         usual = match run(Tracing::On)? {
             Ok(fresh) => fresh,
@@ -69,10 +69,10 @@ pub fn find(
 }
 
 /// On a busy host a set time on the wall brings varying CPU time, but still ends on time.
-fn is_cut_short(benchmark: &Benchmark, usual: &Ran, robbed: &Ran) -> bool {
-    let stolen_ns = robbed.accounts.stolen_ns;
-    let does_less = robbed.usage.cpu_ns - stolen_ns < CUT_SHORT * usual.usage.cpu_ns;
-    let delay_ns = (robbed.usage.wall_ns - usual.usage.wall_ns).abs();
+fn is_cut_short(benchmark: &Benchmark, usual: &Ran, slowed: &Ran) -> bool {
+    let stolen_ns = slowed.accounts.stolen_ns;
+    let does_less = slowed.usage.cpu_ns - stolen_ns < CUT_SHORT * usual.usage.cpu_ns;
+    let delay_ns = (slowed.usage.wall_ns - usual.usage.wall_ns).abs();
     let least_delay_ns = (1.0 - CUT_SHORT) * stolen_ns / benchmark.cpus as f64;
     let ends_on_time = benchmark.metric == Metric::Time && delay_ns < least_delay_ns;
     stolen_ns > 0.0 && (does_less || ends_on_time)
@@ -89,7 +89,7 @@ pub fn failure(reader: Option<String>) -> Failure {
     Failure::new(Status::Unsupported, format!("{reason}; {advice}"))
 }
 
-fn reader(command: &str, usual: &Ran, robbed: &Ran) -> Option<String> {
+fn reader(command: &str, usual: &Ran, slowed: &Ran) -> Option<String> {
     let tool = TIMED_TOOLS.into_iter().find(|&tool| {
         let benchmark = Benchmark { read: Some(Reader::Tool(tool)), ..Default::default() };
         let readings = figures::read(&benchmark, usual.usage, [&usual.printed, ""]);
@@ -97,17 +97,17 @@ fn reader(command: &str, usual: &Ran, robbed: &Ran) -> Option<String> {
     });
     let tool = tool
         .map(|tool| if tool == Tool::Zstd && command.contains("lz4") { Tool::Lz4 } else { tool });
-    tool.map(|tool| tool.to_string()).or_else(|| pattern(&usual.printed, &robbed.printed))
+    tool.map(|tool| tool.to_string()).or_else(|| pattern(&usual.printed, &slowed.printed))
 }
 
 /// A reader for the first number that clearly changed when time was stolen, by the word beside it.
-fn pattern(usual: &str, robbed: &str) -> Option<String> {
+fn pattern(usual: &str, slowed: &str) -> Option<String> {
     static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [r"\b\d+(\.\d+)?", r"([A-Za-z][\w/]*)[:=] *$", r"^ ?([A-Za-z][\w/]*)"]
             .map(|pattern| Regex::new(pattern).expect("tested to parse"))
     });
     let [number, label, unit] = &*PATTERNS;
-    for (before, after) in number.find_iter(usual).zip(number.find_iter(robbed)) {
+    for (before, after) in number.find_iter(usual).zip(number.find_iter(slowed)) {
         let ratio = after.as_str().parse::<f64>().ok()? / before.as_str().parse::<f64>().ok()?;
         if ratio.is_nan() || (CUT_SHORT..1.0 / CUT_SHORT).contains(&ratio) {
             continue;
@@ -129,14 +129,15 @@ fn pattern(usual: &str, robbed: &str) -> Option<String> {
 mod tests {
     use super::*;
 
+    fn ran(wall_ns: f64, cpu_ns: f64, stolen_ns: f64) -> Ran {
+        let mut ran = Ran::default();
+        (ran.usage.wall_ns, ran.usage.cpu_ns) = (wall_ns, cpu_ns);
+        ran.accounts.stolen_ns = stolen_ns;
+        ran
+    }
+
     #[test]
     fn work_on_many_cores_is_not_taken_to_end_on_time() {
-        let ran = |wall_ns: f64, cpu_ns: f64, stolen_ns: f64| {
-            let mut ran = Ran::default();
-            (ran.usage.wall_ns, ran.usage.cpu_ns) = (wall_ns, cpu_ns);
-            ran.accounts.stolen_ns = stolen_ns;
-            ran
-        };
         let benchmark = Benchmark { cpus: 8, ..Default::default() };
         assert!(!is_cut_short(&benchmark, &ran(1.0, 8.0, 0.0), &ran(2.0, 16.0, 8.0)));
         assert!(is_cut_short(&benchmark, &ran(1.0, 8.0, 0.0), &ran(1.0, 8.0, 4.0)));

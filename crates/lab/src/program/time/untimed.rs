@@ -173,7 +173,7 @@ impl<'a> Surveyor<'a> {
         let warmed = self.warm_up(&mut rival, index)?;
         let key = (copy.key.clone(), watch.opened());
         let inputs = inputs.and_then(Inputs::opened).map(|files| copy.digest_of(files, &key.1));
-        // That explains a crash better than the crash does.
+        // Such a conflict may have caused a crash, and is the more useful thing to report.
         let runs = match verify::runtime_conflict(copy, recipe, &key.1).map_or(warmed, Err) {
             Ok(runs) => runs,
             Err(failure) => return Ok(Err(failure)),
@@ -189,7 +189,7 @@ impl<'a> Surveyor<'a> {
             Ok(verified) => verified,
             // It may have said why it ran nothing of the build's.
             Err(failure) if key.1.is_empty() => {
-                let detail = format!("{}\n{}", failure.detail, runs[0].ran.last_words);
+                let detail = format!("{}\n{}", failure.detail, runs[0].ran.last_error_line);
                 return Ok(Err(Failure::new(failure.status, detail.trim())));
             }
             Err(failure) => return Ok(Err(failure)),
@@ -201,8 +201,10 @@ impl<'a> Surveyor<'a> {
         }
         let is_movable = self.is_movable(&rival, &verified.binaries)?;
         let movable_seconds = self.link_seconds.get(&(key.0, verified.binaries.clone()));
-        let link_seconds =
-            movable_seconds.filter(|_| is_movable).map_or(verified.link_seconds, |&own| own);
+        let link_seconds = match movable_seconds {
+            Some(&seconds) if is_movable => seconds,
+            _ => verified.link_seconds,
+        };
         Ok(Ok(Untimed { runs, verified, inputs, is_movable, link_seconds }))
     }
 
@@ -213,9 +215,9 @@ impl<'a> Surveyor<'a> {
     ) -> Result<Tried<Vec<Observed>>> {
         /// Reads that vary by chance grow so often in a row once in 40,000 times.
         const GROWING_RUNS: usize = 8;
-        let first = match self.observe_surely(rival, index, &[], Tracing::On)? {
+        let first = match self.observe_and_confirm(rival, index, &[], Tracing::On)? {
             Err(failure) if resists_tracing(&failure) => {
-                self.observe_surely(rival, index, &[], Tracing::Off)?
+                self.observe_and_confirm(rival, index, &[], Tracing::Off)?
             }
             first => first,
         };
@@ -235,7 +237,7 @@ impl<'a> Surveyor<'a> {
                 let why = "each run reads more than the one before, so it keeps files that coalmine cannot put back; reset them in `prepare`, or at the start of the command";
                 return Ok(Err(Failure::new(Status::Unsupported, why)));
             }
-            match self.observe_surely(rival, index, &runs, tracing)? {
+            match self.observe_and_confirm(rival, index, &runs, tracing)? {
                 Ok(run) => runs.push(run),
                 Err(failure) => return Ok(Err(failure)),
             }
@@ -244,19 +246,18 @@ impl<'a> Surveyor<'a> {
     }
 
     /// A run that crashes is repeated, to see whether it always does.
-    fn observe_surely(
+    fn observe_and_confirm(
         &self,
         rival: &PreparedBuild,
         index: BenchmarkId,
         earlier: &[Observed],
         tracing: Tracing,
     ) -> Result<Tried<Observed>> {
-        let observe = || self.observe(rival, index, earlier, tracing);
-        Ok(match observe()? {
+        Ok(match self.observe(rival, index, earlier, tracing)? {
             Err(failure)
                 if failure.status == Status::Crashed
                     && !repeat::is_a_find(&failure)
-                    && !repeat::always_fails(observe)? =>
+                    && !repeat::always_fails(|| self.observe(rival, index, earlier, tracing))? =>
             {
                 Err(repeat::flaky(failure))
             }
@@ -368,11 +369,11 @@ fn movable(
     binaries: &[String],
     rng: &mut Rng,
 ) -> Result<Option<Layouts>> {
-    let order = LayoutRequest {
+    let request = LayoutRequest {
         copy,
         binaries: binaries.iter().collect(),
         folder: &copy.links(build, Timing::Sequential, session.task.owner)?,
         scratch_dir: &session.shell.scratch_dir,
     };
-    Layouts::movable(&order, rng)
+    Layouts::movable(&request, rng)
 }

@@ -19,18 +19,12 @@ impl OpenedFiles {
     pub fn start(tree: &Path, binaries: Vec<String>) -> Result<Self> {
         let action = "watch the program's binaries (raise fs.inotify.max_user_watches and max_user_instances)";
         let events = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).doing(action)?;
-        let add = |name: String| {
-            Ok((
-                inotify::add_watch(
-                    &events,
-                    tree.join(&name),
-                    WatchFlags::OPEN | WatchFlags::ONESHOT,
-                )
-                .doing(action)?,
-                name,
-            ))
-        };
-        Ok(Self { names: binaries.into_iter().map(add).collect::<Result<_>>()?, events })
+        let mut names = HashMap::new();
+        for name in binaries {
+            let flags = WatchFlags::OPEN | WatchFlags::ONESHOT;
+            names.insert(inotify::add_watch(&events, tree.join(&name), flags).doing(action)?, name);
+        }
+        Ok(Self { events, names })
     }
 
     pub fn opened(self) -> Vec<String> {
@@ -56,11 +50,13 @@ impl Inputs {
         let events = inotify::init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC).ok()?;
         let all =
             WalkDir::new(tree).into_iter().flatten().filter(|entry| entry.file_type().is_dir());
-        let folders: Vec<_> = all.map(walkdir::DirEntry::into_path).collect();
-        let watch = |folder: PathBuf| {
-            Some((inotify::add_watch(&events, &folder, WatchFlags::OPEN).ok()?, folder))
-        };
-        Some(Self { folders: folders.into_iter().map(watch).collect::<Option<_>>()?, events })
+        // The walk opens folders, so it must end before the first is watched.
+        let paths: Vec<_> = all.map(walkdir::DirEntry::into_path).collect();
+        let mut folders = HashMap::new();
+        for path in paths {
+            folders.insert(inotify::add_watch(&events, &path, WatchFlags::OPEN).ok()?, path);
+        }
+        Some(Self { events, folders })
     }
 
     /// The files that were opened. `None` if there were too many to tell.
@@ -69,10 +65,10 @@ impl Inputs {
         let mut opened = BTreeSet::new();
         let mut events = Reader::new(&self.events, &mut buffer);
         while let Ok(event) = events.next() {
-            let folder = self
-                .folders
-                .get(&event.wd())
-                .filter(|_| !event.events().contains(ReadFlags::QUEUE_OVERFLOW))?;
+            if event.events().contains(ReadFlags::QUEUE_OVERFLOW) {
+                return None;
+            }
+            let folder = self.folders.get(&event.wd())?;
             opened.extend(
                 event.file_name().map(|name| folder.join(OsStr::from_bytes(name.to_bytes()))),
             );

@@ -14,17 +14,19 @@ pub fn pattern(pattern: &str, values: &[String], meaning: &Meaning, text: &str) 
         .crlf(true)
         .build()
         .map_err(BadOutput::Pattern)?;
-    let group = |wanted| {
-        regex.capture_names().skip(1).position(|name| name == wanted).map(|place| place + 1)
-    };
     let figures = match values {
-        [] => vec![(None, group(Some("value")).or(group(None)))],
-        _ => values.iter().map(|name| (Some(name.as_str()), group(Some(name)))).collect(),
+        [] => vec![(None, group_index(&regex, Some("value")).or(group_index(&regex, None)))],
+        _ => values
+            .iter()
+            .map(|name| (Some(name.as_str()), group_index(&regex, Some(name))))
+            .collect(),
     };
-    let is_key = |name: &&str| *name != "value" && !values.iter().any(|value| value == name);
     let mut readings = Vec::new();
     for found in regex.captures_iter(text) {
-        let keys = regex.capture_names().flatten().filter(is_key);
+        let keys = regex
+            .capture_names()
+            .flatten()
+            .filter(|name| *name != "value" && !values.iter().any(|value| value == name));
         let keys: Vec<_> =
             keys.filter_map(|name| Some((name, found.name(name)?.as_str()))).collect();
         // An optional group may be absent, as from a line that is only half drawn.
@@ -48,6 +50,11 @@ pub fn pattern(pattern: &str, values: &[String], meaning: &Meaning, text: &str) 
     }
 }
 
+/// The number of the first group with this name, or with no name.
+fn group_index(regex: &Regex, wanted: Option<&str>) -> Option<usize> {
+    regex.capture_names().skip(1).position(|name| name == wanted).map(|index| index + 1)
+}
+
 /// Refuses a figure that is part of a longer number. A point or comma that the regex itself names is meant to end it.
 fn check_whole(pattern: &str, text: &str, figure: Match<'_>) -> Result<(), BadOutput> {
     static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
@@ -57,19 +64,19 @@ fn check_whole(pattern: &str, text: &str, figure: Match<'_>) -> Result<(), BadOu
     let start = text.floor_char_boundary(figure.start().saturating_sub(40));
     let around = &text[start..text.ceil_char_boundary(figure.end() + 40)];
     let (from, to) = (figure.start() - start, figure.end() - start);
-    let is_longer = |number: &Match<'_>| {
+    let longer = NUMBER.find_iter(around).find(|number| {
         number.start() < to && from < number.end() && (number.start() < from || to < number.end())
-    };
-    let Some(number) = NUMBER.find_iter(around).find(is_longer) else { return Ok(()) };
+    });
+    let Some(number) = longer else { return Ok(()) };
     let left_out =
         [&around[number.start().min(from)..from], &around[to..number.end().max(to)]].concat();
-    let is_meant = |mark: char| match mark {
+    let is_meant = left_out.chars().all(|mark| match mark {
         '.' => pattern.contains(r")\.") || pattern.contains(r"\.("),
         ',' => pattern.contains(','),
         '-' => pattern.contains("-("),
         other => other.is_ascii_digit(),
-    };
-    if left_out.chars().all(is_meant) && left_out.contains(['.', ',', '-']) {
+    });
+    if is_meant && left_out.contains(['.', ',', '-']) {
         Ok(())
     } else {
         Err(BadOutput::CutShort {
@@ -82,8 +89,7 @@ fn check_whole(pattern: &str, text: &str, figure: Match<'_>) -> Result<(), BadOu
 /// A list of numbers holds the repeats of one figure.
 pub fn at_path(path: &str, name: Option<&str>, meaning: &Meaning, text: &str) -> Readings {
     let roots: Vec<Value> = json(text).ok_or(BadOutput::OtherFormat("JSON"))??;
-    let no_match = || BadOutput::NoMatch(path.to_owned());
-    let query = json_path(path).map_err(|_| no_match())?;
+    let query = json_path(path).map_err(|_| BadOutput::NoMatch(path.to_owned()))?;
     let is_one_figure = name.is_none()
         && (meaning.pick.is_some() || !path.contains(['*', '?', ':', ',']) && !path.contains(".."));
     let mut readings = Vec::new();
@@ -101,21 +107,22 @@ pub fn at_path(path: &str, name: Option<&str>, meaning: &Meaning, text: &str) ->
             None => place.trim_start_matches('/').to_owned(),
         };
         let keys: &[_] = if is_one_figure { &[] } else { &[("case", case.as_str())] };
-        let reading = |value: &Value| {
-            let figure = value.as_f64().or_else(|| number(value.as_str()?).ok());
-            Reading::new(
-                keys,
-                quantity(meaning),
-                figure.ok_or_else(|| failed(format!("{case} is {value}, which is no number"))),
-            )
-        };
         match node.node().as_array().filter(|list| !list.is_empty()) {
-            Some(list) => readings.extend(picked(
-                list.iter().map(reading).collect(),
-                meaning.pick.or(Some(Pick::Median)),
-            )),
-            None => readings.push(reading(node.node())),
+            Some(list) => {
+                let repeats = list.iter().map(|value| json_reading(value, &case, keys, meaning));
+                readings.extend(picked(repeats.collect(), meaning.pick.or(Some(Pick::Median))));
+            }
+            None => readings.push(json_reading(node.node(), &case, keys, meaning)),
         }
     }
-    if readings.is_empty() { Err(no_match()) } else { Ok(picked(readings, meaning.pick)) }
+    if readings.is_empty() {
+        return Err(BadOutput::NoMatch(path.to_owned()));
+    }
+    Ok(picked(readings, meaning.pick))
+}
+
+fn json_reading(value: &Value, case: &str, keys: &[(&str, &str)], meaning: &Meaning) -> Reading {
+    let figure = value.as_f64().or_else(|| number(value.as_str()?).ok());
+    let figure = figure.ok_or_else(|| failed(format!("{case} is {value}, which is no number")));
+    Reading::new(keys, quantity(meaning), figure)
 }

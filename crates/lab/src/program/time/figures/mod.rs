@@ -20,7 +20,7 @@ use reading::{Readings, failed};
 pub fn read(benchmark: &Benchmark, usage: Usage, streams: [&str; 2]) -> Readings {
     let mut readings = match &benchmark.read {
         None => vec![Reading {
-            by_cpu: Some(usage.cpu_ns.max(1.0)).filter(|_| benchmark.metric == Metric::Time),
+            by_cpu: (benchmark.metric == Metric::Time).then_some(usage.cpu_ns.max(1.0)),
             ..Reading::new(&[], benchmark.metric.into(), Ok(measured(benchmark.metric, usage)?))
         }],
         Some(reader) => reported(reader, streams)?,
@@ -41,34 +41,33 @@ pub fn read(benchmark: &Benchmark, usage: Usage, streams: [&str; 2]) -> Readings
                 Err(failed(format!("{name} reported {figure} {unit}, which is no measurement")));
         }
     }
-    let is_repeated = |(index, one): &(usize, &Reading)| {
-        readings[..*index].iter().any(|earlier| earlier.params == one.params)
-    };
-    match readings.iter().enumerate().find(is_repeated) {
-        Some((_, one)) => Err(BadOutput::Repeated(describe(&one.params))),
-        None => Ok(readings),
+    for (index, reading) in readings.iter().enumerate() {
+        if readings[..index].iter().any(|earlier| earlier.params == reading.params) {
+            return Err(BadOutput::Repeated(describe(&reading.params)));
+        }
     }
+    Ok(readings)
 }
 
 fn reported(reader: &Reader, [out, err]: [&str; 2]) -> Readings {
-    let both = || format!("{out}\n{err}");
     match reader {
         Reader::Pattern { regex, values, meaning } => {
-            described::pattern(regex, values, meaning, &both())
+            described::pattern(regex, values, meaning, &format!("{out}\n{err}"))
         }
         Reader::Json { json, name, meaning } => {
-            let from = |text| described::at_path(json, name.as_deref(), meaning, text);
-            from(out).or_else(|why| from(err).map_err(|_| why))
+            let name = name.as_deref();
+            described::at_path(json, name, meaning, out)
+                .or_else(|why| described::at_path(json, name, meaning, err).map_err(|_| why))
         }
         Reader::Tool(tool) | Reader::ToolInFile { tool, .. } => match tool {
             Tool::Openssl => tools::openssl(out),
             Tool::Bssl => tools::bssl(out),
             Tool::Ab => tools::ab(out),
-            Tool::Zstd | Tool::Lz4 => tools::compressor(&both()),
+            Tool::Zstd | Tool::Lz4 => tools::compressor(&format!("{out}\n{err}")),
             Tool::GoogleBenchmark => suites::google(out),
             Tool::Pyperf => suites::pyperf(out),
             Tool::Catch2 => suites::catch2(out),
-            Tool::Nanobench => suites::nanobench(&both()),
+            Tool::Nanobench => suites::nanobench(&format!("{out}\n{err}")),
         },
     }
 }

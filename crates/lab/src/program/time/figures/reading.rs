@@ -14,7 +14,7 @@ use std::sync::LazyLock;
 pub struct Reading {
     pub params: Point,
     pub quantity: Quantity,
-    /// A case that was skipped or failed has none, and that costs no other its own.
+    /// A case that was skipped or failed has no value. The other cases keep theirs.
     pub value: Result<f64, Failure>,
     /// The same by the CPU's clock, where there is a choice of clocks.
     pub by_cpu: Option<f64>,
@@ -61,10 +61,8 @@ pub type Readings = Result<Vec<Reading>, BadOutput>;
 
 impl Reading {
     pub fn new(keys: &[(&str, &str)], quantity: Quantity, value: Result<f64, Failure>) -> Self {
-        let key = |text: &str| {
-            text.trim().parse().map_or(Value::Text(text.trim().to_owned()), Value::Int)
-        };
-        let params = keys.iter().map(|(name, text)| ((*name).to_owned(), key(text))).collect();
+        let params =
+            keys.iter().map(|(name, text)| ((*name).to_owned(), key_value(text))).collect();
         Self { params, quantity, value, by_cpu: None }
     }
 
@@ -77,6 +75,10 @@ impl Reading {
         let params = [("case".to_owned(), Value::Text(name.to_owned()))].into();
         Self { params, quantity: Metric::Time.into(), value: ns, by_cpu: None }
     }
+}
+
+fn key_value(text: &str) -> Value {
+    text.trim().parse().map_or(Value::Text(text.trim().to_owned()), Value::Int)
 }
 
 pub fn failed(why: impl std::fmt::Display) -> Failure {
@@ -99,15 +101,19 @@ pub fn picked(readings: Vec<Reading>, pick: Option<Pick>) -> Vec<Reading> {
     for reading in readings {
         groups.entry(format!("{:?}", reading.params)).or_default().push(reading);
     }
-    let one = |mut all: Vec<Reading>| match pick {
+    groups.into_values().map(|repeats| pick_one(repeats, pick)).collect()
+}
+
+fn pick_one(mut all: Vec<Reading>, pick: Pick) -> Reading {
+    match pick {
         Pick::First => all.swap_remove(0),
         Pick::Last => all.swap_remove(all.len() - 1),
         Pick::Median => {
-            let values: Result<Vec<f64>, _> = all.iter().map(|one| one.value.clone()).collect();
+            let values: Result<Vec<f64>, _> =
+                all.iter().map(|reading| reading.value.clone()).collect();
             Reading { value: values.map(|values| Data::new(values).median()), ..all.swap_remove(0) }
         }
-    };
-    groups.into_values().map(one).collect()
+    }
 }
 
 pub fn number(text: &str) -> Result<f64, BadOutput> {
@@ -127,8 +133,6 @@ fn json_values(text: &str) -> Vec<Result<serde_json::Value, BadOutput>> {
     let text = NOT_FINITE.replace_all(text, |found: &regex::Captures<'_>| {
         found.get(1).map_or("null", |string| string.as_str()).to_owned()
     });
-    let after_lines =
-        |text, count| str::splitn(text, count + 1, '\n').nth(count).unwrap_or_default();
     let mut values = Vec::new();
     let mut rest = text.trim_start_matches('\u{feff}').trim_start();
     while !rest.is_empty() {
@@ -141,7 +145,8 @@ fn json_values(text: &str) -> Vec<Result<serde_json::Value, BadOutput>> {
             }
             // Its inner parts must not pass for values of their own.
             Some(Err(error)) => {
-                let rest = after_lines(rest, error.line().max(1));
+                let lines = error.line().max(1);
+                let rest = rest.splitn(lines + 1, '\n').nth(lines).unwrap_or_default();
                 values.push(Err(BadOutput::Json(error)));
                 rest
             }
@@ -151,12 +156,13 @@ fn json_values(text: &str) -> Vec<Result<serde_json::Value, BadOutput>> {
     values
 }
 
-/// Those of them that have the wanted shape, as a log's lines may start with a bracket too.
+/// The JSON values in some output that have the wanted shape, as a log's lines may start with a bracket too.
 /// If none has, it gives the last error, or `None` if nothing looks like JSON.
 pub fn json<T: serde::de::DeserializeOwned>(text: &str) -> Option<Result<Vec<T>, BadOutput>> {
-    let shaped = |value: Result<_, _>| serde_json::from_value(value?).map_err(BadOutput::Json);
-    let (good, mut bad): (Vec<_>, Vec<_>) =
-        json_values(text).into_iter().map(shaped).partition(Result::is_ok);
+    let (good, mut bad): (Vec<_>, Vec<_>) = json_values(text)
+        .into_iter()
+        .map(|value| serde_json::from_value(value?).map_err(BadOutput::Json))
+        .partition(Result::is_ok);
     match bad.pop() {
         _ if !good.is_empty() => Some(good.into_iter().collect()),
         last => last.and_then(Result::err).map(Err),

@@ -13,21 +13,22 @@ fn figures(reader: &str, output: &str) -> Vec<String> {
         Spec::read(&Document::parse("spec", &spec.to_toml(), Syntax::Toml).unwrap()).unwrap(),
         spec
     );
-    let line = |reading: Reading| {
-        let keys =
-            reading.params.values().skip(1).map(ToString::to_string).collect::<Vec<_>>().join("|");
-        match reading.value {
-            Ok(value) => format!("{keys}: {} {}", value as f32, reading.quantity.unit),
-            Err(failure) => format!("{keys}: {} ({})", failure.status, failure.detail),
-        }
-    };
     match read(&spec.program.0[0].benchmark[0], Usage::default(), [output, ""]) {
         Ok(readings) => readings.into_iter().map(line).collect(),
         Err(why) => vec![why.to_string()],
     }
 }
 
-fn own(keys: &str) -> String {
+fn line(reading: Reading) -> String {
+    let keys =
+        reading.params.values().skip(1).map(ToString::to_string).collect::<Vec<_>>().join("|");
+    match reading.value {
+        Ok(value) => format!("{keys}: {} {}", value as f32, reading.quantity.unit),
+        Err(failure) => format!("{keys}: {} ({})", failure.status, failure.detail),
+    }
+}
+
+fn described_reader(keys: &str) -> String {
     format!("{{ {keys}, unit = 's', direction = 'lower' }}")
 }
 
@@ -86,8 +87,8 @@ fn damaged_output_gives_figures_that_are_measurements_or_else_a_reason() {
             "'nanobench'",
             "{\n \"results\": [{\"title\": \"t\", \"name\": \"x\", \"batch\": 4, \"median(elapsed)\": 2e-8}]\n}",
         ),
-        (&own(r"regex = 'took ([0-9.]+)'"), "took 1.5 s"),
-        (&own("json = '$.runs[*].time'"), r#"{"runs": [{"time": 1.5}]}"#),
+        (&described_reader(r"regex = 'took ([0-9.]+)'"), "took 1.5 s"),
+        (&described_reader("json = '$.runs[*].time'"), r#"{"runs": [{"time": 1.5}]}"#),
     ];
     let splinters = [
         "",
@@ -113,8 +114,12 @@ fn damaged_output_gives_figures_that_are_measurements_or_else_a_reason() {
             .program
             .0
             .remove(0);
-        let read = |output: &str| read(&program.benchmark[0], Usage::default(), [output, ""]);
-        assert!(read(sample).is_ok_and(|readings| readings[0].value.is_ok()), "{reader}");
+        let benchmark = &program.benchmark[0];
+        assert!(
+            read(benchmark, Usage::default(), [sample, ""])
+                .is_ok_and(|readings| readings[0].value.is_ok()),
+            "{reader}"
+        );
         for seed in 0..400 {
             let mut rng = fastrand::Rng::with_seed(seed);
             let mut letters: Vec<_> = sample.chars().collect();
@@ -124,9 +129,10 @@ fn damaged_output_gives_figures_that_are_measurements_or_else_a_reason() {
                 letters.splice(from..to, splinters[rng.usize(..splinters.len())].chars());
             }
             let output: String = letters.into_iter().collect();
-            let values =
-                read(&output).into_iter().flatten().filter_map(|reading| reading.value.ok());
-            values.for_each(|value| assert!(value.is_finite() && value > 0.0, "{output}"));
+            let readings = read(benchmark, Usage::default(), [&output, ""]).unwrap_or_default();
+            for value in readings.into_iter().filter_map(|reading| reading.value.ok()) {
+                assert!(value.is_finite() && value > 0.0, "{output}");
+            }
         }
     }
 }
@@ -167,11 +173,11 @@ fn catch2_cases_get_their_tests_names_where_they_need_them() {
 
 #[test]
 fn nanobench_gives_the_median_for_one_item_of_a_batch_from_each_report() {
-    let report = |title: &str| {
+    fn report(title: &str) -> String {
         format!(
             "{{\n \"results\": [{{\"title\": \"{title}\", \"name\": \"x\", \"batch\": 4, \"median(elapsed)\": 2e-8, \"median(instructions)\": nan}}]\n}}"
         )
-    };
+    }
     assert_eq!(figures("'nanobench'", &format!("| ns/op |\n{}", report("a"))), ["x: 5 ns"]);
     assert_eq!(figures("'nanobench'", &(report("a") + &report("b"))), ["a: x: 5 ns", "b: x: 5 ns"]);
 }
@@ -195,12 +201,15 @@ fn a_compressor_gives_its_last_speeds_for_each_level() {
 fn a_redrawn_line_gives_its_first_last_or_median_figure_and_may_hold_two() {
     let output = "in 9 out 1\rin 3 out 2\rin 5 out 6\r";
     for (pick, value) in [("first", 9), ("last", 5), ("median", 5)] {
-        let reader = own(&format!(r"regex = 'in (\d+)', pick = '{pick}'"));
+        let reader = described_reader(&format!(r"regex = 'in (\d+)', pick = '{pick}'"));
         assert_eq!(figures(&reader, output), [format!(": {value} s")]);
     }
-    assert!(figures(&own(r"regex = 'in (\d+)'"), output)[0].contains("choose with `pick`"));
-    let both =
-        own(r"regex = 'in (?<in>\d+) out (?<out>\d+)', values = ['in', 'out'], pick = 'median'");
+    assert!(
+        figures(&described_reader(r"regex = 'in (\d+)'"), output)[0].contains("choose with `pick`")
+    );
+    let both = described_reader(
+        r"regex = 'in (?<in>\d+) out (?<out>\d+)', values = ['in', 'out'], pick = 'median'",
+    );
     assert_eq!(figures(&both, output), ["in: 5 s", "out: 2 s"]);
 }
 
@@ -209,22 +218,30 @@ fn a_part_of_a_number_is_refused() {
     for (regex, output) in
         [("([0-9.]+) ms", "1,200 ms"), ("t ([0-9.]+)", "t 1,200"), ("([0-9]+)$", "t -100")]
     {
-        let said = figures(&own(&format!("regex = '{regex}'")), output);
-        assert!(said[0].contains("takes only"), "{said:?}");
+        let lines = figures(&described_reader(&format!("regex = '{regex}'")), output);
+        assert!(lines[0].contains("takes only"), "{lines:?}");
     }
-    assert_eq!(figures(&own(r"regex = '^run-(\d+),\d+'"), "run-12,345"), [": 12 s"]);
+    assert_eq!(figures(&described_reader(r"regex = '^run-(\d+),\d+'"), "run-12,345"), [": 12 s"]);
     for regex in ["took ([0-9.]+).*s", "took ([0-9.]+)", "([0-9.]+) s", r"took (\d+)"] {
-        let said = figures(&own(&format!("regex = '{regex}'")), "took 1.15e-02 s");
-        assert!(said[0].contains("of the number 1.15e-02"), "{said:?}");
+        let lines = figures(&described_reader(&format!("regex = '{regex}'")), "took 1.15e-02 s");
+        assert!(lines[0].contains("of the number 1.15e-02"), "{lines:?}");
     }
-    assert_eq!(figures(&own(r"regex = 'took (\S+)'"), "took 1.15e-02 s"), [": 0.0115 s"]);
-    assert_eq!(figures(&own(r"regex = 'took (\d+)\.\d+'"), "took 7.5 each. 3"), [": 7 s"]);
+    assert_eq!(
+        figures(&described_reader(r"regex = 'took (\S+)'"), "took 1.15e-02 s"),
+        [": 0.0115 s"]
+    );
+    assert_eq!(
+        figures(&described_reader(r"regex = 'took (\d+)\.\d+'"), "took 7.5 each. 3"),
+        [": 7 s"]
+    );
 }
 
 #[test]
 fn a_path_finds_one_figure_or_many_and_each_fails_alone() {
-    let output = r#"{"total": "2.5", "runs": [{"id": "a", "t": {"all": [1, 9, 2]}}, {"id": "b", "t": {"all": null}}]}"#;
-    let at = |keys: &str| figures(&own(keys), output);
+    fn at(keys: &str) -> Vec<String> {
+        let output = r#"{"total": "2.5", "runs": [{"id": "a", "t": {"all": [1, 9, 2]}}, {"id": "b", "t": {"all": null}}]}"#;
+        figures(&described_reader(keys), output)
+    }
     assert_eq!(at("json = 'total'"), [": 2.5 s"]);
     assert_eq!(at("json = '$.runs[0].t.all[*]', pick = 'last'"), [": 2 s"]);
     assert_eq!(
@@ -238,25 +255,27 @@ fn a_path_finds_one_figure_or_many_and_each_fails_alone() {
 #[test]
 fn every_json_value_in_the_output_counts() {
     let lines = "[1] starting\n[info] go\n{\"id\": \"a\", \"t\": 5}\n  {\"id\": \"b\", \"t\": 7}\n";
-    assert_eq!(figures(&own("json = 't', name = 'id'"), lines), ["a: 5 s", "b: 7 s"]);
-    assert_eq!(figures(&own("json = 't', pick = 'last'"), lines), [": 7 s"]);
+    assert_eq!(figures(&described_reader("json = 't', name = 'id'"), lines), ["a: 5 s", "b: 7 s"]);
+    assert_eq!(figures(&described_reader("json = 't', pick = 'last'"), lines), [": 7 s"]);
     assert!(
-        figures(&own("json = 't'"), "{\"runs\": [\n  {\"t\": 5},\n")[0].contains("cannot be read")
+        figures(&described_reader("json = 't'"), "{\"runs\": [\n  {\"t\": 5},\n")[0]
+            .contains("cannot be read")
     );
 }
 
 #[test]
 fn cases_of_one_name_stay_apart_and_a_failed_check_fails_the_benchmarks_of_its_test() {
-    let case =
-        |ns| format!(r#"<BenchmarkResults name="find"><mean value="{ns}"/></BenchmarkResults>"#);
-    let run = |success| {
+    fn case(ns: u32) -> String {
+        format!(r#"<BenchmarkResults name="find"><mean value="{ns}"/></BenchmarkResults>"#)
+    }
+    fn run(success: bool) -> Vec<String> {
         let test = format!(
             r#"<TestCase name="t">{}{}<OverallResult success="{success}"/></TestCase>"#,
             case(1),
             case(9)
         );
         figures("'catch2'", &format!(r#"<?xml version="1.0"?><Catch>{test}</Catch>"#))
-    };
+    }
     assert_eq!(run(true), ["t: find #1: 1 ns", "t: find #2: 9 ns"]);
     assert!(run(false).iter().all(|line| line.contains("failed a check")));
 }

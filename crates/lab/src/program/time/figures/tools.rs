@@ -28,43 +28,51 @@ pub fn openssl(text: &str) -> Readings {
     Ok(readings)
 }
 
-/// A line's second field is the algorithm's place in a table of OpenSSL's.
+/// The name of an algorithm with its key size. A line's second field is the algorithm's index in a
+/// table of OpenSSL's, which is added where several have the same size.
+fn sized_name(family: &str, fields: &[&str], all: &[Vec<&str>]) -> String {
+    let is_ambiguous = all.iter().any(|other| {
+        other.first() == fields.first()
+            && other.get(2) == fields.get(2)
+            && other.get(1) != fields.get(1)
+    });
+    if is_ambiguous {
+        format!("{family}{} #{}", fields[2], fields[1])
+    } else {
+        format!("{family}{}", fields[2])
+    }
+}
+
+fn has_line(all: &[Vec<&str>], tag: &str) -> bool {
+    all.iter().any(|fields| fields[0] == tag)
+}
+
 fn public_key(fields: &[&str], all: &[Vec<&str>]) -> Readings {
     const SIGNING: &[&str] = &["sign", "verify"];
     const EXCHANGE: &[&str] = &["exchange"];
-    let sized = |family: &str| {
-        let is_alike =
-            |other: &&Vec<&str>| other.first() == fields.first() && other.get(2) == fields.get(2);
-        if all.iter().filter(is_alike).any(|other| other.get(1) != fields.get(1)) {
-            format!("{family}{} #{}", fields[2], fields[1])
-        } else {
-            format!("{family}{}", fields[2])
-        }
-    };
     // The lines are numbered differently where OpenSSL has dropped SM2's, so their shapes tell them apart.
-    let is_number = |field: &str| field.parse::<f64>().is_ok();
+
     let (algorithm, operations, rates): (String, &[&str], _) = match fields {
         ["+F2", _, _, rates @ ..] => {
-            (sized("rsa"), &["sign", "verify", "encrypt", "decrypt"], rates)
+            (sized_name("rsa", fields, all), &["sign", "verify", "encrypt", "decrypt"], rates)
         }
-        ["+F3", _, _, rates @ ..] => (sized("dsa"), SIGNING, rates),
-        ["+F4", _, _, rates @ ..] => (sized("ecdsa"), SIGNING, rates),
-        ["+F5", _, _, rates @ ..] => (sized("ecdh"), EXCHANGE, rates),
-        ["+F6" | "+F7", _, _, name, rates @ ..] if !is_number(name) => {
+        ["+F3", _, _, rates @ ..] => (sized_name("dsa", fields, all), SIGNING, rates),
+        ["+F4", _, _, rates @ ..] => (sized_name("ecdsa", fields, all), SIGNING, rates),
+        ["+F5", _, _, rates @ ..] => (sized_name("ecdh", fields, all), EXCHANGE, rates),
+        ["+F6" | "+F7", _, _, name, rates @ ..] if name.parse::<f64>().is_err() => {
             ((*name).to_owned(), SIGNING, rates)
         }
         ["+F7" | "+F8", _, bits, rates @ ..] if !bits.contains('.') => {
-            (sized("ffdh"), EXCHANGE, rates)
+            (sized_name("ffdh", fields, all), EXCHANGE, rates)
         }
         [line @ ("+F8" | "+F9" | "+F10"), place, rates @ ..] => {
-            let has = |tag: &str| all.iter().any(|other| other[0] == tag);
             // Where only +F9 is there, it does not tell which of the two it is.
             match *line {
                 "+F8" => (format!("kem #{place}"), &["keygen", "encaps", "decaps"], rates),
-                "+F9" if has("+F10") => {
+                "+F9" if has_line(all, "+F10") => {
                     (format!("kem #{place}"), &["keygen", "encaps", "decaps"], rates)
                 }
-                "+F9" if !has("+F8") => (
+                "+F9" if !has_line(all, "+F8") => (
                     format!("kem or signature #{place}"),
                     &["keygen", "encaps or sign", "decaps or verify"],
                     rates,
@@ -74,14 +82,12 @@ fn public_key(fields: &[&str], all: &[Vec<&str>]) -> Readings {
         }
         _ => return Ok(Vec::new()),
     };
-    let reading = |(operation, figure): (&&str, &&str)| {
-        Ok(Reading::rate(
-            &[("algorithm", &algorithm), ("operation", operation)],
-            "op/s",
-            number(figure)?,
-        ))
-    };
-    operations.iter().zip(rates).map(reading).collect()
+    let mut readings = Vec::new();
+    for (operation, figure) in operations.iter().zip(rates) {
+        let keys = [("algorithm", &*algorithm), ("operation", operation)];
+        readings.push(Reading::rate(&keys, "op/s", number(figure)?));
+    }
+    Ok(readings)
 }
 
 /// `bssl speed`, with or without `-json`.
@@ -98,45 +104,54 @@ pub fn bssl(text: &str) -> Readings {
     });
     static SIZE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r" \((\d+) bytes?\)").expect("tested to parse"));
-    let line = |line: regex::Captures<'_>| {
-        Ok(Timing {
-            description: line[2].to_owned(),
-            num_calls: number(&line[1])?,
-            microseconds: number(&line[3])?,
-        })
-    };
-    let from_json =
-        json::<Vec<Timing>>(text).map(|lists| Ok(lists?.into_iter().flatten().collect()));
-    let timings: Vec<Timing> =
-        from_json.unwrap_or_else(|| LINE.captures_iter(text).map(line).collect())?;
-    let reading = |timing: &Timing| {
+    let mut timings = Vec::new();
+    if let Some(lists) = json::<Vec<Timing>>(text) {
+        timings.extend(lists?.into_iter().flatten());
+    } else {
+        for line in LINE.captures_iter(text) {
+            timings.push(Timing {
+                description: line[2].to_owned(),
+                num_calls: number(&line[1])?,
+                microseconds: number(&line[3])?,
+            });
+        }
+    }
+    let mut readings = Vec::new();
+    for timing in &timings {
         let algorithm = SIZE.replace(&timing.description, "");
         let per_microsecond = timing.num_calls / timing.microseconds;
-        Ok(match SIZE.captures(&timing.description) {
+        readings.push(match SIZE.captures(&timing.description) {
             Some(size) => Reading::rate(
                 &[("algorithm", &algorithm), ("bytes", &size[1])],
                 "MB/s",
                 per_microsecond * number(&size[1])?,
             ),
             None => Reading::rate(&[("algorithm", &algorithm)], "op/s", per_microsecond * 1e6),
-        })
-    };
-    timings.iter().map(reading).collect()
+        });
+    }
+    Ok(readings)
+}
+
+fn ab_field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next())
 }
 
 pub fn ab(text: &str) -> Readings {
-    let field = |name: &str| {
-        text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next())
-    };
     for name in ["Failed requests:", "Non-2xx responses:", "Write errors:"] {
-        if let Some(count) = field(name).filter(|count| *count != "0") {
+        if let Some(count) = ab_field(text, name).filter(|count| *count != "0") {
             return Err(BadOutput::FailedRequests { name, count: count.to_owned() });
         }
     }
-    field("Requests per second:")
-        .map(|figure| Ok(Reading::rate(&[], "requests/s", number(figure)?)))
-        .into_iter()
-        .collect()
+    match ab_field(text, "Requests per second:") {
+        Some(figure) => Ok(vec![Reading::rate(&[], "requests/s", number(figure)?)]),
+        None => Ok(Vec::new()),
+    }
+}
+
+/// The input's name in a compressor's progress line, given the text before the speeds.
+fn input_in_progress_line(text: &str) -> Option<&str> {
+    let (label, _) = text.rsplit('\r').next()?.rsplit_once(':')?;
+    Some(label.split_once('-')?.1)
 }
 
 /// `zstd -b` and `lz4 -b`. They redraw one line with the best speeds so far, and then add the level.
@@ -155,15 +170,8 @@ pub fn compressor(text: &str) -> Readings {
         .filter_map(|line| {
             let speeds = SPEEDS.captures_iter(line).last()?;
             let level = LEVEL.captures_iter(line).last()?;
-            let drawn = || {
-                line[..speeds.get(0)?.start()]
-                    .rsplit('\r')
-                    .next()?
-                    .rsplit_once(':')?
-                    .0
-                    .split_once('-')
-            };
-            let input = level.get(2).map(|name| name.as_str()).or(drawn().map(|(_, name)| name));
+            let drawn = input_in_progress_line(&line[..speeds.get(0)?.start()]);
+            let input = level.get(2).map(|name| name.as_str()).or(drawn);
             Some((
                 level.get(1).or(level.get(3))?.as_str(),
                 input.unwrap_or_default().trim(),
@@ -174,11 +182,11 @@ pub fn compressor(text: &str) -> Readings {
     let has_one_input = lines.iter().all(|(_, input, _)| *input == lines[0].1);
     let mut readings = Vec::new();
     for (level, input, speeds) in &lines {
-        // With -d nothing is compressed, and that speed is shown as zero.
-        let was_done = |operation: &&str| {
-            *operation == "decompress" || number(&speeds[*operation]).ok() != Some(0.0)
-        };
-        for operation in ["compress", "decompress"].into_iter().filter(was_done) {
+        for operation in ["compress", "decompress"] {
+            // With -d nothing is compressed, and that speed is shown as zero.
+            if operation == "compress" && number(&speeds[operation]).ok() == Some(0.0) {
+                continue;
+            }
             let keys = [("input", *input), ("level", level), ("operation", operation)];
             readings.push(Reading::rate(
                 &keys[usize::from(has_one_input)..],
