@@ -1,10 +1,13 @@
 //! Lockstep on real programs, beside sequential timing and hyperfine, on an idle and a busy machine.
 
-use crate::support::{Bench, crate_folder, items, judge, median, number, output, pinned, source};
+use crate::support::{
+    Bench, crate_folder, half_width_pct, holds, items, judge, median, number, output, pct, pinned,
+    source,
+};
 use serde_json::Value;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-const TRIALS: usize = 40;
+const TRIALS: usize = 20;
 const TRIAL_SECONDS: f64 = 4.0;
 const PLANTED_PCT: f64 = 1.0;
 /// The precision that is asked for where the planted cost must be found within a minute.
@@ -112,23 +115,6 @@ fn keep_busy(is_over: &AtomicBool) {
     }
 }
 
-fn pct(row: &Value) -> f64 {
-    number(&row["overhead_pct"])
-}
-
-fn half_width(row: &Value) -> f64 {
-    (number(&row["high_pct"]) - number(&row["low_pct"])) / 2.0
-}
-
-fn holds(row: &Value, truth: f64) -> bool {
-    (number(&row["low_pct"])..=number(&row["high_pct"])).contains(&truth)
-}
-
-fn how_timed(row: &Value) -> String {
-    let in_turns = |ns: f64| format!("in turns of {} ms", ns / 1e6);
-    row["turn_ns"].as_f64().map_or("sequentially".to_owned(), in_turns)
-}
-
 pub fn error() -> bool {
     everywhere(|program, place| {
         let timed = |timing: &str, seconds: f64| {
@@ -148,9 +134,10 @@ pub fn error() -> bool {
             let (sequential, taken) = timed("sequential", given);
             besides = f64::midpoint(besides, taken - given);
             let errors = [pct(&ours), pct(&sequential), by_hyperfine].map(f64::abs);
-            [&errors[..], &[half_width(&ours), half_width(&sequential), seconds, taken]].concat()
+            [&errors[..], &[half_width_pct(&ours), half_width_pct(&sequential), seconds, taken]]
+                .concat()
         };
-        let trials: Vec<_> = (0..TRIALS / 2).map(trial).collect();
+        let trials: Vec<_> = (0..TRIALS).map(trial).collect();
         let [ours, sequential, hyperfine, our_width, their_width, our_time, their_time] =
             std::array::from_fn(|figure| median(trials.iter().map(|all| all[figure])));
         judge(
@@ -173,58 +160,16 @@ pub fn planted() -> bool {
             .map(|([row], seconds)| (row, seconds))
             .unzip();
         let found = rows.iter().filter(|row| row["verdict"] == "slower").count();
-        let width = median(rows.iter().map(half_width));
+        let width = median(rows.iter().map(half_width_pct));
         let figures = format!(
             "{place}: 1% of {:.0} ms is {:.2}% ± {:.2} in a whole minute. Aiming at ± {AIM_PCT}, it is found \
              {found} times in 10 and held by {} intervals, of ± {width:.2} in {:.0} s at the median",
             number(&whole["baseline_ns"]) / 1e6,
             pct(&whole),
-            half_width(&whole),
+            half_width_pct(&whole),
             rows.iter().filter(|row| holds(row, PLANTED_PCT)).count(),
             median(seconds),
         );
-        judge(found >= 9 && width.max(half_width(&whole)) <= 0.55, figures)
-    })
-}
-
-pub fn coverage() -> bool {
-    everywhere(|program, place| {
-        let flags = format!("--seconds {TRIAL_SECONDS}");
-        let trials: Vec<_> =
-            (0..TRIALS).map(|_| program.measure(["control", "planted"], &flags).0).collect();
-        let [control, planted] = [(0, 0.0), (1, PLANTED_PCT)]
-            .map(|(side, truth)| trials.iter().filter(|rows| holds(&rows[side], truth)).count());
-        judge(
-            control.min(planted) * 10 >= TRIALS * 9,
-            format!(
-                "{place}: of {TRIALS} intervals, {control} hold the control's 0% and {planted} the planted 1%"
-            ),
-        )
-    })
-}
-
-pub fn agreement() -> bool {
-    everywhere(|program, place| {
-        let profiles = ["ssp-all", "frame-pointer", "asan"];
-        let (ours, _) = program.measure(profiles, "--seconds 30");
-        // `auto` may time so large a cost sequentially, which would say nothing of lockstep.
-        let (forced, _) = program.measure(["asan"], "--timing lockstep --seconds 15");
-        let (long, _) = program.measure(profiles, "--timing sequential --seconds 180");
-        let agrees = |(ours, long): (&Value, &Value)| {
-            let gap = (pct(ours) - pct(long)).abs();
-            let [ours_text, long_text] =
-                [ours, long].map(|row| format!("{:+.1}% ± {:.1}", pct(row), half_width(row)));
-            judge(
-                gap <= (pct(long).abs() / 10.0).max(half_width(ours).hypot(half_width(long))),
-                format!(
-                    "{place}, {}: {ours_text} {}, and {long_text} in the long run",
-                    ours["profile"],
-                    how_timed(ours),
-                ),
-            )
-        };
-        let pairs = ours.iter().zip(&long).chain(forced.iter().zip(&long[2..]));
-        let timed = pairs.filter(|(ours, _)| ours["verdict"] != "same-code");
-        timed.map(agrees).filter(|agrees| !agrees).count() == 0
+        judge(found >= 9 && width.max(half_width_pct(&whole)) <= 0.55, figures)
     })
 }

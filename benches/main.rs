@@ -9,6 +9,7 @@ mod accuracy;
 mod daemon;
 mod functions;
 mod intake;
+mod intervals;
 mod launch;
 mod lockstep;
 mod pages;
@@ -37,10 +38,9 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("intake", intake::run),
     ("renew", launch::renew),
     ("permute", launch::permute),
+    ("lockstep", intervals::run),
     ("lockstep-error", lockstep::error),
     ("lockstep-planted", lockstep::planted),
-    ("lockstep-coverage", lockstep::coverage),
-    ("lockstep-agreement", lockstep::agreement),
     ("explain", functions::explain),
     ("trim", functions::trim),
     ("why", functions::why),

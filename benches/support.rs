@@ -16,11 +16,17 @@ pub const PLAIN: [&str; 3] = ["-fno-pie", "-fcf-protection=none", "-fno-stack-cl
 
 pub struct Bench {
     folder: TempDir,
+    binary: PathBuf,
 }
 
 impl Bench {
     pub fn new() -> Self {
-        Self { folder: tempfile::tempdir().unwrap() }
+        Self::of(env!("CARGO_BIN_EXE_coalmine").into())
+    }
+
+    /// For another build of coalmine.
+    pub fn of(binary: PathBuf) -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), binary }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -34,7 +40,7 @@ impl Bench {
     }
 
     pub fn coalmine(&self, arguments: &str) -> Command {
-        let mut command = self.command(env!("CARGO_BIN_EXE_coalmine"));
+        let mut command = self.command(&self.binary);
         command
             .args(arguments.split_whitespace())
             .env("COALMINE_DB", self.path("bench.db"))
@@ -72,6 +78,19 @@ pub fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
 
 pub fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
+}
+
+/// A row's overhead.
+pub fn pct(row: &Value) -> f64 {
+    number(&row["overhead_pct"])
+}
+
+pub fn half_width_pct(row: &Value) -> f64 {
+    (number(&row["high_pct"]) - number(&row["low_pct"])) / 2.0
+}
+
+pub fn holds(row: &Value, truth: f64) -> bool {
+    (number(&row["low_pct"])..=number(&row["high_pct"])).contains(&truth)
 }
 
 pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {

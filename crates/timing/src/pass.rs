@@ -2,7 +2,7 @@
 
 use crate::host::{Collision, Host, Layout, Rival, Runs};
 use crate::schedule::rounds_per_alone;
-use crate::tuning::{BASELINE_REPLICAS, FEWEST_CHECKS, MANY_RIVALS};
+use crate::tuning::{FEWEST_CHECKS, MANY_RIVALS};
 use crate::turns::TurnScheduler;
 use analysis::stats::mean;
 use fastrand::Rng;
@@ -36,7 +36,7 @@ pub fn heats(sweep: &Sweep, survey: &Survey, cells: &[CellId]) -> Vec<Heat> {
             let compared =
                 builds.iter().filter(|&&b| b != build && sweep.builds[b].baseline == build);
             let has_replicas = may_replicate && compared.count() >= MANY_RIVALS;
-            let replicas = if has_replicas { BASELINE_REPLICAS } else { 1 };
+            let replicas = if has_replicas { MANY_RIVALS.isqrt() } else { 1 };
             rivals.extend((0..replicas).map(|replica| Rival { build, replica }));
         }
         heats.push(Heat { benchmark, rivals });

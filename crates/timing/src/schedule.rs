@@ -1,7 +1,8 @@
 //! Fits passes into the time that is given. The survey fixes their shape, and the pilot their number.
 
 use crate::tuning::{
-    LINKING_SHARE, MOST_REPEATS, ROUNDS_PER_ALONE, ROUNDS_PER_CHECK, ROUNDS_PER_PASS,
+    LINKING_SHARE, MOST_REPEATS, PILOT_SECONDS, PILOT_SHARE, ROUNDS_PER_ALONE, ROUNDS_PER_CHECK,
+    ROUNDS_PER_PASS,
 };
 use model::limits;
 use model::sweep::schedule::Schedule;
@@ -23,14 +24,12 @@ pub struct Costs {
 pub fn plan(spec: &Spec, variants: usize, costs: Costs) -> Schedule {
     let (fewest, most) = (Schedule::pilot_passes(spec), Schedule::most_passes(spec));
     let budget = Schedule::budget(spec, variants);
-    // Passes beyond the pilot let its choices pay off. For a precision, the pilot must be over early.
-    let wanted = if spec.precision_pct.is_some() {
-        (f64::from(fewest) * budget / 10.0).max(f64::from(4 * fewest))
-    } else {
-        1.5 * f64::from(fewest)
-    };
+    let mut pilot_seconds = budget * PILOT_SHARE.max(f64::from(fewest) / f64::from(most));
+    if spec.precision_pct.is_some() {
+        pilot_seconds = pilot_seconds.min(PILOT_SECONDS);
+    }
     let round = costs.round + costs.relinking / MOST_REPEATS as f64;
-    let usual = (budget / wanted.min(most.into()) - costs.linking) / round;
+    let usual = (pilot_seconds / f64::from(fewest) - costs.linking) / round;
     // Every pass links anew, since a link fixes where the data lies, and an error that passes shared
     // would be missing from their interval. The slowest links come on top of the budget.
     let for_slow_links = (costs.linking / LINKING_SHARE).min(budget / f64::from(fewest)) / round;

@@ -1,4 +1,5 @@
-//! The tuned constants of timing, each with its reason.
+//! The tuned constants of timing, each with its reason. `TurnCorrection` in `analysis` has one more,
+//! and `lab::program::time::lockstep` two that describe the kernel.
 
 /// Shorter turns cancel no more noise, and the switches between them take more of the run.
 pub const SHORTEST_TURN_NS: f64 = 0.5e6;
@@ -13,8 +14,6 @@ pub const MOST_LENGTHENING: f64 = 0.15;
 
 /// A stall of the host that is this share of a run would outweigh all other noise of its round.
 pub const STALL_SHARE: f64 = 0.5;
-/// A longer stall spoils any round: coalmine was suspended, and one rival ran on alone.
-pub const LONGEST_STALL_NS: f64 = 250e6;
 
 /// One round in so many is repeated alone, while some row may be estimated from such rounds.
 pub const ROUNDS_PER_ALONE: usize = 4;
@@ -23,11 +22,9 @@ pub const ROUNDS_PER_CHECK: usize = 10;
 /// The first so many passes all have a round alone, as an interval needs that many.
 pub const FEWEST_CHECKS: u32 = 3;
 
-/// Half of each comparison's variance is the baseline's. With at least so many rivals, running the
-/// baseline several times in a round gains more than the same time would as further rounds.
+/// Half of each comparison's variance is the baseline's, so it is best run as often as the square
+/// root of its rivals. That needs a copy each time, and gains too little for fewer rivals than this.
 pub const MANY_RIVALS: usize = 10;
-/// How often it then runs. The best number is the square root of the rivals, but each needs a copy.
-pub const BASELINE_REPLICAS: usize = 3;
 
 /// The rounds of a usual pass. They are enough to even out the layouts, and leave many passes.
 pub const ROUNDS_PER_PASS: usize = 20;
@@ -35,6 +32,10 @@ pub const ROUNDS_PER_PASS: usize = 20;
 pub const MOST_REPEATS: usize = 5;
 /// Passes grow until linking takes only this share of them, if there is time for that.
 pub const LINKING_SHARE: f64 = 0.1;
+/// The pilot takes at most this share of the time, so that enough passes follow for its choices to pay.
+pub const PILOT_SHARE: f64 = 2.0 / 3.0;
+/// A pilot that is to say what precision can be reached should do so while the user is watching.
+pub const PILOT_SECONDS: f64 = 10.0;
 
 /// CPU time does not measure a benchmark that waits for more than this share of its time.
 pub const MOST_WAITING: f64 = 0.05;

@@ -5,7 +5,7 @@
 //! and pay for finding it cold. No interval could show that bias. So each rival's first turn is cut
 //! to a random share, its phase, and any rival is then as likely as another to be ahead at any point.
 
-use crate::tuning::{LONGEST_STALL_NS, SHORTEST_TURN_NS, STALL_SHARE, SWITCH_NS};
+use crate::tuning::{SHORTEST_TURN_NS, STALL_SHARE, SWITCH_NS};
 use model::sweep::timing::{Shares, Turns};
 
 /// The turns to begin with, for runs of so many nanoseconds.
@@ -62,7 +62,7 @@ impl TurnScheduler {
             });
         }
         let shortest_ns = expected_ns.iter().copied().fold(f64::INFINITY, f64::min);
-        let tolerated_stall_ns = (STALL_SHARE * shortest_ns).min(LONGEST_STALL_NS);
+        let tolerated_stall_ns = STALL_SHARE * shortest_ns;
         Self { turns, rivals, tolerated_stall_ns, has_stalled: false }
     }
 

@@ -32,6 +32,7 @@ pub fn give_turns(
             let start = clock::now();
             let mut since = Instant::now();
             let mut delay = Delay::start();
+            let skipped = clock::skipped();
             while let Some(turn) = scheduler.next_turn() {
                 cancel.check()?;
                 let length = Duration::from_nanos(turn.ns as u64);
@@ -52,9 +53,11 @@ pub fn give_turns(
                 let overrun_ns = delay_ns.min(LONGEST_OVERRUN_NS);
                 worked_ns[turn.rival] += elapsed_ns.min(turn.ns + LONGEST_OVERRUN_NS);
                 has_ended |= worked_ns[turn.rival] > timeout * 1e9;
-                scheduler.record(turn, overrun_ns, elapsed_ns - turn.ns - delay_ns, has_ended);
-                // A long gap between two readings of this clock would count as a suspension.
-                clock::now();
+                // If coalmine was suspended, one rival ran on alone, which spoils a round of any length.
+                let was_suspended = clock::skipped() > skipped;
+                let stall_ns =
+                    if was_suspended { f64::INFINITY } else { elapsed_ns - turn.ns - delay_ns };
+                scheduler.record(turn, overrun_ns, stall_ns, has_ended);
             }
             Ok(clock::seconds_since(start))
         });
