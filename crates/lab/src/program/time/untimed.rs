@@ -298,12 +298,14 @@ impl<'a> Surveyor<'a> {
     /// On a busy host one late look can feign a wait in a short run, which would rule lockstep out.
     fn may_wait_by_chance(&self, index: BenchmarkId, runs: &[Observed]) -> bool {
         const MOST_RUNS: usize = 6;
-        const SHORT_SECONDS: f64 = 1.0;
+        const SHORT_NS: f64 = 1e9;
         let benchmark = &self.session.program.benchmark[index];
         let matters = benchmark.timing != AskedTiming::Sequential && benchmark.server.is_none();
-        let seems_to_wait =
-            |run: &Observed| run.seconds < SHORT_SECONDS && run.waiting_share() > 0.0;
-        matters && !self.is_hasty && runs.len() < MOST_RUNS && runs.iter().all(seems_to_wait)
+        let seems_to_wait = runs.iter().all(|run| {
+            // Time on the wall would include waiting for a busy core.
+            run.ran.usage.cpu_ns + run.behaviour.waiting_ns < SHORT_NS && run.waiting_share() > 0.0
+        });
+        matters && !self.is_hasty && runs.len() < MOST_RUNS && seems_to_wait
     }
 
     /// Whether coalmine can move their functions itself. A pass finds out if that breaks the program.

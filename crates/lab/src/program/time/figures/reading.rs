@@ -1,5 +1,6 @@
 //! One figure that a run gave, and the small parts that every reader needs.
 
+use analysis::stats::median;
 use model::limits;
 use model::subject::param::{Point, Value};
 use model::subject::program::{Direction, Metric, Quantity};
@@ -7,7 +8,6 @@ use model::subject::reader::{Meaning, Pick};
 use model::sweep::runs::Failure;
 use model::sweep::variant::Status;
 use regex::Regex;
-use statrs::statistics::{Data, Median};
 use std::sync::LazyLock;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -111,7 +111,10 @@ fn pick_one(mut all: Vec<Reading>, pick: Pick) -> Reading {
         Pick::Median => {
             let values: Result<Vec<f64>, _> =
                 all.iter().map(|reading| reading.value.clone()).collect();
-            Reading { value: values.map(|values| Data::new(values).median()), ..all.swap_remove(0) }
+            Reading {
+                value: values.map(|values| median(values).expect("a group has a reading")),
+                ..all.swap_remove(0)
+            }
         }
     }
 }
