@@ -25,7 +25,7 @@ pub enum Block {
     Log(String),
     /// A title and a long log. A page shows the log on request, and the terminal with `--all`.
     Folded(String, String),
-    /// Each term with what is said of it.
+    /// Terms with their definitions.
     Terms(Vec<(String, String)>),
     /// Only pages show them.
     Listings(SideBySide),
@@ -44,27 +44,99 @@ impl Block {
     pub fn lead(text: String) -> Self {
         Self::Answers(vec![Answer::new(AnswerKind::Result, text)])
     }
+
+    /// `None` if it shows nothing as text.
+    fn text(&self, format: Format, is_whole: bool) -> Option<String> {
+        Some(match self {
+            Self::Chart(_) | Self::Listings(_) => return None,
+            Self::Answers(answers) if answers.is_empty() => return None,
+            Self::Answers(answers) => answers_text(answers, format),
+            Self::Text(words) => paragraph("", words, format),
+            Self::Heading(words) => paragraph("### ", words, format),
+            Self::Warning(words) => paragraph("- ", &format!("Warning: {words}"), format),
+            Self::List(items) if items.is_empty() => return None,
+            Self::List(items) => items.iter().map(|item| list_item(item, format)).collect(),
+            Self::Log(log) => indented(log),
+            Self::Folded(..) if !is_whole => return None,
+            Self::Folded(title, log) => {
+                format!("{}\n{}", paragraph("", &format!("{title}:"), format), indented(log))
+            }
+            Self::Terms(terms) => {
+                terms.iter().map(|(term, words)| definition(term, words, format)).collect()
+            }
+            Self::Table(table) if !is_whole && table.rows.len() > BRIEF_ROWS => {
+                brief_table(table, format)
+            }
+            Self::Table(table) | Self::WholeTable(table) => table.render(format),
+            Self::Matrix(matrix) | Self::HeatMap(matrix) => format!(
+                "{}\n{}\n{}",
+                paragraph("", &matrix.title, format),
+                matrix.table(matches!(self, Self::HeatMap(_))).render(format),
+                paragraph("", &matrix.caption, format)
+            ),
+        })
+    }
 }
 
 /// Each is a paragraph. A command has a line of its own, and is never broken.
 pub fn answers_text(answers: &[Answer], format: Format) -> String {
-    let one = |answer: &Answer| match (format, &answer.command) {
+    let paragraphs: Vec<_> = answers.iter().map(|answer| answer_text(answer, format)).collect();
+    paragraphs.join(if format == Format::Markdown { "\n" } else { "" })
+}
+
+fn answer_text(answer: &Answer, format: Format) -> String {
+    match (format, &answer.command) {
         (Format::Markdown, None) => format!("{}\n", text::markdown(&answer.text)),
         (Format::Markdown, Some(command)) => {
-            format!(
-                "{}\n\n    {}\n",
-                text::markdown(answer.words().trim_end()),
-                text::plain(command)
-            )
+            let words = text::markdown(answer.words().trim_end());
+            format!("{words}\n\n    {}\n", text::plain(command))
         }
         (_, None) => text::wrapped(&answer.text, "  "),
         (_, Some(_)) => format!("{}\n", text::plain(&answer.text)),
-    };
-    answers.iter().map(one).collect::<Vec<_>>().join(if format == Format::Markdown {
-        "\n"
+    }
+}
+
+/// `prefix` is for Markdown only, such as `## ` for a heading.
+pub(crate) fn paragraph(prefix: &str, words: &str, format: Format) -> String {
+    if format == Format::Markdown {
+        format!("{prefix}{}\n", text::markdown(words))
     } else {
-        ""
-    })
+        text::wrapped(words, "")
+    }
+}
+
+fn list_item(words: &str, format: Format) -> String {
+    if format == Format::Markdown {
+        paragraph("- ", words, format)
+    } else {
+        text::wrapped(words, "  ")
+    }
+}
+
+fn definition(term: &str, words: &str, format: Format) -> String {
+    if format == Format::Markdown {
+        return paragraph("- ", &format!("{term}: {words}"), format);
+    }
+    let start = format!("  {:9}", text::plain(term));
+    let options =
+        textwrap::Options::new(100).initial_indent(&start).subsequent_indent("           ");
+    textwrap::fill(&text::plain(words), options) + "\n"
+}
+
+/// Keeps tabs, and no other control character.
+fn indented(log: &str) -> String {
+    let mut lines = String::new();
+    for line in log.lines() {
+        let fields: Vec<_> = line.split('\t').map(text::plain).collect();
+        lines += &format!("    {}\n", fields.join("\t"));
+    }
+    lines
+}
+
+fn brief_table(table: &Table, format: Format) -> String {
+    let shown = Table { header: table.header.clone(), rows: table.rows[..BRIEF_ROWS].to_vec() };
+    let left_out = table.rows.len() - BRIEF_ROWS;
+    format!("{}… and {left_out} more, which `--format markdown` prints.\n", shown.render(format))
 }
 
 pub fn warnings(warnings: &[Warning]) -> impl Iterator<Item = Block> {
@@ -75,86 +147,29 @@ impl Article {
     /// As CSV it is the first table alone.
     pub fn text(&self, format: Format, is_whole: bool) -> String {
         if format == Format::Csv {
-            let first = self
-                .blocks
-                .iter()
-                .find_map(|block| if let Block::Table(table) = block { Some(table) } else { None });
-            return first.map(|table| table.render(format)).unwrap_or_default();
+            return self.first_table().map(|table| table.render(format)).unwrap_or_default();
         }
-        let is_markdown = format == Format::Markdown;
-        let prose = |mark: &str, words: &str| {
-            if is_markdown {
-                format!("{mark}{}\n", text::markdown(words))
-            } else {
-                text::wrapped(words, "")
-            }
-        };
-        let indented = |log: &str| {
-            log.lines()
-                .map(|line| {
-                    format!(
-                        "    {}\n",
-                        line.split('\t').map(text::plain).collect::<Vec<_>>().join("\t")
-                    )
-                })
-                .collect::<String>()
-        };
-        let term = |(term, words): &(String, String)| {
-            if is_markdown {
-                prose("- ", &format!("{term}: {words}"))
-            } else {
-                let start = format!("  {:9}", text::plain(term));
-                textwrap::fill(
-                    &text::plain(words),
-                    textwrap::Options::new(100)
-                        .initial_indent(&start)
-                        .subsequent_indent("           "),
-                ) + "\n"
-            }
-        };
-        let block = |block: &Block| match block {
-            Block::Answers(answers) => (!answers.is_empty()).then(|| answers_text(answers, format)),
-            Block::Text(words) => Some(prose("", words)),
-            Block::Heading(words) => Some(prose("### ", words)),
-            Block::Warning(words) => Some(prose("- ", &format!("Warning: {words}"))),
-            Block::List(items) => {
-                let item = |words: &String| {
-                    if is_markdown { prose("- ", words) } else { text::wrapped(words, "  ") }
-                };
-                (!items.is_empty()).then(|| items.iter().map(item).collect())
-            }
-            Block::Log(log) => Some(indented(log)),
-            Block::Folded(title, log) => (is_whole || is_markdown)
-                .then(|| format!("{}\n{}", prose("", &format!("{title}:")), indented(log))),
-            Block::Terms(terms) => Some(terms.iter().map(term).collect()),
-            Block::Table(table) if !is_whole && !is_markdown && table.rows.len() > BRIEF_ROWS => {
-                let shown =
-                    Table { header: table.header.clone(), rows: table.rows[..BRIEF_ROWS].to_vec() };
-                Some(format!(
-                    "{}… and {} more, which `--format markdown` prints.\n",
-                    shown.render(format),
-                    table.rows.len() - BRIEF_ROWS
-                ))
-            }
-            Block::Table(table) | Block::WholeTable(table) => Some(table.render(format)),
-            Block::Matrix(matrix) | Block::HeatMap(matrix) => Some(format!(
-                "{}\n{}\n{}",
-                prose("", &matrix.title),
-                matrix.table(matches!(block, Block::HeatMap(_))).render(format),
-                prose("", &matrix.caption)
-            )),
-            Block::Chart(_) | Block::Listings(_) => None,
-        };
-        std::iter::once(prose("## ", &self.title))
-            .chain(self.blocks.iter().filter_map(block))
-            .collect::<Vec<_>>()
-            .join("\n")
+        let is_whole = is_whole || format == Format::Markdown;
+        let mut parts = vec![paragraph("## ", &self.title, format)];
+        parts.extend(self.blocks.iter().filter_map(|block| block.text(format, is_whole)));
+        parts.join("\n")
+    }
+
+    fn first_table(&self) -> Option<&Table> {
+        self.blocks.iter().find_map(|block| match block {
+            Block::Table(table) => Some(table),
+            _ => None,
+        })
     }
 
     pub fn into_answers(self) -> Vec<Answer> {
-        let answers =
-            |block| if let Block::Answers(answers) = block { answers } else { Vec::new() };
-        self.blocks.into_iter().flat_map(answers).collect()
+        let mut all = Vec::new();
+        for block in self.blocks {
+            if let Block::Answers(answers) = block {
+                all.extend(answers);
+            }
+        }
+        all
     }
 
     pub fn into_charts(self) -> Vec<Chart> {

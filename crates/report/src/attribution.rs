@@ -1,14 +1,15 @@
 //! The functions that pay for a profile, as an article.
 
 use crate::article::{self, Article, Block};
-use crate::chart::{Forest, Histogram, Quantity, Spread, Theme, Tree};
+use crate::chart::{Forest, ForestRow, Histogram, Quantity, Spread, Theme};
 use crate::listing::{self, SideBySide};
-use crate::table::Table;
+use crate::table::{Table, or_empty};
 use model::jobs::attribution::{Attribution, FrameClass, FunctionCost, MeasuredCost, Sampling};
-use model::units::{count, counted, rounded, signed};
+use model::units::{Bytes, count, counted, rounded, signed};
 
-/// The functions that are shown one by one. Those that pay always are, up to the second number.
-const SHOWN: [usize; 2] = [10, 16];
+/// How many functions get a row of their own. More than the minimum do only if they pay.
+const MIN_SHOWN: usize = 10;
+const MAX_SHOWN: usize = 16;
 
 pub fn article(found: &Attribution, theme: Theme) -> Article {
     let row = &found.variant;
@@ -24,7 +25,7 @@ pub fn article(found: &Attribution, theme: Theme) -> Article {
         "Who pays for {} {} in {}",
         row.opt.with(&row.compiler),
         row.profile,
-        crate::program::label(row)
+        crate::row::label(row)
     );
     Article { title, blocks }
 }
@@ -33,42 +34,42 @@ fn costs(found: &Attribution) -> impl Iterator<Item = (&FunctionCost, &MeasuredC
     found.functions.iter().filter_map(|function| Some((function, function.measured.as_ref()?)))
 }
 
-/// Those that are shown one by one, the dearest first, and the shares of the rest.
+/// The functions that get a row of their own, the most expensive first, and the shares of the rest.
 fn shown(found: &Attribution) -> (Vec<(&FunctionCost, &MeasuredCost)>, Vec<f64>) {
     let mut all: Vec<_> = costs(found).collect();
     all.sort_by_key(|(_, cost)| !cost.pays);
-    let count = all.iter().filter(|(_, cost)| cost.pays).count().clamp(SHOWN[0], SHOWN[1]);
+    let count = all.iter().filter(|(_, cost)| cost.pays).count().clamp(MIN_SHOWN, MAX_SHOWN);
     let rest = all.split_off(count.min(all.len()));
     all.sort_by(|(_, a), (_, b)| b.share.overhead_pct.total_cmp(&a.share.overhead_pct));
     (all, rest.iter().map(|(_, cost)| cost.share.overhead_pct).collect())
 }
 
+fn function_line(function: &FunctionCost, cost: &MeasuredCost) -> [String; 5] {
+    [
+        crate::text::shortened(&function.name, 60),
+        cost.share.pct().describe(""),
+        function.calls.map(count).unwrap_or_default(),
+        cost.origin.to_string(),
+        cost.changes.join(", "),
+    ]
+}
+
+fn sum_line(name: String, points: String) -> [String; 5] {
+    [name, points, String::new(), String::new(), String::new()]
+}
+
 fn measured(found: &Attribution, sampling: Sampling, theme: Theme) -> Vec<Block> {
     let (shown, rest) = shown(found);
-    let line = |(function, cost): (&FunctionCost, &MeasuredCost)| {
-        let calls = function.calls.map(count).unwrap_or_default();
-        [
-            crate::text::shortened(&function.name, 60),
-            cost.share.pct().describe(""),
-            calls,
-            cost.origin.to_string(),
-            cost.changes.join(", "),
-        ]
-    };
-    let other =
-        |name: String, points: String| [name, points, String::new(), String::new(), String::new()];
-    let rest = (!rest.is_empty()).then(|| {
-        other(
-            format!("{} more that it changes", count(rest.len() as u64)),
-            signed(rest.iter().sum()),
-        )
-    });
-    let unplaced = found
-        .unplaced
-        .iter()
-        .map(|part| other(format!("not placed: {}", part.name), part.share.pct().describe("")));
-    let total = other("all together".to_owned(), found.measured_pct.describe("%"));
-    let lines = shown.iter().copied().map(line).chain(rest).chain(unplaced).chain([total]);
+    let mut lines: Vec<_> =
+        shown.iter().map(|(function, cost)| function_line(function, cost)).collect();
+    if !rest.is_empty() {
+        let name = format!("{} more that it changes", count(rest.len() as u64));
+        lines.push(sum_line(name, signed(rest.iter().sum())));
+    }
+    for part in &found.unplaced {
+        lines.push(sum_line(format!("not placed: {}", part.name), part.share.pct().describe("")));
+    }
+    lines.push(sum_line("all together".to_owned(), found.measured_pct.describe("%")));
     let swept = found.variant.pct().map(|pct| {
         format!(" Its sweep, in which nothing was sampled, measured {}.", pct.describe("%"))
     });
@@ -89,31 +90,26 @@ fn measured(found: &Attribution, sampling: Sampling, theme: Theme) -> Vec<Block>
 }
 
 fn ranking(found: &Attribution, shown: &[(&FunctionCost, &MeasuredCost)], theme: Theme) -> Forest {
-    let tree = |label: &str, series: &str, pct| Tree {
-        unit: "%",
-        label: label.to_owned(),
-        series: series.to_owned(),
-        pct: Ok(pct),
-    };
-    // The control's grey is for what is no finding.
+    // What is not a finding is grey, like the control.
     let grey = model::profile::CONTROL;
     let functions = shown.iter().map(|(function, cost)| {
-        tree(&function.name, if cost.pays { "pays" } else { grey }, cost.share.pct())
+        let series = if cost.pays { "pays" } else { grey };
+        ForestRow::new(&function.name, series, Ok(cost.share.pct()))
     });
-    let unplaced =
-        found.unplaced.iter().take(4).map(|part| tree(&part.name, grey, part.share.pct()));
+    let unplaced = found.unplaced.iter().take(4);
+    let unplaced = unplaced.map(|part| ForestRow::new(&part.name, grey, Ok(part.share.pct())));
     let groups = [
         ("functions", functions.collect()),
         ("not placed", unplaced.collect()),
-        ("total", vec![tree("all together", "total", found.measured_pct)]),
+        ("total", vec![ForestRow::new("all together", "total", Ok(found.measured_pct))]),
     ];
     Forest {
         title: format!("What each function pays for {}", found.variant.profile),
         x_title: "share of the baseline's time, with 95% intervals".to_owned(),
         groups: groups
             .into_iter()
-            .filter(|(_, trees)| !trees.is_empty())
-            .map(|(heading, trees)| (heading.to_owned(), trees))
+            .filter(|(_, rows)| !rows.is_empty())
+            .map(|(heading, rows)| (heading.to_owned(), rows))
             .collect(),
         limit: None,
         theme,
@@ -123,16 +119,6 @@ fn ranking(found: &Attribution, shown: &[(&FunctionCost, &MeasuredCost)], theme:
 /// Every function, with its figures as plain numbers.
 pub fn csv(found: &Attribution) -> Option<Table> {
     found.sampling?;
-    let line = |(function, cost): (&FunctionCost, &MeasuredCost)| {
-        let figure =
-            |number: Option<u64>| number.map(|number| number.to_string()).unwrap_or_default();
-        let [file, changes] =
-            [cost.origin.file.clone().unwrap_or_default(), cost.changes.join(", ")];
-        let [value, low, high] = [cost.share.overhead_pct, cost.share.low_pct, cost.share.high_pct]
-            .map(|pct| pct.to_string());
-        let [name, calls, frame, each, run] = times(function);
-        [name, calls, frame, each, run, file, figure(cost.origin.line), value, low, high, changes]
-    };
     let header = [
         "function",
         "calls",
@@ -146,7 +132,24 @@ pub fn csv(found: &Attribution) -> Option<Table> {
         "high_pct",
         "changes",
     ];
-    Some(Table::new(header, costs(found).map(line)))
+    Some(Table::new(header, costs(found).map(|(function, cost)| csv_line(function, cost))))
+}
+
+fn csv_line(function: &FunctionCost, cost: &MeasuredCost) -> [String; 11] {
+    let [name, calls, frame, per_call, per_run] = times(function);
+    [
+        name,
+        calls,
+        frame,
+        per_call,
+        per_run,
+        cost.origin.file.clone().unwrap_or_default(),
+        or_empty(cost.origin.line),
+        cost.share.overhead_pct.to_string(),
+        cost.share.low_pct.to_string(),
+        cost.share.high_pct.to_string(),
+        cost.changes.join(", "),
+    ]
 }
 
 fn times(function: &FunctionCost) -> [String; 5] {
@@ -197,18 +200,11 @@ fn frames(found: &Attribution, theme: Theme) -> Spread {
             .map(|class| (class.frame_bytes, class.functions.into(), 0.0))
             .collect(),
     };
-    let bar = |class: &FrameClass| {
-        (
-            class.frame_bytes,
-            100.0 * class.calls as f64 / all_calls,
-            100.0 * class.paying_calls as f64 / all_calls,
-        )
-    };
     let calls = (all_calls > 0.0).then(|| Histogram {
         title: "Its calls in one run; those of changed functions are blue".to_owned(),
         y_title: "share of calls".to_owned(),
         y: Quantity::Percent,
-        bars: found.frames.iter().map(bar).collect(),
+        bars: found.frames.iter().map(|class| calls_bar(class, all_calls)).collect(),
     });
     let curve = (!found.curve.is_empty()).then(|| {
         (
@@ -217,6 +213,12 @@ fn frames(found: &Attribution, theme: Theme) -> Spread {
         )
     });
     Spread { curve, histograms: [functions].into_iter().chain(calls).collect(), theme }
+}
+
+fn calls_bar(class: &FrameClass, all_calls: f64) -> (Bytes, f64, f64) {
+    let pct = 100.0 * class.calls as f64 / all_calls;
+    let paying_pct = 100.0 * class.paying_calls as f64 / all_calls;
+    (class.frame_bytes, pct, paying_pct)
 }
 
 fn signed_time(ns: f64) -> String {

@@ -2,7 +2,7 @@
 
 use crate::article::{Article, Block};
 use crate::chart::{Histogram, Quantity, Spread, Theme};
-use crate::table::Table;
+use crate::table::{Table, or_empty};
 use model::jobs::audit::{Audit, AuditedFile, AuditedFunction, FrameSizes};
 use model::units::{count, counted};
 
@@ -10,24 +10,29 @@ fn functions(audit: &Audit) -> impl Iterator<Item = (&AuditedFile, &AuditedFunct
     audit.files.iter().flat_map(|file| file.functions.iter().map(move |function| (file, function)))
 }
 
+fn count_functions(audit: &Audit, test: fn(&AuditedFunction) -> bool) -> u64 {
+    functions(audit).filter(|(_, function)| test(function)).count() as u64
+}
+
 pub fn headline(audit: &Audit) -> String {
     if audit.files.is_empty() {
         return "No file could be read.".to_owned();
     }
-    let having = |test: fn(&AuditedFunction) -> bool| {
-        functions(audit).filter(|(_, function)| test(function)).count() as u64
-    };
     format!(
         "Of {} in {}: {} with a canary, and {} with a large frame and no probes.",
-        counted(having(|_| true), "function"),
+        counted(functions(audit).count() as u64, "function"),
         counted(audit.files.len() as u64, "file"),
-        count(having(|function| function.canary)),
-        count(having(|function| function.lacks_probes)),
+        count(count_functions(audit, |function| function.canary)),
+        count(count_functions(audit, |function| function.lacks_probes)),
     )
 }
 
 fn yes_or_no(fact: Option<bool>) -> String {
     fact.map_or("-", |fact| if fact { "yes" } else { "no" }).to_owned()
+}
+
+fn or_no(words: Vec<String>) -> String {
+    if words.is_empty() { "no".to_owned() } else { words.join(" ") }
 }
 
 fn file_row(file: &AuditedFile) -> [String; 11] {
@@ -37,8 +42,6 @@ fn file_row(file: &AuditedFile) -> [String; 11] {
     let paths = [("RPATH", &file.rpath), ("RUNPATH", &file.runpath)]
         .into_iter()
         .filter_map(|(tag, path)| Some(format!("{tag}={}", path.as_ref()?)));
-    let or_no =
-        |words: Vec<String>| if words.is_empty() { "no".to_owned() } else { words.join(" ") };
     let guarded = file.functions.iter().filter(|function| function.canary).count();
     [
         file.path.clone(),
@@ -57,42 +60,63 @@ fn file_row(file: &AuditedFile) -> [String; 11] {
     ]
 }
 
-fn function_table<'a>(
-    listed: impl IntoIterator<Item = (&'a AuditedFile, &'a AuditedFunction)>,
-) -> Block {
-    let row = |(file, function): (&AuditedFile, &AuditedFunction)| {
-        [
-            function
-                .member
-                .as_ref()
-                .map_or(file.path.clone(), |member| format!("{}({member})", file.path)),
-            crate::text::shortened(&function.name, 80),
-            function.frame_bytes.map_or("at run time".to_owned(), |bytes| count(bytes.0)),
-            yes_or_no(Some(function.canary)),
-            function.probes.map_or("-".to_owned(), |probes| probes.to_string()),
-        ]
-    };
-    Block::Table(Table::new(
-        ["file", "function", "frame bytes", "canary", "probes"],
-        listed.into_iter().map(row),
-    ))
+fn function_row((file, function): (&AuditedFile, &AuditedFunction)) -> [String; 5] {
+    [
+        match &function.member {
+            Some(member) => format!("{}({member})", file.path),
+            None => file.path.clone(),
+        },
+        crate::text::shortened(&function.name, 80),
+        function.frame_bytes.map_or("at run time".to_owned(), |bytes| count(bytes.0)),
+        yes_or_no(Some(function.canary)),
+        function.probes.map_or("-".to_owned(), |probes| probes.to_string()),
+    ]
+}
+
+fn function_table(listed: Vec<(&AuditedFile, &AuditedFunction)>) -> Block {
+    let header = ["file", "function", "frame bytes", "canary", "probes"];
+    Block::Table(Table::new(header, listed.into_iter().map(function_row)))
+}
+
+fn csv_row((file, function): (&AuditedFile, &AuditedFunction)) -> [String; 7] {
+    [
+        file.path.clone(),
+        function.member.clone().unwrap_or_default(),
+        function.name.clone(),
+        or_empty(function.frame_bytes.map(|bytes| bytes.0)),
+        function.canary.to_string(),
+        or_empty(function.probes),
+        function.lacks_probes.to_string(),
+    ]
 }
 
 /// With whole names and plain numbers, for a spreadsheet.
 pub fn every_function(audit: &Audit) -> Table {
-    let row = |(file, function): (&AuditedFile, &AuditedFunction)| {
-        [
-            file.path.clone(),
-            function.member.clone().unwrap_or_default(),
-            function.name.clone(),
-            function.frame_bytes.map(|bytes| bytes.0.to_string()).unwrap_or_default(),
-            function.canary.to_string(),
-            function.probes.map(|probes| probes.to_string()).unwrap_or_default(),
-            function.lacks_probes.to_string(),
-        ]
-    };
     let header = ["path", "member", "name", "frame_bytes", "canary", "probes", "lacks_probes"];
-    Table::new(header, functions(audit).map(row))
+    Table::new(header, functions(audit).map(csv_row))
+}
+
+fn frame_sizes(audit: &Audit, theme: Theme) -> Vec<Block> {
+    let sizes = FrameSizes::of(functions(audit).map(|(_, function)| function));
+    let Some(most) = sizes.iter().map(|bin| bin.functions).max() else { return Vec::new() };
+    let histogram = Histogram {
+        title: "Functions by frame size; those with a canary are coloured".to_owned(),
+        y_title: "functions".to_owned(),
+        y: Quantity::Number,
+        bars: sizes
+            .iter()
+            .map(|bin| (bin.from_bytes, bin.functions.into(), bin.guarded.into()))
+            .collect(),
+    };
+    let rows = sizes.iter().map(|bin| {
+        let bar = "█".repeat((30 * bin.functions as usize).div_ceil(most as usize));
+        [bin.from_bytes.to_string(), count(bin.functions.into()), count(bin.guarded.into()), bar]
+    });
+    vec![
+        Block::Heading("Frame sizes".to_owned()),
+        Block::Chart(Box::new(Spread { curve: None, histograms: vec![histogram], theme })),
+        Block::Table(Table::new(["from", "functions", "guarded", ""], rows)),
+    ]
 }
 
 pub fn article(audit: &Audit, theme: Theme) -> Article {
@@ -110,44 +134,17 @@ pub fn article(audit: &Audit, theme: Theme) -> Article {
         "unprobed",
         "paths",
     ];
-    blocks.extend(
-        (!audit.files.is_empty())
-            .then(|| Block::Table(Table::new(header, audit.files.iter().map(file_row)))),
-    );
-    blocks.extend(
-        audit
-            .errors
-            .iter()
-            .map(|error| Block::Warning(format!("{}: {}.", error.path, error.message))),
-    );
-    blocks.extend(audit.files.iter().flat_map(|file| {
-        file.notes.iter().map(|note| Block::Warning(format!("{}: {note}", file.path)))
-    }));
-
-    let sizes = FrameSizes::of(functions(audit).map(|(_, function)| function));
-    if let Some(most) = sizes.iter().map(|bin| bin.functions).max() {
-        let bars = sizes
-            .iter()
-            .map(|bin| (bin.from_bytes, bin.functions.into(), bin.guarded.into()))
-            .collect();
-        let title = "Functions by frame size; those with a canary are coloured".to_owned();
-        let histogram =
-            Histogram { title, y_title: "functions".to_owned(), y: Quantity::Number, bars };
-        let row = |bin: &FrameSizes| {
-            let bar = "█".repeat((30 * bin.functions as usize).div_ceil(most as usize));
-            [
-                bin.from_bytes.to_string(),
-                count(bin.functions.into()),
-                count(bin.guarded.into()),
-                bar,
-            ]
-        };
-        blocks.extend([
-            Block::Heading("Frame sizes".to_owned()),
-            Block::Chart(Box::new(Spread { curve: None, histograms: vec![histogram], theme })),
-            Block::Table(Table::new(["from", "functions", "guarded", ""], sizes.iter().map(row))),
-        ]);
+    if !audit.files.is_empty() {
+        blocks.push(Block::Table(Table::new(header, audit.files.iter().map(file_row))));
     }
+    for error in &audit.errors {
+        blocks.push(Block::Warning(format!("{}: {}.", error.path, error.message)));
+    }
+    for file in &audit.files {
+        blocks
+            .extend(file.notes.iter().map(|note| Block::Warning(format!("{}: {note}", file.path))));
+    }
+    blocks.extend(frame_sizes(audit, theme));
     let mut by_size: Vec<_> = functions(audit).collect();
     by_size.sort_by_key(|(_, function)| {
         std::cmp::Reverse(function.frame_bytes.map_or(u64::MAX, |bytes| bytes.0))

@@ -1,21 +1,19 @@
 //! Two sweeps side by side, as text, charts and a spreadsheet.
 
 use crate::article::{self, Article, Block};
-use crate::chart::{Figure, Forest, Pane, Quantity, Series, Theme, Tree};
-use crate::program::quantity;
-use crate::table::{Table, csv_lines};
+use crate::chart::{Figure, Forest, ForestRow, Pane, Quantity, Series, Theme};
+use crate::row::quantity;
+use crate::table::{Table, csv_lines, or_empty};
 use crate::text;
 use indexmap::IndexSet;
 use model::profile::CONTROL;
-use model::subject::param::describe;
+use model::subject::param::{Value, describe};
 use model::subject::program::BENCHMARK;
-use model::sweep::comparison::{
-    ComparedRow, ComparedSweep, Comparison, CurvePair, Number, RowPair,
-};
+use model::sweep::comparison::{ComparedRow, ComparedSweep, Comparison, CurvePair, RowPair};
 use model::sweep::row::{Interval, Verdict};
 use model::units::count;
 
-const MOST_TREES: usize = 24;
+const MOST_FOREST_GROUPS: usize = 24;
 const MOST_PANES: usize = 12;
 const MOST_ROWS: usize = 200;
 
@@ -31,6 +29,13 @@ fn figure(pct: Option<Interval>, unit: &str) -> String {
     pct.map(|pct| pct.describe(unit)).unwrap_or_default()
 }
 
+/// Each value once.
+fn distinct(values: Vec<String>) -> String {
+    let distinct: IndexSet<String> = values.into_iter().collect();
+    let distinct: Vec<String> = distinct.into_iter().collect();
+    text::shortened(&distinct.join(", "), 90)
+}
+
 fn sides(found: &Comparison) -> Table {
     type Fact = fn(&ComparedSweep) -> Vec<String>;
     let facts: [(&str, Fact); 6] = [
@@ -43,156 +48,165 @@ fn sides(found: &Comparison) -> Table {
         }),
         ("rows without a match", |side| vec![count(side.unmatched)]),
     ];
-    let line = |(name, fact): (&str, Fact)| {
-        let cell = |side| {
-            text::shortened(
-                &IndexSet::<String>::from_iter(fact(side))
-                    .into_iter()
-                    .collect::<Vec<_>>()
-                    .join(", "),
-                90,
-            )
-        };
-        [name.to_owned(), cell(&found.a), cell(&found.b)]
+    let lines = facts
+        .map(|(name, fact)| [name.to_owned(), distinct(fact(&found.a)), distinct(fact(&found.b))]);
+    Table::new(["", "A", "B"], lines)
+}
+
+fn tally(curve: &CurvePair) -> String {
+    let mut parts = Vec::new();
+    for (&verdict, &rows) in &curve.verdicts {
+        parts.push(format!("{} {}", count(rows.into()), words(verdict)));
+    }
+    let rest = curve.points - curve.verdicts.values().sum::<u32>();
+    if rest > 0 {
+        parts.push(format!("{} not comparable", count(rest.into())));
+    }
+    parts.join(", ")
+}
+
+fn curve_line(curve: &CurvePair) -> [String; 5] {
+    let [a, b, difference] = if curve.means_tell {
+        [figure(curve.a_pct, "%"), figure(curve.b_pct, "%"), figure(curve.difference_pct, "")]
+    } else {
+        Default::default()
     };
-    Table::new(["", "A", "B"], facts.map(line))
+    [curve.label.clone(), a, b, difference, tally(curve)]
 }
 
 fn curves(found: &Comparison) -> Table {
-    let line = |curve: &CurvePair| {
-        let tally = curve
-            .verdicts
-            .iter()
-            .map(|(verdict, rows)| format!("{} {}", count((*rows).into()), words(*verdict)));
-        let rest = curve.points - curve.verdicts.values().sum::<u32>();
-        let tally =
-            tally.chain((rest > 0).then(|| format!("{} not comparable", count(rest.into()))));
-        let mean = |pct: Option<Interval>, unit| figure(pct.filter(|_| curve.means_tell), unit);
-        [
-            curve.label.clone(),
-            mean(curve.a_pct, "%"),
-            mean(curve.b_pct, "%"),
-            mean(curve.difference_pct, ""),
-            tally.into_iter().collect::<Vec<_>>().join(", "),
-        ]
-    };
     Table::new(
         ["curve", "mean in A [95%]", "mean in B [95%]", "B less A [95%]", "points"],
-        found.curves.iter().map(line),
+        found.curves.iter().map(curve_line),
     )
 }
 
 /// A change of status comes first, then the clear differences, and of those the largest.
-fn rows(found: &Comparison) -> Table {
-    let weight = |pair: &RowPair| {
-        (
-            pair.has_other_status(),
-            matches!(pair.verdict, Some(Verdict::Slower | Verdict::Faster)),
-            pair.difference_pct.get().map_or(-1.0, f64::abs),
-        )
-    };
-    let mut ranked: Vec<_> = found.results.iter().collect();
-    ranked.sort_by(|a, b| weight(b).partial_cmp(&weight(a)).unwrap_or(std::cmp::Ordering::Equal));
-    let overhead = |row: &ComparedRow| match (row.pct(), row.verdict) {
+fn importance(pair: &RowPair) -> (bool, bool, f64) {
+    (
+        pair.has_other_status(),
+        matches!(pair.verdict, Some(Verdict::Slower | Verdict::Faster)),
+        pair.difference_pct.get().map_or(-1.0, f64::abs),
+    )
+}
+
+fn overhead(row: &ComparedRow) -> String {
+    match (row.pct(), row.verdict) {
         (Some(pct), _) => pct.describe("%"),
         (None, Some(Verdict::SameCode)) => Verdict::SameCode.to_string(),
         _ => row.status.to_string(),
-    };
-    let line = |pair: &RowPair| {
-        [
-            found.curves[pair.curve].label.clone(),
-            describe(&pair.params),
-            overhead(&pair.a),
-            overhead(&pair.b),
-            figure(pair.difference(), ""),
-            if pair.has_other_status() {
-                "status differs".to_owned()
-            } else {
-                pair.verdict.map(words).unwrap_or_default()
-            },
-        ]
-    };
+    }
+}
+
+fn row_line(found: &Comparison, pair: &RowPair) -> [String; 6] {
+    [
+        found.curves[pair.curve].label.clone(),
+        describe(&pair.params),
+        overhead(&pair.a),
+        overhead(&pair.b),
+        figure(pair.difference(), ""),
+        if pair.has_other_status() {
+            "status differs".to_owned()
+        } else {
+            pair.verdict.map(words).unwrap_or_default()
+        },
+    ]
+}
+
+fn rows(found: &Comparison) -> Table {
+    let mut ranked: Vec<_> = found.results.iter().collect();
+    ranked.sort_by(|a, b| {
+        importance(b).partial_cmp(&importance(a)).unwrap_or(std::cmp::Ordering::Equal)
+    });
     Table::new(
         ["curve", "point", "A [95%]", "B [95%]", "B less A [95%]", "verdict"],
-        ranked.into_iter().take(MOST_ROWS).map(line),
+        ranked.into_iter().take(MOST_ROWS).map(|pair| row_line(found, pair)),
     )
+}
+
+fn measured_line(found: &Comparison, pair: &RowPair) -> [String; 6] {
+    let RowPair { a, b, .. } = pair;
+    [
+        found.curves[pair.curve].label.clone(),
+        describe(&pair.params),
+        quantity(a.baseline_value.get(), &a.names.unit),
+        quantity(b.baseline_value.get(), &b.names.unit),
+        quantity(a.value.get(), &a.names.unit),
+        quantity(b.value.get(), &b.names.unit),
+    ]
 }
 
 /// What a program's benchmarks measured, as overheads alone would hide a baseline that changed.
 fn measured(found: &Comparison) -> Option<Table> {
-    let line = |pair: &RowPair| {
-        let [a, b] = [&pair.a, &pair.b].map(|row| {
-            [row.baseline_value, row.value].map(|value| quantity(value.get(), &row.names.unit))
-        });
-        let [[a_baseline, a], [b_baseline, b]] = [a, b];
-        [
-            found.curves[pair.curve].label.clone(),
-            describe(&pair.params),
-            a_baseline,
-            b_baseline,
-            a,
-            b,
-        ]
-    };
-    let own = found
+    let benchmarks = found
         .results
         .iter()
         .filter(|pair| pair.params.contains_key(BENCHMARK) && &*pair.profile != CONTROL);
     let table = Table::new(
         ["curve", "point", "baseline in A", "baseline in B", "measured in A", "measured in B"],
-        own.map(line),
+        benchmarks.map(|pair| measured_line(found, pair)),
     );
     (!table.rows.is_empty()).then_some(table)
 }
 
+fn forest_group(curve: &CurvePair) -> Option<(String, Vec<ForestRow>)> {
+    if curve.profile == CONTROL || !curve.means_tell {
+        return None;
+    }
+    let rows = vec![
+        ForestRow::new("A", "A", Ok(curve.a_pct?)),
+        ForestRow::new("B", "B", Ok(curve.b_pct?)),
+        ForestRow {
+            unit: " points",
+            ..ForestRow::new("B less A", "B less A", Ok(curve.difference_pct?))
+        },
+    ];
+    Some((curve.label.clone(), rows))
+}
+
 fn forest(found: &Comparison, theme: Theme) -> Option<Forest> {
-    let group = |curve: &CurvePair| {
-        let tree = |(label, pct, unit): (&str, Interval, &'static str)| Tree {
-            unit,
-            label: label.to_owned(),
-            series: label.to_owned(),
-            pct: Ok(pct),
-        };
-        let trees = [
-            ("A", curve.a_pct?, "%"),
-            ("B", curve.b_pct?, "%"),
-            ("B less A", curve.difference_pct?, " points"),
-        ]
-        .map(tree);
-        Some((curve.label.clone(), trees.into()))
-            .filter(|_| curve.profile != CONTROL && curve.means_tell)
-    };
-    let groups: Vec<_> = found.curves.iter().filter_map(group).take(MOST_TREES).collect();
+    let groups: Vec<_> =
+        found.curves.iter().filter_map(forest_group).take(MOST_FOREST_GROUPS).collect();
     let title = "Mean overheads".to_owned();
     let x_title = "overhead, with 95% intervals".to_owned();
     (!groups.is_empty()).then_some(Forest { title, x_title, groups, limit: None, theme })
 }
 
+fn series(
+    name: &str,
+    pairs: &[RowPair],
+    swept: &str,
+    side: fn(&RowPair) -> &ComparedRow,
+) -> Series {
+    let points = pairs
+        .iter()
+        .filter_map(|pair| Some((pair.params.get(swept)?.as_int()? as f64, side(pair).pct()?)));
+    Series { name: name.to_owned(), points: points.collect() }
+}
+
+/// `pairs` are the points of one curve.
+fn pane(found: &Comparison, pairs: &[RowPair], swept: &str) -> Option<Pane> {
+    let series =
+        vec![series("A", pairs, swept, |pair| &pair.a), series("B", pairs, swept, |pair| &pair.b)];
+    if &*pairs[0].profile == CONTROL || series.iter().all(|series| series.points.len() < 2) {
+        return None;
+    }
+    Some(Pane {
+        title: found.curves[pairs[0].curve].label.clone(),
+        x_title: swept.to_owned(),
+        levels: Vec::new(),
+        y_title: "overhead".to_owned(),
+        y: Quantity::Percent,
+        series,
+    })
+}
+
 fn panes(found: &Comparison, theme: Theme) -> Option<Figure> {
     let swept = found.a.swept.as_ref()?;
-    let pane = |pairs: &[RowPair]| {
-        let series = |name: &str, side: fn(&RowPair) -> &ComparedRow| {
-            let point = |pair: &RowPair| {
-                Some((pair.params.get(swept)?.as_int()? as f64, side(pair).pct()?))
-            };
-            Series { name: name.to_owned(), points: pairs.iter().filter_map(point).collect() }
-        };
-        let series = vec![series("A", |pair| &pair.a), series("B", |pair| &pair.b)];
-        (&*pairs[0].profile != CONTROL && series.iter().any(|series| series.points.len() > 1)).then(
-            || Pane {
-                title: found.curves[pairs[0].curve].label.clone(),
-                x_title: swept.clone(),
-                levels: Vec::new(),
-                y_title: "overhead".to_owned(),
-                y: Quantity::Percent,
-                series,
-            },
-        )
-    };
     let panes: Vec<Pane> = found
         .results
         .chunk_by(|a, b| a.curve == b.curve)
-        .filter_map(pane)
+        .filter_map(|pairs| pane(found, pairs, swept))
         .take(MOST_PANES)
         .collect();
     (!panes.is_empty()).then_some(Figure { panes, baseline: None, theme })
@@ -229,53 +243,60 @@ pub fn article(found: &Comparison, theme: Theme) -> Article {
 
 /// Every matched row, at full precision, a line at a time.
 pub fn csv(found: &Comparison) -> impl Iterator<Item = String> {
-    let names: IndexSet<&String> =
+    let params: IndexSet<&String> =
         found.results.iter().flat_map(|pair| pair.params.keys()).collect();
-    let sided = ["a", "b"].into_iter().flat_map(|side| {
-        ["id", "compiler", "baseline", "status", "verdict", "overhead_pct", "low_pct", "high_pct"]
-            .map(|field| format!("{side}.{field}"))
-    });
-    let header = names
-        .iter()
-        .map(|name| format!("params.{name}"))
-        .chain(["opt", "profile"].map(String::from))
-        .chain(sided);
-    let header =
-        header.chain(["difference_pct", "low_pct", "high_pct", "verdict"].map(String::from));
-    let header = header.chain(
-        ["a.unit", "b.unit", "a.value", "a.baseline_value", "b.value", "b.baseline_value"]
-            .map(String::from),
-    );
-    let header: Vec<_> = header.into_iter().collect();
-    fn cell(value: Option<impl ToString>) -> String {
-        value.map(|value| value.to_string()).unwrap_or_default()
+    let header = csv_header(&params);
+    let records = found.results.iter().map(move |pair| csv_record(pair, &params));
+    std::iter::once(header).chain(records).map(|cells| csv_lines([cells]))
+}
+
+fn csv_header(params: &IndexSet<&String>) -> Vec<String> {
+    const SIDE: [&str; 8] =
+        ["id", "compiler", "baseline", "status", "verdict", "overhead_pct", "low_pct", "high_pct"];
+    const DIFFERENCE: [&str; 4] = ["difference_pct", "low_pct", "high_pct", "verdict"];
+    const VALUES: [&str; 6] =
+        ["a.unit", "b.unit", "a.value", "a.baseline_value", "b.value", "b.baseline_value"];
+    let mut header: Vec<_> = params.iter().map(|name| format!("params.{name}")).collect();
+    header.extend(["opt".to_owned(), "profile".to_owned()]);
+    for side in ["a", "b"] {
+        header.extend(SIDE.map(|field| format!("{side}.{field}")));
     }
-    let line = move |pair: &RowPair| {
-        let param = |name: &&String| match pair.params.get(*name) {
-            Some(model::subject::param::Value::Text(words)) => text::spreadsheet(words),
-            number => cell(number),
-        };
-        let number = |number: Number| cell(number.get());
-        let mut cells: Vec<String> = names.iter().map(param).collect();
-        cells.extend([pair.opt.to_string(), text::spreadsheet(&pair.profile)]);
-        for row in [&pair.a, &pair.b] {
-            cells.extend(
-                [&row.id.to_string(), &row.names.compiler, &row.names.baseline]
-                    .map(|words| text::spreadsheet(words)),
-            );
-            cells.extend([row.status.to_string(), cell(row.verdict)]);
-            cells.extend([row.overhead_pct, row.low_pct, row.high_pct].map(number));
-        }
-        cells.extend([pair.difference_pct, pair.low_pct, pair.high_pct].map(number));
+    header.extend(DIFFERENCE.map(String::from));
+    header.extend(VALUES.map(String::from));
+    header
+}
+
+fn csv_record(pair: &RowPair, params: &IndexSet<&String>) -> Vec<String> {
+    let mut cells = Vec::new();
+    for &name in params {
+        cells.push(match pair.params.get(name) {
+            Some(Value::Text(words)) => text::spreadsheet(words),
+            number => or_empty(number),
+        });
+    }
+    cells.extend([pair.opt.to_string(), text::spreadsheet(&pair.profile)]);
+    for row in [&pair.a, &pair.b] {
         cells.extend([
-            cell(pair.verdict),
-            text::spreadsheet(&pair.a.names.unit),
-            text::spreadsheet(&pair.b.names.unit),
+            text::spreadsheet(&row.id.to_string()),
+            text::spreadsheet(&row.names.compiler),
+            text::spreadsheet(&row.names.baseline),
+            row.status.to_string(),
+            or_empty(row.verdict),
+            or_empty(row.overhead_pct.get()),
+            or_empty(row.low_pct.get()),
+            or_empty(row.high_pct.get()),
         ]);
-        cells.extend(
-            [pair.a.value, pair.a.baseline_value, pair.b.value, pair.b.baseline_value].map(number),
-        );
-        cells
-    };
-    std::iter::once(header).chain(found.results.iter().map(line)).map(|cells| csv_lines([cells]))
+    }
+    cells.extend([
+        or_empty(pair.difference_pct.get()),
+        or_empty(pair.low_pct.get()),
+        or_empty(pair.high_pct.get()),
+        or_empty(pair.verdict),
+        text::spreadsheet(&pair.a.names.unit),
+        text::spreadsheet(&pair.b.names.unit),
+    ]);
+    for row in [&pair.a, &pair.b] {
+        cells.extend([or_empty(row.value.get()), or_empty(row.baseline_value.get())]);
+    }
+    cells
 }

@@ -2,7 +2,7 @@
 
 use crate::article::{Article, Block};
 use crate::chart::{Dot, Matrix, Scatter, Square, Theme};
-use crate::table::Table;
+use crate::table::{Table, or_empty};
 use indexmap::{IndexMap, IndexSet};
 use model::jobs::detect::{BugOutcome, Cell, CostSource, Detection, Score, Threshold};
 use model::profile::Opt;
@@ -20,30 +20,36 @@ fn title((compiler, opt): CompilerLevel<'_>) -> String {
 
 /// A sentence for each compiler and level, and one for each profile with exemptions.
 fn sentences(found: &Detection) -> Vec<String> {
-    let sentence = |(panel, scores): (CompilerLevel<'_>, Vec<&Score>)| {
-        let names = |test: &dyn Fn(&Score) -> bool| {
-            listed(scores.iter().filter(|score| test(score)).map(|score| score.profile.clone()))
-        };
-        let best = names(&|score| score.best);
-        let failed = names(&|score| score.cost.as_ref().is_some_and(|cost| cost.failure.is_some()));
-        let most = scores.iter().filter_map(|score| score.stopped).max();
-        let found = match most {
-            _ if !best.is_empty() => {
-                format!("the best trade-offs of cost against bugs stopped are {best}")
-            }
-            Some(stopped) => format!(
-                "the most that a profile stops is {stopped} of {} bugs: {}",
-                found.bugs.len(),
-                names(&|score| score.stopped == most)
-            ),
-            None => "no profile is supported".to_owned(),
-        };
-        let failed =
-            if failed.is_empty() { failed } else { format!(" The sweep failed under {failed}.") };
-        format!("With {}, {found}.{failed}", title(panel))
-    };
     let exempting: IndexSet<String> = found.profiles.iter().filter_map(exemptions).collect();
-    panels(found).map(sentence).chain(exempting).collect()
+    panels(found).map(|(panel, scores)| sentence(found, panel, &scores)).chain(exempting).collect()
+}
+
+fn profiles_where(scores: &[&Score], test: impl Fn(&Score) -> bool) -> String {
+    listed(scores.iter().filter(|score| test(score)).map(|score| score.profile.clone()))
+}
+
+fn sentence(found: &Detection, panel: CompilerLevel<'_>, scores: &[&Score]) -> String {
+    let best = profiles_where(scores, |score| score.best);
+    let most = scores.iter().filter_map(|score| score.stopped).max();
+    let verdict = if !best.is_empty() {
+        format!("the best trade-offs of cost against bugs stopped are {best}")
+    } else if let Some(stopped) = most {
+        format!(
+            "the most that a profile stops is {stopped} of {} bugs: {}",
+            found.bugs.len(),
+            profiles_where(scores, |score| score.stopped == most)
+        )
+    } else {
+        "no profile is supported".to_owned()
+    };
+    let mut sentence = format!("With {}, {verdict}.", title(panel));
+    let failed = profiles_where(scores, |score| {
+        score.cost.as_ref().is_some_and(|cost| cost.failure.is_some())
+    });
+    if !failed.is_empty() {
+        sentence += &format!(" The sweep failed under {failed}.");
+    }
+    sentence
 }
 
 fn exemptions(score: &Score) -> Option<String> {
@@ -70,23 +76,20 @@ fn ranking(found: &Detection) -> Table {
     }
     totals.sort_by(|_, a, _, b| b.cmp(a));
     let panels: Vec<_> = panels(found).collect();
-    let row = |profile: &&str| {
-        let stopped = |(_, scores): &(_, Vec<&Score>)| {
-            let own = scores
-                .iter()
-                .find(|score| score.profile == *profile)
-                .and_then(|score| score.stopped);
-            own.map_or("unsupported".to_owned(), |stopped| {
-                format!("{stopped} of {}", found.bugs.len())
-            })
-        };
-        std::iter::once((*profile).to_owned()).chain(panels.iter().map(stopped)).collect()
-    };
-    let columns = panels.iter().map(|(panel, _)| format!("stopped with {}", title(*panel)));
-    Table {
-        header: std::iter::once("profile".to_owned()).chain(columns).collect(),
-        rows: totals.keys().map(row).collect(),
+    let mut rows = Vec::new();
+    for profile in totals.into_keys() {
+        let mut row = vec![profile.to_owned()];
+        for (_, scores) in &panels {
+            let score = scores.iter().find(|score| score.profile == profile);
+            row.push(match score.and_then(|score| score.stopped) {
+                Some(stopped) => format!("{stopped} of {}", found.bugs.len()),
+                None => "unsupported".to_owned(),
+            });
+        }
+        rows.push(row);
     }
+    let columns = panels.iter().map(|(panel, _)| format!("stopped with {}", title(*panel)));
+    Table { header: std::iter::once("profile".to_owned()).chain(columns).collect(), rows }
 }
 
 fn words(cell: &Cell) -> String {
@@ -107,33 +110,24 @@ fn square(cell: &Cell) -> Square {
 }
 
 fn matrix(found: &Detection, panel: CompilerLevel<'_>, scores: &[&Score], theme: Theme) -> Block {
-    let cells = |score: &Score| {
-        found
-            .cells
-            .iter()
-            .filter(|cell| (&*cell.compiler, cell.opt) == panel && cell.profile == score.profile)
-            .collect::<Vec<_>>()
-    };
-    let columns: Vec<Vec<&Cell>> = scores.iter().map(|score| cells(score)).collect();
-    let row = |(index, bug): (usize, &model::jobs::detect::Bug)| {
-        (
-            bug.name.clone(),
-            columns.iter().map(|cells| cells.get(index).map(|cell| square(cell))).collect(),
-        )
-    };
-    let total = |score: &&Score| Some(Square { text: score.stopped?.to_string(), shade: None });
+    let mut columns: Vec<Vec<&Cell>> = Vec::new();
+    for score in scores {
+        let in_panel = found.cells.iter().filter(|cell| (&*cell.compiler, cell.opt) == panel);
+        columns.push(in_panel.filter(|cell| cell.profile == score.profile).collect());
+    }
+    let mut rows = Vec::new();
+    for (index, bug) in found.bugs.iter().enumerate() {
+        let squares = columns.iter().map(|cells| cells.get(index).copied().map(square));
+        rows.push((bug.name.clone(), squares.collect()));
+    }
+    let totals = scores.iter().map(|score| Some(Square::grey(score.stopped?.to_string())));
+    rows.push(("stopped".to_owned(), totals.collect()));
     Block::Matrix(Matrix {
         title: format!("What became of each bug, with {}", title(panel)),
         caption: "A crash counts as stopped, but for bugs whose harm is the crash itself."
             .to_owned(),
         columns: scores.iter().map(|score| score.profile.clone()).collect(),
-        rows: found
-            .bugs
-            .iter()
-            .enumerate()
-            .map(row)
-            .chain([("stopped".to_owned(), scores.iter().map(total).collect())])
-            .collect(),
+        rows,
         theme,
     })
 }
@@ -149,6 +143,35 @@ fn cost_words(score: &Score) -> String {
     }
 }
 
+fn dot(score: &Score, source: &CostSource) -> Option<Dot> {
+    let cost = score.cost.as_ref()?;
+    let remark = if cost.baseline == score.profile {
+        " (baseline)".to_owned()
+    } else if cost.baseline != source.baseline {
+        format!(" (over {})", cost.baseline)
+    } else if cost.overhead_pct.is_none() {
+        " (same code)".to_owned()
+    } else {
+        String::new()
+    };
+    let at = cost.at.as_ref().map(|at| format!(" at {at}")).unwrap_or_default();
+    Some(Dot {
+        label: format!("{}{at}{remark}", score.profile),
+        pct: score.price()?,
+        height: score.stopped?,
+        is_best: score.best,
+    })
+}
+
+fn tradeoff_row(score: &Score) -> [String; 4] {
+    [
+        score.profile.clone(),
+        score.stopped.unwrap_or_default().to_string(),
+        cost_words(score),
+        if score.best { "best" } else { "" }.to_owned(),
+    ]
+}
+
 fn tradeoff(
     found: &Detection,
     source: &CostSource,
@@ -156,30 +179,6 @@ fn tradeoff(
     scores: &[&Score],
     theme: Theme,
 ) -> [Block; 2] {
-    let dot = |score: &&Score| {
-        let cost = score.cost.as_ref()?;
-        let remark = match cost.overhead_pct {
-            _ if cost.baseline == score.profile => " (baseline)".to_owned(),
-            _ if cost.baseline != source.baseline => format!(" (over {})", cost.baseline),
-            None => " (same code)".to_owned(),
-            Some(_) => String::new(),
-        };
-        let at = cost.at.as_ref().map(|at| format!(" at {at}")).unwrap_or_default();
-        Some(Dot {
-            label: format!("{}{at}{remark}", score.profile),
-            pct: score.price()?,
-            height: score.stopped?,
-            is_best: score.best,
-        })
-    };
-    let row = |score: &&Score| {
-        [
-            score.profile.clone(),
-            score.stopped.unwrap_or_default().to_string(),
-            cost_words(score),
-            if score.best { "best" } else { "" }.to_owned(),
-        ]
-    };
     let scatter = Scatter {
         title: format!("What each profile costs and stops: {}, {}", source.name, title(panel)),
         caption: format!(
@@ -188,50 +187,40 @@ fn tradeoff(
         ),
         x_title: format!("mean overhead over {}", source.baseline),
         y_title: format!("bugs stopped, of {}", found.bugs.len()),
-        dots: scores.iter().filter_map(dot).collect(),
+        dots: scores.iter().filter_map(|score| dot(score, source)).collect(),
         theme,
     };
     [
         Block::Chart(Box::new(scatter)),
         Block::Table(Table::new(
             ["profile", "stopped", "cost", "trade-off"],
-            scores.iter().map(row),
+            scores.iter().copied().map(tradeoff_row),
         )),
     ]
 }
 
-fn thresholds(all: &[Threshold], panel: CompilerLevel<'_>, theme: Theme) -> Block {
-    let own = || all.iter().filter(|threshold| (&*threshold.compiler, threshold.opt) == panel);
-    let square = |threshold: &Threshold| match threshold.from_elements.zip(threshold.from_bytes) {
+fn threshold_square(threshold: &Threshold) -> Square {
+    match threshold.from_elements.zip(threshold.from_bytes) {
         Some((1, _)) => Square { text: "any size".to_owned(), shade: Some((0, 0.8)) },
         Some((elements, bytes)) => {
             Square { text: format!("from [{elements}], {bytes}"), shade: Some((0, 0.2)) }
         }
-        None => Square { text: "never".to_owned(), shade: None },
-    };
-    let row = |element: &String| {
-        (
-            element.clone(),
-            own()
-                .filter(|threshold| threshold.element == *element)
-                .map(|threshold| Some(square(threshold)))
-                .collect(),
-        )
-    };
+        None => Square::grey("never"),
+    }
+}
+
+fn thresholds(all: &[Threshold], panel: CompilerLevel<'_>, theme: Theme) -> Block {
+    let mut columns = IndexSet::new();
+    let mut rows = IndexMap::<String, Vec<_>>::new();
+    for threshold in all.iter().filter(|threshold| (&*threshold.compiler, threshold.opt) == panel) {
+        columns.insert(threshold.profile.clone());
+        rows.entry(threshold.element.clone()).or_default().push(Some(threshold_square(threshold)));
+    }
     Block::Matrix(Matrix {
         title: format!("The local arrays that get a canary, with {}", title(panel)),
         caption: "Read from the machine code, for arrays of 1 to 4,096 elements.".to_owned(),
-        columns: own()
-            .map(|threshold| threshold.profile.clone())
-            .collect::<IndexSet<String>>()
-            .into_iter()
-            .collect(),
-        rows: own()
-            .map(|threshold| &threshold.element)
-            .collect::<IndexSet<&String>>()
-            .into_iter()
-            .map(row)
-            .collect(),
+        columns: columns.into_iter().collect(),
+        rows: rows.into_iter().collect(),
         theme,
     })
 }
@@ -248,12 +237,16 @@ fn panels(found: &Detection) -> impl Iterator<Item = (CompilerLevel<'_>, Vec<&Sc
 
 fn tradeoffs(found: &Detection, theme: Theme) -> Vec<Block> {
     let Some(source) = &found.cost else { return Vec::new() };
-    let section = |(panel, scores): (CompilerLevel<'_>, Vec<&Score>)| {
-        [Block::Heading(format!("Cost on sweep {}, with {}", source.sweep, title(panel)))]
-            .into_iter()
-            .chain(tradeoff(found, source, panel, &scores, theme))
-    };
-    panels(found).flat_map(section).collect()
+    let mut blocks = Vec::new();
+    for (panel, scores) in panels(found) {
+        blocks.push(Block::Heading(format!(
+            "Cost on sweep {}, with {}",
+            source.sweep,
+            title(panel)
+        )));
+        blocks.extend(tradeoff(found, source, panel, &scores, theme));
+    }
+    blocks
 }
 
 /// The part that is worth a picture of its own: the trade-off, where there are costs.
@@ -264,30 +257,30 @@ pub fn picture(found: &Detection, theme: Theme) -> Article {
     }
 }
 
+fn cell_row(cell: &Cell) -> [String; 7] {
+    [
+        cell.bug.clone(),
+        cell.profile.clone(),
+        cell.compiler.clone(),
+        cell.opt.to_string(),
+        or_empty(cell.outcome),
+        cell.by.clone().unwrap_or_default(),
+        cell.stopped.to_string(),
+    ]
+}
+
 pub fn cells(found: &Detection) -> Table {
-    let row = |cell: &Cell| {
-        let outcome = cell.outcome.map(|outcome| outcome.to_string());
-        [
-            cell.bug.clone(),
-            cell.profile.clone(),
-            cell.compiler.clone(),
-            cell.opt.to_string(),
-            outcome.unwrap_or_default(),
-            cell.by.clone().unwrap_or_default(),
-            cell.stopped.to_string(),
-        ]
-    };
-    Table::new(
-        ["bug", "profile", "compiler", "opt", "outcome", "by", "stopped"],
-        found.cells.iter().map(row),
-    )
+    let header = ["bug", "profile", "compiler", "opt", "outcome", "by", "stopped"];
+    Table::new(header, found.cells.iter().map(cell_row))
 }
 
 pub fn article(found: &Detection, theme: Theme) -> Article {
     let answers = sentences(found).into_iter().map(|text| Answer::new(AnswerKind::Result, text));
     let mut blocks = vec![Block::Answers(answers.collect())];
     blocks.extend(tradeoffs(found, theme));
-    blocks.extend(found.cost.is_none().then(|| Block::Table(ranking(found))));
+    if found.cost.is_none() {
+        blocks.push(Block::Table(ranking(found)));
+    }
     for (panel, mut scores) in panels(found) {
         scores.sort_by_key(|score| std::cmp::Reverse(score.stopped));
         blocks.push(Block::Heading(title(panel)));

@@ -9,9 +9,10 @@ use model::sweep::answer::{Answer, AnswerKind};
 
 pub fn headline(found: &Entropy) -> String {
     let main = ["stack", "heap", "mmap", "library", "executable"];
-    let bits = main
+    let bits: Vec<_> = main
         .iter()
-        .filter_map(|name| Some(format!("{name} {:.1}", found.regions.get(*name)?.bits)));
+        .filter_map(|name| Some(format!("{name} {:.1}", found.regions.get(*name)?.bits)))
+        .collect();
     let guessing = found.regions.get("library").map(|library| {
         // Half of the values are tried on average.
         let seconds = (library.bits.round() - 1.0).exp2().max(1.0) / USUAL_RATE;
@@ -20,17 +21,13 @@ pub fn headline(found: &Entropy) -> String {
             crate::odds::duration(seconds)
         )
     });
-    format!(
-        "Random bits: {}.{}",
-        bits.into_iter().collect::<Vec<_>>().join(", "),
-        guessing.unwrap_or_default()
-    )
+    format!("Random bits: {}.{}", bits.join(", "), guessing.unwrap_or_default())
 }
 
 /// The bits of the canary and of a library's address, as `odds` takes them.
 pub fn secrets(found: &Entropy) -> [u32; 2] {
     let library = found.regions.get("library").map_or(0.0, |library| library.bits);
-    [found.canary.bits, library].map(|bits| bits.round() as u32)
+    [found.canary.bits.round() as u32, library.round() as u32]
 }
 
 fn answers(found: &Entropy) -> Block {
@@ -40,16 +37,14 @@ fn answers(found: &Entropy) -> Block {
     Block::Answers(vec![Answer::new(AnswerKind::Result, headline(found)), next])
 }
 
+fn distance_square(found: &Entropy, from: &str, to: &str) -> Option<Square> {
+    let bits =
+        found.distances.iter().find(|distance| distance.from == from && distance.to == to)?.bits;
+    Some(Square { text: format!("{bits:.1}"), shade: (bits > 0.0).then_some((0, bits / 44.0)) })
+}
+
 fn distances(found: &Entropy, theme: Theme) -> Matrix {
     let names: Vec<&String> = found.regions.keys().collect();
-    let square = |from: &str, to: &str| {
-        let bits = found
-            .distances
-            .iter()
-            .find(|distance| distance.from == from && distance.to == to)?
-            .bits;
-        Some(Square { text: format!("{bits:.1}"), shade: (bits > 0.0).then_some((0, bits / 44.0)) })
-    };
     let columns = &names[..names.len() - 1];
     let rows = &names[1..];
     Matrix {
@@ -58,10 +53,19 @@ fn distances(found: &Entropy, theme: Theme) -> Matrix {
         columns: columns.iter().map(|name| name.replace('_', " ")).collect(),
         rows: rows
             .iter()
-            .map(|to| (to.replace('_', " "), columns.iter().map(|from| square(from, to)).collect()))
+            .map(|to| {
+                (
+                    to.replace('_', " "),
+                    columns.iter().map(|from| distance_square(found, from, to)).collect(),
+                )
+            })
             .collect(),
         theme,
     }
+}
+
+fn share_or_not(is_shared: bool) -> &'static str {
+    if is_shared { "share" } else { "do not share" }
 }
 
 pub fn article(found: &Entropy, theme: Theme) -> Article {
@@ -69,7 +73,6 @@ pub fn article(found: &Entropy, theme: Theme) -> Article {
     let rows = regions
         .chain([("canary".to_owned(), found.canary.bits)])
         .map(|(name, bits)| [name, format!("{bits:.1}")]);
-    let share = |is_shared| if is_shared { "share" } else { "do not share" };
     let blocks = vec![
         answers(found),
         Block::Text(format!(
@@ -78,8 +81,8 @@ pub fn article(found: &Entropy, theme: Theme) -> Article {
             found.profile,
             found.compiler,
             found.host.kernel,
-            share(found.fork.shares_canary),
-            share(found.fork.shares_layout),
+            share_or_not(found.fork.shares_canary),
+            share_or_not(found.fork.shares_layout),
         )),
         Block::Table(Table::new(["region", "bits"], rows)),
         Block::Chart(Box::new(Maps {

@@ -1,15 +1,18 @@
 //! An explanation as text and as a figure.
 
+use crate::Format;
+use crate::article::paragraph;
 use crate::chart::{Figure, Pane, Quantity, Series, Theme};
-use crate::table::Table;
-use crate::{Format, text};
-use model::jobs::explain::{AtOffset, Counts, Explanation, Line, Side, Slot};
+use crate::listing::aligned;
+use crate::table::{Table, or_empty};
+use model::jobs::explain::{AtOffset, Explanation, Line, Side, Slot};
 use model::subject::param::describe;
 use model::sweep::row::Interval;
 use model::units;
 
 /// Lines of assembly that are shown unless all are asked for.
 const MOST_LINES: usize = 60;
+const MOST_SLOTS: usize = 24;
 
 pub fn title(explanation: &Explanation) -> String {
     let row = &explanation.variant;
@@ -38,60 +41,36 @@ pub fn sides(explanation: &Explanation) -> Vec<(&str, &Side)> {
 pub fn parts(explanation: &Explanation) -> Vec<[String; 3]> {
     let row = &explanation.variant;
     let split = &explanation.split;
-    let both = |part: model::jobs::explain::Part| (part.pct(), part.ns());
-    let lines = [
-        ("in the sweep".to_owned(), row.pct().zip(row.difference())),
-        (
-            format!("total, in {} stand-alone programs a side", explanation.evidence.layouts),
-            Some(both(split.total)),
-        ),
-        ("check: the protection's own instructions".to_owned(), split.check.map(both)),
-        ("rest: code size, placement and frame".to_owned(), split.rest.map(both)),
-    ];
+    let total = format!("total, in {} stand-alone programs a side", explanation.evidence.layouts);
+    let mut lines = Vec::new();
+    if let Some((pct, ns)) = row.pct().zip(row.difference()) {
+        lines.push(["in the sweep".to_owned(), pct.describe("%"), ns.describe_time()]);
+    }
+    for (name, part) in [
+        (total.as_str(), Some(split.total)),
+        ("check: the protection's own instructions", split.check),
+        ("rest: code size, placement and frame", split.rest),
+    ] {
+        if let Some(part) = part {
+            lines.push([name.to_owned(), part.pct().describe("%"), part.ns().describe_time()]);
+        }
+    }
     lines
-        .into_iter()
-        .filter_map(|(name, sizes)| {
-            sizes.map(|(pct, ns)| [name, pct.describe("%"), ns.describe_time()])
-        })
-        .collect()
 }
 
 /// Each line has a side's name, and its instructions and two kinds of misses for one call.
 pub fn counts(explanation: &Explanation) -> Vec<[String; 4]> {
-    let line = |(name, side): (&str, &Side)| {
-        let Counts { instructions, l1_data_misses, last_level_misses, .. } = side.counts?;
-        let [a, b, c] = [Some(instructions), l1_data_misses, last_level_misses]
-            .map(|count| count.map(units::trimmed).unwrap_or_default());
-        Some([name.to_owned(), a, b, c])
-    };
-    sides(explanation).into_iter().filter_map(line).collect()
-}
-
-/// Two listings, with like instructions level with each other.
-pub fn aligned<'a>(left: &'a [Line], right: &'a [Line]) -> Vec<[Option<&'a Line>; 2]> {
-    // Offsets and displacements shift, so lines are matched by what is left without numbers.
-    let shapes = |lines: &[Line]| -> Vec<String> {
-        let shape = |line: &Line| {
-            format!(
-                "{:?}{}",
-                line.mark,
-                line.text
-                    .split_inclusive([' ', ',', '('])
-                    .filter(|word| !word.contains(|c: char| c.is_ascii_digit())
-                        || word.starts_with('%'))
-                    .collect::<String>()
-            )
-        };
-        lines.iter().map(shape).collect()
-    };
-    let edits =
-        similar::capture_diff_slices(similar::Algorithm::Myers, &shapes(left), &shapes(right));
-    let level = |edit: &similar::DiffOp| {
-        let left = &left[edit.old_range()];
-        let right = &right[edit.new_range()];
-        (0..left.len().max(right.len())).map(move |index| [left.get(index), right.get(index)])
-    };
-    edits.iter().flat_map(level).collect()
+    let mut lines = Vec::new();
+    for (name, side) in sides(explanation) {
+        let Some(counts) = side.counts else { continue };
+        lines.push([
+            name.to_owned(),
+            units::trimmed(counts.instructions),
+            counts.l1_data_misses.map(units::trimmed).unwrap_or_default(),
+            counts.last_level_misses.map(units::trimmed).unwrap_or_default(),
+        ]);
+    }
+    lines
 }
 
 pub fn text(explanation: &Explanation, format: Format, is_whole: bool) -> String {
@@ -99,129 +78,126 @@ pub fn text(explanation: &Explanation, format: Format, is_whole: bool) -> String
     if format == Format::Csv {
         return split.render(format);
     }
-    let evidence = &explanation.evidence;
+    let by_code = sparklines(explanation, "time by code offset, 0 to 63", by_code_offset);
+    let by_stack = sparklines(explanation, "time by stack offset, 0 to 4 KiB", by_stack_offset);
+    let mut blocks = vec![
+        paragraph("", &title(explanation), format),
+        paragraph("", &explanation.conclusion, format),
+        split.render(format),
+        by_code.render(format),
+        by_stack.render(format),
+        frames(explanation).render(format),
+        assembly(explanation, format, is_whole),
+    ];
+    let counts = counts(explanation);
+    if !counts.is_empty() {
+        let header = ["for a call", "instructions", "L1 data misses", "last-level misses"];
+        blocks.push(Table::new(header, counts).render(format));
+    }
+    let mut notes = vec![&explanation.evidence.counts_note, &explanation.evidence.placebo_note];
+    notes.extend(explanation.warnings.iter().map(|warning| &warning.text));
+    blocks.push(notes.into_iter().map(|note| paragraph("", note, format)).collect());
+    blocks.join("\n")
+}
+
+fn slot_cell(slot: Option<&Slot>) -> String {
+    slot.map(|slot| format!("{:>7}  {}, {}", slot.offset, slot.kind, slot.bytes))
+        .unwrap_or_default()
+}
+
+fn frames(explanation: &Explanation) -> Table {
     let row = &explanation.variant;
-    let prose = |line: &str| {
-        if format == Format::Markdown {
-            text::markdown(line) + "\n"
-        } else {
-            text::wrapped(line, "")
-        }
-    };
-    let slot = |slot: Option<&Slot>| {
-        slot.map(|slot| format!("{:>7}  {}, {}", slot.offset, slot.kind, slot.bytes))
-            .unwrap_or_default()
-    };
-    let [before, after] = [&evidence.baseline.slots, &evidence.protected.slots];
-    let frames = (0..before.len().max(after.len()).min(24))
-        .map(|index| [slot(before.get(index)), slot(after.get(index))]);
-    let line = |line: Option<&Line>| {
-        line.map(|line| format!("{:3x}  {}", line.offset, line.text)).unwrap_or_default()
-    };
+    let before = &explanation.evidence.baseline.slots;
+    let after = &explanation.evidence.protected.slots;
+    let shown = before.len().max(after.len()).min(MOST_SLOTS);
+    Table::new(
+        [&format!("frame of {}", row.baseline), &format!("frame of {}", row.profile)],
+        (0..shown).map(|index| [slot_cell(before.get(index)), slot_cell(after.get(index))]),
+    )
+}
+
+fn line_cell(line: Option<&Line>) -> String {
+    line.map(|line| format!("{:3x}  {}", line.offset, line.text)).unwrap_or_default()
+}
+
+fn assembly(explanation: &Explanation, format: Format, is_whole: bool) -> String {
+    let row = &explanation.variant;
+    let evidence = &explanation.evidence;
     let listing = aligned(&evidence.baseline.assembly, &evidence.protected.assembly);
     let shown = if is_whole { listing.len() } else { MOST_LINES };
-    let mark = |line: Option<&Line>| {
-        line.and_then(|line| line.mark).map(|mark| mark.to_string()).unwrap_or_default()
-    };
-    let assembly =
-        listing.iter().take(shown).map(|&[left, right]| [line(left), line(right), mark(right)]);
-    let more = if listing.len() > shown {
-        prose(&format!(
-            "{} more lines are shown by `coalmine show ID --all`.",
-            listing.len() - shown
-        ))
-    } else {
-        String::new()
-    };
-    let counts = counts(explanation);
-    let counted = Table::new(
-        ["for a call", "instructions", "L1 data misses", "last-level misses"],
-        counts.clone(),
-    );
-    let blocks = [
-        prose(&title(explanation)),
-        prose(&explanation.conclusion),
-        split.render(format),
-        sparklines(explanation, "time by code offset, 0 to 63", |side| &side.by_code_offset)
-            .render(format),
-        sparklines(explanation, "time by stack offset, 0 to 4 KiB", |side| &side.by_stack_offset)
-            .render(format),
-        Table::new(
-            [&format!("frame of {}", row.baseline), &format!("frame of {}", row.profile)],
-            frames,
-        )
-        .render(format),
-        Table::new([&row.baseline, &row.profile, ""], assembly).render(format) + &more,
-        if counts.is_empty() { String::new() } else { counted.render(format) },
-        [&evidence.counts_note, &evidence.placebo_note]
-            .into_iter()
-            .chain(explanation.warnings.iter().map(|warning| &warning.text))
-            .map(|note| prose(note))
-            .collect(),
-    ];
-    blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n")
+    let lines = listing.iter().take(shown).map(|&[left, right]| {
+        [line_cell(left), line_cell(right), or_empty(right.and_then(|line| line.mark))]
+    });
+    let mut text = Table::new([&row.baseline, &row.profile, ""], lines).render(format);
+    if listing.len() > shown {
+        let left_out = listing.len() - shown;
+        let note = format!("{left_out} more lines are shown by `coalmine show ID --all`.");
+        text += &paragraph("", &note, format);
+    }
+    text
+}
+
+/// Picks a side's times: by the offset of its code, or by that of its stack.
+type Times = fn(&Side) -> &[AtOffset];
+
+fn by_code_offset(side: &Side) -> &[AtOffset] {
+    &side.by_code_offset
+}
+
+fn by_stack_offset(side: &Side) -> &[AtOffset] {
+    &side.by_stack_offset
+}
+
+fn time_range<'a>(times: impl IntoIterator<Item = &'a AtOffset>) -> (f64, f64) {
+    times
+        .into_iter()
+        .fold((f64::INFINITY, 0.0), |(low, high), at| (low.min(at.ns), high.max(at.ns)))
 }
 
 /// All sides share one scale, which spans at least a tenth of the time so that noise stays flat.
-fn sparklines(
-    explanation: &Explanation,
-    heading: &str,
-    profile: fn(&Side) -> &Vec<AtOffset>,
-) -> Table {
+fn sparklines(explanation: &Explanation, heading: &str, times_of: Times) -> Table {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    let range = |times: &mut dyn Iterator<Item = &AtOffset>| {
-        times.fold((f64::INFINITY, 0.0_f64), |(low, high), at| (low.min(at.ns), high.max(at.ns)))
-    };
     let sides = sides(explanation);
-    let (low, high) = range(&mut sides.iter().flat_map(|(_, side)| profile(side)));
-    let line = |(name, side): &(&str, &Side)| {
-        let bar = |at: &AtOffset| {
-            BARS[((at.ns - low) / (high - low).max(low / 10.0) * 7.0).round() as usize]
-        };
-        let bars = profile(side)
-            .iter()
-            .flat_map(|at| std::iter::repeat_n(bar(at), 64 / profile(side).len().clamp(1, 64)));
-        let (least, most) = range(&mut profile(side).iter());
-        [
-            (*name).to_owned(),
-            bars.collect(),
-            format!("{} to {}", units::time(least), units::time(most)),
-        ]
-    };
-    Table::new(["", heading, ""], sides.iter().map(line))
+    let (low, high) = time_range(sides.iter().flat_map(|(_, side)| times_of(side)));
+    let span = (high - low).max(low / 10.0);
+    let mut lines = Vec::new();
+    for (name, side) in sides {
+        let times = times_of(side);
+        let mut bars = String::new();
+        for at in times {
+            let bar = BARS[((at.ns - low) / span * 7.0).round() as usize];
+            bars.extend(std::iter::repeat_n(bar, 64 / times.len().clamp(1, 64)));
+        }
+        let (least, most) = time_range(times);
+        let range = format!("{} to {}", units::time(least), units::time(most));
+        lines.push([name.to_owned(), bars, range]);
+    }
+    Table::new(["", heading, ""], lines)
+}
+
+fn pane(explanation: &Explanation, title: &str, x_title: &str, times_of: Times) -> Pane {
+    let mut series = Vec::new();
+    for (name, side) in sides(explanation) {
+        let points =
+            times_of(side).iter().map(|at| (at.offset.into(), Interval::around(at.ns, 0.0)));
+        series.push(Series { name: name.to_owned(), points: points.collect() });
+    }
+    Pane {
+        title: title.to_owned(),
+        x_title: x_title.to_owned(),
+        levels: Vec::new(),
+        y_title: "least time per call".to_owned(),
+        y: Quantity::Time,
+        series,
+    }
 }
 
 pub fn figure(explanation: &Explanation, theme: Theme) -> Figure {
-    let pane = |title: &str, x_title: &str, profile: fn(&Side) -> &Vec<AtOffset>| {
-        let series = |(name, side): (&str, &Side)| Series {
-            name: name.to_owned(),
-            points: profile(side)
-                .iter()
-                .map(|at| (at.offset.into(), Interval::around(at.ns, 0.0)))
-                .collect(),
-        };
-        let series = sides(explanation).into_iter().map(series).collect();
-        Pane {
-            title: title.to_owned(),
-            x_title: x_title.to_owned(),
-            levels: Vec::new(),
-            y_title: "least time per call".to_owned(),
-            y: Quantity::Time,
-            series,
-        }
-    };
-    let code =
-        pane("Time against code offset", "the function's offset in a cache line (bytes)", |side| {
-            &side.by_code_offset
-        });
-    Figure {
-        panes: vec![
-            code,
-            pane("Time against stack offset", "stack moved down by (bytes)", |side| {
-                &side.by_stack_offset
-            }),
-        ],
-        baseline: Some(explanation.variant.baseline.clone()),
-        theme,
-    }
+    let code_title = "the function's offset in a cache line (bytes)";
+    let stack_title = "stack moved down by (bytes)";
+    let panes = vec![
+        pane(explanation, "Time against code offset", code_title, by_code_offset),
+        pane(explanation, "Time against stack offset", stack_title, by_stack_offset),
+    ];
+    Figure { panes, baseline: Some(explanation.variant.baseline.clone()), theme }
 }

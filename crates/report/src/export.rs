@@ -91,11 +91,10 @@ impl Export {
                 format!("{},\"results\":[", object.strip_suffix('}').expect("it is an object"))
             }
             Format::Csv => {
-                let own = params.iter().map(|name| format!("params.{name}"));
-                let fixed = |names: &[&str]| {
-                    names.iter().map(|name| (*name).to_owned()).collect::<Vec<_>>()
-                };
-                csv_lines([[fixed(&["id", "host"]), own.collect(), fixed(&columns)].concat()])
+                let mut header = vec!["id".to_owned(), "host".to_owned()];
+                header.extend(params.iter().map(|name| format!("params.{name}")));
+                header.extend(columns.iter().map(|&name| name.to_owned()));
+                csv_lines([header])
             }
             Format::Markdown => {
                 format!("{}\n{}", summary::whole(summary, format), markdown_header(&names))
@@ -139,12 +138,15 @@ impl Export {
             .into_iter()
             .chain(params)
             .chain(self.columns.iter().map(|name| &row[name]));
-        let written = |cell: &Value| match cell {
-            Value::Null => String::new(),
-            Value::String(text) => text::spreadsheet(text),
-            other => other.to_string(),
-        };
-        cells.map(written).collect()
+        cells.map(csv_cell).collect()
+    }
+}
+
+fn csv_cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text::spreadsheet(text),
+        other => other.to_string(),
     }
 }
 
@@ -156,9 +158,9 @@ pub fn readable(row: &Row) -> [String; 9] {
         row.opt.to_string(),
         row.profile.clone(),
         row.frame_bytes.map(|bytes| bytes.to_string()).unwrap_or_default(),
-        crate::program::quantity(row.value, &row.unit),
+        crate::row::quantity(row.value, &row.unit),
         row.pct().map(|pct| pct.describe("%")).unwrap_or_default(),
-        row.verdict.map_or(row.status.to_string(), |verdict| verdict.to_string()),
+        crate::row::outcome(row),
         row.detail.clone().unwrap_or_default(),
     ]
 }

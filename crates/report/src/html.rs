@@ -81,7 +81,7 @@ struct ProgramPart<'a> {
     body: String,
 }
 
-/// Of one table in an article.
+/// The most rows that one table of an article shows.
 const MOST_ROWS: usize = 500;
 
 fn svg(chart: &Chart) -> Result<String, chart::Error> {
@@ -101,12 +101,13 @@ pub fn article(article: &Article) -> Result<String, Error> {
 }
 
 pub fn program(summary: &Summary, rows: &[model::sweep::row::Row]) -> Result<String, Error> {
-    let charts = crate::forests::charts(summary, rows, &View { is_whole: true, ..View::default() })
-        .into_iter()
-        .map(Block::Chart);
     let mut all = crate::program::article(summary, rows).blocks;
     // The charts follow the answers. A suite's one chart is in its article already.
-    all.splice(1..1, charts.filter(|_| !summary.sweep.spec.program.is_suite()));
+    if !summary.sweep.spec.program.is_suite() {
+        let view = View { is_whole: true, ..View::default() };
+        let charts = crate::forests::charts(summary, rows, &view);
+        all.splice(1..1, charts.into_iter().map(Block::Chart));
+    }
     let body = blocks(&all)?;
     Ok(Report { title: &summary.sweep.job.name, body: ProgramPart { summary, body }.render()? }
         .render()?)
@@ -119,17 +120,12 @@ pub fn picture(drawing: &dyn Drawing) -> Result<String, Error> {
 
 /// Each pane as a chart of its own, so that they stack on a narrow screen.
 pub fn pictures(figure: Figure) -> Result<String, Error> {
-    let one = |pane| {
-        picture(&Figure {
-            panes: vec![pane],
-            baseline: figure.baseline.clone(),
-            theme: Theme::Light,
-        })
-    };
-    Ok(format!(
-        r#"<div class="pair">{}</div>"#,
-        figure.panes.into_iter().map(one).collect::<Result<String, _>>()?
-    ))
+    let mut charts = String::new();
+    for pane in figure.panes {
+        let baseline = figure.baseline.clone();
+        charts += &picture(&Figure { panes: vec![pane], baseline, theme: Theme::Light })?;
+    }
+    Ok(format!(r#"<div class="pair">{charts}</div>"#))
 }
 
 /// The style sheet's class for a part of a frame.
@@ -145,8 +141,7 @@ fn slot_class(slot: &Slot) -> &'static str {
 
 /// The frames and listings of one side, or of two beside each other.
 pub fn code_part(sides: &[(&str, &Side)]) -> Result<String, Error> {
-    let listing =
-        crate::explanation::aligned(&sides[0].1.assembly, &sides[sides.len() - 1].1.assembly);
+    let listing = listing::aligned(&sides[0].1.assembly, &sides[sides.len() - 1].1.assembly);
     Ok(CodePart { sides, listing }.render()?)
 }
 
@@ -162,15 +157,19 @@ pub fn explanation_part(explanation: &Explanation) -> Result<String, Error> {
     Ok(ExplanationPart { explanation, cause, code }.render()?)
 }
 
-pub fn study_part(study: &Study) -> Result<String, Error> {
-    fn charted(experiments: &[Experiment]) -> Result<Vec<(&Experiment, String)>, Error> {
-        let chart = |experiment| {
-            picture(&crate::study::figure(std::slice::from_ref(experiment), Theme::Light))
-        };
-        experiments.iter().map(|experiment| Ok((experiment, chart(experiment)?))).collect()
+fn with_charts(experiments: &[Experiment]) -> Result<Vec<(&Experiment, String)>, Error> {
+    let mut charted = Vec::new();
+    for experiment in experiments {
+        let figure = crate::study::figure(std::slice::from_ref(experiment), Theme::Light);
+        charted.push((experiment, picture(&figure)?));
     }
-    Ok(StudyPart { study, hypotheses: charted(&study.hypotheses)?, pairs: charted(&study.pairs)? }
-        .render()?)
+    Ok(charted)
+}
+
+pub fn study_part(study: &Study) -> Result<String, Error> {
+    let hypotheses = with_charts(&study.hypotheses)?;
+    let pairs = with_charts(&study.pairs)?;
+    Ok(StudyPart { study, hypotheses, pairs }.render()?)
 }
 
 pub fn sweep(summary: &Summary, plot: &Plot) -> Result<String, Error> {

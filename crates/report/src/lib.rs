@@ -14,6 +14,7 @@ pub mod html;
 pub mod listing;
 pub mod odds;
 pub mod program;
+pub mod row;
 pub mod samples;
 pub mod split;
 pub mod study;

@@ -44,15 +44,15 @@ fn both(case: &Case) -> [(&'static str, &Guesses); 2] {
     [("inherited", &case.inherited), ("renewed", &case.renewed)]
 }
 
+fn series((name, guesses): (&str, &Guesses)) -> Series {
+    let points = guesses
+        .quantiles
+        .iter()
+        .map(|at| (at.guesses.max(1.0).log2(), Interval::around(at.chance_pct, 0.0)));
+    Series { name: name.to_owned(), points: points.collect() }
+}
+
 fn pane(case: &Case) -> Pane {
-    let series = |(name, guesses): (&str, &Guesses)| Series {
-        name: name.to_owned(),
-        points: guesses
-            .quantiles
-            .iter()
-            .map(|at| (at.guesses.max(1.0).log2(), Interval::around(at.chance_pct, 0.0)))
-            .collect(),
-    };
     Pane {
         title: format!("Guessing {}", case.guessing),
         x_title: "guesses, as a power of two".to_owned(),
@@ -63,39 +63,44 @@ fn pane(case: &Case) -> Pane {
     }
 }
 
-pub fn article(odds: &Odds, theme: Theme) -> Article {
-    let mean = |case: &Case| {
+fn mean_row(case: &Case) -> [String; 4] {
+    [
+        case.guessing.to_string(),
+        number(case.inherited.mean),
+        number(case.renewed.mean),
+        case.factor.map_or("-".to_owned(), number),
+    ]
+}
+
+fn quantile(guesses: &Guesses, chance_pct: f64) -> String {
+    guesses.at(chance_pct).map(number).unwrap_or_default()
+}
+
+fn distribution_rows(case: &Case) -> [[String; 7]; 2] {
+    both(case).map(|(secret, guesses)| {
         [
             case.guessing.to_string(),
-            number(case.inherited.mean),
-            number(case.renewed.mean),
-            case.factor.map_or("-".to_owned(), number),
+            secret.to_owned(),
+            quantile(guesses, 10.0),
+            quantile(guesses, 50.0),
+            quantile(guesses, 99.0),
+            duration(guesses.seconds),
+            duration(guesses.population_seconds),
         ]
-    };
-    let spread = |case: &Case| {
-        both(case).map(|(secret, guesses)| {
-            let [tenth, half, most] =
-                [10.0, 50.0, 99.0].map(|chance| guesses.at(chance).map(number).unwrap_or_default());
-            [
-                case.guessing.to_string(),
-                secret.to_owned(),
-                tenth,
-                half,
-                most,
-                duration(guesses.seconds),
-                duration(guesses.population_seconds),
-            ]
-        })
-    };
-    let check = |check: &SimulatedCase| {
-        [
-            check.guessing.to_string(),
-            if check.renewed { "renewed" } else { "inherited" }.to_owned(),
-            format!("{:.1}", check.exact_mean),
-            format!("{:.1} ± {:.1}", check.simulated_mean, check.standard_error),
-            if check.agrees { "yes" } else { "no" }.to_owned(),
-        ]
-    };
+    })
+}
+
+fn check_row(check: &SimulatedCase) -> [String; 5] {
+    [
+        check.guessing.to_string(),
+        if check.renewed { "renewed" } else { "inherited" }.to_owned(),
+        format!("{:.1}", check.exact_mean),
+        format!("{:.1} ± {:.1}", check.simulated_mean, check.standard_error),
+        if check.agrees { "yes" } else { "no" }.to_owned(),
+    ]
+}
+
+pub fn article(odds: &Odds, theme: Theme) -> Article {
     let simulation = &odds.simulation;
     let measured = odds.measured_under.as_ref();
     let blocks = vec![
@@ -110,7 +115,7 @@ pub fn article(odds: &Odds, theme: Theme) -> Article {
         )),
         Block::Table(Table::new(
             ["guessing", "inherited", "renewed", "factor"],
-            odds.cases.iter().map(mean),
+            odds.cases.iter().map(mean_row),
         )),
         Block::Heading("Distribution and time".to_owned()),
         Block::Text(format!(
@@ -120,7 +125,7 @@ pub fn article(odds: &Odds, theme: Theme) -> Article {
         )),
         Block::Table(Table::new(
             ["guessing", "secret", "10%", "50%", "99%", "one host", "population"],
-            odds.cases.iter().flat_map(spread),
+            odds.cases.iter().flat_map(distribution_rows),
         )),
         Block::Chart(Box::new(Figure {
             panes: odds.cases.iter().map(pane).collect(),
@@ -137,7 +142,7 @@ pub fn article(odds: &Odds, theme: Theme) -> Article {
         )),
         Block::Table(Table::new(
             ["guessing", "secret", "exact mean", "simulated", "agrees"],
-            simulation.checks.iter().map(check),
+            simulation.checks.iter().map(check_row),
         )),
     ];
     Article { title: "Odds".to_owned(), blocks }

@@ -1,101 +1,60 @@
 //! A program's sweep as tables.
 
 use crate::article::{self, Article, Block};
-
 use crate::chart::View;
-use crate::table::Table;
+use crate::row::{is_on_curve, label, outcome, point_label, quantity};
+use crate::table::{Table, or_empty};
 use crate::{suite, summary, text};
 use indexmap::{IndexMap, IndexSet};
 use model::jobs::sweep::Summary;
 use model::profile::CONTROL;
-use model::subject::label;
-use model::subject::param::describe;
 use model::subject::program::BENCHMARK;
 use model::subject::suite::PROGRAM;
 use model::sweep::finding::CurveSummary;
 use model::sweep::row::{Row, Verdict};
 use model::sweep::variant::Status;
-use model::units::{self, Bytes};
-
-/// What tells a row's point from the others of its sweep.
-pub fn point_label(summary: &Summary, row: &Row) -> String {
-    let sweep = &summary.sweep;
-    let takes_several =
-        |name: &String| sweep.spec.params.get(name).is_some_and(|values| values.has_several());
-    match sweep.spec.is_program() {
-        true => label(row),
-        false if sweep.params.len() <= 2 || !sweep.params.iter().any(takes_several) => {
-            describe(&row.params)
-        }
-        false => describe(
-            &row.params.clone().into_iter().filter(|(name, _)| takes_several(name)).collect(),
-        ),
-    }
-}
-
-pub fn label(row: &Row) -> String {
-    label::figure(&row.params, |name| text::shortened(name, 40))
-}
-
-/// A value in its unit.
-pub fn quantity(value: Option<f64>, unit: &str) -> String {
-    value.map_or(String::new(), |value| match unit {
-        "ns" => units::time(value),
-        "bytes" => Bytes(value as u64).to_string(),
-        _ => format!("{} {unit}", units::rounded(value)),
-    })
-}
-
-pub(crate) fn outcome(row: &Row) -> String {
-    row.verdict.map_or(row.status.to_string(), |verdict| verdict.to_string())
-}
-
-pub(crate) fn is_of(row: &Row, summary: &CurveSummary) -> bool {
-    let curve = &summary.curve;
-    (&row.compiler, row.opt, &row.profile, &row.baseline)
-        == (&curve.compiler, curve.opt, &curve.profile, &curve.baseline)
-        && curve.params.iter().all(|(name, value)| row.params.get(name) == Some(value))
-}
+use model::units;
 
 /// Each build's geometric mean, beside what the profile did to the first benchmark's binaries.
 pub fn means(summary: &Summary, rows: &[Row]) -> Table {
-    let line = |curve: &CurveSummary| {
-        let own = rows.iter().find(|row| is_of(row, curve) && row.code_bytes.is_some());
-        let is_baseline = |own: &Row, row: &&Row| {
-            (&row.compiler, row.spec_opt, &row.profile, &row.params)
-                == (&own.compiler, own.spec_opt, &own.baseline, &own.params)
-        };
-        let growth = own.and_then(|own| {
-            Some(
-                own.code_bytes?.0 as f64
-                    / rows.iter().find(|row| is_baseline(own, row))?.code_bytes?.0 as f64,
-            )
-        });
-        let fields = own.and_then(|own| own.program.as_ref());
-        let share = |pct: Option<f64>, all: Option<u32>| {
-            pct.zip(all).map_or(String::new(), |(pct, all)| {
-                format!("{pct:.0}% of {}", units::count(all.into()))
-            })
-        };
-        [
-            text::shortened(&curve.curve.to_string(), 60),
-            curve
-                .mean_pct
-                .filter(|_| curve.is_whole())
-                .map(|mean| mean.describe("%"))
-                .unwrap_or_default(),
-            fields.map(|fields| share(fields.canary_pct, fields.functions)).unwrap_or_default(),
-            fields
-                .map(|fields| share(fields.fortified_pct, fields.fortifiable_calls))
-                .unwrap_or_default(),
-            growth.map(|growth| format!("{:+.1}%", 100.0 * (growth - 1.0))).unwrap_or_default(),
-            curve.tally(),
-        ]
-    };
     Table::new(
         ["build", "geometric mean [95%]", "canaries", "fortified", "code", "verdicts"],
-        summary.conclusions.curves.iter().map(line),
+        summary.conclusions.curves.iter().map(|curve| mean_line(curve, rows)),
     )
+}
+
+fn mean_line(curve: &CurveSummary, rows: &[Row]) -> [String; 6] {
+    let row = rows.iter().find(|row| is_on_curve(row, curve) && row.code_bytes.is_some());
+    let fields = row.and_then(|row| row.program.as_ref());
+    [
+        text::shortened(&curve.curve.to_string(), 60),
+        match curve.mean_pct {
+            Some(mean) if curve.is_whole() => mean.describe("%"),
+            _ => String::new(),
+        },
+        or_empty(fields.and_then(|fields| share(fields.canary_pct, fields.functions))),
+        or_empty(fields.and_then(|fields| share(fields.fortified_pct, fields.fortifiable_calls))),
+        or_empty(row.and_then(|row| code_growth(row, rows))),
+        curve.tally(),
+    ]
+}
+
+fn share(pct: Option<f64>, total: Option<u32>) -> Option<String> {
+    Some(format!("{:.0}% of {}", pct?, units::count(total?.into())))
+}
+
+/// How much more code a row has than its baseline.
+fn code_growth(row: &Row, rows: &[Row]) -> Option<String> {
+    let baseline = rows.iter().find(|other| {
+        (&other.compiler, other.spec_opt, &other.profile, &other.params)
+            == (&row.compiler, row.spec_opt, &row.baseline, &row.params)
+    })?;
+    let ratio = row.code_bytes?.0 as f64 / baseline.code_bytes?.0 as f64;
+    Some(format!("{:+.1}%", 100.0 * (ratio - 1.0)))
+}
+
+fn is_lockstep(row: &Row) -> bool {
+    row.program.as_ref().is_some_and(|fields| fields.turn_ns.is_some())
 }
 
 /// With its program's name before it, in a suite.
@@ -106,33 +65,30 @@ fn benchmark_name(row: &Row) -> Option<String> {
 
 /// A sentence for each way in which benchmarks were timed.
 pub fn timings(rows: &[Row]) -> Vec<String> {
-    let takes_turns =
-        |row: &Row| row.program.as_ref().is_some_and(|fields| fields.turn_ns.is_some());
-    let in_lockstep = rows.iter().filter(|row| takes_turns(row));
+    let in_lockstep = rows.iter().filter(|row| is_lockstep(row));
     let in_lockstep: IndexSet<String> = in_lockstep.filter_map(benchmark_name).collect();
     let mut benchmarks = IndexMap::<String, IndexSet<String>>::new();
     for row in rows.iter().filter(|row| row.value.is_some()) {
         if let Some((how, name)) = how_timed(row).zip(benchmark_name(row)) {
-            let is_apart = !takes_turns(row) && in_lockstep.contains(&name);
+            let is_apart = !is_lockstep(row) && in_lockstep.contains(&name);
             let name = if is_apart { format!("{name} under {}", row.profile) } else { name };
             benchmarks.entry(how).or_default().insert(name);
         }
     }
     let is_only_way = benchmarks.len() == 1;
-    let sentence = |(how, names): (String, IndexSet<String>)| {
-        if is_only_way {
+    let mut sentences = Vec::new();
+    for (how, names) in benchmarks {
+        let names: Vec<_> = names.into_iter().collect();
+        sentences.push(if is_only_way {
             format!("Timed {how}.")
         } else {
-            format!(
-                "Timed {how}: {}.",
-                text::shortened(&names.into_iter().collect::<Vec<_>>().join(", "), 200)
-            )
-        }
-    };
-    benchmarks.into_iter().map(sentence).collect()
+            format!("Timed {how}: {}.", text::shortened(&names.join(", "), 200))
+        });
+    }
+    sentences
 }
 
-/// It reads on from "timed".
+/// The words that follow "timed" in a sentence.
 pub fn how_timed(row: &Row) -> Option<String> {
     let fields = row.program.as_ref()?;
     let reason = fields.timing_reason.as_ref()?;
@@ -147,7 +103,7 @@ pub fn how_timed(row: &Row) -> Option<String> {
 /// The rows of `versus`, with its baseline and its control.
 fn commands(rows: &[Row]) -> Table {
     let has_one_point = rows.iter().all(|row| row.params == rows[0].params);
-    let line = |row: &Row| {
+    let lines = rows.iter().map(|row| {
         let command = text::shortened(&row.profile, 60);
         [
             if has_one_point { command } else { format!("{command}: {}", label(row)) },
@@ -155,44 +111,46 @@ fn commands(rows: &[Row]) -> Table {
             row.pct().map(|pct| pct.describe("%")).unwrap_or_default(),
             outcome(row),
         ]
-    };
-    Table::new(["command", "measured", "overhead [95%]", "verdict"], rows.iter().map(line))
+    });
+    Table::new(["command", "measured", "overhead [95%]", "verdict"], lines)
 }
 
 /// The rows that are compared with a baseline. The control is among them only if it is alone.
 fn overheads(summary: &Summary, rows: &[Row]) -> Table {
-    let compared = || rows.iter().filter(|row| row.verdict != Some(Verdict::Baseline));
-    let is_only_control = compared().all(|row| row.profile == CONTROL);
-    let shown = compared().filter(|row| is_only_control || row.profile != CONTROL);
-    let line = |row: &Row| {
-        [
-            point_label(summary, row),
-            format!("{} {}", row.opt.with(&row.compiler), row.profile),
-            quantity(
-                row.program.as_ref().map_or(row.baseline_ns, |fields| fields.baseline_value),
-                &row.unit,
-            ),
-            quantity(row.value, &row.unit),
-            row.pct().map(|pct| pct.describe("%")).unwrap_or_default(),
-            outcome(row),
-        ]
-    };
+    let mut shown: Vec<_> =
+        rows.iter().filter(|row| row.verdict != Some(Verdict::Baseline)).collect();
+    if shown.iter().any(|row| row.profile != CONTROL) {
+        shown.retain(|row| row.profile != CONTROL);
+    }
     let point = if summary.sweep.spec.is_program() { "benchmark" } else { "point" };
     let header = [point, "build", "baseline", "measured", "overhead [95%]", "verdict"];
-    Table::new(header, shown.map(line))
+    Table::new(header, shown.into_iter().map(|row| overhead_line(summary, row)))
+}
+
+fn overhead_line(summary: &Summary, row: &Row) -> [String; 6] {
+    let baseline = row.program.as_ref().map_or(row.baseline_ns, |fields| fields.baseline_value);
+    [
+        point_label(summary, row),
+        format!("{} {}", row.opt.with(&row.compiler), row.profile),
+        quantity(baseline, &row.unit),
+        quantity(row.value, &row.unit),
+        row.pct().map(|pct| pct.describe("%")).unwrap_or_default(),
+        outcome(row),
+    ]
 }
 
 fn tables(summary: &Summary, rows: &[Row]) -> Vec<Block> {
     let spec = &summary.sweep.spec;
     let view = View::default();
-    let mut blocks = match () {
-        () if spec.program.is_suite() => {
-            let map = suite::heat_map(summary, rows, &view).map(Block::HeatMap);
-            map.into_iter().chain(suite::intervals(summary, rows, &view)).collect()
-        }
-        () if spec.is_versus() => vec![Block::Table(commands(rows))],
-        () => vec![Block::Table(overheads(summary, rows))],
-    };
+    let mut blocks = Vec::new();
+    if spec.program.is_suite() {
+        blocks.extend(suite::heat_map(summary, rows, &view).map(Block::HeatMap));
+        blocks.extend(suite::intervals(summary, rows, &view));
+    } else if spec.is_versus() {
+        blocks.push(Block::Table(commands(rows)));
+    } else {
+        blocks.push(Block::Table(overheads(summary, rows)));
+    }
     blocks.extend(timings(rows).into_iter().map(Block::Text));
     if spec.program.single().is_some() && !spec.is_versus() {
         blocks.extend([Block::Table(means(summary, rows)), Block::Text("Positive is worse. Canaries are counted in functions, and fortified calls among those that can be.".to_owned())]);

@@ -1,54 +1,60 @@
 //! A split as an article.
 
 use crate::article::{self, Article, Block};
-use crate::chart::{Forest, NoFigure, Theme, Tree};
+use crate::chart::{Forest, ForestRow, Theme};
 use crate::table::Table;
-use model::jobs::split::{BundleCosts, Choice, Cost, FlagCost, MemberCost, Split};
+use model::jobs::split::{BundleCosts, Choice, Split};
 use model::sweep::answer::{Answer, AnswerKind};
 
-pub fn article(split: &Split, theme: Theme) -> Article {
-    let line = |panel: &BundleCosts, member: &MemberCost| {
-        let taken = panel.choice.as_ref().map_or("", |choice| taken(choice, &member.name));
-        [
-            panel.opt.with(&panel.compiler),
-            member.name.clone(),
-            member.alone.describe(),
-            member.left_out.describe(),
-            taken.to_owned(),
-        ]
-    };
-    let lines = split
-        .panels
-        .iter()
-        .flat_map(|panel| panel.members.iter().map(move |member| (panel, member)))
-        .flat_map(|(panel, member)| {
-            let of_flag = |one: &FlagCost| {
-                let name = format!("{}: {}", member.name, one.flag);
-                [
-                    panel.opt.with(&panel.compiler),
+/// A line for each member, followed by one for each of its flags.
+fn table(split: &Split) -> Table {
+    let mut lines = Vec::new();
+    for panel in &split.panels {
+        let compiler = panel.opt.with(&panel.compiler);
+        for member in &panel.members {
+            let taken = panel.choice.as_ref().map_or("", |choice| taken(choice, &member.name));
+            lines.push([
+                compiler.clone(),
+                member.name.clone(),
+                member.alone.describe(),
+                member.left_out.describe(),
+                taken.to_owned(),
+            ]);
+            for cost in &member.flags {
+                let name = format!("{}: {}", member.name, cost.flag);
+                lines.push([
+                    compiler.clone(),
                     name,
-                    one.alone.describe(),
+                    cost.alone.describe(),
                     String::new(),
                     String::new(),
-                ]
-            };
-            std::iter::once(line(panel, member)).chain(member.flags.iter().map(of_flag))
-        });
+                ]);
+            }
+        }
+    }
     let mut table =
         Table::new(["compiler", "member", "added alone [95%]", "left out [95%]", "taken"], lines);
+    // Members are only taken to fit a budget.
     if split.budget_pct.is_none() {
-        std::iter::once(&mut table.header).chain(&mut table.rows).for_each(|line| drop(line.pop()));
+        table.header.pop();
+        for row in &mut table.rows {
+            row.pop();
+        }
     }
-    let answer = |line: &str| Answer::new(AnswerKind::Result, line.to_owned());
+    table
+}
+
+pub fn article(split: &Split, theme: Theme) -> Article {
     let sentences = match &split.sentences[..] {
         [] => std::slice::from_ref(&split.headline),
-        apart => apart,
+        sentences => sentences,
     };
-    let mut blocks = vec![Block::Answers(sentences.iter().map(|one| answer(one)).collect())];
+    let answers = sentences.iter().map(|text| Answer::new(AnswerKind::Result, text.clone()));
+    let mut blocks = vec![Block::Answers(answers.collect())];
     blocks.extend(
         split.panels.iter().map(|panel| Block::Chart(Box::new(forest(split, panel, theme)))),
     );
-    blocks.push(Block::Table(table));
+    blocks.push(Block::Table(table(split)));
     blocks.push(Block::Text("Added alone is over the baseline. Left out is the rest over the whole bundle, so a saving is negative. Each interval holds on its own, not all at once.".to_owned()));
     for panel in &split.panels {
         let compiler = panel.opt.with(&panel.compiler);
@@ -88,19 +94,14 @@ fn to_add(choice: &Choice) -> Option<String> {
 }
 
 fn forest(split: &Split, panel: &BundleCosts, theme: Theme) -> Forest {
-    let tree = |label: &str, cost: &Cost| Tree {
-        unit: "%",
-        label: label.to_owned(),
-        series: label.to_owned(),
-        pct: cost.pct.ok_or_else(|| NoFigure(cost.describe())),
-    };
-    let each = |cost: fn(&MemberCost) -> &Cost| {
-        panel.members.iter().map(|member| tree(&member.name, cost(member))).collect()
-    };
-    let taken = panel.choice.iter().filter(|choice| choice.sweep.is_some()).map(|choice| {
+    let mut together = vec![ForestRow::of_cost("all members", &panel.whole)];
+    if let Some(choice) = panel.choice.as_ref().filter(|choice| choice.sweep.is_some()) {
         let label = if choice.is_recommended() { "those taken" } else { "those tried" };
-        tree(label, &choice.measured)
-    });
+        together.push(ForestRow::of_cost(label, &choice.measured));
+    }
+    let alone = panel.members.iter().map(|member| ForestRow::of_cost(&member.name, &member.alone));
+    let left_out =
+        panel.members.iter().map(|member| ForestRow::of_cost(&member.name, &member.left_out));
     Forest {
         title: format!("{} with {}", split.profile, panel.opt.with(&panel.compiler)),
         x_title: format!(
@@ -108,12 +109,9 @@ fn forest(split: &Split, panel: &BundleCosts, theme: Theme) -> Forest {
             if split.budget_pct.is_some() { "; the budget is dashed" } else { "" }
         ),
         groups: vec![
-            (
-                "together".to_owned(),
-                std::iter::once(tree("all members", &panel.whole)).chain(taken).collect(),
-            ),
-            ("added alone".to_owned(), each(|member| &member.alone)),
-            ("left out".to_owned(), each(|member| &member.left_out)),
+            ("together".to_owned(), together),
+            ("added alone".to_owned(), alone.collect()),
+            ("left out".to_owned(), left_out.collect()),
         ],
         limit: split.budget_pct,
         theme,

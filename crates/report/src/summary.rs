@@ -68,9 +68,10 @@ pub fn whole(summary: &Summary, format: Format) -> String {
     let mut blocks = vec![answers(summary)];
     blocks.extend(article::warnings(&conclusions.warnings));
     blocks.push(Block::Text(facts(summary)));
-    blocks.extend(
-        Some(curves(&conclusions.curves)).filter(|table| !table.rows.is_empty()).map(Block::Table),
-    );
+    let table = curves(&conclusions.curves);
+    if !table.rows.is_empty() {
+        blocks.push(Block::Table(table));
+    }
     blocks.extend(control_line(&conclusions.curves).map(Block::Text));
     let findings = conclusions.findings.iter();
     blocks.push(Block::List(findings.map(|one| format!("{}: {}", one.curve, one.text)).collect()));
@@ -107,21 +108,25 @@ pub(crate) fn facts(summary: &Summary) -> String {
 
 /// A line for each curve but the controls.
 pub fn curves(curves: &[CurveSummary]) -> Table {
-    let row = |summary: &CurveSummary| {
-        [text::shortened(&summary.curve.to_string(), 60), cost(summary), summary.tally()]
-    };
     let compared = curves.iter().filter(|summary| summary.curve.profile != CONTROL);
-    Table::new(["curve", "overhead of a call [95%]", "points"], compared.map(row))
+    Table::new(["curve", "overhead of a call [95%]", "points"], compared.map(curve_row))
+}
+
+fn curve_row(summary: &CurveSummary) -> [String; 3] {
+    [text::shortened(&summary.curve.to_string(), 60), cost(summary), summary.tally()]
+}
+
+fn cost_at(spot: &Spot) -> String {
+    match spot.ns.map(|ns| ns.as_time()) {
+        Some((time, unit)) => format!("{}{unit} at {}", time.signed_value(), spot.at),
+        None => format!("same code at {}", spot.at),
+    }
 }
 
 /// A curve's mean, or its ends where no mean can stand for it.
 fn cost(summary: &CurveSummary) -> String {
-    let spot = |spot: &Spot| match spot.ns.map(|ns| ns.as_time()) {
-        Some((time, unit)) => format!("{}{unit} at {}", time.signed_value(), spot.at),
-        None => format!("same code at {}", spot.at),
-    };
     match (&summary.spots[..], summary.mean_pct, summary.mean_ns) {
-        ([first, .., last], ..) => format!("{} to {}", spot(first), spot(last)),
+        ([first, .., last], ..) => format!("{} to {}", cost_at(first), cost_at(last)),
         (_, Some(pct), Some(ns)) if !ns.holds(0.0) && ns.value * pct.value > 0.0 => {
             let (time, unit) = ns.as_time();
             format!("{}, or {}{unit}", pct.describe("%"), time.signed_value())
@@ -134,16 +139,19 @@ fn cost(summary: &CurveSummary) -> String {
 pub fn control_line(curves: &[CurveSummary]) -> Option<String> {
     let controls: Vec<_> =
         curves.iter().filter(|summary| summary.curve.profile == CONTROL).collect();
-    let total = |wanted: &dyn Fn(&Verdict) -> bool| -> u64 {
-        let verdicts = controls.iter().flat_map(|control| &control.verdicts);
-        verdicts.filter(|(verdict, _)| wanted(verdict)).map(|(_, count)| u64::from(*count)).sum()
-    };
+    let mut points = 0;
+    let mut wrong = 0;
+    for (verdict, &count) in controls.iter().flat_map(|control| &control.verdicts) {
+        points += u64::from(count);
+        if matches!(verdict, Verdict::Slower | Verdict::Faster) {
+            wrong += u64::from(count);
+        }
+    }
     let furthest = controls
         .iter()
         .filter_map(|control| Some(control.mean_pct?.value.abs()))
         .reduce(f64::max)?;
-    let wrong = total(&|verdict| matches!(verdict, Verdict::Slower | Verdict::Faster));
-    let points = counted(total(&|_| true), "point");
+    let points = counted(points, "point");
     let furthest = units::rounded(furthest);
     Some(format!(
         "Controls: {} of {points} called slower or faster; means within {furthest}% of zero.",

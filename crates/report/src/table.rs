@@ -19,7 +19,7 @@ impl Table {
         }
     }
 
-    /// JSON is written from the data itself, so it is given as a table here.
+    /// `Format::Json` gives a plain table, as JSON is written from the data and not from tables.
     pub fn render(&self, format: Format) -> String {
         let lines = std::iter::once(&self.header).chain(&self.rows);
         match format {
@@ -34,19 +34,27 @@ impl Table {
                 let mut table = comfy_table::Table::new();
                 table.load_preset(comfy_table::presets::NOTHING);
                 table.add_rows(lines.map(|line| line.iter().map(|cell| text::plain(cell))));
-                table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+                for column in table.column_iter_mut() {
+                    column.set_padding((0, 2));
+                }
                 table.trim_fmt() + "\n"
             }
         }
     }
 }
 
+/// A cell that is empty where there is no value.
+pub(crate) fn or_empty(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
 pub(crate) fn csv_lines(lines: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut writer = csv::Writer::from_writer(Vec::new());
-    lines
-        .into_iter()
-        .for_each(|line| writer.write_record(line).expect("the lines are equally long"));
-    String::from_utf8(writer.into_inner().expect("memory takes it all")).expect("text went in")
+    for line in lines {
+        writer.write_record(line).expect("the lines are equally long");
+    }
+    String::from_utf8(writer.into_inner().expect("writing to memory cannot fail"))
+        .expect("the cells are UTF-8")
 }
 
 pub(crate) fn markdown_header(header: &[String]) -> String {
@@ -54,8 +62,6 @@ pub(crate) fn markdown_header(header: &[String]) -> String {
 }
 
 pub(crate) fn markdown_line(cells: &[String]) -> String {
-    format!(
-        "| {} |\n",
-        cells.iter().map(|cell| text::markdown(cell)).collect::<Vec<_>>().join(" | ")
-    )
+    let escaped: Vec<_> = cells.iter().map(|cell| text::markdown(cell)).collect();
+    format!("| {} |\n", escaped.join(" | "))
 }

@@ -1,9 +1,12 @@
-//! Keeps users' text as text, wherever it is written.
+//! Escapes and shortens users' text, for terminals, Markdown and spreadsheets.
 
 /// One line with nothing that a terminal would obey or XML would refuse.
 pub fn plain(text: &str) -> String {
-    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
     text.chars().map(|c| if is_unsafe(c) { ' ' } else { c }).collect()
+}
+
+fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}')
 }
 
 /// A paragraph for a terminal. Lines break only at spaces, so that names and flags stay whole.
@@ -24,8 +27,14 @@ pub fn shortened(text: &str, most: usize) -> String {
 }
 
 pub fn markdown(text: &str) -> String {
-    let escaped = |c: char| "\\`*_[]<>|&~#@$".contains(c).then_some('\\').into_iter().chain([c]);
-    plain(text).chars().flat_map(escaped).collect()
+    let mut escaped = String::new();
+    for c in plain(text).chars() {
+        if "\\`*_[]<>|&~#@$".contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
 }
 
 /// A spreadsheet reads a cell that starts with one of these as a formula, unless `'` comes first.

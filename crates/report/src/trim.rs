@@ -1,9 +1,8 @@
 //! A trim as an article.
 
 use crate::article::{self, Article, Block};
-use crate::chart::{Forest, NoFigure, Theme, Tree};
+use crate::chart::{Forest, ForestRow, Theme};
 use crate::table::Table;
-use model::jobs::split::Cost;
 use model::jobs::trim::{Exempted, Trim, TrimOutcome};
 use model::units::listed;
 
@@ -29,23 +28,24 @@ pub fn article(trim: &Trim, theme: Theme) -> Article {
 
 /// Those that give up most come first, where a short listing shows them.
 pub fn exempted(trim: &Trim) -> Table {
-    let line = |function: &Exempted| {
-        let gifts: Vec<_> =
-            function.protections.iter().map(|protection| protection.gift()).collect();
-        [
-            function.name.clone(),
-            function.origin.to_string(),
-            gifts.join(", "),
-            function.exposure.clone().unwrap_or("neither".to_owned()),
-            listed(function.binaries.clone()),
-        ]
-    };
     let mut all: Vec<_> = trim.given_up.exempted.iter().collect();
     all.sort_by_key(|function| function.exposure.is_none());
     Table::new(
         ["exempted function", "defined at", "gives up", "an array, or a passed address", "in"],
-        all.into_iter().map(line),
+        all.into_iter().map(exempted_row),
     )
+}
+
+fn exempted_row(function: &Exempted) -> [String; 5] {
+    let given_up: Vec<_> =
+        function.protections.iter().map(|protection| protection.gift()).collect();
+    [
+        function.name.clone(),
+        function.origin.to_string(),
+        given_up.join(", "),
+        function.exposure.clone().unwrap_or("neither".to_owned()),
+        listed(function.binaries.clone()),
+    ]
 }
 
 fn to_commit(trim: &Trim) -> Vec<Block> {
@@ -58,34 +58,30 @@ fn to_commit(trim: &Trim) -> Vec<Block> {
         ));
     }
     if !given_up.file_flags.is_empty() {
-        let lines = given_up
+        let lines: Vec<_> = given_up
             .file_flags
             .iter()
-            .map(|file| format!("{}: {}", file.file, file.flags.join(" ")));
+            .map(|file| format!("{}: {}", file.file, file.flags.join(" ")))
+            .collect();
         blocks.push(Block::Text(
             "Where no attribute does it, these files need flags of their own, after all others:"
                 .to_owned(),
         ));
-        blocks.push(Block::Log(lines.into_iter().collect::<Vec<_>>().join("\n")));
+        blocks.push(Block::Log(lines.join("\n")));
     }
     blocks.push(Block::Folded("The same as a profile, for a spec".to_owned(), trim.profile_toml()));
     blocks
 }
 
 fn forest(trim: &Trim, theme: Theme) -> Forest {
-    let tree = |(label, cost): (&str, &Cost)| Tree {
-        unit: "%",
-        label: label.to_owned(),
-        series: label.to_owned(),
-        pct: cost.pct.ok_or_else(|| NoFigure(cost.describe())),
-    };
-    let costs = [("as it is", &trim.before)]
-        .into_iter()
-        .chain(trim.after.iter().map(|after| ("with exemptions", after)));
+    let mut rows = vec![ForestRow::of_cost("as it is", &trim.before)];
+    if let Some(after) = &trim.after {
+        rows.push(ForestRow::of_cost("with exemptions", after));
+    }
     Forest {
         title: format!("{} with {}", trim.profile, trim.opt.with(&trim.compiler)),
         x_title: "overhead, with 95% intervals; the budget is dashed".to_owned(),
-        groups: vec![("cost".to_owned(), costs.map(tree).collect())],
+        groups: vec![("cost".to_owned(), rows)],
         limit: Some(trim.budget_pct),
         theme,
     }

@@ -5,11 +5,11 @@ use crate::chart::{Matrix, Square, Theme};
 use crate::table::Table;
 use model::jobs::why::{Reason, Reasons, Why};
 
-/// With more than these, a table says only what each got.
+/// With more functions than this, a table says what each got, without the reasons.
 const MOST_IN_WORDS: usize = 40;
 
-fn build(one: &Reasons) -> String {
-    format!("{} {}", one.opt.with(&one.compiler), one.profile)
+fn build(reasons: &Reasons) -> String {
+    format!("{} {}", reasons.opt.with(&reasons.compiler), reasons.profile)
 }
 
 fn answer(reason: &Reason) -> &'static str {
@@ -24,13 +24,9 @@ fn answer(reason: &Reason) -> &'static str {
 pub fn article(why: &Why) -> Article {
     let mut blocks = vec![Block::lead(why.headline.clone())];
     if why.reasons.len() > MOST_IN_WORDS {
-        let line = |one: &Reasons| {
-            let [canary, probes, zeroing] = one.each().map(|(_, reason)| answer(reason).to_owned());
-            [one.name.clone(), one.origin.to_string(), build(one), canary, probes, zeroing]
-        };
         blocks.push(Block::Table(Table::new(
             ["function", "defined at", "build", "canary", "probes", "zeroing"],
-            why.reasons.iter().map(line),
+            why.reasons.iter().map(table_row),
         )));
         blocks.push(Block::Text(
             "Name one function to read the reasons, or use --format csv or json.".to_owned(),
@@ -42,29 +38,35 @@ pub fn article(why: &Why) -> Article {
     Article { title: format!("Why {} is protected as it is", why.function), blocks }
 }
 
-fn in_words(one: &Reasons) -> [Block; 2] {
-    let code = match &one.inlined_into {
+fn table_row(reasons: &Reasons) -> [String; 6] {
+    let [canary, probes, zeroing] = reasons.each().map(|(_, reason)| answer(reason).to_owned());
+    [reasons.name.clone(), reasons.origin.to_string(), build(reasons), canary, probes, zeroing]
+}
+
+fn in_words(reasons: &Reasons) -> [Block; 2] {
+    let code = match &reasons.inlined_into {
         Some(host) => format!(", inlined into {host}"),
-        None if one.symbol.contains('.') => format!(", as {}", one.symbol),
+        None if reasons.symbol.contains('.') => format!(", as {}", reasons.symbol),
         None => String::new(),
     };
-    let place = one.origin.file.as_ref().map(|_| format!(" ({})", one.origin)).unwrap_or_default();
+    let place =
+        reasons.origin.file.as_ref().map(|_| format!(" ({})", reasons.origin)).unwrap_or_default();
     [
-        Block::Heading(format!("{}: {}{place}{code}", build(one), one.name)),
+        Block::Heading(format!("{}: {}{place}{code}", build(reasons), reasons.name)),
         Block::Terms(
-            one.each().map(|(what, reason)| (what.to_owned(), reason.text.clone())).into(),
+            reasons.each().map(|(what, reason)| (what.to_owned(), reason.text.clone())).into(),
         ),
     ]
 }
 
 pub fn csv(why: &Why) -> Table {
-    let lines = why.reasons.iter().flat_map(|one| {
-        one.each().map(|(what, reason)| {
+    let lines = why.reasons.iter().flat_map(|reasons| {
+        reasons.each().map(|(what, reason)| {
             [
-                one.name.clone(),
-                one.origin.to_string(),
-                one.symbol.clone(),
-                build(one),
+                reasons.name.clone(),
+                reasons.origin.to_string(),
+                reasons.symbol.clone(),
+                build(reasons),
                 what.to_owned(),
                 answer(reason).to_owned(),
                 reason.text.clone(),
@@ -77,18 +79,20 @@ pub fn csv(why: &Why) -> Table {
     )
 }
 
-/// The same as one chart.
-pub fn picture(why: &Why, theme: Theme) -> Article {
-    let square = |(_, reason): (_, &Reason)| {
+fn matrix_row(reasons: &Reasons) -> (String, Vec<Option<Square>>) {
+    let squares = reasons.each().map(|(_, reason)| {
         Some(Square { text: answer(reason).to_owned(), shade: reason.present.then_some((0, 0.5)) })
-    };
-    let row =
-        |one: &Reasons| (format!("{}, {}", one.name, build(one)), one.each().map(square).into());
+    });
+    (format!("{}, {}", reasons.name, build(reasons)), squares.into())
+}
+
+/// What each function got, as one chart.
+pub fn picture(why: &Why, theme: Theme) -> Article {
     let matrix = Matrix {
         title: format!("What {} gets", why.function),
         caption: "From the machine code.".to_owned(),
         columns: ["canary", "probes", "zeroing"].map(String::from).into(),
-        rows: why.reasons.iter().take(MOST_IN_WORDS).map(row).collect(),
+        rows: why.reasons.iter().take(MOST_IN_WORDS).map(matrix_row).collect(),
         theme,
     };
     Article { title: String::new(), blocks: vec![Block::Matrix(matrix)] }

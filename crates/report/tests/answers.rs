@@ -28,6 +28,17 @@ async fn answers(fake: Fake, spec: &str) -> String {
     texts.join("\n").replace(&summary.sweep.job.id, "ID")
 }
 
+/// The profile changes only the benchmark `parse`, by this cost or failure.
+async fn program_answers(budget: &str, parse: Result<f64, Status>) -> String {
+    let fake =
+        planting(
+            move |call| {
+                if call.params["benchmark"].to_string() == "parse" { parse } else { Ok(0.0) }
+            },
+        );
+    answers(fake, &format!("{budget}\n{PROGRAM}")).await
+}
+
 #[tokio::test]
 async fn a_flat_cost() {
     assert_eq!(
@@ -92,29 +103,24 @@ async fn levels_that_agree_are_merged_and_one_that_does_not_is_named() {
 
 #[tokio::test]
 async fn a_program_has_its_cost_its_budget_and_its_next_command() {
-    let of = async |budget: &str, parse: Result<f64, Status>| {
-        let is_parse = |call: Call<'_>| call.params["benchmark"].to_string() == "parse";
-        let fake = planting(move |call| if is_parse(call) { parse } else { Ok(0.0) });
-        answers(fake, &format!("{budget}\n{PROGRAM}")).await
-    };
     assert_eq!(
-        of("", Ok(21.0)).await,
+        program_answers("", Ok(21.0)).await,
         "A canary (ssp-all), with gcc, costs 10.0% (9.9–10.2%) in the geometric mean of 2 benchmarks. Its highest measured cost is in parse, at 20.9–21.2%.\nNext, to see which functions pay: coalmine explain ID --profile ssp-all --at benchmark=parse"
     );
     assert_eq!(
-        of("budget_pct = 2", Ok(21.0)).await,
+        program_answers("budget_pct = 2", Ok(21.0)).await,
         "A canary (ssp-all), with gcc, costs 10.0% (9.9–10.2%) in the geometric mean of 2 benchmarks, which is over the budget of 2%. Its highest measured cost is in parse, at 20.9–21.2%.\nNext, to find the functions to exempt: coalmine trim ID --profile ssp-all --budget 2%"
     );
     assert_eq!(
-        of("budget_pct = 20", Ok(21.0)).await,
+        program_answers("budget_pct = 20", Ok(21.0)).await,
         "A canary (ssp-all), with gcc, costs 10.0% (9.9–10.2%) in the geometric mean of 2 benchmarks, which fits the budget of 20%. Its highest measured cost is in parse, at 20.9–21.2%.\nNext, to see which bugs that stops: coalmine detect --cost ID"
     );
     assert_eq!(
-        of("budget_pct = 10", Ok(21.0)).await,
+        program_answers("budget_pct = 10", Ok(21.0)).await,
         "A canary (ssp-all), with gcc, costs 10.0% (9.9–10.2%) in the geometric mean of 2 benchmarks, which may or may not fit the budget of 10%. Its highest measured cost is in parse, at 20.9–21.2%.\nNext, to narrow that down: coalmine run ID --precision 0.1%"
     );
     assert_eq!(
-        of("budget_pct = 20", Err(Status::Crashed)).await,
+        program_answers("budget_pct = 20", Err(Status::Crashed)).await,
         "A canary (ssp-all), with gcc, crashed in 1 of 2 benchmarks: as scripted. So it has no overall cost."
     );
 }
@@ -136,8 +142,8 @@ async fn a_report_has_every_panel_and_a_step_is_marked_in_its_chart() {
 
     let fake = planting(|call| Ok(if call.n() < 8192 { 5.0 } else { 40.0 }));
     let (_rig, results) = sweep(fake, WIDE).await;
-    let draw = move || chart::svg(&results.plot(View::default(), &Default::default()).unwrap());
-    assert!(engine::blocking(draw).await.unwrap().contains("step, cause unknown"));
+    let plot = engine::blocking(move || results.plot(View::default(), &Default::default())).await;
+    assert!(chart::svg(&plot.unwrap()).unwrap().contains("step, cause unknown"));
 }
 
 #[tokio::test]

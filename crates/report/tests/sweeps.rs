@@ -23,6 +23,15 @@ fn export(results: &Results, rows: &[Row], format: Format) -> String {
     head + &body + export.end()
 }
 
+fn svg(results: &Results, theme: Theme) -> String {
+    let plot = results.plot(View { theme, ..View::default() }, &Default::default()).unwrap();
+    chart::svg(&plot).unwrap()
+}
+
+fn shaded(map: &chart::Matrix, row: usize) -> Vec<bool> {
+    map.rows[row].1.iter().flatten().map(|square| square.shade.is_some()).collect()
+}
+
 #[tokio::test]
 async fn a_summary_quotes_the_planted_cost() {
     let (_rig, results, _) = measure(Fake::planting("ssp-all", 12.0), SMALL).await;
@@ -43,14 +52,11 @@ async fn a_programs_article_gives_each_benchmark_and_their_geometric_mean() {
     });
     let (_rig, results, rows) = measure(fake, PROGRAM).await;
     let text = program::article(&results.summary, &rows).text(Format::Markdown, true);
-    let figure = |start: &str| -> f64 {
-        let line = text
-            .lines()
-            .find(|line| line.contains(start) && line.contains("ssp-all") && line.starts_with('|'))
-            .unwrap();
-        line.split_once("| +").unwrap().1.split('%').next().unwrap().parse().unwrap()
-    };
-    assert!((figure("parse") - 300.0).abs() < 2.0, "{text}");
+    let mut rows_of_tables = text.lines().filter(|line| line.starts_with('|'));
+    let line =
+        rows_of_tables.find(|line| line.contains("parse") && line.contains("ssp-all")).unwrap();
+    let pct: f64 = line.split_once("| +").unwrap().1.split('%').next().unwrap().parse().unwrap();
+    assert!((pct - 300.0).abs() < 2.0, "{text}");
     let mean = program::means(&results.summary, &rows).render(Format::Csv);
     assert!(mean.contains("+100") || mean.contains("+99."), "{mean}");
 }
@@ -76,15 +82,9 @@ async fn a_chart_draws_in_both_themes_whether_all_some_or_no_points_were_timed()
             move |call| if call.n() <= last_timed { Ok(50.0) } else { Err(Status::Crashed) },
         );
         let (_rig, results, _) = measure(fake, &format!("name = '<b>&'\n{SMALL}")).await;
-        let draw = move || {
-            [Theme::Light, Theme::Dark].map(|theme| {
-                chart::svg(
-                    &results.plot(View { theme, ..View::default() }, &Default::default()).unwrap(),
-                )
-                .unwrap()
-            })
-        };
-        let [light, dark] = engine::blocking(draw).await;
+        let (light, dark) =
+            engine::blocking(move || (svg(&results, Theme::Light), svg(&results, Theme::Dark)))
+                .await;
         assert!(light != dark && light.contains("&lt;b&gt;&amp;") && !light.contains("NaN"));
         assert_eq!(light.contains("no point was timed"), last_timed == 0);
     }
@@ -129,11 +129,9 @@ async fn a_suites_answers_sort_its_profiles_and_its_map_greys_what_is_not_told_f
 
     let map = coalmine_report::suite::heat_map(&results.summary, &rows, &View::default()).unwrap();
     assert_eq!(map.columns, ["p0", "p1", "p2", "p3", "mean"]);
-    let shaded = |line: usize| {
-        map.rows[line].1.iter().flatten().map(|one| one.shade.is_some()).collect::<Vec<_>>()
-    };
-    assert_eq!(shaded(0), [true; 5]);
-    assert_eq!(shaded(1)[..4], [true, false, false, false]);
+
+    assert_eq!(shaded(&map, 0), [true; 5]);
+    assert_eq!(shaded(&map, 1)[..4], [true, false, false, false]);
     assert_eq!(map.rows[2].1[1].as_ref().unwrap().text, "failed");
 }
 
@@ -155,10 +153,10 @@ async fn a_suites_answers_keep_apart_the_means_that_disagree() {
 }
 
 fn suite_of(programs: usize) -> String {
-    let program = |index| {
+    let tables = (0..programs).map(|index| {
         format!(
             "[[program]]\nname = 'p{index}'\nsource = 'source'\nbuild = 'make'\nbenchmark = [{{ name = 'b', command = 'true' }}]\n"
         )
-    };
-    (0..programs).map(program).collect()
+    });
+    tables.collect()
 }

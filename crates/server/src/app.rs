@@ -1,4 +1,4 @@
-//! What every request can reach.
+//! The state that all requests share.
 
 use crate::policy;
 use crate::problem::Problem;
@@ -57,15 +57,13 @@ const HEAVY_AT_ONCE: usize = 2;
 
 impl App {
     pub fn new(engine: Engine, settings: Settings, stop: Cancel) -> Self {
-        let [streams, compiling, drawing] = [limits::STREAMS, HEAVY_AT_ONCE, HEAVY_AT_ONCE]
-            .map(|permits| Arc::new(Semaphore::new(permits)));
         Self(Arc::new(Shared {
             engine,
             settings,
             stop,
-            streams,
-            compiling,
-            drawing,
+            streams: Arc::new(Semaphore::new(limits::STREAMS)),
+            compiling: Arc::new(Semaphore::new(HEAVY_AT_ONCE)),
+            drawing: Arc::new(Semaphore::new(HEAVY_AT_ONCE)),
             abilities: OnceCell::new(),
             resolution: OnceCell::new(),
         }))
@@ -83,7 +81,7 @@ impl App {
             .map_err(|_| Problem::new(StatusCode::TOO_MANY_REQUESTS, detail))
     }
 
-    pub async fn chart_turn(&self) -> OwnedSemaphorePermit {
+    pub async fn chart_permit(&self) -> OwnedSemaphorePermit {
         self.drawing.clone().acquire_owned().await.expect("it is never closed")
     }
 
@@ -122,10 +120,14 @@ impl App {
     ) -> engine::Result<T> {
         let turn = self.compiling.clone().acquire_owned().await;
         let stop = self.stop.clone();
-        engine::blocking(move || (work(&stop), turn).0).await
+        engine::blocking(move || {
+            let _turn = turn;
+            work(&stop)
+        })
+        .await
     }
 
-    /// `None` until they have been probed, which this sets off. No page waits for that.
+    /// `None` until they have been probed, which this starts. No page waits for that.
     pub fn abilities_so_far(&self) -> Option<&Vec<Ability>> {
         if !self.abilities.initialized() {
             let app = self.clone();
@@ -134,13 +136,13 @@ impl App {
         self.abilities.get()
     }
 
-    /// `None` until it has been measured, which takes the machine for a few seconds. `may_start` sets that off.
+    /// `None` until it has been measured, which takes the machine for a few seconds. `may_start` starts that.
     pub fn resolution_so_far(&self, may_start: bool) -> Option<&Resolved> {
         if may_start && !self.resolution.initialized() {
             let app = self.clone();
-            let stop = self.stop.clone();
-            let measure = || engine::blocking(move || engine::doctor::resolution(&stop, &|| ()));
-            tokio::spawn(async move { _ = app.resolution.get_or_init(measure).await });
+            tokio::spawn(async move {
+                app.resolution.get_or_init(|| measure_resolution(app.stop.clone())).await;
+            });
         }
         self.resolution.get()
     }
@@ -149,4 +151,8 @@ impl App {
     pub async fn abilities(&self) -> engine::Result<&Vec<Ability>> {
         self.abilities.get_or_try_init(|| self.with_compilers(engine::doctor::abilities)).await
     }
+}
+
+async fn measure_resolution(stop: Cancel) -> Resolved {
+    engine::blocking(move || engine::doctor::resolution(&stop, &|| ())).await
 }

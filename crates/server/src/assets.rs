@@ -12,7 +12,7 @@ macro_rules! embed {
 }
 
 pub fn routes() -> Router<App> {
-    let own = embed![
+    let embedded = embed![
         "dashboard.css",
         "form.css",
         "charts.css",
@@ -25,9 +25,12 @@ pub fn routes() -> Router<App> {
         "vendor/idiomorph.esm.js",
         "vendor/rapidoc-min.js"
     ];
-    let files = own.into_iter().chain([("style.css", report::html::STYLE.as_str())]);
-    files.fold(Router::new(), |router, (name, text)| {
+    let files = embedded.into_iter().chain([("style.css", report::html::STYLE.as_str())]);
+    let mut router = Router::new();
+    for (name, text) in files {
         let media_type = if name.ends_with(".js") { "text/javascript" } else { "text/css" };
-        router.route(&format!("/static/{name}"), get(([(CONTENT_TYPE, media_type)], text)))
-    })
+        router =
+            router.route(&format!("/static/{name}"), get(([(CONTENT_TYPE, media_type)], text)));
+    }
+    router
 }

@@ -1,4 +1,4 @@
-//! What every request passes on its way in, and every response on its way out.
+//! The checks that every request must pass: its host, origin, token and size.
 
 use crate::app::App;
 use crate::pairs::Pairs;
@@ -6,21 +6,11 @@ use crate::problem::{BODY, Problem};
 use axum::extract::{Request, State};
 use axum::http::header::{self, HeaderName};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use model::limits;
 use std::net::IpAddr;
-
-pub const POLICY: &str = "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
-
-/// A response that has set one of these itself keeps its own.
-const PROTECTIONS: [(HeaderName, &str); 4] = [
-    (header::CONTENT_SECURITY_POLICY, POLICY),
-    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    (header::REFERRER_POLICY, "same-origin"),
-    (header::CACHE_CONTROL, "no-store"),
-];
 
 /// What a request that was let in may do.
 #[derive(Clone, Copy)]
@@ -29,11 +19,7 @@ pub struct Access {
     pub may_change: bool,
 }
 
-/// Marks a page that tells of its own error, and must not be replaced by the usual one.
-#[derive(Clone, Copy)]
-pub struct Explained;
-
-fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
+pub fn header_text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
@@ -48,8 +34,9 @@ pub async fn admit(
         return Ok(next.run(request).await);
     }
     let only_reads = matches!(*request.method(), Method::GET | Method::HEAD);
-    if let Some(offered) =
-        sign_in_token(&request).filter(|_| only_reads && !path.starts_with("/api/"))
+    if only_reads
+        && !path.starts_with("/api/")
+        && let Some(offered) = sign_in_token(&request)
     {
         return sign_in(&app, &host, request.uri(), offered.trim());
     }
@@ -57,7 +44,7 @@ pub async fn admit(
     let access = check_token(&app, &host, request.headers(), only_reads)?;
     request.extensions_mut().insert(access);
     // Refused before any of it is read.
-    let length = text(request.headers(), header::CONTENT_LENGTH)
+    let length = header_text(request.headers(), header::CONTENT_LENGTH)
         .and_then(|length| length.parse::<u64>().ok());
     if length > Some(limits::SPEC.0) {
         return Err(too_large());
@@ -65,7 +52,7 @@ pub async fn admit(
     Ok(next.run(request).await)
 }
 
-fn too_large() -> Problem {
+pub fn too_large() -> Problem {
     Problem::field(
         StatusCode::PAYLOAD_TOO_LARGE,
         BODY,
@@ -73,22 +60,25 @@ fn too_large() -> Problem {
     )
 }
 
-/// Any web page can point a name of its own at this address. It cannot pose as an address.
+/// Guards against DNS rebinding: another site can point its own name at this address, but it cannot
+/// make a browser send an IP address as the host.
+fn is_our_host(app: &App, authority: &Authority) -> bool {
+    let name = authority.host();
+    let mut known = app.settings.hosts.iter().map(String::as_str).chain(["localhost"]);
+    let is_known = name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+        || known.any(|known| known.eq_ignore_ascii_case(name));
+    is_known && !authority.as_str().contains('@')
+}
+
 fn check_host(app: &App, headers: &HeaderMap) -> Result<Authority, Problem> {
-    let is_ours = |authority: &Authority| {
-        let name = authority.host();
-        let mut known = app.settings.hosts.iter().map(String::as_str).chain(["localhost"]);
-        let is_known = name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
-            || known.any(|known| known.eq_ignore_ascii_case(name));
-        is_known && !authority.as_str().contains('@')
-    };
     let detail = "the daemon does not answer to this name; use its address, or start it with --allow-host NAME";
-    let host = text(headers, header::HOST).and_then(|host| host.parse().ok());
-    host.filter(is_ours).ok_or_else(|| Problem::field(StatusCode::FORBIDDEN, "Host", detail))
+    let host = header_text(headers, header::HOST).and_then(|host| host.parse().ok());
+    host.filter(|host| is_our_host(app, host))
+        .ok_or_else(|| Problem::field(StatusCode::FORBIDDEN, "Host", detail))
 }
 
 fn check_origin(host: &Authority, headers: &HeaderMap) -> Result<(), Problem> {
-    match text(headers, header::ORIGIN).map(|origin| origin.split_once("://")) {
+    match header_text(headers, header::ORIGIN).map(|origin| origin.split_once("://")) {
         None => Ok(()),
         Some(Some(("http" | "https", authority))) if host == authority => Ok(()),
         Some(_) => Err(Problem::field(
@@ -118,24 +108,23 @@ fn check_token(
     only_reads: bool,
 ) -> Result<Access, Problem> {
     let token = &app.settings.token;
-    if let Some(credentials) = text(headers, header::AUTHORIZATION) {
-        let is_right = |(scheme, offered): (&str, &str)| {
-            scheme.eq_ignore_ascii_case("bearer") && token.is(offered.trim())
+    if let Some(credentials) = header_text(headers, header::AUTHORIZATION) {
+        return match credentials.split_once(' ') {
+            Some((scheme, offered))
+                if scheme.eq_ignore_ascii_case("bearer") && token.is(offered.trim()) =>
+            {
+                Ok(Access { may_change: true })
+            }
+            _ => Err(unauthorised("Authorization", "the token is wrong")),
         };
-        return credentials
-            .split_once(' ')
-            .is_some_and(is_right)
-            .then_some(Access { may_change: true })
-            .ok_or_else(|| unauthorised("Authorization", "the token is wrong"));
     }
-    let mut cookies = text(headers, header::COOKIE)
+    let mut cookies = header_text(headers, header::COOKIE)
         .unwrap_or_default()
         .split(';')
         .filter_map(|pair| pair.trim().split_once('='));
-    match (
-        cookies.any(|(name, value)| name == cookie_name(host) && token.is_cookie(value)),
-        only_reads,
-    ) {
+    let has_cookie =
+        cookies.any(|(name, value)| name == cookie_name(host) && token.is_cookie(value));
+    match (has_cookie, only_reads) {
         // A browser sends its cookie for any page, so a change must also show that it comes from ours.
         (true, false) if !headers.contains_key(header::ORIGIN) => Err(Problem::field(
             StatusCode::FORBIDDEN,
@@ -154,7 +143,7 @@ fn sign_in_token(request: &Request) -> Option<String> {
 }
 
 /// An address's query, without any token.
-fn view_of(address: &Uri) -> Pairs {
+pub fn view_of(address: &Uri) -> Pairs {
     let mut view = Pairs::of_form(address.query().unwrap_or_default().as_bytes());
     view.0.retain(|(name, _)| name != "token");
     view
@@ -176,55 +165,4 @@ fn sign_in(app: &App, host: &Authority, address: &Uri, offered: &str) -> Result<
     let query = if view.0.is_empty() { String::new() } else { format!("?{}", view.encoded()) };
     let page = format!("/{}{query}", address.path().trim_start_matches(['/', '\\']));
     Ok(([(header::SET_COOKIE, cookie)], Redirect::to(&page)).into_response())
-}
-
-/// Makes every error a problem document or a page, adds the protective headers, and logs.
-pub async fn finish(request: Request, next: Next) -> Response {
-    // The query is left out of the log, as a sign-in link has the token there.
-    let method = request.method().clone();
-    let path = request.uri().path().to_owned();
-    let view = (method == Method::GET).then(|| view_of(request.uri()));
-    let start = std::time::Instant::now();
-    let wants_page = !path.starts_with("/api/")
-        && text(request.headers(), header::ACCEPT)
-            .is_some_and(|accept| accept.contains("text/html"));
-    let mut response = next.run(request).await;
-    let status = response.status();
-    if (status.is_client_error() || status.is_server_error())
-        && response.extensions().get::<Explained>().is_none()
-    {
-        let problem =
-            response.extensions_mut().remove::<Problem>().unwrap_or_else(|| from_axum(status));
-        if status.is_server_error() {
-            tracing::error!(%method, path, detail = &*problem.detail);
-        }
-        let allow = response.headers().get(header::ALLOW).cloned();
-        response = if wants_page {
-            (status, crate::pages::problem(&problem, view)).into_response()
-        } else {
-            problem.into_response()
-        };
-        response.headers_mut().extend(allow.map(|methods| (header::ALLOW, methods)));
-    }
-    for (name, value) in PROTECTIONS {
-        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
-    }
-    tracing::info!(%method, path, status = status.as_u16(), ms = start.elapsed().as_millis() as u64);
-    response
-}
-
-/// The errors that arise before a handler runs.
-fn from_axum(status: StatusCode) -> Problem {
-    match status {
-        StatusCode::PAYLOAD_TOO_LARGE => too_large(),
-        StatusCode::NOT_FOUND => {
-            Problem::field(status, "path", "there is no such route; /api lists them")
-        }
-        StatusCode::METHOD_NOT_ALLOWED => Problem::field(
-            status,
-            "method",
-            "this route takes other methods; the Allow header names them",
-        ),
-        _ => Problem::field(status, "path", "the request cannot be read"),
-    }
 }

@@ -9,6 +9,7 @@ mod pairs;
 mod policy;
 mod problem;
 mod reference;
+mod response;
 pub mod token;
 
 pub use app::Settings;
@@ -16,7 +17,6 @@ pub use problem::Problem;
 
 use app::App;
 use axum::extract::DefaultBodyLimit;
-
 use axum::routing::get;
 use axum::{Router, middleware};
 use engine::{Cancel, Engine};
@@ -36,8 +36,14 @@ fn router(app: App) -> Router {
         .route("/healthz", get("ok\n"))
         .layer(DefaultBodyLimit::max(model::limits::SPEC.0 as usize))
         .layer(middleware::from_fn_with_state(app.clone(), guard::admit))
-        .layer(middleware::from_fn(guard::finish))
+        .layer(middleware::from_fn(response::finish))
         .with_state(app)
+}
+
+async fn stopped(stop: Cancel) {
+    while stop.check().is_ok() {
+        tokio::time::sleep(engine::POLL / 2).await;
+    }
 }
 
 /// Answers requests and works through the queue until `stop` is cancelled.
@@ -48,11 +54,6 @@ pub async fn serve(
     stop: Cancel,
 ) -> std::io::Result<()> {
     let app = App::new(engine.clone(), settings, stop.clone());
-    let stopped = |stop: Cancel| async move {
-        while stop.check().is_ok() {
-            tokio::time::sleep(engine::POLL / 2).await;
-        }
-    };
     // Without this, the last small write of a streamed answer waits 40 ms for an acknowledgement.
     let listener =
         axum::serve::ListenerExt::tap_io(listener, |stream| _ = stream.set_nodelay(true));

@@ -44,9 +44,9 @@ impl Pairs {
     }
 
     pub fn finite(&self, name: &str) -> Result<Option<f64>, InputError> {
-        let refusal = || InputError::new(format!("`{name}` must be a number"));
-        self.one(name, |word| {
-            word.parse().ok().filter(|number: &f64| number.is_finite()).ok_or_else(refusal)
+        self.one(name, |word| match word.parse::<f64>() {
+            Ok(number) if number.is_finite() => Ok(number),
+            _ => Err(InputError::new(format!("`{name}` must be a number"))),
         })
     }
 
@@ -99,10 +99,9 @@ impl Pairs {
         name: &str,
         most: T,
     ) -> Result<Option<T>, InputError> {
-        let refusal =
-            || InputError::new(format!("`{name}` must be a whole number from 0 to {most}"));
-        self.one(name, |word| {
-            word.parse().ok().filter(|number| *number <= most).ok_or_else(refusal)
+        self.one(name, |word| match word.parse::<T>() {
+            Ok(number) if number <= most => Ok(number),
+            _ => Err(InputError::new(format!("`{name}` must be a whole number from 0 to {most}"))),
         })
     }
 }

@@ -14,10 +14,6 @@ pub fn without_code(Needs { spec, reads_files }: &Needs) -> Result<(), NotAllowe
         let why = format!("an audit reads files as the daemon's user, {REMEDY}");
         return Err(NotAllowed { field: "files".to_owned(), why });
     }
-    let refuse = |field: &str, what: &str| {
-        let why = format!("{what} would run code as the daemon's user, {REMEDY}");
-        Err(NotAllowed { field: field.to_owned(), why })
-    };
     if spec.is_program() {
         return refuse("program", "a program");
     }
@@ -27,7 +23,9 @@ pub fn without_code(Needs { spec, reads_files }: &Needs) -> Result<(), NotAllowe
     if spec.generator.as_deref().is_some_and(Generator::is_path) {
         return refuse("generator", "a generator that is not built in");
     }
-    if let Some((name, _)) = spec.profile.iter().find(|(name, own)| !is_earlier_bundle(name, own)) {
+    if let Some((name, _)) =
+        spec.profile.iter().find(|(name, profile)| !is_earlier_bundle(name, profile))
+    {
         return refuse(&format!("profile.{name}"), "a profile of your own");
     }
     let found = engine::doctor::compiler_names();
@@ -40,14 +38,20 @@ pub fn without_code(Needs { spec, reads_files }: &Needs) -> Result<(), NotAllowe
     }
 }
 
+fn refuse(field: &str, what: &str) -> Result<(), NotAllowed> {
+    let why = format!("{what} would run code as the daemon's user, {REMEDY}");
+    Err(NotAllowed { field: field.to_owned(), why })
+}
+
 /// Work on a stored sweep defines a name such as `openssf` as it was then, by built-in settings alone.
-fn is_earlier_bundle(name: &str, own: &OwnProfile) -> bool {
+fn is_earlier_bundle(name: &str, profile: &OwnProfile) -> bool {
     let by_settings = OwnProfile {
         extends: Some(name.to_owned()),
-        settings: own.settings.clone(),
+        settings: profile.settings.clone(),
         ..OwnProfile::default()
     };
-    *own == by_settings && BUILT_IN.iter().any(|known| known.name == name && known.means.is_some())
+    *profile == by_settings
+        && BUILT_IN.iter().any(|known| known.name == name && known.means.is_some())
 }
 
 #[cfg(test)]
@@ -84,8 +88,8 @@ mod tests {
             ("host", "host"),
             ("clash", "clash"),
         ] {
-            let own = OwnProfile { extends: Some(extends.to_owned()), ..OwnProfile::default() };
-            assert!(!is_earlier_bundle(name, &own), "{name} {extends}");
+            let profile = OwnProfile { extends: Some(extends.to_owned()), ..OwnProfile::default() };
+            assert!(!is_earlier_bundle(name, &profile), "{name} {extends}");
         }
     }
 

@@ -24,6 +24,10 @@ pub struct Problem {
     pub file: Option<String>,
 }
 
+/// Marks a page that shows its own error, and must not be replaced by the usual one.
+#[derive(Clone, Copy)]
+pub struct Explained;
+
 /// What errors call the request's body.
 pub const BODY: &str = "body";
 

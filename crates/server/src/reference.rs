@@ -1,8 +1,8 @@
 //! The API's description: as OpenAPI, and as a page that needs no network.
 
 use crate::app::App;
-use crate::guard::POLICY;
 use crate::problem::MEDIA_TYPE;
+use crate::response::POLICY;
 use askama::Template;
 use axum::Router;
 use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
@@ -56,7 +56,8 @@ struct Reference {
 
 /// The heading that a route is listed under.
 fn topic(path: &str) -> &'static str {
-    match path.split('/').skip(1).collect::<Vec<_>>()[..] {
+    let segments: Vec<_> = path.split('/').skip(1).collect();
+    match segments[..] {
         ["sweeps" | "plans"] | ["sweeps", _] | ["sweeps", _, "cancel" | "resume" | "events"] => {
             "Sweeps"
         }

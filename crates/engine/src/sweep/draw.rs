@@ -5,7 +5,7 @@ use crate::sweep::read::Results;
 use crate::threads::wait;
 use model::sweep::Subject;
 use model::sweep::filter::{Filter, Zoom};
-use report::chart::{Drawing, Gathering, Plot, Stack, View};
+use report::chart::{Drawing, Plot, PlotBuilder, Stack, View};
 use report::html;
 
 impl Results {
@@ -21,7 +21,7 @@ impl Results {
 
     /// The part of the x-axis that a view shows.
     pub fn zoom(&self, view: &View) -> Result<Zoom> {
-        let param = Gathering::new(&self.summary, &self.sweep, view.clone())?.x_param();
+        let param = PlotBuilder::new(&self.summary, &self.sweep, view.clone())?.x_param();
         Ok(Zoom { param, from: view.from, to: view.to })
     }
 
@@ -29,11 +29,11 @@ impl Results {
     pub fn plot(&self, view: View, filter: &Filter) -> Result<Plot> {
         let key = self.summary.sweep.job.key;
         let shown = self.redactor.value((*self.sweep).clone()).map_err(store::Error::from)?;
-        let mut gathering = Gathering::new(&self.summary, &shown, view)?;
-        let in_ns = gathering.in_ns();
-        wait(self.store.each_point(key, filter, |number, point| gathering.place(number, &point)))?;
-        wait(self.store.each_plotted(key, &self.sweep, filter, in_ns, |row| gathering.add(row)))?;
-        Ok(gathering.finish())
+        let mut builder = PlotBuilder::new(&self.summary, &shown, view)?;
+        let in_ns = builder.in_ns();
+        wait(self.store.each_point(key, filter, |number, point| builder.place(number, &point)))?;
+        wait(self.store.each_plotted(key, &self.sweep, filter, in_ns, |row| builder.add(row)))?;
+        Ok(builder.finish())
     }
 
     /// Its chart as one picture. This blocks.

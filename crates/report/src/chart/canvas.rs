@@ -1,7 +1,6 @@
 //! Lines, shapes and text on a plotters backend, in CSS pixels.
 
 use super::glyphs::{self, Piece};
-use super::{Error, failed};
 use crate::text;
 use plotters::coord::Shift;
 use plotters::prelude::*;
@@ -13,6 +12,14 @@ const SCALE: f64 = 2.0;
 const FONT: &str = "sans-serif";
 
 pub type At = (f64, f64);
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot draw the chart: {0}")]
+pub struct Error(String);
+
+pub(super) fn failed(error: impl std::fmt::Display) -> Error {
+    Error(error.to_string())
+}
 
 /// Something that can be drawn as SVG or PNG.
 pub trait Drawing {
@@ -64,6 +71,17 @@ fn pixel((x, y): At) -> (i32, i32) {
     ((x * SCALE).round() as i32, (y * SCALE).round() as i32)
 }
 
+fn path(points: Vec<At>) -> Vec<(i32, i32)> {
+    let mut pixels: Vec<(i32, i32)> = points.into_iter().map(pixel).collect();
+    pixels.dedup();
+    pixels
+}
+
+/// The point after `step` of `steps` along a straight line.
+fn part_way(from: At, to: At, step: f64, steps: f64) -> At {
+    (from.0 + (to.0 - from.0) * step / steps, from.1 + (to.1 - from.1) * step / steps)
+}
+
 impl Font {
     fn plotters(self) -> FontDesc<'static> {
         static REGISTER: Once = Once::new();
@@ -74,7 +92,7 @@ impl Font {
             ] {
                 assert!(
                     plotters::style::register_font(FONT, style, bytes).is_ok(),
-                    "the embedded font is sound"
+                    "the embedded font is valid"
                 );
             }
         });
@@ -115,11 +133,9 @@ impl Canvas {
 
     pub fn dashed(&mut self, from: At, to: At, colour: impl Color) {
         let dashes = ((to.0 - from.0).hypot(to.1 - from.1) / 8.0).ceil().max(1.0);
-        let at = |dash: f64| {
-            (from.0 + (to.0 - from.0) * dash / dashes, from.1 + (to.1 - from.1) * dash / dashes)
-        };
         for dash in (0..dashes as u32).map(f64::from) {
-            self.line([at(dash), at(dash + 0.5)], colour.to_rgba(), 0.5);
+            let ends = [part_way(from, to, dash, dashes), part_way(from, to, dash + 0.5, dashes)];
+            self.line(ends, colour.to_rgba(), 0.5);
         }
     }
 
@@ -157,7 +173,7 @@ impl Canvas {
     }
 
     /// Turns the characters that the embedded font lacks into dots.
-    fn spell_out(&mut self) {
+    fn rasterise_missing_glyphs(&mut self) {
         for shape in std::mem::take(&mut self.shapes) {
             let (text, (mut left, y), font) = match &shape {
                 Shape::Text(text, (x, y), align, font) if glyphs::pieces(text).len() > 1 => {
@@ -194,13 +210,8 @@ impl Canvas {
         let mut canvas = Self::default();
         drawing.draw(&mut canvas);
         if is_bitmap {
-            canvas.spell_out();
+            canvas.rasterise_missing_glyphs();
         }
-        let path = |points: Vec<At>| {
-            let mut pixels: Vec<(i32, i32)> = points.into_iter().map(pixel).collect();
-            pixels.dedup();
-            pixels
-        };
         for shape in canvas.shapes {
             let drawn = match shape {
                 Shape::Line(points, colour, width) => area.draw(&PathElement::new(

@@ -1,11 +1,11 @@
 //! Draws a panel's curves: their times, or their overheads with intervals.
 
 use super::canvas::Canvas;
-use super::graph::{Graph, Sample};
+use super::graph::{Graph, Place, Sample};
+use super::hit::Hit;
 use super::legend::Key;
 use super::plot::{Mark, Panel, Plot, WIDE};
 use super::scale::{Quantity, Scale, Spacing, extent};
-use super::tile::{Hit, Place};
 use model::sweep::row::Interval;
 use model::units::{PAGE, counted};
 
@@ -20,26 +20,14 @@ impl Plot {
         place: Place,
         shows_overhead: bool,
     ) -> Vec<Hit> {
-        let sample = |mark: &Mark| {
-            (
-                mark.x,
-                if shows_overhead {
-                    mark.overhead()
-                } else {
-                    mark.ns().map(|ns| Interval::around(ns, 0.0))
-                },
-            )
-        };
-        let curves: Vec<(&Key, &[Mark], Vec<Sample>)> = panel
-            .curves
-            .iter()
-            .map(|(key, marks)| {
-                (&self.legend[*key], &marks[..], marks.iter().map(sample).collect::<Vec<_>>())
-            })
-            .filter(|(key, _, curve)| {
-                (shows_overhead || !key.is_control) && curve.iter().any(|(_, y)| y.is_some())
-            })
-            .collect();
+        let mut curves: Vec<(&Key, &[Mark], Vec<Sample>)> = Vec::new();
+        for (key, marks) in &panel.curves {
+            let key = &self.legend[*key];
+            let curve: Vec<_> = marks.iter().map(|mark| sample(mark, shows_overhead)).collect();
+            if (shows_overhead || !key.is_control) && curve.iter().any(|(_, y)| y.is_some()) {
+                curves.push((key, marks, curve));
+            }
+        }
         let intervals: Vec<Interval> =
             curves.iter().flat_map(|(.., curve)| curve).filter_map(|(_, y)| *y).collect();
         let (y, y_title) = match (shows_overhead, self.in_ns) {
@@ -55,16 +43,9 @@ impl Plot {
         if curves.iter().all(|(key, ..)| key.is_control) {
             graph.note(canvas, self.why_empty(panel, shows_overhead));
         }
-        let nudge = |index: usize| match curves[index].2.len() {
-            1 => {
-                (index as f64 - (curves.len() - 1) as f64 / 2.0)
-                    * 10f64.min(200.0 / curves.len() as f64)
-            }
-            _ => 0.0,
-        };
         if shows_overhead {
             for (index, (key, _, curve)) in curves.iter().enumerate() {
-                graph.band(canvas, curve, key.colour, nudge(index));
+                graph.band(canvas, curve, key.colour, nudge(curve, index, curves.len()));
             }
             graph.zero_line(canvas);
         }
@@ -72,7 +53,7 @@ impl Plot {
         for (index, (key, marks, curve)) in
             curves.iter().enumerate().filter(|(_, (key, ..))| !key.is_control)
         {
-            let drawn = graph.line(canvas, curve, key.colour, nudge(index));
+            let drawn = graph.line(canvas, curve, key.colour, nudge(curve, index, curves.len()));
             hits.extend(
                 drawn.into_iter().map(|(index, at)| Hit::new(at, key.label.clone(), marks[index])),
             );
@@ -115,6 +96,24 @@ impl Plot {
             (1..).zip(&self.caches).map(|(level, size)| (size.0 as f64, format!("L{level}")));
         caches.chain(pages.map(|count| (count as f64 * page, counted(count, "page")))).collect()
     }
+}
+
+fn sample(mark: &Mark, shows_overhead: bool) -> Sample {
+    let y = if shows_overhead {
+        mark.overhead()
+    } else {
+        mark.ns().map(|ns| Interval::around(ns, 0.0))
+    };
+    (mark.x, y)
+}
+
+/// How far to move a curve of one point sideways, so that it does not hide those of other curves.
+fn nudge(curve: &[Sample], index: usize, curves: usize) -> f64 {
+    if curve.len() != 1 {
+        return 0.0;
+    }
+    let gap = (200.0 / curves as f64).min(10.0);
+    (index as f64 - (curves - 1) as f64 / 2.0) * gap
 }
 
 fn time_scale(times: &[Interval]) -> Scale {

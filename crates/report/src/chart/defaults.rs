@@ -10,16 +10,20 @@ const FAR_APART: f64 = 20.0;
 
 /// Percent misleads over a baseline that is little more than the calling loop, and where the
 /// overhead is many times the baseline.
-pub fn in_ns(conclusions: &Conclusions) -> bool {
+fn percent_misleads(summary: &CurveSummary) -> bool {
     const SHORT_NS: f64 = 10.0;
-    let misleads = |summary: &CurveSummary| {
-        let means = summary.mean_ns.zip(summary.mean_pct).filter(|(_, pct)| !pct.holds(0.0));
-        !summary.spots.is_empty()
-            || means.is_some_and(|(ns, pct)| {
-                pct.value > 300.0 || 100.0 * ns.value / pct.value < SHORT_NS
-            })
-    };
-    conclusions.curves.iter().filter(|summary| summary.curve.profile != CONTROL).any(misleads)
+    let means = summary.mean_ns.zip(summary.mean_pct).filter(|(_, pct)| !pct.holds(0.0));
+    !summary.spots.is_empty()
+        || means
+            .is_some_and(|(ns, pct)| pct.value > 300.0 || 100.0 * ns.value / pct.value < SHORT_NS)
+}
+
+pub fn in_ns(conclusions: &Conclusions) -> bool {
+    conclusions
+        .curves
+        .iter()
+        .filter(|summary| summary.curve.profile != CONTROL)
+        .any(percent_misleads)
 }
 
 /// Whether the profiles that surely cost something need scales of their own.

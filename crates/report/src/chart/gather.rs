@@ -1,9 +1,10 @@
 //! Sorts a sweep's rows into panels and curves.
 
+use super::defaults;
 use super::legend::{self, Key};
 use super::plot::{Across, Mark, Panel, Plot, Step, WIDE};
 use super::scale::{Quantity, Scale, Spacing, extent};
-use super::{View, defaults};
+use super::view::View;
 use indexmap::{IndexMap, IndexSet};
 use model::ids::{BuildId, PerBuild};
 use model::input::{InputError, unknown};
@@ -29,14 +30,16 @@ struct Place {
 }
 
 /// Give it the points, then the rows, and it makes the plot.
-pub struct Gathering<'a> {
+pub struct PlotBuilder<'a> {
     summary: &'a Summary,
     sweep: &'a Sweep,
     view: View,
+    /// The parameter that curves run along.
     along: Option<String>,
+    /// The parameter up the side of heat maps.
     across: Option<String>,
-    /// The parameters that tell panels apart.
-    apart: Vec<String>,
+    /// The parameters that have a panel for each of their values.
+    panel_params: Vec<String>,
     /// Each has the first of its points.
     groups: IndexMap<String, Point>,
     levels: IndexSet<Value>,
@@ -47,28 +50,57 @@ pub struct Gathering<'a> {
     curves: BTreeMap<(BuildId, usize), Vec<Mark>>,
 }
 
-impl<'a> Gathering<'a> {
+/// What the curves of one key of the legend hold.
+#[derive(Default)]
+struct Contents {
+    has_marks: bool,
+    has_times: bool,
+    /// Whether any point's code differs from the baseline's.
+    has_other_code: bool,
+}
+
+impl Contents {
+    /// Why no line is drawn.
+    fn remark(&self, is_zoomed: bool) -> Option<&'static str> {
+        if self.has_times || (!self.has_marks && is_zoomed) {
+            None
+        } else if self.has_marks && !self.has_other_code {
+            Some("same code")
+        } else {
+            Some("not timed")
+        }
+    }
+}
+
+fn unknown_param(field: &str, kind: &str, name: &str, known: &[String]) -> InputError {
+    InputError::field(field, unknown(kind, name, known.iter().map(String::as_str)))
+}
+
+fn suits_heat_map(sweep: &Sweep, param: &String) -> bool {
+    sweep.numeric.contains(param) || sweep.spec.params[param].expand().len() > 3
+}
+
+fn is_edge(finding: &Finding) -> bool {
+    finding.place.is_some() && matches!(finding.kind, FindingKind::Step | FindingKind::SameCode)
+}
+
+impl<'a> PlotBuilder<'a> {
     pub fn new(summary: &'a Summary, sweep: &'a Sweep, view: View) -> Result<Self, InputError> {
-        let refuse = |field: &str, kind: &str, name: &str, known: &[String]| {
-            Err(InputError::field(field, unknown(kind, name, known.iter().map(String::as_str))))
-        };
         if let Some(name) = view.x.as_ref().filter(|name| !sweep.numeric.contains(name)) {
-            return refuse("x", "numeric parameter", name, &sweep.numeric);
+            return Err(unknown_param("x", "numeric parameter", name, &sweep.numeric));
         }
         let along = view.x.clone().or(sweep.swept().cloned());
-        let mut apart = sweep.changing();
-        apart.retain(|name| Some(name) != along.as_ref());
-        if let Some(name) = view.y.as_ref().filter(|name| !apart.contains(name)) {
-            return refuse("y", "second swept parameter", name, &apart);
+        let mut panel_params = sweep.changing();
+        panel_params.retain(|name| Some(name) != along.as_ref());
+        if let Some(name) = view.y.as_ref().filter(|name| !panel_params.contains(name)) {
+            return Err(unknown_param("y", "second swept parameter", name, &panel_params));
         }
-        let suits_heat = |name: &&String| {
-            sweep.numeric.contains(name) || sweep.spec.params[*name].expand().len() > 3
-        };
-        let suited = view.y.as_ref().or(apart.iter().find(suits_heat));
+        let suited =
+            view.y.as_ref().or(panel_params.iter().find(|name| suits_heat_map(sweep, name)));
         let across = match view.is_heat {
             _ if along.is_none() || (sweep.curve_points() < 2 && view.is_heat.is_none()) => None,
             Some(false) => None,
-            Some(true) => suited.or(apart.first()).cloned(),
+            Some(true) => suited.or(panel_params.first()).cloned(),
             None => suited.cloned(),
         };
         if view.is_heat == Some(true) && across.is_none() {
@@ -77,31 +109,29 @@ impl<'a> Gathering<'a> {
                 "a heat map needs two swept parameters; draw curves",
             ));
         }
-        apart.retain(|name| Some(name) != across.as_ref());
-        let (groups, levels, places, curves) = Default::default();
-        let is_edge = |finding: &&Finding| {
-            finding.place.is_some()
-                && matches!(finding.kind, FindingKind::Step | FindingKind::SameCode)
-        };
-        let edges = summary.conclusions.findings.iter().filter(is_edge).collect();
+        panel_params.retain(|name| Some(name) != across.as_ref());
+        let edges =
+            summary.conclusions.findings.iter().filter(|finding| is_edge(finding)).collect();
         Ok(Self {
             summary,
             sweep,
             view,
             along,
             across,
-            apart,
-            groups,
-            levels,
-            places,
+            panel_params,
+            groups: IndexMap::new(),
+            levels: IndexSet::new(),
+            places: HashMap::new(),
             edges,
-            curves,
+            curves: BTreeMap::new(),
         })
     }
 
     pub fn place(&mut self, number: u32, point: &Point) {
-        let others =
-            self.apart.iter().filter_map(|name| Some((name.clone(), point.get(name)?.clone())));
+        let others = self
+            .panel_params
+            .iter()
+            .filter_map(|name| Some((name.clone(), point.get(name)?.clone())));
         let level = self.across.as_ref().and_then(|name| point.get(name));
         let group = self.groups.entry(describe(&others.collect()));
         let index = group.index();
@@ -125,7 +155,7 @@ impl<'a> Gathering<'a> {
 
     /// The parameter on the x-axis, unless that is the frame's size.
     pub fn x_param(&self) -> Option<String> {
-        self.along.clone().filter(|_| !self.is_by_frame())
+        if self.is_by_frame() { None } else { self.along.clone() }
     }
 
     fn is_by_frame(&self) -> bool {
@@ -140,10 +170,7 @@ impl<'a> Gathering<'a> {
         } else {
             Some(along as f64)
         };
-        let is_in_view = |x: &f64| {
-            self.view.from.is_none_or(|from| from <= *x) && self.view.to.is_none_or(|to| *x <= to)
-        };
-        let mark = x.filter(is_in_view).map(|x| Mark::new(row, level, x, along));
+        let mark = x.filter(|&x| self.view.shows(x)).map(|x| Mark::new(row, level, x, along));
         self.curves.entry((build, group)).or_default().extend(mark);
     }
 
@@ -185,30 +212,25 @@ impl<'a> Gathering<'a> {
 
     /// Drops the keys that have no rows, and gives the new index of each of the rest.
     fn keep_keys(&self, legend: &mut Vec<Key>, keys: &PerBuild<usize>) -> HashMap<usize, usize> {
-        // For each key, whether it has any mark, any time, and any code but the baseline's.
-        let mut seen: BTreeMap<usize, [bool; 3]> = BTreeMap::new();
+        let mut seen: BTreeMap<usize, Contents> = BTreeMap::new();
         for ((build, _), marks) in &self.curves {
-            let [has_marks, has_times, has_code] = seen.entry(keys[*build]).or_default();
-            *has_marks |= !marks.is_empty();
-            *has_times |= marks.iter().any(|mark| mark.ns().is_some());
-            *has_code |= marks.iter().any(|mark| !mark.is_same_code);
+            let contents = seen.entry(keys[*build]).or_default();
+            contents.has_marks |= !marks.is_empty();
+            contents.has_times |= marks.iter().any(|mark| mark.ns().is_some());
+            contents.has_other_code |= marks.iter().any(|mark| !mark.is_same_code);
         }
-        let is_zoomed = self.view.from.or(self.view.to).is_some();
-        let all = std::mem::take(legend).into_iter().enumerate();
-        let keep = |(index, mut key): (usize, Key)| {
-            let remark = match *seen.get(&index)? {
-                [_, true, _] => None,
-                [false, ..] if is_zoomed => None,
-                [true, _, false] => Some("same code"),
-                _ => Some("not timed"),
-            };
-            if let Some(remark) = remark.filter(|_| !key.is_control) {
+        let mut new_indices = HashMap::new();
+        for (index, mut key) in std::mem::take(legend).into_iter().enumerate() {
+            let Some(contents) = seen.get(&index) else { continue };
+            if !key.is_control
+                && let Some(remark) = contents.remark(self.view.is_zoomed())
+            {
                 key.label = format!("{} ({remark})", key.name);
             }
+            new_indices.insert(index, legend.len());
             legend.push(key);
-            Some((index, legend.len() - 1))
-        };
-        all.filter_map(keep).collect()
+        }
+        new_indices
     }
 
     fn panels(
@@ -228,23 +250,23 @@ impl<'a> Gathering<'a> {
             }
             let build = self.sweep.compiler_and_level(index);
             let (group, point) = self.groups.get_index(group).expect("it was placed");
-            let words: [&str; 3] = match () {
-                () if is_heat => [&build, &key.label, group],
-                () if is_by_profile => [&profile.label, "", group],
-                () => [&build, "", group],
+            let mut words: Vec<&str> = if is_heat {
+                vec![&build, &key.label, group]
+            } else if is_by_profile {
+                vec![&profile.label, group]
+            } else {
+                vec![&build, group]
             };
-            let title =
-                words.into_iter().filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+            words.retain(|word| !word.is_empty());
+            let title = words.join(" ");
             // A panel of nothing but noise is a check on the others, and follows them.
             let rank = match self.sweep.builds[index].role {
                 Role::Control if is_heat || is_by_profile => 1,
                 Role::Baseline if is_by_profile => 2,
                 _ => 0,
             };
-            let new = || {
-                (rank, Panel { title: title.clone(), is_baseline: rank == 2, ..Panel::default() })
-            };
-            let (_, panel) = panels.entry(title.clone()).or_insert_with(new);
+            let empty = Panel { title: title.clone(), is_baseline: rank == 2, ..Panel::default() };
+            let (_, panel) = panels.entry(title).or_insert((rank, empty));
             if !key.is_hidden {
                 marks.sort_by(|a, b| a.x.total_cmp(&b.x));
                 panel.curves.push((key_of(index), marks));
@@ -257,15 +279,19 @@ impl<'a> Gathering<'a> {
 
     /// Those of the curve on which a point lies, if they were found along the x-axis that is drawn.
     fn steps(&self, build: BuildId, point: &Point, key: usize) -> Vec<Step> {
-        let axis = self.along.as_deref().filter(|_| !self.is_by_frame()).unwrap_or("frame_bytes");
+        let axis = self.x_param().unwrap_or("frame_bytes".to_owned());
         let curve = self.sweep.curve(build, point);
-        let all =
-            self.edges.iter().filter(|finding| finding.curve == curve && finding.axis == axis);
-        let step = |finding: &&Finding| {
-            let cause = finding.cause.clone().unwrap_or("step, cause unknown".to_owned());
-            Some(Step { key, x: finding.place?.value, cause })
-        };
-        all.filter_map(step).collect()
+        let mut steps = Vec::new();
+        for finding in &self.edges {
+            if finding.curve == curve
+                && finding.axis == axis
+                && let Some(place) = finding.place
+            {
+                let cause = finding.cause.clone().unwrap_or("step, cause unknown".to_owned());
+                steps.push(Step { key, x: place.value, cause });
+            }
+        }
+        steps
     }
 
     /// Puts numeric levels in order, which chunks that are still missing may have upset.
@@ -278,24 +304,33 @@ impl<'a> Gathering<'a> {
             .filter_map(|level| Some(sorted.get_index_of(level)? as u32))
             .collect();
         let name = self.across.clone()?;
-        self.curves.values_mut().flatten().for_each(|mark| mark.level = ranks[mark.level as usize]);
+        for mark in self.curves.values_mut().flatten() {
+            mark.level = ranks[mark.level as usize];
+        }
         Some(Across { name, levels: sorted.iter().map(Value::to_string).collect() })
     }
 
+    fn xs(&self) -> impl Iterator<Item = f64> {
+        self.curves.values().flatten().map(|mark| mark.x)
+    }
+
+    /// Whether most points lie in the first quarter of the range.
+    fn is_crowded(&self, low: f64, high: f64) -> bool {
+        2 * self.xs().filter(|&x| x < low + (high - low) / 4.0).count() > self.xs().count()
+    }
+
     fn x_scale(&self) -> Scale {
-        let places = || self.curves.values().flatten().map(|mark| mark.x);
         let asked = self.view.from.into_iter().chain(self.view.to);
-        let (low, high) = extent(places()).or(extent(asked)).unwrap_or((1.0, 1.0));
+        let (low, high) = extent(self.xs()).or(extent(asked)).unwrap_or((1.0, 1.0));
         // Evenly spaced points stay on a linear axis, however wide their range.
-        let is_crowded =
-            || 2 * places().filter(|&x| x < low + (high - low) / 4.0).count() > places().count();
         let is_log = low > 0.0
             && high > low
-            && self.view.log_x.unwrap_or_else(|| high / low > WIDE && is_crowded());
+            && self.view.log_x.unwrap_or_else(|| high / low > WIDE && self.is_crowded(low, high));
         // A heat map's outermost cells reach half a step past their points.
         let margin = match self.across {
             Some(_) => {
-                0.5 / (places().map(f64::to_bits).collect::<IndexSet<_>>().len().max(2) - 1) as f64
+                let distinct: IndexSet<_> = self.xs().map(f64::to_bits).collect();
+                0.5 / (distinct.len().max(2) - 1) as f64
             }
             None => 0.02,
         };
@@ -309,21 +344,17 @@ impl<'a> Gathering<'a> {
     }
 }
 
-/// There is always at least one.
+/// Splits panels into screenfuls. There is always at least one.
 fn screens(panels: Vec<Panel>, is_heat: bool) -> Vec<Vec<Panel>> {
+    let most_panels = if is_heat { MOST_MAPS } else { MOST_PANELS };
     let mut screens: Vec<Vec<Panel>> = vec![Vec::new()];
     for panel in panels {
         let last = screens.last_mut().expect("it starts with one");
         let curves: usize = last.iter().chain([&panel]).map(|panel| panel.curves.len()).sum();
-        match last.len() {
-            count
-                if count > 0
-                    && (curves > MOST_CURVES
-                        || count == if is_heat { MOST_MAPS } else { MOST_PANELS }) =>
-            {
-                screens.push(vec![panel]);
-            }
-            _ => last.push(panel),
+        if !last.is_empty() && (curves > MOST_CURVES || last.len() == most_panels) {
+            screens.push(vec![panel]);
+        } else {
+            last.push(panel);
         }
     }
     screens

@@ -1,7 +1,6 @@
 //! The characters that the embedded font lacks, such as Chinese and Japanese ones. A browser draws
 //! them in a font of its own. A PNG has no browser, and takes them from Unifont's bitmaps.
 
-use super::canvas::At;
 use ab_glyph::{Font, FontRef};
 use std::sync::LazyLock;
 use unifont::Glyph;
@@ -10,7 +9,7 @@ use unifont::Glyph;
 const DOTS: usize = 16;
 
 static SANS: LazyLock<FontRef<'static>> = LazyLock::new(|| {
-    FontRef::try_from_slice(dejavu::sans::regular()).expect("the embedded font is sound")
+    FontRef::try_from_slice(dejavu::sans::regular()).expect("the embedded font is valid")
 });
 
 pub enum Piece<'a> {
@@ -41,12 +40,16 @@ pub fn width(glyph: &Glyph, size: f64) -> f64 {
 }
 
 /// The corners of each of its dots, for a glyph that starts at `left` and is centred on `middle`.
-pub fn dots(glyph: &Glyph, size: f64, (left, middle): At) -> Vec<[At; 2]> {
+pub fn dots(glyph: &Glyph, size: f64, (left, middle): (f64, f64)) -> Vec<[(f64, f64); 2]> {
     let dot = size / DOTS as f64;
-    let corner = |x: usize, y: usize| (left + dot * x as f64, middle - size / 2.0 + dot * y as f64);
-    let places = (0..DOTS).flat_map(|y| (0..glyph.get_width()).map(move |x| (x, y)));
-    places
-        .filter(|&(x, y)| glyph.get_pixel(x, y))
-        .map(|(x, y)| [corner(x, y), corner(x + 1, y + 1)])
-        .collect()
+    let top = middle - size / 2.0;
+    let mut dots = Vec::new();
+    for y in 0..DOTS {
+        for x in (0..glyph.get_width()).filter(|&x| glyph.get_pixel(x, y)) {
+            let from = (left + dot * x as f64, top + dot * y as f64);
+            let to = (left + dot * (x + 1) as f64, top + dot * (y + 1) as f64);
+            dots.push([from, to]);
+        }
+    }
+    dots
 }

@@ -1,7 +1,7 @@
 //! One pair of axes, and the curves on it.
 
-use super::Theme;
-use super::canvas::{Align, At, Canvas};
+use super::canvas::{Align, At, Canvas, Font};
+use super::palette::Theme;
 use super::scale::{Scale, Spacing};
 use model::sweep::row::Interval;
 use plotters::style::{Color, RGBColor};
@@ -14,6 +14,13 @@ const TOP: f64 = 16.0;
 
 /// Curves with no more points than this get a dot and a whisker at each.
 const SPARSE: usize = 12;
+
+/// The box that a graph fills, labels included.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub corner: At,
+    pub size: (f64, f64),
+}
 
 pub struct Graph {
     pub x: Scale,
@@ -80,25 +87,16 @@ impl Graph {
             }
         }
         canvas.line([(self.left, self.bottom), (self.right, self.bottom)], self.theme.muted(), 0.5);
-        let titled = |title: &str, scale: &Scale, room: f64| {
-            font.fitted(
-                &format!(
-                    "{title}{}",
-                    if scale.spacing == Spacing::Linear { "" } else { " (log scale)" }
-                ),
-                room,
-            )
-        };
         let middle_x = (self.left + self.right) / 2.0;
         let middle_y = (self.top + self.bottom) / 2.0;
         canvas.text(
-            &titled(x_title, &self.x, self.right - self.left),
+            &font.fitted(&self.x.title(x_title), self.right - self.left),
             (middle_x, self.bottom + 31.0),
             Align::Centre,
             font,
         );
         canvas.text(
-            &titled(y_title, &self.y, self.bottom - self.top + 30.0),
+            &font.fitted(&self.y.title(y_title), self.bottom - self.top + 30.0),
             (self.left - LEFT + 9.0, middle_y),
             Align::Upright,
             font,
@@ -144,7 +142,7 @@ impl Graph {
 
     /// Upright lines at sizes that matter. A label that has no room is left out.
     pub fn landmarks(&self, canvas: &mut Canvas, landmarks: &[(f64, String)]) {
-        let font = super::canvas::Font { size: 9.5, ..self.theme.label() };
+        let font = Font { size: 9.5, ..self.theme.label() };
         let mut taken: Vec<(f64, f64)> = Vec::new();
         for (value, label) in landmarks.iter().filter(|(value, _)| self.x.holds(*value)) {
             let (x, _) = self.at(*value, self.y.low);
@@ -163,7 +161,7 @@ impl Graph {
     /// together, and is left out if there is no room.
     pub fn callouts(&self, canvas: &mut Canvas, mut places: Vec<(At, &str)>) {
         const ROWS: usize = 4;
-        let font = super::canvas::Font { size: 10.0, is_bold: false, colour: self.theme.ink() };
+        let font = Font { size: 10.0, is_bold: false, colour: self.theme.ink() };
         places.sort_by(|a, b| a.1.cmp(b.1).then(a.0.0.total_cmp(&b.0.0)));
         places.dedup_by(|a, b| a.1 == b.1 && (a.0.0 - b.0.0).abs() < 12.0);
         places.sort_by(|a, b| b.0.0.total_cmp(&a.0.0));
@@ -171,12 +169,12 @@ impl Graph {
         for ((x, y), label) in places {
             let width = font.width(label) + 6.0;
             let left = if x - width > self.left { x - width } else { x };
-            let is_free = |row: &usize| {
+            let free_row = (0..ROWS).find(|&row| {
                 taken
                     .iter()
-                    .all(|&(other, from, to)| other != *row || to < left || left + width < from)
-            };
-            let Some(row) = (0..ROWS).find(is_free) else { continue };
+                    .all(|&(other, from, to)| other != row || to < left || left + width < from)
+            });
+            let Some(row) = free_row else { continue };
             let level = self.top + 8.0 + 13.0 * row as f64;
             canvas.line([(x, level), (x, y)], self.theme.ink().mix(0.5), 0.5);
             canvas.rectangle(
@@ -200,31 +198,27 @@ impl Graph {
         for run in self.runs(curve) {
             let columns = self.columns(&run);
             if run.len() > SPARSE && columns.len() > 1 {
-                let edge =
-                    |column: &&[Spot], pick: fn(f64, f64) -> f64, end: fn(&Interval) -> f64| {
-                        self.at(
-                            column[0].0,
-                            column
-                                .iter()
-                                .map(|(_, interval, _)| end(interval))
-                                .reduce(pick)
-                                .unwrap_or_default(),
-                        )
-                    };
-                let upper =
-                    columns.iter().map(|column| edge(column, f64::max, |interval| interval.high));
-                let lower = columns
-                    .iter()
-                    .rev()
-                    .map(|column| edge(column, f64::min, |interval| interval.low));
+                let upper = columns.iter().map(|column| self.band_top(column));
+                let lower = columns.iter().rev().map(|column| self.band_bottom(column));
                 canvas.area(upper.chain(lower), colour.mix(0.2));
                 continue;
             }
             for (x, interval, _) in columns.iter().flat_map(|column| extremes(column)) {
-                let ends = [interval.low, interval.high].map(|y| self.at(x, y));
-                canvas.line(ends.map(|(x, y)| (x + nudge, y)), colour.mix(0.45), 3.0);
+                let (across, low) = self.at(x, interval.low);
+                let (_, high) = self.at(x, interval.high);
+                canvas.line([(across + nudge, low), (across + nudge, high)], colour.mix(0.45), 3.0);
             }
         }
+    }
+
+    fn band_top(&self, column: &[Spot]) -> At {
+        let highs = column.iter().map(|(_, interval, _)| interval.high);
+        self.at(column[0].0, highs.reduce(f64::max).unwrap_or_default())
+    }
+
+    fn band_bottom(&self, column: &[Spot]) -> At {
+        let lows = column.iter().map(|(_, interval, _)| interval.low);
+        self.at(column[0].0, lows.reduce(f64::min).unwrap_or_default())
     }
 
     /// Gives the index and place of each sample that was drawn.
@@ -290,13 +284,10 @@ impl Graph {
 /// The lowest and highest of the points that share a column, in their order. Thinning a
 /// curve to these keeps every spike.
 fn extremes(column: &[Spot]) -> Vec<Spot> {
-    let by_value = |a: &usize, b: &usize| column[*a].1.value.total_cmp(&column[*b].1.value);
-    let mut kept: Vec<usize> = (0..column.len())
-        .min_by(by_value)
-        .into_iter()
-        .chain((0..column.len()).max_by(by_value))
-        .collect();
-    kept.sort();
-    kept.dedup();
-    kept.into_iter().map(|index| column[index]).collect()
+    let lowest = column.iter().min_by(|a, b| a.1.value.total_cmp(&b.1.value));
+    let highest = column.iter().max_by(|a, b| a.1.value.total_cmp(&b.1.value));
+    let mut kept: Vec<Spot> = lowest.into_iter().chain(highest).copied().collect();
+    kept.sort_by_key(|&(.., index)| index);
+    kept.dedup_by_key(|&mut (.., index)| index);
+    kept
 }

@@ -1,10 +1,10 @@
 //! Draws overhead over two parameters as a heat map.
 
 use super::canvas::{Align, Canvas, Font};
-use super::graph::Graph;
+use super::graph::{Graph, Place};
+use super::hit::Hit;
 use super::plot::{Mark, Panel, Plot};
 use super::scale::{Quantity, Scale, Spacing};
-use super::tile::{Hit, Place};
 use model::sweep::row::Interval;
 use model::units::signed;
 use plotters::style::{Color, RGBAColor};
@@ -60,9 +60,10 @@ impl Plot {
         let strongest = self.strongest();
         let font = Font { size: 10.0, is_bold: false, colour: theme.ink() };
         self.heat_key(canvas, &graph, strongest);
-        let draw = |((row, column), mark): ((usize, usize), &Mark)| {
-            let [bottom, top] =
-                [row, row + 1].map(|row| graph.at(self.x.low, (row * rows) as f64).1);
+        let mut hits = Vec::new();
+        for ((row, column), mark) in cells {
+            let (_, bottom) = graph.at(self.x.low, (row * rows) as f64);
+            let (_, top) = graph.at(self.x.low, ((row + 1) * rows) as f64);
             let left = borders[column];
             let right = borders[column + 1];
             let middle = ((left + right) / 2.0, (top + bottom) / 2.0);
@@ -89,9 +90,10 @@ impl Plot {
                     );
                 }
             }
-            Hit::new(middle, format!("{}={}", across.name, across.levels[row * rows]), *mark)
-        };
-        cells.into_iter().map(draw).collect()
+            let series = format!("{}={}", across.name, across.levels[row * rows]);
+            hits.push(Hit::new(middle, series, *mark));
+        }
+        hits
     }
 
     /// Where the colours end. It is the same for all maps, and a few outliers do not set it.

@@ -1,6 +1,7 @@
 //! The names and colours of a sweep's series.
 
-use super::{View, palette};
+use super::palette;
+use super::view::View;
 use indexmap::{IndexMap, IndexSet};
 use model::ids::PerBuild;
 use model::profile::CONTROL;
@@ -23,7 +24,7 @@ impl Key {
     }
 }
 
-/// The keys, and the index of each build's. Colours are dealt over the whole sweep, so that no
+/// The keys, and the index of each build's. Colours are assigned over the whole sweep, so that no
 /// filter changes them.
 pub fn of(sweep: &Sweep, view: &View) -> (Vec<Key>, PerBuild<usize>) {
     let pairs =
@@ -39,25 +40,30 @@ pub fn of(sweep: &Sweep, view: &View) -> (Vec<Key>, PerBuild<usize>) {
         .collect();
     let colours: IndexMap<&str, usize> =
         coloured.iter().copied().zip(palette::assign(&coloured)).collect();
-    let key = |&(profile, baseline): &(&str, &str)| {
+    let mut keys = Vec::new();
+    for (profile, baseline) in names {
         let is_control = profile == CONTROL;
         let is_baseline = profile == baseline;
         let plain = if is_control { view.theme.muted() } else { view.theme.ink() };
-        Key {
+        let label = if is_control && baselines > 1 {
+            format!("control of {baseline}")
+        } else if is_control {
+            "control (noise)".to_owned()
+        } else if is_baseline {
+            format!("{profile} (baseline)")
+        } else {
+            profile.to_owned()
+        };
+        keys.push(Key {
             name: profile.to_owned(),
-            label: match () {
-                () if is_control && baselines > 1 => format!("control of {baseline}"),
-                () if is_control => "control (noise)".to_owned(),
-                () if is_baseline => format!("{profile} (baseline)"),
-                () => profile.to_owned(),
-            },
+            label,
             is_control,
             is_baseline,
             is_hidden: view.hidden.iter().any(|hidden| hidden == profile),
             colour: colours.get(profile).map_or(plain, |&index| view.theme.series(index)),
-        }
-    };
-    (names.iter().map(key).collect(), indices)
+        });
+    }
+    (keys, indices)
 }
 
 /// The same, where a series is a compiler and level.
@@ -66,13 +72,13 @@ pub fn of_builds(sweep: &Sweep, view: &View) -> (Vec<Key>, PerBuild<usize>) {
     let builds = sweep.builds.indices();
     let indices =
         builds.map(|build| names.insert_full(sweep.compiler_and_level(build)).0).collect();
-    let key = |(index, name): (usize, String)| Key {
+    let keys = names.into_iter().enumerate().map(|(index, name)| Key {
         label: name.clone(),
         is_control: false,
         is_baseline: false,
         is_hidden: view.hidden.contains(&name),
         colour: view.theme.series(index),
         name,
-    };
-    (names.into_iter().enumerate().map(key).collect(), indices)
+    });
+    (keys.collect(), indices)
 }

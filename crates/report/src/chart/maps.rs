@@ -29,13 +29,13 @@ impl Maps {
     fn panes(&self) -> Vec<(&str, Vec<(u64, u64)>)> {
         let mut all: Vec<u64> = self.maps.iter().flat_map(Map::values).copied().collect();
         all.sort_unstable();
-        let crowds = all
+        let clusters = all
             .chunk_by(|a, b| b - a < self.space() / 32)
-            .map(|crowd| (crowd[0], crowd[crowd.len() - 1]));
-        let crowds: Vec<(u64, u64)> = crowds.collect();
-        let is_crowded = crowds.len() <= 3
-            && crowds.iter().map(|(low, high)| high - low).sum::<u64>() < self.space() / 4;
-        let magnified = is_crowded.then_some(("The stretches in use, magnified", crowds));
+            .map(|cluster| (cluster[0], cluster[cluster.len() - 1]));
+        let clusters: Vec<(u64, u64)> = clusters.collect();
+        let is_clustered = clusters.len() <= 3
+            && clusters.iter().map(|(low, high)| high - low).sum::<u64>() < self.space() / 4;
+        let magnified = is_clustered.then_some(("The stretches in use, magnified", clusters));
         [("The whole address space", vec![(0, self.space() - 1)])]
             .into_iter()
             .chain(magnified)
@@ -86,14 +86,12 @@ impl Drawing for Maps {
         let font = self.theme.label();
         canvas.rectangle((0.0, 0.0), self.size(), theme.paper());
         canvas.text(&self.title, (MARGIN, 20.0), Align::Left, theme.heading(14.0));
-        self.maps.iter().take(1).flat_map(Map::keys).enumerate().fold(
-            MARGIN,
-            |x, (index, name)| {
-                canvas.dot((x + 4.0, 44.0), 4.0, theme.series(index));
-                canvas.text(&name.replace('_', " "), (x + 12.0, 44.0), Align::Left, font);
-                x + 30.0 + font.width(name)
-            },
-        );
+        let mut x = MARGIN;
+        for (index, name) in self.maps.iter().take(1).flat_map(Map::keys).enumerate() {
+            canvas.dot((x + 4.0, 44.0), 4.0, theme.series(index));
+            canvas.text(&name.replace('_', " "), (x + 12.0, 44.0), Align::Left, font);
+            x = x + 30.0 + font.width(name);
+        }
         for (pane, (title, stretches)) in self.panes().into_iter().enumerate() {
             let top = TOP + self.pane_height() * pane as f64 + 22.0;
             canvas.text(title, (MARGIN, top - 12.0), Align::Left, theme.heading(12.0));

@@ -3,7 +3,7 @@
 use super::canvas::{Align, Canvas, Drawing, Font};
 use super::palette::Theme;
 use crate::table::Table;
-use plotters::style::Color;
+use plotters::style::{Color, RGBAColor};
 
 const MARGIN: f64 = 16.0;
 const TOP: f64 = 64.0;
@@ -25,23 +25,50 @@ pub struct Square {
     pub shade: Option<(usize, f64)>,
 }
 
+impl Square {
+    pub fn grey(text: impl Into<String>) -> Self {
+        Self { text: text.into(), shade: None }
+    }
+
+    /// With a block character before it, if its shade is to show.
+    fn cell(&self, shows_shade: bool) -> String {
+        const SHADES: [char; 4] = ['░', '▒', '▓', '█'];
+        match self.shade {
+            Some((_, strength)) if shows_shade => {
+                format!("{}{}", SHADES[((4.0 * strength) as usize).min(3)], self.text)
+            }
+            _ => self.text.clone(),
+        }
+    }
+
+    fn colour(&self, theme: Theme) -> RGBAColor {
+        match self.shade {
+            Some((index, strength)) => {
+                theme.series(index).mix((15.0 + 55.0 * strength.min(1.0)).round() / 100.0)
+            }
+            None => theme.grid().to_rgba(),
+        }
+    }
+}
+
 impl Matrix {
     pub(crate) fn table(&self, shows_shades: bool) -> Table {
-        const SHADES: [char; 4] = ['░', '▒', '▓', '█'];
-        let text = |square: &Option<Square>| match square {
-            Some(Square { text, shade: Some((_, strength)) }) if shows_shades => {
-                format!("{}{text}", SHADES[((4.0 * strength) as usize).min(3)])
+        let mut rows = Vec::new();
+        for (name, squares) in &self.rows {
+            let mut row = vec![name.clone()];
+            for square in squares {
+                row.push(
+                    square.as_ref().map(|square| square.cell(shows_shades)).unwrap_or_default(),
+                );
             }
-            Some(square) => square.text.clone(),
-            None => String::new(),
-        };
-        let row = |(name, squares): &(String, Vec<_>)| {
-            std::iter::once(name.clone()).chain(squares.iter().map(text)).collect()
-        };
-        Table {
-            header: [&[String::new()], &self.columns[..]].concat(),
-            rows: self.rows.iter().map(row).collect(),
+            rows.push(row);
         }
+        Table { header: [&[String::new()], &self.columns[..]].concat(), rows }
+    }
+
+    /// The width of a column that holds these texts.
+    fn width_for<'a>(&self, texts: impl Iterator<Item = &'a String>, most: f64) -> f64 {
+        texts.map(|text| self.font().width(text)).fold(48.0, f64::max).min(most) + 14.0
     }
 
     fn font(&self) -> Font {
@@ -50,14 +77,11 @@ impl Matrix {
 
     /// The widths of the rows' names and of a column.
     fn widths(&self) -> (f64, f64) {
-        let widest = |texts: &mut dyn Iterator<Item = &String>, most: f64| {
-            texts.map(|text| self.font().width(text)).fold(48.0, f64::max).min(most) + 14.0
-        };
         let squares =
             self.rows.iter().flat_map(|(_, squares)| squares).flatten().map(|square| &square.text);
         (
-            widest(&mut self.rows.iter().map(|(name, _)| name), 260.0),
-            widest(&mut self.columns.iter().chain(squares), 150.0),
+            self.width_for(self.rows.iter().map(|(name, _)| name), 260.0),
+            self.width_for(self.columns.iter().chain(squares), 150.0),
         )
     }
 }
@@ -89,11 +113,11 @@ impl Drawing for Matrix {
         ] {
             canvas.text(&font.fitted(text, size.0 - MARGIN), (MARGIN, y), Align::Left, font);
         }
-        let left = |column: usize| MARGIN + names + width * column as f64;
         for (column, name) in self.columns.iter().enumerate() {
+            let left = MARGIN + names + width * column as f64;
             canvas.text(
                 &font.fitted(name, width - 4.0),
-                (left(column) + width / 2.0, TOP - 12.0),
+                (left + width / 2.0, TOP - 12.0),
                 Align::Centre,
                 font,
             );
@@ -106,23 +130,18 @@ impl Drawing for Matrix {
                 Align::Left,
                 font,
             );
-            for (column, square) in squares
-                .iter()
-                .enumerate()
-                .filter_map(|(column, square)| Some((column, square.as_ref()?)))
-            {
-                let shade = |(colour, strength): (usize, f64)| {
-                    theme.series(colour).mix((15.0 + 55.0 * strength.min(1.0)).round() / 100.0)
-                };
+            for (column, square) in squares.iter().enumerate() {
+                let Some(square) = square else { continue };
+                let left = MARGIN + names + width * column as f64;
                 canvas.rectangle(
-                    (left(column) + 1.0, top + 1.0),
-                    (left(column + 1) - 1.0, top + ROW - 1.0),
-                    square.shade.map_or(theme.grid().to_rgba(), shade),
+                    (left + 1.0, top + 1.0),
+                    (left + width - 1.0, top + ROW - 1.0),
+                    square.colour(theme),
                 );
                 let font = if square.shade.is_some() { font } else { theme.label() };
                 canvas.text(
                     &font.fitted(&square.text, width - 4.0),
-                    (left(column) + width / 2.0, top + ROW / 2.0),
+                    (left + width / 2.0, top + ROW / 2.0),
                     Align::Centre,
                     font,
                 );

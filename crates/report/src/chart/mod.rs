@@ -9,6 +9,7 @@ mod gather;
 mod glyphs;
 mod graph;
 mod heat;
+mod hit;
 mod legend;
 mod maps;
 mod matrix;
@@ -20,61 +21,27 @@ mod sheet;
 mod spread;
 mod stack;
 mod tile;
+mod view;
 
-pub use gather::Gathering;
-pub use legend::Key;
-pub use palette::{Theme, style_sheet};
-pub use plot::Plot;
-pub use tile::{Hit, Tile, WIDTH as TILE_WIDTH, Zoom};
-
-pub use canvas::Drawing;
+pub use canvas::{Drawing, Error};
 pub use figure::{Figure, Pane, Series};
-pub use forest::{Forest, NoFigure, Tree};
+pub use forest::{Forest, ForestRow, NoFigure};
+pub use gather::PlotBuilder;
+pub use hit::Hit;
+pub use legend::Key;
 pub use maps::Maps;
 pub use matrix::{Matrix, Square};
+pub use palette::{Theme, style_sheet};
+pub use plot::Plot;
 pub use scale::Quantity;
 pub use scatter::{Dot, Scatter};
 pub use spread::{Histogram, Spread};
 pub use stack::{Chart, Stack};
+pub use tile::{Tile, WIDTH as TILE_WIDTH, Zoom};
+pub use view::View;
 
-use canvas::Canvas;
+use canvas::{Canvas, failed};
 use plotters::prelude::{BitMapBackend, IntoDrawingArea, SVGBackend};
-
-/// What to draw of a sweep.
-#[derive(Clone, Debug, Default)]
-pub struct View {
-    /// A parameter for the x-axis, in place of the frame size.
-    pub x: Option<String>,
-    /// By default the x-axis is logarithmic when it spans a wide range.
-    pub log_x: Option<bool>,
-    /// Overhead in nanoseconds, in place of percent. By default it is so where percent misleads.
-    pub in_ns: Option<bool>,
-    /// A panel for each profile, with a curve for each compiler and level, and not the other way
-    /// round. By default it is so where the profiles' costs differ by orders of magnitude.
-    pub by_profile: Option<bool>,
-    pub theme: Theme,
-    /// By default, two swept parameters give heat maps, unless the second is only a few words.
-    pub is_heat: Option<bool>,
-    /// The parameter up the side of a heat map.
-    pub y: Option<String>,
-    /// The part of the x-axis to show.
-    pub from: Option<f64>,
-    pub to: Option<f64>,
-    /// Series that keep their place in the legend, and are not drawn.
-    pub hidden: Vec<String>,
-    /// Which screenful of panels to draw, from 0.
-    pub screen: usize,
-    /// Whether to draw every screenful.
-    pub is_whole: bool,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot draw the chart: {0}")]
-pub struct Error(String);
-
-fn failed(error: impl std::fmt::Display) -> Error {
-    Error(error.to_string())
-}
 
 pub fn svg(drawing: &dyn Drawing) -> Result<String, Error> {
     let (width, height) = canvas::pixels(drawing.size());

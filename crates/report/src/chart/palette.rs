@@ -30,14 +30,12 @@ const GRID: [RGBColor; 2] = [RGBColor(0xe8, 0xea, 0xed), RGBColor(0x2e, 0x33, 0x
 
 /// Rules that turn a light chart in a page dark along with the page, so that one copy serves both.
 pub fn style_sheet() -> String {
-    let rule = |&[light, dark]: &[RGBColor; 2]| {
-        let light = hex(light);
-        let dark = hex(dark);
-        ["fill", "stroke"]
-            .map(|part| format!("svg [{part}=\"{light}\"] {{ {part}: {dark}; }}\n"))
-            .concat()
-    };
-    let rules: String = SERIES.iter().chain(&[PAPER, INK, MUTED, GRID]).map(rule).collect();
+    let mut rules = String::new();
+    for &[light, dark] in SERIES.iter().chain(&[PAPER, INK, MUTED, GRID]) {
+        for part in ["fill", "stroke"] {
+            rules += &format!("svg [{part}=\"{}\"] {{ {part}: {}; }}\n", hex(light), hex(dark));
+        }
+    }
     format!("@media (prefers-color-scheme: dark) {{\n{rules}}}\n")
 }
 
@@ -50,19 +48,28 @@ pub(super) fn hex(RGBColor(red, green, blue): RGBColor) -> String {
 const FAVOURED: [&str; 9] =
     ["ssp-strong", "clash", "cet", "zero-init", "ssp-all", "ssp", "fortify3", "pie", "asan"];
 
-/// A colour's index for each profile. One keeps its colour from chart to chart, unless another in
-/// the same chart has a better claim to it.
+/// A colour's index for each profile. A profile keeps its colour from chart to chart, unless
+/// another in the same chart has taken it.
 pub fn assign(profiles: &[&str]) -> Vec<usize> {
-    let favoured = |profile: &str| FAVOURED.iter().position(|known| *known == profile);
-    let mut taken: Vec<usize> = profiles.iter().filter_map(|profile| favoured(profile)).collect();
-    let mut pick = |profile: &str| {
-        let wish = profile.bytes().fold(0, |hash, byte| (hash * 31 + usize::from(byte)) % 10_007);
-        let mut choices = (0..SERIES.len()).map(|step| (wish + step) % SERIES.len());
-        let colour = choices.find(|colour| !taken.contains(colour)).unwrap_or(wish % SERIES.len());
+    let mut taken: Vec<usize> = profiles.iter().copied().filter_map(reserved_colour).collect();
+    let mut colours = Vec::new();
+    for profile in profiles {
+        let colour = reserved_colour(profile).unwrap_or_else(|| free_colour(profile, &taken));
         taken.push(colour);
-        colour
-    };
-    profiles.iter().map(|profile| favoured(profile).unwrap_or_else(|| pick(profile))).collect()
+        colours.push(colour);
+    }
+    colours
+}
+
+fn reserved_colour(profile: &str) -> Option<usize> {
+    FAVOURED.iter().position(|known| *known == profile)
+}
+
+/// The first free colour from the one that the name hashes to.
+fn free_colour(profile: &str, taken: &[usize]) -> usize {
+    let hash = profile.bytes().fold(0, |hash, byte| (hash * 31 + usize::from(byte)) % 10_007);
+    let mut choices = (0..SERIES.len()).map(|step| (hash + step) % SERIES.len());
+    choices.find(|colour| !taken.contains(colour)).unwrap_or(hash % SERIES.len())
 }
 
 impl Theme {

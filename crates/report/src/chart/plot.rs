@@ -1,8 +1,8 @@
 //! A sweep's chart, ready to be drawn: as one sheet, or as tiles in a page.
 
-use super::View;
 use super::legend::Key;
 use super::scale::Scale;
+use super::view::View;
 use model::sweep::row::{Interval, Plotted};
 use model::units::{self, Bytes};
 
@@ -105,29 +105,33 @@ impl Plot {
 
     /// Why a panel has no line to draw.
     pub(super) fn why_empty(&self, panel: &Panel, shows_overhead: bool) -> &'static str {
-        let View { from, to, .. } = self.view;
-        let is_compared =
-            |key: usize| !self.legend[key].is_baseline && !self.legend[key].is_control;
-        let shown = || panel.curves.iter().filter(|(key, _)| !shows_overhead || is_compared(*key));
-        let marks = || shown().flat_map(|(_, marks)| marks);
-        match () {
-            () if from.zip(to).is_some_and(|(from, to)| from > to) => "From is above To",
-            () if shown().next().is_none() && !self.view.hidden.is_empty() => {
-                "every series is hidden"
-            }
-            () if marks().next().is_none() && from.or(to).is_some() => {
-                "no point lies in this range"
-            }
-            () if marks().next().is_some() && marks().all(|mark| mark.is_same_code) => {
-                "the code is the baseline's here"
-            }
-            () if shows_overhead => "no point has an overhead",
-            () => "no point was timed",
+        let mut shown: Vec<_> = panel.curves.iter().collect();
+        if shows_overhead {
+            shown
+                .retain(|(key, _)| !self.legend[*key].is_baseline && !self.legend[*key].is_control);
+        }
+        let mut marks = shown.iter().flat_map(|(_, marks)| marks).peekable();
+        let has_marks = marks.peek().is_some();
+        if self.view.from.zip(self.view.to).is_some_and(|(from, to)| from > to) {
+            "From is above To"
+        } else if shown.is_empty() && !self.view.hidden.is_empty() {
+            "every series is hidden"
+        } else if !has_marks && self.view.is_zoomed() {
+            "no point lies in this range"
+        } else if has_marks && marks.all(|mark| mark.is_same_code) {
+            "the code is the baseline's here"
+        } else if shows_overhead {
+            "no point has an overhead"
+        } else {
+            "no point was timed"
         }
     }
 
     pub(super) fn x_title(&self) -> &str {
-        self.along.as_deref().filter(|_| !self.is_by_frame).unwrap_or("baseline's frame size")
+        match &self.along {
+            Some(param) if !self.is_by_frame => param,
+            _ => "baseline's frame size",
+        }
     }
 
     /// A mark's values, a line each.
@@ -139,18 +143,17 @@ impl Plot {
                 .map(|across| format!("{}={}", across.name, across.levels[mark.level as usize])),
             self.is_by_frame.then(|| format!("frame {} B", units::count(mark.x as u64))),
         ];
-        let overhead = |overhead: Interval| {
-            if self.in_ns { overhead.describe_time() } else { overhead.describe("%") }
+        let place: Vec<_> = place.into_iter().flatten().collect();
+        let time = match mark.ns() {
+            Some(ns) => format!("time {}", units::time(ns)),
+            None if mark.is_same_code => "the baseline's code".to_owned(),
+            None => "not timed".to_owned(),
         };
-        let lines = [
-            Some(place.into_iter().flatten().collect::<Vec<_>>().join(", ")),
-            Some(match mark.ns() {
-                Some(ns) => format!("time {}", units::time(ns)),
-                None if mark.is_same_code => "the baseline's code".to_owned(),
-                None => "not timed".to_owned(),
-            }),
-            mark.overhead().map(|interval| format!("overhead {}", overhead(interval))),
-        ];
-        lines.into_iter().flatten().collect()
+        let mut lines = vec![place.join(", "), time];
+        if let Some(overhead) = mark.overhead() {
+            let figure = if self.in_ns { overhead.describe_time() } else { overhead.describe("%") };
+            lines.push(format!("overhead {figure}"));
+        }
+        lines
     }
 }

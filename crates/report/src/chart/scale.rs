@@ -74,8 +74,19 @@ impl Scale {
 
     /// From 0 at the low end to 1 at the high end, and never outside them.
     pub fn share(&self, value: f64) -> f64 {
-        let [at, from, to] = [value, self.low, self.high].map(|value| self.spacing.forward(value));
+        let at = self.spacing.forward(value);
+        let from = self.spacing.forward(self.low);
+        let to = self.spacing.forward(self.high);
         ((at - from) / (to - from)).clamp(0.0, 1.0)
+    }
+
+    /// An axis' title, which says so if the scale is not linear.
+    pub fn title(&self, name: &str) -> String {
+        if self.spacing == Spacing::Linear {
+            name.to_owned()
+        } else {
+            format!("{name} (log scale)")
+        }
     }
 
     pub fn holds(&self, value: f64) -> bool {
@@ -122,26 +133,26 @@ impl Scale {
     }
 
     fn powers(&self, most: f64) -> Vec<f64> {
+        for stride in [1, 2, 3, 4, 6] {
+            let values = self.powers_with_stride(stride);
+            if values.len() as f64 <= most {
+                return values;
+            }
+        }
+        self.powers_with_stride(12)
+    }
+
+    fn powers_with_stride(&self, stride: usize) -> Vec<f64> {
         let base: f64 = if self.quantity == Quantity::Bytes { 2.0 } else { 10.0 };
         let smallest = if let Spacing::SignedLog(knee) = self.spacing { knee } else { 0.0 };
-        let with_stride = |stride: usize| -> Vec<f64> {
-            let sizes = (-12..64)
-                .step_by(stride)
-                .map(|power| base.powi(power))
-                .filter(|&size| size >= smallest);
-            let mut values: Vec<f64> = sizes
-                .flat_map(|size| [-size, size])
-                .chain([0.0])
-                .filter(|&value| self.holds(value))
-                .collect();
-            values.sort_by(f64::total_cmp);
-            values
-        };
-        [1, 2, 3, 4, 6]
-            .into_iter()
-            .map(with_stride)
-            .find(|values| values.len() as f64 <= most)
-            .unwrap_or_else(|| with_stride(12))
+        let sizes = (-12..64).step_by(stride).map(|power| base.powi(power));
+        let mut values = vec![0.0];
+        for size in sizes.filter(|&size| size >= smallest) {
+            values.extend([-size, size]);
+        }
+        values.retain(|&value| self.holds(value));
+        values.sort_by(f64::total_cmp);
+        values
     }
 
     pub fn label(&self, value: f64) -> String {

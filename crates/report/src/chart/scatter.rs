@@ -26,6 +26,12 @@ pub struct Dot {
     pub is_best: bool,
 }
 
+impl Dot {
+    fn at(&self, graph: &Graph, pct: f64) -> At {
+        graph.at(pct, self.height.into())
+    }
+}
+
 /// The left end and the width of something one line high.
 type Room = (At, f64);
 
@@ -33,16 +39,17 @@ fn collide(((ax, ay), a_width): Room, ((bx, by), b_width): Room) -> bool {
     (ay - by).abs() < LINE - 2.0 && ax < bx + b_width + 4.0 && bx < ax + a_width + 4.0
 }
 
+fn is_inside((x, y): At, width: f64) -> bool {
+    x > 90.0 && x + width < SIZE.0 - 4.0 && (44.0..SIZE.1 - 84.0).contains(&y)
+}
+
 /// The nearest free place for a label.
 fn place((x, y): At, width: f64, taken: &[Room]) -> At {
     let lines =
         (1..20).flat_map(|line| [-1.0, 1.0].map(|side| side * (f64::from(line) * LINE - 2.0)));
     let mut places = lines.flat_map(|down| [(x + 6.0, y + down), (x - 6.0 - width, y + down)]);
-    let is_inside = |at: At| {
-        at.0 > 90.0 && at.0 + width < SIZE.0 - 4.0 && (44.0..SIZE.1 - 84.0).contains(&at.1)
-    };
     places
-        .find(|&at| is_inside(at) && !taken.iter().any(|&other| collide((at, width), other)))
+        .find(|&at| is_inside(at, width) && !taken.iter().any(|&other| collide((at, width), other)))
         .unwrap_or((x + 6.0, y))
 }
 
@@ -76,17 +83,16 @@ impl Drawing for Scatter {
         let graph = Graph::new((MARGIN, 40.0), (SIZE.0 - 2.0 * MARGIN, SIZE.1 - 76.0), x, y, theme);
         graph.axes(canvas, &self.x_title, &self.y_title);
 
-        let at = |dot: &Dot, pct: f64| graph.at(pct, dot.height.into());
         let mut taken: Vec<Room> = self
             .dots
             .iter()
-            .map(|dot| at(dot, dot.pct.value))
+            .map(|dot| dot.at(&graph, dot.pct.value))
             .map(|(x, y)| ((x - 1.0, y), 2.0))
             .collect();
         let mut dots: Vec<_> = self.dots.iter().collect();
         dots.sort_by_key(|dot| !dot.is_best);
         for dot in &dots {
-            let centre = at(dot, dot.pct.value);
+            let centre = dot.at(&graph, dot.pct.value);
             let colour = if dot.is_best { theme.series(1) } else { theme.muted() };
             let font = Font { size: 11.5, is_bold: dot.is_best, colour };
             let label = font.fitted(&dot.label, 260.0);
@@ -110,8 +116,8 @@ impl Drawing for Scatter {
         }
         for dot in dots.iter().rev() {
             let colour = if dot.is_best { theme.series(1) } else { theme.muted() };
-            canvas.line([at(dot, dot.pct.low), at(dot, dot.pct.high)], colour, 1.5);
-            canvas.dot(at(dot, dot.pct.value), if dot.is_best { 5.5 } else { 3.5 }, colour);
+            canvas.line([dot.at(&graph, dot.pct.low), dot.at(&graph, dot.pct.high)], colour, 1.5);
+            canvas.dot(dot.at(&graph, dot.pct.value), if dot.is_best { 5.5 } else { 3.5 }, colour);
         }
     }
 }

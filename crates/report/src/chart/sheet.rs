@@ -1,4 +1,4 @@
-//! Lays out a sweep's chart as one picture: a title, a legend, and its tiles two abreast.
+//! Lays out a sweep's chart as one picture: a title, a legend, and its tiles in two columns.
 
 use super::canvas::{Align, At, Canvas, Drawing, Font};
 use super::legend::Key;
@@ -63,14 +63,12 @@ impl Drawing for Plot {
 impl Plot {
     /// How to read the tiles.
     pub fn caption(&self) -> &'static str {
-        match self.is_heat() {
-            true => {
-                "A cell is grey where its 95% interval holds zero, and blank where it has no overhead."
-            }
-            false if self.is_by_profile => {
-                "Each profile has its own scale. Bands are 95% intervals, and a line is absent where the code is the baseline's."
-            }
-            false => "Bands are 95% intervals.",
+        if self.is_heat() {
+            "A cell is grey where its 95% interval holds zero, and blank where it has no overhead."
+        } else if self.is_by_profile {
+            "Each profile has its own scale. Bands are 95% intervals, and a line is absent where the code is the baseline's."
+        } else {
+            "Bands are 95% intervals."
         }
     }
 
@@ -80,17 +78,20 @@ impl Plot {
 
     /// The legend's keys, with their labels and places.
     fn keys(&self) -> Vec<(&Key, String, At)> {
+        if self.is_heat() {
+            return Vec::new();
+        }
         let font = self.legend_font();
         let mut next = (MARGIN, HEADING + LEGEND_LINE / 2.0);
-        let placed = |key: &'_ Key| {
+        let mut keys = Vec::new();
+        for key in self.legend.iter().filter(|key| !key.is_hidden) {
             let label = font.fitted(&key.label, 300.0);
             let width = font.width(&label) + 48.0;
             let place = if next.0 + width > WIDTH { (MARGIN, next.1 + LEGEND_LINE) } else { next };
             next = (place.0 + width, place.1);
-            (label, place)
-        };
-        let shown = || self.legend.iter().filter(|key| !key.is_hidden && !self.is_heat());
-        shown().zip(shown().map(placed)).map(|(key, (label, place))| (key, label, place)).collect()
+            keys.push((key, label, place));
+        }
+        keys
     }
 
     /// Where the tiles start.

@@ -28,6 +28,27 @@ pub struct Histogram {
     pub bars: Vec<(Bytes, f64, f64)>,
 }
 
+/// Graphs one under the other, with the same x-axis.
+struct Panes {
+    x: Scale,
+    theme: Theme,
+    /// Where the next one starts.
+    top: f64,
+}
+
+impl Panes {
+    /// Draws the title and the axes of the next graph.
+    fn add(&mut self, canvas: &mut Canvas, title: &str, y_title: &str, y: Scale) -> Graph {
+        let font = self.theme.heading(13.0);
+        let width = WIDTH - 2.0 * MARGIN;
+        canvas.text(&font.fitted(title, width), (MARGIN, self.top + 20.0), Align::Left, font);
+        let graph = Graph::new((MARGIN, self.top + TITLE), (width, PANE), self.x, y, self.theme);
+        graph.axes(canvas, "frame size", y_title);
+        self.top += TITLE + PANE;
+        graph
+    }
+}
+
 impl Drawing for Spread {
     fn size(&self) -> (f64, f64) {
         (
@@ -46,30 +67,17 @@ impl Drawing for Spread {
             .flat_map(|histogram| &histogram.bars)
             .flat_map(|(size, ..)| [size.0, 2 * size.0]);
         let sizes = bars
-            .chain(self.curve.iter().flat_map(|(_, tolls)| tolls).map(|toll| toll.frame_bytes.0));
+            .chain(self.curve.iter().flat_map(|(_, costs)| costs).map(|cost| cost.frame_bytes.0));
         let x = Scale::covering(
             extent(sizes.map(|size| size as f64)).unwrap_or((8.0, 4096.0)),
             0.01,
             Spacing::Log,
             Quantity::Bytes,
         );
-        let mut top = 0.0;
-        let mut pane = |canvas: &mut Canvas, title: &str, y_title: &str, y: Scale| {
-            canvas.text(
-                &theme.heading(13.0).fitted(title, WIDTH - 2.0 * MARGIN),
-                (MARGIN, top + 20.0),
-                Align::Left,
-                theme.heading(13.0),
-            );
-            let graph =
-                Graph::new((MARGIN, top + TITLE), (WIDTH - 2.0 * MARGIN, PANE), x, y, theme);
-            graph.axes(canvas, "frame size", y_title);
-            top += TITLE + PANE;
-            graph
-        };
-        if let Some((title, tolls)) = &self.curve {
-            let ends = tolls.iter().flat_map(|toll| [toll.ns.low, toll.ns.high]).chain([0.0]);
-            let graph = pane(
+        let mut panes = Panes { x, theme, top: 0.0 };
+        if let Some((title, costs)) = &self.curve {
+            let ends = costs.iter().flat_map(|cost| [cost.ns.low, cost.ns.high]).chain([0.0]);
+            let graph = panes.add(
                 canvas,
                 title,
                 "added to a call",
@@ -81,14 +89,14 @@ impl Drawing for Spread {
                 ),
             );
             let samples: Vec<_> =
-                tolls.iter().map(|toll| (toll.frame_bytes.0 as f64, Some(toll.ns))).collect();
+                costs.iter().map(|cost| (cost.frame_bytes.0 as f64, Some(cost.ns))).collect();
             graph.zero_line(canvas);
             graph.band(canvas, &samples, theme.series(0), 0.0);
             graph.line(canvas, &samples, theme.series(0), 0.0);
         }
         for Histogram { title, y_title, y, bars } in &self.histograms {
             let highest = bars.iter().map(|(_, all, _)| *all).fold(1.0, f64::max);
-            let graph = pane(
+            let graph = panes.add(
                 canvas,
                 title,
                 y_title,

@@ -32,9 +32,10 @@ impl Drawing for Stack {
                 self.theme.label(),
             );
         }
-        self.charts.iter().fold(0.0, |top, chart| {
+        let mut top = 0.0;
+        for chart in &self.charts {
             canvas.include(&**chart, (0.0, top));
-            top + chart.size().1
-        });
+            top += chart.size().1;
+        }
     }
 }

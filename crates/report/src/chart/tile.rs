@@ -1,20 +1,13 @@
-//! One graph of a sweep's chart, with what a page needs to make it answer the pointer.
+//! One graph of a sweep's chart, with what a page needs for tooltips and zooming.
 
 use super::canvas::{At, Canvas, Drawing};
-use super::graph::Graph;
-use super::plot::{Mark, Panel, Plot};
+use super::graph::{Graph, Place};
+use super::hit::Hit;
+use super::plot::{Panel, Plot};
 use super::scale::Spacing;
-use serde::Serialize;
 
 pub const WIDTH: f64 = 544.0;
 pub(super) const HEIGHT: f64 = 250.0;
-
-/// The box that a graph fills, labels included.
-#[derive(Clone, Copy)]
-pub(super) struct Place {
-    pub corner: At,
-    pub size: (f64, f64),
-}
 
 #[derive(Clone, Copy)]
 enum Shows {
@@ -30,24 +23,6 @@ pub struct Tile<'a> {
     pub width: f64,
 }
 
-/// A variant that was drawn, and where.
-#[derive(Serialize)]
-pub struct Hit {
-    x: f32,
-    y: f32,
-    series: String,
-    variant: u32,
-    lines: Vec<String>,
-    #[serde(skip)]
-    mark: Mark,
-}
-
-impl Hit {
-    pub(super) fn new((x, y): At, series: String, mark: Mark) -> Self {
-        Self { x: x as f32, y: y as f32, series, variant: mark.number, lines: Vec::new(), mark }
-    }
-}
-
 /// How places across a tile turn into values of x.
 pub struct Zoom {
     pub left: f64,
@@ -60,17 +35,25 @@ pub struct Zoom {
 impl Plot {
     /// Time beside overhead for each compiler and level. A profile's panel has one of them, or a heat map.
     pub fn tiles(&self, width: f64) -> Vec<Tile<'_>> {
-        let kinds = |panel: &Panel| -> &[Shows] {
-            match () {
-                () if self.is_heat() => &[Shows::Heat],
-                () if !self.is_by_profile => &[Shows::Time, Shows::Overhead],
-                () if panel.is_baseline => &[Shows::Time],
-                () => &[Shows::Overhead],
+        let mut tiles = Vec::new();
+        for panel in &self.panels {
+            for &shows in self.tiles_of(panel) {
+                tiles.push(Tile { plot: self, panel, shows, width });
             }
-        };
-        let tiles =
-            |panel| kinds(panel).iter().map(move |&shows| Tile { plot: self, panel, shows, width });
-        self.panels.iter().flat_map(tiles).collect()
+        }
+        tiles
+    }
+
+    fn tiles_of(&self, panel: &Panel) -> &'static [Shows] {
+        if self.is_heat() {
+            &[Shows::Heat]
+        } else if !self.is_by_profile {
+            &[Shows::Time, Shows::Overhead]
+        } else if panel.is_baseline {
+            &[Shows::Time]
+        } else {
+            &[Shows::Overhead]
+        }
     }
 }
 
@@ -95,8 +78,11 @@ impl Tile<'_> {
 
     /// Series by series, each from left to right.
     pub fn hits(&self) -> Vec<Hit> {
-        let described = |hit: Hit| Hit { lines: self.plot.describe(&hit.mark), ..hit };
-        self.draw_at(&mut Canvas::default(), (0.0, 0.0)).into_iter().map(described).collect()
+        let mut hits = self.draw_at(&mut Canvas::default(), (0.0, 0.0));
+        for hit in &mut hits {
+            hit.lines = self.plot.describe(&hit.mark);
+        }
+        hits
     }
 
     pub fn zoom(&self) -> Zoom {

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use futures_util::{TryStreamExt, stream};
 use model::jobs::JobEvent;
 
-const LAST: &str = "Last-Event-ID";
+const LAST_EVENT_ID: &str = "Last-Event-ID";
 
 /// Streams a job's `state` and `progress` events from the first, and ends when the job does.
 #[utoipa::path(
@@ -26,11 +26,12 @@ pub async fn job_events(
     Path(id): Path<String>,
     headers: HeaderMap,
 ) -> Result<Response, Problem> {
-    let after = match headers.get(LAST).map(|last| last.to_str().ok()?.parse::<u32>().ok()) {
+    let after = match headers.get(LAST_EVENT_ID).map(|last| last.to_str().ok()?.parse::<u32>().ok())
+    {
         Some(None) => {
             return Err(Problem::field(
                 StatusCode::BAD_REQUEST,
-                LAST,
+                LAST_EVENT_ID,
                 "give the id of an event that you received",
             ));
         }
@@ -47,7 +48,7 @@ pub async fn job_events(
             let events = next_events(&app, &id, after).await?;
             let Some(&(last, ..)) = events.last() else { return Ok::<_, engine::Error>(None) };
             Ok(Some((
-                stream::iter(events.into_iter().map(|event| Ok(written(event)))),
+                stream::iter(events.into_iter().map(|event| Ok(to_event(event)))),
                 (permit, app, id, last),
             )))
         },
@@ -93,6 +94,6 @@ async fn next_events(
     }
 }
 
-fn written((number, kind, data): (i64, String, JobEvent)) -> Event {
+fn to_event((number, kind, data): (i64, String, JobEvent)) -> Event {
     Event::default().id(number.to_string()).event(kind).json_data(data).expect("an event is JSON")
 }

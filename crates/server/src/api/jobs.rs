@@ -38,13 +38,13 @@ pub async fn submit_job(
     submission: Submission,
 ) -> Result<Response, Problem> {
     let engine = &app.engine;
-    let once = submission.once.as_ref();
-    if let Some(earlier) = engine.admit(once).await? {
+    let idempotency = submission.idempotency.as_ref();
+    if let Some(earlier) = engine.admit(idempotency).await? {
         return Ok(created(earlier));
     }
     let request = submission.document;
     let job = app.prepare(move |preparation| preparation.prepare(&request)).await?;
-    Ok(created(engine.enqueue(&job, once).await?))
+    Ok(created(engine.enqueue(&job, idempotency).await?))
 }
 
 /// Lists all jobs, newest first. Queued ones have their position and the time until they are done.

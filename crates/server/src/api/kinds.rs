@@ -46,8 +46,8 @@ impl PartialSchema for JobResult {
     fn schema() -> RefOr<Schema> {
         let answers = ArrayBuilder::new().items(Ref::from_schema_name(Answer::name()));
         let answered = ObjectBuilder::new().property("answers", answers).required("answers");
-        let own = one_of(results().map(|result| Ref::from_schema_name(result.name).into()));
-        Schema::AllOf(AllOfBuilder::new().item(answered).item(own).build()).into()
+        let of_kind = one_of(results().map(|result| Ref::from_schema_name(result.name).into()));
+        Schema::AllOf(AllOfBuilder::new().item(answered).item(of_kind).build()).into()
     }
 }
 

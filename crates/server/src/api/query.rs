@@ -11,7 +11,6 @@ use model::sweep::filter::{Filter, Zoom};
 use model::sweep::row::Verdict;
 use model::sweep::variant::Status;
 use report::chart::{Theme, View};
-
 use utoipa::IntoParams;
 use utoipa::openapi::path::ParameterIn;
 
@@ -20,7 +19,7 @@ const LARGEST_PAGE: usize = 10_000;
 /// Each takes several values, with commas between them or by being repeated.
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Which {
+pub struct FilterParams {
     /// Only these compilers
     compiler: Option<Vec<String>>,
     /// Only these optimisation levels
@@ -41,7 +40,7 @@ pub struct Which {
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Page {
+pub struct PageParams {
     /// The most rows to give. Without it, all of them are streamed.
     #[param(maximum = 10000)]
     pub limit: Option<usize>,
@@ -60,7 +59,7 @@ pub struct Page {
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Look {
+pub struct ChartParams {
     /// A numeric parameter for the x-axis, in place of the frame size
     x: Option<String>,
     /// The x-axis' scale: `linear` or `log`
@@ -92,7 +91,7 @@ pub struct Look {
 }
 
 /// The parameters that a route takes besides the filters.
-pub trait Extra: IntoParams + Sized {
+pub trait RouteParams: IntoParams + Sized {
     fn read(pairs: &Pairs) -> Result<Self, InputError>;
 
     /// Adds what it says about which rows are wanted.
@@ -101,7 +100,7 @@ pub trait Extra: IntoParams + Sized {
     }
 }
 
-impl Extra for Page {
+impl RouteParams for PageParams {
     fn read(pairs: &Pairs) -> Result<Self, InputError> {
         Ok(Self {
             limit: pairs.number("limit", LARGEST_PAGE)?,
@@ -119,7 +118,7 @@ impl Extra for Page {
     }
 }
 
-impl Extra for Look {
+impl RouteParams for ChartParams {
     fn read(pairs: &Pairs) -> Result<Self, InputError> {
         Ok(Self {
             x: pairs.one("x", |word| Ok(word.to_owned()))?,
@@ -137,34 +136,39 @@ impl Extra for Look {
     }
 }
 
-impl From<Look> for View {
-    fn from(look: Look) -> Self {
-        let theme = if look.theme == Some(true) { Theme::Dark } else { Theme::Light };
+impl From<ChartParams> for View {
+    fn from(chart: ChartParams) -> Self {
+        let theme = if chart.theme == Some(true) { Theme::Dark } else { Theme::Light };
         Self {
-            x: look.x,
-            log_x: look.scale,
-            in_ns: look.unit,
-            by_profile: look.panels,
+            x: chart.x,
+            log_x: chart.scale,
+            in_ns: chart.unit,
+            by_profile: chart.panels,
             is_whole: false,
             theme,
-            is_heat: look.kind,
-            y: look.y,
-            from: look.from,
-            to: look.to,
-            hidden: look.hide.unwrap_or_default(),
-            screen: look.screen.unwrap_or_default(),
+            is_heat: chart.kind,
+            y: chart.y,
+            from: chart.from,
+            to: chart.to,
+            hidden: chart.hide.unwrap_or_default(),
+            screen: chart.screen.unwrap_or_default(),
         }
     }
 }
 
-impl Which {
+fn assignment(word: &str) -> Result<(String, Value), InputError> {
+    let Some((name, value)) = word.split_once('=') else {
+        return Err(InputError::new(format!("`{word}` has no `=`; write it as in n=100")));
+    };
+    Ok((name.to_owned(), Value::Text(value.to_owned())))
+}
+
+fn param_names<T: IntoParams>() -> Vec<String> {
+    T::into_params(|| Some(ParameterIn::Query)).into_iter().map(|param| param.name).collect()
+}
+
+impl FilterParams {
     fn read(pairs: &Pairs) -> Result<Self, InputError> {
-        let assignment = |word: &str| {
-            let (name, value) = word.split_once('=').ok_or_else(|| {
-                InputError::new(format!("`{word}` has no `=`; write it as in n=100"))
-            })?;
-            Ok((name.to_owned(), Value::Text(value.to_owned())))
-        };
         Ok(Self {
             compiler: pairs.list("compiler", |word| Ok(word.to_owned()))?,
             opt: pairs.list("opt", Opt::parse)?,
@@ -179,23 +183,19 @@ impl Which {
 /// The whole query. A misspelt filter is refused, since it would let every row through.
 pub struct Query<T>(pub Filter, pub T);
 
-impl<T: Extra> Query<T> {
+impl<T: RouteParams> Query<T> {
     pub fn read(query: &str) -> Result<Self, InputError> {
         // `+` joins profiles here, so it is not read as a space.
         let pairs = Pairs::of_form(query.replace('+', "%2B").as_bytes());
-        let place = || Some(ParameterIn::Query);
-        let known: Vec<String> = Which::into_params(place)
-            .into_iter()
-            .chain(T::into_params(place))
-            .map(|param| param.name)
-            .collect();
+        let known = [param_names::<FilterParams>(), param_names::<T>()].concat();
         if let Some((name, _)) = pairs.0.iter().find(|(name, _)| !known.contains(name)) {
             return Err(InputError::field(
                 name,
                 unknown("query parameter", name, known.iter().map(String::as_str)),
             ));
         }
-        let Which { compiler, opt, profile, status, verdict, at } = Which::read(&pairs)?;
+        let FilterParams { compiler, opt, profile, status, verdict, at } =
+            FilterParams::read(&pairs)?;
         let filter = Filter {
             compilers: compiler.unwrap_or_default(),
             opts: opt.unwrap_or_default(),
@@ -210,7 +210,7 @@ impl<T: Extra> Query<T> {
     }
 }
 
-impl<S: Sync, T: Extra> FromRequestParts<S> for Query<T> {
+impl<S: Sync, T: RouteParams> FromRequestParts<S> for Query<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {

@@ -1,6 +1,6 @@
 //! A sweep's rows, which can be read while it runs.
 
-use super::query::{Page, Query, Which};
+use super::query::{FilterParams, PageParams, Query};
 use crate::app::App;
 use crate::problem::Problem;
 use axum::Json;
@@ -42,7 +42,7 @@ async fn open(app: &App, id: &str, filter: &Filter) -> Result<Results, Problem> 
 async fn export(
     app: &App,
     id: &str,
-    Query(filter, page): Query<Page>,
+    Query(filter, page): Query<PageParams>,
     format: Format,
     media_type: &'static str,
 ) -> Result<Response, Problem> {
@@ -61,50 +61,51 @@ async fn export(
     }
     let permit = app.open_stream()?;
     let end = export.end();
-    let rows = results.rows_from(filter, from).map_ok(move |rows| (export.rows(&rows), &permit).0);
-    let once = |text: String| stream::once(future::ok(text));
-    Ok((
-        [(CONTENT_TYPE, media_type)],
-        Body::from_stream(once(head).chain(rows).chain(once(end.to_owned()))),
-    )
-        .into_response())
+    let rows = results.rows_from(filter, from).map_ok(move |rows| {
+        // The stream holds the permit until it is dropped.
+        let _permit = &permit;
+        export.rows(&rows)
+    });
+    let body =
+        stream::once(future::ok(head)).chain(rows).chain(stream::once(future::ok(end.to_owned())));
+    Ok(([(CONTENT_TYPE, media_type)], Body::from_stream(body)).into_response())
 }
 
 /// Gives a sweep's findings, warnings and rows. Verdicts are provisional until it is done.
 #[utoipa::path(
-    get, path = "/sweeps/{id}/results", params(("id" = String, Path), Which, Page),
+    get, path = "/sweeps/{id}/results", params(("id" = String, Path), FilterParams, PageParams),
     responses((status = 200, body = ResultsBody, description = "The rows, in the order of their ids"), (status = 429, description = "Too many streams are open"))
 )]
 pub async fn results(
     State(app): State<App>,
     Path(id): Path<String>,
-    query: Query<Page>,
+    query: Query<PageParams>,
 ) -> Result<Response, Problem> {
     export(&app, &id, query, Format::Json, "application/json").await
 }
 
 /// Gives the rows as CSV. The header `Next-After` names the next page, if there is one.
 #[utoipa::path(
-    get, path = "/sweeps/{id}/results.csv", params(("id" = String, Path), Which, Page),
+    get, path = "/sweeps/{id}/results.csv", params(("id" = String, Path), FilterParams, PageParams),
     responses((status = 200, body = String, content_type = "text/csv", description = "The rows"), (status = 429, description = "Too many streams are open"))
 )]
 pub async fn results_csv(
     State(app): State<App>,
     Path(id): Path<String>,
-    query: Query<Page>,
+    query: Query<PageParams>,
 ) -> Result<Response, Problem> {
     export(&app, &id, query, Format::Csv, "text/csv; charset=utf-8").await
 }
 
 /// Gives the findings and the rows as Markdown.
 #[utoipa::path(
-    get, path = "/sweeps/{id}/results.md", params(("id" = String, Path), Which, Page),
+    get, path = "/sweeps/{id}/results.md", params(("id" = String, Path), FilterParams, PageParams),
     responses((status = 200, body = String, content_type = "text/markdown", description = "The findings and rows"), (status = 429, description = "Too many streams are open"))
 )]
 pub async fn results_markdown(
     State(app): State<App>,
     Path(id): Path<String>,
-    query: Query<Page>,
+    query: Query<PageParams>,
 ) -> Result<Response, Problem> {
     export(&app, &id, query, Format::Markdown, "text/markdown; charset=utf-8").await
 }
@@ -116,7 +117,7 @@ pub async fn results_markdown(
 )]
 pub async fn report(State(app): State<App>, Path(id): Path<String>) -> Result<Response, Problem> {
     let job = app.engine.job(&id).await?;
-    let _turn = app.chart_turn().await;
+    let _permit = app.chart_permit().await;
     let page = app.engine.finished_product(&job).await?.report().await?;
     // As a page of ours it could not use its own style sheet.
     let saved = format!("attachment; filename=\"{}-{}.html\"", job.kind, job.id);
@@ -134,15 +135,11 @@ pub async fn report_markdown(
 ) -> Result<Response, Problem> {
     let job = app.engine.job(&id).await?;
     let text = app.engine.finished_product(&job).await?.text(&job, Format::Markdown, true).await;
-    let elsewhere = || {
-        Problem::field(
-            StatusCode::NOT_FOUND,
-            "id",
-            format!("a sweep's Markdown is at /sweeps/{id}/results.md"),
-        )
+    let Some(text) = text else {
+        let detail = format!("a sweep's Markdown is at /sweeps/{id}/results.md");
+        return Err(Problem::field(StatusCode::NOT_FOUND, "id", detail));
     };
-    Ok(([(CONTENT_TYPE, "text/markdown; charset=utf-8")], text.ok_or_else(elsewhere)?)
-        .into_response())
+    Ok(([(CONTENT_TYPE, "text/markdown; charset=utf-8")], text).into_response())
 }
 
 /// Gives the attributes that a trim found, as a patch for the top of the source.
@@ -153,16 +150,12 @@ pub async fn report_markdown(
 pub async fn patch(State(app): State<App>, Path(id): Path<String>) -> Result<Response, Problem> {
     let job = app.engine.job(&id).await?;
     let product = app.engine.finished_product(&job).await?;
-    let missing = || {
-        Problem::field(
-            StatusCode::NOT_FOUND,
-            "id",
-            "only a trim that found attributes to add has a patch".to_owned(),
-        )
+    let Some(patch) = product.downcast().and_then(Trim::patch) else {
+        let detail = "only a trim that found attributes to add has a patch";
+        return Err(Problem::field(StatusCode::NOT_FOUND, "id", detail));
     };
-    let patch = product.downcast().and_then(Trim::patch).ok_or_else(missing)?.to_vec();
     let saved = format!("attachment; filename=\"trim-{}.patch\"", job.id);
-    Ok(([(CONTENT_TYPE, "text/x-diff".to_owned()), (CONTENT_DISPOSITION, saved)], patch)
+    Ok(([(CONTENT_TYPE, "text/x-diff".to_owned()), (CONTENT_DISPOSITION, saved)], patch.to_vec())
         .into_response())
 }
 
@@ -191,6 +184,6 @@ pub async fn compare(
     State(app): State<App>,
     Path((id, other)): Path<(String, String)>,
 ) -> Result<Json<Comparison>, Problem> {
-    let _turn = app.chart_turn().await;
+    let _permit = app.chart_permit().await;
     Ok(Json(app.engine.compare(&id, &other).await?))
 }

@@ -19,7 +19,7 @@ const KEY: &str = "Idempotency-Key";
 
 pub struct Submission {
     pub document: Document,
-    pub once: Option<Idempotency>,
+    pub idempotency: Option<Idempotency>,
 }
 
 impl<S: Send + Sync> FromRequest<S> for Submission {
@@ -66,7 +66,10 @@ impl Submission {
         let digest =
             format!("{:x}", Sha256::new().chain_update(path).chain_update(body).finalize());
         let document = Document::parse(BODY, &input::text(BODY, body)?, syntax)?;
-        Ok(Self { document, once: key.map(|key| Idempotency { key: key.to_owned(), digest }) })
+        Ok(Self {
+            document,
+            idempotency: key.map(|key| Idempotency { key: key.to_owned(), digest }),
+        })
     }
 
     /// The sweep that the body is the spec of.

@@ -28,12 +28,12 @@ pub async fn submit_sweep(
     State(app): State<App>,
     submission: Submission,
 ) -> Result<Response, Problem> {
-    let once = submission.once.as_ref();
-    if let Some(earlier) = app.engine.admit(once).await? {
+    let idempotency = submission.idempotency.as_ref();
+    if let Some(earlier) = app.engine.admit(idempotency).await? {
         return Ok(created(earlier));
     }
     let sweep = submission.sweep(&app).await?;
-    Ok(created(app.engine.enqueue(&sweep.new_job(), once).await?))
+    Ok(created(app.engine.enqueue(&sweep.new_job(), idempotency).await?))
 }
 
 /// Says what a spec would do. Nothing is measured or stored.

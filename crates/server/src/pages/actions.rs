@@ -1,6 +1,6 @@
 //! What the pages' buttons do. Each leads on to a page.
 
-use super::link;
+use super::common::link;
 use crate::app::App;
 use crate::pairs::Pairs;
 use crate::problem::Problem;
@@ -15,7 +15,7 @@ use model::sweep::filter::Filter;
 use model::sweep::preset::Preset;
 use model::sweep::spec::Spec;
 
-type Done = Result<Redirect, Problem>;
+type NextPage = Result<Redirect, Problem>;
 
 /// To the page with the button, so that its view is kept.
 fn back(headers: &HeaderMap, otherwise: &str) -> Redirect {
@@ -26,17 +26,17 @@ fn back(headers: &HeaderMap, otherwise: &str) -> Redirect {
     Redirect::to(&format!("/{}", page.trim_start_matches(['/', '\\'])))
 }
 
-pub async fn preset(State(app): State<App>, Path(name): Path<String>) -> Done {
-    let missing =
-        || Problem::field(StatusCode::NOT_FOUND, "name", format!("there is no preset `{name}`"));
-    let spec = Preset::named(&name).ok_or_else(missing)?.spec();
-
+pub async fn preset(State(app): State<App>, Path(name): Path<String>) -> NextPage {
+    let Some(preset) = Preset::named(&name) else {
+        let detail = format!("there is no preset `{name}`");
+        return Err(Problem::field(StatusCode::NOT_FOUND, "name", detail));
+    };
     app.engine.admit(None).await?;
-    let sweep = app.prepare_sweep(spec).await?;
+    let sweep = app.prepare_sweep(preset.spec()).await?;
     Ok(Redirect::to(&link(&app.engine.enqueue(&sweep.new_job(), None).await?)))
 }
 
-pub async fn study(State(app): State<App>) -> Done {
+pub async fn study(State(app): State<App>) -> NextPage {
     app.engine.admit(None).await?;
     let spec = StudyRequest::default().spec();
     let plan =
@@ -44,7 +44,10 @@ pub async fn study(State(app): State<App>) -> Done {
     Ok(Redirect::to(&link(&app.engine.enqueue(&plan.new_job(), None).await?)))
 }
 
-pub async fn explain(State(app): State<App>, Path((id, variant)): Path<(String, String)>) -> Done {
+pub async fn explain(
+    State(app): State<App>,
+    Path((id, variant)): Path<(String, String)>,
+) -> NextPage {
     let row = app.engine.variant(&id, &variant).await?.row;
     let input = app
         .engine
@@ -64,7 +67,7 @@ pub fn request(fields: &Pairs) -> Document {
 }
 
 /// Queues a job, and leads to its page.
-pub async fn start(app: &App, request: Document) -> Done {
+pub async fn start(app: &App, request: Document) -> NextPage {
     app.engine.admit(None).await?;
     let prepared = app.prepare(move |preparation| preparation.prepare(&request)).await;
     let job = prepared.map_err(|error| Problem::from(error).beside_its_field())?;
@@ -72,7 +75,7 @@ pub async fn start(app: &App, request: Document) -> Done {
 }
 
 /// Starts a `split`, a `trim` or a `why` from a form on the page of a program's sweep or variant.
-pub async fn look_into(State(app): State<App>, Path(id): Path<String>, body: Bytes) -> Done {
+pub async fn look_into(State(app): State<App>, Path(id): Path<String>, body: Bytes) -> NextPage {
     let fields = Pairs::of_form(&body);
     let mut request = request(&fields);
     if fields.get("kind") == "split" {
@@ -85,18 +88,28 @@ pub async fn look_into(State(app): State<App>, Path(id): Path<String>, body: Byt
     start(&app, request).await
 }
 
-pub async fn cancel(State(app): State<App>, Path(id): Path<String>, headers: HeaderMap) -> Done {
+pub async fn cancel(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+) -> NextPage {
     Ok(back(&headers, &link(&app.engine.cancel(&id).await?)))
 }
 
-pub async fn resume(State(app): State<App>, Path(id): Path<String>, headers: HeaderMap) -> Done {
+pub async fn resume(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+) -> NextPage {
     let job = app.engine.job(&id).await?;
     app.allow(app.engine.needs_of(&job).await?)?;
     Ok(back(&headers, &link(&app.engine.requeue(&job).await?)))
 }
 
-pub async fn delete(State(app): State<App>, Path(id): Path<String>) -> Done {
+pub async fn delete(State(app): State<App>, Path(id): Path<String>) -> NextPage {
     let job = app.engine.delete(&id).await?;
-    let parent = job.parent.as_ref().filter(|_| job.is_sweep());
-    Ok(Redirect::to(&parent.map_or("/".to_owned(), |parent| format!("/jobs/{parent}"))))
+    Ok(match &job.parent {
+        Some(parent) if job.is_sweep() => Redirect::to(&format!("/jobs/{parent}")),
+        _ => Redirect::to("/"),
+    })
 }

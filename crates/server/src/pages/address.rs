@@ -1,6 +1,6 @@
 //! The view of a sweep's page, which lives in its address.
 
-use crate::api::query::{Look, Query};
+use crate::api::query::{ChartParams, Query};
 use crate::pairs::Pairs;
 use model::input::InputError;
 use model::subject::param::Value;
@@ -8,7 +8,7 @@ use model::sweep::filter::{Column, Filter, SortOrder, Zoom};
 use report::chart::View;
 
 /// What the API's chart routes take too.
-const LOOK: &[&str] =
+const CHART: &[&str] =
     &["x", "scale", "unit", "panels", "kind", "y", "from", "to", "hide", "screen"];
 /// These filter the charts and the table alike, as does each `at.NAME`.
 const PANELS: &[&str] = &["compiler", "opt"];
@@ -32,6 +32,19 @@ fn is_grouped(text: &str) -> bool {
         .is_ok_and(|number| model::units::count(number) == text.trim())
 }
 
+/// The parameter and value of an `at.NAME=VALUE`.
+fn param_filter((name, value): &(String, String)) -> Option<(String, Value)> {
+    Some((name.strip_prefix(AT)?.to_owned(), Value::Text(value.trim().to_owned())))
+}
+
+fn is_carried(name: &str, is_for_table: bool) -> bool {
+    match name {
+        "page" | "screen" => false,
+        "hide" | "sort" | "order" => true,
+        _ => ROWS.contains(&name) != is_for_table,
+    }
+}
+
 impl Address {
     pub fn read(query: Option<String>) -> Result<Self, InputError> {
         let mut pairs = Pairs::of_form(query.unwrap_or_default().as_bytes());
@@ -45,20 +58,17 @@ impl Address {
         let named = pairs
             .0
             .iter()
-            .filter(|(name, _)| [LOOK, PANELS, ROWS].concat().contains(&name.as_str()));
-        let Query::<Look>(mut filter, look) =
+            .filter(|(name, _)| [CHART, PANELS, ROWS].concat().contains(&name.as_str()));
+        let Query::<ChartParams>(mut filter, chart) =
             Query::read(&Pairs(named.cloned().collect()).encoded())?;
-        let value = |(name, value): &(String, String)| {
-            Some((name.strip_prefix(AT)?.to_owned(), Value::Text(value.trim().to_owned())))
-        };
-        filter.params = pairs.0.iter().filter_map(value).collect();
+        filter.params = pairs.0.iter().filter_map(param_filter).collect();
         let by = pairs.words::<Column>("sort")?.and_then(|columns| columns.first().copied());
         let order = SortOrder {
             by: by.unwrap_or(Column::Point),
             is_descending: pairs.get("order") == "desc",
         };
         let page = pairs.number("page", model::limits::VARIANTS as u32)?.unwrap_or(0);
-        let view = View::from(look);
+        let view = View::from(chart);
         filter.hidden.clone_from(&view.hidden);
         Ok(Self { pairs, view, filter, order, page })
     }
@@ -74,10 +84,9 @@ impl Address {
     pub fn with(&self, changes: &[(&str, &str)]) -> String {
         let mut pairs = self.pairs.clone();
         pairs.0.retain(|(name, _)| changes.iter().all(|(changed, _)| changed != name));
-        changes
-            .iter()
-            .filter(|(_, value)| !value.is_empty())
-            .for_each(|(name, value)| pairs.push(name, value));
+        for (name, value) in changes.iter().filter(|(_, value)| !value.is_empty()) {
+            pairs.push(name, value);
+        }
         format!("?{}", pairs.encoded())
     }
 
@@ -125,13 +134,13 @@ impl Address {
     pub fn rows_query(&self) -> String {
         let mut pairs = self.api_query(&[PANELS, ROWS, &["hide"]].concat(), &self.filter);
         let Zoom { param, from, to } = &self.filter.zoom;
-        for name in param.iter() {
+        if let Some(name) = param {
             pairs.push("x", name);
         }
-        for from in from.iter() {
+        if let Some(from) = from {
             pairs.push("from", from);
         }
-        for to in to.iter() {
+        if let Some(to) = to {
             pairs.push("to", to);
         }
         pairs.encoded()
@@ -139,23 +148,20 @@ impl Address {
 
     /// The query with which the API draws these charts.
     pub fn chart_query(&self, swept: Option<&String>) -> String {
-        self.api_query(&[PANELS, LOOK].concat(), &self.chart_filter(swept)).encoded()
+        self.api_query(&[PANELS, CHART].concat(), &self.chart_filter(swept)).encoded()
     }
 
     fn api_query(&self, names: &[&str], filter: &Filter) -> Pairs {
         let mut pairs = self.pairs.clone();
         pairs.0.retain(|(name, _)| names.contains(&name.as_str()));
-        filter.params.iter().for_each(|(name, value)| pairs.push("at", format!("{name}={value}")));
+        for (name, value) in &filter.params {
+            pairs.push("at", format!("{name}={value}"));
+        }
         pairs
     }
 
-    /// What one of the page's two forms must carry along of the other's.
+    /// The hidden fields with which one of the page's two forms keeps the other's settings.
     pub fn carried(&self, is_for_table: bool) -> Vec<&(String, String)> {
-        let is_carried = |name: &str| match name {
-            "page" | "screen" => false,
-            "hide" | "sort" | "order" => true,
-            _ => ROWS.contains(&name) != is_for_table,
-        };
-        self.pairs.0.iter().filter(|(name, _)| is_carried(name)).collect()
+        self.pairs.0.iter().filter(|(name, _)| is_carried(name, is_for_table)).collect()
     }
 }

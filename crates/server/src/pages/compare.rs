@@ -1,6 +1,6 @@
 //! The page that sets two sweeps side by side.
 
-use super::{Page, minute};
+use super::common::{Page, minute};
 use crate::app::App;
 use crate::pairs::Pairs;
 use askama::Template;
@@ -8,6 +8,7 @@ use axum::extract::{RawQuery, State};
 use axum::response::Html;
 use model::input::InputError;
 use model::jobs::Job;
+use model::sweep::comparison::Comparison;
 use report::chart::Theme;
 
 #[derive(Template)]
@@ -19,17 +20,18 @@ struct ComparePage<'a> {
     outcome: Option<Result<String, InputError>>,
 }
 
+fn render(found: &Comparison) -> Result<String, report::html::Error> {
+    report::html::article_part(&report::comparison::article(found, Theme::Light))
+}
+
 pub async fn page(State(app): State<App>, RawQuery(query): RawQuery) -> Page {
     let query = Pairs::of_form(query.unwrap_or_default().as_bytes());
     let outcome = match (query.get("a"), query.get("b")) {
         ("", _) | (_, "") => None,
         (a, b) => {
-            let _turn = app.chart_turn().await;
-            let draw = |found| {
-                report::html::article_part(&report::comparison::article(&found, Theme::Light))
-            };
+            let _permit = app.chart_permit().await;
             Some(match app.engine.compare(a, b).await {
-                Ok(found) => Ok(engine::blocking(move || draw(found)).await?),
+                Ok(found) => Ok(engine::blocking(move || render(&found)).await?),
                 Err(engine::Error::Input(error)) => Err(error),
                 Err(error) => return Err(error.into()),
             })

@@ -1,6 +1,6 @@
 //! The queue, and all that is stored.
 
-use super::{Page, link, minute};
+use super::common::{Page, link, minute};
 use crate::app::App;
 use crate::guard::Access;
 use crate::pairs::Pairs;
@@ -49,10 +49,10 @@ pub async fn page(
     let all = app.engine.jobs().await?;
     let search = query.get("q");
     let skip = query.get("skip").parse().unwrap_or(0);
-    let whole = || all.iter().filter(|job| job.parent.is_none());
-    let mut queue: Vec<&Job> = whole().filter(|job| job.state.is_active()).collect();
+    let top_level = all.iter().filter(|job| job.parent.is_none());
+    let mut queue: Vec<&Job> = top_level.clone().filter(|job| job.state.is_active()).collect();
     queue.sort_by_key(|job| job.position);
-    let mut found = whole().filter(|job| matches(job, search, &PRESETS)).skip(skip);
+    let mut found = top_level.filter(|job| matches(job, search, &PRESETS)).skip(skip);
     let jobs = found.by_ref().take(SHOWN).collect();
     let older = found.next().map(|_| {
         Pairs(vec![("q".into(), search.into()), ("skip".into(), (skip + SHOWN).to_string())])

@@ -1,6 +1,6 @@
 //! The machine and its compilers.
 
-use super::Page;
+use super::common::Page;
 use crate::app::{App, Resolved};
 use crate::guard::Access;
 use askama::Template;

@@ -1,6 +1,6 @@
 //! The page of any job but a sweep, and the strip that shows how any job stands.
 
-use super::{Page, link, minute};
+use super::common::{Page, link, minute};
 use crate::app::App;
 use crate::guard::Access;
 use crate::problem::Problem;

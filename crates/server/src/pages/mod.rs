@@ -2,6 +2,7 @@
 
 mod actions;
 mod address;
+mod common;
 mod compare;
 mod form;
 mod home;
@@ -21,9 +22,6 @@ use askama::Template;
 use axum::Router;
 use axum::response::Html;
 use axum::routing::{get, post};
-use model::jobs::Job;
-
-type Page = Result<Html<String>, Problem>;
 
 pub fn routes() -> Router<App> {
     Router::new()
@@ -44,15 +42,6 @@ pub fn routes() -> Router<App> {
         .route("/jobs/{id}/cancel", post(actions::cancel))
         .route("/jobs/{id}/resume", post(actions::resume))
         .route("/jobs/{id}/delete", post(actions::delete))
-}
-
-fn link(job: &Job) -> String {
-    format!("/{}/{}", if job.is_sweep() { "sweeps" } else { "jobs" }, job.id)
-}
-
-/// A stored time, to the minute.
-fn minute(time: &str) -> String {
-    format!("{} UTC", time.get(..16).unwrap_or(time).replace('T', " "))
 }
 
 #[derive(Template)]

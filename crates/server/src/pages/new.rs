@@ -1,12 +1,12 @@
 //! The page on which a sweep is put together. Its script posts it at each change, for a preview.
 
+use super::common::link;
 use super::form::{Checked, Form, OWN, PROGRAM, SPEC};
-use super::link;
 use super::sweep::SCREEN;
 use crate::app::App;
-use crate::guard::{Access, Explained};
+use crate::guard::Access;
 use crate::pairs::Pairs;
-use crate::problem::Problem;
+use crate::problem::{Explained, Problem};
 use crate::token;
 use askama::Template;
 use axum::Extension;
@@ -47,9 +47,9 @@ struct NewPage<'a> {
     nonce: String,
 }
 
-/// What the ticked compilers make of a profile.
+/// Whether the ticked compilers support a profile.
 #[derive(Default)]
-struct Standing {
+struct Support {
     is_unsupported: bool,
     reasons: Vec<String>,
 }
@@ -96,21 +96,21 @@ impl NewPage<'_> {
         bundle(&self.checked.sound.as_ref()?.0)
     }
 
-    fn standing(&self, profile: &BuiltIn) -> Standing {
+    fn support(&self, profile: &BuiltIn) -> Support {
         // Abilities are tried on generators, which some settings are not for.
         let needs_a_program = profile
             .settings
             .keys()
             .any(|setting| setting.is_for_programs() || setting.is_for_cxx());
         if needs_a_program && self.form.is_program() {
-            return Standing::default();
+            return Support::default();
         }
         let ticked = self
             .abilities
             .into_iter()
             .flatten()
             .filter(|ability| self.form.values.has("compilers", &ability.compiler.name));
-        let mut standing = Standing::default();
+        let mut support = Support::default();
         let mut refusals = 0;
         for Ability { compiler, unsupported, left_out } in ticked {
             let refusal = unsupported
@@ -122,15 +122,15 @@ impl NewPage<'_> {
                     members.iter().filter_map(|member| member.split(' ').next()).collect();
                 format!("goes without {}", names.join(", "))
             });
-            standing.reasons.extend(
+            support.reasons.extend(
                 refusal.or(lacks).map(|why| {
                     format!("{}: {}", compiler.name, report::text::shortened(&why, 130))
                 }),
             );
         }
-        Standing {
+        Support {
             is_unsupported: refusals > 0 && refusals == self.form.values.all("compilers").count(),
-            ..standing
+            ..support
         }
     }
 }
@@ -150,7 +150,7 @@ fn bundle(spec: &Spec) -> Option<&String> {
 
 /// Makes a form and checks it where that may block.
 async fn checked(app: &App, make: impl FnOnce() -> Form + Send + 'static) -> (Arc<Form>, Checked) {
-    let _turn = app.chart_turn().await;
+    let _permit = app.chart_permit().await;
     let app = app.clone();
     engine::blocking(move || {
         let form = make();
@@ -203,14 +203,14 @@ pub async fn page(
 
 async fn enqueue(app: &App, spec: Spec, posted: &Pairs) -> Result<Job, Problem> {
     let digest = format!("{:x}", Sha256::digest(posted.encoded()));
-    let once = Some(Idempotency { key: format!("form {digest}"), digest })
-        .filter(|_| !posted.get("nonce").is_empty());
-    if let Some(earlier) = app.engine.admit(once.as_ref()).await? {
+    let has_nonce = !posted.get("nonce").is_empty();
+    let idempotency = has_nonce.then(|| Idempotency { key: format!("form {digest}"), digest });
+    if let Some(earlier) = app.engine.admit(idempotency.as_ref()).await? {
         return Ok(earlier);
     }
     let job = if posted.has("action", "split") {
-        let no_bundle = || InputError::field("profiles", "tick a bundle to split");
-        let profile = bundle(&spec).ok_or_else(no_bundle)?;
+        let profile =
+            bundle(&spec).ok_or_else(|| InputError::field("profiles", "tick a bundle to split"))?;
         let mut request = Document::of_fields([("kind", "split"), ("profile", profile)]);
         let spec: Data = Document::of(&spec).root().node.data.clone();
         request.set(&["spec"], spec);
@@ -218,7 +218,7 @@ async fn enqueue(app: &App, spec: Spec, posted: &Pairs) -> Result<Job, Problem> 
     } else {
         app.prepare_sweep(spec).await?.new_job()
     };
-    Ok(app.engine.enqueue(&job, once.as_ref()).await?)
+    Ok(app.engine.enqueue(&job, idempotency.as_ref()).await?)
 }
 
 pub async fn submit(
@@ -231,7 +231,7 @@ pub async fn submit(
     let (typed, may_read_files) = (posted.clone(), app.settings.allow_code);
     let (form, mut checked) = checked(&app, move || Form::read(&typed, may_read_files)).await;
     let is_preview = posted.has("action", "preview");
-    if let Some((spec, _)) = checked.sound.clone().filter(|_| !is_preview) {
+    if !is_preview && let Some((spec, _)) = checked.sound.clone() {
         match enqueue(&app, spec, &posted).await {
             Ok(job) => return Ok(Redirect::to(&link(&job)).into_response()),
             Err(problem) => checked = form.refuse(problem),

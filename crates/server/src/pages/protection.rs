@@ -1,6 +1,7 @@
 //! The page from which the tests of protections are started.
 
-use super::{Page, actions, link};
+use super::actions;
+use super::common::{Page, link};
 use crate::app::App;
 use crate::guard::Access;
 use crate::pairs::Pairs;
@@ -12,7 +13,6 @@ use axum::extract::State;
 use axum::response::{Html, Redirect};
 use engine::jobs::{KindEntry, Topic, kind_of};
 use model::input::InputError;
-
 use model::jobs::Job;
 use model::jobs::audit::AuditRequest;
 
@@ -25,20 +25,22 @@ struct ProtectionPage {
     earlier: Vec<Job>,
 }
 
+fn newest(jobs: &[Job], test: fn(&Job) -> bool) -> Vec<Job> {
+    jobs.iter().filter(|job| test(job)).take(50).cloned().collect()
+}
+
 pub async fn page(
     State(app): State<App>,
     Extension(Access { may_change }): Extension<Access>,
 ) -> Page {
     let jobs = app.engine.jobs().await?;
-    let some =
-        |test: fn(&Job) -> bool| jobs.iter().filter(|job| test(job)).take(50).cloned().collect();
     let page = ProtectionPage {
         may_change,
         allows_code: app.settings.allow_code,
-        sweeps: some(|job| {
+        sweeps: newest(&jobs, |job| {
             job.is_sweep() && job.outcome() == model::jobs::State::Done && job.parent.is_none()
         }),
-        earlier: some(|job| kind_of(job).is_ok_and(|kind| kind.topic == Topic::Benefit)),
+        earlier: newest(&jobs, |job| kind_of(job).is_ok_and(|kind| kind.topic == Topic::Benefit)),
     };
     Ok(Html(page.render()?))
 }

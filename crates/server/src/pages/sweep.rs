@@ -1,7 +1,7 @@
 //! A sweep's page: answers, charts and rows.
 
-use super::Page;
 use super::address::Address;
+use super::common::Page;
 use super::job::Status;
 use super::next::{self, Offer};
 use crate::app::App;
@@ -19,7 +19,7 @@ use model::sweep::filter::Column;
 use model::sweep::row::{Row, Verdict};
 use model::units;
 use report::article::Block;
-use report::chart::{self, Hit, Plot, Zoom};
+use report::chart::{self, Hit, Plot, View, Zoom};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use strum::VariantNames;
@@ -66,17 +66,13 @@ struct Charts {
 impl SweepPage<'_> {
     /// A program's rows have no frame, and need not hold a time.
     fn columns(&self) -> Vec<(Column, &str)> {
-        let of_program = |(column, label)| match column {
-            Column::Frame => None,
-            Column::Time => Some((column, "Measured")),
+        let is_program = self.program.is_some();
+        let columns = COLUMNS.into_iter().filter_map(|(column, label)| match column {
+            Column::Frame if is_program => None,
+            Column::Time if is_program => Some((column, "Measured")),
             _ => Some((column, label)),
-        };
-        COLUMNS
-            .into_iter()
-            .filter_map(
-                |column| if self.program.is_some() { of_program(column) } else { Some(column) },
-            )
-            .collect()
+        });
+        columns.collect()
     }
 
     fn names(&self, name: fn(&model::jobs::sweep::Commands) -> String) -> Vec<String> {
@@ -129,26 +125,30 @@ impl SweepPage<'_> {
     /// A row's cells, each with the name of its column.
     fn cells(&self, row: &Row) -> Vec<(&str, String)> {
         let mut cells = report::export::readable(row);
-        cells[0] = report::program::point_label(self.summary, row);
-        let place = |column| {
-            COLUMNS.iter().position(|(known, _)| *known == column).expect("it is one of them")
-        };
+        cells[0] = report::row::point_label(self.summary, row);
         self.columns()
             .into_iter()
-            .map(|(column, name)| (name, cells[place(column)].clone()))
+            .map(|(column, name)| (name, cells[column_index(column)].clone()))
             .collect()
     }
 
     fn shown_rows(&self) -> String {
-        let first = u64::from(self.address.page * ROWS);
-        let [from, to, all] =
-            [first + 1, first + self.rows.len() as u64, self.matching.into()].map(units::count);
-        if self.rows.is_empty() { "No rows".to_owned() } else { format!("{from} to {to} of {all}") }
+        if self.rows.is_empty() {
+            return "No rows".to_owned();
+        }
+        let skipped = u64::from(self.address.page * ROWS);
+        let from = units::count(skipped + 1);
+        let to = units::count(skipped + self.rows.len() as u64);
+        format!("{from} to {to} of {}", units::count(self.matching.into()))
     }
 
     fn has_more_rows(&self) -> bool {
         (self.address.page + 1) * ROWS < self.matching
     }
+}
+
+fn column_index(column: Column) -> usize {
+    COLUMNS.iter().position(|(known, _)| *known == column).expect("every column is listed")
 }
 
 fn tile_width(headers: &HeaderMap) -> f64 {
@@ -166,7 +166,7 @@ async fn open(
 ) -> Result<(Arc<Results>, Address), Problem> {
     let results = app.engine.results(id).await?;
     let mut address = Address::read(query).map_err(Problem::of_query)?;
-    if address.view.from.or(address.view.to).is_some() && !results.is_forest() {
+    if address.view.is_zoomed() && !results.is_forest() {
         address.filter.zoom = results.zoom(&address.view).map_err(Problem::in_query)?;
     }
     address.filter.check(&results.sweep).map_err(Problem::of_query)?;
@@ -186,19 +186,17 @@ async fn charts(
     address: &Address,
     width: f64,
 ) -> Result<Charts, Problem> {
-    let _turn = app.chart_turn().await;
+    let _permit = app.chart_permit().await;
     let plot = plot(results, address).await?;
-    let draw = move || {
-        let tiles = plot
-            .tiles(width)
-            .into_iter()
-            .map(|tile| Ok((tile.title(), chart::svg(&tile)?, tile.zoom())));
-        Ok::<_, report::html::Error>(Charts {
-            tiles: tiles.collect::<Result<_, chart::Error>>()?,
-            plot,
-        })
-    };
-    Ok(engine::blocking(draw).await?)
+    Ok(engine::blocking(move || draw_tiles(plot, width)).await?)
+}
+
+fn draw_tiles(plot: Plot, width: f64) -> Result<Charts, report::html::Error> {
+    let mut tiles = Vec::new();
+    for tile in plot.tiles(width) {
+        tiles.push((tile.title(), chart::svg(&tile)?, tile.zoom()));
+    }
+    Ok(Charts { plot, tiles })
 }
 
 async fn program(
@@ -207,20 +205,25 @@ async fn program(
     address: &Address,
     rows: Vec<Row>,
 ) -> Result<String, Problem> {
-    let _turn = app.chart_turn().await;
+    let _permit = app.chart_permit().await;
     let summary = results.summary.clone();
     let view = address.view.clone();
-    let draw = move || {
-        let charts = report::forests::charts(&summary, &rows, &view).into_iter().map(Block::Chart);
-        let means = (!rows.is_empty() && summary.sweep.spec.program.single().is_some())
-            .then(|| Block::Table(report::program::means(&summary, &rows)));
-        let intervals = report::suite::intervals(&summary, &rows, &view);
-        let timings = report::program::timings(&rows).into_iter().map(Block::Text);
-        report::html::blocks(
-            &charts.chain(intervals).chain(means).chain(timings).collect::<Vec<_>>(),
-        )
-    };
-    Ok(engine::blocking(draw).await?)
+    Ok(engine::blocking(move || draw_program(&summary, &rows, &view)).await?)
+}
+
+fn draw_program(
+    summary: &Summary,
+    rows: &[Row],
+    view: &View,
+) -> Result<String, report::html::Error> {
+    let charts = report::forests::charts(summary, rows, view);
+    let mut blocks: Vec<_> = charts.into_iter().map(Block::Chart).collect();
+    blocks.extend(report::suite::intervals(summary, rows, view));
+    if !rows.is_empty() && summary.sweep.spec.program.single().is_some() {
+        blocks.push(Block::Table(report::program::means(summary, rows)));
+    }
+    blocks.extend(report::program::timings(rows).into_iter().map(Block::Text));
+    report::html::blocks(&blocks)
 }
 
 pub async fn page(
@@ -241,15 +244,13 @@ pub async fn page(
         Vec::new()
     };
     let drawing = async {
-        Ok::<_, Problem>(
-            match job.variants_done <= CHARTED_AT_ONCE || headers.contains_key(SCREEN) {
-                _ if results.is_forest() => {
-                    (None, Some(program(&app, &results, &address, all_rows).await?))
-                }
-                true => (Some(charts(&app, &results, &address, tile_width(&headers)).await?), None),
-                false => (None, None),
-            },
-        )
+        Ok::<_, Problem>(if results.is_forest() {
+            (None, Some(program(&app, &results, &address, all_rows).await?))
+        } else if job.variants_done <= CHARTED_AT_ONCE || headers.contains_key(SCREEN) {
+            (Some(charts(&app, &results, &address, tile_width(&headers)).await?), None)
+        } else {
+            (None, None)
+        })
     };
     let (drawn, sorted) = tokio::join!(
         drawing,
@@ -283,7 +284,7 @@ pub async fn hits(
     headers: HeaderMap,
 ) -> Result<Json<Vec<Hit>>, Problem> {
     let (results, address) = open(&app, &id, query).await?;
-    let _turn = app.chart_turn().await;
+    let _permit = app.chart_permit().await;
     let plot = plot(&results, &address).await?;
     let width = tile_width(&headers);
     Ok(Json(

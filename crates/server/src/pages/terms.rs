@@ -5,11 +5,6 @@ use crate::problem::Problem;
 impl Problem {
     /// For showing beside the field that it is about.
     pub(super) fn beside_its_field(self) -> Self {
-        let names_a_flag = |advice: &&str| {
-            advice
-                .split([' ', '('])
-                .any(|word| word.starts_with("--") && !word.starts_with("--allow-code"))
-        };
         let mut clauses = self.detail.split("; ");
         let fault = clauses.next().unwrap_or_default();
         let key = self.field.as_ref().map(|field| format!("`{field}` "));
@@ -21,4 +16,8 @@ impl Problem {
         let detail = std::iter::once(&*fault).chain(advice).collect::<Vec<_>>().join("; ");
         Self { detail: detail.into(), ..self }
     }
+}
+
+fn names_a_flag(advice: &str) -> bool {
+    advice.split([' ', '(']).any(|word| word.starts_with("--") && !word.starts_with("--allow-code"))
 }

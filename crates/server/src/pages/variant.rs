@@ -1,6 +1,6 @@
 //! One variant: its C, commands, assembly, frame and samples, and its explanation.
 
-use super::Page;
+use super::common::Page;
 use super::job::Status;
 use crate::app::App;
 use crate::guard::Access;
@@ -15,7 +15,7 @@ use model::sweep::Sweep;
 use model::sweep::filter::Filter;
 use model::sweep::row::Row;
 use report::html;
-use report::program::quantity;
+use report::row::quantity;
 use std::sync::Arc;
 
 #[derive(Template)]
@@ -31,7 +31,7 @@ struct VariantPage<'a> {
     code: Option<Result<String, NoAssembly>>,
     samples: Option<String>,
     /// Why it cannot be explained.
-    obstacle: Option<String>,
+    explain_error: Option<String>,
     budget_pct: f64,
     explaining: Option<Status<'a>>,
     explanation: Option<String>,
@@ -50,9 +50,10 @@ impl VariantPage<'_> {
     fn details(&self) -> Vec<(&str, String)> {
         let row = self.row;
         let Some(fields) = &row.program else { return Vec::new() };
-        let share = |pct: Option<f64>| pct.map(|pct| format!("{pct:.0}%")).unwrap_or_default();
+        // A time is shown elsewhere on the page.
+        let value = if row.unit == "ns" { None } else { row.value };
         let all = [
-            (&*row.metric, quantity(row.value.filter(|_| row.unit != "ns"), &row.unit)),
+            (&*row.metric, quantity(value, &row.unit)),
             ("baseline", quantity(fields.baseline_value, &row.unit)),
             ("timing", fields.timing.to_string()),
             (
@@ -73,6 +74,10 @@ impl VariantPage<'_> {
     }
 }
 
+fn share(pct: Option<f64>) -> String {
+    pct.map(|pct| format!("{pct:.0}%")).unwrap_or_default()
+}
+
 /// The assembly is not stored, so the variant is compiled again.
 async fn code(
     app: &App,
@@ -85,28 +90,33 @@ async fn code(
     }
     let sweep = sweep.clone();
     let asked = row.clone();
-    let [baseline, own] =
+    let [baseline, protected] =
         match app.with_compilers(move |_| engine::jobs::explain::look(&sweep, &asked)).await {
             Ok(sides) => sides,
             Err(error) => return Ok(Err(NoAssembly::Failed(error))),
         };
     let row = row.clone();
-    let draw = move || {
-        let sides = [(&*row.baseline, &baseline), (&*row.profile, &own)];
-        html::code_part(&sides[usize::from(row.profile == row.baseline)..])
-    };
-    Ok(Ok(engine::blocking(draw).await?))
+    let drawn = engine::blocking(move || {
+        let sides = [(&*row.baseline, &baseline), (&*row.profile, &protected)];
+        let shown = if row.profile == row.baseline { &sides[1..] } else { &sides[..] };
+        html::code_part(shown)
+    });
+    Ok(Ok(drawn.await?))
 }
 
 fn samples(detail: &Detail) -> Result<Option<String>, Problem> {
     let Detail { row, samples, baseline_samples, .. } = detail;
-    let baseline = baseline_samples.as_ref().filter(|_| row.profile != row.baseline);
-    let Some(own) = samples.as_ref().filter(|_| row.unit == "ns") else { return Ok(None) };
-    let sides: Vec<_> = baseline
-        .map(|samples| (&*row.baseline, samples))
-        .into_iter()
-        .chain([(&*row.profile, own)])
-        .collect();
+    let Some(samples) = samples else { return Ok(None) };
+    if row.unit != "ns" {
+        return Ok(None);
+    }
+    let mut sides = Vec::new();
+    if row.profile != row.baseline
+        && let Some(baseline) = baseline_samples
+    {
+        sides.push((&*row.baseline, baseline));
+    }
+    sides.push((&*row.profile, samples));
     Ok(Some(html::pictures(report::samples::figure(&sides, &row.baseline))?))
 }
 
@@ -119,7 +129,7 @@ pub async fn page(
     let detail = Arc::new(app.engine.variant(&id, &variant).await?);
     let row = &detail.row;
     let may_change = access.may_change;
-    let obstacle = match app
+    let explain_error = match app
         .engine
         .explain_input(&id, Filter { variant: row.number(), ..Filter::default() })
         .await
@@ -145,7 +155,7 @@ pub async fn page(
             Some(code(&app, access, &sweep, row).await?)
         },
         samples: engine::blocking(move || samples(&drawn)).await?,
-        obstacle,
+        explain_error,
         budget_pct: sweep.spec.budget_pct.unwrap_or(1.0),
         explaining: explaining.as_ref().map(|job| Status { job, may_change }),
         explanation: match explanation {

@@ -1,21 +1,18 @@
 //! Finds all that is wrong with the form's spec, and the field that each error belongs beside.
 
-use super::fields::{self, BENCHMARK_KEYS, LISTS, OWN, PLAIN, PROFILE_KEYS};
-use super::{Form, SPEC};
+use super::fields::{self, BENCHMARK_KEYS, Errors, LISTS, OWN, PLAIN, PROFILE_KEYS, with_line};
+use super::state::Form;
+use super::text::SPEC;
 use crate::app::App;
 use crate::problem::Problem;
 use axum::http::StatusCode;
 use engine::subject::Sketch;
 use engine::sweep::plan;
-use indexmap::IndexMap;
 use model::input::InputError;
-use model::input::document::Document;
+use model::input::document::{Data, Document};
 use model::subject::program::is_remote;
 use model::sweep::spec::Spec;
 use std::path::Path;
-
-/// What is wrong, by field.
-pub type Errors = IndexMap<String, String>;
 
 /// Each round finds one error, and takes its key out so that the next can be seen.
 const MOST_ROUNDS: usize = 40;
@@ -24,39 +21,34 @@ pub struct Checked {
     /// `None` if anything is wrong.
     pub sound: Option<(Spec, Sketch)>,
     pub errors: Errors,
-    /// That of the first error.
+    /// The status of the first error.
     pub status: StatusCode,
-}
-
-pub(super) fn with_line(line: Option<usize>, message: &str) -> String {
-    line.map_or(message.to_owned(), |line| format!("line {line}: {message}"))
 }
 
 fn first_error(app: &App, document: &Document) -> Result<(Spec, Sketch), Problem> {
     let spec = Spec::read(document)?;
-    let located = |error| Problem::from(document.locate(error));
-    let entries = model::sweep::plan::entries(&spec).map_err(located)?;
+    let entries = model::sweep::plan::entries(&spec).map_err(|error| document.locate(error))?;
     app.allow(&spec)?;
     let folder = spec.program.single().and_then(|program| program.source.as_ref());
     if folder.is_some_and(|folder| !is_remote(folder) && !Path::new(folder).exists()) {
         let message = "the daemon's host has no such folder; give its whole path";
         return Err(InputError::field("program.source", message).into());
     }
-    let sketch = plan::sketch(spec.clone()).map_err(located)?;
+    let sketch = plan::sketch(spec.clone()).map_err(|error| document.locate(error))?;
     // A spec may do without a build, but only for profiles that change how a program is started.
     let unbuilt =
         spec.program.single().filter(|program| program.build.is_none() && !program.is_versus());
-    match unbuilt.filter(|_| entries.iter().any(|entry| entry.profile.needs_a_build())) {
-        None => Ok((spec, sketch)),
-        Some(program) if program.source.is_none() => {
-            Err(InputError::field("program.source", "give the folder of the program's source")
-                .into())
-        }
-        Some(_) => {
-            Err(InputError::field("program.build", "give the command that builds the program")
-                .into())
-        }
+    if let Some(program) = unbuilt
+        && entries.iter().any(|entry| entry.profile.needs_a_build())
+    {
+        let error = if program.source.is_none() {
+            InputError::field("program.source", "give the folder of the program's source")
+        } else {
+            InputError::field("program.build", "give the command that builds the program")
+        };
+        return Err(error.into());
     }
+    Ok((spec, sketch))
 }
 
 impl Form {
@@ -82,8 +74,8 @@ impl Form {
             checked
                 .errors
                 .insert("benchmark.0.command".to_owned(), "give the command to time".to_owned());
-            stand_in(&mut document, "program.benchmark.name");
-            stand_in(&mut document, "program.benchmark.command");
+            insert_placeholder(&mut document, "program.benchmark.name");
+            insert_placeholder(&mut document, "program.benchmark.command");
         }
         let mut removed: Vec<String> = Vec::new();
         for _ in 0..MOST_ROUNDS {
@@ -111,7 +103,7 @@ impl Form {
             let is_needed = path.starts_with("program.benchmark.")
                 && BENCHMARK_KEYS.iter().any(|key| path.ends_with(key));
             if is_needed && !removed.contains(&path) {
-                stand_in(&mut document, &path);
+                insert_placeholder(&mut document, &path);
             } else if !document.remove_at(&path) {
                 break;
             }
@@ -129,11 +121,9 @@ impl Form {
 }
 
 /// Gives a key that cannot be left out some text that passes.
-fn stand_in(document: &mut Document, path: &str) {
-    document.set(
-        &path.split('.').collect::<Vec<_>>(),
-        model::input::document::Data::Text(path.to_owned()),
-    );
+fn insert_placeholder(document: &mut Document, path: &str) {
+    let keys: Vec<_> = path.split('.').collect();
+    document.set(&keys, Data::Text(path.to_owned()));
 }
 
 /// The field beside which an error belongs, and its words there. The field's name is empty for
@@ -141,9 +131,9 @@ fn stand_in(document: &mut Document, path: &str) {
 fn field_of(form: &Form, document: &Document, problem: Problem) -> (String, String) {
     let path = problem.field.clone().unwrap_or_default();
     let keys: Vec<_> = path.strip_prefix("spec.").unwrap_or(&path).split('.').collect();
-    let plain = PLAIN.iter().find(|(_, own, _)| **own == keys);
+    let plain = PLAIN.iter().find(|(_, field_keys, _)| **field_keys == keys);
     let list = LISTS.iter().map(|(key, _)| *key).find(|key| *key == keys[0]);
-    let own = |name: &str| form.own_profiles().iter().position(|known| known == name);
+    let own_profiles = form.own_profiles();
     let field = match (&keys[..], plain, list) {
         (_, Some((field, ..)), _) => (*field).to_owned(),
         ([_], _, Some(key)) if fields::list(&form.spec, key).is_empty() => {
@@ -171,16 +161,18 @@ fn field_of(form: &Form, document: &Document, problem: Problem) -> (String, Stri
             format!("benchmark.{index}.name")
         }
         (["profile", name, rest @ ..], ..)
-            if own(name).is_some() && rest.iter().all(|key| PROFILE_KEYS.contains(key)) =>
+            if own_profiles.iter().any(|known| known == name)
+                && rest.iter().all(|key| PROFILE_KEYS.contains(key)) =>
         {
-            format!("profile.{}.{}", own(name).unwrap_or_default(), rest.first().unwrap_or(&"name"))
+            let index = own_profiles.iter().position(|known| known == name).unwrap_or_default();
+            format!("profile.{index}.{}", rest.first().unwrap_or(&"name"))
         }
         (["" | "body" | "state" | "profile" | "budget"], ..) => String::new(),
         _ => return (SPEC.to_owned(), with_line(problem.line, &problem.detail)),
     };
     // Lines of the C mean something beside it, and lines of the spec do not.
-    let line = problem
-        .line
-        .filter(|_| problem.file.as_deref().is_some_and(|file| file != SPEC) && field == "source");
+    let is_in_source =
+        field == "source" && problem.file.as_deref().is_some_and(|file| file != SPEC);
+    let line = if is_in_source { problem.line } else { None };
     (field, with_line(line, &problem.beside_its_field().detail))
 }

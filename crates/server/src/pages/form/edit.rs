@@ -1,7 +1,8 @@
 //! Carries each field that was changed into the spec.
 
-use super::Errors;
-use super::fields::{self, BENCHMARK_KEYS, BENCHMARKS, Holds, LISTS, PLAIN, PROFILE_KEYS, PROGRAM};
+use super::fields::{
+    self, BENCHMARK_KEYS, BENCHMARKS, Errors, Holds, LISTS, PLAIN, PROFILE_KEYS, PROGRAM,
+};
 use super::text::{SpecText, items, number};
 use crate::pairs::Pairs;
 use indexmap::IndexSet;
@@ -42,6 +43,24 @@ fn param_value(data: &Data) -> Value {
     }
 }
 
+/// The items of a field, whether they were ticked or typed with commas between them.
+fn items_of(pairs: &Pairs, field: &str) -> IndexSet<String> {
+    pairs.all(field).flat_map(items).collect()
+}
+
+/// The items of a list: those ticked in `key`, and those typed into `others`.
+fn list_items(pairs: &Pairs, key: &str, others: &str) -> IndexSet<String> {
+    pairs.all(key).map(str::to_owned).chain(items(pairs.get(others))).collect()
+}
+
+fn benchmark_field(index: usize, key: &str) -> String {
+    format!("benchmark.{index}.{key}")
+}
+
+fn profile_field(index: usize, key: &str) -> String {
+    format!("profile.{index}.{key}")
+}
+
 impl<'a> Edit<'a> {
     pub fn new(spec: &'a mut SpecText, shown: Pairs, typed: &'a Pairs) -> Self {
         Self { spec, shown, typed, refused: Errors::new() }
@@ -49,13 +68,13 @@ impl<'a> Edit<'a> {
 
     /// Whether what was typed into a field, or ticked in it, is not what it showed.
     pub fn has_changed(&self, field: &str) -> bool {
-        let given = |pairs: &Pairs| pairs.all(field).flat_map(items).collect::<IndexSet<String>>();
-        given(&self.shown) != given(self.typed)
+        items_of(&self.shown, field) != items_of(self.typed, field)
     }
 
     /// Sets a key if its field now means something else, however it is written.
     fn carry(&mut self, path: &[&str], value: impl Fn(&Pairs) -> Option<Value>) {
-        let [before, now] = [&self.shown, self.typed].map(value);
+        let before = value(&self.shown);
+        let now = value(self.typed);
         if before.map(|value| value.to_string()) != now.as_ref().map(Value::to_string) {
             self.spec.set(path, now.map(Item::Value));
         }
@@ -83,37 +102,36 @@ impl<'a> Edit<'a> {
             self.list(key, others);
         }
         self.own_profiles();
-        match subject == PROGRAM {
-            true if is_same_subject => self.benchmarks(),
-            true => {}
-            false => self.params(is_same_subject),
+        if subject != PROGRAM {
+            self.params(is_same_subject);
+        } else if is_same_subject {
+            self.benchmarks();
         }
     }
 
     fn list(&mut self, key: &str, others: &str) {
-        let all = |pairs: &Pairs| {
-            let ticked = pairs.all(key).map(str::to_owned);
-            ticked.chain(items(pairs.get(others))).collect::<IndexSet<String>>()
-        };
-        let (before, now) = (all(&self.shown), all(self.typed));
+        let before = list_items(&self.shown, key, others);
+        let now = list_items(self.typed, key, others);
         if before != now {
             let kept = fields::list(self.spec, key)
                 .into_iter()
                 .filter(|item| now.contains(item) || !before.contains(item));
             let added = now.difference(&before).cloned();
-            self.set_list(key, kept.chain(added).collect::<IndexSet<String>>());
+            let items: IndexSet<String> = kept.chain(added).collect();
+            self.set_list(key, items);
         }
     }
 
     pub fn set_list(&mut self, key: &str, items: impl IntoIterator<Item = String>) {
-        self.spec.set(&[key], Some(Item::Value(Array::from_iter(items).into())));
+        let array: Array = items.into_iter().collect();
+        self.spec.set(&[key], Some(Item::Value(array.into())));
     }
 
     fn params(&mut self, is_same_subject: bool) {
         let generator = fields::generator(self.spec);
         for name in fields::param_names(self.spec) {
             let field = format!("params.{name}");
-            let is_stray =
+            let is_undeclared =
                 generator.as_ref().is_some_and(|known| !known.params.contains_key(&name));
             let is_on_the_page =
                 self.shown.all(&field).chain(self.typed.all(&field)).next().is_some();
@@ -124,7 +142,8 @@ impl<'a> Edit<'a> {
                         .filter(|text| !text.is_empty())
                         .collect::<Vec<_>>()
                         .join(",");
-                    (!is_stray || !text.is_empty()).then(|| param_value(&Values::from_flag(&text)))
+                    (!is_undeclared || !text.is_empty())
+                        .then(|| param_value(&Values::from_flag(&text)))
                 });
             }
         }
@@ -140,11 +159,11 @@ impl<'a> Edit<'a> {
     fn benchmarks(&mut self) {
         let rows = self.rows("benchmark");
         for index in (0..=rows).rev() {
-            let field = |key: &str| format!("benchmark.{index}.{key}");
-            let is_removed = self.typed.has(&field("remove"), "on");
+            let is_removed = self.typed.has(&benchmark_field(index, "remove"), "on");
             if !is_removed
                 && !BENCHMARK_KEYS.iter().any(|key| {
-                    self.typed.get(&field(key)).trim() != self.shown.get(&field(key)).trim()
+                    self.typed.get(&benchmark_field(index, key)).trim()
+                        != self.shown.get(&benchmark_field(index, key)).trim()
                 })
             {
                 continue;
@@ -165,32 +184,38 @@ impl<'a> Edit<'a> {
             }
             for key in BENCHMARK_KEYS {
                 let path = ["program", "benchmark", &place.to_string(), key];
-                self.carry(&path, |pairs| Some(pairs.get(&field(key)).trim().into()));
+                self.carry(&path, |pairs| {
+                    Some(pairs.get(&benchmark_field(index, key)).trim().into())
+                });
             }
         }
     }
 
     fn own_profiles(&mut self) {
         for index in 0..=self.rows("profile") {
-            let field = |key: &str| format!("profile.{index}.{key}");
-            let is_new = self.shown.all(&field("name")).next().is_none();
-            let before = self.shown.get(&field("name")).to_owned();
-            let mut name = self.typed.get(&field("name")).trim().to_owned();
+            let is_new = self.shown.all(&profile_field(index, "name")).next().is_none();
+            let before = self.shown.get(&profile_field(index, "name")).to_owned();
+            let mut name = self.typed.get(&profile_field(index, "name")).trim().to_owned();
             let listed = fields::list(self.spec, "profiles").into_iter();
-            if self.typed.has(&field("remove"), "on") {
+            if self.typed.has(&profile_field(index, "remove"), "on") {
                 self.spec.take(&["profile", &before]);
                 self.set_list("profiles", listed.filter(|item| *item != before));
                 continue;
             }
             if is_new && name.is_empty() {
-                if PROFILE_KEYS.iter().all(|key| self.typed.get(&field(key)).is_empty()) {
+                if PROFILE_KEYS
+                    .iter()
+                    .all(|key| self.typed.get(&profile_field(index, key)).is_empty())
+                {
                     continue;
                 }
                 name = format!("mine-{}", index + 1);
             }
             if name != before && (name.is_empty() || self.spec.get(&["profile", &name]).is_some()) {
-                self.refused
-                    .insert(field("name"), "each profile needs a name of its own".to_owned());
+                self.refused.insert(
+                    profile_field(index, "name"),
+                    "each profile needs a name of its own".to_owned(),
+                );
                 name.clone_from(&before);
             } else if is_new {
                 self.spec.set(&["profile", &name], Some(Item::Table(Table::new())));
@@ -202,9 +227,12 @@ impl<'a> Edit<'a> {
                     listed.map(|item| if item == before { name.clone() } else { item }),
                 );
             }
-            for key in PROFILE_KEYS.into_iter().filter(|_| !name.is_empty()) {
+            if name.is_empty() {
+                continue;
+            }
+            for key in PROFILE_KEYS {
                 self.carry(&["profile", &name, key], |pairs| {
-                    plain(pairs.get(&field(key)), Holds::Text)
+                    plain(pairs.get(&profile_field(index, key)), Holds::Text)
                 });
             }
         }

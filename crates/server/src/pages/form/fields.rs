@@ -2,7 +2,7 @@
 
 use super::text::SpecText;
 use crate::pairs::Pairs;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use model::profile::{BUILT_IN, Opt};
 use model::subject::generator::Generator;
 use model::sweep::spec::Spec;
@@ -44,12 +44,26 @@ pub const PLAIN: [(&str, &[&str], Holds); 15] = [
 pub const LISTS: [(&str, &str); 3] =
     [("compilers", "other_compilers"), ("opt", "other_levels"), ("profiles", "combinations")];
 
+/// What is wrong, by field.
+pub type Errors = IndexMap<String, String>;
+
+pub fn with_line(line: Option<usize>, message: &str) -> String {
+    line.map_or(message.to_owned(), |line| format!("line {line}: {message}"))
+}
+
 pub fn subject(spec: &SpecText) -> String {
-    match () {
-        () if spec.get(&["program"]).is_some() => PROGRAM.to_owned(),
-        () if spec.get(&["generator_source"]).is_some() => OWN.to_owned(),
-        () => spec.text(&["generator"]),
+    if spec.get(&["program"]).is_some() {
+        PROGRAM.to_owned()
+    } else if spec.get(&["generator_source"]).is_some() {
+        OWN.to_owned()
+    } else {
+        spec.text(&["generator"])
     }
+}
+
+/// The usual spelling of an optimisation level, if it is one.
+fn level(name: String) -> String {
+    Opt::parse(&name).map_or(name, |opt| opt.to_string())
 }
 
 pub fn generator(spec: &SpecText) -> Option<Generator> {
@@ -67,7 +81,6 @@ pub fn param_names(spec: &SpecText) -> Vec<String> {
 
 /// A list of the spec, or what it is by default.
 pub fn list(spec: &SpecText, key: &str) -> Vec<String> {
-    let level = |name: String| Opt::parse(&name).map_or(name, |opt| opt.to_string());
     match (spec.list(&[key]), key) {
         (Some(levels), "opt") => levels.into_iter().map(level).collect(),
         (Some(items), _) => items,
@@ -95,18 +108,24 @@ pub fn field_of_item(spec: &SpecText, key: &'static str, item: &str) -> &'static
     }
 }
 
+fn range_text(spec: &SpecText, name: &str) -> String {
+    let from = spec.text(&["params", name, "from"]);
+    let to = spec.text(&["params", name, "to"]);
+    let factor = spec.text(&["params", name, "factor"]);
+    let step = spec.text(&["params", name, "step"]);
+    if !factor.is_empty() {
+        format!("{from}..{to}:x{factor}")
+    } else if step.is_empty() || step == "1" {
+        format!("{from}..{to}")
+    } else {
+        format!("{from}..{to}:{step}")
+    }
+}
+
 /// A parameter's values as a flag would give them, or else its default.
 fn param(spec: &SpecText, name: &str, generator: Option<&Generator>) -> Vec<String> {
-    let part = |key: &str| spec.text(&["params", name, key]);
     match spec.get(&["params", name]) {
-        Some(range) if range.is_table_like() => {
-            let stride = match (part("factor"), part("step")) {
-                (factor, _) if !factor.is_empty() => format!(":x{factor}"),
-                (_, step) if step.is_empty() || step == "1" => String::new(),
-                (_, step) => format!(":{step}"),
-            };
-            vec![format!("{}..{}{stride}", part("from"), part("to"))]
-        }
+        Some(range) if range.is_table_like() => vec![range_text(spec, name)],
         Some(_) => spec.list(&["params", name]).unwrap_or_default(),
         None => {
             let default =
@@ -156,12 +175,13 @@ pub fn values(spec: &SpecText) -> Pairs {
         values.push(&format!("profile.{index}.name"), name);
         for key in PROFILE_KEYS {
             let path = ["profile", name, key];
-            let words =
-                spec.list(&path).filter(|_| spec.get(&path).is_some_and(|item| item.is_array()));
-            values.push(
-                &format!("profile.{index}.{key}"),
-                words.map_or(spec.text(&path), shell_words::join),
-            );
+            let text = match spec.get(&path) {
+                Some(item) if item.is_array() => {
+                    shell_words::join(spec.list(&path).unwrap_or_default())
+                }
+                _ => spec.text(&path),
+            };
+            values.push(&format!("profile.{index}.{key}"), text);
         }
     }
     values

@@ -4,6 +4,9 @@ use model::input::InputError;
 use model::input::document::{Document, Syntax};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, Value};
 
+/// The field that holds the whole spec, and what errors call that text.
+pub const SPEC: &str = "spec";
+
 #[derive(Clone, Default)]
 pub struct SpecText(DocumentMut);
 
@@ -39,7 +42,7 @@ impl SpecText {
     pub fn parse(text: &str) -> Result<Self, InputError> {
         text.parse().map(Self).map_err(|error: toml_edit::TomlError| {
             // The spec's own reader has the line, and words it as it does for a file.
-            let read = Document::parse(super::SPEC, text, Syntax::Toml);
+            let read = Document::parse(SPEC, text, Syntax::Toml);
             read.err().unwrap_or_else(|| InputError::new(error.message()))
         })
     }
@@ -72,15 +75,18 @@ impl SpecText {
 
     /// How many tables a list has.
     pub fn count(&self, path: &[&str]) -> usize {
-        let has = |index: &usize| self.get(&[path, &[&index.to_string()]].concat()).is_some();
-        (0..).take_while(has).count()
+        let Some(list) = self.get(path) else { return 0 };
+        (0usize..).take_while(|index| child(list, &index.to_string()).is_some()).count()
     }
 
     /// `None` removes the key.
     pub fn set(&mut self, path: &[&str], item: Option<Item>) {
-        match item {
-            Some(item) => self.place(path).into_iter().for_each(|place| *place = item.clone()),
-            None => _ = self.take(path),
+        let Some(item) = item else {
+            self.take(path);
+            return;
+        };
+        if let Some(place) = self.place(path) {
+            *place = item;
         }
     }
 
@@ -121,7 +127,11 @@ pub fn items(text: &str) -> Vec<String> {
 
 /// A number if it reads as one, and else the text, which the spec's reader then refuses.
 pub fn number(text: &str) -> Value {
-    let whole = text.parse::<i64>().map(Value::from);
-    let real = || text.parse::<f64>().ok().filter(|number| number.is_finite()).map(Value::from);
-    whole.ok().or_else(real).unwrap_or(text.into())
+    if let Ok(integer) = text.parse::<i64>() {
+        return integer.into();
+    }
+    match text.parse::<f64>() {
+        Ok(number) if number.is_finite() => number.into(),
+        _ => text.into(),
+    }
 }
