@@ -28,10 +28,7 @@ impl Exit {
             .unwrap_or(Self::Done)
     }
 
-    /// Prints an error, and gives the code for it.
-    pub fn report(error: &anyhow::Error) -> Self {
-        let lines: Vec<String> = error.to_string().lines().map(report::text::plain).collect();
-        crate::output::say(format!("error: {}", lines.join("\n")));
+    pub fn of_error(error: &anyhow::Error) -> Self {
         match error.downcast_ref() {
             Some(engine::Error::Input(_) | engine::Error::NotFound { .. }) => Self::BadInput,
             Some(engine::Error::Store(

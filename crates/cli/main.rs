@@ -4,6 +4,7 @@ mod args;
 mod backend;
 mod catalogue;
 mod client;
+mod command;
 mod doctor;
 mod exec;
 mod exit;
@@ -23,8 +24,8 @@ mod signals;
 mod source;
 mod stored;
 
-use args::{Cli, Command};
 use clap::Parser;
+use command::{Cli, Command};
 use exit::Exit;
 use std::process::ExitCode;
 
@@ -46,7 +47,11 @@ fn main() -> ExitCode {
         Command::Exec(exec) => exec::exec(exec),
         _ => start(cli).map(ExitCode::from),
     };
-    outcome.unwrap_or_else(|error| Exit::report(&error).into())
+    outcome.unwrap_or_else(|error| {
+        let lines: Vec<String> = error.to_string().lines().map(report::text::plain).collect();
+        output::say(format!("error: {}", lines.join("\n")));
+        Exit::of_error(&error).into()
+    })
 }
 
 fn start(cli: Cli) -> anyhow::Result<Exit> {

@@ -1,6 +1,6 @@
 //! Man pages and shell completions, made from the flags themselves.
 
-use crate::args::Cli;
+use crate::command::Cli;
 use crate::exit::Exit;
 use clap::CommandFactory;
 use std::path::Path;
