@@ -1,80 +1,91 @@
 //! The shape of the source, as `docs/development.md` describes it.
 
+mod imports;
+
+use imports::Crate;
 use regex::Regex;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-/// Every file below `crates`, by its path from there, with its text.
-fn sources() -> BTreeMap<PathBuf, String> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("crates");
-    let files = walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap);
-    let read = |path: &Path| {
-        Some((path.strip_prefix(&root).ok()?.to_owned(), std::fs::read_to_string(path).ok()?))
-    };
-    files.filter_map(|file| read(file.path())).collect()
+fn crates_folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("crates")
 }
 
-/// The paths from the crate's root that some Rust names, as in `os::cache::key`.
-fn named_paths(text: &str) -> Vec<String> {
-    static PATH: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?-u:\b)crate::((?:\w+::)*)(?:\{([^;]*)\};|(\w+))").unwrap());
-    let code = text.split("#[cfg(test)]").next().unwrap();
-    let expand = |found: regex::Captures<'_>| {
-        let ends = found.get(2).or(found.get(3)).unwrap().as_str().split(',');
-        ends.map(|end| format!("{}{}", &found[1], end.trim())).collect::<Vec<_>>()
-    };
-    PATH.captures_iter(code).flat_map(expand).collect()
-}
-
-/// Which parts of a crate each part imports. A part is a module or folder inside `folder`.
-fn imports(name: &str, folder: &str) -> BTreeMap<String, BTreeSet<String>> {
-    let prefix = if folder.is_empty() { String::new() } else { folder.replace('/', "::") + "::" };
-    let mut parts = BTreeMap::<String, BTreeSet<String>>::new();
-    for (path, text) in sources() {
-        let Ok(inner) = path.strip_prefix(Path::new(name).join("src").join(folder)) else {
-            continue;
-        };
-        let part = inner.iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
-        let others = named_paths(&text)
-            .into_iter()
-            .filter_map(|path| Some(path.strip_prefix(&prefix)?.split("::").next()?.to_owned()));
-        parts.entry(part.to_owned()).or_default().extend(others.filter(|other| other != part));
+/// Every text file below a folder, by its path from there.
+fn files_in(folder: &Path) -> BTreeMap<PathBuf, String> {
+    let mut files = BTreeMap::new();
+    for entry in walkdir::WalkDir::new(folder) {
+        let path = entry.unwrap().into_path();
+        if let Ok(text) = std::fs::read_to_string(&path) {
+            files.insert(path.strip_prefix(folder).unwrap().to_owned(), text);
+        }
     }
-    parts
+    files
+}
+
+/// A crate's Rust files, by their paths from the folder of its root.
+fn rust_of(name: impl AsRef<Path>) -> BTreeMap<PathBuf, String> {
+    let top = crates_folder().join(name);
+    let mut files = files_in(&if top.join("src").exists() { top.join("src") } else { top });
+    files.retain(|path, _| path.extension().is_some_and(|ending| ending == "rs"));
+    files
 }
 
 #[test]
 fn no_parts_import_each_other_in_a_circle() {
-    let folders: BTreeSet<_> = sources()
-        .into_keys()
-        .filter_map(|path| {
-            let (name, folder) = path.parent()?.to_str()?.split_once("/src")?;
-            Some((name.to_owned(), folder.trim_start_matches('/').to_owned()))
-        })
-        .collect();
     let mut circles = Vec::new();
-    for (name, folder) in
-        folders.iter().filter(|(name, _)| ["model", "lab", "engine"].contains(&name.as_str()))
-    {
-        let mut left = imports(name, folder);
-        while let Some(leaf) =
-            left.keys().find(|part| left[*part].iter().all(|other| !left.contains_key(other)))
-        {
-            left.remove(&leaf.clone());
-        }
-        if !left.is_empty() {
-            circles.push(format!("{name}/src/{folder}: {left:?}"));
-        }
+    for entry in crates_folder().read_dir().unwrap() {
+        let name = entry.unwrap().file_name();
+        let files = rust_of(&name);
+        assert!(!files.is_empty(), "{name:?}");
+        let parsed = Crate::parse(files.iter().map(|(path, text)| (path.as_path(), text.as_str())));
+        circles
+            .extend(parsed.circles().iter().map(|circle| format!("{} {circle}", name.display())));
     }
-    assert!(folders.len() > 20 && circles.is_empty(), "{circles:#?}");
+    assert!(circles.is_empty(), "{circles:#?}");
+}
+
+/// The circles in a made-up crate in which `os/disk.rs` has this text, and `os/cache.rs` imports it.
+fn circles_with(disk: &str) -> Vec<String> {
+    let files = [
+        ("lib.rs", "mod os;\npub use os::Entry;"),
+        ("os/mod.rs", "pub use cache::Entry;\npub use cache::*;\npub fn open() { disk::free(); }"),
+        ("os/cache.rs", "use super::disk;\npub struct Entry;\npub fn key() {}"),
+        ("os/path.rs", "pub fn find() {}"),
+        ("os/disk.rs", &format!("pub fn free() {{}}\n{disk}")),
+    ];
+    Crate::parse(files.map(|(path, text)| (Path::new(path), text))).circles()
+}
+
+#[test]
+fn a_circle_is_found_however_its_imports_are_spelled() {
+    for disk in [
+        "use super::cache::Entry;",
+        "fn f() { super::cache::key() }",
+        "use super::super::os::cache;",
+        "use crate::{os::{path::find, cache::{self as kept}}};",
+        "use super::Entry;",
+        "use crate::Entry;",
+        "use super::key;",
+    ] {
+        assert_eq!(circles_with(disk), ["os: cache -> disk -> cache"], "{disk}");
+    }
+    assert_eq!(circles_with("use super::open;"), ["os: disk -> mod -> disk"]);
+    for disk in [
+        "use super::path::find;",
+        "// use super::cache;",
+        "const A: &str = \"super::cache\";",
+        "#[cfg(test)]\nmod tests { use crate::os::cache; }",
+    ] {
+        assert!(circles_with(disk).is_empty(), "{disk}");
+    }
 }
 
 #[test]
 fn only_the_x86_folders_know_x86() {
     let signs =
         Regex::new(r"iced_x86|X86_64|__x86_64__|__i386__|%[re](sp|bp|ax)\b|REG_[RE]IP").unwrap();
-    let knowing: Vec<_> = sources()
+    let knowing: Vec<_> = files_in(&crates_folder())
         .into_iter()
         .filter(|(_, text)| signs.is_match(text))
         .map(|(path, _)| path)
@@ -91,23 +102,28 @@ fn every_link_in_the_manual_leads_to_a_file_and_a_heading() {
     let pages = root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let pages = pages.filter(|page| page.extension().is_some_and(|ending| ending == "md"));
     let link = regex::Regex::new(r"\]\(([\w./-]*)(?:#([\w-]+))?\)").unwrap();
-    let anchor = |heading: &str| {
-        let kept = |c: char| c.is_alphanumeric() || " -_".contains(c);
-        heading.to_lowercase().replace(|c| !kept(c), "").trim().replace(' ', "-")
-    };
+
     for page in pages.chain([root.join("README.md")]) {
         for found in link.captures_iter(&std::fs::read_to_string(&page).unwrap()) {
             let target =
                 if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
-            let has_heading = |wanted: regex::Match<'_>| {
-                let text = std::fs::read_to_string(&target).unwrap();
-                text.lines().any(|line| line.starts_with('#') && anchor(line) == wanted.as_str())
-            };
+
             assert!(
-                target.exists() && found.get(2).is_none_or(has_heading),
+                target.exists()
+                    && found.get(2).is_none_or(|wanted| has_heading(&target, wanted.as_str())),
                 "{page:?}: {}",
                 &found[0]
             );
         }
     }
+}
+
+fn has_heading(page: &Path, anchor: &str) -> bool {
+    let text = std::fs::read_to_string(page).unwrap();
+    text.lines().filter(|line| line.starts_with('#')).any(|heading| {
+        let kept = heading
+            .to_lowercase()
+            .replace(|c: char| !c.is_alphanumeric() && !" -_".contains(c), "");
+        kept.trim().replace(' ', "-") == anchor
+    })
 }
