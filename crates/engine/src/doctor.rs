@@ -1,15 +1,17 @@
 //! What this host and its compilers can do.
 
+use crate::pace::on_waiting;
 use crate::subject::{self, Context, Measured, Stored, builds};
 use crate::sweep::plan::prepare;
 use crate::{Cancel, Result};
 use analysis::curve::CurvePoint;
-use lab::Progress;
+use model::ids::BuildId;
+use model::sweep::variant::Variant;
+
 use lab::os::lock::map_beside_measurements;
 use lab::os::scratch_dir::ScratchDir;
 use lab::probe::Target;
 use lab::toolchain::compiler;
-use model::ids::BuildId;
 use model::profile::{BUILT_IN, Catalogue, Opt};
 use model::subject::param::Values;
 use model::sweep::build::{Ability, Compiler, Role, Support};
@@ -40,12 +42,13 @@ pub fn abilities(cancel: &Cancel) -> Result<Vec<Ability>> {
     for name in compiler_names() {
         let Ok(command) = compiler::command_of(&name, Path::new("/")) else { continue };
         // `gcc` and `gcc-12` are usually one compiler.
-        let found = compiler::identify(&name, command, &scratch_dir)?.ok();
-        compilers.extend(found.filter(|found| {
-            compilers
-                .iter()
-                .all(|known| known.digest != found.digest || known.family != found.family)
-        }));
+        let Ok(found) = compiler::identify(&name, command, &scratch_dir)? else { continue };
+        if !compilers
+            .iter()
+            .any(|known| known.digest == found.digest && known.family == found.family)
+        {
+            compilers.push(found);
+        }
     }
     let probers = builds::probers(&compilers, &scratch_dir)?;
     // The compiler changes fastest, so that cores probe different ones and do not wait.
@@ -58,12 +61,14 @@ pub fn abilities(cancel: &Cancel) -> Result<Vec<Ability>> {
         let profile = Catalogue::built_in().resolve(name).expect("it is built in");
         probers[index].support(&profile, Opt::O2, Target::Functions)
     });
-    let able = |compiler: &Compiler| Ability {
-        compiler: compiler.clone(),
-        unsupported: Default::default(),
-        left_out: Default::default(),
-    };
-    let mut abilities: Vec<Ability> = compilers.iter().map(able).collect();
+    let mut abilities: Vec<Ability> = compilers
+        .iter()
+        .map(|compiler| Ability {
+            compiler: compiler.clone(),
+            unsupported: Default::default(),
+            left_out: Default::default(),
+        })
+        .collect();
     for ((name, index), support) in asked.into_iter().zip(answers) {
         let Ability { unsupported, left_out, .. } = &mut abilities[index];
         match support? {
@@ -111,20 +116,19 @@ pub fn resolution(cancel: &Cancel, waiting: &dyn Fn()) -> Result<(Vec<Resolution
         };
         let sweep = prepare(spec, Path::new("/"), cancel)?;
         let chunks = subject::chunks(&sweep, Stored::default())?;
-        let tell = |progress| (progress == Progress::Waiting).then(waiting).unwrap_or_default();
-        let context =
-            Context { sweep: &sweep, id: "", database: Path::new(""), cancel, progress: &tell };
+        let progress = &on_waiting(waiting);
+        let context = Context { sweep: &sweep, id: "", database: Path::new(""), cancel, progress };
         let Measured::Points(_, measured) = chunks.measure(0, context)? else {
             unreachable!("the subject is a generator")
         };
-        let of =
-            |build: BuildId| measured.variants.iter().filter(move |variant| variant.build == build);
+
         for (index, build) in
             sweep.builds.iter_enumerated().filter(|(_, build)| build.role == Role::Control)
         {
-            let pairs = of(index).zip(of(build.baseline));
+            let variants = &measured.variants;
+            let pairs = of_build(variants, index).zip(of_build(variants, build.baseline));
             let points: Vec<_> = pairs
-                .map(|(own, baseline)| CurvePoint::new(own, baseline, build.role, 0, None))
+                .map(|(control, baseline)| CurvePoint::new(control, baseline, build.role, 0, None))
                 .collect();
             let widths = analysis::curve::resolution(&points);
             found.extend(widths.map(|(point_pct, curve_pct)| Resolution {
@@ -138,4 +142,8 @@ pub fn resolution(cancel: &Cancel, waiting: &dyn Fn()) -> Result<(Vec<Resolution
         conditions.push(measured.conditions);
     }
     Ok((found, analysis::warnings::of_host(&conditions)))
+}
+
+fn of_build(variants: &[Variant], build: BuildId) -> impl Iterator<Item = &Variant> {
+    variants.iter().filter(move |variant| variant.build == build)
 }

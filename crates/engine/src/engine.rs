@@ -17,7 +17,7 @@ pub struct Engine {
     pub(crate) executor: Arc<dyn Fn() -> Box<dyn Executor> + Send + Sync>,
 }
 
-/// A job is in no state for what was asked of it.
+/// A job's state does not allow what was asked.
 #[derive(Debug, thiserror::Error)]
 #[error("{kind} {id} {problem}")]
 struct WrongState {

@@ -8,7 +8,7 @@ pub enum Error {
     Input(#[from] InputError),
     #[error("there is no {kind} `{id}`; `coalmine list` shows what is stored")]
     NotFound { kind: &'static str, id: String },
-    /// The request is sound, but the job or the host is in no state for it.
+    /// The request is valid, but the state of the job or the host does not allow it.
     /// Its type lives beside the code that raises it.
     #[error(transparent)]
     Refused(Box<dyn std::error::Error + Send + Sync>),

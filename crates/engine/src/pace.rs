@@ -9,7 +9,7 @@ use tokio::sync::mpsc::UnboundedSender;
 pub enum Event {
     /// Another measurement holds the machine.
     Waiting,
-    /// Something that its user would want to know now, as about the cluster or the precision in reach.
+    /// A message for the user, for example about the cluster or the precision that can be reached.
     Notice(String),
     Progress {
         share: f64,
@@ -109,16 +109,28 @@ impl Reporter {
     }
 }
 
+/// A receiver of the lab's progress that only calls `waiting`, when another measurement holds the machine.
+pub fn on_waiting(waiting: &dyn Fn()) -> impl Fn(Progress) {
+    move |progress| {
+        if progress == Progress::Waiting {
+            waiting();
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn minutes_left(worked_seconds: f64, share: f64) -> f64 {
+        let mut pace = Pace { worked_seconds, ..Pace::new(6000.0, 0.0) };
+        (pace.seconds_left(share) / 60.0).round()
+    }
+
     #[test]
     fn a_slow_first_step_hardly_moves_a_long_forecast_and_a_slow_pace_does() {
-        let minutes_left = |(worked_seconds, share)| {
-            let mut pace = Pace { worked_seconds, ..Pace::new(6000.0, 0.0) };
-            (pace.seconds_left(share) / 60.0).round()
-        };
-        assert_eq!([(0.0, 0.0), (20.0, 0.001), (6000.0, 0.5)].map(minutes_left), [100., 111., 98.]);
+        assert_eq!(minutes_left(0.0, 0.0), 100.0);
+        assert_eq!(minutes_left(20.0, 0.001), 111.0);
+        assert_eq!(minutes_left(6000.0, 0.5), 98.0);
     }
 }

@@ -12,7 +12,7 @@ use store::{Claim, Idempotency, NewJob, Obstacle};
 
 const TRIES: u32 = 3;
 const PAUSE: Duration = Duration::from_secs(1);
-/// A job that the daemon dies over this often, with no chunk stored in between, is taken for the cause.
+/// If the daemon dies this often during one job, with no chunk stored in between, the job fails.
 const MOST_STARTS: u32 = 50;
 
 #[derive(Debug, thiserror::Error)]
@@ -82,7 +82,7 @@ impl Engine {
         Ok(self.store.events(job.key, after).await?)
     }
 
-    /// Runs queued jobs one after another until told to stop. The one in hand then keeps its place.
+    /// Runs queued jobs one after another until told to stop. The current job then keeps its place.
     pub async fn work(&self, stop: Cancel) {
         while stop.check().is_ok() {
             let worked = match self.store.take_next().await {
@@ -115,7 +115,7 @@ impl Engine {
                     break outcome;
                 }
                 Err(_) if stop.check().is_err() => break Err(lab::Error::Cancelled.into()),
-                // A full disk is no fault of the job's, and the next one would fare no better.
+                // A full disk would fail the next job too, so this does not count as a try.
                 Err(Error::Store(error)) if error.is_full_disk() => {
                     tracing::warn!(id = job.id, "waiting for disk space");
                 }
@@ -129,7 +129,11 @@ impl Engine {
         };
         // Should this fail too, the claim lapses and the job returns to the queue.
         let state = self.record(&claim, &outcome).await?;
-        tracing::info!(id = job.id, %state, error = outcome.err().filter(|_| state == State::Failed).map(|error| error.to_string()), "ended");
+        let error = match outcome {
+            Err(error) if state == State::Failed => Some(error.to_string()),
+            _ => None,
+        };
+        tracing::info!(id = job.id, %state, error, "ended");
         Ok(())
     }
 

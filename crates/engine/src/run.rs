@@ -7,7 +7,7 @@ use model::sweep::finding::Conclusions;
 use std::sync::Arc;
 use store::{Claim, Store};
 
-/// A job in the hands of this process. Its methods block.
+/// A job that this process is running. Its methods block.
 pub struct Run {
     pub(crate) engine: Engine,
     pub(crate) job: Job,

@@ -76,8 +76,11 @@ impl Rig {
         let source = self.folder.path().join("source");
         std::fs::create_dir_all(&source).unwrap();
         std::fs::write(source.join("Makefile"), "").unwrap();
-        let is_kept = |line: &&str| !(line.starts_with("profiles") && spec.starts_with("profiles"));
-        let common = COMMON.lines().filter(is_kept).collect::<Vec<_>>().join("\n");
+        let mut common: Vec<_> = COMMON.lines().collect();
+        if spec.starts_with("profiles") {
+            common.retain(|line| !line.starts_with("profiles"));
+        }
+        let common = common.join("\n");
         let text =
             format!("{common}\n{spec}").replace("'source'", &format!("'{}'", source.display()));
         let document = Document::parse("spec.toml", &text, Syntax::Toml).unwrap();

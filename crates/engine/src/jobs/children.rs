@@ -1,6 +1,6 @@
 //! Sweeps that are measured as parts of another job. All of this blocks.
 
-use crate::run::{Run, Work};
+use crate::run::{Run, WorkResult};
 use crate::sweep::read::Results;
 use crate::sweep::{measure, plan, unchanged};
 use crate::threads::wait;
@@ -21,12 +21,12 @@ pub struct Children<'a> {
     run: &'a Run,
     /// The share of the parent that is done.
     pub done: f64,
-    /// Later sweeps of a program stay with the source that the first one copied.
+    /// Later sweeps of a program use the source that the first one copied.
     sources: Vec<Source>,
     warnings: Vec<Warning>,
-    /// Where costs were taken that have no telling mean.
+    /// The point at which a cost was taken, if a curve's mean stands for none of its points.
     middle: Option<String>,
-    /// The programs of a suite that a mean had to go without.
+    /// The programs of a suite that were left out of a mean.
     pub left_out: IndexSet<String>,
 }
 
@@ -55,8 +55,8 @@ impl<'a> Children<'a> {
         }
     }
 
-    /// Has its sweeps use the very source that an earlier one copied.
-    pub fn stay_with(&mut self, sources: Vec<Source>) {
+    /// Makes its sweeps use the same copy of the source as an earlier one.
+    pub fn use_sources(&mut self, sources: Vec<Source>) {
         self.sources = sources;
     }
 
@@ -79,10 +79,9 @@ impl<'a> Children<'a> {
     /// `share` is its part of the parent's work.
     pub fn measure(&mut self, spec: Spec, share: f64) -> Result<Results> {
         let Run { engine, job: parent, .. } = self.run;
-        let is_this_child = |job: &Job| {
+        let earlier = wait(engine.jobs())?.into_iter().find(|job| {
             job.parent.as_ref() == Some(&parent.id) && Some(&job.name) == spec.name.as_ref()
-        };
-        let earlier = wait(engine.jobs())?.into_iter().find(is_this_child);
+        });
         let child = match earlier {
             Some(job) if job.state == State::Done => job,
             Some(job) => {
@@ -121,8 +120,8 @@ impl<'a> Children<'a> {
             Event::Notice(text) => reporter.notice(text),
             Event::Progress { share: part, .. } => reporter.progress(before + part * share),
         });
-        let work: Work = |run| measure::measure(wait(run.store().input(run.job.key))?, run);
-        match wait(engine.run_once(work, &child, claim, cancel, listener))? {
+
+        match wait(engine.run_once(measure_stored_sweep, &child, claim, cancel, listener))? {
             State::Done => return Ok(child),
             // Cancelling one of its sweeps cancels the parent, which cannot go on without it.
             State::Cancelled => wait(engine.store.request_cancel(parent.key))?,
@@ -131,7 +130,7 @@ impl<'a> Children<'a> {
         Err(lab::Error::Cancelled.into())
     }
 
-    /// The first warning of each kind that bears on the parent.
+    /// The first warning of each kind that matters to the parent.
     pub fn warnings(mut self) -> Vec<Warning> {
         self.warnings.retain(|warning| {
             matches!(
@@ -150,4 +149,8 @@ impl<'a> Children<'a> {
         }));
         self.warnings
     }
+}
+
+fn measure_stored_sweep(run: &Run) -> WorkResult {
+    measure::measure(wait(run.store().input(run.job.key))?, run)
 }

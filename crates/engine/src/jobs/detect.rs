@@ -16,7 +16,7 @@ use lab::protection::{bugs, thresholds};
 use lab::toolchain::tool::Tool;
 use lab::toolchain::{compiler, exemptions};
 use lab::{BuildLog, Built};
-use model::ids::{BenchmarkId, BuildId};
+use model::ids::{BenchmarkId, BuildId, CellId};
 use model::input::InputError;
 use model::input::document::Field;
 use model::jobs::Job;
@@ -162,13 +162,7 @@ impl Columns {
             return Err(Problem::CostsNotFinal(summary.sweep.job.state).of(&summary.sweep.job));
         }
         // The bugs are built as the program was.
-        let level = |opt: Opt| {
-            if opt == Opt::Own {
-                sweep.own_level(BuildId::new(0), BenchmarkId::new(0))
-            } else {
-                opt
-            }
-        };
+        let first = CellId { build: BuildId::new(0), benchmark: BenchmarkId::new(0) };
         let mut costs = Vec::new();
         for (index, build) in
             sweep.builds.iter_enumerated().filter(|(_, build)| build.profile != CONTROL)
@@ -181,10 +175,16 @@ impl Columns {
             let cost = if build.baseline == index {
                 Some(SweepCost { baseline: build.profile.clone(), ..SweepCost::default() })
             } else {
-                analysis::tradeoff::cost(&curves.into_iter().collect::<Vec<_>>())
+                let curves: Vec<_> = curves.collect();
+                analysis::tradeoff::cost(&curves)
             };
             costs.extend(cost.map(|cost| {
-                (compiler.to_owned(), level(build.spec_opt), build.profile.clone(), cost)
+                (
+                    compiler.to_owned(),
+                    sweep.actual_level(build.spec_opt, first),
+                    build.profile.clone(),
+                    cost,
+                )
             }));
         }
         let source = CostSource {
@@ -194,8 +194,12 @@ impl Columns {
             cpu: summary.hosts.first().map(|host| host.cpu.clone()).unwrap_or_default(),
         };
         let Spec { compilers, opt, profiles, baseline, profile, .. } = spec_as_measured(sweep);
-        let opt: Vec<_> =
-            opt.into_iter().map(level).collect::<indexmap::IndexSet<Opt>>().into_iter().collect();
+        let opt: Vec<_> = opt
+            .into_iter()
+            .map(|opt| sweep.actual_level(opt, first))
+            .collect::<indexmap::IndexSet<Opt>>()
+            .into_iter()
+            .collect();
         let spec = Spec { compilers, opt, profiles, baseline, profile, ..Spec::default() };
         Ok(Columns { spec, source: Some(source), costs })
     }
@@ -221,12 +225,12 @@ impl Columns {
                     run.reporter.progress(scores.len() as f64 / self.count() as f64);
                     for column in map_beside_measurements(batch, |profile| at_level.column(profile))
                     {
-                        let (score, own_cells) = column?;
+                        let (score, column_cells) = column?;
                         let cost = self.costs.iter().find(|known| {
                             (&known.0, known.1, &known.2) == (&compiler.name, opt, &score.profile)
                         });
                         scores.push(Score { cost: cost.map(|known| known.3.clone()), ..score });
-                        cells.extend(own_cells);
+                        cells.extend(column_cells);
                     }
                 }
                 for found in
@@ -265,13 +269,11 @@ impl CompilerLevel<'_> {
         if self.opt == Opt::Own { Opt::O2 } else { self.opt }
     }
 
-    fn with<T>(
+    fn with_tool<T>(
         &self,
         profile: &Profile,
         work: fn(&Tool<'_>) -> lab::Result<Built<T>>,
     ) -> lab::Result<Built<T>> {
-        // Only a program can take these, and the bugs are a whole one.
-        let needs_a_program = |setting: Setting| setting.is_for_programs() || setting.is_for_cxx();
         let is_program = !profile.exempt.is_empty()
             || Setting::all().any(|setting| needs_a_program(setting) && profile.has(setting));
         let target = if is_program { Target::Program } else { Target::Functions };
@@ -291,21 +293,22 @@ impl CompilerLevel<'_> {
     fn column(&self, profile: &Profile) -> lab::Result<(Score, Vec<Cell>)> {
         let compiler = &self.compiler.name;
         let opt = self.level();
-        let played = self.with(profile, bugs::play)?;
+        let played = self.with_tool(profile, bugs::play)?;
         let unsupported = played.as_ref().err().map(BuildLog::to_string);
-        let cell = |(bug, seen): (&model::jobs::detect::Bug, bugs::Observed)| Cell {
-            bug: bug.name.clone(),
-            profile: profile.name.clone(),
-            compiler: compiler.clone(),
-            opt,
-            stopped: seen.outcome.is_some_and(|outcome| bug.is_stopped(outcome)),
-            outcome: seen.outcome,
-            by: seen.by,
-            twin_clean: seen.twin_clean,
-            detail: seen.detail,
-        };
-        let cells: Vec<Cell> =
-            bugs::BUGS.iter().zip(played.unwrap_or_default()).map(cell).collect();
+        let mut cells = Vec::new();
+        for (bug, seen) in bugs::BUGS.iter().zip(played.unwrap_or_default()) {
+            cells.push(Cell {
+                bug: bug.name.clone(),
+                profile: profile.name.clone(),
+                compiler: compiler.clone(),
+                opt,
+                stopped: seen.outcome.is_some_and(|outcome| bug.is_stopped(outcome)),
+                outcome: seen.outcome,
+                by: seen.by,
+                twin_clean: seen.twin_clean,
+                detail: seen.detail,
+            });
+        }
         let stopped =
             unsupported.is_none().then(|| cells.iter().filter(|cell| cell.stopped).count() as u32);
         Ok((
@@ -325,19 +328,20 @@ impl CompilerLevel<'_> {
 
     fn thresholds(&self, mode: &str) -> lab::Result<Vec<Threshold>> {
         let profile = Catalogue::built_in().resolve(mode).expect("it is built in");
-        let threshold = |(element, from): (&str, Option<(u32, u64)>)| Threshold {
+        let found = self.with_tool(&profile, thresholds::find)?.unwrap_or_default();
+        let thresholds = found.into_iter().map(|(element, from)| Threshold {
             profile: mode.to_owned(),
             compiler: self.compiler.name.clone(),
             opt: self.level(),
             element: element.to_owned(),
             from_elements: from.map(|(elements, _)| elements),
             from_bytes: from.map(|(_, bytes)| model::units::Bytes(bytes)),
-        };
-        Ok(self
-            .with(&profile, thresholds::find)?
-            .unwrap_or_default()
-            .into_iter()
-            .map(threshold)
-            .collect())
+        });
+        Ok(thresholds.collect())
     }
+}
+
+/// Whether only a whole program can take a setting. Each bug is one.
+fn needs_a_program(setting: Setting) -> bool {
+    setting.is_for_programs() || setting.is_for_cxx()
 }

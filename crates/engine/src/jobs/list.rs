@@ -76,11 +76,10 @@ pub fn kind_of(job: &Job) -> Result<&'static KindEntry> {
 impl KindEntry {
     /// The kind that a request names.
     pub fn asked_in(request: &Document) -> Result<&'static Self, InputError> {
-        let refuse = |message: String| InputError::field("kind", message);
-        let name = request.root().read("kind", Field::text)?;
-        let name = name.ok_or_else(|| refuse("`kind` is missing; add it".to_owned()))?;
-        named(&name).ok_or_else(|| {
-            refuse(unknown("kind of job", &name, KINDS.iter().map(|kind| kind.name)))
-        })
+        let Some(name) = request.root().read("kind", Field::text)? else {
+            return Err(InputError::field("kind", "`kind` is missing; add it"));
+        };
+        let known = KINDS.iter().map(|kind| kind.name);
+        named(&name).ok_or_else(|| InputError::field("kind", unknown("kind of job", &name, known)))
     }
 }

@@ -44,15 +44,13 @@ impl JobKind for OddsInput {
 
     fn name(&self) -> String {
         let SecretsToGuess { asked, sampling } = &self.secrets;
-        let secret = |name: &str, bits: Option<u32>| {
-            bits.map_or(name.to_owned(), |bits| format!("{name} of {bits} bits"))
-        };
+
         let under = sampling.as_ref().map(|sampling| format!(" under {}", sampling.profile));
         let rate = asked.rate.map(|rate| format!(", at {rate} guesses a second"));
         format!(
             "Odds of {} and {}{}{}",
-            secret("a canary", asked.canary_bits),
-            secret("an address", asked.address_bits),
+            describe_secret("a canary", asked.canary_bits),
+            describe_secret("an address", asked.address_bits),
             under.unwrap_or_default(),
             rate.unwrap_or_default()
         )
@@ -121,5 +119,12 @@ impl SecretsToGuess {
             cases: cases(secrets, rate, hosts),
             simulation: simulate(asked.seed.map_or(1, |seed| seed.0)),
         })
+    }
+}
+
+fn describe_secret(name: &str, bits: Option<u32>) -> String {
+    match bits {
+        Some(bits) => format!("{name} of {bits} bits"),
+        None => name.to_owned(),
     }
 }

@@ -79,7 +79,11 @@ impl JobKind for SplitPlan {
 
     fn expected_seconds(&self) -> f64 {
         let members: Vec<&Member> = self.members.iter().collect();
-        let one = plan::sketch(apart(self, (&self.spec.compilers[0], self.spec.opt[0]), &members));
+        let one = plan::sketch(member_by_member(
+            self,
+            (&self.spec.compilers[0], self.spec.opt[0]),
+            &members,
+        ));
         let sweeps = (self.spec.compilers.len() * self.spec.opt.len()) as f64;
         let choosing = if self.budget_pct.is_some() { CHOOSING } else { 0.0 };
         sweeps * one.map_or(0.0, |sketch| sketch.expected_seconds) * (1.0 + choosing)
@@ -94,7 +98,7 @@ impl JobKind for SplitPlan {
         let mut panels = Vec::new();
         let mut warnings = Vec::new();
         if let Some(copied) = &self.copied {
-            children.stay_with(copied.sources.clone().into());
+            children.use_sources(copied.sources.clone().into());
             let sweep = children.prepare(self.spec.clone())?;
             warnings = source::changes(run, &sweep, &copied.sweep_id)?;
         }
@@ -105,9 +109,13 @@ impl JobKind for SplitPlan {
                 panels.push(measure(&mut children, &self, (compiler, opt), &usable, share)?);
             }
         }
-        let sentence = |costs| analysis::split::sentence(&self.profile, costs, self.budget_pct);
+
         let over = analysis::split::over_programs(&self.spec.program, &children.left_out);
-        let sentences: Vec<_> = panels.iter().map(sentence).chain(over).collect();
+        let sentences: Vec<_> = panels
+            .iter()
+            .map(|costs| analysis::split::sentence(&self.profile, costs, self.budget_pct))
+            .chain(over)
+            .collect();
         warnings.extend(children.warnings());
         let split = Split {
             profile: self.profile,
@@ -212,14 +220,17 @@ fn measure(
     share: f64,
 ) -> Result<BundleCosts> {
     let choosing = if split.budget_pct.is_some() { CHOOSING * share } else { 0.0 };
-    let results = children.measure(apart(split, at, usable), share - choosing)?;
-    let costs = |member: &Member| MemberCost {
-        name: member.name.clone(),
-        alone: results.cost(&member.profile("only")),
-        left_out: results.cost(&member.profile("without")),
-        flags: Vec::new(),
-    };
-    let mut members: Vec<MemberCost> = split.members.iter().map(costs).collect();
+    let results = children.measure(member_by_member(split, at, usable), share - choosing)?;
+    let mut members: Vec<MemberCost> = split
+        .members
+        .iter()
+        .map(|member| MemberCost {
+            name: member.name.clone(),
+            alone: results.cost(&member.profile("only")),
+            left_out: results.cost(&member.profile("without")),
+            flags: Vec::new(),
+        })
+        .collect();
     for (costs, member) in
         members.iter_mut().zip(&split.members).filter(|(costs, _)| costs.alone.clear().is_some())
     {
@@ -246,7 +257,11 @@ fn measure(
 }
 
 /// The spec that measures the whole bundle, each member alone, and the bundle without each.
-fn apart(split: &SplitPlan, (compiler, opt): CompilerLevel<'_>, members: &[&Member]) -> Spec {
+fn member_by_member(
+    split: &SplitPlan,
+    (compiler, opt): CompilerLevel<'_>,
+    members: &[&Member],
+) -> Spec {
     let mut sets = vec![(WHOLE.to_owned(), members.to_vec(), None)];
     for &member in members {
         sets.push((member.profile("only"), vec![member], None));
@@ -296,8 +311,8 @@ fn choose(
     let mut chosen = analysis::split::choose(costs, budget);
     let mut choice = measure(&chosen)?;
     let mut last_dropped = None;
-    while let Some(dropped) =
-        analysis::split::to_drop(costs, &chosen).filter(|_| choice.fits == Some(false))
+    while choice.fits == Some(false)
+        && let Some(dropped) = analysis::split::to_drop(costs, &chosen)
     {
         chosen.retain(|&place| place != dropped);
         choice = measure(&chosen)?;
@@ -352,10 +367,10 @@ fn measure_set(
     choice.members = choice.tried.clone();
     let builds = &results.sweep.builds;
     // The first is the spec's baseline, which lacks even what every set has.
-    if let Some((own, baseline)) =
+    if let Some((chosen, baseline)) =
         builds.last().and_then(|build| build.recipe().zip(builds[0].recipe()))
     {
-        let added = Additions::of(own, baseline);
+        let added = Additions::of(chosen, baseline);
         choice.flags = Some(format!("{} {}", added.cflags, added.ldflags).trim().to_owned());
         choice.cflags = Some(added.cflags);
         choice.ldflags = Some(added.ldflags);

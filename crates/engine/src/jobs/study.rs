@@ -184,8 +184,10 @@ impl Experiments<'_> {
 
 /// A supported factor, with only the two levels that differ most.
 fn at_extremes(factor: &Factor, experiment: &Experiment) -> Option<Factor> {
-    let arm =
-        experiment.judgement.arm.filter(|_| experiment.judgement.outcome == Outcome::Supported)?;
+    if experiment.judgement.outcome != Outcome::Supported {
+        return None;
+    }
+    let arm = experiment.judgement.arm?;
     let values = analysis::study::extremes(&experiment.arms[arm])?
         .map(|level| level.params[factor.param].clone());
     Some(Factor { values: values.to_vec(), ..factor.clone() })
@@ -195,34 +197,38 @@ fn at_extremes(factor: &Factor, experiment: &Experiment) -> Option<Factor> {
 fn arms(rows: &[Row], factors: &[&Factor]) -> Vec<Arm> {
     let protected: Vec<&Row> =
         rows.iter().filter(|row| row.profile.starts_with("ssp-strong")).collect();
-    let arm = |rows: &[&Row]| {
-        let mut rows = rows.to_vec();
-        let place = |row: &Row| {
-            factors
-                .iter()
-                .map(|factor| {
-                    factor.values.iter().position(|value| *value == row.params[factor.param])
-                })
-                .collect::<Vec<_>>()
-        };
-        rows.sort_by_key(|row| place(row));
-        let level = |row: &&Row| {
-            let labels: Vec<String> =
-                factors.iter().map(|factor| factor.label(&row.params[factor.param])).collect();
-            let params = factors
-                .iter()
-                .map(|factor| (factor.param.to_owned(), row.params[factor.param].clone()))
-                .collect();
-            Some(Level { label: labels.join(", "), params, pct: row.pct()?, passes: row.passes? })
-        };
-        let probes = if rows[0].profile == WITH_PROBES { " and probes" } else { "" };
-        Arm {
-            name: format!("{}{probes}", rows[0].compiler),
-            levels: rows.iter().filter_map(level).collect(),
-        }
-    };
+
     protected
         .chunk_by(|a, b| (&a.compiler, &a.profile) == (&b.compiler, &b.profile))
-        .map(arm)
+        .map(|rows| arm(rows, factors))
         .collect()
+}
+
+/// `rows` are those of one compiler and profile.
+fn arm(rows: &[&Row], factors: &[&Factor]) -> Arm {
+    let mut rows = rows.to_vec();
+    rows.sort_by_key(|row| level_positions(row, factors));
+    let probes = if rows[0].profile == WITH_PROBES { " and probes" } else { "" };
+    Arm {
+        name: format!("{}{probes}", rows[0].compiler),
+        levels: rows.iter().filter_map(|row| level(row, factors)).collect(),
+    }
+}
+
+/// For each factor, the position of a row's value among that factor's values.
+fn level_positions(row: &Row, factors: &[&Factor]) -> Vec<Option<usize>> {
+    factors
+        .iter()
+        .map(|factor| factor.values.iter().position(|value| *value == row.params[factor.param]))
+        .collect()
+}
+
+fn level(row: &Row, factors: &[&Factor]) -> Option<Level> {
+    let labels: Vec<String> =
+        factors.iter().map(|factor| factor.label(&row.params[factor.param])).collect();
+    let params = factors
+        .iter()
+        .map(|factor| (factor.param.to_owned(), row.params[factor.param].clone()))
+        .collect();
+    Some(Level { label: labels.join(", "), params, pct: row.pct()?, passes: row.passes? })
 }

@@ -93,7 +93,7 @@ impl JobKind for TrimInput {
         check_compilers(&self.sweep)?;
         let changes = source::changes(run, &self.sweep, &self.sweep_id)?;
         let mut children = Children::new(run);
-        children.stay_with(self.sweep.sources().to_vec());
+        children.use_sources(self.sweep.sources().to_vec());
         let mut trimming = Trimming {
             input: &self,
             run,
@@ -147,7 +147,7 @@ struct Trimming<'a> {
 }
 
 /// How a search among some candidates ended.
-enum Ended {
+enum SearchEnd {
     Found(Box<Trim>),
     /// The program could not be measured with this set, in this sweep.
     Failed(Exemptions, Box<Results>),
@@ -171,8 +171,8 @@ impl Trimming<'_> {
         let mut candidates = self.candidates(cost.value)?;
         while !candidates.is_empty() {
             match self.search_among(&candidates, cost)? {
-                Ended::Found(found) => return Ok(*found),
-                Ended::Failed(exempt, results) => {
+                SearchEnd::Found(found) => return Ok(*found),
+                SearchEnd::Failed(exempt, results) => {
                     self.leave_out_the_cause(&mut candidates, &exempt, &results)?;
                 }
             }
@@ -180,7 +180,7 @@ impl Trimming<'_> {
         Ok(Trim { outcome: TrimOutcome::NothingFits, ..whole })
     }
 
-    fn search_among(&mut self, candidates: &[Candidate], whole: Interval) -> Result<Ended> {
+    fn search_among(&mut self, candidates: &[Candidate], whole: Interval) -> Result<SearchEnd> {
         let TrimInput { budget_pct, seconds, .. } = *self.input;
         let mut search = Search::new(candidates, whole, budget_pct);
         loop {
@@ -193,9 +193,9 @@ impl Trimming<'_> {
             let results = self.measure(Some(&exempt), is_last, seconds)?;
             let cost = results.cost(&self.trimmed());
             if cost.failure.is_some() {
-                return Ok(Ended::Failed(exempt, Box::new(results)));
+                return Ok(SearchEnd::Failed(exempt, Box::new(results)));
             }
-            // It is nothing if the code is then the baseline's.
+            // There is no figure if the code is then the same as the baseline's.
             let cost = cost.pct.unwrap_or(Interval::around(0.0, 0.0));
             if !is_last {
                 self.costs.insert(exempt, cost);
@@ -207,7 +207,9 @@ impl Trimming<'_> {
                 if search.is_cut_short() {
                     self.notes.push(CUT_SHORT.to_owned());
                 }
-                return Ok(Ended::Found(Box::new(self.with_what_is_given_up(found, &results)?)));
+                return Ok(SearchEnd::Found(Box::new(
+                    self.with_what_is_given_up(found, &results)?,
+                )));
             }
         }
     }
@@ -293,16 +295,16 @@ impl Trimming<'_> {
         Ok(trim::candidates(&functions, &profiled.sampled, cost_pct))
     }
 
-    /// A sweep of the profile `as_it_is`, with exemptions, or both. Each gets `seconds`.
+    /// A sweep of the profile without exemptions (`untrimmed`), with them, or both. Each gets `seconds`.
     fn measure(
         &mut self,
         exempt: Option<&Exemptions>,
-        as_it_is: bool,
+        untrimmed: bool,
         seconds: f64,
     ) -> Result<Results> {
         let TrimInput { sweep, build, benchmarks, .. } = self.input;
         let build = &sweep.builds[*build];
-        let profiles: Vec<_> = as_it_is
+        let profiles: Vec<_> = untrimmed
             .then(|| build.profile.clone())
             .into_iter()
             .chain(exempt.map(|_| self.trimmed()))
@@ -325,12 +327,14 @@ impl Trimming<'_> {
             node_type: None,
             ..spec_as_measured(sweep)
         };
-        let own = |exempt: &Exemptions| OwnProfile {
-            extends: Some(build.profile.clone()),
-            exempt: exempt.clone(),
-            ..OwnProfile::default()
-        };
-        spec.profile.extend(exempt.map(|exempt| (self.trimmed(), own(exempt))));
+        if let Some(exempt) = exempt {
+            let profile = OwnProfile {
+                extends: Some(build.profile.clone()),
+                exempt: exempt.clone(),
+                ..OwnProfile::default()
+            };
+            spec.profile.insert(self.trimmed(), profile);
+        }
         let program = spec.program.0.first_mut().expect("only a program is trimmed");
         program.benchmark =
             benchmarks.iter().map(|&index| program.benchmark[index].clone()).collect();

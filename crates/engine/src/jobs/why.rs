@@ -11,7 +11,7 @@ use lab::program::ProgramSweep;
 use model::input::InputError;
 use model::input::document::Field;
 use model::jobs::Job;
-use model::jobs::why::{Examined, Reasons, Testimony, Why, WhyInput, WhyRequest};
+use model::jobs::why::{Examined, Reasons, Why, WhyInput, WhyRequest};
 use model::sweep::Sweep;
 use model::sweep::build::Build;
 use model::sweep::finding::{Warning, WarningKind};
@@ -35,7 +35,7 @@ impl JobKind for WhyInput {
         let sweep = sweep.of_named_program(request.program.as_deref())?;
         let filter = request.filter();
         filter.check(&sweep)?;
-        let refuse = |message: &str| Err(InputError::field("sweep", message).into());
+
         match sweep.spec.program.single() {
             None => {
                 return refuse(
@@ -118,10 +118,11 @@ impl JobKind for WhyInput {
 fn reasons(sweep: &Sweep, build: &Build, function: &Examined) -> Vec<Reasons> {
     let compiler = sweep.compiler(build).expect("it was built");
     let is_inlined = function.bodies.is_empty();
-    let of = |code: &Testimony| {
-        let exempt_from = if is_inlined { &[][..] } else { &function.exempt_from };
+    let exempt_from = if is_inlined { &[][..] } else { &function.exempt_from };
+    let mut all = Vec::new();
+    for code in function.bodies.iter().chain(&function.hosts) {
         let [canary, probes, zeroing] = analysis::why::reasons(code, compiler.family, exempt_from);
-        Reasons {
+        all.push(Reasons {
             name: function.name.clone(),
             origin: function.origin.clone(),
             compiler: compiler.name.clone(),
@@ -132,9 +133,9 @@ fn reasons(sweep: &Sweep, build: &Build, function: &Examined) -> Vec<Reasons> {
             canary,
             probes,
             zeroing,
-        }
-    };
-    function.bodies.iter().chain(&function.hosts).map(of).collect()
+        });
+    }
+    all
 }
 
 impl ShowAsArticle for Why {
@@ -149,4 +150,8 @@ impl ShowAsArticle for Why {
     fn csv(&self) -> Option<Table> {
         Some(report::why::csv(self))
     }
+}
+
+fn refuse<T>(message: &str) -> Result<T> {
+    Err(InputError::field("sweep", message).into())
 }

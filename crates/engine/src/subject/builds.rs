@@ -35,16 +35,16 @@ pub fn check_tools(compilers: usize) -> Result<()> {
 /// `others` are further profiles that will be resolved against it.
 pub fn define_host(spec: &mut Spec, others: &[&String]) -> Result<()> {
     let catalogue = Catalogue::new(&spec.profile)?;
-    let baselines = spec.profile.values().filter_map(|own| own.baseline.as_ref());
+    let baselines = spec.profile.values().filter_map(|profile| profile.baseline.as_ref());
     let names =
         spec.profiles.iter().chain([&spec.baseline]).chain(baselines).chain(others.iter().copied());
     let is_used =
         names.filter_map(|name| catalogue.resolve(name).ok()).any(|profile| profile.needs_host);
     if is_used && !spec.profile.contains_key(HOST) {
-        let own = distribution::profile(&ScratchDir::new(&Cancel::default())?)?;
+        let profile = distribution::profile(&ScratchDir::new(&Cancel::default())?)?;
         spec.profile.insert(
             HOST.to_owned(),
-            own.map_err(|error| InputError::field("profiles", error.to_string()))?,
+            profile.map_err(|error| InputError::field("profiles", error.to_string()))?,
         );
     }
     Ok(())

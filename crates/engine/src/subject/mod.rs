@@ -30,7 +30,7 @@ pub fn planner(spec: &Spec) -> &'static dyn Planner {
 pub fn chunks(sweep: &Sweep, stored: Stored) -> Result<Box<dyn Chunks>> {
     Ok(match &sweep.subject {
         Subject::Generator(subject) => {
-            Box::new(generator::DealtPoints::new(sweep, subject, &stored.numbers)?)
+            Box::new(generator::PointChunks::new(sweep, subject, &stored.numbers)?)
         }
         Subject::Programs(_) => Box::new(program::Passes::new(sweep, stored.passes)),
     })

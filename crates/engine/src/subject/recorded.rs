@@ -41,18 +41,18 @@ fn has_flags(recipe: &Recipe, family: Family, setting: Setting, level: Level) ->
 }
 
 fn has_all(recorded: &[String], flags: &[&str]) -> bool {
-    flags.iter().all(|flag| recorded.iter().any(|own| own == flag))
+    flags.iter().all(|flag| recorded.iter().any(|word| word == flag))
 }
 
 /// Sets a level in the moving name from which a profile takes that setting, if there is one.
 fn redefine(spec: &mut Spec, profile: &str, setting: Setting, level: Level) {
     for moving in BUILT_IN.iter().filter(|built_in| built_in.means.is_some()) {
         let mut changed = spec.clone();
-        let own = changed.profile.entry(moving.name.clone()).or_insert_with(|| OwnProfile {
+        let definition = changed.profile.entry(moving.name.clone()).or_insert_with(|| OwnProfile {
             extends: Some(moving.name.clone()),
             ..OwnProfile::default()
         });
-        own.settings.insert(setting, level);
+        definition.settings.insert(setting, level);
         if moving.settings.contains_key(&setting)
             && resolve(&changed, profile).is_some_and(|now| now.level(setting) == Some(level))
         {

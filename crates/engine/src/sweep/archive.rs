@@ -51,7 +51,7 @@ impl<R: Read> Lines<R> {
         InputError::new(message).at(&self.file, None).into()
     }
 
-    /// Blames any damage on the line that was read last.
+    /// Reports any damage with the number of the line that was read last.
     fn check<T>(&self, checked: Result<T, Damage>) -> Result<T> {
         checked.map_err(|damage| {
             self.refuse(format!(
@@ -131,7 +131,7 @@ struct Deleted;
 impl Engine {
     pub async fn archive(&self, id: &str, out: impl Write) -> Result<()> {
         let (job, sweep) = self.sweep(id).await?;
-        let Some(finished_at) = job.finished_at.clone().filter(|_| job.state == State::Done) else {
+        let (State::Done, Some(finished_at)) = (job.state, job.finished_at.clone()) else {
             return Err(Problem::CannotBeArchived(job.state).of(&job));
         };
         let mut out = BufWriter::new(GzEncoder::new(out, Compression::default()));

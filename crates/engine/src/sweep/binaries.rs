@@ -1,10 +1,11 @@
 //! Writes out what a program's sweep built.
 
+use crate::pace::on_waiting;
 use crate::sweep::unchanged::check_compilers;
 use crate::{Cancel, Engine, Result, blocking};
-use lab::Progress;
-use lab::program::ProgramSweep;
 use model::ids::BuildId;
+
+use lab::program::ProgramSweep;
 use model::input::InputError;
 use model::subject::program::Program;
 use model::subject::suite::PROGRAM;
@@ -33,11 +34,11 @@ impl Engine {
         let database = self.database().to_owned();
         blocking(move || {
             check_compilers(&sweep)?;
-            let tell = |progress| (progress == Progress::Waiting).then(waiting).unwrap_or_default();
+            let progress = on_waiting(&waiting);
             let mut written = Vec::new();
             for (sweep, builds) in &builds {
                 let program = ProgramSweep { sweep, owner: &job.id, database: &database };
-                written.extend(lab::program::binaries::write(program, builds, &cancel, &tell)?);
+                written.extend(lab::program::binaries::write(program, builds, &cancel, &progress)?);
             }
             Ok(written)
         })
@@ -51,35 +52,38 @@ fn programs(
     filter: &Filter,
     folder: &Path,
 ) -> Vec<(Sweep, Vec<(BuildId, PathBuf)>)> {
-    let plain = |name: &str| {
-        name.split([' ', '/', '-'])
-            .filter(|word| !matches!(*word, "" | "." | ".."))
-            .collect::<Vec<_>>()
-            .join("-")
+    let mut programs = Vec::new();
+    for (place, program) in sweep.spec.program.0.iter().enumerate() {
+        if !is_wanted(program, filter) {
+            continue;
+        }
+        let single = sweep.of_program(place);
+        let folder = folder.join(program.name.as_deref().map(folder_name).unwrap_or_default());
+        let mut builds = Vec::new();
+        for (id, build) in single.builds.iter_enumerated() {
+            if filter.takes_run_build(&single, id) {
+                let name = format!("{} {}", single.compiler_and_level(id), build.profile);
+                builds.push((id, folder.join(folder_name(&name))));
+            }
+        }
+        if !builds.is_empty() {
+            programs.push((single, builds));
+        }
+    }
+    programs
+}
+
+fn is_wanted(program: &Program, filter: &Filter) -> bool {
+    let is_named = match (filter.params.get(PROGRAM), &program.name) {
+        (Some(wanted), Some(name)) => wanted.to_string() == *name,
+        _ => true,
     };
-    let is_wanted = |program: &Program| {
-        let wanted = filter.params.get(PROGRAM).map(ToString::to_string);
-        program.build.is_some()
-            && wanted.zip(program.name.as_ref()).is_none_or(|(wanted, name)| wanted == *name)
-    };
-    let of = |(place, program): (usize, &Program)| {
-        let own = sweep.of_program(place);
-        let folder = folder.join(program.name.as_deref().map(plain).unwrap_or_default());
-        let with_folder = |build: BuildId| {
-            let name = format!("{} {}", own.compiler_and_level(build), own.builds[build].profile);
-            (build, folder.join(plain(&name)))
-        };
-        let chosen = own.builds.indices().filter(|&build| filter.takes_run_build(&own, build));
-        let builds: Vec<_> = chosen.map(with_folder).collect();
-        (!builds.is_empty()).then_some((own, builds))
-    };
-    sweep
-        .spec
-        .program
-        .0
-        .iter()
-        .enumerate()
-        .filter(|(_, one)| is_wanted(one))
-        .filter_map(of)
-        .collect()
+    is_named && program.build.is_some()
+}
+
+/// A name as one component of a path, with `-` between its words.
+fn folder_name(name: &str) -> String {
+    let words: Vec<_> =
+        name.split([' ', '/', '-']).filter(|word| !matches!(*word, "" | "." | "..")).collect();
+    words.join("-")
 }

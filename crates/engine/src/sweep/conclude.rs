@@ -46,8 +46,8 @@ impl Engine {
     /// of a `resume` or a `delete`. This blocks.
     pub(crate) fn conclusions(&self, job: &Job, sweep: &Sweep) -> Result<Conclusions> {
         let key = job.key;
-        let stored = || wait(self.store.result(key, Some(analysis::VERSION)));
-        if let Some(conclusions) = stored()? {
+
+        if let Some(conclusions) = self.stored_conclusions(key)? {
             return Ok(conclusions);
         }
         let Some(writer) = wait(self.store.writer_if_stopped(key))? else {
@@ -55,11 +55,16 @@ impl Engine {
                 Stage { chunks: wait(self.store.chunk_count(key))?, notes: sweep.notes.len() };
             return self.drafts.get(key, stage, || self.analyse(job, sweep, None));
         };
-        self.drafts.alone(|| match stored()? {
+        self.drafts.alone(|| match self.stored_conclusions(key)? {
             Some(stored_meanwhile) => Ok(stored_meanwhile),
             // The caller may have read the sweep before it stopped, and before it last changed.
             None => self.conclude(writer, job, &wait(self.store.input(key))?),
         })
+    }
+
+    /// `None` unless this version of the analysis made them.
+    fn stored_conclusions(&self, key: i64) -> Result<Option<Conclusions>> {
+        Ok(wait(self.store.result(key, Some(analysis::VERSION)))?)
     }
 
     /// Makes the verdicts final for what is stored, and stores the conclusions. This blocks.
@@ -134,12 +139,11 @@ impl Analysis<'_> {
         }) {
             self.finish_curve();
         }
-        let begin = || PartialCurve {
+        let gathered = self.gathered.get_or_insert_with(|| PartialCurve {
             curve: sweep.curve(variant.build, &own.params),
             stored: Vec::new(),
             points: Vec::new(),
-        };
-        let gathered = self.gathered.get_or_insert_with(begin);
+        });
         let swept = sweep.swept().and_then(|name| own.params.get(name)?.as_int());
         gathered.stored.push((number, own.verdict));
         let point = CurvePoint::new(variant, &baseline.variant, build.role, own.chunk, swept);
@@ -150,17 +154,17 @@ impl Analysis<'_> {
             *self.conclusions.failures.entry(variant.status()).or_default() += 1;
         }
         if variant.status() != Status::Ok && build.recipe().is_some() {
-            let place = || {
-                format!(
-                    "{} {} {}",
-                    build.opt.with(&gathered.curve.compiler),
-                    build.profile,
-                    describe(&own.params)
-                )
-            };
+            let compiler = &gathered.curve.compiler;
             self.warnings.add_failure(
                 variant.status(),
-                place,
+                || {
+                    format!(
+                        "{} {} {}",
+                        build.opt.with(compiler),
+                        build.profile,
+                        describe(&own.params)
+                    )
+                },
                 variant.detail.as_deref().unwrap_or_default(),
             );
         }

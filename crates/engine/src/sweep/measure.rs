@@ -2,6 +2,7 @@
 
 use crate::executor::slurm::Cluster;
 use crate::executor::{Arrival, ChunkRequest, Ending, Executor};
+use crate::pace::Reporter;
 use crate::run::{Run, Shortfall, WorkResult};
 use crate::subject::{self, Chunks, Context, Stored};
 use crate::sweep::plan;
@@ -38,15 +39,9 @@ fn store_every_chunk(run: &Run, mut sweep: Sweep, executor: &mut dyn Executor) -
         passes: wait(store.passes(job.key))?,
     };
     let mut chunks = subject::chunks(&sweep, stored)?;
-    let planned_seconds = plan::expected_seconds(&sweep);
-    let mut forecast = None;
-    let mut revise_forecast = |chunks: &dyn Chunks, sweep: &Sweep| {
-        let seconds = chunks.revised_seconds(sweep).unwrap_or(planned_seconds);
-        if forecast.replace(seconds) != Some(seconds) {
-            reporter.expect(seconds, chunks.share(sweep, 0.0));
-        }
-    };
-    revise_forecast(&*chunks, &sweep);
+    let mut forecast =
+        Forecast { planned_seconds: plan::expected_seconds(&sweep), reported_seconds: None };
+    forecast.revise(&*chunks, &sweep, reporter);
     while !chunks.wanted().is_empty() {
         let arrival = executor.next(ChunkRequest {
             chunks: &*chunks,
@@ -63,8 +58,10 @@ fn store_every_chunk(run: &Run, mut sweep: Sweep, executor: &mut dyn Executor) -
             Arrival::Chunk { number, host, measured, more_follow } => {
                 let chunk = chunks.accept(&mut sweep, number, *host, measured, more_follow)?;
                 wait(store.add_chunk(claim, &chunk))?;
-                chunks.take_news().into_iter().for_each(|text| reporter.notice(text));
-                revise_forecast(&*chunks, &sweep);
+                if let Some(text) = chunks.take_news() {
+                    reporter.notice(text);
+                }
+                forecast.revise(&*chunks, &sweep, reporter);
                 reporter.progress(chunks.share(&sweep, 0.0));
             }
             Arrival::Toolchain { compilers, builds } => {
@@ -80,4 +77,20 @@ fn store_every_chunk(run: &Run, mut sweep: Sweep, executor: &mut dyn Executor) -
         }
     }
     Ok(sweep)
+}
+
+/// How long the whole sweep is expected to take.
+struct Forecast {
+    planned_seconds: f64,
+    reported_seconds: Option<f64>,
+}
+
+impl Forecast {
+    /// Tells the reporter only of a change, since it then discards the pace that it has measured.
+    fn revise(&mut self, chunks: &dyn Chunks, sweep: &Sweep, reporter: &Reporter) {
+        let seconds = chunks.revised_seconds(sweep).unwrap_or(self.planned_seconds);
+        if self.reported_seconds.replace(seconds) != Some(seconds) {
+            reporter.expect(seconds, chunks.share(sweep, 0.0));
+        }
+    }
 }

@@ -71,32 +71,44 @@ impl Engine {
 
     pub async fn variant(&self, id: &str, variant: &str) -> Result<Detail> {
         let (job, sweep) = self.sweep(id).await?;
-        let missing = || Error::NotFound { kind: "variant", id: variant.to_owned() };
-        let number = variant.parse().map_err(|_| missing())?;
+
+        let number = variant.parse().map_err(|_| no_such_variant(variant))?;
         let filter = Filter { variant: Some(number), ..Filter::default() };
         let mut row = self
             .store
             .rows(job.key, &sweep, &filter, number, 1)
             .await?
             .pop()
-            .ok_or_else(missing)?;
+            .ok_or_else(|| no_such_variant(variant))?;
         privacy::for_showing(&sweep).row(&mut row);
         let (point, build) = sweep.locate(number);
-        let samples = async |build: BuildId| -> Result<Option<Samples>> {
-            let stored = self.store.variants(job.key, &sweep, build, point..point + 1).await?;
-            Ok(stored.first().and_then(|stored| stored.variant.samples().cloned()))
-        };
+        let baseline = sweep.builds[build].baseline;
         Ok(Detail {
             source: source_at(&sweep, &row.params),
             commands: commands(&sweep, &sweep.builds[build]),
-            samples: samples(build).await?,
-            baseline_samples: samples(sweep.builds[build].baseline).await?,
+            samples: self.samples(&job, &sweep, build, point).await?,
+            baseline_samples: self.samples(&job, &sweep, baseline, point).await?,
             row,
         })
     }
+
+    async fn samples(
+        &self,
+        job: &Job,
+        sweep: &Sweep,
+        build: BuildId,
+        point: u32,
+    ) -> Result<Option<Samples>> {
+        let stored = self.store.variants(job.key, sweep, build, point..point + 1).await?;
+        Ok(stored.first().and_then(|stored| stored.variant.samples().cloned()))
+    }
 }
 
-/// A row, with what lies behind it.
+fn no_such_variant(id: &str) -> Error {
+    Error::NotFound { kind: "variant", id: id.to_owned() }
+}
+
+/// A row, with its source, commands and samples.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Variant)]
 pub struct Detail {
@@ -157,10 +169,10 @@ impl Results {
             .await?;
         let has_more = rows.len() > limit;
         rows.truncate(limit);
-        for row in rows.iter_mut() {
+        for row in &mut rows {
             self.redactor.row(row);
         }
-        let last = rows.last().filter(|_| has_more).map(|row| row.id.clone());
+        let last = if has_more { rows.last().map(|row| row.id.clone()) } else { None };
         Ok((rows, last))
     }
 
@@ -186,7 +198,7 @@ impl Results {
                     return Ok(None);
                 };
                 let mut rows = store.rows(*key, sweep, filter, from, PAGE).await?;
-                for row in rows.iter_mut() {
+                for row in &mut rows {
                     redactor.row(row);
                 }
                 let next = rows.get(PAGE - 1).and_then(Row::number).map(|last| last + 1);
@@ -211,7 +223,7 @@ impl Results {
         let key = self.summary.sweep.job.key;
         let (mut rows, count) =
             self.store.sorted_rows(key, &self.sweep, filter, order, skip, limit).await?;
-        for row in rows.iter_mut() {
+        for row in &mut rows {
             self.redactor.row(row);
         }
         Ok((rows, count))

@@ -202,9 +202,12 @@ impl Sweep {
         self.builds.iter().fold(build, |build, _| self.builds[build].baseline)
     }
 
-    /// The level that `own` turned out to be, where a build compiled a program's benchmark.
-    pub fn own_level(&self, build: BuildId, benchmark: BenchmarkId) -> Opt {
-        match self.survey().map(|survey| &survey.cells[build][benchmark]) {
+    /// `opt` itself, or for `own` the level at which a program's build compiled a benchmark.
+    pub fn actual_level(&self, opt: Opt, cell: CellId) -> Opt {
+        if opt != Opt::Own {
+            return opt;
+        }
+        match self.survey().map(|survey| survey.cell(cell)) {
             Some(Cell { level: Some(level), .. }) => *level,
             Some(Cell { is_optimised: false, binaries, .. }) if !binaries.is_empty() => Opt::O0,
             _ => Opt::O2,

@@ -11,10 +11,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 /// How long a controller that has answered before may stay silent, or call an account invalid.
-const PATIENCE: Duration = Duration::from_secs(600);
+const GRACE_PERIOD: Duration = Duration::from_secs(600);
 
 /// Reasons for which Slurm accepts a job and then keeps it waiting for ever.
-const HOPELESS: [&str; 5] = [
+const NEVER_STARTS: [&str; 5] = [
     "PartitionTimeLimit",
     "PartitionNodeLimit",
     "PartitionConfig",
@@ -23,7 +23,7 @@ const HOPELESS: [&str; 5] = [
 ];
 
 /// Some versions show these for a while after a sound submission, until they next schedule.
-const HOPELESS_IF_LASTING: [&str; 2] = ["InvalidAccount", "InvalidQOS"];
+const NEVER_STARTS_IF_LASTING: [&str; 2] = ["InvalidAccount", "InvalidQOS"];
 
 pub struct Dispatcher {
     /// The name that all of the sweep's tasks have in Slurm.
@@ -41,7 +41,7 @@ pub struct Dispatcher {
     is_time_capped: bool,
     invalid_since: Option<Instant>,
     excluded: Vec<String>,
-    said: HashSet<String>,
+    notices_sent: HashSet<String>,
 }
 
 impl Dispatcher {
@@ -59,12 +59,12 @@ impl Dispatcher {
             is_time_capped: false,
             invalid_since: None,
             excluded: Vec::new(),
-            said: HashSet::new(),
+            notices_sent: HashSet::new(),
         }
     }
 
-    fn say_once(&mut self, text: String, request: ChunkRequest<'_>) {
-        if self.said.insert(text.clone()) {
+    fn notify_once(&mut self, text: String, request: ChunkRequest<'_>) {
+        if self.notices_sent.insert(text.clone()) {
             (request.notice)(text);
         }
     }
@@ -82,23 +82,26 @@ impl Dispatcher {
                 self.answered = Some(Instant::now());
                 Ok(Some(queue))
             }
-            Err(why) if self.answered.is_some_and(|then| then.elapsed() < PATIENCE) => {
-                self.say_once(format!("Slurm does not answer, and is asked again: {why}"), request);
+            Err(why) if self.answered.is_some_and(|then| then.elapsed() < GRACE_PERIOD) => {
+                self.notify_once(
+                    format!("Slurm does not answer, and is asked again: {why}"),
+                    request,
+                );
                 Ok(None)
             }
             Err(why) => Err(ClusterError::NoAnswer(why).into()),
         }
     }
 
-    /// Sends no more tasks to a node that declined a chunk. That was no fault of the chunk's.
+    /// Sends no more tasks to a node that declined a chunk. That does not count as a try of the chunk.
     pub fn exclude(&mut self, node: String, chunk: u32) {
-        self.forgive(chunk);
+        self.uncount_try(chunk);
         if !self.excluded.contains(&node) {
             self.excluded.push(node);
         }
     }
 
-    fn forgive(&mut self, chunk: u32) {
+    fn uncount_try(&mut self, chunk: u32) {
         self.tries.entry(chunk).and_modify(|tries| *tries = tries.saturating_sub(1));
     }
 
@@ -135,12 +138,12 @@ impl Dispatcher {
             if tries == TRIES {
                 return Err(ClusterError::KeepsFailing {
                     chunk,
-                    last_words: self.last_words(chunk, limit),
+                    last_log_line: self.last_log_line(chunk, limit),
                 }
                 .into());
             } else if tries > 0 {
-                self.say_once(
-                    format!("Chunk {chunk} is tried again: {}", self.last_words(chunk, limit)),
+                self.notify_once(
+                    format!("Chunk {chunk} is tried again: {}", self.last_log_line(chunk, limit)),
                     request,
                 );
             }
@@ -172,7 +175,7 @@ impl Dispatcher {
             let (chunks, later) = rest.split_at(portion.min(rest.len()));
             match self.submit(first, chunks, node, longer)? {
                 Ok(()) => {
-                    for &chunk in chunks.iter() {
+                    for &chunk in chunks {
                         *self.tries.entry(chunk).or_default() += 1;
                     }
                     rest = later;
@@ -180,7 +183,7 @@ impl Dispatcher {
                 Err(why) if why.is_submit_limit() && chunks.len() > 1 => portion = chunks.len() / 2,
                 Err(why) if why.is_submit_limit() => {
                     let text = format!("Slurm limits your jobs, so the rest wait for room: {why}");
-                    self.say_once(text, request);
+                    self.notify_once(text, request);
                     return Ok(false);
                 }
                 Err(_) if longer.is_some() => {
@@ -198,7 +201,11 @@ impl Dispatcher {
 
     /// If a chunk's last task ran out of time, twice the minutes that it had.
     fn longer_time(&self, chunk: u32, limit: u32) -> Option<u32> {
-        self.tries.get(&chunk).filter(|_| self.last_words(chunk, limit).contains("TIME LIMIT"))?;
+        if !self.tries.contains_key(&chunk)
+            || !self.last_log_line(chunk, limit).contains("TIME LIMIT")
+        {
+            return None;
+        }
         let given = self.settings.time.as_deref().and_then(slurm::minutes);
         let had = given.max(self.minutes.get(&chunk).copied()).filter(|&had| had > 0)?;
         (!self.is_time_capped).then(|| had.saturating_mul(2))
@@ -206,54 +213,50 @@ impl Dispatcher {
 
     /// Takes back the tasks whose doubled limit would keep them waiting. Tells whether there were any.
     fn withdraw_overlong(&mut self, queue: &[Queued]) -> Result<bool> {
-        let is_overlong = |task: &&Queued| {
-            let reason = task.waits_for.as_deref().unwrap_or_default();
-            HOPELESS.iter().any(|hopeless| reason.contains(hopeless))
-                && self.tries.get(&task.chunk).is_some_and(|&tries| tries > 1)
-        };
-        let overlong: Vec<_> = queue.iter().filter(is_overlong).collect();
+        let overlong: Vec<_> = queue
+            .iter()
+            .filter(|task| task.waits_for.as_deref().is_some_and(never_starts))
+            .filter(|task| self.tries.get(&task.chunk).is_some_and(|&tries| tries > 1))
+            .collect();
         if overlong.is_empty() || self.is_time_capped {
             return Ok(false);
         }
         self.is_time_capped = true;
-        for task in overlong.iter() {
-            self.forgive(task.chunk);
+        for task in &overlong {
+            self.uncount_try(task.chunk);
         }
         let ids: Vec<_> = overlong.iter().map(|task| task.id.clone()).collect();
         Ok(slurm::cancel(&self.name, &ids)?.is_ok())
     }
 
     fn check_waiting_tasks(&mut self, queue: &[Queued], request: ChunkRequest<'_>) -> Result<()> {
-        let reasons = || queue.iter().filter_map(|task| task.waits_for.as_deref());
-        if let Some(reason) =
-            reasons().find(|reason| HOPELESS.iter().any(|hopeless| reason.contains(hopeless)))
-        {
+        let reasons: Vec<&str> =
+            queue.iter().filter_map(|task| task.waits_for.as_deref()).collect();
+        if let Some(&reason) = reasons.iter().find(|reason| never_starts(reason)) {
             return Err(ClusterError::NeverStarts(reason.to_owned()).into());
         }
-        let invalid = reasons().find(|reason| HOPELESS_IF_LASTING.contains(reason));
-        self.invalid_since = invalid.map(|_| self.invalid_since.unwrap_or_else(Instant::now));
-        if let Some(reason) =
-            invalid.filter(|_| self.invalid_since.is_some_and(|since| since.elapsed() > PATIENCE))
-        {
-            return Err(ClusterError::NeverStarts(reason.to_owned()).into());
+        match reasons.iter().find(|reason| NEVER_STARTS_IF_LASTING.contains(reason)) {
+            Some(&reason) => {
+                if self.invalid_since.get_or_insert_with(Instant::now).elapsed() > GRACE_PERIOD {
+                    return Err(ClusterError::NeverStarts(reason.to_owned()).into());
+                }
+            }
+            None => self.invalid_since = None,
         }
-        if let Some(reason) =
-            reasons().find(|reason| *reason != "None").filter(|_| reasons().count() == queue.len())
-        {
-            self.say_once(format!("Waiting in Slurm's queue: {reason}"), request);
+        let are_all_waiting = reasons.len() == queue.len();
+        if are_all_waiting && let Some(reason) = reasons.iter().find(|reason| **reason != "None") {
+            self.notify_once(format!("Waiting in Slurm's queue: {reason}"), request);
         }
-        // After a failed launch Slurm holds a task until someone steps in, so it is replaced.
-        let is_held = |task: &&Queued| {
-            task.waits_for.as_ref().is_some_and(|reason| reason.ends_with("requeued held"))
-        };
-        let held: Vec<_> = queue.iter().filter(is_held).map(|task| task.id.clone()).collect();
+        // After a failed launch Slurm holds a task until someone releases it, so it is replaced.
+        let held: Vec<_> =
+            queue.iter().filter(|task| is_held(task)).map(|task| task.id.clone()).collect();
         if !held.is_empty() {
             let _ = slurm::cancel(&self.name, &held)?;
         }
         Ok(())
     }
 
-    fn last_words(&self, chunk: u32, limit: u32) -> String {
+    fn last_log_line(&self, chunk: u32, limit: u32) -> String {
         match std::fs::read(self.folder.0.join(Folder::log(chunk / limit * limit, chunk % limit))) {
             Ok(log) => String::from_utf8_lossy(&log)
                 .lines()
@@ -275,7 +278,6 @@ impl Dispatcher {
         node: Option<&str>,
         longer: Option<u32>,
     ) -> Result<Result<(), slurm::SlurmError>> {
-        let quoted = |path: &Path| shell_words::quote(&path.to_string_lossy()).into_owned();
         // A cache serves one machine at a time, so nodes that share a home folder get one each.
         let line = format!(
             "COALMINE_CACHE={}/node-$SLURMD_NODENAME exec {} task {} $chunk",
@@ -297,4 +299,16 @@ impl Dispatcher {
         };
         Ok(slurm::submit(&array)?)
     }
+}
+
+fn never_starts(reason: &str) -> bool {
+    NEVER_STARTS.iter().any(|known| reason.contains(known))
+}
+
+fn is_held(task: &Queued) -> bool {
+    task.waits_for.as_ref().is_some_and(|reason| reason.ends_with("requeued held"))
+}
+
+fn quoted(path: &Path) -> String {
+    shell_words::quote(&path.to_string_lossy()).into_owned()
 }

@@ -13,8 +13,8 @@ pub enum ClusterError {
     NotSubmitted { why: SlurmError, notes: Vec<String> },
     #[error("Slurm will never start these tasks: {0}")]
     NeverStarts(String),
-    #[error("chunk {chunk} failed {TRIES} times: {last_words}")]
-    KeepsFailing { chunk: u32, last_words: String },
+    #[error("chunk {chunk} failed {TRIES} times: {last_log_line}")]
+    KeepsFailing { chunk: u32, last_log_line: String },
     #[error("Slurm requeued this task {0} times")]
     KeepsRestarting(u32),
     #[error("node {node} has changed since it built the program: {why}; run the spec afresh")]

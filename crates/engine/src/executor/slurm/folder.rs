@@ -73,7 +73,7 @@ impl Folder {
         Self(settings.shared_dir.join(id))
     }
 
-    fn using<T>(&self, done: io::Result<T>) -> Result<T> {
+    fn with_context<T>(&self, done: io::Result<T>) -> Result<T> {
         Ok(done.map_err(|source| lab::Error::Io {
             action: format!("use the shared folder {}", self.0.display()),
             source,
@@ -83,16 +83,18 @@ impl Folder {
     /// Tasks run a copy of this very program, so an upgrade does not change them halfway.
     pub fn create(&self) -> Result<()> {
         for inner in [RESULTS, LOGS] {
-            self.using(DirBuilder::new().recursive(true).mode(0o700).create(self.0.join(inner)))?;
+            self.with_context(
+                DirBuilder::new().recursive(true).mode(0o700).create(self.0.join(inner)),
+            )?;
         }
         if self.program().exists() {
             return Ok(());
         }
-        let copy = self.draft(|file| {
+        let copy = self.temp_file(|file| {
             io::copy(&mut File::open("/proc/self/exe")?, file)?;
             file.set_permissions(fs::Permissions::from_mode(0o700))
         })?;
-        self.using(copy.persist(self.program()).map(drop).map_err(Into::into))
+        self.with_context(copy.persist(self.program()).map(drop).map_err(Into::into))
     }
 
     pub fn remove(&self) {
@@ -108,14 +110,16 @@ impl Folder {
         format!("{LOGS}/{first}+{index}.log")
     }
 
-    fn draft(&self, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<NamedTempFile> {
-        let mut draft = self.using(NamedTempFile::new_in(&self.0))?;
-        self.using(fill(draft.as_file_mut()).and_then(|()| draft.as_file().sync_all()))?;
-        Ok(draft)
+    fn temp_file(&self, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<NamedTempFile> {
+        let mut temp_file = self.with_context(NamedTempFile::new_in(&self.0))?;
+        self.with_context(
+            fill(temp_file.as_file_mut()).and_then(|()| temp_file.as_file().sync_all()),
+        )?;
+        Ok(temp_file)
     }
 
     fn json(&self, contents: &impl Serialize) -> Result<NamedTempFile> {
-        self.draft(|file| {
+        self.temp_file(|file| {
             let mut out = BufWriter::new(file);
             serde_json::to_writer(&mut out, contents)?;
             out.flush()
@@ -123,11 +127,11 @@ impl Folder {
     }
 
     fn write(&self, path: &Path, contents: &impl Serialize) -> Result<()> {
-        self.using(self.json(contents)?.persist(path).map(drop).map_err(Into::into))
+        self.with_context(self.json(contents)?.persist(path).map(drop).map_err(Into::into))
     }
 
     fn read<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
-        self.using(
+        self.with_context(
             fs::read(self.0.join(name)).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)),
         )
     }
@@ -148,8 +152,8 @@ impl Folder {
     pub fn offer_archives(&self, sweep: &Sweep) -> Result<()> {
         for sha256 in private_archives(sweep).filter(|sha256| !self.archive(sha256).exists()) {
             let Some(cached) = download::cached(sha256)? else { continue };
-            let copy = self.draft(|file| io::copy(&mut File::open(cached)?, file).map(drop))?;
-            self.using(copy.persist(self.archive(sha256)).map(drop).map_err(Into::into))?;
+            let copy = self.temp_file(|file| io::copy(&mut File::open(cached)?, file).map(drop))?;
+            self.with_context(copy.persist(self.archive(sha256)).map(drop).map_err(Into::into))?;
         }
         Ok(())
     }
@@ -166,11 +170,11 @@ impl Folder {
         self.0.join(FIRST_NODE).exists()
     }
 
-    /// Of several that are proposed at once, one stands.
+    /// If several nodes propose at once, the first to write wins.
     pub fn propose(&self, first_node: &FirstNode) -> Result<()> {
         match self.json(first_node)?.persist_noclobber(self.0.join(FIRST_NODE)) {
             Err(lost) if lost.error.kind() != ErrorKind::AlreadyExists => {
-                self.using(Err(lost.error))
+                self.with_context(Err(lost.error))
             }
             _ => Ok(()),
         }
@@ -194,17 +198,19 @@ impl Folder {
 
     /// The chunks whose results wait here.
     pub fn delivered(&self) -> Result<BTreeSet<u32>> {
-        let names =
-            self.using(self.0.join(RESULTS).read_dir())?.flatten().map(|entry| entry.file_name());
+        let names = self
+            .with_context(self.0.join(RESULTS).read_dir())?
+            .flatten()
+            .map(|entry| entry.file_name());
         Ok(names.filter_map(|name| name.to_str()?.strip_suffix(".json")?.parse().ok()).collect())
     }
 
     /// `None` if the file is damaged.
     pub fn delivery(&self, chunk: u32) -> Result<Option<Delivery>> {
-        Ok(serde_json::from_slice(&self.using(fs::read(self.result(chunk)))?).ok())
+        Ok(serde_json::from_slice(&self.with_context(fs::read(self.result(chunk)))?).ok())
     }
 
     pub fn discard(&self, chunk: u32) -> Result<()> {
-        self.using(fs::remove_file(self.result(chunk)))
+        self.with_context(fs::remove_file(self.result(chunk)))
     }
 }

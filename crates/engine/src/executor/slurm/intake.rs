@@ -62,7 +62,7 @@ impl Cluster {
         self.folder.create()?;
         self.folder.offer_archives(sweep)?;
         if let Some(host) = self.stored_host.clone() {
-            // The folder may have been cleared since that host set the terms for the others.
+            // The folder may have been cleared since that host was recorded as the first node.
             self.folder.propose(&FirstNode {
                 host,
                 compilers: sweep.compilers.raw.clone(),
@@ -78,10 +78,8 @@ impl Cluster {
 
     /// The one node on which the remaining chunks must run, if they need the folder of those stored.
     fn only_node(&self, request: ChunkRequest<'_>) -> Option<String> {
-        self.stored_host
-            .as_ref()
-            .filter(|_| request.chunks.share_a_folder(request.context.sweep))
-            .map(|host| host.name.clone())
+        let host = self.stored_host.as_ref()?;
+        request.chunks.share_a_folder(request.context.sweep).then(|| host.name.clone())
     }
 
     /// The next listed result that can be stored now.

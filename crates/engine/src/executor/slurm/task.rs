@@ -19,8 +19,8 @@ enum Mismatch {
     BadCompiler(BadCompiler),
     #[error(transparent)]
     CompilerDoesNotRun(lab::Error),
-    #[error("it has {own}, and the sweep began with {first}")]
-    Differs { own: String, first: String },
+    #[error("it has {this}, and the sweep began with {first}")]
+    Differs { this: String, first: String },
     #[error("the program, which worked on the first node, does not work there: {0}")]
     ProgramFails(String),
 }
@@ -53,9 +53,9 @@ pub fn run(folder: &Path, chunk: u32) -> Result<()> {
             };
             let chunks = subject::chunks(&sweep, Stored::default())?;
             let measured = chunks.measure(chunk, context);
-            match unable(&sweep, &measured).filter(|_| host.name != first.name) {
-                Some(why) => Outcome::Declined(why.to_string()),
-                None => Outcome::Measured(measured?),
+            match program_failure(&sweep, &measured) {
+                Some(why) if host.name != first.name => Outcome::Declined(why.to_string()),
+                _ => Outcome::Measured(measured?),
             }
         }
         Err(mismatch) => Outcome::Declined(mismatch.to_string()),
@@ -63,8 +63,8 @@ pub fn run(folder: &Path, chunk: u32) -> Result<()> {
     folder.deliver(chunk, &Delivery { host, outcome })
 }
 
-/// A node may lack a library, a tool or the source as it was. That is no fault of any profile.
-fn unable(sweep: &Sweep, measured: &Result<Measured>) -> Option<Mismatch> {
+/// A failure that the node may have caused, as it may lack a library, a tool or the original source.
+fn program_failure(sweep: &Sweep, measured: &Result<Measured>) -> Option<Mismatch> {
     let why = match measured {
         Err(error) if sweep.survey().is_some() => error.to_string(),
         Ok(Measured::Pass(all, _)) => all.iter().find_map(|series| {
@@ -79,7 +79,7 @@ fn unable(sweep: &Sweep, measured: &Result<Measured>) -> Option<Mismatch> {
     ))
 }
 
-/// Gives the first node if this one is like it. With no first node yet, this one stands for it.
+/// Gives the first node if this one is like it. If there is none yet, this one becomes the first.
 fn compare_with_first_node(
     folder: &Folder,
     host: &Host,
@@ -100,18 +100,22 @@ fn compare_with_first_node(
         folder.propose(&FirstNode { host: host.clone(), compilers: compilers.clone(), builds })?;
     }
     let first = folder.first_node()?;
-    let libc = |host: &Host| host.libc.clone().unwrap_or_else(|| "an unknown libc".to_owned());
-    let versions = compilers.iter().zip(&first.compilers).map(|(own, theirs)| {
-        if own.version == theirs.version && own != theirs {
-            (format!("another build of {}", own.name), theirs.version.clone())
+
+    let versions = compilers.iter().zip(&first.compilers).map(|(this, other)| {
+        if this.version == other.version && this != other {
+            (format!("another build of {}", this.name), other.version.clone())
         } else {
-            (own.version.clone(), theirs.version.clone())
+            (this.version.clone(), other.version.clone())
         }
     });
     let machine = [(host.cpu.clone(), first.host.cpu.clone()), (libc(host), libc(&first.host))];
-    let difference = machine.into_iter().chain(versions).find(|(own, theirs)| own != theirs);
+    let difference = machine.into_iter().chain(versions).find(|(this, other)| this != other);
     Ok(match difference {
-        Some((own, first)) => Err(Mismatch::Differs { own, first }),
+        Some((this, first)) => Err(Mismatch::Differs { this, first }),
         None => Ok(first),
     })
+}
+
+fn libc(host: &Host) -> String {
+    host.libc.clone().unwrap_or_else(|| "an unknown libc".to_owned())
 }

@@ -12,7 +12,6 @@ use lab::program::sample::{self, Profiled, SamplingRequest};
 use model::ids::CellId;
 use model::jobs::attribution::{Attribution, CallCost, ComparedFunction};
 use model::jobs::explain::ExplainInput;
-use model::profile::Opt;
 use model::subject::param::{Value, Values};
 use model::sweep::Sweep;
 use model::sweep::filter::Filter;
@@ -31,7 +30,7 @@ const LISTED: usize = 10;
 const BUSY: f64 = 0.8;
 
 /// Why a row cannot be sampled, if it cannot.
-pub fn obstacle(row: &Row) -> Option<String> {
+pub fn sampling_refusal(row: &Row) -> Option<String> {
     if row.metric == "memory" || row.metric == "instructions" {
         return Some(format!("it measures {}, and samples explain only time", row.metric));
     }
@@ -71,20 +70,17 @@ pub fn explain(input: ExplainInput, run: &Run) -> WorkResult {
     // A time that a benchmark reports may be that of one step of its run.
     let run_ns = row.program.as_ref().and_then(|fields| fields.cpu_ns).unwrap_or_default()
         / (1.0 + shares.total.value / 100.0);
-    let cost = |(place, &(index, share)): (usize, &(usize, _))| {
-        let mut cost = attribution::function_cost(
-            &compared[index],
-            share,
-            calls.map(|calls| calls[index]),
-            run_ns,
-        );
-        cost.measured
-            .iter_mut()
-            .filter(|_| place < LISTED)
-            .for_each(|measured| measured.listings = Some(pair.listings(index)));
-        cost
-    };
-    let functions: Vec<_> = shares.functions.iter().enumerate().map(cost).collect();
+    let mut functions = Vec::new();
+    for &(index, share) in &shares.functions {
+        let calls = calls.map(|calls| calls[index]);
+        let mut cost = attribution::function_cost(&compared[index], share, calls, run_ns);
+        if functions.len() < LISTED
+            && let Some(measured) = &mut cost.measured
+        {
+            measured.listings = Some(pair.listings(index));
+        }
+        functions.push(cost);
+    }
 
     let mut children = Children::new(run);
     children.done = SAMPLING;
@@ -125,47 +121,42 @@ fn caveats(row: &Row, total: Interval, reports: bool) -> Option<String> {
     let fields = row.program.as_ref()?;
     let waits = fields.cpu_ns.zip(fields.wall_ns).is_some_and(|(cpu, wall)| cpu < BUSY * wall);
     let swept = row.pct()?;
-    let text = match () {
-        _ if reports => {
-            "The samples are those of a whole run, and not of this figure alone. If the benchmark runs for a fixed time, its total cannot grow: the functions that pay still stand out, and the others seem to gain."
-        }
-        _ if waits => {
-            "In its sweep the benchmark was often off the core, as it waits or as the machine was busy. These are shares of its CPU time alone."
-        }
-        _ if total.high < swept.low || total.low > swept.high => {
-            "The total differs from the sweep's. Stopping a program thousands of times a second disturbs it a little, so quote the sweep for the cost, and this for where it arises."
-        }
-        _ => return None,
+    let text = if reports {
+        "The samples are those of a whole run, and not of this figure alone. If the benchmark runs for a fixed time, its total cannot grow: the functions that pay still stand out, and the others seem to gain."
+    } else if waits {
+        "In its sweep the benchmark was often off the core, as it waits or as the machine was busy. These are shares of its CPU time alone."
+    } else if total.high < swept.low || total.low > swept.high {
+        "The total differs from the sweep's. Stopping a program thousands of times a second disturbs it a little, so quote the sweep for the cost, and this for where it arises."
+    } else {
+        return None;
     };
     Some(text.to_owned())
 }
 
 fn curve(leaves: &[Row]) -> Vec<CallCost> {
-    let cost = |row: &Row| {
-        let ns = row
-            .difference()
-            .or((row.verdict == Some(Verdict::SameCode)).then_some(Interval::around(0.0, 0.0)))?;
-        Some(CallCost { frame_bytes: row.baseline_frame_bytes?, ns })
-    };
-    let mut curve: Vec<_> = leaves.iter().filter_map(cost).collect();
+    let mut curve: Vec<_> = leaves.iter().filter_map(call_cost).collect();
     curve.sort_by_key(|cost| cost.frame_bytes);
     curve
 }
 
-/// The sweep that gives the cost of a bare call over the program's range of frames, to set those beside.
-fn leaf_sweep(
-    sweep: &Sweep,
-    CellId { build, benchmark }: CellId,
-    row: &Row,
-    functions: &[ComparedFunction],
-) -> Spec {
+fn call_cost(row: &Row) -> Option<CallCost> {
+    let ns = match row.difference() {
+        Some(ns) => ns,
+        None if row.verdict == Some(Verdict::SameCode) => Interval::around(0.0, 0.0),
+        None => return None,
+    };
+    Some(CallCost { frame_bytes: row.baseline_frame_bytes?, ns })
+}
+
+/// The sweep that gives the cost of a bare call over the program's range of frame sizes, for comparison.
+fn leaf_sweep(sweep: &Sweep, cell: CellId, row: &Row, functions: &[ComparedFunction]) -> Spec {
     let largest = functions
         .iter()
         .filter_map(|function| function.frame_bytes)
         .max()
         .map_or(0, |bytes| bytes.0)
         .clamp(8192, model::limits::FRAME.0 / 2);
-    let level = |opt: Opt| if opt == Opt::Own { sweep.own_level(build, benchmark) } else { opt };
+
     let mut spec = Spec {
         name: Some(format!("What a call costs under {}", row.profile)),
         program: Default::default(),
@@ -173,17 +164,19 @@ fn leaf_sweep(
         seconds: None,
         budget_pct: None,
         generator: Some("leaf".to_owned()),
-        compilers: vec![sweep.compiler(&sweep.builds[build]).expect("it was built").lasting_name()],
-        opt: vec![level(row.spec_opt)],
+        compilers: vec![
+            sweep.compiler(&sweep.builds[cell.build]).expect("it was built").lasting_name(),
+        ],
+        opt: vec![sweep.actual_level(row.spec_opt, cell)],
         profiles: vec![row.profile.clone()],
         effort: Effort::Quick,
         max_passes: None,
         control: false,
         ..spec_as_measured(sweep)
     };
-    for own in spec.profile.values_mut() {
-        own.opt = own.opt.map(level);
-        own.exempt.clear();
+    for profile in spec.profile.values_mut() {
+        profile.opt = profile.opt.map(|opt| sweep.actual_level(opt, cell));
+        profile.exempt.clear();
     }
     spec.params.insert(
         "n".to_owned(),

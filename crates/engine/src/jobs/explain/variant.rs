@@ -8,11 +8,11 @@ use model::input::InputError;
 use model::jobs::Job;
 use model::jobs::explain::ExplainInput;
 use model::subject::param::describe;
-use model::subject::program::{Benchmark, Program};
 use model::sweep::Sweep;
 use model::sweep::build::Role;
 use model::sweep::filter::Filter;
 use model::sweep::row::{Row, Verdict};
+use model::sweep::spec::Spec;
 use model::sweep::variant::Status;
 
 #[derive(Debug, thiserror::Error)]
@@ -23,7 +23,7 @@ struct OtherProcessor {
     host: String,
 }
 
-/// No program has more rows under one profile, and a generator's are only told apart.
+/// No program has more rows under one profile. A generator's rows are only needed to see that several match.
 const MOST_ROWS: usize = 5000;
 
 pub(crate) struct OneBuild {
@@ -78,18 +78,22 @@ impl Engine {
         if places.iter().any(|(_, other)| *other != build) {
             return Err(ambiguous(&rows, 1).into());
         }
-        let costs =
-            |row: &&Row| row.verdict != Some(Verdict::SameCode) && row.status != Status::Skipped;
-        let costly: Vec<_> = rows.iter().filter(costs).collect();
-        costly
+        let mut checked: Vec<_> = rows
             .iter()
-            .copied()
-            .chain(rows.first().filter(|_| costly.is_empty()))
-            .try_for_each(|row| check(&sweep, row, "trim"))?;
+            .filter(|row| row.verdict != Some(Verdict::SameCode) && row.status != Status::Skipped)
+            .collect();
+        if checked.is_empty() {
+            // No row has a cost, and the check of the first says why.
+            checked.push(&rows[0]);
+        }
+        for row in checked {
+            check(&sweep, row, "trim")?;
+        }
         self.check_processor(&job).await?;
-        let benchmark = |(point, _): &(u32, BuildId)| survey.figures[*point as usize].benchmark;
-        let (mut programs, mut benchmarks): (Vec<_>, Vec<_>) =
-            places.iter().map(|place| sweep.spec.program.locate(benchmark(place))).unzip();
+        let (mut programs, mut benchmarks): (Vec<_>, Vec<_>) = places
+            .iter()
+            .map(|&(point, _)| sweep.spec.program.locate(survey.figures[point as usize].benchmark))
+            .unzip();
         programs.dedup();
         benchmarks.dedup();
         let sweep = match programs[..] {
@@ -110,25 +114,10 @@ impl Engine {
         }
         let rows = self.store.rows(job.key, &sweep, &filter, 0, MOST_ROWS).await?;
         if rows.is_empty() {
-            let named = |program: &Program| {
-                let before = program.name.as_ref().map(|name| format!("program={name},"));
-                let own = |one: &Benchmark| {
-                    format!("{}benchmark={}", before.clone().unwrap_or_default(), one.name)
-                };
-                program.benchmark.iter().map(own).collect::<Vec<_>>()
-            };
-            let benchmarks = sweep.spec.program.0.iter().flat_map(named);
-            let ranges: Vec<_> = sweep
-                .spec
-                .params
-                .iter()
-                .map(|(name, values)| format!("{name}={values}"))
-                .chain(benchmarks)
-                .collect();
             let message = format!(
                 "sweep {} has no such variant; its points are {}",
                 job.id,
-                ranges.join(" ")
+                describe_points(&sweep.spec)
             );
             return Err(InputError::field("at", message).into());
         }
@@ -146,8 +135,8 @@ impl Engine {
     }
 }
 
-/// Refuses a row that has no cost to look into. `deed` is what was to be done with it.
-fn check(sweep: &Sweep, row: &Row, deed: &str) -> Result<(), InputError> {
+/// Refuses a row that has no cost to look into. `action` is what was to be done with it.
+fn check(sweep: &Sweep, row: &Row, action: &str) -> Result<(), InputError> {
     let profile = &row.profile;
     let why = match (row.status, row.verdict) {
         _ if sweep.revision().is_some() && profile.contains('@') => {
@@ -160,7 +149,7 @@ fn check(sweep: &Sweep, row: &Row, deed: &str) -> Result<(), InputError> {
             format!("`{profile}` leaves the code as the baseline's here")
         }
         (Status::Ok, _) if row.pct().is_some() => {
-            match row.program.as_ref().and_then(|_| program::obstacle(row)) {
+            match row.program.as_ref().and_then(|_| program::sampling_refusal(row)) {
                 Some(why) => why,
                 None => return Ok(()),
             }
@@ -169,10 +158,10 @@ fn check(sweep: &Sweep, row: &Row, deed: &str) -> Result<(), InputError> {
             format!("this variant is {status}: {}", row.detail.as_deref().unwrap_or_default())
         }
     };
-    Err(InputError::field("profile", format!("there is nothing to {deed}: {why}")))
+    Err(InputError::field("profile", format!("there is nothing to {action}: {why}")))
 }
 
-/// Names the flags that would tell the rows apart, less the first few that are no choice here.
+/// Names up to three flags that would tell the rows apart. The first `skipped` fields are not offered.
 fn ambiguous(rows: &[Row], skipped: usize) -> InputError {
     type Read = fn(&Row) -> String;
     let fields: [(&str, Read); 5] = [
@@ -182,14 +171,32 @@ fn ambiguous(rows: &[Row], skipped: usize) -> InputError {
         ("opt", |row| row.spec_opt.to_string()),
         ("profile", |row| row.baseline.clone()),
     ];
-    let choices = |(flag, read): (&'static str, Read)| {
-        let other = rows.iter().map(read).find(|value| *value != read(&rows[0]))?;
-        Some((flag, format!("--{flag} {} or --{flag} {other}", read(&rows[0]))))
-    };
-    let (flags, choices): (Vec<_>, Vec<_>) =
-        fields.into_iter().skip(skipped).filter_map(choices).take(3).unzip();
+    let mut flags = Vec::new();
+    let mut choices = Vec::new();
+    for (flag, read) in fields.into_iter().skip(skipped) {
+        let first = read(&rows[0]);
+        if let Some(other) = rows.iter().map(read).find(|value| *value != first) {
+            flags.push(flag);
+            choices.push(format!("--{flag} {first} or --{flag} {other}"));
+        }
+    }
+    choices.truncate(3);
     InputError::field(
         flags.first().copied().unwrap_or("at"),
         format!("several variants match; choose one, as with {}", choices.join("; ")),
     )
+}
+
+/// A spec's parameters and benchmarks, as `--at` names them.
+fn describe_points(spec: &Spec) -> String {
+    let mut points: Vec<_> =
+        spec.params.iter().map(|(name, values)| format!("{name}={values}")).collect();
+    for program in &spec.program.0 {
+        let prefix =
+            program.name.as_ref().map(|name| format!("program={name},")).unwrap_or_default();
+        for benchmark in &program.benchmark {
+            points.push(format!("{prefix}benchmark={}", benchmark.name));
+        }
+    }
+    points.join(" ")
 }

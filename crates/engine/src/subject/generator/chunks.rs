@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 use store::NewChunk;
 
-pub struct DealtPoints {
+pub struct PointChunks {
     generator: Generator,
     grid: Grid,
     /// The numbers of each chunk's points.
@@ -25,7 +25,7 @@ pub struct DealtPoints {
     wanted: BTreeSet<u32>,
 }
 
-impl DealtPoints {
+impl PointChunks {
     pub fn new(sweep: &Sweep, subject: &GeneratorSubject, stored: &BTreeSet<u32>) -> Result<Self> {
         let generator = subject.parse()?;
         Ok(Self {
@@ -37,7 +37,7 @@ impl DealtPoints {
     }
 }
 
-impl Chunks for DealtPoints {
+impl Chunks for PointChunks {
     fn wanted(&self) -> &BTreeSet<u32> {
         &self.wanted
     }
@@ -65,7 +65,7 @@ impl Chunks for DealtPoints {
             builds: &sweep.builds,
             method,
             timeout: Duration::from_secs_f64(sweep.spec.timeout),
-            // The deal derives its seeds from the points' numbers, so chunks count down from the top.
+            // The shuffle of points derives seeds from 0 upwards, so chunks count down from the top.
             seed: sweep.seed().derive(u64::MAX - u64::from(number)),
             seconds: precision::seconds_allowed(&sweep.spec)
                 .map(|all| all / f64::from(sweep.chunks)),
@@ -73,15 +73,14 @@ impl Chunks for DealtPoints {
                 estimate::passes_needed(own, baseline, method.target_pct)
             },
         };
-        let progress = |news| match news {
-            // Points are dealt at random, so the first chunk speaks for all.
+        let measured = chunk::execute(&chunk, cancel, &|update| match update {
+            // Points are assigned at random, so the first chunk's outlook holds for all.
             Progress::Outlook(outlook) if number == 0 => {
                 progress(Progress::Outlook(outlook.times(sweep.chunks.into())));
             }
             Progress::Outlook(_) => {}
             other => progress(other),
-        };
-        let measured = chunk::execute(&chunk, cancel, &progress)?;
+        })?;
         Ok(Measured::Points(points, measured))
     }
 

@@ -4,6 +4,6 @@ mod chunks;
 mod findings;
 mod planning;
 
-pub use chunks::DealtPoints;
+pub use chunks::PointChunks;
 pub use findings::findings;
 pub use planning::GeneratorPlanner;

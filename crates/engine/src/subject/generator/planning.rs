@@ -142,8 +142,10 @@ fn check_frames(
     // Compiling without optimisation is quick, and removes no array.
     let mut recipe = recipe.clone();
     recipe.cflags.push("-O0".to_owned());
-    let render = |number| Source::render(&plan.generator, number, &plan.grid.point(number));
-    let sources = plan.grid.corners().into_iter().map(render).collect::<Result<Vec<_>, _>>()?;
+    let mut sources = Vec::new();
+    for corner in plan.grid.corners() {
+        sources.push(Source::render(&plan.generator, corner, &plan.grid.point(corner))?);
+    }
     let tool = Tool { compiler: &compilers[compiler.index()], recipe: &recipe, scratch_dir };
     let compiled = compile::compile_all(&[(tool, sources.iter().collect(), None)])?;
     let frames = compiled[0]

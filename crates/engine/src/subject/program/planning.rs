@@ -206,39 +206,40 @@ fn versus_builds(spec: &Spec) -> Result<PerBuild<Build>> {
     Ok(builds.collect())
 }
 
-/// A baseline such as `cfi-off` is dear to build and link for every program, and of no use with a
+/// A baseline such as `cfi-off` is expensive to build and link for every program, and of no use with a
 /// compiler that lacks `cfi`.
 fn drop_unused_baselines(builds: &mut PerBuild<Build>, spec: &Spec) {
     for baseline in builds.indices() {
         let Build { role, profile, .. } = &builds[baseline];
-        let is_used = |other: &Build| {
+        let is_used = builds.iter().any(|other| {
             other.baseline == baseline && other.role == Role::Compared && other.recipe().is_some()
-        };
+        });
         let is_common = baseline == 0
             || builds[baseline - 1].compiler_and_level() != builds[baseline].compiler_and_level();
         let is_asked_for = is_common || spec.profiles.contains(profile);
-        if *role == Role::Baseline && !is_asked_for && !builds.iter().any(is_used) {
-            let own =
-                builds.iter_mut().filter(|one| one.baseline == baseline && one.recipe().is_some());
-            own.for_each(|one| one.support = Support::Unsupported(UNUSED_BASELINE.to_owned()));
+        if *role == Role::Baseline && !is_asked_for && !is_used {
+            for build in builds.iter_mut() {
+                if build.baseline == baseline && build.recipe().is_some() {
+                    build.support = Support::Unsupported(UNUSED_BASELINE.to_owned());
+                }
+            }
         }
     }
 }
 
 /// Makes an error about a field of `[program]` name one program of a suite.
 fn in_program(spec: &Spec, place: usize) -> impl Fn(InputError) -> InputError {
-    move |error| match error.field.as_ref().filter(|_| spec.program.is_suite()) {
-        Some(field) => InputError {
+    move |error| match &error.field {
+        Some(field) if spec.program.is_suite() => InputError {
             field: Some(field.replacen("program", &format!("program.{place}"), 1)),
             ..error
         },
-        None => error,
+        _ => error,
     }
 }
 
 /// All that can be checked of a program's spec without reading its source or running a compiler.
 fn check(spec: &Spec) -> Result<Vec<Entry>, InputError> {
-    let refuse = |field: &str, message: &str| Err(InputError::field(field, message));
     if spec.generator.is_some() || spec.generator_source.is_some() {
         return refuse("generator", "both a generator and a program are given; keep one");
     }
@@ -255,7 +256,6 @@ fn check(spec: &Spec) -> Result<Vec<Entry>, InputError> {
 }
 
 fn check_program(program: &Program) -> Result<(), InputError> {
-    let refuse = |field: &str, message: &str| Err(InputError::field(field, message));
     if program.standalone && program.source.is_some() {
         return refuse(
             "program.source",
@@ -286,4 +286,8 @@ fn check_program(program: &Program) -> Result<(), InputError> {
         );
     }
     Ok(())
+}
+
+fn refuse<T>(field: &str, message: &str) -> Result<T, InputError> {
+    Err(InputError::field(field, message))
 }
