@@ -43,10 +43,9 @@ impl Global {
     }
 
     pub fn database(&self) -> Result<PathBuf, InputError> {
-        let default = || Some(dirs::data_dir()?.join("coalmine/coalmine.db"));
         self.db
             .clone()
-            .or_else(default)
+            .or_else(|| Some(dirs::data_dir()?.join("coalmine/coalmine.db")))
             .ok_or_else(|| InputError::new("you have no data folder; name a database with --db"))
     }
 

@@ -3,6 +3,7 @@
 use clap::{Args, ValueEnum};
 use model::input::InputError;
 use model::sweep::slurm::Slurm;
+use model::sweep::spec::Spec;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -77,14 +78,16 @@ impl Backend {
 
 impl NodeTypes {
     /// The spec for each node type. With none, the spec itself.
-    pub fn repeat(&self, spec: model::sweep::spec::Spec) -> Vec<model::sweep::spec::Spec> {
+    pub fn repeat(&self, spec: Spec) -> Vec<Spec> {
         let mut types = self.node_types.clone();
         let mut seen = std::collections::HashSet::new();
         types.retain(|name| seen.insert(name.clone()));
-        let on = |node_type: String| model::sweep::spec::Spec {
-            node_type: Some(node_type),
-            ..spec.clone()
-        };
-        if types.is_empty() { vec![spec] } else { types.into_iter().map(on).collect() }
+        if types.is_empty() {
+            return vec![spec];
+        }
+        types
+            .into_iter()
+            .map(|node_type| Spec { node_type: Some(node_type), ..spec.clone() })
+            .collect()
     }
 }

@@ -13,38 +13,20 @@ pub fn generators(global: &Global, name: Option<&str>) -> anyhow::Result<Exit> {
         let generator = Generator::named(name)?;
         return output::json_or(global.format(), &generator, || generator.source.clone());
     }
-    let row = |generator: &Generator| {
-        let params = generator
-            .params
-            .iter()
-            .filter_map(|(name, param)| Some(format!("{name}={}", param.default.as_ref()?)));
-        [
-            generator.name.clone(),
-            params.collect::<Vec<_>>().join(" "),
-            generator.about.clone().unwrap_or_default(),
-        ]
-    };
+
     let all: Vec<Generator> = Generator::built_in().collect();
     output::table(
         global.format(),
         &all,
-        Table::new(["name", "defaults", "about"], all.iter().map(row)),
+        Table::new(["name", "defaults", "about"], all.iter().map(generator_row)),
     )
 }
 
 pub fn profiles(global: &Global) -> anyhow::Result<Exit> {
-    let row = |profile: &BuiltIn| {
-        let members = profile.settings.iter().map(|(setting, level)| setting.describe(*level));
-        let members = format!(": {}", members.collect::<Vec<_>>().join(" "));
-        [
-            profile.name.clone(),
-            format!("{}{}", profile.about, if profile.bundle { &members } else { "" }),
-        ]
-    };
     output::table(
         global.format(),
         &*BUILT_IN,
-        Table::new(["name", "about"], BUILT_IN.iter().map(row)),
+        Table::new(["name", "about"], BUILT_IN.iter().map(profile_row)),
     )
 }
 
@@ -64,4 +46,23 @@ pub fn presets(global: &Global, name: Option<&str>) -> anyhow::Result<Exit> {
         ]
     });
     output::table(global.format(), &all, Table::new(["name", "generator", "about"], rows))
+}
+
+fn generator_row(generator: &Generator) -> [String; 3] {
+    let defaults: Vec<_> = generator
+        .params
+        .iter()
+        .filter_map(|(name, param)| Some(format!("{name}={}", param.default.as_ref()?)))
+        .collect();
+    [generator.name.clone(), defaults.join(" "), generator.about.clone().unwrap_or_default()]
+}
+
+fn profile_row(profile: &BuiltIn) -> [String; 2] {
+    let mut about = profile.about.to_string();
+    if profile.bundle {
+        let members: Vec<_> =
+            profile.settings.iter().map(|(setting, level)| setting.describe(*level)).collect();
+        about += &format!(": {}", members.join(" "));
+    }
+    [profile.name.clone(), about]
 }

@@ -24,17 +24,15 @@ impl Client {
         let typed =
             if server.contains("://") { server.to_owned() } else { format!("http://{server}") };
         let uri = typed.parse::<Uri>().ok().filter(|uri| uri.scheme_str() == Some("http"));
-        let refusal = || {
+        let authority = uri.and_then(|uri| uri.authority().cloned()).ok_or_else(|| {
             InputError::new(format!(
                 "`{server}` is not an http:// address; reach a distant daemon through an SSH tunnel"
             ))
-        };
-        let authority = uri.and_then(|uri| uri.authority().cloned()).ok_or_else(refusal)?;
+        })?;
         // The token of a daemon on this machine is not sent to any other.
         let is_local = matches!(authority.host(), "localhost" | "127.0.0.1" | "[::1]");
-        let local =
-            || Token::read(&token::file_for(&global.database().ok()?.canonicalize().ok()?)).ok();
-        let token = Token::from_environment().or_else(|| local().filter(|_| is_local));
+        let token =
+            Token::from_environment().or_else(|| if is_local { local_token(global) } else { None });
         let token = token.ok_or_else(|| {
             anyhow::anyhow!(
                 "there is no token for {authority}; start `coalmine serve`, or set COALMINE_TOKEN"
@@ -103,7 +101,7 @@ impl Client {
             ),
             // A line of the body means nothing to the user, who wrote another file.
             400 | 403 | 404 | 413 | 422 => InputError {
-                line: problem.line.filter(|_| problem.file.is_some()),
+                line: if problem.file.is_some() { problem.line } else { None },
                 file: problem.file,
                 field: problem.field,
                 message: problem.detail.into(),
@@ -112,4 +110,10 @@ impl Client {
             _ => anyhow::anyhow!("{}", problem.detail),
         })
     }
+}
+
+/// The token that a daemon keeps beside this database.
+fn local_token(global: &Global) -> Option<Token> {
+    let database = global.database().ok()?.canonicalize().ok()?;
+    Token::read(&token::file_for(&database)).ok()
 }

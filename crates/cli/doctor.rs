@@ -24,14 +24,17 @@ pub async fn doctor(global: &Global) -> anyhow::Result<Exit> {
     let lacks = doctor::lacks();
     anyhow::ensure!(lacks.is_empty(), "to measure, this host needs {}", lacks.join(" and "));
     let cancel = signals::stop()?;
-    let examine = move || {
-        let compilers = doctor::abilities(&cancel)?;
-        let measured = (!compilers.is_empty())
-            .then(|| doctor::resolution(&cancel, &|| output::say(crate::progress::WAITING)));
-        anyhow::Ok((compilers, measured.transpose()?.unwrap_or_default()))
-    };
     output::say("Trying each compiler, and timing controls, takes some seconds.");
-    let (compilers, (resolution, warnings)) = engine::blocking(examine).await?;
+    let (compilers, (resolution, warnings)) = engine::blocking(move || {
+        let compilers = doctor::abilities(&cancel)?;
+        let measured = if compilers.is_empty() {
+            Default::default()
+        } else {
+            doctor::resolution(&cancel, &|| output::say(crate::progress::WAITING))?
+        };
+        anyhow::Ok((compilers, measured))
+    })
+    .await?;
     let diagnosis = Diagnosis {
         host: doctor::host(),
         database: global.database()?.display().to_string(),

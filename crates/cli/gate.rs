@@ -24,18 +24,14 @@ impl GateArgs {
 
     /// Finds a mistyped name before measuring, unless it may be that of a case which a benchmark reports.
     pub fn check(&self, spec: &Spec) -> Result<(), InputError> {
-        let benchmarks: Vec<_> = spec.program.benchmarks().collect();
-        match self.limits().filter(|_| benchmarks.iter().all(|benchmark| benchmark.read.is_none()))
-        {
-            Some(limits) => limits.check_names(
-                &spec
-                    .program
-                    .names()
-                    .chain(benchmarks.iter().map(|benchmark| &*benchmark.name))
-                    .collect::<Vec<_>>(),
-            ),
-            None => Ok(()),
+        let Some(limits) = self.limits() else { return Ok(()) };
+        // The names of the figures that a benchmark prints are not known until it has run.
+        if spec.program.benchmarks().any(|benchmark| benchmark.read.is_some()) {
+            return Ok(());
         }
+        let mut names: Vec<_> = spec.program.names().collect();
+        names.extend(spec.program.benchmarks().map(|benchmark| &*benchmark.name));
+        limits.check_names(&names)
     }
 }
 
@@ -52,7 +48,7 @@ pub async fn write(
             let verdict = judge(results, &limits).await;
             // In a terminal, standard error has it already.
             Arc::make_mut(results).summary.gate =
-                verdict.as_ref().ok().filter(|_| format != Format::Table).cloned();
+                if format == Format::Table { None } else { verdict.as_ref().ok().cloned() };
             Some(verdict)
         }
         (Some(_), _) => {

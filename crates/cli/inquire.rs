@@ -4,6 +4,7 @@ use crate::args::Global;
 use crate::exit::Exit;
 use crate::measure::{exit_of, finish, work};
 use crate::output::{self, say};
+use crate::source::comma_list;
 use clap::Args;
 use engine::jobs::Preparation;
 use engine::{Cancel, Engine, Product};
@@ -126,11 +127,10 @@ async fn list_functions(global: &Global, request: Document) -> anyhow::Result<(J
 }
 
 pub async fn detect(global: &Global, args: Detect) -> anyhow::Result<Exit> {
-    let list = |items: Vec<String>| (!items.is_empty()).then(|| items.join(","));
     let flags = [
-        ("profiles", list(args.profiles)),
-        ("compilers", list(args.compilers)),
-        ("opt", list(args.opt)),
+        ("profiles", comma_list(&args.profiles)),
+        ("compilers", comma_list(&args.compilers)),
+        ("opt", comma_list(&args.opt)),
         ("cost", args.cost),
     ];
     ask(global, "detect", &flags).await
@@ -175,24 +175,33 @@ pub async fn audit(global: &Global, args: Audit) -> anyhow::Result<Exit> {
 }
 
 fn gate(found: &Audited, required: &[Requirement], otherwise: Exit) -> Exit {
-    let any = |answer: Option<bool>, words: &str| {
-        let mut is_found = false;
-        for file in &found.files {
-            let names = required
-                .iter()
-                .filter(|wanted| wanted.is_met_by(file) == answer)
-                .map(ToString::to_string);
-            let names = names.into_iter().collect::<Vec<_>>().join(", ");
-            if !names.is_empty() {
-                say(report::text::plain(&format!("{}: {words} {names}", file.path)));
-                is_found = true;
-            }
-        }
-        is_found
-    };
-    match (any(Some(false), "fails"), any(None, "cannot tell about")) {
+    let fails = report_files(found, required, Some(false), "fails");
+    let cannot_tell = report_files(found, required, None, "cannot tell about");
+    match (fails, cannot_tell) {
         (true, _) => Exit::GateFailed,
         (false, true) if otherwise == Exit::Done => Exit::GateCannotTell,
         _ => otherwise,
     }
+}
+
+/// Prints each file with the requirements for which it has this answer. Tells whether there was any.
+fn report_files(
+    found: &Audited,
+    required: &[Requirement],
+    answer: Option<bool>,
+    words: &str,
+) -> bool {
+    let mut is_found = false;
+    for file in &found.files {
+        let names: Vec<_> = required
+            .iter()
+            .filter(|wanted| wanted.is_met_by(file) == answer)
+            .map(ToString::to_string)
+            .collect();
+        if !names.is_empty() {
+            say(report::text::plain(&format!("{}: {words} {}", file.path, names.join(", "))));
+            is_found = true;
+        }
+    }
+    is_found
 }

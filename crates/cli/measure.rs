@@ -35,12 +35,12 @@ pub async fn run(global: &Global, args: Run) -> anyhow::Result<Exit> {
     if !args.spec.command.is_empty() && slurm.is_none() {
         preflight(global, &prepared, &stop).await?;
     }
-    let place = |spec| plan::place(Sweep { spec, ..prepared.clone() }, slurm.as_ref());
+
     let sweeps = args
         .node_types
         .repeat(prepared.spec.clone())
         .into_iter()
-        .map(place)
+        .map(|spec| plan::place(Sweep { spec, ..prepared.clone() }, slurm.as_ref()))
         .collect::<Result<Vec<_>, _>>()?;
     let engine = global.engine().await?;
     let mut daemon =
@@ -121,9 +121,9 @@ async fn preflight(global: &Global, sweep: &Sweep, stop: &Cancel) -> anyhow::Res
     say("Building the baseline, to run it once.");
     let (sweep, database, stop) = (sweep.clone(), global.database()?, stop.clone());
     let _spinner = Spinner::new();
-    let waiting = || say(progress::WAITING);
+
     Ok(engine::blocking(move || {
-        engine::sweep::preflight::check(&sweep, &database, &stop, &waiting)
+        engine::sweep::preflight::check(&sweep, &database, &stop, &|| say(progress::WAITING))
     })
     .await?)
 }

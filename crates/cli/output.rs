@@ -91,7 +91,9 @@ pub async fn rows(results: &Results, format: Format, filter: Filter) -> anyhow::
     let (mut export, head) = Export::begin(&results.summary, format);
     write(&head)?;
     let mut pages = std::pin::pin!(results.rows_from(filter, 0));
-    while let Some(rows) = pages.try_next().await?.filter(|_| has_reader()) {
+    while let Some(rows) = pages.try_next().await?
+        && has_reader()
+    {
         write(export.rows(&rows))?;
     }
     Ok(write(export.end())?)

@@ -27,10 +27,10 @@ pub fn document(args: &SpecArgs, source: &Path) -> Result<Document, InputError> 
     })?;
     let command = line(&args.command, &source);
     let mut document = Document::empty();
-    let mut set = |path: &str, data| document.set(&path.split('.').collect::<Vec<_>>(), data);
-    set("program.source", Data::Text(source.to_string_lossy().into_owned()));
+
+    document.set(&["program", "source"], Data::Text(source.to_string_lossy().into_owned()));
     if let Some(build) = &args.build {
-        set("program.build", Data::Text(in_copy(build, &source)));
+        document.set(&["program", "build"], Data::Text(in_copy(build, &source)));
     } else {
         let folder = if is_packed { unpacked(&source.to_string_lossy())? } else { source.clone() };
         let system =
@@ -45,14 +45,14 @@ pub fn document(args: &SpecArgs, source: &Path) -> Result<Document, InputError> 
             "Found {}. Each build runs this in a copy of the source: {}",
             system.name, system.command
         ));
-        set("program.build", Data::Text(system.command.to_owned()));
-        set("program.optimise", Data::Bool(true));
+        document.set(&["program", "build"], Data::Text(system.command.to_owned()));
+        document.set(&["program", "optimise"], Data::Bool(true));
     }
-    set("program.benchmark.name", Data::Text(name(&command)));
-    set("program.benchmark.command", Data::Text(command));
+    document.set(&["program", "benchmark", "name"], Data::Text(name(&command)));
+    document.set(&["program", "benchmark", "command"], Data::Text(command));
     match &args.read {
-        Some(reader) => set("program.benchmark.read", reader_of(reader)?),
-        None => set("program.benchmark.output_may_vary", Data::Bool(true)),
+        Some(reader) => document.set(&["program", "benchmark", "read"], reader_of(reader)?),
+        None => document.set(&["program", "benchmark", "output_may_vary"], Data::Bool(true)),
     }
     Ok(document)
 }
@@ -73,27 +73,14 @@ fn unpacked(source: &str) -> Result<PathBuf, InputError> {
 
 /// The words as a line for `sh`. One word with a space in it is such a line already, as for `versus`.
 fn line(words: &[String], source: &Path) -> String {
-    let quoted = |word: String| match word.split_once('=') {
-        // Quoted whole, a variable before the command would be taken for the command.
-        Some((name, value))
-            if name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) =>
-        {
-            format!("{name}={}", shell_words::quote(value))
-        }
-        _ => shell_words::quote(&word).into_owned(),
-    };
     match words {
         [only] if only.contains(' ') && !source.join(only).exists() => in_copy(only, source),
-        _ => {
-            words.iter().map(|word| in_copy(word, source)).map(quoted).collect::<Vec<_>>().join(" ")
-        }
+        _ => words.iter().map(|word| quoted(&in_copy(word, source))).collect::<Vec<_>>().join(" "),
     }
 }
 
 /// Makes each path into the source lead into a build's copy instead.
 fn in_copy(text: &str, source: &Path) -> String {
-    let is_border =
-        |next: Option<char>| next.is_none_or(|c| c.is_whitespace() || "='\":;&|<>()".contains(c));
     let source = source.to_string_lossy();
     let mut text = text.to_owned();
     for start in text.rmatch_indices(&*source).map(|(start, _)| start).collect::<Vec<_>>() {
@@ -122,4 +109,22 @@ fn reader_of(typed: &str) -> Result<Data, InputError> {
     }
     let table = Document::parse("--read", &format!("read = {typed}"), Syntax::Toml)?;
     Ok(table.root().get("read").expect("it was just written").node.data.clone())
+}
+
+/// A word of a command, quoted for the shell.
+fn quoted(word: &str) -> String {
+    match word.split_once('=') {
+        // Quoted whole, a variable before the command would be taken for the command.
+        Some((name, value))
+            if name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) =>
+        {
+            format!("{name}={}", shell_words::quote(value))
+        }
+        _ => shell_words::quote(word).into_owned(),
+    }
+}
+
+/// Whether a path in a command ends at this character. `None` is an end of the command.
+fn is_border(next: Option<char>) -> bool {
+    next.is_none_or(|c| c.is_whitespace() || "='\":;&|<>()".contains(c))
 }

@@ -97,7 +97,7 @@ fn present(global: &Global, args: &Submit, client: &mut Client, job: &Job) -> an
         each_row(client, &job.id, |row| gate.add(&row))?;
     }
     let verdict = gate.map(Gate::finish);
-    summary.gate = verdict.clone().filter(|_| global.format() != Format::Table);
+    summary.gate = if global.format() == Format::Table { None } else { verdict.clone() };
     match global.format() {
         format @ (Format::Table | Format::Markdown) if is_program => {
             output::write(report::program::article(&summary, &rows).text(format, false))?;
@@ -114,7 +114,8 @@ fn present(global: &Global, args: &Submit, client: &mut Client, job: &Job) -> an
                 &[],
                 None,
             )?;
-            relay(rows.into_reader(), verdict.as_ref().filter(|_| format == Format::Json))?;
+            let gate = if format == Format::Json { verdict.as_ref() } else { None };
+            relay(rows.into_reader(), gate)?;
         }
     }
     Ok(verdict.as_ref().map_or_else(|| measure::exit_for(&summary), crate::gate::announce))
@@ -189,21 +190,12 @@ fn follow(client: &mut Client, id: &str) -> anyhow::Result<()> {
 
 /// With no daemon named, the database is enough: whoever runs the job sees the request there.
 pub async fn cancel(global: &Global, id: &str, server: Option<&str>) -> anyhow::Result<Exit> {
-    let remotely = |server: &str| -> anyhow::Result<Job> {
-        anyhow::ensure!(
-            id.chars().all(|c| c.is_ascii_alphanumeric()),
-            InputError::new(format!("`{id}` is not a job's id"))
-        );
-        Ok(Client::new(global, server)?
-            .send(&format!("/jobs/{id}/cancel"), &[], Some(""))?
-            .read_json()?)
-    };
     let job = match server {
-        Some(server) => remotely(server)?,
+        Some(server) => cancel_remotely(global, id, server)?,
         None => match global.engine().await?.cancel(id).await {
             // `submit` may have sent it to a daemon that keeps another database.
             Err(missing @ engine::Error::NotFound { .. }) => {
-                remotely(DEFAULT_SERVER).map_err(|_| missing)?
+                cancel_remotely(global, id, DEFAULT_SERVER).map_err(|_| missing)?
             }
             cancelled => cancelled?,
         },
@@ -211,4 +203,14 @@ pub async fn cancel(global: &Global, id: &str, server: Option<&str>) -> anyhow::
     output::json_or(global.format(), &job, || {
         format!("{} {} is {}.\n", job.kind, job.id, job.state)
     })
+}
+
+fn cancel_remotely(global: &Global, id: &str, server: &str) -> anyhow::Result<Job> {
+    anyhow::ensure!(
+        id.chars().all(|c| c.is_ascii_alphanumeric()),
+        InputError::new(format!("`{id}` is not a job's id"))
+    );
+    Ok(Client::new(global, server)?
+        .send(&format!("/jobs/{id}/cancel"), &[], Some(""))?
+        .read_json()?)
 }

@@ -52,16 +52,17 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(self) -> anyhow::Result<Exit> {
-        let put_in_place = || {
-            if self.real.parent().is_some_and(is_closed) {
-                return io::copy(&mut self.draft.reopen()?, &mut File::create(&self.real)?)
-                    .map(drop);
-            }
-            self.draft.as_file().sync_all()?;
-            Ok(self.draft.persist(&self.real).map(drop)?)
-        };
-        put_in_place().map_err(unwritable(self.named))?;
-        Ok(wrote(self.named))
+        let named = self.named;
+        self.put_in_place().map_err(unwritable(named))?;
+        Ok(wrote(named))
+    }
+
+    fn put_in_place(self) -> io::Result<()> {
+        if self.real.parent().is_some_and(is_closed) {
+            return io::copy(&mut self.draft.reopen()?, &mut File::create(&self.real)?).map(drop);
+        }
+        self.draft.as_file().sync_all()?;
+        Ok(self.draft.persist(&self.real).map(drop)?)
     }
 }
 

@@ -36,9 +36,9 @@ pub async fn binaries(
     folder: PathBuf,
 ) -> anyhow::Result<Exit> {
     let engine = global.engine().await?;
-    let waiting = || say(crate::progress::WAITING);
+    let stop = crate::signals::stop()?;
     let files = engine
-        .write_binaries(id, filter.filter()?, folder, crate::signals::stop()?, waiting)
+        .write_binaries(id, filter.filter()?, folder, stop, || say(crate::progress::WAITING))
         .await?;
     let names: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
     output::json_or(global.format(), &names, || names.join("\n") + "\n")

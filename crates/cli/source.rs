@@ -25,13 +25,13 @@ pub struct Source {
 
 /// The spec of the sweep whose id stands where a file or a preset would.
 pub async fn stored(global: &Global, args: &SpecArgs) -> anyhow::Result<Option<Box<Spec>>> {
-    let is_unknown = |name: &&String| {
-        !Generator::is_path(name) && !Path::new(name).is_file() && Preset::named(name).is_none()
-    };
+    let Some(id) = &args.spec else { return Ok(None) };
+    let is_file_or_preset =
+        Generator::is_path(id) || Path::new(id).is_file() || Preset::named(id).is_some();
     let has_database = global.database().is_ok_and(|database| database.exists());
-    let Some(id) = args.spec.as_ref().filter(is_unknown).filter(|_| has_database) else {
+    if is_file_or_preset || !has_database {
         return Ok(None);
-    };
+    }
     match global.engine().await?.sweep(id).await {
         Err(engine::Error::NotFound { .. }) => Ok(None),
         found => Ok(Some(Box::new(found?.1.spec_to_repeat()?))),
@@ -53,52 +53,41 @@ pub fn load(args: &SpecArgs) -> Result<Source, InputError> {
     };
     apply(args, &mut document)?;
     let mut spec = Spec::read(&document)?;
-    // A path on the command line starts from where the user is, and one in a spec from the spec.
-    let start = |is_flag: bool| if is_flag { PathBuf::new() } else { folder.clone() };
+
     if let Some(name) = spec
         .generator
         .as_ref()
         .filter(|name| Generator::is_path(name) && spec.generator_source.is_none())
     {
-        let in_spec = |error: InputError| {
+        let path = base_folder(&folder, args.generator.is_some()).join(name);
+        let source = read(&path).map_err(|error| {
             document.locate(InputError { field: Some("generator".into()), ..error })
-        };
-        spec.generator_source =
-            Some(read(&start(args.generator.is_some()).join(name)).map_err(in_spec)?);
+        })?;
+        spec.generator_source = Some(source);
     }
     for program in &mut spec.program.0 {
         if program.is_versus() {
             program.source.get_or_insert_with(|| ".".to_owned());
         }
         if let Some(source) = program.source.as_mut().filter(|source| !is_remote(source)) {
-            let path = start(args.source.is_some()).join(at_home(source));
+            let path = base_folder(&folder, args.source.is_some()).join(at_home(source));
             *source = std::path::absolute(&path).unwrap_or(path).to_string_lossy().into_owned();
         }
     }
     choose(&mut spec.program, args)?;
-    Ok(Source { spec, base: start(!args.compilers.is_empty()), document })
+    Ok(Source { spec, base: base_folder(&folder, !args.compilers.is_empty()), document })
 }
 
 /// Keeps the programs and the benchmarks that the flags name.
 fn choose(all: &mut ProgramList, args: &SpecArgs) -> Result<(), InputError> {
-    let is_in = |wanted: &[String], name: &str| {
-        wanted.is_empty() || wanted.iter().any(|one| one.trim() == name)
-    };
-    let check = |kind: &str, wanted: &[String], known: Vec<&str>| match wanted
-        .iter()
-        .find(|name| !known.contains(&name.trim()))
-    {
-        Some(name) => Err(InputError::new(input::unknown(kind, name, known.iter().copied()))),
-        None => Ok(()),
-    };
     if !args.programs.is_empty() && !all.is_suite() {
         return Err(InputError::new("--programs is for a suite, such as the preset `suite`"));
     }
-    check("program", &args.programs, all.names().collect())?;
-    all.0.retain(|program| is_in(&args.programs, program.name.as_deref().unwrap_or_default()));
-    check("benchmark", &args.benchmarks, all.benchmarks().map(|one| &*one.name).collect())?;
+    check_known("program", &args.programs, all.names())?;
+    all.0.retain(|program| is_chosen(&args.programs, program.name.as_deref().unwrap_or_default()));
+    check_known("benchmark", &args.benchmarks, all.benchmarks().map(|benchmark| &*benchmark.name))?;
     all.0.retain_mut(|program| {
-        program.benchmark.retain(|benchmark| is_in(&args.benchmarks, &benchmark.name));
+        program.benchmark.retain(|benchmark| is_chosen(&args.benchmarks, &benchmark.name));
         !program.benchmark.is_empty()
     });
     Ok(())
@@ -183,13 +172,13 @@ fn apply(args: &SpecArgs, document: &mut Document) -> Result<(), InputError> {
     if args.generator.is_some() || is_altered && Preset::is_source_of(document) {
         document.remove("name");
     }
-    let joined = |items: &[String]| (!items.is_empty()).then(|| items.join(","));
+
     let flags = [
         ("generator", args.generator.clone()),
-        ("profiles", joined(&args.profiles)),
+        ("profiles", comma_list(&args.profiles)),
         ("baseline", args.baseline.clone()),
-        ("compilers", joined(&args.compilers)),
-        ("opt", joined(&args.opt)),
+        ("compilers", comma_list(&args.compilers)),
+        ("opt", comma_list(&args.opt)),
         ("budget_pct", args.budget.clone()),
     ];
     for (key, text) in flags.into_iter().filter_map(|(key, text)| Some((key, text?))) {
@@ -197,7 +186,7 @@ fn apply(args: &SpecArgs, document: &mut Document) -> Result<(), InputError> {
     }
     let for_a_program = [
         ("source", &args.source),
-        ("build", &args.build.clone().filter(|_| args.command.is_empty())),
+        ("build", if args.command.is_empty() { &args.build } else { &None }),
         ("against", &args.against),
     ];
     let for_a_program: Vec<_> =
@@ -211,7 +200,9 @@ fn apply(args: &SpecArgs, document: &mut Document) -> Result<(), InputError> {
             "--source, --build, --against, --benchmarks and --timing are for a program; give its command after `--`, or name a spec with [program] or a preset such as `lua`",
         ));
     }
-    if let Some((key, _)) = for_a_program.first().filter(|_| suite_size(document).is_some()) {
+    if suite_size(document).is_some()
+        && let Some((key, _)) = for_a_program.first()
+    {
         return Err(InputError::new(format!(
             "--{key} is for one program, and this is a suite; edit its spec, which `--print-spec` prints"
         )));
@@ -267,4 +258,31 @@ pub fn assignment(flag: &str) -> Result<(&str, &str), InputError> {
         .split_once('=')
         .ok_or_else(|| InputError::new(format!("`{flag}` has no `=`; write it as in n=100")))?;
     Ok((name.trim(), value.trim()))
+}
+
+/// Where a relative path starts: in the current folder if a flag gave it, and else beside the spec.
+fn base_folder(spec_folder: &Path, is_from_flag: bool) -> PathBuf {
+    if is_from_flag { PathBuf::new() } else { spec_folder.to_owned() }
+}
+
+/// An empty list chooses all.
+fn is_chosen(wanted: &[String], name: &str) -> bool {
+    wanted.is_empty() || wanted.iter().any(|one| one.trim() == name)
+}
+
+fn check_known<'a>(
+    kind: &str,
+    wanted: &[String],
+    known: impl Iterator<Item = &'a str>,
+) -> Result<(), InputError> {
+    let known: Vec<_> = known.collect();
+    match wanted.iter().find(|name| !known.contains(&name.trim())) {
+        Some(name) => Err(InputError::new(input::unknown(kind, name, known.iter().copied()))),
+        None => Ok(()),
+    }
+}
+
+/// The values of a flag as one text. `None` if the flag was not given.
+pub fn comma_list(items: &[String]) -> Option<String> {
+    (!items.is_empty()).then(|| items.join(","))
 }

@@ -9,7 +9,7 @@ use engine::jobs::Picture;
 use engine::{Engine, Product, Results};
 use model::input::InputError;
 use model::jobs::Job;
-use model::subject::param::Value;
+use model::subject::param::{Point, Value};
 use model::sweep::filter::Filter;
 use model::units::count;
 use report::chart::{Theme, View};
@@ -24,26 +24,13 @@ pub async fn list(global: &Global) -> anyhow::Result<Exit> {
         say("Nothing is stored yet. `coalmine run` measures the first sweep.");
         return Ok(Exit::Done);
     }
-    let is_for_people = format != Format::Csv;
-    let number = |number: u64| if is_for_people { count(number) } else { number.to_string() };
-    let row = |job: &Job| {
-        let name = text::shortened(&job.name, if is_for_people { 60 } else { usize::MAX });
-        [
-            job.id.clone(),
-            job.kind.to_string(),
-            if is_for_people { job.outcome() } else { job.state }.to_string(),
-            number(job.variants_done),
-            number(job.variants),
-            job.created_at.clone(),
-            name,
-        ]
-    };
+
     output::table(
         format,
         &jobs,
         Table::new(
             ["id", "kind", "state", "done", "variants", "started", "name"],
-            jobs.iter().map(row),
+            jobs.iter().map(|job| job_row(job, format)),
         ),
     )
 }
@@ -119,10 +106,11 @@ pub async fn delete(global: &Global, id: &str) -> anyhow::Result<Exit> {
 
 impl FilterArgs {
     pub fn filter(self) -> Result<Filter, InputError> {
-        let value = |flag: &String| {
-            assignment(flag).map(|(name, value)| (name.to_owned(), Value::Text(value.to_owned())))
-        };
-        let params = self.at.iter().map(value).collect::<Result<_, _>>()?;
+        let mut params = Point::new();
+        for flag in &self.at {
+            let (name, value) = assignment(flag)?;
+            params.insert(name.to_owned(), Value::Text(value.to_owned()));
+        }
         Ok(Filter {
             compilers: self.compilers,
             opts: self.opt,
@@ -136,4 +124,23 @@ impl FilterArgs {
         let filter = self.filter()?;
         filter.check(&results.sweep).map(|()| filter)
     }
+}
+
+/// CSV gets exact values, and other formats get what is easy to read.
+fn job_row(job: &Job, format: Format) -> [String; 7] {
+    let (state, done, variants, longest_name) = if format == Format::Csv {
+        (job.state, job.variants_done.to_string(), job.variants.to_string(), usize::MAX)
+    } else {
+        (job.outcome(), count(job.variants_done), count(job.variants), 60)
+    };
+    let name = text::shortened(&job.name, longest_name);
+    [
+        job.id.clone(),
+        job.kind.to_string(),
+        state.to_string(),
+        done,
+        variants,
+        job.created_at.clone(),
+        name,
+    ]
 }

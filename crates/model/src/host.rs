@@ -27,22 +27,23 @@ pub struct Host {
 impl Host {
     /// Named lines for people to read.
     pub fn facts(&self) -> Vec<(&'static str, String)> {
-        let or_unknown =
-            |fact: &Option<String>| fact.clone().unwrap_or_else(|| "unknown".to_owned());
         let caches = (1..).zip(&self.caches).map(|(level, size)| format!("L{level} {size}"));
-        let aslr =
-            self.aslr.map(|level| ["off", "partial", "full"][usize::from(level.min(2))].to_owned());
+        let aslr = self.aslr.map(|level| ["off", "partial", "full"][usize::from(level.min(2))]);
         let cores = crate::units::counted(self.cores as u64, "core");
         let kind = self.core_kind.as_ref().map(|kind| format!(", timed on its {kind} cores"));
         vec![
             ("host", self.name.clone()),
             ("CPU", format!("{}, {cores}{}", self.cpu, kind.unwrap_or_default())),
             ("data caches", caches.collect::<Vec<_>>().join(", ")),
-            ("governor", or_unknown(&self.governor)),
+            ("governor", or_unknown(self.governor.as_deref())),
             ("virtualisation", self.virtualisation.clone()),
             ("kernel", self.kernel.clone()),
-            ("libc", or_unknown(&self.libc)),
-            ("ASLR", or_unknown(&aslr)),
+            ("libc", or_unknown(self.libc.as_deref())),
+            ("ASLR", or_unknown(aslr)),
         ]
     }
+}
+
+fn or_unknown(fact: Option<&str>) -> String {
+    fact.unwrap_or("unknown").to_owned()
 }

@@ -167,7 +167,7 @@ pub(crate) async fn insert_variant(
     let variant = &new.variant;
     let frame = new.variant.frame;
     let samples = new.variant.samples();
-    let size = |bytes: Bytes| bytes.0 as i64;
+
     bind_estimate(sqlx::query(include_str!("sql/insert_variant.sql")), &new.estimate)
         .bind(job)
         .bind(new.number)
@@ -191,4 +191,9 @@ pub(crate) async fn insert_variant(
         .execute(connection)
         .await?;
     Ok(())
+}
+
+/// A size as SQLite stores it.
+fn size(bytes: Bytes) -> i64 {
+    bytes.0 as i64
 }

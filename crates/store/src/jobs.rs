@@ -37,9 +37,7 @@ fn job(row: &SqliteRow) -> Result<Job> {
         variants_done: row.try_get("variants_done")?,
         progress: row.try_get("progress")?,
         position: row.try_get("position")?,
-        seconds_left: row
-            .try_get::<Option<f64>, _>("seconds_until_done")?
-            .filter(|_| state.is_active()),
+        seconds_left: if state.is_active() { row.try_get("seconds_until_done")? } else { None },
     })
 }
 
@@ -47,8 +45,8 @@ fn job(row: &SqliteRow) -> Result<Job> {
 fn new_id() -> String {
     const LETTERS: &[u8] = b"bcdfghjkmnpqrstvwxyz";
     const SYMBOLS: &[u8] = b"bcdfghjkmnpqrstvwxyz23456789";
-    let pick = |from: &[u8]| char::from(from[fastrand::usize(..from.len())]);
-    std::iter::once(LETTERS).chain([SYMBOLS; 7]).map(pick).collect()
+    let alphabets = std::iter::once(LETTERS).chain([SYMBOLS; 7]);
+    alphabets.map(|alphabet| char::from(alphabet[fastrand::usize(..alphabet.len())])).collect()
 }
 
 /// Gives the new job's key and id.
@@ -126,22 +124,29 @@ impl Store {
 
     /// Interrupts running jobs whose worker has died, which returns the daemon's to the queue.
     pub(crate) async fn settle(&self) -> Result<()> {
-        let running =
-            || sqlx::query_scalar::<_, i64>("SELECT key FROM job WHERE state = 'running'");
-        let abandoned = |keys: Vec<i64>| -> Result<Vec<i64>> {
-            let is_abandoned =
-                |key| Locks::of(&self.path)?.is_held(key).map(|is_held| (!is_held).then_some(key));
-            keys.into_iter().filter_map(|key| is_abandoned(key).transpose()).collect()
-        };
-        if abandoned(running().fetch_all(&self.pool).await?)?.is_empty() {
+        if self.abandoned(&self.pool).await?.is_empty() {
             return Ok(());
         }
         // Looked at again while no one else can write, as a worker may just have finished or begun.
         let mut transaction = self.write().await?;
-        for key in abandoned(running().fetch_all(&mut *transaction).await?)? {
+        for key in self.abandoned(&mut *transaction).await? {
             set_state(&mut transaction, key, State::Interrupted, None).await?;
         }
         Ok(transaction.commit().await?)
+    }
+
+    /// The keys of the jobs that are marked as running, and that no process has claimed.
+    async fn abandoned(&self, executor: impl sqlx::SqliteExecutor<'_>) -> Result<Vec<i64>> {
+        let running: Vec<i64> = sqlx::query_scalar("SELECT key FROM job WHERE state = 'running'")
+            .fetch_all(executor)
+            .await?;
+        let mut abandoned = Vec::new();
+        for key in running {
+            if !Locks::of(&self.path)?.is_held(key)? {
+                abandoned.push(key);
+            }
+        }
+        Ok(abandoned)
     }
 
     pub async fn input<Input: DeserializeOwned>(&self, key: i64) -> Result<Input> {

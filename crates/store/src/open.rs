@@ -14,10 +14,10 @@ const MIGRATIONS: &[(&str, &str)] =
     &[("initial", include_str!("../../../migrations/0001_initial.sql"))];
 
 fn migrator() -> Migrator {
-    let migration = |(version, &(name, sql)): (i64, &(&'static str, &'static str))| {
+    let migrations = (1..).zip(MIGRATIONS).map(|(version, &(name, sql))| {
         Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
-    };
-    Migrator::with_migrations((1..).zip(MIGRATIONS).map(migration).collect())
+    });
+    Migrator::with_migrations(migrations.collect())
 }
 
 /// "coal", in the header field that SQLite keeps for telling applications' files apart.
@@ -26,13 +26,12 @@ const NOT_A_DATABASE: &str = "26";
 
 impl Store {
     pub async fn open(path: &Path) -> Result<Self> {
-        let unusable = |source| Error::File { path: path.to_owned(), source };
-        let absolute = std::path::absolute(path).map_err(|error| unusable(error.into()))?;
+        let absolute = std::path::absolute(path).map_err(|error| unusable(path, error))?;
         if let Some(file_system) = network::file_system_of(&absolute) {
             return Err(Error::OnNetwork { path: path.to_owned(), file_system });
         }
         if let Some(folder) = absolute.parent() {
-            std::fs::create_dir_all(folder).map_err(|error| unusable(error.into()))?;
+            std::fs::create_dir_all(folder).map_err(|error| unusable(path, error))?;
         }
         let options = SqliteConnectOptions::new()
             .filename(&absolute)
@@ -58,7 +57,7 @@ impl Store {
                 Error::Foreign(path.to_owned())
             }
             error if error.advice(path).is_some() => error,
-            Error::Sql(error) => unusable(error.into()),
+            Error::Sql(error) => unusable(path, error),
             other => other,
         })?;
         // When the disk is full SQLite rolls back by itself. sqlx then counts that connection as
@@ -76,7 +75,7 @@ impl Store {
 /// and there is no log, the file alone is read.
 fn is_write_protected(path: &Path) -> bool {
     let Ok(real) = path.canonicalize() else { return false };
-    let is_writable = |path: &Path| rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok();
+
     !(is_writable(&real) && real.parent().is_none_or(is_writable)) && log_bytes(&real).is_none()
 }
 
@@ -112,9 +111,7 @@ async fn migrate(path: &Path, options: &SqliteConnectOptions) -> Result<std::pat
     if version > newest {
         return Err(Error::Newer(path.to_owned()));
     }
-    let real = path
-        .canonicalize()
-        .map_err(|error| Error::File { path: path.to_owned(), source: error.into() })?;
+    let real = path.canonicalize().map_err(|error| unusable(path, error))?;
     if version < newest {
         // sqlx's own migration lock does nothing on SQLite.
         let _alone = Locks::of(&real)?.migration().await?;
@@ -137,6 +134,14 @@ async fn retry_while_busy(sql: &str, connection: &mut sqlx::SqliteConnection) ->
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
     Ok(sqlx::query(AssertSqlSafe(sql)).execute(connection).await.map(drop)?)
+}
+
+fn is_writable(path: &Path) -> bool {
+    rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok()
+}
+
+fn unusable(path: &Path, error: impl std::error::Error + Send + Sync + 'static) -> Error {
+    Error::File { path: path.to_owned(), source: error.into() }
 }
 
 #[cfg(test)]

@@ -48,15 +48,16 @@ impl Store {
             only_variants(&mut query, filter);
             let mut rows = query.push(" ORDER BY number").build().fetch(&self.pool);
             while let Some(row) = rows.try_next().await? {
-                let figure = |column: usize| row.try_get::<Option<f64>, _>(column);
+                let overhead: Option<f64> = row.try_get(3)?;
+                let high: Option<f64> = row.try_get(4)?;
                 each(Plotted {
                     number: row.try_get(0)?,
                     frame: row.try_get::<Option<u64>, _>(1)?.map(Bytes),
-                    ns: figure(2)?,
+                    ns: row.try_get(2)?,
                     is_same_code: row.try_get(5)?,
                     // Intervals are symmetric, and every column that is read takes time.
-                    overhead: figure(3)?
-                        .zip(figure(4)?)
+                    overhead: overhead
+                        .zip(high)
                         .map(|(value, high)| Interval::around(value, high - value)),
                 });
             }

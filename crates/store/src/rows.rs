@@ -46,12 +46,11 @@ pub(crate) fn is_wanted(sweep: &Sweep, build: BuildId, filter: &Filter) -> bool 
     fn admits<T: PartialEq>(list: &[T], value: &T) -> bool {
         list.is_empty() || list.contains(value)
     }
-    let is_hidden = |name: &String| {
+    let is_hidden = filter.hidden.iter().any(|name| {
         *name == sweep.builds[build].profile || *name == sweep.compiler_and_level(build)
-    };
-    let is_shown = !filter.hidden.iter().any(is_hidden);
+    });
     let build = &sweep.builds[build];
-    is_shown
+    !is_hidden
         && admits(&filter.compilers, &sweep.compiler_name(build).to_owned())
         && (admits(&filter.opts, &build.opt) || admits(&filter.opts, &build.spec_opt))
         && admits(&filter.profiles, &build.profile)
@@ -126,16 +125,15 @@ pub(crate) fn only_points(query: &mut QueryBuilder<Sqlite>, filter: &Filter) {
 fn row(stored: &SqliteRow, sweep: &Sweep, flags: Option<String>) -> Result<Row> {
     let number: u32 = stored.try_get("number")?;
     let build = &sweep.builds[sweep.locate(number).1];
-    let size = |column: &str| stored.try_get::<Option<u64>, _>(column).map(|size| size.map(Bytes));
+
     let status = parse(stored.try_get("status")?)?;
-    let left_out = build
-        .recipe()
-        .filter(|_| status == Status::Ok)
-        .into_iter()
-        .flat_map(|recipe| &recipe.left_out);
-    let left_out = left_out.map(|member| format!("without {member}"));
-    let details: Vec<String> =
-        stored.try_get::<Option<String>, _>("detail")?.into_iter().chain(left_out).collect();
+    let mut details: Vec<String> =
+        stored.try_get::<Option<String>, _>("detail")?.into_iter().collect();
+    if status == Status::Ok
+        && let Some(recipe) = build.recipe()
+    {
+        details.extend(recipe.left_out.iter().map(|member| format!("without {member}")));
+    }
     let program: Option<Json<model::sweep::runs::ProgramDetails>> = stored.try_get("program")?;
     let row = Row {
         program: None,
@@ -149,10 +147,10 @@ fn row(stored: &SqliteRow, sweep: &Sweep, flags: Option<String>) -> Result<Row> 
         status,
         detail: (!details.is_empty()).then(|| details.join("; ")),
         flags,
-        frame_bytes: size("frame_bytes")?,
+        frame_bytes: size(stored, "frame_bytes")?,
         canary: stored.try_get("canary")?,
         probes: stored.try_get("probes")?,
-        code_bytes: size("code_bytes")?,
+        code_bytes: size(stored, "code_bytes")?,
         metric: "time".to_owned(),
         unit: "ns".to_owned(),
         value: stored.try_get("ns")?,
@@ -165,7 +163,7 @@ fn row(stored: &SqliteRow, sweep: &Sweep, flags: Option<String>) -> Result<Row> 
         low_pct: stored.try_get("low_pct")?,
         high_pct: stored.try_get("high_pct")?,
         verdict: stored.try_get::<Option<&str>, _>("verdict")?.map(parse).transpose()?,
-        baseline_frame_bytes: size("baseline_frame_bytes")?,
+        baseline_frame_bytes: size(stored, "baseline_frame_bytes")?,
         spec_opt: build.spec_opt,
         passes: stored.try_get("passes")?,
     };
@@ -173,4 +171,8 @@ fn row(stored: &SqliteRow, sweep: &Sweep, flags: Option<String>) -> Result<Row> 
         Some(Json(details)) => details.complete(row),
         None => row,
     })
+}
+
+fn size(row: &SqliteRow, column: &str) -> Result<Option<Bytes>> {
+    Ok(row.try_get::<Option<u64>, _>(column)?.map(Bytes))
 }

@@ -55,23 +55,25 @@ fn matching(what: &str, key: i64, sweep: &Sweep, filter: &Filter) -> QueryBuilde
 
 /// It holds no text but our own: a build's name goes in as its rank among the builds.
 fn expression(column: Column, sweep: &Sweep) -> String {
-    let ranked = |name: &dyn Fn(&Build) -> String| {
-        let names: Vec<String> = sweep.builds.iter().map(name).collect();
-        let rank = |own: &String| names.iter().filter(|other| *other < own).count();
-        let cases = names
-            .iter()
-            .enumerate()
-            .map(|(build, name)| format!("WHEN {build} THEN {}", rank(name)));
-        format!("CASE number / {} {} END", sweep.points, cases.collect::<Vec<_>>().join(" "))
-    };
     match column {
-        Column::Compiler => ranked(&|build| sweep.compiler_name(build).to_owned()),
-        Column::Opt => ranked(&|build| build.opt.to_string()),
-        Column::Profile => ranked(&|build| build.profile.clone()),
+        Column::Compiler => ranked(sweep, |build| sweep.compiler_name(build).to_owned()),
+        Column::Opt => ranked(sweep, |build| build.opt.to_string()),
+        Column::Profile => ranked(sweep, |build| build.profile.clone()),
         Column::Point => "point".to_owned(),
         Column::Frame => "frame_bytes".to_owned(),
         Column::Time => "ns".to_owned(),
         Column::Overhead => "overhead_pct".to_owned(),
         Column::Verdict => "coalesce(verdict, status)".to_owned(),
     }
+}
+
+/// An expression for the rank of a variant's build, when the builds are sorted by `name`.
+fn ranked(sweep: &Sweep, name: impl Fn(&Build) -> String) -> String {
+    let names: Vec<String> = sweep.builds.iter().map(name).collect();
+    let mut cases = Vec::new();
+    for (build, name) in names.iter().enumerate() {
+        let rank = names.iter().filter(|other| *other < name).count();
+        cases.push(format!("WHEN {build} THEN {rank}"));
+    }
+    format!("CASE number / {} {} END", sweep.points, cases.join(" "))
 }

@@ -113,9 +113,10 @@ impl Document {
     pub fn set(&mut self, path: &[&str], data: Data) {
         let mut node = &mut self.root;
         for key in path {
-            let empty = || Data::Table(IndexMap::new()).into();
             node = match (&mut node.data, key.parse::<usize>()) {
-                (Data::Table(table), _) => table.entry((*key).to_owned()).or_insert_with(empty),
+                (Data::Table(table), _) => table
+                    .entry((*key).to_owned())
+                    .or_insert_with(|| Data::Table(IndexMap::new()).into()),
                 (Data::List(list), Ok(index)) if index < list.len() => &mut list[index],
                 _ => return,
             };
@@ -169,7 +170,7 @@ impl Document {
 
     /// Adds the file and line of the field that an error names.
     pub fn locate(&self, error: InputError) -> InputError {
-        let Some(field) = error.field.as_ref().filter(|_| error.file.is_none()) else {
+        let (Some(field), None) = (&error.field, &error.file) else {
             return error;
         };
         let mut node = &self.root;
@@ -198,6 +199,8 @@ struct Parser<'a> {
 /// Deeper than any spec, and shallow enough for the stack.
 const DEEPEST: usize = 8;
 
+const TOO_LARGE: &str = "this number is too large; use a smaller one";
+
 impl Parser<'_> {
     fn line(&self, offset: usize) -> usize {
         1 + self.breaks.partition_point(|&at| at < offset)
@@ -217,13 +220,16 @@ impl Parser<'_> {
 
     fn toml_node(&self, value: &DeValue<'_>, offset: usize) -> Result<Node, InputError> {
         let line = Some(self.line(offset));
-        let too_large = || self.error(line, "this number is too large; use a smaller one");
+
         let data = match value {
             DeValue::Boolean(value) => Data::Bool(*value),
             DeValue::Integer(value) => Data::Int(
-                i64::from_str_radix(value.as_str(), value.radix()).map_err(|_| too_large())?,
+                i64::from_str_radix(value.as_str(), value.radix())
+                    .map_err(|_| self.error(line, TOO_LARGE))?,
             ),
-            DeValue::Float(value) => Data::Float(value.as_str().parse().map_err(|_| too_large())?),
+            DeValue::Float(value) => {
+                Data::Float(value.as_str().parse().map_err(|_| self.error(line, TOO_LARGE))?)
+            }
             DeValue::String(value) => Data::Text(value.to_string()),
             DeValue::Datetime(value) => Data::Text(value.to_string()),
             DeValue::Array(items) => Data::List(
@@ -259,38 +265,48 @@ impl Parser<'_> {
         self.json_node(raw, 0)
     }
 
-    fn json_node(&self, raw: &RawValue, depth: usize) -> Result<Node, InputError> {
+    fn line_of(&self, raw: &RawValue) -> Option<usize> {
         // A raw value borrows from the text, so its address gives its offset.
-        let line_of = |raw: &RawValue| {
-            Some(self.line(raw.get().as_ptr() as usize - self.text.as_ptr() as usize))
-        };
+        Some(self.line(raw.get().as_ptr() as usize - self.text.as_ptr() as usize))
+    }
+
+    fn parse_json<'j, T: serde::Deserialize<'j>>(
+        &self,
+        raw: &'j RawValue,
+    ) -> Result<T, InputError> {
+        serde_json::from_str(raw.get()).map_err(|error| {
+            self.error(self.line_of(raw), format!("this is not valid JSON: {error}"))
+        })
+    }
+
+    fn json_node(&self, raw: &RawValue, depth: usize) -> Result<Node, InputError> {
         let text = raw.get();
-        let line = line_of(raw);
-        let invalid = |error| self.error(line, format!("this is not valid JSON: {error}"));
+        let line = self.line_of(raw);
+
         let data = match text.as_bytes()[0] {
             _ if depth > DEEPEST => return Err(self.error(line, "this is nested too deeply")),
             b'{' => {
                 let mut table = IndexMap::new();
-                let Entries(entries) = serde_json::from_str(text).map_err(invalid)?;
+                let Entries(entries) = self.parse_json(raw)?;
                 for (key, value) in entries.into_iter().filter(|(_, value)| value.get() != "null") {
                     if table.insert(key.clone(), self.json_node(value, depth + 1)?).is_some() {
                         let message = format!("`{key}` is given twice; keep one");
-                        return Err(self.error(line_of(value), message));
+                        return Err(self.error(self.line_of(value), message));
                     }
                 }
                 Data::Table(table)
             }
             b'[' => {
-                let items: Vec<&RawValue> = serde_json::from_str(text).map_err(invalid)?;
+                let items: Vec<&RawValue> = self.parse_json(raw)?;
                 let nodes = items.into_iter().map(|item| self.json_node(item, depth + 1));
                 Data::List(nodes.collect::<Result<_, _>>()?)
             }
-            b'"' => Data::Text(serde_json::from_str(text).map_err(invalid)?),
+            b'"' => Data::Text(self.parse_json(raw)?),
             b't' | b'f' => Data::Bool(text == "true"),
             b'n' => return Err(self.error(line, "`null` is not a value here; remove it")),
             _ => match text.parse() {
                 Ok(number) => Data::Int(number),
-                Err(_) => Data::Float(serde_json::from_str(text).map_err(invalid)?),
+                Err(_) => Data::Float(self.parse_json(raw)?),
             },
         };
         Ok(Node { line, data })
@@ -437,9 +453,18 @@ impl<'a> Field<'a> {
             Data::Text(text) => text.trim().replace('_', "").parse().ok(),
             _ => None,
         };
-        let is_whole = |number: &f64| number.fract() == 0.0 && number.abs() < 2f64.powi(53);
+
         exact
-            .or_else(|| self.number().ok().filter(is_whole).map(|number| number as i64))
+            .or_else(|| {
+                self.number()
+                    .ok()
+                    .filter(|&number| is_exact_integer(number))
+                    .map(|number| number as i64)
+            })
             .ok_or_else(|| self.expected("a whole number that fits in 64 bits"))
     }
+}
+
+fn is_exact_integer(number: f64) -> bool {
+    number.fract() == 0.0 && number.abs() < 2f64.powi(53)
 }

@@ -39,19 +39,19 @@ impl InputError {
 /// Cuts the middle out of any very long text that a message repeats between backticks or quotes.
 fn with_short_quotes(message: &str) -> String {
     const KEPT: usize = 120;
-    let short = |(index, part): (usize, &str)| {
+    let mut shortened = String::new();
+    for (index, part) in message.split_inclusive(['`', '"']).enumerate() {
         let letters: Vec<_> = part.chars().collect();
-        if index % 2 == 1 && letters.len() > 3 * KEPT && !part.contains('\n') {
-            letters[..KEPT]
-                .iter()
-                .chain(&['…'])
-                .chain(&letters[letters.len() - KEPT / 4..])
-                .collect()
+        let is_quoted = index % 2 == 1;
+        if is_quoted && letters.len() > 3 * KEPT && !part.contains('\n') {
+            shortened.extend(&letters[..KEPT]);
+            shortened.push('…');
+            shortened.extend(&letters[letters.len() - KEPT / 4..]);
         } else {
-            part.to_owned()
+            shortened.push_str(part);
         }
-    };
-    message.split_inclusive(['`', '"']).enumerate().map(short).collect()
+    }
+    shortened
 }
 
 impl fmt::Display for InputError {
@@ -78,8 +78,11 @@ pub fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a s
 /// The known name that may have been meant.
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed: String = name.to_lowercase().chars().take(100).collect();
-    let distance = |other: &&str| strsim::osa_distance(&typed, &other.to_lowercase());
-    known.into_iter().min_by_key(distance).filter(|name| distance(name) <= (typed.len() / 3).max(2))
+    let (distance, nearest) = known
+        .into_iter()
+        .map(|other| (strsim::osa_distance(&typed, &other.to_lowercase()), other))
+        .min_by_key(|(distance, _)| *distance)?;
+    (distance <= (typed.len() / 3).max(2)).then_some(nearest)
 }
 
 /// The text of a spec or generator file.

@@ -174,7 +174,7 @@ impl Requirement {
 
     /// `None` where the file cannot tell.
     pub fn is_met_by(self, file: &AuditedFile) -> Option<bool> {
-        let from_code = |is_met: bool| file.canary.map(|_| is_met);
+        let was_code_read = file.canary.is_some();
         match self {
             Self::Canary => file.canary,
             Self::Pie => file.pie,
@@ -182,8 +182,9 @@ impl Requirement {
             Self::Relro => file.relro.map(|relro| relro == Relro::Full),
             Self::PartialRelro => file.relro.map(|relro| relro != Relro::None),
             Self::Fortify if file.fortifiable == 0 && file.has_unnamed_calls => None,
-            Self::Fortify => from_code(file.fortified > 0 || file.fortifiable == 0),
-            Self::Probes => from_code(!file.functions.iter().any(|function| function.lacks_probes)),
+            Self::Fortify => was_code_read.then_some(file.fortified > 0 || file.fortifiable == 0),
+            Self::Probes => was_code_read
+                .then_some(!file.functions.iter().any(|function| function.lacks_probes)),
             Self::Cet => Some(file.cet.ibt && file.cet.shstk),
             Self::NoRpath => Some(file.rpath.is_none() && file.runpath.is_none()),
         }

@@ -37,12 +37,10 @@ pub struct VariantRequest {
 impl VariantRequest {
     /// `more` are the other keys that the request may have.
     pub fn read(root: &Field<'_>, more: &[&str]) -> Result<Self, InputError> {
-        let own =
+        let keys =
             ["kind", "sweep", "variant", "at", "program", "profile", "compiler", "opt", "seconds"];
-        root.only(&[&own, more].concat())?;
-        let row_id = |field: &Field<'_>| {
-            u32::try_from(field.integer()?).map_err(|_| field.expected("a row's id"))
-        };
+        root.only(&[&keys, more].concat())?;
+
         Ok(Self {
             sweep: root.read("sweep", Field::text)?.ok_or_else(|| missing("sweep"))?,
             variant: root.read("variant", row_id)?,
@@ -258,4 +256,8 @@ pub struct Counts {
     pub instructions: f64,
     pub l1_data_misses: Option<f64>,
     pub last_level_misses: Option<f64>,
+}
+
+fn row_id(field: &Field<'_>) -> Result<u32, InputError> {
+    u32::try_from(field.integer()?).map_err(|_| field.expected("a row's id"))
 }

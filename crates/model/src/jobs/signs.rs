@@ -95,21 +95,19 @@ impl Signs {
 
     /// A few words for each.
     pub fn describe(&self) -> Vec<String> {
-        let flag = |is_set: bool, words: &str| is_set.then(|| words.to_owned());
-        let some = |number: u64, noun: &str| (number > 0).then(|| counted(number, noun));
         let all = [
-            flag(self.canary, "a canary"),
-            some(self.probes, "probe"),
-            flag(self.probes_at_run_time, "probes at run time"),
+            words_if(self.canary, "a canary"),
+            counted_if_any(self.probes, "probe"),
+            words_if(self.probes_at_run_time, "probes at run time"),
             (self.zeroed_bytes > 0).then(|| format!("{} B zeroed", count(self.zeroed_bytes))),
-            flag(self.zeroes_at_run_time, "zeroing at run time"),
-            some(self.fortified_calls, "fortified call"),
-            some(self.checks, "check"),
-            some(self.cleared_registers, "cleared register"),
-            some(self.retpolines, "retpoline"),
-            flag(self.frame_pointer, "a frame pointer"),
-            flag(self.landing_pad, "a landing pad"),
-            flag(self.separate_stack, "a separate stack"),
+            words_if(self.zeroes_at_run_time, "zeroing at run time"),
+            counted_if_any(self.fortified_calls, "fortified call"),
+            counted_if_any(self.checks, "check"),
+            counted_if_any(self.cleared_registers, "cleared register"),
+            counted_if_any(self.retpolines, "retpoline"),
+            words_if(self.frame_pointer, "a frame pointer"),
+            words_if(self.landing_pad, "a landing pad"),
+            words_if(self.separate_stack, "a separate stack"),
         ];
         all.into_iter().flatten().collect()
     }
@@ -174,4 +172,12 @@ impl std::fmt::Display for Variable {
             None => write!(f, "a temporary ({})", facts.join(", ")),
         }
     }
+}
+
+fn words_if(is_set: bool, words: &str) -> Option<String> {
+    is_set.then(|| words.to_owned())
+}
+
+fn counted_if_any(number: u64, noun: &str) -> Option<String> {
+    (number > 0).then(|| counted(number, noun))
 }

@@ -3,6 +3,7 @@
 use crate::input::document::Field;
 use crate::input::fields::{budget, missing};
 use crate::input::{InputError, unknown};
+use crate::profile::Profile;
 use crate::profile::exempt::Protection;
 use crate::profile::setting::{Level, Setting};
 use crate::profile::{BUILT_IN, Catalogue, Opt, OwnProfile};
@@ -209,26 +210,20 @@ impl SplitPlan {
         let budget_pct = budget_pct.or(spec.budget_pct);
         spec.budget_pct = None;
         let catalogue = Catalogue::new(&spec.profile)?;
-        let resolve =
-            |name: &str| catalogue.resolve(name).map_err(|error| error.in_field("profile"));
-        let whole = resolve(profile)?;
-        // CFI cannot do without these, so every set has them, and so has the baseline.
-        let is_common = |setting: Setting| {
-            setting.changes_abi()
-                || whole.has(Setting::Cfi)
-                    && matches!(setting, Setting::Lto | Setting::HiddenSymbols)
-        };
+
+        let whole = resolve(&catalogue, profile)?;
+
         let mut settings = indexmap::IndexSet::new();
         for part in profile.split('+') {
-            settings.extend(resolve(part)?.settings.into_keys());
+            settings.extend(resolve(&catalogue, part)?.settings.into_keys());
         }
         let wanted = settings.into_iter().map(|setting| (setting, whole.settings[&setting]));
         let mut members: Vec<Member> = wanted
-            .filter(|&(setting, level)| level != Level::Off && !is_common(setting))
+            .filter(|&(setting, level)| level != Level::Off && !is_common(setting, &whole))
             .map(Member::of_setting)
             .collect();
         // What the compiler does unasked is a member too, unless the baseline has it already.
-        if whole.over_default && !resolve(&spec.baseline)?.over_default {
+        if whole.over_default && !resolve(&catalogue, &spec.baseline)?.over_default {
             let adds = OwnProfile { extends: Some("default".to_owned()), ..OwnProfile::default() };
             members.insert(0, Member { name: "default".to_owned(), adds });
         }
@@ -248,17 +243,11 @@ impl SplitPlan {
             return Err(InputError::field("profile", message));
         }
         for name in priority.iter().rev() {
-            let is_meant = |member: &Member| {
-                member.name == name.trim()
-                    || member.adds.settings.keys().any(|setting| setting.to_string() == name.trim())
+            let Some(place) = members.iter().position(|member| is_named(member, name.trim()))
+            else {
+                let known = members.iter().map(|member| &*member.name);
+                return Err(InputError::field("priority", unknown("member", name, known)));
             };
-            let missing = || {
-                InputError::field(
-                    "priority",
-                    unknown("member", name, members.iter().map(|member| &*member.name)),
-                )
-            };
-            let place = members.iter().position(is_meant).ok_or_else(missing)?;
             members[..=place].rotate_right(1);
         }
         let with_lto = whole.has(Setting::Cfi).then(|| format!("{}+cfi-off", spec.baseline));
@@ -272,7 +261,7 @@ impl SplitPlan {
                 .settings
                 .iter()
                 .filter(|(setting, level)| {
-                    is_common(**setting) || whole.over_default && **level == Level::Off
+                    is_common(**setting, &whole) || whole.over_default && **level == Level::Off
                 })
                 .map(|(setting, level)| (*setting, *level))
                 .collect(),
@@ -319,9 +308,8 @@ impl SplitPlan {
 
 /// Each option, with the words that follow it.
 pub fn options(flags: &[String]) -> impl Iterator<Item = Vec<String>> {
-    let takes_an_option = |flag: &String| flag.starts_with("-X") || flag == "-mllvm";
     flags
-        .chunk_by(move |before, word| !word.starts_with('-') || takes_an_option(before))
+        .chunk_by(|before, word| !word.starts_with('-') || takes_an_option(before))
         .map(<[String]>::to_vec)
 }
 
@@ -359,4 +347,23 @@ impl Member {
             self.name.replace(|c: char| c.is_control() || "+,".contains(c), " ").trim()
         )
     }
+}
+
+fn resolve(catalogue: &Catalogue, name: &str) -> Result<Profile, InputError> {
+    catalogue.resolve(name).map_err(|error| error.in_field("profile"))
+}
+
+/// Whether every set of a bundle, and its baseline, has a setting. CFI needs LTO and hidden symbols.
+fn is_common(setting: Setting, bundle: &Profile) -> bool {
+    setting.changes_abi()
+        || bundle.has(Setting::Cfi) && matches!(setting, Setting::Lto | Setting::HiddenSymbols)
+}
+
+/// A member may be named by one of its settings too.
+fn is_named(member: &Member, name: &str) -> bool {
+    member.name == name || member.adds.settings.keys().any(|setting| setting.to_string() == name)
+}
+
+fn takes_an_option(flag: &str) -> bool {
+    flag.starts_with("-X") || flag == "-mllvm"
 }

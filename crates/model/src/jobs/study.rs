@@ -143,11 +143,16 @@ pub const WITH_PROBES: &str = "ssp-strong-with-probes";
 const LINE: u64 = 64;
 
 impl Factor {
+    fn new(
+        name: &'static str,
+        about: &'static str,
+        param: &'static str,
+        values: Vec<Value>,
+    ) -> Self {
+        Self { name, about, param, values }
+    }
+
     pub fn all(caches: &[Bytes]) -> Vec<Self> {
-        let factor = |name, about, param, values| Self { name, about, param, values };
-        let numbers = |values: &[i64]| values.iter().copied().map(Value::Int).collect();
-        let words =
-            |values: &[&str]| values.iter().map(|&word| Value::Text(word.to_owned())).collect();
         let caches = if caches.is_empty() { &[Bytes(32 << 10), Bytes(1 << 20)] } else { caches };
         let sizes = caches
             .iter()
@@ -155,43 +160,43 @@ impl Factor {
             .map(|size| size.min(crate::limits::FRAME.0));
         let lines: Vec<i64> = sizes.map(|size| (size / LINE) as i64).collect();
         vec![
-            factor(
+            Self::new(
                 "paging",
                 "An untouched array takes the frame across page boundaries, with and without stack probes.",
                 "dummy",
                 numbers(&[500, 850, 1000, 2000, 4000, 10_000]),
             ),
-            factor(
+            Self::new(
                 "alignment",
                 "The buffer starts at a fixed number of bytes past a cache line's start.",
                 "shift",
                 numbers(&[0, 1, 4, 16, 32, 60]),
             ),
-            factor(
+            Self::new(
                 "argument passing",
                 "The function takes more arguments, past the six that fit in registers.",
                 "args",
                 numbers(&[0, 3, 6, 7, 12, 24]),
             ),
-            factor(
+            Self::new(
                 "inlining",
                 "The loop is in a helper that is always or never inlined.",
                 "inlining",
                 words(&["always", "never"]),
             ),
-            factor(
+            Self::new(
                 "caching",
                 "One int is written in each cache line of a frame that is half or twice a cache's size.",
                 "lines",
                 numbers(&lines),
             ),
-            factor(
+            Self::new(
                 "code placement",
                 "The function starts at a fixed offset in a cache line, on both sides.",
                 "offset",
                 (0..64).step_by(4).map(Value::Int).collect(),
             ),
-            factor(
+            Self::new(
                 "order of locals",
                 "The loop counter is left to the compiler, or held above or below the array on both sides.",
                 "counter",
@@ -214,7 +219,11 @@ impl StudyPlan {
     /// The sweep that varies these factors and no others. It is unoptimised, as the published
     /// speed-ups were.
     pub fn spec(&self, name: &str, factors: &[&Factor]) -> Spec {
-        let has = |param: &str| factors.iter().any(|factor| factor.param == param);
+        let mut profiles = vec!["ssp-strong".to_owned()];
+        if factors.iter().any(|factor| factor.param == "dummy") {
+            profiles.push(WITH_PROBES.to_owned());
+        }
+        let has_large_frames = factors.iter().any(|factor| factor.param == "lines");
         let with_probes = OwnProfile {
             extends: Some("ssp-strong+clash".to_owned()),
             baseline: Some("clash".to_owned()),
@@ -225,13 +234,10 @@ impl StudyPlan {
             generator: Some("factors".to_owned()),
             compilers: self.compilers.clone(),
             opt: vec![Opt::O0],
-            profiles: ["ssp-strong", WITH_PROBES][..1 + usize::from(has("dummy"))]
-                .iter()
-                .map(|&name| name.to_owned())
-                .collect(),
+            profiles,
             effort: self.effort,
             // A frame larger than the last cache takes milliseconds a call.
-            max_passes: (self.effort == Effort::Precise).then_some(if has("lines") {
+            max_passes: (self.effort == Effort::Precise).then_some(if has_large_frames {
                 12
             } else {
                 64
@@ -245,4 +251,12 @@ impl StudyPlan {
             ..Spec::default()
         }
     }
+}
+
+fn numbers(values: &[i64]) -> Vec<Value> {
+    values.iter().copied().map(Value::Int).collect()
+}
+
+fn words(values: &[&str]) -> Vec<Value> {
+    values.iter().map(|&word| Value::Text(word.to_owned())).collect()
 }

@@ -162,11 +162,11 @@ impl Catalogue {
         let mut waiting: IndexMap<&String, &OwnProfile> = defined.iter().collect();
         while let Some((first, _)) = waiting.first() {
             // A profile that extends its own name means the built-in that it shadows.
-            let is_ready = |(name, own): (&&String, &&OwnProfile)| {
+            let ready = waiting.iter().position(|(name, own)| {
                 let mut parts = parts(own.extends.as_deref().unwrap_or_default());
                 parts.all(|part| part == *name || !waiting.contains_key(&part.to_owned()))
-            };
-            let Some(index) = waiting.iter().position(is_ready) else {
+            });
+            let Some(index) = ready else {
                 let message = format!(
                     "`{first}` extends profiles that extend each other in a circle; break it"
                 );
@@ -185,23 +185,26 @@ impl Catalogue {
     }
 
     fn define(&self, name: &str, own: &OwnProfile) -> Result<Profile, InputError> {
-        let error =
-            |key: &str, message: String| InputError::field(format!("profile.{name}{key}"), message);
-        let is_odd = |c: char| c.is_control() || "+,".contains(c);
-        if name == CONTROL || name.is_empty() || name.trim() != name || name.contains(is_odd) {
+        let field = format!("profile.{name}");
+        let has_bad_character = name.contains(|c: char| c.is_control() || "+,".contains(c));
+        if name == CONTROL || name.is_empty() || name.trim() != name || has_bad_character {
             let rule = "it must not be `control`, hold `+` or `,`, or start or end with a space";
-            return Err(error("", format!("{name:?} cannot name a profile: {rule}")));
+            return Err(InputError::field(
+                field,
+                format!("{name:?} cannot name a profile: {rule}"),
+            ));
         }
         if let Some(flag) = own.cflags.iter().find(|flag| flag.starts_with("-O")) {
             let message = format!(
                 "{flag} here would make the `opt` of its rows untrue; write opt = \"{}\" in this profile instead",
                 &flag[1..]
             );
-            return Err(error(".cflags", message));
+            return Err(InputError::field(format!("{field}.cflags"), message));
         }
         let extended = own.extends.as_deref().map(|extends| self.resolve(extends)).transpose();
-        let mut profile =
-            extended.map_err(|unknown| error(".extends", unknown.message))?.unwrap_or_default();
+        let mut profile = extended
+            .map_err(|unknown| InputError::field(format!("{field}.extends"), unknown.message))?
+            .unwrap_or_default();
         let (hardening, cflags): (Vec<_>, _) =
             own.cflags.iter().cloned().partition(|flag| flag == "-fhardened");
         let hardening = hardening.first().map(|_| (Setting::Fhardened, Level::On));
@@ -215,8 +218,8 @@ impl Catalogue {
             ..Profile::default()
         });
         if profile.cflags.len() + profile.ldflags.len() > MOST_FLAGS {
-            return Err(error(
-                "",
+            return Err(InputError::field(
+                field,
                 format!("`{name}` has more than {MOST_FLAGS} flags; remove some"),
             ));
         }
@@ -242,7 +245,11 @@ impl Catalogue {
         }
         if let Some(built_in) = BUILT_IN.iter().find(|profile| profile.name == name) {
             let settings = built_in.settings.clone();
-            let bundled = settings.keys().copied().filter(|_| built_in.bundle).collect();
+            let bundled = if built_in.bundle {
+                settings.keys().copied().collect()
+            } else {
+                Default::default()
+            };
             let shortfalls = built_in
                 .lacks
                 .iter()
@@ -261,10 +268,12 @@ impl Catalogue {
         if let Some(settings) = name.strip_prefix("no-").and_then(turned_off) {
             return Ok(Profile { name, settings, ..Profile::default() });
         }
-        let removals: Vec<String> = Setting::all().map(|setting| format!("no-{setting}")).collect();
-        let removals = removals.iter().filter(|_| name.starts_with("no-"));
+        let mut removals = Vec::new();
+        if name.starts_with("no-") {
+            removals.extend(Setting::all().map(|setting| format!("no-{setting}")));
+        }
         let known =
-            self.own.keys().chain(BUILT_IN.iter().map(|profile| &profile.name)).chain(removals);
+            self.own.keys().chain(BUILT_IN.iter().map(|profile| &profile.name)).chain(&removals);
         Err(InputError::new(unknown("profile", typed, known.map(String::as_str))))
     }
 }

@@ -93,8 +93,8 @@ impl Generator {
     }
 
     pub fn parse(name: &str, source: &str) -> Result<Self, InputError> {
-        let in_source = |error: InputError| InputError { field: Some("generator".into()), ..error };
-        Self::parse_parts(name, source).map_err(in_source)
+        Self::parse_parts(name, source)
+            .map_err(|error| InputError { field: Some("generator".into()), ..error })
     }
 
     fn parse_parts(name: &str, source: &str) -> Result<Self, InputError> {
@@ -154,12 +154,7 @@ impl Generator {
 
     /// The line on which the template first uses a parameter.
     pub fn line_of(&self, param: &str) -> Option<usize> {
-        let uses = |line: &str| {
-            let template = line.split_once("${").or_else(|| line.split_once("//%"));
-            let is_break = |c: char| !c.is_alphanumeric() && c != '_';
-            template.is_some_and(|(_, rest)| rest.split(is_break).any(|word| word == param))
-        };
-        self.source.lines().position(uses).map(|index| index + 1)
+        self.source.lines().position(|line| uses_param(line, param)).map(|index| index + 1)
     }
 
     /// Its source without the header.
@@ -180,12 +175,9 @@ impl Generator {
             .map(|(name, value)| (name.as_str(), minijinja::Value::from_serialize(value)))
             .collect();
         context.insert("subject", subject.into());
-        let render = |key: &str| {
-            let text = self.templates.get_template(key).and_then(|t| t.render(&context));
-            text.map_err(|error| self.template_error(&error, Some(point)))
-        };
+
         for condition in &self.require {
-            if render(condition)? != "1" {
+            if self.render_template(condition, &context, point)? != "1" {
                 let name = &self.name;
                 let point = describe(point);
                 let message = format!(
@@ -194,12 +186,22 @@ impl Generator {
                 return Err(InputError::field("params", message));
             }
         }
-        let body = render("body")?;
+        let body = self.render_template("body", &context, point)?;
         let has_setup = body
             .split(&format!("{subject}_setup"))
             .skip(1)
             .any(|rest| rest.trim_start().starts_with('('));
-        Ok(Rendered { body, call: render("call")?, has_setup })
+        Ok(Rendered { body, call: self.render_template("call", &context, point)?, has_setup })
+    }
+
+    fn render_template(
+        &self,
+        key: &str,
+        context: &BTreeMap<&str, minijinja::Value>,
+        point: &Point,
+    ) -> Result<String, InputError> {
+        let text = self.templates.get_template(key).and_then(|template| template.render(context));
+        text.map_err(|error| self.template_error(&error, Some(point)))
     }
 }
 
@@ -250,11 +252,13 @@ struct Header {
 impl Header {
     fn read(root: &Field<'_>) -> Result<Self, InputError> {
         root.only(&["about", "call", "require", "params"])?;
-        let texts = |field: &Field<'_>| field.items().iter().map(Field::text).collect();
+
         Ok(Self {
             about: root.read("about", Field::text)?,
             call: root.read("call", Field::text)?,
-            require: root.read("require", texts)?.unwrap_or_default(),
+            require: root
+                .read("require", |field| field.items().iter().map(Field::text).collect())?
+                .unwrap_or_default(),
             params: root
                 .read("params", |field| field.entries(Parameter::read))?
                 .unwrap_or_default(),
@@ -276,32 +280,45 @@ impl Parameter {
 
     /// The value as the generator spells it, or why it is not allowed.
     pub fn admit(&self, name: &str, value: Value) -> Result<Value, InputError> {
-        let refuse = |message: String| InputError::field(format!("params.{name}"), message);
+        let field = format!("params.{name}");
         if let Some(allowed) = &self.one_of {
             let typed = value.to_string();
             let names: Vec<String> = allowed.iter().map(Value::to_string).collect();
             let exact = names.iter().position(|known| *known == typed);
             let index =
                 exact.or_else(|| names.iter().position(|known| known.eq_ignore_ascii_case(&typed)));
-            let refusal = || {
-                refuse(unknown(
-                    &format!("value of `{name}`:"),
-                    &typed,
-                    names.iter().map(String::as_str),
-                ))
+            let Some(index) = index else {
+                let kind = format!("value of `{name}`:");
+                return Err(InputError::field(
+                    field,
+                    unknown(&kind, &typed, names.iter().map(String::as_str)),
+                ));
             };
-            return index.map(|index| allowed[index].clone()).ok_or_else(refusal);
+            return Ok(allowed[index].clone());
         }
         match (value.as_int(), self.min, self.max) {
             (None, None, None) if !matches!(self.default, Some(Value::Int(_))) => Ok(value),
-            (None, ..) => Err(refuse(format!("`{name}` takes whole numbers, not `{value}`"))),
-            (Some(n), Some(min), _) if n < min => {
-                Err(refuse(format!("`{name}` = {n} is too small; the least is {min}")))
-            }
-            (Some(n), _, Some(max)) if n > max => {
-                Err(refuse(format!("`{name}` = {n} is too large; the limit is {max}")))
-            }
+            (None, ..) => Err(InputError::field(
+                field,
+                format!("`{name}` takes whole numbers, not `{value}`"),
+            )),
+            (Some(n), Some(min), _) if n < min => Err(InputError::field(
+                field,
+                format!("`{name}` = {n} is too small; the least is {min}"),
+            )),
+            (Some(n), _, Some(max)) if n > max => Err(InputError::field(
+                field,
+                format!("`{name}` = {n} is too large; the limit is {max}"),
+            )),
             (Some(_), ..) => Ok(value),
         }
     }
+}
+
+/// Whether a line of a template names a parameter.
+fn uses_param(line: &str, param: &str) -> bool {
+    let Some((_, code)) = line.split_once("${").or_else(|| line.split_once("//%")) else {
+        return false;
+    };
+    code.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == param)
 }

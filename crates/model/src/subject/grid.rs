@@ -24,7 +24,6 @@ impl Grid {
         }
         let mut values = IndexMap::new();
         for (name, parameter) in &generator.params {
-            let error = |message: String| InputError::field(format!("params.{name}"), message);
             let listed = match (given.get(name), &parameter.default) {
                 (Some(values), _) => values.expand(),
                 (None, Some(default)) => vec![default.clone()],
@@ -32,7 +31,8 @@ impl Grid {
                     let message = format!(
                         "`{name}` has no value; add it to [params], or pass --param {name}=…"
                     );
-                    return Err(error(message).at(&generator.name, generator.line_of(name)));
+                    let error = InputError::field(format!("params.{name}"), message);
+                    return Err(error.at(&generator.name, generator.line_of(name)));
                 }
             };
             let admitted = listed.into_iter().map(|value| parameter.admit(name, value));
@@ -73,15 +73,16 @@ impl Grid {
     pub fn point(&self, number: u32) -> Point {
         let along = (number % self.curve_points()) as usize;
         let mut across = (number / self.curve_points()) as usize;
-        let pick = |(index, (name, values)): (usize, (&String, &Vec<Value>))| {
+        let mut point = Point::new();
+        for (index, (name, values)) in self.values.iter().enumerate() {
             if Some(index) == self.swept {
-                return (name.clone(), values[along].clone());
+                point.insert(name.clone(), values[along].clone());
+            } else {
+                point.insert(name.clone(), values[across % values.len()].clone());
+                across /= values.len();
             }
-            let value = values[across % values.len()].clone();
-            across /= values.len();
-            (name.clone(), value)
-        };
-        self.values.iter().enumerate().map(pick).collect()
+        }
+        point
     }
 
     /// The ends of the first and last curves, where a limit is most likely to be passed.

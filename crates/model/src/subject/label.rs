@@ -8,15 +8,15 @@ use crate::units::Bytes;
 /// the benchmark's name, which a table shortens.
 pub fn figure(point: &Point, benchmark: impl Fn(&str) -> String) -> String {
     let has_algorithm = point.contains_key("algorithm");
-    let word = |(name, value): (&String, &Value)| match (name.as_str(), value) {
+    let words = point.iter().filter_map(|(name, value)| match (name.as_str(), value) {
         (BENCHMARK, _) if has_algorithm => None,
         ("stack", Value::Int(0)) => None,
         ("bytes", Value::Int(bytes)) => Some(block_size(*bytes)),
         (BENCHMARK, Value::Text(name)) => Some(benchmark(name)),
         (_, Value::Text(text)) => Some(text.clone()),
         _ => Some(format!("{name}={value}")),
-    };
-    point.iter().filter_map(word).collect::<Vec<_>>().join(" ")
+    });
+    words.collect::<Vec<_>>().join(" ")
 }
 
 /// It is never rounded, so that two sizes never read the same.

@@ -80,12 +80,9 @@ impl Values {
 
     fn read_range(field: &Field<'_>) -> Result<Self, InputError> {
         field.only(&["from", "to", "step", "factor"])?;
-        let end = |key: &str| {
-            let missing = || field.error(format!("a range needs `from` and `to`; add `{key}`"));
-            field.read(key, Field::integer)?.ok_or_else(missing)
-        };
-        let from = end("from")?;
-        let to = end("to")?;
+
+        let from = range_end(field, "from")?;
+        let to = range_end(field, "to")?;
         let problem =
             match (field.read("step", Field::integer)?, field.read("factor", Field::number)?) {
                 _ if from > to => format!("the range is reversed: {from} is above {to}; swap them"),
@@ -141,10 +138,9 @@ impl Values {
 
     /// Turns a flag's `512..3499:10`, `1..4096:x2`, `char,int` or `20` into what a spec would say.
     pub fn from_flag(text: &str) -> Data {
-        let node = |text: &str| Node::from(Data::Text(text.trim().to_owned()));
         let Some((from, rest)) = text.split_once("..") else {
             return Data::List(
-                text.split(',').filter(|v| !v.trim().is_empty()).map(node).collect(),
+                text.split(',').filter(|v| !v.trim().is_empty()).map(text_node).collect(),
             );
         };
         let (to, stride) = rest.split_once(':').unwrap_or((rest, "1"));
@@ -153,7 +149,9 @@ impl Values {
             None => ("step", stride),
         };
         let entries = [("from", from), ("to", to.trim_start_matches('=')), stride];
-        Data::Table(entries.into_iter().map(|(key, text)| (key.to_owned(), node(text))).collect())
+        Data::Table(
+            entries.into_iter().map(|(key, text)| (key.to_owned(), text_node(text))).collect(),
+        )
     }
 }
 
@@ -169,4 +167,14 @@ impl fmt::Display for Values {
             Self::Scaled { from, to, factor } => write!(f, "{from}..{to}:x{factor}"),
         }
     }
+}
+
+fn range_end(range: &Field<'_>, key: &str) -> Result<i64, InputError> {
+    range
+        .read(key, Field::integer)?
+        .ok_or_else(|| range.error(format!("a range needs `from` and `to`; add `{key}`")))
+}
+
+fn text_node(text: &str) -> Node {
+    Data::Text(text.trim().to_owned()).into()
 }

@@ -11,6 +11,9 @@ use crate::subject::reader::Reader;
 use crate::subject::suite::{PROGRAM, ProgramList};
 use std::ops::RangeInclusive;
 
+const NOTHING_TO_TIME: &str =
+    "there is nothing to time; add a [[program.benchmark]] with a `name` and a `command`";
+
 const MOST_BENCHMARKS: usize = 200;
 const MOST_COMMANDS: usize = 100;
 
@@ -88,10 +91,10 @@ fn program(field: &Field<'_>) -> Result<Program, InputError> {
     ])?;
     let versus = field.read("versus", versus)?.unwrap_or_default();
     let is_versus = !versus.is_empty();
-    if let Some(other) = ["build", "optimise", "against", "files", "standalone"]
-        .into_iter()
-        .find_map(|key| field.get(key))
-        .filter(|_| is_versus)
+    if is_versus
+        && let Some(other) = ["build", "optimise", "against", "files", "standalone"]
+            .into_iter()
+            .find_map(|key| field.get(key))
     {
         return Err(other
             .error("`versus` runs commands that are built already, where they are; remove this"));
@@ -102,11 +105,7 @@ fn program(field: &Field<'_>) -> Result<Program, InputError> {
             format!("`{path}` is not inside the source; give a relative path without `..`");
         return Err(field.get("files").expect("it was read").error(message));
     }
-    let none = || {
-        field.error(
-            "there is nothing to time; add a [[program.benchmark]] with a `name` and a `command`",
-        )
-    };
+
     let source = field.read("source", source)?;
     let sha256 = field.read("sha256", sha256)?;
     if source.as_deref().is_some_and(is_url) && sha256.is_none() {
@@ -129,7 +128,7 @@ fn program(field: &Field<'_>) -> Result<Program, InputError> {
             .filter(|all| !all.is_empty())
             .or_else(|| is_versus.then(|| vec![one_run()]))
             .map(PerBenchmark::from)
-            .ok_or_else(none)?,
+            .ok_or_else(|| field.error(NOTHING_TO_TIME))?,
     })
 }
 
@@ -230,11 +229,11 @@ fn server(field: &Field<'_>) -> Result<Server, InputError> {
 fn command(field: &Field<'_>) -> Result<String, InputError> {
     /// The kernel passes on no longer argument than 128 KiB.
     const LONGEST: usize = 100_000;
-    let is_sound =
-        |text: &String| !text.trim().is_empty() && text.len() <= LONGEST && !text.contains('\0');
-    Some(field.text()?)
-        .filter(is_sound)
-        .ok_or_else(|| field.expected("a shell command of 1 to 100,000 characters"))
+    let text = field.text()?;
+    if text.trim().is_empty() || text.len() > LONGEST || text.contains('\0') {
+        return Err(field.expected("a shell command of 1 to 100,000 characters"));
+    }
+    Ok(text)
 }
 
 fn count(field: &Field<'_>, range: RangeInclusive<u32>) -> Result<u32, InputError> {

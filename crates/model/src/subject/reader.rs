@@ -139,11 +139,10 @@ impl Reader {
     }
 
     pub(crate) fn read(field: &Field<'_>) -> Result<Self, InputError> {
-        let tool = |field: &Field<'_>| choice(field, "reader");
         if !matches!(field.node.data, Data::Table(_)) {
-            return tool(field).map(Self::Tool);
+            return read_tool(field).map(Self::Tool);
         }
-        if let Some(tool) = field.read("tool", tool)? {
+        if let Some(tool) = field.read("tool", read_tool)? {
             field.only(&["tool", "file"])?;
             let file = field.read("file", file)?;
             return Ok(file.map_or(Self::Tool(tool), |file| Self::ToolInFile { tool, file }));
@@ -200,24 +199,29 @@ fn file(field: &Field<'_>) -> Result<String, InputError> {
 fn pattern(field: &Field<'_>, values: &[String]) -> Result<String, InputError> {
     let text = field.text()?;
     let regex = regex::Regex::new(&text).map_err(|error| field.error(error.to_string()))?;
-    let groups = || regex.capture_names().skip(1);
-    let has = |wanted: &str| groups().any(|name| name == Some(wanted));
-    if let Some(taken) =
-        [BENCHMARK].into_iter().chain(values.first().map(|_| FIGURE)).find(|name| has(name))
+    let groups: Vec<Option<&str>> = regex.capture_names().skip(1).collect();
+    if let Some(taken) = [BENCHMARK]
+        .into_iter()
+        .chain(values.first().map(|_| FIGURE))
+        .find(|name| groups.contains(&Some(name)))
     {
         return Err(
             field.error(format!("`{taken}` holds the {taken}'s name; give the group another"))
         );
     }
-    if let Some(missing) = values.iter().find(|name| !has(name)) {
+    if let Some(missing) = values.iter().find(|name| !groups.contains(&Some(name))) {
         return Err(field.error(format!(
             "`values` names `{missing}`, so the regex needs a group (?<{missing}>…)"
         )));
     }
-    if !values.is_empty() || has("value") || groups().any(|name| name.is_none()) {
+    if !values.is_empty() || groups.contains(&Some("value")) || groups.contains(&None) {
         Ok(text)
     } else {
         Err(field
             .error("the regex captures no figure; put brackets round the number, as in ([0-9.]+)"))
     }
+}
+
+fn read_tool(field: &Field<'_>) -> Result<Tool, InputError> {
+    choice(field, "reader")
 }

@@ -50,7 +50,7 @@ impl ProgramList {
 
     /// The program, unless there is none or a suite.
     pub fn single(&self) -> Option<&Program> {
-        self.0.first().filter(|_| !self.is_suite())
+        if self.is_suite() { None } else { self.0.first() }
     }
 
     /// For a spec that is only planned, and so need fetch nothing.

@@ -178,10 +178,14 @@ impl PointLine {
             self.params.keys().all(|name| sweep.params.contains(name)),
             Damage::UnknownParameter,
         )?;
-        let is_whole = |name: &String| {
-            self.params.get(name).map_or(sweep.spec.is_program(), |value| value.as_int().is_some())
-        };
-        require(sweep.numeric.iter().chain(sweep.swept()).all(is_whole), Damage::MissingNumber)?;
+        for name in sweep.numeric.iter().chain(sweep.swept()) {
+            // The figures of a program need not all have the same parameters.
+            let is_valid = self
+                .params
+                .get(name)
+                .map_or(sweep.spec.is_program(), |value| value.as_int().is_some());
+            require(is_valid, Damage::MissingNumber)?;
+        }
         let details = if sweep.spec.is_program() { sweep.builds.len() } else { 0 };
         require(
             self.variants.len() == sweep.builds.len() && self.details.len() == details,
@@ -199,11 +203,8 @@ impl PointLine {
                 .flat_map(|frame| frame.bytes.into_iter().chain([frame.code_bytes]));
             require(sizes.all(|size| size.0 < 1 << 40), Damage::ImpossibleSize)?;
             let Some(samples) = variant.samples() else { continue };
-            let passes = samples
-                .ns
-                .len()
-                .checked_div(samples.layouts_per_pass)
-                .filter(|_| samples.layouts_per_pass <= limits::LAYOUTS_PER_PASS);
+            require(samples.layouts_per_pass <= limits::LAYOUTS_PER_PASS, Damage::BrokenPasses)?;
+            let passes = samples.ns.len().checked_div(samples.layouts_per_pass);
             let are_whole = passes.is_some_and(|passes| {
                 passes * samples.layouts_per_pass == samples.ns.len()
                     && samples.pilot_passes <= passes

@@ -34,13 +34,9 @@ impl Spec {
             params,
             ..Self::default()
         };
-        let is_plain = |text: &str| !text.contains(',') && !text.contains("..");
-        let is_sayable = |values: &Values| match values {
-            Values::List(values) => values.iter().all(|value| is_plain(&value.to_string())),
-            _ => true,
-        };
+
         if *self != by_flags
-            || !self.params.values().all(is_sayable)
+            || !self.params.values().all(fits_a_flag)
             || !self.compilers.iter().all(|name| is_plain(name))
         {
             return None;
@@ -72,5 +68,17 @@ impl Spec {
             ))
         });
         Some(format!("coalmine run{}", written.collect::<String>()))
+    }
+}
+
+/// Whether a flag would read this text as one value, and not as a list or a range.
+fn is_plain(text: &str) -> bool {
+    !text.contains(',') && !text.contains("..")
+}
+
+fn fits_a_flag(values: &Values) -> bool {
+    match values {
+        Values::List(values) => values.iter().all(|value| is_plain(&value.to_string())),
+        _ => true,
     }
 }

@@ -137,8 +137,8 @@ impl RowPair {
 
     /// Whether the profile changes the code in only one of the sweeps.
     pub fn has_other_code(&self) -> bool {
-        let is_same = |row: &ComparedRow| row.verdict == Some(Verdict::SameCode);
-        !self.has_other_status() && is_same(&self.a) != is_same(&self.b)
+        let same_code = Some(Verdict::SameCode);
+        !self.has_other_status() && (self.a.verdict == same_code) != (self.b.verdict == same_code)
     }
     pub fn difference(&self) -> Option<Interval> {
         Some(Interval {

@@ -96,7 +96,7 @@ impl CurveSummary {
 
     /// Its mean overhead, if that means something.
     pub fn telling_mean(&self) -> Option<Interval> {
-        self.mean_pct.filter(|_| self.spots.is_empty())
+        if self.spots.is_empty() { self.mean_pct } else { None }
     }
     /// Whether every point has the baseline's code.
     pub fn is_same_code(&self) -> bool {
@@ -215,16 +215,15 @@ pub struct Conclusions {
 impl Conclusions {
     /// Whether anything that was asked for could be compared with its baseline.
     pub fn has_results(&self) -> bool {
-        let has_verdicts = |summary: &CurveSummary| {
-            summary.mean_pct.is_some() || summary.verdicts.contains_key(&Verdict::SameCode)
-        };
         let mut compared = self
             .curves
             .iter()
             .filter(|summary| summary.curve.profile != crate::profile::CONTROL)
             .peekable();
         match compared.peek() {
-            Some(_) => compared.any(has_verdicts),
+            Some(_) => compared.any(|summary| {
+                summary.mean_pct.is_some() || summary.verdicts.contains_key(&Verdict::SameCode)
+            }),
             None => self.has_times,
         }
     }

@@ -11,6 +11,7 @@ use crate::sweep::build::Role;
 use crate::sweep::revision;
 use crate::sweep::spec::Spec;
 use crate::{limits, units};
+use std::collections::HashMap;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -81,16 +82,17 @@ impl Plan {
 }
 
 pub fn generator_of(spec: &Spec) -> Result<Generator, InputError> {
-    let refuse = |message: &str| Err(InputError::field("generator", message));
     match (spec.generator.as_deref(), &spec.generator_source) {
         (Some(name), None) => Generator::named(name),
-        (Some(name), Some(_)) if !Generator::is_path(name) => {
-            refuse("both `generator` and `generator_source` are given; keep one")
-        }
+        (Some(name), Some(_)) if !Generator::is_path(name) => Err(InputError::field(
+            "generator",
+            "both `generator` and `generator_source` are given; keep one",
+        )),
         (name, Some(source)) => Generator::parse(name.unwrap_or("generator_source"), source),
-        (None, None) => {
-            refuse("nothing to measure; add a line such as generator = \"fill\", or a [program]")
-        }
+        (None, None) => Err(InputError::field(
+            "generator",
+            "nothing to measure; add a line such as generator = \"fill\", or a [program]",
+        )),
     }
 }
 
@@ -112,30 +114,19 @@ pub fn entries(spec: &Spec) -> Result<Vec<Entry>, InputError> {
         return Err(InputError::field("profiles", message));
     }
     let catalogue = Catalogue::new(&spec.profile)?;
-    let resolve =
-        |name: &str, field: &str| catalogue.resolve(name).map_err(|error| error.in_field(field));
-    let common = resolve(&spec.baseline, "baseline")?;
+
+    let common = resolve(&catalogue, &spec.baseline, "baseline")?;
     if let Some(program) = spec.program.single().filter(|program| program.is_versus()) {
         return commands(spec, program, &common);
     }
     let mut pairs = Vec::new();
     for (index, name) in spec.profiles.iter().enumerate().filter(|(_, name)| *name != CONTROL) {
         let field = format!("profiles.{index}");
-        let profile = resolve(name, &field)?;
+        let profile = resolve(&catalogue, name, &field)?;
         let baseline = match &profile.baseline {
-            Some(own) => resolve(own, &field)?,
+            Some(name) => resolve(&catalogue, name, &field)?,
             None if profile.name == common.name => common.clone(),
-            None => {
-                let is_new = |(setting, name): &&(Setting, &str)| {
-                    profile.has(*setting) && !common.has(*setting) && common.name != *name
-                };
-                let mut parts: Vec<_> =
-                    MATCHING.iter().filter(is_new).map(|(_, name)| *name).collect();
-                if parts.is_empty() || common.name != "none" {
-                    parts.push(&common.name);
-                }
-                resolve(&parts.join("+"), &field)?
-            }
+            None => resolve(&catalogue, &matching_baseline(&profile, &common), &field)?,
         };
         pairs.push((profile, baseline));
     }
@@ -146,24 +137,40 @@ pub fn entries(spec: &Spec) -> Result<Vec<Entry>, InputError> {
     })
 }
 
+fn resolve(catalogue: &Catalogue, name: &str, field: &str) -> Result<Profile, InputError> {
+    catalogue.resolve(name).map_err(|error| error.in_field(field))
+}
+
+/// The name of the spec's baseline, with what it needs from [`MATCHING`] to be compared with a profile.
+fn matching_baseline(profile: &Profile, common: &Profile) -> String {
+    let mut parts = Vec::new();
+    for (setting, name) in MATCHING {
+        if profile.has(setting) && !common.has(setting) && common.name != name {
+            parts.push(name);
+        }
+    }
+    if parts.is_empty() || common.name != "none" {
+        parts.push(&common.name);
+    }
+    parts.join("+")
+}
+
 /// Adds each profile twice more: once at the revision, and once as it is now and compared with that.
 fn with_revision(mut entries: Vec<Entry>, name: &str) -> Vec<Entry> {
     let now = entries.clone();
-    let own: Vec<_> = (0..now.len()).filter(|&index| now[index].role != Role::Control).collect();
-    let earlier = |index| {
-        now.len() + own.iter().position(|&own| own == index).expect("no control is a baseline")
-    };
-    let renamed = |entry: &Entry, name| Profile { name, ..entry.profile.clone() };
-    for entry in own.iter().map(|&index| &now[index]) {
-        let profile = renamed(entry, revision::earlier(&entry.profile.name, name));
-        entries.push(Entry {
-            is_earlier: true,
-            ..Entry::new(profile, entry.role, earlier(entry.baseline))
-        });
+    let repeated: Vec<_> =
+        (0..now.len()).filter(|&index| now[index].role != Role::Control).collect();
+    // For the index of each repeated entry, the index of the same at the revision.
+    let earlier: HashMap<usize, usize> = repeated.iter().copied().zip(now.len()..).collect();
+    for &index in &repeated {
+        let Entry { profile, role, baseline, .. } = &now[index];
+        let profile = Profile { name: revision::earlier(&profile.name, name), ..profile.clone() };
+        entries.push(Entry { is_earlier: true, ..Entry::new(profile, *role, earlier[baseline]) });
     }
-    for &index in &own {
-        let profile = renamed(&now[index], revision::change(&now[index].profile.name));
-        entries.push(Entry::new(profile, Role::Compared, earlier(index)));
+    for &index in &repeated {
+        let profile = &now[index].profile;
+        let profile = Profile { name: revision::change(&profile.name), ..profile.clone() };
+        entries.push(Entry::new(profile, Role::Compared, earlier[&index]));
     }
     entries
 }
@@ -177,15 +184,15 @@ fn commands(spec: &Spec, program: &Program, none: &Profile) -> Result<Vec<Entry>
     }
     let named = program.named_commands().into_keys();
     let profiles: Vec<Profile> = named.map(|name| Profile { name, ..none.clone() }).collect();
-    let pairs = profiles.iter().map(|profile| (profile.clone(), profiles[0].clone()));
-    Ok(arrange(profiles[0].clone(), &pairs.into_iter().collect::<Vec<_>>(), spec.control))
+    let pairs: Vec<_> =
+        profiles.iter().map(|profile| (profile.clone(), profiles[0].clone())).collect();
+    Ok(arrange(profiles[0].clone(), &pairs, spec.control))
 }
 
 /// Orders the baselines with their controls first, then the other profiles as they were listed.
 fn arrange(common: Profile, pairs: &[(Profile, Profile)], control: bool) -> Vec<Entry> {
     let mut entries: Vec<Entry> = Vec::new();
-    let find =
-        |entries: &[Entry], name: &str| entries.iter().position(|entry| entry.profile.name == name);
+
     for profile in std::iter::once(&common).chain(pairs.iter().map(|(_, baseline)| baseline)) {
         if find(&entries, &profile.name).is_none() {
             let baseline = entries.len();
@@ -210,6 +217,10 @@ fn arrange(common: Profile, pairs: &[(Profile, Profile)], control: bool) -> Vec<
     entries
 }
 
+fn find(entries: &[Entry], profile: &str) -> Option<usize> {
+    entries.iter().position(|entry| entry.profile.name == profile)
+}
+
 /// Few enough that a chunk takes seconds, enough to spread the cost of starting compilers.
 const CHUNK_POINTS: usize = 300;
 const CHUNK_VARIANTS: usize = 4000;
@@ -222,6 +233,8 @@ pub fn chunk_count(points: u32, builds: usize) -> u32 {
 pub fn deal(points: u32, chunks: u32, seed: Seed) -> Vec<Vec<u32>> {
     let mut shuffled: Vec<u32> = (0..points).collect();
     shuffled.sort_by_cached_key(|&point| seed.derive(u64::from(point)));
-    let hand = |chunk| shuffled.iter().skip(chunk).step_by(chunks as usize).copied().collect();
-    (0..chunks as usize).map(hand).collect()
+    let chunks = chunks as usize;
+    (0..chunks)
+        .map(|chunk| shuffled.iter().skip(chunk).step_by(chunks).copied().collect())
+        .collect()
 }

@@ -57,8 +57,7 @@ pub fn changed(profile: &str) -> Option<&str> {
 impl Revision {
     /// As `abc1234 with changes against HEAD~1 (def5678)`.
     pub fn describe(&self) -> String {
-        let short = |commit: &str| commit.chars().take(10).collect::<String>();
         let changes = if self.is_modified { " with uncommitted changes" } else { "" };
-        format!("{}{changes} against {} ({})", short(&self.head), self.name, short(&self.commit))
+        format!("{:.10}{changes} against {} ({:.10})", self.head, self.name, self.commit)
     }
 }
