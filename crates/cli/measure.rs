@@ -246,7 +246,7 @@ pub async fn work(engine: &Engine, job: &Job, claim: Claim, stop: &Cancel) -> an
     let bar = Bar::new();
     let state = engine.run(job, claim, stop, bar.listener()).await;
     drop(bar);
-    // Doing it again would mend neither its input nor the database.
+    // Trying again cannot fix bad input or a broken database.
     let state = match state {
         Err(error @ engine::Error::Input(_)) => return Err(error.into()),
         Err(engine::Error::Store(error)) if error.is_damage() => {

@@ -144,7 +144,7 @@ pub struct MeasuredCost {
     pub changes: Vec<String>,
     /// The functions that count as parts of it, as only one side inlines them here.
     pub inlined_on_one_side: Vec<String>,
-    /// Only the dearest functions have them.
+    /// Only the most expensive functions have them.
     pub listings: Option<Listings>,
 }
 
@@ -189,7 +189,7 @@ pub struct Attribution {
     pub curve_sweep: String,
     pub curve: Vec<CallCost>,
     pub frames: Vec<FrameClass>,
-    /// Those that ran and that the profile changes, the dearest first.
+    /// Those that ran and that the profile changes, the most expensive first.
     pub functions: Vec<FunctionCost>,
     #[serde(default)]
     pub unplaced: Vec<Unplaced>,

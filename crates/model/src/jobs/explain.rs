@@ -74,7 +74,7 @@ impl VariantRequest {
 /// The input of an `explain` job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ExplainInput {
-    /// A copy, so that the job stands even when its sweep is deleted.
+    /// A copy, so that the job still works when its sweep is deleted.
     pub sweep: crate::sweep::Sweep,
     pub sweep_id: String,
     pub row: Row,

@@ -75,7 +75,7 @@ impl Job {
         self.kind.0 == SWEEP
     }
 
-    /// The state by which people should see it. A job that is done with an error has failed them.
+    /// The state by which people should see it. A job that is done with an error is shown as failed.
     pub fn outcome(&self) -> State {
         if self.state == State::Done && self.error.is_some() { State::Failed } else { self.state }
     }

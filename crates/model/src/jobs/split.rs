@@ -57,7 +57,7 @@ pub struct SplitPlan {
     pub copied: Option<CopiedSource>,
 }
 
-/// The source of a spec's programs as a stored sweep copied it, in the fields of a [`Sweep`].
+/// The source of a spec's programs as a stored sweep copied it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CopiedSource {
     pub sweep_id: String,
@@ -148,7 +148,7 @@ pub struct Choice {
     pub tried: Vec<String>,
     /// The sum of their costs alone, by which they were chosen.
     pub expected_pct: f64,
-    /// From a sweep of its own, so that the luck that chose them does not flatter them.
+    /// From a sweep of its own, as the measurements that chose them are biased low.
     pub measured: Cost,
     pub sweep: Option<String>,
     /// Null when the interval holds the budget, or there is none.

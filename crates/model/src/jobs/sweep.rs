@@ -91,7 +91,7 @@ pub struct Forecast {
     pub warnings: Vec<Warning>,
 }
 
-/// A sweep's result, but for its rows, which are streamed after it.
+/// A sweep's result without its rows, which are streamed after it.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Summary {
     pub format_version: u32,
@@ -113,7 +113,7 @@ pub struct GateResult {
     pub seconds_needed: Option<f64>,
 }
 
-/// Of several, the last in this order stands for them all.
+/// Several verdicts combine into the one that comes last here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum GateVerdict {

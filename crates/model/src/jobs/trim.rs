@@ -36,7 +36,7 @@ impl TrimRequest {
 /// The input of a `trim` job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TrimInput {
-    /// A copy, so that the job stands even when its sweep is deleted.
+    /// A copy, so that the job still works when its sweep is deleted.
     pub sweep: Sweep,
     pub sweep_id: String,
     pub build: BuildId,

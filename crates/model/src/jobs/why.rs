@@ -58,7 +58,7 @@ impl WhyRequest {
 /// The input of a `why` job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WhyInput {
-    /// A copy, so that the job stands even when its sweep is deleted.
+    /// A copy, so that the job still works when its sweep is deleted.
     pub sweep: Sweep,
     pub sweep_id: String,
     pub function: String,
@@ -167,7 +167,7 @@ impl Reasons {
 pub struct Reason {
     /// From the machine code.
     pub present: bool,
-    /// Whether the compiler's account leads to the same.
+    /// Whether the compiler's notes agree with the machine code.
     pub agrees: bool,
     pub text: String,
     /// Those that are the cause.

@@ -94,7 +94,7 @@ impl CurveSummary {
         self.spots.get(1)
     }
 
-    /// Its mean overhead, if that means something.
+    /// Its mean overhead, unless its overheads span orders of magnitude.
     pub fn telling_mean(&self) -> Option<Interval> {
         if self.spots.is_empty() { self.mean_pct } else { None }
     }

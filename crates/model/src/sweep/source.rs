@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// The very source that a program was built from. What could not be fetched is null.
+/// The exact source that a program was built from. What could not be fetched is null.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Source {
     /// Its program, in a suite.
