@@ -81,6 +81,36 @@ fn a_circle_is_found_however_its_imports_are_spelled() {
     }
 }
 
+/// Each match in a file, as `path:line`.
+fn places(pattern: &Regex, path: &Path, text: &str) -> Vec<String> {
+    let lines =
+        pattern.find_iter(text).map(|found| 1 + text[..found.start()].matches('\n').count());
+    lines.map(|line| format!("{}:{line}", path.display())).collect()
+}
+
+/// Clippy has no lint for either idiom.
+#[test]
+fn closures_are_rarely_bound_by_let_and_no_filter_ignores_its_item() {
+    let binding = Regex::new(r"(?m)^ *let (mut )?\w+(: [^=;]*)? =\s+(move )?\|").unwrap();
+    let filter = Regex::new(r"\.filter\(\s*\|_\|").unwrap();
+    let mut lines = 0;
+    let mut closures = Vec::new();
+    let mut filters = Vec::new();
+    for name in ["lab", "analysis", "engine", "timing"] {
+        for (path, text) in rust_of(name) {
+            let path = Path::new(name).join("src").join(path);
+            lines += text.lines().count();
+            closures.extend(places(&binding, &path, &text));
+            filters.extend(places(&filter, &path, &text));
+        }
+    }
+    assert!(filters.is_empty(), "write `if` in place of `.filter(|_| …)`: {filters:#?}");
+    assert!(
+        closures.len() <= lines / 1000,
+        "write a function or a loop in place of a closure bound by `let`: {closures:#?}"
+    );
+}
+
 #[test]
 fn only_the_x86_folders_know_x86() {
     let signs =
