@@ -18,6 +18,7 @@ use model::sweep::build::Support;
 use model::sweep::runs::Failure;
 use model::sweep::source::Source;
 use model::sweep::variant::Status;
+use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
@@ -160,9 +161,8 @@ impl<'a> Session<'a> {
 
     /// Where a build runs in lockstep. If an earlier rival has the same copy, that is a twin of it.
     pub fn unshared(&self, build: BuildId, copy: &Arc<BuiltCopy>) -> Result<Arc<BuiltCopy>> {
-        let shares_it =
-            |earlier: &BuildId| self.plan(*earlier).is_ok_and(|plan| plan.key() == copy.key);
-        match (0..build.index()).map(BuildId::new).filter(shares_it).count() {
+        let earlier = (0..build.index()).filter_map(|index| self.plan(BuildId::new(index)).ok());
+        match earlier.filter(|plan| plan.key() == copy.key).count() {
             0 => Ok(copy.clone()),
             number => self.twin(copy, number),
         }
@@ -173,14 +173,14 @@ impl<'a> Session<'a> {
     }
 
     /// The user's folder keeps what the survey set up. Without one, each chunk has a new folder.
-    fn users_own(&self) -> Result<BuiltCopy> {
+    fn in_user_folder(&self) -> Result<BuiltCopy> {
         let source = self.program.source.as_deref().map(Path::new);
         let folder = source.unwrap_or(self.shell.scratch_dir.folder());
-        let mut own = BuiltCopy::in_user_folder(folder, self.program, &self.shell);
+        let mut copy = BuiltCopy::in_user_folder(folder, self.program, &self.shell);
         if self.task.sweep.survey().is_none() || source.is_none() {
-            own.set_up(self.program, &self.shell)?;
+            copy.set_up(self.program, &self.shell)?;
         }
-        Ok(own)
+        Ok(copy)
     }
 
     /// A built and set-up copy for each of some builds. Those with the same flags share one.
@@ -190,9 +190,10 @@ impl<'a> Session<'a> {
         progress: &dyn Fn(f64),
     ) -> Result<Vec<Tried<Arc<BuiltCopy>>>> {
         if self.program.is_versus() {
-            return Ok(vec![Ok(Arc::new(self.users_own()?)); builds.len()]);
+            return Ok(vec![Ok(Arc::new(self.in_user_folder()?)); builds.len()]);
         }
-        self.open_all(&builds.iter().map(|&build| self.plan(build)).collect::<Vec<_>>(), progress)
+        let plans: Vec<_> = builds.iter().map(|&build| self.plan(build)).collect();
+        self.open_all(&plans, progress)
     }
 
     pub fn open_all(
@@ -203,32 +204,11 @@ impl<'a> Session<'a> {
         let mut distinct: Vec<&BuildPlan<'_>> = plans.iter().flatten().collect();
         distinct.sort_by_cached_key(|plan| (!plan.recipe.exempt.is_empty(), plan.key()));
         distinct.dedup_by_key(|plan| plan.key());
-        let shell = &self.shell;
-        let owner = self.task.owner;
         let done = AtomicUsize::new(0);
-        let open = |plan: &&BuildPlan<'_>| {
-            let copy = if plan.recipe.exempt.is_empty() {
-                BuiltCopy::open(plan, &Changes::default(), owner, shell)
-            } else {
-                exempt::open(plan, owner, shell)
-            };
-            done.fetch_add(1, Ordering::Relaxed);
-            copy.map(|copy| copy.map(Arc::new))
-        };
         let opened = std::thread::scope(|scope| {
             let (finished, news) = std::sync::mpsc::channel();
-            // Those with exemptions go one by one, as each needs a build that others may need too.
-            let (plain, exempting) =
-                distinct.split_at(distinct.partition_point(|plan| plan.recipe.exempt.is_empty()));
-            let open = &open;
-            scope.spawn(move || {
-                finished.send(
-                    cores::map(plain, open)
-                        .into_iter()
-                        .chain(exempting.iter().map(open))
-                        .collect::<Vec<_>>(),
-                )
-            });
+            let (distinct, done) = (&distinct, &done);
+            scope.spawn(move || finished.send(self.open_distinct(distinct, done)));
             loop {
                 match news.recv_timeout(5 * crate::os::process::ATTENTION) {
                     Err(std::sync::mpsc::RecvTimeoutError::Timeout) => {
@@ -239,11 +219,34 @@ impl<'a> Session<'a> {
             }
         });
         let opened = opened.into_iter().collect::<Result<Vec<_>>>()?;
-        let copy = |plan: &Tried<BuildPlan<'_>>| {
-            let key = plan.as_ref().map_err(Failure::clone)?.key();
-            opened[distinct.iter().position(|other| other.key() == key).expect("listed above")]
-                .clone()
+        let by_key: HashMap<_, _> = distinct.iter().map(|plan| plan.key()).zip(opened).collect();
+        let copies = plans.iter().map(|plan| match plan {
+            Ok(plan) => by_key[&plan.key()].clone(),
+            Err(failure) => Err(failure.clone()),
+        });
+        Ok(copies.collect())
+    }
+
+    /// Plans with exemptions must come last. They go one by one, as each needs a build that others may need too.
+    fn open_distinct(
+        &self,
+        plans: &[&BuildPlan<'_>],
+        done: &AtomicUsize,
+    ) -> Vec<Result<Tried<Arc<BuiltCopy>>>> {
+        let (plain, exempting) =
+            plans.split_at(plans.partition_point(|plan| plan.recipe.exempt.is_empty()));
+        let mut opened = cores::map(plain, |plan| self.open_one(plan, done));
+        opened.extend(exempting.iter().map(|plan| self.open_one(plan, done)));
+        opened
+    }
+
+    fn open_one(&self, plan: &BuildPlan<'_>, done: &AtomicUsize) -> Result<Tried<Arc<BuiltCopy>>> {
+        let copy = if plan.recipe.exempt.is_empty() {
+            BuiltCopy::open(plan, &Changes::default(), self.task.owner, &self.shell)
+        } else {
+            exempt::open(plan, self.task.owner, &self.shell)
         };
-        Ok(plans.iter().map(copy).collect())
+        done.fetch_add(1, Ordering::Relaxed);
+        Ok(copy?.map(Arc::new))
     }
 }
