@@ -1,7 +1,9 @@
 //! Finds whether a benchmark can take turns at all. Whether that pays is left to the pilot.
 
 use crate::host::{Host, Layout, Rival};
-use crate::tuning::{CUT_SHORT, MEMORY_SHARE, MOST_WAITING, SHORTEST_TURN_NS};
+use crate::tuning::{
+    CUT_SHORT, MEMORY_SHARE, MOST_WAITING, SHORTEST_SET_TIME_NS, SHORTEST_TURN_NS,
+};
 use crate::turns::{TurnScheduler, first_turns};
 use model::subject::program::{Benchmark, Metric};
 use model::subject::reader::{Reader, Tool};
@@ -178,7 +180,9 @@ fn wall_clock_sign(
     let by_wall = together.usage.wall_ns / alone.usage.wall_ns;
     match benchmark.read {
         None => {
-            (by_cpu < CUT_SHORT && by_wall < 1.0 / CUT_SHORT).then_some(SequentialReason::SetTime)
+            let is_cut_short = by_cpu < CUT_SHORT && by_wall < 1.0 / CUT_SHORT;
+            (is_cut_short && alone.usage.cpu_ns > SHORTEST_SET_TIME_NS)
+                .then_some(SequentialReason::SetTime)
         }
         Some(Reader::Pattern { .. } | Reader::Json { .. }) => {
             // Halfway between the two clocks, and at least a growth that noise does not explain.

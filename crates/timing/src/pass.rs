@@ -2,7 +2,7 @@
 
 use crate::host::{Collision, Host, Layout, Rival, Runs};
 use crate::schedule::rounds_per_alone;
-use crate::tuning::{FEWEST_CHECKS, MANY_RIVALS};
+use crate::tuning::{FEWEST_TURNS, MANY_RIVALS};
 use crate::turns::TurnScheduler;
 use analysis::stats::mean;
 use fastrand::Rng;
@@ -55,10 +55,11 @@ pub fn play<H: Host>(
     let Schedule { layouts, rounds: repeats, .. } = survey.schedule;
     let (benchmark, count) = (heat.benchmark, layouts * repeats);
     let choice = &survey.choices[benchmark];
-    let rounds_per_alone = rounds_per_alone(choice, pass < Schedule::pilot_passes(&sweep.spec));
+    let is_pilot = pass < Schedule::pilot_passes(&sweep.spec);
+    let rounds_per_alone = rounds_per_alone(survey.schedule, choice, is_pilot);
     let seed = sweep.seed().derive(pass.into()).derive(benchmark.index() as u64);
-    let mut rng = Rng::with_seed(seed.0);
-    let mut state = Pass { survey, benchmark, series: BTreeMap::new(), phases: Vec::new() };
+    let rng = Rng::with_seed(seed.0);
+    let mut state = Pass { survey, benchmark, series: BTreeMap::new(), phases: Vec::new(), rng };
     for &Rival { build, .. } in &heat.rivals {
         let turn_ns = choice.turns_of(build).map(|turns| turns.ns);
         let empty = Series::new(build, benchmark, Ok(Vec::new()));
@@ -68,9 +69,9 @@ pub fn play<H: Host>(
     for round in 0..count {
         // Going first costs a little, so each shuffled order is followed by its reverse.
         if round % 2 == 0 {
-            rng.shuffle(&mut order);
+            state.rng.shuffle(&mut order);
             let count = order.iter().filter(|rival| !choice.apart.contains(&rival.build)).count();
-            state.phases = (0..count).map(|_| rng.f64()).collect();
+            state.phases = (0..count).map(|_| state.rng.f64()).collect();
             state.phases.sort_by(f64::total_cmp);
         } else {
             order.reverse();
@@ -90,8 +91,7 @@ pub fn play<H: Host>(
             state.add(&rivals, runs, |series, run| add_to_layout(series, round, run.by_cpu()));
         }
         let is_due = (pass as usize * count + round).is_multiple_of(rounds_per_alone);
-        let is_needed = round == 0 && (pass < FEWEST_CHECKS || !choice.apart.is_empty());
-        if is_due || is_needed || rivals.is_empty() {
+        if is_due || rivals.is_empty() {
             let mut rivals = order.clone();
             rivals.retain(|rival| rival.replica == 0 && state.series[&rival.build].runs.is_ok());
             let runs = host.run_alone(layout, &rivals)?;
@@ -107,6 +107,7 @@ struct Pass<'a> {
     series: BTreeMap<BuildId, Series>,
     /// One for each place in the order, so that reversing it swaps the rivals' luck.
     phases: Vec<f64>,
+    rng: Rng,
 }
 
 impl Pass<'_> {
@@ -120,7 +121,7 @@ impl Pass<'_> {
         // Rivals that keep failing together are in each other's way, so the rest of the pass runs alone.
         if self.series.values().all(|series| series.failure_in_lockstep.is_none()) {
             let expected: Vec<f64> =
-                rivals.iter().map(|rival| self.expected_ns(rival.build)).collect();
+                rivals.iter().map(|rival| self.expected_ns(rival.build, turns)).collect();
             let fresh = TurnScheduler::new(turns, &expected, &self.phases);
             let mut scheduler = fresh.clone();
             let mut outcome = host.run_in_turns(layout, rivals, &mut scheduler)?;
@@ -139,14 +140,17 @@ impl Pass<'_> {
         host.run_alone(layout, rivals)
     }
 
-    /// It comes from this pass's own pairs of rounds, once there are any. An error that all passes
-    /// shared would put the same rival ahead in each of them, and their spread would not show that.
-    fn expected_ns(&self, build: BuildId) -> f64 {
+    /// An error in these times puts a rival ahead, where it pays for cold code. If all passes shared
+    /// that error, their spread would not show it. So the times come from this pass's own pairs of
+    /// rounds. Until there are any, the known time is blurred by more than its error.
+    fn expected_ns(&mut self, build: BuildId, turns: Turns) -> f64 {
         let rounds = self.series[&build].runs.as_deref().unwrap_or_default();
-        match rounds.as_chunks::<2>().0.as_flattened() {
-            [] => self.survey.cells[build][self.benchmark].cpu_ns,
-            paired => mean(paired.iter().flatten().map(|run| run.usage.cpu_ns)),
+        let paired = rounds.as_chunks::<2>().0.as_flattened();
+        if !paired.is_empty() {
+            return mean(paired.iter().flatten().map(|run| run.usage.cpu_ns));
         }
+        let known_ns = self.survey.cells[build][self.benchmark].cpu_ns;
+        known_ns + (self.rng.f64() - 0.5) * known_ns.min(FEWEST_TURNS * turns.ns)
     }
 
     /// Stores the mean of each build's replicas, or ends its series with a failure.

@@ -7,11 +7,11 @@ use crate::checks::{Comparison, comparisons};
 use crate::runs::{Gathered, LogRatio, columns};
 use crate::schedule::rounds_per_alone;
 use crate::tuning::{FEWEST_TURNS, MOST_LENGTHENING, ROUNDS_PER_ALONE};
-use crate::turns::{first_turns, rounded};
+use crate::turns::{first_turns, usable};
 use crate::variants::variants;
 use analysis::estimate::{TurnCorrection, estimate, passes_needed};
 use analysis::stats::{Uncertainty, mean};
-use model::ids::{BenchmarkId, BuildId, CellId, PerBenchmark};
+use model::ids::{BenchmarkId, BuildId, PerBenchmark};
 use model::subject::program::AskedTiming;
 use model::sweep::Sweep;
 use model::sweep::precision::{Allowance, Demand, Outlook};
@@ -19,7 +19,6 @@ use model::sweep::runs::{Series, Survey};
 use model::sweep::schedule::Schedule;
 use model::sweep::timing::{Shares, Turns};
 use model::sweep::variant::Conditions;
-use std::collections::HashMap;
 
 /// Revises the survey after each pass. After the pilot's last, it gives the outlook for the rest.
 pub fn revise(
@@ -31,9 +30,9 @@ pub fn revise(
     survey.schedule.spent_seconds += last.linking_seconds + last.timing_seconds;
     survey.schedule.linking_seconds += last.linking_seconds;
     let pilot = Schedule::pilot_passes(&sweep.spec) as usize;
+    fit_shares(survey, passes);
     if passes.len() <= pilot {
         fit_turns(sweep, survey, passes);
-        fit_shares(survey, passes);
     }
     if passes.len() != pilot {
         return None;
@@ -71,21 +70,19 @@ fn fit_turns(sweep: &Sweep, survey: &mut Survey, passes: &[Vec<Series>]) {
         }
         if !lost_per_turn.is_empty() {
             let needed = (mean(lost_per_turn) / MOST_LENGTHENING).min(run_ns / FEWEST_TURNS);
-            *ns = rounded(needed).max(first_turns(run_ns, Shares::Proportional).ns);
+            *ns = usable(needed).max(first_turns(run_ns, Shares::Proportional).ns);
         }
     }
 }
 
-/// Replaces the survey's single run by the mean of all runs in lockstep so far.
+/// Keeps each cell's CPU time at the mean of its passes so far, in place of the survey's one run.
 fn fit_shares(survey: &mut Survey, passes: &[Vec<Series>]) {
-    let mut times = HashMap::<CellId, Vec<f64>>::new();
-    for series in passes.iter().flatten().filter(|series| series.turn_ns.is_some()) {
-        for run in series.runs.iter().flatten().flatten() {
-            times.entry(series.cell()).or_default().push(run.usage.cpu_ns);
+    for series in passes.last().into_iter().flatten() {
+        if let (Ok(rounds), Some(_)) = (&series.runs, series.turn_ns) {
+            let last_ns = mean(rounds.iter().flatten().map(|run| run.usage.cpu_ns));
+            let cell = &mut survey.cells[series.build][series.benchmark];
+            cell.cpu_ns += (last_ns - cell.cpu_ns) / passes.len() as f64;
         }
-    }
-    for (CellId { build, benchmark }, times) in times {
-        survey.cells[build][benchmark].cpu_ns = mean(times);
     }
 }
 
@@ -141,13 +138,14 @@ fn gain_alone(
     }
     let mut passes_alone: Vec<usize> =
         row.track.passes.iter().map(|pass| pass.undisturbed.len()).collect();
-    passes_alone.retain(|&rounds| rounds > 0);
     passes_alone.extend(vec![rounds_alone; later]);
     let passes_together = vec![rounds; row.track.passes.len() + later];
     let in_lockstep = half_width(together, &passes_together).hypot(row.allowance(together));
     // A few runs alone can agree by chance, but they have the same layouts as those in lockstep.
     let alone = LogRatio { variance: alone.variance.max(together.variance), ..alone };
-    (in_lockstep / half_width(alone, &passes_alone)).ln()
+    let gain = (in_lockstep / half_width(alone, &passes_alone)).ln();
+    // A figure that never varies has no interval either way.
+    if gain.is_nan() { 0.0 } else { gain }
 }
 
 /// For the mean of passes that have so many rounds each, if the rounds vary as the pilot's did.
@@ -171,8 +169,7 @@ fn seconds(sweep: &Sweep, survey: &Survey, benchmark: BenchmarkId, is_pilot: boo
     if in_turns_ns == 0.0 {
         return rounds * choice.round_seconds;
     }
-    let fewest_alone = if choice.apart.is_empty() { 0.0 } else { 1.0 };
-    let alone = (rounds / rounds_per_alone(choice, is_pilot) as f64).max(fewest_alone);
+    let alone = rounds / rounds_per_alone(survey.schedule, choice, is_pilot) as f64;
     (rounds * in_turns_ns / all_ns + alone) * choice.round_seconds
 }
 
@@ -228,6 +225,15 @@ fn passes_for_precision(
         let room = (target_pct.powi(2) - allowance.powi(2)).sqrt().max(target_pct / 2.0);
         let need = &mut needs[survey.figures[variant.point as usize].benchmark];
         *need = passes_needed(samples, others, room / correction.factor).max(*need);
+    }
+    for (need, choice) in needs.iter_mut().zip(&survey.choices) {
+        if choice.apart.len() == sweep.builds.len() {
+            // Later passes have every round alone, and so only this share of the pilot's variance.
+            let share = 1.0 / rounds_per_alone(survey.schedule, choice, true) as f64;
+            let (passes, pilot) = (*need as f64, pilot.len() as f64);
+            let half = passes * share / 2.0;
+            *need = (half + (half * half + passes * pilot * (1.0 - share)).sqrt()).ceil() as usize;
+        }
     }
     needs
 }

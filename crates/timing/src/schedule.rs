@@ -1,8 +1,7 @@
 //! Fits passes into the time that is given. The survey fixes their shape, and the pilot their number.
 
 use crate::tuning::{
-    LINKING_SHARE, MOST_REPEATS, PILOT_SECONDS, PILOT_SHARE, ROUNDS_PER_ALONE, ROUNDS_PER_CHECK,
-    ROUNDS_PER_PASS,
+    LINKING_SHARE, MOST_REPEATS, PILOT_SECONDS, PILOT_SHARE, ROUNDS_PER_ALONE, ROUNDS_PER_PASS,
 };
 use model::limits;
 use model::sweep::schedule::Schedule;
@@ -48,9 +47,14 @@ pub fn plan(spec: &Spec, variants: usize, costs: Costs) -> Schedule {
     Schedule { passes, layouts, rounds: repeats, pass_seconds, ..Schedule::default() }
 }
 
-/// One round of lockstep in so many is repeated alone.
-pub(crate) fn rounds_per_alone(choice: &Choice, is_pilot: bool) -> usize {
-    if is_pilot || !choice.apart.is_empty() { ROUNDS_PER_ALONE } else { ROUNDS_PER_CHECK }
+/// One round of lockstep in so many is repeated alone. A row can be estimated from those only if
+/// every pass has one, so that holds in the pilot and wherever some build runs alone.
+pub(crate) fn rounds_per_alone(schedule: Schedule, choice: &Choice, is_pilot: bool) -> usize {
+    if is_pilot || !choice.apart.is_empty() {
+        ROUNDS_PER_ALONE.min(schedule.layouts * schedule.rounds)
+    } else {
+        ROUNDS_PER_PASS
+    }
 }
 
 #[cfg(test)]

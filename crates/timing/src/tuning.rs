@@ -3,6 +3,8 @@
 
 /// Shorter turns cancel no more noise, and the switches between them take more of the run.
 pub const SHORTEST_TURN_NS: f64 = 0.5e6;
+/// A disturbance of the host seldom lasts longer, so longer turns would cancel little of it.
+pub const LONGEST_TURN_NS: f64 = 32e6;
 /// About what a switch costs a small program. The first turn is the geometric mean of this and the
 /// run, which balances the time lost to switches against the noise that long turns let through.
 pub const SWITCH_NS: f64 = 10e3;
@@ -16,11 +18,8 @@ pub const MOST_LENGTHENING: f64 = 0.15;
 pub const STALL_SHARE: f64 = 0.5;
 
 /// One round in so many is repeated alone, while some row may be estimated from such rounds.
+/// Otherwise they only give absolute times and a check, for which one in a usual pass is enough.
 pub const ROUNDS_PER_ALONE: usize = 4;
-/// The same where the repeats only give absolute times and a check, which need less precision.
-pub const ROUNDS_PER_CHECK: usize = 10;
-/// The first so many passes all have a round alone, as an interval needs that many.
-pub const FEWEST_CHECKS: u32 = 3;
 
 /// Half of each comparison's variance is the baseline's, so it is best run as often as the square
 /// root of its rivals. That needs a copy each time, and gains too little for fewer rivals than this.
@@ -43,3 +42,5 @@ pub const MOST_WAITING: f64 = 0.05;
 pub const MEMORY_SHARE: f64 = 0.5;
 /// Even two rivals halve what a run gets done by the wall clock. This lies between a half and one.
 pub const CUT_SHORT: f64 = 0.7;
+/// A shorter run is mostly the start of a process, which varies by as much as that.
+pub const SHORTEST_SET_TIME_NS: f64 = 10e6;

@@ -5,7 +5,7 @@
 //! and pay for finding it cold. No interval could show that bias. So each rival's first turn is cut
 //! to a random share, its phase, and any rival is then as likely as another to be ahead at any point.
 
-use crate::tuning::{SHORTEST_TURN_NS, STALL_SHARE, SWITCH_NS};
+use crate::tuning::{LONGEST_TURN_NS, SHORTEST_TURN_NS, STALL_SHARE, SWITCH_NS};
 use model::sweep::timing::{Shares, Turns};
 
 /// The turns to begin with, for runs of so many nanoseconds.
@@ -15,12 +15,12 @@ pub fn first_turns(run_ns: f64, shares: Shares) -> Turns {
         // A figure by the wall clock can be off by a turn of each rival, however long the run is.
         Shares::Equal => (run_ns * SWITCH_NS).sqrt().min(2.0 * SHORTEST_TURN_NS),
     };
-    Turns { ns: rounded(ns.max(SHORTEST_TURN_NS)), shares }
+    Turns { ns: usable(ns), shares }
 }
 
-/// To a tenth of a millisecond, as rows show it.
-pub(crate) fn rounded(turn_ns: f64) -> f64 {
-    (turn_ns / 1e5).round() * 1e5
+/// Within the limits, and to a tenth of a millisecond, as rows show it.
+pub(crate) fn usable(turn_ns: f64) -> f64 {
+    (turn_ns.clamp(SHORTEST_TURN_NS, LONGEST_TURN_NS) / 1e5).round() * 1e5
 }
 
 #[derive(Clone, Copy, Debug)]

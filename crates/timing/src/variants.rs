@@ -144,6 +144,7 @@ impl<'a> Row<'a> {
             how.reason = reason.to_string();
         }
         if let Some((turns, track)) = turns.zip(self.track()) {
+            how.turn_ns = track.passes.last().map_or(how.turn_ns, |pass| pass.turn_ns);
             // Under equal shares a figure may be by the wall clock, which the others' turns stretch.
             if turns.shares == Shares::Proportional {
                 how.lengthening_pct = track.lengthening().map(LogRatio::pct);
@@ -158,10 +159,9 @@ impl<'a> Row<'a> {
     }
 }
 
-/// The mean cost of the runs alone, for each pass that has any.
+/// The mean cost of the runs alone, pass by pass.
 fn costs_alone(track: Track<'_>) -> impl Iterator<Item = f64> {
-    let passes = track.passes.iter().filter(|pass| !pass.undisturbed.is_empty());
-    passes.map(move |pass| track.mean_cost(&pass.undisturbed))
+    track.passes.iter().map(move |pass| track.mean_cost(&pass.undisturbed))
 }
 
 fn layout_costs(track: Track<'_>, baseline: Option<Track<'_>>) -> Vec<Vec<f64>> {

@@ -2,7 +2,7 @@
 
 use crate::ids::{BenchmarkId, BuildId, CellId, PerBenchmark, PerBuild};
 use crate::subject::param::Point;
-use crate::subject::program::{Direction, Quantity};
+use crate::subject::program::{Direction, Metric, Quantity};
 use crate::sweep::habits::{Habits, Placing};
 use crate::sweep::row::{Interval, ProgramFields, Row, Timing};
 use crate::sweep::schedule::Schedule;
@@ -241,11 +241,13 @@ pub struct ProgramDetails {
 
 impl ProgramDetails {
     /// In percent, how much taking turns lengthened its runs and its baseline's. A row that ran
-    /// alone has neither.
+    /// alone has neither, and nor has a figure that does not follow the machine's speed.
     pub fn lengthenings(&self, baseline: &Self) -> [Option<Interval>; 2] {
+        let is_steady =
+            [Metric::Memory, Metric::Instructions].map(Quantity::from).contains(&self.quantity);
         match self.lengthening_pct() {
-            None => [None, None],
-            own => [own, baseline.lengthening_pct()],
+            Some(own) if !is_steady => [Some(own), baseline.lengthening_pct()],
+            _ => [None, None],
         }
     }
 

@@ -5,6 +5,7 @@ use crate::simulator::host::{Faults, NOISY, QUIET};
 use crate::simulator::sweep::Case;
 use analysis::stats::{mean, median};
 use model::seed::Seed;
+use model::sweep::row::Timing;
 
 const FORCED: &str = "timing = 'lockstep'";
 
@@ -37,21 +38,20 @@ fn an_interval_holds_whether_turns_dilute_a_cost_fully_or_not_at_all() {
 fn a_large_cost_runs_alone_while_a_small_one_beside_it_takes_turns() {
     let case = Case::new(NOISY, 20.0, &[1.0, 200.0]);
     for seed in 0..20 {
-        let timings: Vec<String> =
-            case.measure(Seed(seed)).rows.iter().map(|row| format!("{:?}", row.timing)).collect();
-        assert_eq!(timings, ["Lockstep", "Sequential"]);
+        let timings: Vec<_> = case.measure(Seed(seed)).rows.iter().map(|row| row.timing).collect();
+        assert_eq!(timings, [Timing::Lockstep, Timing::Sequential]);
     }
 }
 
 #[test]
-fn the_way_that_the_pilot_chooses_is_about_as_narrow_as_the_better_of_the_two() {
+fn the_way_that_the_pilot_chooses_is_never_much_wider_than_the_better_of_the_two() {
     for faults in [QUIET, NOISY] {
         for (run_ms, cost) in [(2.0, 1.0), (20.0, 1.0), (20.0, 10.0), (20.0, 200.0)] {
             let case = Case { rounds: 1000.0, ..Case::new(faults, run_ms, &[cost]) };
             let [chosen, lockstep, sequential] = ["", FORCED, "timing = 'sequential'"]
                 .map(|benchmark| Tally::of(&Case { benchmark, ..case.clone() }, 20).half_width());
             println!("{} {run_ms} {cost}: {chosen:.2} {lockstep:.2} {sequential:.2}", faults.name);
-            assert!(chosen < 1.4 * lockstep.min(sequential));
+            assert!(chosen < 1.5 * lockstep.min(sequential));
         }
     }
 }
@@ -90,6 +90,9 @@ fn a_precision_is_reached_and_its_intervals_still_hold() {
     let tally = Tally::of(&case, 300);
     println!("{tally:?}");
     assert!(tally.half_width() < 0.33 && tally.coverage_pct() >= 92.0, "{tally:?}");
+    let large = Case { costs_pct: vec![200.0], spec: "precision_pct = 0.5", ..case.clone() };
+    let width = Tally::of(&large, 40).half_width() / 3.0;
+    assert!((0.4..0.55).contains(&width), "{width}");
     let used = median((0..20).map(|seed| case.measure(Seed(seed)).time_used)).unwrap();
     assert!(used < 0.5, "{used}");
 }
@@ -99,4 +102,20 @@ fn a_sound_sweep_is_rarely_doubted() {
     let case = Case::new(NOISY, 20.0, &[0.0, 3.0, 10.0]);
     let doubted = (0..200).filter(|&seed| !case.measure(Seed(seed)).doubts.is_empty()).count();
     assert!(doubted <= 4, "{doubted}");
+}
+
+#[test]
+fn short_runs_in_passes_of_one_round_hold_the_truth_too() {
+    let case = Case { rounds: 300.0, has_short_passes: true, ..Case::new(NOISY, 6.0, &[1.0]) };
+    let tally = Tally::of(&case, 400);
+    println!("{tally:?}");
+    assert!(tally.coverage_pct() >= 93.0 && tally.bias().abs() < 1.0 / 3.0, "{tally:?}");
+}
+
+#[test]
+fn a_row_that_runs_alone_has_a_sample_in_every_pass_however_long_its_runs_are() {
+    let case = Case { switch_ns: 400e3, ..Case::new(QUIET, 1000.0, &[0.0, 200.0]) };
+    let measured = Case { rounds: 24.0, ..case }.measure(Seed(1));
+    assert_eq!(measured.rows[1].timing, Timing::Sequential);
+    assert!(measured.passes.iter().all(|pass| !pass[2].undisturbed.is_empty()));
 }

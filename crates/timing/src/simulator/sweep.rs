@@ -37,6 +37,8 @@ pub struct Case {
     pub spec: &'static str,
     pub benchmark: &'static str,
     pub ignores_phases: bool,
+    /// One round a pass, as when many benchmarks share the time.
+    pub has_short_passes: bool,
 }
 
 pub struct Row {
@@ -67,6 +69,7 @@ impl Case {
             spec: "",
             benchmark: "",
             ignores_phases: false,
+            has_short_passes: false,
         }
     }
 
@@ -92,6 +95,9 @@ impl Case {
         host.ignores_phases = self.ignores_phases;
         let mut sweep = self.sweep(seed, seconds);
         let mut survey = survey(&sweep, &mut host, round_seconds);
+        if self.has_short_passes {
+            (survey.schedule.layouts, survey.schedule.rounds) = (1, 1);
+        }
         sweep.programs_mut().unwrap().survey = Some(survey.clone());
 
         let cells: Vec<CellId> = sweep.timed_cells();

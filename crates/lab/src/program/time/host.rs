@@ -55,20 +55,13 @@ impl Host for RealHost<'_> {
 
     fn run_alone(&mut self, layout: Layout, rivals: &[Rival]) -> Result<Runs, Interruption> {
         (self.before_round)(layout);
-        loop {
-            let skipped = clock::skipped();
-            let mut runs = Vec::new();
-            for &rival in rivals {
-                runs.push(self.run_once(rival, layout)?);
-            }
-            for run in runs.iter().flatten() {
-                self.unused_seconds += (run.usage.wall_ns - run.usage.cpu_ns).max(0.0) / 1e9;
-            }
-            // A round in which coalmine was suspended is run again.
-            if clock::skipped() == skipped {
-                return self.diagnose_all(layout, rivals, runs);
-            }
+        let skipped = clock::skipped();
+        let mut runs = self.run_each(layout, rivals)?;
+        if clock::skipped() > skipped {
+            // coalmine was suspended, which may have lengthened a run.
+            runs = self.run_each(layout, rivals)?;
         }
+        self.diagnose_all(layout, rivals, runs)
     }
 
     fn run_in_turns(
@@ -118,6 +111,15 @@ impl<'a> RealHost<'a> {
             Ok(run) => Ok(run.run()?.and_then(|ran| self.accept(rival, &ran))),
             Err(failure) => Ok(Err(failure)),
         }
+    }
+
+    fn run_each(&mut self, layout: Layout, rivals: &[Rival]) -> Result<Runs> {
+        let runs = rivals.iter().map(|&rival| self.run_once(rival, layout));
+        let runs = runs.collect::<Result<Runs>>()?;
+        for run in runs.iter().flatten() {
+            self.unused_seconds += (run.usage.wall_ns - run.usage.cpu_ns).max(0.0) / 1e9;
+        }
+        Ok(runs)
     }
 
     fn run_together(
