@@ -85,10 +85,7 @@ impl<R: Read> Lines<R> {
     fn parse<T: DeserializeOwned>(&self, text: Result<Vec<u8>, Damage>) -> Result<T> {
         self.check(text.and_then(|text| {
             require(!text.is_empty(), Damage::CutShort)?;
-            match str::from_utf8(&text) {
-                Ok(json) => Ok(serde_json::from_str(&self.redactor.json(json))?),
-                Err(_) => Ok(serde_json::from_slice(&text)?),
-            }
+            Ok(serde_json::from_str(&self.redactor.json(as_str(&text)?))?)
         }))
     }
 
@@ -110,7 +107,7 @@ impl<R: Read> Lines<R> {
             )),
             _ => {
                 let text = self.check(text)?;
-                let header: Header = self.check(serde_json::from_slice(&text).map_err(Damage::from))?;
+                let header: Header = self.check(as_str(&text).and_then(|json| Ok(serde_json::from_str(json)?)))?;
                 self.redactor = privacy::for_showing(&header.sweep);
                 self.parse(Ok(text))
             }
@@ -254,4 +251,9 @@ impl Engine {
         lines.end()?;
         Ok(wait(import.finish(header, &new_job(sweep)))?)
     }
+}
+
+/// Lines are parsed only as text, since parsing bytes too would compile each type's parser twice.
+fn as_str(line: &[u8]) -> Result<&str, Damage> {
+    str::from_utf8(line).map_err(|error| Damage::Json(serde::de::Error::custom(error)))
 }

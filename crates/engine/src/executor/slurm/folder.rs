@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
@@ -119,11 +119,7 @@ impl Folder {
     }
 
     fn json(&self, contents: &impl Serialize) -> Result<NamedTempFile> {
-        self.temp_file(|file| {
-            let mut out = BufWriter::new(file);
-            serde_json::to_writer(&mut out, contents)?;
-            out.flush()
-        })
+        self.temp_file(|file| file.write_all(serde_json::to_string(contents)?.as_bytes()))
     }
 
     fn write(&self, path: &Path, contents: &impl Serialize) -> Result<()> {
@@ -132,7 +128,7 @@ impl Folder {
 
     fn read<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         self.with_context(
-            fs::read(self.0.join(name)).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)),
+            fs::read_to_string(self.0.join(name)).and_then(|json| Ok(serde_json::from_str(&json)?)),
         )
     }
 
@@ -207,7 +203,8 @@ impl Folder {
 
     /// `None` if the file is damaged.
     pub fn delivery(&self, chunk: u32) -> Result<Option<Delivery>> {
-        Ok(serde_json::from_slice(&self.with_context(fs::read(self.result(chunk)))?).ok())
+        let bytes = self.with_context(fs::read(self.result(chunk)))?;
+        Ok(str::from_utf8(&bytes).ok().and_then(|json| serde_json::from_str(json).ok()))
     }
 
     pub fn discard(&self, chunk: u32) -> Result<()> {
