@@ -46,7 +46,11 @@ fn measure(bench: &Bench, (benchmark, profile): (&str, &str), flags: &str) -> Sw
 
 /// The mean half-width of a profile's interval, as if each command had taken `seconds` in all.
 fn width_in(seconds: f64, sweeps: &[Sweep]) -> f64 {
-    mean(sweeps.iter().map(|it| half_width_pct(&it.profile) * (it.seconds / seconds).sqrt()))
+    mean(
+        sweeps
+            .iter()
+            .map(|sweep| half_width_pct(&sweep.profile) * (sweep.seconds / seconds).sqrt()),
+    )
 }
 
 pub fn run() -> bool {
@@ -67,13 +71,13 @@ pub fn run() -> bool {
             released.extend(release.iter().map(|bench| measure(bench, case, &trial)));
         }
         let truth = mean(references.iter().copied());
-        let errors: Vec<f64> = trials.iter().map(|it| pct(&it.profile) - truth).collect();
+        let errors: Vec<f64> = trials.iter().map(|sweep| pct(&sweep.profile) - truth).collect();
         let (bias, width) = (
             mean(errors.iter().copied()),
-            mean(trials.iter().map(|it| half_width_pct(&it.profile))),
+            mean(trials.iter().map(|sweep| half_width_pct(&sweep.profile))),
         );
-        let hold = trials.iter().filter(|it| holds(&it.profile, truth)).count();
-        let controls = trials.iter().filter(|it| holds(&it.control, 0.0)).count();
+        let hold = trials.iter().filter(|sweep| holds(&sweep.profile, truth)).count();
+        let controls = trials.iter().filter(|sweep| holds(&sweep.control, 0.0)).count();
         held += hold + controls;
         intervals += 2 * trials.len();
         all_met &= judge(
@@ -84,17 +88,17 @@ pub fn run() -> bool {
                 half_width(&references),
                 half_width(&errors).hypot(half_width(&references)),
                 trials.len(),
-                trials.iter().filter(|it| it.profile["timing"] == "lockstep").count(),
+                trials.iter().filter(|sweep| sweep.profile["timing"] == "lockstep").count(),
             ),
         );
         if !released.is_empty() {
-            let seconds = mean(trials.iter().map(|it| it.seconds));
+            let seconds = mean(trials.iter().map(|sweep| sweep.seconds));
             width_logs.push((width_in(seconds, &trials) / width_in(seconds, &released)).ln());
             println!(
                 "       it takes {seconds:.1} s; the release takes {:.1} s for a half-width of {:.2}, and is off by {:+.2}",
-                mean(released.iter().map(|it| it.seconds)),
-                mean(released.iter().map(|it| half_width_pct(&it.profile))),
-                mean(released.iter().map(|it| pct(&it.profile))) - truth,
+                mean(released.iter().map(|sweep| sweep.seconds)),
+                mean(released.iter().map(|sweep| half_width_pct(&sweep.profile))),
+                mean(released.iter().map(|sweep| pct(&sweep.profile))) - truth,
             );
         }
     }

@@ -10,7 +10,7 @@ pub(crate) const HARNESS_ERROR_PCT: f64 = 0.025;
 
 /// Means are arithmetic, because code that runs at two speeds costs its users the mean of them.
 pub fn mean_ns(samples: &Samples) -> Option<f64> {
-    Some(mean(samples.ns.iter().map(|&ns| f64::from(ns)))).filter(|mean| mean.is_finite())
+    Some(pass_mean(&samples.ns)).filter(|mean| mean.is_finite())
 }
 
 /// The times and the overhead, without a verdict. Pass `None` as a baseline's baseline.
@@ -88,6 +88,18 @@ pub fn passes_needed(own: &Samples, baseline: &Samples, target_pct: f64) -> usiz
     })
 }
 
+fn pass_mean(pass: &[f32]) -> f64 {
+    mean(pass.iter().map(|&ns| f64::from(ns)))
+}
+
+/// For the mean of `count` values that vary as `sample` does.
+fn uncertainty_of_mean(sample: &[f64], count: usize) -> Uncertainty {
+    Uncertainty {
+        error: (variance(sample) / count as f64).sqrt(),
+        freedom: (sample.len() - 1) as f64,
+    }
+}
+
 /// The mean of each pass. Samples within a pass share layouts and a process; passes share nothing.
 pub(crate) struct Paired {
     differences: Vec<f64>,
@@ -100,7 +112,6 @@ pub(crate) struct Paired {
 impl Paired {
     /// `None` where no interval can be had.
     pub fn new(own: &Samples, baseline: &Samples) -> Option<Self> {
-        let pass_mean = |pass: &[f32]| mean(pass.iter().map(|&ns| f64::from(ns)));
         let pairs = own.passes().map(pass_mean).zip(baseline.passes().map(pass_mean));
         let (differences, baselines): (Vec<f64>, Vec<f64>) =
             pairs.map(|(own, baseline)| (own - baseline, baseline)).unzip();
@@ -162,12 +173,8 @@ impl Paired {
     /// interval is used when it is the wider. It is also used once the pilot is no more than half of
     /// the passes, where simulation shows that the choice no longer narrows it.
     fn uncertainty(&self, residuals: &[f64]) -> Uncertainty {
-        let from = |part: &[f64]| Uncertainty {
-            error: (variance(part) / residuals.len() as f64).sqrt(),
-            freedom: (part.len() - 1) as f64,
-        };
-        let pilot = from(&residuals[..self.pilot_passes]);
-        let all = from(residuals);
+        let pilot = uncertainty_of_mean(&residuals[..self.pilot_passes], residuals.len());
+        let all = uncertainty_of_mean(residuals, residuals.len());
         let is_mostly_fresh = residuals.len() >= 2 * self.pilot_passes;
         if is_mostly_fresh || all.half_width() > pilot.half_width() { all } else { pilot }
     }

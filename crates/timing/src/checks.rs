@@ -97,9 +97,10 @@ pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<Str
     let all = comparisons(sweep, survey, &gathered);
     let programs = &sweep.spec.program;
     let mut doubts = Vec::new();
-    let disagreeing: Vec<_> = (all.iter())
-        .filter(|it| !survey.is_apart(it.build, it.column.figure.benchmark))
-        .filter(|it| it.ways_disagree(all.len()))
+    let disagreeing: Vec<_> = all
+        .iter()
+        .filter(|row| !survey.is_apart(row.build, row.column.figure.benchmark))
+        .filter(|row| row.ways_disagree(all.len()))
         .collect();
     if let Some(first) = disagreeing.first()
         && let Some((together, alone)) = first.both_ways()
@@ -113,7 +114,8 @@ pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<Str
             alone.pct().describe("%"),
         ));
     }
-    if let Some((first, gap)) = all.iter().find_map(|it| Some((it, it.unseen_waiting(all.len())?)))
+    if let Some((first, gap)) =
+        all.iter().find_map(|row| Some((row, row.unseen_waiting(all.len())?)))
     {
         doubts.push(format!(
             "Only CPU time was compared, but waiting changes the time of `{}` under {} by {}. {ADVICE}",
@@ -124,7 +126,7 @@ pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<Str
     }
     let mut series = passes.iter().flatten();
     if let Some((series, detail)) =
-        series.find_map(|it| Some((it, it.failure_in_lockstep.as_ref()?)))
+        series.find_map(|series| Some((series, series.failure_in_lockstep.as_ref()?)))
     {
         doubts.push(format!(
             "`{}` failed in lockstep under {} ({detail}), and those rounds were run again alone, \

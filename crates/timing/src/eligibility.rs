@@ -189,7 +189,9 @@ fn wall_clock_sign(
             let border = by_cpu.max(1.0) * (by_wall / by_cpu).max(1.0 / CUT_SHORT).sqrt();
             let mut growths = figures.iter().zip(alone.values.iter().zip(&together.values));
             growths
-                .any(|(it, (&a, &b))| it.quantity.flip(b) / it.quantity.flip(a) > border)
+                .any(|(figure, (&a, &b))| {
+                    figure.quantity.flip(b) / figure.quantity.flip(a) > border
+                })
                 .then_some(SequentialReason::WallClock)
         }
         Some(_) => None,
@@ -201,7 +203,8 @@ mod tests {
     use super::*;
 
     fn reasons(waits: &[f64], free_memory: Option<Bytes>) -> Vec<SequentialReason> {
-        let rivals: Vec<Observation> = (waits.iter())
+        let rivals: Vec<Observation> = waits
+            .iter()
             .map(|&waiting| Observation { waiting, peak_bytes: 1e9, ..Observation::default() })
             .collect();
         observed(&Benchmark::default(), &rivals, Machine { free_memory, ..Machine::default() }, 0.5)

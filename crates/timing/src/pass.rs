@@ -133,7 +133,9 @@ impl Pass<'_> {
             match outcome {
                 Ok(runs) => return Ok(runs),
                 Err(Collision { build, detail }) => {
-                    self.series.entry(build).and_modify(|it| it.failure_in_lockstep = Some(detail));
+                    self.series
+                        .entry(build)
+                        .and_modify(|series| series.failure_in_lockstep = Some(detail));
                 }
             }
         }

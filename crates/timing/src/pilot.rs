@@ -19,6 +19,7 @@ use model::sweep::runs::{Series, Survey};
 use model::sweep::schedule::Schedule;
 use model::sweep::timing::{Shares, Turns};
 use model::sweep::variant::Conditions;
+use std::collections::BTreeMap;
 
 /// Revises the survey after each pass. After the pilot's last, it gives the outlook for the rest.
 pub fn revise(
@@ -38,7 +39,7 @@ pub fn revise(
         return None;
     }
     let pilot_seconds: f64 =
-        survey.choices.indices().map(|it| seconds(sweep, survey, it, true)).sum();
+        survey.choices.indices().map(|benchmark| seconds(sweep, survey, benchmark, true)).sum();
     let Schedule { spent_seconds, linking_seconds, .. } = survey.schedule;
     // A scripted clock takes no time, and then the survey's forecast stands.
     let pace = if spent_seconds > 0.0 {
@@ -57,7 +58,7 @@ fn fit_turns(sweep: &Sweep, survey: &mut Survey, passes: &[Vec<Series>]) {
     let known = survey.clone();
     let gathered = Gathered::new(sweep, &known, passes);
     let baselines: Vec<BuildId> =
-        sweep.builds.indices().filter(|&it| sweep.is_baseline(it)).collect();
+        sweep.builds.indices().filter(|&build| sweep.is_baseline(build)).collect();
     for (benchmark, choice) in survey.choices.iter_mut_enumerated() {
         let Some(Turns { ns, shares: Shares::Proportional }) = &mut choice.turns else { continue };
         let (mut lost_per_turn, mut run_ns) = (Vec::new(), f64::INFINITY);
@@ -96,29 +97,22 @@ fn choose_ways(sweep: &Sweep, survey: &mut Survey, pilot: &[Vec<Series>]) {
         sweep.spec.program.benchmarks().zip(survey.choices.iter_mut_enumerated())
     {
         let later = choice.passes.map_or(0, |passes| passes as usize - pilot.len());
-        let rows: Vec<&Comparison<'_>> = (all.iter())
-            .filter(|it| {
-                it.column.figure.benchmark == benchmark && !choice.apart.contains(&it.build)
-            })
-            .collect();
-        if about.timing != AskedTiming::Auto || rows.is_empty() {
-            continue;
+        // For each build, its gain if all rounds are run alone, and if only some are.
+        let mut gains = BTreeMap::<BuildId, (f64, f64)>::new();
+        for row in all.iter().filter(|row| row.column.figure.benchmark == benchmark) {
+            if about.timing == AskedTiming::Auto && !choice.apart.contains(&row.build) {
+                let (if_all, if_some) = gains.entry(row.build).or_default();
+                *if_all += gain_alone(row, later, rounds, rounds, all.len());
+                *if_some +=
+                    gain_alone(row, later, rounds, rounds.div_ceil(ROUNDS_PER_ALONE), all.len());
+            }
         }
-        let mut builds: Vec<BuildId> = rows.iter().map(|it| it.build).collect();
-        builds.sort();
-        builds.dedup();
-        let gains_alone = |build: &BuildId, rounds_alone: usize| {
-            let figures = rows.iter().filter(|it| it.build == *build);
-            figures.map(|it| gain_alone(it, later, rounds, rounds_alone, all.len())).sum::<f64>()
-                > 0.0
-        };
-        if builds.iter().all(|build| gains_alone(build, rounds)) {
+        if !gains.is_empty() && gains.values().all(|&(if_all, _)| if_all > 0.0) {
             // Nothing is left to take turns for, so every later round is run alone.
             choice.apart = sweep.builds.indices().collect();
         } else {
-            builds.retain(|&build| !sweep.is_baseline(build));
-            builds.retain(|build| gains_alone(build, rounds.div_ceil(ROUNDS_PER_ALONE)));
-            choice.apart.extend(builds);
+            gains.retain(|&build, (_, if_some)| *if_some > 0.0 && !sweep.is_baseline(build));
+            choice.apart.extend(gains.keys());
         }
     }
 }
@@ -182,7 +176,8 @@ fn count_passes(sweep: &Sweep, survey: &mut Survey, pilot: &[Vec<Series>], pace:
         None => survey.choices.iter().map(|_| most_passes).collect(),
     };
     let linking = survey.schedule.linking_seconds / (pilot.len() * needs.len()) as f64;
-    let demands: Vec<Demand> = (needs.iter_enumerated())
+    let demands: Vec<Demand> = needs
+        .iter_enumerated()
         .map(|(benchmark, &passes)| Demand {
             passes,
             pass_seconds: pace * seconds(sweep, survey, benchmark, false) + linking,
@@ -218,7 +213,9 @@ fn passes_for_precision(
         let baseline = sweep.variant_number(variant.point, sweep.builds[variant.build].baseline);
         let (baseline, baseline_details) = &variants[baseline as usize];
         let Some((samples, others)) = variant.samples().zip(baseline.samples()) else { continue };
-        let pct = estimate(Some(samples), Some(others)).overhead.map_or(0.0, |it| it.pct.value);
+        let pct = estimate(Some(samples), Some(others))
+            .overhead
+            .map_or(0.0, |overhead| overhead.pct.value);
         let correction = TurnCorrection::new(pct, details.lengthenings(baseline_details));
         // The noise must leave room for the allowance, but it is never held to less than half.
         let allowance = correction.allowance_pct / (1.0 + pct / 100.0).max(1.0);

@@ -71,7 +71,10 @@ impl TurnScheduler {
         if self.rivals.iter().all(|rival| rival.has_ended) {
             return None;
         }
-        let (rival, progress) = (self.rivals.iter().enumerate())
+        let (rival, progress) = self
+            .rivals
+            .iter()
+            .enumerate()
             .filter(|(_, rival)| !rival.has_ended || self.turns.shares == Shares::Equal)
             .min_by(|(_, a), (_, b)| {
                 (a.position_ns * b.expected_ns).total_cmp(&(b.position_ns * a.expected_ns))

@@ -100,7 +100,7 @@ impl<'a> Row<'a> {
     /// The cost of each layout, pass by pass.
     fn costs(self) -> Vec<Vec<f64>> {
         let Some(track) = self.track() else { return Vec::new() };
-        let baseline = self.baseline().track().filter(|it| !it.passes.is_empty());
+        let baseline = self.baseline().track().filter(|track| !track.passes.is_empty());
         let baseline = if self.sweep.is_baseline(self.build) { None } else { baseline };
         if !self.survey.is_apart(self.build, self.column.figure.benchmark) {
             return layout_costs(track, baseline);
@@ -166,7 +166,7 @@ fn costs_alone(track: Track<'_>) -> impl Iterator<Item = f64> {
 
 fn layout_costs(track: Track<'_>, baseline: Option<Track<'_>>) -> Vec<Vec<f64>> {
     let mut others =
-        baseline.iter().flat_map(|it| it.passes).flat_map(|pass| pass.runs.iter().flatten());
+        baseline.iter().flat_map(|track| track.passes).flat_map(|pass| pass.runs.iter().flatten());
     let layouts = track.passes.iter().map(|pass| pass.runs.iter().flatten());
     layouts
         .map(|all| all.filter_map(|runs| layout_cost(track, runs, others.next())).collect())

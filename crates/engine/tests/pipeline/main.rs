@@ -131,7 +131,10 @@ const ALL: &[&str] = &["none", "control", "ssp-all"];
 
 fn doubts(results: &Results) -> Vec<&str> {
     let warnings = results.summary.conclusions.warnings.iter();
-    warnings.filter(|it| it.kind == WarningKind::Lockstep).map(|it| it.text.as_str()).collect()
+    warnings
+        .filter(|warning| warning.kind == WarningKind::Lockstep)
+        .map(|warning| warning.text.as_str())
+        .collect()
 }
 
 fn in_lockstep() -> String {

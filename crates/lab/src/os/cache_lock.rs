@@ -15,17 +15,23 @@ impl CacheLock {
     /// For unpacking a source or taking a snapshot. Those never change once they are complete, so
     /// reading them needs no lock.
     pub fn for_sources(cancel: &Cancel) -> Result<Self> {
-        Self::take(&cache::root()?.join(".sources.lock"), cancel)
+        Self::take(&cache::root()?.join(".sources.lock"), cancel, || {})
     }
 
-    /// For building in, and running in, the copies that belong to a lease's slot.
-    pub fn for_slot(slot: usize, cancel: &Cancel) -> Result<Self> {
-        Self::take(&cache::root()?.join(format!(".slot-{slot}.lock")), cancel)
+    /// For building in, and running in, the copies that belong to a lease's slot. Calls `waiting`
+    /// once if they are in use, as by another machine that shares the cache.
+    pub fn for_slot(slot: usize, cancel: &Cancel, waiting: impl FnOnce()) -> Result<Self> {
+        Self::take(&cache::root()?.join(format!(".slot-{slot}.lock")), cancel, waiting)
     }
 
-    fn take(path: &Path, cancel: &Cancel) -> Result<Self> {
+    fn take(path: &Path, cancel: &Cancel, waiting: impl FnOnce()) -> Result<Self> {
         let action = format!("lock {} (set COALMINE_CACHE to use another place)", path.display());
-        let file = lock::open_for_all_users(path).doing(action)?;
+        let readable = lock::open_for_all_users(path).doing(action)?;
+        // NFS locks only a file that is open for writing, which another user's may not allow.
+        let file = File::options().write(true).open(path).unwrap_or(readable);
+        if let Err(TryLockError::WouldBlock) = file.try_lock() {
+            waiting();
+        }
         // Any other error means a file system without locks, such as some that clusters use.
         while let Err(TryLockError::WouldBlock) = file.try_lock() {
             cancel.check()?;
@@ -45,9 +51,11 @@ mod tests {
         let path = folder.path().join("lock");
         let cancelled = Cancel::default();
         cancelled.cancel();
-        let first = CacheLock::take(&path, &cancelled).unwrap();
-        assert!(matches!(CacheLock::take(&path, &cancelled), Err(crate::Error::Cancelled)));
+        let first = CacheLock::take(&path, &cancelled, || panic!("it was free")).unwrap();
+        let mut has_waited = false;
+        let second = CacheLock::take(&path, &cancelled, || has_waited = true);
+        assert!(has_waited && matches!(second, Err(crate::Error::Cancelled)));
         drop(first);
-        CacheLock::take(&path, &Cancel::default()).unwrap();
+        CacheLock::take(&path, &Cancel::default(), || {}).unwrap();
     }
 }

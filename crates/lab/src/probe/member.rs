@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 pub enum Target {
     /// The functions of a generator.
     Functions,
-    /// A program, by its spelling build.
+    /// A program, by its own build.
     Program,
     /// A program that is installed already, so that only its launch can change.
     Installed,

@@ -44,7 +44,7 @@ pub struct Session<'a> {
     snapshot: String,
     /// The snapshot of the revision that it is compared with.
     earlier: Option<String>,
-    _copies: CacheLock,
+    _copies: Option<CacheLock>,
     /// It holds the lease.
     pub shell: Shell,
 }
@@ -87,11 +87,16 @@ impl<'a> Session<'a> {
         progress: &dyn Fn(Progress),
     ) -> Result<Self> {
         let lease = Lease::take(cancel, || progress(Progress::Waiting))?;
-        let copies = CacheLock::for_slot(lease.slot, cancel)?;
-        progress(Progress::Working(0.0));
         let program = task.sweep.spec.program.single().expect("the sweep of a program");
+        // `versus` uses neither copies nor sources, and its commands may be coalmine themselves.
+        let (copies, _sources) = if program.is_versus() {
+            (None, None)
+        } else {
+            let copies = CacheLock::for_slot(lease.slot, cancel, || progress(Progress::Waiting))?;
+            (Some(copies), Some(CacheLock::for_sources(cancel)?))
+        };
+        progress(Progress::Working(0.0));
         let mut shell = Shell::new(lease)?;
-        let _sources = CacheLock::for_sources(cancel)?;
         let source = if program.is_versus() {
             // The commands of `versus` run in the user's folder itself, so nothing is copied or guarded.
             Source { digest: Some(String::new()), ..Source::default() }
@@ -159,16 +164,16 @@ impl<'a> Session<'a> {
         all.into_iter().cloned().collect()
     }
 
-    /// Where a build runs in lockstep. If an earlier rival has the same copy, that is a twin of it.
+    /// Where a build runs in lockstep. If an earlier rival has the same copy, that is a replica of it.
     pub fn unshared(&self, build: BuildId, copy: &Arc<BuiltCopy>) -> Result<Arc<BuiltCopy>> {
         let earlier = (0..build.index()).filter_map(|index| self.plan(BuildId::new(index)).ok());
         match earlier.filter(|plan| plan.key() == copy.key).count() {
             0 => Ok(copy.clone()),
-            number => self.twin(copy, number),
+            number => self.replica(copy, number),
         }
     }
 
-    pub fn twin(&self, copy: &BuiltCopy, number: usize) -> Result<Arc<BuiltCopy>> {
+    pub fn replica(&self, copy: &BuiltCopy, number: usize) -> Result<Arc<BuiltCopy>> {
         copy.replica(number, self.task.owner, &self.shell.scratch_dir.cancel).map(Arc::new)
     }
 

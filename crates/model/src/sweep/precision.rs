@@ -40,17 +40,24 @@ pub struct Outlook {
 }
 
 impl Allowance {
+    fn passes(self, demand: &Demand, cap: usize) -> usize {
+        demand.passes.min(cap).max(self.pilot_passes)
+    }
+
+    /// What the passes after the pilot take, if no point has more than `cap` in all.
+    fn seconds(self, demands: &[Demand], cap: usize) -> f64 {
+        let mut seconds = 0.0;
+        for demand in demands {
+            seconds += (self.passes(demand, cap) - self.pilot_passes) as f64 * demand.pass_seconds;
+        }
+        seconds
+    }
+
     /// The passes of each point. If not all demands can be met, the largest are cut to one size.
     pub fn share_out(self, demands: &[Demand]) -> (Vec<usize>, Outlook) {
-        let passes = |demand: &Demand, cap: usize| demand.passes.min(cap).max(self.pilot_passes);
-        let seconds = |cap: usize| -> f64 {
-            let each =
-                |demand| (passes(demand, cap) - self.pilot_passes) as f64 * demand.pass_seconds;
-            demands.iter().map(each).sum()
-        };
         let caps: Vec<_> = (self.pilot_passes + 1..=self.most_passes).collect();
-        let cap =
-            self.pilot_passes + caps.partition_point(|&cap| seconds(cap) <= self.seconds_left);
+        let cap = self.pilot_passes
+            + caps.partition_point(|&cap| self.seconds(demands, cap) <= self.seconds_left);
         // Among hundreds of points, some pilot is always unlucky, so the worst tenth does not speak for all.
         let mut needs: Vec<_> = demands.iter().map(|demand| demand.passes).collect();
         needs.sort_unstable();
@@ -58,10 +65,10 @@ impl Allowance {
         let outlook = Outlook {
             target_pct: self.target_pct,
             widening: (need as f64 / cap as f64).sqrt().max(1.0),
-            seconds: seconds(cap),
-            needed_seconds: seconds(need.max(cap)),
+            seconds: self.seconds(demands, cap),
+            needed_seconds: self.seconds(demands, need.max(cap)),
         };
-        (demands.iter().map(|demand| passes(demand, cap)).collect(), outlook)
+        (demands.iter().map(|demand| self.passes(demand, cap)).collect(), outlook)
     }
 }
 

@@ -159,7 +159,7 @@ fn receive(stream: &Receiver<Stream>, deadline: Instant) -> Stream {
 }
 
 impl Drop for Running {
-    /// Returns the stopwatch time to exit, as only it can kill processes that left the process group.
+    /// Gives the stopwatch time to exit, as only it can kill processes that left the process group.
     fn drop(&mut self) {
         self.stop();
         let _ = self.group.finish(self.deadline, &Cancel::default());

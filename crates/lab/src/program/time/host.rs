@@ -172,6 +172,21 @@ impl<'a> RealHost<'a> {
         Ok(runs)
     }
 
+    fn run_as_built(
+        &self,
+        rival: Rival,
+        build: &PreparedBuild,
+        layout: Layout,
+        tracing: Option<Tracing>,
+    ) -> Result<Tried<Run>> {
+        build.copy.restore()?;
+        let (mut run, _) = build.lay_out(self.session, self.benchmark, &[], layout, self.seed)?;
+        if let Some(tracing) = tracing {
+            run = run.traced(tracing);
+        }
+        Ok(run.run()?.and_then(|ran| self.accept(rival, &ran)))
+    }
+
     /// Finds why a timed run failed, where the untimed runs of the same build had passed.
     fn diagnose(
         &self,
@@ -180,26 +195,19 @@ impl<'a> RealHost<'a> {
         layout: Layout,
         failure: Failure,
     ) -> Result<Failure, Interruption> {
-        let run_as_built = |tracing: Option<Tracing>| {
-            build.copy.restore()?;
-            let (mut run, _) =
-                build.lay_out(self.session, self.benchmark, &[], layout, self.seed)?;
-            if let Some(tracing) = tracing {
-                run = run.traced(tracing);
-            }
-            Ok(run.run()?.and_then(|ran| self.accept(rival, &ran)))
-        };
         let is_steady = repeat::always_fails(|| self.run_once(rival, layout))?;
         if is_steady
             && !self.entries[&rival].binaries.is_empty()
             && let Some(placing) = build.habits[self.benchmark].placing.stricter()
-            && repeat::first_failure(|| run_as_built(None))?.is_none()
+            && repeat::first_failure(|| self.run_as_built(rival, build, layout, None))?.is_none()
         {
             return Err(Interruption::BrokenByLayout(placing));
         }
         if repeat::is_a_find(&failure) {
             // Only a traced run of a file with symbols shows the function.
-            let located = repeat::first_failure(|| run_as_built(Some(Tracing::On)))?;
+            let located = repeat::first_failure(|| {
+                self.run_as_built(rival, build, layout, Some(Tracing::On))
+            })?;
             return Ok(located.filter(repeat::is_a_find).unwrap_or(failure));
         }
         Ok(if is_steady { failure } else { repeat::flaky(failure) })

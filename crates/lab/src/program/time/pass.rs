@@ -111,7 +111,12 @@ fn attempt(
     }
     let mut load = Load::default();
     load.reference_ns.extend((0..500).map(|_| load::reference_ns() as f32).reduce(f32::min));
-    if session.program.benchmark.iter().any(|it| it.cpus > 1 || it.server.is_some()) {
+    if session
+        .program
+        .benchmark
+        .iter()
+        .any(|benchmark| benchmark.cpus > 1 || benchmark.server.is_some())
+    {
         watch.stop_for_all_cores(&mut load);
     } else {
         // What came before and after each command is ours too.

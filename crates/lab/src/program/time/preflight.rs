@@ -56,11 +56,13 @@ impl Preflight {
         let forecast = Forecast::new(session, Taken::default());
         let copy =
             session.copies(&[build], &|_| progress(forecast.while_building_first()))?.remove(0);
-        let run = |index| match &copy {
-            Ok(copy) => surveyor.run(copy, build, index),
-            Err(failure) => Ok(Err(failure.clone())),
-        };
-        let runs = session.program.benchmark.indices().map(run).collect::<Result<_>>()?;
+        let mut runs = PerBenchmark::new();
+        for index in session.program.benchmark.indices() {
+            runs.push(match &copy {
+                Ok(copy) => surveyor.run(copy, build, index)?,
+                Err(failure) => Err(failure.clone()),
+            });
+        }
         Ok(Self { copy, runs })
     }
 
@@ -104,14 +106,7 @@ impl Preflight {
         };
         let program = words::plain_words(sweep.command(build, index))
             .and_then(|words| words.into_iter().next());
-        let is_missing = |name: &String| {
-            if name.contains('/') {
-                !copy.tree.join(name).exists()
-            } else {
-                path::locate(name).is_none()
-            }
-        };
-        if let Some(program) = program.filter(is_missing) {
+        if let Some(program) = program.filter(|name| !exists(name, copy)) {
             return Some(Mistake::NoProgram { place, program, made: programs(copy) });
         }
         let advice = match failure.status {
@@ -126,13 +121,21 @@ impl Preflight {
     }
 }
 
+fn exists(program: &str, copy: &BuiltCopy) -> bool {
+    if program.contains('/') {
+        copy.tree.join(program).exists()
+    } else {
+        path::locate(program).is_some()
+    }
+}
+
 /// The executables in a copy, as a user would name them.
 fn programs(copy: &BuiltCopy) -> String {
-    let is_own = |name: &String| {
+    let mut names = copy.compiled(Compiled::Linked);
+    names.retain(|name| {
         !["CMakeFiles", "meson-private", ".so"].iter().any(|part| name.contains(part))
-    };
-    let own = copy.compiled(Compiled::Linked).into_iter().filter(is_own);
-    match listed(own.map(|name| format!("./{}", name.replace(".libs/", "")))) {
+    });
+    match listed(names.iter().map(|name| format!("./{}", name.replace(".libs/", "")))) {
         names if names.is_empty() => "no program".to_owned(),
         names => names,
     }

@@ -41,7 +41,7 @@ impl PreparedBuild {
         let number = rival.build.index() + rival.replica * session.task.sweep.builds.len();
         let copy = match rival.replica {
             0 => session.unshared(rival.build, copy)?,
-            _ => session.twin(copy, number)?,
+            _ => session.replica(copy, number)?,
         };
         Self::numbered(session, rival.build, number, copy)
     }

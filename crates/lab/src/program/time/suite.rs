@@ -11,7 +11,7 @@ use model::subject::param::Value;
 use model::subject::program::Program;
 use model::subject::suite::PROGRAM;
 use model::sweep::Sweep;
-use model::sweep::build::{Build, Support};
+use model::sweep::build::Support;
 use model::sweep::runs::{Cell, Failure, Series, Survey};
 use model::sweep::schedule::Schedule;
 use model::sweep::source::Source;
@@ -41,12 +41,15 @@ pub fn survey(
     let mut workload = Workload::default();
     let start = clock::now();
     for (place, program) in sweep.spec.program.0.iter().enumerate() {
-        let tell = |own| progress(in_suite(own, sweep, place, clock::seconds_since(start)));
-        let surveyed = with_program(task, place, |task| survey::survey(task, cancel, &tell));
+        let surveyed = with_program(task, place, |task| {
+            survey::survey(task, cancel, &|news| {
+                progress(in_suite(news, sweep, place, clock::seconds_since(start)));
+            })
+        });
         let (own, more) = match surveyed {
             // A named program's failure is shown in its rows, and the others are still measured.
             Err(error @ (Error::Failed(_) | Error::Input(_))) if program.name.is_some() => {
-                tell(Progress::News(error.to_string()));
+                progress(Progress::News(with_name(program, error.to_string())));
                 (failed(&sweep.of_program(place), &error.to_string()), Workload::default())
             }
             other => other.map_err(disk::explain)?,
@@ -73,22 +76,17 @@ fn empty(sweep: &Sweep) -> Survey {
 
 /// The survey of a program that could not be fetched or built.
 fn failed(sweep: &Sweep, why: &str) -> Surveyed {
-    let cell = |build: &Build| {
-        let failure = match &build.support {
-            Support::Unsupported(reason) => Failure::new(Status::Unsupported, reason),
-            Support::Supported(_) => Failure::new(Status::BuildFailed, why),
-        };
-        Cell { failure: Some(failure), ..Cell::default() }
-    };
     let mut survey = empty(sweep);
     for (index, benchmark) in sweep.spec.program.benchmarks().enumerate() {
         survey.figures.extend(survey::figures(index.into(), benchmark, &PerBuild::new()));
         survey.choices.push(Default::default());
-        survey
-            .cells
-            .iter_mut()
-            .zip(&sweep.builds)
-            .for_each(|(cells, build)| _ = cells.push(cell(build)));
+        for (cells, build) in survey.cells.iter_mut().zip(&sweep.builds) {
+            let failure = match &build.support {
+                Support::Unsupported(reason) => Failure::new(Status::Unsupported, reason),
+                Support::Supported(_) => Failure::new(Status::BuildFailed, why),
+            };
+            cells.push(Cell { failure: Some(failure), ..Cell::default() });
+        }
     }
     Surveyed { survey, sources: vec![Source::default()], notes: Vec::new() }
 }
@@ -161,14 +159,16 @@ pub fn pass(
             continue;
         }
         let done = all.len() as f64;
-        let tell = |told| match told {
-            Progress::Working(share) => {
-                progress(Progress::Working((done + share * own.len() as f64) / cells.len() as f64));
-            }
-            other => progress(other),
-        };
-        let (runs, conditions) =
-            with_program(task, place, |task| pass::pass(task, &own, number, cancel, &tell))?;
+        let (runs, conditions) = with_program(task, place, |task| {
+            pass::pass(task, &own, number, cancel, &|news| match news {
+                Progress::Working(share) => {
+                    progress(Progress::Working(
+                        (done + share * own.len() as f64) / cells.len() as f64,
+                    ));
+                }
+                other => progress(other),
+            })
+        })?;
         all.extend(
             runs.into_iter().map(|one| Series { benchmark: one.benchmark + range.start, ..one }),
         );
@@ -177,17 +177,16 @@ pub fn pass(
     Ok((all, together(&parts)))
 }
 
+/// The load is the mean of the parts', each weighed by its time.
 fn together(parts: &[Conditions]) -> Conditions {
-    let timing_seconds: f64 = parts.iter().map(|part| part.timing_seconds).sum();
-    let mean = |figure: fn(&Conditions) -> f64| {
-        let sum: f64 = parts.iter().map(|part| figure(part) * part.timing_seconds).sum();
-        sum / timing_seconds.max(f64::MIN_POSITIVE)
-    };
-    Conditions {
-        timing_seconds,
-        linking_seconds: parts.iter().map(|part| part.linking_seconds).sum(),
-        contended: mean(|part| part.contended),
-        other_load: mean(|part| part.other_load),
-        reference_ns: parts.iter().flat_map(|part| part.reference_ns.clone()).collect(),
+    let mut all = Conditions::default();
+    let seconds = parts.iter().map(|part| part.timing_seconds).sum::<f64>().max(f64::MIN_POSITIVE);
+    for part in parts {
+        all.timing_seconds += part.timing_seconds;
+        all.linking_seconds += part.linking_seconds;
+        all.contended += part.contended * part.timing_seconds / seconds;
+        all.other_load += part.other_load * part.timing_seconds / seconds;
+        all.reference_ns.extend(&part.reference_ns);
     }
+    all
 }

@@ -258,8 +258,9 @@ impl SurveyState<'_> {
             self.cells[build].push(cell);
         }
         self.timed_variants += builds.len();
-        let rivals: Vec<&Untimed> = builds.iter().map(|it| it.untimed).collect();
-        let has_launcher = builds.iter().any(|it| sweep.builds[it.build].has_launcher());
+        let rivals: Vec<&Untimed> = builds.iter().map(|surveyed| surveyed.untimed).collect();
+        let has_launcher =
+            builds.iter().any(|surveyed| sweep.builds[surveyed.build].has_launcher());
         let habits = habits::of(benchmark, &rivals, has_launcher);
         let trial = Trial {
             session,

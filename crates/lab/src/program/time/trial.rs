@@ -52,18 +52,20 @@ impl Trial<'_> {
         let is_forced =
             self.session.program.benchmark[self.benchmark].timing == AskedTiming::Lockstep;
         let (launched, others): (Vec<_>, Vec<_>) =
-            self.builds.iter().partition(|it| sweep.builds[it.build].has_launcher());
+            self.builds.iter().partition(|surveyed| sweep.builds[surveyed.build].has_launcher());
         let heats: Vec<_> = others
             .chunk_by(|a, b| {
                 sweep.builds[a.build].compiler_and_level()
                     == sweep.builds[b.build].compiler_and_level()
             })
             .collect();
-        let (overruled, standing): (Vec<_>, Vec<_>) = (self.reasons(&heats, &launched).into_iter())
+        let (overruled, standing): (Vec<_>, Vec<_>) = self
+            .reasons(&heats, &launched)
+            .into_iter()
             .partition(|reason| is_forced && reason.can_be_overruled());
         let mut chosen = Chosen {
             choice: Choice {
-                apart: launched.iter().map(|it| it.build).collect(),
+                apart: launched.iter().map(|surveyed| surveyed.build).collect(),
                 reason: if is_forced { "that was asked for" } else { "it only computes" }
                     .to_owned(),
                 round_seconds: seconds_alone(launched),
@@ -71,8 +73,12 @@ impl Trial<'_> {
                 ..Choice::default()
             },
             conflict: overruled.into_iter().next(),
-            cpu_ns: (self.builds.iter())
-                .map(|it| (it.build, Ok(it.untimed.least(|run| run.ran.usage.cpu_ns))))
+            cpu_ns: self
+                .builds
+                .iter()
+                .map(|surveyed| {
+                    (surveyed.build, Ok(surveyed.untimed.least(|run| run.ran.usage.cpu_ns)))
+                })
                 .collect(),
         };
         let mut reason = standing.into_iter().next();
@@ -83,9 +89,11 @@ impl Trial<'_> {
         }
         let Some(reason) = reason else { return Ok(chosen) };
         // Where runs can be traced, `set_time` has found that most of the work is not so bounded.
-        for it in self.builds.iter().filter(|it| !it.untimed.runs[0].ran.accounts.is_traced) {
+        for surveyed in
+            self.builds.iter().filter(|surveyed| !surveyed.untimed.runs[0].ran.accounts.is_traced)
+        {
             if reason == SequentialReason::SetTime {
-                chosen.cpu_ns.insert(it.build, Err(set_time::failure(None)));
+                chosen.cpu_ns.insert(surveyed.build, Err(set_time::failure(None)));
             }
         }
         let choice = Choice {
@@ -108,9 +116,11 @@ impl Trial<'_> {
         if benchmark.timing == AskedTiming::Sequential {
             return vec![SequentialReason::Asked];
         }
-        let has_compared =
-            heats.concat().iter().any(|it| task.sweep.builds[it.build].role == Role::Compared);
-        if launched.iter().any(|it| task.sweep.is_baseline(it.build) || !has_compared) {
+        let has_compared = heats
+            .concat()
+            .iter()
+            .any(|surveyed| task.sweep.builds[surveyed.build].role == Role::Compared);
+        if launched.iter().any(|surveyed| task.sweep.is_baseline(surveyed.build) || !has_compared) {
             return vec![SequentialReason::Launcher];
         }
         let machine = Machine {
@@ -121,7 +131,7 @@ impl Trial<'_> {
         let mut reasons = Vec::new();
         for heat in heats {
             let rivals: Vec<_> =
-                heat.iter().map(|it| observation(it.untimed, self.habits)).collect();
+                heat.iter().map(|surveyed| observation(surveyed.untimed, self.habits)).collect();
             reasons.extend(eligibility::observed(
                 benchmark,
                 &rivals,
@@ -147,16 +157,17 @@ impl Trial<'_> {
         chosen: &mut Chosen,
     ) -> Result<Option<SequentialReason>> {
         let Self { session, benchmark, .. } = *self;
-        let rivals: Vec<_> = heat.iter().map(|it| Rival { build: it.build, replica: 0 }).collect();
+        let rivals: Vec<_> =
+            heat.iter().map(|surveyed| Rival { build: surveyed.build, replica: 0 }).collect();
         let mut prepared = Vec::new();
-        for (&rival, it) in rivals.iter().zip(heat) {
-            let mut build = PreparedBuild::unshared(session, rival, it.copy)?;
+        for (&rival, surveyed) in rivals.iter().zip(heat) {
+            let mut build = PreparedBuild::unshared(session, rival, surveyed.copy)?;
             build.habits[benchmark] = self.habits.clone();
             prepared.push(build);
         }
-        let entries = prepared.iter().zip(heat).map(|(build, it)| Entry {
+        let entries = prepared.iter().zip(heat).map(|(build, surveyed)| Entry {
             build: Ok(build),
-            cell: &it.cell,
+            cell: &surveyed.cell,
             binaries: &[],
         });
         let figures: Vec<&Figure> = self.figures.iter().collect();
@@ -169,9 +180,11 @@ impl Trial<'_> {
             before_round: &|_| {},
             unused_seconds: 0.0,
         };
-        let untimed: Vec<_> = (rivals.iter().zip(heat))
-            .map(|(&rival, it)| {
-                host.accept(rival, &it.untimed.last().ran).expect("its cell has no failure")
+        let untimed: Vec<_> = rivals
+            .iter()
+            .zip(heat)
+            .map(|(&rival, surveyed)| {
+                host.accept(rival, &surveyed.untimed.last().ran).expect("its cell has no failure")
             })
             .collect();
         let start = clock::now();
@@ -193,7 +206,7 @@ impl Trial<'_> {
 }
 
 fn seconds_alone<'a>(builds: impl IntoIterator<Item = &'a SurveyedBuild<'a>>) -> f64 {
-    builds.into_iter().map(|it| it.untimed.least(|run| run.seconds)).sum()
+    builds.into_iter().map(|surveyed| surveyed.untimed.least(|run| run.seconds)).sum()
 }
 
 fn observation(untimed: &Untimed, habits: &Habits) -> Observation {
