@@ -10,6 +10,9 @@ use std::time::{Duration, Instant};
 /// The usual time from a stop signal until the thread has stopped.
 pub const TIME_TO_STOP: Duration = Duration::from_micros(8);
 
+/// The longest wait for that. A thread must first get a core, and finish any system call.
+const PATIENCE: Duration = Duration::from_millis(200);
+
 /// The paths in a folder. There are none if its process has ended.
 pub fn entries(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
@@ -99,12 +102,11 @@ pub struct Position {
 pub struct PositionReader(File);
 
 impl PositionReader {
-    /// Waits for a thread that was sent a stop signal, which takes effect only when its system call
-    /// ends. `None` if the thread has ended, or has not stopped after `patience`.
-    pub fn when_stopped(&self, patience: Duration) -> Option<Position> {
+    /// Waits for a thread that was sent a stop signal. `None` if it has ended, or does not stop in time.
+    pub fn when_stopped(&self) -> Option<Position> {
         let start = Instant::now();
         let mut line = reread(&self.0)?;
-        while line.starts_with("running") && start.elapsed() < patience {
+        while line.starts_with("running") && start.elapsed() < PATIENCE {
             std::thread::sleep(TIME_TO_STOP + start.elapsed() / 4);
             line = reread(&self.0)?;
         }

@@ -17,8 +17,6 @@ use std::time::{Duration, Instant};
 const INTERVAL_NS: u64 = 160_000;
 /// A thread that waits still runs for some microseconds, to be stopped and resumed.
 const BUSY_NS: u64 = INTERVAL_NS / 4;
-/// How long to wait for a thread to stop. It cannot while it is in a system call.
-const PATIENCE: Duration = Duration::from_millis(200);
 /// New threads are looked for after this many stops, and whenever the known ones were idle.
 const STOPS_BETWEEN_SEARCHES: u32 = 32;
 
@@ -134,7 +132,7 @@ impl Probe {
     /// was idle, or has ended.
     fn sample(&mut self) -> Option<(u64, Position)> {
         let ns = self.clock.lap_ns().filter(|ns| *ns >= BUSY_NS)?;
-        let position = self.position.when_stopped(PATIENCE)?;
+        let position = self.position.when_stopped()?;
         // It may have gone on running until its system call ended.
         Some((ns + self.clock.lap_ns()?, position))
     }

@@ -18,8 +18,6 @@ use std::time::Duration;
 /// A short benchmark is repeated until there are this many samples, or until the time below is up.
 const ENOUGH_SAMPLES: f64 = 80.0;
 const MOST_SECONDS: f64 = 0.3;
-/// How long to wait for a thread to stop. A slower one is left out of the sample.
-const PATIENCE: Duration = Duration::from_micros(1500);
 /// There is a note only if the share is clearly above this.
 const NOTABLE_SHARE: f64 = 1.0 / 3.0;
 
@@ -123,7 +121,7 @@ fn watch(
 
 /// `None` if it cannot be told, as when the thread has ended.
 fn place_of(thread: &Thread, rebuilt: &[PathBuf]) -> Option<Option<String>> {
-    let position = thread.open_position()?.when_stopped(PATIENCE)?;
+    let position = thread.open_position()?.when_stopped()?;
     let mappings = Mapping::all_of(&thread.folder)?;
     if !mappings.iter().any(|mapping| rebuilt.contains(&mapping.file)) {
         let program = thread.folder.join("exe").read_link().ok()?;
