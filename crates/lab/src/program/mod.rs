@@ -16,4 +16,5 @@ mod version;
 pub mod why;
 
 pub use session::ProgramSweep;
+pub use shell::build_stopwatch;
 pub use version::harness;

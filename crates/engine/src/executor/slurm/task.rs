@@ -94,6 +94,12 @@ fn compare_with_first_node(
             Err(error) => return Ok(Err(Mismatch::CompilerDoesNotRun(error))),
         }
     }
+    // `versus` has no compiler of its own, but the stopwatch needs one.
+    if sweep.programs().is_some()
+        && let Err(error) = lab::program::build_stopwatch()
+    {
+        return Ok(Err(Mismatch::CompilerDoesNotRun(error)));
+    }
     if !folder.has_first_node() {
         // What a profile means here can differ from what it means where it was submitted.
         let builds = subject::planner(&sweep.spec).builds(&sweep.spec, &compilers, &scratch_dir)?;

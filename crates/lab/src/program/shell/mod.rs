@@ -9,7 +9,7 @@ pub mod words;
 
 pub use accounts::{Accounts, Crash, Leftover, Process};
 pub use running::{Ended, Running};
-pub use start::{Oversight, STOPWATCH, Shell, ShellCommand, Tracing};
+pub use start::{Oversight, STOPWATCH, Shell, ShellCommand, Tracing, build_stopwatch};
 
 /// What a variant gave, or how it failed.
 pub type Tried<T> = Result<T, model::sweep::runs::Failure>;

@@ -37,6 +37,11 @@ pub const STOPWATCH: Helper = Helper {
     flags: &[],
 };
 
+/// Builds the stopwatch, unless the cache has it.
+pub fn build_stopwatch() -> Result<()> {
+    STOPWATCH.path().map(drop)
+}
+
 /// LeakSanitizer traces its own process, which fails if that is traced already. An abort shows the
 /// tracer where a sanitizer stopped the program.
 const SANITIZERS_WHEN_TRACED: &str = "detect_leaks=0:abort_on_error=1";
