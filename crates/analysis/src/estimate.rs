@@ -42,17 +42,17 @@ impl TurnCorrection {
     /// Where real programs lie between the second case, 0, and the first, 1. Their spread is about 0.5.
     const USUAL_DILUTION: f64 = 0.6;
 
-    /// `lengthenings` are those of the two sides, in percent. The larger one counts.
+    /// `lengthenings` are those of the variant and of its baseline, in percent.
     pub fn new(cost_pct: f64, lengthenings: [Option<Interval>; 2]) -> Self {
-        let larger = lengthenings.into_iter().flatten().max_by(|a, b| a.value.total_cmp(&b.value));
-        // For a gain it is the baseline that has the cost.
+        let [own, baseline] = lengthenings.map(|pct| pct.unwrap_or(Interval::around(0.0, 0.0)));
+        // A cost is a share of the faster side's time, and for a gain that side is the variant.
+        let faster = if cost_pct < 0.0 { own } else { baseline };
+        let larger = if own.value > baseline.value { own } else { baseline };
         let share = (1.0 + cost_pct / 100.0).min(1.0) / 100.0;
-        let pct = larger.unwrap_or(Interval::around(0.0, 0.0));
-        let lengthening = share * pct.value.max(0.0);
-        let error = share * (pct.high - pct.low) / 2.0;
+        let unknown = larger.value.max(0.0).hypot((faster.high - faster.low) / 2.0);
         Self {
-            factor: 1.0 + Self::USUAL_DILUTION * lengthening,
-            allowance_pct: lengthening.hypot(error) * cost_pct.abs(),
+            factor: 1.0 + Self::USUAL_DILUTION * share * faster.value.max(0.0),
+            allowance_pct: share * unknown * cost_pct.abs(),
         }
     }
 

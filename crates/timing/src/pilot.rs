@@ -137,7 +137,9 @@ fn gain_alone(
     let in_lockstep = half_width(together, &passes_together).hypot(row.allowance(together));
     // A few runs alone can agree by chance, but they have the same layouts as those in lockstep.
     let alone = LogRatio { variance: alone.variance.max(together.variance), ..alone };
-    let gain = (in_lockstep / half_width(alone, &passes_alone)).ln();
+    // The two widths are estimates too, so a gain counts only beyond their own standard error.
+    let error = (2.0 * alone.uncertainty.freedom).sqrt().recip();
+    let gain = (in_lockstep / half_width(alone, &passes_alone)).ln() - error;
     // A figure that never varies has no interval either way.
     if gain.is_nan() { 0.0 } else { gain }
 }

@@ -6,6 +6,7 @@ use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpKin
 
 /// Applies an instruction to the registers. True if it may have moved the stack pointer.
 #[inline]
+#[inline]
 pub fn execute(
     instruction: &Instruction,
     registers: &mut Registers,
@@ -67,12 +68,14 @@ pub fn execute(
     writes_sp
 }
 
+#[inline]
 pub fn displacement(instruction: &Instruction, word: i64) -> Value {
     let raw = instruction.memory_displacement64();
     Constant(if word == 4 { (raw as i32).into() } else { raw as i64 })
 }
 
 /// The address of an instruction's operand in memory.
+#[inline]
 pub fn address(instruction: &Instruction, registers: &Registers, word: i64) -> Value {
     let index =
         registers.get(instruction.memory_index()).times(instruction.memory_index_scale().into());

@@ -62,6 +62,7 @@ fn stores_pattern(instruction: &Instruction) -> bool {
         && instruction.try_immediate(1).is_ok_and(|value| PATTERNS.contains(&(value as u32)))
 }
 
+#[inline]
 pub fn is_trap(instruction: &Instruction) -> bool {
     matches!(instruction.mnemonic(), Mnemonic::Ud1 | Mnemonic::Ud2)
 }
@@ -78,6 +79,7 @@ fn is(register: Register, full: Register) -> bool {
 }
 
 /// glibc and musl keep the guard at `%fs:0x28`, or at `%gs:0x14` in 32-bit code.
+#[inline]
 pub fn reads_guard(instruction: &Instruction) -> bool {
     let slot = (instruction.segment_prefix(), instruction.memory_displacement64());
     matches!(slot, (Register::FS, 0x28) | (Register::GS, 0x14))
@@ -87,16 +89,19 @@ pub fn reads_guard(instruction: &Instruction) -> bool {
 }
 
 /// Whether it lowers the stack pointer by a page or more.
+#[inline]
 pub fn takes_a_page(instruction: &Instruction) -> bool {
     instruction.mnemonic() == Mnemonic::Sub
         && is(instruction.op0_register(), Register::RSP)
         && instruction.try_immediate(1).is_ok_and(|size| size as i32 >= 4096)
 }
 
+#[inline]
 pub fn is_landing_pad(instruction: &Instruction) -> bool {
     matches!(instruction.mnemonic(), Mnemonic::Endbr64 | Mnemonic::Endbr32)
 }
 
+#[inline]
 pub fn is_bulk_store(instruction: &Instruction) -> bool {
     use Mnemonic::{Stosb, Stosd, Stosq, Stosw};
     instruction.has_rep_prefix() && matches!(instruction.mnemonic(), Stosb | Stosw | Stosd | Stosq)
@@ -110,6 +115,7 @@ pub fn is_filler(value: i64) -> bool {
             && bytes.iter().all(|byte| [bytes[0], 0, 0xff].contains(byte))
 }
 
+#[inline]
 pub fn is_padding(instruction: &Instruction) -> bool {
     instruction.mnemonic() == Mnemonic::Nop
         || instruction.mnemonic() == Mnemonic::Xchg

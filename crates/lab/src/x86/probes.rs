@@ -7,6 +7,7 @@ const PAGE_BYTES: i64 = model::units::PAGE.0 as i64;
 
 /// The Windows ABI's call that probes the bytes in `rax`, and keeps every register.
 #[inline]
+#[inline]
 pub fn is_chkstk(code: &[Instruction], index: usize) -> bool {
     code[index].flow_control() == FlowControl::Call
         && code.get(index + 1).is_some_and(lowers_by_rax)
@@ -15,6 +16,7 @@ pub fn is_chkstk(code: &[Instruction], index: usize) -> bool {
             .any(|before| before.op0_register().full_register() == Register::RAX)
 }
 
+#[inline]
 #[inline]
 pub fn is_probe(code: &[Instruction], index: usize) -> bool {
     let instruction = &code[index];
@@ -50,6 +52,7 @@ fn may_lower_the_stack(instruction: &Instruction) -> bool {
 }
 
 /// After aligning the stack, Clang's first step is a page less the alignment.
+#[inline]
 pub fn lowers_by_a_page(instruction: &Instruction) -> bool {
     instruction.mnemonic() == Mnemonic::Sub
         && is_sp(instruction.op0_register())

@@ -18,6 +18,7 @@ pub enum Value {
 use Value::{Address, Constant, InFrame, Unknown};
 
 impl Value {
+    #[inline]
     pub fn plus(self, other: Self) -> Self {
         match (self, other) {
             (Constant(a), Constant(b)) => Constant(a.wrapping_add(b)),
@@ -27,6 +28,7 @@ impl Value {
         }
     }
 
+    #[inline]
     pub fn times(self, factor: i64) -> Self {
         match self {
             Constant(value) => Constant(value.wrapping_mul(factor)),
@@ -42,6 +44,7 @@ pub struct Registers([Value; 16]);
 impl Registers {
     pub const UNKNOWN: Self = Self([Unknown; 16]);
 
+    #[inline]
     pub fn get(&self, register: Register) -> Value {
         match register {
             Register::None => Constant(0),
@@ -50,6 +53,7 @@ impl Registers {
         }
     }
 
+    #[inline]
     pub fn set(&mut self, register: Register, value: Value) {
         if register.is_gpr() {
             self.0[register.full_register().number()] =
@@ -61,21 +65,25 @@ impl Registers {
         }
     }
 
+    #[inline]
     pub fn sp(&self) -> Value {
         self.get(Register::RSP)
     }
 }
 
+#[inline]
 pub fn is_sp(register: Register) -> bool {
     matches!(register, Register::RSP | Register::ESP)
 }
 
 /// Whether it is the stack pointer or the frame pointer, at any width.
+#[inline]
 pub fn is_frame(register: Register) -> bool {
     matches!(register.full_register(), Register::RSP | Register::RBP)
 }
 
 /// An instruction's second operand, if that is a constant.
+#[inline]
 pub fn immediate(instruction: &Instruction) -> Option<u64> {
     let is_constant =
         (OpKind::Immediate8..=OpKind::Immediate32to64).contains(&instruction.op1_kind());
@@ -108,6 +116,7 @@ fn written(
 
 /// The same for the commonest instructions, with `Register::None` to fill up. Asking the decoder's
 /// tables about them all would take a fifth of an audit's time.
+#[inline]
 fn plainly_written(instruction: &Instruction) -> Option<[Register; 2]> {
     use Mnemonic::*;
     let first = instruction.op0_register();
