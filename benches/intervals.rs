@@ -12,7 +12,7 @@ use std::path::Path;
 const CASES: [(&str, &str); 4] =
     [("2ms", "more"), ("6ms", "more"), ("20ms", "ssp-all"), ("6ms", "asan")];
 /// Each batch has a part of the reference and one sweep of the release, so all meet the same host.
-const BATCHES: usize = 8;
+const BATCHES: usize = 7;
 const TRIALS_IN_BATCH: usize = 3;
 const TRIAL_SECONDS: f64 = 3.0;
 const REFERENCE_SECONDS: f64 = 8.0;

@@ -185,6 +185,25 @@ fn the_control_runs_its_own_library_though_the_path_is_built_in() {
 }
 
 #[test]
+fn a_sequential_control_has_its_own_copy_too_unless_it_cannot_run_there() {
+    let sandbox = sandbox();
+    let [free, bound] = ["free", "bound"].map(|name| {
+        format!("prepare = 'pwd >> {}'\ntiming = 'sequential'", sandbox.path(name).display())
+    });
+    let free = format!("command = './busy 1'\n{free}");
+    // A hash of the folder's path cannot be rewritten in a second copy.
+    let bound = format!("command = 'pwd | cksum | cmp - place && ./busy 1'\n{bound}");
+    let build = format!("{BUILD} && pwd | cksum > place");
+    sandbox.describe("profiles = 'none'", &build, &[("free", &free), ("bound", &bound)]);
+    sandbox.measure("").assert_all("control", "status", "ok");
+    let [free, bound] = ["free", "bound"].map(|name| sandbox.read(name));
+    let last: std::collections::BTreeSet<_> = free.lines().rev().take(2).collect();
+    assert_eq!(last.len(), 2, "{free}");
+    let last: std::collections::BTreeSet<_> = bound.lines().rev().take(2).collect();
+    assert_eq!(last.len(), 1, "{bound}");
+}
+
+#[test]
 fn versus_compares_commands_where_they_are_and_is_a_sweep_like_any_other() {
     let sandbox = prebuilt();
     let commands = "'./busy 20' './busy $LONG' './busy 20' ./absent";

@@ -146,7 +146,7 @@ pub fn try_turns<H: Host>(
     rivals: &[Rival],
     untimed: &[Run],
 ) -> Result<Result<(Turns, crate::Runs), SequentialReason>, H::Error> {
-    let layout = Layout { index: 0, count: 1, link: 0 };
+    let layout = Layout::ONLY;
     let shortest_ns = untimed.iter().map(|run| run.usage.cpu_ns).fold(f64::INFINITY, f64::min);
     let turns = first_turns(shortest_ns, shares(benchmark));
     // An untimed run can be off twofold, so all get the same share.

@@ -20,6 +20,11 @@ pub struct Layout {
     pub link: usize,
 }
 
+impl Layout {
+    /// For runs outside a pass.
+    pub const ONLY: Self = Self { index: 0, count: 1, link: 0 };
+}
+
 /// One run of each rival, in the order in which they were given.
 pub type Runs = Vec<Result<Run, Failure>>;
 

@@ -47,6 +47,12 @@ pub fn plan(spec: &Spec, variants: usize, costs: Costs) -> Schedule {
     Schedule { passes, layouts, rounds: repeats, pass_seconds, ..Schedule::default() }
 }
 
+/// What a round of a benchmark takes in the pilot, with its share of the repeats alone.
+pub fn pilot_round_seconds(choice: &Choice) -> f64 {
+    let repeats = if choice.turns.is_some() { 1.0 / ROUNDS_PER_ALONE as f64 } else { 0.0 };
+    choice.round_seconds * (1.0 + repeats)
+}
+
 /// One round of lockstep in so many is repeated alone. A row can be estimated from those only if
 /// every pass has one, so that holds in the pilot and wherever some build runs alone.
 pub(crate) fn rounds_per_alone(schedule: Schedule, choice: &Choice, is_pilot: bool) -> usize {

@@ -41,7 +41,6 @@ pub enum Use {
 
 /// The known place on the stack that the `index`th instruction uses, given the registers before it.
 #[inline]
-#[inline]
 pub fn access(
     instruction: &Instruction,
     index: usize,
@@ -102,7 +101,6 @@ pub fn access(
     Some(Access { instruction: index, at, bytes, how, stored, times: 1 })
 }
 
-#[inline]
 #[inline]
 pub fn bulk_write(
     instruction: &Instruction,

@@ -6,7 +6,6 @@ use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpKin
 
 /// Applies an instruction to the registers. True if it may have moved the stack pointer.
 #[inline]
-#[inline]
 pub fn execute(
     instruction: &Instruction,
     registers: &mut Registers,

@@ -7,7 +7,6 @@ const PAGE_BYTES: i64 = model::units::PAGE.0 as i64;
 
 /// The Windows ABI's call that probes the bytes in `rax`, and keeps every register.
 #[inline]
-#[inline]
 pub fn is_chkstk(code: &[Instruction], index: usize) -> bool {
     code[index].flow_control() == FlowControl::Call
         && code.get(index + 1).is_some_and(lowers_by_rax)
@@ -16,7 +15,6 @@ pub fn is_chkstk(code: &[Instruction], index: usize) -> bool {
             .any(|before| before.op0_register().full_register() == Register::RAX)
 }
 
-#[inline]
 #[inline]
 pub fn is_probe(code: &[Instruction], index: usize) -> bool {
     let instruction = &code[index];

@@ -35,12 +35,16 @@ pub fn trace_frame(instructions: &[Instruction], bitness: u32) -> Stack {
 
 /// Whether the stack pointer cannot be followed past it without knowing the other registers.
 fn ties_sp_to_a_register(instruction: &Instruction) -> bool {
-    let sets_sp = is_sp(instruction.op0_register());
+    let (sets_sp, reads_sp) =
+        (is_sp(instruction.op0_register()), is_sp(instruction.op1_register()));
+    // Most instructions end here, which spares a branch on the mnemonic that is hard to predict.
+    if !sets_sp && !reads_sp {
+        return matches!(instruction.mnemonic(), Mnemonic::Leave | Mnemonic::Enter);
+    }
     match instruction.mnemonic() {
-        Mnemonic::Leave | Mnemonic::Enter => true,
         Mnemonic::Add | Mnemonic::Sub => sets_sp && immediate(instruction).is_none(),
         Mnemonic::Mov => sets_sp,
-        _ => sets_sp || is_sp(instruction.op1_register()),
+        _ => true,
     }
 }
 
@@ -133,6 +137,9 @@ impl Tracer<'_> {
                     next = Some(index + 1);
                 }
                 // Last, since what follows a call that never returns belongs to another path.
+                FlowControl::Call | FlowControl::IndirectCall if waiting.is_empty() => {
+                    next = Some(index + 1);
+                }
                 FlowControl::Call | FlowControl::IndirectCall => {
                     waiting.push_back((index + 1, registers));
                 }

@@ -13,6 +13,10 @@ pub struct Choice {
     /// The builds that run alone, though the benchmark can take turns.
     #[serde(default)]
     pub apart: Vec<BuildId>,
+    /// Whether the control runs in a copy of its own. In its baseline's, it keeps that copy's files
+    /// warmer than any other rival's, which adds about 10 µs to every cost.
+    #[serde(default)]
+    pub has_own_copies: bool,
     /// A sentence without its capital and its full stop.
     pub reason: String,
     /// The seconds that it takes to run every rival once.

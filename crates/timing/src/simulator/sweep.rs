@@ -170,7 +170,7 @@ fn survey(sweep: &Sweep, host: &mut SimulatedHost, round_seconds: f64) -> Survey
         Figure { benchmark: BENCHMARK, params: Default::default(), quantity: Metric::Time.into() };
     let rivals: Vec<Rival> =
         sweep.builds.indices().map(|build| Rival { build, replica: 0 }).collect();
-    let Ok(untimed) = host.run_alone(Layout { index: 0, count: 1, link: 0 }, &rivals);
+    let Ok(untimed) = host.run_alone(Layout::ONLY, &rivals);
     let untimed: Vec<_> = untimed.into_iter().flatten().collect();
     let (turns, runs) = match about.timing {
         AskedTiming::Sequential => (None, untimed),

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use timing::pass::{Heat, heats, play};
 use timing::{Layout, Rival};
 
-/// A rival is prepared once for its benchmarks that can take turns, and once for the others.
+/// A rival is prepared once for the benchmarks in which it has its own copy, and once for the others.
 type Prepared = BTreeMap<(Rival, bool), Tried<PreparedBuild>>;
 
 enum Attempt {
@@ -148,14 +148,17 @@ fn prepare(
     let mut wanted = BTreeMap::<(Rival, bool), Vec<BenchmarkId>>::new();
     for Heat { benchmark, rivals } in heats {
         for &rival in rivals {
-            wanted.entry((rival, survey.turns(*benchmark).is_some())).or_default().push(*benchmark);
+            wanted
+                .entry((rival, survey.choices[*benchmark].has_own_copies))
+                .or_default()
+                .push(*benchmark);
         }
     }
     let wanted: Vec<_> = wanted.into_iter().collect();
-    let prepared = cores::map(&wanted, |&((rival, takes_turns), ref benchmarks)| {
+    let prepared = cores::map(&wanted, |&((rival, has_own_copy), ref benchmarks)| {
         let (build, timing) = match &copies[&rival.build] {
             Err(failure) => return Ok(Err(failure.clone())),
-            Ok(copy) if takes_turns => {
+            Ok(copy) if has_own_copy => {
                 (PreparedBuild::unshared(session, rival, copy)?, Timing::Lockstep)
             }
             Ok(copy) => {
@@ -177,7 +180,7 @@ fn entries<'a>(
 ) -> BTreeMap<Rival, Entry<'a>> {
     let mut entries = BTreeMap::new();
     for &rival in &heat.rivals {
-        let build = match &prepared[&(rival, survey.turns(heat.benchmark).is_some())] {
+        let build = match &prepared[&(rival, survey.choices[heat.benchmark].has_own_copies)] {
             Ok(build) => build.copy.setups[heat.benchmark].clone().map_or(Ok(build), Err),
             Err(failure) => Err(failure.clone()),
         };

@@ -54,6 +54,10 @@ pub fn is_a_find(failure: &Failure) -> bool {
     failure.detail.starts_with(FOUND_A_BUG)
 }
 
+pub fn is_flaky(failure: &Failure) -> bool {
+    failure.detail.starts_with(FLAKY)
+}
+
 /// For a failure that did not come back. A check that fires only now and then has still found something.
 pub fn flaky(failure: Failure) -> Failure {
     if is_a_find(&failure) {

@@ -26,7 +26,7 @@ use model::sweep::variant::Status;
 use std::collections::HashMap;
 use std::sync::Arc;
 use timing::eligibility::SequentialReason;
-use timing::schedule::Costs;
+use timing::schedule::{Costs, pilot_round_seconds};
 
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Surveyed {
@@ -289,7 +289,7 @@ impl SurveyState<'_> {
 
     fn workload(&self) -> Workload {
         let costs = Costs {
-            round: self.choices.iter().map(|choice| choice.round_seconds).sum(),
+            round: self.choices.iter().map(pilot_round_seconds).sum(),
             linking: self.linking_seconds(true),
             relinking: self.linking_seconds(false),
         };

@@ -1,6 +1,5 @@
 //! Gathers what decides whether a benchmark can take turns, and tries one round of them.
 
-use crate::Result;
 use crate::os::{clock, cpu_clock, memory, quota};
 use crate::program::build::copy::BuiltCopy;
 use crate::program::session::Session;
@@ -8,7 +7,8 @@ use crate::program::shell::Tried;
 use crate::program::time::host::{Entry, Interruption, RealHost};
 use crate::program::time::prepared::PreparedBuild;
 use crate::program::time::untimed::{Observed, Untimed};
-use crate::program::time::{clocks, set_time};
+use crate::program::time::{clocks, repeat, set_time};
+use crate::{Error, Result};
 use model::ids::{BenchmarkId, BuildId};
 use model::subject::program::AskedTiming;
 use model::subject::reader::Reader;
@@ -18,8 +18,8 @@ use model::sweep::runs::{Cell, Figure};
 use model::sweep::timing::Choice;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use timing::Rival;
 use timing::eligibility::{self, Machine, Observation, SequentialReason};
+use timing::{Host, Layout, Rival};
 
 /// A build that will be timed, and what the survey knows of it.
 pub struct SurveyedBuild<'a> {
@@ -70,6 +70,7 @@ impl Trial<'_> {
                     .to_owned(),
                 round_seconds: seconds_alone(launched),
                 habits: self.habits.clone(),
+                has_own_copies: true,
                 ..Choice::default()
             },
             conflict: overruled.into_iter().next(),
@@ -97,6 +98,7 @@ impl Trial<'_> {
             }
         }
         let choice = Choice {
+            has_own_copies: self.works_in_own_copies(&mut chosen)?,
             reason: reason.to_string(),
             round_seconds: seconds_alone(self.builds),
             habits: self.habits.clone(),
@@ -151,35 +153,69 @@ impl Trial<'_> {
         reasons
     }
 
+    fn prepare(&self, builds: &[&SurveyedBuild<'_>]) -> Result<Vec<PreparedBuild>> {
+        let mut all = Vec::new();
+        for surveyed in builds {
+            let rival = Rival { build: surveyed.build, replica: 0 };
+            let mut prepared = PreparedBuild::unshared(self.session, rival, surveyed.copy)?;
+            prepared.habits[self.benchmark] = self.habits.clone();
+            all.push(prepared);
+        }
+        Ok(all)
+    }
+
+    /// It runs them as they were built.
+    fn host<'a>(
+        &'a self,
+        builds: &[&'a SurveyedBuild<'a>],
+        prepared: &'a [PreparedBuild],
+    ) -> RealHost<'a> {
+        let mut entries = BTreeMap::new();
+        for (surveyed, build) in builds.iter().zip(prepared) {
+            let entry = Entry { build: Ok(build), cell: &surveyed.cell, binaries: &[] };
+            entries.insert(Rival { build: surveyed.build, replica: 0 }, entry);
+        }
+        RealHost {
+            session: self.session,
+            benchmark: self.benchmark,
+            figures: self.figures.iter().collect(),
+            entries,
+            seed: self.session.task.sweep.seed(),
+            before_round: &|_| {},
+            unused_seconds: 0.0,
+        }
+    }
+
+    /// A second copy of a folder can lack something, such as a path that could not be rewritten.
+    fn works_in_own_copies(&self, chosen: &mut Chosen) -> Result<bool> {
+        for surveyed in self.builds {
+            let prepared = self.prepare(&[surveyed])?;
+            if Arc::ptr_eq(&prepared[0].copy, surveyed.copy) {
+                continue;
+            }
+            let rival = Rival { build: surveyed.build, replica: 0 };
+            let runs = self.host(&[surveyed], &prepared).run_alone(Layout::ONLY, &[rival]);
+            match runs.map_err(as_built)?.remove(0) {
+                Ok(_) => {}
+                Err(failure) if repeat::is_flaky(&failure) || repeat::is_a_find(&failure) => {
+                    chosen.cpu_ns.insert(surveyed.build, Err(failure));
+                }
+                Err(_) => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
     fn try_turns(
         &self,
         heat: &[&SurveyedBuild<'_>],
         chosen: &mut Chosen,
     ) -> Result<Option<SequentialReason>> {
         let Self { session, benchmark, .. } = *self;
-        let rivals: Vec<_> =
-            heat.iter().map(|surveyed| Rival { build: surveyed.build, replica: 0 }).collect();
-        let mut prepared = Vec::new();
-        for (&rival, surveyed) in rivals.iter().zip(heat) {
-            let mut build = PreparedBuild::unshared(session, rival, surveyed.copy)?;
-            build.habits[benchmark] = self.habits.clone();
-            prepared.push(build);
-        }
-        let entries = prepared.iter().zip(heat).map(|(build, surveyed)| Entry {
-            build: Ok(build),
-            cell: &surveyed.cell,
-            binaries: &[],
-        });
-        let figures: Vec<&Figure> = self.figures.iter().collect();
-        let mut host = RealHost {
-            session,
-            benchmark,
-            figures: figures.clone(),
-            entries: rivals.iter().copied().zip(entries).collect(),
-            seed: session.task.sweep.seed(),
-            before_round: &|_| {},
-            unused_seconds: 0.0,
-        };
+        let prepared = self.prepare(heat)?;
+        let mut host = self.host(heat, &prepared);
+        let rivals: Vec<Rival> = host.entries.keys().copied().collect();
+        let figures = host.figures.clone();
         let untimed: Vec<_> = rivals
             .iter()
             .zip(heat)
@@ -189,19 +225,24 @@ impl Trial<'_> {
             .collect();
         let start = clock::now();
         let about = &session.program.benchmark[benchmark];
-        let (turns, runs) =
-            match eligibility::try_turns(&mut host, about, &figures, &rivals, &untimed) {
-                Ok(Ok(played)) => played,
-                Ok(Err(reason)) => return Ok(Some(reason)),
-                Err(Interruption::Error(error)) => return Err(error),
-                Err(Interruption::BrokenByLayout(_)) => unreachable!("they ran as they were built"),
-            };
+        let tried = eligibility::try_turns(&mut host, about, &figures, &rivals, &untimed);
+        let (turns, runs) = match tried.map_err(as_built)? {
+            Ok(played) => played,
+            Err(reason) => return Ok(Some(reason)),
+        };
         chosen.choice.turns.get_or_insert(turns);
         chosen.choice.round_seconds += clock::seconds_since(start);
         for (rival, run) in rivals.iter().zip(runs) {
             chosen.cpu_ns.insert(rival.build, run.map(|run| run.usage.cpu_ns));
         }
         Ok(None)
+    }
+}
+
+fn as_built(interruption: Interruption) -> Error {
+    match interruption {
+        Interruption::Error(error) => error,
+        Interruption::BrokenByLayout(_) => unreachable!("no layout was applied"),
     }
 }
 
