@@ -2,7 +2,7 @@
 
 use crate::runs::{Column, Gathered, LogRatio, Track, columns};
 use analysis::estimate::TurnCorrection;
-use analysis::stats::Uncertainty;
+use analysis::stats::{Uncertainty, mean};
 use model::ids::BuildId;
 use model::subject::param::describe;
 use model::subject::program::Metric;
@@ -61,6 +61,15 @@ impl Comparison<'_> {
         let both = [self.track, self.baseline].map(|track| track.lengthening().map(LogRatio::pct));
         let pct = cost.pct().value;
         TurnCorrection::new(pct, both).allowance_pct / (100.0 + pct)
+    }
+
+    /// The same without the error of the lengthening, which further passes will shrink.
+    pub fn least_allowance(&self, cost: LogRatio) -> f64 {
+        if self.shares == Shares::Equal {
+            return 0.0;
+        }
+        let lengthening = mean(self.baseline.lengthenings().map(|(_, ratio)| ratio - 1.0));
+        lengthening.max(0.0) * -(-cost.value.abs()).exp_m1()
     }
 
     /// Whether the two ways differ by more than the allowance, and by no chance among so many checks.

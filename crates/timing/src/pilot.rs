@@ -11,7 +11,7 @@ use crate::turns::{first_turns, usable};
 use crate::variants::variants;
 use analysis::estimate::{TurnCorrection, estimate, passes_needed};
 use analysis::stats::{Uncertainty, mean};
-use model::ids::{BenchmarkId, BuildId, PerBenchmark};
+use model::ids::{BenchmarkId, BuildId, CellId, PerBenchmark};
 use model::subject::program::AskedTiming;
 use model::sweep::Sweep;
 use model::sweep::precision::{Allowance, Demand, Outlook};
@@ -35,15 +35,22 @@ pub fn revise(
     if passes.len() <= pilot {
         fit_turns(sweep, survey, passes);
     }
+    if passes.len() < pilot {
+        // A clear case need not wait, as the rest of the pilot would be spent on the wrong way.
+        choose_ways(sweep, survey, passes);
+    }
     if passes.len() != pilot {
         return None;
     }
-    let pilot_seconds: f64 =
-        survey.choices.indices().map(|benchmark| seconds(sweep, survey, benchmark, true)).sum();
+    let mut foreseen_seconds = 0.0;
+    for series in passes.iter().flatten() {
+        let runs = series.runs.iter().flatten().flatten().count() + series.undisturbed.len();
+        foreseen_seconds += runs as f64 * run_seconds(survey, series.cell());
+    }
     let Schedule { spent_seconds, linking_seconds, .. } = survey.schedule;
     // A scripted clock takes no time, and then the survey's forecast stands.
     let pace = if spent_seconds > 0.0 {
-        (spent_seconds - linking_seconds) / pilot as f64 / pilot_seconds
+        (spent_seconds - linking_seconds) / foreseen_seconds
     } else {
         1.0
     };
@@ -96,15 +103,17 @@ fn choose_ways(sweep: &Sweep, survey: &mut Survey, pilot: &[Vec<Series>]) {
     for (about, (benchmark, choice)) in
         sweep.spec.program.benchmarks().zip(survey.choices.iter_mut_enumerated())
     {
-        let later = choice.passes.map_or(0, |passes| passes as usize - pilot.len());
+        let total = choice.passes.unwrap_or(Schedule::pilot_passes(&sweep.spec));
+        let later = total as usize - pilot.len();
+        let checks = choice.passes.map(|_| all.len());
         // For each build, its gain if all rounds are run alone, and if only some are.
         let mut gains = BTreeMap::<BuildId, (f64, f64)>::new();
         for row in all.iter().filter(|row| row.column.figure.benchmark == benchmark) {
             if about.timing == AskedTiming::Auto && !choice.apart.contains(&row.build) {
                 let (if_all, if_some) = gains.entry(row.build).or_default();
-                *if_all += gain_alone(row, later, rounds, rounds, all.len());
+                *if_all += gain_alone(row, later, rounds, rounds, checks);
                 *if_some +=
-                    gain_alone(row, later, rounds, rounds.div_ceil(ROUNDS_PER_ALONE), all.len());
+                    gain_alone(row, later, rounds, rounds.div_ceil(ROUNDS_PER_ALONE), checks);
             }
         }
         if !gains.is_empty() && gains.values().all(|&(if_all, _)| if_all > 0.0) {
@@ -119,22 +128,25 @@ fn choose_ways(sweep: &Sweep, survey: &mut Survey, pilot: &[Vec<Series>]) {
 
 /// The logarithm of how much narrower a row's interval will be alone than in lockstep, after
 /// `later` more passes of so many `rounds`, of which `rounds_alone` would be run alone.
+/// `checks` is the number of rows, once the pilot is over. Until then only what is sure counts.
 fn gain_alone(
     row: &Comparison<'_>,
     later: usize,
     rounds: usize,
     rounds_alone: usize,
-    checks: usize,
+    checks: Option<usize>,
 ) -> f64 {
     let Some((together, alone)) = row.both_ways() else { return 0.0 };
-    if row.ways_disagree(checks) {
-        return f64::INFINITY;
-    }
+    let allowance = match checks {
+        Some(checks) if row.ways_disagree(checks) => return f64::INFINITY,
+        Some(_) => row.allowance(together),
+        None => row.least_allowance(together),
+    };
     let mut passes_alone: Vec<usize> =
         row.track.passes.iter().map(|pass| pass.undisturbed.len()).collect();
     passes_alone.extend(vec![rounds_alone; later]);
     let passes_together = vec![rounds; row.track.passes.len() + later];
-    let in_lockstep = half_width(together, &passes_together).hypot(row.allowance(together));
+    let in_lockstep = half_width(together, &passes_together).hypot(allowance);
     // A few runs alone can agree by chance, but they have the same layouts as those in lockstep.
     let alone = LogRatio { variance: alone.variance.max(together.variance), ..alone };
     // The two widths are estimates too, so a gain counts only beyond their own standard error.
@@ -152,21 +164,22 @@ fn half_width(pilot: LogRatio, passes: &[usize]) -> f64 {
     Uncertainty { error: (variance / count).sqrt(), freedom }.half_width()
 }
 
-/// What a benchmark takes in a pass, going by the survey.
-fn seconds(sweep: &Sweep, survey: &Survey, benchmark: BenchmarkId, is_pilot: bool) -> f64 {
+/// What one run of a cell takes, going by the survey.
+fn run_seconds(survey: &Survey, cell: CellId) -> f64 {
+    let round_ns: f64 = survey.cells.iter().map(|cells| cells[cell.benchmark].cpu_ns).sum();
+    survey.choices[cell.benchmark].round_seconds * survey.cell(cell).cpu_ns / round_ns.max(1.0)
+}
+
+/// The same for a benchmark's part of a pass after the pilot.
+fn pass_seconds(survey: &Survey, benchmark: BenchmarkId) -> f64 {
     let choice = &survey.choices[benchmark];
-    let rounds = (survey.schedule.layouts * survey.schedule.rounds) as f64;
-    let (mut all_ns, mut in_turns_ns) = (f64::MIN_POSITIVE, 0.0);
-    for build in sweep.builds.indices() {
-        let cpu_ns = survey.cells[build][benchmark].cpu_ns;
-        all_ns += cpu_ns;
-        in_turns_ns += choice.turns_of(build).map_or(0.0, |_| cpu_ns);
-    }
-    if in_turns_ns == 0.0 {
-        return rounds * choice.round_seconds;
-    }
-    let alone = rounds / rounds_per_alone(survey.schedule, choice, is_pilot) as f64;
-    (rounds * in_turns_ns / all_ns + alone) * choice.round_seconds
+    let in_turns = survey.cells.indices().filter(|&build| choice.turns_of(build).is_some());
+    let mut seconds: f64 =
+        in_turns.map(|build| run_seconds(survey, CellId { build, benchmark })).sum();
+    let rounds_per_alone =
+        if seconds > 0.0 { rounds_per_alone(survey.schedule, choice, false) } else { 1 };
+    seconds += choice.round_seconds / rounds_per_alone as f64;
+    seconds * (survey.schedule.layouts * survey.schedule.rounds) as f64
 }
 
 /// Shares out the time that is left. `pace` is how much longer the pilot took than was foreseen.
@@ -182,7 +195,7 @@ fn count_passes(sweep: &Sweep, survey: &mut Survey, pilot: &[Vec<Series>], pace:
         .iter_enumerated()
         .map(|(benchmark, &passes)| Demand {
             passes,
-            pass_seconds: pace * seconds(sweep, survey, benchmark, false) + linking,
+            pass_seconds: pace * pass_seconds(survey, benchmark) + linking,
         })
         .collect();
     let budget = Schedule::budget(spec, sweep.timed_cells().len());
@@ -225,10 +238,13 @@ fn passes_for_precision(
         let need = &mut needs[survey.figures[variant.point as usize].benchmark];
         *need = passes_needed(samples, others, room / correction.factor).max(*need);
     }
-    for (need, choice) in needs.iter_mut().zip(&survey.choices) {
-        if choice.apart.len() == sweep.builds.len() {
+    let rounds = (survey.schedule.layouts * survey.schedule.rounds) as f64;
+    for (benchmark, need) in needs.iter_mut_enumerated() {
+        if survey.choices[benchmark].apart.len() == sweep.builds.len() {
             // Later passes have every round alone, and so only this share of the pilot's variance.
-            let share = 1.0 / rounds_per_alone(survey.schedule, choice, true) as f64;
+            let own = pilot.iter().flatten().filter(|series| series.benchmark == benchmark);
+            let share =
+                1.0 / mean(own.map(|series| rounds / series.undisturbed.len().max(1) as f64));
             let (passes, pilot) = (*need as f64, pilot.len() as f64);
             let half = passes * share / 2.0;
             *need = (half + (half * half + passes * pilot * (1.0 - share)).sqrt()).ceil() as usize;

@@ -27,7 +27,7 @@ fn an_interval_holds_whether_turns_dilute_a_cost_fully_or_not_at_all() {
         for dilution in [0.0, 1.0] {
             let case =
                 Case { dilution: Some(dilution), ..Case::new(faults, 20.0, &[3.0, 10.0, 40.0]) };
-            let tally = Tally::of(&case, 100);
+            let tally = Tally::of(&case, 500);
             println!("{} {dilution}: {tally:?}", faults.name);
             assert!(tally.coverage_pct() >= 93.0, "{tally:?}");
         }
@@ -51,7 +51,7 @@ fn the_way_that_the_pilot_chooses_is_never_much_wider_than_the_better_of_the_two
             let [chosen, lockstep, sequential] = ["", FORCED, "timing = 'sequential'"]
                 .map(|benchmark| Tally::of(&Case { benchmark, ..case.clone() }, 20).half_width());
             println!("{} {run_ms} {cost}: {chosen:.2} {lockstep:.2} {sequential:.2}", faults.name);
-            assert!(chosen < 1.5 * lockstep.min(sequential));
+            assert!(chosen < 1.25 * lockstep.min(sequential));
         }
     }
 }
@@ -118,4 +118,11 @@ fn a_row_that_runs_alone_has_a_sample_in_every_pass_however_long_its_runs_are() 
     let measured = Case { rounds: 24.0, ..case }.measure(Seed(1));
     assert_eq!(measured.rows[1].timing, Timing::Sequential);
     assert!(measured.passes.iter().all(|pass| !pass[2].undisturbed.is_empty()));
+}
+
+#[test]
+fn a_large_cost_runs_alone_from_the_second_pass_on() {
+    let measured = Case::new(QUIET, 6.0, &[200.0]).measure(Seed(1));
+    let alone: Vec<usize> = measured.passes.iter().map(|pass| pass[1].undisturbed.len()).collect();
+    assert_eq!(alone[..3], [5, 20, 20]);
 }
