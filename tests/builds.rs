@@ -189,7 +189,8 @@ fn a_stopped_sweep_resumes_with_the_source_that_it_began_with() {
     let stalls = format!(
         "command = './app; test -z \"$COALMINE_PADDING\" -o -e {here}/go || {{ touch {here}/stalled; sleep 600; }}'\ntiming = 'sequential'"
     );
-    sandbox.describe("profiles = 'ssp-all'", "make", &[("sum", &stalls)]);
+    // With a control, the survey would make such a run too, to try the control's own copy.
+    sandbox.describe("profiles = 'ssp-all'\ncontrol = false", "make", &[("sum", &stalls)]);
     let mut running = sandbox.spawn("run", "run spec.toml");
     crate::support::eventually("a timed run", || sandbox.path("stalled").exists().then_some(()));
     running.signal(libc::SIGINT);
