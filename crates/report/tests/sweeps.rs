@@ -94,7 +94,12 @@ async fn a_chart_draws_in_both_themes_whether_all_some_or_no_points_were_timed()
 async fn a_long_benchmark_name_is_shortened_and_a_difference_of_overheads_is_in_points() {
     let spec =
         format!("{PROGRAM}\n[[program.benchmark]]\nname = '{}'\ncommand = 'true'", "w".repeat(150));
-    let (rig, results, rows) = measure(Fake::planting("ssp-all", 5.0), &spec).await;
+    // The answer names the most expensive benchmark in full, since its command must work.
+    let fake = Fake::new(|call| match (call.profile, call.params["benchmark"].to_string().len()) {
+        ("ssp-all", ..100) => Ok(110.0),
+        _ => Ok(100.0),
+    });
+    let (rig, results, rows) = measure(fake, &spec).await;
     let shown = program::article(&results.summary, &rows).text(Format::Table, true);
     assert!(shown.contains("www") && !shown.contains(&"w".repeat(101)), "{shown}");
 
