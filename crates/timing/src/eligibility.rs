@@ -1,10 +1,11 @@
-//! Finds whether a benchmark can take turns at all. Whether that pays is left to the pilot.
+//! Finds whether a benchmark can take turns at all. How far that pays is left to the passes.
 
-use crate::host::{Host, Layout, Rival};
+use crate::host::{Host, Layout};
 use crate::tuning::{
     CUT_SHORT, MEMORY_SHARE, MOST_WAITING, SHORTEST_SET_TIME_NS, SHORTEST_TURN_NS,
 };
 use crate::turns::{TurnScheduler, first_turns};
+use model::ids::BuildId;
 use model::subject::program::{Benchmark, Metric};
 use model::subject::reader::{Reader, Tool};
 use model::sweep::runs::{Figure, Run};
@@ -49,7 +50,7 @@ pub enum SequentialReason {
     Quota,
     #[error("it fails beside its rivals: {0}")]
     Collision(String),
-    #[error("the pilot found that more precise than taking turns")]
+    #[error("that was more precise than taking turns")]
     Narrower,
 }
 
@@ -143,7 +144,7 @@ pub fn try_turns<H: Host>(
     host: &mut H,
     benchmark: &Benchmark,
     figures: &[&Figure],
-    rivals: &[Rival],
+    rivals: &[BuildId],
     untimed: &[Run],
 ) -> Result<Result<(Turns, crate::Runs), SequentialReason>, H::Error> {
     let layout = Layout::ONLY;

@@ -4,13 +4,6 @@ use crate::turns::TurnScheduler;
 use model::ids::BuildId;
 use model::sweep::runs::{Failure, Run};
 
-/// A build as it runs in a round. Only a baseline has replicas other than 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rival {
-    pub build: BuildId,
-    pub replica: usize,
-}
-
 /// One of the layouts of a pass. Each rival has its own placement for it, the same every time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
@@ -41,13 +34,13 @@ pub trait Host {
     type Error;
 
     /// Runs the rivals one after the other.
-    fn run_alone(&mut self, layout: Layout, rivals: &[Rival]) -> Result<Runs, Self::Error>;
+    fn run_alone(&mut self, layout: Layout, rivals: &[BuildId]) -> Result<Runs, Self::Error>;
 
     /// Starts the rivals together, and gives them the turns that `scheduler` names.
     fn run_in_turns(
         &mut self,
         layout: Layout,
-        rivals: &[Rival],
+        rivals: &[BuildId],
         scheduler: &mut TurnScheduler,
     ) -> Result<Result<Runs, Collision>, Self::Error>;
 }

@@ -6,14 +6,16 @@
 //! 1. [`eligibility`] finds whether a benchmark can take turns at all.
 //! 2. [`schedule`] fits passes into the time that is given.
 //! 3. [`pass`] plays the rounds of one pass, and [`turns`] orders the turns within a round.
-//! 4. [`pilot`] sets the length of a turn, each row's way of timing and the number of passes.
-//! 5. [`variants`] and [`doubts`] give the results.
+//! 4. [`pilot`] sets the length of a turn, the share of rounds alone and the number of passes.
+//! 5. [`variants`] weighs the two ways of timing into results, and [`doubts`] checks them.
 
 mod checks;
+mod comparison;
 pub mod eligibility;
 mod host;
 pub mod pass;
 pub mod pilot;
+mod ratio;
 mod runs;
 pub mod schedule;
 #[cfg(test)]
@@ -23,5 +25,5 @@ pub mod turns;
 mod variants;
 
 pub use checks::doubts;
-pub use host::{Collision, Host, Layout, Rival, Runs};
+pub use host::{Collision, Host, Layout, Runs};
 pub use variants::variants;

@@ -1,11 +1,13 @@
-//! Gathers each figure's runs from all passes, and compares two builds by them.
+//! Gathers each figure's runs from all passes.
 
-use analysis::stats::{Uncertainty, mean, median, variance};
+use crate::ratio::Ratio;
+use analysis::stats::{mean, median};
 use model::ids::{BuildId, CellId};
 use model::sweep::Sweep;
 use model::sweep::build::Role;
 use model::sweep::row::Interval;
 use model::sweep::runs::{Failure, Figure, Run, Series, Survey, Usage};
+use model::sweep::timing::Shares;
 use std::collections::HashMap;
 
 /// The series of every cell, pass after pass.
@@ -53,16 +55,11 @@ impl<'a> Gathered<'a> {
     pub fn track(&self, build: BuildId, column: Column<'a>) -> Result<Track<'_>, &Failure> {
         let cell = CellId { build, benchmark: column.figure.benchmark };
         let track = Track { passes: self.series(cell)?, column };
-        let runs = track.passes.iter().flat_map(|pass| timed(pass).chain(&pass.undisturbed));
+        let runs = track.passes.iter().flat_map(|pass| pass.in_turns().chain(&pass.alone));
         let mut lost = self.survey.cell(cell).lost.iter().chain(runs.flat_map(|run| &run.lost));
         lost.find(|(place, _)| *place == column.place)
             .map_or(Ok(track), |(_, failure)| Err(failure))
     }
-}
-
-/// The runs of a pass in lockstep, or all of them if its benchmark is sequential.
-fn timed(pass: &Series) -> impl Iterator<Item = &Run> {
-    pass.runs.iter().flatten().flatten()
 }
 
 /// One figure, and its place among those of its benchmark's runs.
@@ -86,91 +83,72 @@ pub struct Track<'a> {
     column: Column<'a>,
 }
 
+/// The two ways in which a round is played. As numbers, they index arrays of two.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Way {
+    InTurns,
+    Alone,
+}
+
+pub const WAYS: [Way; 2] = [Way::InTurns, Way::Alone];
+
 impl<'a> Track<'a> {
     /// By the CPU clock, where the run has both.
-    pub fn cost(self, run: &Run) -> f64 {
+    fn cost(self, run: &Run) -> f64 {
         self.column.figure.quantity.flip(run.cpu_value(self.column.place))
     }
 
-    pub fn mean_cost(self, runs: impl IntoIterator<Item = &'a Run>) -> f64 {
-        mean(runs.into_iter().map(|run| self.cost(run)))
+    pub fn costs(self, way: Way) -> Vec<f64> {
+        let rounds = self.rounds().filter(|(own, _)| *own == way);
+        rounds.map(|(_, run)| self.cost(run)).collect()
     }
 
-    pub fn timed(self) -> impl Iterator<Item = &'a Run> {
-        self.passes.iter().flat_map(|pass| timed(pass))
+    /// In the order in which they were played.
+    pub fn rounds(self) -> impl Iterator<Item = (Way, &'a Run)> {
+        self.passes.iter().flat_map(|pass| {
+            let in_turns = pass.in_turns().map(|run| (Way::InTurns, run));
+            in_turns.chain(pass.alone.iter().map(|run| (Way::Alone, run)))
+        })
     }
 
-    pub fn undisturbed(self) -> impl Iterator<Item = &'a Run> {
-        self.passes.iter().flat_map(|pass| &pass.undisturbed)
-    }
-
-    /// The runs that give absolute figures: the undisturbed ones, or all if it is sequential.
-    fn alone(self) -> Vec<&'a Run> {
-        let undisturbed: Vec<_> = self.undisturbed().collect();
-        if undisturbed.is_empty() { self.timed().collect() } else { undisturbed }
+    pub fn alone(self) -> impl Iterator<Item = &'a Run> {
+        self.passes.iter().flat_map(|pass| &pass.alone)
     }
 
     /// The median cost of a run alone, by the wall clock.
     pub fn usual_cost(self) -> Option<f64> {
         let Column { figure, place } = self.column;
-        median(self.alone().iter().map(|run| figure.quantity.flip(run.values[place])))
+        median(self.alone().map(|run| figure.quantity.flip(run.values[place])))
     }
 
     pub fn usual_usage(self) -> Option<Usage> {
-        let runs = self.alone();
         Some(Usage {
-            wall_ns: median(runs.iter().map(|run| run.usage.wall_ns))?,
-            cpu_ns: median(runs.iter().map(|run| run.usage.cpu_ns))?,
-            peak_bytes: median(runs.iter().map(|run| run.usage.peak_bytes))?,
-            instructions: median(runs.iter().filter_map(|run| run.usage.instructions)),
+            wall_ns: median(self.alone().map(|run| run.usage.wall_ns))?,
+            cpu_ns: median(self.alone().map(|run| run.usage.cpu_ns))?,
+            peak_bytes: median(self.alone().map(|run| run.usage.peak_bytes))?,
+            instructions: median(self.alone().filter_map(|run| run.usage.instructions)),
         })
     }
 
-    /// For each pass that ran both ways: its turn, and its mean cost in lockstep over that alone.
-    pub fn lengthenings(self) -> impl Iterator<Item = (f64, f64)> {
-        self.passes.iter().filter(|pass| !pass.undisturbed.is_empty()).filter_map(move |pass| {
-            Some((pass.turn_ns?, self.mean_cost(timed(pass)) / self.mean_cost(&pass.undisturbed)))
-        })
-    }
-
-    pub fn lengthening(self) -> Option<LogRatio> {
-        LogRatio::mean_of(self.lengthenings().map(|(_, ratio)| ratio))
-    }
-
-    pub fn ratio_in_lockstep(self, baseline: Self) -> Option<LogRatio> {
-        let rounds = self.timed().zip(baseline.timed());
-        LogRatio::mean_of(rounds.map(|(run, other)| self.cost(run) / self.cost(other)))
-    }
-
-    pub fn ratio_alone(self, baseline: Self) -> Option<LogRatio> {
-        let rounds = self.undisturbed().zip(baseline.undisturbed());
-        LogRatio::mean_of(rounds.map(|(run, other)| self.cost(run) / self.cost(other)))
-    }
-}
-
-/// The mean logarithm of some ratios.
-#[derive(Clone, Copy)]
-pub struct LogRatio {
-    pub value: f64,
-    pub uncertainty: Uncertainty,
-    /// The variance of one ratio's logarithm.
-    pub variance: f64,
-}
-
-impl LogRatio {
-    /// `None` for fewer than two.
-    pub fn mean_of(ratios: impl Iterator<Item = f64>) -> Option<Self> {
-        let logs: Vec<f64> = ratios.map(f64::ln).collect();
-        if logs.len() < 2 {
-            return None;
+    /// The host's speed drifts, so rounds in turns are paired with the nearest rounds alone.
+    /// Gives the turn of each pair, and its mean costs in turns and alone.
+    pub fn lengthenings(self) -> Vec<(f64, (f64, f64))> {
+        let (mut all, mut in_turns, mut alone) = (Vec::new(), None, None);
+        for pass in self.passes.chunks(1) {
+            let means = WAYS.map(|way| mean(Self { passes: pass, ..self }.costs(way)));
+            in_turns = means[0].is_finite().then_some(means[0]).or(in_turns);
+            alone = means[1].is_finite().then_some(means[1]).or(alone);
+            if let Some(pair) = pass[0].turn_ns.zip(in_turns.zip(alone)) {
+                all.push(pair);
+                (in_turns, alone) = (None, None);
+            }
         }
-        let (count, variance) = (logs.len() as f64, variance(&logs));
-        let uncertainty = Uncertainty { error: (variance / count).sqrt(), freedom: count - 1.0 };
-        Some(Self { value: mean(logs), uncertainty, variance })
+        all
     }
 
-    pub fn pct(self) -> Interval {
-        let Interval { value, low, high } = self.uncertainty.around(self.value);
-        Interval { value: value.exp_m1(), low: low.exp_m1(), high: high.exp_m1() }.times(100.0)
+    /// Under equal shares it is not known, as a figure may be by the wall clock.
+    pub fn lengthening_pct(self, survey: &Survey) -> Option<Interval> {
+        survey.turns(self.column.figure.benchmark).filter(|turns| turns.shares != Shares::Equal)?;
+        self.lengthenings().into_iter().map(|(_, costs)| costs).collect::<Ratio>().rough_pct()
     }
 }

@@ -17,18 +17,14 @@ pub const MOST_LENGTHENING: f64 = 0.15;
 /// A stall of the host that is this share of a run would outweigh all other noise of its round.
 pub const STALL_SHARE: f64 = 0.5;
 
-/// One round in so many is repeated alone, while some row may be estimated from such rounds.
-/// Otherwise they only give absolute times and a check, for which one in a usual pass is enough.
-pub const ROUNDS_PER_ALONE: usize = 4;
-
-/// Half of each comparison's variance is the baseline's, so it is best run as often as the square
-/// root of its rivals. That needs a copy each time, and gains too little for fewer rivals than this.
-pub const MANY_RIVALS: usize = 10;
+/// A few rounds alone can agree by chance. So they count as if one more had shown this many times
+/// the variance of lockstep, which is usual on a shared host.
+pub const USUAL_VARIANCE_ALONE: f64 = 9.0;
 
 /// The rounds of a usual pass. They are enough to even out the layouts, and leave many passes.
 pub const ROUNDS_PER_PASS: usize = 20;
-/// Sequential runs repeat in a layout up to so often, so that a median can drop two disturbed ones.
-pub const MOST_REPEATS: usize = 5;
+/// Where only the linker can make layouts, so many rounds share one, as a link takes longer than most runs.
+pub const ROUNDS_PER_LINK: usize = 4;
 /// Passes grow until linking takes only this share of them, if there is time for that.
 pub const LINKING_SHARE: f64 = 0.1;
 /// The pilot takes at most this share of the time, so that enough passes follow for its choices to pay.

@@ -1,15 +1,17 @@
 //! A program's variants, from the passes so far.
 
+use crate::comparison::{Comparison, comparisons, costs_with_control};
 use crate::eligibility::SequentialReason;
-use crate::runs::{Column, Gathered, LogRatio, Track, columns};
-use analysis::stats::{mean, median};
+use crate::runs::{Column, Gathered, Track, WAYS, Way, columns};
+use analysis::stats::mean;
 use model::ids::BuildId;
 use model::sweep::Sweep;
 use model::sweep::row::Timing;
-use model::sweep::runs::{ProgramDetails, Run, Series, Survey};
+use model::sweep::runs::{ProgramDetails, Series, Survey};
 use model::sweep::schedule::Schedule;
-use model::sweep::timing::{HowTimed, Shares};
+use model::sweep::timing::HowTimed;
 use model::sweep::variant::{Frame, Outcome, Samples, Status, Variant};
+use std::collections::BTreeMap;
 
 /// Every variant, in the order of their numbers.
 pub fn variants(
@@ -17,14 +19,16 @@ pub fn variants(
     survey: &Survey,
     passes: &[Vec<Series>],
 ) -> Vec<(Variant, ProgramDetails)> {
-    let gathered = Gathered::new(sweep, survey, passes);
+    let gathered = &Gathered::new(sweep, survey, passes);
     let mut all = Vec::new();
-    for build in sweep.builds.indices() {
-        for (point, column) in (0..).zip(columns(survey)) {
-            let row = Row { sweep, survey, gathered: &gathered, build, column };
+    for (point, column) in (0..).zip(columns(survey)) {
+        let comparisons = &comparisons(sweep, survey, gathered, column);
+        for build in sweep.builds.indices() {
+            let row = Row { sweep, survey, gathered, comparisons, build, column };
             all.push((row.variant(point), row.details()));
         }
     }
+    all.sort_by_key(|(variant, _)| variant.build);
     all
 }
 
@@ -34,6 +38,7 @@ struct Row<'a> {
     sweep: &'a Sweep,
     survey: &'a Survey,
     gathered: &'a Gathered<'a>,
+    comparisons: &'a BTreeMap<BuildId, Comparison<'a>>,
     build: BuildId,
     column: Column<'a>,
 }
@@ -61,11 +66,11 @@ impl<'a> Row<'a> {
                 (Outcome::Failed(failure.status), Some(failure.detail.clone()))
             }
             (Ok(track), _) if cell.is_same_code => {
-                (Outcome::SameCode((!track.passes.is_empty()).then(|| self.samples())), None)
+                (Outcome::SameCode((!track.passes.is_empty()).then(|| self.samples(track))), None)
             }
-            (Ok(_), baseline) => {
+            (Ok(track), baseline) => {
                 let detail = baseline.is_err().then(|| "its baseline was not measured".to_owned());
-                (Outcome::Timed(self.samples()), detail)
+                (Outcome::Timed(self.samples(track)), detail)
             }
         };
         let frame = cell.coverage.map(|coverage| Frame {
@@ -77,42 +82,31 @@ impl<'a> Row<'a> {
         Variant { point, build, outcome, frame, detail }
     }
 
-    fn samples(self) -> Samples {
-        // One factor serves all rivals that are compared with each other, so ratios stay as they are.
-        let root = Self { build: self.sweep.root(self.build), ..self };
-        let scale = [root, self.baseline(), self].into_iter().find_map(Self::scale).unwrap_or(1.0);
-        let passes = self.costs();
+    fn samples(self, track: Track<'_>) -> Samples {
+        let (costs, passes) = (self.costs(), track.passes.len());
         // Only for a precision does the pilot's spread decide the number of passes.
         let pilot = self.sweep.spec.precision_pct.map(|_| Schedule::pilot_passes(&self.sweep.spec));
         Samples {
-            layouts_per_pass: passes.first().map_or(1, Vec::len),
-            pilot_passes: pilot.map_or(passes.len(), |pilot| passes.len().min(pilot as usize)),
-            ns: passes.iter().flatten().map(|cost| (cost * scale) as f32).collect(),
+            layouts_per_pass: (costs.len() / passes.max(1)).max(1),
+            pilot_passes: pilot.map_or(passes, |pilot| passes.min(pilot as usize)),
+            ns: costs.into_iter().map(|cost| cost as f32).collect(),
         }
     }
 
-    /// The factor that takes its costs by the CPU clock to those of a usual run alone.
-    fn scale(self) -> Option<f64> {
-        self.survey.turns(self.column.figure.benchmark)?;
-        Some(self.track()?.usual_cost()? / mean(self.costs().into_iter().flatten()))
-    }
-
-    /// The cost of each layout, pass by pass.
-    fn costs(self) -> Vec<Vec<f64>> {
+    /// A cost for each round. Where there are turns, both ways are scaled to a usual run alone.
+    fn costs(self) -> Vec<f64> {
+        if let Some(comparison) = self.comparisons.get(&self.build) {
+            return comparison.costs(&self.baseline().costs());
+        }
+        let Self { sweep, survey, gathered, build, column, .. } = self;
         let Some(track) = self.track() else { return Vec::new() };
-        let baseline = self.baseline().track().filter(|track| !track.passes.is_empty());
-        let baseline = if self.sweep.is_baseline(self.build) { None } else { baseline };
-        if !self.survey.is_apart(self.build, self.column.figure.benchmark) {
-            return layout_costs(track, baseline);
-        }
-        let Some(baseline) = baseline else {
-            return costs_alone(track).map(|cost| vec![cost]).collect();
-        };
-        // The baseline's samples may be from lockstep, so the ratio of the runs alone is applied to them.
-        let ratios =
-            costs_alone(track).zip(costs_alone(baseline)).map(|(cost, other)| cost / other);
-        let passes = self.baseline().costs().into_iter().zip(ratios);
-        passes.map(|(costs, ratio)| costs.iter().map(|cost| cost * ratio).collect()).collect()
+        let usual = survey.turns(column.figure.benchmark).and(track.usual_cost());
+        let mut ways = WAYS.map(|way| {
+            let costs = costs_with_control(sweep, gathered, build, column, way);
+            let scale = usual.map_or(1.0, |usual| usual / mean(costs.iter().copied()));
+            costs.into_iter().map(move |cost| cost * scale)
+        });
+        track.rounds().filter_map(|(way, _)| ways[way as usize].next()).collect()
     }
 
     fn details(self) -> ProgramDetails {
@@ -129,54 +123,28 @@ impl<'a> Row<'a> {
 
     fn how_timed(self) -> HowTimed {
         let choice = &self.survey.choices[self.column.figure.benchmark];
-        let turns = choice.turns_of(self.build);
-        let mut how = HowTimed {
-            timing: turns.map_or(Timing::Sequential, |_| Timing::Lockstep),
-            reason: choice.reason.clone(),
-            turn_ns: turns.map(|turns| turns.ns),
-            lengthening_pct: None,
-            undisturbed_pct: None,
+        let comparison = self.comparisons.get(&self.build);
+        // A baseline has no weights, and goes by the way of most of its rounds.
+        let in_turns = self
+            .track()
+            .map(|track| mean(track.rounds().map(|(way, _)| f64::from(way == Way::InTurns))));
+        let weight =
+            comparison.map(|row| row.weights()[0]).or(in_turns).filter(|weight| weight.is_finite());
+        let turns = if weight.is_some_and(|weight| weight < 0.5) { None } else { choice.turns };
+        let reason = if turns == choice.turns {
+            choice.reason.clone()
+        } else if self.sweep.builds[self.build].has_launcher() {
+            SequentialReason::Launcher.to_string()
+        } else {
+            SequentialReason::Narrower.to_string()
         };
-        if turns != choice.turns {
-            let has_launcher = self.sweep.builds[self.build].has_launcher();
-            let reason =
-                if has_launcher { SequentialReason::Launcher } else { SequentialReason::Narrower };
-            how.reason = reason.to_string();
+        HowTimed {
+            timing: turns.map_or(Timing::Sequential, |_| Timing::Lockstep),
+            reason,
+            turn_ns: turns.map(|turns| turns.ns),
+            lengthening_pct: self.track().and_then(|track| track.lengthening_pct(self.survey)),
+            undisturbed_pct: turns.and(comparison).and_then(|row| row.ratios[1].pct()),
+            weight_alone: weight.map_or(0.0, |weight| 1.0 - weight),
         }
-        if let Some((turns, track)) = turns.zip(self.track()) {
-            how.turn_ns = track.passes.last().map_or(how.turn_ns, |pass| pass.turn_ns);
-            // Under equal shares a figure may be by the wall clock, which the others' turns stretch.
-            if turns.shares == Shares::Proportional {
-                how.lengthening_pct = track.lengthening().map(LogRatio::pct);
-            }
-            if let Some(baseline) = self.baseline().track()
-                && self.baseline().build != self.build
-            {
-                how.undisturbed_pct = track.ratio_alone(baseline).map(LogRatio::pct);
-            }
-        }
-        how
     }
-}
-
-/// The mean cost of the runs alone, pass by pass.
-fn costs_alone(track: Track<'_>) -> impl Iterator<Item = f64> {
-    track.passes.iter().map(move |pass| track.mean_cost(&pass.undisturbed))
-}
-
-fn layout_costs(track: Track<'_>, baseline: Option<Track<'_>>) -> Vec<Vec<f64>> {
-    let mut others =
-        baseline.iter().flat_map(|track| track.passes).flat_map(|pass| pass.runs.iter().flatten());
-    let layouts = track.passes.iter().map(|pass| pass.runs.iter().flatten());
-    layouts
-        .map(|all| all.filter_map(|runs| layout_cost(track, runs, others.next())).collect())
-        .collect()
-}
-
-/// The host's speed changes between the repeats of a layout. So beside a baseline, the cost is the
-/// baseline's median times the median of the rounds' ratios.
-fn layout_cost(track: Track<'_>, runs: &[Run], baseline: Option<&Vec<Run>>) -> Option<f64> {
-    let Some(others) = baseline else { return median(runs.iter().map(|run| track.cost(run))) };
-    let ratios = runs.iter().zip(others).map(|(run, other)| track.cost(run) / track.cost(other));
-    Some(median(others.iter().map(|run| track.cost(run)))? * median(ratios)?)
 }

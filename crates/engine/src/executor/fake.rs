@@ -6,7 +6,7 @@ use crate::{Cancel, Result};
 use lab::generator::work;
 use lab::program::time::survey::Surveyed;
 use model::host::Host;
-use model::ids::{BenchmarkId, PerBenchmark};
+use model::ids::{BenchmarkId, BuildId, PerBenchmark};
 use model::profile::Opt;
 use model::subject::grid::Grid;
 use model::subject::param::{Point, Value};
@@ -25,7 +25,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use timing::schedule::Costs;
 use timing::turns::TurnScheduler;
-use timing::{Collision, Layout, Rival, Runs};
+use timing::{Collision, Layout, Runs};
 
 /// The variant that the clock is asked about.
 #[derive(Clone, Copy)]
@@ -190,7 +190,7 @@ impl Fake {
         let mut cells = sweep.timed_cells();
         cells.retain(|cell| survey.is_in_pass(cell.benchmark, number));
         let mut all = Vec::new();
-        for heat in timing::pass::heats(sweep, survey, &cells) {
+        for heat in timing::pass::heats(sweep, &cells) {
             let params = &survey.figures[heat.benchmark.index()].params;
             let mut host = ScriptedHost { fake: self, sweep, params, rng };
             let Ok(series) = timing::pass::play(&mut host, sweep, survey, &heat, number - 1);
@@ -209,8 +209,8 @@ struct ScriptedHost<'a> {
 }
 
 impl ScriptedHost<'_> {
-    fn run(&mut self, rival: Rival, is_in_turns: bool) -> Result<Run, Failure> {
-        let build = &self.sweep.builds[rival.build];
+    fn run(&mut self, rival: BuildId, is_in_turns: bool) -> Result<Run, Failure> {
+        let build = &self.sweep.builds[rival];
         let call = Call { profile: &build.profile, opt: build.opt, params: self.params };
         let (disturbed, ns) = self.fake.disturbance;
         let added_ns = if is_in_turns && disturbed.contains(&call.profile) { ns } else { 0.0 };
@@ -225,14 +225,14 @@ impl ScriptedHost<'_> {
 impl timing::Host for ScriptedHost<'_> {
     type Error = Infallible;
 
-    fn run_alone(&mut self, _: Layout, rivals: &[Rival]) -> Result<Runs, Infallible> {
+    fn run_alone(&mut self, _: Layout, rivals: &[BuildId]) -> Result<Runs, Infallible> {
         Ok(rivals.iter().map(|&rival| self.run(rival, false)).collect())
     }
 
     fn run_in_turns(
         &mut self,
         _: Layout,
-        rivals: &[Rival],
+        rivals: &[BuildId],
         _: &mut TurnScheduler,
     ) -> Result<Result<Runs, Collision>, Infallible> {
         Ok(Ok(rivals.iter().map(|&rival| self.run(rival, true)).collect()))

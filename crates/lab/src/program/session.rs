@@ -169,12 +169,10 @@ impl<'a> Session<'a> {
         let earlier = (0..build.index()).filter_map(|index| self.plan(BuildId::new(index)).ok());
         match earlier.filter(|plan| plan.key() == copy.key).count() {
             0 => Ok(copy.clone()),
-            number => self.replica(copy, number),
+            number => {
+                copy.replica(number, self.task.owner, &self.shell.scratch_dir.cancel).map(Arc::new)
+            }
         }
-    }
-
-    pub fn replica(&self, copy: &BuiltCopy, number: usize) -> Result<Arc<BuiltCopy>> {
-        copy.replica(number, self.task.owner, &self.shell.scratch_dir.cancel).map(Arc::new)
     }
 
     /// The user's folder keeps what the survey set up. Without one, each chunk has a new folder.

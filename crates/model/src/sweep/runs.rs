@@ -37,11 +37,6 @@ impl Survey {
         self.choices.get(benchmark)?.turns
     }
 
-    /// Whether a build runs alone, though its benchmark can take turns.
-    pub fn is_apart(&self, build: BuildId, benchmark: BenchmarkId) -> bool {
-        self.choices.get(benchmark).is_some_and(|choice| choice.apart.contains(&build))
-    }
-
     /// Whether a benchmark still runs in a pass, which counts from 1.
     pub fn is_in_pass(&self, benchmark: BenchmarkId, pass: u32) -> bool {
         let passes = self.choices.get(benchmark).and_then(|choice| choice.passes);
@@ -184,18 +179,19 @@ impl Run {
     }
 }
 
-/// A cell's runs in one pass: round after round, for each layout. In lockstep a layout has one run.
+/// A cell's runs in one pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Series {
     pub build: BuildId,
     pub benchmark: BenchmarkId,
+    /// A list for each layout, with its run in lockstep. Earlier releases kept sequential runs here too.
     pub runs: Result<Vec<Vec<Run>>, Failure>,
     /// The length of its turns in this pass, if it had any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn_ns: Option<f64>,
-    /// In lockstep, the runs that it had alone. They give its absolute figures, and a check.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub undisturbed: Vec<Run>,
+    /// The runs that it had alone, after those in lockstep.
+    #[serde(default, rename = "undisturbed", skip_serializing_if = "Vec::is_empty")]
+    pub alone: Vec<Run>,
     /// How a run failed in lockstep that then passed alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure_in_lockstep: Option<String>,
@@ -215,7 +211,7 @@ impl Series {
             benchmark,
             runs,
             turn_ns: None,
-            undisturbed: Vec::new(),
+            alone: Vec::new(),
             failure_in_lockstep: None,
             habits: None,
         }
@@ -223,6 +219,27 @@ impl Series {
 
     pub fn cell(&self) -> CellId {
         CellId { build: self.build, benchmark: self.benchmark }
+    }
+
+    pub fn in_turns(&self) -> impl Iterator<Item = &Run> {
+        self.runs.iter().flatten().flatten()
+    }
+
+    /// A failure ends the series.
+    pub fn add_in_turns(&mut self, run: Result<Run, Failure>) {
+        match (run, &mut self.runs) {
+            (Ok(run), Ok(runs)) => runs.push(vec![run.by_cpu()]),
+            (Err(failure), runs) => *runs = Err(failure),
+            (Ok(_), Err(_)) => {}
+        }
+    }
+
+    /// A failure ends the series. It then no longer seems that lockstep was the cause of any other.
+    pub fn add_alone(&mut self, run: Result<Run, Failure>) {
+        match run {
+            Ok(run) => self.alone.push(run),
+            Err(failure) => (self.runs, self.failure_in_lockstep) = (Err(failure), None),
+        }
     }
 }
 
@@ -240,13 +257,16 @@ pub struct ProgramDetails {
 }
 
 impl ProgramDetails {
-    /// In percent, how much taking turns lengthened its runs and its baseline's. A row that ran
-    /// alone has neither, and nor has a figure that does not follow the machine's speed.
+    /// In percent, how much taking turns lengthened its runs and its baseline's, as far as lockstep
+    /// counts in the row. A figure that does not follow the machine's speed has neither.
     pub fn lengthenings(&self, baseline: &Self) -> [Option<Interval>; 2] {
         let is_steady =
             [Metric::Memory, Metric::Instructions].map(Quantity::from).contains(&self.quantity);
+        let weight = self.how_timed.as_ref().map_or(0.0, |how| 1.0 - how.weight_alone);
         match self.lengthening_pct() {
-            Some(own) if !is_steady => [Some(own), baseline.lengthening_pct()],
+            Some(own) if !is_steady => {
+                [Some(own), baseline.lengthening_pct()].map(|pct| Some(pct?.times(weight)))
+            }
             _ => [None, None],
         }
     }

@@ -8,15 +8,15 @@ use serde::{Deserialize, Serialize};
 pub struct Schedule {
     /// A forecast, until the pilot is over.
     pub passes: u32,
-    pub layouts: usize,
-    /// Runs of each variant in one layout. In lockstep each of them has a layout of its own.
+    /// The links in a pass of each build whose layouts only the linker can make.
+    #[serde(rename = "layouts")]
+    pub links: usize,
+    /// The rounds of a pass.
     pub rounds: usize,
     pub pass_seconds: f64,
-    /// What the passes so far have taken, and how much of that went to linking.
+    /// What the passes so far have taken.
     #[serde(default)]
     pub spent_seconds: f64,
-    #[serde(default)]
-    pub linking_seconds: f64,
 }
 
 impl Schedule {

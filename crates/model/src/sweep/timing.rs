@@ -1,6 +1,5 @@
 //! How a benchmark's rivals share the machine, and how that is checked.
 
-use crate::ids::BuildId;
 use crate::sweep::habits::Habits;
 use crate::sweep::row::{Interval, Timing};
 use serde::{Deserialize, Serialize};
@@ -10,9 +9,9 @@ use serde::{Deserialize, Serialize};
 pub struct Choice {
     /// `None` for sequential timing.
     pub turns: Option<Turns>,
-    /// The builds that run alone, though the benchmark can take turns.
+    /// The share of the rounds to come that should be played alone, though it can take turns.
     #[serde(default)]
-    pub apart: Vec<BuildId>,
+    pub share_alone: f64,
     /// Whether the control runs in a copy of its own. In its baseline's, it keeps that copy's files
     /// warmer than any other rival's, which adds about 10 µs to every cost.
     #[serde(default)]
@@ -43,13 +42,6 @@ pub enum Shares {
     Equal,
 }
 
-impl Choice {
-    /// `None` if this build is timed sequentially.
-    pub fn turns_of(&self, build: BuildId) -> Option<Turns> {
-        if self.apart.contains(&build) { None } else { self.turns }
-    }
-}
-
 /// How a row was timed. Sweeps from before there was a choice have none.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HowTimed {
@@ -60,4 +52,7 @@ pub struct HowTimed {
     pub lengthening_pct: Option<Interval>,
     /// The overhead in the undisturbed runs alone.
     pub undisturbed_pct: Option<Interval>,
+    /// How much the rounds alone count in the row, from 0 to 1. The rest is from lockstep.
+    #[serde(default)]
+    pub weight_alone: f64,
 }

@@ -2,7 +2,7 @@
 
 use crate::simulator::host::QUIET;
 use crate::simulator::sweep::Case;
-use analysis::stats::{mean, median, variance};
+use analysis::stats::{mean, variance};
 use model::seed::Seed;
 
 const STORED: &str = include_str!("../../../../fixtures/timing/lua.txt");
@@ -40,8 +40,8 @@ fn simulated(run_ms: f64, seed: u64) -> Passes {
     let mut passes = Vec::new();
     for pass in case.measure(Seed(seed)).passes {
         passes.push([&pass[0], &pass[1]].map(|series| Times {
-            in_turns: series.runs.iter().flatten().flatten().map(|run| run.usage.cpu_ns).collect(),
-            alone: series.undisturbed.iter().map(|run| run.usage.cpu_ns).collect(),
+            in_turns: series.in_turns().map(|run| run.usage.cpu_ns).collect(),
+            alone: series.alone.iter().map(|run| run.usage.cpu_ns).collect(),
         }));
     }
     passes
@@ -57,7 +57,9 @@ fn traits(passes: &Passes) -> [(&'static str, f64); 5] {
         in_turns.extend(logs);
         alone.extend(log_ratios(&control.alone, &baseline.alone));
         speeds.extend(control.alone.iter().zip(&baseline.alone).map(|(a, b)| (a * b).sqrt().ln()));
-        lengthenings.push(mean(baseline.in_turns.clone()) / mean(baseline.alone.clone()) - 1.0);
+        if !baseline.alone.is_empty() {
+            lengthenings.push(mean(baseline.in_turns.clone()) / mean(baseline.alone.clone()) - 1.0);
+        }
     }
     [
         ("spread of a round in lockstep", spread_pct(&in_turns)),
@@ -79,9 +81,8 @@ fn spread_pct(logs: &[f64]) -> f64 {
 #[test]
 fn the_quiet_host_has_the_noise_and_the_lengthening_of_stored_runs() {
     for run_ms in [2.0, 6.0, 20.0] {
-        let sweeps: Vec<_> = (0..9).map(|seed| traits(&simulated(run_ms, seed))).collect();
-        for (place, (name, real)) in traits(&stored(run_ms)).into_iter().enumerate() {
-            let ours = median(sweeps.iter().map(|traits| traits[place].1)).unwrap();
+        let passes = (0..40).flat_map(|seed| simulated(run_ms, seed)).collect();
+        for ((name, real), (_, ours)) in traits(&stored(run_ms)).into_iter().zip(traits(&passes)) {
             println!("{run_ms} ms, {name}: {real:.2} stored, {ours:.2} simulated");
             assert!((0.6..1.6).contains(&(ours / real)), "{run_ms} ms, {name}: {ours} for {real}");
         }

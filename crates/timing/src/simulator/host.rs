@@ -1,9 +1,9 @@
 //! A machine and a program on it, with the faults that real ones have.
 
 use crate::turns::TurnScheduler;
-use crate::{Collision, Host, Layout, Rival, Runs};
+use crate::{Collision, Host, Layout, Runs};
 use fastrand::Rng;
-use model::ids::PerBuild;
+use model::ids::{BuildId, PerBuild};
 use model::seed::Seed;
 use model::sweep::runs::{Run, Usage};
 use std::convert::Infallible;
@@ -119,13 +119,12 @@ impl SimulatedHost {
     }
 
     /// What one run has to do in its layout.
-    fn work_ns(&mut self, rival: Rival, layout: Layout) -> f64 {
-        let link = self.links.derive(rival.build.index() as u64).derive(rival.replica as u64);
+    fn work_ns(&mut self, rival: BuildId, layout: Layout) -> f64 {
+        let link = self.links.derive(rival.index() as u64);
         let placement = link.derive(layout.index as u64);
         let luck = self.faults.link * normal(&mut Rng::with_seed(link.0))
             + self.faults.layout * normal(&mut Rng::with_seed(placement.0));
-        self.programs[rival.build].work_ns * (1.0 + luck)
-            + self.faults.start_ns * normal(&mut self.rng)
+        self.programs[rival].work_ns * (1.0 + luck) + self.faults.start_ns * normal(&mut self.rng)
     }
 }
 
@@ -136,7 +135,7 @@ fn run_of(wall_ns: f64, cpu_ns: f64) -> Run {
 impl Host for SimulatedHost {
     type Error = Infallible;
 
-    fn run_alone(&mut self, layout: Layout, rivals: &[Rival]) -> Result<Runs, Infallible> {
+    fn run_alone(&mut self, layout: Layout, rivals: &[BuildId]) -> Result<Runs, Infallible> {
         let mut runs = Vec::new();
         for &rival in rivals {
             let work_ns = self.work_ns(rival, layout);
@@ -156,7 +155,7 @@ impl Host for SimulatedHost {
     fn run_in_turns(
         &mut self,
         layout: Layout,
-        rivals: &[Rival],
+        rivals: &[BuildId],
         scheduler: &mut TurnScheduler,
     ) -> Result<Result<Runs, Collision>, Infallible> {
         let mut first_turns = Vec::new();
@@ -175,7 +174,7 @@ impl Host for SimulatedHost {
             let (slowness, stall_ns) = self.advance(turn.ns);
             // A longer turn has more to load again, though not in proportion.
             let switch_ns =
-                self.programs[rivals[at].build].switch_ns * crowding * (turn.ns / 0.5e6).sqrt();
+                self.programs[rivals[at]].switch_ns * crowding * (turn.ns / 0.5e6).sqrt();
             let switch_ns = if done_ns[at] == 0.0 { 0.0 } else { switch_ns.min(0.8 * turn.ns) };
             let left_ns = work_ns[at] - done_ns[at];
             let step_ns = ((turn.ns - switch_ns) / slowness).min(left_ns);

@@ -35,23 +35,23 @@ fn an_interval_holds_whether_turns_dilute_a_cost_fully_or_not_at_all() {
 }
 
 #[test]
-fn a_large_cost_runs_alone_while_a_small_one_beside_it_takes_turns() {
-    let case = Case::new(NOISY, 20.0, &[1.0, 200.0]);
+fn a_large_cost_rests_on_rounds_alone_while_small_ones_beside_it_rest_on_turns() {
+    let case = Case::new(NOISY, 20.0, &[0.0, 1.0, 1.0, 1.0, 200.0]);
     for seed in 0..20 {
         let timings: Vec<_> = case.measure(Seed(seed)).rows.iter().map(|row| row.timing).collect();
-        assert_eq!(timings, [Timing::Lockstep, Timing::Sequential]);
+        assert_eq!(timings[3..], [Timing::Lockstep, Timing::Sequential]);
     }
 }
 
 #[test]
-fn the_way_that_the_pilot_chooses_is_never_much_wider_than_the_better_of_the_two() {
+fn the_two_ways_together_are_never_much_wider_than_the_better_of_the_two() {
     for faults in [QUIET, NOISY] {
         for (run_ms, cost) in [(2.0, 1.0), (20.0, 1.0), (20.0, 10.0), (20.0, 200.0)] {
             let case = Case { rounds: 1000.0, ..Case::new(faults, run_ms, &[cost]) };
             let [chosen, lockstep, sequential] = ["", FORCED, "timing = 'sequential'"]
                 .map(|benchmark| Tally::of(&Case { benchmark, ..case.clone() }, 20).half_width());
             println!("{} {run_ms} {cost}: {chosen:.2} {lockstep:.2} {sequential:.2}", faults.name);
-            assert!(chosen < 1.25 * lockstep.min(sequential));
+            assert!(chosen < 1.2 * lockstep.min(sequential));
         }
     }
 }
@@ -92,7 +92,8 @@ fn a_precision_is_reached_and_its_intervals_still_hold() {
     assert!(tally.half_width() < 0.33 && tally.coverage_pct() >= 92.0, "{tally:?}");
     let large = Case { costs_pct: vec![200.0], spec: "precision_pct = 0.5", ..case.clone() };
     let width = Tally::of(&large, 40).half_width() / 3.0;
-    assert!((0.4..0.55).contains(&width), "{width}");
+    // Student's factor for the pilot's eight passes is a fifth larger than that for all of them.
+    assert!((0.35..0.55).contains(&width), "{width}");
     let used = median((0..20).map(|seed| case.measure(Seed(seed)).time_used)).unwrap();
     assert!(used < 0.5, "{used}");
 }
@@ -113,16 +114,26 @@ fn short_runs_in_passes_of_one_round_hold_the_truth_too() {
 }
 
 #[test]
-fn a_row_that_runs_alone_has_a_sample_in_every_pass_however_long_its_runs_are() {
-    let case = Case { switch_ns: 400e3, ..Case::new(QUIET, 1000.0, &[0.0, 200.0]) };
-    let measured = Case { rounds: 24.0, ..case }.measure(Seed(1));
-    assert_eq!(measured.rows[1].timing, Timing::Sequential);
-    assert!(measured.passes.iter().all(|pass| !pass[2].undisturbed.is_empty()));
+fn no_round_is_played_twice_however_long_its_runs_are() {
+    let measured = Case { rounds: 8.0, ..Case::new(NOISY, 1000.0, &[0.0, 1.0]) }.measure(Seed(1));
+    let runs = measured.passes.iter().map(|pass| pass[0].in_turns().count() + pass[0].alone.len());
+    assert_eq!((runs.sum::<usize>(), measured.passes.len()), (8, 8));
+    assert!(measured.time_used < 1.3, "{}", measured.time_used);
 }
 
 #[test]
 fn a_large_cost_runs_alone_from_the_second_pass_on() {
     let measured = Case::new(QUIET, 6.0, &[200.0]).measure(Seed(1));
-    let alone: Vec<usize> = measured.passes.iter().map(|pass| pass[1].undisturbed.len()).collect();
-    assert_eq!(alone[..3], [5, 20, 20]);
+    let alone: Vec<usize> = measured.passes.iter().map(|pass| pass[1].alone.len()).collect();
+    assert_eq!(alone[..3], [4, 18, 19]);
+}
+
+#[test]
+fn a_control_makes_the_other_intervals_narrower() {
+    let [with, without] = [0.0, 1e-9].map(|first| {
+        let case = Case::new(QUIET, 2.0, &[first, 1.0]);
+        mean((0..100).map(|seed| case.measure(Seed(seed)).rows[1].pct.half_width()))
+    });
+    // The variance falls from two runs' to one and a half.
+    assert!((0.82..0.92).contains(&(with / without)), "{with} and {without}");
 }

@@ -2,7 +2,7 @@
 
 use crate::schedule::{Costs, plan};
 use crate::simulator::host::{Faults, Program, SimulatedHost, normal};
-use crate::{Host, Layout, Rival, eligibility, pass, pilot, variants};
+use crate::{Host, Layout, eligibility, pass, pilot, variants};
 use analysis::estimate::{correct_for_turns, estimate};
 use fastrand::Rng;
 use model::ids::{BenchmarkId, BuildId, CellId, PerBuild};
@@ -14,7 +14,6 @@ use model::sweep::build::{Build, Recipe, Role, Support};
 use model::sweep::row::{Interval, Timing};
 use model::sweep::runs::{Cell, Figure, Series, Survey};
 use model::sweep::spec::Spec;
-
 use model::sweep::timing::Choice;
 use model::sweep::variant::Conditions;
 use model::sweep::{Harness, ProgramSubject, Subject, Sweep};
@@ -27,7 +26,7 @@ pub struct Case {
     pub run_ms: f64,
     /// What a turn of 0.5 ms among three rivals costs the baseline.
     pub switch_ns: f64,
-    /// One for each rival but the baseline.
+    /// One for each rival but the baseline. The first that costs nothing is the control.
     pub costs_pct: Vec<f64>,
     /// The share of the lengthening by which turns dilute a cost. By default each rival draws its own.
     pub dilution: Option<f64>,
@@ -96,12 +95,12 @@ impl Case {
         let mut sweep = self.sweep(seed, seconds);
         let mut survey = survey(&sweep, &mut host, round_seconds);
         if self.has_short_passes {
-            (survey.schedule.layouts, survey.schedule.rounds) = (1, 1);
+            (survey.schedule.links, survey.schedule.rounds) = (1, 1);
         }
         sweep.programs_mut().unwrap().survey = Some(survey.clone());
 
         let cells: Vec<CellId> = sweep.timed_cells();
-        let heat = pass::heats(&sweep, &survey, &cells).remove(0);
+        let heat = pass::heats(&sweep, &cells).remove(0);
         let mut passes = Vec::new();
         while survey.is_in_pass(BENCHMARK, passes.len() as u32 + 1) {
             let (number, start_ns) = (passes.len() as u32, host.now_ns);
@@ -143,12 +142,17 @@ impl Case {
         );
         let read = Spec::read(&Document::parse("spec", &text, Syntax::Toml).unwrap()).unwrap();
         let spec = Spec { seed: Some(seed), seconds: Some(seconds), ..read };
+        let control = self.costs_pct.iter().position(|&pct| pct == 0.0).map(|place| place + 1);
         let builds = (0..=self.costs_pct.len()).map(|number| Build {
             compiler: None,
             spec_opt: Opt::O2,
             opt: Opt::O2,
             profile: format!("p{number}"),
-            role: if number == 0 { Role::Baseline } else { Role::Compared },
+            role: match number {
+                0 => Role::Baseline,
+                _ if Some(number) == control => Role::Control,
+                _ => Role::Compared,
+            },
             baseline: BuildId::new(0),
             support: Support::Supported(Recipe::default()),
             is_earlier: false,
@@ -168,8 +172,7 @@ fn survey(sweep: &Sweep, host: &mut SimulatedHost, round_seconds: f64) -> Survey
     let about = sweep.spec.program.benchmarks().next().unwrap();
     let figure =
         Figure { benchmark: BENCHMARK, params: Default::default(), quantity: Metric::Time.into() };
-    let rivals: Vec<Rival> =
-        sweep.builds.indices().map(|build| Rival { build, replica: 0 }).collect();
+    let rivals: Vec<BuildId> = sweep.builds.indices().collect();
     let Ok(untimed) = host.run_alone(Layout::ONLY, &rivals);
     let untimed: Vec<_> = untimed.into_iter().flatten().collect();
     let (turns, runs) = match about.timing {

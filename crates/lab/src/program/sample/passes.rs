@@ -139,9 +139,10 @@ impl Sampler<'_> {
     ) -> Result<[Times; 2]> {
         let start = clock::now();
         let mut times = [Times::default(), Times::default()];
-        let is_apart =
-            self.builds.iter().any(|&build| self.survey().is_apart(build, self.benchmark));
-        let turns = if is_apart { None } else { self.survey().turns(self.benchmark) };
+        let choice = &self.survey().choices[self.benchmark];
+        let has_launcher =
+            builds.iter().any(|side| self.session.task.sweep.builds[side.build].has_launcher());
+        let turns = if has_launcher || choice.share_alone > 0.5 { None } else { choice.turns };
         let mut order = if rng.bool() { [0, 1] } else { [1, 0] };
         let groups = Seed(rng.u64(..));
         for number in 0.. {

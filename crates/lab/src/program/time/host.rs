@@ -10,13 +10,13 @@ use crate::program::time::prepared::PreparedBuild;
 use crate::program::time::repeat;
 use crate::program::time::run::BenchmarkRun;
 use crate::{Error, Result};
-use model::ids::BenchmarkId;
+use model::ids::{BenchmarkId, BuildId};
 use model::seed::Seed;
 use model::sweep::habits::Placing;
 use model::sweep::runs::{Cell, Failure, Figure, Run};
 use std::collections::BTreeMap;
 use timing::turns::TurnScheduler;
-use timing::{Collision, Host, Layout, Rival, Runs};
+use timing::{Collision, Host, Layout, Runs};
 
 /// A rival in one benchmark.
 pub struct Entry<'a> {
@@ -30,7 +30,7 @@ pub struct RealHost<'a> {
     pub session: &'a Session<'a>,
     pub benchmark: BenchmarkId,
     pub figures: Vec<&'a Figure>,
-    pub entries: BTreeMap<Rival, Entry<'a>>,
+    pub entries: BTreeMap<BuildId, Entry<'a>>,
     pub seed: Seed,
     pub before_round: &'a dyn Fn(Layout),
     /// The time in which a rival had the core and did not use it, or was not given it by the kernel.
@@ -53,7 +53,7 @@ impl From<Error> for Interruption {
 impl Host for RealHost<'_> {
     type Error = Interruption;
 
-    fn run_alone(&mut self, layout: Layout, rivals: &[Rival]) -> Result<Runs, Interruption> {
+    fn run_alone(&mut self, layout: Layout, rivals: &[BuildId]) -> Result<Runs, Interruption> {
         (self.before_round)(layout);
         let skipped = clock::skipped();
         let mut runs = self.run_each(layout, rivals)?;
@@ -67,7 +67,7 @@ impl Host for RealHost<'_> {
     fn run_in_turns(
         &mut self,
         layout: Layout,
-        rivals: &[Rival],
+        rivals: &[BuildId],
         scheduler: &mut TurnScheduler,
     ) -> Result<Result<Runs, Collision>, Interruption> {
         (self.before_round)(layout);
@@ -84,19 +84,19 @@ impl Host for RealHost<'_> {
             })?
         {
             let detail = failure.detail.lines().next().unwrap_or_default().to_owned();
-            return Ok(Err(Collision { build: rival.build, detail }));
+            return Ok(Err(Collision { build: *rival, detail }));
         }
         self.diagnose_all(layout, rivals, runs).map(Ok)
     }
 }
 
 impl<'a> RealHost<'a> {
-    pub fn accept(&self, rival: Rival, ran: &Ran) -> Tried<Run> {
-        let role = self.session.task.sweep.builds[rival.build].role;
+    pub fn accept(&self, rival: BuildId, ran: &Ran) -> Tried<Run> {
+        let role = self.session.task.sweep.builds[rival].role;
         accept(ran, self.entries[&rival].cell, role, &self.figures)
     }
 
-    fn lay_out(&self, rival: Rival, layout: Layout) -> Result<Tried<BenchmarkRun<'a>>> {
+    fn lay_out(&self, rival: BuildId, layout: Layout) -> Result<Tried<BenchmarkRun<'a>>> {
         let Entry { build, binaries, .. } = &self.entries[&rival];
         match build {
             Ok(build) => {
@@ -106,14 +106,14 @@ impl<'a> RealHost<'a> {
         }
     }
 
-    fn run_once(&self, rival: Rival, layout: Layout) -> Result<Tried<Run>> {
+    fn run_once(&self, rival: BuildId, layout: Layout) -> Result<Tried<Run>> {
         match self.lay_out(rival, layout)? {
             Ok(run) => Ok(run.run()?.and_then(|ran| self.accept(rival, &ran))),
             Err(failure) => Ok(Err(failure)),
         }
     }
 
-    fn run_each(&mut self, layout: Layout, rivals: &[Rival]) -> Result<Runs> {
+    fn run_each(&mut self, layout: Layout, rivals: &[BuildId]) -> Result<Runs> {
         let runs = rivals.iter().map(|&rival| self.run_once(rival, layout));
         let runs = runs.collect::<Result<Runs>>()?;
         for run in runs.iter().flatten() {
@@ -125,7 +125,7 @@ impl<'a> RealHost<'a> {
     fn run_together(
         &mut self,
         layout: Layout,
-        rivals: &[Rival],
+        rivals: &[BuildId],
         scheduler: &mut TurnScheduler,
     ) -> Result<Runs> {
         let mut started = Vec::new();
@@ -161,7 +161,7 @@ impl<'a> RealHost<'a> {
     fn diagnose_all(
         &self,
         layout: Layout,
-        rivals: &[Rival],
+        rivals: &[BuildId],
         mut runs: Runs,
     ) -> Result<Runs, Interruption> {
         for (&rival, run) in rivals.iter().zip(&mut runs) {
@@ -174,7 +174,7 @@ impl<'a> RealHost<'a> {
 
     fn run_as_built(
         &self,
-        rival: Rival,
+        rival: BuildId,
         build: &PreparedBuild,
         layout: Layout,
         tracing: Option<Tracing>,
@@ -190,7 +190,7 @@ impl<'a> RealHost<'a> {
     /// Finds why a timed run failed, where the untimed runs of the same build had passed.
     fn diagnose(
         &self,
-        rival: Rival,
+        rival: BuildId,
         build: &PreparedBuild,
         layout: Layout,
         failure: Failure,

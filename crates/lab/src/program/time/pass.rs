@@ -16,11 +16,11 @@ use model::sweep::runs::{Series, Survey};
 use model::sweep::variant::Conditions;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use timing::Layout;
 use timing::pass::{Heat, heats, play};
-use timing::{Layout, Rival};
 
 /// A rival is prepared once for the benchmarks in which it has its own copy, and once for the others.
-type Prepared = BTreeMap<(Rival, bool), Tried<PreparedBuild>>;
+type Prepared = BTreeMap<(BuildId, bool), Tried<PreparedBuild>>;
 
 enum Attempt {
     Done(Vec<Series>, Conditions),
@@ -70,7 +70,7 @@ fn attempt(
 ) -> Result<Attempt> {
     let sweep = session.task.sweep;
     let survey = sweep.survey().expect("the survey comes first");
-    let heats = heats(sweep, survey, cells);
+    let heats = heats(sweep, cells);
     let builds: Vec<BuildId> =
         cells.iter().map(|cell| cell.build).collect::<BTreeSet<_>>().into_iter().collect();
     let copies = builds.iter().copied().zip(session.copies(&builds, &|_| {})?).collect();
@@ -145,7 +145,7 @@ fn prepare(
 ) -> Result<Prepared> {
     let sweep = session.task.sweep;
     let survey = sweep.survey().expect("the survey comes first");
-    let mut wanted = BTreeMap::<(Rival, bool), Vec<BenchmarkId>>::new();
+    let mut wanted = BTreeMap::<(BuildId, bool), Vec<BenchmarkId>>::new();
     for Heat { benchmark, rivals } in heats {
         for &rival in rivals {
             wanted
@@ -156,19 +156,17 @@ fn prepare(
     }
     let wanted: Vec<_> = wanted.into_iter().collect();
     let prepared = cores::map(&wanted, |&((rival, has_own_copy), ref benchmarks)| {
-        let (build, timing) = match &copies[&rival.build] {
+        let (build, timing) = match &copies[&rival] {
             Err(failure) => return Ok(Err(failure.clone())),
             Ok(copy) if has_own_copy => {
                 (PreparedBuild::unshared(session, rival, copy)?, Timing::Lockstep)
             }
-            Ok(copy) => {
-                (PreparedBuild::new(session, rival.build, copy.clone())?, Timing::Sequential)
-            }
+            Ok(copy) => (PreparedBuild::new(session, rival, copy.clone())?, Timing::Sequential),
         };
         let folder =
-            build.copy.links(rival.build, timing, &format!("{} {number}", session.task.owner))?;
+            build.copy.links(rival, timing, &format!("{} {number}", session.task.owner))?;
         let seed = sweep.seed().derive(number.into());
-        build.with_layouts(session, benchmarks, &folder, survey.schedule.layouts, seed)
+        build.with_layouts(session, benchmarks, &folder, survey.schedule.links, seed)
     });
     wanted.iter().zip(prepared).map(|((key, _), build)| Ok((*key, build?))).collect()
 }
@@ -177,14 +175,14 @@ fn entries<'a>(
     survey: &'a Survey,
     heat: &Heat,
     prepared: &'a Prepared,
-) -> BTreeMap<Rival, Entry<'a>> {
+) -> BTreeMap<BuildId, Entry<'a>> {
     let mut entries = BTreeMap::new();
     for &rival in &heat.rivals {
         let build = match &prepared[&(rival, survey.choices[heat.benchmark].has_own_copies)] {
             Ok(build) => build.copy.setups[heat.benchmark].clone().map_or(Ok(build), Err),
             Err(failure) => Err(failure.clone()),
         };
-        let cell = &survey.cells[rival.build][heat.benchmark];
+        let cell = &survey.cells[rival][heat.benchmark];
         entries.insert(rival, Entry { build, cell, binaries: &cell.binaries });
     }
     entries

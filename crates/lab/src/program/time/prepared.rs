@@ -16,12 +16,10 @@ use model::sweep::habits::{Habits, Placing};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use timing::{Layout, Rival};
+use timing::Layout;
 
 pub struct PreparedBuild {
     pub build: BuildId,
-    /// No other rival has it. It seeds the layouts.
-    number: usize,
     pub copy: Arc<BuiltCopy>,
     layouts: Layouts,
     launch: Launch,
@@ -31,29 +29,15 @@ pub struct PreparedBuild {
 }
 
 impl PreparedBuild {
+    /// With a copy that no other rival runs in, as lockstep needs.
+    pub fn unshared(session: &Session<'_>, build: BuildId, copy: &Arc<BuiltCopy>) -> Result<Self> {
+        Self::new(session, build, session.unshared(build, copy)?)
+    }
+
     /// It runs as it was built.
     pub fn new(session: &Session<'_>, build: BuildId, copy: Arc<BuiltCopy>) -> Result<Self> {
-        Self::numbered(session, build, build.index(), copy)
-    }
-
-    /// With a copy that no other rival runs in, as lockstep needs.
-    pub fn unshared(session: &Session<'_>, rival: Rival, copy: &Arc<BuiltCopy>) -> Result<Self> {
-        let number = rival.build.index() + rival.replica * session.task.sweep.builds.len();
-        let copy = match rival.replica {
-            0 => session.unshared(rival.build, copy)?,
-            _ => session.replica(copy, number)?,
-        };
-        Self::numbered(session, rival.build, number, copy)
-    }
-
-    fn numbered(
-        session: &Session<'_>,
-        build: BuildId,
-        number: usize,
-        copy: Arc<BuiltCopy>,
-    ) -> Result<Self> {
         let sweep = session.task.sweep;
-        let scratch = session.shell.scratch_dir.path(&format!("{number:04}"));
+        let scratch = session.shell.scratch_dir.path(&format!("{:04}", build.index()));
         std::fs::create_dir_all(&scratch).doing("make a temporary folder")?;
         let mut habits = PerBenchmark::new();
         for benchmark in session.program.benchmark.indices() {
@@ -61,7 +45,7 @@ impl PreparedBuild {
             habits.push(choice.map(|choice| choice.habits.clone()).unwrap_or_default());
         }
         let launch = Launch::of_recipe(sweep.builds[build].recipe().expect("it was built"))?;
-        Ok(Self { build, number, copy, layouts: Layouts::default(), launch, scratch, habits })
+        Ok(Self { build, copy, layouts: Layouts::default(), launch, scratch, habits })
     }
 
     /// Links the binaries of some benchmarks anew, in `folder`. Where only the linker can make
@@ -81,7 +65,7 @@ impl PreparedBuild {
         for binary in cells.flat_map(|cell| &cell.binaries) {
             by_placing.entry(survey.placing(binary)).or_default().insert(binary);
         }
-        let rng = &mut Rng::with_seed(seed.derive(u64::MAX - self.number as u64).0);
+        let rng = &mut Rng::with_seed(seed.derive(u64::MAX - self.build.index() as u64).0);
         let scratch_dir = &session.shell.scratch_dir;
         for (placing, binaries) in by_placing {
             let request = LayoutRequest { copy: &self.copy, binaries, folder, scratch_dir };
@@ -120,7 +104,7 @@ impl PreparedBuild {
         layout: Layout,
         seed: Seed,
     ) -> Result<(BenchmarkRun<'a>, Vec<Option<Placed>>)> {
-        let seed = seed.derive(self.number as u64).derive(benchmark.index() as u64);
+        let seed = seed.derive(self.build.index() as u64).derive(benchmark.index() as u64);
         let slot = Slot { seed, index: layout.index, count: layout.count };
         let rng = &mut Rng::with_seed(seed.derive(layout.index as u64).0);
         let mut placed = Vec::new();

@@ -26,7 +26,7 @@ use model::sweep::variant::Status;
 use std::collections::HashMap;
 use std::sync::Arc;
 use timing::eligibility::SequentialReason;
-use timing::schedule::{Costs, pilot_round_seconds};
+use timing::schedule::Costs;
 
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Surveyed {
@@ -62,13 +62,17 @@ pub(super) struct Workload {
 impl Workload {
     pub fn schedule(self, spec: &Spec) -> Schedule {
         let schedule = match self.variants {
-            0 => Schedule { layouts: 1, rounds: 1, ..Schedule::default() },
+            0 => Schedule { links: 1, rounds: 1, ..Schedule::default() },
             variants => timing::schedule::plan(spec, variants, self.costs),
         };
         // A test would otherwise fill its whole second with runs of a tiny program.
         #[cfg(feature = "testing")]
         if std::env::var_os("COALMINE_TEST_FEW_REPEATS").is_some() {
-            return Schedule { layouts: schedule.layouts.min(2), rounds: 1, ..schedule };
+            return Schedule {
+                links: schedule.rounds.min(2),
+                rounds: schedule.rounds.min(2),
+                ..schedule
+            };
         }
         schedule
     }
@@ -289,7 +293,7 @@ impl SurveyState<'_> {
 
     fn workload(&self) -> Workload {
         let costs = Costs {
-            round: self.choices.iter().map(pilot_round_seconds).sum(),
+            round: self.choices.iter().map(|choice| choice.round_seconds).sum(),
             linking: self.linking_seconds(true),
             relinking: self.linking_seconds(false),
         };

@@ -19,7 +19,7 @@ use model::sweep::timing::Choice;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use timing::eligibility::{self, Machine, Observation, SequentialReason};
-use timing::{Host, Layout, Rival};
+use timing::{Host, Layout};
 
 /// A build that will be timed, and what the survey knows of it.
 pub struct SurveyedBuild<'a> {
@@ -65,7 +65,6 @@ impl Trial<'_> {
             .partition(|reason| is_forced && reason.can_be_overruled());
         let mut chosen = Chosen {
             choice: Choice {
-                apart: launched.iter().map(|surveyed| surveyed.build).collect(),
                 reason: if is_forced { "that was asked for" } else { "it only computes" }
                     .to_owned(),
                 round_seconds: seconds_alone(launched),
@@ -156,7 +155,7 @@ impl Trial<'_> {
     fn prepare(&self, builds: &[&SurveyedBuild<'_>]) -> Result<Vec<PreparedBuild>> {
         let mut all = Vec::new();
         for surveyed in builds {
-            let rival = Rival { build: surveyed.build, replica: 0 };
+            let rival = surveyed.build;
             let mut prepared = PreparedBuild::unshared(self.session, rival, surveyed.copy)?;
             prepared.habits[self.benchmark] = self.habits.clone();
             all.push(prepared);
@@ -173,7 +172,7 @@ impl Trial<'_> {
         let mut entries = BTreeMap::new();
         for (surveyed, build) in builds.iter().zip(prepared) {
             let entry = Entry { build: Ok(build), cell: &surveyed.cell, binaries: &[] };
-            entries.insert(Rival { build: surveyed.build, replica: 0 }, entry);
+            entries.insert(surveyed.build, entry);
         }
         RealHost {
             session: self.session,
@@ -193,7 +192,7 @@ impl Trial<'_> {
             if Arc::ptr_eq(&prepared[0].copy, surveyed.copy) {
                 continue;
             }
-            let rival = Rival { build: surveyed.build, replica: 0 };
+            let rival = surveyed.build;
             let runs = self.host(&[surveyed], &prepared).run_alone(Layout::ONLY, &[rival]);
             match runs.map_err(as_built)?.remove(0) {
                 Ok(_) => {}
@@ -214,7 +213,7 @@ impl Trial<'_> {
         let Self { session, benchmark, .. } = *self;
         let prepared = self.prepare(heat)?;
         let mut host = self.host(heat, &prepared);
-        let rivals: Vec<Rival> = host.entries.keys().copied().collect();
+        let rivals: Vec<BuildId> = host.entries.keys().copied().collect();
         let figures = host.figures.clone();
         let untimed: Vec<_> = rivals
             .iter()
@@ -232,8 +231,8 @@ impl Trial<'_> {
         };
         chosen.choice.turns.get_or_insert(turns);
         chosen.choice.round_seconds += clock::seconds_since(start);
-        for (rival, run) in rivals.iter().zip(runs) {
-            chosen.cpu_ns.insert(rival.build, run.map(|run| run.usage.cpu_ns));
+        for (&rival, run) in rivals.iter().zip(runs) {
+            chosen.cpu_ns.insert(rival, run.map(|run| run.usage.cpu_ns));
         }
         Ok(None)
     }
