@@ -2,7 +2,7 @@
 
 use crate::inspection::{disassemble, rebuild};
 use crate::support::{Results, Sandbox, compilers, has, items, number, text};
-use lab::x86::placebo;
+use machine_code::x86::placebo;
 use serde_json::Value;
 
 /// What one side's frame holds, from the top.

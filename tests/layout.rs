@@ -96,7 +96,7 @@ fn closures_are_rarely_bound_by_let_and_no_filter_ignores_its_item() {
     let mut lines = 0;
     let mut closures = Vec::new();
     let mut filters = Vec::new();
-    for name in ["lab", "analysis", "engine", "timing"] {
+    for name in ["machine-code", "lab", "analysis", "engine", "timing"] {
         for (path, text) in rust_of(name) {
             let path = Path::new(name).join("src").join(path);
             lines += text.lines().count();
@@ -120,9 +120,9 @@ fn only_the_x86_folders_know_x86() {
         .filter(|(_, text)| signs.is_match(text))
         .map(|(path, _)| path)
         .collect();
-    let (inside, outside): (Vec<_>, Vec<_>) = knowing
-        .iter()
-        .partition(|path| path.starts_with("lab/src/x86") || path.starts_with("lab/runtime/x86"));
+    let (inside, outside): (Vec<_>, Vec<_>) = knowing.iter().partition(|path| {
+        path.starts_with("machine-code/src/x86") || path.starts_with("lab/runtime/x86")
+    });
     assert!(inside.len() > 5 && outside.is_empty(), "{outside:?}");
 }
 

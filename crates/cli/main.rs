@@ -40,8 +40,8 @@ fn main() -> ExitCode {
     }
     let cli = Cli::parse();
     let outcome = match cli.command {
-        _ if !lab::x86::IS_HOST => {
-            Err(anyhow::anyhow!("coalmine runs only on Linux on {}", lab::x86::NAME))
+        _ if !machine_code::x86::IS_HOST => {
+            Err(anyhow::anyhow!("coalmine runs only on Linux on {}", machine_code::x86::NAME))
         }
         // Before anything that the command would inherit, such as the choice of cores.
         Command::Exec(exec) => exec::exec(exec),

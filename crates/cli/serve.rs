@@ -10,7 +10,8 @@ use server::token::{self, Token};
 use std::net::{Ipv4Addr, SocketAddr};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 /// A daemon that has its port and its token, and can no longer fail to start.
 pub struct Ready {
@@ -58,12 +59,11 @@ impl Ready {
     /// Serves in the background until asked to stop. `page` is where the sign-in link leads, and
     /// `log` is the level of logging unless `RUST_LOG` gives one.
     pub fn start(self, engine: &Engine, page: &str, log: &str, stop: &Cancel) -> Server {
-        let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(log));
-        tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_target(false)
-            .with_writer(std::io::stderr)
-            .init();
+        let asked = std::env::var("RUST_LOG").ok().and_then(|text| text.parse().ok());
+        let filter: Targets = asked.unwrap_or_else(|| log.parse().expect("it is a level"));
+        let lines =
+            tracing_subscriber::fmt::layer().with_target(false).with_writer(std::io::stderr);
+        tracing_subscriber::registry().with(lines).with(filter).init();
         let link = format!("http://{}{page}?{}", self.address, self.settings.token.query());
         say(format!("Sign in at {link}"));
         Server {

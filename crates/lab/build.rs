@@ -1,4 +1,4 @@
-//! Hashes the crate's sources. What is remembered about a compiler is filed under this hash, so
+//! Hashes the sources of this crate and of `machine-code`. What is remembered about a compiler is filed under this hash, so
 //! that answers from another version of the probes are never used.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -15,7 +15,7 @@ fn hash(path: &Path, hasher: &mut DefaultHasher) -> std::io::Result<()> {
 
 fn main() -> std::io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    for folder in ["src", "runtime"] {
+    for folder in ["src", "runtime", "../machine-code/src"] {
         println!("cargo::rerun-if-changed={folder}");
         hash(Path::new(folder), &mut hasher)?;
     }

@@ -1,5 +1,6 @@
 //! The two ways in which work in the lab fails: as a whole, or for one variant.
 
+use machine_code::elf::Unreadable;
 use serde::{Deserialize, Serialize};
 
 /// coalmine itself could not go on. A variant's failure is data, and never one of these.
@@ -41,5 +42,12 @@ pub trait Doing<T> {
 impl<T, E: Into<std::io::Error>> Doing<T> for Result<T, E> {
     fn doing(self, action: impl std::fmt::Display) -> Result<T> {
         self.map_err(|source| Error::Io { action: action.to_string(), source: source.into() })
+    }
+}
+
+/// A build whose output cannot be read has failed like any other.
+impl From<Unreadable> for BuildLog {
+    fn from(error: Unreadable) -> Self {
+        Self(error.to_string())
     }
 }

@@ -1,11 +1,11 @@
 //! Compiles many points at once, and narrows a failure down to the points that cause it.
 
-use crate::elf::ObjectFile;
 use crate::harness::unit::{self, Source};
-use crate::inspect::Code;
 use crate::os::cores;
 use crate::toolchain::tool::Tool;
 use crate::{Built, Result};
+use machine_code::elf::ObjectFile;
+use machine_code::inspect::Code;
 use std::collections::HashMap;
 
 /// An object file with some of a chunk's points.

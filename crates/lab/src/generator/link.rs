@@ -7,8 +7,9 @@ use crate::generator::compile::Unit;
 use crate::harness::layout;
 use crate::harness::layout::{Alignment, Layout};
 use crate::toolchain::tool::Tool;
-use crate::{Built, Result, x86};
+use crate::{Built, Result};
 use fastrand::Rng;
+use machine_code::x86;
 use model::profile::Opt;
 use std::collections::HashMap;
 

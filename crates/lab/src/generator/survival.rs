@@ -1,6 +1,6 @@
 //! Tells when the optimiser removed what a generator meant to measure.
 
-use crate::inspect::Code;
+use machine_code::inspect::Code;
 use model::sweep::build::Recipe;
 use model::units::Bytes;
 

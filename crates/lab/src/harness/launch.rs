@@ -1,7 +1,9 @@
 //! Starts a process under the profiles that need no rebuild.
 
+use crate::runtime;
 use crate::toolchain::helper::Helper;
-use crate::{Error, Result, x86};
+use crate::{Error, Result};
+use machine_code::x86;
 use model::profile::setting::{Level, Setting, Settings};
 use model::sweep::build::Recipe;
 use std::ffi::OsString;
@@ -12,12 +14,12 @@ use std::process::Command;
 
 const RENEW: Helper = Helper {
     name: "renew.so",
-    sources: x86::RENEW_CANARY,
+    sources: runtime::x86::RENEW_CANARY,
     // Few mappings and no lazy binding, as every fork pays for both.
     flags: &["-shared", "-fPIC", "-nostartfiles", "-Wl,-z,now,-z,norelro,-z,noseparate-code"],
 };
 
-const PERMUTE: Helper = Helper { name: "permute", sources: x86::PERMUTE, flags: &[] };
+const PERMUTE: Helper = Helper { name: "permute", sources: runtime::x86::PERMUTE, flags: &[] };
 
 #[derive(Debug, thiserror::Error)]
 #[error("LD_PRELOAD cannot name {}; set COALMINE_CACHE to a folder without a space, `:` or `$`", .0.display())]

@@ -1,7 +1,7 @@
 //! Draws placements of code and data, and makes the padding objects that bring them about.
 
-use crate::x86::{self, LINE};
 use fastrand::Rng;
+use machine_code::x86::{self, LINE};
 use object::{FileFlags, SectionFlags, SectionKind, elf};
 
 const PAGE: u64 = model::units::PAGE.0;

@@ -197,7 +197,7 @@ impl<'a> Runner<'a> {
         let status = self.running.as_ref().and_then(|(group, _)| {
             std::fs::read_to_string(format!("/proc/{}/status", group.child.id())).ok()
         });
-        status.is_some_and(|status| crate::x86::has_shadow_stack(&status))
+        status.is_some_and(|status| machine_code::x86::has_shadow_stack(&status))
     }
 
     fn ask(&mut self, request: Request<'_>) -> Result<Ran<[f64; MOST_LAYOUTS]>> {

@@ -2,7 +2,8 @@
 
 use crate::runtime::{self, piece};
 use crate::toolchain::tool::Tool;
-use crate::{Built, Result, x86};
+use crate::{Built, Result};
+use machine_code::x86;
 use model::input::InputError;
 use model::subject::generator::Generator;
 use model::subject::param::Point;
@@ -14,7 +15,7 @@ const LOOP: &str = piece!("", "loop.c").1;
 
 /// The main program of every measured executable.
 pub fn runner_source() -> String {
-    runtime::with_headers(piece!("", "runner.c").1, &x86::HEADERS)
+    runtime::with_headers(piece!("", "runner.c").1, &runtime::x86::HEADERS)
 }
 
 /// Raise this with any change to layouts or timing that could move a result. `resume` will not mix

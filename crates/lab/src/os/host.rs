@@ -2,7 +2,7 @@
 
 use crate::os::process::Cancel;
 use crate::os::{cores, process};
-use crate::x86;
+use machine_code::x86;
 use model::host::Host;
 use model::units::Bytes;
 use std::path::Path;

@@ -3,16 +3,16 @@
 
 use crate::harness::runner::Runner;
 use crate::harness::unit;
-use crate::inspect::evidence;
 use crate::os::answers::Answers;
 use crate::os::memo::Memo;
 use crate::os::scratch_dir::{ScratchDir, excerpt};
 use crate::probe::memory;
 use crate::probe::unsupported::Unsupported;
-use crate::runtime::{piece, with_headers};
+use crate::runtime::{self, piece, with_headers};
 use crate::toolchain::flags;
 use crate::toolchain::tool::Tool;
 use crate::{BuildLog, Built, Result};
+use machine_code::inspect::evidence;
 use model::profile::setting::Settings;
 use model::subject::generator::Generator;
 use model::subject::param::Point;
@@ -52,7 +52,7 @@ fn has_flag(recipe: &Recipe, prefix: &str) -> bool {
 impl<'a> Questions<'a> {
     pub fn new(compiler: &'a Compiler, scratch_dir: &'a ScratchDir) -> Result<Self> {
         let (name, source) = piece!("", "probe.c");
-        let source = with_headers(source, &[evidence::WITNESSES]);
+        let source = with_headers(source, &[runtime::WITNESSES]);
         let generator = Generator::parse(name, &source).expect("tested to parse");
         let probe = unit::Source::render(&generator, 0, &Point::new()).expect("tested to render");
         Ok(Self {

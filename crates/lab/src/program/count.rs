@@ -1,13 +1,14 @@
 //! Counts the calls of each function in one run of a benchmark, in a build apart from the timed ones.
 
-use crate::inspect::functions::Function;
-use crate::inspect::image::Image;
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::relink::Linker;
 use crate::program::code::symbols;
 use crate::program::session::Session;
 use crate::program::time::run::BenchmarkRun;
-use crate::{Doing, Error, Result, x86};
+use crate::{Doing, Error, Result};
+use machine_code::inspect::functions::Function;
+use machine_code::inspect::image::Image;
+use machine_code::x86;
 use model::ids::BenchmarkId;
 use model::subject::program::Benchmark;
 use model::sweep::build::Recipe;

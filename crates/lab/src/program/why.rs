@@ -1,11 +1,11 @@
 //! Gathers what a compiler says of a function, and what its machine code shows.
 
-use crate::inspect::dwarf::Definition;
 use crate::os::process::Cancel;
 use crate::program::code::jumps::Tokens;
 use crate::program::code::{Body, Code};
 use crate::program::session::{ProgramSweep, Session, required};
 use crate::{Error, Progress, Result};
+use machine_code::inspect::dwarf::Definition;
 use model::ids::BuildId;
 use model::input::InputError;
 use model::jobs::signs::{Origin, Variable};

@@ -4,10 +4,10 @@ use crate::harness::launch::Launch;
 use crate::os::lock;
 use crate::os::scratch_dir::excerpt;
 use crate::protection::run;
-use crate::runtime::piece;
+use crate::runtime::{self, piece};
 use crate::toolchain::pieces::GLOBAL_GUARD;
 use crate::toolchain::tool::Tool;
-use crate::{BuildLog, Error, Result, runtime, x86};
+use crate::{BuildLog, Error, Result};
 use model::jobs::entropy::{Inheritance, Start};
 use model::profile::setting::{Level, Setting};
 
@@ -25,7 +25,7 @@ pub fn sample(
     let source = format!(
         "#define GLOBAL_GUARD {is_global}\n{}{}",
         GLOBAL_GUARD.1,
-        runtime::with_headers(piece!("", "addresses.c").1, &x86::HEADERS)
+        runtime::with_headers(piece!("", "addresses.c").1, &runtime::x86::HEADERS)
     );
     let object = tool.compile_own(&tool.recipe.harness_cflags, &source)?;
     let (executable, _) =

@@ -4,10 +4,10 @@ use crate::harness::launch::Launch;
 use crate::os::process::Finished;
 use crate::os::scratch_dir::excerpt;
 use crate::protection::run;
-use crate::runtime::piece;
+use crate::runtime::{self, piece};
 use crate::toolchain::pieces::GLOBAL_GUARD;
 use crate::toolchain::tool::Tool;
-use crate::{BuildLog, Built, Result, runtime, x86};
+use crate::{BuildLog, Built, Result};
 use model::jobs::detect::{Bug, BugOutcome};
 use std::os::unix::process::ExitStatusExt;
 use std::sync::LazyLock;
@@ -75,7 +75,10 @@ fn full_source(source: &str) -> String {
         .map(|bug| format!("{{\"{}\", {}}},", bug.name, bug.name.replace('-', "_")))
         .collect();
     let staged = runtime::with_headers(source, &[piece!("bugs/", "stage.h")]);
-    format!("#define COALMINE_BUGS {list}\n{}", runtime::with_headers(&staged, &x86::HEADERS))
+    format!(
+        "#define COALMINE_BUGS {list}\n{}",
+        runtime::with_headers(&staged, &runtime::x86::HEADERS)
+    )
 }
 
 /// Builds and runs every bug, and gives what became of each, in the order of [`BUGS`].

@@ -1,9 +1,9 @@
 //! Finds the smallest array of each type that gets a canary.
 
-use crate::elf::ObjectFile;
-use crate::inspect::Code;
 use crate::toolchain::tool::Tool;
 use crate::{Built, Result};
+use machine_code::elf::ObjectFile;
+use machine_code::inspect::Code;
 
 /// What each is called, its size, and how it declares `N` elements.
 const TYPES: [(&str, u64, &str); 8] = [

@@ -1,6 +1,6 @@
 //! What a project adds to its own build to get a profile.
 
-use crate::x86;
+use machine_code::x86;
 use model::jobs::split::options;
 use model::sweep::build::Recipe;
 

@@ -3,7 +3,8 @@
 use crate::os::answers::Answers;
 use crate::os::path::{folders, is_executable, locate};
 use crate::os::scratch_dir::ScratchDir;
-use crate::{BuildLog, Built, Result, x86};
+use crate::{BuildLog, Built, Result};
+use machine_code::x86;
 use model::sweep::build::{Compiler, Family};
 use sha2::{Digest, Sha256};
 use std::path::{Path, PathBuf};

@@ -1,6 +1,6 @@
 //! Turns a setting into flags.
 
-use crate::x86;
+use machine_code::x86;
 use model::profile::setting::{Level, Setting};
 use model::profile::{Opt, Profile};
 use model::sweep::build::Family;

@@ -1,10 +1,10 @@
 //! Keeps the object files of coalmine's own C between runs, as every chunk needs the same ones.
 
-use crate::elf::ObjectFile;
 use crate::os::answers::Answers;
 use crate::os::host;
 use crate::os::scratch_dir::ScratchDir;
 use crate::{Built, Result};
+use machine_code::elf::ObjectFile;
 use model::sweep::build::Compiler;
 use std::fmt::Debug;
 

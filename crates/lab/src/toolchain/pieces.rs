@@ -1,16 +1,18 @@
 //! The runtime pieces that are linked in for protections that flags alone do not give.
 
 use crate::os::scratch_dir::ScratchDir;
-use crate::runtime::{Piece, piece};
+use crate::runtime::{self, Piece, piece};
 use crate::toolchain::kept;
-use crate::{Built, Result, x86};
+use crate::{Built, Result};
+use machine_code::x86;
 use model::profile::setting::Setting;
 use model::sweep::build::{Compiler, Recipe};
 
-const HEADERS: [Piece; 2] = [x86::HOOKS_HEADER, x86::WINDOWS_LIBC];
+const HEADERS: [Piece; 2] = [runtime::x86::HOOKS_HEADER, runtime::x86::WINDOWS_LIBC];
 pub const GLOBAL_GUARD: Piece = piece!("", "guard.c");
 const SECRETS: Piece = piece!("", "secrets.c");
-const WINDOWS: [Piece; 3] = [x86::WINDOWS_RUNTIME[0], x86::WINDOWS_RUNTIME[1], SECRETS];
+const WINDOWS: [Piece; 3] =
+    [runtime::x86::WINDOWS_RUNTIME[0], runtime::x86::WINDOWS_RUNTIME[1], SECRETS];
 
 /// The folder of a scratch folder in which the Windows ABI's flags look for headers.
 const WINDOWS_HEADERS: &str = "windows";
@@ -18,7 +20,7 @@ const WINDOWS_HEADERS: &str = "windows";
 /// The pieces that a recipe's executables need.
 pub fn of(recipe: &Recipe) -> Vec<Piece> {
     let mut pieces = Vec::new();
-    for (level, hooks) in x86::RETURN_GUARDS {
+    for (level, hooks) in runtime::x86::RETURN_GUARDS {
         if recipe.added.get(&Setting::ReturnGuard) == Some(&level) {
             pieces.extend([hooks, SECRETS]);
         }
@@ -31,8 +33,9 @@ pub fn of(recipe: &Recipe) -> Vec<Piece> {
 
 /// Everything that a profile may add to what is timed.
 pub fn all() -> Vec<Piece> {
-    let launchers = [x86::RENEW_CANARY, x86::PERMUTE].concat();
-    [&HEADERS[..], &WINDOWS, &x86::RETURN_GUARDS.map(|(_, piece)| piece), &launchers].concat()
+    let launchers = [runtime::x86::RENEW_CANARY, runtime::x86::PERMUTE].concat();
+    [&HEADERS[..], &WINDOWS, &runtime::x86::RETURN_GUARDS.map(|(_, piece)| piece), &launchers]
+        .concat()
 }
 
 /// Whether a flag must be left out when linking: -pg would bring in the profiler.
@@ -73,7 +76,8 @@ fn compile(
 }
 
 pub fn write_windows_headers(scratch_dir: &ScratchDir) -> Result<()> {
-    let headers = [("string.h", x86::WINDOWS_LIBC.1), ("stdlib.h", x86::WINDOWS_LIBC.1)];
+    let headers =
+        [("string.h", runtime::x86::WINDOWS_LIBC.1), ("stdlib.h", runtime::x86::WINDOWS_LIBC.1)];
     let written = scratch_dir.once(WINDOWS_HEADERS.to_owned(), || {
         scratch_dir.lay_out(WINDOWS_HEADERS, &headers)?;
         Ok(Ok(String::new()))

@@ -78,7 +78,7 @@ impl Tool<'_> {
         let cflags = &self.recipe.cflags;
         #[cfg(feature = "testing")]
         if self.keeps_for_tests() {
-            let input = (cflags, text, crate::x86::WINDOWS_LIBC);
+            let input = (cflags, text, crate::runtime::x86::WINDOWS_LIBC);
             return kept::object(self.compiler, &input, self.scratch_dir, || {
                 self.run_compiler(cflags, text)
             });

@@ -10,11 +10,11 @@ use crate::os::lease::Lease;
 use crate::os::load::Load;
 use crate::os::process::Cancel;
 use crate::os::scratch_dir::ScratchDir;
-use crate::x86::placebo;
-use crate::x86::placebo::NoPlacebo;
-use crate::x86::zeroing::{self, Fill};
 use crate::{Error, Progress, Result};
 use fastrand::Rng;
+use machine_code::x86::placebo;
+use machine_code::x86::placebo::NoPlacebo;
+use machine_code::x86::zeroing::{self, Fill};
 use model::jobs::explain::{Evidence, Mark, Side};
 use model::sweep::variant::{Conditions, Samples};
 use model::units::Bytes;
@@ -147,4 +147,31 @@ fn make_placebo<'a>(
 /// Whether a side's function returns while its stack guard keeps changing.
 fn survives_tampering(built: &BuiltSide<'_>, cores: &Cores) -> Result<bool> {
     Ok(built.runner(&built.program()?).pinned(cores).tamper(0)?.is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::os::scratch_dir::ScratchDir;
+    use machine_code::x86::zeroing::fills;
+
+    #[test]
+    fn every_byte_is_counted_however_a_compiler_fills_an_array() {
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/fills.s");
+        let scratch_dir = ScratchDir::new(&Default::default()).unwrap();
+        scratch_dir.run(&["gcc", "-c", source, "-o", "fills.o"]).unwrap().unwrap();
+        let fills = fills(&scratch_dir.read("fills.o").unwrap()).unwrap();
+        let expected = [
+            ("doubled_ones", 32),
+            ("doubled_wide_ones", 32),
+            ("spread_pattern", 32),
+            ("indexed_loop", 200),
+            ("unoptimised_loop", 216),
+            ("no_fill", 0),
+            ("spilled_float", 0),
+        ];
+        for (function, bytes) in expected {
+            let own = fills.iter().filter(|fill| fill.function == function);
+            assert_eq!(own.map(|fill| fill.bytes).sum::<Option<u64>>(), Some(bytes), "{function}");
+        }
+    }
 }

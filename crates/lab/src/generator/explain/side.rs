@@ -1,6 +1,5 @@
 //! One side of an explanation, compiled and ready to be linked in any layout.
 
-use crate::elf::ObjectFile;
 use crate::generator::compile::Unit;
 use crate::generator::link::Copies;
 use crate::generator::{compile, link};
@@ -10,6 +9,7 @@ use crate::harness::{layout, unit};
 use crate::os::scratch_dir::ScratchDir;
 use crate::toolchain::tool::Tool;
 use crate::{Built, Error, Result};
+use machine_code::elf::ObjectFile;
 use model::jobs::explain::Side;
 use model::seed::Seed;
 use model::sweep::build::{Build, Compiler};
@@ -66,7 +66,7 @@ impl<'a> BuiltSide<'a> {
         let function =
             object.function(&unit::subject_name(case.source.point)).expect("it was inspected");
         Ok(Self {
-            side: crate::x86::side(&object, function),
+            side: machine_code::x86::side(&object, function),
             copies: needed(Copies::prepare(&tool, std::slice::from_ref(&unit), build.opt)?)?,
             harness: needed(unit::compile_runner(&tool)?)?,
             tool,

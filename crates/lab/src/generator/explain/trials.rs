@@ -18,7 +18,7 @@ const PROGRAM_SAMPLE_NS: f64 = 4e5;
 
 const OFFSET_SAMPLE_NS: f64 = 5e4;
 
-const LINE: u32 = crate::x86::LINE as u32;
+const LINE: u32 = machine_code::x86::LINE as u32;
 
 /// How often each thing is timed.
 #[derive(Clone, Copy)]

@@ -3,13 +3,13 @@
 //! Such a build can still be measured. But a comparison that is about one of those protections
 //! would find it on both sides or on neither, and call it free.
 
-use crate::inspect::functions::Function;
-use crate::inspect::image::Image;
-use crate::inspect::names;
 use crate::program::build::parts::Part;
 use crate::program::build::records::Override;
 use crate::toolchain::recognise;
 use crate::toolchain::requests::Request;
+use machine_code::inspect::functions::Function;
+use machine_code::inspect::image::Image;
+use machine_code::inspect::names;
 use model::profile::setting::{Level, Setting};
 use model::sweep::build::Recipe;
 use model::sweep::runs::Failure;

@@ -3,11 +3,11 @@
 use crate::os::cache;
 use crate::os::scratch_dir::ScratchDir;
 use crate::program::build::copy::BuiltCopy;
-use crate::program::build::movable::{Movable, Slot};
 use crate::program::build::relink::Linker;
 use crate::program::shell::Tried;
 use crate::{BuildLog, Built, Doing, Result};
 use fastrand::Rng;
+use machine_code::movable::{Movable, Slot};
 use model::sweep::habits::Placing;
 use model::sweep::runs::Failure;
 use model::sweep::variant::Status;

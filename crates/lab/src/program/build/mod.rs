@@ -12,7 +12,6 @@ pub mod git;
 pub(super) mod layouts;
 mod libtool;
 mod mirror;
-pub(super) mod movable;
 pub(super) mod notes;
 mod opened;
 mod parts;

@@ -2,14 +2,14 @@
 
 use crate::Result;
 use crate::program::build::records::Records;
+use crate::runtime;
 use crate::toolchain::helper::Helper;
-use crate::x86;
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-const TRACER: Helper = Helper { name: "opened", sources: &[x86::FILE_TRACER], flags: &[] };
+const TRACER: Helper = Helper { name: "opened", sources: &[runtime::x86::FILE_TRACER], flags: &[] };
 
 #[derive(Default)]
 pub struct Opened {

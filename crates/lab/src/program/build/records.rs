@@ -3,6 +3,7 @@
 use crate::os::cache;
 use crate::program::build::compiler_arg::CompilerArg;
 use crate::program::build::file_kind::is_bitcode;
+use machine_code::elf::COLD;
 use model::profile::setting::{Level, Setting};
 use object::{Object, ObjectSection, SectionFlags, SectionKind, elf};
 use serde::de::DeserializeOwned;
@@ -12,9 +13,6 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-
-/// The prefix of the sections of code that the compiler expects never to run.
-pub const COLD: &str = ".text.unlikely";
 
 #[derive(Serialize, Deserialize)]
 pub enum Record {

@@ -5,11 +5,11 @@ use crate::os::process::{self, Limits};
 use crate::os::scratch_dir::ScratchDir;
 use crate::program::build::compiler_arg::{CommandLine, CompilerArg};
 use crate::program::build::copy::BuiltCopy;
-use crate::program::build::movable::{GAP_BYTES, ROOM};
 use crate::program::build::records::{Identity, Link, Record};
 use crate::toolchain::recognise;
 use crate::{BuildLog, Built, Doing, Result};
 use fastrand::Rng;
+use machine_code::movable::{GAP_BYTES, ROOM};
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
@@ -198,7 +198,7 @@ fn errors_in(output: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::program::build::movable::{Movable, Slot};
+    use machine_code::movable::{Movable, Slot};
     use model::seed::Seed;
 
     const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/movable");

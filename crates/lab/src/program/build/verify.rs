@@ -1,7 +1,5 @@
 //! Checks in the binaries that a benchmark uses that a profile's flags took effect.
 
-use crate::inspect::evidence;
-use crate::inspect::image::Image;
 use crate::os::scratch_dir::ScratchDir;
 use crate::program::build::copy::{BuiltCopy, PIECE};
 use crate::program::build::file_kind::Compiled;
@@ -10,6 +8,8 @@ use crate::program::build::parts::{self, Part, Units};
 use crate::program::build::reach;
 use crate::program::build::records::{self, Identity, Link, Record};
 use crate::program::build::relink::Linker;
+use machine_code::inspect::evidence;
+use machine_code::inspect::image::Image;
 
 use crate::program::build::sources;
 use crate::program::shell::Tried;
@@ -58,7 +58,7 @@ enum WrongBinary {
     )]
     ThirtyTwoBit,
     #[error(transparent)]
-    Unreadable(#[from] crate::elf::Unreadable),
+    Unreadable(#[from] machine_code::elf::Unreadable),
 }
 
 const ADVICE: &str =

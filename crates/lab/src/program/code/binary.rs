@@ -1,11 +1,11 @@
 //! One binary's functions, each with its machine code and its debug information.
 
-use crate::elf::Unreadable;
-use crate::inspect::dwarf::{self, Definition, Subprogram};
-use crate::inspect::functions::Function;
-use crate::inspect::image::Image;
-use crate::inspect::names;
-use crate::x86::{Call, Summary, Unwinder, is_retpoline};
+use machine_code::elf::Unreadable;
+use machine_code::inspect::dwarf::{self, Definition, Subprogram};
+use machine_code::inspect::functions::Function;
+use machine_code::inspect::image::Image;
+use machine_code::inspect::names;
+use machine_code::x86::{Call, Summary, Unwinder, is_retpoline};
 use model::jobs::explain::Line;
 use object::{Object, ObjectSymbol, SymbolKind};
 use std::collections::HashMap;

@@ -1,9 +1,9 @@
 //! Joins what a compiler noted of a function's locals with what its debug information says of them.
 
-use crate::inspect::dwarf::{Declared, Slot};
 use crate::program::build::notes::{Fill, Noted, NotedLocal};
 use crate::program::code::{Body, Code};
-use crate::x86;
+use machine_code::inspect::dwarf::{Declared, Slot};
+use machine_code::x86;
 use model::jobs::signs::{Origin, Variable};
 use model::jobs::why::Local;
 use std::borrow::Cow;

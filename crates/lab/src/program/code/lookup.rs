@@ -1,8 +1,8 @@
 //! Finds the functions and files that a name of the user's stands for.
 
-use crate::inspect::dwarf::Definition;
-use crate::inspect::names;
 use crate::program::code::Code;
+use machine_code::inspect::dwarf::Definition;
+use machine_code::inspect::names;
 use model::input::nearest;
 use std::collections::BTreeSet;
 use std::path::Path;

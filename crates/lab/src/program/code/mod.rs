@@ -9,7 +9,6 @@ mod unnoted;
 
 pub use binary::{Binary, Body, symbols};
 
-use crate::inspect::dwarf::Definition;
 use crate::os::scratch_dir::ScratchDir;
 use crate::probe::Prober;
 use crate::program::build::copy::{BuildPlan, BuiltCopy};
@@ -17,6 +16,7 @@ use crate::program::build::notes::Notes;
 use crate::program::build::relink::Linker;
 use crate::toolchain::recognise;
 use crate::{Doing, Error, Result};
+use machine_code::inspect::dwarf::Definition;
 use model::jobs::signs::Signs;
 use model::profile::exempt::Protection;
 use model::profile::setting::{Level, Setting, Settings};
@@ -125,9 +125,10 @@ impl Code {
 
     /// A function's name for display. For C++, the symbol can say more than the debug information.
     pub fn name(&self, function: &Definition) -> String {
-        self.bodies(function)
-            .next()
-            .map_or_else(|| function.name(), |body| crate::inspect::names::demangled(&body.symbol))
+        self.bodies(function).next().map_or_else(
+            || function.name(),
+            |body| machine_code::inspect::names::demangled(&body.symbol),
+        )
     }
 
     pub fn settings_of(&self, body: &Body) -> Settings {

@@ -1,7 +1,7 @@
 //! Finds zeroing that the compiler's notes do not show, by comparing machine code with the baseline's.
 
-use crate::inspect::dwarf::Definition;
 use crate::program::code::{Body, Code};
+use machine_code::inspect::dwarf::Definition;
 use model::jobs::signs::Signs;
 use model::jobs::why::Local;
 use model::profile::exempt::Protection;

@@ -1,8 +1,8 @@
 //! Decides for each name in `exempt` which attribute goes where, or which file gets which flags.
 
-use crate::inspect::dwarf::Definition;
 use crate::program::build::copy::BuildPlan;
 use crate::program::code::{Body, Code};
+use machine_code::inspect::dwarf::Definition;
 
 use crate::program::exempt::edits::{Edit, Edits, Source};
 use crate::program::shell::Tried;

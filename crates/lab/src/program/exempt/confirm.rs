@@ -1,8 +1,8 @@
 //! Checks exemptions in the machine code, and counts what they give up.
 
-use crate::inspect::dwarf::Definition;
 use crate::program::code::Code;
 use crate::program::exempt::choose::Targets;
+use machine_code::inspect::dwarf::Definition;
 use model::jobs::trim::{Exempted, Kept};
 use model::profile::exempt::Protection;
 use model::sweep::runs::Failure;

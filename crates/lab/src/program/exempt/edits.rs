@@ -1,7 +1,7 @@
 //! Puts attributes into a source, and writes that as a patch. Every line keeps its number.
 
-use crate::inspect::dwarf::Definition;
 use indexmap::IndexMap;
+use machine_code::inspect::dwarf::Definition;
 use model::jobs::signs::{Origin, Variable};
 use regex::bytes::Regex;
 use similar::{Algorithm, ChangeTag};

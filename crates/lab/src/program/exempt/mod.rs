@@ -8,7 +8,6 @@ mod confirm;
 mod edits;
 mod options;
 
-use crate::inspect::dwarf::Definition;
 use crate::os::cache;
 use crate::program::build::build_mode::BuildMode;
 use crate::program::build::copy::{BuildPlan, BuiltCopy, Changes};
@@ -20,6 +19,7 @@ use crate::program::exempt::options::Options;
 use crate::program::shell::{Shell, Tried};
 use crate::toolchain::exemptions;
 use crate::{Doing, Result};
+use machine_code::inspect::dwarf::Definition;
 use model::jobs::attribution::Exemption;
 use model::jobs::trim::{FileFlags, GivenUp};
 use model::profile::exempt::Protection;

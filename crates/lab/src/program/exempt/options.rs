@@ -1,10 +1,10 @@
 //! Lists the smallest ways to take a protection off a function, and what each gives up in all binaries.
 
-use crate::inspect::dwarf::Definition;
 use crate::program::build::copy::BuildPlan;
 use crate::program::code::Code;
 use crate::program::exempt::choose::{attributes, zeroed};
 use crate::program::exempt::edits::Source;
+use machine_code::inspect::dwarf::Definition;
 use model::jobs::attribution::{Exemption, Risk};
 use model::jobs::signs::Signs;
 use model::profile::exempt::Protection;

@@ -3,9 +3,9 @@
 //! Where one build inlines a call and the other makes it, the callee's time counts as the caller's on
 //! both sides. The callee would otherwise seem to be all cost, and the caller all gain.
 
-use crate::inspect::dwarf::Definition;
 use crate::program::code::{Binary, Body, Code};
 use crate::program::count::Counts;
+use machine_code::inspect::dwarf::Definition;
 use model::jobs::attribution::{ComparedFunction, Listings, Place, Times};
 use model::jobs::explain::Line;
 use model::jobs::signs::Signs;

@@ -1,6 +1,6 @@
 //! What the stopwatch reports of a command: its figures, and how each of its processes ended.
 
-use crate::x86::backtrace::Registers;
+use machine_code::x86::backtrace::Registers;
 use model::sweep::runs::Usage;
 use std::collections::HashMap;
 use std::os::unix::process::ExitStatusExt;

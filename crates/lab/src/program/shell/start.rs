@@ -8,9 +8,9 @@ use crate::os::{cores, process};
 use crate::program::shell::guard::Guard;
 use crate::program::shell::running::{Ended, Running};
 use crate::program::shell::{stream, words};
-use crate::runtime::piece;
+use crate::runtime::{self, piece};
 use crate::toolchain::helper::Helper;
-use crate::{Doing, Result, x86};
+use crate::{Doing, Result};
 use model::units::Bytes;
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{FdFlags, fcntl_setfd};
@@ -32,7 +32,7 @@ pub const STOPWATCH: Helper = Helper {
         piece!("stopwatch/", "confine.c"),
         piece!("stopwatch/", "descendants.c"),
         piece!("stopwatch/", "trace.c"),
-        x86::backtrace::HEADER,
+        runtime::x86::REGISTERS,
     ],
     flags: &[],
 };

@@ -1,12 +1,12 @@
 //! Says which check stopped a program, and in which of its functions.
 
 use crate::Result;
-use crate::inspect::image::Image;
-use crate::inspect::names;
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::relink::Linker;
 use crate::program::procfs::Mapping;
 use crate::program::shell::{Crash, Shell};
+use machine_code::inspect::image::Image;
+use machine_code::inspect::names;
 use model::sweep::blame::FOUND_A_BUG;
 use object::{Object, ObjectSegment};
 use std::fs;

@@ -3,9 +3,8 @@
 use crate::os::cache;
 use crate::program::build::build_mode::BuildMode;
 use crate::program::version::METHOD_VERSION;
-use crate::runtime::Piece;
+use crate::runtime::{self, Piece};
 use crate::toolchain::pieces;
-use crate::x86;
 use model::subject::program::Program;
 use model::sweep::build::{Compiler, Recipe};
 use std::collections::BTreeMap;
@@ -36,7 +35,7 @@ impl BuildPlan<'_> {
             needed.push(pieces::GLOBAL_GUARD);
         }
         if self.mode == BuildMode::Counting {
-            needed.push(x86::CALL_COUNTER);
+            needed.push(runtime::x86::CALL_COUNTER);
         }
         needed.extend(pieces::of(self.recipe));
         needed

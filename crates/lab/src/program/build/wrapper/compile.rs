@@ -6,7 +6,7 @@ use crate::program::build::wrapper::driver::Driver;
 use crate::program::build::wrapper::invocation::{Argument, Goal, Invocation, Language, Source};
 use crate::program::build::wrapper::overrides;
 use crate::program::build::wrapper::profile::{self, Fitted};
-use crate::x86;
+use machine_code::x86;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 use tempfile::NamedTempFile;

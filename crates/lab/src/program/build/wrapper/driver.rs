@@ -1,6 +1,5 @@
 //! The wrapper's settings, its scripts, and the real compiler behind them.
 
-use crate::inspect::dwarf::name_in;
 use crate::os::executable;
 use crate::program::build::build_mode::BuildMode;
 use crate::program::build::compiler_arg::{CommandLine, CompilerArg};
@@ -8,7 +7,9 @@ use crate::program::build::notes::{self, Notes};
 use crate::program::build::records::Records;
 use crate::program::build::wrapper::invocation::{Goal, Invocation, Language, Source};
 use crate::toolchain::compiler;
-use crate::{Doing, Result, x86};
+use crate::{Doing, Result};
+use machine_code::inspect::dwarf::name_in;
+use machine_code::x86;
 use model::sweep::build::{Compiler, Recipe};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

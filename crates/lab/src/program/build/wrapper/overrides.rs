@@ -4,7 +4,6 @@
 //! configuration file, a forced header, the environment. So a test file is compiled with the
 //! build's flags and without, and its machine code is compared.
 
-use crate::inspect::evidence;
 use crate::os::scratch_dir::excerpt;
 use crate::program::build::build_mode::BuildMode;
 use crate::program::build::compiler_arg::CompilerArg;
@@ -12,8 +11,9 @@ use crate::program::build::records::{Override, Treatment};
 use crate::program::build::wrapper::driver::Driver;
 use crate::program::build::wrapper::invocation::{Argument, Invocation, Language, Source};
 use crate::program::build::wrapper::profile;
-use crate::runtime::{piece, with_headers};
+use crate::runtime::{self, piece, with_headers};
 use crate::toolchain::recognise;
+use machine_code::inspect::evidence;
 use model::profile::setting::Settings;
 use model::sweep::build::Family;
 use std::{fs, io};
@@ -120,7 +120,7 @@ impl Test<'_> {
         let (name, text) = piece!("", "witnesses.c");
         let source = folder.path().join(name);
         let object = source.with_extension("o");
-        fs::write(&source, with_headers(text, &[evidence::WITNESSES]))?;
+        fs::write(&source, with_headers(text, &[runtime::WITNESSES]))?;
 
         let mut call = flags.clone();
         let declared = Some(CompilerArg::of(if language == Language::Cxx { "c++" } else { "c" }));

@@ -6,7 +6,7 @@ use crate::program::build::records::Treatment;
 use crate::program::build::wrapper::driver::Driver;
 use crate::program::build::wrapper::invocation::{Argument, Goal, Invocation, Language};
 use crate::toolchain::{flags, pieces, recognise};
-use crate::x86;
+use machine_code::x86;
 use model::profile::Opt;
 use model::profile::setting::{Level, Setting};
 use model::sweep::build::{Family, Recipe};

@@ -1,5 +1,7 @@
 //! Embeds the C and assembly in `runtime/`.
 
+pub mod x86;
+
 /// A file's name, and its text.
 pub type Piece = (&'static str, &'static str);
 
@@ -9,6 +11,9 @@ macro_rules! piece {
     };
 }
 pub(crate) use piece;
+
+/// The header with the functions that `machine_code::inspect::evidence` reads.
+pub const WITNESSES: Piece = piece!("", "witnesses.h");
 
 /// Writes headers in place of their `#include` lines, so that a source compiles with no other file.
 pub fn with_headers(source: &str, headers: &[Piece]) -> String {

@@ -7,6 +7,9 @@ use model::profile::setting::Level;
 pub const HEADERS: [Piece; 3] =
     [piece!("x86/", "abi.h"), piece!("x86/", "stepping.h"), piece!("x86/", "machine.h")];
 
+/// Reads the registers of a crash, for the stopwatch.
+pub const REGISTERS: Piece = piece!("x86/", "registers.h");
+
 pub const HOOKS_HEADER: Piece = piece!("x86/returns/", "hooks.h");
 
 /// The entry and return hooks of each return-address guard.

@@ -3,9 +3,9 @@
 //! A number is never taken for an address because of its value. A relocation or the ELF format
 //! must say that it is one, and it must hold what that says.
 
-use crate::program::build::movable::draw::Piece;
-use crate::program::build::movable::{Field, Movable, ROOM, number};
-use crate::program::build::records::COLD;
+use crate::elf::COLD;
+use crate::movable::draw::Piece;
+use crate::movable::{Field, Movable, ROOM, number};
 use crate::x86::TRAP;
 use crate::x86::relocation::{self, Reference};
 use object::elf::{self, FileHeader64, Rela64, SectionHeader64, Sym64};

@@ -1,6 +1,5 @@
 //! Why a file cannot be inspected.
 
-use crate::BuildLog;
 use model::units::Bytes;
 
 /// Most of these messages follow the file's name.
@@ -43,11 +42,4 @@ pub enum Unreadable {
     NoFunction(String),
     #[error("the linker made no ELF executable: {0}")]
     NoExecutable(Box<Self>),
-}
-
-/// A build whose output cannot be read has failed like any other.
-impl From<Unreadable> for BuildLog {
-    fn from(error: Unreadable) -> Self {
-        Self(error.to_string())
-    }
 }

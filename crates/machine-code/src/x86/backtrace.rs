@@ -1,14 +1,10 @@
 //! Goes from one frame of a stopped thread to its caller's, by the unwind tables.
 
-use crate::runtime::{Piece, piece};
 use gimli::{
     BaseAddresses, CfaRule, EhFrame, LittleEndian, RegisterRule, UnwindContext, UnwindSection,
     X86_64,
 };
 use object::{Object, ObjectSection};
-
-/// Reads [`Registers`] for the stopwatch.
-pub const HEADER: Piece = piece!("x86/", "registers.h");
 
 const WORD: u64 = 8;
 

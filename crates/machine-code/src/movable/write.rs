@@ -1,6 +1,6 @@
 //! Writes the binary in a layout.
 
-use crate::program::build::movable::{Movable, Slot, number};
+use crate::movable::{Movable, Slot, number};
 use crate::x86;
 use fastrand::Rng;
 use std::ops::Range;

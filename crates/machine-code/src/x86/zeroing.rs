@@ -18,7 +18,7 @@ pub struct Fill {
     is_bulk: bool,
 }
 
-fn fills(bytes: &[u8]) -> Result<Vec<Fill>, Unreadable> {
+pub fn fills(bytes: &[u8]) -> Result<Vec<Fill>, Unreadable> {
     let object = ObjectFile::parse(bytes)?;
     let mut fills = Vec::new();
     for function in object.subjects_functions() {
@@ -50,31 +50,4 @@ pub fn added(baseline: &[u8], protected: &[u8]) -> Result<Vec<Fill>, Unreadable>
             .all(|other| other.function != fill.function || fill.is_bulk && !other.is_bulk)
     });
     Ok(added)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::os::scratch_dir::ScratchDir;
-
-    #[test]
-    fn every_byte_is_counted_however_a_compiler_fills_an_array() {
-        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/fills.s");
-        let scratch_dir = ScratchDir::new(&Default::default()).unwrap();
-        scratch_dir.run(&["gcc", "-c", source, "-o", "fills.o"]).unwrap().unwrap();
-        let fills = fills(&scratch_dir.read("fills.o").unwrap()).unwrap();
-        let expected = [
-            ("doubled_ones", 32),
-            ("doubled_wide_ones", 32),
-            ("spread_pattern", 32),
-            ("indexed_loop", 200),
-            ("unoptimised_loop", 216),
-            ("no_fill", 0),
-            ("spilled_float", 0),
-        ];
-        for (function, bytes) in expected {
-            let own = fills.iter().filter(|fill| fill.function == function);
-            assert_eq!(own.map(|fill| fill.bytes).sum::<Option<u64>>(), Some(bytes), "{function}");
-        }
-    }
 }

@@ -6,4 +6,4 @@ mod sections;
 
 pub use error::Unreadable;
 pub use object::{Function, ObjectFile, Place};
-pub use sections::code_at;
+pub use sections::{COLD, code_at};

@@ -4,13 +4,9 @@
 use crate::elf::{ObjectFile, Unreadable};
 use crate::inspect::Code;
 use crate::inspect::headers::Headers;
-use crate::runtime::{Piece, piece};
 use crate::x86;
 use model::jobs::audit::Relro;
 use model::profile::setting::{Level, Setting, Settings};
-
-/// The header with the functions that are read here.
-pub const WITNESSES: Piece = piece!("", "witnesses.h");
 
 /// The level of each setting that leaves a mark in `runtime/probe.c`'s object file.
 pub fn in_object(bytes: &[u8]) -> Result<Settings, Unreadable> {

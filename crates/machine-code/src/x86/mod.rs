@@ -1,7 +1,7 @@
 //! All that coalmine knows about x86: its instructions, its flags and its parts of an ELF file.
 //!
-//! The rest of the lab uses only the names below. Another architecture would be a folder beside
-//! this one with the same names, and a folder beside `runtime/x86/`.
+//! Other code uses only the names below. Another architecture would be a folder beside
+//! this one with the same names, and a folder beside lab's `runtime/x86/`.
 
 mod accesses;
 pub mod backtrace;
@@ -19,7 +19,6 @@ mod processor;
 mod protection;
 mod registers;
 pub mod relocation;
-mod runtime;
 mod signs;
 mod stack;
 mod toolchain;
@@ -36,7 +35,6 @@ pub use libc::static_libc_borders;
 pub use marks::Marks;
 pub use processor::*;
 pub use protection::is_guard_variable;
-pub use runtime::*;
 pub use stack::Site;
 pub use toolchain::*;
 pub use unwind::{Unwinder, frame_register};

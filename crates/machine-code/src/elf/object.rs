@@ -19,11 +19,11 @@ pub struct ObjectFile<'a> {
     /// Whether it uses names that neither it nor the compiler's runtime defines.
     pub needs_libraries: bool,
     /// A hash of all its data.
-    pub(crate) data_digest: [u8; 32],
+    pub data_digest: [u8; 32],
     /// All the machine code, within functions or not.
-    pub(crate) code_bytes: u64,
+    pub code_bytes: u64,
     /// It holds only what `-flto` leaves for the linker.
-    pub(crate) awaits_lto: bool,
+    pub awaits_lto: bool,
     functions: BTreeMap<Place, Function<'a>>,
     places: BTreeMap<&'a str, Place>,
 }
@@ -55,7 +55,7 @@ impl<'a> ObjectFile<'a> {
         Self::read(bytes).map_err(Unreadable::NoObject)
     }
 
-    pub(crate) fn read(bytes: &'a [u8]) -> object::Result<Self> {
+    pub fn read(bytes: &'a [u8]) -> object::Result<Self> {
         let file = object::File::parse(bytes)?;
         let mut size_in_memory = 0u64;
         let mut data = Sha256::new();
@@ -128,7 +128,7 @@ impl<'a> ObjectFile<'a> {
         })
     }
 
-    pub(crate) fn functions(&self) -> impl Iterator<Item = &Function<'a>> {
+    pub fn functions(&self) -> impl Iterator<Item = &Function<'a>> {
         self.functions.values()
     }
 
@@ -137,12 +137,12 @@ impl<'a> ObjectFile<'a> {
     }
 
     /// Every function but the timing loops.
-    pub(crate) fn subjects_functions(&self) -> impl Iterator<Item = &Function<'a>> {
+    pub fn subjects_functions(&self) -> impl Iterator<Item = &Function<'a>> {
         self.functions.values().filter(|function| !function.name.ends_with("_coalmine_loop"))
     }
 
     /// A subject's helpers, set-up and timing loop.
-    pub(crate) fn companions(&self, subject: &str) -> Vec<&Function<'a>> {
+    pub fn companions(&self, subject: &str) -> Vec<&Function<'a>> {
         let prefix = format!("{subject}_");
         let named = self
             .places
@@ -153,7 +153,7 @@ impl<'a> ObjectFile<'a> {
             .collect()
     }
 
-    pub(crate) fn function_at(&self, place: Place) -> Option<&Function<'a>> {
+    pub fn function_at(&self, place: Place) -> Option<&Function<'a>> {
         let (_, function) = self.functions.range((place.0, 0)..=place).next_back()?;
         (place.1 - function.place.1 < function.bytes.len().max(1) as u64).then_some(function)
     }
