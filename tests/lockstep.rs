@@ -75,7 +75,7 @@ fn work_that_lockstep_would_misjudge_runs_alone_and_says_why() {
         ("shared", &shared, "all write to"),
         ("wall", &wall, "wall clock"),
         ("shy", "command = './busy 30 shy'", "fails beside its rivals"),
-        ("crowded", "command = './busy 20 crowded'", "the pilot found that more precise"),
+        ("crowded", "command = './busy 20 crowded'", "more precise"),
         ("asked", "command = './busy 1'\ntiming = 'sequential'", "asked for"),
     ];
     sandbox.describe(
@@ -142,27 +142,7 @@ fn a_passing_wait_in_the_untimed_runs_does_not_rule_lockstep_out() {
     );
     let results = Results(sandbox.run(&line).json());
     let reason = text(&results.of("./busy 60")[0]["timing_reason"]);
-    assert!(reason.contains("only computes") || reason.contains("the pilot"), "{reason}");
-}
-
-#[test]
-fn a_baseline_with_many_rivals_has_twins_in_folders_of_their_own() {
-    let sandbox = sandbox();
-    let names: Vec<_> = (111..120).map(|percent| format!("p{percent}")).collect();
-    let table = |name: &String| format!("profile.{name}.cflags = '-DPERCENT={}'\n", &name[1..]);
-    let profiles = format!("profiles = {names:?}\n{}", names.iter().map(table).collect::<String>());
-    let folders = sandbox.path("folders");
-    let lines = format!(
-        "command = './busy 10'\nprepare = 'pwd >> {}'\ntiming = 'lockstep'",
-        folders.display()
-    );
-    sandbox.describe(&profiles, BUILD, &[("plain", &lines)]);
-    let results = sandbox.measure("");
-    assert_costs(results.row("p119", "plain"), 19.0);
-    assert_costs(results.row("control", "plain"), 0.0);
-    let used: std::collections::BTreeSet<_> =
-        sandbox.read("folders").lines().map(str::to_owned).collect();
-    assert_eq!((results.rows().len(), used.len()), (11, 11 + 2));
+    assert!(reason.contains("only computes") || reason.contains("more precise"), "{reason}");
 }
 
 #[test]

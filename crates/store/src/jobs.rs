@@ -3,7 +3,6 @@
 use crate::claim::Locks;
 use crate::{Claim, Error, Result, Store, Writer, parse};
 use model::jobs::{Job, Kind, State};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{Row, SqliteConnection};
@@ -167,29 +166,32 @@ impl Store {
         key: i64,
         analysis_version: Option<u32>,
     ) -> Result<Option<T>> {
+        let json = self.result_json(key, analysis_version).await?;
+        Ok(json.map(|json| serde_json::from_str(&json)).transpose()?)
+    }
+
+    pub async fn result_json(
+        &self,
+        key: i64,
+        analysis_version: Option<u32>,
+    ) -> Result<Option<String>> {
         let result = sqlx::query_scalar(
             "SELECT result FROM job_data WHERE job = ? AND analysis_version = coalesce(?, analysis_version) AND result IS NOT NULL",
         );
-        let text: Option<String> =
-            result.bind(key).bind(analysis_version).fetch_optional(&self.pool).await?;
-        Ok(text.map(|text| serde_json::from_str(&text)).transpose()?)
+        Ok(result.bind(key).bind(analysis_version).fetch_optional(&self.pool).await?)
     }
 
-    pub async fn set_result<T: Serialize>(
+    pub async fn set_result(
         &self,
         writer: Writer,
-        result: &T,
+        json: String,
         headline: Option<&str>,
         analysis_version: u32,
     ) -> Result<()> {
         let Some(mut transaction) = self.write_as(writer).await? else { return Ok(()) };
         let data =
             sqlx::query("UPDATE job_data SET result = ?, analysis_version = ? WHERE job = ?");
-        data.bind(serde_json::to_string(result)?)
-            .bind(analysis_version)
-            .bind(writer.key)
-            .execute(&mut *transaction)
-            .await?;
+        data.bind(json).bind(analysis_version).bind(writer.key).execute(&mut *transaction).await?;
         sqlx::query("UPDATE job SET headline = ? WHERE key = ?")
             .bind(headline)
             .bind(writer.key)

@@ -4,15 +4,13 @@ use crate::run::{Run, Shortfall, WorkResult};
 use crate::sweep::read::Results;
 use crate::threads::wait;
 use crate::{Engine, Result, blocking};
-use model::jobs::{Answered, Job, Labelled};
+use model::jobs::{Answered, Job, JobResult, Labelled};
 use model::sweep::answer::Answer;
 use model::sweep::filter::Filter;
 use report::article::Article;
 use report::chart::{self, Drawing, Stack, Theme, View};
 use report::table::Table;
 use report::{Format, html};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use std::sync::Arc;
 
@@ -26,9 +24,9 @@ pub enum Product {
 
 impl Run {
     /// Stores the job's result, and the line that stands for it in a list.
-    pub(crate) fn finish(&self, result: &(impl Show + Serialize), headline: &str) -> WorkResult {
+    pub(crate) fn finish(&self, result: &(impl Show + JobResult), headline: &str) -> WorkResult {
         let writer = self.claim.writer();
-        wait(self.store().set_result(writer, result, Some(headline), analysis::VERSION))?;
+        wait(self.store().set_result(writer, result.to_json(), Some(headline), analysis::VERSION))?;
         Ok(result.shortfall())
     }
 }
@@ -124,29 +122,26 @@ pub trait WholeResult: Show + std::any::Any + Send + Sync {
     fn labelled_json(&self, job: &Job) -> String;
 }
 
-impl<T: Show + Serialize + Send + Sync + 'static> WholeResult for T {
+impl<T: Show + JobResult + Send + Sync + 'static> WholeResult for T {
     fn json(&self) -> Box<RawValue> {
-        serde_json::value::to_raw_value(&Answered { answers: self.answers(), result: self })
-            .expect("a result is JSON")
+        T::to_raw_json(&Answered { answers: self.answers(), result: self })
     }
 
     fn labelled_json(&self, job: &Job) -> String {
         let labelled = Labelled::new(job, Answered { answers: self.answers(), result: self });
-        serde_json::to_string_pretty(&labelled).expect("a result is JSON") + "\n"
+        T::to_pretty_json(&labelled) + "\n"
     }
 }
 
 impl Product {
     /// The stored result of a job, which has the type `T`, less what is private. This blocks.
-    pub(crate) fn stored<T: WholeResult + DeserializeOwned>(
+    pub(crate) fn stored<T: WholeResult + JobResult>(
         engine: &Engine,
         job: &Job,
     ) -> Result<Option<Self>> {
-        let stored: Option<Box<RawValue>> = wait(engine.store.result(job.key, None))?;
-        let Some(stored) = stored else { return Ok(None) };
+        let Some(stored) = wait(engine.store.result_json(job.key, None))? else { return Ok(None) };
         let redactor = wait(engine.redactor_of(job))?;
-        let result: T =
-            serde_json::from_str(&redactor.json(stored.get())).map_err(store::Error::from)?;
+        let result = T::from_json(&redactor.json(&stored)).map_err(store::Error::from)?;
         Ok(Some(Self::Whole(Arc::new(result))))
     }
 

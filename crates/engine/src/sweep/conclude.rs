@@ -72,7 +72,7 @@ impl Engine {
         let conclusions = self.analyse(job, sweep, Some(writer))?;
         wait(self.store.set_result(
             writer,
-            &conclusions,
+            serde_json::to_string(&conclusions).map_err(store::Error::from)?,
             conclusions.headline(),
             analysis::VERSION,
         ))?;

@@ -6,6 +6,7 @@ pub mod detect;
 pub mod entropy;
 pub mod explain;
 mod job;
+mod json;
 pub mod odds;
 pub mod signs;
 pub mod split;
@@ -15,3 +16,4 @@ pub mod trim;
 pub mod why;
 
 pub use job::{Answered, FORMAT_VERSION, Job, JobEvent, Kind, Labelled, SWEEP, State};
+pub use json::JobResult;

@@ -40,12 +40,12 @@ async fn a_readers_conclusions_are_kept_only_while_the_sweep_stays_stopped() {
     let job = held.interrupt().await;
 
     let reader = store.writer_if_stopped(key).await.unwrap().unwrap();
-    store.set_result(reader, &"in time", None, 0).await.unwrap();
+    store.set_result(reader, r#""in time""#.into(), None, 0).await.unwrap();
     assert_eq!(store.result::<String>(key, None).await.unwrap().as_deref(), Some("in time"));
 
     gate.open();
     rig.run(&job, rig.engine.reopen(&job).await.unwrap()).await;
-    store.set_result(reader, &"too late", None, 0).await.unwrap();
+    store.set_result(reader, r#""too late""#.into(), None, 0).await.unwrap();
     let stored: serde_json::Value = store.result(key, None).await.unwrap().unwrap();
     assert!(stored["curves"].is_array(), "{stored}");
 }
