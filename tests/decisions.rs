@@ -95,8 +95,9 @@ fn a_programs_control_that_is_called_different_is_warned_of_and_compare_shows_a_
     assert!(b.warnings().contains("failing-control"));
 
     let compared = sandbox.run(&format!("compare {} {} --format markdown", a.id(), b.id())).ok();
+    // The control counts as baseline too, so its fault raises the cost a little.
     assert!(
-        compared.contains("| 100 ms | 200 ms | 300 ms | 300 ms |")
+        compared.contains("| 100 ms | 200 ms | 300 ms | 301 ms |")
             && compared.contains("baselines themselves differ"),
         "{compared}"
     );

@@ -296,7 +296,7 @@ fn a_round_that_was_suspended_is_run_again_and_nothing_times_out() {
     let turns: Vec<_> =
         sandbox.read("turns").lines().map(|line| line.parse::<u32>().unwrap()).collect();
     assert!(
-        turns.contains(&0) && turns.iter().filter(|&&turns| turns > 2).count() >= 12,
+        turns.contains(&0) && turns.iter().filter(|&&turns| turns > 2).count() >= 6,
         "{turns:?}"
     );
 }

@@ -24,6 +24,9 @@ pub struct Choice {
     pub passes: Option<u32>,
     #[serde(default)]
     pub habits: Habits,
+    /// Fields that only earlier releases wrote. They are kept, so that their archives stay whole.
+    #[serde(flatten)]
+    pub retired: serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
