@@ -116,3 +116,20 @@ pub fn run() -> bool {
     }
     all_met
 }
+
+/// The time that two jobs take to reach a given precision, as a share of the time that one takes.
+pub fn cores() -> bool {
+    const PAIRS: usize = 8;
+    let (bench, case) = (prepare(Bench::new()), CASES[2]);
+    measure(&bench, case, "--seconds 1 --effort quick");
+    let mut costs = [0.0; 2];
+    for _ in 0..PAIRS {
+        for (cost, jobs) in costs.iter_mut().zip([1, 2]) {
+            let sweep = measure(&bench, case, &format!("--seconds 10 --jobs {jobs}"));
+            let widths = [&sweep.profile, &sweep.control].map(half_width_pct);
+            *cost += sweep.seconds * mean(widths.map(|width| width * width));
+        }
+    }
+    let share = costs[1] / costs[0];
+    judge(share <= 0.6, format!("two cores reach a precision in {share:.2} of the time of one"))
+}

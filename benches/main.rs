@@ -14,6 +14,7 @@ mod launch;
 mod lockstep;
 mod pages;
 mod protection;
+mod real;
 mod scale;
 mod speed;
 mod support;
@@ -41,6 +42,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("lockstep", intervals::run),
     ("lockstep-error", lockstep::error),
     ("lockstep-planted", lockstep::planted),
+    ("real", real::run),
+    ("cores", intervals::cores),
     ("explain", functions::explain),
     ("trim", functions::trim),
     ("why", functions::why),

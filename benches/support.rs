@@ -17,6 +17,7 @@ pub const PLAIN: [&str; 3] = ["-fno-pie", "-fcf-protection=none", "-fno-stack-cl
 pub struct Bench {
     folder: TempDir,
     binary: PathBuf,
+    cache: PathBuf,
 }
 
 impl Bench {
@@ -26,7 +27,12 @@ impl Bench {
 
     /// For another build of coalmine.
     pub fn of(binary: PathBuf) -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), binary }
+        let folder = tempfile::tempdir().unwrap();
+        Self { cache: folder.path().join("cache"), folder, binary }
+    }
+
+    pub fn with_cache(self, cache: PathBuf) -> Self {
+        Self { cache, ..self }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -44,7 +50,7 @@ impl Bench {
         command
             .args(arguments.split_whitespace())
             .env("COALMINE_DB", self.path("bench.db"))
-            .env("COALMINE_CACHE", self.path("cache"))
+            .env("COALMINE_CACHE", &self.cache)
             .stderr(Stdio::null());
         command
     }

@@ -323,32 +323,3 @@ fn a_run_has_its_input_and_its_cores_and_leaves_nothing_behind() {
         "{memory:#}"
     );
 }
-
-#[test]
-fn a_server_is_started_awaited_loaded_and_stopped() {
-    if !has("ab") {
-        return;
-    }
-    let sandbox = Sandbox::with_program();
-    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let load = "command = 'ab -n 50 http://127.0.0.1:$PORT/'\nread = 'ab'";
-    let own = format!(
-        "{load}\nserver = 'echo $$ >> {}; exec ./server'",
-        sandbox.path("servers").display()
-    );
-    let stranger = format!(
-        "{load}\nserver = {{ command = './server', port = {} }}",
-        taken.local_addr().unwrap().port()
-    );
-    sandbox.describe(TOP, "cc -O2 server.c -o server", &[("own", &own), ("stranger", &stranger)]);
-    let results = sandbox.measure("");
-    let row = results.row("ssp-all", "own");
-    assert!(
-        row["unit"] == "requests/s" && row["overhead_pct"].is_f64() && row["canary"] == true,
-        "{row:#}"
-    );
-    results.assert_failed("none", "stranger", "crashed", "cannot have its port");
-    assert!(
-        sandbox.read("servers").lines().all(|id| !std::path::Path::new("/proc").join(id).exists())
-    );
-}

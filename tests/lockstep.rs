@@ -1,36 +1,7 @@
 //! Rivals that take turns on one core, and the work for which they must not.
-//!
-//! `fixtures/turns/busy.c` runs for a given CPU time, so its costs are known on any machine.
 
-use crate::support::{Results, Sandbox, eventually, fixture, text};
-use serde_json::Value;
-
-const PLANTED: &str = "profiles = 'planted'\n[profile.planted]\ncflags = '-DPERCENT=120'";
-const BUILD: &str = "cc -O2 -pthread busy.c -o busy";
-const TOOK: &str = "read = { regex = 'took (.+)', unit = 'ms', direction = 'lower' }";
-
-fn sandbox() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.sh(&format!("cp -r '{}' source", fixture("turns").display())).ok();
-    sandbox
-}
-
-/// With `busy` built in its folder.
-fn prebuilt() -> Sandbox {
-    let sandbox = sandbox();
-    sandbox.sh("cc -O2 -pthread source/busy.c -o busy").ok();
-    sandbox
-}
-
-/// Starting and ending a process takes a little CPU time that no flag changes, and a busy host
-/// adds the noise that the interval shows. However noisy it is, half of a cost must be found.
-#[track_caller]
-fn assert_costs(row: &Value, pct: f64) {
-    let [found, high] = ["overhead_pct", "high_pct"].map(|name| row[name].as_f64().unwrap());
-    let tolerance = 2.0 + pct / 10.0 + (high - found);
-    assert!(row["timing"] == "lockstep" && (found - pct).abs() < tolerance, "{row:#}");
-    assert!(pct == 0.0 || found > pct / 2.0, "{row:#}");
-}
+use crate::busy::{BUILD, PLANTED, TOOK, assert_costs, prebuilt, sandbox};
+use crate::support::{Results, Sandbox, eventually, number, text};
 
 #[test]
 fn work_that_computes_takes_turns_and_its_cost_comes_out() {
@@ -38,8 +9,8 @@ fn work_that_computes_takes_turns_and_its_cost_comes_out() {
     let cpu = format!("command = './busy 20 cpu'\n{TOOK}");
     let benchmarks = [
         ("plain", "command = './busy 20 parent'"),
-        ("threads", "command = './busy 20 threads'"),
-        ("pipeline", "command = './busy 15 | ./busy 15'"),
+        ("threads", "command = './busy 20 threads'\ncpus = 1"),
+        ("pipeline", "command = './busy 15 | ./busy 15'\ncpus = 1"),
         // Emptying a file first could wait for the disk, and what waits takes no turns.
         (
             "file",
@@ -56,10 +27,8 @@ fn work_that_computes_takes_turns_and_its_cost_comes_out() {
         assert_costs(results.row("control", name), 0.0);
     }
     assert!(!results.warnings().contains("in lockstep"), "{}", results.warnings());
-    // In lockstep its wall clock shows many seconds.
     let google = results.row("planted", "google");
     assert!(google["baseline_ns"] == 20e6 && google["ns"] == 24e6, "{google:#}");
-    assert!((google["undisturbed_pct"].as_f64().unwrap() - 20.0).abs() < 1e-6, "{google:#}");
     let shown = sandbox.run(&format!("show {}", results.id())).ok();
     assert!(shown.contains("Timed in lockstep, in turns of"), "{shown}");
 }
@@ -73,7 +42,7 @@ fn work_that_lockstep_would_misjudge_runs_alone_and_says_why() {
         ("sleeps", "command = './busy 1; sleep 0.05'", "sleeps or waits"),
         ("group", "command = 'timeout 60 ./busy 30; true'", "process group"),
         ("shared", &shared, "all write to"),
-        ("wall", &wall, "wall clock"),
+        ("wall", &wall, "cannot stop"),
         ("shy", "command = './busy 30 shy'", "fails beside its rivals"),
         ("crowded", "command = './busy 20 crowded'", "more precise"),
         ("asked", "command = './busy 1'\ntiming = 'sequential'", "asked for"),
@@ -127,8 +96,9 @@ fn a_cost_of_one_percent_comes_out_exactly_where_the_figures_have_no_noise() {
     let profiles = "profiles = 'small'\nprofile.small.cflags = '-DPERCENT=101'";
     let benchmark = "command = './busy 5 google'\nread = 'google-benchmark'\ntiming = 'lockstep'";
     sandbox.describe(profiles, BUILD, &[("google", benchmark)]);
-    let results = sandbox.measure("");
+    let results = sandbox.measure("--seconds 600 --jobs 1");
     let row = results.row("small", "google");
+    assert!((number(&row["undisturbed_pct"]) - 1.0).abs() < 1e-6, "{row:#}");
     let [low, high] = ["low_pct", "high_pct"].map(|name| row[name].as_f64().unwrap());
     assert!(row["timing"] == "lockstep" && 0.8 < low && high < 1.2, "{row:#}");
 }
@@ -211,16 +181,21 @@ fn versus_compares_commands_where_they_are_and_is_a_sweep_like_any_other() {
 }
 
 #[test]
-fn versus_says_that_it_gives_one_core_and_gives_more_when_asked() {
-    let sandbox = Sandbox::new();
-    let line = "versus 'nproc > cores' true --seconds 1 --effort quick";
-    assert!(sandbox.run(line).ok().contains("confined to one core"));
-    assert_eq!(sandbox.read("cores"), "1\n");
-    if lab::os::cores::count() > 1 {
-        assert!(!sandbox.run(&format!("{line} --cpus 2")).ok().contains("confined"));
-        assert_eq!(sandbox.read("cores"), "2\n");
+fn a_benchmark_that_times_itself_takes_turns_unless_its_clock_is_out_of_reach() {
+    let sandbox = sandbox();
+    let commands = ["./busy 20 clock", "env -i ./busy 20 clock", "./static 20 clock"];
+    let [own, child, unreached] = commands.map(|line| format!("command = '{line}'\n{TOOK}"));
+    let benchmarks = [("own", &*own), ("child", &child), ("static", &unreached)];
+    let build = format!("{BUILD} && cc -O2 -static -pthread busy.c -o static");
+    sandbox.describe(PLANTED, &build, &benchmarks);
+    let results = sandbox.measure("--timing lockstep");
+    for (name, _) in benchmarks {
+        let row = results.row("planted", name);
+        assert!((number(&row["overhead_pct"]) - 20.0).abs() < 0.01, "{row:#}");
+        assert_eq!(row["timing"] == "lockstep", name != "static", "{row:#}");
     }
-    sandbox.run(&format!("{line} --cpus 0")).fails(2, "cpus");
+    let reason = text(&results.row("planted", "static")["timing_reason"]);
+    assert!(reason.contains("a clock that coalmine cannot stop"), "{reason}");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A private place in which to run coalmine, and ways to read what it said.
 
-pub use crate::client::eventually;
+pub use crate::client::{eventually, items, number, text};
 use serde_json::Value;
 use std::ffi::OsString;
 use std::io::Write;
@@ -237,23 +237,8 @@ impl Results {
 }
 
 #[track_caller]
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
-}
-
-#[track_caller]
 pub fn whole(value: &Value) -> i64 {
     value.as_i64().unwrap_or_else(|| panic!("{value} is not a whole number"))
-}
-
-#[track_caller]
-pub fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
-}
-
-#[track_caller]
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().unwrap_or_else(|| panic!("{value} is not a list"))
 }
 
 pub fn fixture(name: &str) -> PathBuf {

@@ -77,6 +77,9 @@ pub struct SpecArgs {
     /// Compare the figures that the command reports: a tool such as pyperf, or a table as in a spec
     #[arg(long, value_name = "READER", requires = "command")]
     pub read: Option<String>,
+    /// The command of the server that `command` is a client of. Only `run` has a flag for it.
+    #[arg(skip)]
+    pub server_command: Option<String>,
     /// Only these of a suite's programs
     #[arg(long, alias = "program", value_name = "LIST", value_delimiter = ',')]
     pub programs: Vec<String>,
@@ -114,15 +117,21 @@ pub struct SpecArgs {
 /// The flags that `versus` shares with a spec.
 #[derive(Args, Default)]
 pub struct Measuring {
-    /// How long the timed passes may take in all [default: by the effort, or 600 with --precision]
+    /// How long measuring may take, once all is built [default: by the effort, or 600 with --precision]
     #[arg(long, value_name = "N")]
     pub seconds: Option<String>,
     /// Measure until intervals are about this narrow, such as 0.5%, within --seconds
     #[arg(long, value_name = "PCT", allow_hyphen_values = true)]
     pub precision: Option<String>,
-    /// Whether a program's rivals take turns on one core, or run one after the other [default: auto]
+    /// Whether a program's rivals take turns, or run one after the other [default: auto]
     #[arg(long, ignore_case = true, value_parser = ["auto", "lockstep", "sequential"])]
     pub timing: Option<String>,
+    /// How many timings run side by side [default: one on each physical core]
+    #[arg(long, short = 'j', value_name = "N", allow_hyphen_values = true)]
+    pub jobs: Option<String>,
+    /// The cores that one run of a program gets [default: as many as it is seen to use]
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    pub cpus: Option<String>,
     /// quick, normal or precise [default: normal]
     #[arg(long)]
     pub effort: Option<String>,
@@ -139,9 +148,6 @@ pub struct Versus {
     /// Each in quotes. The first is the baseline, and all run in this folder
     #[arg(value_name = "COMMAND", required = true, num_args = 2..)]
     pub commands: Vec<String>,
-    /// The cores that each command may use [default: 1]
-    #[arg(long, value_name = "N")]
-    pub cpus: Option<String>,
     #[command(flatten)]
     pub measuring: Measuring,
     #[command(flatten)]
@@ -187,6 +193,9 @@ pub struct Run {
     pub spec: SpecArgs,
     #[command(flatten)]
     pub gate: GateArgs,
+    /// Starts the server that COMMAND is a client of, for each run. Both find their port in $PORT
+    #[arg(long = "server", value_name = "COMMAND", requires = "command")]
+    pub server_command: Option<String>,
     /// Serve the dashboard while measuring, and keep it up afterwards
     #[arg(long)]
     pub serve: bool,

@@ -122,8 +122,11 @@ pub enum Command {
 impl Command {
     pub fn spec_args(&mut self) -> Option<&mut SpecArgs> {
         match self {
+            Self::Run(Run { spec, server_command, .. }) => {
+                spec.server_command = server_command.take();
+                Some(spec)
+            }
             Self::Plan(spec)
-            | Self::Run(Run { spec, .. })
             | Self::Split(Split { spec, .. })
             | Self::Submit(Submit { spec, .. }) => Some(spec),
             _ => None,

@@ -105,7 +105,7 @@ fn announce(job: &Job, sweep: &Sweep) {
     let nodes = if sweep.slurm.is_some() { " on one node" } else { "" };
     let builds = engine::subject::planner(spec).wording().after_time;
     // How long a program's run takes is not known yet.
-    let slow_runs = if spec.is_program() {
+    let slow_runs = if spec.is_program() && spec.given_seconds().is_none() {
         format!(
             " Slow runs take longer, as there are at least {} passes.",
             Schedule::pilot_passes(spec)
@@ -123,7 +123,11 @@ async fn preflight(global: &Global, sweep: &Sweep, stop: &Cancel) -> anyhow::Res
     let _spinner = Spinner::new();
 
     Ok(engine::blocking(move || {
-        engine::sweep::preflight::check(&sweep, &database, &stop, &|| say(progress::WAITING))
+        engine::sweep::preflight::check(&sweep, &database, &stop, &|news| match news {
+            lab::Progress::Waiting => say(progress::WAITING),
+            lab::Progress::News(text) => say(text),
+            _ => {}
+        })
     })
     .await?)
 }

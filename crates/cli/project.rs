@@ -26,6 +26,7 @@ pub fn document(args: &SpecArgs, source: &Path) -> Result<Document, InputError> 
         ))
     })?;
     let command = line(&args.command, &source);
+    let server = args.server_command.as_ref().map(|server| in_copy(server, &source));
     let mut document = Document::empty();
 
     document.set(&["program", "source"], Data::Text(source.to_string_lossy().into_owned()));
@@ -33,14 +34,18 @@ pub fn document(args: &SpecArgs, source: &Path) -> Result<Document, InputError> 
         document.set(&["program", "build"], Data::Text(in_copy(build, &source)));
     } else {
         let folder = if is_packed { unpacked(&source.to_string_lossy())? } else { source.clone() };
-        let system =
-            systems::recognise(&folder, &command, args.against.is_some()).map_err(|why| {
-                let why = match why {
-                    NoSystem::NotFound(_) => NoSystem::NotFound(source.display().to_string()),
-                    other => other,
-                };
-                InputError::new(why.to_string())
-            })?;
+        let system = systems::recognise(
+            &folder,
+            server.as_ref().unwrap_or(&command),
+            args.against.is_some(),
+        )
+        .map_err(|why| {
+            let why = match why {
+                NoSystem::NotFound(_) => NoSystem::NotFound(source.display().to_string()),
+                other => other,
+            };
+            InputError::new(why.to_string())
+        })?;
         say(format!(
             "Found {}. Each build runs this in a copy of the source: {}",
             system.name, system.command
@@ -48,7 +53,13 @@ pub fn document(args: &SpecArgs, source: &Path) -> Result<Document, InputError> 
         document.set(&["program", "build"], Data::Text(system.command.to_owned()));
         document.set(&["program", "optimise"], Data::Bool(true));
     }
-    document.set(&["program", "benchmark", "name"], Data::Text(name(&command)));
+    document.set(
+        &["program", "benchmark", "name"],
+        Data::Text(name(server.as_ref().unwrap_or(&command))),
+    );
+    if let Some(server) = server {
+        document.set(&["program", "benchmark", "server"], Data::Text(server));
+    }
     document.set(&["program", "benchmark", "command"], Data::Text(command));
     match &args.read {
         Some(reader) => document.set(&["program", "benchmark", "read"], reader_of(reader)?),
@@ -113,6 +124,12 @@ fn reader_of(typed: &str) -> Result<Data, InputError> {
 
 /// A word of a command, quoted for the shell.
 fn quoted(word: &str) -> String {
+    // The port is known only when the command runs.
+    if let Some((before, after)) = word.split_once("${PORT}").or(word.split_once("$PORT")) {
+        let [before, after] =
+            [before, after].map(|part| if part.is_empty() { String::new() } else { quoted(part) });
+        return format!("{before}${{PORT}}{after}");
+    }
     match word.split_once('=') {
         // Quoted whole, a variable before the command would be taken for the command.
         Some((name, value))

@@ -112,9 +112,6 @@ pub fn versus(args: &Versus) -> Result<Source, InputError> {
     document.set(&["program", "versus"], Data::List(commands.collect()));
     document.set(&["program", "source"], Data::Text(here));
     document.set(&["program", "benchmark", "name"], Data::Text(ONE_RUN.to_owned()));
-    if let Some(cpus) = &args.cpus {
-        document.set(&["program", "benchmark", "cpus"], Data::Text(cpus.clone()));
-    }
     apply_measuring(&args.measuring, &mut document);
     Ok(Source { spec: Spec::read(&document)?, document, base: PathBuf::new() })
 }
@@ -194,10 +191,11 @@ fn apply(args: &SpecArgs, document: &mut Document) -> Result<(), InputError> {
     if document.root().get("program").is_none()
         && (!for_a_program.is_empty()
             || args.measuring.timing.is_some()
+            || args.measuring.cpus.is_some()
             || !args.benchmarks.is_empty())
     {
         return Err(InputError::new(
-            "--source, --build, --against, --benchmarks and --timing are for a program; give its command after `--`, or name a spec with [program] or a preset such as `lua`",
+            "--source, --build, --against, --benchmarks, --cpus and --timing are for a program; give its command after `--`, or name a spec with [program] or a preset such as `lua`",
         ));
     }
     if suite_size(document).is_some()
@@ -234,9 +232,10 @@ fn suite_size(document: &Document) -> Option<usize> {
 fn apply_measuring(flags: &Measuring, document: &mut Document) {
     let suite_size = suite_size(document);
     let is_program = document.root().get("program").is_some() && suite_size.is_none();
-    let values: [(&[&str], _); 5] = [
+    let values: [(&[&str], _); 6] = [
         (&["name"], flags.name.as_deref()),
         (&["effort"], flags.effort.as_deref()),
+        (&["jobs"], flags.jobs.as_deref()),
         (&["seed"], flags.seed.as_deref()),
         (&["precision_pct"], flags.precision.as_deref()),
         (if is_program { &["program", "seconds"] } else { &["seconds"] }, flags.seconds.as_deref()),
@@ -244,10 +243,11 @@ fn apply_measuring(flags: &Measuring, document: &mut Document) {
     for (path, text) in values.into_iter().filter_map(|(path, text)| Some((path, text?))) {
         document.set(path, Data::Text(text.to_owned()));
     }
-    if let Some(timing) = &flags.timing {
-        document.set_in_each(&["program", "benchmark"], "timing", timing);
+    for (key, text) in [("timing", &flags.timing), ("cpus", &flags.cpus)] {
+        let Some(text) = text else { continue };
+        document.set_in_each(&["program", "benchmark"], key, text);
         for place in 0..suite_size.unwrap_or(0) {
-            document.set_in_each(&["program", &place.to_string(), "benchmark"], "timing", timing);
+            document.set_in_each(&["program", &place.to_string(), "benchmark"], key, text);
         }
     }
 }

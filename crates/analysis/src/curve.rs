@@ -1,6 +1,7 @@
 //! The points of a curve, and their means and summary.
 
 use crate::estimate::{HARNESS_ERROR_PCT, Paired, TurnCorrection, correct_for_turns};
+use crate::growth::Growth;
 use crate::stats::{Uncertainty, median, quantile};
 use crate::verdict;
 use model::sweep::build::Role;
@@ -22,6 +23,9 @@ pub struct CurvePoint {
     pub swept: Option<i64>,
     /// The ratio of the 90th to the 10th percentile of its layouts' times, within a pass.
     pub layout_spread: Option<f64>,
+    pub growth: Growth,
+    /// A client's figure is left out of means, where its server has a figure of its own.
+    pub(crate) is_of_client: bool,
     /// What its own machine code shows, and what was notable about that.
     pub(crate) code: Option<Frame>,
     pub(crate) note: Option<String>,
@@ -110,6 +114,8 @@ impl CurvePoint {
             frame: baseline.frame.and_then(|frame| frame.bytes),
             swept,
             layout_spread: variant.samples().and_then(layout_spread),
+            growth: Growth::default(),
+            is_of_client: false,
             code: variant.frame,
             note: if variant.status() == Status::Ok { variant.detail.clone() } else { None },
             timed,

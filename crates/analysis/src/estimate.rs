@@ -49,7 +49,9 @@ impl TurnCorrection {
         let faster = if cost_pct < 0.0 { own } else { baseline };
         let larger = if own.value > baseline.value { own } else { baseline };
         let share = (1.0 + cost_pct / 100.0).min(1.0) / 100.0;
-        let unknown = larger.value.max(0.0).hypot((faster.high - faster.low) / 2.0);
+        // Sharing can also clearly shorten a run, as when it makes a server work in larger batches.
+        let unknown =
+            larger.value.max(-larger.high).max(0.0).hypot((faster.high - faster.low) / 2.0);
         Self {
             factor: 1.0 + Self::USUAL_DILUTION * share * faster.value.max(0.0),
             allowance_pct: share * unknown * cost_pct.abs(),

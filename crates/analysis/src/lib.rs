@@ -11,6 +11,7 @@ pub mod estimate;
 pub mod explain;
 pub mod findings;
 pub mod gate;
+pub mod growth;
 mod mean_overhead;
 pub mod odds;
 pub mod program;
@@ -26,4 +27,4 @@ pub mod why;
 
 /// Raise this with any change to what analysis concludes. Stored sweeps are then analysed again
 /// from their samples.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;

@@ -8,6 +8,7 @@ use model::sweep::Sweep;
 use model::sweep::build::{Role, Support, UNUSED_BASELINE};
 use model::sweep::finding::{CurveSummary, Finding, Warning, WarningKind};
 use model::sweep::row::{Overhead, Verdict};
+use model::sweep::runs::Survey;
 use model::sweep::spec::Spec;
 use model::sweep::variant::{Conditions, Status};
 use model::units::{counted, listed, rounded, trimmed};
@@ -45,12 +46,14 @@ pub struct Warnings {
 }
 
 impl Warnings {
-    pub fn new(spec: &Spec) -> Self {
+    pub fn new(spec: &Spec, survey: Option<&Survey>) -> Self {
         let mut benchmarks = spec.program.benchmarks();
+        let mut choices = survey.into_iter().flat_map(|survey| &survey.choices);
         Self {
             precision_pct: spec.precision_pct,
             is_program: spec.is_program(),
-            is_load_sensitive: benchmarks.any(|one| one.server.is_some() || one.cpus > 1),
+            is_load_sensitive: benchmarks.any(|one| one.server.is_some() || one.cpus > Some(1))
+                || choices.any(|choice| choice.habits.is_timed_by_wall),
             ..Self::default()
         }
     }

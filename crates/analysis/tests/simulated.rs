@@ -366,10 +366,10 @@ fn intervals_allow_for_what_turns_can_hide_and_more_time_is_not_advised_for_it()
     let mean = summary.mean_pct.unwrap();
     assert!(mean.holds(12.0) && mean.holds(10.0) && !mean.holds(13.4), "{mean:?}");
 
-    let mut warnings = warnings::Warnings::new(&model::sweep::spec::Spec {
-        precision_pct: Some(0.5),
-        ..Default::default()
-    });
+    let mut warnings = warnings::Warnings::new(
+        &model::sweep::spec::Spec { precision_pct: Some(0.5), ..Default::default() },
+        None,
+    );
     warnings.add_curve(&summary, &points, &[], Role::Compared);
     let [warning] = &warnings.finish(&[])[..] else { panic!("one warning was expected") };
     assert!(warning.text.ends_with("Use --timing sequential."), "{warning:?}");

@@ -56,6 +56,8 @@ const PROGRAM_COLUMNS: &[&str] = &[
     "undisturbed_pct",
     "undisturbed_low_pct",
     "undisturbed_high_pct",
+    "cpus",
+    "jobs",
 ];
 
 /// The columns that people read, with their widths in a terminal.

@@ -85,7 +85,22 @@ pub fn timings(rows: &[Row]) -> Vec<String> {
             format!("Timed {how}: {}.", text::shortened(&names.join(", "), 200))
         });
     }
+    sentences.extend(cores(rows));
     sentences
+}
+
+/// Says how many cores a run had, and how many passes ran side by side, unless both are one.
+fn cores(rows: &[Row]) -> Option<String> {
+    let fields =
+        rows.iter().filter(|row| row.value.is_some()).filter_map(|row| row.program.as_ref());
+    let cpus = fields.clone().filter_map(|fields| fields.cpus);
+    let (fewest, most) = (cpus.clone().min()?, cpus.max()?);
+    let limit = if fewest < most { "up to " } else { "" };
+    let had = format!("A run had {limit}{}", units::counted(most as u64, "core"));
+    match fields.filter_map(|fields| fields.jobs).max()? {
+        1 => (most > 1).then(|| format!("{had}.")),
+        jobs => Some(format!("{had}, and up to {jobs} passes ran side by side.")),
+    }
 }
 
 /// The words that follow "timed" in a sentence.

@@ -20,6 +20,10 @@ fn unseen_waiting(sweep: &Sweep, row: &Comparison<'_>) -> Option<Interval> {
     exceeds(sweep, gap.value.ln(), gap.uncertainty()?, 0.0).then_some(gap.pct()?)
 }
 
+fn is_by_cpu(row: &Comparison<'_>) -> bool {
+    row.track.alone().any(|run| !run.cpu_values.is_empty() || run.values == [run.usage.cpu_ns])
+}
+
 fn wall_share(run: &Run) -> f64 {
     run.usage.wall_ns / run.usage.cpu_ns.max(1.0)
 }
@@ -43,6 +47,7 @@ pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<Str
                 disagreements.push(format!("{profile} at {place}: {in_turns} against {alone}"));
             }
             if column.figure.quantity == Metric::Time.into()
+                && is_by_cpu(&row)
                 && let Some(gap) = unseen_waiting(sweep, &row)
             {
                 waiting.get_or_insert(format!(
@@ -63,7 +68,7 @@ pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<Str
         series.find_map(|series| Some((series, series.failure_in_lockstep.as_ref()?)))
     {
         doubts.push(format!(
-            "`{}` failed in lockstep under {} ({detail}), and those rounds were run again alone, \
+            "`{}` failed beside other runs under {} ({detail}), and those rounds were run again alone, \
              where it passed. Its runs may share a file, or it may fail now and then.",
             programs.benchmark_name(series.benchmark),
             sweep.builds[series.build].profile,

@@ -2,11 +2,11 @@
 
 use crate::ratio::Ratio;
 use crate::runs::{Column, Gathered, Track, WAYS, Way};
-use crate::tuning::USUAL_VARIANCE_ALONE;
+use crate::tuning::{CUT_SHORT, USUAL_VARIANCE_ALONE};
 use analysis::estimate::TurnCorrection;
 use analysis::stats::Uncertainty;
 use model::ids::BuildId;
-use model::subject::program::AskedTiming;
+use model::subject::program::{AskedTiming, SERVER_CPU};
 use model::sweep::Sweep;
 use model::sweep::build::Role;
 use model::sweep::runs::Survey;
@@ -19,10 +19,12 @@ pub struct Comparison<'a> {
     pub ratios: [Ratio; 2],
     /// Whether the two ways differ by more than chance, the allowance and the margin.
     pub ways_disagree: bool,
+    /// Whether its figure follows a clock that ran on during the other rivals' turns.
+    pub has_running_clock: bool,
     /// The variance of one round, as a share of the ratio. It is infinite for a way that is not to count.
     variances: [f64; 2],
-    /// The standard error that turns leave in the ratio, however many rounds there are.
-    error_of_turns: f64,
+    /// The standard error that sharing leaves in the ratio, however many rounds there are.
+    error_of_sharing: f64,
 }
 
 /// Every build that was timed beside its baseline.
@@ -46,26 +48,51 @@ pub fn comparisons<'a>(
                 };
                 track.costs(way).into_iter().zip(others).collect()
             });
-            all.insert(build, Comparison::new(sweep, survey, track, baseline, ratios));
+            all.insert(build, Comparison::new(sweep, track, baseline, ratios));
         }
     }
     // The noise is mostly the host's, so all builds tell it better than one does.
-    let [in_turns, alone] = WAYS.map(|way| {
+    let [shared, alone] = WAYS.map(|way| {
         let ratios = all.values().map(|row| &row.ratios[way as usize]);
         ratios.fold((0.0, 0.0), |sum, ratio| (sum.0 + ratio.squares(), sum.1 + ratio.freedom()))
     });
-    let in_turns = (in_turns.0 / in_turns.1).max(f64::EPSILON);
-    let alone = (alone.0 + USUAL_VARIANCE_ALONE * in_turns) / (alone.1 + 1.0);
+    let has_turns = survey.turns(column.figure.benchmark).is_some();
+    let usual_factor = if has_turns { USUAL_VARIANCE_ALONE } else { 1.0 };
+    // One round shows no spread. Until there are two, the noise is taken to outweigh any allowance.
+    let known = [shared.0 / shared.1, alone.0 / alone.1 / usual_factor];
+    let shared = known.into_iter().find(|variance| variance.is_finite()).unwrap_or(1.0);
+    let shared = shared.max(f64::EPSILON);
+    let alone = (alone.0 + usual_factor * shared) / (alone.1 + 1.0);
     let benchmark = sweep.spec.program.benchmarks().nth(column.figure.benchmark.index());
     let is_forced = benchmark.is_some_and(|benchmark| benchmark.timing == AskedTiming::Lockstep);
+    let is_own_figure = benchmark.is_some_and(|benchmark| benchmark.read.is_some())
+        && column.figure.quantity.metric != SERVER_CPU;
     for row in all.values_mut() {
-        row.variances = if row.ratios[0].pairs.is_empty() || (row.ways_disagree && !is_forced) {
+        row.has_running_clock = has_turns
+            && [row.track, row.baseline]
+                .into_iter()
+                .any(|one| runs_on(sweep, survey, one, is_own_figure));
+        let is_unsound = row.has_running_clock || row.ways_disagree && !is_forced;
+        row.variances = if row.ratios[0].pairs.is_empty() || is_unsound {
             [f64::INFINITY, alone]
         } else {
-            [in_turns, if is_forced { f64::INFINITY } else { alone }]
+            [shared, if is_forced && has_turns { f64::INFINITY } else { alone }]
         };
     }
     all
+}
+
+/// By a clock that runs on, work for a set time is at least halved in turns, and a figure grows to the
+/// time of the whole round. Cold caches lengthen it far less, and the line is drawn halfway.
+fn runs_on(sweep: &Sweep, survey: &Survey, track: Track<'_>, is_own_figure: bool) -> bool {
+    let Some(own) = track.passes.first().map(|pass| pass.cell()) else { return false };
+    let heat = sweep.builds[own.build].compiler_and_level();
+    let rivals =
+        sweep.builds.iter_enumerated().filter(|(_, build)| build.compiler_and_level() == heat);
+    let round_ns: f64 = rivals.map(|(build, _)| survey.cells[build][own.benchmark].run_ns).sum();
+    let line = (round_ns / survey.cell(own).run_ns).sqrt().max(1.0 / CUT_SHORT);
+    let factor = track.lengthening_pct().map_or(1.0, |pct| 1.0 + pct.value / 100.0);
+    factor < CUT_SHORT || is_own_figure && factor > line
 }
 
 /// A control is its baseline again, so their mean is a baseline with half the variance. That mean is
@@ -97,31 +124,33 @@ pub fn exceeds(sweep: &Sweep, gap: f64, uncertainty: Uncertainty, tolerated: f64
 }
 
 impl<'a> Comparison<'a> {
-    fn new(
-        sweep: &Sweep,
-        survey: &Survey,
-        track: Track<'a>,
-        baseline: Track<'a>,
-        ratios: [Ratio; 2],
-    ) -> Self {
-        let [in_turns, alone] = &ratios;
-        let lengthenings = [track, baseline].map(|track| track.lengthening_pct(survey));
-        let correction = TurnCorrection::new(100.0 * (in_turns.value - 1.0), lengthenings);
-        let allowance = (correction.allowance_pct / 100.0 / in_turns.value).max(0.0);
-        let ways_disagree = in_turns.uncertainty().zip(alone.uncertainty()).is_some_and(|both| {
-            let gap = (in_turns.value / alone.value).ln();
+    fn new(sweep: &Sweep, track: Track<'a>, baseline: Track<'a>, ratios: [Ratio; 2]) -> Self {
+        let [shared, alone] = &ratios;
+        let lengthenings = [track, baseline].map(Track::lengthening_pct);
+        let correction = TurnCorrection::new(100.0 * (shared.value - 1.0), lengthenings);
+        let allowance = (correction.allowance_pct / 100.0 / shared.value).max(0.0);
+        let ways_disagree = shared.uncertainty().zip(alone.uncertainty()).is_some_and(|both| {
+            let gap = (shared.value / alone.value).ln();
             exceeds(sweep, gap, Uncertainty::combined(&<[_; 2]>::from(both)), allowance)
         });
         // The allowance is a half-width, which is about two standard errors.
-        let error_of_turns = allowance / 2.0;
-        Self { track, baseline, ratios, ways_disagree, variances: [0.0; 2], error_of_turns }
+        let error_of_sharing = allowance / 2.0;
+        Self {
+            track,
+            baseline,
+            ratios,
+            ways_disagree,
+            has_running_clock: false,
+            variances: [0.0; 2],
+            error_of_sharing,
+        }
     }
 
     /// The inverse of each way's variance, after so many more rounds of each.
     pub fn precisions(&self, more: [f64; 2]) -> [f64; 2] {
-        let [in_turns, alone] = [0, 1]
+        let [shared, alone] = [0, 1]
             .map(|way| self.variances[way] / (self.ratios[way].pairs.len() as f64 + more[way]));
-        [(in_turns + self.error_of_turns.powi(2)).recip(), alone.recip()]
+        [(shared + self.error_of_sharing.powi(2)).recip(), alone.recip()]
     }
 
     /// The one rule: each way counts as much as it is precise, its allowance included.
@@ -130,20 +159,42 @@ impl<'a> Comparison<'a> {
         precisions.map(|precision| precision / (precisions[0] + precisions[1]))
     }
 
+    /// The degrees of freedom of its interval, by Satterthwaite's rule. They are fewer than the
+    /// passes suggest where it rests on a way that only some of them have.
+    pub fn freedom(&self) -> f64 {
+        let passes = WAYS.map(|way| self.track.passes_with(way) as f64);
+        let weighed = self.weights().into_iter().zip(passes);
+        if weighed.clone().any(|(weight, passes)| weight > 0.99 && passes < 2.0) {
+            return 0.0;
+        }
+        let inverse: f64 =
+            weighed.map(|(weight, passes)| weight.powi(2) / (passes - 1.0).max(1.0)).sum();
+        inverse.recip().min(self.track.passes.len() as f64 - 1.0)
+    }
+
     /// A cost for each round, beside the baseline's in `others`. The two lists' means have the weighted
     /// ratio, and each round deviates from that ratio as it was measured to, times its weight.
     pub fn costs(&self, others: &[f64]) -> Vec<f64> {
         let (weights, total) = (self.weights(), others.iter().sum::<f64>());
         let counted = self.ratios.iter().zip(weights).filter(|(_, weight)| *weight > 0.0);
         let value: f64 = counted.map(|(ratio, weight)| weight * ratio.value).sum();
+        // The estimator takes its degrees of freedom from the number of passes.
+        let [right, assumed] =
+            [self.freedom(), self.track.passes.len() as f64 - 1.0].map(|freedom| {
+                let freedom = freedom.max(1.0);
+                Uncertainty { error: (1.0 + 1.0 / freedom).sqrt(), freedom }.half_width()
+            });
         let mut deviations = [0, 1].map(|way| {
             let pairs = &self.ratios[way].pairs;
-            let scale = total * weights[way] / pairs.len() as f64;
+            let scale = total * weights[way] / pairs.len() as f64 * right / assumed;
             pairs.iter().map(move |(own, other)| scale * (own - value * other))
         });
         let rounds = self.baseline.rounds().zip(others);
         rounds
-            .map(|((way, _), other)| value * other + deviations[way as usize].next().unwrap_or(0.0))
+            .map(|((way, _), other)| {
+                let deviation = deviations.get_mut(way as usize).and_then(Iterator::next);
+                value * other + deviation.unwrap_or(0.0)
+            })
             .collect()
     }
 }

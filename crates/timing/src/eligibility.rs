@@ -2,14 +2,14 @@
 
 use crate::host::{Host, Layout};
 use crate::tuning::{
-    CUT_SHORT, MEMORY_SHARE, MOST_WAITING, SHORTEST_SET_TIME_NS, SHORTEST_TURN_NS,
+    CUT_SHORT, MEMORY_SHARE, SHORTEST_SET_TIME_NS, SHORTEST_TURN_NS, SLIGHT_SHARE,
 };
-use crate::turns::{TurnScheduler, first_turns};
+use crate::turns::TurnScheduler;
 use model::ids::BuildId;
 use model::subject::program::{Benchmark, Metric};
-use model::subject::reader::{Reader, Tool};
-use model::sweep::runs::{Figure, Run};
-use model::sweep::timing::{Shares, Turns};
+use model::sweep::habits::Habits;
+use model::sweep::runs::Usage;
+use model::sweep::timing::Turns;
 use model::units::Bytes;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -22,10 +22,8 @@ pub enum SequentialReason {
     Asked,
     #[error("it has no rival")]
     NoRival,
-    #[error("it waits for a server")]
-    Server,
-    #[error("it uses {0} cores")]
-    Cores(usize),
+    #[error("its server has a fixed port, which only one rival can have")]
+    FixedPort,
     #[error("its {0} does not follow the machine's speed")]
     Steady(Metric),
     #[error("it sleeps or waits for {0:.0}% of its time")]
@@ -36,7 +34,9 @@ pub enum SequentialReason {
     OwnGroup,
     #[error("its rivals all write to {}", .0.display())]
     SharedFile(PathBuf),
-    #[error("its figures follow the wall clock, which runs on during the others' turns")]
+    #[error(
+        "its figure follows a clock that coalmine cannot stop, as that of a static program, of Go or of `rdtsc` does"
+    )]
     WallClock,
     #[error("it runs for a set time by the wall clock, which runs on during the others' turns")]
     SetTime,
@@ -59,6 +59,16 @@ impl SequentialReason {
     pub fn can_be_overruled(&self) -> bool {
         matches!(self, Self::Waits(_) | Self::SharedFile(_) | Self::Steady(_))
     }
+
+    /// Whether passes may still run side by side. What waits may wait for a disk or a service that
+    /// all would share, so it has neighbours only if a number of `jobs` was asked for.
+    pub fn allows_neighbours(&self, has_asked_for_jobs: bool) -> bool {
+        match self {
+            Self::FixedPort | Self::SharedFile(_) | Self::Collision(_) | Self::Quota => false,
+            Self::Asked | Self::Waits(_) | Self::SetTime => has_asked_for_jobs,
+            _ => true,
+        }
+    }
 }
 
 /// What the untimed runs showed of one rival.
@@ -70,8 +80,6 @@ pub struct Observation {
     pub leaves_group: bool,
     /// Whether a timed run would miss the CPU time of some process.
     pub loses_processes: bool,
-    /// Whether it has threads, or a figure that it gives by the wall clock only.
-    pub lacks_cpu_figures: bool,
     /// The files that each run wrote outside the rival's own folders.
     pub written: Vec<PathBuf>,
 }
@@ -83,34 +91,23 @@ pub struct Machine {
     pub quota_cores: Option<f64>,
 }
 
-/// A figure of the benchmark's own may be by either clock, unless it is known to have both.
-fn shares(benchmark: &Benchmark) -> Shares {
-    let has_both = benchmark.read.is_none() || benchmark.tool() == Some(Tool::GoogleBenchmark);
-    if has_both { Shares::Proportional } else { Shares::Equal }
-}
-
-/// What its spec alone shows.
-pub fn foreseen(benchmark: &Benchmark) -> Option<SequentialReason> {
-    use Tool::{Ab, Catch2, Lz4, Nanobench, Pyperf, Zstd};
-    match benchmark.tool() {
-        tool if benchmark.server.is_some() || tool == Some(Ab) => Some(SequentialReason::Server),
-        _ if benchmark.cpus > 1 => Some(SequentialReason::Cores(benchmark.cpus)),
-        Some(Pyperf | Catch2 | Nanobench | Zstd | Lz4) => Some(SequentialReason::WallClock),
-        _ => None,
-    }
+/// Whether some figure is by the wall clock, which must then stand still between a run's turns.
+pub fn needs_still_clock(benchmark: &Benchmark, habits: &Habits) -> bool {
+    benchmark.read.is_some() || habits.is_timed_by_wall
 }
 
 /// All that keeps these rivals from taking turns. CPU time would miss a cost that lies in waiting,
 /// so they may differ in that by no more than `margin_pct`.
 pub fn observed(
     benchmark: &Benchmark,
+    habits: &Habits,
     rivals: &[Observation],
     machine: Machine,
     margin_pct: f64,
 ) -> Vec<SequentialReason> {
     use SequentialReason::*;
     let most_waiting = rivals.iter().map(|rival| rival.waiting).fold(0.0, f64::max);
-    let waits = most_waiting > MOST_WAITING
+    let waits = most_waiting > SLIGHT_SHARE
         || rivals.iter().any(|rival| most_waiting - rival.waiting > margin_pct / 100.0);
     let needed = Bytes(rivals.iter().map(|rival| rival.peak_bytes).sum::<f64>() as u64);
     let too_little =
@@ -118,14 +115,14 @@ pub fn observed(
     // A name that is new in every run, as a temporary file's is, is not shared.
     let mut seen = BTreeSet::new();
     let shared = rivals.iter().flat_map(|rival| &rival.written).find(|path| !seen.insert(*path));
-    let is_google = benchmark.tool() == Some(Tool::GoogleBenchmark);
-    let is_throttled = machine.quota_cores.is_some_and(|cores| cores <= 1.0);
+    let is_throttled =
+        machine.quota_cores.is_some_and(|cores| cores < habits.cpus.unwrap_or(1) as f64);
     // A CPU clock must tell the ends of the shortest turns to a tenth.
     let is_coarse = machine.cpu_clock_tick.as_nanos() as f64 > SHORTEST_TURN_NS / 10.0;
     let found = [
         is_coarse.then_some(CoarseClock(machine.cpu_clock_tick)),
         rivals.iter().any(|rival| rival.loses_processes).then_some(Unwaited),
-        foreseen(benchmark),
+        benchmark.server.as_ref().and_then(|server| server.port).map(|_| FixedPort),
         matches!(benchmark.metric, Metric::Memory | Metric::Instructions)
             .then_some(Steady(benchmark.metric)),
         // This is certain, so it is named before waiting, which a busy host can feign.
@@ -133,70 +130,46 @@ pub fn observed(
         waits.then_some(Waits(100.0 * most_waiting)),
         too_little.map(|free| Memory { needed, free }),
         shared.cloned().map(SharedFile),
-        (is_google && rivals.iter().any(|rival| rival.lacks_cpu_figures)).then_some(WallClock),
-        (is_throttled && shares(benchmark) == Shares::Equal).then_some(Quota),
+        (is_throttled && needs_still_clock(benchmark, habits)).then_some(Quota),
     ];
     found.into_iter().flatten().collect()
 }
 
-/// Plays one round in lockstep, to see that it works. `untimed` has a run of each rival alone.
+/// Plays one round in lockstep, to see that it works. `untimed` has what each rival took alone.
 pub fn try_turns<H: Host>(
     host: &mut H,
     benchmark: &Benchmark,
-    figures: &[&Figure],
+    turns: Turns,
     rivals: &[BuildId],
-    untimed: &[Run],
-) -> Result<Result<(Turns, crate::Runs), SequentialReason>, H::Error> {
+    untimed: &[Usage],
+) -> Result<Result<crate::Runs, SequentialReason>, H::Error> {
     let layout = Layout::ONLY;
-    let shortest_ns = untimed.iter().map(|run| run.usage.cpu_ns).fold(f64::INFINITY, f64::min);
-    let turns = first_turns(shortest_ns, shares(benchmark));
     // An untimed run can be off twofold, so all get the same share.
-    let expected_ns = vec![shortest_ns; rivals.len()];
-    let mut scheduler = TurnScheduler::new(turns, &expected_ns, &vec![1.0; rivals.len()]);
+    let equal = vec![1.0; rivals.len()];
+    let mut scheduler = TurnScheduler::new(turns, &equal, &equal);
     let runs = match host.run_in_turns(layout, rivals, &mut scheduler)? {
         Ok(runs) => runs,
         Err(collision) => return Ok(Err(SequentialReason::Collision(collision.detail))),
     };
-    for ((&rival, untimed), together) in rivals.iter().zip(untimed).zip(&runs) {
+    for ((&rival, &untimed), together) in rivals.iter().zip(untimed).zip(&runs) {
         // An untimed run is watched, which slows it, so a suspicion is checked against a plain run.
         if let Ok(together) = together
-            && wall_clock_sign(benchmark, figures, untimed, together).is_some()
+            && benchmark.read.is_none()
+            && is_cut_short(untimed, together.usage)
             && let Some(Ok(alone)) = host.run_alone(layout, &[rival])?.first()
-            && let Some(reason) = wall_clock_sign(benchmark, figures, alone, together)
+            && is_cut_short(alone.usage, together.usage)
         {
-            return Ok(Err(reason));
+            return Ok(Err(SequentialReason::SetTime));
         }
     }
-    Ok(Ok((turns, runs)))
+    Ok(Ok(runs))
 }
 
-/// Whether a run stops by the wall clock, or has a figure that follows it.
-fn wall_clock_sign(
-    benchmark: &Benchmark,
-    figures: &[&Figure],
-    alone: &Run,
-    together: &Run,
-) -> Option<SequentialReason> {
-    let by_cpu = together.usage.cpu_ns / alone.usage.cpu_ns;
-    let by_wall = together.usage.wall_ns / alone.usage.wall_ns;
-    match benchmark.read {
-        None => {
-            let is_cut_short = by_cpu < CUT_SHORT && by_wall < 1.0 / CUT_SHORT;
-            (is_cut_short && alone.usage.cpu_ns > SHORTEST_SET_TIME_NS)
-                .then_some(SequentialReason::SetTime)
-        }
-        Some(Reader::Pattern { .. } | Reader::Json { .. }) => {
-            // Halfway between the two clocks, and at least a growth that noise does not explain.
-            let border = by_cpu.max(1.0) * (by_wall / by_cpu).max(1.0 / CUT_SHORT).sqrt();
-            let mut growths = figures.iter().zip(alone.values.iter().zip(&together.values));
-            growths
-                .any(|(figure, (&a, &b))| {
-                    figure.quantity.flip(b) / figure.quantity.flip(a) > border
-                })
-                .then_some(SequentialReason::WallClock)
-        }
-        Some(_) => None,
-    }
+/// Whether a run stops by the wall clock.
+fn is_cut_short(alone: Usage, together: Usage) -> bool {
+    together.cpu_ns < CUT_SHORT * alone.cpu_ns
+        && CUT_SHORT * together.wall_ns < alone.wall_ns
+        && alone.cpu_ns > SHORTEST_SET_TIME_NS
 }
 
 #[cfg(test)]
@@ -208,7 +181,13 @@ mod tests {
             .iter()
             .map(|&waiting| Observation { waiting, peak_bytes: 1e9, ..Observation::default() })
             .collect();
-        observed(&Benchmark::default(), &rivals, Machine { free_memory, ..Machine::default() }, 0.5)
+        observed(
+            &Benchmark::default(),
+            &Habits::default(),
+            &rivals,
+            Machine { free_memory, ..Machine::default() },
+            0.5,
+        )
     }
 
     #[test]

@@ -21,7 +21,7 @@ impl Layout {
 /// One run of each rival, in the order in which they were given.
 pub type Runs = Vec<Result<Run, Failure>>;
 
-/// A rival keeps failing while it takes turns with the others.
+/// A rival fails while others run too.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Collision {
     pub build: BuildId,
@@ -35,6 +35,13 @@ pub trait Host {
 
     /// Runs the rivals one after the other.
     fn run_alone(&mut self, layout: Layout, rivals: &[BuildId]) -> Result<Runs, Self::Error>;
+
+    /// The same, while other passes run on other cores.
+    fn run_beside_others(
+        &mut self,
+        layout: Layout,
+        rivals: &[BuildId],
+    ) -> Result<Result<Runs, Collision>, Self::Error>;
 
     /// Starts the rivals together, and gives them the turns that `scheduler` names.
     fn run_in_turns(

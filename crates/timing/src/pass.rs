@@ -1,17 +1,20 @@
-//! Plays one pass of one benchmark.
+//! Plays the passes of one benchmark in one chunk.
+//!
+//! A pass first plays its shared rounds, in which the rivals take turns, or other passes run on other
+//! cores, or both. Then, while nothing else runs, it plays its rounds alone.
 
 use crate::host::{Collision, Host, Layout, Runs};
-use crate::schedule::rounds_alone;
+use crate::schedule::rounds_alone_in;
 use crate::tuning::FEWEST_TURNS;
 use crate::turns::TurnScheduler;
 use analysis::stats::mean;
 use fastrand::Rng;
 use indexmap::IndexMap;
 use model::ids::{BenchmarkId, BuildId, CellId};
+use model::seed::Seed;
 use model::sweep::Sweep;
-use model::sweep::runs::{Run, Series, Survey};
-use model::sweep::schedule::Schedule;
-use model::sweep::timing::Turns;
+use model::sweep::runs::{Failure, Run, Series, Survey};
+use model::sweep::timing::{Choice, Turns};
 
 /// The builds of one compiler and level, which are timed against each other in one benchmark.
 pub struct Heat {
@@ -19,7 +22,7 @@ pub struct Heat {
     pub rivals: Vec<BuildId>,
 }
 
-/// Groups the cells that a pass times.
+/// Groups the cells that a chunk times.
 pub fn heats(sweep: &Sweep, cells: &[CellId]) -> Vec<Heat> {
     let mut heats = IndexMap::new();
     for &CellId { build, benchmark } in cells {
@@ -29,63 +32,134 @@ pub fn heats(sweep: &Sweep, cells: &[CellId]) -> Vec<Heat> {
     heats.into_values().collect()
 }
 
-/// Gives one series for each rival. `pass` counts from 0.
-pub fn play<H: Host>(
-    host: &mut H,
-    sweep: &Sweep,
-    survey: &Survey,
-    &Heat { benchmark, ref rivals }: &Heat,
-    pass: u32,
-) -> Result<Vec<Series>, H::Error> {
-    let Schedule { links, rounds, .. } = survey.schedule;
-    let choice = &survey.choices[benchmark];
-    let alone_after = |passes: u32| rounds_alone(passes as usize * rounds, choice.share_alone);
-    let mut rounds_in_turns = rounds + alone_after(pass) - alone_after(pass + 1);
-    let mut all = IndexMap::new();
-    for &build in rivals {
+pub struct Pass<'a> {
+    /// Its links and layouts follow from this.
+    pub seed: Seed,
+    sweep: &'a Sweep,
+    survey: &'a Survey,
+    choice: &'a Choice,
+    series: IndexMap<BuildId, Series>,
+    rng: Rng,
+    order: Vec<BuildId>,
+    phases: Vec<f64>,
+    played: usize,
+    shared_rounds: usize,
+}
+
+/// The seed of one of the passes that run side by side. `chunk` counts from 0.
+pub fn seed(sweep: &Sweep, chunk: u32, place: usize) -> Seed {
+    sweep.seed().derive(chunk.into()).derive(place as u64)
+}
+
+/// The passes of a heat in a chunk, which counts from 0.
+pub fn passes<'a>(sweep: &'a Sweep, survey: &'a Survey, heat: &Heat, chunk: u32) -> Vec<Pass<'a>> {
+    let choice = &survey.choices[heat.benchmark];
+    let (count, rounds) = (choice.passes_per_chunk(choice.share_alone), survey.schedule.rounds);
+    let alone = rounds_alone_in(chunk as usize, rounds, choice);
+    let mut series = IndexMap::new();
+    for &build in &heat.rivals {
+        let empty = Series::new(build, heat.benchmark, Ok(Vec::new()));
         let turn_ns = choice.turns.map(|turns| turns.ns);
-        all.insert(build, Series { turn_ns, ..Series::new(build, benchmark, Ok(Vec::new())) });
+        series.insert(build, Series { turn_ns, neighbours: count - 1, ..empty });
     }
-    let mut rng =
-        Rng::with_seed(sweep.seed().derive(pass.into()).derive(benchmark.index() as u64).0);
-    let (mut order, mut phases) = (rivals.clone(), Vec::new());
-    let can_take_turns = |build: &&BuildId| !sweep.builds[**build].has_launcher();
-    for round in 0..rounds {
-        // Going first costs a little, so each shuffled order is followed by its reverse.
-        order.reverse();
-        order.retain(|build| all[build].runs.is_ok());
-        if round % 2 == 0 {
-            rng.shuffle(&mut order);
-            phases = order.iter().filter(can_take_turns).map(|_| rng.f64()).collect();
-            phases.sort_by(f64::total_cmp);
-        }
-        let layout = Layout { index: round, count: rounds, link: round % links };
-        if let Some(turns) = choice.turns
-            && round < rounds_in_turns
-        {
-            let together: Vec<BuildId> = order.iter().filter(can_take_turns).copied().collect();
-            let expected =
-                together.iter().map(|build| expected_ns(&all[build], survey, turns, &mut rng));
-            let scheduler = TurnScheduler::new(turns, &expected.collect::<Vec<_>>(), &phases);
-            match take_turns(host, layout, &together, scheduler)? {
-                Ok(runs) => {
-                    for (build, run) in together.iter().zip(runs) {
-                        all[build].add_in_turns(run);
-                    }
-                    continue;
+    let mut passes = Vec::new();
+    for place in 0..count {
+        let seed = seed(sweep, chunk, place);
+        passes.push(Pass {
+            seed,
+            sweep,
+            survey,
+            choice,
+            series: series.clone(),
+            rng: Rng::with_seed(seed.derive(heat.benchmark.index() as u64).0),
+            order: heat.rivals.clone(),
+            phases: Vec::new(),
+            played: 0,
+            shared_rounds: rounds - (alone + place) / count,
+        });
+    }
+    passes
+}
+
+impl Pass<'_> {
+    pub fn play_shared<H: Host>(&mut self, host: &mut H) -> Result<(), H::Error> {
+        while self.played < self.shared_rounds {
+            let layout = self.start_round();
+            let (rivals, outcome) = match self.choice.turns {
+                Some(turns) => {
+                    let rivals = self.rivals_in_turns();
+                    let scheduler = self.scheduler(turns, &rivals);
+                    let outcome = take_turns(host, layout, &rivals, scheduler)?;
+                    (rivals, outcome)
                 }
-                // The rivals are in each other's way, so the rest of the pass is played alone.
+                None => (self.order.clone(), host.run_beside_others(layout, &self.order)?),
+            };
+            match outcome {
+                Ok(runs) => self.add(&rivals, runs, Series::add_shared),
+                // The runs are in each other's way, so the rest of the pass is played alone.
                 Err(Collision { build, detail }) => {
-                    all[&build].failure_in_lockstep = Some(detail);
-                    rounds_in_turns = 0;
+                    self.series[&build].failure_in_lockstep = Some(detail);
+                    self.shared_rounds = 0;
                 }
             }
         }
-        for (build, run) in order.iter().zip(host.run_alone(layout, &order)?) {
-            all[build].add_alone(if choice.turns.is_some() { run } else { run.map(Run::by_wall) });
-        }
+        Ok(())
     }
-    Ok(all.into_values().collect())
+
+    /// Gives one series for each rival.
+    pub fn play_alone<H: Host>(mut self, host: &mut H) -> Result<Vec<Series>, H::Error> {
+        while self.played < self.survey.schedule.rounds {
+            let layout = self.start_round();
+            let runs = host.run_alone(layout, &self.order)?;
+            self.add(&self.order.clone(), runs, Series::add_alone);
+        }
+        Ok(self.series.into_values().collect())
+    }
+
+    fn start_round(&mut self) -> Layout {
+        // Going first costs a little, so each shuffled order is followed by its reverse.
+        self.order.reverse();
+        self.order.retain(|build| self.series[build].runs.is_ok());
+        if self.played.is_multiple_of(2) {
+            self.rng.shuffle(&mut self.order);
+            self.phases = self.rivals_in_turns().iter().map(|_| self.rng.f64()).collect();
+            self.phases.sort_by(f64::total_cmp);
+        }
+        let schedule = self.survey.schedule;
+        Layout { index: self.played, count: schedule.rounds, link: self.played % schedule.links }
+    }
+
+    fn add(&mut self, rivals: &[BuildId], runs: Runs, add: fn(&mut Series, Result<Run, Failure>)) {
+        let is_by_wall = self.choice.turns.is_none() || self.choice.habits.is_timed_by_wall;
+        for (build, run) in rivals.iter().zip(runs) {
+            add(&mut self.series[build], if is_by_wall { run.map(Run::by_wall) } else { run });
+        }
+        self.played += 1;
+    }
+
+    fn rivals_in_turns(&self) -> Vec<BuildId> {
+        let all = self.order.iter().copied();
+        all.filter(|&build| !self.sweep.builds[build].has_launcher()).collect()
+    }
+
+    fn scheduler(&mut self, turns: Turns, rivals: &[BuildId]) -> TurnScheduler {
+        let expected: Vec<f64> =
+            rivals.iter().map(|rival| self.expected_ns(rival, turns)).collect();
+        TurnScheduler::new(turns, &expected, &self.phases)
+    }
+
+    /// An error in these times puts a rival ahead, where it pays for cold code. If all passes shared
+    /// that error, their spread would not show it. So the times come from this pass's own pairs of
+    /// rounds. Until there are any, the known time is blurred by more than its error.
+    fn expected_ns(&mut self, rival: &BuildId, turns: Turns) -> f64 {
+        let series = &self.series[rival];
+        let paired = series.runs.as_deref().unwrap_or_default().as_chunks::<2>().0.as_flattened();
+        if !paired.is_empty() {
+            return mean(paired.iter().flatten().map(|run| self.choice.habits.run_ns(run.usage)));
+        }
+        let known_ns = self.survey.cell(series.cell()).run_ns;
+        known_ns + (self.rng.f64() - 0.5) * known_ns.min(FEWEST_TURNS * turns.ns)
+    }
 }
 
 fn take_turns<H: Host>(
@@ -101,16 +175,4 @@ fn take_turns<H: Host>(
         }
         outcome => Ok(outcome),
     }
-}
-
-/// An error in these times puts a rival ahead, where it pays for cold code. If all passes shared
-/// that error, their spread would not show it. So the times come from this pass's own pairs of
-/// rounds. Until there are any, the known time is blurred by more than its error.
-fn expected_ns(series: &Series, survey: &Survey, turns: Turns, rng: &mut Rng) -> f64 {
-    let paired = series.runs.as_deref().unwrap_or_default().as_chunks::<2>().0.as_flattened();
-    if !paired.is_empty() {
-        return mean(paired.iter().flatten().map(|run| run.usage.cpu_ns));
-    }
-    let known_ns = survey.cell(series.cell()).cpu_ns;
-    known_ns + (rng.f64() - 0.5) * known_ns.min(FEWEST_TURNS * turns.ns)
 }

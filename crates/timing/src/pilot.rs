@@ -1,79 +1,131 @@
-//! Decides from the pilot's passes how the rest are timed, and how many there are.
-//!
-//! Stopping when an interval merely looks narrow would make it too narrow. So the pilot's spread
-//! alone sets the number for a precision, and otherwise only the time that the pilot took.
+//! Decides from the chunks so far how the rest are timed.
 
 use crate::comparison::comparisons;
-use crate::runs::{Gathered, columns};
+use crate::eligibility::SequentialReason;
+use crate::recount::recount;
+use crate::runs::{Gathered, Track, columns};
 use crate::tuning::{FEWEST_TURNS, MOST_LENGTHENING};
 use crate::turns::{first_turns, usable};
-use crate::variants::variants;
-use analysis::estimate::{TurnCorrection, estimate, passes_needed};
 use analysis::stats::mean;
-use model::ids::{BenchmarkId, PerBenchmark};
+use model::ids::BenchmarkId;
 use model::sweep::Sweep;
 use model::sweep::build::Role;
-use model::sweep::precision::{Allowance, Demand, Outlook};
+use model::sweep::precision::Outlook;
 use model::sweep::runs::{Series, Survey};
-use model::sweep::schedule::Schedule;
-use model::sweep::timing::{Shares, Turns};
+use model::sweep::timing::{Choice, Turns};
 use model::sweep::variant::Conditions;
 
-/// Revises the survey after each pass. After the pilot's last, it gives the outlook for the rest.
+/// Revises the survey after each chunk. After the pilot's last, it gives the outlook for the rest.
 pub fn revise(
     sweep: &Sweep,
     survey: &mut Survey,
-    passes: &[Vec<Series>],
+    chunks: &[Vec<Series>],
     last: &Conditions,
 ) -> Option<Outlook> {
     survey.schedule.spent_seconds += last.linking_seconds + last.timing_seconds;
-    let (done, pilot) = (passes.len(), Schedule::pilot_passes(&sweep.spec) as usize);
-    fit_shares(survey, passes);
-    let outlook = (done == pilot).then(|| count_passes(sweep, survey, passes));
+    let (done, pilot) = (chunks.len(), survey.schedule.pilot_chunks as usize);
+    take_in(survey, chunks);
     // This reads all passes so far, so it is done ever more rarely.
     if done <= pilot || done.is_power_of_two() {
         let known = survey.clone();
-        let gathered = Gathered::new(sweep, &known, passes);
+        let gathered = Gathered::new(sweep, &known, chunks);
         for (benchmark, choice) in survey.choices.iter_mut_enumerated() {
-            let Some(turns) = &mut choice.turns else { continue };
-            if done <= pilot {
-                fit_turn(sweep, &known, &gathered, benchmark, turns);
+            let baselines = baselines(sweep, &known, &gathered, benchmark);
+            let turns = choice.turns;
+            if done <= pilot.max(4) {
+                choice.turns = turns.map(|turns| fit_turn(&baselines, choice, turns));
             }
-            // Until their number is known, as many passes again are taken to follow.
-            let later = choice.passes.map_or(done, |all| (all as usize).saturating_sub(done));
-            let rounds = (later * known.schedule.rounds) as f64;
+            let have_turns_grown =
+                choice.turns.zip(turns).is_some_and(|(new, old)| new.ns > old.ns);
+            if disagree(sweep, &known, &gathered, benchmark)
+                || !have_turns_grown && are_crowded(&baselines)
+            {
+                choice.jobs = choice.jobs.div_ceil(2);
+            }
+            let all = choice.last_chunk.unwrap_or(known.schedule.chunks) as usize;
+            let rounds = (all.saturating_sub(done) * known.schedule.rounds) as f64;
             choice.share_alone = best_share_alone(sweep, &known, &gathered, benchmark, rounds);
         }
     }
-    outlook
+    recount(sweep, survey, chunks)
+}
+
+/// Counts the last chunk's passes, and keeps each cell's time at the mean of its chunks so far, in
+/// place of the survey's one run.
+fn take_in(survey: &mut Survey, chunks: &[Vec<Series>]) {
+    let mut counted = Vec::new();
+    for series in chunks.last().into_iter().flatten() {
+        let choice = &mut survey.choices[series.benchmark];
+        if !counted.contains(&series.benchmark) {
+            counted.push(series.benchmark);
+            choice.passes_played += series.neighbours + 1;
+        }
+        let last_ns = mean(series.shared().map(|run| choice.habits.run_ns(run.usage)));
+        if last_ns.is_finite() {
+            let cell = &mut survey.cells[series.build][series.benchmark];
+            let weight = chunks.len() * (series.neighbours + 1);
+            cell.run_ns += (last_ns - cell.run_ns) / weight as f64;
+        }
+        // What collides from the start will go on doing so.
+        if let (Some(detail), [_]) = (&series.failure_in_lockstep, chunks) {
+            choice.reason = SequentialReason::Collision(detail.clone()).to_string();
+            (choice.turns, choice.jobs) = (None, 1);
+        }
+    }
+}
+
+/// Each figure of a benchmark that follows the machine's speed, under each baseline.
+fn baselines<'a>(
+    sweep: &Sweep,
+    survey: &'a Survey,
+    gathered: &'a Gathered<'a>,
+    benchmark: BenchmarkId,
+) -> Vec<Track<'a>> {
+    let mut tracks = Vec::new();
+    for column in columns(survey).filter(|column| column.figure.benchmark == benchmark) {
+        let builds = sweep.builds.indices().filter(|&build| sweep.is_baseline(build));
+        if !column.figure.quantity.is_steady() {
+            tracks.extend(builds.flat_map(|build| gathered.track(build, column)));
+        }
+    }
+    tracks
 }
 
 /// Makes turns as short as they can be without lengthening the baselines' runs too much.
-fn fit_turn(
+fn fit_turn(baselines: &[Track<'_>], choice: &Choice, turns: Turns) -> Turns {
+    let pairs = baselines.iter().flat_map(|track| track.lengthenings());
+    let lost_per_turn =
+        mean(pairs.filter_map(|pair| Some(pair.turn_ns? * (pair.shared / pair.alone - 1.0))));
+    let usages = baselines.iter().filter_map(|track| track.usual_usage());
+    let run_ns = usages.map(|usage| choice.habits.run_ns(usage)).fold(f64::INFINITY, f64::min);
+    if !lost_per_turn.is_finite() {
+        return turns;
+    }
+    let needed = (lost_per_turn / MOST_LENGTHENING).min(run_ns / FEWEST_TURNS);
+    Turns::of(usable(needed).max(first_turns(run_ns).ns))
+}
+
+/// Whether shared rounds are clearly much longer than rounds alone. One pair of them shows nothing.
+fn are_crowded(baselines: &[Track<'_>]) -> bool {
+    let known = baselines.iter().filter_map(|track| track.lengthening_pct());
+    mean(known.map(|pct| if pct.low < pct.value { pct.low } else { 0.0 }))
+        > 100.0 * MOST_LENGTHENING
+}
+
+/// Whether some cost is another in shared rounds than alone.
+fn disagree(
     sweep: &Sweep,
     survey: &Survey,
     gathered: &Gathered<'_>,
     benchmark: BenchmarkId,
-    turns: &mut Turns,
-) {
-    let (mut lost_per_turn, mut run_ns) = (Vec::new(), f64::INFINITY);
-    for build in sweep.builds.indices().filter(|&build| sweep.is_baseline(build)) {
-        let own = columns(survey).filter(|column| column.figure.benchmark == benchmark);
-        for track in own.flat_map(|column| gathered.track(build, column)) {
-            for (turn_ns, (in_turns, alone)) in track.lengthenings() {
-                lost_per_turn.push(turn_ns * (in_turns / alone - 1.0));
-            }
-            run_ns = track.usual_usage().map_or(run_ns, |usage| usage.cpu_ns.min(run_ns));
-        }
-    }
-    if turns.shares == Shares::Proportional && !lost_per_turn.is_empty() {
-        let needed = (mean(lost_per_turn) / MOST_LENGTHENING).min(run_ns / FEWEST_TURNS);
-        turns.ns = usable(needed).max(first_turns(run_ns, turns.shares).ns);
-    }
+) -> bool {
+    let own = columns(survey).filter(|column| column.figure.benchmark == benchmark);
+    own.flat_map(|column| comparisons(sweep, survey, gathered, column).into_values())
+        .any(|row| row.ways_disagree && !row.has_running_clock)
 }
 
-/// The share of so many further rounds that should be played alone, in tenths. It is the one that
-/// makes the product of the profiles' intervals the narrowest.
+/// The share of the time for so many further rounds that should go to rounds alone, in tenths. It is
+/// the one that makes the product of the profiles' intervals the narrowest.
 fn best_share_alone(
     sweep: &Sweep,
     survey: &Survey,
@@ -88,8 +140,10 @@ fn best_share_alone(
         rows.retain(|&build, _| sweep.builds[build].role != Role::Control);
         for row in rows.values() {
             for (share, gain) in &mut gains {
-                let [in_turns, alone] = row.precisions([rounds * (1.0 - *share), rounds * *share]);
-                *gain += (in_turns + alone).ln();
+                let passes = survey.choices[benchmark].passes_per_chunk(*share) as f64;
+                let [shared, alone] =
+                    row.precisions([rounds * passes * (1.0 - *share), rounds * *share]);
+                *gain += (shared + alone).ln();
             }
         }
     }
@@ -97,77 +151,4 @@ fn best_share_alone(
         .into_iter()
         .reduce(|best, other| if other.1 > best.1 { other } else { best })
         .map_or(0.0, |best| best.0)
-}
-
-/// Keeps each cell's CPU time at the mean of its passes so far, in place of the survey's one run.
-fn fit_shares(survey: &mut Survey, passes: &[Vec<Series>]) {
-    for series in passes.last().into_iter().flatten() {
-        let last_ns = mean(series.in_turns().map(|run| run.usage.cpu_ns));
-        if last_ns.is_finite() {
-            let cell = &mut survey.cells[series.build][series.benchmark];
-            cell.cpu_ns += (last_ns - cell.cpu_ns) / passes.len() as f64;
-        }
-    }
-}
-
-/// Shares out the time that is left.
-fn count_passes(sweep: &Sweep, survey: &mut Survey, pilot: &[Vec<Series>]) -> Outlook {
-    let spec = &sweep.spec;
-    let most_passes = Schedule::most_passes(spec) as usize;
-    let needs = match spec.precision_pct {
-        Some(target_pct) => passes_for_precision(sweep, survey, pilot, target_pct),
-        None => survey.choices.iter().map(|_| most_passes).collect(),
-    };
-    let Schedule { spent_seconds, pass_seconds, .. } = survey.schedule;
-    // A scripted clock takes no time, and then the survey's forecast stands.
-    let pass_seconds =
-        if spent_seconds > 0.0 { spent_seconds / pilot.len() as f64 } else { pass_seconds };
-    let round_seconds: f64 = survey.choices.iter().map(|choice| choice.round_seconds).sum();
-    let mut demands = Vec::new();
-    for (&passes, choice) in needs.iter().zip(&survey.choices) {
-        demands.push(Demand {
-            passes,
-            pass_seconds: pass_seconds * choice.round_seconds / round_seconds,
-        });
-    }
-    let allowance = Allowance {
-        target_pct: spec.precision_pct.unwrap_or_default(),
-        pilot_passes: pilot.len(),
-        most_passes,
-        seconds_left: Schedule::budget(spec, sweep.timed_cells().len()) - spent_seconds,
-    };
-    let (passes, outlook) = allowance.share_out(&demands);
-    for (choice, &passes) in survey.choices.iter_mut().zip(&passes) {
-        choice.passes = Some(passes as u32);
-    }
-    let schedule = &mut survey.schedule;
-    schedule.passes = passes.into_iter().max().unwrap_or(pilot.len()) as u32;
-    schedule.pass_seconds = (spent_seconds + outlook.seconds) / f64::from(schedule.passes);
-    outlook
-}
-
-/// For each benchmark, what the noisiest of its variants needs.
-fn passes_for_precision(
-    sweep: &Sweep,
-    survey: &Survey,
-    pilot: &[Vec<Series>],
-    target_pct: f64,
-) -> PerBenchmark<usize> {
-    let variants = variants(sweep, survey, pilot);
-    let mut needs: PerBenchmark<usize> = survey.choices.iter().map(|_| 0).collect();
-    for (variant, details) in &variants {
-        let baseline = sweep.variant_number(variant.point, sweep.builds[variant.build].baseline);
-        let (baseline, baseline_details) = &variants[baseline as usize];
-        let Some((samples, others)) = variant.samples().zip(baseline.samples()) else { continue };
-        let pct = estimate(Some(samples), Some(others))
-            .overhead
-            .map_or(0.0, |overhead| overhead.pct.value);
-        let correction = TurnCorrection::new(pct, details.lengthenings(baseline_details));
-        // The noise must leave room for the allowance, but it is never held to less than half.
-        let allowance = correction.allowance_pct / (1.0 + pct / 100.0).max(1.0);
-        let room = (target_pct.powi(2) - allowance.powi(2)).sqrt().max(target_pct / 2.0);
-        let need = &mut needs[survey.figures[variant.point as usize].benchmark];
-        *need = passes_needed(samples, others, room / correction.factor).max(*need);
-    }
-    needs
 }

@@ -7,7 +7,7 @@ use model::sweep::Sweep;
 use model::sweep::build::Role;
 use model::sweep::row::Interval;
 use model::sweep::runs::{Failure, Figure, Run, Series, Survey, Usage};
-use model::sweep::timing::Shares;
+use model::sweep::timing::Choice;
 use std::collections::HashMap;
 
 /// The series of every cell, pass after pass.
@@ -54,8 +54,12 @@ impl<'a> Gathered<'a> {
     /// It fails if the cell did, or if any run of it lacks this figure.
     pub fn track(&self, build: BuildId, column: Column<'a>) -> Result<Track<'_>, &Failure> {
         let cell = CellId { build, benchmark: column.figure.benchmark };
-        let track = Track { passes: self.series(cell)?, column };
-        let runs = track.passes.iter().flat_map(|pass| pass.in_turns().chain(&pass.alone));
+        let track = Track {
+            passes: self.series(cell)?,
+            column,
+            choice: self.survey.choices.get(cell.benchmark),
+        };
+        let runs = track.passes.iter().flat_map(|pass| pass.shared().chain(&pass.alone));
         let mut lost = self.survey.cell(cell).lost.iter().chain(runs.flat_map(|run| &run.lost));
         lost.find(|(place, _)| *place == column.place)
             .map_or(Ok(track), |(_, failure)| Err(failure))
@@ -81,16 +85,19 @@ pub fn columns(survey: &Survey) -> impl Iterator<Item = Column<'_>> {
 pub struct Track<'a> {
     pub passes: &'a [&'a Series],
     column: Column<'a>,
+    choice: Option<&'a Choice>,
 }
 
-/// The two ways in which a round is played. As numbers, they index arrays of two.
+/// The ways in which a round is played. As numbers, the first two index arrays of two.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Way {
-    InTurns,
+    Shared,
     Alone,
+    /// Shared in a way that was then found to disturb it.
+    Discarded,
 }
 
-pub const WAYS: [Way; 2] = [Way::InTurns, Way::Alone];
+pub const WAYS: [Way; 2] = [Way::Shared, Way::Alone];
 
 impl<'a> Track<'a> {
     /// By the CPU clock, where the run has both.
@@ -105,10 +112,23 @@ impl<'a> Track<'a> {
 
     /// In the order in which they were played.
     pub fn rounds(self) -> impl Iterator<Item = (Way, &'a Run)> {
-        self.passes.iter().flat_map(|pass| {
-            let in_turns = pass.in_turns().map(|run| (Way::InTurns, run));
-            in_turns.chain(pass.alone.iter().map(|run| (Way::Alone, run)))
+        self.passes.iter().flat_map(move |pass| {
+            let is_discarded = self.choice.is_some_and(|choice| {
+                pass.neighbours >= choice.jobs || pass.turn_ns.is_some() && choice.turns.is_none()
+            });
+            let way = if is_discarded { Way::Discarded } else { Way::Shared };
+            let shared = pass.shared().map(move |run| (way, run));
+            shared.chain(pass.alone.iter().map(|run| (Way::Alone, run)))
         })
+    }
+
+    fn each_pass(self) -> impl Iterator<Item = Self> {
+        self.passes.chunks(1).map(move |passes| Self { passes, ..self })
+    }
+
+    /// How many passes have a round that was played this way.
+    pub fn passes_with(self, way: Way) -> usize {
+        self.each_pass().filter(|pass| pass.rounds().any(|(own, _)| own == way)).count()
     }
 
     pub fn alone(self) -> impl Iterator<Item = &'a Run> {
@@ -130,25 +150,35 @@ impl<'a> Track<'a> {
         })
     }
 
-    /// The host's speed drifts, so rounds in turns are paired with the nearest rounds alone.
-    /// Gives the turn of each pair, and its mean costs in turns and alone.
-    pub fn lengthenings(self) -> Vec<(f64, (f64, f64))> {
-        let (mut all, mut in_turns, mut alone) = (Vec::new(), None, None);
-        for pass in self.passes.chunks(1) {
-            let means = WAYS.map(|way| mean(Self { passes: pass, ..self }.costs(way)));
-            in_turns = means[0].is_finite().then_some(means[0]).or(in_turns);
-            alone = means[1].is_finite().then_some(means[1]).or(alone);
-            if let Some(pair) = pass[0].turn_ns.zip(in_turns.zip(alone)) {
-                all.push(pair);
-                (in_turns, alone) = (None, None);
+    /// The host's speed drifts, so each pass's rounds alone are paired with the shared rounds since
+    /// the last pair.
+    pub fn lengthenings(self) -> Vec<Lengthening> {
+        let (mut all, mut shared, mut alone) = (Vec::new(), Vec::new(), Vec::new());
+        for pass in self.each_pass() {
+            shared.extend(pass.costs(Way::Shared));
+            if !pass.passes[0].alone.is_empty() {
+                alone = pass.costs(Way::Alone);
+            }
+            if !shared.is_empty() && !alone.is_empty() {
+                all.push(Lengthening {
+                    turn_ns: pass.passes[0].turn_ns,
+                    shared: mean(shared.drain(..)),
+                    alone: mean(alone.drain(..)),
+                });
             }
         }
         all
     }
 
-    /// Under equal shares it is not known, as a figure may be by the wall clock.
-    pub fn lengthening_pct(self, survey: &Survey) -> Option<Interval> {
-        survey.turns(self.column.figure.benchmark).filter(|turns| turns.shares != Shares::Equal)?;
-        self.lengthenings().into_iter().map(|(_, costs)| costs).collect::<Ratio>().rough_pct()
+    pub fn lengthening_pct(self) -> Option<Interval> {
+        let pairs = self.lengthenings().into_iter().map(|pair| (pair.shared, pair.alone));
+        pairs.collect::<Ratio>().rough_pct()
     }
+}
+
+/// The mean costs of some shared rounds, and of rounds alone at about the same time.
+pub struct Lengthening {
+    pub turn_ns: Option<f64>,
+    pub shared: f64,
+    pub alone: f64,
 }

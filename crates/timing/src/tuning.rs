@@ -10,8 +10,8 @@ pub const LONGEST_TURN_NS: f64 = 32e6;
 pub const SWITCH_NS: f64 = 10e3;
 /// With fewer turns in a run, rivals would no longer meet the same noise.
 pub const FEWEST_TURNS: f64 = 4.0;
-/// Turns grow until they lengthen a run by no more than this share. The allowance for them is then
-/// smaller than the usual noise of a cost of 2%.
+/// Turns grow, and then fewer passes run side by side, until runs are lengthened by no more than this
+/// share. The allowance is then smaller than the usual noise of a cost of 2%.
 pub const MOST_LENGTHENING: f64 = 0.15;
 
 /// A stall of the host that is this share of a run would outweigh all other noise of its round.
@@ -32,11 +32,17 @@ pub const PILOT_SHARE: f64 = 2.0 / 3.0;
 /// A pilot that is to say what precision can be reached should do so while the user is watching.
 pub const PILOT_SECONDS: f64 = 10.0;
 
-/// CPU time does not measure a benchmark that waits for more than this share of its time.
-pub const MOST_WAITING: f64 = 0.05;
+/// Fewer passes give no interval that is of any use.
+pub const FEWEST_PASSES: usize = 4;
+/// Warming up gains a longer run nothing, and each further untimed run is one timed run less.
+pub const LONG_RUN_NS: f64 = 250e6;
+
+/// A run may lose this share of its time to waiting, to a lack of cores or to its neighbours, and
+/// still be the same work. It then hides no more than that share of a cost.
+pub const SLIGHT_SHARE: f64 = 0.05;
 /// Rivals in lockstep may take this share of the free memory, which leaves the rest for file caches.
 pub const MEMORY_SHARE: f64 = 0.5;
-/// Even two rivals halve what a run gets done by the wall clock. This lies between a half and one.
+/// Even two rivals halve what a run gets done by a clock that runs on. This lies between a half and one.
 pub const CUT_SHORT: f64 = 0.7;
 /// A shorter run is mostly the start of a process, which varies by as much as that.
 pub const SHORTEST_SET_TIME_NS: f64 = 10e6;

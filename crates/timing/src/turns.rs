@@ -6,16 +6,11 @@
 //! to a random share, its phase, and any rival is then as likely as another to be ahead at any point.
 
 use crate::tuning::{LONGEST_TURN_NS, SHORTEST_TURN_NS, STALL_SHARE, SWITCH_NS};
-use model::sweep::timing::{Shares, Turns};
+use model::sweep::timing::Turns;
 
 /// The turns to begin with, for runs of so many nanoseconds.
-pub fn first_turns(run_ns: f64, shares: Shares) -> Turns {
-    let ns = match shares {
-        Shares::Proportional => (run_ns * SWITCH_NS).sqrt(),
-        // A figure by the wall clock can be off by a turn of each rival, however long the run is.
-        Shares::Equal => (run_ns * SWITCH_NS).sqrt().min(2.0 * SHORTEST_TURN_NS),
-    };
-    Turns { ns: usable(ns), shares }
+pub fn first_turns(run_ns: f64) -> Turns {
+    Turns::of(usable((run_ns * SWITCH_NS).sqrt()))
 }
 
 /// Within the limits, and to a tenth of a millisecond, as rows show it.
@@ -28,8 +23,6 @@ pub struct Turn {
     /// The rival's place in the round.
     pub rival: usize,
     pub ns: f64,
-    /// Under equal shares a rival that has ended keeps its turns, and the core is idle in them.
-    pub is_idle: bool,
 }
 
 #[derive(Clone)]
@@ -50,12 +43,12 @@ pub struct TurnScheduler {
 }
 
 impl TurnScheduler {
-    /// For each rival, `expected_ns` has its CPU time, and `phases` a number from 0 to 1.
+    /// For each rival, `expected_ns` has the time of its run, and `phases` a number from 0 to 1.
     pub fn new(turns: Turns, expected_ns: &[f64], phases: &[f64]) -> Self {
         let mut rivals = Vec::new();
         for (&expected_ns, phase) in expected_ns.iter().zip(phases) {
             rivals.push(Progress {
-                expected_ns: if turns.shares == Shares::Equal { 1.0 } else { expected_ns.max(1.0) },
+                expected_ns: expected_ns.max(1.0),
                 position_ns: (phase - 0.5) * turns.ns,
                 next_turn_ns: (phase * turns.ns).max(1.0),
                 has_ended: false,
@@ -68,18 +61,13 @@ impl TurnScheduler {
 
     /// The turn of the rival that is furthest behind, or `None` once all have ended.
     pub fn next_turn(&self) -> Option<Turn> {
-        if self.rivals.iter().all(|rival| rival.has_ended) {
-            return None;
-        }
-        let (rival, progress) = self
-            .rivals
-            .iter()
-            .enumerate()
-            .filter(|(_, rival)| !rival.has_ended || self.turns.shares == Shares::Equal)
-            .min_by(|(_, a), (_, b)| {
-                (a.position_ns * b.expected_ns).total_cmp(&(b.position_ns * a.expected_ns))
-            })?;
-        Some(Turn { rival, ns: progress.next_turn_ns, is_idle: progress.has_ended })
+        let (rival, progress) =
+            self.rivals.iter().enumerate().filter(|(_, rival)| !rival.has_ended).min_by(
+                |(_, a), (_, b)| {
+                    (a.position_ns * b.expected_ns).total_cmp(&(b.position_ns * a.expected_ns))
+                },
+            )?;
+        Some(Turn { rival, ns: progress.next_turn_ns })
     }
 
     /// A turn can end late in two ways. For `overrun_ns` the rival kept the core and went on working.
@@ -104,7 +92,7 @@ impl TurnScheduler {
     pub(crate) fn without_phases(&self) -> (Self, Vec<Turn>) {
         let expected_ns: Vec<f64> = self.rivals.iter().map(|rival| rival.expected_ns).collect();
         let places = 0..expected_ns.len();
-        let first = places.map(|rival| Turn { rival, ns: self.turns.ns, is_idle: false }).collect();
+        let first = places.map(|rival| Turn { rival, ns: self.turns.ns }).collect();
         (Self::new(self.turns, &expected_ns, &vec![1.0; expected_ns.len()]), first)
     }
 }
@@ -115,18 +103,18 @@ mod tests {
 
     const TURN_NS: f64 = 1e6;
 
-    fn scheduler(shares: Shares, needs: &[f64], phases: &[f64]) -> TurnScheduler {
+    fn scheduler(needs: &[f64], phases: &[f64]) -> TurnScheduler {
         let expected: Vec<f64> = needs.iter().map(|turns| turns * TURN_NS).collect();
-        TurnScheduler::new(Turns { ns: TURN_NS, shares }, &expected, phases)
+        TurnScheduler::new(Turns::of(TURN_NS), &expected, phases)
     }
 
-    /// Whose each turn is, for rivals that need so many turns. An idle turn is a dot.
-    fn played(shares: Shares, needs: &[f64], phases: &[f64]) -> String {
-        let mut scheduler = scheduler(shares, needs, phases);
+    /// Whose each turn is, for rivals that need so many turns.
+    fn played(needs: &[f64], phases: &[f64]) -> String {
+        let mut scheduler = scheduler(needs, phases);
         let mut left = needs.to_vec();
         let mut order = String::new();
         while let Some(turn) = scheduler.next_turn() {
-            order.push(if turn.is_idle { '.' } else { char::from(b'a' + turn.rival as u8) });
+            order.push(char::from(b'a' + turn.rival as u8));
             left[turn.rival] -= turn.ns / TURN_NS;
             scheduler.record(turn, 0.0, 0.0, left[turn.rival] <= 0.0);
         }
@@ -135,9 +123,9 @@ mod tests {
 
     #[test]
     fn rivals_of_different_lengths_are_spread_over_the_same_time() {
-        assert_eq!(played(Shares::Proportional, &[3.0, 3.0, 3.0], &[1.0; 3]), "abcabcabc");
-        assert_eq!(played(Shares::Proportional, &[8.0, 2.0], &[1.0; 3]), "aabaaaabaa");
-        assert_eq!(played(Shares::Proportional, &[2.0, 8.0], &[1.0; 3]), "bbabbbbabb");
+        assert_eq!(played(&[3.0, 3.0, 3.0], &[1.0; 3]), "abcabcabc");
+        assert_eq!(played(&[8.0, 2.0], &[1.0; 3]), "aabaaaabaa");
+        assert_eq!(played(&[2.0, 8.0], &[1.0; 3]), "bbabbbbabb");
     }
 
     #[test]
@@ -145,7 +133,7 @@ mod tests {
         let (mut starts, mut ends) = (0, 0);
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..10_000 {
-            let order = played(Shares::Proportional, &[4.3, 3.9], &[rng.f64(), rng.f64()]);
+            let order = played(&[4.3, 3.9], &[rng.f64(), rng.f64()]);
             starts += i32::from(order.starts_with('a'));
             ends += i32::from(order.ends_with('b'));
         }
@@ -154,7 +142,7 @@ mod tests {
 
     #[test]
     fn a_rival_that_overruns_a_turn_sixfold_waits_for_six_of_the_others() {
-        let mut scheduler = scheduler(Shares::Proportional, &[9.0, 9.0], &[1.0; 3]);
+        let mut scheduler = scheduler(&[9.0, 9.0], &[1.0; 3]);
         let mut order = Vec::new();
         for overrun in [5.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0] {
             let turn = scheduler.next_turn().unwrap();
@@ -165,14 +153,8 @@ mod tests {
     }
 
     #[test]
-    fn under_equal_shares_nobody_gains_when_another_ends() {
-        assert_eq!(played(Shares::Equal, &[4.0, 2.0], &[1.0; 3]), "ababa.a");
-    }
-
-    #[test]
     fn a_longer_run_starts_with_longer_turns() {
-        let lengths = [1e6, 100e6, 10e9].map(|run| first_turns(run, Shares::Proportional).ns);
+        let lengths = [1e6, 100e6, 10e9].map(|run| first_turns(run).ns);
         assert_eq!(lengths, [0.5e6, 1e6, 10e6]);
-        assert_eq!(first_turns(10e9, Shares::Equal).ns, 1e6);
     }
 }

@@ -8,7 +8,6 @@ use model::ids::BuildId;
 use model::sweep::Sweep;
 use model::sweep::row::Timing;
 use model::sweep::runs::{ProgramDetails, Series, Survey};
-use model::sweep::schedule::Schedule;
 use model::sweep::timing::HowTimed;
 use model::sweep::variant::{Frame, Outcome, Samples, Status, Variant};
 use std::collections::BTreeMap;
@@ -85,28 +84,32 @@ impl<'a> Row<'a> {
     fn samples(self, track: Track<'_>) -> Samples {
         let (costs, passes) = (self.costs(), track.passes.len());
         // Only for a precision does the pilot's spread decide the number of passes.
-        let pilot = self.sweep.spec.precision_pct.map(|_| Schedule::pilot_passes(&self.sweep.spec));
+        let pilot = self.survey.choices[self.column.figure.benchmark].pilot_passes;
+        // What rests on one pass has no interval.
+        let has_spread = self.comparisons.get(&self.build).is_none_or(|row| row.freedom() > 0.0);
         Samples {
             layouts_per_pass: (costs.len() / passes.max(1)).max(1),
-            pilot_passes: pilot.map_or(passes, |pilot| passes.min(pilot as usize)),
+            pilot_passes: passes.min(if has_spread { pilot.unwrap_or(passes) } else { 1 }),
             ns: costs.into_iter().map(|cost| cost as f32).collect(),
         }
     }
 
-    /// A cost for each round. Where there are turns, both ways are scaled to a usual run alone.
+    /// A cost for each round. Where some were shared, both ways are scaled to a usual run alone.
     fn costs(self) -> Vec<f64> {
         if let Some(comparison) = self.comparisons.get(&self.build) {
             return comparison.costs(&self.baseline().costs());
         }
-        let Self { sweep, survey, gathered, build, column, .. } = self;
+        let Self { sweep, gathered, build, column, .. } = self;
         let Some(track) = self.track() else { return Vec::new() };
-        let usual = survey.turns(column.figure.benchmark).and(track.usual_cost());
+        let has_shared = track.rounds().any(|(way, _)| way != Way::Alone);
+        let usual = if has_shared { track.usual_cost() } else { None };
         let mut ways = WAYS.map(|way| {
             let costs = costs_with_control(sweep, gathered, build, column, way);
             let scale = usual.map_or(1.0, |usual| usual / mean(costs.iter().copied()));
             costs.into_iter().map(move |cost| cost * scale)
         });
-        track.rounds().filter_map(|(way, _)| ways[way as usize].next()).collect()
+        let costs = track.rounds().map(|(way, _)| ways.get_mut(way as usize)?.next());
+        costs.filter_map(|cost| cost.or(usual)).collect()
     }
 
     fn details(self) -> ProgramDetails {
@@ -125,16 +128,25 @@ impl<'a> Row<'a> {
         let choice = &self.survey.choices[self.column.figure.benchmark];
         let comparison = self.comparisons.get(&self.build);
         // A baseline has no weights, and goes by the way of most of its rounds.
-        let in_turns = self
+        let shared = self
             .track()
-            .map(|track| mean(track.rounds().map(|(way, _)| f64::from(way == Way::InTurns))));
+            .map(|track| mean(track.rounds().map(|(way, _)| f64::from(way == Way::Shared))));
+        let has_running_clock = self.comparisons.values().any(|row| {
+            row.has_running_clock
+                && [row.track, row.baseline].iter().any(|track| track.passes[0].build == self.build)
+        });
+        let shared = if has_running_clock { Some(0.0) } else { shared };
         let weight =
-            comparison.map(|row| row.weights()[0]).or(in_turns).filter(|weight| weight.is_finite());
+            comparison.map(|row| row.weights()[0]).or(shared).filter(|weight| weight.is_finite());
         let turns = if weight.is_some_and(|weight| weight < 0.5) { None } else { choice.turns };
         let reason = if turns == choice.turns {
             choice.reason.clone()
         } else if self.sweep.builds[self.build].has_launcher() {
             SequentialReason::Launcher.to_string()
+        } else if has_running_clock && self.track().is_some_and(Self::is_shortened) {
+            SequentialReason::SetTime.to_string()
+        } else if has_running_clock {
+            SequentialReason::WallClock.to_string()
         } else {
             SequentialReason::Narrower.to_string()
         };
@@ -142,9 +154,15 @@ impl<'a> Row<'a> {
             timing: turns.map_or(Timing::Sequential, |_| Timing::Lockstep),
             reason,
             turn_ns: turns.map(|turns| turns.ns),
-            lengthening_pct: self.track().and_then(|track| track.lengthening_pct(self.survey)),
+            lengthening_pct: self.track().and_then(Track::lengthening_pct),
             undisturbed_pct: turns.and(comparison).and_then(|row| row.ratios[1].pct()),
             weight_alone: weight.map_or(0.0, |weight| 1.0 - weight),
+            cpus: choice.habits.cpus,
+            jobs: Some(if weight.is_some_and(|weight| weight < 0.5) { 1 } else { choice.jobs }),
         }
+    }
+
+    fn is_shortened(track: Track<'_>) -> bool {
+        track.lengthening_pct().is_some_and(|pct| pct.value < 0.0)
     }
 }

@@ -3,8 +3,10 @@
 use super::blame::Blame;
 use super::groups;
 use crate::curve::CurvePoint;
+use crate::growth::Growth;
 use model::subject::label;
 use model::subject::param::Point;
+use model::subject::program::SERVER_CPU;
 use model::sweep::Sweep;
 use model::sweep::finding::{Curve, CurveSummary};
 use model::sweep::row::{Interval, Verdict};
@@ -21,6 +23,11 @@ pub struct Outcome {
     pub most_expensive: Option<(Point, Interval)>,
     /// Why some figure is missing.
     pub blame: Option<Blame>,
+    growths: Vec<Growth>,
+    /// The figures of clients, which are not in the mean, and the overhead of each that has one.
+    clients: Vec<Option<Interval>>,
+    /// Whether the mean is of nothing but the CPU time of servers.
+    is_of_servers: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +56,10 @@ impl Outcome {
         };
         let cost = crate::split::cost(summary);
         let figures = sweep.survey().into_iter().flat_map(|survey| &survey.figures);
-        let slower = figures.zip(points).filter_map(|(figure, point)| {
+        let leading = figures.zip(points).filter(|(_, point)| !point.is_of_client);
+        let is_of_servers = leading.clone().all(|(figure, _)| figure.quantity.metric == SERVER_CPU);
+        let clients = points.iter().filter(|point| point.is_of_client);
+        let slower = leading.filter_map(|(figure, point)| {
             let pct = point.estimate.overhead?.pct;
             (point.estimate.verdict == Some(Verdict::Slower)).then_some((&figure.params, pct))
         });
@@ -58,6 +68,13 @@ impl Outcome {
             summary: summary.clone(),
             kind,
             blame: Blame::of(points),
+            growths: points
+                .iter()
+                .filter(|point| point.is_judged())
+                .map(|point| point.growth)
+                .collect(),
+            clients: clients.map(|point| Some(point.estimate.overhead?.pct)).collect(),
+            is_of_servers,
             fits: sweep.spec.budget_pct.and_then(|budget| crate::split::fits(&cost, budget)),
             most_expensive: most_expensive.map(|(point, pct)| (point.clone(), pct)),
         }
@@ -106,14 +123,27 @@ pub fn sentences(sweep: &Sweep, profile: &str, outcomes: &[Outcome]) -> String {
             _ => format!(" With {} it {predicate}.", group.name()),
         };
     }
-    text + &highest_cost(outcomes).unwrap_or_default()
+    let growths: Vec<Growth> =
+        outcomes.iter().flat_map(|outcome| outcome.growths.clone()).collect();
+    text.extend(
+        [highest_cost(outcomes), of_clients(outcomes), Growth::sentence(&growths)]
+            .into_iter()
+            .flatten(),
+    );
+    text
+}
+
+/// The range of the overheads in the clients' figures.
+fn of_clients(outcomes: &[Outcome]) -> Option<String> {
+    let all = outcomes.iter().flat_map(|outcome| &outcome.clients).flatten().copied();
+    Some(format!(" The client sees an overhead of {}.", all.reduce(Interval::with)?.range("%")))
 }
 
 /// Names the benchmark in which the profile is most expensive, if there are several.
 fn highest_cost(outcomes: &[Outcome]) -> Option<String> {
     let (outcome, (point, pct)) = outcomes
         .iter()
-        .filter(|outcome| outcome.summary.points > 1)
+        .filter(|outcome| outcome.summary.points as usize - outcome.clients.len() > 1)
         .filter_map(|outcome| Some((outcome, outcome.most_expensive.as_ref()?)))
         .max_by(|(_, (_, a)), (_, (_, b))| a.value.total_cmp(&b.value))?;
     let mut place = label::figure(point, str::to_owned);
@@ -133,10 +163,11 @@ fn describe_mean(pct: Interval, builds: usize) -> String {
 
 /// What the profile does in builds that agree, as a phrase that can follow "it".
 fn predicate(sweep: &Sweep, all: &[&Outcome]) -> String {
-    let Outcome { summary, kind, fits, blame, .. } = all[0];
+    let Outcome { summary, kind, fits, blame, clients, is_of_servers, .. } = all[0];
     let skipped = summary.failures.get(&Status::Skipped).copied().unwrap_or(0);
     let benchmarks = sweep.spec.program.benchmarks().count();
-    let noun = if summary.points as usize == benchmarks { "benchmark" } else { "figure" };
+    let leading = summary.points - clients.len() as u32;
+    let noun = if leading as usize == benchmarks { "benchmark" } else { "figure" };
     let means = all.iter().filter_map(|outcome| outcome.summary.mean_pct);
     let pct = means.reduce(Interval::with).unwrap_or(Interval::around(0.0, 0.0));
 
@@ -145,7 +176,14 @@ fn predicate(sweep: &Sweep, all: &[&Outcome]) -> String {
             let Some(blame) = blame else { return Status::Skipped.in_words().to_owned() };
             let mut place = String::new();
             if blame.points < summary.points {
-                place = format!(" in {} of {}", blame.points, counted(summary.points.into(), noun));
+                place = format!(
+                    " in {} of {}",
+                    blame.points,
+                    counted(
+                        summary.points.into(),
+                        if clients.is_empty() { noun } else { "figure" }
+                    )
+                );
             }
             let rest = if summary.verdicts.is_empty() { "" } else { ". So it has no overall cost" };
             return format!("{}{rest}", blame.describe(&place));
@@ -157,7 +195,7 @@ fn predicate(sweep: &Sweep, all: &[&Outcome]) -> String {
         OutcomeKind::Faster => format!("gains {}", describe_mean(pct.negated(), all.len())),
     };
     let over = if summary.programs.is_empty() {
-        (summary.points - skipped, noun)
+        (leading.saturating_sub(skipped), noun)
     } else {
         (summary.kept().count() as u32, "program")
     };
@@ -175,5 +213,8 @@ fn predicate(sweep: &Sweep, all: &[&Outcome]) -> String {
         };
         format!(", which {verb} the budget of {}%", trimmed(budget))
     });
-    format!("{cost}{over}{}", budget.unwrap_or_default())
+    let is_timed = *kind != OutcomeKind::SameCode;
+    let of_what = if *is_of_servers && is_timed { " in the server's CPU time" } else { "" };
+    let over = if of_what.is_empty() || over.is_empty() { over } else { format!(",{over}") };
+    format!("{cost}{of_what}{over}{}", budget.unwrap_or_default())
 }

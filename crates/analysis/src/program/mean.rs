@@ -26,7 +26,7 @@ impl LogMean {
         let (mut value, mut allowance, mut terms) = (0.0, 0.0, Vec::new());
         for points in groups {
             let weight = 1.0 / (group_count * count_judged(points)) as f64;
-            for point in *points {
+            for point in leading(points) {
                 let Some((timed, found)) = point.timed.as_ref().zip(point.estimate.overhead) else {
                     continue;
                 };
@@ -57,7 +57,11 @@ impl LogMean {
 }
 
 fn count_judged(points: &[CurvePoint]) -> usize {
-    points.iter().filter(|point| point.is_judged()).count()
+    leading(points).filter(|point| point.is_judged()).count()
+}
+
+fn leading(points: &[CurvePoint]) -> impl Iterator<Item = &CurvePoint> {
+    points.iter().filter(|point| !point.is_of_client)
 }
 
 fn log_to_pct(log_ratio: f64) -> f64 {
@@ -67,7 +71,9 @@ fn log_to_pct(log_ratio: f64) -> f64 {
 /// The overhead of one point, or the geometric mean of several.
 pub(super) fn mean_pct(groups: &[&[CurvePoint]]) -> Option<Interval> {
     match groups {
-        [[only]] => Some(only.estimate.overhead?.pct),
+        [points] if leading(points).count() == 1 => {
+            Some(leading(points).next()?.estimate.overhead?.pct)
+        }
         _ => Some(LogMean::of(groups)?.pct()),
     }
 }
@@ -106,16 +112,17 @@ pub fn conclude(
         }
         None => return Vec::new(),
         Some((LogMean { value, uncertainty, count, .. }, mean)) => {
-            let over = match (count, groups.iter().map(|points| points.len()).sum::<usize>()) {
-                (1, 1) => String::new(),
-                (count, all) if count == all => {
-                    format!(" in the geometric mean of {}", counted(all as u64, "figure"))
-                }
-                (count, all) => format!(
-                    " in the geometric mean of only {count} of {}",
-                    counted(all as u64, "figure")
-                ),
-            };
+            let over =
+                match (count, groups.iter().map(|points| leading(points).count()).sum::<usize>()) {
+                    (1, 1) => String::new(),
+                    (count, all) if count == all => {
+                        format!(" in the geometric mean of {}", counted(all as u64, "figure"))
+                    }
+                    (count, all) => format!(
+                        " in the geometric mean of only {count} of {}",
+                        counted(all as u64, "figure")
+                    ),
+                };
             // One control in twenty misses zero by chance, and that is no cause for alarm.
             let is_clear =
                 !mean.holds(0.0) && (role != Role::Control || uncertainty.p_value(value) < 0.005);

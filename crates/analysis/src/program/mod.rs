@@ -2,8 +2,10 @@
 
 mod change;
 mod mean;
+mod server;
 mod suite;
 
 pub use change::changes;
 pub use mean::conclude;
+pub use server::lead_with_servers;
 pub use suite::by_program;

@@ -15,7 +15,7 @@ use model::subject::suite::PROGRAM;
 use model::sweep::method::Method;
 use model::sweep::runs::{Cell, Failure, Figure, Run, Survey, Usage};
 use model::sweep::source::Source;
-use model::sweep::timing::{Choice, Shares, Turns};
+use model::sweep::timing::{Choice, Turns};
 use model::sweep::variant::{Conditions, Frame, Outcome, Samples, Status, Variant};
 use model::sweep::{GeneratorSubject, ProgramSubject, Subject, Sweep, plan};
 use model::units::Bytes;
@@ -188,13 +188,16 @@ impl Fake {
         rng: &mut fastrand::Rng,
     ) -> Measured {
         let mut cells = sweep.timed_cells();
-        cells.retain(|cell| survey.is_in_pass(cell.benchmark, number));
+        cells.retain(|cell| survey.is_in_chunk(cell.benchmark, number));
         let mut all = Vec::new();
         for heat in timing::pass::heats(sweep, &cells) {
             let params = &survey.figures[heat.benchmark.index()].params;
             let mut host = ScriptedHost { fake: self, sweep, params, rng };
-            let Ok(series) = timing::pass::play(&mut host, sweep, survey, &heat, number - 1);
-            all.extend(series);
+            for mut pass in timing::pass::passes(sweep, survey, &heat, number - 1) {
+                let Ok(()) = pass.play_shared(&mut host);
+                let Ok(series) = pass.play_alone(&mut host);
+                all.extend(series);
+            }
         }
         Measured::Pass(all, Conditions::default())
     }
@@ -229,6 +232,14 @@ impl timing::Host for ScriptedHost<'_> {
         Ok(rivals.iter().map(|&rival| self.run(rival, false)).collect())
     }
 
+    fn run_beside_others(
+        &mut self,
+        layout: Layout,
+        rivals: &[BuildId],
+    ) -> Result<Result<Runs, Collision>, Infallible> {
+        self.run_alone(layout, rivals).map(Ok)
+    }
+
     fn run_in_turns(
         &mut self,
         _: Layout,
@@ -247,7 +258,8 @@ fn survey(sweep: &Sweep) -> Measured {
     for benchmark in benchmarks {
         let takes_turns = benchmark.timing != AskedTiming::Sequential;
         let index: BenchmarkId = choices.push(Choice {
-            turns: takes_turns.then_some(Turns { ns: 1e6, shares: Shares::Proportional }),
+            turns: takes_turns.then_some(Turns::of(1e6)),
+            jobs: sweep.spec.jobs.unwrap_or(1),
             reason: "that was scripted".to_owned(),
             round_seconds: ROUND_SECONDS,
             ..Choice::default()
@@ -260,12 +272,12 @@ fn survey(sweep: &Sweep) -> Measured {
         figures.push(Figure { benchmark: index, params, quantity: benchmark.metric.into() });
     }
     let count = choices.len();
-    let cell = Cell { is_optimised: true, cpu_ns: 100.0, ..Cell::default() };
+    let cell = Cell { is_optimised: true, run_ns: 100.0, ..Cell::default() };
     let costs = Costs { round: ROUND_SECONDS * count as f64, ..Costs::default() };
     let survey = Survey {
         figures,
         cells: vec![vec![cell; count].into(); sweep.builds.len()].into(),
-        schedule: timing::schedule::plan(&sweep.spec, sweep.builds.len(), costs),
+        schedule: timing::schedule::plan(&sweep.spec, sweep.builds.len(), costs, &mut choices.raw),
         choices,
         doubts: Vec::new(),
     };

@@ -6,6 +6,7 @@ use crate::{Engine, Result, subject};
 use analysis::answer::Answers;
 
 use analysis::curve::{self, CurvePoint};
+use analysis::growth::Growth;
 use analysis::verdict;
 use analysis::warnings::{self, Warnings};
 use model::jobs::Job;
@@ -90,7 +91,7 @@ impl Engine {
             conclusions: Conclusions::default(),
             caches,
             answers: Answers::new(sweep, caches),
-            warnings: Warnings::new(&sweep.spec),
+            warnings: Warnings::new(&sweep.spec, sweep.survey()),
             updates: Vec::new(),
         };
         for (index, build) in sweep.builds.iter_enumerated() {
@@ -149,7 +150,9 @@ impl Analysis<'_> {
         let point = CurvePoint::new(variant, &baseline.variant, build.role, own.chunk, swept);
         let details = own.details.as_ref().zip(baseline.details.as_ref());
         let lengthenings = details.map_or([None; 2], |(own, baseline)| own.lengthenings(baseline));
-        gathered.points.push(point.lengthened(lengthenings));
+        let mut point = point.lengthened(lengthenings);
+        point.growth = details.map(|(own, baseline)| Growth::of(own, baseline)).unwrap_or_default();
+        gathered.points.push(point);
         if variant.status() != Status::Ok {
             *self.conclusions.failures.entry(variant.status()).or_default() += 1;
         }

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static FILE *children_of(pid_t process, pid_t thread) {
@@ -33,6 +34,24 @@ static bool has_socket(pid_t process) {
     return is_found;
 }
 
+static long long cpu_ns(pid_t process) {
+    clockid_t clock;
+    struct timespec time = {0};
+    if (clock_getcpuclockid(process, &clock) == 0) clock_gettime(clock, &time);
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+/* Counts the children that it has waited for. Each of their two times is rounded down to ticks. */
+static void count_reaped(pid_t process, struct census *census) {
+    char stat[512];
+    long long faults = 0, user = 0, system = 0, tick_ns = SECOND / sysconf(_SC_CLK_TCK);
+    const char *name_end = strrchr(read_proc(process, "stat", stat, sizeof stat), ')');
+    if (name_end)
+        sscanf(name_end + 2, "%*s %*s %*s %*s %*s %*s %*s %*s %lld %*s %*s %*s %*s %lld %lld", &faults, &user, &system);
+    census->ended_cpu_ns += (user + system) * tick_ns;
+    if (faults > 0) census->rounded_off_ns += 2 * tick_ns;
+}
+
 static void visit(pid_t process, const char *word, struct census *census) {
     char path[32], name[32];
     bool is_alive = false;
@@ -53,6 +72,10 @@ static void visit(pid_t process, const char *word, struct census *census) {
     }
     closedir(threads);
     census->processes += is_alive;
+    if (process != getpid()) {
+        *(is_alive ? &census->cpu_ns : &census->ended_cpu_ns) += cpu_ns(process);
+        count_reaped(process, census);
+    }
     if (is_alive && word)
         fprintf(accounts, "%s %d %s%c", word, has_socket(process), read_proc(process, "comm", name, sizeof name), 0);
 }

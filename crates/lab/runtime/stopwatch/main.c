@@ -2,14 +2,19 @@
  *
  * REPORT is the descriptor that gets the figures, and ACCOUNTS the one that gets a record of each process.
  *   -h           Holds the command until SIGCONT.
+ *   -p LIBRARY   Preloads it into the command, after any others.
  *   -w IDLE      Waits for what the command leaves running, but for so many processes that only sleep.
  *   -t           Traces every process, so that those which others wait for are recorded too.
  *   -s           With -t, steals half of the CPU time that the command is charged for.
  *   -c, -r, -l, -k FOLDER   Keeps the command from changing a folder; see confine.c.
  *
  * It is a program of its own because a process inherits its parent's peak memory, and this
- * parent has next to none. On SIGTERM it stops the command, as a server is stopped. */
+ * parent has next to none.
+ *
+ * For a server there are two signals. On SIGUSR1 it waits until the command is at rest, or until a second
+ * SIGUSR1, notes its CPU time, and stops until SIGCONT. On SIGTERM it notes that time again, and ends the command. */
 #include "stopwatch.h"
+#include "stopped_time.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -39,6 +44,9 @@ static bool has_command_ended, was_stopped;
 /* From then on processes end because the stopwatch ends them. */
 static bool is_clearing_up;
 static long long last_work, traced_cpu_ns, peak_kib;
+static int marks_asked;
+static long long cpu_ns_at_mark;
+static stopped_word never_stopped, *stopped = &never_stopped;
 
 static long long read_clock(clockid_t clock) {
     struct timespec time = {0};
@@ -46,7 +54,23 @@ static long long read_clock(clockid_t clock) {
     return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-static long long now(void) { return read_clock(CLOCK_MONOTONIC); }
+static long long now(void) {
+    struct timespec time;
+    read_still(stopped, clock_gettime, CLOCK_MONOTONIC, &time);
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static bool open_still_clock(void) {
+    const char *path = getenv(CLOCK_VARIABLE);
+    if (path) stopped = mmap(NULL, sizeof *stopped, PROT_READ, MAP_SHARED, open(path, O_RDONLY | O_CLOEXEC), 0);
+    return stopped != MAP_FAILED;
+}
+
+static void preload(const char *library) {
+    const char *others = getenv("LD_PRELOAD");
+    char *all;
+    if (asprintf(&all, "%s%s%s", others ? others : "", others ? ":" : "", library) > 0) setenv("LD_PRELOAD", all, 1);
+}
 
 /* A process's clock and name can be read only until it is reaped. */
 static void reap(pid_t task) {
@@ -92,7 +116,9 @@ static void doze(long long time) {
         if (time > next) time = next;
     }
     struct timespec pause = {time / SECOND, time % SECOND};
-    if (sigtimedwait(&awaited, NULL, &pause) == SIGTERM) was_stopped = true;
+    int signal = sigtimedwait(&awaited, NULL, &pause);
+    was_stopped |= signal == SIGTERM;
+    marks_asked += signal == SIGUSR1;
 }
 
 static void await_background(long long start) {
@@ -167,6 +193,37 @@ static long long nanoseconds(struct timeval time) {
     return time.tv_sec * SECOND + time.tv_usec * 1000LL;
 }
 
+/* Of all the command's processes, alive or not. It lies between these two. */
+struct cpu_range { long long least_ns, most_ns; };
+
+static struct cpu_range cpu_so_far(void) {
+    struct rusage reaped;
+    attend();
+    getrusage(RUSAGE_CHILDREN, &reaped);
+    struct census census = count_descendants(NULL);
+    long long waited_ns = census.ended_cpu_ns + nanoseconds(reaped.ru_utime) + nanoseconds(reaped.ru_stime);
+    long long least_ns = census.cpu_ns + (is_traced ? traced_cpu_ns : waited_ns);
+    return (struct cpu_range){least_ns, least_ns + (is_traced ? 0 : census.rounded_off_ns)};
+}
+
+/* A server may listen while it still loads its data, or starts its workers. */
+static void mark_when_at_rest(void) {
+    for (int idle_looks = 0; idle_looks < 2 && marks_asked < 2 && attend() && !has_command_ended && !was_stopped;) {
+        doze(MILLISECOND / 2);
+        idle_looks = count_descendants(NULL).is_any_at_work ? 0 : idle_looks + 1;
+    }
+    cpu_ns_at_mark = cpu_so_far().least_ns;
+    raise(SIGSTOP);
+}
+
+static void await_command(void) {
+    bool is_marked = false;
+    while (attend() && !has_command_ended && !was_stopped) {
+        if (marks_asked && !is_marked) mark_when_at_rest(), is_marked = true;
+        else doze(3600 * SECOND);
+    }
+}
+
 /* The child starts the clock, so that making it is not timed. */
 static bool start_command(char **words, const sigset_t *mask, long long *start) {
     /* The child goes on when this pipe closes, by which time it is traced. */
@@ -189,8 +246,9 @@ static bool start_command(char **words, const sigset_t *mask, long long *start) 
 int main(int count, char **arguments) {
     struct folder folders[MOST_FOLDERS];
     int folder_count = 0;
-    for (int option; (option = getopt(count, arguments, "+hw:tsc:r:l:k:")) != -1;) {
+    for (int option; (option = getopt(count, arguments, "+hp:w:tsc:r:l:k:")) != -1;) {
         if (option == 'h') is_held = true;
+        else if (option == 'p') preload(optarg);
         else if (option == 'w') idle_allowed = atoi(optarg);
         else if (option == 't') is_traced = true;
         else if (option == 's') steals = true;
@@ -198,12 +256,14 @@ int main(int count, char **arguments) {
         else folders[folder_count++] = (struct folder){option, optarg};
     }
     if (count - optind < 3) return BAD_USAGE;
+    if (!open_still_clock()) return perror(CLOCK_VARIABLE), 1;
     if (!confine(folders, folder_count)) return perror("confining the command"), NOT_CONFINED;
 
     sigset_t before;
     sigemptyset(&awaited);
     sigaddset(&awaited, SIGCHLD);
     sigaddset(&awaited, SIGTERM);
+    sigaddset(&awaited, SIGUSR1);
     sigprocmask(SIG_BLOCK, &awaited, &before);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     /* In lockstep the command stops and goes on every few milliseconds, which is news only to a tracer. */
@@ -219,7 +279,8 @@ int main(int count, char **arguments) {
     if (!start_command(arguments + optind + 2, &before, start)) return perror("fork"), 1;
     if (steals) wake_punctually();
     long long own_cpu_ns = read_clock(CLOCK_PROCESS_CPUTIME_ID);
-    while (attend() && !has_command_ended && !was_stopped) doze(3600 * SECOND);
+    await_command();
+    struct cpu_range at_end = marks_asked ? cpu_so_far() : (struct cpu_range){0};
     if (has_command_ended && idle_allowed >= 0) await_background(*start);
     long long wall = (was_stopped ? now() : last_work) - *start;
     own_cpu_ns = read_clock(CLOCK_PROCESS_CPUTIME_ID) - own_cpu_ns;
@@ -227,9 +288,13 @@ int main(int count, char **arguments) {
 
     struct rusage used;
     getrusage(RUSAGE_CHILDREN, &used);
+    /* The final count is exact, but includes the server's shutting down. */
+    long long final_ns = nanoseconds(used.ru_utime) + nanoseconds(used.ru_stime);
+    if (final_ns > at_end.most_ns) final_ns = at_end.most_ns;
+    long long since_mark_ns = (final_ns > at_end.least_ns ? final_ns : at_end.least_ns) - cpu_ns_at_mark;
     fflush(accounts);
-    return dprintf(report, "%d %d %d %lld %lld %lld %lld %lld %lld %lld %lld %lld\n", was_stopped, is_traced,
+    return dprintf(report, "%d %d %d %lld %lld %lld %lld %lld %lld %lld %lld %lld %lld\n", was_stopped, is_traced,
                    command_status, wall, nanoseconds(used.ru_utime), nanoseconds(used.ru_stime), traced_cpu_ns,
                    own_cpu_ns, stolen_ns, peak_kib * 1024, instructions(counter),
-                   bytes_read_by_children()) < 0;
+                   bytes_read_by_children(), since_mark_ns) < 0;
 }

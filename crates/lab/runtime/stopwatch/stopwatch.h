@@ -18,7 +18,12 @@ void record_signal(pid_t thread, int signal);
 void record_crash(pid_t thread, int signal);
 
 /* descendants.c */
-struct census { int processes; bool is_any_at_work; };
+struct census {
+    int processes;
+    bool is_any_at_work;
+    /* Of those that are alive, and of those that have ended below them. The second may lack as much as the third. */
+    long long cpu_ns, ended_cpu_ns, rounded_off_ns;
+};
 /* Unless `word` is null, each gets a record of that kind, with whether it has a socket and its name. */
 struct census count_descendants(const char *word);
 bool is_at_work(pid_t thread);

@@ -3,6 +3,7 @@
 pub mod chunk;
 pub mod compile;
 pub mod explain;
+mod jobs;
 mod link;
 mod rivals;
 mod survival;

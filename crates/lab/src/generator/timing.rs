@@ -1,14 +1,19 @@
 //! Times the rivals' variants against each other: paired, shuffled and pinned, over many layouts.
 
+use crate::generator::jobs;
 use crate::generator::link::{Copies, Executable};
 use crate::generator::rivals::{Cell, LINK_BYTES, Rival, Rivals, refusal};
+use crate::generator::work::Chunk;
 use crate::harness::layout;
 use crate::harness::runner::{Ran, Runner, Turn};
+use crate::os::cores::Cores;
 use crate::os::load::{Load, Watch};
 use crate::os::{clock, cores, load};
 use crate::toolchain::tool::Tool;
 use crate::{Built, Doing, Result};
+use analysis::stats::{mean, median};
 use fastrand::Rng;
+use model::seed::Seed;
 use model::sweep::method::Method;
 use model::sweep::precision::{Allowance, Demand, Outlook};
 use model::sweep::variant::Status;
@@ -16,6 +21,11 @@ use model::units::Bytes;
 
 /// Keeps the linker's command line and memory small.
 const MOST_PASSES_PER_LINK: usize = 16;
+
+/// A job starts its processes anew for each pass, which pays only with at least so many points.
+const POINTS_PER_JOB: usize = 32;
+/// Neighbours are tried out on so many points.
+const TRIED_POINTS: usize = 8;
 
 /// A rival that has something to time.
 struct Linkable<'a> {
@@ -32,7 +42,7 @@ struct Linked<'a> {
 }
 
 impl Linked<'_> {
-    fn runner(&self, rivals: &Rivals<'_>) -> Runner<'_> {
+    fn runner(&self, rivals: &Rivals<'_>, cores: &Cores) -> Runner<'_> {
         let Tool { scratch_dir, recipe, .. } = self.linkable.tool;
         Runner::new(
             scratch_dir,
@@ -41,7 +51,7 @@ impl Linked<'_> {
             recipe,
             rivals.chunk.timeout,
         )
-        .pinned(rivals.cores)
+        .pinned(cores)
     }
 }
 
@@ -73,22 +83,33 @@ pub fn time(
     let mut wanted = vec![method.pilot_passes; rivals.points.len()];
     let mut done = 0;
     let start = clock::now();
+    let mut jobs = Vec::new();
     while let Some(left) = wanted.iter().max().map(|most| most - done).filter(|&left| left > 0) {
         // Linking ends before timing starts, so that the two never share the machine.
         let passes = left.min(per_link);
         let linked = link(rivals, &linkables, passes, &mut rng)?;
-        let _pin = rivals.cores.pin_for_timing().doing("pin the timing thread")?;
         if done == 0 {
+            let pin = rivals.cores.pin_for_timing().doing("pin the timing thread")?;
             for linked in &linked {
                 calibrate(rivals, linked)?;
             }
+            drop(pin);
+            jobs = choose_jobs(rivals, &linked, Seed(rng.u64(..)))?;
         }
-        for pass in 0..passes {
-            let mut rows: Vec<usize> =
-                (0..wanted.len()).filter(|&row| wanted[row] > done).collect();
-            rng.shuffle(&mut rows);
-            run_pass(rivals, &linked, &rows, pass, load, &mut rng)?;
-            done += 1;
+        // With few points, whole passes run side by side. With many, the jobs share the points of one.
+        let together = jobs.len().div_ceil(wanted.len().div_ceil(POINTS_PER_JOB));
+        for passes in (0..passes).collect::<Vec<_>>().chunks(together) {
+            let mut parts = Vec::new();
+            for &pass in passes {
+                let mut rows: Vec<usize> =
+                    (0..wanted.len()).filter(|&row| wanted[row] > done).collect();
+                rng.shuffle(&mut rows);
+                for rows in rows.chunks(rows.len().div_ceil(jobs.len().div_ceil(passes.len()))) {
+                    parts.push(Part { pass, rows: rows.to_vec(), seed: Seed(rng.u64(..)) });
+                }
+                done += 1;
+            }
+            run_parts(rivals, &linked, &jobs, &parts, load)?;
             let pilot = method.pilot_passes as f64;
             let so_far: usize = wanted.iter().map(|&passes| passes.min(done)).sum();
             let all: usize = wanted.iter().sum();
@@ -200,7 +221,7 @@ fn or_fail<T>(cell: &mut Cell<'_>, ran: Ran<T>) -> Option<T> {
 
 /// Runs each variant once, untimed, to learn its speed and any frame that is sized at run time.
 fn calibrate(rivals: &mut Rivals<'_>, linked: &Linked<'_>) -> Result<()> {
-    let mut runner = linked.runner(rivals);
+    let mut runner = linked.runner(rivals, rivals.cores);
     for (cells, &point) in rivals.cells.iter_mut().zip(rivals.points) {
         let cell = &mut cells[linked.linkable.rival];
         if cell.is_timed {
@@ -246,29 +267,91 @@ fn observe_frame(cell: &mut Cell<'_>, runner: &mut Runner<'_>, entry: u32) -> Re
     Ok(())
 }
 
-/// One pass, in processes of its own, so that passes share no address, page or canary.
-fn run_pass(
+/// Some points of one of a link's passes.
+struct Part {
+    pass: usize,
+    rows: Vec<usize>,
+    seed: Seed,
+}
+
+#[derive(Default)]
+struct Timed {
+    /// Each cell's row and rival, and its time in each layout.
+    cells: Vec<(usize, usize, Ran<Vec<f64>>)>,
+    references: Vec<f64>,
+    cpu_seconds: f64,
+}
+
+/// One job, unless more would gain clearly more time than it takes to try them out.
+fn choose_jobs(rivals: &Rivals<'_>, linked: &[Linked<'_>], seed: Seed) -> Result<Vec<Cores>> {
+    let Chunk { method, jobs, margin_pct, .. } = *rivals.chunk;
+    let timed =
+        (0..rivals.cells.len()).filter(|&row| rivals.cells[row].iter().any(|cell| cell.is_timed));
+    let timed: Vec<usize> = timed.collect();
+    let rows = timed.iter().copied().step_by(timed.len().div_ceil(TRIED_POINTS).max(1));
+    let part = Part { pass: 0, rows: rows.collect(), seed };
+    let pays = timed.len() * method.most_passes.min(4 * method.pilot_passes)
+        > 6 * jobs::TRIALS * part.rows.len();
+    let most = jobs.unwrap_or(if pays { usize::MAX } else { 1 });
+    jobs::harmless(rivals.cores, most, margin_pct, |cores| {
+        Ok(typical_times(rivals, run_part(rivals, linked, cores, &part)?))
+    })
+}
+
+/// For each rival, a baseline first, the geometric mean of its times. Its points are those that it
+/// has, so only changes of these figures mean anything.
+fn typical_times(rivals: &Rivals<'_>, timed: Timed) -> Option<Vec<f64>> {
+    let mut logs = vec![Vec::new(); rivals.all.len()];
+    for (_, rival, ran) in timed.cells {
+        logs[rival].extend(ran.ok()?.into_iter().map(f64::ln));
+    }
+    let means = logs.into_iter().map(|logs| mean(logs).exp());
+    Some(means.filter(|mean| mean.is_finite()).collect()).filter(|all: &Vec<f64>| !all.is_empty())
+}
+
+fn run_parts(
     rivals: &mut Rivals<'_>,
     linked: &[Linked<'_>],
-    rows: &[usize],
-    pass: usize,
+    jobs: &[Cores],
+    parts: &[Part],
     load: &mut Load,
-    rng: &mut Rng,
 ) -> Result<()> {
-    let method = rivals.chunk.method;
+    let pin = rivals.cores.pin_for_timing().doing("pin the timing thread")?;
     let watch = Watch::start(rivals.cores);
+    let all = jobs::map(jobs, parts, |cores, part| run_part(rivals, linked, cores, part))?;
+    watch.stop_for_jobs(jobs.len(), all.iter().map(|timed| timed.cpu_seconds).sum(), load);
+    drop(pin);
+    let references = all.iter().flat_map(|timed| &timed.references).copied();
+    load.reference_ns.extend(median(references).map(|ns| ns as f32));
+    for (row, rival, ran) in all.into_iter().flat_map(|timed| timed.cells) {
+        let cell = &mut rivals.cells[row][rival];
+        let ns = or_fail(cell, ran);
+        cell.ns.extend(ns.into_iter().flatten().map(|ns| ns as f32));
+    }
+    Ok(())
+}
+
+/// It has processes of its own, so that passes share no address, page or canary.
+fn run_part(
+    rivals: &Rivals<'_>,
+    linked: &[Linked<'_>],
+    cores: &Cores,
+    part: &Part,
+) -> Result<Timed> {
+    let method = rivals.chunk.method;
+    let rng = &mut Rng::with_seed(part.seed.0);
     let mut runners: Vec<_> =
-        linked.iter().map(|linked| (linked.linkable, linked.runner(rivals))).collect();
-    let mut references = Vec::new();
-    for &row in rows {
-        references.push(load::reference_ns());
+        linked.iter().map(|linked| (linked.linkable, linked.runner(rivals, cores))).collect();
+    let mut timed = Timed::default();
+    for &row in &part.rows {
+        timed.references.push(load::reference_ns());
         let stack_offsets: Vec<u32> =
             (0..method.layouts_per_pass).map(|_| layout::stack_offset(rng)).collect();
         // Shuffled every round so that a warming CPU favours no profile.
         rng.shuffle(&mut runners);
         for (Linkable { rival, copies, .. }, runner) in &mut runners {
             let baseline_ns = rivals.cells[row][rivals.baseline_of(*rival)].call_ns;
-            let cell = &mut rivals.cells[row][*rival];
+            let cell = &rivals.cells[row][*rival];
             if cell.is_timed {
                 // All of the pass's layouts go in one turn. A processor that changes process every
                 // 10 to 50 µs was measured to slow busy code far more than idle code, which
@@ -276,17 +359,13 @@ fn run_pass(
                 let (calls, samples) = sampling(method, cell.call_ns, baseline_ns);
                 let turn =
                     Turn { stride: copies.stride(), calls, samples, stack_offsets: &stack_offsets };
-                let entry = copies.entry(pass * method.layouts_per_pass, rivals.points[row]);
-                let ran = without_stalls(|| runner.sample(entry, turn))?;
-                let ns = or_fail(cell, ran);
-                cell.ns.extend(ns.into_iter().flatten().map(|ns| ns as f32));
+                let entry = copies.entry(part.pass * method.layouts_per_pass, rivals.points[row]);
+                timed.cells.push((row, *rival, without_stalls(|| runner.sample(entry, turn))?));
             }
         }
     }
-    watch.stop(runners.iter().map(|(_, runner)| runner.cpu_seconds()).sum(), load);
-    references.sort_by(f64::total_cmp);
-    load.reference_ns.extend(references.get(references.len() / 2).map(|&ns| ns as f32));
-    Ok(())
+    timed.cpu_seconds = runners.iter().map(|(_, runner)| runner.cpu_seconds()).sum();
+    Ok(timed)
 }
 
 /// Takes a turn, and takes it again for any layout that was far slower than the others. One that

@@ -21,6 +21,10 @@ pub struct Chunk<'a> {
     pub seed: Seed,
     /// How long its timing may take, where a precision was asked for.
     pub seconds: Option<f64>,
+    /// The most timings that may run side by side, if the spec says.
+    pub jobs: Option<usize>,
+    /// A change of a cost that is smaller than this is negligible.
+    pub margin_pct: f64,
     /// How many passes a variant needs in all, given its pilot and its baseline's.
     pub passes_needed: &'a (dyn Fn(&Samples, &Samples) -> usize + Sync),
 }

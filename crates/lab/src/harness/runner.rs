@@ -113,7 +113,7 @@ impl<'a> Runner<'a> {
 
     /// Runs it on a lease's timing core. Otherwise it runs on the cores of the thread that starts it.
     pub fn pinned(mut self, cores: &Cores) -> Self {
-        self.limits.cores = Some(cores.for_timing(1));
+        self.limits.cores = Some(cores.for_timing());
         self
     }
 

@@ -18,10 +18,10 @@ impl CacheLock {
         Self::take(&cache::root()?.join(".sources.lock"), cancel, || {})
     }
 
-    /// For building in, and running in, the copies that belong to a lease's slot. Calls `waiting`
+    /// For building in, and running in, the built copies. Calls `waiting`
     /// once if they are in use, as by another machine that shares the cache.
-    pub fn for_slot(slot: usize, cancel: &Cancel, waiting: impl FnOnce()) -> Result<Self> {
-        Self::take(&cache::root()?.join(format!(".slot-{slot}.lock")), cancel, waiting)
+    pub fn for_copies(cancel: &Cancel, waiting: impl FnOnce()) -> Result<Self> {
+        Self::take(&cache::root()?.join(".copies.lock"), cancel, waiting)
     }
 
     fn take(path: &Path, cancel: &Cancel, waiting: impl FnOnce()) -> Result<Self> {

@@ -1,122 +1,131 @@
 //! Which cores build and which time, and work that is spread over them.
 
+use crate::os::quota;
+use crate::os::topology::{self, Cpu};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
-/// The cores that the process was started with, before any thread was pinned. The best for timing come last.
-static ALLOWED: LazyLock<Vec<usize>> = LazyLock::new(|| {
+/// The cores that the process was started with, before any thread was pinned.
+static ALLOWED: LazyLock<Arc<[Cpu]>> = LazyLock::new(|| {
     let allowed = sched_getaffinity(None).expect("a thread can read its own affinity");
-    in_order((0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect(), &EFFICIENT)
+    let numbers: Vec<usize> = (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect();
+    let cpus = topology::read("/sys".as_ref(), &numbers);
+    // A test can have more cores than the machine, each of which is some real one again.
+    #[cfg(feature = "testing")]
+    if let Some(count) =
+        std::env::var("COALMINE_TEST_CORES").ok().and_then(|count| count.parse().ok())
+    {
+        let again = cpus.iter().cycle().zip(0..count);
+        return again
+            .map(|(cpu, core)| Cpu { core, is_main: true, is_efficient: None, ..*cpu })
+            .collect();
+    }
+    cpus.into()
 });
-
-/// The kernel's list of a hybrid processor's efficiency cores, such as `8-15,20`. Other hosts have none.
-static EFFICIENT: LazyLock<String> =
-    LazyLock::new(|| std::fs::read_to_string("/sys/devices/cpu_atom/cpus").unwrap_or_default());
-
-fn is_listed(core: usize, list: &str) -> bool {
-    list.trim().split(',').any(|range| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        first.parse::<usize>().is_ok_and(|first| core >= first)
-            && last.parse::<usize>().is_ok_and(|last| core <= last)
-    })
-}
-
-fn in_order(mut cores: Vec<usize>, efficient: &str) -> Vec<usize> {
-    cores.sort_by_key(|&core| !is_listed(core, efficient));
-    cores
-}
-
-/// The kind of a core, where the processor has two kinds.
-pub fn kind_of(core: usize) -> Option<&'static str> {
-    let kind = if is_listed(core, &EFFICIENT) { "efficiency" } else { "performance" };
-    (!EFFICIENT.trim().is_empty()).then_some(kind)
-}
 
 pub fn count() -> usize {
     ALLOWED.len()
 }
 
-/// The cores of a lease, or of the whole machine. It builds on all of them and times on the last.
+/// The cores of the whole machine, of a lease or of one job. It builds on all and times on the last.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cores(Arc<[usize]>);
+pub struct Cores {
+    cpus: Arc<[Cpu]>,
+    /// How many of the last it times on.
+    timing: usize,
+}
 
 impl Cores {
     /// All that coalmine may use. A chunk takes its cores from its lease instead.
     pub fn of_machine() -> Self {
-        Self(ALLOWED[..].into())
+        Self { cpus: ALLOWED.clone(), timing: 1 }
     }
 
-    /// Divides them into `count` shares, or one for each physical core if that is fewer. The
-    /// hardware threads of one physical core stay together, as they slow each other down.
-    pub(crate) fn divide(&self, count: usize) -> Vec<Self> {
-        self.divide_by(count, physical_core)
+    /// How many can be kept busy without being stopped by a CPU quota.
+    pub(crate) fn usable(&self) -> usize {
+        self.cpus.len().min(quota::cores().map_or(usize::MAX, |cores| cores as usize)).max(1)
     }
 
-    fn divide_by(&self, count: usize, physical_core: impl Fn(usize) -> usize) -> Vec<Self> {
-        // The best cores are dealt first, so that each share gets one of them to time on.
-        let mut seen = Vec::new();
-        let mut shares = vec![Vec::new(); count.max(1)];
-        for &core in self.0.iter().rev() {
-            let physical = physical_core(core);
-            let rank = seen.iter().position(|&other| other == physical).unwrap_or(seen.len());
-            if rank == seen.len() {
-                seen.push(physical);
-            }
-            shares[rank % count.max(1)].insert(0, core);
+    pub(crate) fn timing_on(&self, count: usize) -> Self {
+        Self { cpus: self.cpus.clone(), timing: count.min(self.cpus.len()) }
+    }
+
+    /// The cores of up to `jobs` jobs, each of which times on `cpus` physical cores of its own. All
+    /// those are of one kind, as a protection costs something else on another. The cores that no job
+    /// times on serve them all.
+    pub(crate) fn divide(&self, jobs: usize, cpus: usize) -> Vec<Self> {
+        let kind = self.last().is_efficient;
+        let alike: Vec<Cpu> = self
+            .cpus
+            .iter()
+            .copied()
+            .filter(|cpu| cpu.is_main && cpu.is_efficient == kind)
+            .collect();
+        let shares: Vec<&[Cpu]> = alike.rchunks_exact(cpus).take(jobs).collect();
+        if shares.len() < 2 {
+            return vec![self.timing_on(cpus)];
         }
-        shares.truncate(seen.len());
-        shares.into_iter().map(|share| Self(share.into())).collect()
+        let mut all = Vec::new();
+        for own in &shares {
+            let others = shares.iter().filter(|other| *other != own).copied().flatten();
+            let taken: Vec<usize> = others.map(|cpu| cpu.core).collect();
+            let rest =
+                self.cpus.iter().filter(|cpu| !taken.contains(&cpu.core) && !own.contains(cpu));
+            all.push(Self { cpus: rest.chain(*own).copied().collect(), timing: cpus });
+        }
+        all
     }
 
-    /// The core on which code is timed. It is the last performance core, as the first tends to serve interrupts.
+    fn last(&self) -> Cpu {
+        *self.cpus.last().expect("there is a core")
+    }
+
+    /// The first choice for timing.
     pub fn timing_core(&self) -> usize {
-        *self.0.last().expect("there is a core")
+        self.last().number
     }
 
-    /// The timing core, and as many more as make `count`.
-    pub(crate) fn for_timing(&self, count: usize) -> CpuSet {
-        set_of(&self.0[self.0.len().saturating_sub(count)..])
+    /// The kind of that core, where the processor has two kinds.
+    pub fn timing_kind(&self) -> Option<&'static str> {
+        self.last()
+            .is_efficient
+            .map(|is_efficient| if is_efficient { "efficiency" } else { "performance" })
+    }
+
+    pub(crate) fn for_timing(&self) -> CpuSet {
+        set_of(&self.cpus[self.cpus.len() - self.timing..])
     }
 
     pub(crate) fn pin_for_building(&self) -> std::io::Result<Pin> {
-        Pin::to(&set_of(&self.0))
+        Pin::to(&set_of(&self.cpus))
     }
 
     pub(crate) fn pin_for_timing(&self) -> std::io::Result<Pin> {
-        Pin::to(&self.for_timing(1))
+        Pin::to(&self.for_timing())
     }
 
-    /// Keeps this thread, and those that it starts, off the timing core if there is another.
+    /// Keeps this thread, and those that it starts, off the timing cores if there is another.
     pub fn leave_timing_core(&self) {
-        if let [others @ .., _] = &self.0[..]
-            && !others.is_empty()
-        {
-            // Failing only makes the host a little noisier, which the control will show.
-            let _ = sched_setaffinity(None, &set_of(others));
-        }
+        let others = &self.cpus[..self.cpus.len() - self.timing];
+        // Failing only makes the host a little noisier, which the control will show.
+        let _ =
+            sched_setaffinity(None, &set_of(if others.is_empty() { &self.cpus } else { others }));
     }
 
     /// Moves this thread to the timing core for good, and lets it take that core at once whenever it wakes.
     /// Since Linux 6.6 a thread may otherwise wait some milliseconds for the one that is running.
     pub(crate) fn watch_timing_core(&self) -> std::io::Result<()> {
-        sched_setaffinity(None, &self.for_timing(1))?;
+        sched_setaffinity(None, &set_of(&[self.last()]))?;
         ask_for_slices(libc::SCHED_OTHER, Duration::from_micros(100))
     }
 }
 
-/// The first hardware thread of the physical core that `core` belongs to.
-fn physical_core(core: usize) -> usize {
-    let path = format!("/sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list");
-    let siblings = std::fs::read_to_string(path).unwrap_or_default();
-    siblings.trim().split([',', '-']).next().and_then(|first| first.parse().ok()).unwrap_or(core)
-}
-
-fn set_of(cores: &[usize]) -> CpuSet {
+fn set_of(cpus: &[Cpu]) -> CpuSet {
     let mut set = CpuSet::new();
-    for &core in cores {
-        set.set(core);
+    for cpu in cpus {
+        set.set(cpu.number);
     }
     set
 }
@@ -208,33 +217,84 @@ pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Syn
     queue.finish()
 }
 
+/// Does one piece of work for each job at the same time, and gives the results in their order. The
+/// first is done on this thread, so that it can report progress.
+pub(crate) fn side_by_side<T: Send, R: Send>(
+    jobs: impl IntoIterator<Item = T>,
+    first: impl FnOnce(T) -> R,
+    others: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    let mut jobs = jobs.into_iter();
+    let Some(own) = jobs.next() else { return Vec::new() };
+    let others = &others;
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = jobs.map(|job| scope.spawn(move || others(job))).collect();
+        let own = std::iter::once(first(own));
+        own.chain(threads.into_iter().map(|thread| thread.join().expect("it does not panic")))
+            .collect()
+    })
+}
+
 #[cfg(test)]
 mod tests {
-    use super::Cores;
+    use super::*;
 
-    /// Four physical cores, of which the `n`th has the hardware threads `n` and `n + 4`.
-    fn shares_of_eight_threads(count: usize) -> Vec<Vec<usize>> {
-        let shares = Cores((0..8).collect()).divide_by(count, |core| core % 4);
-        shares.iter().map(|share| share.0.to_vec()).collect()
+    /// A machine on which `siblings` gives each thread's list, and where `efficient` lists the slower cores.
+    fn described(allowed: &[usize], siblings: fn(usize) -> String, efficient: &str) -> Cores {
+        let sys = tempfile::tempdir().unwrap();
+        let mut files = vec![("devices/cpu_atom/cpus".to_owned(), efficient.to_owned())];
+        for &cpu in allowed {
+            let name = format!("devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+            files.push((name, siblings(cpu) + "\n"));
+        }
+        for (name, text) in files {
+            std::fs::create_dir_all(sys.path().join(&name).parent().unwrap()).unwrap();
+            std::fs::write(sys.path().join(name), text).unwrap();
+        }
+        Cores { cpus: topology::read(sys.path(), allowed).into(), timing: 1 }
+    }
+
+    fn timed_on(cores: &Cores, jobs: usize, cpus: usize) -> Vec<Vec<usize>> {
+        let sets = cores.divide(jobs, cpus).into_iter().map(|job| job.for_timing());
+        sets.map(|set| (0..128).filter(|&cpu| set.is_set(cpu)).collect()).collect()
     }
 
     #[test]
-    fn no_two_leases_share_a_physical_core() {
-        assert_eq!(shares_of_eight_threads(2), [[1, 3, 5, 7], [0, 2, 4, 6]]);
-        assert_eq!(shares_of_eight_threads(3), [vec![0, 3, 4, 7], vec![2, 6], vec![1, 5]]);
-        assert_eq!(shares_of_eight_threads(9), [[3, 7], [2, 6], [1, 5], [0, 4]]);
+    fn sixty_four_cores_with_two_threads_each_take_sixty_four_jobs() {
+        let all: Vec<usize> = (0..128).collect();
+        let cores = described(&all, |cpu| format!("{},{}", cpu % 64, cpu % 64 + 64), "");
+        let jobs = cores.divide(usize::MAX, 1);
+        assert_eq!(jobs.len(), 64);
+        for (job, core) in jobs.iter().zip((0..64).rev()) {
+            // What else it does stays on its own core.
+            assert_eq!(
+                job.cpus.iter().map(|cpu| cpu.number).collect::<Vec<_>>(),
+                [core, core + 64]
+            );
+        }
+        assert_eq!(timed_on(&cores, 2, 3), [[125, 126, 127], [122, 123, 124]]);
+        assert_eq!(timed_on(&cores, usize::MAX, 5).len(), 12);
+        assert_eq!(timed_on(&cores, usize::MAX, 100)[0].len(), 100);
     }
 
     #[test]
-    fn a_single_lease_has_the_whole_machine() {
-        assert_eq!(shares_of_eight_threads(1), [[0, 1, 2, 3, 4, 5, 6, 7]]);
-        assert_eq!(Cores::of_machine().divide(1), [Cores::of_machine()]);
+    fn a_run_gets_two_threads_of_one_core_only_when_no_other_core_is_left() {
+        let cores = described(&[0, 1, 2, 3, 4], |cpu| format!("{}-{}", cpu & !1, cpu | 1), "");
+        assert_eq!(timed_on(&cores, 9, 1), [[4], [3], [1]]);
+        assert_eq!(timed_on(&cores, 9, 3), [[1, 3, 4]]);
+        assert_eq!(timed_on(&cores, 9, 4), [[1, 2, 3, 4]]);
     }
 
     #[test]
-    fn efficiency_cores_are_the_last_choice_for_timing() {
-        let cores = vec![0, 1, 4, 5, 6, 10];
-        assert_eq!(super::in_order(cores.clone(), "4-6,10\n"), [4, 5, 6, 10, 0, 1]);
-        assert_eq!(super::in_order(cores.clone(), ""), cores);
+    fn on_a_hybrid_processor_jobs_time_on_one_kind_of_core() {
+        let siblings = |cpu: usize| {
+            if cpu < 4 { format!("{}-{}", cpu & !1, cpu | 1) } else { cpu.to_string() }
+        };
+        let cores = described(&[0, 1, 2, 3, 4, 5, 6, 7], siblings, "4-7\n");
+        assert_eq!(timed_on(&cores, 9, 1), [[3], [1]]);
+        assert_eq!(cores.timing_kind(), Some("performance"));
+        let slower = described(&[4, 5, 6], siblings, "4-7\n");
+        assert_eq!(timed_on(&slower, 9, 1), [[6], [5], [4]]);
+        assert_eq!(slower.timing_kind(), Some("efficiency"));
     }
 }

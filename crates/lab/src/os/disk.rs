@@ -37,6 +37,12 @@ pub fn rule_out(log: &str) -> Result<()> {
     Ok(())
 }
 
+/// The bytes that can still be written in the cache, if its disk tells.
+pub fn free_in_cache() -> Option<u64> {
+    let disk = rustix::fs::statvfs(cache::root().ok()?).ok()?;
+    (disk.f_blocks > 0).then(|| disk.f_bavail * disk.f_frsize)
+}
+
 /// Fails if the log of a compiler or another trusted tool reports a full disk. `action` names the
 /// write. The user's own commands may print anything, so [`rule_out`] checks the disk for those.
 pub fn check_tool_log(log: &str, action: impl std::fmt::Display) -> Result<()> {

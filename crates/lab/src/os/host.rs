@@ -18,7 +18,7 @@ pub fn describe() -> Host {
         name: uname.nodename().to_string_lossy().into_owned(),
         cpu: x86::processor_name(|name| cpu_field(&cpuinfo, name)),
         cores: cores::count(),
-        core_kind: cores::kind_of(timing_core).map(str::to_owned),
+        core_kind: cores::Cores::of_machine().timing_kind().map(str::to_owned),
         caches: (0..8)
             .filter_map(|index| data_cache(&format!("{core}/cache/index{index}")))
             .collect(),

@@ -114,6 +114,11 @@ impl Watch {
         load.elsewhere += others - on_one_core;
     }
 
+    /// For work on so many timing cores.
+    pub fn stop_for_jobs(self, jobs: usize, runners: f64, load: &mut Load) {
+        if jobs > 1 { self.stop_for_all_cores(load) } else { self.stop(runners, load) }
+    }
+
     /// `runners` is the time that the measured processes spent on the core.
     pub fn stop(self, runners: f64, load: &mut Load) {
         let wall = clock::seconds_since(self.start);

@@ -22,3 +22,4 @@ pub mod scratch_dir;
 pub mod slurm;
 pub(crate) mod stat;
 pub mod temp_dir;
+mod topology;

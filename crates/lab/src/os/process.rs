@@ -163,6 +163,12 @@ impl Group {
         Ok(os::waitid(os::WaitId::Pid(Pid::from_child(&self.child)), options)?.is_some())
     }
 
+    pub fn has_stopped_or_exited(&self) -> io::Result<bool> {
+        let options = os::WaitIdOptions::STOPPED | os::WaitIdOptions::EXITED;
+        let options = options | os::WaitIdOptions::NOHANG | os::WaitIdOptions::NOWAIT;
+        Ok(os::waitid(os::WaitId::Pid(Pid::from_child(&self.child)), options)?.is_some())
+    }
+
     /// Waits until the child has stopped itself, or has exited.
     pub fn await_stop(&self) -> io::Result<()> {
         let options =

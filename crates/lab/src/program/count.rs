@@ -48,6 +48,7 @@ pub fn count(
         launch: Default::default(),
         cflags: &[],
         habits: Default::default(),
+        cores: shell.lease.cores.timing_on(usize::MAX),
         tracing: Default::default(),
         scratch: None,
     };

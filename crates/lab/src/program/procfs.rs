@@ -1,6 +1,7 @@
 //! Reads from `/proc` which threads a running command has, and what each of them is doing.
 
 use crate::os::stat;
+use rustix::process::Pid;
 use std::fs::{self, File};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -48,6 +49,13 @@ impl Thread {
     /// The threads of all descendants of a process, such as those of a command under its stopwatch.
     pub fn all_below(parent: i32) -> Vec<Self> {
         processes(parent).iter().skip(1).flat_map(|process| Self::all_in(process)).collect()
+    }
+
+    /// Its process's id, and its own.
+    pub fn ids(&self) -> Option<(Pid, Pid)> {
+        let [process, thread] = [&self.process, &self.folder]
+            .map(|folder| Pid::from_raw(folder.file_name()?.to_str()?.parse().ok()?));
+        process.zip(thread)
     }
 
     pub fn stat(&self) -> Option<Stat> {

@@ -3,7 +3,7 @@
 use crate::os::cache_lock::CacheLock;
 use crate::os::lease::Lease;
 use crate::os::process::Cancel;
-use crate::os::{cache, cores};
+use crate::os::{cache, clock, cores};
 use crate::program::build::build_mode::BuildMode;
 use crate::program::build::copy::{BuildPlan, BuiltCopy, Changes};
 use crate::program::build::fetch::{Fetched, fetch};
@@ -21,8 +21,9 @@ use model::sweep::variant::Status;
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 /// A sweep of a program, as the lab needs it.
 #[derive(Clone, Copy)]
@@ -34,7 +35,7 @@ pub struct ProgramSweep<'a> {
     pub database: &'a Path,
 }
 
-/// One chunk's source, and its right to use the built copies of its lease's slot.
+/// One chunk's source, and its right to use the built copies.
 pub struct Session<'a> {
     pub task: ProgramSweep<'a>,
     pub program: &'a Program,
@@ -45,6 +46,10 @@ pub struct Session<'a> {
     /// The snapshot of the revision that it is compared with.
     earlier: Option<String>,
     _copies: Option<CacheLock>,
+    /// The time that it has spent on building, and on setting up.
+    building: Mutex<Duration>,
+    /// When it had the machine.
+    pub began: Instant,
     /// It holds the lease.
     pub shell: Shell,
 }
@@ -92,10 +97,11 @@ impl<'a> Session<'a> {
         let (copies, _sources) = if program.is_versus() {
             (None, None)
         } else {
-            let copies = CacheLock::for_slot(lease.slot, cancel, || progress(Progress::Waiting))?;
+            let copies = CacheLock::for_copies(cancel, || progress(Progress::Waiting))?;
             (Some(copies), Some(CacheLock::for_sources(cancel)?))
         };
         progress(Progress::Working(0.0));
+        let began = clock::now();
         let mut shell = Shell::new(lease)?;
         let source = if program.is_versus() {
             // The commands of `versus` run in the user's folder itself, so nothing is copied or guarded.
@@ -123,6 +129,8 @@ impl<'a> Session<'a> {
             earlier: earlier.transpose()?,
             shell,
             _copies: copies,
+            building: Mutex::default(),
+            began,
         })
     }
 
@@ -142,14 +150,7 @@ impl<'a> Session<'a> {
         };
         // Exemptions are confirmed function by function.
         let mode = if recipe.exempt.is_empty() { BuildMode::Timing } else { BuildMode::Describing };
-        Ok(BuildPlan {
-            snapshot,
-            program: self.program,
-            compiler,
-            recipe,
-            mode,
-            slot: self.shell.lease.slot,
-        })
+        Ok(BuildPlan { snapshot, program: self.program, compiler, recipe, mode })
     }
 
     /// The plan of the same code, with debug information and the compiler's notes.
@@ -164,10 +165,21 @@ impl<'a> Session<'a> {
         all.into_iter().cloned().collect()
     }
 
-    /// Where a build runs in lockstep. If an earlier rival has the same copy, that is a replica of it.
-    pub fn unshared(&self, build: BuildId, copy: &Arc<BuiltCopy>) -> Result<Arc<BuiltCopy>> {
+    /// Where a build runs while others do. That is a replica, unless it is the first rival with this
+    /// copy, in the first job.
+    pub fn unshared(
+        &self,
+        build: BuildId,
+        job: usize,
+        copy: &Arc<BuiltCopy>,
+    ) -> Result<Arc<BuiltCopy>> {
+        if copy.is_user_folder() {
+            return Ok(copy.clone());
+        }
         let earlier = (0..build.index()).filter_map(|index| self.plan(BuildId::new(index)).ok());
-        match earlier.filter(|plan| plan.key() == copy.key).count() {
+        match earlier.filter(|plan| plan.key() == copy.key).count()
+            + job * self.task.sweep.builds.len()
+        {
             0 => Ok(copy.clone()),
             number => {
                 copy.replica(number, self.task.owner, &self.shell.scratch_dir.cancel).map(Arc::new)
@@ -192,11 +204,19 @@ impl<'a> Session<'a> {
         builds: &[BuildId],
         progress: &dyn Fn(f64),
     ) -> Result<Vec<Tried<Arc<BuiltCopy>>>> {
-        if self.program.is_versus() {
-            return Ok(vec![Ok(Arc::new(self.in_user_folder()?)); builds.len()]);
-        }
-        let plans: Vec<_> = builds.iter().map(|&build| self.plan(build)).collect();
-        self.open_all(&plans, progress)
+        let start = clock::now();
+        let copies = if self.program.is_versus() {
+            vec![Ok(Arc::new(self.in_user_folder()?)); builds.len()]
+        } else {
+            let plans: Vec<_> = builds.iter().map(|&build| self.plan(build)).collect();
+            self.open_all(&plans, progress)?
+        };
+        *self.building.lock().expect("nothing panics with the lock") += clock::now() - start;
+        Ok(copies)
+    }
+
+    pub fn building_seconds(&self) -> f64 {
+        self.building.lock().expect("nothing panics with the lock").as_secs_f64()
     }
 
     pub fn open_all(

@@ -35,3 +35,6 @@ pub const PERMUTE: &[Piece] = &[
     piece!("x86/launch/", "image.c"),
     piece!("x86/launch/", "places.c"),
 ];
+
+/// A system call that does not go through libc.
+pub const SYSTEM_CALL: Piece = piece!("x86/", "system_call.h");

@@ -39,7 +39,7 @@ pub struct Program {
     /// Whether `files` are all the source that there is.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub standalone: bool,
-    /// How long the passes may take in all. By default this follows from the effort.
+    /// How long measuring may take, once all is built. By default this follows from the effort.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<f64>,
     /// Text files to add to the copy, by their paths in it.
@@ -115,11 +115,13 @@ pub struct Benchmark {
     /// A file of the copy to give as standard input.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stdin: Option<String>,
-    /// Untimed runs of each variant before its first timed one.
+    /// Untimed runs of each variant before its first timed one. A long run needs none.
     pub warmup: u32,
     /// Seconds after which a run counts as hung.
     pub timeout: f64,
-    pub cpus: usize,
+    /// The cores that one run gets. By default, as many as it is seen to use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpus: Option<usize>,
     /// Whether standard output must equal the baseline's. With `read` it is off by default.
     pub check_output: bool,
     /// Whether output that holds timings, or changes from run to run, goes unchecked and does not fail.
@@ -135,6 +137,11 @@ pub struct Benchmark {
 }
 
 impl Benchmark {
+    /// Whether it has a figure for its server's CPU time.
+    pub fn times_server(&self) -> bool {
+        self.server.is_some() && matches!(self.metric, Metric::Time | Metric::Cpu)
+    }
+
     /// The tool whose figures it reports.
     pub fn tool(&self) -> Option<Tool> {
         match self.read {
@@ -154,7 +161,7 @@ impl Default for Benchmark {
             stdin: None,
             warmup: 1,
             timeout: 300.0,
-            cpus: 1,
+            cpus: None,
             check_output: true,
             output_may_vary: false,
             metric: Metric::Time,
@@ -227,7 +234,15 @@ pub struct Quantity {
     pub direction: Direction,
 }
 
+/// The metric of the figure that a benchmark has for its server.
+pub const SERVER_CPU: &str = "server-cpu";
+
 impl Quantity {
+    /// Whether it measures something other than speed.
+    pub fn is_steady(&self) -> bool {
+        [Metric::Memory, Metric::Instructions].map(Self::from).contains(self)
+    }
+
     pub fn new(metric: &str, unit: &str, direction: Direction) -> Self {
         Self { metric: metric.to_owned(), unit: unit.to_owned(), direction }
     }

@@ -199,9 +199,7 @@ fn benchmark(field: &Field<'_>, is_versus: bool) -> Result<Benchmark, InputError
         stdin: field.read("stdin", name)?,
         warmup: field.read("warmup", |field| count(field, 0..=100))?.unwrap_or(default.warmup),
         timeout: field.read("timeout", |field| seconds(field, 0.1))?.unwrap_or(default.timeout),
-        cpus: field
-            .read("cpus", |field| count(field, 1..=1024))?
-            .map_or(default.cpus, |cpus| cpus as usize),
+        cpus: field.read("cpus", cores)?,
         check_output: field
             .read("check_output", Field::boolean)?
             .unwrap_or(read.is_none() && !is_versus),
@@ -211,6 +209,10 @@ fn benchmark(field: &Field<'_>, is_versus: bool) -> Result<Benchmark, InputError
         read,
         server: field.read("server", server)?,
     })
+}
+
+pub(crate) fn cores(field: &Field<'_>) -> Result<usize, InputError> {
+    Ok(count(field, 1..=1024)? as usize)
 }
 
 fn timing(field: &Field<'_>) -> Result<AskedTiming, InputError> {

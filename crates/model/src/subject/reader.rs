@@ -78,6 +78,8 @@ pub enum Tool {
     Nanobench,
     Zstd,
     Lz4,
+    RedisBenchmark,
+    Wrk,
 }
 
 #[derive(

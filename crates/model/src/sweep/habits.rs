@@ -1,5 +1,6 @@
 //! What a benchmark was seen to do, and so how all its rivals are run.
 
+use crate::sweep::runs::Usage;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
@@ -12,6 +13,23 @@ pub struct Habits {
     pub idle_processes: usize,
     pub writes: Writes,
     pub placing: Placing,
+    /// The cores that a run gets, once that is known.
+    #[serde(default)]
+    pub cpus: Option<usize>,
+    /// Whether its CPU time does not stand for its speed, as it has several cores or a server.
+    #[serde(default)]
+    pub is_timed_by_wall: bool,
+    pub has_threads: bool,
+    /// Whether its server never comes to rest, so that there is no use in waiting for that.
+    #[serde(default)]
+    pub server_spins: bool,
+}
+
+impl Habits {
+    /// How much of the turns a run needs.
+    pub fn run_ns(&self, usage: Usage) -> f64 {
+        if self.is_timed_by_wall { usage.wall_ns } else { usage.cpu_ns }
+    }
 }
 
 /// Where in its copy a run changes files, which are put back after it.

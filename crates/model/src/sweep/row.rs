@@ -152,14 +152,20 @@ pub struct ProgramFields {
     pub timing: Timing,
     /// Why it was timed so.
     pub timing_reason: Option<String>,
-    /// This and the rest are only for lockstep.
+    /// Only for lockstep.
     pub turn_ns: Option<f64>,
-    /// How much more CPU time a run took in lockstep than alone.
+    /// How much longer a run took in lockstep, or beside other passes, than alone.
     pub lengthening_pct: Option<f64>,
     /// The overhead in the few undisturbed runs that check the result, with its interval.
     pub undisturbed_pct: Option<f64>,
     pub undisturbed_low_pct: Option<f64>,
     pub undisturbed_high_pct: Option<f64>,
+    /// The cores that one run had.
+    #[serde(default)]
+    pub cpus: Option<usize>,
+    /// How many passes ran side by side.
+    #[serde(default)]
+    pub jobs: Option<usize>,
 }
 
 impl ProgramFields {

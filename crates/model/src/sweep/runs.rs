@@ -2,7 +2,7 @@
 
 use crate::ids::{BenchmarkId, BuildId, CellId, PerBenchmark, PerBuild};
 use crate::subject::param::Point;
-use crate::subject::program::{Direction, Metric, Quantity};
+use crate::subject::program::{Direction, Quantity};
 use crate::sweep::habits::{Habits, Placing};
 use crate::sweep::row::{Interval, ProgramFields, Row, Timing};
 use crate::sweep::schedule::Schedule;
@@ -12,7 +12,7 @@ use crate::units::Bytes;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
-/// What a sweep's first chunk finds out. Every later chunk is one pass.
+/// What a sweep's first chunk finds out. Every later chunk has the passes that ran side by side.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Survey {
     /// One for each point.
@@ -37,10 +37,10 @@ impl Survey {
         self.choices.get(benchmark)?.turns
     }
 
-    /// Whether a benchmark still runs in a pass, which counts from 1.
-    pub fn is_in_pass(&self, benchmark: BenchmarkId, pass: u32) -> bool {
-        let passes = self.choices.get(benchmark).and_then(|choice| choice.passes);
-        passes.is_none_or(|passes| pass <= passes)
+    /// Whether a benchmark still runs in the chunk with this number.
+    pub fn is_in_chunk(&self, benchmark: BenchmarkId, chunk: u32) -> bool {
+        let last = self.choices.get(benchmark).and_then(|choice| choice.last_chunk);
+        last.is_none_or(|last| chunk <= last)
     }
 
     /// Takes over what a pass has learnt.
@@ -107,9 +107,9 @@ pub struct Cell {
     /// Whether its functions can be moved in the linked files, with no new link for each layout.
     #[serde(default)]
     pub is_movable: bool,
-    /// The CPU time of a run, which sets its share of the turns.
-    #[serde(default)]
-    pub cpu_ns: f64,
+    /// The time of a run, which sets its share of the turns.
+    #[serde(default, rename = "cpu_ns")]
+    pub run_ns: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -184,15 +184,18 @@ impl Run {
 pub struct Series {
     pub build: BuildId,
     pub benchmark: BenchmarkId,
-    /// A list for each layout, with its run in lockstep. Earlier releases kept sequential runs here too.
+    /// A list for each layout, with its run in a shared round. Earlier releases kept sequential runs here too.
     pub runs: Result<Vec<Vec<Run>>, Failure>,
     /// The length of its turns in this pass, if it had any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn_ns: Option<f64>,
-    /// The runs that it had alone, after those in lockstep.
+    /// How many other passes ran beside this one.
+    #[serde(default)]
+    pub neighbours: usize,
+    /// The runs that it had alone, after the shared rounds.
     #[serde(default, rename = "undisturbed", skip_serializing_if = "Vec::is_empty")]
     pub alone: Vec<Run>,
-    /// How a run failed in lockstep that then passed alone.
+    /// How a run failed in a shared round that then passed alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure_in_lockstep: Option<String>,
     /// What its benchmark's habits are from this pass on, if the pass amended them.
@@ -211,6 +214,7 @@ impl Series {
             benchmark,
             runs,
             turn_ns: None,
+            neighbours: 0,
             alone: Vec::new(),
             failure_in_lockstep: None,
             habits: None,
@@ -221,12 +225,12 @@ impl Series {
         CellId { build: self.build, benchmark: self.benchmark }
     }
 
-    pub fn in_turns(&self) -> impl Iterator<Item = &Run> {
+    pub fn shared(&self) -> impl Iterator<Item = &Run> {
         self.runs.iter().flatten().flatten()
     }
 
     /// A failure ends the series.
-    pub fn add_in_turns(&mut self, run: Result<Run, Failure>) {
+    pub fn add_shared(&mut self, run: Result<Run, Failure>) {
         match (run, &mut self.runs) {
             (Ok(run), Ok(runs)) => runs.push(vec![run.by_cpu()]),
             (Err(failure), runs) => *runs = Err(failure),
@@ -257,14 +261,12 @@ pub struct ProgramDetails {
 }
 
 impl ProgramDetails {
-    /// In percent, how much taking turns lengthened its runs and its baseline's, as far as lockstep
-    /// counts in the row. A figure that does not follow the machine's speed has neither.
+    /// In percent, how much sharing lengthened its runs and its baseline's, as far as shared rounds
+    /// count in the row. A figure that does not follow the machine's speed has neither.
     pub fn lengthenings(&self, baseline: &Self) -> [Option<Interval>; 2] {
-        let is_steady =
-            [Metric::Memory, Metric::Instructions].map(Quantity::from).contains(&self.quantity);
         let weight = self.how_timed.as_ref().map_or(0.0, |how| 1.0 - how.weight_alone);
         match self.lengthening_pct() {
-            Some(own) if !is_steady => {
+            Some(own) if !self.quantity.is_steady() => {
                 [Some(own), baseline.lengthening_pct()].map(|pct| Some(pct?.times(weight)))
             }
             _ => [None, None],
@@ -302,6 +304,8 @@ impl ProgramDetails {
             undisturbed_pct: undisturbed.map(|pct| pct.value),
             undisturbed_low_pct: undisturbed.map(|pct| pct.low),
             undisturbed_high_pct: undisturbed.map(|pct| pct.high),
+            cpus: how.and_then(|how| how.cpus),
+            jobs: how.and_then(|how| how.jobs),
         };
         let value = row.ns.map(|cost| quantity.flip(cost));
         let is_time = quantity.unit == "ns" && quantity.direction == Direction::Lower;

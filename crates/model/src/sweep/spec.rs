@@ -51,6 +51,10 @@ pub struct Spec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(minimum = 1, maximum = 86400)]
     pub seconds: Option<f64>,
+    /// How many timings may run side by side. By default, one on each physical core.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(minimum = 1, maximum = 1024)]
+    pub jobs: Option<usize>,
     /// The overhead that a program's maintainer will accept. Answers say whether each profile fits.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(minimum = 0)]
@@ -112,6 +116,7 @@ impl Default for Spec {
             max_passes: None,
             precision_pct: None,
             seconds: None,
+            jobs: None,
             budget_pct: None,
             margin_pct: 0.5,
             timeout: 5.0,
@@ -137,6 +142,7 @@ const KEYS: &[&str] = &[
     "max_passes",
     "precision_pct",
     "seconds",
+    "jobs",
     "budget_pct",
     "margin_pct",
     "timeout",
@@ -176,6 +182,7 @@ impl Spec {
             max_passes: root.read("max_passes", passes)?,
             precision_pct: root.read("precision_pct", precision)?,
             seconds: root.read("seconds", |field| seconds(field, 1.0))?,
+            jobs: root.read("jobs", crate::subject::read_program::cores)?,
             budget_pct: root.read("budget_pct", budget)?,
             margin_pct: root.read("margin_pct", margin)?.unwrap_or(default.margin_pct),
             timeout: root.read("timeout", timeout)?.unwrap_or(default.timeout),

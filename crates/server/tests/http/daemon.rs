@@ -1,6 +1,7 @@
 //! A daemon inside the test, in which `ssp-strong` costs 20%.
 
 use crate::client::{Client, eventually};
+pub use crate::client::{items, number, text};
 use coalmine_server::Settings;
 use coalmine_server::token::Token;
 use engine::Cancel;
@@ -122,18 +123,4 @@ impl Drop for Daemon {
         self.stop.cancel();
         engine::shut_down(self.runtime.take().unwrap());
     }
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap()
-}
-
-#[track_caller]
-pub fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap_or_else(|| panic!("{value} is not a number"))
-}
-
-#[track_caller]
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().unwrap_or_else(|| panic!("{value} is not a list"))
 }

@@ -38,9 +38,9 @@ fn simulated(run_ms: f64, seed: u64) -> Passes {
     let case = Case::new(QUIET, run_ms, &[0.0, 4.0]);
     let case = Case { benchmark: "timing = 'lockstep'", ignores_phases: true, ..case };
     let mut passes = Vec::new();
-    for pass in case.measure(Seed(seed)).passes {
+    for pass in case.measure(Seed(seed)).chunks {
         passes.push([&pass[0], &pass[1]].map(|series| Times {
-            in_turns: series.in_turns().map(|run| run.usage.cpu_ns).collect(),
+            in_turns: series.shared().map(|run| run.usage.cpu_ns).collect(),
             alone: series.alone.iter().map(|run| run.usage.cpu_ns).collect(),
         }));
     }

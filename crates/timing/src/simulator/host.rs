@@ -25,6 +25,10 @@ pub struct Faults {
     pub start_ns: f64,
     /// What the first rival to reach shared code pays for it, over a whole run.
     pub cold_code_ns: f64,
+    /// So many passes side by side leave each other alone.
+    pub harmless_jobs: usize,
+    /// With more, the baseline's run takes longer by this share, and so does the cost of any other.
+    pub crowding: [f64; 2],
 }
 
 /// Fitted to the runs in `fixtures/timing/`. `fit.rs` compares the two.
@@ -38,6 +42,8 @@ pub const QUIET: Faults = Faults {
     link: 0.003,
     start_ns: 35e3,
     cold_code_ns: 60e3,
+    harmless_jobs: usize::MAX,
+    crowding: [0.0; 2],
 };
 
 /// A shared guest on which one run differs from the next by a tenth.
@@ -70,6 +76,10 @@ pub struct SimulatedHost {
     /// Draws the links and layouts. Each pass has its own.
     pub links: Seed,
     pub now_ns: f64,
+    /// How many passes are running, with this one.
+    pub jobs: usize,
+    /// Whether figures are by a clock that runs on during the others' turns.
+    pub has_running_clock: bool,
     rng: Rng,
     drifts: [f64; 2],
     has_neighbour: bool,
@@ -93,6 +103,8 @@ impl SimulatedHost {
             ignores_phases: false,
             links: seed,
             now_ns: 0.0,
+            jobs: 1,
+            has_running_clock: false,
             rng,
             drifts,
             has_neighbour,
@@ -124,7 +136,12 @@ impl SimulatedHost {
         let placement = link.derive(layout.index as u64);
         let luck = self.faults.link * normal(&mut Rng::with_seed(link.0))
             + self.faults.layout * normal(&mut Rng::with_seed(placement.0));
-        self.programs[rival].work_ns * (1.0 + luck) + self.faults.start_ns * normal(&mut self.rng)
+        let [base_ns, mut own_ns] = [BuildId::new(0), rival].map(|id| self.programs[id].work_ns);
+        if self.jobs > self.faults.harmless_jobs {
+            own_ns +=
+                self.faults.crowding[0] * base_ns + self.faults.crowding[1] * (own_ns - base_ns);
+        }
+        own_ns * (1.0 + luck) + self.faults.start_ns * normal(&mut self.rng)
     }
 }
 
@@ -150,6 +167,14 @@ impl Host for SimulatedHost {
             runs.push(Ok(run_of(cpu_ns, cpu_ns)));
         }
         Ok(runs)
+    }
+
+    fn run_beside_others(
+        &mut self,
+        layout: Layout,
+        rivals: &[BuildId],
+    ) -> Result<Result<Runs, Collision>, Infallible> {
+        self.run_alone(layout, rivals).map(Ok)
     }
 
     fn run_in_turns(
@@ -190,6 +215,9 @@ impl Host for SimulatedHost {
             scheduler.record(turn, 0.0, stall_ns, has_ended);
         }
         let wall_ns = cpu_ns.iter().sum();
+        if self.has_running_clock {
+            cpu_ns.fill(wall_ns);
+        }
         Ok(Ok(cpu_ns.into_iter().map(|ns| Ok(run_of(wall_ns, ns))).collect()))
     }
 }

@@ -1,5 +1,6 @@
 //! A simulated host with known true costs, and tests of the real policy, schedule and estimator on it.
 
+mod cores;
 mod coverage;
 mod fit;
 mod host;

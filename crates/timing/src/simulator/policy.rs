@@ -116,15 +116,15 @@ fn short_runs_in_passes_of_one_round_hold_the_truth_too() {
 #[test]
 fn no_round_is_played_twice_however_long_its_runs_are() {
     let measured = Case { rounds: 8.0, ..Case::new(NOISY, 1000.0, &[0.0, 1.0]) }.measure(Seed(1));
-    let runs = measured.passes.iter().map(|pass| pass[0].in_turns().count() + pass[0].alone.len());
-    assert_eq!((runs.sum::<usize>(), measured.passes.len()), (8, 8));
+    let runs = measured.chunks.iter().map(|pass| pass[0].shared().count() + pass[0].alone.len());
+    assert_eq!((runs.sum::<usize>(), measured.chunks.len()), (8, 8));
     assert!(measured.time_used < 1.3, "{}", measured.time_used);
 }
 
 #[test]
 fn a_large_cost_runs_alone_from_the_second_pass_on() {
     let measured = Case::new(QUIET, 6.0, &[200.0]).measure(Seed(1));
-    let alone: Vec<usize> = measured.passes.iter().map(|pass| pass[1].alone.len()).collect();
+    let alone: Vec<usize> = measured.chunks.iter().map(|pass| pass[1].alone.len()).collect();
     assert_eq!(alone[..3], [4, 18, 19]);
 }
 

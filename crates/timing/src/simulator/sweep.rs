@@ -1,7 +1,8 @@
 //! Takes a whole sweep through the simulated host, by the steps that the engine takes a real one.
 
-use crate::schedule::{Costs, plan};
+use crate::schedule::{Costs, most_jobs, plan};
 use crate::simulator::host::{Faults, Program, SimulatedHost, normal};
+use crate::turns::first_turns;
 use crate::{Host, Layout, eligibility, pass, pilot, variants};
 use analysis::estimate::{correct_for_turns, estimate};
 use fastrand::Rng;
@@ -38,6 +39,9 @@ pub struct Case {
     pub ignores_phases: bool,
     /// One round a pass, as when many benchmarks share the time.
     pub has_short_passes: bool,
+    /// The cores that can time.
+    pub cores: usize,
+    pub has_running_clock: bool,
 }
 
 pub struct Row {
@@ -49,7 +53,7 @@ pub struct Row {
 pub struct Measured {
     pub rows: Vec<Row>,
     pub survey: Survey,
-    pub passes: Vec<Vec<Series>>,
+    pub chunks: Vec<Vec<Series>>,
     pub doubts: Vec<String>,
     /// The time of the passes, over the time that was given.
     pub time_used: f64,
@@ -69,6 +73,8 @@ impl Case {
             benchmark: "",
             ignores_phases: false,
             has_short_passes: false,
+            cores: 1,
+            has_running_clock: false,
         }
     }
 
@@ -92,8 +98,9 @@ impl Case {
         let seconds = self.rounds * round_seconds;
         let mut host = SimulatedHost::new(self.faults, programs, seed);
         host.ignores_phases = self.ignores_phases;
+        host.has_running_clock = self.has_running_clock;
         let mut sweep = self.sweep(seed, seconds);
-        let mut survey = survey(&sweep, &mut host, round_seconds);
+        let mut survey = survey(&sweep, &mut host, round_seconds, self.cores);
         if self.has_short_passes {
             (survey.schedule.links, survey.schedule.rounds) = (1, 1);
         }
@@ -101,22 +108,16 @@ impl Case {
 
         let cells: Vec<CellId> = sweep.timed_cells();
         let heat = pass::heats(&sweep, &cells).remove(0);
-        let mut passes = Vec::new();
-        while survey.is_in_pass(BENCHMARK, passes.len() as u32 + 1) {
-            let (number, start_ns) = (passes.len() as u32, host.now_ns);
-            host.links = seed.derive(number.into());
-            let Ok(series) = pass::play(&mut host, &sweep, &survey, &heat, number);
-            passes.push(series);
-            let timing_seconds = (host.now_ns - start_ns) / 1e9;
-            pilot::revise(
-                &sweep,
-                &mut survey,
-                &passes,
-                &Conditions { timing_seconds, ..Conditions::default() },
-            );
+        let mut chunks = Vec::new();
+        while survey.is_in_chunk(BENCHMARK, chunks.len() as u32 + 1) {
+            let passes = pass::passes(&sweep, &survey, &heat, chunks.len() as u32);
+            let (series, timing_seconds) = play(&mut host, passes);
+            chunks.push(series);
+            let conditions = Conditions { timing_seconds, ..Conditions::default() };
+            pilot::revise(&sweep, &mut survey, &chunks, &conditions);
         }
 
-        let variants = variants(&sweep, &survey, &passes);
+        let variants = variants(&sweep, &survey, &chunks);
         let (baseline, baseline_details) = &variants[0];
         let mut rows = Vec::new();
         for ((variant, details), &true_pct) in variants[1..].iter().zip(&self.costs_pct) {
@@ -125,13 +126,13 @@ impl Case {
             let timing = details.how_timed.as_ref().unwrap().timing;
             rows.push(Row { true_pct, pct: found.overhead.unwrap().pct, timing });
         }
-        let doubts = crate::doubts(&sweep, &survey, &passes);
+        let doubts = crate::doubts(&sweep, &survey, &chunks);
         Measured {
             rows,
             doubts,
             time_used: survey.schedule.spent_seconds / seconds,
             survey,
-            passes,
+            chunks,
         }
     }
 
@@ -168,7 +169,7 @@ impl Case {
     }
 }
 
-fn survey(sweep: &Sweep, host: &mut SimulatedHost, round_seconds: f64) -> Survey {
+fn survey(sweep: &Sweep, host: &mut SimulatedHost, round_seconds: f64, cores: usize) -> Survey {
     let about = sweep.spec.program.benchmarks().next().unwrap();
     let figure =
         Figure { benchmark: BENCHMARK, params: Default::default(), quantity: Metric::Time.into() };
@@ -178,23 +179,43 @@ fn survey(sweep: &Sweep, host: &mut SimulatedHost, round_seconds: f64) -> Survey
     let (turns, runs) = match about.timing {
         AskedTiming::Sequential => (None, untimed),
         _ => {
-            let Ok(tried) = eligibility::try_turns(host, about, &[&figure], &rivals, &untimed);
-            let (turns, runs) = tried.unwrap();
-            (Some(turns), runs.into_iter().flatten().collect())
+            let usages: Vec<_> = untimed.iter().map(|run| run.usage).collect();
+            let turns =
+                first_turns(usages.iter().map(|usage| usage.cpu_ns).fold(f64::MAX, f64::min));
+            let Ok(tried) = eligibility::try_turns(host, about, turns, &rivals, &usages);
+            (Some(turns), tried.unwrap().into_iter().flatten().collect())
         }
     };
     let cells = runs
         .iter()
-        .map(|run| [Cell { cpu_ns: run.usage.cpu_ns, ..Cell::default() }].into_iter().collect());
+        .map(|run| [Cell { run_ns: run.usage.cpu_ns, ..Cell::default() }].into_iter().collect());
+    let jobs = cores.min(most_jobs(&sweep.spec));
+    let mut choices = vec![Choice { turns, jobs, round_seconds, ..Choice::default() }];
+    let costs = Costs { round: round_seconds, ..Costs::default() };
     Survey {
         figures: vec![figure],
         cells: cells.collect(),
-        schedule: plan(
-            &sweep.spec,
-            rivals.len(),
-            Costs { round: round_seconds, ..Costs::default() },
-        ),
-        choices: [Choice { turns, round_seconds, ..Choice::default() }].into_iter().collect(),
+        schedule: plan(&sweep.spec, rivals.len(), costs, &mut choices),
+        choices: choices.into(),
         doubts: Vec::new(),
     }
+}
+
+/// Gives the series of a chunk's passes, and the seconds that they take if their shared rounds run side by side.
+fn play(host: &mut SimulatedHost, mut passes: Vec<pass::Pass<'_>>) -> (Vec<Series>, f64) {
+    let mut shared_ns: f64 = 0.0;
+    host.jobs = passes.len();
+    for pass in &mut passes {
+        (host.links, host.now_ns) = (pass.seed, 0.0);
+        let Ok(()) = pass.play_shared(host);
+        shared_ns = shared_ns.max(host.now_ns);
+    }
+    (host.jobs, host.now_ns) = (1, shared_ns);
+    let mut all = Vec::new();
+    for pass in passes {
+        host.links = pass.seed;
+        let Ok(series) = pass.play_alone(host);
+        all.extend(series);
+    }
+    (all, host.now_ns / 1e9)
 }

@@ -23,8 +23,10 @@ struct NoTimes;
 pub fn explain(input: ExplainInput, run: &Run) -> WorkResult {
     let ExplainInput { sweep, sweep_id, row, .. } = input;
     let progress = run.reporter.of_lab(|share| share);
+    let jobs = sweep.spec.jobs.unwrap_or(usize::MAX);
+    let repeats = Repeats { jobs, margin_pct: sweep.spec.margin_pct, ..repeats() };
     let gathered =
-        with_case(&sweep, &row, |case| explain::gather(case, repeats(), &run.cancel, &progress))?;
+        with_case(&sweep, &row, |case| explain::gather(case, repeats, &run.cancel, &progress))?;
     let samples = &gathered.samples;
     let split = analysis::explain::split(&samples[0], &samples[1], samples.get(2));
     let split = split.ok_or_else(|| Error::refused(NoTimes))?;
@@ -101,7 +103,7 @@ fn repeats() -> Repeats {
     // A test of what an explanation says would otherwise link hundreds of programs.
     #[cfg(feature = "testing")]
     if std::env::var_os("COALMINE_TEST_FEW_REPEATS").is_some() {
-        return Repeats { passes: 3, runs: 2, rounds: 1 };
+        return Repeats { passes: 3, runs: 2, rounds: 1, ..Repeats::USUAL };
     }
     Repeats::USUAL
 }

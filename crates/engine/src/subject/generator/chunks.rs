@@ -69,6 +69,8 @@ impl Chunks for PointChunks {
             seed: sweep.seed().derive(u64::MAX - u64::from(number)),
             seconds: precision::seconds_allowed(&sweep.spec)
                 .map(|all| all / f64::from(sweep.chunks)),
+            jobs: sweep.spec.jobs,
+            margin_pct: sweep.spec.margin_pct,
             passes_needed: &|own, baseline| {
                 estimate::passes_needed(own, baseline, method.target_pct)
             },

@@ -1,4 +1,4 @@
-//! A program's chunks: chunk 0 is its survey, and each later one is a pass over all its variants.
+//! A program's chunks: chunk 0 is its survey, and each later one has the passes that ran side by side.
 
 use crate::subject::estimates::with_estimates;
 use crate::subject::interface::{Chunks, Context, Measured, WrongChunk};
@@ -13,7 +13,6 @@ use model::limits;
 use model::sweep::Sweep;
 use model::sweep::build::Support;
 use model::sweep::runs::{Figure, Series, Survey};
-use model::sweep::schedule::Schedule;
 use model::sweep::variant::Conditions;
 use std::collections::BTreeSet;
 use store::{NewChunk, NewPass};
@@ -26,17 +25,15 @@ const SURVEY: f64 = 0.2;
 struct TooManyFigures(usize);
 
 pub struct Passes {
-    /// The runs of each stored pass.
+    /// The runs of each stored chunk.
     stored: Vec<Vec<Series>>,
     wanted: BTreeSet<u32>,
     news: Option<String>,
-    timed_variants: usize,
 }
 
 impl Passes {
     pub fn new(sweep: &Sweep, stored: Vec<Vec<Series>>) -> Self {
-        let timed_variants = sweep.timed_cells().len();
-        let mut passes = Self { stored, wanted: BTreeSet::from([0]), news: None, timed_variants };
+        let mut passes = Self { stored, wanted: BTreeSet::from([0]), news: None };
         if sweep.survey().is_some() {
             passes.wanted = (passes.stored.len() as u32 + 1..sweep.chunks).collect();
             passes.stop_if_nothing_is_left(sweep);
@@ -44,17 +41,20 @@ impl Passes {
         passes
     }
 
-    /// The cells that a pass times. One that has failed in a pass is
+    /// The cells that a chunk times. One that has failed in a pass is
     /// not run again, and nor is one that has all the passes that its precision needs.
     fn cells(&self, sweep: &Sweep, number: u32) -> Vec<CellId> {
         let mut cells = match self.stored.last() {
             Some(last) => {
-                let sound = last.iter().filter(|series| series.runs.is_ok());
-                sound.map(Series::cell).collect()
+                let mut sound: IndexSet<CellId> = last.iter().map(Series::cell).collect();
+                for failed in last.iter().filter(|series| series.runs.is_err()) {
+                    sound.shift_remove(&failed.cell());
+                }
+                sound.into_iter().collect()
             }
             None => sweep.timed_cells(),
         };
-        cells.retain(|cell| survey_of(sweep).is_in_pass(cell.benchmark, number));
+        cells.retain(|cell| survey_of(sweep).is_in_chunk(cell.benchmark, number));
         cells
     }
 
@@ -62,9 +62,12 @@ impl Passes {
     fn revise(&mut self, sweep: &mut Sweep, last: &Conditions) {
         let mut survey = survey_of(sweep).clone();
         if let Some(outlook) = timing::pilot::revise(sweep, &mut survey, &self.stored, last) {
-            sweep.chunks = 1 + survey.schedule.passes;
-            self.wanted = (self.stored.len() as u32 + 1..sweep.chunks).collect();
             self.news = sweep.spec.precision_pct.map(|_| outlook.describe());
+        }
+        let done = self.stored.len() as u32;
+        if done >= survey.schedule.pilot_chunks {
+            sweep.chunks = 1 + survey.schedule.chunks;
+            self.wanted = (done + 1..sweep.chunks).collect();
         }
         *sweep.survey_mut().expect("it was read above") = survey;
     }
@@ -93,7 +96,7 @@ impl Chunks for Passes {
     fn share(&self, sweep: &Sweep, part: f64) -> f64 {
         let Some(survey) = sweep.survey() else { return SURVEY * part };
         let done = self.stored.len() as u32;
-        let all = survey.schedule.expected_passes(&sweep.spec, self.timed_variants, done);
+        let all = survey.schedule.expected_chunks(done);
         SURVEY + (1.0 - SURVEY) * (f64::from(done) + part) / f64::from(all.max(1))
     }
 
@@ -164,7 +167,7 @@ impl Chunks for Passes {
         let variants_done = if is_last {
             sweep.variants()
         } else {
-            sweep.variants() * u64::from(number) / u64::from(survey.schedule.passes)
+            sweep.variants() * u64::from(number) / u64::from(survey.schedule.chunks)
         };
         let pass = NewPass { sweep: sweep.clone(), runs, variants_done };
         Ok(NewChunk {
@@ -218,7 +221,7 @@ fn complete(sweep: &mut Sweep, Surveyed { survey, sources, notes }: Surveyed) ->
     sweep.points = figures.len() as u32;
 
     // The pilot will show how many passes follow it.
-    sweep.chunks = 1 + survey.schedule.passes.min(Schedule::pilot_passes(&sweep.spec));
+    sweep.chunks = 1 + survey.schedule.pilot_chunks;
     sweep.numeric = params.iter().filter(|name| is_numeric(name, figures)).cloned().collect();
     sweep.params = params;
     let programs = sweep.programs_mut().expect("only programs have a survey");

@@ -15,6 +15,7 @@ pub fn findings(
     for point in points.iter_mut() {
         point.layout_spread = None;
     }
+    analysis::program::lead_with_servers(sweep, points);
     let (programs, groups) = analysis::program::by_program(sweep, build, points);
     summary.programs = programs;
     analysis::program::conclude(summary, &groups, sweep.builds[build].role, sweep.spec.margin_pct)

@@ -37,7 +37,6 @@ pub enum ProgramPlanner {
 const ONE_LAYOUT: &str = "One binary is one layout of its code, and layout alone can move a program by several percent. \
     These figures hold for these very binaries, and the control cannot show that error. To find what a flag costs, \
     let `coalmine run` build the source.";
-const ONE_CORE: &str = "Each command is confined to one core, so none gains from working in parallel. --cpus gives more.";
 
 impl Planner for ProgramPlanner {
     fn sketch(&self, spec: Spec, compilers: usize) -> Result<Sketch, InputError> {
@@ -189,10 +188,7 @@ impl ProgramPlanner {
 
 /// One build for each command of `versus`, and one for the control. None has a compiler.
 fn versus_builds(spec: &Spec) -> Result<PerBuild<Build>> {
-    let mut recipe = Recipe { notes: vec![ONE_LAYOUT.to_owned()], ..Recipe::default() };
-    if spec.program.benchmarks().all(|benchmark| benchmark.cpus == 1) {
-        recipe.notes.push(ONE_CORE.to_owned());
-    }
+    let recipe = Recipe { notes: vec![ONE_LAYOUT.to_owned()], ..Recipe::default() };
     let builds = plan::entries(spec)?.into_iter().map(|entry| Build {
         compiler: None,
         spec_opt: Opt::Own,
@@ -275,7 +271,7 @@ fn check_program(program: &Program) -> Result<(), InputError> {
         );
     }
     if let Some(index) =
-        program.benchmark.iter().position(|benchmark| benchmark.cpus > cores::count())
+        program.benchmark.iter().position(|benchmark| benchmark.cpus > Some(cores::count()))
     {
         return refuse(
             &format!("program.benchmark.{index}.cpus"),

@@ -1,6 +1,8 @@
 //! Times the sides of an explanation: as stand-alone programs, and at each offset.
 
 use crate::generator::explain::side::{BuiltSide, ran};
+use crate::generator::jobs;
+use crate::generator::link::Executable;
 use crate::harness::layout;
 use crate::harness::layout::Layout;
 use crate::harness::runner::{Runner, Turn};
@@ -28,10 +30,14 @@ pub struct Repeats {
     pub runs: usize,
     /// The rounds over all offsets.
     pub rounds: usize,
+    /// The most stand-alone programs that may run side by side, and the change of a cost that is negligible.
+    pub jobs: usize,
+    pub margin_pct: f64,
 }
 
 impl Repeats {
-    pub const USUAL: Self = Self { passes: 16, runs: 7, rounds: 7 };
+    pub const USUAL: Self =
+        Self { passes: 16, runs: 7, rounds: 7, jobs: usize::MAX, margin_pct: 0.5 };
 }
 
 /// The time for one call in a layout for each stack offset, from the `first` on.
@@ -76,6 +82,7 @@ pub fn stand_alone(
         sides.len()
     ];
     let runs = if call_ns.iter().any(|&ns| ns > PROGRAM_SAMPLE_NS) { 1 } else { repeats.runs };
+    let mut jobs = Vec::new();
     for pass in 0..repeats.passes {
         // The placebo takes the protected code's layouts, so that the two differ in nothing else.
         let baseline = sides[0].copies.draw(1, LAYOUTS_PER_PASS, rng);
@@ -89,35 +96,57 @@ pub fn stand_alone(
         let programs = cores::map(&wanted, |(side, layout)| sides[*side].link(&[*layout]))
             .into_iter()
             .collect::<Result<Vec<_>>>()?;
+        let layouts: Vec<_> =
+            programs.chunks(sides.len()).map(|same| (same, rng.u64(..))).collect();
+        if pass == 0 {
+            jobs = jobs::harmless(cores, repeats.jobs, repeats.margin_pct, |cores| {
+                Ok(Some(time_layout(sides, call_ns, runs.min(3), cores, layouts[0])?.0))
+            })?;
+        }
         let _pin = cores.pin_for_timing().doing("pin the timing thread")?;
         let watch = Watch::start(cores);
-        let mut cpu_seconds = 0.0;
-        for programs in programs.chunks(sides.len()) {
-            let stack_offset = layout::stack_offset(rng);
-            let mut order: Vec<_> = (0..sides.len()).collect();
-            let mut rounds = vec![vec![0.0; sides.len()]; runs];
-            for round in &mut rounds {
-                rng.shuffle(&mut order);
-                for &side in &order {
-                    let mut runner = sides[side].runner(&programs[side]).pinned(cores);
-                    round[side] =
-                        time(&mut runner, 0, call_ns[side], PROGRAM_SAMPLE_NS, &[stack_offset])?[0];
-                    cpu_seconds += runner.cpu_seconds();
-                }
-            }
-            // A host's speed can change between two runs, so a round is kept or dropped whole.
-            for (samples, &ns) in samples.iter_mut().zip(most_typical(&rounds)) {
+        let timed = jobs::map(&jobs, &layouts, |cores, &layout| {
+            time_layout(sides, call_ns, runs, cores, layout)
+        })?;
+        for (times, _) in &timed {
+            for (samples, &ns) in samples.iter_mut().zip(times) {
                 samples.ns.push(ns as f32);
             }
         }
         load.reference_ns.push(load::reference_ns() as f32);
-        watch.stop(cpu_seconds, load);
+        watch.stop_for_jobs(jobs.len(), timed.iter().map(|(_, seconds)| seconds).sum(), load);
         for program in programs.iter() {
             sides[0].tool.scratch_dir.remove(&program.name);
         }
         progress((pass + 1) as f64 / repeats.passes as f64);
     }
     Ok(samples)
+}
+
+/// Runs each side's program so many times. Gives the time of each, and the CPU seconds of all runs.
+fn time_layout(
+    sides: &[BuiltSide<'_>],
+    call_ns: &[f64],
+    runs: usize,
+    cores: &Cores,
+    (programs, seed): (&[Executable], u64),
+) -> Result<(Vec<f64>, f64)> {
+    let rng = &mut Rng::with_seed(seed);
+    let stack_offset = layout::stack_offset(rng);
+    let mut order: Vec<_> = (0..sides.len()).collect();
+    let mut rounds = vec![vec![0.0; sides.len()]; runs];
+    let mut cpu_seconds = 0.0;
+    for round in &mut rounds {
+        rng.shuffle(&mut order);
+        for &side in &order {
+            let mut runner = sides[side].runner(&programs[side]).pinned(cores);
+            round[side] =
+                time(&mut runner, 0, call_ns[side], PROGRAM_SAMPLE_NS, &[stack_offset])?[0];
+            cpu_seconds += runner.cpu_seconds();
+        }
+    }
+    // A host's speed can change between two runs, so a round is kept or dropped whole.
+    Ok((most_typical(&rounds).to_vec(), cpu_seconds))
 }
 
 /// The round whose ratios between the sides are nearest to those of the other rounds.

@@ -1,5 +1,6 @@
 //! Runs the two builds again and again, in new layouts, and adds up their samples.
 
+use crate::os::cores::Cores;
 use crate::os::{clock, cores};
 use crate::program::build::copy::BuiltCopy;
 use crate::program::sample::Pair;
@@ -17,7 +18,7 @@ use model::jobs::attribution::{Place, Times};
 use model::seed::Seed;
 use model::sweep::row::Timing;
 use model::sweep::runs::{Cell, Survey};
-use model::sweep::timing::{Shares, Turns};
+use model::sweep::timing::Turns;
 use std::sync::Arc;
 use timing::Layout;
 use timing::turns::TurnScheduler;
@@ -31,7 +32,7 @@ const GROUP: usize = 4;
 /// A run is too short if less than this goes to the program's own code. A sample takes a fifth of it.
 const SHORTEST_NS: f64 = 1e6;
 /// A rival that runs alone is looked after so often.
-const ALONE: Turns = Turns { ns: 20e6, shares: Shares::Proportional };
+const ALONE: Turns = Turns::of(20e6);
 /// Being stopped so often makes a run take longer, at worst by this factor.
 const SLOWING: f64 = 5.0;
 
@@ -56,6 +57,15 @@ pub struct Sampler<'a> {
     pub benchmark: BenchmarkId,
 }
 
+/// What one of the passes that run side by side works with.
+struct Job {
+    number: usize,
+    cores: Cores,
+    copies: Vec<Arc<BuiltCopy>>,
+    files: Files,
+    rng: Rng,
+}
+
 /// One run of each of some sides, which take turns.
 struct Round<'a> {
     sides: &'a [usize],
@@ -76,22 +86,35 @@ impl Sampler<'_> {
     /// Only the clock decides when it stops.
     pub fn passes(&self, seconds: f64, progress: &dyn Fn(f64)) -> Result<Vec<[Times; 2]>> {
         let start = clock::now();
-        let files = &mut Files::default();
-        // Each job has layouts of its own, so that a second one is a second opinion.
-        let rng = &mut Rng::new();
+        let mut jobs = self.jobs()?;
         let mut passes = Vec::new();
         while passes.len() < FEWEST_PASSES || clock::seconds_since(start) < seconds {
+            let is_checked = passes.len() >= FEWEST_PASSES;
             let linking = clock::now();
-            let seed = Seed(rng.u64(..));
-            let builds = cores::map(&[0, 1], |&side| self.prepare(side, seed));
+            let mut wanted = Vec::new();
+            for job in &jobs {
+                // Each explanation has layouts of its own, so that a second one is a second opinion.
+                let seed = Seed(fastrand::u64(..));
+                wanted
+                    .extend([0, 1].map(|side| (job.number, side, job.copies[side].clone(), seed)));
+            }
+            let builds = cores::map(&wanted, |(job, side, copy, seed)| {
+                self.prepare(*job, *side, copy, *seed)
+            });
             let builds = builds.into_iter().collect::<Result<Vec<_>>>()?;
             let is_movable = self.cell(0).is_movable && self.cell(1).is_movable;
             let usual = if is_movable { seconds / USUAL_PASSES } else { 0.0 };
             let time =
                 usual.max(3.0 * clock::seconds_since(linking)).min(seconds / FEWEST_PASSES as f64);
-            passes.push(self.pass(&builds, time, files, rng)?);
-            self.copies.iter().try_for_each(|copy| copy.restore())?;
-            if passes.len() == FEWEST_PASSES {
+            for pass in cores::side_by_side(
+                jobs.iter_mut().zip(builds.chunks(2)),
+                |(job, builds)| self.pass(builds, time, job),
+                |(job, builds)| self.pass(builds, time, job),
+            ) {
+                passes.push(pass?);
+            }
+            builds.iter().try_for_each(|build| build.copy.restore())?;
+            if !is_checked && passes.len() >= FEWEST_PASSES {
                 self.check(&passes)?;
             }
             progress(
@@ -101,6 +124,27 @@ impl Sampler<'_> {
             );
         }
         Ok(passes)
+    }
+
+    /// As many as the sweep found to leave each other alone. Each needs one more core, from which it is sampled.
+    fn jobs(&self) -> Result<Vec<Job>> {
+        let choice = &self.survey().choices[self.benchmark];
+        let cpus =
+            choice.habits.cpus.or(self.session.program.benchmark[self.benchmark].cpus).unwrap_or(1);
+        let machine = &self.session.shell.lease.cores;
+        let count = machine.divide(choice.jobs, cpus + 1).len();
+        let mut jobs = Vec::new();
+        for (number, cores) in machine.divide(count, cpus).into_iter().enumerate() {
+            let mut copies = Vec::new();
+            for (build, copy) in self.builds.into_iter().zip(self.copies) {
+                copies.push(match number {
+                    0 => copy.clone(),
+                    _ => self.session.unshared(build, number, copy)?,
+                });
+            }
+            jobs.push(Job { number, cores, copies, files: Files::default(), rng: Rng::new() });
+        }
+        Ok(jobs)
     }
 
     fn check(&self, passes: &[[Times; 2]]) -> Result<()> {
@@ -113,7 +157,7 @@ impl Sampler<'_> {
             runs += times.runs as f64;
             samples += times.samples;
         }
-        if samples == 0 && self.cell(0).cpu_ns > 10.0 * SHORTEST_NS {
+        if samples == 0 && self.cell(0).run_ns > 10.0 * SHORTEST_NS {
             return Err(Error::failed(NoSamples::Forbidden(name)));
         }
         if own_ns / runs < SHORTEST_NS {
@@ -122,11 +166,17 @@ impl Sampler<'_> {
         Ok(())
     }
 
-    fn prepare(&self, side: usize, seed: Seed) -> Result<PreparedBuild> {
-        let (build, copy) = (self.builds[side], &self.copies[side]);
+    fn prepare(
+        &self,
+        job: usize,
+        side: usize,
+        copy: &Arc<BuiltCopy>,
+        seed: Seed,
+    ) -> Result<PreparedBuild> {
+        let build = self.builds[side];
         required(copy.setups[self.benchmark].clone().map_or(Ok(()), Err))?;
         let folder = copy.links(build, Timing::Sequential, &seed.0.to_string())?;
-        let prepared = PreparedBuild::new(self.session, build, copy.clone())?;
+        let prepared = PreparedBuild::new(self.session, build, job, copy.clone())?;
         required(prepared.with_layouts(self.session, &[self.benchmark], &folder, 1, seed)?)
     }
 
@@ -134,8 +184,7 @@ impl Sampler<'_> {
         &self,
         builds: &[PreparedBuild],
         seconds: f64,
-        files: &mut Files,
-        rng: &mut Rng,
+        Job { cores, files, rng, .. }: &mut Job,
     ) -> Result<[Times; 2]> {
         let start = clock::now();
         let mut times = [Times::default(), Times::default()];
@@ -150,13 +199,19 @@ impl Sampler<'_> {
             let seed = groups.derive((number / GROUP) as u64);
             for sides in order.chunks(if turns.is_some() { 2 } else { 1 }) {
                 let expected_ns: Vec<f64> =
-                    sides.iter().map(|&side| self.cell(side).cpu_ns).collect();
+                    sides.iter().map(|&side| self.cell(side).run_ns).collect();
                 let scheduler = TurnScheduler::new(
                     turns.unwrap_or(ALONE),
                     &expected_ns,
                     &[rng.f64(), rng.f64()],
                 );
-                self.play(Round { sides, layout, seed, scheduler }, builds, files, &mut times)?;
+                self.play(
+                    Round { sides, layout, seed, scheduler },
+                    builds,
+                    cores,
+                    files,
+                    &mut times,
+                )?;
             }
             order.reverse();
             if clock::seconds_since(start) >= seconds {
@@ -170,6 +225,7 @@ impl Sampler<'_> {
         &self,
         Round { sides, layout, seed, mut scheduler }: Round<'_>,
         builds: &[PreparedBuild],
+        cores: &Cores,
         files: &mut Files,
         times: &mut [Times; 2],
     ) -> Result<()> {
@@ -187,7 +243,7 @@ impl Sampler<'_> {
                 files,
             )?);
             // A traced thread cannot be seen where it stands.
-            let run = BenchmarkRun { tracing: Tracing::Off, ..run };
+            let run = BenchmarkRun { tracing: Tracing::Off, cores: cores.clone(), ..run };
             started.push(required(run.start(true)?)?);
         }
         let mut watchers = Vec::new();
@@ -195,9 +251,8 @@ impl Sampler<'_> {
             watchers.push(Watcher::new(run, self.pair, side, places));
         }
         let timeout = SLOWING * self.session.program.benchmark[self.benchmark].timeout;
-        let commands: Vec<_> = started.iter().map(|run| Some(&run.running)).collect();
+        let commands: Vec<_> = started.iter().map(Some).collect();
         let cancel = &self.session.shell.scratch_dir.cancel;
-        let cores = &self.session.shell.lease.cores;
         give_turns(&commands, &mut scheduler, timeout, cores, cancel, |place, turn| {
             watchers[place].watch(turn, cores, files, &mut times[sides[place]])
         })?;

@@ -22,7 +22,7 @@ const STOPS_BETWEEN_SEARCHES: u32 = 32;
 
 /// Watches one run.
 pub struct Watcher<'a> {
-    /// The command, and its server if it has one.
+    /// The server if there is one, and then the command.
     groups: Vec<&'a Running>,
     pair: &'a Pair,
     side: usize,
@@ -41,7 +41,7 @@ struct Probe {
 
 impl<'a> Watcher<'a> {
     pub fn new(run: &'a Started<'_>, pair: &'a Pair, side: usize, places: Places<'a>) -> Self {
-        let groups = std::iter::once(&run.running).chain(&run.server).collect();
+        let groups = run.groups().collect();
         let mut watcher = Self {
             groups,
             pair,
@@ -74,7 +74,7 @@ impl<'a> Watcher<'a> {
         let start = Instant::now();
         while start.elapsed() < turn {
             let interval = Duration::from_nanos(INTERVAL_NS / 2 + fastrand::u64(..INTERVAL_NS));
-            if self.groups[0].ends_within(interval) {
+            if self.groups[self.groups.len() - 1].ends_within(interval) {
                 return true;
             }
             for group in &self.groups {

@@ -29,6 +29,8 @@ pub struct Accounts {
     /// The stopwatch's own CPU time, which is no part of it.
     pub stopwatch_ns: f64,
     pub bytes_read: i64,
+    /// The CPU time of its server, from when that had come to rest until it was told to end.
+    pub server_ns: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -71,7 +73,7 @@ impl Report {
             figures.split_whitespace().filter_map(|word| word.parse().ok()).collect();
         let (&[was_stopped, is_traced, status], rest) = numbers.split_first_chunk()?;
         let (&[wall, user, system, traced, stopwatch, stolen], rest) = rest.split_first_chunk()?;
-        let &[peak, instructions, bytes_read] = rest else { return None };
+        let &[peak, instructions, bytes_read, server] = rest else { return None };
         let waited = user + system;
         let mut accounts = Accounts {
             is_traced: is_traced != 0,
@@ -80,6 +82,7 @@ impl Report {
             stolen_ns: stolen as f64,
             stopwatch_ns: stopwatch as f64,
             bytes_read,
+            server_ns: server as f64,
             ..Accounts::default()
         };
         let mut images = HashMap::new();
@@ -165,6 +168,7 @@ impl Accounts {
         self.stolen_ns += server.stolen_ns;
         self.stopwatch_ns += server.stopwatch_ns;
         self.bytes_read += server.bytes_read;
+        self.server_ns = server.server_ns;
     }
 }
 

@@ -4,6 +4,7 @@ mod accounts;
 mod guard;
 mod running;
 mod start;
+mod still_clock;
 mod stream;
 pub mod words;
 
@@ -13,3 +14,4 @@ pub use start::{Oversight, STOPWATCH, Shell, ShellCommand, Tracing, build_stopwa
 
 /// What a variant gave, or how it failed.
 pub type Tried<T> = Result<T, model::sweep::runs::Failure>;
+pub use still_clock::StillClock;

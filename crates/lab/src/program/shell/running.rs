@@ -2,13 +2,14 @@
 
 use crate::os::process::{ATTENTION, Cancel, Group};
 use crate::os::{clock, disk, process};
+use crate::program::procfs::Thread;
 use crate::program::shell::accounts::{Accounts, Report};
 use crate::program::shell::stream::Stream;
 use crate::{Doing, Result};
 use model::sweep::runs::{Failure, Usage};
 use model::sweep::variant::Status;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, getpgid, kill_process, kill_process_group};
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Seek};
 use std::sync::Mutex;
@@ -85,8 +86,43 @@ impl Running {
         let _ = kill_process_group(self.id(), Signal::STOP);
     }
 
+    /// The kernel gives a process's signal to its main thread, and the others work on until that one
+    /// gets a core. This signals each thread, so that all stop at once.
+    pub fn pause_every_thread(&self) {
+        self.pause();
+        for thread in Thread::all_below(self.id().as_raw_pid()) {
+            // Only the group is resumed.
+            if let Some((process, thread)) = thread.ids()
+                && process != thread
+                && getpgid(Some(process)) == Ok(self.id())
+            {
+                let [process, thread] = [process, thread].map(Pid::as_raw_pid);
+                // SAFETY: sending a signal touches no memory.
+                unsafe { libc::syscall(libc::SYS_tgkill, process, thread, libc::SIGSTOP) };
+            }
+        }
+    }
+
     pub fn resume(&self) {
         let _ = kill_process_group(self.id(), Signal::CONT);
+    }
+
+    /// For a server. Waits until it is at rest, for at most `patience`, and counts its work from
+    /// then on. Returns whether it came to rest.
+    pub fn mark_start_of_work(&self, patience: Duration, cancel: &Cancel) -> Result<bool> {
+        let start = clock::now();
+        let _ = kill_process(self.id(), Signal::USR1);
+        let mut is_at_rest = true;
+        while !self.group.has_stopped_or_exited().doing("wait for a server")? {
+            cancel.check()?;
+            std::thread::sleep(Duration::from_micros(300));
+            if clock::now() > start + patience {
+                let _ = kill_process(self.id(), Signal::USR1);
+                is_at_rest = false;
+            }
+        }
+        self.resume();
+        Ok(is_at_rest)
     }
 
     /// Asks the command to end, and gives it a second before it is killed.

@@ -1,12 +1,14 @@
 //! Starts a command under the stopwatch.
 
 use crate::harness::launch::Launch;
+use crate::os::cores::Cores;
 use crate::os::lease::Lease;
 use crate::os::process::{Group, Limits};
 use crate::os::scratch_dir::ScratchDir;
 use crate::os::{cores, process};
 use crate::program::shell::guard::Guard;
 use crate::program::shell::running::{Ended, Running};
+use crate::program::shell::still_clock::{self, StillClock};
 use crate::program::shell::{stream, words};
 use crate::runtime::{self, piece};
 use crate::toolchain::helper::Helper;
@@ -32,6 +34,7 @@ pub const STOPWATCH: Helper = Helper {
         piece!("stopwatch/", "confine.c"),
         piece!("stopwatch/", "descendants.c"),
         piece!("stopwatch/", "trace.c"),
+        still_clock::HEADER,
         runtime::x86::REGISTERS,
     ],
     flags: &[],
@@ -77,12 +80,15 @@ pub struct ShellCommand<'a> {
     pub folder: &'a Path,
     pub environment: Vec<(OsString, OsString)>,
     pub seconds: f64,
-    /// The number of cores to pin it to.
-    pub cpus: Option<usize>,
+    /// It is pinned to those that they time on.
+    pub cores: Option<Cores>,
     pub stdin: Option<File>,
     pub launch: Launch,
     /// It does not begin until it is resumed.
     pub is_held: bool,
+    /// Whether it leaves the core to the thread that gives turns, even when it has just woken.
+    pub gives_way: bool,
+    pub clock: Option<&'a StillClock>,
 }
 
 impl ShellCommand<'_> {
@@ -129,10 +135,13 @@ impl Shell {
         self.start(request, Oversight::default())?.finish(&self.scratch_dir.cancel)
     }
 
-    fn options(&self, is_held: bool, oversight: Oversight) -> Vec<OsString> {
+    fn options(&self, request: &ShellCommand<'_>, oversight: Oversight) -> Vec<OsString> {
         let mut options = self.guard.as_ref().map(Guard::options).unwrap_or_default();
-        if is_held {
+        if request.is_held {
             options.push("-h".into());
+        }
+        if let Some(library) = request.clock.and_then(|clock| clock.library.as_ref()) {
+            options.extend(["-p".into(), library.into()]);
         }
         if let Some(idle) = oversight.idle_processes {
             options.push(format!("-w{idle}").into());
@@ -150,7 +159,7 @@ impl Shell {
         let records = File::from(memfd_create("accounts", MemfdFlags::CLOEXEC)?);
         let inherited = [OwnedFd::from(report_end), records.try_clone()?.into()];
         let mut argv = vec![OsString::from(&self.stopwatch)];
-        argv.extend(self.options(request.is_held, oversight));
+        argv.extend(self.options(&request, oversight));
         argv.extend(inherited.iter().map(|file| file.as_raw_fd().to_string().into()));
         argv.extend(request.launch.prefix());
         argv.extend(words::argv(request.command).into_iter().map(OsString::from));
@@ -158,11 +167,15 @@ impl Shell {
             memory: None,
             file: Bytes(16 << 30),
             stack: None,
-            cores: request.cpus.map(|count| self.lease.cores.for_timing(count)),
+            cores: request.cores.as_ref().map(Cores::for_timing),
         };
         let mut command = process::command(&argv, request.folder, limits);
         command.env("TMPDIR", self.scratch_dir.folder()).envs(request.environment);
         command.env("PWD", request.folder);
+        match request.clock {
+            Some(clock) => command.env(still_clock::VARIABLE, clock.path()),
+            None => command.env_remove(still_clock::VARIABLE),
+        };
         process::confine_measured(&mut command);
         request.launch.apply(&mut command, None);
         if oversight.tracing != Tracing::Off {
@@ -174,13 +187,14 @@ impl Shell {
                 Ok(inherited.iter().try_for_each(|file| fcntl_setfd(file, FdFlags::empty()))?)
             })
         };
-        if request.is_held {
+        if request.gives_way {
             // SAFETY: this too only makes plain system calls.
             unsafe { command.pre_exec(cores::give_way) };
         }
 
-        let (out_end, out) = stream::open(self.lease.cores.clone())?;
-        let (err_end, err) = stream::open(self.lease.cores.clone())?;
+        let cores = request.cores.as_ref().unwrap_or(&self.lease.cores);
+        let (out_end, out) = stream::open(cores.clone())?;
+        let (err_end, err) = stream::open(cores.clone())?;
         command.stdin(request.stdin.map_or(Stdio::null(), Stdio::from));
 
         command.stdout(out_end).stderr(err_end);

@@ -1,9 +1,8 @@
 //! Looks at an untimed run many times, to learn whether it computes or waits, and what it shares.
 
-use crate::os::cores::Cores;
 use crate::os::process::Cancel;
 use crate::program::procfs::{self, Thread};
-use crate::program::shell::Running;
+use crate::program::time::run::Started;
 use crate::{Doing, Result};
 use std::collections::BTreeSet;
 use std::fs;
@@ -13,8 +12,8 @@ use std::time::{Duration, Instant};
 
 #[derive(Clone, Debug, Default)]
 pub struct Behaviour {
-    /// The time in which none of its threads could run. A wait for a busy core is not counted.
-    pub waiting_ns: f64,
+    /// The `n`th is the time in which `n` of its threads could run, whether or not they had a core.
+    pub busy_ns: Vec<f64>,
     /// Whether a process had left the group, which is all that can be stopped.
     pub leaves_group: bool,
     pub has_threads: bool,
@@ -25,9 +24,9 @@ pub struct Behaviour {
 }
 
 /// Returns when the command has ended or is late.
-pub fn observe(running: &Running, cores: &Cores, cancel: &Cancel) -> Result<Behaviour> {
+pub fn observe(run: &Started<'_>, cancel: &Cancel) -> Result<Behaviour> {
     std::thread::scope(|scope| {
-        scope.spawn(|| watch(running, cores, cancel)).join().expect("it does not panic")
+        scope.spawn(|| watch(run, cancel)).join().expect("it does not panic")
     })
 }
 
@@ -35,45 +34,53 @@ fn interval(elapsed: Duration) -> Duration {
     (elapsed / 100).clamp(Duration::from_millis(1), Duration::from_millis(20))
 }
 
-fn watch(running: &Running, cores: &Cores, cancel: &Cancel) -> Result<Behaviour> {
-    // The command cannot run while this thread has its core, so nothing changes during a look.
-    cores.watch_timing_core().doing("pin a thread")?;
+fn watch(run: &Started<'_>, cancel: &Cancel) -> Result<Behaviour> {
+    run.cores().watch_timing_core().doing("pin a thread")?;
     let start = Instant::now();
     let mut behaviour = Behaviour::default();
     let mut last = start;
-    let mut was_waiting = false;
-    while !running.ends_within(interval(start.elapsed())) && !running.is_late() {
+    let mut busy_before = 1;
+    while !run.running.ends_within(interval(start.elapsed())) && !run.running.is_late() {
         cancel.check()?;
         let passed = last.elapsed().as_nanos() as f64;
-        let is_waiting = behaviour.look(running.id().as_raw_pid());
-        behaviour.waiting_ns +=
-            passed * f64::from(u8::from(is_waiting) + u8::from(was_waiting)) / 2.0;
-        was_waiting = is_waiting;
+        // Threads on other cores go on during a look, and may hand their work to each other unseen.
+        let busy = (0..3).map(|_| behaviour.look(run)).find(|&busy| busy > 0).unwrap_or(0);
+        for threads in [busy, std::mem::replace(&mut busy_before, busy)] {
+            behaviour.busy_ns.resize(behaviour.busy_ns.len().max(threads + 1), 0.0);
+            behaviour.busy_ns[threads] += passed / 2.0;
+        }
         last = Instant::now();
     }
     Ok(behaviour)
 }
 
 impl Behaviour {
-    /// Looks at the stopwatch and all below it. Returns whether all of them are waiting.
-    fn look(&mut self, stopwatch: i32) -> bool {
-        let mut is_waiting = true;
-        let mut pages = 0.0;
-        for process in procfs::processes(stopwatch) {
-            for (index, thread) in Thread::all_in(&process).iter().enumerate() {
-                let Some(stat) = thread.stat() else { continue };
-                is_waiting &= !stat.can_run;
-                // A process that is exiting is in no group.
-                self.leaves_group |= stat.group > 0 && stat.group != stopwatch;
-                self.has_threads |= index > 0;
-                pages += if index == 0 { stat.resident_pages } else { 0.0 };
-            }
-            for descriptor in procfs::entries(&process.join("fd")) {
-                self.written.extend(written_file(&descriptor));
+    /// The time in which none of its threads could run. A wait for a busy core is not counted.
+    pub fn waiting_ns(&self) -> f64 {
+        self.busy_ns.first().copied().unwrap_or(0.0)
+    }
+
+    /// Looks at each stopwatch and all below it. Returns how many threads can run.
+    fn look(&mut self, run: &Started<'_>) -> usize {
+        let (mut busy, mut is_stopwatch_busy, mut pages) = (0, false, 0.0);
+        for stopwatch in run.groups().map(|group| group.id().as_raw_pid()) {
+            for (place, process) in procfs::processes(stopwatch).iter().enumerate() {
+                for (index, thread) in Thread::all_in(process).iter().enumerate() {
+                    let Some(stat) = thread.stat() else { continue };
+                    busy += usize::from(stat.can_run && place > 0);
+                    is_stopwatch_busy |= stat.can_run && place == 0;
+                    // A process that is exiting is in no group.
+                    self.leaves_group |= stat.group > 0 && stat.group != stopwatch;
+                    self.has_threads |= index > 0;
+                    pages += if index == 0 { stat.resident_pages } else { 0.0 };
+                }
+                for descriptor in procfs::entries(&process.join("fd")) {
+                    self.written.extend(written_file(&descriptor));
+                }
             }
         }
         self.resident_bytes = self.resident_bytes.max(pages * model::units::PAGE.0 as f64);
-        is_waiting
+        busy.max(is_stopwatch_busy.into())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::program::shell::Tried;
 use crate::program::time::accept::{self, accept};
-use crate::program::time::untimed::Untimed;
+use crate::program::time::observed::Untimed;
 use crate::program::time::{ends, habits};
 use model::ids::{BenchmarkId, BuildId, PerBuild};
 use model::profile::setting::{Level, Setting};

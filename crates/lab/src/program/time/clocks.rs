@@ -1,7 +1,7 @@
 //! Checks that the host's clocks can give the figure that a benchmark asks for.
 
 use crate::os::{cpu_clock, quota};
-use crate::program::time::untimed::{Observed, Untimed};
+use crate::program::time::observed::{Observed, Untimed};
 use model::subject::program::{Benchmark, Metric};
 use model::sweep::habits::Habits;
 use model::sweep::runs::{Failure, Figure};
@@ -45,13 +45,13 @@ pub fn allow_for_quota(
     choice: &Choice,
     figures: &mut [Figure],
 ) -> Option<String> {
-    let cores = quota::cores().filter(|&cores| cores <= benchmark.cpus as f64)?;
+    let cpus = choice.habits.cpus.unwrap_or(1);
+    let cores = quota::cores().filter(|&cores| cores <= cpus as f64)?;
     if benchmark.metric != Metric::Time {
         return None;
     }
     let only_computes = benchmark.read.is_none()
-        && benchmark.server.is_none()
-        && benchmark.cpus == 1
+        && !choice.habits.is_timed_by_wall
         && rivals.iter().all(|rival| rival.least(Observed::waiting_share) == 0.0)
         && !loses_processes(rivals, &choice.habits)
         && are_long_enough(rivals);

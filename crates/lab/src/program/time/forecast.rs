@@ -9,7 +9,6 @@ use model::sweep::schedule::Schedule;
 use model::units::{self, counted};
 use std::collections::BTreeSet;
 use std::time::Instant;
-use timing::eligibility;
 use timing::schedule::{Costs, plan};
 
 /// The shares of a survey that are taken to be done after the baseline's build, and after all builds.
@@ -60,17 +59,25 @@ impl Forecast {
         let supported = sweep.builds.iter().filter(|build| build.recipe().is_some()).count();
         let variants = supported * session.program.benchmark.len();
         let timing = if round > 0.0 {
-            plan(&sweep.spec, variants, Costs { round, linking, ..Costs::default() }).seconds()
+            plan(&sweep.spec, variants, Costs { round, linking, ..Costs::default() }, &mut [])
+                .seconds()
         } else {
             Schedule::budget(&sweep.spec, variants)
         };
+        let benchmarks = &session.program.benchmark.raw;
+        let is_long = run_seconds * 1e9 > timing::LONG_RUN_NS * benchmarks.len() as f64;
+        let runs =
+            if is_long { others as f64 } else { survey_runs(benchmarks, plans.len(), others) };
+        let surveying = runs * run_seconds + links;
         Self {
             builds,
             building: building / 1e9,
-            surveying: survey_runs(&session.program.benchmark.raw, plans.len(), others)
-                * run_seconds
-                + links,
-            timing,
+            surveying,
+            // Seconds that were given are for the survey too.
+            timing: sweep
+                .spec
+                .given_seconds()
+                .map_or(timing, |_| (timing - surveying).max(4.0 * round)),
             since: clock::now(),
         }
     }
@@ -120,8 +127,7 @@ fn survey_runs(benchmarks: &[Benchmark], builds: usize, others: usize) -> f64 {
     let mut runs = 0.0;
     for benchmark in benchmarks {
         runs += f64::from(1 + benchmark.warmup.max(1)) * others as f64;
-        if benchmark.timing != AskedTiming::Sequential && eligibility::foreseen(benchmark).is_none()
-        {
+        if benchmark.timing != AskedTiming::Sequential {
             runs += builds as f64;
         }
     }
@@ -131,7 +137,6 @@ fn survey_runs(benchmarks: &[Benchmark], builds: usize, others: usize) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use model::subject::reader::{Reader, Tool};
 
     #[test]
     fn runs_that_are_over_or_will_not_be_made_are_not_forecast() {
@@ -140,7 +145,5 @@ mod tests {
         // A baseline, its control and one profile.
         assert_eq!(survey_runs(&[usual], 3, 1), 5.0);
         assert_eq!(survey_runs(&[alone], 3, 1), 2.0);
-        let lz4 = Benchmark { read: Some(Reader::Tool(Tool::Lz4)), ..Benchmark::default() };
-        assert_eq!(survey_runs(&[lz4], 3, 1), 2.0);
     }
 }

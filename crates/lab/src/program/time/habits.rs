@@ -1,10 +1,10 @@
 //! Draws a benchmark's habits from the untimed runs of all its rivals.
 
 use crate::program::time::judge::Ran;
-use crate::program::time::untimed::Untimed;
+use crate::program::time::observed::{Untimed, cores_needed};
 use model::subject::program::{Benchmark, Metric};
 use model::sweep::habits::{Habits, Placing, Writes};
-use model::units::listed;
+use model::units::{counted, listed};
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -19,8 +19,12 @@ pub fn of(benchmark: &Benchmark, rivals: &[&Untimed], has_launcher: bool) -> Hab
     // Rivals that fork differently pay differently for it, so it must be cheap for each.
     let is_cheap =
         firsts.iter().all(|ran| ran.accounts.stopwatch_ns <= MOST_TRACING * ran.usage.wall_ns);
-    let is_needed =
-        benchmark.metric != Metric::Time && firsts.iter().any(|ran| ran.has_unwaited_work());
+    let cpus = rivals.iter().map(|rival| rival.cpus).max().or(benchmark.cpus).unwrap_or(1);
+    // Google Benchmark's CPU time is that of one thread.
+    let has_threads =
+        rivals.iter().flat_map(|rival| &rival.runs).any(|run| run.behaviour.has_threads);
+    let is_needed = (benchmark.metric != Metric::Time || benchmark.times_server())
+        && firsts.iter().any(|ran| ran.has_unwaited_work());
     Habits {
         is_traced: firsts.iter().any(|ran| ran.accounts.has_several_processes)
             && (is_cheap || is_needed)
@@ -29,7 +33,33 @@ pub fn of(benchmark: &Benchmark, rivals: &[&Untimed], has_launcher: bool) -> Hab
         idle_processes: runs.iter().map(|ran| ran.accounts.left.len()).max().unwrap_or(0),
         writes: Writes::In(folders.map(|folder| folder.to_string_lossy().into_owned()).collect()),
         placing: Placing::Shuffled,
+        cpus: Some(cpus),
+        is_timed_by_wall: cpus > 1
+            || benchmark.server.is_some()
+            || has_threads && benchmark.read.is_some(),
+        has_threads,
+        server_spins: firsts.iter().any(|ran| ran.server_spins),
     }
+}
+
+/// What a reader must know if a benchmark has fewer cores than it could keep busy.
+pub fn crowding_note(
+    benchmark: &Benchmark,
+    rivals: &[&Untimed],
+    habits: &Habits,
+) -> Option<String> {
+    let needed = rivals.iter().map(|rival| cores_needed(&rival.runs)).max()?;
+    let cpus = habits.cpus.filter(|&cpus| cpus < needed)?;
+    let why = if benchmark.cpus.is_some() {
+        "as was asked for"
+    } else {
+        "which is all that coalmine may use"
+    };
+    Some(format!(
+        "`{}` could keep {needed} cores busy, and was confined to {}, {why}.",
+        benchmark.name,
+        counted(cpus as u64, "core"),
+    ))
 }
 
 /// That check is a part of a sanitizer's cost, and cannot run under a tracer.

@@ -1,6 +1,7 @@
 //! Runs one benchmark's rivals as real processes, and finds the cause when one fails.
 
 use crate::os::clock;
+use crate::os::cores::Cores;
 use crate::program::session::Session;
 use crate::program::shell::{Tracing, Tried};
 use crate::program::time::accept::accept;
@@ -32,6 +33,7 @@ pub struct RealHost<'a> {
     pub figures: Vec<&'a Figure>,
     pub entries: BTreeMap<BuildId, Entry<'a>>,
     pub seed: Seed,
+    pub cores: Cores,
     pub before_round: &'a dyn Fn(Layout),
     /// The time in which a rival had the core and did not use it, or was not given it by the kernel.
     pub unused_seconds: f64,
@@ -64,6 +66,20 @@ impl Host for RealHost<'_> {
         self.diagnose_all(layout, rivals, runs)
     }
 
+    fn run_beside_others(
+        &mut self,
+        layout: Layout,
+        rivals: &[BuildId],
+    ) -> Result<Result<Runs, Collision>, Interruption> {
+        (self.before_round)(layout);
+        let runs = self.run_each(layout, rivals)?;
+        // The neighbours may be to blame, so the cause is sought when the round is played alone.
+        match self.collision(rivals, &runs) {
+            Some(collision) => Ok(Err(collision)),
+            None => self.diagnose_all(layout, rivals, runs).map(Ok),
+        }
+    }
+
     fn run_in_turns(
         &mut self,
         layout: Layout,
@@ -73,34 +89,44 @@ impl Host for RealHost<'_> {
         (self.before_round)(layout);
         let fresh = scheduler.clone();
         let runs = self.run_together(layout, rivals, scheduler)?;
-        let failures =
-            rivals.iter().zip(&runs).filter_map(|(rival, run)| Some((rival, run.as_ref().err()?)));
-        if let Some((rival, failure)) = failures.clone().next()
-            && failures.clone().all(|(rival, failure)| {
-                self.entries[rival].build.is_ok() && !repeat::is_a_find(failure)
-            })
+        if let Some(collision) = self.collision(rivals, &runs)
             && repeat::collide(|| {
                 Ok(self.run_together(layout, rivals, &mut fresh.clone())?.iter().any(Tried::is_err))
             })?
         {
-            let detail = failure.detail.lines().next().unwrap_or_default().to_owned();
-            return Ok(Err(Collision { build: *rival, detail }));
+            return Ok(Err(collision));
         }
         self.diagnose_all(layout, rivals, runs).map(Ok)
     }
 }
 
 impl<'a> RealHost<'a> {
-    pub fn accept(&self, rival: BuildId, ran: &Ran) -> Tried<Run> {
+    fn accept(&self, rival: BuildId, ran: &Ran) -> Tried<Run> {
         let role = self.session.task.sweep.builds[rival].role;
         accept(ran, self.entries[&rival].cell, role, &self.figures)
+    }
+
+    /// The first failure among some runs, if all of them could come from being in each other's way.
+    fn collision(&self, rivals: &[BuildId], runs: &Runs) -> Option<Collision> {
+        let failures =
+            rivals.iter().zip(runs).filter_map(|(rival, run)| Some((rival, run.as_ref().err()?)));
+        let (rival, first) = failures.clone().next()?;
+        let detail = first.detail.lines().next().unwrap_or_default().to_owned();
+        failures
+            .into_iter()
+            .all(|(rival, failure)| {
+                self.entries[rival].build.is_ok() && !repeat::is_a_find(failure)
+            })
+            .then_some(Collision { build: *rival, detail })
     }
 
     fn lay_out(&self, rival: BuildId, layout: Layout) -> Result<Tried<BenchmarkRun<'a>>> {
         let Entry { build, binaries, .. } = &self.entries[&rival];
         match build {
             Ok(build) => {
-                Ok(Ok(build.lay_out(self.session, self.benchmark, binaries, layout, self.seed)?.0))
+                let (run, _) =
+                    build.lay_out(self.session, self.benchmark, binaries, layout, self.seed)?;
+                Ok(Ok(BenchmarkRun { cores: self.cores.clone(), ..run }))
             }
             Err(failure) => Ok(Err(failure.clone())),
         }
@@ -135,13 +161,12 @@ impl<'a> RealHost<'a> {
                 Err(failure) => Err(failure),
             });
         }
-        let commands: Vec<_> =
-            started.iter().map(|run| Some(&run.as_ref().ok()?.running)).collect();
+        let commands: Vec<_> = started.iter().map(|run| run.as_ref().ok()).collect();
         let timeout = self.session.program.benchmark[self.benchmark].timeout;
         let cancel = &self.session.shell.scratch_dir.cancel;
-        let cores = &self.session.shell.lease.cores;
+        let cores = &self.cores;
         let seconds = give_turns(&commands, scheduler, timeout, cores, cancel, |place, turn| {
-            commands[place].is_none_or(|command| command.ends_within(turn))
+            commands[place].is_none_or(|command| command.running.ends_within(turn))
         })?;
         for run in started.iter_mut().flatten() {
             run.running.give_up();
@@ -181,6 +206,7 @@ impl<'a> RealHost<'a> {
     ) -> Result<Tried<Run>> {
         build.copy.restore()?;
         let (mut run, _) = build.lay_out(self.session, self.benchmark, &[], layout, self.seed)?;
+        run.cores = self.cores.clone();
         if let Some(tracing) = tracing {
             run = run.traced(tracing);
         }

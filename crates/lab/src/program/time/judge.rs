@@ -31,6 +31,8 @@ pub struct Served {
     pub ended: Ended,
     /// Whether it ended before it was told to.
     pub has_died: bool,
+    /// Whether it had come to rest when the command began.
+    pub is_at_rest: bool,
 }
 
 /// The file that holds a run's figures, and when that was last written before the run.
@@ -55,6 +57,7 @@ pub struct Ran {
     /// The last line of its standard error.
     pub last_error_line: String,
     pub readings: Vec<Reading>,
+    pub server_spins: bool,
 }
 
 impl Ran {
@@ -77,12 +80,17 @@ impl Judge<'_> {
         report: Option<Report>,
     ) -> Result<Tried<Ran>> {
         let benchmark = self.benchmark;
-        if let Some(Served { ended: server, has_died }) = &served {
+        if let Some(Served { ended: server, has_died, .. }) = &served {
             if let Some(failure) = self.crash(server)? {
                 return Ok(Err(failure));
             }
-            if *has_died && let Some(failure) = server.failure("the server") {
-                return Ok(Err(failure));
+            if *has_died {
+                let early = server.blame(Status::Crashed, "the server ended before its client did");
+                // A client may well tell its server to shut down, once all its work is done.
+                let failure = server.failure("the server").or(ended.failure("").and(Some(early)));
+                if let Some(failure) = failure {
+                    return Ok(Err(failure));
+                }
             }
             let (usage, servers) = (&mut ended.usage, server.usage);
             usage.cpu_ns += servers.cpu_ns;
@@ -108,7 +116,7 @@ impl Judge<'_> {
             Some(failure) => Err(failure),
             None => self.judge_ends(&ended),
         };
-        let (mut unusual_ends, readings) = match (unusual_ends, readings) {
+        let (mut unusual_ends, mut readings) = match (unusual_ends, readings) {
             (Ok(unusual_ends), Ok(readings)) => (unusual_ends, readings),
             (Err(failure), _) => {
                 return Ok(Err(caught.map_or(failure, |line| ended.blame(Status::Crashed, &line))));
@@ -121,10 +129,14 @@ impl Judge<'_> {
         let complaint = crash::complaining(err);
         unusual_ends.extend(complaint.map(|check| format!("{check} complained")));
         let mut accounts = ended.accounts;
+        let server_spins = served.as_ref().is_some_and(|served| !served.is_at_rest);
         if let Some(Served { ended: server, .. }) = served {
             unusual_ends.extend(ends::failures(&server.accounts));
             caught = caught.or(self.caught(&server)?);
             accounts.add(server.accounts);
+        }
+        if benchmark.times_server() {
+            readings.push(figures::of_server(benchmark, accounts.server_ns, out));
         }
         unusual_ends.extend(ends::faults(&accounts));
         for executable in
@@ -144,6 +156,7 @@ impl Judge<'_> {
             last_error_line: err.lines().last().unwrap_or_default().chars().take(200).collect(),
             output: self.without_own_path(out).unwrap_or(ended.stdout.digest),
             readings,
+            server_spins,
         }))
     }
 

@@ -4,7 +4,7 @@ use crate::os::clock;
 use crate::os::cores::Cores;
 use crate::os::load::Delay;
 use crate::os::process::Cancel;
-use crate::program::shell::Running;
+use crate::program::time::run::Started;
 use crate::{Doing, Result};
 use std::time::{Duration, Instant};
 use timing::turns::TurnScheduler;
@@ -17,7 +17,7 @@ const TIME_TO_STOP: Duration = Duration::from_micros(10);
 /// `watch` lets the command that was just resumed run for a turn, and gives whether it has ended.
 /// A command that has worked for `timeout` seconds is left stopped. Gives the seconds of all turns.
 pub fn give_turns(
-    commands: &[Option<&Running>],
+    commands: &[Option<&Started<'_>>],
     scheduler: &mut TurnScheduler,
     timeout: f64,
     cores: &Cores,
@@ -37,12 +37,12 @@ pub fn give_turns(
                 cancel.check()?;
                 let length = Duration::from_nanos(turn.ns as u64);
                 let mut has_ended = true;
-                if turn.is_idle {
-                    std::thread::sleep(length);
-                } else if let Some(command) = commands[turn.rival] {
+                if let Some(command) = commands[turn.rival] {
                     command.resume();
                     has_ended = watch(turn.rival, length);
-                    if !has_ended {
+                    if has_ended {
+                        command.pause_server();
+                    } else {
                         command.pause();
                         std::thread::sleep(TIME_TO_STOP);
                     }

@@ -3,9 +3,11 @@
 //! It stops an untimed run at random moments, and reads from `/proc` where each busy thread stood.
 
 use crate::os::clock;
+use crate::program::build::verify::Verified;
 use crate::program::procfs::{Mapping, Thread};
 use crate::program::session::Session;
 use crate::program::shell::{Running, Tried};
+use crate::program::time::judge::Ran;
 use crate::program::time::prepared::PreparedBuild;
 use crate::{Doing, Result};
 use indexmap::IndexMap;
@@ -27,13 +29,14 @@ const WAITING: &str = "waiting";
 /// How often a run was seen in each place. `None` is the rebuilt code.
 type Samples = IndexMap<Option<String>, f64>;
 
-/// `binaries` are the rebuilt files that the benchmark uses.
+/// Also gives the last of its runs.
 pub fn note(
     session: &Session<'_>,
     rival: &PreparedBuild,
     index: BenchmarkId,
-    binaries: &[String],
-) -> Result<Tried<Option<String>>> {
+    verified: &Verified,
+) -> Result<Tried<(Option<String>, Ran)>> {
+    let binaries = [&verified.binaries[..], &verified.altered].concat();
     let mut rebuilt = Vec::new();
     for folder in [Some(&*rival.copy.tree), session.shell.covered()].into_iter().flatten() {
         rebuilt.extend(binaries.iter().map(|name| folder.join(name)));
@@ -66,7 +69,7 @@ pub fn note(
         system_ns += ran.accounts.system_ns;
         if is_enough || clock::seconds_since(start) > MOST_SECONDS {
             limit_kernel_share(&mut samples, system_ns / cpu_ns);
-            return Ok(Ok(describe(benchmark, samples)));
+            return Ok(Ok((describe(benchmark, samples), ran)));
         }
     }
 }

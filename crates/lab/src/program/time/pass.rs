@@ -1,5 +1,6 @@
-//! One pass of a program: links every rival anew, and has each benchmark's rounds played.
+//! One chunk of a program: links every rival anew for each of its passes, and has those played side by side.
 
+use crate::os::cores::Cores;
 use crate::os::load::{Load, Watch};
 use crate::os::process::Cancel;
 use crate::os::{clock, cores, disk, load};
@@ -17,10 +18,10 @@ use model::sweep::variant::Conditions;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use timing::Layout;
-use timing::pass::{Heat, heats, play};
+use timing::pass::{Heat, Pass, heats};
 
-/// A rival is prepared once for the benchmarks in which it has its own copy, and once for the others.
-type Prepared = BTreeMap<(BuildId, bool), Tried<PreparedBuild>>;
+/// By job and rival. It is prepared once for the benchmarks in which it has its own copy, and once for the others.
+type Prepared = BTreeMap<(usize, BuildId, bool), Tried<PreparedBuild>>;
 
 enum Attempt {
     Done(Vec<Series>, Conditions),
@@ -73,50 +74,40 @@ fn attempt(
     let heats = heats(sweep, cells);
     let builds: Vec<BuildId> =
         cells.iter().map(|cell| cell.build).collect::<BTreeSet<_>>().into_iter().collect();
+    let were_built =
+        builds.iter().flat_map(|&build| session.plan(build)).all(|plan| plan.is_built());
     let copies = builds.iter().copied().zip(session.copies(&builds, &|_| {})?).collect();
-    let start = clock::now();
     let prepared = prepare(session, &heats, &copies, number)?;
-    let linking_seconds = clock::seconds_since(start);
 
     session.shell.lease.cores.leave_timing_core();
     let watch = Watch::start(&session.shell.lease.cores);
     let start = clock::now();
     let (mut all, mut unused_seconds, mut amended) = (Vec::new(), 0.0, survey.clone());
     for (done, heat) in heats.iter().enumerate() {
-        let mut host = RealHost {
-            session,
-            benchmark: heat.benchmark,
-            figures: survey.figures_of(heat.benchmark),
-            entries: entries(survey, heat, &prepared),
-            seed: sweep.seed().derive(number.into()),
-            // Only now and then, and between rounds, as storing the progress is work for the machine too.
-            before_round: &|Layout { index, count, .. }| {
-                if index.is_multiple_of(count.div_ceil(4)) {
-                    progress(Progress::Working(
-                        (done as f64 + index as f64 / count as f64) / heats.len() as f64,
-                    ));
-                }
-            },
-            unused_seconds: 0.0,
-        };
-        match play(&mut host, sweep, survey, heat, number) {
-            Ok(series) => all.extend(series),
+        let player = Player { session, survey, heat, prepared: &prepared };
+        // Only now and then, and between rounds, as storing the progress is work for the machine too.
+        let played = player.play(number, &|Layout { index, count, .. }| {
+            if index.is_multiple_of(count.div_ceil(4)) {
+                progress(Progress::Working(
+                    (done as f64 + index as f64 / count as f64) / heats.len() as f64,
+                ));
+            }
+        });
+        match played {
+            Ok((series, unused)) => {
+                all.extend(series);
+                unused_seconds += unused;
+            }
             Err(Interruption::Error(error)) => return Err(error),
             Err(Interruption::BrokenByLayout(placing)) => {
                 amended.choices[heat.benchmark].habits.placing = placing;
                 return Ok(Attempt::Void(amended));
             }
         }
-        unused_seconds += host.unused_seconds;
     }
     let mut load = Load::default();
     load.reference_ns.extend((0..500).map(|_| load::reference_ns() as f32).reduce(f32::min));
-    if session
-        .program
-        .benchmark
-        .iter()
-        .any(|benchmark| benchmark.cpus > 1 || benchmark.server.is_some())
-    {
+    if survey.choices.iter().any(|choice| choice.jobs > 1 || choice.habits.is_timed_by_wall) {
         watch.stop_for_all_cores(&mut load);
     } else {
         // What came before and after each command is ours too.
@@ -134,7 +125,10 @@ fn attempt(
     if amended != *survey {
         return Ok(Attempt::Void(amended));
     }
-    Ok(Attempt::Done(all, Conditions { linking_seconds, ..load.into() }))
+    let timed = Conditions::from(load);
+    let building = if were_built { 0.0 } else { session.building_seconds() };
+    let linking_seconds = clock::seconds_since(session.began) - building - timed.timing_seconds;
+    Ok(Attempt::Done(all, Conditions { linking_seconds, ..timed }))
 }
 
 fn prepare(
@@ -145,45 +139,124 @@ fn prepare(
 ) -> Result<Prepared> {
     let sweep = session.task.sweep;
     let survey = sweep.survey().expect("the survey comes first");
-    let mut wanted = BTreeMap::<(BuildId, bool), Vec<BenchmarkId>>::new();
+    let mut wanted = BTreeMap::<(usize, BuildId, bool), Vec<BenchmarkId>>::new();
     for Heat { benchmark, rivals } in heats {
-        for &rival in rivals {
-            wanted
-                .entry((rival, survey.choices[*benchmark].has_own_copies))
-                .or_default()
-                .push(*benchmark);
+        let choice = &survey.choices[*benchmark];
+        for job in 0..choice.passes_per_chunk(choice.share_alone) {
+            for &rival in rivals {
+                wanted.entry((job, rival, choice.has_own_copies)).or_default().push(*benchmark);
+            }
         }
     }
     let wanted: Vec<_> = wanted.into_iter().collect();
-    let prepared = cores::map(&wanted, |&((rival, has_own_copy), ref benchmarks)| {
-        let (build, timing) = match &copies[&rival] {
-            Err(failure) => return Ok(Err(failure.clone())),
-            Ok(copy) if has_own_copy => {
-                (PreparedBuild::unshared(session, rival, copy)?, Timing::Lockstep)
+    // No folder is copied while a link works in it.
+    let own_copies =
+        cores::map(&wanted, |&((job, rival, has_own_copy), _)| match &copies[&rival] {
+            Ok(copy) if has_own_copy => session.unshared(rival, job, copy).map(Ok),
+            shared => Ok(shared.clone()),
+        });
+    let own_copies = own_copies.into_iter().collect::<Result<Vec<_>>>()?;
+    let wanted: Vec<_> = wanted.into_iter().zip(own_copies).collect();
+    let prepared =
+        cores::map(&wanted, |&(((job, rival, has_own_copy), ref benchmarks), ref copy)| {
+            let build = match copy {
+                Ok(copy) => PreparedBuild::new(session, rival, job, copy.clone())?,
+                Err(failure) => return Ok(Err(failure.clone())),
+            };
+            if build.copy.is_user_folder() {
+                return Ok(Ok(build));
             }
-            Ok(copy) => (PreparedBuild::new(session, rival, copy.clone())?, Timing::Sequential),
-        };
-        let folder =
-            build.copy.links(rival, timing, &format!("{} {number}", session.task.owner))?;
-        let seed = sweep.seed().derive(number.into());
-        build.with_layouts(session, benchmarks, &folder, survey.schedule.links, seed)
-    });
-    wanted.iter().zip(prepared).map(|((key, _), build)| Ok((*key, build?))).collect()
+            let timing = if has_own_copy { Timing::Lockstep } else { Timing::Sequential };
+            let folder =
+                build.copy.links(rival, timing, &format!("{} {number}", session.task.owner))?;
+            let seed = timing::pass::seed(sweep, number, job);
+            build.with_layouts(session, benchmarks, &folder, survey.schedule.links, seed)
+        });
+    wanted.iter().zip(prepared).map(|(((key, _), _), build)| Ok((*key, build?))).collect()
 }
 
-fn entries<'a>(
+/// Plays the passes of one heat.
+#[derive(Clone, Copy)]
+struct Player<'a> {
+    session: &'a Session<'a>,
     survey: &'a Survey,
-    heat: &Heat,
+    heat: &'a Heat,
     prepared: &'a Prepared,
-) -> BTreeMap<BuildId, Entry<'a>> {
-    let mut entries = BTreeMap::new();
-    for &rival in &heat.rivals {
-        let build = match &prepared[&(rival, survey.choices[heat.benchmark].has_own_copies)] {
-            Ok(build) => build.copy.setups[heat.benchmark].clone().map_or(Ok(build), Err),
-            Err(failure) => Err(failure.clone()),
-        };
-        let cell = &survey.cells[rival][heat.benchmark];
-        entries.insert(rival, Entry { build, cell, binaries: &cell.binaries });
+}
+
+impl<'a> Player<'a> {
+    /// Gives their series, and the seconds in which a rival had the core and did not use it.
+    fn play(
+        self,
+        chunk: u32,
+        before_round: &'a dyn Fn(Layout),
+    ) -> Result<(Vec<Series>, f64), Interruption> {
+        let passes = timing::pass::passes(self.session.task.sweep, self.survey, self.heat, chunk);
+        let cpus = self.survey.choices[self.heat.benchmark].habits.cpus.unwrap_or(1);
+        let machine = self.session.shell.lease.cores.timing_on(cpus);
+        // This host may have fewer cores than that of the survey.
+        let shares = machine.divide(passes.len(), cpus);
+        let mut jobs: Vec<(usize, Pass<'_>)> = passes.into_iter().enumerate().collect();
+        let mut unused_seconds = 0.0;
+        for together in jobs.chunks_mut(shares.len()) {
+            for outcome in cores::side_by_side(
+                together.iter_mut().zip(&shares),
+                |((job, pass), cores)| self.play_shared(*job, pass, cores, before_round),
+                |((job, pass), cores)| self.play_shared(*job, pass, cores, &|_| {}),
+            ) {
+                unused_seconds += outcome?;
+            }
+        }
+        machine.leave_timing_core();
+        let (mut all, last) = (Vec::new(), jobs.len() - 1);
+        for (job, pass) in jobs {
+            let mut host =
+                self.host(job, &pass, &machine, if job == last { before_round } else { &|_| {} });
+            all.extend(pass.play_alone(&mut host)?);
+            unused_seconds += host.unused_seconds;
+        }
+        Ok((all, unused_seconds))
     }
-    entries
+
+    fn play_shared(
+        self,
+        job: usize,
+        pass: &mut Pass<'_>,
+        cores: &Cores,
+        before_round: &'a dyn Fn(Layout),
+    ) -> Result<f64, Interruption> {
+        cores.leave_timing_core();
+        let mut host = self.host(job, pass, cores, before_round);
+        pass.play_shared(&mut host)?;
+        Ok(host.unused_seconds)
+    }
+
+    fn host(
+        self,
+        job: usize,
+        pass: &Pass<'_>,
+        cores: &Cores,
+        before_round: &'a dyn Fn(Layout),
+    ) -> RealHost<'a> {
+        let Self { session, survey, heat: &Heat { benchmark, ref rivals }, prepared } = self;
+        let mut entries = BTreeMap::new();
+        for &rival in rivals {
+            let build = match &prepared[&(job, rival, survey.choices[benchmark].has_own_copies)] {
+                Ok(build) => build.copy.setups[benchmark].clone().map_or(Ok(build), Err),
+                Err(failure) => Err(failure.clone()),
+            };
+            let cell = &survey.cells[rival][benchmark];
+            entries.insert(rival, Entry { build, cell, binaries: &cell.binaries });
+        }
+        RealHost {
+            session,
+            benchmark,
+            figures: survey.figures_of(benchmark),
+            entries,
+            seed: pass.seed,
+            cores: cores.clone(),
+            before_round,
+            unused_seconds: 0.0,
+        }
+    }
 }

@@ -7,7 +7,8 @@ use crate::program::build::file_kind::Compiled;
 use crate::program::session::{ProgramSweep, Session};
 use crate::program::shell::{Tried, words};
 use crate::program::time::forecast::{Forecast, Taken};
-use crate::program::time::untimed::{Surveyor, Untimed};
+use crate::program::time::observed::Untimed;
+use crate::program::time::untimed::Surveyor;
 use crate::{Progress, Result};
 use model::ids::{BuildId, PerBenchmark};
 use model::sweep::build::Role;
@@ -148,7 +149,7 @@ pub fn try_out(
     progress: &dyn Fn(Progress),
 ) -> Result<Result<(), Mistake>> {
     let session = Session::open(task, cancel, progress)?;
-    let mut surveyor = Surveyor::hasty(&session);
+    let mut surveyor = Surveyor::hasty(&session, progress);
     let baselines = baselines(&session);
     if let (Err(failure), true) = (session.plan(BuildId::new(0)), baselines.is_empty()) {
         return Ok(Err(Mistake::Unsupported(failure.detail)));

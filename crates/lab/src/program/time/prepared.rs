@@ -29,15 +29,25 @@ pub struct PreparedBuild {
 }
 
 impl PreparedBuild {
-    /// With a copy that no other rival runs in, as lockstep needs.
-    pub fn unshared(session: &Session<'_>, build: BuildId, copy: &Arc<BuiltCopy>) -> Result<Self> {
-        Self::new(session, build, session.unshared(build, copy)?)
+    /// With a copy that no other rival and no other job runs in.
+    pub fn unshared(
+        session: &Session<'_>,
+        build: BuildId,
+        job: usize,
+        copy: &Arc<BuiltCopy>,
+    ) -> Result<Self> {
+        Self::new(session, build, job, session.unshared(build, job, copy)?)
     }
 
-    /// It runs as it was built.
-    pub fn new(session: &Session<'_>, build: BuildId, copy: Arc<BuiltCopy>) -> Result<Self> {
+    /// It runs as it was built. `job` is its place among the passes that run side by side.
+    pub fn new(
+        session: &Session<'_>,
+        build: BuildId,
+        job: usize,
+        copy: Arc<BuiltCopy>,
+    ) -> Result<Self> {
         let sweep = session.task.sweep;
-        let scratch = session.shell.scratch_dir.path(&format!("{:04}", build.index()));
+        let scratch = session.shell.scratch_dir.path(&format!("{:04}-{job:03}", build.index()));
         std::fs::create_dir_all(&scratch).doing("make a temporary folder")?;
         let mut habits = PerBenchmark::new();
         for benchmark in session.program.benchmark.indices() {
@@ -81,7 +91,10 @@ impl PreparedBuild {
     pub fn run<'a>(&'a self, session: &'a Session<'a>, benchmark: BenchmarkId) -> BenchmarkRun<'a> {
         let sweep = session.task.sweep;
         let habits = self.habits[benchmark].clone();
+        let cores = &session.shell.lease.cores;
+        let cpus = habits.cpus.or(session.program.benchmark[benchmark].cpus);
         BenchmarkRun {
+            cores: cores.timing_on(cpus.unwrap_or_else(|| cores.usable())),
             shell: &session.shell,
             copy: &self.copy,
             launch: self.launch.clone(),

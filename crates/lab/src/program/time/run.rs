@@ -1,10 +1,12 @@
 //! One run of a benchmark: its preparation, its server and the command, and the undoing of its writes.
 
 use crate::harness::launch::Launch;
-use crate::os::{cache, clock};
+use crate::os::cache;
+use crate::os::cores::Cores;
 use crate::program::build::copy::BuiltCopy;
-use crate::program::shell::{Oversight, Running, Shell, ShellCommand, Tracing, Tried};
+use crate::program::shell::{Oversight, Running, Shell, ShellCommand, StillClock, Tracing, Tried};
 use crate::program::time::judge::{Judge, Ran, Report, Served, modified};
+use crate::program::time::server::Port;
 use crate::{Doing, Result};
 use model::subject::program::{Benchmark, Server};
 use model::subject::reader::Reader;
@@ -14,9 +16,14 @@ use model::sweep::variant::Status;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use timing::eligibility::needs_still_clock;
+
+/// A server has so many seconds to listen.
+const START_SECONDS: f64 = 30.0;
+/// One that is still at work so long after that is taken never to rest.
+const WARM_UP: Duration = Duration::from_secs(10);
 
 pub struct BenchmarkRun<'a> {
     pub shell: &'a Shell,
@@ -29,6 +36,7 @@ pub struct BenchmarkRun<'a> {
     /// Those of its build, which tell what a trap may be.
     pub cflags: &'a [String],
     pub habits: Habits,
+    pub cores: Cores,
     pub tracing: Tracing,
     /// Its `TMPDIR`, which is emptied after it.
     pub scratch: Option<&'a Path>,
@@ -36,9 +44,17 @@ pub struct BenchmarkRun<'a> {
 
 pub struct Started<'a> {
     run: BenchmarkRun<'a>,
+    // Fields are dropped in order, and a process that waits for the clock cannot end.
+    clock: Option<StillClock>,
     pub running: Running,
-    pub server: Option<Running>,
+    server: Option<Serving>,
     report: Option<Report>,
+}
+
+struct Serving {
+    running: Running,
+    is_at_rest: bool,
+    _port: Port,
 }
 
 impl<'a> BenchmarkRun<'a> {
@@ -56,12 +72,28 @@ impl<'a> BenchmarkRun<'a> {
 
     /// A command that `is_held` does not begin until it is resumed.
     pub fn start(mut self, is_held: bool) -> Result<Tried<Started<'a>>> {
-        let (stdin, server) = match self.get_ready()? {
+        let clock = (is_held && needs_still_clock(self.benchmark, &self.habits)).then(|| {
+            StillClock::new(self.shell.scratch_dir.folder(), self.benchmark.read.is_some())
+        });
+        let clock = clock.transpose()?;
+        let (stdin, server) = match self.get_ready(clock.as_ref())? {
             Ok(ready) => ready,
             Err(failure) => return self.undo().map(|_| Err(failure)),
         };
         let launch = if server.is_some() { Launch::default() } else { self.launch.clone() };
-        let request = ShellCommand { stdin, launch, is_held, ..self.request(self.command) };
+        if let (Some(server), true) = (&server, is_held) {
+            server.running.pause();
+        }
+        // Giving way would change how often a client and its server wake each other.
+        let gives_way = is_held && server.is_none();
+        let request = ShellCommand {
+            stdin,
+            launch,
+            is_held,
+            gives_way,
+            clock: clock.as_ref(),
+            ..self.request(self.command)
+        };
         let report = self.benchmark.read.as_ref().and_then(Reader::file).map(|name| {
             let path = self.path_of(name);
             // Some tools refuse to write over it.
@@ -73,7 +105,10 @@ impl<'a> BenchmarkRun<'a> {
         let oversight =
             Oversight { idle_processes: Some(self.habits.idle_processes), tracing: self.tracing };
         let running = self.shell.start(request, oversight)?;
-        Ok(Ok(Started { run: self, running, server, report }))
+        if let Some(clock) = &clock {
+            clock.stop();
+        }
+        Ok(Ok(Started { run: self, running, server, clock, report }))
     }
 
     /// Undoes the run's writes. Returns the paths that it had changed in its copy.
@@ -88,7 +123,10 @@ impl<'a> BenchmarkRun<'a> {
     }
 
     /// Runs `prepare`, opens the standard input and starts the server.
-    fn get_ready(&mut self) -> Result<Tried<(Option<File>, Option<Running>)>> {
+    fn get_ready(
+        &mut self,
+        clock: Option<&StillClock>,
+    ) -> Result<Tried<(Option<File>, Option<Serving>)>> {
         let benchmark = self.benchmark;
         if let Some(prepare) = &benchmark.prepare
             && let Some(failure) = self.shell.run(self.request(prepare))?.failure("`prepare`")
@@ -100,7 +138,7 @@ impl<'a> BenchmarkRun<'a> {
             Err(failure) => return Ok(Err(failure)),
         };
         match &benchmark.server {
-            Some(server) => Ok(self.serve(server)?.map(|running| (stdin, Some(running)))),
+            Some(server) => Ok(self.serve(server, clock)?.map(|serving| (stdin, Some(serving)))),
             None => Ok(Ok((stdin, None))),
         }
     }
@@ -130,69 +168,82 @@ impl<'a> BenchmarkRun<'a> {
         if let Some(scratch) = self.scratch {
             request.set("TMPDIR", scratch);
         }
-        ShellCommand { cpus: Some(self.benchmark.cpus), ..request }
+        ShellCommand { cores: Some(self.cores.clone()), ..request }
     }
 
-    /// Starts a server, and waits until it takes connections.
-    fn serve(&mut self, server: &'a Server) -> Result<Tried<Running>> {
-        // The benchmark must not load another program that already listens on the port.
-        let port = match TcpListener::bind((Ipv4Addr::LOCALHOST, server.port.unwrap_or(0))) {
-            Ok(free) => free.local_addr().doing("find a free port")?.port(),
-            Err(error) => {
-                return Ok(Err(Failure::new(
-                    Status::Crashed,
-                    format!(
-                        "the server cannot have its port: {error}; leave `port` out and use $PORT"
-                    ),
-                )));
-            }
+    /// Starts a server, and waits until it takes connections and has come to rest.
+    fn serve(&mut self, server: &'a Server, clock: Option<&StillClock>) -> Result<Tried<Serving>> {
+        let port = match Port::take(server.port)? {
+            Ok(port) => port,
+            Err(failure) => return Ok(Err(failure)),
         };
-        self.environment.push(("PORT", port.to_string().into()));
+        self.environment.push(("PORT", port.0.to_string().into()));
         let cancel = &self.shell.scratch_dir.cancel;
-        let patience = self.benchmark.timeout.min(30.0);
-        let request = ShellCommand {
-            seconds: patience + self.benchmark.timeout + 1.0,
-            launch: self.launch.clone(),
-            ..self.request(&server.command)
-        };
+        let patience = self.benchmark.timeout.min(START_SECONDS);
+        let request =
+            ShellCommand { launch: self.launch.clone(), clock, ..self.request(&server.command) };
         let oversight = Oversight { idle_processes: None, tracing: self.tracing };
         let mut running = self.shell.start(request, oversight)?;
-        let deadline = clock::now() + Duration::from_secs_f64(patience);
-        while TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_err() {
-            cancel.check()?;
-            let (status, event) = match (running.has_ended(), clock::now() > deadline) {
-                (true, _) => (
-                    Status::Crashed,
-                    "ended before it listened; it must stay in the foreground".to_owned(),
-                ),
-                (_, true) => (
-                    Status::TimedOut,
-                    format!("did not listen on 127.0.0.1:{port} within {patience} s"),
-                ),
-                _ => {
-                    std::thread::sleep(Duration::from_millis(2));
-                    continue;
-                }
-            };
+        if let Err((status, event)) = port.await_server(&running, patience, cancel)? {
             running.stop();
             let ended = running.finish(cancel)?;
             let failure = ended.blame(status, &format!("the server {event}"));
             return Ok(Err(self.judge().crash(&ended)?.unwrap_or(failure)));
         }
-        Ok(Ok(running))
+        let patience = if self.habits.server_spins { Duration::ZERO } else { WARM_UP };
+        let is_at_rest = running.mark_start_of_work(patience, cancel)?;
+        Ok(Ok(Serving { running, is_at_rest, _port: port }))
     }
 }
 
 impl Started<'_> {
+    /// Its server if it has one, and its command.
+    pub fn groups(&self) -> impl Iterator<Item = &Running> {
+        self.server.iter().map(|server| &server.running).chain([&self.running])
+    }
+
+    pub fn cores(&self) -> &Cores {
+        &self.run.cores
+    }
+
+    /// The clock stops last and goes on first, so that no work is done while it stands still.
+    pub fn pause(&self) {
+        for group in self.groups() {
+            if self.run.habits.has_threads { group.pause_every_thread() } else { group.pause() }
+        }
+        if let Some(clock) = &self.clock {
+            clock.stop();
+        }
+    }
+
+    pub fn resume(&self) {
+        if let Some(clock) = &self.clock {
+            clock.go_on();
+        }
+        for group in self.groups() {
+            group.resume();
+        }
+    }
+
+    /// Once its command has ended, its server must not work on in the turns of others.
+    pub fn pause_server(&self) {
+        if let Some(server) = &self.server {
+            server.running.pause();
+        }
+    }
+
     pub fn finish(self) -> Result<Tried<Ran>> {
-        let Self { run, running, server, report } = self;
+        let Self { run, running, server, clock, report } = self;
+        if let Some(clock) = &clock {
+            clock.go_on();
+        }
         let cancel = &run.shell.scratch_dir.cancel;
         let ended = running.finish(cancel)?;
         let mut served = None;
-        if let Some(mut server) = server {
-            let has_died = server.has_ended();
-            server.stop();
-            served = Some(Served { ended: server.finish(cancel)?, has_died });
+        if let Some(Serving { mut running, is_at_rest, _port }) = server {
+            let has_died = running.has_ended();
+            running.stop();
+            served = Some(Served { ended: running.finish(cancel)?, has_died, is_at_rest });
         }
         let ran = run.judge().run(ended, served, report)?;
         let written = run.undo()?;

@@ -22,7 +22,7 @@ const SHORTEST_NS: f64 = 5e6;
 const LEAD: usize = 3;
 
 /// Each reads a format that no other has, but for `lz4`, whose reader is that of `zstd`.
-const TIMED_TOOLS: [Tool; 8] = [
+const TIMED_TOOLS: [Tool; 9] = [
     Tool::GoogleBenchmark,
     Tool::Catch2,
     Tool::Nanobench,
@@ -30,17 +30,22 @@ const TIMED_TOOLS: [Tool; 8] = [
     Tool::Openssl,
     Tool::Bssl,
     Tool::Ab,
+    Tool::Wrk,
     Tool::Zstd,
 ];
 
 /// Returns the refusal, or how one of these runs failed. `usual` is the run so far that had the most CPU time.
 pub fn find(
     benchmark: &Benchmark,
+    cpus: usize,
     usual: &Ran,
     mut run: impl FnMut(Tracing) -> Result<Tried<Ran>>,
 ) -> Result<Option<Failure>> {
     let is_whole_run = benchmark.read.is_none() && benchmark.metric != Metric::Memory;
-    if !is_whole_run || usual.usage.cpu_ns < SHORTEST_NS {
+    // These two do a set amount of work, or say how much they did.
+    let has_known_work = matches!(benchmark.tool(), Some(Tool::RedisBenchmark | Tool::Wrk));
+    let needs_set_work = is_whole_run || benchmark.times_server() && !has_known_work;
+    if !needs_set_work || usual.usage.cpu_ns < SHORTEST_NS {
         return Ok(None);
     }
     let mut usual = usual.clone();
@@ -51,7 +56,7 @@ pub fn find(
             // A benchmark may have a deadline of its own, and fail when it is so slow.
             Err(failure) => return Ok(Some(failure).filter(repeat::is_a_find)),
         };
-        if is_cut_short(benchmark, &usual, &slowed) {
+        if is_cut_short(benchmark, cpus, &usual, &slowed) {
             lead += 1;
         } else if lead > 1 {
             lead -= 1;
@@ -69,12 +74,13 @@ pub fn find(
 }
 
 /// On a busy host a set time on the wall brings varying CPU time, but still ends on time.
-fn is_cut_short(benchmark: &Benchmark, usual: &Ran, slowed: &Ran) -> bool {
+fn is_cut_short(benchmark: &Benchmark, cpus: usize, usual: &Ran, slowed: &Ran) -> bool {
     let stolen_ns = slowed.accounts.stolen_ns;
     let does_less = slowed.usage.cpu_ns - stolen_ns < CUT_SHORT * usual.usage.cpu_ns;
     let delay_ns = (slowed.usage.wall_ns - usual.usage.wall_ns).abs();
-    let least_delay_ns = (1.0 - CUT_SHORT) * stolen_ns / benchmark.cpus as f64;
-    let ends_on_time = benchmark.metric == Metric::Time && delay_ns < least_delay_ns;
+    let least_delay_ns = (1.0 - CUT_SHORT) * stolen_ns / cpus as f64;
+    let ends_on_time =
+        benchmark.metric == Metric::Time && benchmark.read.is_none() && delay_ns < least_delay_ns;
     stolen_ns > 0.0 && (does_less || ends_on_time)
 }
 
@@ -138,9 +144,9 @@ mod tests {
 
     #[test]
     fn work_on_many_cores_is_not_taken_to_end_on_time() {
-        let benchmark = Benchmark { cpus: 8, ..Default::default() };
-        assert!(!is_cut_short(&benchmark, &ran(1.0, 8.0, 0.0), &ran(2.0, 16.0, 8.0)));
-        assert!(is_cut_short(&benchmark, &ran(1.0, 8.0, 0.0), &ran(1.0, 8.0, 4.0)));
+        let benchmark = Benchmark::default();
+        assert!(!is_cut_short(&benchmark, 8, &ran(1.0, 8.0, 0.0), &ran(2.0, 16.0, 8.0)));
+        assert!(is_cut_short(&benchmark, 8, &ran(1.0, 8.0, 0.0), &ran(1.0, 8.0, 4.0)));
     }
 
     #[test]

@@ -59,8 +59,9 @@ pub fn survey(
         workload.costs.round += more.costs.round;
         workload.costs.linking += more.costs.linking;
         workload.costs.relinking += more.costs.relinking;
+        workload.costs.survey += more.costs.survey;
     }
-    whole.survey.schedule = workload.schedule(&sweep.spec);
+    whole.survey.schedule = workload.schedule(&sweep.spec, &mut whole.survey.choices.raw);
     Ok(whole)
 }
 
@@ -150,6 +151,7 @@ pub fn pass(
 ) -> Result<(Vec<Series>, Conditions)> {
     let programs = &task.sweep.spec.program;
     let (mut all, mut parts) = (Vec::new(), Vec::new());
+    let mut done = 0;
     for place in 0..programs.0.len() {
         let range = programs.benchmarks_of(place);
         let own = cells.iter().filter(|cell| range.contains(&cell.benchmark));
@@ -158,12 +160,11 @@ pub fn pass(
         if own.is_empty() {
             continue;
         }
-        let done = all.len() as f64;
         let (runs, conditions) = with_program(task, place, |task| {
             pass::pass(task, &own, number, cancel, &|news| match news {
                 Progress::Working(share) => {
                     progress(Progress::Working(
-                        (done + share * own.len() as f64) / cells.len() as f64,
+                        (done as f64 + share * own.len() as f64) / cells.len() as f64,
                     ));
                 }
                 other => progress(other),
@@ -173,6 +174,7 @@ pub fn pass(
             runs.into_iter().map(|one| Series { benchmark: one.benchmark + range.start, ..one }),
         );
         parts.push(conditions);
+        done += own.len();
     }
     Ok((all, together(&parts)))
 }

@@ -1,21 +1,22 @@
 //! A program's first chunk: builds it, runs each benchmark untimed, and chooses how it is timed.
 
-use crate::os::cores;
 use crate::os::process::Cancel;
+use crate::os::{clock, cores};
 use crate::program::build::copy::BuiltCopy;
 use crate::program::session::{ProgramSweep, Session};
 use crate::program::shell::Tried;
 use crate::program::time::forecast::Forecast;
+use crate::program::time::observed::Untimed;
 use crate::program::time::outside;
 use crate::program::time::preflight::{self, Preflight};
 use crate::program::time::prepared::PreparedBuild;
 use crate::program::time::trial::{Chosen, SurveyedBuild, Trial};
-use crate::program::time::untimed::{Surveyor, Untimed};
+use crate::program::time::untimed::Surveyor;
 use crate::program::time::{cell, clocks, habits, repeat};
 use crate::{Progress, Result};
 use model::ids::{BenchmarkId, BuildId, PerBenchmark, PerBuild};
 use model::subject::param::Value;
-use model::subject::program::{BENCHMARK, Benchmark, Metric};
+use model::subject::program::{BENCHMARK, Benchmark, Metric, SERVER_CPU};
 use model::sweep::build::Role;
 use model::sweep::runs::{Cell, Failure, Figure, Survey};
 use model::sweep::schedule::Schedule;
@@ -60,10 +61,10 @@ pub(super) struct Workload {
 }
 
 impl Workload {
-    pub fn schedule(self, spec: &Spec) -> Schedule {
+    pub fn schedule(self, spec: &Spec, choices: &mut [Choice]) -> Schedule {
         let schedule = match self.variants {
             0 => Schedule { links: 1, rounds: 1, ..Schedule::default() },
-            variants => timing::schedule::plan(spec, variants, self.costs),
+            variants => timing::schedule::plan(spec, variants, self.costs, choices),
         };
         // A test would otherwise fill its whole second with runs of a tiny program.
         #[cfg(feature = "testing")]
@@ -96,7 +97,8 @@ pub(super) fn survey(
         timed_variants: 0,
         link_seconds: HashMap::new(),
     };
-    let mut surveyor = Surveyor::new(&session);
+    let mut surveyor = Surveyor::new(&session, progress);
+    let start = clock::now();
     let forecast = state.check_baselines(&mut surveyor, progress)?;
     state.build(&|done| progress(forecast.while_building(done)))?;
     let benchmarks = session.program.benchmark.len();
@@ -107,7 +109,9 @@ pub(super) fn survey(
         state.add(index, &untimed)?;
     }
     session.shell.check_guarded()?;
-    let workload = state.workload();
+    let seconds = clock::seconds_since(start) - session.building_seconds();
+    let workload = state.workload(seconds + surveyor.earlier_seconds);
+    state.notes.extend(surveyor.shortage.take().map(|note| (BuildId::new(0), note)));
 
     let SurveyState { figures, cells, choices, notes, .. } = state;
     let survey =
@@ -169,14 +173,14 @@ impl SurveyState<'_> {
         let benchmark = &self.session.program.benchmark[index];
         let is_launched = self.session.plan(build).is_ok_and(|plan| !plan.recipe.added.is_empty());
         if benchmark.server.is_none() && benchmark.metric != Metric::Memory && !is_launched {
-            let mut rival = PreparedBuild::new(self.session, build, copy.clone())?;
+            let mut rival = PreparedBuild::new(self.session, build, 0, copy.clone())?;
             rival.habits[index].idle_processes = untimed.last().ran.accounts.left.len();
-            let note = outside::note(
-                self.session,
-                &rival,
-                index,
-                &[&untimed.verified.binaries[..], &untimed.verified.altered].concat(),
-            )?;
+            rival.habits[index].cpus = Some(untimed.cpus);
+            let note = if untimed.is_long() {
+                Ok(untimed.outside.clone())
+            } else {
+                outside::note(self.session, &rival, index, &untimed.verified)?.map(|(note, _)| note)
+            };
             match note {
                 Ok(note) => self.notes.extend(note.map(|note| (build, note))),
                 Err(failure) if repeat::is_a_find(&failure) => {
@@ -273,29 +277,38 @@ impl SurveyState<'_> {
             builds: &builds,
             habits: &habits,
         };
-        let Chosen { choice, conflict, cpu_ns } = trial.choose()?;
+        let Chosen { choice, conflict, run_ns } = trial.choose()?;
         let refusal = clocks::refusal(benchmark, &rivals, &habits);
-        for (build, cpu_ns) in cpu_ns {
+        for (build, run_ns) in run_ns {
             let cell = &mut self.cells[build][index];
-            cell.cpu_ns = cpu_ns.clone().unwrap_or_default();
-            cell.failure = cpu_ns.err().or(refusal.clone());
+            cell.run_ns = run_ns.clone().unwrap_or_default();
+            cell.failure = run_ns.err().or(refusal.clone());
         }
         if let Some(first) = builds.first() {
             let quota = clocks::allow_for_quota(benchmark, &rivals, &choice, &mut figures);
             let conflict =
                 conflict.map(|reason| settle_conflict(benchmark, &choice, &reason, &mut figures));
-            self.notes.extend(quota.into_iter().chain(conflict).map(|note| (first.build, note)));
+            let crowding = habits::crowding_note(benchmark, &rivals, &habits);
+            let set_time = first.untimed.has_set_time.then(|| {
+                format!(
+                    "The client of `{}` runs for a set time, so a slower server does less work and its CPU time shows nothing. Give the client a set number of requests.",
+                    benchmark.name
+                )
+            });
+            let notes = [quota, conflict, crowding, set_time].into_iter().flatten();
+            self.notes.extend(notes.map(|note| (first.build, note)));
         }
         self.choices.push(choice);
         self.figures.extend(figures);
         Ok(())
     }
 
-    fn workload(&self) -> Workload {
+    fn workload(&self, survey_seconds: f64) -> Workload {
         let costs = Costs {
             round: self.choices.iter().map(|choice| choice.round_seconds).sum(),
             linking: self.linking_seconds(true),
             relinking: self.linking_seconds(false),
+            survey: survey_seconds,
         };
         Workload { variants: self.timed_variants, costs }
     }
@@ -304,7 +317,9 @@ impl SurveyState<'_> {
     fn linking_seconds(&self, is_movable: bool) -> f64 {
         let links = self.link_seconds.iter().filter(|((.., movable), _)| *movable == is_movable);
         let seconds: Vec<f64> = links.map(|(_, seconds)| *seconds).collect();
-        seconds.iter().sum::<f64>() / cores::count().min(seconds.len()).max(1) as f64
+        let jobs = self.choices.iter().map(|choice| choice.jobs).max().unwrap_or(1);
+        jobs as f64 * seconds.iter().sum::<f64>()
+            / cores::count().min(jobs * seconds.len()).max(1) as f64
     }
 }
 
@@ -319,7 +334,9 @@ fn settle_conflict(
     match (choice.turns, reason) {
         (None, _) => format!("`{name}` could not be timed in lockstep, as {reason}."),
         (Some(_), SequentialReason::Waits(_))
-            if benchmark.read.is_none() && benchmark.metric == Metric::Time =>
+            if benchmark.read.is_none()
+                && benchmark.metric == Metric::Time
+                && !choice.habits.is_timed_by_wall =>
         {
             figures[0].quantity = Metric::Cpu.into();
             format!(
@@ -344,6 +361,9 @@ pub(super) fn figures(
     let mut figures = Vec::new();
     if let Some(first) = untimed.iter().flatten().next() {
         for reading in first.last().ran.readings.iter().cloned() {
+            if first.has_set_time && reading.quantity.metric == SERVER_CPU {
+                continue;
+            }
             figures.push(Figure {
                 benchmark: index,
                 params: reading.params,

@@ -5,9 +5,9 @@ use crate::program::build::copy::BuiltCopy;
 use crate::program::session::Session;
 use crate::program::shell::Tried;
 use crate::program::time::host::{Entry, Interruption, RealHost};
+use crate::program::time::observed::{Observed, Untimed};
 use crate::program::time::prepared::PreparedBuild;
-use crate::program::time::untimed::{Observed, Untimed};
-use crate::program::time::{clocks, repeat, set_time};
+use crate::program::time::{clocks, jobs, repeat, set_time};
 use crate::{Error, Result};
 use model::ids::{BenchmarkId, BuildId};
 use model::subject::program::AskedTiming;
@@ -19,6 +19,7 @@ use model::sweep::timing::Choice;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use timing::eligibility::{self, Machine, Observation, SequentialReason};
+use timing::turns::first_turns;
 use timing::{Host, Layout};
 
 /// A build that will be timed, and what the survey knows of it.
@@ -42,8 +43,8 @@ pub struct Chosen {
     pub choice: Choice,
     /// What was overruled, or what overruled the spec.
     pub conflict: Option<SequentialReason>,
-    /// Each build's CPU time, or how it failed for another reason than taking turns.
-    pub cpu_ns: BTreeMap<BuildId, Tried<f64>>,
+    /// The time of each build's run, or how it failed for another reason than taking turns.
+    pub run_ns: BTreeMap<BuildId, Tried<f64>>,
 }
 
 impl Trial<'_> {
@@ -59,12 +60,16 @@ impl Trial<'_> {
                     == sweep.builds[b.build].compiler_and_level()
             })
             .collect();
-        let (overruled, standing): (Vec<_>, Vec<_>) = self
-            .reasons(&heats, &launched)
-            .into_iter()
-            .partition(|reason| is_forced && reason.can_be_overruled());
+        let reasons = self.reasons(&heats, &launched);
+        let mut jobs = self.jobs(&reasons);
+        let (overruled, standing): (Vec<_>, Vec<_>) =
+            reasons.into_iter().partition(|reason| is_forced && reason.can_be_overruled());
+        let shortest_ns =
+            self.builds.iter().map(|one| self.run_ns(one)).fold(f64::INFINITY, f64::min);
         let mut chosen = Chosen {
             choice: Choice {
+                turns: Some(first_turns(shortest_ns)),
+                jobs,
                 reason: if is_forced { "that was asked for" } else { "it only computes" }
                     .to_owned(),
                 round_seconds: seconds_alone(launched),
@@ -73,17 +78,15 @@ impl Trial<'_> {
                 ..Choice::default()
             },
             conflict: overruled.into_iter().next(),
-            cpu_ns: self
-                .builds
-                .iter()
-                .map(|surveyed| {
-                    (surveyed.build, Ok(surveyed.untimed.least(|run| run.ran.usage.cpu_ns)))
-                })
-                .collect(),
+            run_ns: self.builds.iter().map(|one| (one.build, Ok(self.run_ns(one)))).collect(),
         };
+        // The first pass of a long run shows all that a trial would, and is of use besides.
+        let is_long = self.builds.iter().all(|surveyed| surveyed.untimed.is_long());
         let mut reason = standing.into_iter().next();
         for heat in heats {
-            if reason.is_none() {
+            if is_long {
+                chosen.choice.round_seconds += seconds_alone(heat.iter().copied());
+            } else if reason.is_none() {
                 reason = self.try_turns(heat, &mut chosen)?;
             }
         }
@@ -93,17 +96,38 @@ impl Trial<'_> {
             self.builds.iter().filter(|surveyed| !surveyed.untimed.runs[0].ran.accounts.is_traced)
         {
             if reason == SequentialReason::SetTime {
-                chosen.cpu_ns.insert(surveyed.build, Err(set_time::failure(None)));
+                chosen.run_ns.insert(surveyed.build, Err(set_time::failure(None)));
             }
         }
+        let has_own_copies = is_long || self.works_in_own_copies(&mut chosen)?;
+        if !has_own_copies || !reason.allows_neighbours(sweep.spec.jobs.is_some()) {
+            jobs = 1;
+        }
         let choice = Choice {
-            has_own_copies: self.works_in_own_copies(&mut chosen)?,
+            has_own_copies,
+            jobs,
             reason: reason.to_string(),
             round_seconds: seconds_alone(self.builds),
             habits: self.habits.clone(),
             ..Choice::default()
         };
         Ok(Chosen { choice, conflict: is_forced.then_some(reason), ..chosen })
+    }
+
+    fn run_ns(&self, surveyed: &SurveyedBuild<'_>) -> f64 {
+        surveyed.untimed.least(|run| self.habits.run_ns(run.ran.usage))
+    }
+
+    fn jobs(&self, reasons: &[SequentialReason]) -> usize {
+        let is_asked = self.session.task.sweep.spec.jobs.is_some();
+        if !reasons.iter().all(|reason| reason.allows_neighbours(is_asked)) {
+            return 1;
+        }
+        let benchmark = &self.session.program.benchmark[self.benchmark];
+        let rivals: Vec<_> =
+            self.builds.iter().map(|one| observation(one.untimed, self.habits)).collect();
+        let copies: Vec<_> = self.builds.iter().map(|one| &**one.copy).collect();
+        jobs::fitting(self.session, benchmark, self.habits, machine(), &rivals, &copies)
     }
 
     /// All that keeps it from taking turns. Builds with a launcher run alone, and the rest still may.
@@ -124,19 +148,15 @@ impl Trial<'_> {
         if launched.iter().any(|surveyed| task.sweep.is_baseline(surveyed.build) || !has_compared) {
             return vec![SequentialReason::Launcher];
         }
-        let machine = Machine {
-            free_memory: memory::available(),
-            cpu_clock_tick: *cpu_clock::TICK,
-            quota_cores: quota::cores(),
-        };
         let mut reasons = Vec::new();
         for heat in heats {
             let rivals: Vec<_> =
                 heat.iter().map(|surveyed| observation(surveyed.untimed, self.habits)).collect();
             reasons.extend(eligibility::observed(
                 benchmark,
+                self.habits,
                 &rivals,
-                machine,
+                machine(),
                 task.sweep.spec.margin_pct,
             ));
         }
@@ -156,7 +176,7 @@ impl Trial<'_> {
         let mut all = Vec::new();
         for surveyed in builds {
             let rival = surveyed.build;
-            let mut prepared = PreparedBuild::unshared(self.session, rival, surveyed.copy)?;
+            let mut prepared = PreparedBuild::unshared(self.session, rival, 0, surveyed.copy)?;
             prepared.habits[self.benchmark] = self.habits.clone();
             all.push(prepared);
         }
@@ -180,6 +200,7 @@ impl Trial<'_> {
             figures: self.figures.iter().collect(),
             entries,
             seed: self.session.task.sweep.seed(),
+            cores: self.session.shell.lease.cores.timing_on(self.habits.cpus.unwrap_or(1)),
             before_round: &|_| {},
             unused_seconds: 0.0,
         }
@@ -197,7 +218,7 @@ impl Trial<'_> {
             match runs.map_err(as_built)?.remove(0) {
                 Ok(_) => {}
                 Err(failure) if repeat::is_flaky(&failure) || repeat::is_a_find(&failure) => {
-                    chosen.cpu_ns.insert(surveyed.build, Err(failure));
+                    chosen.run_ns.insert(surveyed.build, Err(failure));
                 }
                 Err(_) => return Ok(false),
             }
@@ -214,27 +235,28 @@ impl Trial<'_> {
         let prepared = self.prepare(heat)?;
         let mut host = self.host(heat, &prepared);
         let rivals: Vec<BuildId> = host.entries.keys().copied().collect();
-        let figures = host.figures.clone();
-        let untimed: Vec<_> = rivals
-            .iter()
-            .zip(heat)
-            .map(|(&rival, surveyed)| {
-                host.accept(rival, &surveyed.untimed.last().ran).expect("its cell has no failure")
-            })
-            .collect();
+        let untimed: Vec<_> = heat.iter().map(|one| one.untimed.last().ran.usage).collect();
         let start = clock::now();
         let about = &session.program.benchmark[benchmark];
-        let tried = eligibility::try_turns(&mut host, about, &figures, &rivals, &untimed);
-        let (turns, runs) = match tried.map_err(as_built)? {
+        let turns = chosen.choice.turns.expect("it is to take turns");
+        let tried = eligibility::try_turns(&mut host, about, turns, &rivals, &untimed);
+        let runs = match tried.map_err(as_built)? {
             Ok(played) => played,
             Err(reason) => return Ok(Some(reason)),
         };
-        chosen.choice.turns.get_or_insert(turns);
         chosen.choice.round_seconds += clock::seconds_since(start);
         for (&rival, run) in rivals.iter().zip(runs) {
-            chosen.cpu_ns.insert(rival, run.map(|run| run.usage.cpu_ns));
+            chosen.run_ns.insert(rival, run.map(|run| self.habits.run_ns(run.usage)));
         }
         Ok(None)
+    }
+}
+
+fn machine() -> Machine {
+    Machine {
+        free_memory: memory::available(),
+        cpu_clock_tick: *cpu_clock::TICK,
+        quota_cores: quota::cores(),
     }
 }
 
@@ -258,8 +280,6 @@ fn observation(untimed: &Untimed, habits: &Habits) -> Observation {
     for Observed { ran, behaviour, .. } in &untimed.runs {
         all.peak_bytes = all.peak_bytes.max(ran.usage.peak_bytes).max(behaviour.resident_bytes);
         all.leaves_group |= behaviour.leaves_group;
-        all.lacks_cpu_figures |= behaviour.has_threads
-            || ran.readings.iter().any(|reading| reading.value.is_ok() && reading.by_cpu.is_none());
         all.written.extend(behaviour.written.iter().cloned());
     }
     all

@@ -1,6 +1,5 @@
 //! The first runs of one benchmark under one build, which find its binaries and show how it behaves.
 
-use crate::Result;
 use crate::os::{clock, disk};
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::file_kind::Compiled;
@@ -9,76 +8,23 @@ use crate::program::build::verify::{self, Verified};
 use crate::program::session::Session;
 use crate::program::shell::{Tracing, Tried};
 use crate::program::time::accept::UNSTEADY;
-use crate::program::time::behaviour::{Behaviour, observe};
+use crate::program::time::behaviour::observe;
+use crate::program::time::first_run::{self, FirstRuns};
 use crate::program::time::judge::Ran;
+use crate::program::time::observed::{Observed, Untimed, cores_needed, varies};
 use crate::program::time::prepared::PreparedBuild;
 use crate::program::time::run::BenchmarkRun;
 use crate::program::time::watch::{Inputs, OpenedFiles};
-use crate::program::time::{repeat, set_time};
+use crate::program::time::{outside, repeat, set_time};
+use crate::{Progress, Result};
 use fastrand::Rng;
 use model::ids::{BenchmarkId, BuildId};
 use model::subject::program::{AskedTiming, Benchmark};
 use model::sweep::row::Timing;
 use model::sweep::runs::Failure;
 use model::sweep::variant::Status;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-
-#[derive(Clone)]
-pub struct Observed {
-    pub ran: Ran,
-    pub behaviour: Behaviour,
-    /// With its preparation and its server.
-    pub seconds: f64,
-}
-
-impl Observed {
-    /// The share of its time in which it slept, or waited for I/O.
-    pub fn waiting_share(&self) -> f64 {
-        /// Looks at a run are a millisecond apart, so one unlucky look proves nothing.
-        const LEAST_NS: f64 = 1.5e6;
-        let usage = self.ran.usage;
-        let waiting = self.behaviour.waiting_ns.min(usage.wall_ns - usage.cpu_ns);
-        if waiting < LEAST_NS { 0.0 } else { waiting / (waiting + usage.cpu_ns) }
-    }
-}
-
-#[derive(Clone)]
-pub struct Untimed {
-    /// The first was traced, if it could be. The files in `written` are only those outside its own folders.
-    pub runs: Vec<Observed>,
-    pub verified: Verified,
-    /// Beside a revision, a hash of the other files of its copy that it opens, if those are known.
-    pub inputs: Option<String>,
-    pub is_movable: bool,
-    /// What linking takes, in the way that its layouts will need.
-    pub link_seconds: f64,
-}
-
-impl Untimed {
-    pub fn last(&self) -> &Observed {
-        self.runs.last().expect("it ran")
-    }
-
-    /// How its processes ended, where that was not well.
-    pub fn ends(&self) -> BTreeSet<String> {
-        self.runs.iter().flat_map(|run| run.ran.unusual_ends.clone()).collect()
-    }
-
-    /// Whether every later run must print what these did.
-    pub fn is_checked(&self, benchmark: &Benchmark) -> bool {
-        benchmark.check_output && !(benchmark.output_may_vary && varies(&self.runs))
-    }
-
-    /// Noise and cold caches only ever add, so the least of the runs tells most.
-    pub fn least(&self, part: impl Fn(&Observed) -> f64) -> f64 {
-        self.runs.iter().map(part).fold(f64::INFINITY, f64::min)
-    }
-}
-
-fn varies(runs: &[Observed]) -> bool {
-    runs.iter().any(|run| run.ran.prints_times || run.ran.output != runs[0].ran.output)
-}
 
 /// Whether each run read more than the one before, as when it reads a file that it adds to.
 fn reads_ever_more(runs: &[Observed]) -> bool {
@@ -96,6 +42,9 @@ fn resists_tracing(failure: &Failure) -> bool {
         .any(|word| log.contains(word))
 }
 
+/// A benchmark, its command, and whether it is that of the earlier revision.
+type Command = (BenchmarkId, String, bool);
+
 /// Makes untimed runs, and remembers what it learns of binaries, which benchmarks mostly share.
 pub struct Surveyor<'a> {
     session: &'a Session<'a>,
@@ -104,26 +53,43 @@ pub struct Surveyor<'a> {
     link_seconds: HashMap<(String, Vec<String>), f64>,
     /// By benchmark, and by all else that makes two builds do something different.
     known: HashMap<(BenchmarkId, String), Tried<Untimed>>,
-    /// By benchmark, command and revision, the refusal of one that runs for a set time.
-    set_times: HashMap<(BenchmarkId, String, bool), Option<Failure>>,
+    /// For each command, the refusal of one that runs for a set time.
+    set_times: HashMap<Command, Option<Failure>>,
+    /// The commands that have had their run on no more cores than they need.
+    confirmed: HashSet<Command>,
+    /// The benchmarks whose runs are not all alike, so that even a long one is repeated.
+    unsteady: HashSet<BenchmarkId>,
+    /// What the first run of each benchmark took.
+    first_seconds: HashMap<BenchmarkId, f64>,
+    /// The time of the runs that were made before the survey, and that it took over.
+    pub earlier_seconds: f64,
+    /// What the user was told, if too few runs fit.
+    pub shortage: Option<String>,
+    progress: &'a dyn Fn(Progress),
     /// Whether each benchmark runs only once, to see that it works.
     is_hasty: bool,
 }
 
 impl<'a> Surveyor<'a> {
-    pub fn new(session: &'a Session<'a>) -> Self {
+    pub fn new(session: &'a Session<'a>, progress: &'a dyn Fn(Progress)) -> Self {
         Self {
             session,
             verdicts: HashMap::new(),
             link_seconds: HashMap::new(),
             known: HashMap::new(),
             set_times: HashMap::new(),
+            confirmed: HashSet::new(),
+            unsteady: HashSet::new(),
+            first_seconds: HashMap::new(),
+            earlier_seconds: 0.0,
+            shortage: None,
+            progress,
             is_hasty: false,
         }
     }
 
-    pub fn hasty(session: &'a Session<'a>) -> Self {
-        Self { is_hasty: true, ..Self::new(session) }
+    pub fn hasty(session: &'a Session<'a>, progress: &'a dyn Fn(Progress)) -> Self {
+        Self { is_hasty: true, ..Self::new(session, progress) }
     }
 
     /// Builds that would do exactly the same share their runs.
@@ -167,12 +133,9 @@ impl<'a> Surveyor<'a> {
         }
         let session = self.session;
         let recipe = session.task.sweep.builds[build].recipe().expect("it was built");
-        let mut rival = PreparedBuild::new(session, build, copy.clone())?;
-        let watch = OpenedFiles::start(&copy.tree, copy.compiled(Compiled::Linked))?;
-        let inputs = session.task.sweep.revision().and_then(|_| Inputs::start(&copy.tree));
-        let warmed = self.warm_up(&mut rival, index)?;
-        let key = (copy.key.clone(), watch.opened());
-        let inputs = inputs.and_then(Inputs::opened).map(|files| copy.digest_of(files, &key.1));
+        let mut rival = PreparedBuild::new(session, build, 0, copy.clone())?;
+        let FirstRuns { runs: warmed, binaries, inputs } = self.first_runs(&mut rival, index)?;
+        let key = (copy.key.clone(), binaries);
         // Such a conflict may have caused a crash, and is the more useful thing to report.
         let runs = match verify::runtime_conflict(copy, recipe, &key.1).map_or(warmed, Err) {
             Ok(runs) => runs,
@@ -196,7 +159,32 @@ impl<'a> Surveyor<'a> {
         };
         verified.fingerprint += &format!("{:?}", recipe.added);
         verified.notes.extend(crate::program::exempt::notes(copy));
-        if let Some(failure) = self.set_time(&rival, index, &runs)? {
+        let benchmark = &session.program.benchmark[index];
+        let usable = session.shell.lease.cores.usable();
+        let mut cpus = benchmark.cpus.unwrap_or(cores_needed(&runs).min(usable));
+        let mut outside = None;
+        if !self.is_hasty && self.confirmed.insert(self.command(build, index)) {
+            rival.habits[index].cpus = Some(cpus);
+            if let [only] = &runs[..] {
+                let Some(note) = self.confirm_long(&rival, index, only, &verified)? else {
+                    self.unsteady.insert(index);
+                    self.confirmed.remove(&self.command(build, index));
+                    return self.run_afresh(copy, build, index);
+                };
+                outside = note;
+            } else if benchmark.cpus.is_none()
+                && cpus < usable
+                && self.counts_cores(&rival, index, &runs)?
+            {
+                cpus = usable;
+            }
+            rival.habits[index].cpus = None;
+        }
+        let set_time = self.set_time(&rival, index, &runs)?;
+        let has_set_time = set_time.is_some();
+        if let Some(failure) = set_time
+            && (benchmark.read.is_none() || failure.status != Status::Unsupported)
+        {
             return Ok(Err(failure));
         }
         let is_movable = self.is_movable(&rival, &verified.binaries)?;
@@ -205,11 +193,123 @@ impl<'a> Surveyor<'a> {
             Some(&seconds) if is_movable => seconds,
             _ => verified.link_seconds,
         };
-        Ok(Ok(Untimed { runs, verified, inputs, is_movable, link_seconds }))
+        Ok(Ok(Untimed {
+            runs,
+            verified,
+            inputs,
+            is_movable,
+            link_seconds,
+            cpus,
+            has_set_time,
+            outside,
+        }))
+    }
+
+    fn command(&self, build: BuildId, index: BenchmarkId) -> Command {
+        let sweep = self.session.task.sweep;
+        (index, sweep.command(build, index).to_owned(), sweep.builds[build].is_earlier)
+    }
+
+    fn first_runs(&mut self, rival: &mut PreparedBuild, index: BenchmarkId) -> Result<FirstRuns> {
+        let (session, copy) = (self.session, rival.copy.clone());
+        let key = format!(
+            "{:?}",
+            (self.kind(&copy, rival.build, index), &session.program.benchmark[index])
+        );
+        if let Some(kept) = first_run::take(&key)
+            && let Ok(runs) = &kept.runs
+        {
+            self.earlier_seconds += runs[0].seconds;
+            self.take_in(rival, index, &runs[0]);
+            return Ok(kept);
+        }
+        let watch = OpenedFiles::start(&copy.tree, copy.compiled(Compiled::Linked))?;
+        let inputs = session.task.sweep.revision().and_then(|_| Inputs::start(&copy.tree));
+        let runs = self.warm_up(rival, index)?;
+        let binaries = watch.opened();
+        let inputs = inputs.and_then(Inputs::opened).map(|files| copy.digest_of(files, &binaries));
+        let first = FirstRuns { runs, binaries, inputs };
+        if self.is_hasty && first.runs.as_ref().is_ok_and(|runs| self.is_enough(index, &runs[0])) {
+            first_run::keep(key, first.clone());
+        }
+        Ok(first)
+    }
+
+    /// Learns from a build's first run. Returns any news that too few runs fit.
+    fn take_in(
+        &mut self,
+        rival: &mut PreparedBuild,
+        index: BenchmarkId,
+        first: &Observed,
+    ) -> Option<String> {
+        rival.habits[index].idle_processes = first.ran.accounts.left.len();
+        rival.habits[index].server_spins = first.ran.server_spins;
+        self.first_seconds.entry(index).or_insert(first.own_ns() / 1e9);
+        if self.shortage.is_some() {
+            return None;
+        }
+        let sweep = self.session.task.sweep;
+        let rivals = sweep.builds.iter().filter(|build| build.recipe().is_some()).count();
+        let most = timing::schedule::most_jobs(&sweep.spec);
+        let jobs = self.session.shell.lease.cores.divide(most, first.cores_needed()).len();
+        self.shortage = timing::schedule::shortage(
+            &sweep.spec,
+            self.first_seconds.values().sum(),
+            rivals,
+            jobs,
+        );
+        self.shortage.clone()
+    }
+
+    /// Whether a first run is so long that no other is spent on warming up.
+    fn is_enough(&self, index: BenchmarkId, first: &Observed) -> bool {
+        first.own_ns() > timing::LONG_RUN_NS
+            && self.session.program.benchmark[index].warmup <= 1
+            && !self.unsteady.contains(&index)
+    }
+
+    /// One more run does the work of all the checks of a short benchmark. It is made in a second copy,
+    /// on the cores that timed runs get, and is sampled. `None` if it differs from the first.
+    fn confirm_long(
+        &self,
+        rival: &PreparedBuild,
+        index: BenchmarkId,
+        first: &Observed,
+        verified: &Verified,
+    ) -> Result<Option<Option<String>>> {
+        let session = self.session;
+        let mut second = PreparedBuild::unshared(session, rival.build, 1, &rival.copy)?;
+        second.habits[index] = rival.habits[index].clone();
+        let Ok((note, ran)) = outside::note(session, &second, index, verified)? else {
+            return Ok(None);
+        };
+        let benchmark = &session.program.benchmark[index];
+        let is_checked =
+            benchmark.check_output && !(benchmark.output_may_vary && first.ran.prints_times);
+        let Ran { output, written, unusual_ends, accounts, .. } = &first.ran;
+        // What a server or a suite reads follows how much it gets done.
+        let reads_more = benchmark.read.is_none() && ran.accounts.bytes_read > accounts.bytes_read;
+        let is_alike = (!is_checked || ran.output == *output && ran.written == *written)
+            && ran.unusual_ends.is_subset(unusual_ends)
+            && !reads_more;
+        Ok(is_alike.then_some(note))
+    }
+
+    /// Whether it gives another result on fewer cores, as `xz -T0` does.
+    fn counts_cores(
+        &self,
+        rival: &PreparedBuild,
+        index: BenchmarkId,
+        runs: &[Observed],
+    ) -> Result<bool> {
+        if !self.session.program.benchmark[index].check_output || varies(runs) {
+            return Ok(false);
+        }
+        Ok(rival.run(self.session, index).run()?.is_ok_and(|ran| ran.output != runs[0].ran.output))
     }
 
     fn warm_up(
-        &self,
+        &mut self,
         rival: &mut PreparedBuild,
         index: BenchmarkId,
     ) -> Result<Tried<Vec<Observed>>> {
@@ -225,13 +325,20 @@ impl<'a> Surveyor<'a> {
             Ok(first) => vec![first],
             Err(failure) => return Ok(Err(failure)),
         };
-        rival.habits[index].idle_processes = runs[0].ran.accounts.left.len();
+        if let Some(news) = self.take_in(rival, index, &runs[0]) {
+            (self.progress)(Progress::News(news));
+        }
         let tracing = if runs[0].ran.has_unwaited_work() { Tracing::On } else { Tracing::Off };
-        let further =
-            if self.is_hasty { 0 } else { self.session.program.benchmark[index].warmup.max(1) };
+        let further = if self.is_hasty || self.is_enough(index, &runs[0]) {
+            0
+        } else {
+            self.session.program.benchmark[index].warmup.max(1)
+        };
         while runs.len() <= further as usize
             || self.may_wait_by_chance(index, &runs)
             || reads_ever_more(&runs)
+            // One unlucky look must not give it more cores.
+            || matches!(&runs[..], [first, second] if first.cores_needed() < second.cores_needed())
         {
             if runs.len() >= GROWING_RUNS && reads_ever_more(&runs) {
                 let why = "each run reads more than the one before, so it keeps files that coalmine cannot put back; reset them in `prepare`, or at the start of the command";
@@ -273,9 +380,7 @@ impl<'a> Surveyor<'a> {
         runs: &[Observed],
     ) -> Result<Option<Failure>> {
         let session = self.session;
-        let sweep = session.task.sweep;
-        let command = sweep.command(rival.build, index).to_owned();
-        let key = (index, command, sweep.builds[rival.build].is_earlier);
+        let key = self.command(rival.build, index);
         if self.is_hasty || !runs[0].ran.accounts.is_traced {
             return Ok(None);
         }
@@ -285,11 +390,16 @@ impl<'a> Surveyor<'a> {
             let benchmark = &session.program.benchmark[index];
             // It takes twice as long, and more where tracing is slow.
             let patient = Benchmark { timeout: 10.0 * benchmark.timeout, ..benchmark.clone() };
-            let found = set_time::find(benchmark, busiest.expect("it ran"), |tracing| {
-                BenchmarkRun { benchmark: &patient, ..rival.run(session, index) }
-                    .traced(tracing)
-                    .run()
-            })?;
+            let found = set_time::find(
+                benchmark,
+                cores_needed(runs),
+                busiest.expect("it ran"),
+                |tracing| {
+                    BenchmarkRun { benchmark: &patient, ..rival.run(session, index) }
+                        .traced(tracing)
+                        .run()
+                },
+            )?;
             self.set_times.insert(key.clone(), found);
         }
         Ok(self.set_times[&key].clone())
@@ -300,10 +410,11 @@ impl<'a> Surveyor<'a> {
         const MOST_RUNS: usize = 6;
         const SHORT_NS: f64 = 1e9;
         let benchmark = &self.session.program.benchmark[index];
-        let matters = benchmark.timing != AskedTiming::Sequential && benchmark.server.is_none();
+        let matters = benchmark.timing != AskedTiming::Sequential;
         let seems_to_wait = runs.iter().all(|run| {
-            // Time on the wall would include waiting for a busy core.
-            run.ran.usage.cpu_ns + run.behaviour.waiting_ns < SHORT_NS && run.waiting_share() > 0.0
+            // A long run is not repeated for a wait that is too slight to matter.
+            let least = if run.own_ns() > timing::LONG_RUN_NS { 0.005 } else { 0.0 };
+            run.own_ns() < SHORT_NS && run.waiting_share() > least
         });
         matters && !self.is_hasty && runs.len() < MOST_RUNS && seems_to_wait
     }
@@ -338,11 +449,7 @@ impl<'a> Surveyor<'a> {
             Ok(started) => started,
             Err(failure) => return Ok(Err(failure)),
         };
-        let mut behaviour = observe(
-            &started.running,
-            &self.session.shell.lease.cores,
-            &self.session.shell.scratch_dir.cancel,
-        )?;
+        let mut behaviour = observe(&started, &self.session.shell.scratch_dir.cancel)?;
         behaviour.written.retain(|path| {
             let tree = &rival.copy.tree;
             let is_in_copy = self.session.shell.outside_name(path, tree).starts_with(tree)

@@ -98,10 +98,12 @@ impl BuiltCopy {
             folder: &self.tree,
             environment: Vec::new(),
             seconds,
-            cpus: None,
+            cores: None,
             stdin: None,
             launch: Default::default(),
             is_held: false,
+            gives_way: false,
+            clock: None,
         };
         if self.is_user_folder() {
             // These commands are to run as they do when their user types them.
@@ -188,6 +190,14 @@ impl BuiltCopy {
             }
         }
         cache::key(listing)
+    }
+
+    /// What a replica of it takes on the disk.
+    pub fn bytes(&self) -> u64 {
+        let entries = WalkDir::new(&self.folder).into_iter();
+        let copied =
+            entries.filter_entry(|entry| entry.depth() != 1 || entry.file_name() != "links");
+        copied.flatten().filter_map(|entry| entry.metadata().ok()).map(|about| about.len()).sum()
     }
 
     /// The time and memory that the build took.

@@ -16,8 +16,6 @@ pub struct BuildPlan<'a> {
     pub compiler: &'a Compiler,
     pub recipe: &'a Recipe,
     pub mode: BuildMode,
-    /// The slot of the lease. Each slot has its own copy, as layouts and runs change it.
-    pub slot: usize,
 }
 
 /// The edits and flags that exempt parts of a source from a protection. Paths are relative to its top.
@@ -63,7 +61,6 @@ impl BuildPlan<'_> {
             (&recipe.exempt, self.mode),
             self.pieces(),
         );
-        let key = cache::key(format!("{inputs:?}"));
-        if self.slot == 0 { key } else { cache::key(format!("{key} in slot {}", self.slot)) }
+        cache::key(format!("{inputs:?}"))
     }
 }

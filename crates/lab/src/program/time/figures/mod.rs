@@ -1,6 +1,7 @@
 //! Reads the figures that a benchmark reports.
 
 mod described;
+mod load;
 mod reading;
 mod suites;
 #[cfg(test)]
@@ -11,8 +12,8 @@ pub use reading::{BadOutput, Reading};
 
 use model::limits;
 use model::subject::param::{Value, describe};
-use model::subject::program::{BENCHMARK, Benchmark, Metric};
-use model::subject::reader::{Reader, Tool};
+use model::subject::program::{BENCHMARK, Benchmark, Direction, Metric, Quantity, SERVER_CPU};
+use model::subject::reader::{FIGURE, Reader, Tool};
 use model::sweep::runs::Usage;
 use reading::{Readings, failed};
 
@@ -49,6 +50,17 @@ pub fn read(benchmark: &Benchmark, usage: Usage, streams: [&str; 2]) -> Readings
     Ok(readings)
 }
 
+/// A server's CPU time for a run's work. `wrk` runs for a set time, so its work is one request.
+pub fn of_server(benchmark: &Benchmark, cpu_ns: f64, output: &str) -> Reading {
+    let requests =
+        if benchmark.tool() == Some(Tool::Wrk) { load::wrk_requests(output) } else { None };
+    let quantity = Quantity::new(SERVER_CPU, "ns", Direction::Lower);
+    let value = cpu_ns.max(1.0) / requests.unwrap_or(1.0).max(1.0);
+    let mut reading = Reading::new(&[(FIGURE, SERVER_CPU)], quantity, Ok(value));
+    reading.params.shift_insert(0, BENCHMARK.to_owned(), Value::Text(benchmark.name.clone()));
+    reading
+}
+
 fn reported(reader: &Reader, [out, err]: [&str; 2]) -> Readings {
     match reader {
         Reader::Pattern { regex, values, meaning } => {
@@ -62,7 +74,9 @@ fn reported(reader: &Reader, [out, err]: [&str; 2]) -> Readings {
         Reader::Tool(tool) | Reader::ToolInFile { tool, .. } => match tool {
             Tool::Openssl => tools::openssl(out),
             Tool::Bssl => tools::bssl(out),
-            Tool::Ab => tools::ab(out),
+            Tool::Ab => load::ab(out),
+            Tool::RedisBenchmark => load::redis(out),
+            Tool::Wrk => load::wrk(out),
             Tool::Zstd | Tool::Lz4 => tools::compressor(&format!("{out}\n{err}")),
             Tool::GoogleBenchmark => suites::google(out),
             Tool::Pyperf => suites::pyperf(out),

@@ -47,8 +47,8 @@ pub enum BadOutput {
     Xml(roxmltree::Error),
     #[error("the output is not {0}")]
     OtherFormat(&'static str),
-    #[error("ab reported {name} {count}")]
-    FailedRequests { name: &'static str, count: String },
+    #[error("{tool} reported {name} {count}")]
+    FailedRequests { tool: &'static str, name: &'static str, count: String },
     #[error(transparent)]
     Pattern(regex::Error),
     #[error("the figure is missing: nothing in the output matches {0}")]

@@ -132,22 +132,6 @@ pub fn bssl(text: &str) -> Readings {
     Ok(readings)
 }
 
-fn ab_field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    text.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next())
-}
-
-pub fn ab(text: &str) -> Readings {
-    for name in ["Failed requests:", "Non-2xx responses:", "Write errors:"] {
-        if let Some(count) = ab_field(text, name).filter(|count| *count != "0") {
-            return Err(BadOutput::FailedRequests { name, count: count.to_owned() });
-        }
-    }
-    match ab_field(text, "Requests per second:") {
-        Some(figure) => Ok(vec![Reading::rate(&[], "requests/s", number(figure)?)]),
-        None => Ok(Vec::new()),
-    }
-}
-
 /// The input's name in a compressor's progress line, given the text before the speeds.
 fn input_in_progress_line(text: &str) -> Option<&str> {
     let (label, _) = text.rsplit('\r').next()?.rsplit_once(':')?;
