@@ -2,6 +2,7 @@
 //!
 //! Each folder may use those before it: `input`, `profile`, `subject`, `sweep`, `jobs`.
 
+pub mod digest;
 pub mod host;
 pub mod ids;
 pub mod input;

@@ -32,9 +32,7 @@ pub fn revise(
         for (benchmark, choice) in survey.choices.iter_mut_enumerated() {
             let baselines = baselines(sweep, &known, &gathered, benchmark);
             let turns = choice.turns;
-            if done <= pilot.max(4) {
-                choice.turns = turns.map(|turns| fit_turn(&baselines, choice, turns));
-            }
+            choice.turns = turns.map(|turns| fit_turn(&baselines, choice, turns));
             let have_turns_grown =
                 choice.turns.zip(turns).is_some_and(|(new, old)| new.ns > old.ns);
             if disagree(sweep, &known, &gathered, benchmark)
@@ -93,9 +91,14 @@ fn baselines<'a>(
 
 /// Makes turns as short as they can be without lengthening the baselines' runs too much.
 fn fit_turn(baselines: &[Track<'_>], choice: &Choice, turns: Turns) -> Turns {
-    let pairs = baselines.iter().flat_map(|track| track.lengthenings());
-    let lost_per_turn =
-        mean(pairs.filter_map(|pair| Some(pair.turn_ns? * (pair.shared / pair.alone - 1.0))));
+    // A short turn ends before it has refilled the caches, so longer ones tell more.
+    let (mut lost, mut weight) = (0.0, 0.0);
+    for pair in baselines.iter().flat_map(|track| track.lengthenings()) {
+        let turn_ns = pair.turn_ns.unwrap_or(0.0);
+        lost += turn_ns * turn_ns * (pair.shared / pair.alone - 1.0);
+        weight += turn_ns;
+    }
+    let lost_per_turn = lost / weight;
     let usages = baselines.iter().filter_map(|track| track.usual_usage());
     let run_ns = usages.map(|usage| choice.habits.run_ns(usage)).fold(f64::INFINITY, f64::min);
     if !lost_per_turn.is_finite() {

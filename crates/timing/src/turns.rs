@@ -4,6 +4,9 @@
 //! In a fixed order, the same rival would always be first to reach shared code, such as the kernel's,
 //! and pay for finding it cold. No interval could show that bias. So each rival's first turn is cut
 //! to a random share, its phase, and any rival is then as likely as another to be ahead at any point.
+//!
+//! A suite times each of its figures in a short part of its run, and its rivals drift apart on the way
+//! there. So a rival that has come to a later stage waits for the others.
 
 use crate::tuning::{LONGEST_TURN_NS, SHORTEST_TURN_NS, STALL_SHARE, SWITCH_NS};
 use model::sweep::timing::Turns;
@@ -31,7 +34,14 @@ struct Progress {
     /// How far into its run it will be at the middle of its next turn.
     position_ns: f64,
     next_turn_ns: f64,
+    stage: usize,
     has_ended: bool,
+}
+
+impl Progress {
+    fn share(&self) -> f64 {
+        self.position_ns / self.expected_ns
+    }
 }
 
 #[derive(Clone)]
@@ -51,6 +61,7 @@ impl TurnScheduler {
                 expected_ns: expected_ns.max(1.0),
                 position_ns: (phase - 0.5) * turns.ns,
                 next_turn_ns: (phase * turns.ns).max(1.0),
+                stage: 0,
                 has_ended: false,
             });
         }
@@ -61,23 +72,32 @@ impl TurnScheduler {
 
     /// The turn of the rival that is furthest behind, or `None` once all have ended.
     pub fn next_turn(&self) -> Option<Turn> {
-        let (rival, progress) =
-            self.rivals.iter().enumerate().filter(|(_, rival)| !rival.has_ended).min_by(
-                |(_, a), (_, b)| {
-                    (a.position_ns * b.expected_ns).total_cmp(&(b.position_ns * a.expected_ns))
-                },
-            )?;
+        let running = self.rivals.iter().enumerate().filter(|(_, rival)| !rival.has_ended);
+        let (rival, progress) = running
+            .min_by(|(_, a), (_, b)| a.stage.cmp(&b.stage).then(a.share().total_cmp(&b.share())))?;
         Some(Turn { rival, ns: progress.next_turn_ns })
     }
 
     /// A turn can end late in two ways. For `overrun_ns` the rival kept the core and went on working.
     /// For `stall_ns` the host ran nothing of ours, and may have charged that time to the rival.
     pub fn record(&mut self, turn: Turn, overrun_ns: f64, stall_ns: f64, has_ended: bool) {
+        // Waiting is no falling behind, which would have to be made up for later.
+        let (stage, share) = (self.rivals[turn.rival].stage, self.rivals[turn.rival].share());
+        for waiting in self.rivals.iter_mut().filter(|other| other.stage > stage) {
+            waiting.position_ns = waiting.position_ns.max(share * waiting.expected_ns);
+        }
         let progress = &mut self.rivals[turn.rival];
         progress.position_ns += self.turns.ns + overrun_ns;
         progress.next_turn_ns = self.turns.ns;
         progress.has_ended |= has_ended;
         self.has_stalled |= stall_ns > self.tolerated_stall_ns;
+    }
+
+    /// Notes how far each rival is known to have come, by any count that all of them go through.
+    pub fn set_stages(&mut self, stages: impl IntoIterator<Item = usize>) {
+        for (rival, stage) in self.rivals.iter_mut().zip(stages) {
+            rival.stage = stage;
+        }
     }
 
     /// Whether the host was seen to stall for so long that the round is not to be trusted.
@@ -150,6 +170,20 @@ mod tests {
             order.push(turn.rival);
         }
         assert_eq!(order, [0, 1, 1, 1, 1, 1, 1, 0]);
+    }
+
+    #[test]
+    fn a_rival_at_a_later_stage_waits_and_is_not_repaid_for_that() {
+        let mut scheduler = scheduler(&[9.0, 9.0], &[1.0; 2]);
+        let (mut order, mut turns) = (String::new(), [0, 0]);
+        for _ in 0..11 {
+            let turn = scheduler.next_turn().unwrap();
+            order.push(char::from(b'a' + turn.rival as u8));
+            turns[turn.rival] += 1;
+            scheduler.record(turn, 0.0, 0.0, false);
+            scheduler.set_stages([turns[0] >= 2, turns[1] >= 5].map(usize::from));
+        }
+        assert_eq!(order, "ababbbbaaba");
     }
 
     #[test]

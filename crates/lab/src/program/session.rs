@@ -204,15 +204,21 @@ impl<'a> Session<'a> {
         builds: &[BuildId],
         progress: &dyn Fn(f64),
     ) -> Result<Vec<Tried<Arc<BuiltCopy>>>> {
-        let start = clock::now();
-        let copies = if self.program.is_versus() {
-            vec![Ok(Arc::new(self.in_user_folder()?)); builds.len()]
-        } else {
+        self.as_building(|| {
+            if self.program.is_versus() {
+                return Ok(vec![Ok(Arc::new(self.in_user_folder()?)); builds.len()]);
+            }
             let plans: Vec<_> = builds.iter().map(|&build| self.plan(build)).collect();
-            self.open_all(&plans, progress)?
-        };
+            self.open_all(&plans, progress)
+        })
+    }
+
+    /// Does work that belongs to the builds, and so does not count towards `seconds`.
+    pub fn as_building<T>(&self, work: impl FnOnce() -> T) -> T {
+        let start = clock::now();
+        let outcome = work();
         *self.building.lock().expect("nothing panics with the lock") += clock::now() - start;
-        Ok(copies)
+        outcome
     }
 
     pub fn building_seconds(&self) -> f64 {

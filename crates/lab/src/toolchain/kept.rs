@@ -41,11 +41,9 @@ pub fn executable(
     link: impl FnOnce() -> Result<Built<String>>,
 ) -> Result<Built<String>> {
     use crate::os::cache;
-    let contents: Vec<u128> = objects
+    let contents: Vec<String> = objects
         .iter()
-        .map(|object| {
-            twox_hash::XxHash3_128::oneshot(&scratch_dir.read(object).unwrap_or_default())
-        })
+        .map(|object| model::digest::digest(&scratch_dir.read(object).unwrap_or_default()))
         .collect();
     let key = cache::key(format!("{:?}", (compiler, &recipe.cflags, &recipe.ldflags, contents)));
     let folder = cache::tool_entry(&key)?;

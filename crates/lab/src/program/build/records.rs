@@ -4,6 +4,7 @@ use crate::os::cache;
 use crate::program::build::compiler_arg::CompilerArg;
 use crate::program::build::file_kind::is_bitcode;
 use machine_code::elf::COLD;
+use model::digest::digest;
 use model::profile::setting::{Level, Setting};
 use object::{Object, ObjectSection, SectionFlags, SectionKind, elf};
 use serde::de::DeserializeOwned;
@@ -120,11 +121,6 @@ impl ObjectCode {
         }
         (!code.is_empty()).then(|| Self { digest: digest(&code), sections })
     }
-}
-
-/// A quick hash, as every object of a build goes through it.
-pub fn digest(bytes: &[u8]) -> String {
-    format!("{:032x}", twox_hash::XxHash3_128::oneshot(bytes))
 }
 
 /// The folder of one build's records. Compilers that run side by side write to it at once.

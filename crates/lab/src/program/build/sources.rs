@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::os::scratch_dir::ScratchDir;
+use crate::os::{cache, cores};
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::opened::Opened;
 use crate::program::build::parts::Part;
@@ -17,7 +18,7 @@ use walkdir::{DirEntry, WalkDir};
 /// Each request, with the name of a file that makes it.
 ///
 /// Only the preprocessor can tell which requests are in force. It is slow, so it runs only if the
-/// files that the build read contain the keywords of one.
+/// files that the build read contain the keywords of one, and its answer is kept with the build.
 pub fn requests(
     copy: &BuiltCopy,
     parts: &[Part<'_>],
@@ -26,7 +27,22 @@ pub fn requests(
     let mut units: Vec<&Unit> = parts.iter().filter_map(|part| part.origin.profiled()).collect();
     units.sort_by_key(|unit| (&unit.again.folder, &unit.again.arguments));
     units.dedup_by_key(|unit| (&unit.again.folder, &unit.again.arguments));
+    let calls: Vec<_> =
+        units.iter().map(|unit| (&unit.again.folder, &unit.again.arguments)).collect();
+    let name = format!("requests-{}.json", cache::key(format!("{calls:?}")));
+    if let Some(known) = copy.load::<Vec<(Request, String)>>(&name) {
+        return Ok(known.into_iter().collect());
+    }
+    let found = search(copy, &units, scratch_dir)?;
+    copy.store(&name, &found.iter().collect::<Vec<_>>())?;
+    Ok(found)
+}
 
+fn search(
+    copy: &BuiltCopy,
+    units: &[&Unit],
+    scratch_dir: &ScratchDir,
+) -> Result<BTreeMap<Request, String>> {
     let mut keywords = Keywords::default();
     for argument in units.iter().flat_map(|unit| &unit.again.arguments) {
         if argument.contains('(') {
@@ -39,9 +55,12 @@ pub fn requests(
     if !keywords.may_make_a_request() {
         return Ok(found);
     }
-    for unit in units {
-        if let Some(text) = wrapper::preprocess(unit, &copy.records(), scratch_dir)? {
-            found.extend(requests::in_preprocessed(&text));
+    for in_unit in cores::map(units, |unit| {
+        let text = wrapper::preprocess(unit, &copy.records(), scratch_dir);
+        text.map(|text| text.map(|text| requests::in_preprocessed(&text)))
+    }) {
+        if let Some(requests) = in_unit? {
+            found.extend(requests);
             continue;
         }
         // The build may have removed a file that it needs. Then any file may have been part of it.

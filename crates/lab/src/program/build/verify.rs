@@ -6,7 +6,7 @@ use crate::program::build::file_kind::Compiled;
 use crate::program::build::forced::ForcedProtections;
 use crate::program::build::parts::{self, Part, Units};
 use crate::program::build::reach;
-use crate::program::build::records::{self, Identity, Link, Record};
+use crate::program::build::records::{Identity, Link, Record};
 use crate::program::build::relink::Linker;
 use machine_code::inspect::evidence;
 use machine_code::inspect::image::Image;
@@ -14,6 +14,7 @@ use machine_code::inspect::image::Image;
 use crate::program::build::sources;
 use crate::program::shell::Tried;
 use crate::{Doing, Result};
+use model::digest::digest;
 use model::profile::setting::{Level, Setting, Settings};
 use model::sweep::build::Recipe;
 use model::sweep::runs::{Coverage, Failure};
@@ -190,7 +191,7 @@ impl Verifier<'_> {
         }
         if is_altered {
             erase_key(&mut built, &self.copy.key);
-            verified.fingerprint += &records::digest(&built);
+            verified.fingerprint += &digest(&built);
             verified.notes.push(format!("The build changes {name} after its link, so it is timed in one layout, which alone can move a program by several percent."));
             verified.altered.push(name.to_owned());
         } else {

@@ -4,7 +4,7 @@ use crate::os::process::{ATTENTION, Cancel, Group};
 use crate::os::{clock, disk, process};
 use crate::program::procfs::Thread;
 use crate::program::shell::accounts::{Accounts, Report};
-use crate::program::shell::stream::Stream;
+use crate::program::shell::stream::{Captured, Stream};
 use crate::{Doing, Result};
 use model::sweep::runs::{Failure, Usage};
 use model::sweep::variant::Status;
@@ -12,8 +12,9 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, getpgid, kill_process, kill_process_group};
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Seek};
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 /// How long the stopwatch may take to clear up.
@@ -29,7 +30,10 @@ pub struct Running {
     /// The stopwatch records here how each process ended.
     records: File,
     /// The lock only lets other threads watch the command.
-    streams: Mutex<[Receiver<Stream>; 2]>,
+    streams: Mutex<[Receiver<Captured>; 2]>,
+    lines: Arc<AtomicUsize>,
+    /// All but the main threads, each after its process, as they were last listed.
+    threads: Mutex<Vec<(Pid, Pid)>>,
     seconds: f64,
     deadline: Instant,
 }
@@ -50,11 +54,18 @@ impl Running {
         group: Group,
         report: PipeReader,
         records: File,
-        streams: [Receiver<Stream>; 2],
+        streams: [Receiver<Captured>; 2],
+        lines: Arc<AtomicUsize>,
         seconds: f64,
     ) -> Self {
         let deadline = clock::now() + Duration::from_secs_f64(seconds);
-        Self { group, report, records, streams: Mutex::new(streams), seconds, deadline }
+        let (streams, threads) = (Mutex::new(streams), Mutex::default());
+        Self { group, report, records, streams, lines, threads, seconds, deadline }
+    }
+
+    /// The lines that it has printed so far, on either stream.
+    pub fn lines(&self) -> usize {
+        self.lines.load(Ordering::Relaxed)
     }
 
     /// The stopwatch's process, which is also the command's process group.
@@ -84,23 +95,25 @@ impl Running {
     /// Stops all its processes and threads.
     pub fn pause(&self) {
         let _ = kill_process_group(self.id(), Signal::STOP);
-    }
-
-    /// The kernel gives a process's signal to its main thread, and the others work on until that one
-    /// gets a core. This signals each thread, so that all stop at once.
-    pub fn pause_every_thread(&self) {
-        self.pause();
-        for thread in Thread::all_below(self.id().as_raw_pid()) {
+        // The kernel gives a process's signal to its main thread, and the others would work on until
+        // that one gets a core.
+        for &(process, thread) in self.threads.lock().expect("nothing panics with the lock").iter()
+        {
             // Only the group is resumed.
-            if let Some((process, thread)) = thread.ids()
-                && process != thread
-                && getpgid(Some(process)) == Ok(self.id())
-            {
+            if getpgid(Some(process)) == Ok(self.id()) {
                 let [process, thread] = [process, thread].map(Pid::as_raw_pid);
                 // SAFETY: sending a signal touches no memory.
                 unsafe { libc::syscall(libc::SYS_tgkill, process, thread, libc::SIGSTOP) };
             }
         }
+    }
+
+    /// Finds the threads for [`Self::pause`]. It takes too long to be done for every turn.
+    pub fn list_threads(&self) {
+        let all = Thread::all_below(self.id().as_raw_pid());
+        let ids = all.iter().filter_map(Thread::ids);
+        *self.threads.lock().expect("nothing panics with the lock") =
+            ids.filter(|(process, thread)| process != thread).collect();
     }
 
     pub fn resume(&self) {
@@ -185,11 +198,11 @@ impl Running {
 }
 
 /// Waits for a stream to be closed. It counts as empty if that has not happened by the deadline.
-fn receive(stream: &Receiver<Stream>, deadline: Instant) -> Stream {
+fn receive(stream: &Receiver<Captured>, deadline: Instant) -> Stream {
     loop {
         match stream.recv_timeout(ATTENTION) {
             Err(RecvTimeoutError::Timeout) if clock::now() < deadline => {}
-            received => return received.unwrap_or_default(),
+            received => return received.unwrap_or_default().into(),
         }
     }
 }

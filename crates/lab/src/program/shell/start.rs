@@ -193,8 +193,9 @@ impl Shell {
         }
 
         let cores = request.cores.as_ref().unwrap_or(&self.lease.cores);
-        let (out_end, out) = stream::open(cores.clone())?;
-        let (err_end, err) = stream::open(cores.clone())?;
+        let lines = Arc::default();
+        let (out_end, out) = stream::open(cores.clone(), Arc::clone(&lines))?;
+        let (err_end, err) = stream::open(cores.clone(), Arc::clone(&lines))?;
         command.stdin(request.stdin.map_or(Stdio::null(), Stdio::from));
 
         command.stdout(out_end).stderr(err_end);
@@ -202,6 +203,6 @@ impl Shell {
         if request.is_held {
             group.await_stop()?;
         }
-        Ok(Running::new(group, report, records, [out, err], request.seconds))
+        Ok(Running::new(group, report, records, [out, err], lines, request.seconds))
     }
 }

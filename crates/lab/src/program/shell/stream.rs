@@ -1,10 +1,12 @@
 //! Captures one of a command's output streams, without slowing the command down.
 
 use crate::os::cores::Cores;
+use model::digest::StreamDigest;
 use std::io::{self, PipeWriter, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
-use twox_hash::XxHash3_128;
 
 /// At least this many bytes are kept from the end of each stream.
 const KEPT: usize = 4 << 20;
@@ -20,19 +22,32 @@ pub struct Stream {
     pub digest: String,
 }
 
-/// The end that the command writes to, and what arrives once every writer has closed it.
-pub fn open(cores: Cores) -> io::Result<(PipeWriter, Receiver<Stream>)> {
+/// A stream as it was read. Making text of it must wait until no rival needs the core.
+#[derive(Default)]
+pub struct Captured {
+    kept: Vec<u8>,
+    digest: String,
+}
+
+impl From<Captured> for Stream {
+    fn from(Captured { kept, digest }: Captured) -> Self {
+        Self { text: String::from_utf8_lossy(&kept).into_owned(), digest }
+    }
+}
+
+/// The end that the command writes to, and what arrives once every writer has closed it. Lines
+/// are added to `lines` as they come.
+pub fn open(cores: Cores, lines: Arc<AtomicUsize>) -> io::Result<(PipeWriter, Receiver<Captured>)> {
     let (mut pipe, end) = io::pipe()?;
     let is_enlarged = rustix::pipe::fcntl_setpipe_size(&pipe, PIPE_BYTES).is_ok();
     let (sender, receiver) = channel();
     std::thread::spawn(move || {
         cores.leave_timing_core();
-        // This hash is quicker than the pipe itself.
-        let mut digest = XxHash3_128::new();
+        let mut digest = StreamDigest::default();
         let mut kept = Vec::new();
         let mut block = vec![0; BLOCK_BYTES];
         while let Ok(read @ 1..) = pipe.read(&mut block) {
-            digest.write(&block[..read]);
+            lines.fetch_add(digest.add(&block[..read]), Ordering::Relaxed);
             kept.extend_from_slice(&block[..read]);
             if kept.len() > 2 * KEPT {
                 kept.drain(..kept.len() - KEPT);
@@ -41,10 +56,7 @@ pub fn open(cores: Cores) -> io::Result<(PipeWriter, Receiver<Stream>)> {
                 std::thread::sleep(PAUSE);
             }
         }
-        sender.send(Stream {
-            text: String::from_utf8_lossy(&kept).into_owned(),
-            digest: format!("{:x}", digest.finish_128()),
-        })
+        sender.send(Captured { kept, digest: digest.finish() })
     });
     Ok((end, receiver))
 }

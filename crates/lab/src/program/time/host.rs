@@ -169,7 +169,7 @@ impl<'a> RealHost<'a> {
             commands[place].is_none_or(|command| command.running.ends_within(turn))
         })?;
         for run in started.iter_mut().flatten() {
-            run.running.give_up();
+            run.leave_turns();
         }
         let mut runs = Vec::new();
         for (&rival, run) in rivals.iter().zip(started) {

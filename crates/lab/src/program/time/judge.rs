@@ -163,7 +163,8 @@ impl Judge<'_> {
     /// The digest of an output that holds the copy's path, which differs between rivals.
     fn without_own_path(&self, output: &str) -> Option<String> {
         let key = &self.copy.key;
-        (!key.is_empty() && output.contains(key)).then(|| cache::key(output.replace(key, "")))
+        let has_key = memchr::memmem::find(output.as_bytes(), key.as_bytes()).is_some();
+        (!key.is_empty() && has_key).then(|| cache::key(output.replace(key, "")))
     }
 
     /// A fault of any process fails a run, whatever the command made of it.

@@ -13,6 +13,8 @@ use timing::turns::TurnScheduler;
 const LONGEST_OVERRUN_NS: f64 = 10e6;
 /// A process needs the core in order to stop, so we leave it for so long.
 const TIME_TO_STOP: Duration = Duration::from_micros(10);
+/// A run's threads are listed after each of its first so many turns, and then once in so many.
+const LISTED_TURNS: usize = 8;
 
 /// `watch` lets the command that was just resumed run for a turn, and gives whether it has ended.
 /// A command that has worked for `timeout` seconds is left stopped. Gives the seconds of all turns.
@@ -29,6 +31,7 @@ pub fn give_turns(
             // On another core this thread would often wake late, as a host lets an idle core wait.
             cores.watch_timing_core().doing("move to the timing core")?;
             let mut worked_ns = vec![0.0; commands.len()];
+            let mut turns = vec![0; commands.len()];
             let start = clock::now();
             let mut since = Instant::now();
             let mut delay = Delay::start();
@@ -44,6 +47,12 @@ pub fn give_turns(
                         command.pause_server();
                     } else {
                         command.pause();
+                        turns[turn.rival] += 1;
+                        // Most threads start early.
+                        if turns[turn.rival] < LISTED_TURNS || turns[turn.rival] % LISTED_TURNS == 0
+                        {
+                            command.list_threads();
+                        }
                         std::thread::sleep(TIME_TO_STOP);
                     }
                 }
@@ -58,6 +67,8 @@ pub fn give_turns(
                 let stall_ns =
                     if was_suspended { f64::INFINITY } else { elapsed_ns - turn.ns - delay_ns };
                 scheduler.record(turn, overrun_ns, stall_ns, has_ended);
+                scheduler
+                    .set_stages(commands.iter().map(|command| command.map_or(0, Started::stage)));
             }
             Ok(clock::seconds_since(start))
         });

@@ -54,7 +54,20 @@ pub struct Started<'a> {
 struct Serving {
     running: Running,
     is_at_rest: bool,
+    /// Once it has been asked to end: whether it had done so already.
+    has_died: Option<bool>,
     _port: Port,
+}
+
+impl Serving {
+    /// Asks it to end, and gives whether it had done so unasked.
+    fn stop(&mut self) -> bool {
+        *self.has_died.get_or_insert_with(|| {
+            let has_died = self.running.has_ended();
+            self.running.stop();
+            has_died
+        })
+    }
 }
 
 impl<'a> BenchmarkRun<'a> {
@@ -84,8 +97,8 @@ impl<'a> BenchmarkRun<'a> {
         if let (Some(server), true) = (&server, is_held) {
             server.running.pause();
         }
-        // Giving way would change how often a client and its server wake each other.
-        let gives_way = is_held && server.is_none();
+        // Giving way would change how soon threads, or a client and its server, wake each other.
+        let gives_way = is_held && !self.habits.is_timed_by_wall;
         let request = ShellCommand {
             stdin,
             launch,
@@ -192,7 +205,7 @@ impl<'a> BenchmarkRun<'a> {
         }
         let patience = if self.habits.server_spins { Duration::ZERO } else { WARM_UP };
         let is_at_rest = running.mark_start_of_work(patience, cancel)?;
-        Ok(Ok(Serving { running, is_at_rest, _port: port }))
+        Ok(Ok(Serving { running, is_at_rest, has_died: None, _port: port }))
     }
 }
 
@@ -202,6 +215,12 @@ impl Started<'_> {
         self.server.iter().map(|server| &server.running).chain([&self.running])
     }
 
+    /// A suite prints as it goes from one figure to the next, so its lines tell how far it has come.
+    pub fn stage(&self) -> usize {
+        let is_suite = self.run.benchmark.read.is_some() && self.server.is_none();
+        if is_suite { self.running.lines() } else { 0 }
+    }
+
     pub fn cores(&self) -> &Cores {
         &self.run.cores
     }
@@ -209,10 +228,17 @@ impl Started<'_> {
     /// The clock stops last and goes on first, so that no work is done while it stands still.
     pub fn pause(&self) {
         for group in self.groups() {
-            if self.run.habits.has_threads { group.pause_every_thread() } else { group.pause() }
+            group.pause();
         }
         if let Some(clock) = &self.clock {
             clock.stop();
+        }
+    }
+
+    /// For a run that is paused, so that the time which this takes counts in no figure.
+    pub fn list_threads(&self) {
+        if self.run.habits.has_threads {
+            self.groups().for_each(Running::list_threads);
         }
     }
 
@@ -232,6 +258,17 @@ impl Started<'_> {
         }
     }
 
+    /// It gets no more turns. A server may be slow to end, so all of a round's are asked before any is awaited.
+    pub fn leave_turns(&mut self) {
+        self.running.give_up();
+        if let Some(clock) = &self.clock {
+            clock.go_on();
+        }
+        if let Some(server) = &mut self.server {
+            server.stop();
+        }
+    }
+
     pub fn finish(self) -> Result<Tried<Ran>> {
         let Self { run, running, server, clock, report } = self;
         if let Some(clock) = &clock {
@@ -240,9 +277,9 @@ impl Started<'_> {
         let cancel = &run.shell.scratch_dir.cancel;
         let ended = running.finish(cancel)?;
         let mut served = None;
-        if let Some(Serving { mut running, is_at_rest, _port }) = server {
-            let has_died = running.has_ended();
-            running.stop();
+        if let Some(mut server) = server {
+            let has_died = server.stop();
+            let Serving { running, is_at_rest, _port, .. } = server;
             served = Some(Served { ended: running.finish(cancel)?, has_died, is_at_rest });
         }
         let ran = run.judge().run(ended, served, report)?;

@@ -143,7 +143,9 @@ impl<'a> Surveyor<'a> {
         };
         if !self.verdicts.contains_key(&key) {
             let verified = match session.program.build {
-                Some(_) => verify::verify(copy, recipe, &key.1, &session.shell.scratch_dir)?,
+                Some(_) => session.as_building(|| {
+                    verify::verify(copy, recipe, &key.1, &session.shell.scratch_dir)
+                })?,
                 None => Ok(Verified::default()),
             };
             self.verdicts.insert(key.clone(), verified);

@@ -11,7 +11,7 @@ use crate::os::cache;
 use crate::os::process::Cancel;
 use crate::program::build::file_kind::Compiled;
 use crate::program::build::mirror::{Changed, Mirror};
-use crate::program::build::records::{self, Records};
+use crate::program::build::records::Records;
 use crate::program::build::{file_kind, relocate};
 use crate::program::shell::{Shell, ShellCommand};
 use crate::{Doing, Result};
@@ -186,7 +186,8 @@ impl BuiltCopy {
                 && file.is_file()
                 && let Ok(bytes) = fs::read(&file)
             {
-                listing += &format!("{name:?} {}", records::digest(&key.replace_all(&bytes, b"")));
+                listing +=
+                    &format!("{name:?} {}", model::digest::digest(&key.replace_all(&bytes, b"")));
             }
         }
         cache::key(listing)

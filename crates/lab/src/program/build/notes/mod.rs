@@ -7,8 +7,9 @@ mod noted;
 pub use noted::{Fill, Noted, NotedLocal};
 
 use crate::program::build::compiler_arg::CompilerArg;
-use crate::program::build::records::{Records, digest};
+use crate::program::build::records::Records;
 use crate::toolchain::{exemptions, recognise};
+use model::digest::digest;
 use model::profile::exempt::Protection;
 use model::profile::setting::{Level, Setting, Settings};
 use model::sweep::build::Family;

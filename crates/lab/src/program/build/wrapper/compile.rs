@@ -1,12 +1,13 @@
 //! Compiles sources under the profile, and records each object.
 
 use crate::program::build::compiler_arg::CompilerArg;
-use crate::program::build::records::{CompileCommand, ObjectCode, Record, Treatment, Unit, digest};
+use crate::program::build::records::{CompileCommand, ObjectCode, Record, Treatment, Unit};
 use crate::program::build::wrapper::driver::Driver;
 use crate::program::build::wrapper::invocation::{Argument, Goal, Invocation, Language, Source};
 use crate::program::build::wrapper::overrides;
 use crate::program::build::wrapper::profile::{self, Fitted};
 use machine_code::x86;
+use model::digest::digest;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 use tempfile::NamedTempFile;
