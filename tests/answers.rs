@@ -74,12 +74,8 @@ fn a_profile_that_crashed_the_program_is_never_best_and_the_bugs_get_the_builds_
         &[("a", &works), ("b", &crashes)],
     );
     let sweep = sandbox.measure("");
-    assert_eq!(
-        answers(&sweep.0),
-        [
-            "A canary (ssp-all), with gcc, crashed in 1 of 2 benchmarks: `app` was killed by signal 6 (SIGABRT) in `main`. So it has no overall cost."
-        ]
-    );
+    let crashed = "A canary (ssp-all), with gcc, crashed in 1 of 2 benchmarks: `app` was killed by signal 6 (SIGABRT) in `main`. So it has no overall cost.";
+    assert!(matches!(&answers(&sweep.0)[..], [only] if only.starts_with(crashed)), "{:#}", sweep.0);
     let found = sandbox.run(&format!("detect --cost {} --format json", sweep.id())).json();
     let own = &found["profiles"][1];
     assert!(

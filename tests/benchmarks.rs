@@ -146,7 +146,7 @@ fn a_benchmark_that_goes_wrong_is_reported_and_never_timed() {
     let cases = [
         (
             "flaky",
-            format!("command = './app; echo >> {runs}; test $(($(stat -c %s {runs}) % 4)) != 0'"),
+            format!("command = './app; echo >> {runs}; test $(($(stat -c %s {runs}) % 3)) != 0'"),
             "crashed",
             "is flaky",
         ),
@@ -304,7 +304,7 @@ fn a_run_has_its_input_and_its_cores_and_leaves_nothing_behind() {
         ("stubborn", &*stubborn),
         (
             "input",
-            "setup = 'echo 7 > seven'\nstdin = 'seven'\nprepare = 'touch fresh'\ncommand = './app; rm fresh && test $(cat) = 7 -a $(nproc) = 1'",
+            "setup = 'echo 7 > seven'\nstdin = 'seven'\ncpus = 1\nprepare = 'touch fresh'\ncommand = './app; rm fresh && test $(cat) = 7 -a $(nproc) = 1'",
         ),
         (
             "memory",

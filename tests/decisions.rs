@@ -76,7 +76,7 @@ fn a_programs_control_that_is_called_different_is_warned_of_and_compare_shows_a_
     sandbox.describe(top, "make", &[("cost", COST)]);
     let a = sandbox.measure("");
     assert!(!a.warnings().contains("failing-control"));
-    // Only the control runs in a twin of its baseline's copy.
+    // With one job, only the control runs in a twin of its baseline's copy.
     let uneven = COST.replace(
         "./app cost",
         "test -e ../twin.json && ./app quiet && echo cost 199 || ./app cost",
@@ -90,7 +90,7 @@ fn a_programs_control_that_is_called_different_is_warned_of_and_compare_shows_a_
         "make",
         &[("cost", &format!("{uneven}\ntiming = 'lockstep'"))],
     );
-    let b = sandbox.measure("");
+    let b = sandbox.measure("--jobs 1");
     b.assert_all("control", "verdict", "faster");
     assert!(b.warnings().contains("failing-control"));
 

@@ -149,9 +149,9 @@ fn a_counter_that_ran_for_a_part_of_the_time_gives_no_count() {
     );
     for (running, count) in [(10, "5000"), (4, "0")] {
         let line = format!(
-            "gcc -DRUNNING={running} -I '{runtime}/x86' '{runtime}'/stopwatch/*.c counter.c && ./a.out 1 2 true"
+            "gcc -DRUNNING={running} -I '{runtime}/x86' -I '{runtime}/still_clock' '{runtime}'/stopwatch/*.c counter.c && ./a.out 1 2 true"
         );
-        assert_eq!(sandbox.sh(&line).ok().split_whitespace().nth_back(1), Some(count));
+        assert_eq!(sandbox.sh(&line).ok().split_whitespace().nth_back(2), Some(count));
     }
 }
 

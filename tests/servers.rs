@@ -62,6 +62,26 @@ fn the_answer_leads_with_what_all_of_a_servers_processes_spend_on_the_requests()
 }
 
 #[test]
+fn on_two_cores_a_server_and_its_client_each_have_their_own() {
+    if !has("ab") || std::thread::available_parallelism().unwrap().get() < 2 {
+        return;
+    }
+    let sandbox = Sandbox::with_program();
+    let log = sandbox.path("cores");
+    let note = format!("taskset -cp $$ | cut -d: -f2 >> {}; exec", log.display());
+    let benchmark = format!(
+        "server = '{note} ./server'\ncommand = '{note} ab -n 200 http://127.0.0.1:$PORT/'\n\
+         read = 'ab'\ncpus = 2"
+    );
+    sandbox.describe("profiles = 'ssp-all'", "cc -O2 server.c -o server", &[("ab", &benchmark)]);
+    sandbox.measure("");
+    let lists = sandbox.read("cores");
+    let last: Vec<_> =
+        lists.lines().rev().take(6).flat_map(|list| list.trim().parse::<u32>()).collect();
+    assert!(last.len() == 6 && last.iter().any(|&core| core != last[0]), "{lists}");
+}
+
+#[test]
 fn redis_benchmark_and_wrk_are_read() {
     if !has("redis-server") || !has("redis-benchmark") || !has("wrk") {
         return;

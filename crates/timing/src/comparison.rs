@@ -92,7 +92,9 @@ fn runs_on(sweep: &Sweep, survey: &Survey, track: Track<'_>, is_own_figure: bool
     let round_ns: f64 = rivals.map(|(build, _)| survey.cells[build][own.benchmark].run_ns).sum();
     let line = (round_ns / survey.cell(own).run_ns).sqrt().max(1.0 / CUT_SHORT);
     let factor = track.lengthening_pct().map_or(1.0, |pct| 1.0 + pct.value / 100.0);
-    factor < CUT_SHORT || is_own_figure && factor > line
+    // Other work on the host changes a figure too, but not the work done, and the run's own time with it.
+    let is_cut_short = factor < CUT_SHORT && track.growth(|usage| usage.cpu_ns) < CUT_SHORT;
+    is_cut_short || is_own_figure && factor / track.growth(|usage| usage.wall_ns).max(1.0) > line
 }
 
 /// A control is its baseline again, so their mean is a baseline with half the variance. That mean is

@@ -7,7 +7,7 @@
 //!    a run needs and how many passes fit side by side.
 //! 2. [`schedule`] fits passes into the time that is given.
 //! 3. [`pass`] plays the rounds of one pass, and [`turns`] orders the turns within a round.
-//! 4. [`pilot`] sets the length of a turn and the share of rounds alone, and counts the passes again.
+//! 4. [`pilot`] revises the length of a turn and the share of rounds alone, and counts the passes again.
 //! 5. [`variants`] weighs the two ways of timing into results, and [`doubts`] checks them.
 
 mod checks;

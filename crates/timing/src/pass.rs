@@ -155,10 +155,10 @@ impl Pass<'_> {
         let series = &self.series[rival];
         let paired = series.runs.as_deref().unwrap_or_default().as_chunks::<2>().0.as_flattened();
         if !paired.is_empty() {
-            return mean(paired.iter().flatten().map(|run| self.choice.habits.run_ns(run.usage)));
+            return mean(paired.iter().flatten().map(|run| run.usage.run_ns(&self.choice.habits)));
         }
         let known_ns = self.survey.cell(series.cell()).run_ns;
-        known_ns + (self.rng.f64() - 0.5) * known_ns.min(FEWEST_TURNS * turns.ns)
+        known_ns + (2.0 * self.rng.f64() - 1.0) * (known_ns / 2.0).min(FEWEST_TURNS * turns.ns)
     }
 }
 

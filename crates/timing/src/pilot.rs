@@ -35,7 +35,8 @@ pub fn revise(
             choice.turns = turns.map(|turns| fit_turn(&baselines, choice, turns));
             let have_turns_grown =
                 choice.turns.zip(turns).is_some_and(|(new, old)| new.ns > old.ns);
-            if disagree(sweep, &known, &gathered, benchmark)
+            // A disagreement first brings more rounds alone, which show whether it was chance.
+            if choice.share_alone > 0.5 && disagree(sweep, &known, &gathered, benchmark)
                 || !have_turns_grown && are_crowded(&baselines)
             {
                 choice.jobs = choice.jobs.div_ceil(2);
@@ -58,7 +59,7 @@ fn take_in(survey: &mut Survey, chunks: &[Vec<Series>]) {
             counted.push(series.benchmark);
             choice.passes_played += series.neighbours + 1;
         }
-        let last_ns = mean(series.shared().map(|run| choice.habits.run_ns(run.usage)));
+        let last_ns = mean(series.shared().map(|run| run.usage.run_ns(&choice.habits)));
         if last_ns.is_finite() {
             let cell = &mut survey.cells[series.build][series.benchmark];
             let weight = chunks.len() * (series.neighbours + 1);
@@ -100,7 +101,7 @@ fn fit_turn(baselines: &[Track<'_>], choice: &Choice, turns: Turns) -> Turns {
     }
     let lost_per_turn = lost / weight;
     let usages = baselines.iter().filter_map(|track| track.usual_usage());
-    let run_ns = usages.map(|usage| choice.habits.run_ns(usage)).fold(f64::INFINITY, f64::min);
+    let run_ns = usages.map(|usage| usage.run_ns(&choice.habits)).fold(f64::INFINITY, f64::min);
     if !lost_per_turn.is_finite() {
         return turns;
     }

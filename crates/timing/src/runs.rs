@@ -170,6 +170,14 @@ impl<'a> Track<'a> {
         all
     }
 
+    /// By what factor some part of a run's usage is larger in shared rounds than alone.
+    pub fn growth(self, part: fn(Usage) -> f64) -> f64 {
+        let [shared, alone] = WAYS.map(|way| {
+            mean(self.rounds().filter(|(own, _)| *own == way).map(|(_, run)| part(run.usage)))
+        });
+        shared / alone
+    }
+
     pub fn lengthening_pct(self) -> Option<Interval> {
         let pairs = self.lengthenings().into_iter().map(|pair| (pair.shared, pair.alone));
         pairs.collect::<Ratio>().rough_pct()

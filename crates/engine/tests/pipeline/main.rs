@@ -209,7 +209,7 @@ async fn a_precision_leaves_room_for_what_turns_can_hide() {
         let rig =
             rig(Fake::planting("ssp-all", 8.0).with_noise(0.03).disturbing(ALL, lengthening)).await;
         // Without a control, the profile's own spread decides.
-        let top = "precision_pct = 0.7\nmax_passes = 200\ncontrol = false";
+        let top = "precision_pct = 0.3\nmax_passes = 200\ncontrol = false";
         let results = rig.sweep(&format!("{top}\n{}", in_lockstep())).await;
         passes.push(rows_of(&results, "ssp-all").await[0].passes.unwrap());
     }

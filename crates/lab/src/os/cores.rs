@@ -78,6 +78,14 @@ impl Cores {
         all
     }
 
+    /// Parts the timing cores into the last `count` and the rest. `None` if none would be left.
+    pub(crate) fn split(&self, count: usize) -> Option<[Self; 2]> {
+        let rest = self.timing.checked_sub(count).filter(|&rest| rest > 0)?;
+        let mut cpus = self.cpus.to_vec();
+        cpus.rotate_right(count);
+        Some([self.timing_on(count), Self { cpus: cpus.into(), timing: rest }])
+    }
+
     fn last(&self) -> Cpu {
         *self.cpus.last().expect("there is a core")
     }
@@ -283,6 +291,14 @@ mod tests {
         assert_eq!(timed_on(&cores, 9, 1), [[4], [3], [1]]);
         assert_eq!(timed_on(&cores, 9, 3), [[1, 3, 4]]);
         assert_eq!(timed_on(&cores, 9, 4), [[1, 2, 3, 4]]);
+    }
+
+    #[test]
+    fn a_client_and_its_server_get_different_ones_of_the_timing_cores() {
+        let cores = described(&[0, 1, 2, 3, 4], |cpu| cpu.to_string(), "").timing_on(3);
+        let parts = cores.split(1).unwrap().map(|part| timed_on(&part, 1, part.timing).remove(0));
+        assert_eq!(parts, [vec![4], vec![2, 3]]);
+        assert_eq!(cores.split(3), None);
     }
 
     #[test]

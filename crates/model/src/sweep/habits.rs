@@ -1,6 +1,5 @@
 //! What a benchmark was seen to do, and so how all its rivals are run.
 
-use crate::sweep::runs::Usage;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
@@ -16,6 +15,9 @@ pub struct Habits {
     /// The cores that a run gets, once that is known.
     #[serde(default)]
     pub cpus: Option<usize>,
+    /// How many of those its client has to itself, while its server has the rest.
+    #[serde(default)]
+    pub client_cpus: Option<usize>,
     /// Whether its CPU time does not stand for its speed, as it has several cores or a server.
     #[serde(default)]
     pub is_timed_by_wall: bool,
@@ -23,13 +25,6 @@ pub struct Habits {
     /// Whether its server never comes to rest, so that there is no use in waiting for that.
     #[serde(default)]
     pub server_spins: bool,
-}
-
-impl Habits {
-    /// How much of the turns a run needs.
-    pub fn run_ns(&self, usage: Usage) -> f64 {
-        if self.is_timed_by_wall { usage.wall_ns } else { usage.cpu_ns }
-    }
 }
 
 /// Where in its copy a run changes files, which are put back after it.

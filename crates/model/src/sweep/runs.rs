@@ -144,6 +144,13 @@ pub struct Usage {
     pub instructions: Option<f64>,
 }
 
+impl Usage {
+    /// How much of the turns its run needs.
+    pub fn run_ns(self, habits: &Habits) -> f64 {
+        if habits.is_timed_by_wall { self.wall_ns } else { self.cpu_ns }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     pub usage: Usage,

@@ -216,7 +216,8 @@ impl Host for SimulatedHost {
         }
         let wall_ns = cpu_ns.iter().sum();
         if self.has_running_clock {
-            cpu_ns.fill(wall_ns);
+            let runs = cpu_ns.into_iter().map(|ns| Run { values: vec![wall_ns], ..run_of(ns, ns) });
+            return Ok(Ok(runs.map(Ok).collect()));
         }
         Ok(Ok(cpu_ns.into_iter().map(|ns| Ok(run_of(wall_ns, ns))).collect()))
     }

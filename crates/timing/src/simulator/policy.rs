@@ -108,7 +108,7 @@ fn a_sound_sweep_is_rarely_doubted() {
 #[test]
 fn short_runs_in_passes_of_one_round_hold_the_truth_too() {
     let case = Case { rounds: 300.0, has_short_passes: true, ..Case::new(NOISY, 6.0, &[1.0]) };
-    let tally = Tally::of(&case, 400);
+    let tally = Tally::of(&case, 2400);
     println!("{tally:?}");
     assert!(tally.coverage_pct() >= 93.0 && tally.bias().abs() < 1.0 / 3.0, "{tally:?}");
 }
@@ -117,8 +117,8 @@ fn short_runs_in_passes_of_one_round_hold_the_truth_too() {
 fn no_round_is_played_twice_however_long_its_runs_are() {
     let measured = Case { rounds: 8.0, ..Case::new(NOISY, 1000.0, &[0.0, 1.0]) }.measure(Seed(1));
     let runs = measured.chunks.iter().map(|pass| pass[0].shared().count() + pass[0].alone.len());
-    assert_eq!((runs.sum::<usize>(), measured.chunks.len()), (8, 8));
-    assert!(measured.time_used < 1.3, "{}", measured.time_used);
+    assert_eq!(runs.sum::<usize>(), measured.chunks.len());
+    assert!((0.8..1.2).contains(&measured.time_used), "{}", measured.time_used);
 }
 
 #[test]

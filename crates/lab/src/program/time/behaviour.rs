@@ -14,6 +14,8 @@ use std::time::{Duration, Instant};
 pub struct Behaviour {
     /// The `n`th is the time in which `n` of its threads could run, whether or not they had a core.
     pub busy_ns: Vec<f64>,
+    /// The same for its server alone if it has one, and for its command alone.
+    pub busy_ns_of_each: Vec<Vec<f64>>,
     /// Whether a process had left the group, which is all that can be stopped.
     pub leaves_group: bool,
     pub has_threads: bool,
@@ -37,21 +39,30 @@ fn interval(elapsed: Duration) -> Duration {
 fn watch(run: &Started<'_>, cancel: &Cancel) -> Result<Behaviour> {
     run.cores().watch_timing_core().doing("pin a thread")?;
     let start = Instant::now();
-    let mut behaviour = Behaviour::default();
+    let busy_ns_of_each = run.groups().map(|_| Vec::new()).collect();
+    let mut behaviour = Behaviour { busy_ns_of_each, ..Behaviour::default() };
     let mut last = start;
     let mut busy_before = 1;
     while !run.running.ends_within(interval(start.elapsed())) && !run.running.is_late() {
         cancel.check()?;
         let passed = last.elapsed().as_nanos() as f64;
         // Threads on other cores go on during a look, and may hand their work to each other unseen.
-        let busy = (0..3).map(|_| behaviour.look(run)).find(|&busy| busy > 0).unwrap_or(0);
+        let mut looks = (0..3).map(|_| behaviour.look(run));
+        let (busy, each) = looks.find(|(busy, _)| *busy > 0).unwrap_or_default();
         for threads in [busy, std::mem::replace(&mut busy_before, busy)] {
-            behaviour.busy_ns.resize(behaviour.busy_ns.len().max(threads + 1), 0.0);
-            behaviour.busy_ns[threads] += passed / 2.0;
+            add(&mut behaviour.busy_ns, threads, passed / 2.0);
+        }
+        for (busy_ns, threads) in behaviour.busy_ns_of_each.iter_mut().zip(each) {
+            add(busy_ns, threads, passed);
         }
         last = Instant::now();
     }
     Ok(behaviour)
+}
+
+fn add(busy_ns: &mut Vec<f64>, threads: usize, ns: f64) {
+    busy_ns.resize(busy_ns.len().max(threads + 1), 0.0);
+    busy_ns[threads] += ns;
 }
 
 impl Behaviour {
@@ -60,10 +71,11 @@ impl Behaviour {
         self.busy_ns.first().copied().unwrap_or(0.0)
     }
 
-    /// Looks at each stopwatch and all below it. Returns how many threads can run.
-    fn look(&mut self, run: &Started<'_>) -> usize {
-        let (mut busy, mut is_stopwatch_busy, mut pages) = (0, false, 0.0);
+    /// Looks at each stopwatch and all below it. Returns how many threads can run, in all and below each.
+    fn look(&mut self, run: &Started<'_>) -> (usize, Vec<usize>) {
+        let (mut each, mut is_stopwatch_busy, mut pages) = (Vec::new(), false, 0.0);
         for stopwatch in run.groups().map(|group| group.id().as_raw_pid()) {
+            let mut busy = 0;
             for (place, process) in procfs::processes(stopwatch).iter().enumerate() {
                 for (index, thread) in Thread::all_in(process).iter().enumerate() {
                     let Some(stat) = thread.stat() else { continue };
@@ -78,9 +90,10 @@ impl Behaviour {
                     self.written.extend(written_file(&descriptor));
                 }
             }
+            each.push(busy);
         }
         self.resident_bytes = self.resident_bytes.max(pages * model::units::PAGE.0 as f64);
-        busy.max(is_stopwatch_busy.into())
+        (each.iter().sum::<usize>().max(is_stopwatch_busy.into()), each)
     }
 }
 

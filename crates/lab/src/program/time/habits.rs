@@ -4,6 +4,7 @@ use crate::program::time::judge::Ran;
 use crate::program::time::observed::{Untimed, cores_needed};
 use model::subject::program::{Benchmark, Metric};
 use model::sweep::habits::{Habits, Placing, Writes};
+use model::sweep::runs::Usage;
 use model::units::{counted, listed};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -34,12 +35,27 @@ pub fn of(benchmark: &Benchmark, rivals: &[&Untimed], has_launcher: bool) -> Hab
         writes: Writes::In(folders.map(|folder| folder.to_string_lossy().into_owned()).collect()),
         placing: Placing::Shuffled,
         cpus: Some(cpus),
+        client_cpus: client_cpus(rivals, cpus),
         is_timed_by_wall: cpus > 1
             || benchmark.server.is_some()
             || has_threads && benchmark.read.is_some(),
         has_threads,
         server_spins: firsts.iter().any(|ran| ran.server_spins),
     }
+}
+
+/// The cores for a client alone, if enough are left for its server. The kernel would otherwise
+/// put both on one core for stretches, at random.
+fn client_cpus(rivals: &[&Untimed], cpus: usize) -> Option<usize> {
+    let (mut server, mut client) = (1, 1);
+    for rival in rivals {
+        let [of_server, of_client] = &rival.last().behaviour.busy_ns_of_each[..] else {
+            return None;
+        };
+        server = timing::cores::needed(of_server, Usage::default()).max(server);
+        client = timing::cores::needed(of_client, Usage::default()).max(client);
+    }
+    (server + client <= cpus).then_some(client)
 }
 
 /// What a reader must know if a benchmark has fewer cores than it could keep busy.

@@ -105,6 +105,7 @@ impl<'a> BenchmarkRun<'a> {
             is_held,
             gives_way,
             clock: clock.as_ref(),
+            cores: self.parted_cores().0,
             ..self.request(self.command)
         };
         let report = self.benchmark.read.as_ref().and_then(Reader::file).map(|name| {
@@ -173,6 +174,13 @@ impl<'a> BenchmarkRun<'a> {
         self.shell.outside_name(&self.copy.tree.join(name), &self.copy.tree)
     }
 
+    /// Those of the command, and those of its server.
+    fn parted_cores(&self) -> (Option<Cores>, Option<Cores>) {
+        let parts = self.habits.client_cpus.and_then(|count| self.cores.split(count));
+        let [client, server] = parts.unwrap_or_else(|| [self.cores.clone(), self.cores.clone()]);
+        (Some(client), Some(server))
+    }
+
     fn request(&self, command: &'a str) -> ShellCommand<'a> {
         let mut request = self.copy.command(command, self.benchmark.timeout);
         for (name, value) in &self.environment {
@@ -193,8 +201,12 @@ impl<'a> BenchmarkRun<'a> {
         self.environment.push(("PORT", port.0.to_string().into()));
         let cancel = &self.shell.scratch_dir.cancel;
         let patience = self.benchmark.timeout.min(START_SECONDS);
-        let request =
-            ShellCommand { launch: self.launch.clone(), clock, ..self.request(&server.command) };
+        let request = ShellCommand {
+            launch: self.launch.clone(),
+            clock,
+            cores: self.parted_cores().1,
+            ..self.request(&server.command)
+        };
         let oversight = Oversight { idle_processes: None, tracing: self.tracing };
         let mut running = self.shell.start(request, oversight)?;
         if let Err((status, event)) = port.await_server(&running, patience, cancel)? {

@@ -115,7 +115,7 @@ impl Trial<'_> {
     }
 
     fn run_ns(&self, surveyed: &SurveyedBuild<'_>) -> f64 {
-        surveyed.untimed.least(|run| self.habits.run_ns(run.ran.usage))
+        surveyed.untimed.least(|run| run.ran.usage.run_ns(self.habits))
     }
 
     fn jobs(&self, reasons: &[SequentialReason]) -> usize {
@@ -246,7 +246,7 @@ impl Trial<'_> {
         };
         chosen.choice.round_seconds += clock::seconds_since(start);
         for (&rival, run) in rivals.iter().zip(runs) {
-            chosen.run_ns.insert(rival, run.map(|run| self.habits.run_ns(run.usage)));
+            chosen.run_ns.insert(rival, run.map(|run| run.usage.run_ns(self.habits)));
         }
         Ok(None)
     }
