@@ -83,10 +83,11 @@ pub fn run() -> bool {
         all_met &= judge(
             bias.abs() < width / 3.0,
             format!(
-                "{case:?}: truth {truth:+.2} ± {:.2}%, bias {bias:+.2} ± {:.2}, half-width {width:.2}; of {} sweeps, \
+                "{case:?}: truth {truth:+.2} ± {:.2}%, bias {bias:+.2} ± {:.2}, half-width {width:.2} (at most {:.2}); of {} sweeps, \
                  {hold} hold it, {controls} controls hold zero, and {} were in lockstep",
                 half_width(&references),
                 half_width(&errors).hypot(half_width(&references)),
+                trials.iter().map(|sweep| half_width_pct(&sweep.profile)).fold(0.0, f64::max),
                 trials.len(),
                 trials.iter().filter(|sweep| sweep.profile["timing"] == "lockstep").count(),
             ),

@@ -148,16 +148,24 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// The inverse of each way's variance, after so many more rounds of each.
-    pub fn precisions(&self, more: [f64; 2]) -> [f64; 2] {
-        let [shared, alone] = [0, 1]
-            .map(|way| self.variances[way] / (self.ratios[way].pairs.len() as f64 + more[way]));
-        [(shared + self.error_of_sharing.powi(2)).recip(), alone.recip()]
+    /// The inverse of each way's variance, after so many more rounds of each. The coming shared rounds
+    /// are lengthened `loss` times as much as those so far.
+    pub fn precisions(&self, more: [f64; 2], loss: f64) -> [f64; 2] {
+        let rounds = [0, 1].map(|way| self.ratios[way].pairs.len() as f64 + more[way]);
+        let [shared, alone] = [0, 1].map(|way| self.variances[way] / rounds[way]);
+        let error = self.error_of_sharing * (1.0 - (1.0 - loss) * more[0] / rounds[0].max(1.0));
+        [(shared + error.powi(2)).recip(), alone.recip()]
+    }
+
+    /// The lengthening whose allowance would be half of the noise, after so many more shared rounds.
+    pub fn harmless_lengthening(&self, more: f64) -> f64 {
+        let Ratio { value, pairs } = &self.ratios[0];
+        (self.variances[0] / (pairs.len() as f64 + more)).sqrt() * value / (value - 1.0).abs()
     }
 
     /// The one rule: each way counts as much as it is precise, its allowance included.
     pub fn weights(&self) -> [f64; 2] {
-        let precisions = self.precisions([0.0; 2]);
+        let precisions = self.precisions([0.0; 2], 1.0);
         precisions.map(|precision| precision / (precisions[0] + precisions[1]))
     }
 

@@ -1,6 +1,6 @@
 //! Decides from the chunks so far how the rest are timed.
 
-use crate::comparison::comparisons;
+use crate::comparison::{Comparison, comparisons};
 use crate::eligibility::SequentialReason;
 use crate::recount::recount;
 use crate::runs::{Gathered, Track, columns};
@@ -31,8 +31,12 @@ pub fn revise(
         let gathered = Gathered::new(sweep, &known, chunks);
         for (benchmark, choice) in survey.choices.iter_mut_enumerated() {
             let baselines = baselines(sweep, &known, &gathered, benchmark);
+            let rows = profiles(sweep, &known, &gathered, benchmark);
+            let all = choice.last_chunk.unwrap_or(known.schedule.chunks) as usize;
+            let rounds = (all.saturating_sub(done) * known.schedule.rounds) as f64;
+            let tolerated = tolerated_lengthening(&rows, rounds * choice.jobs as f64);
             let turns = choice.turns;
-            choice.turns = turns.map(|turns| fit_turn(&baselines, choice, turns));
+            choice.turns = turns.map(|turns| fit_turn(&baselines, choice, turns, tolerated));
             let have_turns_grown =
                 choice.turns.zip(turns).is_some_and(|(new, old)| new.ns > old.ns);
             // A disagreement first brings more rounds alone, which show whether it was chance.
@@ -41,9 +45,7 @@ pub fn revise(
             {
                 choice.jobs = choice.jobs.div_ceil(2);
             }
-            let all = choice.last_chunk.unwrap_or(known.schedule.chunks) as usize;
-            let rounds = (all.saturating_sub(done) * known.schedule.rounds) as f64;
-            choice.share_alone = best_share_alone(sweep, &known, &gathered, benchmark, rounds);
+            choice.share_alone = best_share_alone(&rows, choice, rounds);
         }
     }
     recount(sweep, survey, chunks)
@@ -90,8 +92,29 @@ fn baselines<'a>(
     tracks
 }
 
-/// Makes turns as short as they can be without lengthening the baselines' runs too much.
-fn fit_turn(baselines: &[Track<'_>], choice: &Choice, turns: Turns) -> Turns {
+/// Each figure of a benchmark under each profile.
+fn profiles<'a>(
+    sweep: &Sweep,
+    survey: &'a Survey,
+    gathered: &'a Gathered<'a>,
+    benchmark: BenchmarkId,
+) -> Vec<Comparison<'a>> {
+    let own = columns(survey).filter(|column| column.figure.benchmark == benchmark);
+    let rows = own.flat_map(|column| comparisons(sweep, survey, gathered, column));
+    rows.filter(|(build, _)| sweep.builds[*build].role != Role::Control)
+        .map(|(_, row)| row)
+        .collect()
+}
+
+/// The share by which turns may lengthen runs. Where even the smallest cost would have a larger
+/// allowance than noise, longer turns serve all rows, and unlike rounds alone they leave all cores at work.
+fn tolerated_lengthening(rows: &[Comparison<'_>], more_rounds: f64) -> f64 {
+    let harmless = rows.iter().map(|row| row.harmless_lengthening(more_rounds));
+    harmless.reduce(f64::max).unwrap_or(f64::INFINITY).min(MOST_LENGTHENING)
+}
+
+/// Makes turns as short as they can be without lengthening the baselines' runs by more than is tolerated.
+fn fit_turn(baselines: &[Track<'_>], choice: &Choice, turns: Turns, tolerated: f64) -> Turns {
     // A short turn ends before it has refilled the caches, so longer ones tell more.
     let (mut lost, mut weight) = (0.0, 0.0);
     for pair in baselines.iter().flat_map(|track| track.lengthenings()) {
@@ -105,7 +128,7 @@ fn fit_turn(baselines: &[Track<'_>], choice: &Choice, turns: Turns) -> Turns {
     if !lost_per_turn.is_finite() {
         return turns;
     }
-    let needed = (lost_per_turn / MOST_LENGTHENING).min(run_ns / FEWEST_TURNS);
+    let needed = (lost_per_turn / tolerated).min(run_ns / FEWEST_TURNS);
     Turns::of(usable(needed).max(first_turns(run_ns).ns))
 }
 
@@ -130,25 +153,17 @@ fn disagree(
 
 /// The share of the time for so many further rounds that should go to rounds alone, in tenths. It is
 /// the one that makes the product of the profiles' intervals the narrowest.
-fn best_share_alone(
-    sweep: &Sweep,
-    survey: &Survey,
-    gathered: &Gathered<'_>,
-    benchmark: BenchmarkId,
-    rounds: f64,
-) -> f64 {
+fn best_share_alone(rows: &[Comparison<'_>], choice: &Choice, rounds: f64) -> f64 {
     let mut gains: Vec<(f64, f64)> =
         (0..=10).map(|tenths| (f64::from(tenths) / 10.0, 0.0)).collect();
-    for column in columns(survey).filter(|column| column.figure.benchmark == benchmark) {
-        let mut rows = comparisons(sweep, survey, gathered, column);
-        rows.retain(|&build, _| sweep.builds[build].role != Role::Control);
-        for row in rows.values() {
-            for (share, gain) in &mut gains {
-                let passes = survey.choices[benchmark].passes_per_chunk(*share) as f64;
-                let [shared, alone] =
-                    row.precisions([rounds * passes * (1.0 - *share), rounds * *share]);
-                *gain += (shared + alone).ln();
-            }
+    for row in rows {
+        let so_far_ns = mean(row.baseline.passes.iter().filter_map(|pass| pass.turn_ns));
+        let loss = choice.turns.map_or(1.0, |turns| (so_far_ns / turns.ns).min(1.0));
+        for (share, gain) in &mut gains {
+            let passes = choice.passes_per_chunk(*share) as f64;
+            let [shared, alone] =
+                row.precisions([rounds * passes * (1.0 - *share), rounds * *share], loss);
+            *gain += (shared + alone).ln();
         }
     }
     gains
