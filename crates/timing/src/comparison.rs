@@ -2,7 +2,7 @@
 
 use crate::ratio::Ratio;
 use crate::runs::{Column, Gathered, Track, WAYS, Way};
-use crate::tuning::{CUT_SHORT, USUAL_VARIANCE_ALONE};
+use crate::tuning::{CUT_SHORT, LONG_RUN_NS, USUAL_VARIANCE_ALONE};
 use analysis::estimate::TurnCorrection;
 use analysis::stats::Uncertainty;
 use model::ids::BuildId;
@@ -57,7 +57,11 @@ pub fn comparisons<'a>(
         ratios.fold((0.0, 0.0), |sum, ratio| (sum.0 + ratio.squares(), sum.1 + ratio.freedom()))
     });
     let has_turns = survey.turns(column.figure.benchmark).is_some();
-    let usual_factor = if has_turns { USUAL_VARIANCE_ALONE } else { 1.0 };
+    // Short runs that follow each other meet nearly the same noise anyway.
+    let runs_ns = all.values().flat_map(|row| row.baseline.passes.first());
+    let run_ns = runs_ns.map(|pass| survey.cell(pass.cell()).run_ns).fold(0.0, f64::max);
+    let length = if has_turns { (run_ns / LONG_RUN_NS).sqrt().min(1.0) } else { 0.0 };
+    let usual_factor = 1.0 + (USUAL_VARIANCE_ALONE - 1.0) * length;
     // One round shows no spread. Until there are two, the noise is taken to outweigh any allowance.
     let known = [shared.0 / shared.1, alone.0 / alone.1 / usual_factor];
     let shared = known.into_iter().find(|variance| variance.is_finite()).unwrap_or(1.0);
@@ -149,18 +153,24 @@ impl<'a> Comparison<'a> {
     }
 
     /// The inverse of each way's variance, after so many more rounds of each. The coming shared rounds
-    /// are lengthened `loss` times as much as those so far.
-    pub fn precisions(&self, more: [f64; 2], loss: f64) -> [f64; 2] {
+    /// have `switches` times as many switches as those so far, and so much of their harm.
+    pub fn precisions(&self, more: [f64; 2], switches: f64) -> [f64; 2] {
         let rounds = [0, 1].map(|way| self.ratios[way].pairs.len() as f64 + more[way]);
-        let [shared, alone] = [0, 1].map(|way| self.variances[way] / rounds[way]);
-        let error = self.error_of_sharing * (1.0 - (1.0 - loss) * more[0] / rounds[0].max(1.0));
-        [(shared + error.powi(2)).recip(), alone.recip()]
+        let harm = 1.0 - (1.0 - switches) * more[0] / rounds[0].max(1.0);
+        let [shared, alone] = self.variances;
+        let shared = shared.min(alone) + harm * (shared - alone).max(0.0);
+        let variance = shared / rounds[0] + (harm * self.error_of_sharing).powi(2);
+        [variance.recip(), rounds[1] / alone]
     }
 
     /// The lengthening whose allowance would be half of the noise, after so many more shared rounds.
     pub fn harmless_lengthening(&self, more: f64) -> f64 {
         let Ratio { value, pairs } = &self.ratios[0];
         (self.variances[0] / (pairs.len() as f64 + more)).sqrt() * value / (value - 1.0).abs()
+    }
+
+    pub fn is_quieter_alone(&self) -> bool {
+        self.variances[1] < self.variances[0] && self.variances[0].is_finite()
     }
 
     /// The one rule: each way counts as much as it is precise, its allowance included.

@@ -4,7 +4,7 @@ use crate::comparison::{Comparison, comparisons};
 use crate::eligibility::SequentialReason;
 use crate::recount::recount;
 use crate::runs::{Gathered, Track, columns};
-use crate::tuning::{FEWEST_TURNS, MOST_LENGTHENING};
+use crate::tuning::{FEWEST_TURNS, LONGEST_TURN_NS, MOST_LENGTHENING};
 use crate::turns::{first_turns, usable};
 use analysis::stats::mean;
 use model::ids::BenchmarkId;
@@ -34,9 +34,14 @@ pub fn revise(
             let rows = profiles(sweep, &known, &gathered, benchmark);
             let all = choice.last_chunk.unwrap_or(known.schedule.chunks) as usize;
             let rounds = (all.saturating_sub(done) * known.schedule.rounds) as f64;
-            let tolerated = tolerated_lengthening(&rows, rounds * choice.jobs as f64);
             let turns = choice.turns;
-            choice.turns = turns.map(|turns| fit_turn(&baselines, choice, turns, tolerated));
+            choice.turns = turns.map(|turns| {
+                if are_turns_useless(sweep, benchmark, &rows) {
+                    return Turns::of(LONGEST_TURN_NS);
+                }
+                let tolerated = tolerated_lengthening(&rows, rounds * choice.jobs as f64);
+                fit_turn(&baselines, choice, turns, tolerated)
+            });
             let have_turns_grown =
                 choice.turns.zip(turns).is_some_and(|(new, old)| new.ns > old.ns);
             // A disagreement first brings more rounds alone, which show whether it was chance.
@@ -106,6 +111,15 @@ fn profiles<'a>(
         .collect()
 }
 
+/// On a quiet host, turns add more noise than they cancel. A benchmark's own figures keep them all
+/// the same, as a clock that runs on shows itself only in many turns.
+fn are_turns_useless(sweep: &Sweep, benchmark: BenchmarkId, rows: &[Comparison<'_>]) -> bool {
+    let about = sweep.spec.program.benchmarks().nth(benchmark.index());
+    about.is_some_and(|about| about.read.is_none())
+        && !rows.is_empty()
+        && rows.iter().all(Comparison::is_quieter_alone)
+}
+
 /// The share by which turns may lengthen runs. Where even the smallest cost would have a larger
 /// allowance than noise, longer turns serve all rows, and unlike rounds alone they leave all cores at work.
 fn tolerated_lengthening(rows: &[Comparison<'_>], more_rounds: f64) -> f64 {
@@ -115,16 +129,16 @@ fn tolerated_lengthening(rows: &[Comparison<'_>], more_rounds: f64) -> f64 {
 
 /// Makes turns as short as they can be without lengthening the baselines' runs by more than is tolerated.
 fn fit_turn(baselines: &[Track<'_>], choice: &Choice, turns: Turns, tolerated: f64) -> Turns {
+    let usages = baselines.iter().filter_map(|track| track.usual_usage());
+    let run_ns = usages.map(|usage| usage.run_ns(&choice.habits)).fold(f64::INFINITY, f64::min);
     // A short turn ends before it has refilled the caches, so longer ones tell more.
     let (mut lost, mut weight) = (0.0, 0.0);
     for pair in baselines.iter().flat_map(|track| track.lengthenings()) {
-        let turn_ns = pair.turn_ns.unwrap_or(0.0);
+        let turn_ns = pair.turn_ns.filter(|&ns| ns < run_ns).unwrap_or(0.0);
         lost += turn_ns * turn_ns * (pair.shared / pair.alone - 1.0);
         weight += turn_ns;
     }
     let lost_per_turn = lost / weight;
-    let usages = baselines.iter().filter_map(|track| track.usual_usage());
-    let run_ns = usages.map(|usage| usage.run_ns(&choice.habits)).fold(f64::INFINITY, f64::min);
     if !lost_per_turn.is_finite() {
         return turns;
     }
@@ -158,11 +172,11 @@ fn best_share_alone(rows: &[Comparison<'_>], choice: &Choice, rounds: f64) -> f6
         (0..=10).map(|tenths| (f64::from(tenths) / 10.0, 0.0)).collect();
     for row in rows {
         let so_far_ns = mean(row.baseline.passes.iter().filter_map(|pass| pass.turn_ns));
-        let loss = choice.turns.map_or(1.0, |turns| (so_far_ns / turns.ns).min(1.0));
+        let switches = choice.turns.map_or(1.0, |turns| (so_far_ns / turns.ns).min(1.0));
         for (share, gain) in &mut gains {
             let passes = choice.passes_per_chunk(*share) as f64;
             let [shared, alone] =
-                row.precisions([rounds * passes * (1.0 - *share), rounds * *share], loss);
+                row.precisions([rounds * passes * (1.0 - *share), rounds * *share], switches);
             *gain += (shared + alone).ln();
         }
     }

@@ -18,7 +18,7 @@ pub const MOST_LENGTHENING: f64 = 0.15;
 pub const STALL_SHARE: f64 = 0.5;
 
 /// A few rounds alone can agree by chance. So they count as if one more had shown this many times
-/// the variance of lockstep, which is usual on a shared host.
+/// the variance of lockstep, which is usual for long runs on a shared host.
 pub const USUAL_VARIANCE_ALONE: f64 = 9.0;
 
 /// The rounds of a usual pass. They are enough to even out the layouts, and leave many passes.

@@ -70,3 +70,17 @@ fn a_figure_whose_clock_runs_on_is_taken_from_rounds_alone_even_if_lockstep_was_
         assert!(rows.into_iter().all(|row| row.timing == Timing::Sequential));
     }
 }
+
+#[test]
+fn on_a_quiet_host_short_runs_stop_taking_turns_and_still_use_all_cores() {
+    let faults =
+        Faults { fast_drift: 0.0, slow_drift: 0.0, jump: 0.0, cold_code_ns: 400e3, ..QUIET };
+    let case = Case { cores: 4, ..Case::new(faults, 2.0, &[0.0, 1.0]) };
+    let is_whole = |seed: &u64| {
+        let last = case.measure(Seed(*seed)).chunks.pop().unwrap();
+        last[0].neighbours == 3 && last[0].turn_ns > Some(2e6)
+    };
+    let count = (0..40).filter(is_whole).count();
+    assert!(count > 20, "{count}");
+    assert_holds(&case, 200);
+}

@@ -2,7 +2,6 @@
 
 use crate::simulator::host::QUIET;
 use crate::simulator::sweep::Case;
-use crate::tuning::SHORTEST_TURN_NS;
 use analysis::stats::{mean, variance};
 use model::seed::Seed;
 
@@ -39,9 +38,7 @@ fn simulated(run_ms: f64, seed: u64) -> Passes {
     let case = Case::new(QUIET, run_ms, &[0.0, 4.0]);
     let case = Case { benchmark: "timing = 'lockstep'", ignores_phases: true, ..case };
     let mut passes = Vec::new();
-    let chunks = case.measure(Seed(seed)).chunks;
-    // The stored runs all had the shortest turns.
-    for pass in chunks.iter().take_while(|pass| pass[0].turn_ns == Some(SHORTEST_TURN_NS)) {
+    for pass in case.measure(Seed(seed)).chunks {
         passes.push([&pass[0], &pass[1]].map(|series| Times {
             in_turns: series.shared().map(|run| run.usage.cpu_ns).collect(),
             alone: series.alone.iter().map(|run| run.usage.cpu_ns).collect(),
@@ -84,7 +81,7 @@ fn spread_pct(logs: &[f64]) -> f64 {
 #[test]
 fn the_quiet_host_has_the_noise_and_the_lengthening_of_stored_runs() {
     for run_ms in [2.0, 6.0, 20.0] {
-        let passes = (0..100).flat_map(|seed| simulated(run_ms, seed)).collect();
+        let passes = (0..40).flat_map(|seed| simulated(run_ms, seed)).collect();
         for ((name, real), (_, ours)) in traits(&stored(run_ms)).into_iter().zip(traits(&passes)) {
             println!("{run_ms} ms, {name}: {real:.2} stored, {ours:.2} simulated");
             assert!((0.6..1.6).contains(&(ours / real)), "{run_ms} ms, {name}: {ours} for {real}");

@@ -196,17 +196,19 @@ impl Host for SimulatedHost {
         let mut warm_places = 0;
         while let Some(turn) = first_turns.next().or_else(|| scheduler.next_turn()) {
             let at = turn.rival;
-            let (slowness, stall_ns) = self.advance(turn.ns);
-            // A longer turn has more to load again, though not in proportion.
-            let switch_ns =
-                self.programs[rivals[at]].switch_ns * crowding * (turn.ns / 0.5e6).sqrt();
-            let switch_ns = if done_ns[at] == 0.0 { 0.0 } else { switch_ns.min(0.8 * turn.ns) };
             let left_ns = work_ns[at] - done_ns[at];
+            let expected_ns = turn.ns.min(left_ns);
+            let (slowness, stall_ns) = self.advance(expected_ns);
+            // A longer turn has more to load again, though not in proportion.
+            let switch_ns = self.programs[rivals[at]].switch_ns
+                * crowding
+                * (turn.ns.min(work_ns[at]) / 0.5e6).sqrt();
+            let switch_ns = if done_ns[at] == 0.0 { 0.0 } else { switch_ns.min(0.8 * turn.ns) };
             let step_ns = ((turn.ns - switch_ns) / slowness).min(left_ns);
             let has_ended = step_ns == left_ns;
             done_ns[at] = if has_ended { work_ns[at] } else { done_ns[at] + step_ns };
             cpu_ns[at] += switch_ns + step_ns * slowness + stall_ns;
-            self.now_ns -= turn.ns - switch_ns - step_ns * slowness;
+            self.now_ns -= expected_ns - switch_ns - step_ns * slowness;
             while COLD_CODE.get(warm_places).is_some_and(|place| done_ns[at] >= place * work_ns[at])
             {
                 cpu_ns[at] += self.faults.cold_code_ns / COLD_CODE.len() as f64;

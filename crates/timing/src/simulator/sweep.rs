@@ -114,7 +114,12 @@ impl Case {
             let (series, timing_seconds) = play(&mut host, passes);
             chunks.push(series);
             let conditions = Conditions { timing_seconds, ..Conditions::default() };
+            let turns = survey.choices[BENCHMARK].turns;
             pilot::revise(&sweep, &mut survey, &chunks, &conditions);
+            // The stored runs that had no phases kept their first turns too.
+            if self.ignores_phases {
+                survey.choices[BENCHMARK].turns = turns;
+            }
         }
 
         let variants = variants(&sweep, &survey, &chunks);
