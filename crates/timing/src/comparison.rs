@@ -25,6 +25,8 @@ pub struct Comparison<'a> {
     variances: [f64; 2],
     /// The standard error that sharing leaves in the ratio, however many rounds there are.
     error_of_sharing: f64,
+    /// The part of that which longer turns do not lessen.
+    error_of_start: f64,
 }
 
 /// Every build that was timed beside its baseline.
@@ -141,6 +143,7 @@ impl<'a> Comparison<'a> {
         });
         // The allowance is a half-width, which is about two standard errors.
         let error_of_sharing = allowance / 2.0;
+        let error_of_start = baseline.start_share() * (1.0 - shared.value.recip()).abs() / 2.0;
         Self {
             track,
             baseline,
@@ -149,6 +152,7 @@ impl<'a> Comparison<'a> {
             has_running_clock: false,
             variances: [0.0; 2],
             error_of_sharing,
+            error_of_start: error_of_start.min(error_of_sharing),
         }
     }
 
@@ -159,7 +163,8 @@ impl<'a> Comparison<'a> {
         let harm = 1.0 - (1.0 - switches) * more[0] / rounds[0].max(1.0);
         let [shared, alone] = self.variances;
         let shared = shared.min(alone) + harm * (shared - alone).max(0.0);
-        let variance = shared / rounds[0] + (harm * self.error_of_sharing).powi(2);
+        let error = (harm * self.error_of_sharing).max(self.error_of_start);
+        let variance = shared / rounds[0] + error.powi(2);
         [variance.recip(), rounds[1] / alone]
     }
 

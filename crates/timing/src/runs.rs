@@ -1,6 +1,7 @@
 //! Gathers each figure's runs from all passes.
 
 use crate::ratio::Ratio;
+use crate::tuning::START_NS;
 use analysis::stats::{mean, median};
 use model::ids::{BuildId, CellId};
 use model::sweep::Sweep;
@@ -178,9 +179,17 @@ impl<'a> Track<'a> {
         shared / alone
     }
 
+    /// The share of a run that is the start of a process.
+    pub fn start_share(self) -> f64 {
+        (START_NS / mean(self.alone().map(|run| run.usage.cpu_ns))).min(1.0)
+    }
+
+    /// Sharing changes the start of a process in its own way, so the interval is wider than the noise.
     pub fn lengthening_pct(self) -> Option<Interval> {
         let pairs = self.lengthenings().into_iter().map(|pair| (pair.shared, pair.alone));
-        pairs.collect::<Ratio>().rough_pct()
+        let pct = pairs.collect::<Ratio>().rough_pct()?;
+        let start_pct = 100.0 * self.start_share();
+        Some(pct.widened(pct.half_width().hypot(start_pct) - pct.half_width()))
     }
 }
 

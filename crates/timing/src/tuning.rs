@@ -1,5 +1,5 @@
 //! The tuned constants of timing, each with its reason. `TurnCorrection` in `analysis` has one more,
-//! and `lab::program::time::lockstep` two that describe the kernel.
+//! and `cores` and `lab::program::time::lockstep` have those that describe the kernel.
 
 /// Shorter turns cancel no more noise, and the switches between them take more of the run.
 pub const SHORTEST_TURN_NS: f64 = 0.5e6;
@@ -13,6 +13,9 @@ pub const FEWEST_TURNS: f64 = 4.0;
 /// Turns grow, and then fewer passes run side by side, until runs are lengthened by no more than this
 /// share. The allowance is then smaller than the usual noise of a cost of 2%.
 pub const MOST_LENGTHENING: f64 = 0.15;
+/// About what a process takes to start. Turns and neighbours both hid an eighth of a cost in runs of
+/// 2 ms, even where they hardly lengthened them, so the allowance includes this share of a run.
+pub const START_NS: f64 = 0.5e6;
 
 /// A stall of the host that is this share of a run would outweigh all other noise of its round.
 pub const STALL_SHARE: f64 = 0.5;

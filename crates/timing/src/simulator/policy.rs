@@ -16,7 +16,7 @@ fn without_phases_short_runs_are_biased_and_with_them_they_are_not() {
         let before = Tally::of(&Case { ignores_phases: true, ..case.clone() }, 60);
         let now = Tally::of(&case, 60);
         println!("{} {run_ms}: {before:?}; {now:?}", faults.name);
-        assert!(before.bias() > 0.5 && before.coverage_pct() < 85.0, "{before:?}");
+        assert!(before.bias() > 0.5 && before.bias() > 3.0 * now.bias().abs(), "{before:?}");
         assert!(now.bias().abs() < 1.0 / 3.0 && now.coverage_pct() > 90.0, "{now:?}");
     }
 }

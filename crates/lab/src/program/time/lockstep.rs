@@ -31,7 +31,7 @@ pub fn give_turns(
             // On another core this thread would often wake late, as a host lets an idle core wait.
             cores.watch_timing_core().doing("move to the timing core")?;
             let mut worked_ns = vec![0.0; commands.len()];
-            let mut turns = vec![0; commands.len()];
+            let mut turns = vec![0_usize; commands.len()];
             let start = clock::now();
             let mut since = Instant::now();
             let mut delay = Delay::start();
@@ -47,10 +47,10 @@ pub fn give_turns(
                         command.pause_server();
                     } else {
                         command.pause();
-                        turns[turn.rival] += 1;
+                        let count = &mut turns[turn.rival];
+                        *count += 1;
                         // Most threads start early.
-                        if turns[turn.rival] < LISTED_TURNS || turns[turn.rival] % LISTED_TURNS == 0
-                        {
+                        if *count < LISTED_TURNS || count.is_multiple_of(LISTED_TURNS) {
                             command.list_threads();
                         }
                         std::thread::sleep(TIME_TO_STOP);
