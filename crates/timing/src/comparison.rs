@@ -6,7 +6,7 @@ use crate::tuning::{CUT_SHORT, LONG_RUN_NS, USUAL_VARIANCE_ALONE};
 use analysis::estimate::TurnCorrection;
 use analysis::stats::Uncertainty;
 use model::ids::BuildId;
-use model::subject::program::{AskedTiming, SERVER_CPU};
+use model::subject::program::AskedTiming;
 use model::sweep::Sweep;
 use model::sweep::build::Role;
 use model::sweep::runs::Survey;
@@ -71,13 +71,9 @@ pub fn comparisons<'a>(
     let alone = (alone.0 + usual_factor * shared) / (alone.1 + 1.0);
     let benchmark = sweep.spec.program.benchmarks().nth(column.figure.benchmark.index());
     let is_forced = benchmark.is_some_and(|benchmark| benchmark.timing == AskedTiming::Lockstep);
-    let is_own_figure = benchmark.is_some_and(|benchmark| benchmark.read.is_some())
-        && column.figure.quantity.metric != SERVER_CPU;
     for row in all.values_mut() {
         row.has_running_clock = has_turns
-            && [row.track, row.baseline]
-                .into_iter()
-                .any(|one| runs_on(sweep, survey, one, is_own_figure));
+            && [row.track, row.baseline].into_iter().any(|one| runs_on(sweep, survey, one));
         let is_unsound = row.has_running_clock || row.ways_disagree && !is_forced;
         row.variances = if row.ratios[0].pairs.is_empty() || is_unsound {
             [f64::INFINITY, alone]
@@ -90,7 +86,7 @@ pub fn comparisons<'a>(
 
 /// By a clock that runs on, work for a set time is at least halved in turns, and a figure grows to the
 /// time of the whole round. Cold caches lengthen it far less, and the line is drawn halfway.
-fn runs_on(sweep: &Sweep, survey: &Survey, track: Track<'_>, is_own_figure: bool) -> bool {
+fn runs_on(sweep: &Sweep, survey: &Survey, track: Track<'_>) -> bool {
     let Some(own) = track.passes.first().map(|pass| pass.cell()) else { return false };
     let heat = sweep.builds[own.build].compiler_and_level();
     let rivals =
@@ -100,7 +96,8 @@ fn runs_on(sweep: &Sweep, survey: &Survey, track: Track<'_>, is_own_figure: bool
     let factor = track.lengthening_pct().map_or(1.0, |pct| 1.0 + pct.value / 100.0);
     // Other work on the host changes a figure too, but not the work done, and the run's own time with it.
     let is_cut_short = factor < CUT_SHORT && track.growth(|usage| usage.cpu_ns) < CUT_SHORT;
-    is_cut_short || is_own_figure && factor / track.growth(|usage| usage.wall_ns).max(1.0) > line
+    is_cut_short
+        || track.is_own_figure && factor / track.growth(|usage| usage.wall_ns).max(1.0) > line
 }
 
 /// A control is its baseline again, so their mean is a baseline with half the variance. That mean is

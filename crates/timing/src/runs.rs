@@ -4,6 +4,7 @@ use crate::ratio::Ratio;
 use crate::tuning::START_NS;
 use analysis::stats::{mean, median};
 use model::ids::{BuildId, CellId};
+use model::subject::program::SERVER_CPU;
 use model::sweep::Sweep;
 use model::sweep::build::Role;
 use model::sweep::row::Interval;
@@ -13,13 +14,14 @@ use std::collections::HashMap;
 
 /// The series of every cell, pass after pass.
 pub struct Gathered<'a> {
+    sweep: &'a Sweep,
     survey: &'a Survey,
     /// One failed run fails its variant, as the runs that are left would be a biased sample.
     cells: HashMap<CellId, Result<Vec<&'a Series>, &'a Failure>>,
 }
 
 impl<'a> Gathered<'a> {
-    pub fn new(sweep: &Sweep, survey: &'a Survey, passes: &'a [Vec<Series>]) -> Self {
+    pub fn new(sweep: &'a Sweep, survey: &'a Survey, passes: &'a [Vec<Series>]) -> Self {
         let mut cells = HashMap::new();
         for series in passes.iter().flatten() {
             match (cells.entry(series.cell()).or_insert(Ok(Vec::new())), &series.runs) {
@@ -28,7 +30,7 @@ impl<'a> Gathered<'a> {
                 (cell, Err(failure)) => *cell = Err(failure),
             }
         }
-        let mut gathered = Self { survey, cells };
+        let mut gathered = Self { sweep, survey, cells };
         // A control is its baseline again, so its failure is the baseline's too.
         for (control, build) in sweep.builds.iter_enumerated() {
             for benchmark in survey.cells[control].indices() {
@@ -55,7 +57,10 @@ impl<'a> Gathered<'a> {
     /// It fails if the cell did, or if any run of it lacks this figure.
     pub fn track(&self, build: BuildId, column: Column<'a>) -> Result<Track<'_>, &Failure> {
         let cell = CellId { build, benchmark: column.figure.benchmark };
+        let about = self.sweep.spec.program.benchmarks().nth(cell.benchmark.index());
         let track = Track {
+            is_own_figure: about.is_some_and(|about| about.read.is_some())
+                && column.figure.quantity.metric != SERVER_CPU,
             passes: self.series(cell)?,
             column,
             choice: self.survey.choices.get(cell.benchmark),
@@ -85,6 +90,8 @@ pub fn columns(survey: &Survey) -> impl Iterator<Item = Column<'_>> {
 #[derive(Clone, Copy)]
 pub struct Track<'a> {
     pub passes: &'a [&'a Series],
+    /// Whether the benchmark reports it, where coalmine would measure the whole run.
+    pub is_own_figure: bool,
     column: Column<'a>,
     choice: Option<&'a Choice>,
 }
@@ -179,9 +186,10 @@ impl<'a> Track<'a> {
         shared / alone
     }
 
-    /// The share of a run that is the start of a process.
+    /// The share of the figure that is the start of a process.
     pub fn start_share(self) -> f64 {
-        (START_NS / mean(self.alone().map(|run| run.usage.cpu_ns))).min(1.0)
+        let start_ns = if self.is_own_figure { 0.0 } else { START_NS };
+        (start_ns / mean(self.alone().map(|run| run.usage.cpu_ns)).max(1.0)).min(1.0)
     }
 
     /// Sharing changes the start of a process in its own way, so the interval is wider than the noise.

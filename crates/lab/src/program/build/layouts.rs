@@ -1,7 +1,7 @@
 //! The layouts of one build's binaries, ready to be put in place before a run.
 
-use crate::os::cache;
 use crate::os::scratch_dir::ScratchDir;
+use crate::os::{cache, executable};
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::relink::Linker;
 use crate::program::shell::Tried;
@@ -12,10 +12,8 @@ use model::sweep::habits::Placing;
 use model::sweep::runs::Failure;
 use model::sweep::variant::Status;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::ops::Range;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 /// The key is a binary's path in the copy. A binary that is not listed stays as it is.
@@ -160,14 +158,7 @@ impl Layouts {
             }
             Some(Source::Movable(movable, linked)) => {
                 let (bytes, moves) = movable.shuffled(slot, rng);
-                copy.place(binary, |path| {
-                    File::options()
-                        .write(true)
-                        .create_new(true)
-                        .mode(0o755)
-                        .open(path)?
-                        .write_all(&bytes)
-                })?;
+                copy.place(binary, |path| executable::write(path, bytes.as_slice()))?;
                 Placed { linked: linked.clone(), moves }
             }
         }))

@@ -1,6 +1,6 @@
 //! Makes one folder the same as another, touching only what differs.
 
-use crate::os::cache;
+use crate::os::{cache, executable};
 use model::sweep::habits::Writes;
 use rustix::fs::{CWD, FileType, Mode, mknodat};
 use std::collections::BTreeMap;
@@ -123,8 +123,11 @@ fn copy(from: &Path, to: &Path, metadata: &Metadata) -> io::Result<()> {
     } else if metadata.is_symlink() {
         std::os::unix::fs::symlink(from.read_link()?, to)
     } else if metadata.is_file() {
-        fs::copy(from, to)?;
-        File::open(to)?.set_modified(metadata.modified()?)
+        let mut file = File::create(to)?;
+        io::copy(&mut File::open(from)?, &mut file)?;
+        file.set_permissions(metadata.permissions())?;
+        file.set_modified(metadata.modified()?)?;
+        executable::close(file, to)
     } else {
         mknodat(CWD, to, FileType::from_raw_mode(metadata.mode()), Mode::empty(), 0)?;
         fs::set_permissions(to, metadata.permissions())

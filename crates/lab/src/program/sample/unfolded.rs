@@ -1,6 +1,7 @@
 //! Makes a copy of a build in which the linker has not folded identical functions, so that each has
 //! its own samples and calls.
 
+use crate::os::executable;
 use crate::program::build::copy::BuiltCopy;
 use crate::program::build::records::Record;
 use crate::program::build::relink::Linker;
@@ -37,7 +38,7 @@ pub fn unfolded_copy(
         let Some(link) = linker.link_of(&replica.original(name)) else { continue };
         let output = scratch_dir.path(&scratch_dir.name("binary", ""));
         link.again(&output, scratch_dir)?.map_err(Error::failed)?;
-        replica.place(name, |path| fs::copy(&output, path).map(drop))?;
+        replica.place(name, |path| executable::write(path, fs::File::open(&output)?))?;
     }
     Ok(Some(replica))
 }

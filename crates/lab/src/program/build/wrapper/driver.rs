@@ -13,7 +13,6 @@ use machine_code::x86;
 use model::sweep::build::{Compiler, Recipe};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io, process};
 
@@ -115,8 +114,7 @@ impl Wrapper {
 
 /// Writes a script that runs `command` with the script's own arguments.
 fn write_script(path: &Path, command: &str) -> io::Result<()> {
-    fs::write(path, format!("#!/bin/sh\nexec {command} \"$@\"\n"))?;
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755))
+    executable::write(path, format!("#!/bin/sh\nexec {command} \"$@\"\n").as_bytes())
 }
 
 /// The real compiler, as one call of the wrapper runs it.
