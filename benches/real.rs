@@ -1,7 +1,7 @@
 //! The benchmarks that people have: a server, threads, programs that time themselves, and long runs.
 //!
 //! Each has a planted cost of 2%. `RELEASE` names an earlier binary to compare widths with. `PLACES`,
-//! a regex, chooses among names such as `xz, loaded`, and `TRIALS` and `SECONDS` set the size.
+//! a regex, chooses among names such as `xz, loaded`, and `TRIALS` and `TRIAL_SECONDS` set the size.
 
 use crate::support::{Bench, half_width_pct, holds, items, judge, mean, output, pct};
 use serde_json::Value;
@@ -37,7 +37,13 @@ fn prepare(bench: Bench, label: &str, program: &str) -> Bench {
     let kept = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("real");
     std::fs::create_dir_all(kept.join(label)).unwrap();
     let object = kept.join("planted.o");
-    output(bench.command("gcc").args(["-O2", "-c", "-o"]).arg(&object).arg(own.join("planted.c")));
+    // A new file would make every build stale.
+    let date = |path: &Path| path.metadata().and_then(|about| about.modified()).ok();
+    if date(&object) < date(&own.join("planted.c")) {
+        output(
+            bench.command("gcc").args(["-O2", "-c", "-o"]).arg(&object).arg(own.join("planted.c")),
+        );
+    }
     let spec = std::fs::read_to_string(own.join(format!("{program}.toml"))).unwrap();
     let profile = format!("[profile.planted]\nldflags = [{object:?}]");
     std::fs::write(bench.path("spec.toml"), format!("{spec}\n{profile}")).unwrap();
@@ -94,7 +100,7 @@ fn beside_load<T: Send>(is_loaded: bool, work: impl FnOnce() -> T + Send) -> T {
 
 /// Every fifth trial is followed by one of the release, so that both meet the same host.
 fn trials(ours: &Bench, release: Option<&Bench>) -> [Vec<Sweep>; 2] {
-    let flags = format!("--seconds {}", variable("SECONDS", 60));
+    let flags = format!("--seconds {}", variable("TRIAL_SECONDS", 60));
     let (mut own, mut released) = (Vec::new(), Vec::new());
     for trial in 0..variable("TRIALS", 5) {
         own.push(measure(ours, &flags));
@@ -105,7 +111,7 @@ fn trials(ours: &Bench, release: Option<&Bench>) -> [Vec<Sweep>; 2] {
 
 pub fn run() -> bool {
     let wanted = regex::Regex::new(&std::env::var("PLACES").unwrap_or_default()).unwrap();
-    let given = variable("SECONDS", 60) as f64;
+    let given = variable("TRIAL_SECONDS", 60) as f64;
     let (mut all_met, mut all) = (true, Vec::new());
     for (program, shares) in PROGRAMS {
         let places = ["idle", "loaded"].map(|state| format!("{program}, {state}"));

@@ -23,6 +23,25 @@ fn lost_ns(busy_ns: &[f64], cores: usize) -> f64 {
     crowded.map(|(threads, ns)| ns * (threads as f64 / cores as f64 - 1.0)).sum()
 }
 
+/// Whether a run leaves so many cores only slightly idle. `busy_ns` is as for [`needed`].
+pub fn fills(busy_ns: &[f64], cores: usize) -> bool {
+    let shares = busy_ns.iter().enumerate().take(cores);
+    let idle_ns: f64 = shares.map(|(threads, ns)| ns * (1.0 - threads as f64 / cores as f64)).sum();
+    idle_ns < 2.0 * SLIGHT_SHARE * busy_ns.iter().sum::<f64>()
+}
+
+/// What a turn's work would have taken, had no other work been on its cores. That is its CPU time,
+/// divided by the cores that its threads asked for. `threads` has how long each ran, and waited for a core.
+///
+/// Where threads often wake each other, waits say little of what they ask for. So this is only for
+/// runs that [fill](fills) their cores.
+pub fn undisturbed_ns(turn_ns: f64, threads: &[[f64; 2]], cores: usize) -> f64 {
+    let cpu_ns: f64 = threads.iter().map(|[running_ns, _]| running_ns).sum();
+    let asked: f64 =
+        threads.iter().map(|[running, waiting]| ((running + waiting) / turn_ns).min(1.0)).sum();
+    if asked > 1.0 { turn_ns.min(cpu_ns / asked.min(cores as f64)) } else { turn_ns }
+}
+
 /// How many passes the quota and the memory allow at once, if each takes `cpus` cores and `bytes`.
 pub fn affordable(machine: Machine, cpus: usize, bytes: f64) -> usize {
     let by_quota = machine.quota_cores.map_or(f64::INFINITY, |cores| cores / cpus as f64);
@@ -54,6 +73,25 @@ mod tests {
         let cores = [0.99e6, 1.7e6]
             .map(|cpu_ns| needed(&[], Usage { cpu_ns, wall_ns: 1e6, ..Usage::default() }));
         assert_eq!(cores, [1, 2]);
+    }
+
+    #[test]
+    fn a_run_with_a_long_serial_part_does_not_fill_its_cores() {
+        assert!(fills(&[0.0, 10.0, 60.0, 30.0], 2));
+        assert!(!fills(&[0.0, 30.0, 70.0], 2) && !fills(&[0.0, 10.0, 90.0], 3) && !fills(&[], 2));
+    }
+
+    #[test]
+    fn a_turn_counts_in_full_but_for_what_others_took_from_it() {
+        let counted = |threads: &[[f64; 2]]| undisturbed_ns(4.0, threads, 2);
+        // It is serial, has a slower and a faster thread, or has more threads than cores.
+        for undisturbed in [&[[4.0, 0.0], [0.0; 2]][..], &[[4.0, 0.0], [1.0, 0.0]], &[[2.0; 2]; 4]]
+        {
+            assert_eq!(counted(undisturbed), 4.0);
+        }
+        // One core was taken for all of the turn, or for half of it.
+        assert_eq!(counted(&[[4.0, 0.0], [0.0, 7.0]]), 2.0);
+        assert_eq!(counted(&[[4.0, 0.0], [2.0, 2.0]]), 3.0);
     }
 
     #[test]

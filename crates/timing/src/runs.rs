@@ -114,8 +114,11 @@ impl<'a> Track<'a> {
     }
 
     pub fn costs(self, way: Way) -> Vec<f64> {
-        let rounds = self.rounds().filter(|(own, _)| *own == way);
-        rounds.map(|(_, run)| self.cost(run)).collect()
+        self.runs(way).map(|run| self.cost(run)).collect()
+    }
+
+    fn runs(self, way: Way) -> impl Iterator<Item = &'a Run> {
+        self.rounds().filter(move |(own, _)| *own == way).map(|(_, run)| run)
     }
 
     /// In the order in which they were played.
@@ -136,7 +139,7 @@ impl<'a> Track<'a> {
 
     /// How many passes have a round that was played this way.
     pub fn passes_with(self, way: Way) -> usize {
-        self.each_pass().filter(|pass| pass.rounds().any(|(own, _)| own == way)).count()
+        self.each_pass().filter(|pass| pass.runs(way).next().is_some()).count()
     }
 
     pub fn alone(self) -> impl Iterator<Item = &'a Run> {
@@ -162,10 +165,13 @@ impl<'a> Track<'a> {
     /// the last pair.
     pub fn lengthenings(self) -> Vec<Lengthening> {
         let (mut all, mut shared, mut alone) = (Vec::new(), Vec::new(), Vec::new());
+        // Only in turns is the time that such a run lost to other work left out of its figure.
+        let is_by_cpu = self.choice.is_some_and(|choice| choice.habits.fills_cores);
+        let cost = |run: &Run| if is_by_cpu { run.usage.cpu_ns } else { self.cost(run) };
         for pass in self.each_pass() {
-            shared.extend(pass.costs(Way::Shared));
+            shared.extend(pass.runs(Way::Shared).map(cost));
             if !pass.passes[0].alone.is_empty() {
-                alone = pass.costs(Way::Alone);
+                alone = pass.alone().map(cost).collect();
             }
             if !shared.is_empty() && !alone.is_empty() {
                 all.push(Lengthening {
@@ -180,9 +186,7 @@ impl<'a> Track<'a> {
 
     /// By what factor some part of a run's usage is larger in shared rounds than alone.
     pub fn growth(self, part: fn(Usage) -> f64) -> f64 {
-        let [shared, alone] = WAYS.map(|way| {
-            mean(self.rounds().filter(|(own, _)| *own == way).map(|(_, run)| part(run.usage)))
-        });
+        let [shared, alone] = WAYS.map(|way| mean(self.runs(way).map(|run| part(run.usage))));
         shared / alone
     }
 

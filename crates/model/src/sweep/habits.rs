@@ -21,6 +21,9 @@ pub struct Habits {
     /// Whether its CPU time does not stand for its speed, as it has several cores or a server.
     #[serde(default)]
     pub is_timed_by_wall: bool,
+    /// Whether it keeps several cores busy nearly throughout, and is timed as a whole.
+    #[serde(default)]
+    pub fills_cores: bool,
     pub has_threads: bool,
     /// Whether its server never comes to rest, so that there is no use in waiting for that.
     #[serde(default)]

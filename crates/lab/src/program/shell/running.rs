@@ -109,11 +109,12 @@ impl Running {
     }
 
     /// Finds the threads for [`Self::pause`]. It takes too long to be done for every turn.
-    pub fn list_threads(&self) {
+    pub fn list_threads(&self) -> Vec<Thread> {
         let all = Thread::all_below(self.id().as_raw_pid());
         let ids = all.iter().filter_map(Thread::ids);
         *self.threads.lock().expect("nothing panics with the lock") =
             ids.filter(|(process, thread)| process != thread).collect();
+        all
     }
 
     pub fn resume(&self) {

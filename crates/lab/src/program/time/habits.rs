@@ -39,6 +39,12 @@ pub fn of(benchmark: &Benchmark, rivals: &[&Untimed], has_launcher: bool) -> Hab
         is_timed_by_wall: cpus > 1
             || benchmark.server.is_some()
             || has_threads && benchmark.read.is_some(),
+        fills_cores: cpus > 1
+            && benchmark.server.is_none()
+            && benchmark.read.is_none()
+            && rivals
+                .iter()
+                .all(|rival| timing::cores::fills(&rival.last().behaviour.busy_ns, cpus)),
         has_threads,
         server_spins: firsts.iter().any(|ran| ran.server_spins),
     }

@@ -14,6 +14,7 @@ mod host;
 mod jobs;
 mod judge;
 pub(super) mod lockstep;
+mod lost_time;
 mod observed;
 mod outside;
 mod pass;

@@ -6,6 +6,7 @@ use crate::os::cores::Cores;
 use crate::program::build::copy::BuiltCopy;
 use crate::program::shell::{Oversight, Running, Shell, ShellCommand, StillClock, Tracing, Tried};
 use crate::program::time::judge::{Judge, Ran, Report, Served, modified};
+use crate::program::time::lost_time::LostTime;
 use crate::program::time::server::Port;
 use crate::{Doing, Result};
 use model::subject::program::{Benchmark, Server};
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::Duration;
 use timing::eligibility::needs_still_clock;
 
@@ -49,6 +51,7 @@ pub struct Started<'a> {
     pub running: Running,
     server: Option<Serving>,
     report: Option<Report>,
+    lost_time: Option<Mutex<LostTime>>,
 }
 
 struct Serving {
@@ -122,7 +125,9 @@ impl<'a> BenchmarkRun<'a> {
         if let Some(clock) = &clock {
             clock.stop();
         }
-        Ok(Ok(Started { run: self, running, server, clock, report }))
+        let cpus = self.habits.cpus.filter(|_| is_held && self.habits.fills_cores);
+        let lost_time = cpus.map(|cpus| Mutex::new(LostTime::new(cpus)));
+        Ok(Ok(Started { run: self, running, server, clock, report, lost_time }))
     }
 
     /// Undoes the run's writes. Returns the paths that it had changed in its copy.
@@ -245,16 +250,25 @@ impl Started<'_> {
         if let Some(clock) = &self.clock {
             clock.stop();
         }
+        self.with_lost_time(LostTime::end_turn);
+    }
+
+    fn with_lost_time(&self, change: impl FnOnce(&mut LostTime)) {
+        if let Some(lost_time) = &self.lost_time {
+            change(&mut lost_time.lock().expect("nothing panics with the lock"));
+        }
     }
 
     /// For a run that is paused, so that the time which this takes counts in no figure.
     pub fn list_threads(&self) {
-        if self.run.habits.has_threads {
-            self.groups().for_each(Running::list_threads);
+        if self.run.habits.has_threads || self.lost_time.is_some() {
+            let threads = self.groups().flat_map(Running::list_threads).collect();
+            self.with_lost_time(|lost_time| lost_time.watch(threads));
         }
     }
 
     pub fn resume(&self) {
+        self.with_lost_time(LostTime::start_turn);
         if let Some(clock) = &self.clock {
             clock.go_on();
         }
@@ -282,12 +296,16 @@ impl Started<'_> {
     }
 
     pub fn finish(self) -> Result<Tried<Ran>> {
-        let Self { run, running, server, clock, report } = self;
+        let Self { run, running, server, clock, report, lost_time } = self;
         if let Some(clock) = &clock {
             clock.go_on();
         }
         let cancel = &run.shell.scratch_dir.cancel;
-        let ended = running.finish(cancel)?;
+        let mut ended = running.finish(cancel)?;
+        if let Some(lost_time) = lost_time {
+            let lost_time = lost_time.into_inner().expect("nothing panics with the lock");
+            ended.usage.wall_ns = lost_time.deducted(ended.usage.wall_ns, ended.usage.cpu_ns);
+        }
         let mut served = None;
         if let Some(mut server) = server {
             let has_died = server.stop();
