@@ -16,7 +16,11 @@ static void pay(int signal) {
     long long start = used(CLOCK_THREAD_CPUTIME_ID), now = start;
     long long owed = (used(CLOCK_PROCESS_CPUTIME_ID) - spent) / 50 - spent;
     spent += owed;
-    while (now < start + owed) now = used(CLOCK_THREAD_CPUTIME_ID);
+    while (now < start + owed) {
+        /* Many system calls would leave the predictors cold, and so cost more than their own time. */
+        for (int spin = 0; spin < 100000; spin++) __asm__ volatile("");
+        now = used(CLOCK_THREAD_CPUTIME_ID);
+    }
     spent += now - start - owed;
     errno = error;
 }
@@ -25,5 +29,5 @@ __attribute__((constructor)) static void plant(void) {
     timer_t timer;
     sigaction(SIGRTMAX - 1, &(struct sigaction){.sa_handler = pay, .sa_flags = SA_RESTART}, 0);
     timer_create(CLOCK_PROCESS_CPUTIME_ID, &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMAX - 1}, &timer);
-    timer_settime(timer, 0, &(struct itimerspec){{0, 4000000}, {0, 4000000}}, 0);
+    timer_settime(timer, 0, &(struct itimerspec){{0, 10000000}, {0, 10000000}}, 0);
 }

@@ -143,8 +143,20 @@ impl Pass<'_> {
     }
 
     fn scheduler(&mut self, turns: Turns, rivals: &[BuildId]) -> TurnScheduler {
-        let expected: Vec<f64> =
+        let mut expected: Vec<f64> =
             rivals.iter().map(|rival| self.expected_ns(rival, turns)).collect();
+        let cells: Vec<CellId> = rivals.iter().map(|rival| self.series[rival].cell()).collect();
+        let mut benchmarks = self.sweep.spec.program.benchmarks();
+        if let Some(first) = (0..rivals.len()).min_by_key(|&place| rivals[place])
+            && benchmarks.nth(cells[first].benchmark.index()).is_some_and(|own| own.read.is_some())
+        {
+            let (unit_ns, unit) = (expected[first], self.survey.cell(cells[first]).log_cost);
+            for (ns, &cell) in expected.iter_mut().zip(&cells) {
+                let logs = self.survey.cell(cell).log_cost.zip(unit);
+                *ns = unit_ns
+                    * pace(*ns / unit_ns, logs.map_or(1.0, |(own, unit)| (own - unit).exp()));
+            }
+        }
         TurnScheduler::new(turns, &expected, &self.phases)
     }
 
@@ -162,6 +174,13 @@ impl Pass<'_> {
     }
 }
 
+/// How many more turns a rival that times itself gets, from the ratios of its run's length and of its
+/// figures' cost. One that repeats its work by the clock may run a third longer by chance, and with more
+/// turns it would find warmer caches. So a difference counts only as far as both show it.
+fn pace(length: f64, cost: f64) -> f64 {
+    length.clamp(cost.min(1.0), cost.max(1.0))
+}
+
 fn take_turns<H: Host>(
     host: &mut H,
     layout: Layout,
@@ -174,5 +193,16 @@ fn take_turns<H: Host>(
             host.run_in_turns(layout, rivals, &mut scheduler)
         }
         outcome => Ok(outcome),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_suite_gets_more_turns_only_if_it_is_both_longer_and_slower() {
+        let paces = [(1.4, 1.02), (0.7, 1.02), (1.0, 3.0), (1.5, 1.5), (0.8, 0.5)];
+        assert_eq!(paces.map(|(length, cost)| pace(length, cost)), [1.02, 1.0, 1.0, 1.5, 0.8]);
     }
 }

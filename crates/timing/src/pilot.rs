@@ -67,10 +67,20 @@ fn take_in(survey: &mut Survey, chunks: &[Vec<Series>]) {
             choice.passes_played += series.neighbours + 1;
         }
         let last_ns = mean(series.shared().map(|run| run.usage.run_ns(&choice.habits)));
+        let costs = series.shared().flat_map(|run| {
+            let figures =
+                survey.figures.iter().filter(|figure| figure.benchmark == series.benchmark);
+            figures.zip(&run.values).map(|(figure, &value)| figure.quantity.flip(value).ln())
+        });
+        let log_cost = mean(costs.filter(|log| log.is_finite()));
+        let cell = &mut survey.cells[series.build][series.benchmark];
+        let weight = (chunks.len() * (series.neighbours + 1)) as f64;
         if last_ns.is_finite() {
-            let cell = &mut survey.cells[series.build][series.benchmark];
-            let weight = chunks.len() * (series.neighbours + 1);
-            cell.run_ns += (last_ns - cell.run_ns) / weight as f64;
+            cell.run_ns += (last_ns - cell.run_ns) / weight;
+        }
+        if log_cost.is_finite() {
+            let known = cell.log_cost.get_or_insert(log_cost);
+            *known += (log_cost - *known) / weight;
         }
         // What collides from the start will go on doing so.
         if let (Some(detail), [_]) = (&series.failure_in_lockstep, chunks) {

@@ -166,7 +166,8 @@ impl<'a> Track<'a> {
     pub fn lengthenings(self) -> Vec<Lengthening> {
         let (mut all, mut shared, mut alone) = (Vec::new(), Vec::new(), Vec::new());
         // Only in turns is the time that such a run lost to other work left out of its figure.
-        let is_by_cpu = self.choice.is_some_and(|choice| choice.habits.fills_cores);
+        let is_by_cpu =
+            !self.is_own_figure && self.choice.is_some_and(|choice| choice.habits.fills_cores);
         let cost = |run: &Run| if is_by_cpu { run.usage.cpu_ns } else { self.cost(run) };
         for pass in self.each_pass() {
             shared.extend(pass.runs(Way::Shared).map(cost));

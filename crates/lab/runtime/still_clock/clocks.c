@@ -19,24 +19,25 @@ static int (*read_real)(clockid_t, struct timespec *) = ask_kernel;
 
 __attribute__((constructor)) static void find_clock(void) { read_real = NEXT(clock_gettime); }
 
+/* A second word follows it. That counts the stops if lost time is to be left out too, and is zero if not. */
 static stopped_word *word(void) {
-    static stopped_word never_stopped, *_Atomic mapped;
+    static stopped_word never_stopped[2], *_Atomic mapped;
     if (mapped) return mapped;
     const char *path = getenv(CLOCK_VARIABLE);
     int error = errno;
     long file = path ? system_call(SYS_openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC, 0, 0, 0) : -1;
-    long page = file < 0 ? -1 : system_call(SYS_mmap, 0, sizeof *mapped, PROT_READ, MAP_SHARED, file, 0);
+    long page = file < 0 ? -1 : system_call(SYS_mmap, 0, sizeof never_stopped, PROT_READ, MAP_SHARED, file, 0);
     if (file >= 0) system_call(SYS_close, file, 0, 0, 0, 0, 0);
     errno = error;
     /* A sanitizer's runtime can be here before there is an environment. */
-    if (!environ) return &never_stopped;
-    return mapped = page == -1 ? &never_stopped : (stopped_word *)page;
+    if (!environ) return never_stopped;
+    return mapped = page == -1 ? never_stopped : (stopped_word *)page;
 }
 
 /* The program may later clear its environment, or give up the right to open the file. */
 __attribute__((constructor)) static void map_word(void) { word(); }
 
-long long stopped_ns(void) { return *word() >> 1; }
+long long stopped_ns(void) { return (*word() >> 1) + most_lost_ns(); }
 
 bool is_wall_clock(clockid_t clock) {
     return clock >= 0 && clock != CLOCK_PROCESS_CPUTIME_ID && clock != CLOCK_THREAD_CPUTIME_ID;
@@ -47,7 +48,10 @@ int read_clock(clockid_t clock, struct timespec *time) {
     /* A coarse clock lags by a tick, and would go backwards after a shorter stop. */
     if (clock == CLOCK_MONOTONIC_COARSE) clock = CLOCK_MONOTONIC;
     if (clock == CLOCK_REALTIME_COARSE) clock = CLOCK_REALTIME;
-    return read_still(word(), read_real, clock, time);
+    stopped_word *words = word();
+    if (read_still(words, read_real, clock, time) < 0) return -1;
+    if (words[1]) skip_lost_time(clock, time, words[1]);
+    return 0;
 }
 
 int clock_gettime(clockid_t clock, struct timespec *time) { return read_clock(clock, time); }

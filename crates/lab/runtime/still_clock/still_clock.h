@@ -17,3 +17,6 @@
 HIDDEN bool is_wall_clock(clockid_t clock);
 HIDDEN long long stopped_ns(void);
 HIDDEN int read_clock(clockid_t clock, struct timespec *time);
+/* `stops` counts how often the run was stopped so far. */
+HIDDEN void skip_lost_time(clockid_t clock, struct timespec *time, long long stops);
+HIDDEN long long most_lost_ns(void);

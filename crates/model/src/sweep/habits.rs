@@ -21,7 +21,8 @@ pub struct Habits {
     /// Whether its CPU time does not stand for its speed, as it has several cores or a server.
     #[serde(default)]
     pub is_timed_by_wall: bool,
-    /// Whether it keeps several cores busy nearly throughout, and is timed as a whole.
+    /// Whether its figures in turns leave out the time that other work took from its cores. That
+    /// can be told only if it keeps them busy nearly throughout.
     #[serde(default)]
     pub fills_cores: bool,
     pub has_threads: bool,

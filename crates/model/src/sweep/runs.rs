@@ -110,6 +110,9 @@ pub struct Cell {
     /// The time of a run, which sets its share of the turns.
     #[serde(default, rename = "cpu_ns")]
     pub run_ns: f64,
+    /// The mean logarithm of its figures' costs in the passes so far.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_cost: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

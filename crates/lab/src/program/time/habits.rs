@@ -26,6 +26,13 @@ pub fn of(benchmark: &Benchmark, rivals: &[&Untimed], has_launcher: bool) -> Hab
         rivals.iter().flat_map(|rival| &rival.runs).any(|run| run.behaviour.has_threads);
     let is_needed = (benchmark.metric != Metric::Time || benchmark.times_server())
         && firsts.iter().any(|ran| ran.has_unwaited_work());
+    // A whole run on one core is compared by its CPU time, which has none.
+    let is_lost_time_known = match benchmark.read {
+        Some(_) => {
+            cpus == 1 && !has_threads && rivals.iter().all(|rival| cores_needed(&rival.runs) == 1)
+        }
+        None => cpus > 1,
+    };
     Habits {
         is_traced: firsts.iter().any(|ran| ran.accounts.has_several_processes)
             && (is_cheap || is_needed)
@@ -39,9 +46,8 @@ pub fn of(benchmark: &Benchmark, rivals: &[&Untimed], has_launcher: bool) -> Hab
         is_timed_by_wall: cpus > 1
             || benchmark.server.is_some()
             || has_threads && benchmark.read.is_some(),
-        fills_cores: cpus > 1
+        fills_cores: is_lost_time_known
             && benchmark.server.is_none()
-            && benchmark.read.is_none()
             && rivals
                 .iter()
                 .all(|rival| timing::cores::fills(&rival.last().behaviour.busy_ns, cpus)),

@@ -91,7 +91,14 @@ impl<'a> BenchmarkRun<'a> {
         let clock = (is_held && needs_still_clock(self.benchmark, &self.habits)).then(|| {
             StillClock::new(self.shell.scratch_dir.folder(), self.benchmark.read.is_some())
         });
-        let clock = clock.transpose()?;
+        let mut clock = clock.transpose()?;
+        let cpus = self.habits.cpus.filter(|_| is_held && self.habits.fills_cores);
+        let mut lost_time = None;
+        match (cpus, &mut clock) {
+            (Some(1), Some(clock)) => clock.skip_lost_time(),
+            (Some(cpus), _) => lost_time = Some(Mutex::new(LostTime::new(cpus))),
+            (None, _) => {}
+        }
         let (stdin, server) = match self.get_ready(clock.as_ref())? {
             Ok(ready) => ready,
             Err(failure) => return self.undo().map(|_| Err(failure)),
@@ -125,8 +132,6 @@ impl<'a> BenchmarkRun<'a> {
         if let Some(clock) = &clock {
             clock.stop();
         }
-        let cpus = self.habits.cpus.filter(|_| is_held && self.habits.fills_cores);
-        let lost_time = cpus.map(|cpus| Mutex::new(LostTime::new(cpus)));
         Ok(Ok(Started { run: self, running, server, clock, report, lost_time }))
     }
 
