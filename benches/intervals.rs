@@ -120,17 +120,25 @@ pub fn run() -> bool {
 
 /// The time that two jobs take to reach a given precision, as a share of the time that one takes.
 pub fn cores() -> bool {
-    const PAIRS: usize = 8;
-    let (bench, case) = (prepare(Bench::new()), CASES[2]);
-    measure(&bench, case, "--seconds 1 --effort quick");
+    let bench = prepare(Bench::new());
+    let cases = [("20ms", "ssp-strong"), CASES[2]];
+    !cases.map(|case| two_cores_pay(&bench, case)).contains(&false)
+}
+
+fn two_cores_pay(bench: &Bench, case: (&str, &str)) -> bool {
+    const PAIRS: usize = 6;
+    measure(bench, case, "--seconds 1 --effort quick");
     let mut costs = [0.0; 2];
     for _ in 0..PAIRS {
         for (cost, jobs) in costs.iter_mut().zip([1, 2]) {
-            let sweep = measure(&bench, case, &format!("--seconds 10 --jobs {jobs}"));
+            let sweep = measure(bench, case, &format!("--seconds 10 --jobs {jobs}"));
             let widths = [&sweep.profile, &sweep.control].map(half_width_pct);
             *cost += sweep.seconds * mean(widths.map(|width| width * width));
         }
     }
     let share = costs[1] / costs[0];
-    judge(share <= 0.6, format!("two cores reach a precision in {share:.2} of the time of one"))
+    judge(
+        share <= 0.6,
+        format!("{case:?}: two cores reach a precision in {share:.2} of the time of one"),
+    )
 }

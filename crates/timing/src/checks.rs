@@ -46,12 +46,14 @@ pub fn doubts(sweep: &Sweep, survey: &Survey, passes: &[Vec<Series>]) -> Vec<Str
                 let (in_turns, alone) = (in_turns.describe("%"), alone.describe("%"));
                 disagreements.push(format!("{profile} at {place}: {in_turns} against {alone}"));
             }
-            if column.figure.quantity == Metric::Time.into()
-                && is_by_cpu(&row)
-                && let Some(gap) = unseen_waiting(sweep, &row)
-            {
+            let misses_waiting = if row.track.is_own_figure {
+                !survey.choices[column.figure.benchmark].habits.is_timed_by_wall
+            } else {
+                column.figure.quantity == Metric::Time.into() && is_by_cpu(&row)
+            };
+            if misses_waiting && let Some(gap) = unseen_waiting(sweep, &row) {
                 waiting.get_or_insert(format!(
-                    "Only CPU time was compared, but waiting changes the time of `{}` under {profile} by {}. {ADVICE}",
+                    "Turns hide waiting, which changes the time of `{}` under {profile} by {}. {ADVICE}",
                     programs.benchmark_name(column.figure.benchmark),
                     gap.describe("%"),
                 ));
