@@ -37,7 +37,7 @@ async fn program_answers(budget: &str, parse: Result<f64, Status>) -> String {
             },
         );
     // With less noise, no narrower interval would be worth advising.
-    answers(fake.with_noise(0.01), &format!("{budget}\n{PROGRAM}")).await
+    answers(fake.with_noise(0.02), &format!("{budget}\n{PROGRAM}")).await
 }
 
 #[tokio::test]
@@ -106,19 +106,19 @@ async fn levels_that_agree_are_merged_and_one_that_does_not_is_named() {
 async fn a_program_has_its_cost_its_budget_and_its_next_command() {
     assert_eq!(
         program_answers("", Ok(21.0)).await,
-        "A canary (ssp-all), with gcc, costs 9.97% (9.85–10.08%) in the geometric mean of 2 benchmarks. Its highest measured cost is in parse, at 20.9–21.3%.\nNext, to see which functions pay: coalmine explain ID --profile ssp-all --at benchmark=parse"
+        "A canary (ssp-all), with gcc, costs 9.93% (9.77–10.08%) in the geometric mean of 2 benchmarks. Its highest measured cost is in parse, at 20.7–21.5%.\nNext, to see which functions pay: coalmine explain ID --profile ssp-all --at benchmark=parse"
     );
     assert_eq!(
         program_answers("budget_pct = 2", Ok(21.0)).await,
-        "A canary (ssp-all), with gcc, costs 9.97% (9.85–10.08%) in the geometric mean of 2 benchmarks, which is over the budget of 2%. Its highest measured cost is in parse, at 20.9–21.3%.\nNext, to find the functions to exempt: coalmine trim ID --profile ssp-all --budget 2%"
+        "A canary (ssp-all), with gcc, costs 9.93% (9.77–10.08%) in the geometric mean of 2 benchmarks, which is over the budget of 2%. Its highest measured cost is in parse, at 20.7–21.5%.\nNext, to find the functions to exempt: coalmine trim ID --profile ssp-all --budget 2%"
     );
     assert_eq!(
         program_answers("budget_pct = 20", Ok(21.0)).await,
-        "A canary (ssp-all), with gcc, costs 9.97% (9.85–10.08%) in the geometric mean of 2 benchmarks, which fits the budget of 20%. Its highest measured cost is in parse, at 20.9–21.3%.\nNext, to see which bugs that stops: coalmine detect --cost ID"
+        "A canary (ssp-all), with gcc, costs 9.93% (9.77–10.08%) in the geometric mean of 2 benchmarks, which fits the budget of 20%. Its highest measured cost is in parse, at 20.7–21.5%.\nNext, to see which bugs that stops: coalmine detect --cost ID"
     );
     assert_eq!(
         program_answers("budget_pct = 10", Ok(21.0)).await,
-        "A canary (ssp-all), with gcc, costs 9.97% (9.85–10.08%) in the geometric mean of 2 benchmarks, which may or may not fit the budget of 10%. Its highest measured cost is in parse, at 20.9–21.3%.\nNext, to narrow that down: coalmine run ID --precision 0.1%"
+        "A canary (ssp-all), with gcc, costs 9.93% (9.77–10.08%) in the geometric mean of 2 benchmarks, which may or may not fit the budget of 10%. Its highest measured cost is in parse, at 20.7–21.5%.\nNext, to narrow that down: coalmine run ID --precision 0.1%"
     );
     assert_eq!(
         program_answers("budget_pct = 20", Err(Status::Crashed)).await,

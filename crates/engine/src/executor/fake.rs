@@ -221,7 +221,9 @@ impl ScriptedHost<'_> {
         let ns = times.map_err(|status| Failure::new(status, "as scripted"))?[0] + added_ns;
         let wait_ns =
             self.fake.wait.filter(|wait| wait.0 == call.profile).map_or(0.0, |wait| wait.1);
-        Ok(Run::new(Usage { wall_ns: ns + wait_ns, cpu_ns: ns, ..Usage::default() }, vec![ns]))
+        // A run that is as short as its figure would be nothing but the start of a process.
+        let usage = Usage { wall_ns: 1e6 * (ns + wait_ns), cpu_ns: 1e6 * ns, ..Usage::default() };
+        Ok(Run { cpu_values: vec![ns], ..Run::new(usage, vec![ns]) })
     }
 }
 

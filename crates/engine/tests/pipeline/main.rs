@@ -153,7 +153,8 @@ async fn a_cost_that_turns_dilute_is_measured_alone_or_else_corrected_and_allowe
     for row in rows_of(&results, "ssp-all").await {
         let fields = row.program.as_ref().unwrap();
         // Turns show 27.1%, and six tenths of their lengthening are added back.
-        let found = [row.baseline_ns, fields.wall_ns, fields.undisturbed_pct, row.overhead_pct];
+        let wall_ms = fields.wall_ns.map(|ns| ns / 1e6);
+        let found = [row.baseline_ns, wall_ms, fields.undisturbed_pct, row.overhead_pct];
         for (found, expected) in found.into_iter().zip([100.0, 138.0, 38.0, 33.7]) {
             assert!((found.unwrap() - expected).abs() < 0.6, "{row:#?}");
         }

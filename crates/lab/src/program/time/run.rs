@@ -92,12 +92,12 @@ impl<'a> BenchmarkRun<'a> {
             StillClock::new(self.shell.scratch_dir.folder(), self.benchmark.read.is_some())
         });
         let mut clock = clock.transpose()?;
-        let cpus = self.habits.cpus.filter(|_| is_held && self.habits.fills_cores);
         let mut lost_time = None;
-        match (cpus, &mut clock) {
-            (Some(1), Some(clock)) => clock.skip_lost_time(),
-            (Some(cpus), _) => lost_time = Some(Mutex::new(LostTime::new(cpus))),
-            (None, _) => {}
+        if is_held && self.habits.fills_cores {
+            match (self.habits.cpus.unwrap_or(1), &mut clock) {
+                (1, Some(clock)) => clock.skip_lost_time(),
+                (cpus, _) => lost_time = Some(Mutex::new(LostTime::new(cpus))),
+            }
         }
         let (stdin, server) = match self.get_ready(clock.as_ref())? {
             Ok(ready) => ready,
