@@ -59,8 +59,7 @@ impl TurnCorrection {
     }
 
     fn apply(self, cost: Interval, allowance: f64) -> Interval {
-        let scaled = cost.times(self.factor);
-        scaled.widened(scaled.half_width().hypot(allowance) - scaled.half_width())
+        cost.times(self.factor).with_error(allowance)
     }
 }
 

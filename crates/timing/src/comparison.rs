@@ -69,8 +69,8 @@ pub fn comparisons<'a>(
     let shared = known.into_iter().find(|variance| variance.is_finite()).unwrap_or(1.0);
     let shared = shared.max(f64::EPSILON);
     let alone = (alone.0 + usual_factor * shared) / (alone.1 + 1.0);
-    let benchmark = sweep.spec.program.benchmarks().nth(column.figure.benchmark.index());
-    let is_forced = benchmark.is_some_and(|benchmark| benchmark.timing == AskedTiming::Lockstep);
+    let is_forced =
+        sweep.spec.program.benchmark(column.figure.benchmark).timing == AskedTiming::Lockstep;
     for row in all.values_mut() {
         row.has_running_clock = has_turns
             && [row.track, row.baseline].into_iter().any(|one| runs_on(sweep, survey, one));

@@ -145,19 +145,23 @@ impl Pass<'_> {
     fn scheduler(&mut self, turns: Turns, rivals: &[BuildId]) -> TurnScheduler {
         let mut expected: Vec<f64> =
             rivals.iter().map(|rival| self.expected_ns(rival, turns)).collect();
-        let cells: Vec<CellId> = rivals.iter().map(|rival| self.series[rival].cell()).collect();
-        let mut benchmarks = self.sweep.spec.program.benchmarks();
-        if let Some(first) = (0..rivals.len()).min_by_key(|&place| rivals[place])
-            && benchmarks.nth(cells[first].benchmark.index()).is_some_and(|own| own.read.is_some())
-        {
-            let (unit_ns, unit) = (expected[first], self.survey.cell(cells[first]).log_cost);
-            for (ns, &cell) in expected.iter_mut().zip(&cells) {
-                let logs = self.survey.cell(cell).log_cost.zip(unit);
-                *ns = unit_ns
-                    * pace(*ns / unit_ns, logs.map_or(1.0, |(own, unit)| (own - unit).exp()));
-            }
+        if let Some(first) = (0..rivals.len()).min_by_key(|&place| rivals[place]) {
+            self.pace_suite(rivals, first, &mut expected);
         }
         TurnScheduler::new(turns, &expected, &self.phases)
+    }
+
+    /// Sets the expected times of rivals that time themselves by their [`pace`] beside the `first`.
+    fn pace_suite(&self, rivals: &[BuildId], first: usize, expected_ns: &mut [f64]) {
+        let cell = |place: usize| self.series[&rivals[place]].cell();
+        if self.sweep.spec.program.benchmark(cell(first).benchmark).read.is_none() {
+            return;
+        }
+        let (unit_ns, unit) = (expected_ns[first], self.survey.cell(cell(first)).log_cost);
+        for (place, ns) in expected_ns.iter_mut().enumerate() {
+            let logs = self.survey.cell(cell(place)).log_cost.zip(unit);
+            *ns = unit_ns * pace(*ns / unit_ns, logs.map_or(1.0, |(own, unit)| (own - unit).exp()));
+        }
     }
 
     /// An error in these times puts a rival ahead, where it pays for cold code. If all passes shared

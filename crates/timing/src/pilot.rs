@@ -61,18 +61,16 @@ pub fn revise(
 fn take_in(survey: &mut Survey, chunks: &[Vec<Series>]) {
     let mut counted = Vec::new();
     for series in chunks.last().into_iter().flatten() {
+        let figures = survey.figures_of(series.benchmark);
+        let values = series.shared().flat_map(|run| figures.iter().zip(&run.values));
+        let costs = values.map(|(figure, &value)| figure.quantity.flip(value).ln());
+        let log_cost = mean(costs.filter(|log| log.is_finite()));
         let choice = &mut survey.choices[series.benchmark];
         if !counted.contains(&series.benchmark) {
             counted.push(series.benchmark);
             choice.passes_played += series.neighbours + 1;
         }
         let last_ns = mean(series.shared().map(|run| run.usage.run_ns(&choice.habits)));
-        let costs = series.shared().flat_map(|run| {
-            let figures =
-                survey.figures.iter().filter(|figure| figure.benchmark == series.benchmark);
-            figures.zip(&run.values).map(|(figure, &value)| figure.quantity.flip(value).ln())
-        });
-        let log_cost = mean(costs.filter(|log| log.is_finite()));
         let cell = &mut survey.cells[series.build][series.benchmark];
         let weight = (chunks.len() * (series.neighbours + 1)) as f64;
         if last_ns.is_finite() {
@@ -124,8 +122,7 @@ fn profiles<'a>(
 /// On a quiet host, turns add more noise than they cancel. A benchmark's own figures keep them all
 /// the same, as a clock that runs on shows itself only in many turns.
 fn are_turns_useless(sweep: &Sweep, benchmark: BenchmarkId, rows: &[Comparison<'_>]) -> bool {
-    let about = sweep.spec.program.benchmarks().nth(benchmark.index());
-    about.is_some_and(|about| about.read.is_none())
+    sweep.spec.program.benchmark(benchmark).read.is_none()
         && !rows.is_empty()
         && rows.iter().all(Comparison::is_quieter_alone)
 }

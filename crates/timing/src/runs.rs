@@ -57,9 +57,8 @@ impl<'a> Gathered<'a> {
     /// It fails if the cell did, or if any run of it lacks this figure.
     pub fn track(&self, build: BuildId, column: Column<'a>) -> Result<Track<'_>, &Failure> {
         let cell = CellId { build, benchmark: column.figure.benchmark };
-        let about = self.sweep.spec.program.benchmarks().nth(cell.benchmark.index());
         let track = Track {
-            is_own_figure: about.is_some_and(|about| about.read.is_some())
+            is_own_figure: self.sweep.spec.program.benchmark(cell.benchmark).read.is_some()
                 && column.figure.quantity.metric != SERVER_CPU,
             passes: self.series(cell)?,
             column,
@@ -201,8 +200,7 @@ impl<'a> Track<'a> {
     pub fn lengthening_pct(self) -> Option<Interval> {
         let pairs = self.lengthenings().into_iter().map(|pair| (pair.shared, pair.alone));
         let pct = pairs.collect::<Ratio>().rough_pct()?;
-        let start_pct = 100.0 * self.start_share();
-        Some(pct.widened(pct.half_width().hypot(start_pct) - pct.half_width()))
+        Some(pct.with_error(100.0 * self.start_share()))
     }
 }
 

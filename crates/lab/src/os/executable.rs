@@ -30,8 +30,8 @@ pub(crate) fn close(file: File, path: &Path) -> io::Result<()> {
     File::open(path)?.lock_shared()
 }
 
-/// For scripts that must call coalmine. It stays this version if coalmine is upgraded meanwhile. A link in `/proc` would too, but a
-/// confined build may not follow that.
+/// For scripts that must call coalmine. It stays this version if coalmine is upgraded meanwhile.
+/// A link in `/proc` would too, but a confined build may not follow that.
 pub fn lasting_path() -> Result<PathBuf> {
     let action = "keep a copy of coalmine in the cache";
     let about = fs::metadata(RUNNING).doing(action)?;

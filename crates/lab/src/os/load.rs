@@ -1,11 +1,10 @@
 //! Notices other work on the host while a chunk is timed.
 
 use crate::os::cores::{self, Cores};
+use crate::os::schedstat::{Schedstat, ThreadTimes};
 use crate::os::{clock, stat};
 use model::sweep::variant::Conditions;
-use std::fs::File;
 use std::hint::black_box;
-use std::os::unix::fs::FileExt;
 use std::time::Instant;
 
 const TICKS_A_SECOND: f64 = 100.0;
@@ -32,36 +31,25 @@ fn seconds_in(line: &str, fields: std::ops::Range<usize>) -> f64 {
 }
 
 /// How long this thread has waited for a core that another was using.
-pub struct Delay {
-    statistics: Option<File>,
-    seen_ns: u64,
-}
+pub struct Delay(Option<Schedstat>);
 
 impl Delay {
     pub fn start() -> Self {
-        let statistics = File::open("/proc/thread-self/schedstat").ok();
-        let mut delay = Self { statistics, seen_ns: 0 };
+        let mut delay = Self(Schedstat::open("/proc/thread-self"));
         delay.since_last();
         delay
     }
 
     /// In seconds. Zero where the kernel does not tell.
     pub fn since_last(&mut self) -> f64 {
-        let now_ns = self.read().unwrap_or(self.seen_ns);
-        (now_ns - std::mem::replace(&mut self.seen_ns, now_ns)) as f64 / 1e9
-    }
-
-    fn read(&self) -> Option<u64> {
-        let mut text = [0; 64];
-        let length = self.statistics.as_ref()?.read_at(&mut text, 0).ok()?;
-        str::from_utf8(&text[..length]).ok()?.split(' ').nth(1)?.parse().ok()
+        self.0.as_mut().and_then(Schedstat::lap).unwrap_or_default().waiting_ns as f64 / 1e9
     }
 }
 
 /// The seconds that a process or thread has spent on a core.
 fn cpu_seconds(process: impl std::fmt::Display) -> f64 {
-    let text = std::fs::read_to_string(format!("/proc/{process}/schedstat")).unwrap_or_default();
-    text.split(' ').next().and_then(|ns| ns.parse::<f64>().ok()).unwrap_or(f64::NAN) / 1e9
+    let times = ThreadTimes::read(format!("/proc/{process}"));
+    times.map_or(f64::NAN, |times| times.running_ns as f64 / 1e9)
 }
 
 /// The state of the host's counters when a stretch of timing began.

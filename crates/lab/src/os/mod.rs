@@ -18,6 +18,7 @@ pub mod path;
 pub mod process;
 pub mod quota;
 mod reaper;
+pub(crate) mod schedstat;
 pub mod scratch_dir;
 pub mod slurm;
 pub(crate) mod stat;

@@ -69,17 +69,6 @@ impl Thread {
         })
     }
 
-    /// `None` if it has ended, or the kernel does not tell.
-    pub fn times(&self) -> Option<ThreadTimes> {
-        let text = reread(&File::open(self.folder.join("schedstat")).ok()?)?;
-        let mut fields = text.split(' ').map(|field| field.parse().ok());
-        Some(ThreadTimes { running_ns: fields.next()??, waiting_ns: fields.next()?? })
-    }
-
-    pub fn open_clock(&self) -> Option<RunClock> {
-        Some(RunClock { schedstat: File::open(self.folder.join("schedstat")).ok()?, seen_ns: 0 })
-    }
-
     pub fn open_position(&self) -> Option<PositionReader> {
         File::open(self.folder.join("syscall")).ok().map(PositionReader)
     }
@@ -90,27 +79,6 @@ pub struct Stat {
     pub can_run: bool,
     pub group: i32,
     pub resident_pages: f64,
-}
-
-/// How long a thread has been on a core, and how long it has waited for one.
-#[derive(Clone, Copy)]
-pub struct ThreadTimes {
-    pub running_ns: f64,
-    pub waiting_ns: f64,
-}
-
-/// A thread's time on a core. The file stays open, as it is read thousands of times a second.
-pub struct RunClock {
-    schedstat: File,
-    seen_ns: u64,
-}
-
-impl RunClock {
-    /// The nanoseconds that the thread has run since the last call. `None` if it has ended.
-    pub fn lap_ns(&mut self) -> Option<u64> {
-        let total: u64 = reread(&self.schedstat)?.split(' ').next()?.parse().ok()?;
-        Some(total.saturating_sub(std::mem::replace(&mut self.seen_ns, total)))
-    }
 }
 
 /// Where a thread stopped.

@@ -69,6 +69,11 @@ impl ProgramList {
         self.0.iter().flat_map(|program| &program.benchmark)
     }
 
+    pub fn benchmark(&self, benchmark: BenchmarkId) -> &Benchmark {
+        let (program, place) = self.locate(benchmark);
+        &self.0[program].benchmark[place]
+    }
+
     /// The numbers of one program's benchmarks.
     pub fn benchmarks_of(&self, program: usize) -> Range<BenchmarkId> {
         let first =

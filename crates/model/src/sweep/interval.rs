@@ -32,6 +32,11 @@ impl Interval {
         Self { low: self.low - by, high: self.high + by, ..*self }
     }
 
+    /// With the half-width of an independent error added to its own, as variances add.
+    pub fn with_error(&self, half_width: f64) -> Self {
+        self.widened(self.half_width().hypot(half_width) - self.half_width())
+    }
+
     pub fn holds(&self, value: f64) -> bool {
         (self.low..=self.high).contains(&value)
     }

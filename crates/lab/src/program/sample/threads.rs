@@ -1,7 +1,8 @@
 //! Stops a running benchmark at random moments, and finds where each thread that ran since stood.
 
 use crate::os::cores::Cores;
-use crate::program::procfs::{Position, PositionReader, RunClock, TIME_TO_STOP, Thread};
+use crate::os::schedstat::Schedstat;
+use crate::program::procfs::{Position, PositionReader, TIME_TO_STOP, Thread};
 use crate::program::sample::pair::Pair;
 use crate::program::sample::places::{Files, Places, Process};
 use crate::program::sample::stack::Walk;
@@ -35,7 +36,7 @@ pub struct Watcher<'a> {
 
 /// The open files through which one thread is sampled.
 struct Probe {
-    clock: RunClock,
+    clock: Schedstat,
     position: PositionReader,
 }
 
@@ -54,7 +55,7 @@ impl<'a> Watcher<'a> {
         // What a server did to start is not part of the run.
         watcher.find_threads();
         for probe in watcher.threads.values_mut() {
-            probe.clock.lap_ns();
+            probe.clock.lap();
         }
         watcher
     }
@@ -125,15 +126,15 @@ impl<'a> Watcher<'a> {
 
 impl Probe {
     fn open(thread: &Thread) -> Option<Self> {
-        Some(Self { clock: thread.open_clock()?, position: thread.open_position()? })
+        Some(Self { clock: Schedstat::open(&thread.folder)?, position: thread.open_position()? })
     }
 
     /// The nanoseconds that the thread ran since its last sample, and where it stopped. `None` if it
     /// was idle, or has ended.
     fn sample(&mut self) -> Option<(u64, Position)> {
-        let ns = self.clock.lap_ns().filter(|ns| *ns >= BUSY_NS)?;
+        let ns = self.clock.lap().filter(|lap| lap.running_ns >= BUSY_NS)?.running_ns;
         let position = self.position.when_stopped()?;
         // It may have gone on running until its system call ended.
-        Some((ns + self.clock.lap_ns()?, position))
+        Some((ns + self.clock.lap()?.running_ns, position))
     }
 }

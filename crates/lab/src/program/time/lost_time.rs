@@ -1,6 +1,7 @@
 //! Adds up the time that a run on several cores lost in its turns to other work on the host.
 
-use crate::program::procfs::{Thread, ThreadTimes};
+use crate::os::schedstat::ThreadTimes;
+use crate::program::procfs::Thread;
 use std::collections::HashMap;
 use std::time::Instant;
 use timing::cores::undisturbed_ns;
@@ -23,7 +24,7 @@ impl LostTime {
     pub fn watch(&mut self, threads: Vec<Thread>) {
         for thread in threads {
             if !self.threads.contains_key(&thread)
-                && let Some(times) = thread.times()
+                && let Some(times) = ThreadTimes::read(&thread.folder)
             {
                 self.threads.insert(thread, times);
             }
@@ -34,9 +35,9 @@ impl LostTime {
     pub fn start_turn(&mut self) {
         let (mut laps, watched) = (Vec::new(), self.threads.len());
         self.threads.retain(|thread, before| {
-            let Some(now) = thread.times() else { return false };
-            laps.push([now.running_ns - before.running_ns, now.waiting_ns - before.waiting_ns]);
-            *before = now;
+            let Some(now) = ThreadTimes::read(&thread.folder) else { return false };
+            let lap = now.since(std::mem::replace(before, now));
+            laps.push([lap.running_ns as f64, lap.waiting_ns as f64]);
             true
         });
         // What a thread did in its last turn is not known.
