@@ -181,12 +181,19 @@ impl<'a> Comparison<'a> {
         precisions.map(|precision| precision / (precisions[0] + precisions[1]))
     }
 
+    /// Whether any of its rounds counts. A rival that cannot take turns has none until one is played alone.
+    fn is_measured(&self) -> bool {
+        self.precisions([0.0; 2], 1.0).iter().sum::<f64>() > 0.0
+    }
+
     /// The degrees of freedom of its interval, by Satterthwaite's rule. They are fewer than the
     /// passes suggest where it rests on a way that only some of them have.
     pub fn freedom(&self) -> f64 {
         let passes = WAYS.map(|way| self.track.passes_with(way) as f64);
         let weighed = self.weights().into_iter().zip(passes);
-        if weighed.clone().any(|(weight, passes)| weight > 0.99 && passes < 2.0) {
+        if !self.is_measured()
+            || weighed.clone().any(|(weight, passes)| weight > 0.99 && passes < 2.0)
+        {
             return 0.0;
         }
         let inverse: f64 =
@@ -197,6 +204,9 @@ impl<'a> Comparison<'a> {
     /// A cost for each round, beside the baseline's in `others`. The two lists' means have the weighted
     /// ratio, and each round deviates from that ratio as it was measured to, times its weight.
     pub fn costs(&self, others: &[f64]) -> Vec<f64> {
+        if !self.is_measured() {
+            return Vec::new();
+        }
         let (weights, total) = (self.weights(), others.iter().sum::<f64>());
         let counted = self.ratios.iter().zip(weights).filter(|(_, weight)| *weight > 0.0);
         let value: f64 = counted.map(|(ratio, weight)| weight * ratio.value).sum();

@@ -98,11 +98,11 @@ pub(crate) fn rounds_alone_in(chunk: usize, rounds: usize, choice: &Choice) -> u
     let share = share / (share + (1.0 - share) * passes as f64);
     let [before, after] = [chunk, chunk + 1].map(|chunks| {
         // Each way gets at least the square root of the rounds of one core, which is enough to show
-        // whether it deserves more, and costs ever less. Of a few rounds, that is too many,
-        // and it gets one in five, beginning with the second.
+        // whether it deserves more, and costs ever less. Of a few rounds, that is too many, and it
+        // gets one in five. The first is shared and the second alone, whatever the share has become.
         let (on_one_core, all) = (chunks * rounds, chunks * rounds * passes);
-        let fewest = on_one_core.isqrt().min((on_one_core + 3) / 5);
-        ((share * all as f64) as usize).clamp(fewest, all - fewest)
+        let [shared, alone] = [4, 3].map(|more| on_one_core.isqrt().min((on_one_core + more) / 5));
+        ((share * all as f64) as usize).clamp(alone, all - shared)
     });
     after.saturating_sub(before).min(rounds * passes)
 }
@@ -130,6 +130,18 @@ pub fn shortage(spec: &Spec, run_seconds: f64, rivals: usize, jobs: usize) -> Op
 #[cfg(test)]
 mod tests {
     use super::*;
+    use model::sweep::timing::Turns;
+
+    #[test]
+    fn the_second_chunk_of_single_rounds_has_one_alone_whatever_the_first_showed() {
+        for jobs in [1, 2, 64] {
+            for tenths in 0..=10 {
+                let (turns, share_alone) = (Some(Turns::of(1e6)), f64::from(tenths) / 10.0);
+                let choice = Choice { turns, jobs, share_alone, ..Choice::default() };
+                assert_eq!(rounds_alone_in(1, 1, &choice), 1, "{choice:?}");
+            }
+        }
+    }
 
     #[test]
     fn a_shortage_names_the_time_that_is_needed_and_the_run_that_would_fit() {

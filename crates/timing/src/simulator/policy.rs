@@ -3,6 +3,7 @@
 use crate::simulator::coverage::Tally;
 use crate::simulator::host::{Faults, NOISY, QUIET};
 use crate::simulator::sweep::Case;
+use analysis::estimate::estimate;
 use analysis::stats::{mean, median};
 use model::seed::Seed;
 use model::sweep::row::Timing;
@@ -17,6 +18,10 @@ fn without_phases_short_runs_are_biased_and_with_them_they_are_not() {
         let now = Tally::of(&case, 60);
         println!("{} {run_ms}: {before:?}; {now:?}", faults.name);
         assert!(before.bias() > 0.5 && before.bias() > 3.0 * now.bias().abs(), "{before:?}");
+        // On a quiet host the allowance is wide enough for the bias at 6 ms.
+        if (faults.name, run_ms) != (QUIET.name, 6.0) {
+            assert!(before.coverage_pct() < 85.0, "{before:?}");
+        }
         assert!(now.bias().abs() < 1.0 / 3.0 && now.coverage_pct() > 90.0, "{now:?}");
     }
 }
@@ -111,6 +116,20 @@ fn short_runs_in_passes_of_one_round_hold_the_truth_too() {
     let tally = Tally::of(&case, 2400);
     println!("{tally:?}");
     assert!(tally.coverage_pct() >= 93.0 && tally.bias().abs() < 1.0 / 3.0, "{tally:?}");
+}
+
+#[test]
+fn a_rival_that_cannot_take_turns_has_no_figure_until_it_has_run_alone() {
+    for (cores, seed) in [1, 2].into_iter().flat_map(|cores| (0..10).map(move |seed| (cores, seed)))
+    {
+        let short = Case { rounds: 2.0, cores, ..Case::new(QUIET, 20.0, &[0.0, 1.0, 50.0]) };
+        let measured = Case { has_launcher: true, ..short }.measure(Seed(seed));
+        let pct = measured.rows[2].pct;
+        assert!((pct.value - 50.0).abs() < 15.0 && pct.half_width().is_finite(), "{pct:?}");
+        let early = crate::variants(&measured.sweep, &measured.survey, &measured.chunks[..1]);
+        let found = estimate(early[3].0.samples(), early[0].0.samples());
+        assert!(found.ns.is_none() && found.overhead.is_none(), "{found:?}");
+    }
 }
 
 #[test]

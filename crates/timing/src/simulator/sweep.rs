@@ -9,6 +9,7 @@ use fastrand::Rng;
 use model::ids::{BenchmarkId, BuildId, CellId, PerBuild};
 use model::input::document::{Document, Syntax};
 use model::profile::Opt;
+use model::profile::setting::{Level, Setting};
 use model::seed::Seed;
 use model::subject::program::{AskedTiming, Metric};
 use model::sweep::build::{Build, Recipe, Role, Support};
@@ -42,6 +43,8 @@ pub struct Case {
     /// The cores that can time.
     pub cores: usize,
     pub has_running_clock: bool,
+    /// Whether the last rival has a launcher, and so cannot take turns.
+    pub has_launcher: bool,
 }
 
 pub struct Row {
@@ -51,6 +54,7 @@ pub struct Row {
 }
 
 pub struct Measured {
+    pub sweep: Sweep,
     pub rows: Vec<Row>,
     pub survey: Survey,
     pub chunks: Vec<Vec<Series>>,
@@ -75,6 +79,7 @@ impl Case {
             has_short_passes: false,
             cores: 1,
             has_running_clock: false,
+            has_launcher: false,
         }
     }
 
@@ -136,6 +141,7 @@ impl Case {
             rows,
             doubts,
             time_used: survey.schedule.spent_seconds / seconds,
+            sweep,
             survey,
             chunks,
         }
@@ -163,6 +169,12 @@ impl Case {
             support: Support::Supported(Recipe::default()),
             is_earlier: false,
         });
+        let mut builds: PerBuild<Build> = builds.collect();
+        if self.has_launcher {
+            let added = [(Setting::Addresses, Level::Random)].into();
+            builds.last_mut().unwrap().support =
+                Support::Supported(Recipe { added, ..Recipe::default() });
+        }
         let subject =
             Subject::Programs(ProgramSubject { sources: Vec::new(), revision: None, survey: None });
         let harness = Harness {
@@ -170,7 +182,7 @@ impl Case {
             digest: String::new(),
             sources: Default::default(),
         };
-        Sweep { points: 1, ..Sweep::new(spec, subject, Vec::new(), builds.collect(), harness) }
+        Sweep { points: 1, ..Sweep::new(spec, subject, Vec::new(), builds, harness) }
     }
 }
 
