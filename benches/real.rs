@@ -127,16 +127,22 @@ pub fn run() -> bool {
             let [seconds, their_seconds] =
                 [&own, &released].map(|sweeps| mean(sweeps.iter().map(|sweep| sweep.seconds)));
             let [width, their_width] = [&own, &released].map(|sweeps| width_in(given, sweeps));
+            let cost = mean(own.iter().flat_map(|sweep| &sweep.planted).map(pct));
             all_met &= judge(
-                (seconds / given - 1.0).abs() <= 0.2
-                    && (released.is_empty() || width <= most * their_width),
+                (seconds / given - 1.0).abs() <= 0.2,
                 format!(
-                    "{place}: {:+.2} ± {width:.2}% in {given} s, which is {:.2} of the release's ± {their_width:.2}; \
-                     they took {seconds:.0} s and {their_seconds:.0} s",
-                    mean(own.iter().flat_map(|sweep| &sweep.planted).map(pct)),
-                    width / their_width,
+                    "{place}: {cost:+.2} ± {width:.2}% in {given} s, and it took {seconds:.0} s"
                 ),
             );
+            if !released.is_empty() {
+                let share = width / their_width;
+                all_met &= judge(
+                    share <= most,
+                    format!(
+                        "{place}: that is {share:.2} of the release's ± {their_width:.2}, which took {their_seconds:.0} s"
+                    ),
+                );
+            }
             all.extend(own.into_iter().map(|sweep| (sweep, !is_loaded && program != "lua")));
         }
     }

@@ -162,7 +162,7 @@ fn assembly(found: &Value, side: &str, mark: &str) -> String {
 #[test]
 fn a_probe_loop_and_zeroing_are_marked_and_taken_out_of_the_placebo() {
     let sandbox = Sandbox::new();
-    let sweep = sandbox.sweep(&format!("--generator leaf --param n=128774 --param type=char --profiles clash,zero-init --compilers {}", compilers()));
+    let sweep = sandbox.sweep(&format!("--generator leaf --param n=40774 --param type=char --profiles clash,zero-init --compilers {}", compilers()));
     for compiler in compilers().split(',') {
         let probed = explain(&sandbox, sweep.id(), compiler, "clash");
         assert!(
@@ -189,6 +189,6 @@ fn a_probe_loop_and_zeroing_are_marked_and_taken_out_of_the_placebo() {
             assembly(&cleared, "protected", "zeroing").contains("memset")
                 && !assembly(&cleared, "placebo", "").contains("memset")
         );
-        assert_eq!(cleared["protected"]["cleared_bytes"], 128_774);
+        assert_eq!(cleared["protected"]["cleared_bytes"], 40_774);
     }
 }

@@ -199,6 +199,18 @@ fn a_benchmark_that_times_itself_takes_turns_unless_its_clock_is_out_of_reach() 
 }
 
 #[test]
+fn a_time_with_too_few_digits_gets_no_interval() {
+    let sandbox = sandbox();
+    let [coarse, fine] =
+        ["0.12", "0.1200"].map(|ms| format!("command = './busy 1; echo took {ms}'\n{TOOK}"));
+    sandbox.describe(PLANTED, BUILD, &[("coarse", &coarse), ("fine", &fine)]);
+    let results = sandbox.measure("");
+    let row = results.row("planted", "coarse");
+    assert!(row["low_pct"].is_null() && text(&row["detail"]).contains("too few digits"), "{row:#}");
+    assert_eq!(results.row("planted", "fine")["verdict"], "negligible");
+}
+
+#[test]
 fn versus_sets_up_once() {
     let sandbox = prebuilt();
     let benchmark = "{ name = 'one', setup = 'echo done >> log' }";

@@ -1,6 +1,6 @@
 //! A server and its client.
 
-use crate::busy::{BUILD, assert_costs, sandbox};
+use crate::busy::{BUILD, PLANTED, assert_costs, prebuilt, sandbox};
 use crate::support::{Results, Sandbox, has, number};
 use serde_json::Value;
 
@@ -59,6 +59,21 @@ fn the_answer_leads_with_what_all_of_a_servers_processes_spend_on_the_requests()
     let shown = sandbox.run(&format!("show {}", results.id())).ok();
     let shown = shown.split_whitespace().collect::<Vec<_>>().join(" ");
     assert!(shown.contains("in the server's CPU time. The client sees"), "{shown}");
+}
+
+#[test]
+fn a_server_that_no_profile_changes_does_not_lead_the_answer() {
+    if !has("ab") {
+        return;
+    }
+    let sandbox = prebuilt();
+    let server = sandbox.path("busy");
+    let benchmark = format!(
+        "server = '{} 1 serve'\ncommand = './busy 5; ab -n 1 http://127.0.0.1:$PORT/ >&2'",
+        server.display()
+    );
+    sandbox.describe(PLANTED, BUILD, &[("client", &benchmark)]);
+    sandbox.measure("").assert_all("planted", "metric", "time");
 }
 
 #[test]

@@ -25,7 +25,7 @@ pub fn document(args: &SpecArgs, source: &Path) -> Result<Document, InputError> 
             source.display()
         ))
     })?;
-    let command = line(&args.command, &source);
+    let command = line(&args.command, &source, args.server_command.is_some());
     let server = args.server_command.as_ref().map(|server| in_copy(server, &source));
     let mut document = Document::empty();
 
@@ -83,10 +83,11 @@ fn unpacked(source: &str) -> Result<PathBuf, InputError> {
 }
 
 /// The words as a line for `sh`. One word with a space in it is such a line already, as for `versus`.
-fn line(words: &[String], source: &Path) -> String {
+fn line(words: &[String], source: &Path, has_server: bool) -> String {
+    let quote = if has_server { quoted_around_port } else { quoted };
     match words {
         [only] if only.contains(' ') && !source.join(only).exists() => in_copy(only, source),
-        _ => words.iter().map(|word| quoted(&in_copy(word, source))).collect::<Vec<_>>().join(" "),
+        _ => words.iter().map(|word| quote(&in_copy(word, source))).collect::<Vec<_>>().join(" "),
     }
 }
 
@@ -122,14 +123,16 @@ fn reader_of(typed: &str) -> Result<Data, InputError> {
     Ok(table.root().get("read").expect("it was just written").node.data.clone())
 }
 
+/// Leaves `$PORT` to the shell, as the port is known only when the command runs.
+fn quoted_around_port(word: &str) -> String {
+    let port = regex::Regex::new(r"\$PORT\b|\$\{PORT\}").expect("tested to parse");
+    let parts =
+        port.split(word).map(|part| if part.is_empty() { String::new() } else { quoted(part) });
+    if word.is_empty() { quoted(word) } else { parts.collect::<Vec<_>>().join("${PORT}") }
+}
+
 /// A word of a command, quoted for the shell.
 fn quoted(word: &str) -> String {
-    // The port is known only when the command runs.
-    if let Some((before, after)) = word.split_once("${PORT}").or(word.split_once("$PORT")) {
-        let [before, after] =
-            [before, after].map(|part| if part.is_empty() { String::new() } else { quoted(part) });
-        return format!("{before}${{PORT}}{after}");
-    }
     match word.split_once('=') {
         // Quoted whole, a variable before the command would be taken for the command.
         Some((name, value))
@@ -144,4 +147,17 @@ fn quoted(word: &str) -> String {
 /// Whether a path in a command ends at this character. `None` is an end of the command.
 fn is_border(next: Option<char>) -> bool {
     next.is_none_or(|c| c.is_whitespace() || "='\":;&|<>()".contains(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_servers_client_has_its_port_left_to_the_shell() {
+        let words = ["get", "a b:$PORT/", "$PORTS", "${PORT}1", ""].map(String::from);
+        let lines = [false, true].map(|has_server| line(&words, Path::new("/source"), has_server));
+        assert_eq!(lines[0], "get 'a b:$PORT/' '$PORTS' '${PORT}1' ''");
+        assert_eq!(lines[1], "get 'a b:'${PORT}/ '$PORTS' ${PORT}1 ''");
+    }
 }

@@ -165,7 +165,9 @@ pub(crate) fn pool<'a>(
     for (timed, weight) in terms {
         let Reading { value: overhead, residuals } = timed.reading(unit);
         let passes = residuals.len() as f64;
-        let (_, sums) = chunks.entry(timed.chunk).or_insert((timed.pilot_passes, Vec::new()));
+        let (pilot, sums) = chunks.entry(timed.chunk).or_insert((timed.pilot_passes, Vec::new()));
+        // A program's benchmarks differ in their passes, and the one with the fewest may have most of the error.
+        *pilot = timed.pilot_passes.min(*pilot);
         sums.resize(sums.len().max(residuals.len()), 0.0);
         for (sum, &residual) in sums.iter_mut().zip(residuals) {
             *sum += weight * f64::from(residual) / (passes * (passes - 1.0)).sqrt();

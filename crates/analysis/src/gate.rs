@@ -170,7 +170,10 @@ impl<'a> Gate<'a> {
 
     /// The interval, widened for the number of comparisons.
     fn widen(&self, pct: Interval, passes: u32) -> Interval {
-        let passes = self.pilot_passes.filter(|pilot| passes < 2 * pilot).unwrap_or(passes);
+        let passes = self
+            .pilot_passes
+            .filter(|&pilot| (pilot..2 * pilot).contains(&passes))
+            .unwrap_or(passes);
         let wide = Uncertainty::of(pct, passes).around_one_of(pct.value, self.comparisons);
         // The interval of a ratio is not symmetric, so each end is scaled separately.
         let low = pct.value + (pct.low - pct.value) * wide.half_width() / pct.half_width();

@@ -45,9 +45,12 @@ fn pct(own: f64, baseline: f64) -> f64 {
     100.0 * (own / baseline - 1.0)
 }
 
-/// Names the largest change, as a limit unless all are alike.
+/// Names the largest growth, or else the largest saving, as a limit unless all are alike.
 fn phrase(what: &str, all: impl Iterator<Item = Option<f64>> + Clone) -> Option<String> {
-    let largest = all.clone().flatten().max_by(|a, b| a.abs().total_cmp(&b.abs()))?;
+    let largest = all
+        .clone()
+        .flatten()
+        .max_by(|a, b| a.signum().total_cmp(&b.signum()).then(a.abs().total_cmp(&b.abs())))?;
     let are_alike =
         all.into_iter().all(|pct| pct.is_some_and(|pct| rounded(pct) == rounded(largest)));
     let (limit, size) = (if are_alike { "" } else { "up to " }, rounded(largest.abs()));
@@ -85,5 +88,7 @@ mod tests {
             " It adds 25.0% to the code and adds up to 200% to the peak memory."
         );
         assert_eq!(Growth::sentence(&[growth(880, 10e6)]).unwrap(), " It saves 12.0% of the code.");
+        let mixed = Growth::sentence(&[growth(880, 10e6), growth(1110, 10e6)]);
+        assert_eq!(mixed.unwrap(), " It adds up to 11.0% to the code.");
     }
 }

@@ -38,7 +38,7 @@ fn odd_samples_give_a_finite_answer_or_none() {
         overhead(&samples(1, &[10.0, 10.0, 10.0, 10.0, 1.0]), &samples(1, &[10.0; 5])).unwrap();
     assert!(found.pct.value == -18.0 && found.pct.holds(0.0));
     let equal = overhead(&samples(1, &[10.0; 5]), &samples(1, &[10.0; 5])).unwrap();
-    // No interval is narrower than the harness's protected error of 0.025%, times t(4).
+    // No interval is narrower than the harness's own error of 0.025%, times t(4).
     assert!(
         (equal.pct.value, equal.p_value) == (0.0, 1.0) && (equal.pct.high - 0.0694).abs() < 1e-4
     );

@@ -22,12 +22,12 @@ pub struct NewChunk {
 }
 
 /// A program's chunk. Its variants rest on all passes so far, and replace those that are stored.
-/// A pass that brings no variants leaves the stored ones as they are.
+/// A chunk that brings no variants leaves the stored ones as they are.
 pub struct NewPass {
     /// The sweep as the survey has completed it.
     pub sweep: Sweep,
     pub runs: Vec<Series>,
-    /// Every pass adds to every variant, so this is their number times the share of passes done.
+    /// Every chunk adds to every variant, so this is their number times the share of chunks done.
     pub variants_done: u64,
 }
 
@@ -102,7 +102,7 @@ impl Store {
             .await?)
     }
 
-    /// The runs of each stored pass of a program, in order.
+    /// The runs of each stored chunk of a program, in order.
     pub async fn passes(&self, key: i64) -> Result<Vec<Vec<Series>>> {
         let select = sqlx::query_scalar(
             "SELECT runs FROM chunk WHERE job = ? AND number > 0 AND runs IS NOT NULL ORDER BY number",

@@ -106,6 +106,11 @@ impl Pass<'_> {
         Ok(())
     }
 
+    /// Such a pass plays the rest of its rounds alone.
+    pub fn has_collided(&self) -> bool {
+        self.series.values().any(|series| series.failure_in_lockstep.is_some())
+    }
+
     /// Gives one series for each rival.
     pub fn play_alone<H: Host>(mut self, host: &mut H) -> Result<Vec<Series>, H::Error> {
         while self.played < self.survey.schedule.rounds {

@@ -7,13 +7,14 @@ use crate::runs::{Gathered, Track, columns};
 use crate::tuning::{FEWEST_TURNS, LONGEST_TURN_NS, MOST_LENGTHENING};
 use crate::turns::{first_turns, usable};
 use analysis::stats::mean;
-use model::ids::BenchmarkId;
+use model::ids::{BenchmarkId, CellId};
 use model::sweep::Sweep;
 use model::sweep::build::Role;
 use model::sweep::precision::Outlook;
 use model::sweep::runs::{Series, Survey};
 use model::sweep::timing::{Choice, Turns};
 use model::sweep::variant::Conditions;
+use std::collections::HashMap;
 
 /// Revises the survey after each chunk. After the pilot's last, it gives the outlook for the rest.
 pub fn revise(
@@ -30,6 +31,9 @@ pub fn revise(
         let known = survey.clone();
         let gathered = Gathered::new(sweep, &known, chunks);
         for (benchmark, choice) in survey.choices.iter_mut_enumerated() {
+            if !known.is_in_chunk(benchmark, done as u32) {
+                continue;
+            }
             let baselines = baselines(sweep, &known, &gathered, benchmark);
             let rows = profiles(sweep, &known, &gathered, benchmark);
             let all = choice.last_chunk.unwrap_or(known.schedule.chunks) as usize;
@@ -50,6 +54,9 @@ pub fn revise(
             {
                 choice.jobs = choice.jobs.div_ceil(2);
             }
+            let passes = baselines.first().map_or(&[][..], |track| track.passes);
+            choice.passes_discarded =
+                passes.iter().filter(|pass| pass.neighbours >= choice.jobs).count();
             choice.share_alone = best_share_alone(&rows, choice, rounds);
         }
     }
@@ -59,20 +66,23 @@ pub fn revise(
 /// Counts the last chunk's passes, and keeps each cell's time at the mean of its chunks so far, in
 /// place of the survey's one run.
 fn take_in(survey: &mut Survey, chunks: &[Vec<Series>]) {
-    let mut counted = Vec::new();
+    let mut passes = HashMap::<CellId, usize>::new();
+    for series in chunks.last().into_iter().flatten() {
+        *passes.entry(series.cell()).or_default() += 1;
+    }
+    for (benchmark, choice) in survey.choices.iter_mut_enumerated() {
+        let own = passes.iter().filter(|(cell, _)| cell.benchmark == benchmark);
+        choice.passes_played += own.map(|(_, &count)| count).max().unwrap_or(0);
+    }
     for series in chunks.last().into_iter().flatten() {
         let figures = survey.figures_of(series.benchmark);
         let values = series.shared().flat_map(|run| figures.iter().zip(&run.values));
         let costs = values.map(|(figure, &value)| figure.quantity.flip(value).ln());
         let log_cost = mean(costs.filter(|log| log.is_finite()));
         let choice = &mut survey.choices[series.benchmark];
-        if !counted.contains(&series.benchmark) {
-            counted.push(series.benchmark);
-            choice.passes_played += series.neighbours + 1;
-        }
         let last_ns = mean(series.shared().map(|run| run.usage.run_ns(&choice.habits)));
         let cell = &mut survey.cells[series.build][series.benchmark];
-        let weight = (chunks.len() * (series.neighbours + 1)) as f64;
+        let weight = (chunks.len() * passes[&series.cell()]) as f64;
         if last_ns.is_finite() {
             cell.run_ns += (last_ns - cell.run_ns) / weight;
         }

@@ -33,12 +33,13 @@ pub fn recount(sweep: &Sweep, survey: &mut Survey, chunks: &[Vec<Series>]) -> Op
     }
     let (lasts, outlook) = share_out(sweep, survey, done as usize);
     let lacking = lack_an_interval(sweep, survey, chunks);
-    let most = Schedule::most_passes(&sweep.spec) as usize;
     for ((choice, last), lacks) in survey.choices.iter_mut().zip(lasts).zip(lacking) {
         if choice.last_chunk.is_none_or(|last| last >= done) {
-            let missing = fewest_passes(&sweep.spec).saturating_sub(choice.passes_played);
+            let missing = (fewest_passes(&sweep.spec) + choice.passes_discarded)
+                .saturating_sub(choice.passes_played);
             let fewest = missing.div_ceil(per_chunk(choice));
-            let room = most.saturating_sub(choice.passes_played) / per_chunk(choice);
+            let room =
+                most_passes(sweep, choice).saturating_sub(choice.passes_played) / per_chunk(choice);
             let more = (last - done as usize).max(fewest).min(room).max(lacks.is_some().into());
             choice.last_chunk = Some(done + more as u32);
             if lacks == Some(Way::Alone) {
@@ -54,6 +55,12 @@ pub fn recount(sweep: &Sweep, survey: &mut Survey, chunks: &[Vec<Series>]) -> Op
     (done == schedule.pilot_chunks).then_some(outlook)
 }
 
+/// Discarded passes are made up for, unless the spec itself limits the passes.
+fn most_passes(sweep: &Sweep, choice: &Choice) -> usize {
+    let usual = Schedule::most_passes(&sweep.spec) as usize + choice.passes_discarded;
+    sweep.spec.max_passes.unwrap_or(usual)
+}
+
 fn per_chunk(choice: &Choice) -> usize {
     choice.passes_per_chunk(choice.share_alone)
 }
@@ -61,7 +68,6 @@ fn per_chunk(choice: &Choice) -> usize {
 /// Shares out the time that is left. Gives each benchmark's last chunk.
 fn share_out(sweep: &Sweep, survey: &Survey, done: usize) -> (Vec<usize>, Outlook) {
     let Schedule { spent_seconds, chunk_seconds, allowed_seconds, .. } = survey.schedule;
-    let most = Schedule::most_passes(&sweep.spec) as usize;
     // A scripted clock takes no time, and then the survey's forecast stands.
     let spent = if spent_seconds > 0.0 { spent_seconds } else { chunk_seconds * done as f64 };
     let mut planned = 0.0;
@@ -71,6 +77,7 @@ fn share_out(sweep: &Sweep, survey: &Survey, done: usize) -> (Vec<usize>, Outloo
     }
     let (mut demands, mut most_chunks) = (Vec::new(), done);
     for choice in &survey.choices {
+        let most = most_passes(sweep, choice);
         let has_ended = choice.last_chunk.is_some_and(|last| (last as usize) < done);
         let wanted = if has_ended { 0 } else { choice.passes_needed.unwrap_or(most) };
         let [wanted, most] = [wanted, most].map(|passes| {

@@ -2,7 +2,7 @@
 
 use crate::ratio::Ratio;
 use crate::tuning::START_NS;
-use analysis::stats::{mean, median};
+use analysis::stats::{mean, median, quantile};
 use model::ids::{BuildId, CellId};
 use model::subject::program::SERVER_CPU;
 use model::sweep::Sweep;
@@ -149,6 +149,13 @@ impl<'a> Track<'a> {
     pub fn usual_cost(self) -> Option<f64> {
         let Column { figure, place } = self.column;
         median(self.alone().map(|run| figure.quantity.flip(run.values[place])))
+    }
+
+    /// Whether nearly all its runs gave the very same figure.
+    pub fn hardly_varies(self) -> bool {
+        let [low, high] =
+            [0.1, 0.9].map(|share| quantile(self.rounds().map(|(_, run)| self.cost(run)), share));
+        low == high
     }
 
     pub fn usual_usage(self) -> Option<Usage> {

@@ -12,6 +12,9 @@ use model::sweep::timing::HowTimed;
 use model::sweep::variant::{Frame, Outcome, Samples, Status, Variant};
 use std::collections::BTreeMap;
 
+const TOO_COARSE: &str =
+    "the benchmark prints too few digits to show a cost; print more, or use a larger input";
+
 /// Every variant, in the order of their numbers.
 pub fn variants(
     sweep: &Sweep,
@@ -68,8 +71,11 @@ impl<'a> Row<'a> {
                 (Outcome::SameCode((!track.passes.is_empty()).then(|| self.samples(track))), None)
             }
             (Ok(track), baseline) => {
-                let detail = baseline.is_err().then(|| "its baseline was not measured".to_owned());
-                (Outcome::Timed(self.samples(track)), detail)
+                let detail = match baseline {
+                    Err(_) => Some("its baseline was not measured"),
+                    Ok(_) => self.is_too_coarse().then_some(TOO_COARSE),
+                };
+                (Outcome::Timed(self.samples(track)), detail.map(str::to_owned))
             }
         };
         let frame = cell.coverage.map(|coverage| Frame {
@@ -86,12 +92,21 @@ impl<'a> Row<'a> {
         // Only for a precision does the pilot's spread decide the number of passes.
         let pilot = self.survey.choices[self.column.figure.benchmark].pilot_passes;
         // What rests on one pass has no interval.
-        let has_spread = self.comparisons.get(&self.build).is_none_or(|row| row.freedom() > 0.0);
+        let has_spread = self.comparisons.get(&self.build).is_none_or(|row| row.freedom() > 0.0)
+            && !self.is_too_coarse();
         Samples {
             layouts_per_pass: (costs.len() / passes.max(1)).max(1),
             pilot_passes: passes.min(if has_spread { pilot.unwrap_or(passes) } else { 1 }),
             ns: costs.into_iter().map(|cost| cost as f32).collect(),
         }
+    }
+
+    /// Whether rounding could hide a cost, or feign one. Noise that is as large as the last digit evens that out.
+    fn is_too_coarse(self) -> bool {
+        let step_pct = self.column.figure.step_pct.unwrap_or(0.0);
+        let row = self.comparisons.get(&self.build);
+        step_pct > 2.0 * self.sweep.spec.margin_pct
+            && row.is_some_and(|row| row.track.hardly_varies() || row.baseline.hardly_varies())
     }
 
     /// A cost for each round. Where some were shared, both ways are scaled to a usual run alone.
@@ -101,6 +116,13 @@ impl<'a> Row<'a> {
         }
         let Self { sweep, gathered, build, column, .. } = self;
         let Some(track) = self.track() else { return Vec::new() };
+        // Only a round alone shows whether its clock ran on in the turns of others.
+        if track.is_own_figure
+            && track.alone().next().is_none()
+            && self.survey.turns(column.figure.benchmark).is_some()
+        {
+            return Vec::new();
+        }
         let has_shared = track.rounds().any(|(way, _)| way != Way::Alone);
         let usual = if has_shared { track.usual_cost() } else { None };
         let mut ways = WAYS.map(|way| {

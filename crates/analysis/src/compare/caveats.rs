@@ -75,7 +75,7 @@ fn benchmark_differences(a: &Benchmark, b: &Benchmark) -> Vec<String> {
         || a.setup != b.setup
         || a.prepare != b.prepare
         || a.read != b.read
-        || a.cpus != b.cpus
+        || a.cpus.zip(b.cpus).is_some_and(|(a, b)| a != b)
     {
         all.push(format!("The input, set-up, reader or cores of {name} differ."));
     }
@@ -123,6 +123,9 @@ fn sweep_differences(a: &SweepInfo, b: &SweepInfo, results: &[RowPair]) -> Vec<S
     }
     if a.spec.is_program() && results.iter().any(baselines_differ) {
         all.push("The baselines themselves differ by over 5%, so a lower overhead need not be a faster program. See the measured figures.");
+    }
+    if results.iter().any(|pair| pair.a.cpus.zip(pair.b.cpus).is_some_and(|(a, b)| a != b)) {
+        all.push("Some runs had different numbers of cores.");
     }
     if a.harness_digest != b.harness_digest {
         all.push("The sweeps were timed by different harnesses.");

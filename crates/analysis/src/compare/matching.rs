@@ -159,6 +159,7 @@ impl Matching {
             id: row.number().expect("a stored row has a number"),
             names: self.names[names].clone(),
             passes,
+            cpus: row.program.as_ref().and_then(|fields| fields.cpus?.try_into().ok()),
             status,
             verdict,
             value: value.into(),

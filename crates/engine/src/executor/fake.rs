@@ -271,7 +271,12 @@ fn survey(sweep: &Sweep) -> Measured {
             params.insert(PROGRAM.to_owned(), Value::Text(program.clone()));
         }
         params.insert(BENCHMARK.to_owned(), Value::Text(benchmark.name.clone()));
-        figures.push(Figure { benchmark: index, params, quantity: benchmark.metric.into() });
+        figures.push(Figure {
+            benchmark: index,
+            params,
+            quantity: benchmark.metric.into(),
+            step_pct: None,
+        });
     }
     let count = choices.len();
     let cell = Cell { is_optimised: true, run_ns: 100.0, ..Cell::default() };

@@ -93,7 +93,7 @@ pub trait Chunks {
 #[derive(Default)]
 pub struct Stored {
     pub numbers: BTreeSet<u32>,
-    /// The runs of each pass of a program.
+    /// The runs of each chunk of a program.
     pub passes: Vec<Vec<Series>>,
 }
 

@@ -3,18 +3,18 @@
 use crate::os::cores::{self, Cores, WorkQueue};
 use crate::{Doing, Result};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use timing::neighbours::{Trial, harmless_jobs};
+use timing::neighbours::{Times, Trial, harmless_jobs};
 
 /// So many times, the same work is timed alone and beside neighbours.
 pub const TRIALS: usize = 6;
 
 /// The cores of at most `most` jobs, or of fewer if so many would change each other's times.
-/// `time` gives the time of each rival on some cores, a baseline's first, or `None` if one failed.
+/// `time` measures on some cores, and gives `None` if a run failed.
 pub fn harmless(
     machine: &Cores,
     most: usize,
     margin_pct: f64,
-    time: impl Fn(&Cores) -> Result<Option<Vec<f64>>> + Sync,
+    time: impl Fn(&Cores) -> Result<Option<Times>> + Sync,
 ) -> Result<Vec<Cores>> {
     let most = machine.divide(most.min(machine.usable()), 1).len();
     let jobs = harmless_jobs(most, margin_pct, |jobs| {
@@ -22,8 +22,10 @@ pub fn harmless(
         let mut trials = Vec::new();
         for _ in 0..TRIALS {
             let alone = pinned(&shares[0], || time(&shares[0]))?;
-            let both = alone.zip(beside_neighbours(&shares, &time)?);
-            trials.extend(both.map(|(alone, crowded)| Trial { alone, crowded }));
+            let Some((alone, crowded)) = alone.zip(beside_neighbours(&shares, &time)?) else {
+                return Ok(Vec::new());
+            };
+            trials.push(Trial { alone, crowded });
         }
         Result::Ok(trials)
     })?;
@@ -41,7 +43,7 @@ fn beside_neighbours<R: Send>(
     time: &(impl Fn(&Cores) -> Result<Option<R>> + Sync),
 ) -> Result<Option<R>> {
     let (begun, is_over) = (AtomicUsize::new(1), AtomicBool::new(false));
-    let mut all = cores::side_by_side(
+    let all = cores::side_by_side(
         shares,
         |cores| {
             while begun.load(Ordering::Relaxed) < shares.len() {
@@ -59,7 +61,7 @@ fn beside_neighbours<R: Send>(
             Ok(None)
         },
     );
-    all.swap_remove(0)
+    Ok(all.into_iter().collect::<Result<Vec<_>>>()?.swap_remove(0))
 }
 
 /// Does each item on the timing core of whichever job is free, and keeps their order.

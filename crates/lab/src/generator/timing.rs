@@ -18,6 +18,8 @@ use model::sweep::method::Method;
 use model::sweep::precision::{Allowance, Demand, Outlook};
 use model::sweep::variant::Status;
 use model::units::Bytes;
+use std::collections::BTreeMap;
+use timing::neighbours::Times;
 
 /// Keeps the linker's command line and memory small.
 const MOST_PASSES_PER_LINK: usize = 16;
@@ -83,7 +85,7 @@ pub fn time(
     let mut wanted = vec![method.pilot_passes; rivals.points.len()];
     let mut done = 0;
     let start = clock::now();
-    let mut jobs = Vec::new();
+    let (mut jobs, mut trial_seconds) = (Vec::new(), 0.0);
     while let Some(left) = wanted.iter().max().map(|most| most - done).filter(|&left| left > 0) {
         // Linking ends before timing starts, so that the two never share the machine.
         let passes = left.min(per_link);
@@ -94,7 +96,9 @@ pub fn time(
                 calibrate(rivals, linked)?;
             }
             drop(pin);
+            let trial_start = clock::now();
             jobs = choose_jobs(rivals, &linked, Seed(rng.u64(..)))?;
+            trial_seconds = clock::seconds_since(trial_start);
         }
         // With few points, whole passes run side by side. With many, the jobs share the points of one.
         let together = jobs.len().div_ceil(wanted.len().div_ceil(POINTS_PER_JOB));
@@ -122,7 +126,7 @@ pub fn time(
         }
         if done == method.pilot_passes {
             let spent = clock::seconds_since(start);
-            let pass_seconds = spent / (done * wanted.len()) as f64;
+            let pass_seconds = (spent - trial_seconds) / (done * wanted.len()) as f64;
             let demands: Vec<Demand> = (0..wanted.len())
                 .map(|row| Demand { passes: passes_for(rivals, row), pass_seconds })
                 .collect();
@@ -288,7 +292,7 @@ fn choose_jobs(rivals: &Rivals<'_>, linked: &[Linked<'_>], seed: Seed) -> Result
     let timed =
         (0..rivals.cells.len()).filter(|&row| rivals.cells[row].iter().any(|cell| cell.is_timed));
     let timed: Vec<usize> = timed.collect();
-    let rows = timed.iter().copied().step_by(timed.len().div_ceil(TRIED_POINTS).max(1));
+    let rows = timed.iter().copied().rev().step_by(timed.len().div_ceil(TRIED_POINTS).max(1));
     let part = Part { pass: 0, rows: rows.collect(), seed };
     let pays = timed.len() * method.most_passes.min(4 * method.pilot_passes)
         > 6 * jobs::TRIALS * part.rows.len();
@@ -298,15 +302,18 @@ fn choose_jobs(rivals: &Rivals<'_>, linked: &[Linked<'_>], seed: Seed) -> Result
     })
 }
 
-/// For each rival, a baseline first, the geometric mean of its times. Its points are those that it
-/// has, so only changes of these figures mean anything.
-fn typical_times(rivals: &Rivals<'_>, timed: Timed) -> Option<Vec<f64>> {
-    let mut logs = vec![Vec::new(); rivals.all.len()];
-    for (_, rival, ran) in timed.cells {
-        logs[rival].extend(ran.ok()?.into_iter().map(f64::ln));
+/// A rival's typical time is the geometric mean over the points that it has, so only changes of
+/// these figures mean anything.
+fn typical_times(rivals: &Rivals<'_>, timed: Timed) -> Option<Times> {
+    let mut logs = vec![BTreeMap::new(); rivals.all.len()];
+    for (row, rival, ran) in timed.cells {
+        logs[rival].insert(row, mean(ran.ok()?.into_iter().map(f64::ln)));
     }
-    let means = logs.into_iter().map(|logs| mean(logs).exp());
-    Some(means.filter(|mean| mean.is_finite()).collect()).filter(|all: &Vec<f64>| !all.is_empty())
+    logs.retain(|points| !points.is_empty());
+    Some(Times {
+        points: logs.first()?.values().map(|log| log.exp()).collect(),
+        rivals: logs.into_iter().map(|points| mean(points.into_values()).exp()).collect(),
+    })
 }
 
 fn run_parts(

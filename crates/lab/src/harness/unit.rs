@@ -20,7 +20,7 @@ pub fn runner_source() -> String {
 
 /// Raise this with any change to layouts or timing that could move a result. `resume` will not mix
 /// chunks from both sides of it.
-const METHOD_VERSION: u32 = 1;
+const METHOD_VERSION: u32 = 2;
 
 pub fn harness() -> Harness {
     harness_of(

@@ -25,9 +25,12 @@ pub(crate) fn close(file: File, path: &Path) -> io::Result<()> {
     if file.metadata()?.mode() & 0o111 == 0 {
         return Ok(());
     }
-    file.lock()?;
-    drop(file);
-    File::open(path)?.lock_shared()
+    // Some network file systems have no locks, and the race is rare.
+    if file.lock().is_ok() {
+        drop(file);
+        File::open(path)?.lock_shared()?;
+    }
+    Ok(())
 }
 
 /// For scripts that must call coalmine. It stays this version if coalmine is upgraded meanwhile.

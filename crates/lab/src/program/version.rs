@@ -7,5 +7,8 @@ use model::sweep::Harness;
 pub const METHOD_VERSION: u32 = 8;
 
 pub fn harness() -> Harness {
-    crate::harness::unit::harness_of(METHOD_VERSION, shell::STOPWATCH.sources)
+    crate::harness::unit::harness_of(
+        METHOD_VERSION,
+        &[shell::STOPWATCH.sources, shell::STILL_CLOCK.sources].concat(),
+    )
 }

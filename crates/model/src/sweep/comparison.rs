@@ -86,6 +86,8 @@ pub struct ComparedRow {
     pub names: Arc<RowNames>,
     #[serde(skip)]
     pub passes: Option<u32>,
+    #[serde(skip)]
+    pub cpus: Option<u16>,
     pub status: Status,
     pub verdict: Option<Verdict>,
     /// What it measured and what its baseline did, in `unit`.

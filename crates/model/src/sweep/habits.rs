@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 /// The untimed runs find these, and a pass that learns better amends them and starts again.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Habits {
     /// Whether timed runs are traced, as some processes would otherwise go unaccounted for.
     pub is_traced: bool,
@@ -13,21 +14,16 @@ pub struct Habits {
     pub writes: Writes,
     pub placing: Placing,
     /// The cores that a run gets, once that is known.
-    #[serde(default)]
     pub cpus: Option<usize>,
     /// How many of those its client has to itself, while its server has the rest.
-    #[serde(default)]
     pub client_cpus: Option<usize>,
     /// Whether its CPU time does not stand for its speed, as it has several cores or a server.
-    #[serde(default)]
     pub is_timed_by_wall: bool,
     /// Whether its figures in turns leave out the time that other work took from its cores. That
     /// can be told only if it keeps them busy nearly throughout.
-    #[serde(default)]
     pub fills_cores: bool,
     pub has_threads: bool,
     /// Whether its server never comes to rest, so that there is no use in waiting for that.
-    #[serde(default)]
     pub server_spins: bool,
 }
 

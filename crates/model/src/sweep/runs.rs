@@ -82,6 +82,9 @@ pub struct Figure {
     pub params: Point,
     #[serde(rename = "gauge")]
     pub quantity: Quantity,
+    /// The last digit of a time or a rate that a regex reads, in percent of its first value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step_pct: Option<f64>,
 }
 
 /// One benchmark under one build.

@@ -23,6 +23,8 @@ pub struct Choice {
     pub round_seconds: f64,
     /// The passes so far.
     pub passes_played: usize,
+    /// Those of them whose shared rounds no longer count, as they had too many neighbours.
+    pub passes_discarded: usize,
     /// For a precision: the passes of its pilot, and how many those showed that it needs.
     pub pilot_passes: Option<usize>,
     pub passes_needed: Option<usize>,
@@ -45,6 +47,7 @@ impl Default for Choice {
             reason: String::new(),
             round_seconds: 0.0,
             passes_played: 0,
+            passes_discarded: 0,
             pilot_passes: None,
             passes_needed: None,
             last_chunk: None,

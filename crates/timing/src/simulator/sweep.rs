@@ -188,8 +188,12 @@ impl Case {
 
 fn survey(sweep: &Sweep, host: &mut SimulatedHost, round_seconds: f64, cores: usize) -> Survey {
     let about = sweep.spec.program.benchmarks().next().unwrap();
-    let figure =
-        Figure { benchmark: BENCHMARK, params: Default::default(), quantity: Metric::Time.into() };
+    let figure = Figure {
+        benchmark: BENCHMARK,
+        params: Default::default(),
+        quantity: Metric::Time.into(),
+        step_pct: None,
+    };
     let rivals: Vec<BuildId> = sweep.builds.indices().collect();
     let Ok(untimed) = host.run_alone(Layout::ONLY, &rivals);
     let untimed: Vec<_> = untimed.into_iter().flatten().collect();

@@ -7,7 +7,9 @@ use crate::executor::slurm::folder::{Delivery, FirstNode, Folder, Instructions, 
 use crate::{POLL, Result};
 use lab::os::slurm::Queued;
 use model::host::Host;
+use model::ids::PerBenchmark;
 use model::sweep::slurm::Slurm;
+use model::sweep::timing::Choice;
 use std::collections::{BTreeSet, VecDeque};
 
 /// One sweep on a cluster.
@@ -16,8 +18,8 @@ pub struct Cluster {
     dispatcher: Dispatcher,
     /// The host of a chunk that is stored already, if there is one.
     stored_host: Option<Host>,
-    /// How many chunks the sweep had when its instructions were written. A survey changes that.
-    instructed_chunks: Option<u32>,
+    /// The sweep's count of chunks and its choices when its instructions were written. Chunks revise both.
+    instructed: Option<(u32, Option<PerBenchmark<Choice>>)>,
     /// Slurm's queue as it was just before the folder was listed, until that has been acted on.
     queue: Option<Vec<Queued>>,
     /// The results that the last listing showed, less those handed over. The folder is listed
@@ -37,7 +39,7 @@ impl Cluster {
             dispatcher: Dispatcher::new(settings.clone(), folder.clone(), id),
             folder,
             stored_host,
-            instructed_chunks: None,
+            instructed: None,
             queue: None,
             listed: None,
             arrivals: VecDeque::new(),
@@ -56,7 +58,8 @@ impl Cluster {
 
     fn instruct(&mut self, ChunkRequest { context, .. }: ChunkRequest<'_>) -> Result<()> {
         let sweep = context.sweep;
-        if self.instructed_chunks.replace(sweep.chunks) == Some(sweep.chunks) {
+        let now = (sweep.chunks, sweep.survey().map(|survey| survey.choices.clone()));
+        if self.instructed.replace(now.clone()) == Some(now) {
             return Ok(());
         }
         self.folder.create()?;

@@ -155,7 +155,7 @@ impl Chunks for Passes {
         }
         let survey = survey_of(sweep);
         // Rows rest on all passes so far, so making them for each of a backlog would be quadratic.
-        // For the same reason, a long sweep's rows are made anew only when its passes have grown by a sixteenth.
+        // For the same reason, a long sweep's rows are made anew only when its chunks have grown by a sixteenth.
         let is_due = number > 0
             && !more_follow
             && number.is_multiple_of(number.next_power_of_two().div_ceil(32));
@@ -181,7 +181,7 @@ impl Chunks for Passes {
     }
 }
 
-/// Keeps what a pass learnt of the benchmarks for the next, and tells the reader.
+/// Keeps what a chunk learnt of the benchmarks for the next, and tells the reader.
 fn amend(sweep: &mut Sweep, pass: &[Series]) {
     let survey = sweep.survey_mut().expect("the first chunk brings it");
     let before: Vec<_> = survey.choices.iter().map(|choice| choice.habits.placing).collect();

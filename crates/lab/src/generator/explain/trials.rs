@@ -13,6 +13,7 @@ use fastrand::Rng;
 use model::jobs::explain::AtOffset;
 use model::sweep::variant::Samples;
 use model::units::PAGE;
+use timing::neighbours;
 
 const LAYOUTS_PER_PASS: usize = 8;
 /// A stand-alone program runs for four such samples, the first of them a warm-up.
@@ -100,7 +101,8 @@ pub fn stand_alone(
             programs.chunks(sides.len()).map(|same| (same, rng.u64(..))).collect();
         if pass == 0 {
             jobs = jobs::harmless(cores, repeats.jobs, repeats.margin_pct, |cores| {
-                Ok(Some(time_layout(sides, call_ns, runs.min(3), cores, layouts[0])?.0))
+                let (rivals, _) = time_layout(sides, call_ns, runs.min(3), cores, layouts[0])?;
+                Ok(Some(neighbours::Times { points: vec![rivals[0]], rivals }))
             })?;
         }
         let _pin = cores.pin_for_timing().doing("pin the timing thread")?;

@@ -150,20 +150,20 @@ impl Records {
         question: &str,
         find: impl FnOnce() -> io::Result<T>,
     ) -> io::Result<T> {
-        let path_for = self.path_for(question.as_bytes()).with_extension("answer");
-        if let Some(known) = read(&path_for) {
+        let path = self.path_for(question.as_bytes()).with_extension("answer");
+        if let Some(known) = read(&path) {
             return Ok(known);
         }
         let answer = find()?;
-        self.write(&path_for, &serde_json::to_vec(&answer)?)?;
+        self.write(&path, &serde_json::to_vec(&answer)?)?;
         Ok(answer)
     }
 
     /// Writes atomically, so that other processes never see a part of the file.
-    fn write(&self, path_for: &Path, contents: &[u8]) -> io::Result<()> {
+    fn write(&self, path: &Path, contents: &[u8]) -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
         file.write_all(contents)?;
-        file.persist(path_for)?;
+        file.persist(path)?;
         Ok(())
     }
 

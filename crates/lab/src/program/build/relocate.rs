@@ -14,11 +14,21 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 use walkdir::{DirEntry, WalkDir};
 
+/// Marks a replica as whole, and names its owner.
+pub const REPLICA_MARK: &str = "twin.json";
+
+/// What is copied of a build's folder.
+pub fn entries(folder: &Path) -> impl Iterator<Item = walkdir::Result<DirEntry>> {
+    let all = WalkDir::new(folder).into_iter();
+    all.filter_entry(|entry| {
+        entry.depth() != 1 || entry.file_name() != "links" && entry.file_name() != REPLICA_MARK
+    })
+}
+
 pub fn copy(from: &Path, to: &Path, old_key: &str, new_key: &str, cancel: &Cancel) -> Result<()> {
     let old_key = Regex::new(old_key).expect("a key is hexadecimal");
     let relocation = Relocation { from, to, old_key, new_key };
-    let entries = WalkDir::new(from).into_iter();
-    for entry in entries.filter_entry(|entry| entry.depth() != 1 || entry.file_name() != "links") {
+    for entry in entries(from) {
         cancel.check()?;
         entry
             .map_err(io::Error::from)

@@ -33,16 +33,19 @@ pub fn requests(
     if let Some(known) = copy.load::<Vec<(Request, String)>>(&name) {
         return Ok(known.into_iter().collect());
     }
-    let found = search(copy, &units, scratch_dir)?;
-    copy.store(&name, &found.iter().collect::<Vec<_>>())?;
+    let (found, is_exact) = search(copy, &units, scratch_dir)?;
+    if is_exact {
+        copy.store(&name, &found.iter().collect::<Vec<_>>())?;
+    }
     Ok(found)
 }
 
+/// Also gives whether the preprocessor worked wherever it was needed. Another try may do better.
 fn search(
     copy: &BuiltCopy,
     units: &[&Unit],
     scratch_dir: &ScratchDir,
-) -> Result<BTreeMap<Request, String>> {
+) -> Result<(BTreeMap<Request, String>, bool)> {
     let mut keywords = Keywords::default();
     for argument in units.iter().flat_map(|unit| &unit.again.arguments) {
         if argument.contains('(') {
@@ -51,9 +54,9 @@ fn search(
     }
     let mut suspects = files_read(copy);
     suspects.retain(|file| keywords.add(&text_of(file).unwrap_or_default()));
-    let mut found = BTreeMap::new();
+    let (mut found, mut is_exact) = (BTreeMap::new(), true);
     if !keywords.may_make_a_request() {
-        return Ok(found);
+        return Ok((found, is_exact));
     }
     for in_unit in cores::map(units, |unit| {
         let text = wrapper::preprocess(unit, &copy.records(), scratch_dir);
@@ -64,6 +67,7 @@ fn search(
             continue;
         }
         // The build may have removed a file that it needs. Then any file may have been part of it.
+        is_exact = false;
         for file in std::mem::take(&mut suspects) {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
             for request in requests::in_source(&text_of(&file).unwrap_or_default()) {
@@ -71,7 +75,7 @@ fn search(
             }
         }
     }
-    Ok(found)
+    Ok((found, is_exact))
 }
 
 /// The files that the build read, except the toolchain's headers and coalmine's files. Without a

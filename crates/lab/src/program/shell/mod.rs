@@ -11,7 +11,7 @@ pub mod words;
 pub use accounts::{Accounts, Crash, Leftover, Process};
 pub use running::{Ended, Running};
 pub use start::{Oversight, STOPWATCH, Shell, ShellCommand, Tracing, build_stopwatch};
+pub use still_clock::{STILL_CLOCK, StillClock};
 
 /// What a variant gave, or how it failed.
 pub type Tried<T> = Result<T, model::sweep::runs::Failure>;
-pub use still_clock::StillClock;

@@ -17,7 +17,7 @@ use tempfile::NamedTempFile;
 pub const VARIABLE: &str = "COALMINE_CLOCK";
 pub const HEADER: Piece = piece!("still_clock/", "stopped_time.h");
 
-const LIBRARY: Helper = Helper {
+pub const STILL_CLOCK: Helper = Helper {
     name: "still-clock.so",
     sources: &[
         HEADER,
@@ -52,7 +52,7 @@ pub struct StillClock {
 
 impl StillClock {
     pub fn new(folder: &Path, is_read_by_benchmark: bool) -> Result<Self> {
-        let library = is_read_by_benchmark.then(|| LIBRARY.path()).transpose()?;
+        let library = is_read_by_benchmark.then(|| STILL_CLOCK.path()).transpose()?;
         // `LD_PRELOAD` cannot name such a path. The benchmark's clock then runs on, which is noticed.
         let library = library.filter(|path| !path.to_string_lossy().contains([' ', ':', '$']));
         Self::map(folder, library).doing("make a clock in the temporary folder")

@@ -57,12 +57,7 @@ impl Host for RealHost<'_> {
 
     fn run_alone(&mut self, layout: Layout, rivals: &[BuildId]) -> Result<Runs, Interruption> {
         (self.before_round)(layout);
-        let skipped = clock::skipped();
-        let mut runs = self.run_each(layout, rivals)?;
-        if clock::skipped() > skipped {
-            // coalmine was suspended, which may have lengthened a run.
-            runs = self.run_each(layout, rivals)?;
-        }
+        let runs = self.run_each(layout, rivals)?;
         self.diagnose_all(layout, rivals, runs)
     }
 
@@ -140,8 +135,14 @@ impl<'a> RealHost<'a> {
     }
 
     fn run_each(&mut self, layout: Layout, rivals: &[BuildId]) -> Result<Runs> {
-        let runs = rivals.iter().map(|&rival| self.run_once(rival, layout));
-        let runs = runs.collect::<Result<Runs>>()?;
+        let play =
+            || rivals.iter().map(|&rival| self.run_once(rival, layout)).collect::<Result<Runs>>();
+        let skipped = clock::skipped();
+        let mut runs = play()?;
+        if clock::skipped() > skipped && runs.iter().all(Result::is_ok) {
+            // coalmine was suspended, which may have lengthened a run.
+            runs = play()?;
+        }
         for run in runs.iter().flatten() {
             self.unused_seconds += (run.usage.wall_ns - run.usage.cpu_ns).max(0.0) / 1e9;
         }

@@ -13,6 +13,8 @@ pub struct Observed {
     pub behaviour: Behaviour,
     /// With its preparation and its server.
     pub seconds: f64,
+    /// Whether it has a server that had loaded nothing of the build, so that no profile changes it.
+    pub has_foreign_server: bool,
 }
 
 impl Observed {

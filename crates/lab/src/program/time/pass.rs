@@ -208,7 +208,10 @@ impl<'a> Player<'a> {
             }
         }
         machine.leave_timing_core();
-        let (mut all, last) = (Vec::new(), jobs.len() - 1);
+        // Finishing all that collided, one after the other, would take as many times the time that was planned.
+        let first = jobs.iter().position(|(_, pass)| pass.has_collided());
+        jobs.retain(|(job, pass)| !pass.has_collided() || Some(*job) == first);
+        let (mut all, last) = (Vec::new(), jobs[jobs.len() - 1].0);
         for (job, pass) in jobs {
             let mut host =
                 self.host(job, &pass, &machine, if job == last { before_round } else { &|_| {} });

@@ -4,6 +4,7 @@ use crate::harness::launch::Launch;
 use crate::os::cache;
 use crate::os::cores::Cores;
 use crate::program::build::copy::BuiltCopy;
+use crate::program::procfs::{self, Mapping};
 use crate::program::shell::{Oversight, Running, Shell, ShellCommand, StillClock, Tracing, Tried};
 use crate::program::time::judge::{Judge, Ran, Report, Served, modified};
 use crate::program::time::lost_time::LostTime;
@@ -241,6 +242,18 @@ impl Started<'_> {
     pub fn stage(&self) -> usize {
         let is_suite = self.run.benchmark.read.is_some() && self.server.is_none();
         if is_suite { self.running.lines() } else { 0 }
+    }
+
+    /// Whether it has a server, and no process of that has mapped a file of its copy.
+    pub fn has_foreign_server(&self) -> bool {
+        let BenchmarkRun { shell, copy, .. } = self.run;
+        self.server.as_ref().is_some_and(|server| {
+            let processes = procfs::processes(server.running.id().as_raw_pid());
+            let mut files = processes.iter().flat_map(|process| Mapping::all_of(process)).flatten();
+            !files.any(|mapping| {
+                shell.outside_name(&mapping.file, &copy.tree).starts_with(&copy.tree)
+            })
+        })
     }
 
     pub fn cores(&self) -> &Cores {

@@ -361,18 +361,26 @@ pub(super) fn figures(
     let mut figures = Vec::new();
     if let Some(first) = untimed.iter().flatten().next() {
         for reading in first.last().ran.readings.iter().cloned() {
-            if first.has_set_time && reading.quantity.metric == SERVER_CPU {
+            if (first.has_set_time || first.last().has_foreign_server)
+                && reading.quantity.metric == SERVER_CPU
+            {
                 continue;
             }
             figures.push(Figure {
                 benchmark: index,
                 params: reading.params,
                 quantity: reading.quantity,
+                step_pct: reading.step_pct,
             });
         }
     } else {
         let params = [(BENCHMARK.to_owned(), Value::Text(benchmark.name.clone()))].into();
-        figures.push(Figure { benchmark: index, params, quantity: benchmark.metric.into() });
+        figures.push(Figure {
+            benchmark: index,
+            params,
+            quantity: benchmark.metric.into(),
+            step_pct: None,
+        });
     }
     figures
 }

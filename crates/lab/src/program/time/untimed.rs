@@ -458,6 +458,8 @@ impl<'a> Surveyor<'a> {
                 && !rival.copy.is_user_folder();
             !is_in_copy && !path.starts_with(&rival.scratch)
         });
+        let has_foreign_server =
+            self.session.program.build.is_some() && started.has_foreign_server();
         let benchmark = &self.session.program.benchmark[index];
         // Two runs must agree before a difference is a fault.
         let may_vary = benchmark.output_may_vary && (earlier.len() < 2 || varies(earlier));
@@ -466,7 +468,12 @@ impl<'a> Surveyor<'a> {
             if checks_output && earlier.iter().any(|other| other.ran.output != ran.output) {
                 Err(Failure::new(Status::WrongOutput, UNSTEADY))
             } else {
-                Ok(Observed { ran, behaviour, seconds: clock::seconds_since(start) })
+                Ok(Observed {
+                    ran,
+                    behaviour,
+                    seconds: clock::seconds_since(start),
+                    has_foreign_server,
+                })
             }
         }))
     }

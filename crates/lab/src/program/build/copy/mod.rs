@@ -61,10 +61,13 @@ impl BuiltCopy {
     pub fn replica(&self, number: usize, owner: &str, cancel: &Cancel) -> Result<Self> {
         let key = cache::key(format!("{} {number}", self.key));
         let replica = Self::in_cache(key, self.setups.clone())?;
-        if replica.load::<String>("twin.json").is_none_or(|last_owner| last_owner != owner) {
+        if replica
+            .load::<String>(relocate::REPLICA_MARK)
+            .is_none_or(|last_owner| last_owner != owner)
+        {
             cache::remove(&replica.folder)?;
             relocate::copy(&self.folder, &replica.folder, &self.key, &replica.key, cancel)?;
-            replica.store("twin.json", &owner)?;
+            replica.store(relocate::REPLICA_MARK, &owner)?;
         }
         replica.restore()?;
         Ok(replica)
@@ -195,9 +198,7 @@ impl BuiltCopy {
 
     /// What a replica of it takes on the disk.
     pub fn bytes(&self) -> u64 {
-        let entries = WalkDir::new(&self.folder).into_iter();
-        let copied =
-            entries.filter_entry(|entry| entry.depth() != 1 || entry.file_name() != "links");
+        let copied = relocate::entries(&self.folder);
         copied.flatten().filter_map(|entry| entry.metadata().ok()).map(|about| about.len()).sum()
     }
 

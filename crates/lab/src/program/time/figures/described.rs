@@ -36,11 +36,14 @@ pub fn pattern(pattern: &str, values: &[String], meaning: &Meaning, text: &str) 
             check_whole(pattern, text, figure)?;
             let keys: Vec<_> =
                 keys.iter().copied().chain(name.map(|name| (FIGURE, name))).collect();
-            readings.push(Reading::new(
-                &keys,
-                quantity(meaning),
-                number(figure.as_str()).map_err(failed),
-            ));
+            let reading =
+                Reading::new(&keys, quantity(meaning), number(figure.as_str()).map_err(failed));
+            // Any other figure may be an exact count.
+            let is_rounded = reading.quantity.metric != "cost";
+            readings.push(Reading {
+                step_pct: if is_rounded { step_pct(figure.as_str()) } else { None },
+                ..reading
+            });
         }
     }
     if readings.is_empty() {
@@ -48,6 +51,13 @@ pub fn pattern(pattern: &str, values: &[String], meaning: &Meaning, text: &str) 
     } else {
         Ok(picked(readings, meaning.pick))
     }
+}
+
+/// The last digit of a printed number, in percent of the number.
+fn step_pct(number: &str) -> Option<f64> {
+    let digits: String =
+        number.split(['e', 'E']).next()?.matches(|c: char| c.is_ascii_digit()).collect();
+    Some(100.0 / digits.parse::<f64>().ok()?.max(1.0))
 }
 
 /// The number of the first group with this name, or with no name.

@@ -18,6 +18,8 @@ pub struct Reading {
     pub value: Result<f64, Failure>,
     /// The same by the CPU's clock, where there is a choice of clocks.
     pub by_cpu: Option<f64>,
+    /// Its last digit in percent of its value, where that may be too coarse.
+    pub step_pct: Option<f64>,
 }
 
 /// Why a run gave no figures.
@@ -63,7 +65,7 @@ impl Reading {
     pub fn new(keys: &[(&str, &str)], quantity: Quantity, value: Result<f64, Failure>) -> Self {
         let params =
             keys.iter().map(|(name, text)| ((*name).to_owned(), key_value(text))).collect();
-        Self { params, quantity, value, by_cpu: None }
+        Self { params, quantity, value, by_cpu: None, step_pct: None }
     }
 
     pub fn rate(keys: &[(&str, &str)], unit: &str, rate: f64) -> Self {
@@ -73,7 +75,7 @@ impl Reading {
     /// A suite's case, and its time in nanoseconds.
     pub fn case(name: &str, ns: Result<f64, Failure>) -> Self {
         let params = [("case".to_owned(), Value::Text(name.to_owned()))].into();
-        Self { params, quantity: Metric::Time.into(), value: ns, by_cpu: None }
+        Self { params, quantity: Metric::Time.into(), value: ns, by_cpu: None, step_pct: None }
     }
 }
 
