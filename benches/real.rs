@@ -2,6 +2,7 @@
 //!
 //! Each has a planted cost of 2%. `RELEASE` names an earlier binary to compare widths with. `PLACES`,
 //! a regex, chooses among names such as `xz, loaded`, and `TRIALS` and `TRIAL_SECONDS` set the size.
+//! A place such as `xz, undisturbed` is one sequential sweep of `UNDISTURBED_SECONDS`.
 
 use crate::support::{Bench, half_width_pct, holds, items, judge, mean, output, pct};
 use serde_json::Value;
@@ -109,16 +110,31 @@ fn trials(ours: &Bench, release: Option<&Bench>) -> [Vec<Sweep>; 2] {
     [own, released]
 }
 
+/// Checks the planted cost itself, with neither turns nor neighbours.
+fn undisturbed(bench: &Bench, place: &str) -> bool {
+    let seconds = variable("UNDISTURBED_SECONDS", 600);
+    let rows = measure(bench, &format!("--seconds {seconds} --timing sequential --jobs 1")).planted;
+    let costs: Vec<_> =
+        rows.iter().map(|row| format!("{:+.2} ± {:.2}%", pct(row), half_width_pct(row))).collect();
+    judge(
+        rows.iter().all(|row| holds(row, PLANTED_PCT)),
+        format!("{place}: {} in {seconds} s", costs.join(" and ")),
+    )
+}
+
 pub fn run() -> bool {
     let wanted = regex::Regex::new(&std::env::var("PLACES").unwrap_or_default()).unwrap();
     let given = variable("TRIAL_SECONDS", 60) as f64;
     let (mut all_met, mut all) = (true, Vec::new());
     for (program, shares) in PROGRAMS {
-        let places = ["idle", "loaded"].map(|state| format!("{program}, {state}"));
+        let places = ["idle", "loaded", "undisturbed"].map(|state| format!("{program}, {state}"));
         if !places.iter().any(|place| wanted.is_match(place)) {
             continue;
         }
         let ours = prepare(Bench::new(), "ours", program);
+        if wanted.is_match(&places[2]) {
+            all_met &= undisturbed(&ours, &places[2]);
+        }
         let release = std::env::var_os("RELEASE")
             .map(|binary| prepare(Bench::of(binary.into()), "release", program));
         for (place, most) in places.iter().zip(shares).filter(|(place, _)| wanted.is_match(place)) {
@@ -127,6 +143,12 @@ pub fn run() -> bool {
             let [seconds, their_seconds] =
                 [&own, &released].map(|sweeps| mean(sweeps.iter().map(|sweep| sweep.seconds)));
             let [width, their_width] = [&own, &released].map(|sweeps| width_in(given, sweeps));
+            let each: Vec<_> = own
+                .iter()
+                .flat_map(|sweep| &sweep.planted)
+                .map(|row| format!("{:+.2} ± {:.2}", pct(row), half_width_pct(row)))
+                .collect();
+            println!("       {place}: {}", each.join(", "));
             let cost = mean(own.iter().flat_map(|sweep| &sweep.planted).map(pct));
             all_met &= judge(
                 (seconds / given - 1.0).abs() <= 0.2,
@@ -136,10 +158,11 @@ pub fn run() -> bool {
             );
             if !released.is_empty() {
                 let share = width / their_width;
+                let their_cost = mean(released.iter().flat_map(|sweep| &sweep.planted).map(pct));
                 all_met &= judge(
                     share <= most,
                     format!(
-                        "{place}: that is {share:.2} of the release's ± {their_width:.2}, which took {their_seconds:.0} s"
+                        "{place}: that is {share:.2} of the release's {their_cost:+.2} ± {their_width:.2}, which took {their_seconds:.0} s"
                     ),
                 );
             }

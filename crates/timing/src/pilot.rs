@@ -165,9 +165,8 @@ fn fit_turn(baselines: &[Track<'_>], choice: &Choice, turns: Turns, tolerated: f
 
 /// Whether shared rounds are clearly much longer than rounds alone. One pair of them shows nothing.
 fn are_crowded(baselines: &[Track<'_>]) -> bool {
-    let known = baselines.iter().filter_map(|track| track.lengthening_pct());
-    mean(known.map(|pct| if pct.low < pct.value { pct.low } else { 0.0 }))
-        > 100.0 * MOST_LENGTHENING
+    let known = baselines.iter().filter(|track| track.lengthenings().len() > 1);
+    mean(known.filter_map(|track| Some(track.lengthening_pct()?.low))) > 100.0 * MOST_LENGTHENING
 }
 
 /// Whether some cost is another in shared rounds than alone.

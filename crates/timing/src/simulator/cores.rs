@@ -46,6 +46,25 @@ fn fewer_cores_are_used_where_neighbours_lengthen_runs_or_change_a_cost() {
 }
 
 #[test]
+fn noise_in_the_first_rounds_alone_is_seldom_taken_for_crowding() {
+    let case = Case { cores: 8, rounds: 10.0, ..Case::new(NOISY, 1000.0, &[0.0, 2.0]) };
+    let halved = (0..100).filter(|&seed| case.measure(Seed(seed)).survey.choices.raw[0].jobs < 8);
+    assert!(halved.count() <= 4);
+}
+
+#[test]
+fn discarded_passes_are_made_up_for() {
+    let faults = Faults { harmless_jobs: 10, crowding: [0.6, 0.0], ..QUIET };
+    let case = Case { cores: 20, has_usual_time: true, ..Case::new(faults, 20.0, &[0.0, 1.0]) };
+    let case = Case { benchmark: "timing = 'sequential'", ..case };
+    let choice = &case.measure(Seed(1)).survey.choices.raw[0];
+    assert!(
+        choice.jobs == 10 && choice.passes_played >= choice.passes_discarded + 20,
+        "{choice:?}"
+    );
+}
+
+#[test]
 fn few_long_runs_keep_to_their_time_and_hold_the_truth() {
     for (cores, rounds) in [(1, 5.0), (1, 10.0), (2, 4.0), (2, 10.0), (64, 10.0)] {
         let case = Case { cores, rounds, ..Case::new(NOISY, 1000.0, &[0.0, 2.0]) };

@@ -45,6 +45,8 @@ pub struct Case {
     pub has_running_clock: bool,
     /// Whether the last rival has a launcher, and so cannot take turns.
     pub has_launcher: bool,
+    /// Whether the spec gives no seconds, so that the effort limits the time and the passes.
+    pub has_usual_time: bool,
 }
 
 pub struct Row {
@@ -80,6 +82,7 @@ impl Case {
             cores: 1,
             has_running_clock: false,
             has_launcher: false,
+            has_usual_time: false,
         }
     }
 
@@ -153,7 +156,8 @@ impl Case {
             self.spec, self.benchmark
         );
         let read = Spec::read(&Document::parse("spec", &text, Syntax::Toml).unwrap()).unwrap();
-        let spec = Spec { seed: Some(seed), seconds: Some(seconds), ..read };
+        let spec =
+            Spec { seed: Some(seed), seconds: (!self.has_usual_time).then_some(seconds), ..read };
         let control = self.costs_pct.iter().position(|&pct| pct == 0.0).map(|place| place + 1);
         let builds = (0..=self.costs_pct.len()).map(|number| Build {
             compiler: None,
