@@ -6,7 +6,7 @@ use serde_json::Value;
 use sqlx::{ConnectOptions, Connection};
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 /// On loopback. It is killed when dropped.
@@ -120,6 +120,7 @@ pub fn dashboards() -> bool {
     let bench = Bench::new();
     let daemon = Daemon::start(&bench);
     let mut controls = [Vec::new(), Vec::new()];
+    let slowest_ms = AtomicU64::new(0);
     // The readers stand for browsers on other machines.
     lab::os::cores::Cores::of_machine().leave_timing_core();
     for readers in [0, 10, 10, 0, 0, 10, 10, 0] {
@@ -135,7 +136,7 @@ pub fn dashboards() -> bool {
                 ]
                 .iter()
                 {
-                    _ = daemon.fetch(path);
+                    slowest_ms.fetch_max(daemon.fetch(path).1 as u64, Ordering::Relaxed);
                 }
                 std::thread::sleep(Duration::from_secs(1));
             }
@@ -176,6 +177,8 @@ pub fn dashboards() -> bool {
         watched.0 <= 1.25 * alone.0 && watched.1 >= 92.0 && watched.2 <= 1.0,
         format!("ten readers: {}", told(watched)),
     );
+    let slowest_ms = slowest_ms.into_inner();
+    let is_prompt = judge(slowest_ms < 1000, format!("their slowest answer took {slowest_ms} ms"));
 
     let id = daemon.post("/sweeps", &SPEC.replace("step = 9", "step = 1"))["id"]
         .as_str()
@@ -190,5 +193,7 @@ pub fn dashboards() -> bool {
         if state == "cancelled" { seconds } else { f64::INFINITY }
     };
     let slowest = [300, 700, 1300, 1900, 2600, 3400].map(cancel).into_iter().fold(0.0, f64::max);
-    is_unspoilt & judge(slowest < 2.0, format!("the slowest of six cancels took {slowest:.2} s"))
+    is_unspoilt
+        & is_prompt
+        & judge(slowest < 2.0, format!("the slowest of six cancels took {slowest:.2} s"))
 }

@@ -9,6 +9,7 @@ use model::ids::BuildId;
 use model::subject::program::{Benchmark, Metric};
 use model::sweep::habits::Habits;
 use model::sweep::runs::Usage;
+use model::sweep::spec::Spec;
 use model::sweep::timing::Turns;
 use model::units::Bytes;
 use std::collections::BTreeSet;
@@ -97,18 +98,21 @@ pub fn needs_still_clock(benchmark: &Benchmark, habits: &Habits) -> bool {
 }
 
 /// All that keeps these rivals from taking turns. CPU time would miss a cost that lies in waiting,
-/// so they may differ in that by no more than `margin_pct`.
+/// so they may differ in that by no more than the spec's margin.
 pub fn observed(
     benchmark: &Benchmark,
     habits: &Habits,
     rivals: &[Observation],
     machine: Machine,
-    margin_pct: f64,
+    spec: &Spec,
 ) -> Vec<SequentialReason> {
     use SequentialReason::*;
+    // A suite waits between its figures, as for its workers, and for longer or shorter by chance.
+    let is_suite = benchmark.read.is_some() && benchmark.server.is_none() && !spec.is_versus();
     let most_waiting = rivals.iter().map(|rival| rival.waiting).fold(0.0, f64::max);
     let waits = most_waiting > SLIGHT_SHARE
-        || rivals.iter().any(|rival| most_waiting - rival.waiting > margin_pct / 100.0);
+        || !is_suite
+            && rivals.iter().any(|rival| most_waiting - rival.waiting > spec.margin_pct / 100.0);
     let needed = Bytes(rivals.iter().map(|rival| rival.peak_bytes).sum::<f64>() as u64);
     let too_little =
         machine.free_memory.filter(|free| needed.0 as f64 > MEMORY_SHARE * free.0 as f64);
@@ -175,6 +179,7 @@ fn is_cut_short(alone: Usage, together: Usage) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use model::subject::reader::{Reader, Tool};
 
     fn reasons(waits: &[f64], free_memory: Option<Bytes>) -> Vec<SequentialReason> {
         let rivals: Vec<Observation> = waits
@@ -186,7 +191,7 @@ mod tests {
             &Habits::default(),
             &rivals,
             Machine { free_memory, ..Machine::default() },
-            0.5,
+            &Spec::default(),
         )
     }
 
@@ -195,6 +200,17 @@ mod tests {
         assert_eq!(reasons(&[0.2, 0.2], None), [SequentialReason::Waits(20.0)]);
         assert_eq!(reasons(&[0.03, 0.03], None), []);
         assert_eq!(reasons(&[0.0, 0.03], None), [SequentialReason::Waits(3.0)]);
+    }
+
+    #[test]
+    fn a_suite_takes_turns_though_its_rivals_wait_a_little_for_their_workers() {
+        let suite = Benchmark { read: Some(Reader::Tool(Tool::Pyperf)), ..Benchmark::default() };
+        let found = [0.03, 0.2].map(|most| {
+            let rivals =
+                [0.0, most].map(|waiting| Observation { waiting, ..Observation::default() });
+            observed(&suite, &Habits::default(), &rivals, Machine::default(), &Spec::default())
+        });
+        assert_eq!(found, [vec![], vec![SequentialReason::Waits(20.0)]]);
     }
 
     #[test]

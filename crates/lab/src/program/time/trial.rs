@@ -148,10 +148,6 @@ impl Trial<'_> {
         if launched.iter().any(|surveyed| task.sweep.is_baseline(surveyed.build) || !has_compared) {
             return vec![SequentialReason::Launcher];
         }
-        // A suite waits between its figures, as for its workers, and for longer or shorter by chance.
-        let is_suite =
-            benchmark.read.is_some() && benchmark.server.is_none() && !program.is_versus();
-        let margin_pct = if is_suite { f64::INFINITY } else { task.sweep.spec.margin_pct };
         let mut reasons = Vec::new();
         for heat in heats {
             let rivals: Vec<_> =
@@ -161,7 +157,7 @@ impl Trial<'_> {
                 self.habits,
                 &rivals,
                 machine(),
-                margin_pct,
+                &task.sweep.spec,
             ));
         }
         if heats.iter().all(|heat| heat.len() < 2) {
