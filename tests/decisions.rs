@@ -38,7 +38,7 @@ fn show(sandbox: &Sandbox, id: &str, flags: &str) -> Ran {
 #[test]
 fn a_gate_may_be_on_the_mean_or_on_one_benchmark_and_its_verdict_is_in_the_output() {
     let sandbox = Sandbox::with_program();
-    let steady = COST.replace("./app cost", "./app quiet; echo cost 5");
+    let steady = COST.replace("./app cost", "./app quiet; echo cost 500");
     let top = "profiles = 'costly'\n[profile.costly]\ncflags = '-DCOST=121'";
     sandbox.describe(top, "make", &[("cost", COST), ("steady", &steady)]);
     let id = sandbox.measure("").id().to_owned();
@@ -79,17 +79,13 @@ fn a_programs_control_that_is_called_different_is_warned_of_and_compare_shows_a_
     // With one job, only the control runs in a twin of its baseline's copy.
     let uneven = COST.replace(
         "./app cost",
-        "test -e ../twin.json && ./app quiet && echo cost 199 || ./app cost",
+        "test -e ../twin.json && ./app quiet && echo cost 197 || ./app cost",
     );
     sandbox.write(
         "source/work.h",
         sandbox.read("source/work.h") + "#ifndef COST\n#define COST 200\n#endif\n",
     );
-    sandbox.describe(
-        &format!("margin_pct = 0.1\n{top}"),
-        "make",
-        &[("cost", &format!("{uneven}\ntiming = 'lockstep'"))],
-    );
+    sandbox.describe(top, "make", &[("cost", &format!("{uneven}\ntiming = 'lockstep'"))]);
     let b = sandbox.measure("--jobs 1");
     b.assert_all("control", "verdict", "faster");
     assert!(b.warnings().contains("failing-control"));
@@ -97,7 +93,7 @@ fn a_programs_control_that_is_called_different_is_warned_of_and_compare_shows_a_
     let compared = sandbox.run(&format!("compare {} {} --format markdown", a.id(), b.id())).ok();
     // The control counts as baseline too, so its fault raises the cost a little.
     assert!(
-        compared.contains("| 100 ms | 200 ms | 300 ms | 301 ms |")
+        compared.contains("| 100 ms | 200 ms | 300 ms | 302 ms |")
             && compared.contains("baselines themselves differ"),
         "{compared}"
     );

@@ -75,7 +75,8 @@ fn a_large_cost_that_turns_would_dilute_is_taken_from_undisturbed_runs() {
         profile.small.cflags = '-DPERCENT=100.01'
         profile.large.cflags = '-DPERCENT=300'";
     sandbox.describe(profiles, BUILD, &[("cold", "command = './busy 40 cold'")]);
-    let results = sandbox.measure("");
+    // With one round a pass, too few are played alone to outweigh a single disturbed run.
+    let results = sandbox.measure("--seconds 30");
     assert_costs(results.row("small", "cold"), 0.0);
     let large = results.row("large", "cold");
     assert!(large["timing"] == "sequential" && large["overhead_pct"].is_f64(), "{large:#}");

@@ -245,9 +245,9 @@ fn a_change_in_data_or_in_what_the_build_generates_is_timed_and_a_moved_submodul
     sandbox.write("source/Makefile", makefile.clone() + &rule_for_cost(100));
     sandbox.write("source/.gitignore", "cost.h\n*.o\n*.a\napp\ninput\n");
     sandbox
-        .sh(&format!("cd source && echo cost 10 > data && touch input && git init -q && {COMMIT}"))
+        .sh(&format!("cd source && echo cost 100 > data && touch input && git init -q && {COMMIT}"))
         .ok();
-    sandbox.write("source/data", "cost 20");
+    sandbox.write("source/data", "cost 200");
     gate(&sandbox, "./app quiet; cat input data").fails(3, "+100%");
     sandbox.write("source/Makefile", makefile + &rule_for_cost(150));
     sandbox.sh("cd source && make && echo '#error new' > new.h && git add new.h").ok();

@@ -10,7 +10,7 @@ use std::io::{BufRead, BufReader, Write};
 const TOP: &str = "effort = 'quick'\nmax_passes = 4\ncompilers = 'gcc'\nseconds = 1";
 const COSTLY: &str = "profiles = 'costly'\n[profile.costly]\ncflags = '-DCOST=121'";
 /// A benchmark that no profile changes.
-const STEADY: &str = "command = './app quiet; echo cost 5'\nread = { regex = 'cost (\\d+)', unit = 'ms', direction = 'lower' }";
+const STEADY: &str = "command = './app quiet; echo cost 500'\nread = { regex = 'cost (\\d+)', unit = 'ms', direction = 'lower' }";
 
 /// One table of a suite. `keys` say where its source is, and may give another build.
 fn program(name: &str, keys: &str, benchmarks: &[&str]) -> String {

@@ -162,10 +162,14 @@ fn the_linker_may_have_a_response_file_of_its_own_and_name_the_output() {
 #[test]
 fn what_a_build_adds_to_a_binary_stays_in_it() {
     let sandbox = Sandbox::with_program();
-    let reads = "command = './app quiet; tail -c 7 app'\nread = { regex = 'cost (\\d+)', unit = 's', direction = 'lower' }";
-    sandbox.describe("profiles = 'ssp-all'", "make && printf 'cost 42' >> app", &[("tail", reads)]);
+    let reads = "command = './app quiet; tail -c 8 app'\nread = { regex = 'cost (\\d+)', unit = 's', direction = 'lower' }";
+    sandbox.describe(
+        "profiles = 'ssp-all'",
+        "make && printf 'cost 420' >> app",
+        &[("tail", reads)],
+    );
     let results = sandbox.measure("");
-    results.assert_all("ssp-all", "value", 42.0);
+    results.assert_all("ssp-all", "value", 420.0);
     assert!(results.warnings().contains("changes app after its link"));
 }
 
